@@ -1,0 +1,3 @@
+from modelrank.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Settings, the clock, errors and logging."""

@@ -1,0 +1,7 @@
+"""Settings for the catalyst arena."""
+
+from modelrank.config.section import Section
+
+
+class Arena(Section):
+    pass

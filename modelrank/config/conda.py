@@ -1,0 +1,25 @@
+"""Installing a program from conda-forge, for machines that lack it."""
+
+import asyncio
+from pathlib import Path
+
+from filelock import FileLock
+
+
+def install(spec: str, prefix: Path) -> Path:
+    """The folder of the installed programs. Nothing is fetched if they are already there."""
+    prefix.mkdir(parents=True, exist_ok=True)
+    done = prefix / ".installed"
+    with FileLock(prefix / ".lock"):
+        if not done.exists():
+            asyncio.run(_install(spec, prefix))
+            done.touch()
+    return prefix / "bin"
+
+
+async def _install(spec: str, prefix: Path) -> None:
+    import rattler
+
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)

@@ -1,0 +1,42 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_PROBLEMS_SHOWN = 50
+
+
+class ModelRankError(Exception):
+    """Stop: trying again will not help until something is changed."""
+
+
+class TryLater(ModelRankError):
+    """Wait: nothing is wrong with the request, but it cannot be served now."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in a user's file, with what to do about it."""
+
+    file: Path | str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: {self.message}"
+
+
+class InputError(ModelRankError):
+    """Every problem found in the input, so that one round of edits mends them all."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems), key=lambda p: (str(p.file), p.line or 0, p.message))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        lines = [str(problem) for problem in self.problems[:MAX_PROBLEMS_SHOWN]]
+        if len(self.problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"... and {len(self.problems) - MAX_PROBLEMS_SHOWN} more.")
+        return "\n".join(lines)

@@ -1,0 +1,106 @@
+"""Reading a user's file, and turning a failed validation into problems with their lines."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from modelrank.config.errors import InputError, Problem
+
+MB = 1_000_000
+Location = Sequence[int | str]
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise refuse(path, None, f"is larger than the limit of {max_bytes / MB:g} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise refuse(path, line, "is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise refuse(path, None, f"cannot be read: {error.strerror}.") from None
+
+
+def refuse(path: Path, line: int | None, message: str) -> InputError:
+    return InputError([Problem(path, line, message)])
+
+
+def read_toml(path: Path, model: type[M], max_bytes: int = MB) -> M:
+    text = read_text(path, max_bytes)
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else len(text.splitlines())
+        advice = "Text needs quotes; numbers, true and false take none."
+        raise refuse(path, line, f"not valid TOML: {error}. {advice}") from None
+    except RecursionError:
+        raise refuse(path, None, "is nested too deeply.") from None
+    return validate(model, data, path, lambda location: toml_line(text, location))
+
+
+def validate(model: type[M], data: object, path: Path, line: Callable[[Location], int]) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as failure:
+        raise InputError(
+            Problem(path, line(error["loc"]), _explain(model, dict(error)))
+            for error in failure.errors()
+        ) from None
+
+
+def toml_line(text: str, location: Location) -> int:
+    """The line of the key or table that shares the longest prefix with `location`."""
+    table: list[int | str] = []
+    counts: dict[str, int] = {}
+    best, best_line = 0, 1
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := re.match(r"\s*(\[\[?)([\w.\-\" ]+)\]", line):
+            here = table = [*_key_parts(header[2])]
+            if header[1] == "[[":
+                counts[header[2]] = counts.get(header[2], -1) + 1
+                table.append(counts[header[2]])
+        elif key := re.match(r"\s*([\w.\-\" ]+)=", line):
+            here = [*table, *_key_parts(key[1])]
+        else:
+            continue
+        shared = min(len(here), len(location))
+        if shared > best and here[:shared] == list(location[:shared]):
+            best, best_line = shared, number
+    return best_line
+
+
+def _key_parts(key: str) -> list[str]:
+    return [part.strip(' "') for part in key.split(".")]
+
+
+def _explain(model: type[BaseModel], error: dict[str, Any]) -> str:
+    name = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "missing":
+        return f"{name} is missing. Add it."
+    if error["type"] == "extra_forbidden":
+        known = _fields_at(model, error["loc"][:-1])
+        close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
+        advice = f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(known)}."
+        return f"{name} is not a known key. {advice}"
+    if error["type"] == "value_error":
+        return f"{name} {error['ctx']['error']}".strip()
+    wanted = error["msg"].removeprefix("Input ")
+    return f"{name or 'the content'} {wanted[0].lower()}{wanted[1:]}, not {error['input']!r:.60}."
+
+
+def _fields_at(model: type[BaseModel], location: Location) -> list[str]:
+    for part in location:
+        if isinstance(part, str) and part in model.model_fields:
+            annotation = model.model_fields[part].annotation
+            for kind in (annotation, *get_args(annotation)):
+                if isinstance(kind, type) and issubclass(kind, BaseModel):
+                    model = kind
+    return list(model.model_fields)

@@ -1,0 +1,7 @@
+"""Settings for the price grid."""
+
+from modelrank.config.section import Section
+
+
+class Grid(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Settings for generating and resolving markets."""
+
+from modelrank.config.section import Section
+
+
+class Questions(Section):
+    pass

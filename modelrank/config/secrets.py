@@ -1,0 +1,25 @@
+"""Keys come from the environment and are struck from whatever is logged or stored."""
+
+import os
+import re
+
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_URL_SECRET = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)|(?<=[?&]api_key=)[^&\s\"']+")
+# Shorter values are placeholders such as "none", and striking them would mangle ordinary words.
+_MIN_LENGTH = 8
+_named: set[str] = set()
+
+
+def secret(variable: str) -> str | None:
+    """Read a key from the environment, and keep it out of logs and the ledger from now on."""
+    _named.add(variable)
+    return os.environ.get(variable, "").strip() or None
+
+
+def redact(text: str) -> str:
+    for name in list(os.environ):
+        if name in _named or _SECRET_NAME.search(name):
+            value = os.environ.get(name, "").strip()
+            if len(value) >= _MIN_LENGTH:
+                text = text.replace(value, "[redacted]")
+    return _URL_SECRET.sub("[redacted]", text)

@@ -1,0 +1,107 @@
+"""The home folder and its modelrank.toml."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from modelrank.config.arena import Arena
+from modelrank.config.errors import ModelRankError
+from modelrank.config.evidence import Evidence
+from modelrank.config.files import read_toml
+from modelrank.config.grid import Grid
+from modelrank.config.leaderboard import Leaderboard
+from modelrank.config.mirrors import Mirrors
+from modelrank.config.models import Budget, Die, Electricity, ModelSettings
+from modelrank.config.operations import Operations
+from modelrank.config.questions import Questions
+from modelrank.config.run import Run
+from modelrank.config.section import Section, Source
+from modelrank.config.site import Site
+from modelrank.config.sources import Sources
+from modelrank.config.trading import Calibration, Exchange, Replay, Sizing, Strategies, Wakeups
+
+
+class Settings(Section):
+    offline: bool = False
+    models: tuple[ModelSettings, ...] = ()
+    budget: Budget = Field(default_factory=Budget)
+    die: Die = Field(default_factory=Die)
+    electricity: Electricity = Field(default_factory=Electricity)
+    exchange: Exchange = Field(default_factory=Exchange)
+    strategies: Strategies = Field(default_factory=Strategies)
+    wakeup: Wakeups = Field(default_factory=Wakeups)
+    calibration: Calibration = Field(default_factory=Calibration)
+    sizing: Sizing = Field(default_factory=Sizing)
+    replay: Replay = Field(default_factory=Replay)
+    run: Run = Field(default_factory=Run)
+    operations: Operations = Field(default_factory=Operations)
+    mirrors: Mirrors = Field(default_factory=Mirrors)
+    evidence: Evidence = Field(default_factory=Evidence)
+    sources: Sources = Field(default_factory=Sources)
+    questions: Questions = Field(default_factory=Questions)
+    leaderboard: Leaderboard = Field(default_factory=Leaderboard)
+    site: Site = Field(default_factory=Site)
+    grid: Grid = Field(default_factory=Grid)
+    arena: Arena = Field(default_factory=Arena)
+    forecastbench: Source = Field(default_factory=Source)
+
+    @field_validator("models")
+    @classmethod
+    def _names_differ(cls, models: tuple[ModelSettings, ...]) -> tuple[ModelSettings, ...]:
+        names = [model.name for model in models]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f'has two entries named "{name}". Give each its own name.')
+        return models
+
+    def model_named(self, name: str) -> ModelSettings:
+        for model in self.models:
+            if model.name == name:
+                return model
+        pool = ", ".join(model.name for model in self.models) or "empty"
+        raise ModelRankError(f'No model is named "{name}". The pool is: {pool}.')
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MODELRANK_", env_ignore_empty=True)
+
+    home: Path = Path("~/.modelrank")
+    cache: Path = Path("~/.cache/modelrank")
+    database_url: str | None = None
+
+
+@dataclass(frozen=True)
+class Home:
+    """A folder with the settings, the user's mandates and, by default, the ledger."""
+
+    path: Path
+    database_url: str | None = None
+
+    @classmethod
+    def find(cls, path: Path | None = None) -> "Home":
+        environment = Environment()
+        return cls((path or environment.home).expanduser(), environment.database_url)
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "modelrank.toml"
+
+    @property
+    def strategies(self) -> Path:
+        return self.path / "strategies"
+
+    @property
+    def ledger_url(self) -> str:
+        return self.database_url or f"sqlite:///{self.path.absolute() / 'ledger.db'}"
+
+    def settings(self) -> Settings:
+        if not self.settings_file.exists():
+            return Settings()
+        return read_toml(self.settings_file, Settings)
+
+
+def cache_folder() -> Path:
+    """Where downloads are kept. Everything in it can be fetched again."""
+    return Environment().cache.expanduser()

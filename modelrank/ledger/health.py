@@ -1,0 +1,31 @@
+"""Recording how a job, a source or a worker last fared, for `status` and the health URL."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlmodel import Session
+
+from modelrank.config.secrets import redact
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Health
+
+
+def report(
+    session: Session,
+    kind: Literal["job", "source", "worker"],
+    name: str,
+    now: datetime,
+    *,
+    error: str | None = None,
+    detail: dict[str, Any] | None = None,
+) -> None:
+    """A success, or a failure if `error` is given. `detail` replaces the last one."""
+    lock(session, f"health:{kind}:{name}")
+    row = session.get(Health, (kind, name)) or Health(kind=kind, name=name)
+    if error is None:
+        row.ok_at = now
+    else:
+        row.failed_at, row.error = now, redact(error)[:1000]
+    if detail is not None:
+        row.detail = detail
+    session.add(row)

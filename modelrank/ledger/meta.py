@@ -1,0 +1,46 @@
+"""Single facts about a ledger: whether it is live or a replay, and how far a replay has come."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlmodel import Session
+
+from modelrank.config.errors import ModelRankError
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Meta
+
+Kind = Literal["live", "replay"]
+
+
+def get(session: Session, key: str) -> str | None:
+    row = session.get(Meta, key)
+    return row.value if row else None
+
+
+def put(session: Session, key: str, value: str) -> None:
+    session.merge(Meta(key=key, value=value))
+
+
+def check_kind(session: Session, kind: Kind) -> None:
+    current = get(session, "kind")
+    if current == "live" and kind == "replay":
+        raise ModelRankError("This ledger is live, and a replay never enters one. Add --into DIR.")
+    if current == "replay" and kind == "live":
+        raise ModelRankError("This ledger holds a replay. Give live work another --home.")
+
+
+def claim(session: Session, kind: Kind) -> None:
+    """Mark an unused ledger as one kind for good, so that past and live results never mix."""
+    lock(session, "roster")
+    check_kind(session, kind)
+    put(session, "kind", kind)
+
+
+def replay_time(session: Session) -> datetime | None:
+    """Where a replay's clock stands; None in a live ledger."""
+    value = get(session, "clock")
+    return datetime.fromisoformat(value) if value else None
+
+
+def is_paused(session: Session) -> bool:
+    return get(session, "paused") == "true"

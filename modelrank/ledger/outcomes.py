@@ -1,0 +1,25 @@
+"""What counts as known about a market, shared by calibration, scoring and the exchange."""
+
+from datetime import datetime
+
+from sqlmodel import and_, col, not_, or_
+
+from modelrank.ledger.tables import Market
+
+YES_OR_NO = col(Market.outcome).in_(("YES", "NO"))
+DECIDED = or_(
+    col(Market.status) == "paid",
+    and_(col(Market.status) == "proposed", YES_OR_NO, not_(col(Market.manual))),
+)
+"""Paid, or carrying a YES/NO proposal that no person entered."""
+
+
+def yes_value(outcome: str | None, probability: float | None) -> float | None:
+    """What a YES share pays. None for a cancelled market, where stakes are returned instead."""
+    return {"YES": 1.0, "NO": 0.0, "MKT": probability}.get(outcome or "")
+
+
+def status_at(market: Market, now: datetime) -> str:
+    """The status, counting a close time that has passed but that no job has acted on yet."""
+    overdue = market.closes_at is not None and market.closes_at <= now
+    return "closed" if market.status == "open" and overdue else market.status

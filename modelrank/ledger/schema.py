@@ -1,0 +1,52 @@
+"""The ledger's format. Revisions are numbered files in `migrations/versions`."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, MetaData, inspect
+from sqlmodel import SQLModel
+
+from modelrank.config.errors import ModelRankError
+from modelrank.ledger import tables
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def revisions() -> list[str]:
+    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def metadata() -> MetaData:
+    """Every table of every part."""
+    for module in pkgutil.iter_modules(tables.__path__):
+        importlib.import_module(f"{tables.__name__}.{module.name}")
+    return SQLModel.metadata
+
+
+def is_current(connection: Connection) -> bool:
+    """Checked without Alembic, whose import would slow every command."""
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    stored = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if stored is not None and stored not in revisions():
+        raise ModelRankError(f"This ledger has format {stored}, from a newer ModelRank. Upgrade.")
+    return stored == revisions()[-1]
+
+
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def upgrade(connection: Connection) -> None:
+    from alembic import command
+
+    command.upgrade(alembic_config(connection), "head")

@@ -1,0 +1,31 @@
+"""Column types that behave alike on SQLite and PostgreSQL."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Dialect, Integer, Text, TypeDecorator
+from sqlmodel import Field
+
+
+class Prose(TypeDecorator[str]):
+    """Text from outside. PostgreSQL refuses NUL, and both drivers refuse half a surrogate pair."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\x00", "\ufffd").encode(errors="replace").decode()
+
+
+def prose(default: str | None = "") -> Any:
+    return Field(default=default, sa_type=Prose)
+
+
+def document(empty: type) -> Any:
+    """A JSON column that starts as `empty()`. Assign a new value: edits in place are not saved."""
+    return Field(default_factory=empty, sa_type=JSON)
+
+
+def serial() -> Any:
+    """A primary key that counts up. SQLite does so only for INTEGER, which is 64 bits there."""
+    kind: Any = BigInteger().with_variant(Integer, "sqlite")
+    return Field(default=None, primary_key=True, sa_type=kind)

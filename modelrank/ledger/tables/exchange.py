@@ -1,0 +1,123 @@
+"""Markets and the mana that moves through them.
+
+Quotes, bets, resolutions and payouts are append-only facts. Markets and positions hold the state
+that follows from them, which `audit` rebuilds and compares.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from modelrank.ledger.tables.columns import document, prose, serial
+
+
+class Market(SQLModel, table=True):
+    __tablename__ = "markets"
+
+    id: str = Field(primary_key=True)
+    question: str = prose()
+    description: str = prose()
+    # Markets about one event share a group; a market on its own uses its id.
+    group: str = Field(index=True)
+    source: str
+    url: str | None = prose(None)
+    mirrored: bool
+    liquidity: float
+    price: float
+    quoted_at: datetime
+    created_at: datetime
+    closes_at: datetime | None = None
+    status: str = Field(default="open", index=True)  # open, closed, proposed or paid
+    outcome: str | None = None  # YES, NO, MKT or CANCEL
+    resolution_probability: float | None = None
+    manual: bool = False
+    decided_at: datetime | None = None
+    payable_at: datetime | None = None
+    # The house's cash is kept per market, so that trades in different markets share no row.
+    house: float = 0.0
+    # The digest of the mandates that this market was last matched against.
+    matched_with: str | None = None
+
+
+class Quote(SQLModel, table=True):
+    """An opening price, or an outside price of a mirrored market."""
+
+    __tablename__ = "quotes"
+
+    id: int = serial()
+    time: datetime
+    market: str = Field(foreign_key="markets.id", index=True)
+    price: float
+
+
+class Position(SQLModel, table=True):
+    __tablename__ = "positions"
+
+    strategy: str = Field(primary_key=True, foreign_key="strategies.id")
+    market: str = Field(primary_key=True, foreign_key="markets.id", index=True)
+    shares: float = 0.0  # YES above zero, NO below
+    paid: float = 0.0  # net mana since it was last flat
+    opened_at: datetime
+    # Shares stay on record after payout, so that a reversal can bring them back.
+    settled: bool = False
+    # The last trade: the view behind it, the price it met and the price it left.
+    last_probability: float
+    last_price: float
+    last_price_left: float
+
+
+class Bet(SQLModel, table=True):
+    __tablename__ = "bets"
+    __table_args__ = (
+        UniqueConstraint("wakeup", "market", "leg"),
+        Index("ix_bets_model", "model_id", "id"),
+        Index("ix_bets_strategy", "strategy", "id"),
+    )
+
+    id: int = serial()
+    time: datetime
+    wakeup: str = Field(foreign_key="wakeups.id")
+    strategy: str = Field(foreign_key="strategies.id")
+    model_id: int | None = Field(foreign_key="models.id")
+    market: str = Field(foreign_key="markets.id", index=True)
+    leg: int  # 1 only for the second bet of a trade through flat
+    side: str
+    stake: float
+    shares: float
+    redeemed: float  # YES/NO pairs that this bet turned into mana
+    price_before: float
+    price_after: float
+    position_opened_at: datetime
+
+
+class Resolution(SQLModel, table=True):
+    """One step in deciding a market."""
+
+    __tablename__ = "resolutions"
+
+    id: int = serial()
+    time: datetime
+    market: str = Field(foreign_key="markets.id", index=True)
+    kind: str  # proposed, paid or reopened
+    outcome: str | None = None
+    probability: float | None = None
+    manual: bool = False
+    known_at: datetime | None = None
+    source: str = prose()
+    evidence: dict[str, Any] = document(dict)
+
+
+class Payout(SQLModel, table=True):
+    """Mana from the house to a strategy. A correction adds the same row, negated."""
+
+    __tablename__ = "payouts"
+
+    id: int = serial()
+    time: datetime
+    resolution_id: int = Field(foreign_key="resolutions.id")
+    market: str = Field(foreign_key="markets.id", index=True)
+    strategy: str = Field(foreign_key="strategies.id")
+    amount: float
+    reversal: bool = False

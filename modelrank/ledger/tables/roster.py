@@ -1,0 +1,89 @@
+"""Who takes part, and under which window."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from modelrank.ledger.tables.columns import document, prose, serial
+
+
+class Meta(SQLModel, table=True):
+    """Single facts about the ledger itself; see `ledger.meta`."""
+
+    __tablename__ = "meta"
+
+    key: str = Field(primary_key=True)
+    value: str
+
+
+class Model(SQLModel, table=True):
+    """One name pointed at one model id."""
+
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("name", "litellm_id"),)
+
+    id: int = serial()
+    name: str
+    litellm_id: str
+    # What boards and exports show: the name, or "name (id)" once the name has moved on.
+    label: str
+    local: bool = False
+    in_pool: bool = True
+    paused: bool = False
+    out_until: datetime | None = None
+    out_reason: str | None = prose(None)
+    failures_in_a_row: int = 0
+    # The die's view. Whole picodollars, so that the sum does not depend on the order of calls.
+    measured_calls: int = 0
+    measured_picodollars: int = Field(default=0, sa_type=BigInteger)
+    # The dearest recent call, which sets a floor under the next reservation.
+    peak_usd: float | None = None
+
+
+class Strategy(SQLModel, table=True):
+    __tablename__ = "strategies"
+
+    id: str = Field(primary_key=True)
+    title: str = prose()
+    algorithmic: bool = False
+    enabled: bool = True
+    paused: bool = False
+    version: str = ""
+    starting_cash: float
+    cash: float
+    notes: str = prose()
+    wakeups: int = 0
+
+
+class MandateVersion(SQLModel, table=True):
+    __tablename__ = "mandate_versions"
+
+    strategy: str = Field(primary_key=True, foreign_key="strategies.id")
+    version: str = Field(primary_key=True)
+    time: datetime
+    text: str = prose()
+
+
+class Window(SQLModel, table=True):
+    __tablename__ = "windows"
+
+    id: int = serial()
+    start: datetime
+    reason: str = prose()
+    # Digests of the sizing, calibration and prompt in force, to notice when one changes.
+    rules: dict[str, str] = document(dict)
+
+
+class Health(SQLModel, table=True):
+    """The latest success and failure of a job, a source or a worker."""
+
+    __tablename__ = "health"
+
+    kind: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    ok_at: datetime | None = None
+    failed_at: datetime | None = None
+    error: str | None = prose(None)
+    detail: dict[str, Any] = document(dict)

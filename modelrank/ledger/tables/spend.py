@@ -1,0 +1,63 @@
+"""Calls to models and paid services, and the money set aside for them."""
+
+from datetime import date, datetime
+from typing import Any
+
+from sqlmodel import Field, SQLModel
+
+from modelrank.ledger.tables.columns import document, prose, serial
+
+
+class Call(SQLModel, table=True):
+    """One request, answered or not. A retry is another row with the same key."""
+
+    __tablename__ = "calls"
+
+    id: int = serial()
+    key: str = Field(index=True)
+    request_id: str = Field(unique=True)
+    time: datetime = Field(index=True)
+    # The real UTC day whose budget paid, which in a replay is not the day of `time`.
+    day: date | None = None
+    purpose: str  # fleet, grid, arena, house or trial
+    wakeup: str | None = Field(default=None, index=True)
+    strategy: str | None = None
+    model_id: int | None = Field(default=None, foreign_key="models.id")
+    status: str  # ok, hold, invalid or error
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    latency_seconds: float | None = None
+    cost_usd: float | None = None
+    cost_source: str | None = None
+    # What the caps were charged: the cost, or a stand-in where that is unknown.
+    charged_usd: float = 0.0
+    error: str | None = prose(None)
+    detail: dict[str, Any] = document(dict)
+    prompt: list[dict[str, Any]] = document(list)
+    reply: str | None = prose(None)
+
+
+class Reservation(SQLModel, table=True):
+    """Money set aside for a call in flight. One that outlives its call marks a crash."""
+
+    __tablename__ = "reservations"
+
+    request_id: str = Field(primary_key=True)
+    key: str
+    day: date
+    expires_at: datetime
+    purpose: str
+    wakeup: str | None = None
+    strategy: str | None = None
+    model_id: int | None = Field(default=None, foreign_key="models.id")
+    usd: float
+
+
+class DailySpend(SQLModel, table=True):
+    """Charges plus reservations under one cap: "all", "model:<id>" or "strategy:<id>"."""
+
+    __tablename__ = "daily_spend"
+
+    day: date = Field(primary_key=True)
+    scope: str = Field(primary_key=True)
+    usd: float = 0.0

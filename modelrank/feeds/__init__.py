@@ -1,0 +1,1 @@
+"""Outside quotes, facts and news, and users' files, as typed records."""

@@ -1,0 +1,119 @@
+"""Numbers and times as people type them. Each reader raises ValueError with what to do."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def number(text: str, *, decimal_comma: bool | None = None) -> float:
+    """`decimal_comma` says what "1,234" means, where the rest of the file has settled that."""
+    plain = text.strip().replace("\u2212", "-").removeprefix("$").strip()
+    if grouped := _GROUPED.fullmatch(plain):
+        mark, lone = grouped[1], not (grouped[2] or grouped[3])
+        if lone and mark == "," and decimal_comma is None:
+            whole, point = plain.replace(",", ""), plain.replace(",", ".")
+            raise ValueError(f'"{text}" is ambiguous. Write {whole} or {point}.')
+        if not lone or mark not in ",." or (mark == ",") != bool(decimal_comma):
+            plain = plain.replace(mark, "")
+    try:
+        value = float(plain.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or "_" in plain:
+        raise ValueError(f'"{text:.40}" is not a number.')
+    return value
+
+
+def probability(text: str) -> float:
+    """From 0 to 1, or a percentage with its sign."""
+    bare = text.strip().removesuffix("%")
+    value = number(bare.replace(",", "."))
+    if bare != text.strip():
+        value = float(f"{value / 100:.15g}")
+    if not 0 <= value <= 1:
+        raise ValueError(f'"{text}" is not between 0 and 1. Write 0.65 or 65%.')
+    return value
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """Whether dates such as 03/04/2026 put the day first, if the others of a file settle it."""
+    orders = {_own_order(found) for text in texts if (found := _NUMERIC_DATE.match(text))} - {None}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _own_order(date: re.Match[str]) -> bool | None:
+    if int(date[3]) > 12:
+        return False
+    return True if int(date[1]) > 12 or date[2] == "." else None
+
+
+def time(text: str, *, day_first: bool | None = None) -> datetime:
+    """In UTC, which is also what a time without a zone is taken to be."""
+    text = text.strip()
+    try:
+        parsed = _parse_time(text, day_first)
+        parsed = parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except _Ambiguous:
+        raise ValueError(
+            f'"{text}" could have the day or the month first. Write it as YYYY-MM-DD.'
+        ) from None
+    except (ValueError, OverflowError, Warning):
+        raise ValueError(
+            f'"{text:.40}" is not a date or time. Write it like 2026-03-31T14:00:00Z.'
+        ) from None
+    if not 1900 <= parsed.year <= 9000:
+        raise ValueError(f'"{text:.40}" is not between the years 1900 and 9000.')
+    return parsed
+
+
+class _Ambiguous(Exception):
+    pass
+
+
+def _parse_time(text: str, day_first: bool | None) -> datetime:
+    if re.fullmatch(r"\d{9,16}(\.\d+)?", text):
+        # Seconds, milliseconds or microseconds since 1970; their sizes do not overlap.
+        value = float(text)
+        return _EPOCH + timedelta(
+            microseconds=value * (1e6, 1e3, 1)[(value > 1e11) + (value > 1e14)]
+        )
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _parse_spelled(text, day_first)
+
+
+def _parse_spelled(text: str, day_first: bool | None) -> datetime:
+    from dateutil import parser
+
+    date = _NUMERIC_DATE.match(text)
+    if date and day_first is None:
+        day_first = _own_order(date)
+        if day_first is None and int(date[1]) != int(date[3]):
+            raise _Ambiguous
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # an unknown zone such as "CST" must not pass as UTC
+        # The parser fills gaps from `default`, so two defaults expose an incomplete date.
+        first, second = (
+            parser.parse(text, default=default, dayfirst=bool(date and day_first))
+            for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+        )
+    if first != second:
+        raise ValueError(text)
+    return first
+
+
+def defuse(text: str) -> str:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+
+
+def undefuse(text: str) -> str:
+    return text[1:] if text[:1] == "'" and text.lstrip("'").startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,125 @@
+"""Reading ForecastBench's question and resolution sets as a tape."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from modelrank.config.clock import midnight
+from modelrank.config.errors import InputError, Problem
+from modelrank.config.files import MB, read_text, refuse
+from modelrank.feeds import cells
+from modelrank.feeds.html import plain_text
+from modelrank.feeds.records import Ending, Listing, Tape, Verdict
+from modelrank.feeds.related import group_by_wording
+
+MARKET_SOURCES = ("manifold", "metaculus", "polymarket", "infer")
+MAX_BYTES = 100 * MB
+MISSING = ("N/A", "", None)
+Entry = dict[str, Any]
+
+
+def read_forecastbench(folder: Path) -> Tape:
+    root = folder / "datasets" if (folder / "datasets").is_dir() else folder
+    # The date in the pattern leaves out latest-llm.json, which only points to a round.
+    rounds = sorted((root / "question_sets").glob("[0-9]*-llm.json"))
+    if not rounds:
+        advice = "Give a ForecastBench folder or a tape, or fetch the former with --download."
+        raise refuse(folder, None, f"has no question_sets/<date>-llm.json. {advice}")
+    problems: list[Problem] = []
+    listings, skipped = _listings(rounds, problems)
+    endings = _endings(sorted((root / "resolution_sets").glob("*.json")), problems)
+    if problems:
+        raise InputError(problems)
+    if not listings:
+        raise refuse(folder, None, "has no market questions with a price.")
+    groups = group_by_wording({x.id: x.question for x in _first_sightings(listings)})
+    return Tape(
+        [replace(listing, group=groups[listing.id]) for listing in listings],
+        {market: ending for market, ending in endings.items() if market in groups},
+        remarks=[f"Skipped {skipped:,} questions that have no market price."],
+    )
+
+
+def _first_sightings(listings: list[Listing]) -> list[Listing]:
+    first: dict[str, Listing] = {}
+    for listing in listings:
+        first.setdefault(listing.id, listing)
+    return list(first.values())
+
+
+def _listings(paths: list[Path], problems: list[Problem]) -> tuple[list[Listing], int]:
+    listings, skipped = {}, 0
+    for path, entry in _entries(paths, "questions", problems):
+        if not _is_market(entry) or entry.get("freeze_datetime_value") in MISSING:
+            skipped += 1
+            continue
+        try:
+            listing = _listing(entry)
+            listings[listing.time, listing.id] = listing
+        except (KeyError, ValueError) as error:
+            problems.append(_problem(path, entry, error))
+    return [listings[key] for key in sorted(listings)], skipped
+
+
+def _listing(entry: Entry) -> Listing:
+    texts = (entry.get("market_info_resolution_criteria"), entry.get("background"))
+    description = " ".join(str(text) for text in texts if text not in MISSING)
+    close = entry.get("market_info_close_datetime")
+    return Listing(
+        id=_market_id(entry),
+        question=plain_text(str(entry["question"])),
+        time=cells.time(str(entry["freeze_datetime"])),
+        price=cells.probability(str(entry["freeze_datetime_value"])),
+        closes_at=None if close in MISSING else cells.time(str(close)),
+        description=plain_text(description or str(entry.get("resolution_criteria", ""))),
+        source=entry["source"],
+        url=None if entry.get("url") in MISSING else str(entry["url"]),
+    )
+
+
+def _endings(paths: list[Path], problems: list[Problem]) -> dict[str, Ending]:
+    endings = {}
+    for path, entry in _entries(paths, "resolutions", problems):
+        # An unresolved row holds a later price, not an outcome.
+        if not _is_market(entry) or entry.get("resolved") is not True:
+            continue
+        try:
+            day = midnight(cells.time(str(entry["resolution_date"])))
+            verdict = Verdict.paying(cells.probability(str(entry["resolved_to"])))
+            # Only the day is known: trading ends when it starts, and the outcome when it ends.
+            endings[_market_id(entry)] = Ending(verdict, day, day + timedelta(days=1))
+        except (KeyError, ValueError) as error:
+            problems.append(_problem(path, entry, error))
+    return endings
+
+
+def _entries(paths: list[Path], key: str, problems: list[Problem]) -> Iterator[tuple[Path, Entry]]:
+    for path in paths:
+        try:
+            entries = json.loads(read_text(path, MAX_BYTES))[key]
+            yield from ((path, dict(entry)) for entry in entries)
+        except InputError as error:
+            problems.extend(error.problems)
+        except json.JSONDecodeError as error:
+            problems.append(Problem(path, error.lineno, f"{error.msg}. Download it again."))
+        except (KeyError, TypeError, ValueError, RecursionError):
+            problems.append(Problem(path, None, f'has no list of "{key}". Download it again.'))
+
+
+def _is_market(entry: Entry) -> bool:
+    # Early rounds also pair two questions, under a list of ids.
+    return entry.get("source") in MARKET_SOURCES and not isinstance(entry.get("id"), list)
+
+
+def _market_id(entry: Entry) -> str:
+    return f"{entry['source']}:{entry['id']}"
+
+
+def _problem(path: Path, entry: Entry, error: Exception) -> Problem:
+    before, found, _ = read_text(path, MAX_BYTES).partition(json.dumps(entry.get("id")))
+    fault = f"{error} is missing." if isinstance(error, KeyError) else str(error)
+    line = before.count("\n") + 1 if found else None
+    return Problem(path, line, f"question {entry.get('id')}: {fault}")

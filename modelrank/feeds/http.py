@@ -1,0 +1,88 @@
+"""The one HTTP client for outside services: bounded in time and size, and polite."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import httpx
+
+from modelrank.config.errors import TryLater
+from modelrank.config.files import MB
+from modelrank.config.secrets import redact
+
+USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
+
+
+class SourceError(TryLater):
+    """A source gave no usable reply. `retry_after` is how long it asked to be left alone."""
+
+    def __init__(
+        self, message: str, status: int | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(redact(message))
+        self.status, self.retry_after = status, retry_after
+
+
+class Client:
+    """Requests to one service, at most `per_second` of them. Every failure is a SourceError."""
+
+    def __init__(
+        self,
+        base_url: str = "",
+        *,
+        headers: Mapping[str, str] | None = None,
+        per_second: float | None = None,
+        timeout_seconds: float = 30,
+        max_bytes: int = 32 * MB,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._base_url, self._timeout, self._max_bytes = base_url, timeout_seconds, max_bytes
+        self._gap, self._next_at = 1 / per_second if per_second else 0.0, 0.0
+        self._http = httpx.Client(
+            headers={"User-Agent": USER_AGENT, **(headers or {})},
+            timeout=timeout_seconds,
+            follow_redirects=transport is not None,
+            transport=transport,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def content(self, path: str = "", params: Any = None, *, body: object = None) -> bytes:
+        """GET, or POST `body` as JSON. Redirects are followed only through a given transport."""
+        time.sleep(max(0.0, self._next_at - time.monotonic()))
+        self._next_at = time.monotonic() + self._gap
+        url, method = self._base_url + path, "GET" if body is None else "POST"
+        try:
+            with self._http.stream(method, url, params=params, json=body) as response:
+                return self._read(url, response)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise SourceError(f"{url}: {type(error).__name__}: {error}") from None
+
+    def json(self, path: str = "", params: Any = None, *, body: object = None) -> Any:
+        content = self.content(path, params, body=body)
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError):
+            raise SourceError(f"{self._base_url + path}: not JSON: {content[:60]!r}") from None
+
+    def _read(self, url: str, response: httpx.Response) -> bytes:
+        if not response.is_success:
+            wait = response.headers.get("retry-after", "")
+            raise SourceError(
+                f"{url}: HTTP {response.status_code}",
+                response.status_code,
+                float(wait) if wait.isdecimal() else None,
+            )
+        deadline, content = time.monotonic() + self._timeout, bytearray()
+        for chunk in response.iter_bytes():
+            content += chunk
+            if len(content) > self._max_bytes:
+                raise SourceError(f"{url}: the reply is over {self._max_bytes / MB:g} MB")
+            if time.monotonic() > deadline:
+                raise SourceError(f"{url}: the reply took over {self._timeout:g} s")
+        return bytes(content)

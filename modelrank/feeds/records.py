@@ -1,0 +1,69 @@
+"""Markets and outcomes as every source hands them over."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Outcome = Literal["YES", "NO", "MKT", "CANCEL"]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A market and its price, as seen at one time."""
+
+    id: str
+    question: str
+    time: datetime
+    price: float
+    closes_at: datetime | None
+    description: str = ""
+    group: str | None = None
+    source: str = "tape"
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How a market came out. `probability` is what YES pays under MKT."""
+
+    outcome: Outcome
+    probability: float | None = None
+
+    @classmethod
+    def paying(cls, yes_value: float) -> "Verdict":
+        if yes_value in (0, 1):
+            return cls("YES" if yes_value else "NO")
+        return cls("MKT", yes_value)
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """When a replayed market stops trading, and when its outcome becomes known."""
+
+    verdict: Verdict
+    halts_at: datetime
+    known_at: datetime
+
+
+@dataclass(slots=True)
+class RecordedCall:
+    """A call that a tape remembers. `probabilities` is empty unless the status is ok."""
+
+    wakeup: str
+    time: datetime
+    model: str
+    strategy: str
+    status: str
+    cost_usd: float | None
+    listings: list[Listing] = field(default_factory=list)
+    probabilities: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Tape:
+    """Recorded markets, in the order of time."""
+
+    listings: list[Listing]
+    endings: dict[str, Ending]
+    calls: list[RecordedCall] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)

@@ -1,0 +1,149 @@
+"""Reading a tape: a CSV with one row per sighting of a market."""
+
+from datetime import datetime
+from pathlib import Path
+
+from modelrank.config.files import refuse
+from modelrank.feeds import cells
+from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape, Verdict
+from modelrank.feeds.table import Row, read_table
+
+REQUIRED = ("id", "question", "time", "price", "closes_at")
+OPTIONAL = ("background", "group", "outcome", "resolved_at")
+RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
+NO_CLOSE = "N/A"
+MAX_NAME_CHARS = 200
+_WORDS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
+_WORDS |= {"TRUE": _WORDS["YES"], "FALSE": _WORDS["NO"]}
+_WORDS |= {"CANCELLED": _WORDS["CANCEL"], "CANCELED": _WORDS["CANCEL"]}
+
+
+def read_tape(path: Path) -> Tape:
+    table = read_table(path, REQUIRED, OPTIONAL + RECORDING)
+    if ("model" in table.columns) != ("probability" in table.columns):
+        raise refuse(path, None, "recorded forecasts need both a model and a probability column.")
+    seen = [(row, listing) for row in table if (listing := _listing(row))]
+    seen.sort(key=lambda pair: pair[1].time)
+    tape = Tape(_sightings(seen), _endings(seen), _calls(seen))
+    table.check()
+    if not seen:
+        raise refuse(path, None, "has no rows under its header.")
+    return tape
+
+
+def read_verdict(text: str) -> Verdict:
+    try:
+        return _WORDS.get(text.strip().upper()) or Verdict.paying(cells.probability(text))
+    except ValueError:
+        raise ValueError(f'"{text:.40}" is not YES, NO, CANCEL or a number from 0 to 1.') from None
+
+
+def _name(text: str) -> str:
+    if len(text) > MAX_NAME_CHARS or not text.isprintable():
+        raise ValueError(f"must be one line of at most {MAX_NAME_CHARS} characters.")
+    return text
+
+
+def _listing(row: Row) -> Listing | None:
+    known = len(row.table.problems)
+    market, question = row.read("id", _name), row.read("question", str)
+    time, price = row.time("time"), row.read("price", cells.probability)
+    closes_at = None if row.text("closes_at").upper() == NO_CLOSE else row.time("closes_at")
+    group = row.read("group", _name, required=False)
+    if market and question and time and price is not None and known == len(row.table.problems):
+        return Listing(market, question, time, price, closes_at, row.text("background"), group)
+    # The row is lost, but its other faults belong in the same report.
+    row.read("outcome", read_verdict, required=False)
+    row.time("resolved_at", required=False)
+    _recorded_cells(row)
+    return None
+
+
+def _sightings(seen: list[tuple[Row, Listing]]) -> list[Listing]:
+    """One listing per market and instant. A recorded forecast may carry a price of its own."""
+    first: dict[tuple[str, datetime], tuple[Row, Listing]] = {}
+    for row, listing in seen:
+        earlier_row, earlier = first.setdefault((listing.id, listing.time), (row, listing))
+        if earlier.price != listing.price and "model" not in row.table.columns:
+            row.complain(
+                f'"{listing.id}" has another price at the same time on line {earlier_row.line}. '
+                "Keep one."
+            )
+    return [listing for _, listing in first.values()]
+
+
+def _endings(seen: list[tuple[Row, Listing]]) -> dict[str, Ending]:
+    verdicts: dict[str, tuple[Row, Verdict]] = {}
+    stated: dict[str, tuple[Row, datetime]] = {}
+    closes = {listing.id: listing.closes_at for _, listing in seen}
+    for row, listing in seen:
+        if verdict := row.read("outcome", read_verdict, required=False):
+            first, earlier = verdicts.setdefault(listing.id, (row, verdict))
+            if earlier != verdict:
+                row.complain(f"outcome differs from line {first.line}. A market has one outcome.")
+        if time := row.time("resolved_at", required=False):
+            first, earlier_time = stated.setdefault(listing.id, (row, time))
+            if earlier_time != time:
+                row.complain(f"resolved_at differs from line {first.line}. Keep one.")
+    endings = {}
+    for market, (row, verdict) in verdicts.items():
+        if known_at := stated[market][1] if market in stated else closes[market]:
+            endings[market] = Ending(verdict, known_at, known_at)
+        else:
+            row.complain("has an outcome but no closes_at. Add resolved_at.")
+    return endings
+
+
+def _recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
+    """The call's status, the probability and the cost."""
+    cost = row.number("cost_usd", required=False)
+    if cost is not None and not 0 <= cost <= 1000:
+        row.complain(f"cost_usd {cost:g} is not between 0 and 1000 dollars.")
+    answer = row.text("probability").lower()
+    if answer == "hold":
+        return "hold", None, cost
+    if answer:
+        return "ok", row.read("probability", cells.probability), cost
+    # A failed call that was billed got a reply, so it counts towards spend.
+    status = row.text("call_status").lower() or ("invalid" if cost else "error")
+    if status not in ("invalid", "error"):
+        row.complain("call_status must be invalid or error where the probability is empty.")
+    return status, None, cost
+
+
+def _calls(seen: list[tuple[Row, Listing]]) -> list[RecordedCall]:
+    calls: dict[str, RecordedCall] = {}
+    named = {row.text("wakeup") for row, _ in seen}
+    for row, listing in seen:
+        if not (model := row.read("model", _name, required=False)):
+            continue
+        if len(model) > 100:
+            row.complain("model must be at most 100 characters.")
+        status, probability, cost = _recorded_cells(row)
+        strategy = row.read("strategy", _name, required=False) or model
+        wakeup = row.read("wakeup", _name, required=False)
+        if not wakeup:
+            wakeup = f"{strategy}-{len(calls) + 1}"
+            while wakeup in named:
+                wakeup += "+"
+        this = RecordedCall(wakeup, listing.time, model, strategy, status, cost)
+        _join(row, calls.setdefault(wakeup, this), this, listing, probability)
+    return list(calls.values())
+
+
+def _join(
+    row: Row, call: RecordedCall, part: RecordedCall, listing: Listing, probability: float | None
+) -> None:
+    shared = f'wakeup "{call.wakeup}" is one call'
+    if (call.time, call.model, call.strategy) != (part.time, part.model, part.strategy):
+        row.complain(f"{shared}, so its rows need the same time, model and strategy.")
+    if call.cost_usd and part.cost_usd and call.cost_usd != part.cost_usd:
+        row.complain(f"{shared}. Give its whole cost_usd once, or the same on each row.")
+    if call.probabilities.get(listing.id, probability) != probability:
+        row.complain(f'{shared}, and has another probability for "{listing.id}". Keep one.')
+    if part.cost_usd or call.cost_usd is None:
+        call.cost_usd = part.cost_usd
+    if all(listing.id != other.id for other in call.listings):
+        call.listings.append(listing)
+    if probability is not None:
+        call.status, call.probabilities[listing.id] = "ok", probability

@@ -1,0 +1,1 @@
+"""Pool arithmetic and the exchange."""

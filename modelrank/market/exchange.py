@@ -1,0 +1,156 @@
+"""Filling orders. Everything here works in the caller's transaction."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from sqlmodel import Session, col, func, not_, select
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.trading import Exchange
+from modelrank.ledger.outcomes import status_at
+from modelrank.ledger.tables import Bet, Market, Position, Strategy
+from modelrank.market import pool as amm
+from modelrank.market.listings import lock_markets
+from modelrank.market.pool import Pool, Side
+
+# Rounding in the pool's square roots stays far below this.
+DUST = 1e-9
+
+
+class Refused(ModelRankError):
+    """An order that breaks a rule of the exchange. Nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Order:
+    market: str
+    side: Side
+    stake: float
+    probability: float
+    wakeup: str
+    model_id: int | None
+
+
+@dataclass(frozen=True)
+class Leg:
+    stake: float
+    shares: float
+    redeemed: float
+    price_before: float
+    price_after: float
+
+
+def halt_reason(
+    market: Market, now: datetime, rules: Exchange
+) -> Literal["closed", "stale"] | None:
+    """Why nobody may trade this market now, if so."""
+    if status_at(market, now) != "open":
+        return "closed"
+    too_old = now - market.quoted_at > timedelta(minutes=rules.max_price_age_minutes)
+    return "stale" if market.mirrored and too_old else None
+
+
+def split_at_flat(pool: Pool, side: Side, stake: float, held: float) -> list[Leg]:
+    """The bets that make up a trade: two if it passes through flat. `held` is negative for NO."""
+    against = max(0.0, -held if side == "YES" else held)
+    closing = amm.stake_to_close(pool, amm.opposite(side), against) if against else 0.0
+    if against and stake >= closing - DUST:
+        flat = amm.after_buying(pool, side, closing)
+        rest = split_at_flat(flat, side, stake - closing, 0.0) if stake - closing > DUST else []
+        return [Leg(closing, against, against, pool.price, flat.price), *rest]
+    shares, after = amm.shares_for(pool, side, stake), amm.after_buying(pool, side, stake)
+    return [Leg(stake, shares, shares if against else 0.0, pool.price, after.price)]
+
+
+class Account:
+    """A strategy's cash and positions, with the markets it is about to trade locked."""
+
+    def __init__(self, session: Session, strategy: str, markets: Collection[str]) -> None:
+        self.session = session
+        self.markets = lock_markets(session, markets)
+        self.strategy = lock_strategy(session, strategy)
+        mine = Position.strategy == strategy
+        held = select(Position).where(mine, col(Position.market).in_(markets))
+        self.positions = {position.market: position for position in session.exec(held)}
+        by_group = (
+            select(Market.group, func.sum(Position.paid))
+            .join(Position, col(Position.market) == Market.id)
+            .where(mine, not_(col(Position.settled)))
+            .group_by(Market.group)
+            .order_by(Market.group)
+        )
+        self.paid_by_group: dict[str, float] = dict(session.exec(by_group).all())
+
+    @property
+    def bankroll(self) -> float:
+        return self.strategy.cash + sum(self.paid_by_group.values())
+
+    def fill(self, order: Order, now: datetime, rules: Exchange) -> list[Bet]:
+        market = self.markets[order.market]
+        position = self.positions.get(market.id)
+        legs = self._checked_legs(order, position.shares if position else 0.0, now, rules)
+        price_met = market.price
+        if not market.mirrored:
+            market.price = amm.clamp_price(legs[-1].price_after)
+        view: dict[str, Any] = {
+            "last_probability": order.probability,
+            "last_price": price_met,
+            "last_price_left": market.price,
+        }
+        if position is None:
+            position = Position(strategy=self.strategy.id, market=market.id, opened_at=now, **view)
+            self.positions[market.id] = position
+            self.session.add(position)
+        else:
+            position.sqlmodel_update(view)
+        bets = [self._book(order, position, n, leg, now) for n, leg in enumerate(legs)]
+        self.session.add_all(bets)
+        return bets
+
+    def _checked_legs(self, order: Order, held: float, now: datetime, rules: Exchange) -> list[Leg]:
+        market = self.markets[order.market]
+        if reason := halt_reason(market, now, rules):
+            raise Refused(f"{market.id} is {reason}.")
+        if not order.stake > 0:
+            raise Refused("A stake must be above zero.")
+        legs = split_at_flat(Pool.at(market.price, market.liquidity), order.side, order.stake, held)
+        if not amm.MIN_PRICE - DUST <= legs[-1].price_after <= amm.MAX_PRICE + DUST:
+            raise Refused(f"The price would leave {amm.MIN_PRICE}–{amm.MAX_PRICE}.")
+        cash_after = self.strategy.cash + sum(leg.redeemed - leg.stake for leg in legs)
+        if cash_after < -DUST and not legs[-1].redeemed:
+            raise Refused(f"{self.strategy.id} is {-cash_after:.2f} mana short.")
+        return legs
+
+    def _book(self, order: Order, position: Position, number: int, leg: Leg, now: datetime) -> Bet:
+        market, cost, paid_before = (
+            self.markets[order.market],
+            leg.stake - leg.redeemed,
+            position.paid,
+        )
+        if position.shares == 0:
+            position.opened_at = now
+        position.shares += leg.shares if order.side == "YES" else -leg.shares
+        position.paid = paid_before + cost if position.shares else 0.0
+        in_group = self.paid_by_group.get(market.group, 0.0)
+        self.paid_by_group[market.group] = in_group + position.paid - paid_before
+        cash = self.strategy.cash - cost
+        self.strategy.cash = 0.0 if -DUST <= cash < 0 else cash
+        market.house += cost
+        return Bet(
+            time=now,
+            wakeup=order.wakeup,
+            strategy=self.strategy.id,
+            model_id=order.model_id,
+            market=market.id,
+            leg=number,
+            side=order.side,
+            position_opened_at=position.opened_at,
+            **vars(leg),
+        )
+
+
+def lock_strategy(session: Session, strategy: str) -> Strategy:
+    query = select(Strategy).where(Strategy.id == strategy).with_for_update(key_share=True)
+    return session.exec(query.execution_options(populate_existing=True)).one()

@@ -1,0 +1,105 @@
+"""Opening markets, following outside prices and closing."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlmodel import Session, col, select, update
+
+from modelrank.feeds.records import Listing
+from modelrank.ledger.tables import Market, Quote
+from modelrank.market.pool import clamp_price
+
+BATCH = 500
+
+
+def lock_markets(session: Session, ids: Collection[str]) -> dict[str, Market]:
+    """Markets by id, locked until the transaction ends.
+
+    Every writer locks markets in the order of their ids and strategies afterwards, so that no
+    two can wait for each other.
+    """
+    ordered, markets = sorted(ids), {}
+    for start in range(0, len(ordered), BATCH):
+        query = select(Market).where(col(Market.id).in_(ordered[start : start + BATCH]))
+        query = query.order_by(col(Market.id)).with_for_update(key_share=True)
+        rows = session.exec(query.execution_options(populate_existing=True))
+        markets.update({market.id: market for market in rows})
+    return markets
+
+
+def open_native(session: Session, listings: Sequence[Listing], liquidity: float) -> list[str]:
+    """Open the listings whose ids are new, and return those ids."""
+    latest = {listing.id: listing for listing in listings}
+    known = lock_markets(session, latest)
+    new = [listing for listing in latest.values() if listing.id not in known]
+    session.add_all(_new_market(listing, liquidity, mirrored=False) for listing in new)
+    _add_quotes(session, new)
+    return [listing.id for listing in new]
+
+
+def mirror(
+    session: Session, listings: Sequence[Listing], liquidity: float, *, every_quote: bool = False
+) -> None:
+    """Open new mirrors and bring known ones to the outside price and wording.
+
+    A quote is kept when the price has moved, or always with `every_quote`.
+    """
+    markets = lock_markets(session, {listing.id for listing in listings})
+    quoted = []
+    for listing in listings:
+        market = markets.get(listing.id)
+        if market is None:
+            markets[listing.id] = _new_market(listing, liquidity, mirrored=True)
+            session.add(markets[listing.id])
+            quoted.append(listing)
+        elif market.mirrored and market.outcome is None and listing.time >= market.quoted_at:
+            if every_quote or clamp_price(listing.price) != market.price:
+                quoted.append(listing)
+            _follow(market, listing)
+    _add_quotes(session, quoted)
+
+
+def set_trading(session: Session, ids: Collection[str], *, trading: bool) -> None:
+    """Halt or resume markets that have no outcome yet."""
+    for market in lock_markets(session, ids).values():
+        if market.outcome is None:
+            market.status = "open" if trading else "closed"
+
+
+def close_due(session: Session, now: datetime) -> None:
+    due = select(Market.id).where(Market.status == "open", col(Market.closes_at) <= now)
+    locked = due.order_by(col(Market.id)).with_for_update(key_share=True)
+    session.exec(update(Market).where(col(Market.id).in_(locked)).values(status="closed"))
+
+
+def _new_market(listing: Listing, liquidity: float, *, mirrored: bool) -> Market:
+    return Market(
+        id=listing.id,
+        question=listing.question,
+        description=listing.description,
+        group=listing.group or listing.id,
+        source=listing.source,
+        url=listing.url,
+        mirrored=mirrored,
+        liquidity=liquidity,
+        price=clamp_price(listing.price),
+        quoted_at=listing.time,
+        created_at=listing.time,
+        closes_at=listing.closes_at,
+    )
+
+
+def _follow(market: Market, listing: Listing) -> None:
+    ran_out = market.closes_at is not None and market.closes_at <= listing.time
+    if ran_out and listing.closes_at is not None and listing.closes_at > listing.time:
+        market.status = "open"  # its close was put back
+    market.price, market.quoted_at = clamp_price(listing.price), listing.time
+    market.question, market.closes_at = listing.question, listing.closes_at
+    market.description = listing.description or market.description
+    market.group = listing.group or market.group
+
+
+def _add_quotes(session: Session, listings: Sequence[Listing]) -> None:
+    session.flush()
+    session.add_all(Quote(time=x.time, market=x.id, price=clamp_price(x.price)) for x in listings)
+    session.flush()

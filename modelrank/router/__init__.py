@@ -1,0 +1,1 @@
+"""The die, the one door to any model, spend and budget."""

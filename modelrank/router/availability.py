@@ -1,0 +1,86 @@
+"""Which models the die may roll. Sitting out runs on real time, in a replay too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, select, update
+
+from modelrank.config.clock import iso
+from modelrank.config.settings import Settings
+from modelrank.ledger.tables import Model
+from modelrank.router import die
+
+PICO = 10**12
+FAILURES_BEFORE_SITTING_OUT = 5
+SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
+_NO_REPLIES = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply"
+
+
+@dataclass(frozen=True)
+class Roll:
+    model: Model
+    value: float
+    weights: dict[str, float]
+
+
+def pool_rows(session: Session, settings: Settings) -> list[Model]:
+    wanted = {(model.name, model.model) for model in settings.models}
+    rows = session.exec(select(Model).order_by(col(Model.name)))
+    return [row for row in rows if (row.name, row.litellm_id) in wanted]
+
+
+def absence(model: Model, now: datetime) -> str | None:
+    """Why the model cannot be called now, if so."""
+    if model.paused:
+        return f"{model.name} is paused"
+    if model.out_until and model.out_until > now:
+        until = iso(model.out_until.replace(microsecond=0))
+        return f"{model.name} sits out until {until}: {model.out_reason}"
+    return None
+
+
+def usd_per_call(model: Model) -> float | None:
+    return (
+        model.measured_picodollars / model.measured_calls / PICO if model.measured_calls else None
+    )
+
+
+def weights_in_force(pool: Sequence[Model], settings: Settings, now: datetime) -> dict[str, float]:
+    weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
+    return {model.name: weights[model.name] for model in pool if not absence(model, now)}
+
+
+def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: datetime) -> Roll | None:
+    """None if every model is absent."""
+    weights = weights_in_force(pool, settings, now)
+    if not weights:
+        return None
+    value = die.roll(settings.die.seed, wakeup)
+    name = die.pick(weights, value)
+    return Roll(next(model for model in pool if model.name == name), value, weights)
+
+
+def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:
+    change = update(Model).where(col(Model.id) == model_id)
+    session.exec(change.values(out_until=until, out_reason=reason))
+
+
+def note_wakeup(session: Session, model_id: int, error: str | None, now: datetime) -> None:
+    """Count wakeups that got no reply, so that a model that is down stops being rolled."""
+    query = select(Model).where(Model.id == model_id)
+    if error is None:
+        query = query.where(Model.failures_in_a_row > 0)
+    model = session.exec(query.with_for_update(key_share=True)).first()
+    if model is None:
+        return
+    model.failures_in_a_row = 0 if error is None else model.failures_in_a_row + 1
+    if error is None and (model.out_reason or "").startswith(_NO_REPLIES):
+        model.out_until = model.out_reason = None
+    elif model.failures_in_a_row >= FAILURES_BEFORE_SITTING_OUT and not absence(model, now):
+        model.out_until = now + SIT_OUT_AFTER_FAILURES
+        model.out_reason = f"{_NO_REPLIES} ({error})"
+
+
+def recall(model: Model) -> None:
+    model.out_until, model.out_reason, model.failures_in_a_row = None, None, 0

@@ -1,0 +1,37 @@
+"""The cost-weighted die. It sees cost alone, never profit."""
+
+import random
+from collections.abc import Mapping
+from statistics import geometric_mean
+
+from modelrank.config.models import Die
+
+
+def weights(usd_per_call: Mapping[str, float | None], rules: Die) -> dict[str, float]:
+    """Target ÷ measured cost, held within bounds; 1 for a model with no measured cost."""
+    paid = [cost for cost in usd_per_call.values() if cost]
+    target = rules.target_usd_per_call or (geometric_mean(paid) if paid else 1.0)
+
+    def weight(cost: float | None) -> float:
+        if cost is None:
+            return 1.0
+        if cost == 0:
+            return rules.max_weight
+        return min(max(target / cost, rules.min_weight), rules.max_weight)
+
+    return {name: weight(cost) for name, cost in sorted(usd_per_call.items())}
+
+
+def roll(seed: int, wakeup: str) -> float:
+    """A number in [0, 1) that depends on nothing but the seed and the wakeup."""
+    return random.Random(f"{seed}:{wakeup}").random()
+
+
+def pick(weights: Mapping[str, float], rolled: float) -> str:
+    """Lay the weights end to end in the order of their names, and see where the roll falls."""
+    left = rolled * sum(weights.values())
+    for name in sorted(weights):
+        left -= weights[name]
+        if left < 0:
+            return name
+    return max(weights)

@@ -1,0 +1,1 @@
+"""Mandate files, their loader and the algorithmic strategies."""

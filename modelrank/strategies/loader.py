@@ -1,0 +1,65 @@
+"""The bundled mandates, with the user's own added and laid over them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from modelrank.config.errors import InputError, Problem
+from modelrank.config.trading import Strategies
+from modelrank.strategies.mandate import Mandate, default_id, read_mandate
+
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+@dataclass
+class Loaded:
+    """`broken` holds the likely ids of files that could not be read."""
+
+    mandates: dict[str, Mandate] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    broken: set[str] = field(default_factory=set)
+
+    def checked(self) -> dict[str, Mandate]:
+        if self.problems:
+            raise InputError(self.problems)
+        return self.mandates
+
+
+def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
+    bundled = read_folder(BUNDLED) if rules.bundled else Loaded()
+    own = read_folder(user_folder)
+    # A broken override must not quietly bring back the mandate that it replaces.
+    kept = {name: m for name, m in bundled.mandates.items() if name not in own.broken}
+    mandates = dict(sorted((kept | own.mandates).items()))
+    loaded = Loaded(mandates, bundled.problems + own.problems, bundled.broken | own.broken)
+    _disable(loaded, rules.disabled, user_folder.parent / "modelrank.toml")
+    return loaded
+
+
+def read_folder(folder: Path) -> Loaded:
+    loaded = Loaded()
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if hidden or path.suffix.lower() != ".md" or path.stem.lower() == "readme":
+            continue
+        try:
+            mandate = read_mandate(path)
+        except InputError as error:
+            loaded.problems += error.problems
+            loaded.broken.add(default_id(path))
+            continue
+        first = loaded.mandates.setdefault(mandate.id, mandate)
+        if first is not mandate:
+            message = f'the id "{mandate.id}" is taken by {first.path}. Give it another.'
+            loaded.problems.append(Problem(path, 1, message))
+    return loaded
+
+
+def _disable(loaded: Loaded, names: Iterable[str], settings_file: Path) -> None:
+    for name in names:
+        if mandate := loaded.mandates.get(name):
+            front = mandate.front.model_copy(update={"enabled": False})
+            loaded.mandates[name] = replace(mandate, front=front)
+        elif name not in loaded.broken:
+            message = f'strategies.disabled names "{name}", but no mandate has that id.'
+            loaded.problems.append(Problem(settings_file, None, message))

@@ -1,0 +1,131 @@
+"""One mandate: a Markdown file with YAML front matter."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, PositiveFloat
+
+from modelrank.config.errors import InputError, Problem
+from modelrank.config.files import read_text, refuse, validate
+from modelrank.config.schedule import Schedule
+from modelrank.config.section import Section, Url
+
+MAX_BYTES = 100_000
+MAX_NESTING = 8
+_FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+# Every value is read as text, so that a keyword such as "no" or "1:30" stays what was typed.
+_LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def _checked_id(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        raise ValueError(f'"{name}" may hold only small letters, digits, "-" and "_".')
+    return name
+
+
+def _listed(value: object) -> object:
+    """A list may also be typed as "a, b, c"."""
+    return [x.strip() for x in value.split(",") if x.strip()] if isinstance(value, str) else value
+
+
+class FrontMatter(Section):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    id: Annotated[str, AfterValidator(_checked_id)]
+    title: str
+    category: str = "other"
+    keywords: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    generalist: bool = False
+    schedule: Schedule = "every 6h"
+    cash: PositiveFloat | None = None
+    enabled: bool = True
+    feeds: Annotated[tuple[Url, ...], BeforeValidator(_listed)] = ()
+    series: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    search: str | None = None
+    algorithm: str | None = None
+
+
+@dataclass(frozen=True)
+class Mandate:
+    front: FrontMatter
+    body: str
+    text: str
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return self.front.id
+
+    @property
+    def version(self) -> str:
+        """A digest of what the strategy is told and given. Pausing or rescheduling keeps it."""
+        front = self.front.model_dump_json(exclude={"enabled", "schedule"}, exclude_defaults=True)
+        return hashlib.sha256(f"{front}\n{self.body}".encode()).hexdigest()[:12]
+
+
+def default_id(path: Path) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", path.stem.lower()).strip("-")
+
+
+def read_mandate(path: Path) -> Mandate:
+    text = read_text(path, MAX_BYTES)
+    parts = _FRONT_MATTER.match(text)
+    if not parts:
+        raise refuse(path, 1, 'must start with front matter between two "---" lines.')
+    first_line = text.count("\n", 0, parts.start(1)) + 1
+    values, lines, problems = _read_yaml(path, parts[1], first_line)
+    body = "\n".join(line.rstrip() for line in parts[2].strip().split("\n"))
+    if not body:
+        last_line = text.count("\n", 0, parts.end(1)) + 1
+        advice = "Say what the strategy covers and how to think about it."
+        problems.append(Problem(path, last_line, f"has no text under its front matter. {advice}"))
+    values = {"id": default_id(path), "title": path.stem, **values}
+    try:
+        front = validate(FrontMatter, values, path, lambda at: lines.get(str(at[0]), first_line))
+    except InputError as error:
+        raise InputError(problems + error.problems) from None
+    if problems:
+        raise InputError(problems)
+    return Mandate(front, body, text, path)
+
+
+def _read_yaml(
+    path: Path, source: str, first_line: int
+) -> tuple[dict[str, Any], dict[str, int], list[Problem]]:
+    """Values and lines by key, which may be typed in any letter case."""
+    try:
+        _check_shape(path, source, first_line)
+        root = yaml.compose(source, _LOADER)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        fault = getattr(error, "problem", None) or "it holds a control character"
+        advice = 'Put quotes around a value that starts with "*" or holds ": ".'
+        line = first_line + (mark.line if mark else 0)
+        raise refuse(path, line, f"the front matter is not YAML: {fault}. {advice}") from None
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise refuse(path, first_line, 'the front matter must be lines of "key: value".')
+    values, lines, problems = {}, dict[str, int](), []
+    for key, node in root.value if root else ():
+        name, line = str(key.value).lower(), first_line + key.start_mark.line
+        if name in lines:
+            problems.append(Problem(path, line, f"{name} is also set on line {lines[name]}."))
+        lines[name] = line
+        if node.value != "":
+            values[name] = yaml.constructor.BaseConstructor().construct_document(node)
+    return values, lines, problems
+
+
+def _check_shape(path: Path, source: str, first_line: int) -> None:
+    depth = 0
+    for event in yaml.parse(source, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING or isinstance(event, yaml.AliasEvent):
+            line = first_line + (event.start_mark.line if event.start_mark else 0)
+            advice = 'Put quotes around a value that starts with "*".'
+            limit = f"may use no aliases and at most {MAX_NESTING} levels"
+            raise refuse(path, line, f"the front matter {limit}. {advice}")

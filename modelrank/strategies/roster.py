@@ -1,0 +1,41 @@
+"""Keeping the ledger's strategies in step with the mandate files."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import MandateVersion, Strategy
+from modelrank.strategies.mandate import Mandate
+
+
+def sync_strategies(
+    session: Session,
+    mandates: Mapping[str, Mandate],
+    starting_cash: float,
+    now: datetime,
+    broken: Collection[str] = (),
+) -> None:
+    """Fund new strategies and disable those whose file is gone. A broken file changes nothing."""
+    lock(session, "roster")
+    rows = {row.id: row for row in session.exec(select(Strategy).order_by(col(Strategy.id)))}
+    for name, row in rows.items():
+        if name not in mandates and name not in broken:
+            row.enabled = False
+    for name, mandate in mandates.items():
+        front = mandate.front
+        if name not in rows:
+            cash = front.cash or starting_cash
+            rows[name] = Strategy(id=name, starting_cash=cash, cash=cash)
+            session.add(rows[name])
+        row = rows[name]
+        row.title, row.enabled, row.version = front.title, front.enabled, mandate.version
+        row.algorithmic = front.algorithm is not None
+    session.flush()
+    known = set(session.exec(select(MandateVersion.strategy, MandateVersion.version)))
+    session.add_all(
+        MandateVersion(strategy=name, version=mandate.version, time=now, text=mandate.text)
+        for name, mandate in mandates.items()
+        if (name, mandate.version) not in known
+    )

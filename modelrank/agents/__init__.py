@@ -1,0 +1,1 @@
+"""The wakeup graph, with calibration and sizing."""

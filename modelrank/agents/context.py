@@ -1,0 +1,41 @@
+"""What every wakeup of a fleet shares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from modelrank.agents.calibration import Calibrator
+from modelrank.config.clock import Clock
+from modelrank.config.settings import Settings
+from modelrank.ledger.database import Ledger
+from modelrank.router.router import Router
+from modelrank.strategies.mandate import Mandate
+from modelrank.strategies.matching import Matcher
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """Fixed for its lifetime: to reload settings or mandates, make a new one."""
+
+    router: Router
+    mandates: Mapping[str, Mandate]
+
+    @property
+    def settings(self) -> Settings:
+        return self.router.settings
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.router.ledger
+
+    @property
+    def clock(self) -> Clock:
+        return self.router.clock
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.mandates.values(), self.settings.strategies.per_market)
+
+    @cached_property
+    def calibrator(self) -> Calibrator:
+        return Calibrator(self.settings.calibration)

@@ -1,0 +1,113 @@
+"""Choosing the group of markets that a strategy reviews next."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+from sqlmodel import Session, and_, col, func, not_, or_
+
+from modelrank.agents.prompt import Card
+from modelrank.config.settings import Settings
+from modelrank.ledger.tables import Assignment, Market, Position
+
+# Groups considered for filling up a wakeup, counted from the head of the queue.
+LOOKAHEAD = 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    id: str
+    group: str
+    question: str
+    due: bool
+
+
+def tradeable(now: datetime, settings: Settings) -> ColumnElement[bool]:
+    fresh_since = now - timedelta(minutes=settings.exchange.max_price_age_minutes)
+    return and_(
+        col(Market.status) == "open",
+        or_(col(Market.closes_at).is_(None), col(Market.closes_at) > now),
+        or_(not_(col(Market.mirrored)), col(Market.quoted_at) >= fresh_since),
+    )
+
+
+def due(now: datetime, settings: Settings) -> ColumnElement[bool]:
+    """Never reviewed, reviewed too long ago, or changed since; and not just tried in vain."""
+    rules, reviewed_at = settings.wakeup, col(Assignment.reviewed_at)
+    moved = func.abs(col(Market.price) - col(Assignment.reviewed_price))
+    return and_(
+        or_(
+            col(Assignment.tried_at).is_(None),
+            col(Assignment.tried_at) < now,
+            col(Assignment.retry),
+        ),
+        or_(
+            reviewed_at.is_(None),
+            reviewed_at <= now - timedelta(hours=rules.review_hours),
+            moved >= max(rules.price_change - 1e-12, 1e-12),
+            col(Assignment.evidence_at) > reviewed_at,
+        ),
+    )
+
+
+def strategies_with_work(session: Session, now: datetime, settings: Settings) -> set[str]:
+    query = select(col(Assignment.strategy)).join(Market, col(Market.id) == Assignment.market)
+    return set(
+        session.scalars(query.where(tradeable(now, settings), due(now, settings)).distinct())
+    )
+
+
+def queue(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
+    """The strategy's tradeable markets, the longest-waiting first."""
+    waiting_since = func.coalesce(Assignment.tried_at, Assignment.assigned_at)
+    query = (
+        select(col(Market.id), col(Market.group), col(Market.question), due(now, settings))
+        .join(Assignment, col(Assignment.market) == Market.id)
+        .where(col(Assignment.strategy) == strategy, tradeable(now, settings))
+        .order_by(waiting_since, col(Market.closes_at).nulls_last(), col(Market.id))
+    )
+    return [Candidate(*row) for row in session.execute(query)]
+
+
+def choose_group(waiting: Sequence[Candidate], size: int) -> list[str]:
+    """The event of the longest-waiting market, then the most similar events that fit whole.
+
+    Starting from the head of the queue is what keeps any market from starving.
+    """
+    events: dict[str, list[Candidate]] = defaultdict(list)
+    for candidate in sorted(waiting, key=lambda c: not c.due):
+        if candidate.due or candidate.group in events:
+            events[candidate.group].append(candidate)
+    # An event too large for one wakeup is taken in parts, without its unchanged markets.
+    parts = [m if len(m) <= size else [c for c in m if c.due] for m in events.values()]
+    if not parts:
+        return []
+    chosen, words = parts[0][:size], _words(parts[0])
+    for part in sorted(parts[1:LOOKAHEAD], key=lambda p: -len(words & _words(p[:1]))):
+        if len(chosen) + len(part) <= size:
+            chosen += part
+    return [candidate.id for candidate in chosen]
+
+
+def cards(session: Session, strategy: str, ids: Sequence[str]) -> list[Card]:
+    holding = and_(col(Position.market) == Market.id, col(Position.strategy) == strategy)
+    shown: Any = (Market.id, Market.question, Market.description, Market.group, Market.closes_at)
+    query = select(*shown, col(Market.price), func.coalesce(Position.shares, 0.0))
+    rows = session.execute(query.outerjoin(Position, holding).where(col(Market.id).in_(ids)))
+    by_id = {row[0]: Card(*row) for row in rows}
+    return [by_id[market] for market in ids]
+
+
+def shrink_to_fit(group: list[Card], fits: Callable[[list[Card]], bool]) -> list[Card]:
+    """Leave markets for a later wakeup rather than cut their text."""
+    while len(group) > 1 and not fits(group):
+        group = group[:-1]
+    return group
+
+
+def _words(part: Sequence[Candidate]) -> set[str]:
+    return {word for c in part for word in re.findall(r"\w{4,}", c.question.lower())}

@@ -1,0 +1,101 @@
+"""The start of a wakeup: choose a group and roll the die, in one transaction."""
+
+from dataclasses import dataclass, replace
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents import groups, prompt
+from modelrank.agents.context import Fleet
+from modelrank.agents.prompt import Brief
+from modelrank.ledger import meta
+from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
+from modelrank.market.exchange import lock_strategy
+from modelrank.router import availability
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A wakeup that has begun. `model` is the rolled model's name and LiteLLM id."""
+
+    wakeup: str
+    strategy: str
+    model_id: int | None
+    model: tuple[str, str] | None
+    brief: Brief
+
+
+def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:
+    """Take up the strategy's unfinished wakeup, or begin one. None if there is nothing to do."""
+    strategy = lock_strategy(session, name)
+    if name not in fleet.mandates or not strategy.enabled or strategy.paused:
+        return None
+    if meta.is_paused(session):
+        return None
+    mine = select(Wakeup).where(Wakeup.strategy == name)
+    if wakeup := session.exec(mine.where(col(Wakeup.status).in_(UNFINISHED))).first():
+        return _take_up(session, fleet, strategy, wakeup)
+    if slot is not None and session.exec(mine.where(Wakeup.slot == slot)).first():
+        return None
+    return _begin(session, fleet, strategy, slot)
+
+
+def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:
+    """What the strategy would review now, before evidence. It changes nothing."""
+    now, rules = fleet.clock.now(), fleet.settings.wakeup
+    waiting = groups.queue(session, strategy.id, now, fleet.settings)
+    brief = _brief(session, fleet, strategy, groups.choose_group(waiting, rules.group_size))
+    room = prompt.room(fleet.settings.models)
+    fitting = groups.shrink_to_fit(
+        list(brief.cards), lambda cards: prompt.fits(replace(brief, cards=cards), rules, room)
+    )
+    return replace(brief, cards=fitting)
+
+
+def _brief(session: Session, fleet: Fleet, strategy: Strategy, markets: list[str]) -> Brief:
+    mandate = fleet.mandates[strategy.id]
+    cards = groups.cards(session, strategy.id, markets) if markets else []
+    return Brief(mandate.front.title, mandate.body, fleet.clock.now(), strategy.notes, cards)
+
+
+def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None) -> Plan | None:
+    brief = next_brief(session, fleet, strategy)
+    if not brief.cards:
+        return None
+    wakeup_id = f"{strategy.id}-{strategy.wakeups + 1}"
+    pool = availability.pool_rows(session, fleet.settings)
+    roll = availability.roll_for(pool, fleet.settings, wakeup_id, fleet.router.wall.now())
+    if roll is None:
+        return None
+    strategy.wakeups += 1
+    wakeup = Wakeup(
+        id=wakeup_id,
+        time=brief.now,
+        strategy=strategy.id,
+        slot=slot,
+        version=fleet.mandates[strategy.id].version,
+        model_id=roll.model.id,
+        roll=roll.value,
+        weights=roll.weights,
+        markets=[card.id for card in brief.cards],
+    )
+    session.add(wakeup)
+    return _plan(session, wakeup, brief)
+
+
+def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup) -> Plan | None:
+    """The roll stands. So does the group, once a reply to it has been paid for."""
+    paid = select(Call.id).where(Call.wakeup == wakeup.id, Call.status != "error")
+    if session.exec(paid).first():
+        return _plan(session, wakeup, _brief(session, fleet, strategy, wakeup.markets))
+    brief = next_brief(session, fleet, strategy)
+    if not brief.cards:
+        return None
+    wakeup.markets = [card.id for card in brief.cards]
+    wakeup.version = fleet.mandates[strategy.id].version
+    return _plan(session, wakeup, brief)
+
+
+def _plan(session: Session, wakeup: Wakeup, brief: Brief) -> Plan:
+    model = session.get(Model, wakeup.model_id) if wakeup.model_id else None
+    named = (model.name, model.litellm_id) if model else None
+    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, named, brief)

@@ -1,0 +1,145 @@
+"""Kelly staking against the pool's real price impact, within the same limits for every model."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import inf, sqrt
+from typing import NamedTuple
+
+from modelrank.config.trading import Sizing
+from modelrank.market import pool as amm
+from modelrank.market.pool import Pool, Side
+
+# So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
+SLACK = 1e-12
+
+
+class Rule(StrEnum):
+    """What set a stake, or why there is none."""
+
+    KELLY = "kelly"
+    BELIEF = "price reaches the probability"
+    MARKET_CAP = "market cap"
+    GROUP_CAP = "group cap"
+    CASH = "out of cash"
+    PRICE_BAND = "price outside the opening band"
+    SMALL_EDGE = "edge under the minimum"
+    SMALL_STAKE = "stake under the minimum"
+    SAME_VIEW = "same view as the last trade"
+    CLOSED = "closed"
+    STALE = "stale"
+
+
+class LastTrade(NamedTuple):
+    probability: float
+    price: float
+    price_left: float
+
+
+@dataclass(frozen=True)
+class Book:
+    """A strategy's standing, as it bears on one market. `shares` is negative for NO."""
+
+    cash: float
+    bankroll: float
+    shares: float = 0.0
+    paid: float = 0.0
+    group_paid: float = 0.0
+    last_trade: LastTrade | None = None
+
+
+class Decision(NamedTuple):
+    side: Side
+    stake: float
+    rule: Rule
+
+
+def decide(pool: Pool, probability: float, book: Book, rules: Sizing) -> Decision:
+    side: Side = "YES" if probability > pool.price else "NO"
+    if abs(probability - pool.price) < max(rules.min_edge - SLACK, SLACK):
+        return Decision(side, 0.0, Rule.SMALL_EDGE)
+    if _same_view(book.last_trade, pool.price, probability, rules.same_view + SLACK):
+        return Decision(side, 0.0, Rule.SAME_VIEW)
+    selling = book.shares < 0 if side == "YES" else book.shares > 0
+    stake, rule = (_sell if selling else _open)(pool, side, probability, book, rules)
+    if stake < rules.min_stake:
+        return Decision(side, 0.0, Rule.SMALL_STAKE if rule in (Rule.KELLY, Rule.BELIEF) else rule)
+    return Decision(side, stake, rule)
+
+
+def kelly_stake(pool: Pool, side: Side, chance: float, if_right: float, if_wrong: float) -> float:
+    """The stake on `side` that maximises expected log wealth, given wealth before the trade.
+
+    With `m` the other side's pool after the trade, wealth is `P − k/m` if right and `Q − m` if
+    wrong, and the first-order condition is `(1−p)·P·m² + (2p−1)·k·m − p·k·Q = 0`.
+    """
+    own, other = pool.facing(side)
+    k, p_term, q_term = own * other, if_right + own, if_wrong + other
+    if if_wrong <= 0:
+        return 0.0
+    if p_term * q_term <= k:
+        return inf  # no stake leaves both outcomes above zero, so shed as much as is allowed
+    linear = (2 * chance - 1) * k
+    root = sqrt(linear**2 + 4 * chance * (1 - chance) * p_term * q_term * k)
+    return max(0.0, 2 * chance * k * q_term / (linear + root) - other)
+
+
+def _same_view(last: LastTrade | None, price: float, probability: float, within: float) -> bool:
+    if last is None or abs(probability - last.probability) > within:
+        return False
+    return min(abs(price - last.price), abs(price - last.price_left)) <= within
+
+
+def _wanted(
+    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+) -> tuple[float, Rule]:
+    base = rules.kelly_fraction * book.bankroll - book.paid
+    if_yes, if_no = base + max(book.shares, 0.0), base + max(-book.shares, 0.0)
+    if side == "YES":
+        kelly = kelly_stake(pool, side, probability, if_yes, if_no)
+    else:
+        kelly = kelly_stake(pool, side, 1 - probability, if_no, if_yes)
+    reach = amm.stake_to_reach(pool, side, amm.clamp_price(probability))
+    return (kelly, Rule.KELLY) if kelly <= reach else (reach, Rule.BELIEF)
+
+
+def _can_open(pool: Pool, rules: Sizing) -> bool:
+    return rules.min_open_price - SLACK <= pool.price <= rules.max_open_price + SLACK
+
+
+def _open(
+    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+) -> tuple[float, Rule]:
+    if not _can_open(pool, rules):
+        return 0.0, Rule.PRICE_BAND
+    if book.cash < rules.min_stake:
+        return 0.0, Rule.CASH
+    limits = [
+        _wanted(pool, side, probability, book, rules),
+        (rules.market_cap * book.bankroll - book.paid, Rule.MARKET_CAP),
+        (rules.group_cap * book.bankroll - book.group_paid, Rule.GROUP_CAP),
+        (book.cash, Rule.CASH),
+    ]
+    return min(limits, key=lambda limit: limit[0])
+
+
+def _sell(
+    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+) -> tuple[float, Rule]:
+    """No cap stands in the way of a sale; what goes past flat is sized as a new position."""
+    stake, rule = _wanted(pool, side, probability, book, rules)
+    closing = amm.stake_to_close(pool, amm.opposite(side), abs(book.shares))
+    if stake <= closing:
+        return stake, rule
+    if book.cash < 0 or not _can_open(pool, rules):
+        return closing, Rule.CASH if book.cash < 0 else Rule.PRICE_BAND
+    proceeds = abs(book.shares) - closing
+    flat = replace(
+        book,
+        cash=book.cash + proceeds,
+        bankroll=book.bankroll + proceeds - book.paid,
+        shares=0.0,
+        paid=0.0,
+        group_paid=book.group_paid - book.paid,
+    )
+    more, rule = _open(amm.after_buying(pool, side, closing), side, probability, flat, rules)
+    return closing + (more if more >= rules.min_stake else 0.0), rule

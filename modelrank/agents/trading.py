@@ -1,0 +1,122 @@
+"""The end of a wakeup: size, trade and write notes, in one transaction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents.answer import Views
+from modelrank.agents.context import Fleet
+from modelrank.agents.forecasting import Opinion
+from modelrank.agents.opening import Plan
+from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
+from modelrank.config.settings import Settings
+from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
+from modelrank.market.exchange import Account, Order, halt_reason
+from modelrank.market.pool import Pool
+from modelrank.router import availability
+
+_STATUS = {"ok": "forecast", "hold": "hold", "waiting": "waiting"}
+
+
+@dataclass(frozen=True)
+class Result:
+    """`status` is forecast, hold, failed or waiting."""
+
+    wakeup: str
+    status: str
+    forecasts: int = 0
+    bets: int = 0
+    error: str | None = None
+
+
+def close_wakeup(
+    session: Session, fleet: Fleet, plan: Plan, opinion: Opinion, calibrated: Mapping[str, float]
+) -> Result:
+    """Sizing happens here, under the markets' locks, since prices move while a model thinks."""
+    account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
+    wakeup, now = session.get_one(Wakeup, plan.wakeup), fleet.clock.now()
+    if wakeup.status not in UNFINISHED:
+        return Result(wakeup.id, wakeup.status, error=wakeup.error)
+    wakeup.status, wakeup.error = _STATUS.get(opinion.status, "failed"), opinion.error
+    wakeup.evidence = [dict(item) for item in plan.brief.evidence]
+    if wakeup.status == "waiting":
+        return Result(wakeup.id, wakeup.status, error=wakeup.error)
+    wakeup.finished_at, bets = now, 0
+    if opinion.views:
+        bets = _trade(account, wakeup, opinion.views, calibrated, fleet.settings, now)
+        if opinion.views.notes:
+            account.strategy.notes = wakeup.notes = opinion.views.notes
+    _mark_reviewed(account, opinion, now)
+    if plan.model_id is not None and plan.model is not None and opinion.status != "unfit":
+        no_reply = opinion.error if opinion.status == "error" else None
+        availability.note_wakeup(session, plan.model_id, no_reply, fleet.router.wall.now())
+    return Result(wakeup.id, wakeup.status, len(calibrated), bets, wakeup.error)
+
+
+def _trade(
+    account: Account,
+    wakeup: Wakeup,
+    views: Views,
+    calibrated: Mapping[str, float],
+    settings: Settings,
+    now: datetime,
+) -> int:
+    bets = 0
+    for market_id, probability in calibrated.items():
+        market, book = account.markets[market_id], book_of(account, market_id)
+        decision = size(market, probability, book, settings, now)
+        account.session.add(
+            Forecast(
+                time=now,
+                wakeup=wakeup.id,
+                strategy=wakeup.strategy,
+                model_id=wakeup.model_id,
+                market=market_id,
+                raw=views.probabilities[market_id],
+                calibrated=probability,
+                price=market.price,
+                reason=views.reasons.get(market_id, ""),
+                stake=decision.stake,
+                rule=decision.rule.value,
+                bankroll=book.bankroll,
+            )
+        )
+        if decision.stake:
+            side, stake = decision.side, decision.stake
+            order = Order(market_id, side, stake, probability, wakeup.id, wakeup.model_id)
+            bets += len(account.fill(order, now, settings.exchange))
+    return bets
+
+
+def size(
+    market: Market, probability: float, book: Book, settings: Settings, now: datetime
+) -> Decision:
+    if reason := halt_reason(market, now, settings.exchange):
+        return Decision("YES", 0.0, Rule(reason))
+    return decide(Pool.at(market.price, market.liquidity), probability, book, settings.sizing)
+
+
+def book_of(account: Account, market_id: str) -> Book:
+    # The group cap holds both for the market's event and for the markets reviewed with it.
+    in_event = account.paid_by_group.get(account.markets[market_id].group, 0.0)
+    in_wakeup = sum(p.paid for _, p in sorted(account.positions.items()) if not p.settled)
+    cash, group_paid = account.strategy.cash, max(in_event, in_wakeup)
+    held = account.positions.get(market_id)
+    if held is None:
+        return Book(cash, account.bankroll, group_paid=group_paid)
+    last = LastTrade(held.last_probability, held.last_price, held.last_price_left)
+    return Book(cash, account.bankroll, held.shares, held.paid, group_paid, last)
+
+
+def _mark_reviewed(account: Account, opinion: Opinion, now: datetime) -> None:
+    """After a failure the markets stay due, but go to the back of the queue."""
+    query = select(Assignment).where(
+        Assignment.strategy == account.strategy.id, col(Assignment.market).in_(account.markets)
+    )
+    for row in account.session.exec(query):
+        row.retry = opinion.status == "error" and row.tried_at != now
+        row.tried_at = now
+        if opinion.status in ("ok", "hold"):
+            row.reviewed_at, row.reviewed_price = now, account.markets[row.market].price

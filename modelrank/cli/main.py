@@ -1,0 +1,75 @@
+"""The `modelrank` command."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modelrank import cli
+from modelrank.cli.shared import markets_app, show, tell
+from modelrank.config.errors import ModelRankError
+from modelrank.config.secrets import redact
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(markets_app)
+for found in pkgutil.iter_modules(cli.__path__):
+    if found.name != "main":
+        module = importlib.import_module(f"{cli.__name__}.{found.name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(version("modelrank"))
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    context: typer.Context,
+    home: Annotated[
+        Path | None,
+        typer.Option(
+            help="Settings, mandates and ledger. Default: MODELRANK_HOME or ~/.modelrank."
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out which language model forecasts the real future best for the money."""
+    context.obj = home
+
+
+def _home_first(arguments: list[str]) -> list[str]:
+    """Let --home follow the command too."""
+    for index, argument in enumerate(arguments):
+        end = index + (2 if argument == "--home" else 1)
+        if argument.partition("=")[0] == "--home" and end <= len(arguments):
+            return arguments[index:end] + arguments[:index] + arguments[end:]
+    return arguments
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(_home_first(sys.argv[1:] if arguments is None else arguments), prog_name="modelrank")
+    except Exception as error:
+        if os.environ.get("MODELRANK_DEBUG"):
+            raise
+        tell(redact(_message(error)))
+        sys.exit(1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, ModelRankError | OSError):
+        return str(error)
+    if cause := getattr(error, "orig", None):
+        return f"The database failed: {cause}"
+    return f"Unexpected {type(error).__name__}: {error}\nSet MODELRANK_DEBUG=1 for the traceback."

@@ -1,0 +1,136 @@
+"""`replay`."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.board import print_board
+from modelrank.cli.shared import console, dollars, home_of, ledger_of, tell
+
+if TYPE_CHECKING:
+    from modelrank.config.settings import Home
+    from modelrank.fleet.replay.run import Progress, Replay
+
+app = typer.Typer()
+SECONDS_BETWEEN_LINES = 10
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="A ForecastBench folder, or a tape (CSV).")],
+    seed: Annotated[int | None, typer.Option(help="Seed of the die, in place of die.seed.")] = None,
+    into: Annotated[
+        Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
+    ] = None,
+    download: Annotated[
+        bool, typer.Option("--download", help="First fetch ForecastBench into PATH.")
+    ] = False,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+) -> None:
+    """Run the whole fleet on recorded markets. Run it again to resume."""
+    from modelrank.config.settings import Home
+    from modelrank.fleet.replay.inputs import read_inputs
+
+    home = home_of(context)
+    if download:
+        from modelrank.feeds.forecastbench_download import download_forecastbench
+
+        download_forecastbench(path, home.settings(), tell)
+    tape, settings, mandates = read_inputs(home, path, seed)
+
+    from modelrank.fleet.replay.run import Replay
+
+    target = Home(into.expanduser()) if into else home
+    with ledger_of(target) as ledger:
+        session = Replay(tape, settings, mandates, ledger)
+        calls, usd = _announce(session)
+        if estimate:
+            return
+        if usd and not yes and sys.stdin.isatty():
+            typer.confirm("Go ahead?", abort=True, err=True)
+        play(session, target, calls)
+        print_board(ledger, settings)
+
+
+def _announce(session: "Replay") -> tuple[int, float]:
+    from modelrank.fleet.replay.run import CUT_OFF_WARNING
+    from modelrank.router.prices import price_warnings
+
+    tape, settings, likely = session.tape, session.fleet.settings, session.estimate()
+    markets = len({listing.id for listing in tape.listings})
+    tell(f"{markets:,} markets, {len(tape.listings):,} prices, {len(tape.endings):,} outcomes.")
+    for remark in (*tape.remarks, CUT_OFF_WARNING):
+        tell(remark)
+    if session.resumes_at:
+        tell(f"Resuming at {session.resumes_at:%Y-%m-%d %H:%M}.")
+    if tape.calls:
+        tell(f"{likely.calls:,} recorded calls: no model is called, and the cost is $0.")
+        return likely.calls, 0.0
+    for warning in price_warnings(settings):
+        tell(f"Warning: {warning}")
+    if likely.unmatched:
+        tell(f"Warning: {likely.unmatched:,} markets match no mandate, and none is a generalist.")
+    cost = "unknown" if likely.unpriced else f"about {dollars(likely.usd)}"
+    tell(
+        f"Likely cost: {cost} for about {likely.calls:,} calls, not counting reasoning tokens. "
+        f"The budget stops it at {dollars(settings.budget.usd_per_day)} a day."
+    )
+    return likely.calls, likely.usd
+
+
+def play(
+    session: "Replay", home: "Home", wakeups: int, watch: Callable[["Progress"], None] | None = None
+) -> None:
+    """Run to the end, showing progress against the likely number of `wakeups`."""
+    from filelock import FileLock, Timeout
+    from rich import progress as bars
+
+    from modelrank.config.errors import ModelRankError, TryLater
+
+    home.path.mkdir(parents=True, exist_ok=True)
+    screen, tally, errors = console(stderr=True), Counter[str](), Counter[str]()
+    columns = bars.BarColumn(20), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
+    bar = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    task, last_line, line = (
+        bar.add_task("", total=max(wakeups, 1)),
+        time.monotonic(),
+        "Nothing to do",
+    )
+    try:
+        with FileLock(home.path / "replay.lock", timeout=0), bar, closing(session.run()) as steps:
+            for step in steps:
+                line = _count(step, tally, errors)
+                bar.update(task, completed=min(tally["wakeups"], wakeups - 1), description=line)
+                if watch:
+                    watch(step)
+                if not screen.is_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                    last_line = time.monotonic()
+                    tell(line)
+    except Timeout:
+        raise ModelRankError(f"Another replay is running in {home.path}.") from None
+    except TryLater as reason:
+        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+    tell(line)
+    for error, count in errors.most_common(3):
+        tell(f"  {count:,} failed: {error}")
+    tell()
+
+
+def _count(step: "Progress", tally: Counter[str], errors: Counter[str]) -> str:
+    if result := step.result:
+        tally.update(wakeups=1, forecasts=result.forecasts, bets=result.bets)
+        if result.status == "failed":
+            tally["failed"] += 1
+            errors[result.error or ""] += 1
+    counts = (f"{tally[name]:,} {name}" for name in ("wakeups", "forecasts", "bets", "failed"))
+    return f"{step.time:%Y-%m-%d}: {', '.join(counts)}"

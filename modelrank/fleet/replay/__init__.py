@@ -1,0 +1,1 @@
+"""The whole fleet on recorded markets, under a virtual clock."""

@@ -1,0 +1,59 @@
+"""What a replay is likely to cost, worked out before any call is made."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from modelrank.agents import prompt
+from modelrank.agents.context import Fleet
+from modelrank.feeds.records import Listing
+from modelrank.router import die, prices
+from modelrank.strategies.matching import Subject
+
+TOKENS_PER_CARD = 50
+TOKENS_PER_VIEW = 20
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`usd` goes by the budget's stand-in price for the `unpriced` models."""
+
+    calls: int
+    usd: float
+    unpriced: tuple[str, ...]
+    unmatched: int
+
+
+def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
+    rules = fleet.settings.wakeup
+    first = {x.id: x for x in reversed(listings)}
+    subjects = [Subject(x.question, x.description, x.group or x.id) for x in first.values()]
+    matches = dict(zip(first, fleet.matcher.match(subjects) if subjects else [], strict=True))
+    reviews: Counter[tuple[datetime, str]] = Counter()
+    read = 0
+    for listing in listings:
+        reviews.update((listing.time, match.strategy) for match in matches[listing.id])
+        card = prices.estimate_tokens(listing.question + listing.description) + TOKENS_PER_CARD
+        read += card * len(matches[listing.id])
+    calls = 0
+    for (_, strategy), count in reviews.items():
+        needed = math.ceil(count / rules.group_size)
+        calls += needed
+        read += needed * prices.estimate_tokens(prompt.INSTRUCTIONS + fleet.mandates[strategy].body)
+    written = reviews.total() * (rules.reason_chars / 4 + TOKENS_PER_VIEW)
+    written += calls * rules.notes_chars / 4
+    unpriced = [m.name for m in fleet.settings.models if not prices.price_of(m, fleet.settings)]
+    unmatched = sum(not found for found in matches.values())
+    return Estimate(calls, _blended(fleet, read, written, calls), tuple(unpriced), unmatched)
+
+
+def _blended(fleet: Fleet, read: float, written: float, calls: int) -> float:
+    """The cost once the die has settled on its weights."""
+    if not calls:
+        return 0.0
+    settings = fleet.settings
+    each = {m.name: prices.budget_price(m, settings).of(read, written) for m in settings.models}
+    weights = die.weights({name: usd / calls for name, usd in each.items()}, settings.die)
+    return sum(each[name] * weight for name, weight in weights.items()) / sum(weights.values())

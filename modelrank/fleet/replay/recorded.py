@@ -1,0 +1,72 @@
+"""Recorded forecasts: through calibration, sizing and the exchange, with no model called."""
+
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents import groups
+from modelrank.agents.answer import Views
+from modelrank.agents.context import Fleet
+from modelrank.agents.forecasting import Opinion
+from modelrank.agents.graph import carry_on
+from modelrank.agents.opening import Plan
+from modelrank.agents.prompt import Brief
+from modelrank.agents.steps import DirectSteps
+from modelrank.agents.trading import Result
+from modelrank.config.models import ModelSettings
+from modelrank.feeds.records import RecordedCall, Tape
+from modelrank.ledger import meta, pool
+from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
+from modelrank.market import listings
+from modelrank.router.budget import measure
+
+
+def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
+    """The tape's models are the pool, and its strategies the fleet."""
+    meta.put(session, "pool", pool.RECORDED)
+    names = sorted({call.model for call in tape.calls})
+    pool.sync_pool(session, [ModelSettings(name=name, model=pool.RECORDED) for name in names])
+    rules = fleet.settings.strategies
+    for name in sorted({call.strategy for call in tape.calls}):
+        cash = rules.starting_cash
+        row = session.get(Strategy, name) or Strategy(id=name, starting_cash=cash, cash=cash)
+        row.title, row.enabled = name, name not in rules.disabled
+        session.add(row)
+
+
+def finished(session: Session, calls: list[RecordedCall]) -> set[str]:
+    query = select(Wakeup.id).where(Wakeup.time == calls[0].time)
+    return set(session.exec(query.where(col(Wakeup.status).not_in(UNFINISHED))))
+
+
+def play(fleet: Fleet, call: RecordedCall) -> Result:
+    with fleet.ledger.write() as session:
+        plan = _open(session, fleet, call)
+    views = Views(call.probabilities) if call.probabilities else None
+    error = None if call.status in ("ok", "hold") else "recorded as a failed call"
+    return carry_on(fleet, DirectSteps(fleet.ledger), plan, Opinion(call.status, views, error))
+
+
+def _open(session: Session, fleet: Fleet, call: RecordedCall) -> Plan:
+    listings.mirror(session, call.listings, fleet.settings.exchange.liquidity)
+    model = session.exec(select(Model).where(Model.name == call.model)).one()
+    markets = [listing.id for listing in call.listings]
+    if session.get(Wakeup, call.wakeup) is None:
+        who: dict[str, Any] = {"time": call.time, "strategy": call.strategy, "model_id": model.id}
+        session.add(Wakeup(id=call.wakeup, markets=markets, **who))
+        session.add(
+            Call(
+                key=f"wakeup/{call.wakeup}",
+                request_id=f"recorded/{call.wakeup}",
+                purpose="fleet",
+                wakeup=call.wakeup,
+                status=call.status,
+                cost_usd=call.cost_usd,
+                cost_source=None if call.cost_usd is None else "recorded",
+                **who,
+            )
+        )
+        session.get_one(Strategy, call.strategy).wakeups += 1
+        measure(model, None if call.status == "error" else call.cost_usd)
+    brief = Brief("", "", call.time, "", groups.cards(session, call.strategy, markets))
+    return Plan(call.wakeup, call.strategy, model.id, None, brief)

@@ -1,0 +1,108 @@
+"""Running a replay, from its start or from where it was interrupted."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlmodel import select
+
+from modelrank.agents.context import Fleet
+from modelrank.agents.trading import Result
+from modelrank.config.clock import VirtualClock
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Settings
+from modelrank.feeds.records import Tape
+from modelrank.fleet import startup
+from modelrank.fleet.replay import recorded, rounds, timeline
+from modelrank.fleet.replay.estimate import Estimate, estimate
+from modelrank.ledger import meta
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Model, Reservation
+from modelrank.router import availability
+from modelrank.router.router import Router
+from modelrank.strategies.assignments import assign_markets
+from modelrank.strategies.mandate import Mandate
+
+CUT_OFF_WARNING = (
+    "This is a replay of past questions. A model whose training cut-off is later than an outcome "
+    "may remember it, so a replay is no proof of forecasting skill."
+)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Yielded at each instant, and with a `result` after each wakeup."""
+
+    time: datetime
+    result: Result | None = None
+
+
+class Replay:
+    """Nothing is written until `run`."""
+
+    def __init__(
+        self, tape: Tape, settings: Settings, mandates: Mapping[str, Mandate], ledger: Ledger
+    ) -> None:
+        if not tape.calls:
+            startup.require_models(settings)
+        # A recorded price is fresh at its sighting and at no other time.
+        exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
+        settings = settings.model_copy(update={"exchange": exchange})
+        self.tape, self._instants = tape, timeline.timeline(tape, exchange)
+        self._clock = VirtualClock(next(iter(self._instants)))
+        self.fleet = Fleet(Router(settings, ledger, self._clock), mandates)
+        self._fingerprint = timeline.fingerprint(tape, settings.die.seed)
+        with ledger.read() as session:
+            meta.check_kind(session, "replay")
+            if meta.get(session, "replay") not in (None, self._fingerprint):
+                raise ModelRankError(
+                    "This ledger holds a replay of another tape or seed. Add --into DIR."
+                )
+            self.resumes_at = meta.replay_time(session)
+
+    def estimate(self) -> Estimate:
+        """For what is left. Recorded forecasts cost nothing."""
+        since = self.resumes_at or self._clock.time
+        if self.tape.calls:
+            return Estimate(sum(call.time >= since for call in self.tape.calls), 0.0, (), 0)
+        return estimate(self.fleet, [x for x in self.tape.listings if x.time >= since])
+
+    def run(self) -> Generator[Progress, None, None]:
+        """Raises TryLater when the budget or the models give out; running again resumes."""
+        self._enrol()
+        for time, instant in self._instants.items():
+            if self.resumes_at and time < self.resumes_at:
+                continue
+            self._clock.time = time
+            with self.fleet.ledger.write() as session:
+                if time != self.resumes_at:
+                    timeline.apply(session, instant, time, self.fleet.settings.exchange)
+                    meta.put(session, "clock", time.isoformat())
+                if instant.listings and not self.tape.calls:
+                    assign_markets(session, self.fleet.matcher, time)
+            yield Progress(time)
+            yield from (Progress(time, result) for result in self._wake(instant))
+
+    def _wake(self, instant: timeline.Instant) -> Iterator[Result]:
+        if instant.calls:
+            with self.fleet.ledger.read() as session:
+                done = recorded.finished(session, instant.calls)
+            yield from (recorded.play(self.fleet, c) for c in instant.calls if c.wakeup not in done)
+        elif instant.listings and not self.tape.calls:
+            yield from rounds.wake_until_reviewed(self.fleet)
+
+    def _enrol(self) -> None:
+        with self.fleet.ledger.write() as session:
+            if self.tape.calls:
+                meta.claim(session, "replay")
+                recorded.enrol_recorded(session, self.fleet, self.tape)
+                startup.check_window(session, self.fleet)
+            else:
+                startup.enrol(session, self.fleet, "replay")
+            meta.put(session, "replay", self._fingerprint)
+            # Whoever starts a replay again has had the chance to mend what stopped it.
+            for model in session.exec(select(Model)):
+                availability.recall(model)
+            # Calls cut off by a crash stay charged, but nobody should wait for them to settle.
+            for lost in session.exec(select(Reservation)):
+                lost.expires_at = min(lost.expires_at, self.fleet.router.wall.now())

@@ -1,0 +1,59 @@
+"""A tape as a sequence of instants, each holding only what became known at it."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlmodel import Session
+
+from modelrank.config.trading import Exchange
+from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape
+from modelrank.market import listings, resolution
+
+
+@dataclass
+class Instant:
+    listings: list[Listing] = field(default_factory=list)
+    halts: list[str] = field(default_factory=list)
+    endings: dict[str, Ending] = field(default_factory=dict)
+    calls: list[RecordedCall] = field(default_factory=list)
+
+
+def timeline(tape: Tape, rules: Exchange) -> dict[datetime, Instant]:
+    instants: dict[datetime, Instant] = defaultdict(Instant)
+    first_seen: dict[str, datetime] = {}
+    for listing in tape.listings:
+        instants[listing.time].listings.append(listing)
+        first_seen.setdefault(listing.id, listing.time)
+    for call in tape.calls:
+        instants[call.time].calls.append(call)
+    for market, ending in sorted(tape.endings.items()):
+        # A market may be seen for the first time after it has ended.
+        halts_at, known_at = (
+            max(t, first_seen[market]) for t in (ending.halts_at, ending.known_at)
+        )
+        instants[halts_at].halts.append(market)
+        instants[known_at].endings[market] = ending
+        instants.setdefault(known_at + timedelta(hours=rules.payout_delay_hours), Instant())
+    return dict(sorted(instants.items()))
+
+
+def apply(session: Session, instant: Instant, now: datetime, rules: Exchange) -> None:
+    listings.mirror(session, instant.listings, rules.liquidity, every_quote=True)
+    listings.set_trading(session, instant.halts, trading=False)
+    listings.close_due(session, now)
+    for market, ending in instant.endings.items():
+        resolution.propose(
+            session, market, ending.verdict, now, rules, source="tape", known_at=ending.known_at
+        )
+    for market in resolution.payable(session, now):
+        resolution.pay(session, market, now)
+
+
+def fingerprint(tape: Tape, seed: int) -> str:
+    """Tells a replay that is being resumed from another one."""
+    digest = hashlib.sha256(str(seed).encode())
+    for record in (*tape.listings, *sorted(tape.endings.items()), *tape.calls):
+        digest.update(ascii(record).encode())
+    return digest.hexdigest()

@@ -1,0 +1,73 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.support.home import UserHome
+from tests.support.models import ModelServer
+from tests.support.postgres import Postgres
+from tests.support.server import Server
+from tests.support.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No test may find a real key or a real ledger.
+for name in list(os.environ):
+    if name.endswith("_API_KEY") or name in ("MODELRANK_HOME", "MODELRANK_DATABASE_URL"):
+        del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Runs the test on each database. None stands for the home's own SQLite file."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
+    return None
+
+
+@pytest.fixture
+def user(tmp_path):
+    """A home on SQLite."""
+    return UserHome(tmp_path / "home")
+
+
+@pytest.fixture
+def any_user(tmp_path, database_url):
+    """A home on each database."""
+    return UserHome(tmp_path / "home", database_url)
+
+
+@pytest.fixture
+def world(any_user):
+    made = World(any_user)
+    with made.ledger:
+        yield made
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def serve():
+    """`serve(handle)` starts a loopback server that lasts as long as the test."""
+    with ExitStack() as servers:
+        yield lambda handle: servers.enter_context(Server(handle))

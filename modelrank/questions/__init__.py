@@ -1,0 +1,1 @@
+"""Where live questions come from, and how they are settled."""

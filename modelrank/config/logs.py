@@ -1,7 +1,7 @@
 """The structured log. It goes to standard error, so that standard output holds results alone."""
 
 import sys
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import structlog
@@ -9,14 +9,23 @@ import structlog
 from modelrank.config.secrets import redact
 
 Event = MutableMapping[str, Any]
+SERIOUS = ("warning", "error", "critical")
 _console = structlog.dev.ConsoleRenderer(colors=False, pad_event_to=0, sort_keys=False)
+
+
+def for_people(event: Mapping[str, Any]) -> str:
+    """One line, in which outside text can neither drive the terminal nor pass for another line."""
+    shown = {key: value for key, value in event.items() if key != "exception"}
+    if trace := event.get("exception"):
+        shown["cause"] = str(trace).strip().rpartition("\n")[2]
+    line = redact(_console(None, "", shown))
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 def to_console(event: Event) -> None:
     """Warnings and errors, for a person at a terminal."""
-    if event["level"] in ("warning", "error", "critical"):
-        shown = {key: value for key, value in event.items() if key != "timestamp"}
-        print(redact(_console(None, "", shown)), file=sys.stderr)
+    if event["level"] in SERIOUS:
+        print(for_people({k: v for k, v in event.items() if k != "timestamp"}), file=sys.stderr)
 
 
 sinks: list[Callable[[Event], None]] = [to_console]

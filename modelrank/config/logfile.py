@@ -1,0 +1,116 @@
+"""The log of a running fleet: JSON lines under the home, which several workers may share."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from filelock import FileLock
+
+from modelrank.config import logs
+from modelrank.config.files import MB
+from modelrank.config.logs import Event
+from modelrank.config.secrets import redact
+from modelrank.config.settings import Home
+
+OLD_FILES_KEPT = 4
+POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path
+    max_bytes: int = 20 * MB
+
+    @classmethod
+    def of(cls, home: Home) -> "LogFile":
+        return cls(home.path / "logs" / "modelrank.jsonl")
+
+    def __call__(self, event: Event) -> None:
+        line = json.dumps(_redacted(event)) + "\n"
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # The standard rotating handler loses lines when two processes share a file.
+            with FileLock(self.path.with_suffix(".lock")):
+                if self.path.exists() and self.path.stat().st_size >= self.max_bytes:
+                    self._rotate()
+                with self.path.open("a", encoding="utf-8") as file:
+                    file.write(line)
+        except OSError as error:
+            # A full disk must not fail the wakeup that wanted to log.
+            print(f"Cannot write the log: {error}", file=sys.stderr)
+
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        old = (Path(f"{self.path}.{age}") for age in range(OLD_FILES_KEPT, 0, -1))
+        return [*old, self.path]
+
+    def _rotate(self) -> None:
+        files = self.files()
+        for older, newer in pairwise(files):
+            with suppress(FileNotFoundError):
+                newer.replace(older)
+
+    def events(self, *, follow: bool = False) -> Iterator[Event | None]:
+        """Every event, oldest first. With `follow` it never ends, and yields None when idle."""
+        for path in self.files()[:-1]:
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                yield from _whole_lines(file)
+        while True:
+            with suppress(FileNotFoundError), self.path.open("rb") as file:
+                while follow and not self._rotated_away(file):
+                    yield from _whole_lines(file)
+                    yield None
+                    time.sleep(POLL_SECONDS)
+                yield from _whole_lines(file)
+            if not follow:
+                return
+            yield None
+            time.sleep(POLL_SECONDS)
+
+    def _rotated_away(self, file: BinaryIO) -> bool:
+        return not self.path.exists() or not os.path.samestat(
+            os.fstat(file.fileno()), self.path.stat()
+        )
+
+
+def start(home: Home) -> Callable[[], None]:
+    """Log to the home's file, and tell the console of the work done. Returns how to stop."""
+    before = list(logs.sinks)
+    others = [s for s in before if s not in (logs.to_console, _narrate)]
+    logs.sinks[:] = [_narrate, LogFile.of(home), *(s for s in others if not isinstance(s, LogFile))]
+
+    def stop() -> None:
+        logs.sinks[:] = before
+
+    return stop
+
+
+def _narrate(event: Event) -> None:
+    if event["level"] != "debug":
+        line = logs.for_people({**event, "timestamp": f"{event['timestamp'][:19]}Z"})
+        with suppress(OSError):  # a closed terminal is no reason to stop
+            print(line, file=sys.stderr, flush=True)
+
+
+def _redacted(value: Any) -> Any:
+    """Field by field, since JSON's escapes could hide a key from `redact`."""
+    if isinstance(value, dict):
+        return {str(key): _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else redact(str(value))
+
+
+def _whole_lines(file: BinaryIO) -> Iterator[Event]:
+    while (line := file.readline()).endswith(b"\n"):
+        with suppress(ValueError):  # cut short by a crash
+            if isinstance(event := json.loads(line), dict):
+                yield event
+    file.seek(-len(line), os.SEEK_CUR)

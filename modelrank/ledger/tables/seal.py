@@ -1,0 +1,64 @@
+"""The hash chain over the ledger's facts, and the corrections that stand in for edits."""
+
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import BigInteger, Index
+from sqlmodel import Field, SQLModel
+
+from modelrank.ledger.tables.columns import document, serial
+from modelrank.ledger.tables.exchange import Bet, Payout, Resolution
+from modelrank.ledger.tables.spend import Call
+from modelrank.ledger.tables.wakeups import Forecast
+
+T = TypeVar("T", bound=type[SQLModel])
+
+
+def sealed(model: T) -> T:
+    """Class decorator that puts a table in the chain.
+
+    The table needs `id: int = serial()`, and its committed rows must never change. A migration
+    may add columns to it, but must not rename or drop one.
+    """
+    table: Any = model.__table__  # type: ignore[attr-defined]
+    if table.autoincrement_column is None or table.autoincrement_column.name != "id":
+        raise TypeError(f"{table.name} needs a serial primary key named id to be sealed.")
+    table.info["sealed"] = True
+    return model
+
+
+class Seal(SQLModel, table=True):
+    """One link of the chain: the next run of rows of one table."""
+
+    __tablename__ = "seals"
+    __table_args__ = (Index("ix_seals_rows", "table_name", "last_id"),)
+
+    id: int = serial()
+    time: datetime
+    table_name: str
+    last_id: int = Field(sa_type=BigInteger)
+    hash: str = Field(unique=True)
+    # As they were then, so that a column added later leaves old links valid.
+    columns: list[str] = document(list)
+    # The start of each row's digest by its id. It serves only to name a row that has changed.
+    marks: dict[str, str] = document(dict)
+
+
+@sealed
+class CostCorrection(SQLModel, table=True):
+    """A call's cost as it was recorded, and as the proxy's spend log has it."""
+
+    __tablename__ = "cost_corrections"
+
+    id: int = serial()
+    time: datetime
+    call_id: int = Field(foreign_key="calls.id", index=True, sa_type=BigInteger)
+    old_cost_usd: float | None
+    old_cost_source: str | None
+    old_charged_usd: float
+    cost_usd: float
+    cost_source: str
+
+
+for _fact in (Call, Forecast, Bet, Resolution, Payout):
+    sealed(_fact)

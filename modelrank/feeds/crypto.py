@@ -1,0 +1,108 @@
+"""Closed spot candles from any exchange that ccxt knows."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import Client, SourceError
+from modelrank.feeds.public import Feed, Reply, SourceOff, address_of
+
+# The most that every exchange serves at once, where it is not known to serve more.
+PAGE = 300
+LARGER_PAGES = dict.fromkeys(("binance", "binanceus", "bybit", "gate", "bitstamp", "kucoin"), 1000)
+MAX_CANDLES = 200_000
+_BLOCKED = 'does not serve this country. Set sources.crypto.exchange, to "binanceus" for one'
+
+
+class Candle(Reply):
+    time: datetime  # when it opened
+    open: PositiveFloat
+    high: PositiveFloat
+    low: PositiveFloat
+    close: PositiveFloat
+    volume: NonNegativeFloat
+
+
+class Crypto(Feed):
+    """Keep one for many requests: it lists the exchange's markets once, and throttles itself."""
+
+    def __init__(self, settings: Settings, exchange: str | None = None) -> None:
+        """`exchange` stands in for the configured one, whose `url` then does not apply."""
+        super().__init__()
+        service = settings.sources.crypto
+        if exchange not in (None, service.exchange):
+            service = service.model_copy(update={"exchange": exchange, "url": None})
+        self.exchange, self.quote = service.exchange, service.quote
+        self._url = address_of(service, "", offline=settings.offline)
+        self._ccxt = _ccxt_exchange(self.exchange, throttled=not self._url)
+        self._http = self.enter_context(Client(timeout_seconds=service.timeout_seconds))
+        # ccxt builds requests and reads replies; our client carries them, within its limits.
+        self._ccxt.fetch = self._fetch
+
+    def symbol(self, instrument: str) -> str:
+        """The pair for "BTC", "btcusdt" or "BTC/USDT"."""
+        name = instrument.strip().upper()
+        return name if "/" in name else f"{name.removesuffix(self.quote) or name}/{self.quote}"
+
+    def candles(
+        self, instrument: str, timeframe: str, since: datetime, until: datetime
+    ) -> list[Candle]:
+        """Those that opened at or after `since` and had closed by `until`, oldest first.
+
+        `until` must not be in the future. An interval without trades may be missing.
+        """
+        if timeframe not in self._ccxt.timeframes:
+            raise SourceError(f"{self.exchange} has no {timeframe} candles", 404)
+        step = timedelta(seconds=self._ccxt.parse_timeframe(timeframe))
+        if (until - since) / step > MAX_CANDLES:
+            raise SourceError(f"over {MAX_CANDLES:,} candles were asked for", 400)
+        size, found, start = LARGER_PAGES.get(self.exchange, PAGE), {}, since
+        while start + step <= until:
+            page = [c for c in self._page(instrument, timeframe, start, size) if c.time >= start]
+            found.update({c.time: c for c in page if c.time + step <= until})
+            start = max(c.time for c in page) + step if page else start + size * step
+        return [found[time] for time in sorted(found)]
+
+    def _page(self, instrument: str, timeframe: str, start: datetime, size: int) -> list[Candle]:
+        import ccxt
+
+        symbol, since = self.symbol(instrument), round(start.timestamp() * 1000)
+        try:
+            rows = self._ccxt.fetch_ohlcv(symbol, timeframe, since, size)
+            stamped = [(datetime.fromtimestamp(row[0] / 1000, UTC), *row[1:6]) for row in rows]
+        except ccxt.BadSymbol:
+            raise SourceError(f"{self.exchange} does not list {symbol}", 404) from None
+        except (ccxt.DDoSProtection, ccxt.RateLimitExceeded):
+            raise SourceError(f"{self.exchange} asks for fewer requests", 429) from None
+        except (ccxt.BaseError, LookupError, TypeError, ValueError, AttributeError) as error:
+            raise SourceError(f"{self.exchange}: {error!r:.200}") from None
+        return [Candle.read(dict(zip(Candle.model_fields, row, strict=False))) for row in stamped]
+
+    def _fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
+        if self._url:
+            url = self._url + urlsplit(url)._replace(scheme="", netloc="").geturl()
+        try:
+            reply = self._http.json(url, body=json.loads(body) if body else None)
+        except SourceError as error:
+            if error.status == 451:
+                raise SourceOff(f"{self.exchange} {_BLOCKED}", 451) from None
+            raise
+        # Several exchanges report a failure under status 200.
+        self._ccxt.handle_errors(200, "", url, method, {}, json.dumps(reply), reply, headers, body)
+        return reply
+
+
+def _ccxt_exchange(name: str, *, throttled: bool) -> Any:
+    import ccxt
+
+    if name not in ccxt.exchanges:
+        raise SourceOff(f'ccxt knows no exchange "{name}". Change sources.crypto.exchange')
+    exchange = getattr(ccxt, name)({"enableRateLimit": throttled})
+    listed = exchange.options.get("fetchMarkets")
+    if isinstance(listed, dict) and "spot" in listed.get("types", ()):
+        listed["types"] = ["spot"]  # futures are listed by other hosts, and are not needed
+    return exchange

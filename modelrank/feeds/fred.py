@@ -1,0 +1,184 @@
+"""FRED and its archive of vintages, ALFRED: through the API with a key, as CSV without one."""
+
+import csv
+import re
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Annotated, Literal
+
+from dateutil.relativedelta import relativedelta
+from dateutil.rrule import DAILY, FR, MO, TH, TU, WE, rrule
+from pydantic import BeforeValidator, Field
+
+from modelrank.config.secrets import secret
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.public import Feed, Reply
+
+TARGET_SERIES = "DFEDTARU"
+DAY = timedelta(days=1)
+History = dict[date, float]
+"""Values by the day on which their period starts, oldest first. Missing ones are left out."""
+
+
+class _Row(Reply):
+    day: date = Field(alias="date")
+    value: Annotated[float | None, BeforeValidator(lambda v: None if v in (".", "") else v)]
+    realtime_start: date | None = None
+
+
+class _Page(Reply):
+    observations: list[_Row]
+
+
+@dataclass(frozen=True)
+class Release:
+    """A period's first release, with the year before it as it stood on that day."""
+
+    period: date
+    released: date
+    vintage: Mapping[date, float]
+
+    @property
+    def value(self) -> float:
+        return self.vintage[self.period]
+
+    def change(self, months: int = 1) -> float:
+        """Within one vintage: the difference of two first releases would miss the revision."""
+        return self.value - self._earlier(months)
+
+    def percent_change(self, months: int = 1) -> float:
+        return 100 * self.change(months) / self._earlier(months)
+
+    def _earlier(self, months: int) -> float:
+        day = self.period - relativedelta(months=months)
+        if day not in self.vintage:
+            raise SourceError(f"the vintage of {self.released} has no value for {day}")
+        return self.vintage[day]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The top of the federal funds target range, in percent, around one FOMC meeting."""
+
+    day: date
+    previous_upper: float
+    upper: float
+
+    @property
+    def change_bp(self) -> int:
+        return round(100 * (self.upper - self.previous_upper))
+
+    @property
+    def action(self) -> Literal["cut", "hold", "hike"]:
+        return "hike" if self.change_bp > 0 else "cut" if self.change_bp < 0 else "hold"
+
+
+class Fred(Feed):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        service = settings.sources.fred
+        self._key = secret(service.api_key_env)
+        self._api, self._graph, self._archive = (
+            self.connect(
+                service, f"https://{host}.stlouisfed.org", offline=settings.offline, per_second=2
+            )
+            for host in ("api", "fred", "alfred")
+        )
+
+    def history(self, series: str, start: date | None = None, end: date | None = None) -> History:
+        """As revised up to today."""
+        if self._key:
+            return _values(self._observations(series, start, end), start, end)
+        content = self._graph.content(
+            "/graph/fredgraph.csv", _given(id=series, cosd=start, coed=end)
+        )
+        return _values(_csv_rows(content, re.escape(series)), start, end)
+
+    def vintage(
+        self, series: str, on: date, start: date | None = None, end: date | None = None
+    ) -> History:
+        """As it stood at the end of the day `on`."""
+        if self._key:
+            rows = self._observations(series, start, end, realtime_start=on, realtime_end=on)
+            return _values(rows, start, end)
+        query = _given(id=series, vintage_date=on, cosd=start, coed=end)
+        content = self._archive.content("/graph/alfredgraph.csv", query)
+        # A column without a date holds today's revised figures, which must not pass for old ones.
+        return _values(_csv_rows(content, rf"{re.escape(series)}_\d{{8}}"), start, end)
+
+    def first_release(self, series: str, period: date, now: datetime) -> Release | None:
+        """None until the period has been published."""
+        start, today = period - relativedelta(months=13), st_louis_day(now)
+        if period > today or period not in self.vintage(series, today, start, period):
+            return None
+        released = self._release_day(series, period, start, today)
+        vintage = self.vintage(series, released, start, period)
+        if period not in vintage:
+            raise SourceError(f"the vintage of {released} has no value for {period}")
+        return Release(period, released, vintage)
+
+    def decision(self, day: date) -> Decision | None:
+        """What the meeting that ended on `day` decided. None until the series shows it."""
+        return decision_in(self.history(TARGET_SERIES, day - 30 * DAY), day)
+
+    def _release_day(self, series: str, period: date, start: date, today: date) -> date:
+        if self._key:
+            window = {"realtime_start": period, "realtime_end": date.max, "output_type": 4}
+            for row in self._observations(series, period, period, **window):
+                if row.day == period and row.realtime_start:
+                    return row.realtime_start
+            raise SourceError(f"{series} has no first release for {period}")
+        days = [period + n * DAY for n in range((today - period).days)]
+        before = bisect_left(
+            days, True, key=lambda day: period in self.vintage(series, day, start, period)
+        )
+        return period + before * DAY
+
+    def _observations(
+        self, series: str, start: date | None, end: date | None, **more: object
+    ) -> list[_Row]:
+        query = _given(series_id=series, observation_start=start, observation_end=end, **more)
+        query |= _given(file_type="json", api_key=self._key)
+        return _Page.read(self._api.json("/fred/series/observations", query)).observations
+
+
+def decision_in(target: Mapping[date, float], day: date) -> Decision | None:
+    """A change takes effect on the next working day, so a hold shows only after two weekdays."""
+    weekdays = rrule(DAILY, day + DAY, count=2, byweekday=(MO, TU, WE, TH, FR))
+    before, last = target.get(day - DAY), weekdays[1].date()
+    if before is None:
+        return None
+    moved = [value for when, value in target.items() if day <= when <= last and value != before]
+    if not moved and last not in target:
+        return None
+    return Decision(day, before, moved[0] if moved else before)
+
+
+def st_louis_day(now: datetime) -> date:
+    """Never later than FRED's own date, since it refuses a vintage of tomorrow."""
+    return (now - timedelta(hours=6)).date()
+
+
+def _given(**values: object) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _csv_rows(content: bytes, column: str) -> list[_Row]:
+    header, *lines = content.decode("utf-8-sig", errors="replace").splitlines() or [""]
+    if not re.fullmatch(f"(observation_date|DATE),{column}", header, re.IGNORECASE):
+        raise SourceError(f"not the series' CSV: {content[:60]!r}")
+    try:
+        return [_Row.read(row) for row in csv.DictReader(lines, ("date", "value"), restval="?")]
+    except csv.Error as error:
+        raise SourceError(f"not the series' CSV: {error}") from None
+
+
+def _values(rows: list[_Row], start: date | None, end: date | None) -> History:
+    return {
+        row.day: row.value
+        for row in sorted(rows, key=lambda row: row.day)
+        if row.value is not None and (start or date.min) <= row.day <= (end or date.max)
+    }

@@ -1,0 +1,58 @@
+"""What the clients of public data services share."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from modelrank.config.sources import Service
+from modelrank.feeds.http import Client, SourceError
+
+
+class SourceOff(SourceError):
+    """The settings forbid contacting this source, or lack something that it needs."""
+
+
+class Reply(BaseModel):
+    """The fields that we read of a service's reply."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def read(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(str(part) for part in first["loc"]) or "the reply"
+            raise SourceError(f"changed field: {field}: {first['msg']}") from None
+
+
+class Feed(ExitStack):
+    """A service's client. Use it in a `with` block; every failure is a SourceError."""
+
+    def connect(
+        self,
+        service: Service,
+        default_url: str,
+        *,
+        offline: bool,
+        per_second: float,
+        headers: Mapping[str, str] | None = None,
+    ) -> Client:
+        """The rate limit is the public host's own, so another `url` is not held to it."""
+        client = Client(
+            address_of(service, default_url, offline=offline),
+            headers=headers,
+            per_second=per_second if service.url in (None, default_url) else None,
+            timeout_seconds=service.timeout_seconds,
+        )
+        return self.enter_context(client)
+
+
+def address_of(service: Service, default_url: str, *, offline: bool) -> str:
+    address = service.address(default_url, offline=offline)
+    if address is None:
+        raise SourceOff("offline, and it has no url" if service.enabled else "disabled")
+    return address

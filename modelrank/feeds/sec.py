@@ -1,0 +1,178 @@
+"""Quarterly figures from the SEC's XBRL company facts, as they were first filed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any
+
+from pydantic import AliasPath, Field
+
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.public import Feed, Reply, SourceOff
+
+# Where one filing uses several, the first is the total.
+REVENUE_TAGS = (
+    "Revenues",
+    "RevenuesNetOfInterestExpense",
+    "RevenueFromContractWithCustomerExcludingAssessedTax",
+    "RevenueFromContractWithCustomerIncludingAssessedTax",
+    "SalesRevenueNet",
+)
+QUARTER_DAYS = range(77, 120)  # some retailers have one of 16 or 17 weeks
+YEAR_DAYS = range(357, 372)
+
+
+class _Fact(Reply):
+    start: date
+    end: date
+    val: float
+    accn: str
+    form: str
+    filed: date
+    tag: str = ""
+    derived: bool = False
+
+    @property
+    def days(self) -> int:
+        return (self.end - self.start).days
+
+
+class _Concept(Reply):
+    units: dict[str, list[dict[str, Any]]]
+
+
+class _Facts(Reply):
+    name: str = Field(alias="entityName")
+    concepts: dict[str, Any] = Field(validation_alias=AliasPath("facts", "us-gaap"))
+
+
+class _Tickers(Reply):
+    class Entry(Reply):
+        cik_str: int
+        ticker: str
+
+    entries: dict[str, Entry]
+
+
+@dataclass(frozen=True)
+class Quarter:
+    """In dollars. A `derived` quarter is the year less nine months, which is unsound for EPS."""
+
+    start: date
+    end: date
+    revenue: float
+    eps: float | None  # diluted, GAAP
+    eps_latest: float | None  # as last restated, after a split for one
+    net_income: float | None
+    filed: date
+    form: str
+    accession: str
+    revenue_tag: str
+    derived: bool
+
+
+@dataclass(frozen=True)
+class Company:
+    cik: int
+    name: str
+    quarters: list[Quarter]  # oldest first
+
+    def quarter_ending(self, day: date, within_days: int = 15) -> Quarter | None:
+        """Fiscal quarters counted in weeks end near a given day, not on it."""
+        return next((q for q in self.quarters if abs((q.end - day).days) <= within_days), None)
+
+
+class Sec(Feed):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        service = settings.sources.sec
+        self._data, self._www = (
+            self.connect(
+                service,
+                f"https://{host}.sec.gov",
+                offline=settings.offline,
+                per_second=4,
+                headers={"User-Agent": service.contact or ""},
+            )
+            for host in ("data", "www")
+        )
+        if service.contact is None:
+            self.close()
+            raise SourceOff("the SEC requires a name and e-mail address: set sources.sec.contact")
+
+    def company(self, ticker_or_cik: str | int) -> Company:
+        cik = self.cik(ticker_or_cik) if isinstance(ticker_or_cik, str) else ticker_or_cik
+        facts = _Facts.read(self._data.json(f"/api/xbrl/companyfacts/CIK{cik:010}.json"))
+        return Company(cik, facts.name, _quarters(facts.concepts))
+
+    def cik(self, ticker: str) -> int:
+        found = self._ciks.get(ticker.strip().upper().replace(".", "-"))
+        if found is None:
+            raise SourceError(f'the SEC lists no ticker "{ticker}"', 404)
+        return found
+
+    @cached_property
+    def _ciks(self) -> dict[str, int]:
+        listed = _Tickers.read({"entries": self._www.json("/files/company_tickers.json")})
+        return {entry.ticker: entry.cik_str for entry in listed.entries.values()}
+
+
+def _quarters(concepts: Mapping[str, Any]) -> list[Quarter]:
+    revenue = _first_filed(_with_fourth_quarters(_facts(concepts, REVENUE_TAGS, "USD")))
+    income = _first_filed(_with_fourth_quarters(_facts(concepts, ["NetIncomeLoss"], "USD")))
+    per_share = _facts(concepts, ["EarningsPerShareDiluted"], "USD/shares")
+    eps = _first_filed(per_share)
+    latest = {fact.end: fact.val for fact in per_share if fact.days in QUARTER_DAYS}
+    return [
+        Quarter(
+            start=fact.start,
+            end=end,
+            revenue=fact.val,
+            eps=eps[end].val if end in eps else None,
+            eps_latest=latest.get(end),
+            net_income=income[end].val if end in income else None,
+            filed=fact.filed,
+            form=fact.form,
+            accession=fact.accn,
+            revenue_tag=fact.tag,
+            derived=fact.derived,
+        )
+        for end, fact in sorted(revenue.items())
+    ]
+
+
+def _facts(concepts: Mapping[str, Any], tags: Iterable[str], unit: str) -> list[_Fact]:
+    """In the order of filing, then of `tags`. Proxy statements and the like do not count."""
+    facts = [
+        _Fact.read({**row, "tag": tag})
+        for tag in tags
+        if tag in concepts
+        for row in _Concept.read(concepts[tag]).units.get(unit, [])
+    ]
+    periodic = [fact for fact in facts if fact.form.startswith(("10-Q", "10-K"))]
+    return sorted(periodic, key=lambda fact: fact.filed)
+
+
+def _first_filed(facts: list[_Fact]) -> dict[date, _Fact]:
+    """By the quarter's last day. `fy` and `fp` describe the filing, so only dates can tell."""
+    ordered = sorted(facts, key=lambda fact: (fact.filed, fact.derived))
+    return {fact.end: fact for fact in reversed(ordered) if fact.days in QUARTER_DAYS}
+
+
+def _with_fourth_quarters(facts: list[_Fact]) -> list[_Fact]:
+    derived = []
+    for year in (fact for fact in facts if fact.days in YEAR_DAYS):
+        nine_months = [
+            fact
+            for fact in facts
+            if (fact.start, fact.tag) == (year.start, year.tag)
+            and fact.filed <= year.filed
+            and (year.end - fact.end).days in QUARTER_DAYS
+        ]
+        if nine_months:
+            part = nine_months[-1]
+            rest = {"start": part.end + timedelta(days=1), "val": year.val - part.val}
+            derived.append(year.model_copy(update={**rest, "derived": True}))
+    return facts + derived

@@ -1,0 +1,29 @@
+"""What each generated market asks, and how far its resolution has come."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Field, SQLModel
+
+from modelrank.ledger.tables.columns import document, prose
+
+
+class Question(SQLModel, table=True):
+    """Rows that have a threshold and share their market's group are the rungs of one ladder."""
+
+    __tablename__ = "questions"
+
+    market: str = Field(primary_key=True, foreign_key="markets.id")
+    resolver: str  # fred, fomc, sec, crypto, fda, trials, rules, news or a plugin's name
+    subject: str = prose()  # a series id, symbol, ticker, drug, record number or mandate
+    measure: str = ""  # what is read of the subject, such as level, change, percent or close
+    period: str = ""  # the ISO date of the observation, or of the window's last day
+    threshold: float | None = None
+    direction: str | None = None  # YES if strictly "above" or "below" the threshold
+    terms: dict[str, Any] = document(dict)  # whatever else its resolver needs
+    # When to ask the source next. None once it is decided, or waits for a person.
+    check_at: datetime | None = Field(default=None, index=True)
+    checks: int = 0
+    queued_at: datetime | None = None
+    cancel_at: datetime
+    note: str = prose()  # why it is not decided yet

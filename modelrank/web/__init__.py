@@ -1,0 +1,1 @@
+"""The read-only site: pages, the API and downloads."""

@@ -1,0 +1,109 @@
+"""Charts as Plotly's JSON, drawn in the browser by the `chart` macro and site.js.
+
+Colours are CSS variables, so that a chart follows the light and the dark theme.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from html import escape
+from typing import Any
+
+from modelrank.web.formats import minute
+
+Json = dict[str, Any]
+COLOURS = 12
+SHAPES = ("circle", "square", "diamond")
+INK, MUTED = "var(--ink)", "var(--muted)"
+
+
+def swatch(model_id: int | None) -> str:
+    """The CSS classes of a model's colour and shape. They go by its id, so they never change."""
+    return f"c{(model_id - 1) % COLOURS} {shape(model_id)}" if model_id else "circle"
+
+
+def colour(model_id: int | None) -> str:
+    return f"var(--c{(model_id - 1) % COLOURS})" if model_id else MUTED
+
+
+def shape(model_id: int | None) -> str:
+    return SHAPES[(model_id - 1) // COLOURS % len(SHAPES)] if model_id else SHAPES[0]
+
+
+def label(text: str) -> str:
+    """Plotly reads HTML and templates in its labels."""
+    return escape(text, quote=False).replace("%{", "%&#123;")
+
+
+def _values(values: Iterable[Any]) -> list[Any]:
+    # Plotly knows no time zones: given bare times, it shows them as they are, in UTC.
+    return [minute(value) if isinstance(value, datetime) else value for value in values]
+
+
+def _trace(name: str, x: Iterable[Any], y: Iterable[Any], notes: Sequence[str] | None) -> Json:
+    trace = {"type": "scatter", "name": label(name), "x": _values(x), "y": _values(y)}
+    if notes is not None:
+        return trace | {"hovertext": [label(note) for note in notes], "hoverinfo": "text"}
+    return trace
+
+
+def line(
+    name: str,
+    x: Iterable[Any],
+    y: Iterable[Any],
+    paint: str = INK,
+    *,
+    notes: Sequence[str] | None = None,
+    **style: Any,
+) -> Json:
+    """`style` is Plotly's for a line, such as dash="dot" or shape="hv"."""
+    trace = _trace(name, x, y, notes)
+    # A line of one point draws nothing.
+    mode = "lines" if len(trace["x"]) > 1 else "lines+markers"
+    return trace | {"mode": mode, "line": {"color": paint, "width": 2, **style}}
+
+
+def points(
+    name: str,
+    x: Iterable[Any],
+    y: Iterable[Any],
+    paint: str = INK,
+    *,
+    notes: Sequence[str] | None = None,
+    **style: Any,
+) -> Json:
+    """`style` is Plotly's for a marker, such as symbol="diamond" or size=12."""
+    marker = {"color": paint, "size": 9, **style}
+    return _trace(name, x, y, notes) | {"mode": "markers", "marker": marker, "cliponaxis": False}
+
+
+def axis(title: str = "", **more: Any) -> Json:
+    return {"title": {"text": label(title)}, **more}
+
+
+def percent_axis(title: str) -> Json:
+    return axis(title, range=[-0.03, 1.03], tickformat=".0%", zeroline=False)
+
+
+def figure(traces: Iterable[Json], x: Json, y: Json, **layout: Any) -> Json | None:
+    """None if there is nothing to draw."""
+    data = [trace for trace in traces if trace["x"]]
+    return {"data": data, "layout": {"xaxis": x, "yaxis": y, **layout}} if data else None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Places values along the drawn intervals of one column, as percentages of its width."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def over(cls, values: Iterable[float | None]) -> "Scale":
+        """Wide enough for the values and for zero."""
+        known = [0.0, *(value for value in values if value is not None)]
+        return cls(min(known), max(known))
+
+    def at(self, value: float) -> str:
+        share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
+        return f"{4 + 92 * min(max(share, 0.0), 1.0):.1f}%"

@@ -1,0 +1,76 @@
+"""How figures and times are written. Each is also a filter in the templates."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from modelrank.config.clock import iso
+
+MISSING = "n/a"
+
+
+def figure(value: float | None, form: str = ",.0f") -> str:
+    """With a true minus sign, and no sign on what rounds to zero."""
+    if value is None:
+        return MISSING
+    text = format(value, form)
+    return text.replace("-", "−") if text.strip("+-0.,%") else text.lstrip("+-")
+
+
+def signed(value: float | None) -> str:
+    """Mana, or mana per dollar."""
+    return figure(value, "+,.1f" if value and abs(value) < 9.95 else "+,.0f")
+
+
+def compact(value: float | None) -> str:
+    """A signed figure of a few characters, such as +12.3k."""
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value and abs(value) >= size * 0.9995:
+            return figure(value / size, "+.3g") + suffix
+    return signed(value)
+
+
+def percent(value: float | None) -> str:
+    """Near 0% and 100% a tenth of a point matters."""
+    extreme = value is not None and 0 < min(value, 1 - value) < 0.02
+    return figure(value, ".1%" if extreme else ".0%")
+
+
+def score(value: float | None) -> str:
+    return figure(value, ".3f")
+
+
+def dollars(value: float | None) -> str:
+    """Sums under a dollar keep three digits, since one call may cost a millionth."""
+    if value is None:
+        return MISSING
+    if value >= 1 or value <= 0:
+        return f"${value:,.2f}"
+    places = 2 - int(f"{value:.2e}".partition("e")[2])
+    whole, _, fraction = f"{value:.{places}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def day(time: datetime | None) -> str:
+    return time.astimezone(UTC).date().isoformat() if time else MISSING
+
+
+def minute(time: datetime | None) -> str:
+    return f"{day(time)} {time.astimezone(UTC):%H:%M}" if time else MISSING
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(span: timedelta) -> str:
+    seconds = abs(span.total_seconds())
+    for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= 2 * size:
+            return count(int(seconds // size), unit)
+    return count(int(seconds), "second")
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    write.__name__: write
+    for write in (figure, signed, compact, percent, score, dollars, day, minute, duration, iso)
+} | {"counted": count}

@@ -1,0 +1,42 @@
+"""Filling in a template: `return page(visit, "market.html", market=market)`."""
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from modelrank.web import charts, formats, routes
+from modelrank.web.assets import asset_link
+from modelrank.web.headers import POLICY
+from modelrank.web.links import is_web_address, link
+from modelrank.web.visit import Visit
+
+templates = Environment(
+    loader=PackageLoader("modelrank.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters.update(formats.FILTERS)
+templates.tests["web_address"] = is_web_address
+templates.globals.update(
+    link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
+)
+
+
+def page(visit: Visit, template: str, /, **values: object) -> HTMLResponse:
+    frame = _frame(visit.request, public=visit.public, replay=visit.replay_time is not None)
+    return HTMLResponse(templates.get_template(template).render(frame | values, visit=visit))
+
+
+def error_page(request: Request, status: int, message: str) -> HTMLResponse:
+    """It reads nothing from the ledger, which may be what failed."""
+    frame = _frame(request, public=request.app.state.site.settings().site.public, replay=False)
+    text = templates.get_template("error.html").render(frame, status=status, message=message)
+    return HTMLResponse(text, status)
+
+
+def _frame(request: Request, *, public: bool, replay: bool) -> dict[str, object]:
+    section = "/" + request.scope["path"].split("/")[1]
+    return {"navigation": routes.navigation(public=public), "section": section, "replay": replay}

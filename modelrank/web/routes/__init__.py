@@ -1,0 +1,38 @@
+"""Every module here with a `router` is served.
+
+A module may also set `NAV`, its entry in the navigation, and `PUBLISH`, addresses that `publish`
+should write although no page links to them.
+"""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+
+
+@dataclass(frozen=True)
+class Nav:
+    """Entries stand in rising `order`. One that is not `public` is for the operator alone."""
+
+    label: str
+    path: str
+    order: int
+    public: bool = True
+
+
+@cache
+def modules() -> list[ModuleType]:
+    names = (f"{__name__}.{found.name}" for found in pkgutil.iter_modules(__path__))
+    return [module for module in map(importlib.import_module, names) if hasattr(module, "router")]
+
+
+def navigation(*, public: bool) -> list[Nav]:
+    entries = [module.NAV for module in modules() if hasattr(module, "NAV")]
+    return sorted((e for e in entries if e.public or not public), key=lambda entry: entry.order)
+
+
+def published() -> list[str]:
+    """Where `publish` starts to follow links."""
+    unlinked = [path for module in modules() for path in getattr(module, "PUBLISH", ())]
+    return [entry.path for entry in navigation(public=True)] + unlinked

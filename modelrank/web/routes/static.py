@@ -1,0 +1,20 @@
+"""Stylesheets and scripts."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from modelrank.web.assets import assets
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/static/{name}")
+def static(request: Request, name: str, v: str = "") -> Response:
+    asset = assets().get(name)
+    if asset is None:
+        raise HTTPException(404, f'There is no file "{name}".')
+    keep = "public, max-age=31536000, immutable" if v == asset.version else "no-cache"
+    headers = {"Cache-Control": keep, "ETag": f'W/"{asset.version}"', "Vary": "Accept-Encoding"}
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        headers["Content-Encoding"] = "gzip"
+        return Response(asset.compressed, headers=headers, media_type=asset.media_type)
+    return Response(asset.content, headers=headers, media_type=asset.media_type)

@@ -1,0 +1,1 @@
+"""What a model may read: search, cache and dates."""

@@ -1,0 +1,137 @@
+"""Bringing the cache up to date, side by side and within a deadline."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.logs import log
+from modelrank.evidence.cache import digest
+from modelrank.feeds.http import SourceError
+from modelrank.ledger import health, meta
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables.evidence import FetchPause
+from modelrank.router.budget import OverBudget
+from modelrank.router.router import Router
+
+REST = timedelta(minutes=10)
+LONGEST_REST = timedelta(days=1)
+# A request whose turn under a rate limit is further off than this is left for another time.
+PATIENCE_SECONDS = 4.0
+
+_turns: dict[str, float] = defaultdict(float)
+_turns_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Want:
+    """One request. `store` keeps what `fetch` gave, and returns the skipped items by reason."""
+
+    source: str
+    key: str
+    fresh_minutes: float
+    fetch: Callable[[], Any]
+    store: Callable[[Session, Any, datetime], Mapping[str, int]]
+    # The server's address and the requests a second that it takes, if it has a limit.
+    rate: tuple[str, float] | None = None
+
+
+def refresh(router: Router, wants: Sequence[Want]) -> None:
+    """Fetch what is stale. A source's fault is recorded, never raised. A replay fetches nothing."""
+    turns = [(want, _turn(want)) for want in _stale(router, wants)]
+    going = [(want, delay) for want, delay in turns if delay is not None]
+    if not going:
+        return
+    timeout = router.settings.evidence.timeout_seconds
+    threads = ThreadPoolExecutor(len(going), "evidence")
+    futures = [threads.submit(_fetch, want, delay) for want, delay in going]
+    threads.shutdown(wait=False)
+    wait(futures, timeout + max(delay for _, delay in going))
+    by_source = defaultdict(list)
+    for (want, _), future in zip(going, futures, strict=True):
+        by_source[want.source].append((want, _outcome(future, timeout)))
+    with router.ledger.write() as session:
+        lock(session, "evidence")
+        for source, outcomes in sorted(by_source.items()):
+            _record(session, source, outcomes, router.clock.now())
+
+
+def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
+    if not wants:
+        return []
+    keys = {key for want in wants for key in (want.key, digest(want.source))}
+    with router.ledger.read() as session:
+        if meta.get(session, "kind") == "replay":
+            return []
+        query = select(FetchPause.key).where(FetchPause.until > router.clock.now())
+        paused = set(session.exec(query.where(col(FetchPause.key).in_(keys))))
+    return list({w.key: w for w in wants if not {w.key, digest(w.source)} & paused}.values())
+
+
+def _turn(want: Want) -> float | None:
+    """The seconds until the request may go, or None if that is too long."""
+    if want.rate is None:
+        return 0.0
+    server, per_second = want.rate
+    with _turns_lock:
+        now = time.monotonic()
+        delay = max(0.0, _turns[server] - now)
+        if delay > PATIENCE_SECONDS:
+            return None
+        _turns[server] = now + delay + 1 / per_second
+    return delay
+
+
+def _fetch(want: Want, delay: float) -> Any:
+    time.sleep(delay)
+    return want.fetch()
+
+
+def _outcome(future: Future[Any], timeout: float) -> Any:
+    if not future.done():
+        return SourceError(f"no answer within {timeout:g} s")
+    return future.exception() or future.result()
+
+
+def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now: datetime) -> None:
+    skipped, faults, answered = Counter[str](), [], False
+    for want, outcome in outcomes:
+        if isinstance(outcome, OverBudget):
+            skipped[str(outcome)] += 1
+        elif isinstance(outcome, Exception):
+            faults.append(outcome)
+            skipped[_reason(outcome)] += 1
+            _pause(session, want.key, now + REST)
+        else:
+            answered = True
+            skipped.update(want.store(session, outcome, now))
+            _pause(session, want.key, now + timedelta(minutes=want.fresh_minutes))
+    # One query that a working service cannot answer is no reason to stop asking it others.
+    failed = bool(faults) and (not answered or any(map(_blocks_all, faults)))
+    error = _reason(faults[0]) if failed else None
+    if failed:
+        asked = max(getattr(fault, "retry_after", None) or 0 for fault in faults)
+        rest = max(REST, timedelta(seconds=min(asked, LONGEST_REST.total_seconds())))
+        _pause(session, digest(source), now + rest)
+        log.warning("source skipped", source=source, reason=error)
+    health.report(session, "source", source, now, error=error, detail={"skipped": dict(skipped)})
+
+
+def _blocks_all(fault: Exception) -> bool:
+    return getattr(fault, "status", None) in (401, 402, 403, 429)
+
+
+def _reason(fault: Exception) -> str:
+    """A SourceError has had keys struck from it."""
+    known = fault if isinstance(fault, SourceError) else SourceError(repr(fault))
+    return str(known)[:300]
+
+
+def _pause(session: Session, key: str, until: datetime) -> None:
+    session.merge(FetchPause(key=key, until=until))

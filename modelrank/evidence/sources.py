@@ -1,0 +1,86 @@
+"""The requests that stand behind a feed or a query, as far as the settings allow them."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from urllib.parse import urlsplit
+
+from modelrank.config.files import MB
+from modelrank.config.secrets import secret
+from modelrank.config.settings import Settings
+from modelrank.evidence import cache
+from modelrank.evidence.fetching import Want
+from modelrank.evidence.paid import search_exa
+from modelrank.feeds import exa, guard, news
+from modelrank.feeds.http import Client
+from modelrank.router.router import Router
+
+MAX_REPLY_BYTES = 4 * MB
+MAX_QUERY_CHARS = 300
+Engine = Callable[[Client, str, int], news.Page]
+
+
+def feed_topic(url: str) -> str:
+    return cache.digest("feed", url)
+
+
+def query_topic(query: str) -> str:
+    return cache.digest("query", query.casefold().split())
+
+
+def feed_name(url: str) -> str:
+    """What `status` calls a feed. Its query and password, which may be secret, are left out."""
+    parts = urlsplit(url)
+    mark = f" #{feed_topic(url)[:6]}" if parts.query else ""
+    return f"feed {parts.netloc.rpartition('@')[2]}{parts.path}"[:200] + mark
+
+
+def may_read(settings: Settings, feed: str) -> bool:
+    return not settings.offline or guard.is_listed(feed, settings.evidence.allowed_urls)
+
+
+def feed_wants(settings: Settings, feeds: Iterable[str]) -> list[Want]:
+    return [
+        Want(
+            feed_name(url),
+            feed_topic(url),
+            settings.evidence.feed_cache_minutes,
+            partial(_read_feed, settings, url),
+            partial(cache.store, feed_topic(url)),
+        )
+        for url in feeds
+        if may_read(settings, url)
+    ]
+
+
+def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Want]:
+    settings, rules, asked = router.settings, router.settings.evidence, query[:MAX_QUERY_CHARS]
+    topic, wants = query_topic(query), []
+
+    def want(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Want:
+        key, store = cache.digest(name, topic, days), partial(cache.store, topic)
+        return Want(name, key, rules.search_cache_minutes, fetch, store, rate)
+
+    for name, source, default, engine in (
+        ("google_news", rules.google_news, news.GOOGLE_NEWS_URL, news.google_news),
+        ("gdelt", rules.gdelt, news.GDELT_URL, news.gdelt),
+    ):
+        if url := source.address(default, offline=settings.offline):
+            fetch = partial(_search, engine, url, rules.timeout_seconds, asked, days)
+            wants.append(want(name, (url, source.per_second), fetch))
+    url = rules.exa.address(exa.URL, offline=settings.offline)
+    if paid and url and (key := secret(rules.exa.api_key_env)):
+        fetch = partial(search_exa, router, url, key, asked, days)
+        wants.append(want("exa", (url, rules.exa.per_second), fetch))
+    return wants if query.strip() else []
+
+
+def _read_feed(settings: Settings, url: str) -> news.Page:
+    transport = guard.PublicOnly(settings.evidence.allowed_urls, offline=settings.offline)
+    timeout = settings.evidence.timeout_seconds
+    with Client(timeout_seconds=timeout, max_bytes=MAX_REPLY_BYTES, transport=transport) as client:
+        return news.read_feed(client.content(url), url)
+
+
+def _search(engine: Engine, url: str, timeout: float, query: str, days: int) -> news.Page:
+    with Client(url, timeout_seconds=timeout, max_bytes=MAX_REPLY_BYTES) as client:
+        return engine(client, query, days)

@@ -1,0 +1,36 @@
+"""Exa's paid news search, which gives the start of each article's text."""
+
+from datetime import datetime
+from typing import Any
+
+from modelrank.config.clock import iso
+from modelrank.feeds.http import Client, SourceError
+from modelrank.feeds.news import MAX_TEXT_CHARS, Article, Page, article, date_or_none, read_items
+
+URL = "https://api.exa.ai"
+
+
+def search(client: Client, query: str, since: datetime) -> tuple[Page, float | None]:
+    """The articles, and their cost in dollars if Exa says. The client sends `x-api-key`."""
+    asked = {
+        "query": query,
+        "type": "auto",
+        "category": "news",
+        "numResults": 10,
+        "startPublishedDate": iso(since),
+        "contents": {"text": {"maxCharacters": MAX_TEXT_CHARS}},
+    }
+    reply = client.json("/search", body=asked)
+    if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
+        raise SourceError('Exa: the reply has no list of "results"')
+    return read_items(reply["results"], _result), _cost(reply.get("costDollars"))
+
+
+def _result(item: dict[str, Any]) -> Article:
+    published = date_or_none(item.get("publishedDate"))
+    return article(item.get("title"), item.get("url"), None, published, item.get("text"))
+
+
+def _cost(dollars: object) -> float | None:
+    total: Any = dollars.get("total") if isinstance(dollars, dict) else None
+    return float(total) if type(total) in (int, float) and 0 <= total < 1e6 else None

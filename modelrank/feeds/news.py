@@ -1,0 +1,165 @@
+"""Articles from RSS and Atom feeds, and from the keyless searches of Google News and GDELT."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from modelrank.feeds import cells
+from modelrank.feeds.html import plain_text
+from modelrank.feeds.http import Client, SourceError
+
+GOOGLE_NEWS_URL = "https://news.google.com"
+GDELT_URL = "https://api.gdeltproject.org"
+MAX_ITEMS = 100
+MAX_TITLE_CHARS = 300
+MAX_TEXT_CHARS = 1500
+MAX_URL_CHARS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Article:
+    """Plain, untrusted text. `url` is always a web address."""
+
+    title: str
+    url: str
+    source: str
+    published: datetime | None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    """What one reply held, and how many of its items were left out for each reason."""
+
+    articles: list[Article] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+class _Unusable(Exception):
+    """One item cannot be read. The message is the reason to count it under."""
+
+
+def read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> Page:
+    page = Page()
+    for item in items[:MAX_ITEMS]:
+        try:
+            if not isinstance(item, dict):
+                raise _Unusable("not an object")
+            page.articles.append(read(item))
+        except _Unusable as reason:
+            page.skipped[str(reason)] += 1
+    if len(items) > MAX_ITEMS:
+        page.skipped[f"beyond the first {MAX_ITEMS}"] = len(items) - MAX_ITEMS
+    return page
+
+
+def article(
+    title: object, url: object, source: object, published: datetime | None, text: object = ""
+) -> Article:
+    """From the fields of an item, whatever they hold. For use within `read_items`."""
+    if not (heading := _tidy(title, MAX_TITLE_CHARS)):
+        raise _Unusable("no title")
+    link = _link(url)
+    name = _tidy(source, 80) or (urlsplit(link).hostname or "").removeprefix("www.")
+    return Article(heading, link, name, published, _tidy(text, MAX_TEXT_CHARS))
+
+
+def date_or_none(text: object) -> datetime | None:
+    with suppress(ValueError):
+        return cells.time(text[:80]) if isinstance(text, str) else None
+    return None
+
+
+def read_feed(content: bytes, origin: str) -> Page:
+    import feedparser
+
+    try:
+        # As a stream: feedparser takes bare bytes for the name of a local file.
+        stream = io.BytesIO(content)
+        feed = feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
+    except Exception as error:  # feedparser lets various faults of malformed input through
+        raise SourceError(f"{origin}: the feed cannot be read: {error!r:.100}") from None
+    if not feed.get("version"):
+        raise SourceError(f"{origin}: not an RSS or Atom feed: {content[:60]!r}")
+    return read_items(feed.entries, _entry)
+
+
+def google_news(client: Client, query: str, days: int) -> Page:
+    """Headlines only: the links are Google's own, and the descriptions repeat the titles."""
+    asked = {"q": f"{query} when:{days}d", "hl": "en-US", "gl": "US", "ceid": "US:en"}
+    page = read_feed(client.content("/rss/search", asked), "Google News")
+    bare = [
+        replace(a, title=a.title.removesuffix(f" - {a.source}"), text="") for a in page.articles
+    ]
+    return Page(bare, page.skipped)
+
+
+def gdelt(client: Client, query: str, days: int) -> Page:
+    """Headlines only, dated by when GDELT first saw them."""
+    if not (terms := _gdelt_terms(query)):
+        return Page()
+    asked = {"query": f"{terms} sourcelang:english", "timespan": f"{days}d", "sort": "hybridrel"}
+    form = {"mode": "artlist", "format": "json", "maxrecords": 25}
+    reply = client.json("/api/v2/doc/doc", asked | form)
+    items = [] if reply == {} else reply.get("articles") if isinstance(reply, dict) else None
+    if not isinstance(items, list):
+        raise SourceError('GDELT: the reply has no list of "articles"')
+    return read_items(
+        items,
+        lambda x: article(x.get("title"), x.get("url"), None, date_or_none(x.get("seendate"))),
+    )
+
+
+def _gdelt_terms(query: str) -> str:
+    """GDELT refuses short words and stray signs, and takes OR only in brackets, between phrases."""
+    if " OR " not in query:
+        return " ".join(re.findall(r"[^\W_]{3,}", query))
+    phrases = [" ".join(re.findall(r"[^\W_]+", part)) for part in query.split(" OR ")]
+    terms = [f'"{phrase}"' if " " in phrase else phrase for phrase in phrases if len(phrase) > 2]
+    return f"({' OR '.join(terms)})" if len(terms) > 1 else "".join(terms)
+
+
+def _entry(entry: Any) -> Article:
+    title = entry.get("title", "")
+    if "html" in entry.get("title_detail", {}).get("type", ""):
+        title = plain_text(title)
+    link = entry.get("feedburner_origlink") or entry.get("link")
+    source = entry.get("source", {}).get("title")
+    return article(title, link, source, _published(entry), plain_text(entry.get("summary", "")))
+
+
+def _published(entry: Any) -> datetime | None:
+    name = "published" if "published" in entry else "updated"
+    written, parsed = entry.get(name, ""), entry.get(f"{name}_parsed")
+    # feedparser reads "02:02:33 PM" as two in the morning.
+    exact = date_or_none(written) if not parsed or re.search(r"(?i)\d ?[ap]m", written) else None
+    with suppress(ValueError):
+        return exact or (parsed and datetime(*parsed[:5], second=parsed[5], tzinfo=UTC)) or None
+    return None
+
+
+def _link(url: object) -> str:
+    link = url.strip() if isinstance(url, str) else ""
+    with suppress(ValueError):
+        parts = urlsplit(link)
+        if (parts.hostname, parts.path) == ("www.google.com", "/url"):
+            link = parse_qs(parts.query).get("url", [link])[0]  # as Google Alerts wraps them
+            parts = urlsplit(link)
+        plain = link.isprintable() and len(link) <= MAX_URL_CHARS
+        if plain and parts.scheme in ("http", "https") and parts.hostname:
+            return link
+    raise _Unusable("no web address")
+
+
+def _tidy(text: object, limit: int) -> str:
+    """One line, without the control and invisible characters that can hide words in it."""
+    if not isinstance(text, str):
+        return ""
+    line = " ".join(text.split())[:limit]
+    return line if line.isprintable() else "".join(filter(str.isprintable, line))

@@ -5,125 +5,114 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-import numpy as np
 from sqlmodel import Session
 
 from modelrank.config.clock import iso
+from modelrank.config.leaderboard import Leaderboard
 from modelrank.config.models import ModelSettings
-from modelrank.leaderboard import figures
-from modelrank.leaderboard.facts import Facts, Flags, Rows, load, micros
+from modelrank.leaderboard.facts import Facts, Flags, Record
+from modelrank.leaderboard.loading import load
+from modelrank.leaderboard.standings import Reference, Standing, rank_models, references
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.windows import Span
-from modelrank.stats.scores import Floats
-
-
-@dataclass(frozen=True)
-class Standing:
-    model: str
-    local: bool
-    at_list_price: bool
-    bets: int
-    calls: int
-    holds: int
-    invalid_calls: int
-    failed_calls: int
-    spend_usd: float | None
-    resolved: float
-    total: float
-    unwind: float
-    liquidation: float
-    resolved_per_usd: float | None
-    total_per_usd: float | None
-    unwind_per_usd: float | None
-    resolved_bets: int
-    win_rate: float | None
-    decided_holdings: int
-    forecasts: int
-    brier: float | None
-    log_loss: float | None
-    calibrated_brier: float | None
-    calibrated_log_loss: float | None
-    market_brier: float | None
-    market_log_loss: float | None
 
 
 @dataclass(frozen=True)
 class Board:
     generated_at: datetime
+    window: int | None
     window_start: datetime | None
+    window_end: datetime | None
+    window_reason: str | None
+    all_time: bool
     replay: bool
     active_strategies: int
     decisions: int
     trades: int
     spend_usd: float | None
+    min_groups: int
+    leader: str | None  # only where one model is clearly above all the others
     models: list[Standing]
+    references: list[Reference]
 
     def as_json(self) -> dict[str, Any]:
         return {k: iso(v) if isinstance(v, datetime) else v for k, v in asdict(self).items()}
 
 
-def build_board(session: Session, now: datetime, models: Sequence[ModelSettings] = ()) -> Board:
-    """`models` is the pool in today's settings; see `ledger.pool.members`."""
-    replay_time = meta.replay_time(session)
-    span, facts = windows.span_at(session, replay_time or now), load(session)
-    weights = figures.forecast_weights(facts)
-    standings = [
-        _standing(facts, span, model_id, member, weights)
-        for model_id, member in pool.members(session, models).items()
-        if member.in_pool
-    ]
-    standings.sort(key=_rank)
+@dataclass(frozen=True)
+class Scope:
+    """What a board covers, and the rows that this leaves."""
+
+    span: Span
+    all_time: bool
+    replay: bool
+    members: dict[int, pool.Member]
+    strategies: Flags  # algorithmic ones too, though no row of theirs is in `record`
+    record: Record
+
+
+def build_board(
+    session: Session,
+    now: datetime,
+    models: Sequence[ModelSettings] = (),
+    rules: Leaderboard | None = None,
+    *,
+    window: int | None = None,
+    all_time: bool = False,
+) -> Board:
+    """`models` is the pool in today's settings; see `ledger.pool.members`.
+
+    `all_time` keeps retired models and disabled strategies, over all windows unless one is named.
+    """
+    span = span_of(session, now, window, all_time=all_time)
+    facts = load(session)
+    scope = scope_of(session, facts, span, models, all_time=all_time)
+    return board_of(facts, scope, now, rules or Leaderboard())
+
+
+def span_of(
+    session: Session, now: datetime, window: int | None = None, *, all_time: bool = False
+) -> Span:
+    if window is not None:
+        return windows.span_numbered(session, window)
+    return Span() if all_time else windows.span_at(session, meta.replay_time(session) or now)
+
+
+def scope_of(
+    session: Session, facts: Facts, span: Span, models: Sequence[ModelSettings], *, all_time: bool
+) -> Scope:
+    known = pool.members(session, models)
+    kept = [model_id for model_id, member in known.items() if member.in_pool or all_time]
+    strategies = facts.strategies.enabled | all_time
+    record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
+    # A model that only ever served another benchmark is on record too, but was never retired.
+    members = {i: known[i] for i in kept if known[i].in_pool or record.has(i)}
+    return Scope(span, all_time, meta.replay_time(session) is not None, members, strategies, record)
+
+
+def board_of(facts: Facts, scope: Scope, now: datetime, rules: Leaderboard) -> Board:
+    standings = rank_models(scope.record, facts.markets, scope.members, rules.min_groups)
     spends = [s.spend_usd for s in standings if s.spend_usd is not None]
     return Board(
         generated_at=now,
-        window_start=span.start,
-        replay=replay_time is not None,
-        active_strategies=int(facts.counted.sum()),
+        window=scope.span.number,
+        window_start=scope.span.start,
+        window_end=scope.span.end,
+        window_reason=scope.span.reason,
+        all_time=scope.all_time,
+        replay=scope.replay,
+        active_strategies=int((facts.strategies.enabled & ~facts.strategies.algorithmic).sum()),
         decisions=sum(s.calls - s.invalid_calls for s in standings),
         trades=sum(s.bets for s in standings),
         spend_usd=sum(spends) if spends else None,
+        min_groups=rules.min_groups,
+        leader=sole_leader(standings),
         models=standings,
+        references=references(scope.record, facts.markets),
     )
 
 
-def _rank(standing: Standing) -> tuple[bool, float, float, str]:
-    ratio = standing.resolved_per_usd
-    return ratio is None, -(ratio or 0.0), -standing.resolved, standing.model
-
-
-def _standing(
-    facts: Facts, span: Span, model_id: int, member: pool.Member, weights: Floats
-) -> Standing:
-    def mine(rows: Rows) -> Flags:
-        begun = rows.time >= micros(span.start) if span.start else True
-        within = begun & (rows.time < micros(span.end))
-        return np.asarray((rows.model == model_id) & facts.counted[rows.strategy] & within)
-
-    bets, calls, status = mine(facts.bets), mine(facts.calls), facts.calls.status
-    answered = calls & (status != "error")
-    spend = figures.spend(facts.calls, answered)
-    by_market = figures.profits(facts.bets, bets, facts.markets)
-    resolved, total, unwind, liquidation = (float(x.sum()) for x in vars(by_market).values())
-    right, holdings = figures.wins(facts.bets, bets, facts.markets)
-    return Standing(
-        model=member.label,
-        local=member.local,
-        at_list_price=bool(facts.calls.at_list_price[answered].any()),
-        bets=int(bets.sum()),
-        calls=int(answered.sum()),
-        holds=int((status[calls] == "hold").sum()),
-        invalid_calls=int((status[calls] == "invalid").sum()),
-        failed_calls=int((status[calls] == "error").sum()),
-        spend_usd=spend,
-        resolved=resolved,
-        total=total,
-        unwind=unwind,
-        liquidation=liquidation,
-        resolved_per_usd=resolved / spend if spend else None,
-        total_per_usd=total / spend if spend else None,
-        unwind_per_usd=unwind / spend if spend else None,
-        resolved_bets=int(facts.markets.decided[facts.bets.market[bets]].sum()),
-        win_rate=right / holdings if holdings else None,
-        decided_holdings=holdings,
-        **asdict(figures.quality(facts, mine(facts.forecasts), weights)),
-    )
+def sole_leader(standings: Sequence[Standing]) -> str | None:
+    """A model with no rival that has a Resolved/$ leads nobody."""
+    contested = len(standings) > 1 and standings[1].resolved_per_usd is not None
+    return standings[0].model if contested and standings[0].rank_range == (1, 1) else None

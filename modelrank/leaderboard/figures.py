@@ -1,99 +1,107 @@
-"""One model's figures from the facts. docs/method.md states each rule."""
+"""The arithmetic of the board's figures. method.md states each rule."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from modelrank.leaderboard.facts import Bets, Calls, Facts, Flags, Markets
+from modelrank.leaderboard.facts import Bets, Calls, Flags, Markets, Scored
 from modelrank.market.pool import Pool, sale_value
-from modelrank.stats.scores import Floats, brier, log_loss, time_weights
+from modelrank.stats.scores import Floats, Ints, brier, log_loss
 
 # Net holdings below this are rounding, left by buying and selling the same shares.
 FLAT = 1e-9
 
 
 @dataclass(frozen=True)
-class Profits:
-    """By market."""
+class Holdings:
+    """Bets summed by market, or by strategy and market. `price` is what the first of them met."""
 
-    resolved: Floats
-    total: Floats
-    unwind: Floats
-    liquidation: Floats
-
-
-@dataclass(frozen=True)
-class Quality:
-    forecasts: int = 0
-    brier: float | None = None
-    log_loss: float | None = None
-    calibrated_brier: float | None = None
-    calibrated_log_loss: float | None = None
-    market_brier: float | None = None
-    market_log_loss: float | None = None
+    strategy: Ints
+    market: Ints
+    yes: Floats
+    no: Floats
+    stakes: Floats
+    price: Floats
 
 
-def profits(bets: Bets, mine: Flags, markets: Markets) -> Profits:
-    def by_market(values: Floats) -> Floats:
-        return np.bincount(bets.market[mine], values[mine], len(markets.price)).astype(float)
-
-    yes, no = by_market(bets.shares * bets.yes), by_market(bets.shares * ~bets.yes)
-    stakes = by_market(bets.stake)
-    at_outcome = np.nan_to_num(yes * markets.yes_pays + no * (1 - markets.yes_pays) - stakes)
-    at_price = yes * markets.price + no * (1 - markets.price) - stakes
-    sold = np.minimum(yes, no) - stakes
-    for market in np.flatnonzero((yes != no) & ~markets.paid):
-        pool, net = (
-            Pool.at(markets.price[market], markets.liquidity[market]),
-            yes[market] - no[market],
-        )
-        sold[market] += sale_value(pool, "YES" if net > 0 else "NO", abs(net))
-    sold = np.minimum(sold, at_price)  # true exactly, but not always after rounding
-    return Profits(
-        resolved=np.where(markets.decided, at_outcome, 0.0),
-        total=np.where(markets.decided, at_outcome, at_price),
-        unwind=np.where(markets.decided, at_outcome, sold),
-        liquidation=np.where(markets.paid, at_outcome, sold),
-    )
+def holdings(bets: Bets, markets: Markets, *, by_strategy: bool = False) -> Holdings:
+    keys = bets.market + bets.strategy * len(markets.price) if by_strategy else bets.market
+    _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+    amounts = bets.shares * bets.yes, bets.shares * ~bets.yes, bets.stake
+    yes, no, stakes = (np.bincount(index, amount).astype(float) for amount in amounts)
+    return Holdings(bets.strategy[first], bets.market[first], yes, no, stakes, bets.price[first])
 
 
-def wins(bets: Bets, mine: Flags, markets: Markets) -> tuple[int, int]:
-    """Net holdings on the right side, and all that were decided YES or NO."""
-    mine = mine & markets.scored[bets.market]
-    count = max(len(markets.price), 1)
-    pairs, index = np.unique(bets.strategy[mine] * count + bets.market[mine], return_inverse=True)
-    net = np.bincount(index, np.where(bets.yes, bets.shares, -bets.shares)[mine], len(pairs))
-    held = np.abs(net) > FLAT
-    right = (net > 0) == (markets.yes_pays[pairs % count] == 1)
-    return int((held & right).sum()), int(held.sum())
+def marked(held: Holdings, markets: Markets) -> dict[str, Floats]:
+    """Resolved and Total of each holding, which add up however bets are split."""
+    decided = markets.decided[held.market]
+    at_outcome = np.nan_to_num(_profit(held, markets.yes_pays))
+    return {
+        "resolved": np.where(decided, at_outcome, 0.0),
+        "total": np.where(decided, at_outcome, _profit(held, markets.price)),
+    }
 
 
-def forecast_weights(facts: Facts) -> Floats:
-    """Zero for a forecast that is not scored. Set before any exclusion."""
-    forecasts, markets = facts.forecasts, facts.markets
-    end = markets.decided_at[forecasts.market]
-    scored = markets.scored[forecasts.market] & (forecasts.time < end)
-    series = forecasts.strategy * len(markets.price) + forecasts.market
-    weights = np.zeros(len(scored))
-    weights[scored] = time_weights(series[scored], forecasts.time[scored], end[scored])
-    return weights
+def profits(held: Holdings, markets: Markets) -> dict[str, Floats]:
+    """Resolved, Total, Unwind and Liquidation of each holding."""
+    found, sold = marked(held, markets), _sold(held, markets)
+    return found | {
+        "unwind": np.where(markets.decided[held.market], found["resolved"], sold),
+        "liquidation": np.where(markets.paid[held.market], found["resolved"], sold),
+    }
 
 
-def quality(facts: Facts, mine: Flags, weights: Floats) -> Quality:
-    mine = mine & (weights > 0)
-    if not mine.any():
-        return Quality()
-    forecasts = facts.forecasts
-    outcome = facts.markets.yes_pays[forecasts.market[mine]]
-    scores = (
-        float(np.average(score(probability[mine], outcome), weights=weights[mine]))
-        for probability in (forecasts.raw, forecasts.calibrated, forecasts.price)
+def exposure(held: Holdings, markets: Markets) -> Floats:
+    """The most that each holding can still lose."""
+    at_worst = np.maximum(held.stakes - np.minimum(held.yes, held.no), 0.0)
+    return np.where(markets.decided[held.market], 0.0, at_worst)
+
+
+def _profit(held: Holdings, yes_value: Floats) -> Floats:
+    value = yes_value[held.market]
+    return held.yes * value + held.no * (1 - value) - held.stakes
+
+
+def _sold(held: Holdings, markets: Markets) -> Floats:
+    unpaid = ~markets.paid[held.market]
+    market, net = held.market[unpaid], (held.yes - held.no)[unpaid]
+    pools = map(Pool.at, markets.price[market].tolist(), markets.liquidity[market].tolist())
+    sold = np.minimum(held.yes, held.no) - held.stakes
+    sold[unpaid] += [
+        sale_value(pool, "YES" if shares > 0 else "NO", abs(shares))
+        for pool, shares in zip(pools, net.tolist(), strict=True)
+    ]
+    return np.minimum(sold, _profit(held, markets.price))  # true exactly, but not after rounding
+
+
+def wins(bets: Bets, markets: Markets) -> tuple[Ints, dict[str, Floats]]:
+    """The market of each net holding decided YES or NO; whether it won, and the favourite did."""
+    held = holdings(bets.where(markets.scored[bets.market]), markets, by_strategy=True)
+    kept: Flags = np.abs(held.yes - held.no) > FLAT
+    winner = 2 * markets.yes_pays[held.market] - 1
+    # An even price has no favourite, and counts half.
+    leanings = {"win_rate": held.yes - held.no, "favourite_win_rate": held.price - 0.5}
+    won = {name: (1 + np.sign(leaning) * winner)[kept] / 2 for name, leaning in leanings.items()}
+    return held.market[kept], won
+
+
+def scores(forecasts: Scored, markets: Markets) -> dict[str, Floats]:
+    """Each forecast's scores. Skill is above zero where it beat the price."""
+    outcome = markets.yes_pays[forecasts.market]
+    sources = {"": forecasts.raw, "calibrated_": forecasts.calibrated, "market_": forecasts.price}
+    found = {
+        prefix + score.__name__: score(probability, outcome)
+        for prefix, probability in sources.items()
         for score in (brier, log_loss)
-    )
-    return Quality(int(mine.sum()), *scores)
+    }
+    return found | {
+        "skill": found["market_brier"] - found["brier"],
+        "calibrated_skill": found["market_brier"] - found["calibrated_brier"],
+    }
 
 
-def spend(calls: Calls, answered: Flags) -> float | None:
+def spend(calls: Calls) -> float | None:
     """Mean measured cost × answered calls, so that a call of unknown cost is not free."""
-    measured = calls.cost[answered & ~np.isnan(calls.cost)]
-    return float(measured.mean() * answered.sum()) if len(measured) else None
+    costs = calls.cost[~calls.error]
+    measured = costs[~np.isnan(costs)]
+    return float(measured.mean() * len(costs)) if len(measured) else None

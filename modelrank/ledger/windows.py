@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
+from modelrank.config.errors import ModelRankError
 from modelrank.ledger.tables import Window
 
 
@@ -15,15 +16,31 @@ class Span:
     start: datetime | None = None
     end: datetime | None = None
     reason: str | None = None
+    number: int | None = None
 
 
 def all_windows(session: Session) -> list[Window]:
     return list(session.exec(select(Window).order_by(col(Window.start), col(Window.id))))
 
 
+def spans(session: Session) -> list[Span]:
+    """Every window, oldest first. Each ends where the next starts."""
+    windows = all_windows(session)
+    ends = [*(window.start for window in windows[1:]), None]
+    return [Span(w.start, end, w.reason, w.id) for w, end in zip(windows, ends, strict=False)]
+
+
 def span_at(session: Session, time: datetime) -> Span:
     """The window in force at `time`."""
-    windows = all_windows(session)
-    begun = [window for window in windows if window.start <= time]
-    end = next((window.start for window in windows if window.start > time), None)
-    return Span(begun[-1].start, end, begun[-1].reason) if begun else Span(end=end)
+    known = spans(session)
+    begun = [span for span in known if span.start and span.start <= time]
+    return begun[-1] if begun else Span(end=known[0].start if known else None)
+
+
+def span_numbered(session: Session, number: int) -> Span:
+    known = spans(session)
+    for span in known:
+        if span.number == number:
+            return span
+    choices = ", ".join(f"{span.number} (from {span.start:%Y-%m-%d})" for span in known)
+    raise ModelRankError(f"There is no window {number}. This ledger has: {choices or 'none yet'}.")

@@ -1,0 +1,17 @@
+"""The board's regular refresh."""
+
+from modelrank.agents.context import Fleet
+from modelrank.config.settings import Settings
+from modelrank.fleet.jobs import Job
+from modelrank.leaderboard import snapshots
+from modelrank.ledger.seal import seal
+
+
+def jobs(settings: Settings) -> list[Job]:
+    return [Job("leaderboard", settings.leaderboard.schedule, publish, once="after", order=90)]
+
+
+def publish(fleet: Fleet) -> str:
+    """Seal the ledger, store a snapshot with the seal's head, and return its address."""
+    head = seal(fleet.ledger)
+    return snapshots.refresh(fleet.ledger, fleet.settings, fleet.clock.now(), head).address

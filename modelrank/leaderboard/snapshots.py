@@ -1,0 +1,142 @@
+"""Dated readings of the leaderboard, from which pages are served without scanning bets."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlmodel import Session, col, func, select
+
+from modelrank.config.settings import Settings
+from modelrank.leaderboard.board import board_of, scope_of, span_of
+from modelrank.leaderboard.detail import Json, detail_of
+from modelrank.leaderboard.loading import load
+from modelrank.ledger import pool
+from modelrank.ledger import tables as t
+from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables.snapshots import StoredSnapshot
+
+# Without colons, so that an address can name a file on any system.
+ADDRESS = "%Y-%m-%dT%H%M%SZ"
+_NEWEST_FIRST = col(StoredSnapshot.time).desc()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`boards` and `detail` each have the keys "window" and "all_time".
+
+    A board is `Board.as_json()`. For the detail, which only the latest snapshot keeps, see
+    `detail.detail_of`. `head` is the ledger's seal at the time; for `mark` see `has_changed`.
+    """
+
+    time: datetime
+    head: str | None
+    mark: str
+    boards: dict[str, Json]
+    detail: dict[str, Json] | None
+
+    @property
+    def address(self) -> str:
+        return address_of(self.time)
+
+
+class Entry(NamedTuple):
+    address: str
+    time: datetime
+    head: str | None
+
+
+def address_of(time: datetime) -> str:
+    return time.astimezone(UTC).strftime(ADDRESS)
+
+
+def take(session: Session, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
+    """A reading that is not stored, for those who may not write."""
+    facts, boards, detail = load(session), {}, {}
+    for name, all_time in (("window", False), ("all_time", True)):
+        span = span_of(session, now, all_time=all_time)
+        scope = scope_of(session, facts, span, settings.models, all_time=all_time)
+        boards[name] = board_of(facts, scope, now, settings.leaderboard).as_json()
+        detail[name] = detail_of(facts, scope)
+    as_stored = json.loads(json.dumps(boards))
+    return Snapshot(
+        now.replace(microsecond=0), head, mark(session, settings, now), as_stored, detail
+    )
+
+
+def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
+    """Take a reading and store it as the latest. Writers wait only while it is stored."""
+    with ledger.read() as session:
+        taken = take(session, settings, now, head)
+    boards, detail = _pack(taken.boards), _pack(taken.detail)
+    with ledger.write() as session:
+        lock(session, "snapshots")
+        time = taken.time
+        if last := session.exec(select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)).first():
+            if last.time >= time and (last.mark, last.head) == (taken.mark, head):
+                return _unpack(last)
+            # An address, once given out, never shows other figures.
+            time, last.detail = max(time, last.time + timedelta(seconds=1)), None
+        session.add(
+            StoredSnapshot(time=time, head=head, mark=taken.mark, boards=boards, detail=detail)
+        )
+    return replace(taken, time=time)
+
+
+def latest(session: Session) -> Snapshot | None:
+    row = session.exec(select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)).first()
+    return _unpack(row) if row else None
+
+
+def at(session: Session, address: str) -> Snapshot | None:
+    """None for an address that is unknown or malformed."""
+    try:
+        time = datetime.strptime(address, ADDRESS).replace(tzinfo=UTC)
+    except ValueError:
+        return None
+    row = session.exec(select(StoredSnapshot).where(StoredSnapshot.time == time)).first()
+    return _unpack(row) if row else None
+
+
+def page(session: Session, limit: int, offset: int = 0) -> list[Entry]:
+    """Newest first."""
+    query = select(StoredSnapshot.time, StoredSnapshot.head).order_by(_NEWEST_FIRST)
+    rows = session.exec(query.limit(limit).offset(offset))
+    return [Entry(address_of(time), time, head) for time, head in rows]
+
+
+def count(session: Session) -> int:
+    return session.exec(select(func.count()).select_from(StoredSnapshot)).one()
+
+
+def has_changed(session: Session, settings: Settings, now: datetime) -> bool:
+    """Whether a new reading could differ from the latest, or there is none."""
+    stored = session.exec(select(StoredSnapshot.mark).order_by(_NEWEST_FIRST).limit(1)).first()
+    return stored != mark(session, settings, now)
+
+
+def mark(session: Session, settings: Settings, now: datetime) -> str:
+    """A digest of what a reading depends on. Its cost does not grow with the record."""
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution
+    strategies = select(
+        t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
+    )
+    state = (
+        [session.exec(select(func.max(table.id))).one() for table in growing],
+        sorted(map(tuple, session.exec(strategies))),
+        pool.members(session, settings.models),
+        span_of(session, now),
+        settings.leaderboard.min_groups,
+    )
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:16]
+
+
+def _pack(document: Any) -> bytes:
+    return zlib.compress(json.dumps(document, separators=(",", ":"), allow_nan=False).encode())
+
+
+def _unpack(row: StoredSnapshot) -> Snapshot:
+    detail = json.loads(zlib.decompress(row.detail)) if row.detail else None
+    return Snapshot(row.time, row.head, row.mark, json.loads(zlib.decompress(row.boards)), detail)

@@ -1,0 +1,179 @@
+"""The rows of the board: each model's figures, in order, with the ranks that they support."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+import numpy as np
+
+from modelrank.leaderboard import figures
+from modelrank.leaderboard.estimates import Estimates
+from modelrank.leaderboard.facts import Flags, Markets, Record
+from modelrank.ledger.pool import Member
+from modelrank.stats.intervals import DRAWS, Estimate, Interval
+from modelrank.stats.ranks import beats, rank_ranges
+from modelrank.stats.scores import brier, log_loss
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """method.md defines each figure. `intervals` lacks those that rest on under two groups."""
+
+    model: str
+    model_id: int
+    local: bool
+    in_pool: bool
+    at_list_price: bool
+    rank_range: tuple[int, int] = (1, 1)
+    tied_with: list[str] = field(default_factory=list)
+    too_early: bool
+    resolved_groups: int
+    groups_needed: int
+    bets: int
+    resolved_bets: int
+    calls: int
+    holds: int
+    invalid_calls: int
+    failed_calls: int
+    wakeups: int
+    failed_wakeups: int
+    die_share: float | None
+    spend_usd: float | None
+    resolved: float
+    open_exposure: float
+    total: float
+    unwind: float
+    liquidation: float
+    resolved_per_usd: float | None = None
+    total_per_usd: float | None = None
+    unwind_per_usd: float | None = None
+    decided_holdings: int
+    win_rate: float | None = None
+    favourite_win_rate: float | None = None
+    forecasts: int
+    brier: float | None = None
+    log_loss: float | None = None
+    calibrated_brier: float | None = None
+    calibrated_log_loss: float | None = None
+    market_brier: float | None = None
+    market_log_loss: float | None = None
+    skill: float | None = None
+    calibrated_skill: float | None = None
+    intervals: dict[str, Interval]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    """A forecaster that needs no model, scored on the forecasts of all the board's models."""
+
+    name: str
+    forecasts: int
+    brier: float | None = None
+    log_loss: float | None = None
+    skill: float | None = None
+    intervals: dict[str, Interval]
+
+
+def rank_models(
+    record: Record, markets: Markets, members: Mapping[int, Member], min_groups: int
+) -> list[Standing]:
+    """`record` holds the rows of `members` and no others."""
+    rows = [
+        _standing(record, markets, model_id, member, min_groups)
+        for model_id, member in members.items()
+    ]
+    rows.sort(key=lambda row: _order(row[0]))
+    rated = [standing for standing, _ in rows if standing.resolved_per_usd is not None]
+    above = beats([estimate for _, estimate in rows[: len(rated)]])
+    ranked = [
+        replace(standing, rank_range=ranks, tied_with=_others(rated, ~apart, standing))
+        for standing, ranks, apart in zip(rated, rank_ranges(above), above | above.T, strict=True)
+    ]
+    last = len(rated) + 1, len(rows)
+    return ranked + [replace(standing, rank_range=last) for standing, _ in rows[len(rated) :]]
+
+
+def references(record: Record, markets: Markets) -> list[Reference]:
+    forecasts = record.forecasts
+    outcome, groups = markets.yes_pays[forecasts.market], markets.group[forecasts.market]
+    price_brier, rows = brier(forecasts.price, outcome), []
+    for name, chance in (("market", forecasts.price), ("coin flip", np.full(len(outcome), 0.5))):
+        scores = {"brier": brier(chance, outcome), "log_loss": log_loss(chance, outcome)}
+        found = Estimates(stream=0)
+        found.add_means(scores | {"skill": price_brier - scores["brier"]}, forecasts.weight, groups)
+        rows.append(
+            Reference(
+                name=name, forecasts=len(forecasts), intervals=found.intervals(), **found.values
+            )
+        )
+    return rows
+
+
+def _others(standings: list[Standing], chosen: Flags, own: Standing) -> list[str]:
+    return [s.model for s, wanted in zip(standings, chosen, strict=True) if wanted and s is not own]
+
+
+def _order(standing: Standing) -> tuple[bool, float, float, str]:
+    ratio = standing.resolved_per_usd
+    return ratio is None, -(ratio or 0.0), -standing.resolved, standing.model
+
+
+def _standing(
+    everyone: Record, markets: Markets, model_id: int, member: Member, min_groups: int
+) -> tuple[Standing, Estimate | None]:
+    """With the estimate that it is ranked by, unless it is too early."""
+    record, found = everyone.of_model(model_id), Estimates(stream=model_id)
+    forecasts, spend = record.forecasts, figures.spend(record.calls)
+    held, (won_in, won) = figures.holdings(record.bets, markets), figures.wins(record.bets, markets)
+    found.add_profits(held, markets, spend)
+    found.add_means(won, np.ones(len(won_in)), markets.group[won_in])
+    found.add_means(
+        figures.scores(forecasts, markets), forecasts.weight, markets.group[forecasts.market]
+    )
+    groups = _resolved_groups(record, markets)
+    standing = Standing(
+        model=member.label,
+        model_id=model_id,
+        local=member.local,
+        in_pool=member.in_pool,
+        too_early=groups < min_groups,
+        resolved_groups=groups,
+        groups_needed=max(0, min_groups - groups),
+        die_share=len(record.wakeups) / len(everyone.wakeups) if everyone.wakeups else None,
+        spend_usd=spend,
+        open_exposure=float(figures.exposure(held, markets).sum()),
+        decided_holdings=len(won_in),
+        intervals=found.intervals(),
+        **_counts(record, markets),
+        **cast(dict[str, Any], found.values),
+    )
+    return standing, None if standing.too_early else _ranked_by(standing, found)
+
+
+def _ranked_by(standing: Standing, found: Estimates) -> Estimate | None:
+    if not standing.resolved_bets:
+        # It has seen enough outcomes and backed none, which earns exactly nothing.
+        return Estimate(0.0, np.zeros(DRAWS))
+    return found.drawn.get("resolved_per_usd")
+
+
+def _resolved_groups(record: Record, markets: Markets) -> int:
+    met = np.zeros(len(markets.group), bool)
+    met[record.bets.market] = met[record.forecasts.market] = True
+    return len(np.unique(markets.group[met & markets.decided & ~np.isnan(markets.yes_pays)]))
+
+
+def _counts(record: Record, markets: Markets) -> dict[str, Any]:
+    calls = record.calls
+    return {
+        "bets": len(record.bets),
+        "resolved_bets": int(markets.decided[record.bets.market].sum()),
+        "forecasts": len(record.forecasts),
+        "calls": int((~calls.error).sum()),
+        "holds": int(calls.hold.sum()),
+        "invalid_calls": int(calls.invalid.sum()),
+        "failed_calls": int(calls.error.sum()),
+        "at_list_price": bool(calls.at_list_price[~calls.error].any()),
+        "wakeups": len(record.wakeups),
+        "failed_wakeups": int(record.wakeups.failed.sum()),
+    }

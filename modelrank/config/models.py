@@ -43,6 +43,11 @@ class ModelSettings(Section):
         return self.provider in ("ollama", "ollama_chat")
 
     @property
+    def service(self) -> str:
+        """The name that `run.calls_per_provider` knows it by."""
+        return "ollama" if self.is_ollama else self.provider
+
+    @property
     def is_local(self) -> bool:
         if self.local is None:
             return self.is_ollama or self.tokens_per_second is not None

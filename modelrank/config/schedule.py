@@ -1,7 +1,8 @@
 """Schedules: "every 6h", or a cron line read in UTC."""
 
+import hashlib
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
@@ -12,6 +13,7 @@ _INTERVAL = re.compile(
     r"(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
 )
 _WORDS = {"hourly": "1h", "daily": "1d", "weekly": "1w"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ADVICE = 'Try "every 6h" or a cron line.'
 
 
@@ -20,6 +22,22 @@ def interval(schedule: str) -> timedelta | None:
     text = schedule.strip().lower()
     found = _INTERVAL.fullmatch(_WORDS.get(text, text))
     return timedelta(seconds=float(found[1] or 1) * _UNITS[found[2][0]]) if found else None
+
+
+def phase(name: str) -> float:
+    """A share of an interval that depends on the name alone, to spread out equal schedules."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) / 2**32
+
+
+def next_time(schedule: str, name: str, after: datetime) -> datetime:
+    """The first of `name`'s times that is later than `after`."""
+    every, after = interval(schedule), after.astimezone(UTC)
+    if every is None:
+        from croniter import croniter
+
+        return croniter(schedule, after).get_next(datetime)
+    origin = _EPOCH + timedelta(milliseconds=int(every.total_seconds() * 1000 * phase(name)))
+    return origin + ((after - origin) // every + 1) * every
 
 
 def _checked(schedule: str) -> str:

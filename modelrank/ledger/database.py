@@ -2,19 +2,25 @@
 
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+import tenacity
 from sqlalchemy import URL, Engine, create_engine, event, func, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlmodel import Session, select
 
 from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
 from modelrank.ledger import schema
 
+T = TypeVar("T")
 SQLITE_WAIT_SECONDS = 120
+OUTAGE_WAIT_SECONDS = 3600
+# Both ends notice a vanished machine within a minute. Otherwise its locks would last for hours.
+_KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
 
 
 class Ledger:
@@ -23,7 +29,7 @@ class Ledger:
     def __init__(self, url: str, *, create: bool = True) -> None:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url, create) if self.is_sqlite else _postgres(self.url)
+        self.engine = _sqlite(self.url, create) if self.is_sqlite else _postgres(self.url, 12)
         # SQLite makes writers poll for its lock; threads of one process queue here instead.
         self.writer: AbstractContextManager[Any] = (
             threading.RLock() if self.is_sqlite else nullcontext()
@@ -59,6 +65,10 @@ class Ledger:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
+    def spare_engine(self) -> Engine:
+        """More connections, for code that needs one while a transaction holds another."""
+        return _sqlite(self.url, create=False) if self.is_sqlite else _postgres(self.url, 6)
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -75,6 +85,30 @@ def lock(session: Session, name: str) -> None:
         session.exec(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
+def patiently(work: Callable[[], T]) -> T:
+    """Do `work` again after a deadlock, or once the database is back. It must be idempotent."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        wait=tenacity.wait_random_exponential(0.1, max=5),
+        stop=tenacity.stop_after_delay(OUTAGE_WAIT_SECONDS),
+        before_sleep=_note_wait,
+        reraise=True,
+    )(work)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if not isinstance(error, DBAPIError):
+        return False
+    if name := getattr(error.orig, "sqlite_errorname", None):
+        return bool(name.startswith(("SQLITE_BUSY", "SQLITE_FULL")))
+    return error.connection_invalidated or isinstance(error, OperationalError)
+
+
+def _note_wait(state: tenacity.RetryCallState) -> None:
+    if state.attempt_number == 3 and state.outcome:
+        log.warning(f"Waiting for the database: {getattr(state.outcome.exception(), 'orig', '')}")
+
+
 def _parse(text: str) -> URL:
     if text.startswith("sqlite:///"):
         # Not parsed as a URL: a folder's name may hold "?" or "%".
@@ -88,8 +122,21 @@ def _parse(text: str) -> URL:
     raise ModelRankError("The database URL must look like postgresql://user:password@host/name.")
 
 
-def _postgres(url: URL) -> Engine:
-    return create_engine(url, pool_size=5, max_overflow=10, pool_timeout=300, pool_pre_ping=True)
+def _postgres(url: URL, connections: int) -> Engine:
+    engine = create_engine(
+        url.set(query={"connect_timeout": "10", **_KEEPALIVES, **url.query}),
+        pool_size=connections,
+        max_overflow=0,
+        pool_timeout=300,
+        pool_pre_ping=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        connection.execute("; ".join(f"SET tcp_{k} = {v}" for k, v in _KEEPALIVES.items()))
+        connection.commit()
+
+    return engine
 
 
 def _sqlite(url: URL, create: bool) -> Engine:

@@ -15,6 +15,7 @@ PICO = 10**12
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
 _NO_REPLIES = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply"
+CAPPED = "its own daily cap has no room"
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: dateti
 def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:
     change = update(Model).where(col(Model.id) == model_id)
     session.exec(change.values(out_until=until, out_reason=reason))
+
+
+def rest(session: Session, model_id: int, until: datetime | None, now: datetime) -> None:
+    """Keep a model off the die until its cap has room, unless it is out for a graver reason."""
+    if until and not absence(session.get_one(Model, model_id), now):
+        sit_out(session, model_id, until, CAPPED)
 
 
 def note_wakeup(session: Session, model_id: int, error: str | None, now: datetime) -> None:

@@ -1,10 +1,11 @@
 """Daily caps. Money is reserved before a call and settled after it, across all workers."""
 
-from collections.abc import Mapping
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 
 from sqlmodel import Session, col, delete, select
 
+from modelrank.config.clock import midnight
 from modelrank.config.errors import TryLater
 from modelrank.config.models import Budget, ModelSettings
 from modelrank.ledger.database import lock
@@ -16,14 +17,57 @@ ALL = "all"
 FIRST_CALL_USD = 0.25
 PEAK_DECAY = 0.95
 ROUNDING_USD = 1e-9
+DAY = timedelta(days=1)
+LATE = "/late"
 
 
 class OverBudget(TryLater):
     """A cap has no room for this call. `in_flight` says that room may come as others settle."""
 
-    def __init__(self, message: str, in_flight: bool = False) -> None:
+    def __init__(
+        self, message: str, in_flight: bool = False, scope: str = ALL, until: datetime | None = None
+    ) -> None:
         super().__init__(message)
-        self.in_flight = in_flight
+        self.in_flight, self.scope, self.until = in_flight, scope, until
+
+
+@dataclass(frozen=True)
+class Cap:
+    """`head_start` of it is open at midnight, and the rest opens evenly over the day."""
+
+    scope: str
+    usd: float
+    setting: str
+    head_start: float = 1.0
+
+    def allows(self, used: float, usd: float, now: datetime) -> bool:
+        return self.room_at(used, usd, now) <= now
+
+    def room_at(self, used: float, usd: float, now: datetime) -> datetime:
+        """From when a call of `usd` fits, or else the end of the day.
+
+        The pace looks at what is used and not at the call, or cheap calls would starve dear ones.
+        """
+        if used + usd > self.usd + ROUNDING_USD:
+            return midnight(now) + DAY
+        ahead = min(used, self.usd) - self.usd * self.head_start
+        if ahead <= 0 or usd == 0:
+            return midnight(now)
+        return midnight(now) + DAY * (ahead / (self.usd * (1 - self.head_start)))
+
+
+def caps(
+    held: Reservation, rules: Budget, model: ModelSettings | None, head_start: float = 1.0
+) -> list[Cap]:
+    """Those that a call falls under. A strategy's own is not paced, since no other shares it."""
+    found = [Cap(ALL, rules.usd_per_day, "budget.usd_per_day", head_start)]
+    if model and model.usd_per_day is not None:
+        setting = f"{model.name}'s usd_per_day"
+        found.append(Cap(f"model:{held.model_id}", model.usd_per_day, setting, head_start))
+    if held.strategy and rules.usd_per_strategy_per_day is not None:
+        setting = "budget.usd_per_strategy_per_day"
+        found.append(Cap(f"strategy:{held.strategy}", rules.usd_per_strategy_per_day, setting))
+    return found
 
 
 def spent(session: Session, day: date, scope: str = ALL) -> float:
@@ -37,23 +81,21 @@ def reserve(
     rules: Budget,
     model: ModelSettings | None,
     now: datetime,
+    head_start: float = 1.0,
 ) -> None:
     """Set aside at least `wanted.usd`, or raise OverBudget."""
     lock(session, "budget")
-    caps = _caps(wanted, rules, model)
-    rows = _totals(session, wanted)
-    record = session.get(Model, wanted.model_id) if wanted.model_id else None
+    limits, rows = caps(wanted, rules, model, head_start), _totals(session, wanted)
+    # Read again under the lock: another worker may just have seen what this model charges.
+    record = (
+        session.get(Model, wanted.model_id, populate_existing=True) if wanted.model_id else None
+    )
     wanted.usd = max(wanted.usd, record.peak_usd or 0.0 if record else 0.0)
-    for scope, (cap, setting) in caps.items():
-        if rows[scope].usd + wanted.usd > cap + ROUNDING_USD:
-            live = select(Reservation.request_id).where(Reservation.expires_at > now)
-            raise OverBudget(
-                f"${rows[scope].usd:.4f} of today's ${cap:g} is spent or set aside, and the next "
-                f"call may cost ${wanted.usd:.4f}. Raise {setting}, or wait for the next UTC day.",
-                in_flight=session.exec(live).first() is not None,
-            )
+    for cap in limits:
+        if not cap.allows(rows[cap.scope].usd, wanted.usd, now):
+            raise _refusal(session, cap, rows[cap.scope].usd, wanted.usd, now)
     if record and record.peak_usd is None and not record.local:
-        room = min(cap - rows[scope].usd for scope, (cap, _) in caps.items())
+        room = min(cap.usd - rows[cap.scope].usd for cap in limits)
         wanted.usd = max(wanted.usd, min(FIRST_CALL_USD, room))
     for row in rows.values():
         row.usd += wanted.usd
@@ -61,11 +103,18 @@ def reserve(
 
 
 def settle(session: Session, held: Reservation, call: Call) -> None:
-    """Record the call, and replace its reservation with what it was charged."""
+    """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
     lock(session, "budget")
-    session.exec(delete(Reservation).where(col(Reservation.request_id) == held.request_id))
+    gone = session.exec(delete(Reservation).where(col(Reservation.request_id) == held.request_id))
+    released = held.usd
+    if not gone.rowcount and (earlier := _earlier_record(session, call)):
+        if earlier.status == call.status or call.status == "error":
+            return
+        # The call was booked as lost, and here is its reply after all.
+        call.request_id, released = call.request_id + LATE, 0.0
+        call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
     for row in _totals(session, held).values():
-        row.usd += call.charged_usd - held.usd
+        row.usd += call.charged_usd - released
     session.add(call)
     if call.model_id is not None and call.status != "error":
         model = session.get_one(Model, call.model_id)
@@ -81,22 +130,38 @@ def measure(model: Model, cost_usd: float | None) -> None:
         model.measured_picodollars += round(cost_usd * PICO)
 
 
-def _caps(
-    held: Reservation, rules: Budget, model: ModelSettings | None
-) -> Mapping[str, tuple[float, str]]:
-    caps = {ALL: (rules.usd_per_day, "budget.usd_per_day")}
-    if model and model.usd_per_day is not None:
-        caps[f"model:{held.model_id}"] = (model.usd_per_day, f"{model.name}'s usd_per_day")
-    if held.strategy and rules.usd_per_strategy_per_day is not None:
-        setting = "budget.usd_per_strategy_per_day"
-        caps[f"strategy:{held.strategy}"] = (rules.usd_per_strategy_per_day, setting)
-    return caps
+def _earlier_record(session: Session, call: Call) -> Call | None:
+    """The latest row for a call whose reservation is gone."""
+    ids = call.request_id, call.request_id + LATE
+    query = select(Call).where(col(Call.request_id).in_(ids)).order_by(col(Call.id).desc())
+    return session.exec(query).first()
+
+
+def _refusal(session: Session, cap: Cap, used: float, usd: float, now: datetime) -> OverBudget:
+    live = session.exec(select(Reservation).where(Reservation.expires_at > now))
+    held = sum(r.usd for r in live if r.day == now.date() and cap.scope in _scopes(r))
+    state = f"${used:.4f} of today's ${cap.usd:g} is spent or set aside"
+    if usd > cap.usd + ROUNDING_USD:
+        message = f"The next call may cost ${usd:.4f}, more than a whole day's ${cap.usd:g}. "
+        message += f"Raise {cap.setting}, or lower the model's max_output_tokens."
+    elif used + usd > cap.usd + ROUNDING_USD:
+        message = f"{state}, and the next call may cost ${usd:.4f}. "
+        message += f"Raise {cap.setting}, or wait for the next UTC day."
+    else:
+        message = f"{state}, which is ahead of the day's pace. "
+        message += f"Wait, or raise {cap.setting} or run.head_start."
+    in_flight = held > 0 and cap.allows(used - held, usd, now)
+    return OverBudget(message, in_flight, cap.scope, cap.room_at(used, usd, now))
+
+
+def _scopes(held: Reservation) -> list[str]:
+    scopes = [ALL]
+    scopes += [f"model:{held.model_id}"] if held.model_id else []
+    return scopes + ([f"strategy:{held.strategy}"] if held.strategy else [])
 
 
 def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
-    scopes = [ALL]
-    scopes += [f"model:{held.model_id}"] if held.model_id else []
-    scopes += [f"strategy:{held.strategy}"] if held.strategy else []
+    scopes = _scopes(held)
     query = select(DailySpend).where(DailySpend.day == held.day, col(DailySpend.scope).in_(scopes))
     rows = {row.scope: row for row in session.exec(query)}
     for scope in scopes:

@@ -4,19 +4,21 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from threading import Semaphore
 from typing import Any, Generic, Literal, TypeVar
 
 import tenacity
-from sqlmodel import select
+from sqlmodel import Session, select
 
 from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.ledger import pool
-from modelrank.ledger.database import Ledger
+from modelrank.ledger import meta, pool
+from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
 from modelrank.router import availability, budget, prices, provider
 from modelrank.router.budget import OverBudget
@@ -27,6 +29,9 @@ Purpose = Literal["fleet", "grid", "arena", "house", "trial"]
 T = TypeVar("T")
 REPAIR = "That reply cannot be used: {problem}. Answer again, with only the JSON object."
 SETTLING_MARGIN = timedelta(seconds=30)
+# Ollama queues what it cannot serve at once, and the wait would count against each timeout.
+CALLS_PER_PROVIDER = {"ollama": 2}
+_gates: dict[tuple[str, int], Semaphore] = {}
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,16 @@ class Answer(Generic[T]):
 
 @dataclass(frozen=True)
 class Router:
-    """`clock` stamps calls. `wall` tells the budget's day and stays real in a replay."""
+    """`clock` stamps calls. `wall` tells the budget's day and stays real in a replay.
+
+    `paced` spreads what wakeups spend over the day.
+    """
 
     settings: Settings
     ledger: Ledger
     clock: Clock = field(default_factory=SystemClock)
     wall: Clock = field(default_factory=SystemClock)
+    paced: bool = False
 
     def ask(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         """`call`, with one request for repair if the reply is invalid."""
@@ -87,7 +96,8 @@ class Router:
             reraise=True,
         )
         try:
-            return retrying(self._attempt, request, read)
+            with self._gate(request.model):
+                return retrying(self._attempt, request, read)
         except CallFailed as failure:
             log.info("call failed", model=request.model.name, key=request.key, error=str(failure))
             return Answer("error", error=str(failure))
@@ -108,8 +118,14 @@ class Router:
             call.cost_usd, call.cost_source = cost, None if cost is None else "provider"
             return result
         finally:
-            with self.ledger.write() as session:
-                budget.settle(session, held, call)
+            self._settle(held, call)
+
+    def _gate(self, model: ModelSettings) -> AbstractContextManager[object]:
+        """Shared by the whole process, so that reloading the settings lets no more calls by."""
+        limit = (CALLS_PER_PROVIDER | self.settings.run.calls_per_provider).get(model.service)
+        if limit is None:
+            return nullcontext()
+        return _gates.setdefault((model.service, limit), Semaphore(limit))
 
     def _attempt(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         model = request.model
@@ -158,13 +174,31 @@ class Router:
             stop=tenacity.stop_after_delay(lasts),
             reraise=True,
         )
-        for attempt in retrying:
-            with attempt, self.ledger.write() as session:
-                now = self.wall.now()
-                wanted.day, wanted.expires_at = now.date(), now + lasts
-                if model:
-                    wanted.model_id = _present(pool.register(session, model), self.wall).id
-                budget.reserve(session, wanted, self.settings.budget, model, now)
+        try:
+            return retrying(self._reserve_now, wanted, model, lasts)
+        except OverBudget as refusal:
+            if self.paced and wanted.model_id and refusal.scope == f"model:{wanted.model_id}":
+                # Or every strategy would sooner or later roll this model, and wait for it.
+                with self.ledger.write() as session:
+                    availability.rest(session, wanted.model_id, refusal.until, self.wall.now())
+            raise
+
+    def _reserve_now(
+        self, wanted: Reservation, model: ModelSettings | None, lasts: timedelta
+    ) -> Reservation:
+        paced = self.paced and wanted.wakeup is not None
+        head_start = self.settings.run.head_start if paced else 1.0
+        with self.ledger.write() as session:
+            # A wakeup heeds a pause when it opens, and a trial is the operator's own doing.
+            if wanted.purpose not in ("fleet", "trial") and meta.is_paused(session):
+                raise OverBudget("The fleet is paused, so nothing is spent until it is resumed.")
+            record = _present(session, model, self.wall) if model else None
+            now = self.wall.now()
+            wanted.day, wanted.expires_at = now.date(), now + lasts
+            wanted.model_id = record.id if record else None
+            budget.reserve(session, wanted, self.settings.budget, model, now, head_start)
+            if record and record.out_reason == availability.CAPPED:
+                availability.recall(record)
         return wanted
 
     def _row(
@@ -193,11 +227,16 @@ class Router:
         call.charged_usd = stand_in if call.cost_usd is None else call.cost_usd
 
     def _settle(self, held: Reservation, call: Call, failure: CallFailed | None = None) -> None:
-        with self.ledger.write() as session:
-            budget.settle(session, held, call)
-            if failure and failure.wait and not failure.retry and call.model_id:
-                until = self.wall.now() + timedelta(seconds=failure.wait)
-                availability.sit_out(session, call.model_id, until, str(failure))
+        """The reply is paid for and exists only here, so outwait whatever ails the database."""
+
+        def record() -> None:
+            with self.ledger.write() as session:
+                budget.settle(session, held, Call(**call.model_dump()))
+                if failure and failure.wait and not failure.retry and call.model_id:
+                    until = self.wall.now() + timedelta(seconds=failure.wait)
+                    availability.sit_out(session, call.model_id, until, str(failure))
+
+        patiently(record)
 
 
 def repair(request: Request, invalid: Answer[Any]) -> Request:
@@ -210,10 +249,13 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
     return replace(request, key=f"{request.key}/repair", messages=messages)
 
 
-def _present(model: Model, wall: Clock) -> Model:
-    if reason := availability.absence(model, wall.now()):
+def _present(session: Session, model: ModelSettings, wall: Clock) -> Model:
+    record = pool.register(session, model)
+    reason = availability.absence(record, wall.now())
+    # A wakeup that waits for the model's cap must go on waiting, not fail.
+    if reason and (record.paused or record.out_reason != availability.CAPPED):
         raise CallFailed(reason)
-    return model
+    return record
 
 
 def _judge(text: str, detail: Mapping[str, Any], read: Callable[[str], T | None]) -> Answer[T]:

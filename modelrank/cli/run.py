@@ -1,0 +1,103 @@
+"""`modelrank run`."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from threading import Event, Thread, current_thread, main_thread
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.shared import home_of, show, tell
+
+if TYPE_CHECKING:
+    from modelrank.fleet.live.once import Summary
+    from modelrank.fleet.live.worker import Worker
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="The site's port.")] = None,
+    host: Annotated[str | None, typer.Option(help="The address that the site listens on.")] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Wake every strategy once, refresh the board and exit.")
+    ] = False,
+) -> None:
+    """Run the live fleet, its jobs and the site, until stopped."""
+    with _stop_signal() as stop, ExitStack() as stack:
+        from modelrank.config import logfile
+        from modelrank.fleet.live.once import run_once
+        from modelrank.fleet.live.worker import Worker
+
+        home = home_of(context)
+        stack.callback(logfile.start(home))
+        worker = Worker(home)
+        try:
+            with worker:
+                if once:
+                    _report(run_once(worker, stop))
+                else:
+                    # A home's further workers leave the site's usual port to the first.
+                    if worker.seat.number == 1 or port is not None:
+                        from modelrank.web.server import serving
+
+                        show(f"The site is at {stack.enter_context(serving(home, host, port))}")
+                    _keep_running(worker, stop)
+        finally:
+            if worker.cut_off:
+                tell(f"{worker.cut_off} did not finish in time, and will be taken up again.")
+                sys.stdout.flush()
+                os._exit(int(once))  # an ordinary exit would wait for their threads
+
+
+def _keep_running(worker: "Worker", stop: Event) -> None:
+    worker.keep_schedule()
+    lineup = worker.lineup
+    tell(
+        f"Running as {worker.seat.name}. Strategies: {len(lineup.strategies)}. "
+        f"Models: {len(lineup.fleet.settings.models)}. "
+        f"Budget: ${lineup.fleet.settings.budget.usd_per_day:g} a day. Ctrl-C stops it."
+    )
+    while not stop.wait(0.2):
+        pass
+    tell("Finishing the work in flight. Ctrl-C again stops at once.")
+
+
+def _report(summary: "Summary") -> None:
+    counts = summary.wakeups
+    finished = counts["forecast"] + counts["hold"] + counts["failed"]
+    show(
+        f"Wakeups: {finished} ({counts['hold']} held, {counts['failed']} failed). "
+        f"Forecasts: {summary.forecasts}. Bets: {summary.bets}."
+    )
+    if counts["failed"]:
+        tell(f"The last failure: {summary.errors.get('failed')}")
+    if summary.paused:
+        tell("The fleet is paused. `modelrank resume` lets it wake.")
+    elif counts["waiting"]:
+        tell(f"The budget ran out, with {counts['waiting']} waiting: {summary.errors['waiting']}")
+
+
+@contextmanager
+def _stop_signal() -> Iterator[Event]:
+    """Set by the first Ctrl-C or SIGTERM. A second ends the process, which is safe too."""
+    stop = Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+
+    def handle(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        # From another thread: the interrupted one may be holding the event's lock.
+        Thread(target=stop.set).start()
+
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

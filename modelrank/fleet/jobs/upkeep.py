@@ -1,0 +1,50 @@
+"""Keeping the exchange and the engine in order."""
+
+from sqlmodel import col, select
+
+from modelrank.agents.context import Fleet
+from modelrank.config.settings import Settings
+from modelrank.fleet.jobs import Job
+from modelrank.ledger.tables import Market
+from modelrank.market import listings, resolution
+from modelrank.strategies.assignments import assign_markets
+
+
+def jobs(settings: Settings) -> list[Job]:
+    return [
+        Job("close", "every 1m", close, once="before", order=80),
+        Job("payouts", "every 1m", pay, once="before", order=90),
+        Job("assign", "every 5m", assign, once="before", order=99),
+        Job("prune", "every 10m", prune, once="after", order=99),
+    ]
+
+
+def close(fleet: Fleet) -> None:
+    with fleet.ledger.write() as session:
+        listings.close_due(session, fleet.clock.now())
+
+
+def pay(fleet: Fleet) -> None:
+    with fleet.ledger.read() as session:
+        due = resolution.payable(session, fleet.clock.now())
+    for market in due:
+        with fleet.ledger.write() as session:
+            resolution.pay(session, market, fleet.clock.now())
+
+
+def assign(fleet: Fleet) -> None:
+    """Looks before it locks, since this also runs ahead of wakeups and seldom finds anything."""
+    stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
+    with fleet.ledger.read() as session:
+        found = session.exec(select(Market.id).where(Market.status == "open", stale).limit(1))
+        if found.first() is None:
+            return
+    with fleet.ledger.write() as session:
+        assign_markets(session, fleet.matcher, fleet.clock.now())
+
+
+def prune(fleet: Fleet) -> None:
+    # Imported late: whoever only lists the jobs should not wait for DBOS.
+    from modelrank.fleet.live.engine import forget_finished
+
+    forget_finished()

@@ -1,0 +1,74 @@
+"""Wakeups that should not wait for their schedule: unfinished ones, and a strategy's first."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, not_, select
+
+from modelrank.agents import groups
+from modelrank.agents.context import Fleet
+from modelrank.config.schedule import interval, phase
+from modelrank.ledger import meta
+from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
+from modelrank.router import budget, prices
+
+FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
+_SECOND = timedelta(seconds=1)
+_AWAKE = col(Strategy.enabled), not_(col(Strategy.paused))
+
+
+def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str, str | None]:
+    """Strategies with an unfinished wakeup, and its slot: the oldest first, as far as caps go."""
+    if meta.is_paused(session):
+        return {}
+    now, found = fleet.clock.now(), {}
+    today = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == now.date())
+    used = defaultdict(float, session.exec(today).all())
+    query = (
+        select(Wakeup.strategy, Wakeup.slot, Wakeup.status, Model)
+        .join(Strategy, col(Strategy.id) == Wakeup.strategy)
+        .outerjoin(Model, col(Model.id) == Wakeup.model_id)
+        .where(col(Wakeup.status).in_(UNFINISHED), *_AWAKE)
+        .order_by(col(Wakeup.time), col(Wakeup.id))
+    )
+    for strategy, slot, status, model in session.exec(query):
+        if strategy in skip:
+            continue
+        if status != "waiting" or _admit(fleet, strategy, model, used, now):
+            found[strategy] = slot
+    return found
+
+
+def _admit(
+    fleet: Fleet, strategy: str, record: Model, used: dict[str, float], now: datetime
+) -> bool:
+    """Count the call against `used` if it looks affordable. The router has the last word."""
+    settings = fleet.settings
+    named = (m for m in settings.models if (m.name, m.model) == (record.name, record.litellm_id))
+    if (model := next(named, None)) is None:
+        return True  # it has left the pool, and the wakeup will end saying so
+    usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, model.output_limit))
+    call = Reservation(strategy=strategy, model_id=record.id)
+    caps = budget.caps(call, settings.budget, model, settings.run.head_start)
+    if not all(cap.allows(used[cap.scope], usd, now) for cap in caps):
+        return False
+    for cap in caps:
+        used[cap.scope] += usd
+    return True
+
+
+def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[str]:
+    """Strategies on an interval that have never woken and now have something to review."""
+    never = session.exec(select(Strategy.id).where(Strategy.wakeups == 0, *_AWAKE)).all()
+    ready = [
+        name
+        for name in never
+        if name in fleet.mandates
+        and (every := interval(fleet.mandates[name].front.schedule))
+        and running_for >= phase(name) * min(every, FIRST_WAKEUPS_WITHIN, len(never) * _SECOND)
+    ]
+    if not ready or meta.is_paused(session):
+        return []
+    busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+    return [name for name in ready if name in busy]

@@ -1,0 +1,193 @@
+"""DBOS on the ledger's own database: two queues, and the workflows that they run."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from dbos import DBOS, SetEnqueueOptions, SetWorkflowID, SQLAlchemyDatasource
+from dbos import error as dbos_error
+from sqlalchemy.orm import sessionmaker
+from sqlmodel import Session
+
+import modelrank
+from modelrank.agents.graph import wake
+from modelrank.agents.steps import DirectSteps
+from modelrank.config.logs import log
+from modelrank.fleet.live.jobs import run_job
+from modelrank.fleet.live.loading import Lineup
+from modelrank.ledger.database import Ledger, patiently
+
+T = TypeVar("T")
+# These names, and the workflows' arguments, are stored with work in flight. Never change them.
+VERSION, WAKEUP, JOB = "1", "wakeup", "job"
+POLL_SECONDS = {WAKEUP: 0.1, JOB: 1.0}
+KEPT_WORKFLOWS = 500
+_FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+
+
+@dataclass(frozen=True)
+class InFlight:
+    """`worker` is None while it waits in its queue."""
+
+    id: str
+    worker: str | None
+
+
+@dataclass
+class DurableSteps:
+    ledger: Ledger
+    source: SQLAlchemyDatasource
+
+    def step(self, name: str, work: Callable[[], T]) -> T:
+        return DBOS.run_step({"name": name}, lambda: patiently(work))
+
+    def transaction(self, name: str, work: Callable[[Session], T]) -> T:
+        level: Literal["SERIALIZABLE", "READ COMMITTED"]
+        level = "SERIALIZABLE" if self.ledger.is_sqlite else "READ COMMITTED"
+        session: Callable[[], Any] = self.source.sql_session
+        with self.ledger.writer:
+            return self.source.run_tx_step(
+                {"name": name, "isolation_level": level}, lambda: work(session())
+            )
+
+
+class Engine:
+    """One to a process. A task, "wakeup/<strategy>" or "job/<name>", never runs twice at once."""
+
+    def __init__(self, ledger: Ledger, worker: str, lineup: Callable[[], Lineup]) -> None:
+        self._ledger, self._worker, self._lineup = ledger, worker, lineup
+        self._connections = ledger.spare_engine()
+        self._running: set[object] = set()
+        self.is_open = False
+
+    def launch(self) -> None:
+        logging.getLogger("dbos").handlers = [_ToLog()]
+        logging.getLogger("dbos").propagate = False
+        # DBOS is given engines, and reads no more than the dialect from this.
+        url = "sqlite:///ledger" if self._ledger.is_sqlite else "postgresql://user@host/ledger"
+        DBOS(
+            config={
+                "name": "modelrank",
+                "system_database_url": url,
+                "system_database_engine": self._connections,
+                "application_version": VERSION,
+                "executor_id": self._worker,
+                "use_listen_notify": False,
+                "log_level": "WARNING",
+            }
+        )
+        sessions = sessionmaker(class_=Session, expire_on_commit=False)
+        source = SQLAlchemyDatasource.create(url, engine=self._ledger.engine, sessionmaker=sessions)
+        self._workflows = self._define(DurableSteps(self._ledger, source))
+        DBOS.launch()
+        self.resize()
+        self.is_open = True
+
+    def _define(self, steps: DurableSteps) -> dict[str, Callable[..., None]]:
+        @DBOS.workflow(name=WAKEUP)
+        def wakeup(strategy: str, slot: str | None, paced: bool, queued_by: str) -> None:
+            fleet = self._lineup().fleet if paced else self._lineup().unpaced
+            if queued_by == release():
+                self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
+            else:
+                # Another release's checkpoints may not fit these steps. The ledger has the roll
+                # and any reply, so the wakeup goes on from there.
+                direct = DirectSteps(fleet.ledger)
+                self._tracked(
+                    lambda: patiently(lambda: wake(fleet, direct, strategy, slot)),
+                    strategy=strategy,
+                )
+
+        @DBOS.workflow(name=JOB)
+        def job(name: str) -> None:
+            lineup = self._lineup()
+            self._tracked(lambda: steps.step(JOB, lambda: run_job(lineup, name)), job=name)
+
+        return {WAKEUP: wakeup, JOB: job}
+
+    def _tracked(self, work: Callable[[], object], **what: str) -> None:
+        self._running.add(work)
+        try:
+            work()
+        except Exception as error:
+            log.error(f"Unexpected {type(error).__name__}: {error}", **what)
+            log.debug("traceback", exc_info=True, **what)
+        finally:
+            self._running.discard(work)
+
+    def resize(self) -> None:
+        limits = {WAKEUP: self._lineup().fleet.settings.run.concurrency, JOB: None}
+        self._queues = {
+            name: DBOS.register_queue(
+                name,
+                worker_concurrency=limit,
+                polling_interval_sec=POLL_SECONDS[name],
+                on_conflict="always_update",
+            )
+            for name, limit in limits.items()
+        }
+
+    def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
+        """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
+        kind, _, name = task.partition("/")
+        arguments = (name, slot, paced, release()) if kind == WAKEUP else (name,)
+        with (
+            suppress(dbos_error.DBOSQueueDeduplicatedError),
+            SetWorkflowID(f"{task}@{turn}"),
+            SetEnqueueOptions(deduplication_id=name),
+        ):
+            self._queues[kind].enqueue(self._workflows[kind], *arguments)
+        DBOS.wake_queue(kind)
+
+    def in_flight(self) -> dict[str, InFlight]:
+        """By task, on all workers."""
+        found = DBOS.list_workflows(queues_only=True, load_input=False, load_output=False)
+        return {
+            w.workflow_id.rpartition("@")[0]: InFlight(
+                w.workflow_id, w.executor_id if w.status == "PENDING" else None
+            )
+            for w in found
+        }
+
+    def recover(self, workers: Collection[str]) -> None:
+        DBOS.recover_workflows(list(workers))
+
+    def stop(self, seconds: int) -> int:
+        """Take no more work and let what has begun finish. Returns how much did not in time."""
+        self.is_open = False
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
+        self._connections.dispose()
+        return len(self._running)
+
+
+def forget_finished() -> None:
+    """The ledger is the record. DBOS's rows matter only while their work is in flight."""
+    while old := DBOS.list_workflows(
+        status=_FINISHED,
+        sort_desc=True,
+        offset=KEPT_WORKFLOWS,
+        limit=500,
+        load_input=False,
+        load_output=False,
+    ):
+        DBOS.delete_workflows([workflow.workflow_id for workflow in old])
+
+
+@cache
+def release() -> str:
+    """A digest of the code, since any change to it may change a wakeup's steps or their results."""
+    files = sorted(Path(modelrank.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+class _ToLog(logging.Handler):
+    """To the log file and not the terminal: an outage makes DBOS repeat itself for every thread."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note = log.error if record.levelno >= logging.ERROR else log.debug
+        note(record.getMessage(), source="dbos")

@@ -1,0 +1,41 @@
+"""Running one job, and recording how it fared."""
+
+import time
+from datetime import timedelta
+
+from structlog.contextvars import bound_contextvars
+
+from modelrank.config.errors import ModelRankError, TryLater
+from modelrank.config.logs import log
+from modelrank.fleet.live import timetable
+from modelrank.fleet.live.loading import Lineup
+from modelrank.ledger import health
+from modelrank.ledger.database import patiently
+
+TRY_LATER = timedelta(minutes=10)
+
+
+def run_job(lineup: Lineup, name: str) -> None:
+    job, fleet = lineup.jobs.get(name), lineup.fleet
+    if job is None:  # it was turned off while it waited
+        return
+    started, failure = time.monotonic(), None
+    with bound_contextvars(job=name):
+        try:
+            patiently(lambda: job.run(fleet))
+        except Exception as error:
+            failure = error
+            log.warning(f"The job failed: {_describe(error)}")
+            log.debug("traceback", exc_info=True)
+    now = fleet.clock.now()
+    detail = {"schedule": job.schedule, "seconds": round(time.monotonic() - started, 3)}
+    with fleet.ledger.write() as session:
+        health.report(session, "job", name, now, error=_describe(failure), detail=detail)
+        if isinstance(failure, TryLater):
+            timetable.bring_forward(session, f"job/{name}", now + TRY_LATER)
+
+
+def _describe(error: Exception | None) -> str | None:
+    if error is None:
+        return None
+    return str(error) if isinstance(error, ModelRankError) else f"{type(error).__name__}: {error}"

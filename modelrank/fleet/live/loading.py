@@ -1,0 +1,101 @@
+"""The fleet as its files describe it now."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from modelrank.agents.context import Fleet
+from modelrank.config.clock import Clock
+from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
+from modelrank.config.settings import Home, Settings
+from modelrank.fleet import startup
+from modelrank.fleet.jobs import Job, all_jobs
+from modelrank.ledger.database import Ledger
+from modelrank.router.prices import price_warnings
+from modelrank.router.router import Router
+from modelrank.strategies.loader import Loaded, load_mandates
+
+Stamp = dict[Path, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """One reading of the files. Work that has begun keeps the one that it began with."""
+
+    fleet: Fleet
+    unpaced: Fleet
+    jobs: dict[str, Job]
+
+    @property
+    def strategies(self) -> dict[str, str]:
+        """The schedule of each enabled strategy."""
+        return {k: m.front.schedule for k, m in self.fleet.mandates.items() if m.front.enabled}
+
+
+class Loader:
+    def __init__(self, home: Home, ledger: Ledger, clock: Clock) -> None:
+        self._home, self._ledger, self._clock = home, ledger, clock
+        self._warned: set[str] = set()
+        self._read = self._seen = self._stamp()
+        self.lineup = self._load(home.settings(), None)
+
+    def refresh(self) -> None:
+        """Read what changed, once it has held still for two looks: it may be half saved."""
+        before, self._seen = self._seen, self._stamp()
+        if self._seen != before or self._seen == self._read:
+            return
+        try:
+            self.lineup = self._load(self._home.settings(), self.lineup)
+            log.info("reloaded")
+        except ModelRankError as error:
+            log.warning(f"{error}\nThe last good settings stay in force.")
+            with suppress(ModelRankError):
+                self.lineup = self._load(self.lineup.fleet.settings, self.lineup)
+        self._read = self._seen
+
+    def _stamp(self) -> Stamp:
+        stamp = {}
+        for path in [self._home.settings_file, *self._home.strategies.rglob("*")]:
+            with suppress(OSError):
+                found = path.stat()
+                stamp[path] = found.st_mtime_ns, found.st_size
+        return stamp
+
+    def _load(self, settings: Settings, last: Lineup | None) -> Lineup:
+        loaded = load_mandates(self._home.strategies, settings.strategies)
+        if last:
+            _keep_last_good(loaded, last.fleet, settings)
+        fronts = [m.front for m in loaded.mandates.values() if m.front.enabled]
+        if any(front.algorithm is None for front in fronts):
+            startup.require_models(settings)
+        router = Router(settings, self._ledger, self._clock, self._clock)
+        fleet, jobs = Fleet(router, loaded.mandates), {job.name: job for job in all_jobs(settings)}
+        with self._ledger.write() as session:
+            startup.enrol(session, fleet, "live", loaded.broken)
+        self._warn([*map(str, loaded.problems), *price_warnings(settings), *_idle_limits(settings)])
+        return Lineup(Fleet(replace(router, paced=True), loaded.mandates), fleet, jobs)
+
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            if warning not in self._warned:
+                log.warning(warning)
+        self._warned = set(warnings)
+
+
+def _keep_last_good(loaded: Loaded, last: Fleet, settings: Settings) -> None:
+    faulty = {problem.file for problem in loaded.problems}
+    for name, mandate in last.mandates.items():
+        broken = mandate.path in faulty or name in loaded.broken
+        if broken and name not in settings.strategies.disabled:
+            loaded.mandates.setdefault(name, mandate)
+    loaded.mandates = dict(sorted(loaded.mandates.items()))
+
+
+def _idle_limits(settings: Settings) -> list[str]:
+    known = sorted({model.service for model in settings.models})
+    return [
+        f'run.calls_per_provider names "{name}", but the providers are: {", ".join(known)}.'
+        for name in settings.run.calls_per_provider
+        if name not in known
+    ]

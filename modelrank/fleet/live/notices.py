@@ -1,0 +1,30 @@
+"""Saying so when the fleet has nothing to work on."""
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.logs import log
+from modelrank.ledger.tables import Health, Market
+
+ADVICE = "Add markets with `modelrank markets import FILE`, or try `modelrank demo`."
+
+
+class Drought:
+    """Warns once each time the markets run out."""
+
+    def __init__(self) -> None:
+        self._warned = False
+
+    def check(self, session: Session) -> None:
+        dry = not session.exec(select(Market.id).where(Market.status == "open").limit(1)).first()
+        if dry and not self._warned:
+            log.warning(_explain(session))
+        self._warned = dry
+
+
+def _explain(session: Session) -> str:
+    query = select(Health).where(Health.kind == "source").order_by(col(Health.name))
+    sources = session.exec(query).all()
+    failed = [s for s in sources if s.failed_at and (not s.ok_at or s.ok_at < s.failed_at)]
+    cause = ", and every source has failed or is off" if len(failed) == len(sources) else ""
+    faults = [f"  {source.name}: {source.error}" for source in failed]
+    return "\n".join([f"There are no open markets{cause}. {ADVICE}", *faults])

@@ -1,0 +1,83 @@
+"""`run --once`: the jobs that come first, every strategy, then the jobs that come after."""
+
+import uuid
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from threading import Event
+
+from sqlmodel import Session, col, func, or_, select
+
+from modelrank.config.errors import ModelRankError
+from modelrank.fleet.live.notices import Drought
+from modelrank.fleet.live.worker import Worker
+from modelrank.ledger import meta
+from modelrank.ledger.database import patiently
+from modelrank.ledger.tables import UNFINISHED, Bet, Forecast, Wakeup
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`wakeups` counts by status, and `errors` holds the latest for each status that has one."""
+
+    wakeups: Counter[str]
+    errors: dict[str, str]
+    forecasts: int
+    bets: int
+    paused: bool
+
+
+def run_once(worker: Worker, stop: Event) -> Summary:
+    lineup, slot = worker.lineup, f"once-{uuid.uuid4().hex[:12]}"
+    began = lineup.fleet.clock.now()
+
+    def finish(tasks: Collection[str]) -> None:
+        for task in tasks:
+            worker.engine.start(task, slot, turn=slot, paced=False)
+        _wait(worker, tasks, stop)
+
+    def run_jobs(when: str) -> None:
+        jobs = [job.name for job in lineup.jobs.values() if job.once == when]
+        for name in sorted(jobs, key=lambda name: name == "assign"):
+            finish([f"job/{name}"])
+
+    run_jobs("before")
+    with worker.ledger.read() as session:
+        Drought().check(session)
+        order = _longest_waiting_first(session, lineup.strategies)
+    finish([f"wakeup/{name}" for name in order])
+    run_jobs("after")
+    with worker.ledger.read() as session:
+        return _summary(session, began)
+
+
+def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
+    """For these runs of the tasks. One that was already in flight stands in for ours."""
+    ours = {work.id for task, work in patiently(worker.engine.in_flight).items() if task in tasks}
+    while ours and not stop.wait(POLL_SECONDS):
+        ours &= {work.id for work in patiently(worker.engine.in_flight).values()}
+    if stop.is_set():
+        raise ModelRankError("Stopped early. The next run takes up what is left.")
+
+
+def _longest_waiting_first(session: Session, strategies: Collection[str]) -> list[str]:
+    """So that a budget too small for all does not go to the same strategies each time."""
+    finished = select(Wakeup.strategy, func.max(Wakeup.finished_at)).group_by(Wakeup.strategy)
+    last = {name: time.timestamp() for name, time in session.exec(finished) if time}
+    return sorted(strategies, key=lambda name: last.get(name, 0.0))
+
+
+def _summary(session: Session, began: datetime) -> Summary:
+    ours = or_(col(Wakeup.finished_at) >= began, col(Wakeup.status).in_(UNFINISHED))
+    query = select(Wakeup.status, Wakeup.error).where(ours).order_by(col(Wakeup.time))
+    rows = session.exec(query).all()
+    return Summary(
+        Counter(status for status, _ in rows),
+        {status: error for status, error in rows if error},
+        forecasts=session.exec(select(func.count()).where(Forecast.time >= began)).one(),
+        bets=session.exec(select(func.count()).where(Bet.time >= began)).one(),
+        paused=meta.is_paused(session),
+    )

@@ -1,0 +1,92 @@
+"""A worker's name, its heartbeat, and noticing that another's has stopped."""
+
+import hashlib
+import itertools
+import os
+import socket
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from filelock import FileLock, Timeout
+from sqlmodel import col, delete, select
+
+from modelrank.config.clock import Clock
+from modelrank.config.logs import log
+from modelrank.config.settings import Home
+from modelrank.fleet.live.engine import Engine
+from modelrank.ledger import health
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
+
+
+@dataclass(frozen=True)
+class Seat:
+    """`number` counts the workers of one home on one machine, from 1."""
+
+    name: str
+    number: int
+
+
+@contextmanager
+def take_seat(home: Home) -> Iterator[Seat]:
+    """The first name not in use here. A restart gets its old one, and so its old work, at once."""
+    folder, host = home.path / "workers", socket.gethostname()
+    folder.mkdir(parents=True, exist_ok=True)
+    place = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
+    for number in itertools.count(1):
+        seat = Seat(f"{host}-{place}-{number}", number)
+        try:
+            held = FileLock(folder / f"{seat.name}.lock").acquire(blocking=False)
+        except Timeout:
+            continue
+        with held:
+            yield seat
+        return
+
+
+class Presence:
+    def __init__(self, ledger: Ledger, name: str, clock: Clock) -> None:
+        self._ledger, self._name, self._clock = ledger, name, clock
+        # Each worker's last beat, and when it was first seen by this machine's own stopwatch.
+        self._seen: dict[str, tuple[datetime | None, float]] = {}
+        self._looked = time.monotonic()
+
+    def beat(self) -> None:
+        with self._ledger.write() as session:
+            detail = {"pid": os.getpid()}
+            health.report(session, "worker", self._name, self._clock.now(), detail=detail)
+
+    def take_over(self, engine: Engine, timeout: float) -> None:
+        """Hand back to the queues whatever dead or departed workers had begun."""
+        # Read first: a worker beats before it takes work, so any named here has had its row.
+        busy = {work.worker for work in engine.in_flight().values() if work.worker}
+        with self._ledger.read() as session:
+            query = select(Health.name, Health.ok_at).where(Health.kind == "worker")
+            beats = dict(session.exec(query).all())
+        silent = self._silent(beats, timeout)
+        if gone := (busy - beats.keys() | silent) - {self._name}:
+            log.warning(f"Taking over from {', '.join(sorted(gone))}, which stopped.")
+            engine.recover(gone)
+            self._strike(gone)
+
+    def leave(self) -> None:
+        self._strike([self._name])
+
+    def _silent(self, beats: dict[str, datetime | None], timeout: float) -> set[str]:
+        """Machines' clocks are never compared, and time that we could not watch does not count."""
+        now = time.monotonic()
+        seen = self._seen if now - self._looked < timeout / 2 else {}
+        self._looked = now
+        self._seen = {
+            name: seen[name] if name in seen and seen[name][0] == beat else (beat, now)
+            for name, beat in beats.items()
+        }
+        return {name for name, (_, since) in self._seen.items() if now - since > timeout}
+
+    def _strike(self, names: Collection[str]) -> None:
+        with self._ledger.write() as session:
+            rows = delete(Health).where(col(Health.kind) == "worker", col(Health.name).in_(names))
+            session.exec(rows)

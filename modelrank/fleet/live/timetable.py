@@ -1,0 +1,50 @@
+"""Each task has one next time, so however long the fleet was down, it is due once."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, select, update
+
+from modelrank.config.schedule import interval, next_time
+from modelrank.fleet.live.loading import Lineup
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables.timetable import Turn
+
+
+def sync(session: Session, lineup: Lineup, now: datetime) -> None:
+    """Enter new tasks, reschedule changed ones and drop the rest. A new job runs at once."""
+    lock(session, "timetable")
+    wanted = {f"wakeup/{name}": schedule for name, schedule in lineup.strategies.items()}
+    wanted |= {f"job/{name}": job.schedule for name, job in lineup.jobs.items()}
+    for turn in session.exec(select(Turn)).all():
+        schedule = wanted.pop(turn.task, None)
+        if schedule is None:
+            session.delete(turn)
+        elif schedule != turn.schedule:
+            turn.schedule, turn.due_at = schedule, next_time(schedule, turn.task, now)
+    for task, schedule in wanted.items():
+        job = lineup.jobs.get(task.removeprefix("job/"))
+        at_once = job and (interval(schedule) or job.once != "never")
+        due_at = now if at_once else next_time(schedule, task, now)
+        session.add(Turn(task=task, schedule=schedule, due_at=due_at))
+
+
+def due(session: Session, now: datetime) -> list[Turn]:
+    """The longest overdue first."""
+    return list(session.exec(select(Turn).where(Turn.due_at <= now).order_by(col(Turn.due_at))))
+
+
+def advance(session: Session, tasks: Sequence[str], now: datetime) -> None:
+    """Move on from turns that were taken. One taken late is not followed at once by another."""
+    lock(session, "timetable")
+    taken = set(tasks)
+    for turn in due(session, now):
+        if turn.task in taken:
+            rest = (interval(turn.schedule) or timedelta()) / 2
+            turn.due_at = next_time(turn.schedule, turn.task, now + rest)
+
+
+def bring_forward(session: Session, task: str, time: datetime) -> None:
+    lock(session, "timetable")
+    later = update(Turn).where(col(Turn.task) == task, col(Turn.due_at) > time)
+    session.exec(later.values(due_at=time))

@@ -1,0 +1,109 @@
+"""One process of the live fleet."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from threading import Event, Thread
+from typing import Self
+
+from sqlalchemy.exc import DBAPIError
+
+from modelrank.config.clock import Clock, SystemClock
+from modelrank.config.logs import log
+from modelrank.config.settings import Home
+from modelrank.fleet.live.engine import Engine
+from modelrank.fleet.live.loading import Lineup, Loader
+from modelrank.fleet.live.presence import Presence, take_seat
+from modelrank.fleet.live.tick import Ticker
+from modelrank.ledger.database import Ledger
+
+TICK_SECONDS = 0.5
+BEATS_PER_TIMEOUT = 10
+LONGEST_BEAT_SECONDS = 10.0
+
+
+class Worker:
+    """While entered, it does queued work. After `keep_schedule` it also queues what is due."""
+
+    def __init__(self, home: Home, clock: Clock | None = None) -> None:
+        self._home, self._clock = home, clock or SystemClock()
+        self._ticker: Ticker | None = None
+        self.cut_off = 0
+        """How many wakeups and jobs were still running when it left."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.ledger = stack.enter_context(Ledger(self._home.ledger_url))
+            self._loader = Loader(self._home, self.ledger, self._clock)
+            self.seat = stack.enter_context(take_seat(self._home))
+            self._presence = Presence(self.ledger, self.seat.name, self._clock)
+            self._presence.beat()
+            stack.callback(self._sign_off)
+            self.engine = Engine(self.ledger, self.seat.name, lambda: self.lineup)
+            # The heartbeat outlasts the work, or others would take over what is still finishing.
+            stack.callback(_Loop(self._heartbeat, self._beat_seconds).start().stop)
+            stack.callback(self._finish)
+            self.engine.launch()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def lineup(self) -> Lineup:
+        return self._loader.lineup
+
+    def keep_schedule(self) -> None:
+        self._stack.callback(_Loop(self.tick, lambda: TICK_SECONDS).start().stop)
+
+    def tick(self) -> None:
+        self._loader.refresh()
+        if self._ticker is None or self._ticker.lineup is not self.lineup:
+            self._ticker = Ticker(self.engine, self.lineup)
+        self._ticker.tick()
+
+    def _beat_seconds(self) -> float:
+        timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
+        return min(timeout / BEATS_PER_TIMEOUT, LONGEST_BEAT_SECONDS)
+
+    def _heartbeat(self) -> None:
+        self._presence.beat()
+        if self.engine.is_open:
+            timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
+            self._presence.take_over(self.engine, timeout)
+
+    def _finish(self) -> None:
+        self.cut_off = self.engine.stop(self.lineup.fleet.settings.run.shutdown_seconds)
+
+    def _sign_off(self) -> None:
+        with suppress(DBAPIError):
+            self._presence.leave()
+
+
+class _Loop:
+    """Repeats `work` on a thread, whatever it raises, and tells of each run of failures once."""
+
+    def __init__(self, work: Callable[[], None], seconds: Callable[[], float]) -> None:
+        self._work, self._seconds, self._stopping = work, seconds, Event()
+        self._thread = Thread(target=self._run, daemon=True)
+
+    def start(self) -> Self:
+        self._thread.start()
+        return self
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join(timeout=10)  # it may be waiting for a database that is down
+
+    def _run(self) -> None:
+        failing = False
+        while not self._stopping.is_set():
+            try:
+                self._work()
+                failing = False
+            except Exception as error:
+                if not failing and not self._stopping.is_set():
+                    log.warning(f"Trying again after: {getattr(error, 'orig', None) or error!r}")
+                    log.debug("traceback", exc_info=True)
+                failing = True
+            self._stopping.wait(self._seconds())

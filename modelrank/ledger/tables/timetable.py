@@ -1,0 +1,13 @@
+"""When the live fleet's strategies and jobs are next due."""
+
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+
+class Turn(SQLModel, table=True):
+    __tablename__ = "timetable"
+
+    task: str = Field(primary_key=True)  # "wakeup/<strategy>" or "job/<name>"
+    schedule: str
+    due_at: datetime

@@ -15,6 +15,10 @@ from modelrank.ledger.tables.columns import document, prose, serial
 
 class Market(SQLModel, table=True):
     __tablename__ = "markets"
+    __table_args__ = (
+        Index("ix_markets_newest", "created_at", "id"),
+        Index("ix_markets_status_newest", "status", "created_at", "id"),
+    )
 
     id: str = Field(primary_key=True)
     question: str = prose()
@@ -54,6 +58,7 @@ class Quote(SQLModel, table=True):
 
 class Position(SQLModel, table=True):
     __tablename__ = "positions"
+    __table_args__ = (Index("ix_positions_open", "strategy", "settled", "opened_at", "market"),)
 
     strategy: str = Field(primary_key=True, foreign_key="strategies.id")
     market: str = Field(primary_key=True, foreign_key="markets.id", index=True)
@@ -74,6 +79,7 @@ class Bet(SQLModel, table=True):
         UniqueConstraint("wakeup", "market", "leg"),
         Index("ix_bets_model", "model_id", "id"),
         Index("ix_bets_strategy", "strategy", "id"),
+        Index("ix_bets_pair", "strategy", "model_id", "id"),
     )
 
     id: int = serial()

@@ -33,9 +33,12 @@ class Wakeup(SQLModel, table=True):
     __tablename__ = "wakeups"
     __table_args__ = (
         UniqueConstraint("strategy", "slot"),
-        Index("ix_wakeups_status", "status", "strategy"),
+        Index("ix_wakeups_status", "status", "strategy", "time"),
+        Index("ix_wakeups_status_time", "status", "time"),
         Index("ix_wakeups_strategy", "strategy", "time"),
         Index("ix_wakeups_model", "model_id", "time"),
+        Index("ix_wakeups_model_status", "model_id", "status", "time"),
+        Index("ix_wakeups_pair", "strategy", "model_id", "time"),
     )
 
     id: str = Field(primary_key=True)
@@ -58,7 +61,9 @@ class Forecast(SQLModel, table=True):
     __tablename__ = "forecasts"
     __table_args__ = (
         UniqueConstraint("wakeup", "market"),
-        Index("ix_forecasts_pair", "strategy", "model_id"),
+        Index("ix_forecasts_pair", "strategy", "model_id", "id"),
+        Index("ix_forecasts_model", "model_id", "id"),
+        Index("ix_forecasts_strategy", "strategy", "id"),
     )
 
     id: int = serial()

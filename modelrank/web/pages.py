@@ -27,7 +27,9 @@ templates.globals.update(
 
 def page(visit: Visit, template: str, /, **values: object) -> HTMLResponse:
     frame = _frame(visit.request, public=visit.public, replay=visit.replay_time is not None)
-    return HTMLResponse(templates.get_template(template).render(frame | values, visit=visit))
+    text = templates.get_template(template).render(frame | values, visit=visit)
+    # JSON from outside can hold half a surrogate pair.
+    return HTMLResponse(text.encode(errors="replace"))
 
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:

@@ -1,0 +1,76 @@
+"""A market's price, with each model's forecasts and bets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from modelrank.ledger.tables import Bet, Forecast, Market
+from modelrank.web import charts
+from modelrank.web.charts import Json
+from modelrank.web.formats import figure, minute, percent
+from modelrank.web.visit import Visit
+
+MAX_POINTS = 600
+Prices = list[tuple[datetime, float]]
+
+
+def market_chart(
+    visit: Visit, market: Market, quotes: Prices, forecasts: Sequence[Forecast], bets: Sequence[Bet]
+) -> Json | None:
+    by_model: dict[int | None, tuple[list[Forecast], list[Bet]]] = defaultdict(lambda: ([], []))
+    for forecast in forecasts:
+        by_model[forecast.model_id][0].append(forecast)
+    for bet in bets:
+        by_model[bet.model_id][1].append(bet)
+    traces = [_price(market, quotes, bets, visit.ledger_time), *_outcome(market)]
+    for model_id in sorted(by_model, key=lambda known: known or 0):
+        name = visit.members[model_id].label if model_id else "algorithms"
+        traces += _marks(name, model_id, *by_model[model_id])
+    x, y = charts.axis(type="date"), charts.percent_axis("Chance of YES")
+    return charts.figure(traces, x, y, showlegend=True)
+
+
+def _price(market: Market, quotes: Prices, bets: Sequence[Bet], now: datetime) -> Json:
+    # A mirror's pool returns to the outside price after each bet.
+    moves = [] if market.mirrored else [(bet.time, bet.price_after) for bet in reversed(bets)]
+    prices = sorted(quotes + moves, key=lambda point: point[0])
+    prices = prices[:: len(prices) // MAX_POINTS + 1] + prices[-1:]
+    end = min(time for time in (now, market.closes_at, market.decided_at) if time)
+    if prices and end > prices[-1][0]:
+        prices.append((end, market.price))
+    notes = [f"{minute(time)}: price {percent(price)}" for time, price in prices]
+    x, y = [time for time, _ in prices], [price for _, price in prices]
+    return charts.line("Price", x, y, notes=notes, shape="hv")
+
+
+def _outcome(market: Market) -> list[Json]:
+    if market.outcome not in ("YES", "NO") or market.decided_at is None:
+        return []
+    notes = [f"{minute(market.decided_at)}: {market.outcome}"]
+    at = [market.decided_at], [float(market.outcome == "YES")]
+    return [charts.points("Outcome", *at, notes=notes, symbol="star", size=14)]
+
+
+def _marks(
+    name: str, model_id: int | None, forecasts: Sequence[Forecast], bets: Sequence[Bet]
+) -> list[Json]:
+    paint = charts.colour(model_id)
+    said = charts.points(
+        name,
+        [f.time for f in forecasts],
+        [f.raw for f in forecasts],
+        paint,
+        notes=[f"{name} said {percent(f.raw)} for {f.strategy}" for f in forecasts],
+        symbol=charts.shape(model_id),
+    )
+    staked = charts.points(
+        name,
+        [b.time for b in bets],
+        [b.price_before for b in bets],
+        paint,
+        notes=[f"{name} staked {figure(b.stake)} on {b.side} for {b.strategy}" for b in bets],
+        symbol=["triangle-up" if b.side == "YES" else "triangle-down" for b in bets],
+        size=11,
+    )
+    group = {"legendgroup": str(model_id)}
+    return [said | group, staked | group | {"showlegend": not forecasts}]

@@ -1,0 +1,52 @@
+"""Paging by key, newest first: a late page costs what the first does, and new rows shift none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from fastapi import HTTPException
+from sqlalchemy import ColumnElement, literal, select, tuple_
+from sqlmodel import Session
+
+T = TypeVar("T")
+PAGE = 50
+MAX_ID = 2**63 - 1
+Condition = ColumnElement[bool]
+
+
+@dataclass(frozen=True)
+class Slice(Generic[T]):
+    """`next` is the `after` of the following page, or None on the last."""
+
+    rows: Sequence[T]
+    next: Any = None
+
+
+@dataclass(frozen=True)
+class Order(Generic[T]):
+    """A table in falling order of `keys`. The last key names a row, and serves as the cursor."""
+
+    table: type[T]
+    keys: tuple[Any, ...]
+
+    @property
+    def falling(self) -> list[Any]:
+        return [key.desc() for key in self.keys]
+
+    def older_than(self, session: Session, after: Any, *scope: Condition) -> list[Condition]:
+        if after is None:
+            return []
+        if len(self.keys) == 1:
+            return [self.keys[0] < after]
+        place = session.execute(select(*self.keys).where(self.keys[-1] == after, *scope)).first()
+        if place is None:
+            raise HTTPException(404, f'Parameter "after": there is no row "{after}".')
+        values = [literal(value, key.type) for key, value in zip(self.keys, place, strict=True)]
+        # The first condition follows from the second, but is the one that an index can serve.
+        return [self.keys[0] <= place[0], tuple_(*self.keys) < tuple_(*values)]
+
+    def first(self, session: Session, where: Sequence[Condition], limit: int) -> Slice[T]:
+        query = select(self.table).where(*where).order_by(*self.falling).limit(limit + 1)
+        rows = session.scalars(query).all()
+        more = len(rows) > limit
+        return Slice(rows[:limit], getattr(rows[limit - 1], self.keys[-1].key) if more else None)

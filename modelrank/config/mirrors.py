@@ -1,7 +1,40 @@
 """Settings for mirrored markets."""
 
-from modelrank.config.section import Section
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+
+from modelrank.config.schedule import Schedule
+from modelrank.config.section import Section, Share, Source
+
+
+class Mirror(Source):
+    """The filters choose which markets are opened. An opened market is followed to its end."""
+
+    min_volume: NonNegativeFloat = 10_000.0
+    max_days: float = Field(default=90.0, gt=0, le=36_500)
+    max_spread: Share = 0.2
+    max_markets: NonNegativeInt = 10_000
+    requests_per_second: float | None = Field(default=None, ge=0.1)
+    timeout_seconds: float = Field(default=20.0, gt=0, le=600)
+
+
+class ManifoldMirror(Mirror):
+    """Off until asked for, because Manifold's terms bar unapproved commercial or competing use."""
+
+    enabled: bool = False
+    min_volume: NonNegativeFloat = 1000.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_url_turns_it_on(cls, table: Any) -> Any:
+        return {"enabled": True, **table} if isinstance(table, dict) and table.get("url") else table
 
 
 class Mirrors(Section):
-    pass
+    schedule: Schedule = "every 10m"
+    prefer_days: float = Field(default=30.0, ge=0, le=36_500)
+    watch_days: float = Field(default=14.0, ge=0, le=3650)
+    polymarket: Mirror = Field(default_factory=Mirror)
+    kalshi: Mirror = Field(default_factory=Mirror)
+    manifold: ManifoldMirror = Field(default_factory=ManifoldMirror)

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self
 
 import httpx
@@ -15,13 +16,23 @@ USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
 
 
 class SourceError(TryLater):
-    """A source gave no usable reply. `retry_after` is how long it asked to be left alone."""
+    """A source gave no usable reply.
+
+    `retry_after` is how many seconds it asked to be left alone. `reason` names the kind of
+    failure in a few fixed words, so that failures can be counted.
+    """
 
     def __init__(
-        self, message: str, status: int | None = None, retry_after: float | None = None
+        self,
+        message: str,
+        status: int | None = None,
+        retry_after: float | None = None,
+        *,
+        reason: str = "unusable reply",
     ) -> None:
         super().__init__(redact(message))
         self.status, self.retry_after = status, retry_after
+        self.reason = f"HTTP {status}" if status else reason
 
 
 class Client:
@@ -61,28 +72,40 @@ class Client:
             with self._http.stream(method, url, params=params, json=body) as response:
                 return self._read(url, response)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise SourceError(f"{url}: {type(error).__name__}: {error}") from None
+            reason = "timed out" if isinstance(error, httpx.TimeoutException) else "no reply"
+            raise SourceError(f"{url}: {type(error).__name__}: {error}", reason=reason) from None
 
     def json(self, path: str = "", params: Any = None, *, body: object = None) -> Any:
         content = self.content(path, params, body=body)
         try:
             return json.loads(content)
         except (ValueError, RecursionError):
-            raise SourceError(f"{self._base_url + path}: not JSON: {content[:60]!r}") from None
+            message = f"{self._base_url + path}: not JSON: {content[:60]!r}"
+            raise SourceError(message, reason="not JSON") from None
 
     def _read(self, url: str, response: httpx.Response) -> bytes:
         if not response.is_success:
-            wait = response.headers.get("retry-after", "")
-            raise SourceError(
-                f"{url}: HTTP {response.status_code}",
-                response.status_code,
-                float(wait) if wait.isdecimal() else None,
-            )
+            status = response.status_code
+            raise SourceError(f"{url}: HTTP {status}", status, _retry_after(response.headers))
         deadline, content = time.monotonic() + self._timeout, bytearray()
         for chunk in response.iter_bytes():
             content += chunk
             if len(content) > self._max_bytes:
-                raise SourceError(f"{url}: the reply is over {self._max_bytes / MB:g} MB")
+                message = f"{url}: the reply is over {self._max_bytes / MB:g} MB"
+                raise SourceError(message, reason="oversized reply")
             if time.monotonic() > deadline:
-                raise SourceError(f"{url}: the reply took over {self._timeout:g} s")
+                message = f"{url}: the reply took over {self._timeout:g} s"
+                raise SourceError(message, reason="timed out")
         return bytes(content)
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    """The header holds seconds, or a date by the server's own clock."""
+    wait = headers.get("retry-after", "")
+    if wait.isdecimal():
+        return float(wait)
+    until, sent = parsedate_tz(wait), parsedate_tz(headers.get("date", ""))
+    try:
+        return until and max(0.0, mktime_tz(until) - (mktime_tz(sent) if sent else time.time()))
+    except (ValueError, OverflowError):
+        return None

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import Session, col, select, update
+from sqlalchemy.orm.attributes import flag_modified
+from sqlmodel import Session, col, insert, select, update
 
 from modelrank.feeds.records import Listing
 from modelrank.ledger.tables import Market, Quote
@@ -97,9 +98,14 @@ def _follow(market: Market, listing: Listing) -> None:
     market.question, market.closes_at = listing.question, listing.closes_at
     market.description = listing.description or market.description
     market.group = listing.group or market.group
+    # Neighbouring rows share one UPDATE only if it sets the same columns for each.
+    for column in ("price", "quoted_at", "closes_at", "status"):
+        flag_modified(market, column)
 
 
 def _add_quotes(session: Session, listings: Sequence[Listing]) -> None:
     session.flush()
-    session.add_all(Quote(time=x.time, market=x.id, price=clamp_price(x.price)) for x in listings)
-    session.flush()
+    rows = [{"time": x.time, "market": x.id, "price": clamp_price(x.price)} for x in listings]
+    if rows:
+        # As objects, SQLite would take them one statement at a time, to learn each one's id.
+        session.exec(insert(Quote), params=rows)

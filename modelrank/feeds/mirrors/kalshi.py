@@ -1,0 +1,133 @@
+"""Kalshi's public market data."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Literal
+from urllib.parse import quote
+
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
+from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Reply, Sighting
+from modelrank.feeds.records import Verdict
+
+
+class _Market(Reply):
+    ticker: Id
+    event_ticker: Id | None = None
+    event_title: str | None = None  # copied in from the event, when that was fetched
+    title: str | None = None
+    yes_sub_title: str | None = None
+    rules_primary: str | None = None
+    rules_secondary: str | None = None
+    market_type: str = "binary"
+    mve_collection_ticker: str | None = None
+    status: Literal[
+        "initialized",
+        "inactive",
+        "active",
+        "closed",
+        "determined",
+        "disputed",
+        "amended",
+        "finalized",
+    ]
+    close_time: Moment
+    yes_bid_dollars: Price | None = None
+    yes_ask_dollars: Price | None = None
+    volume_fp: float | None = None
+    result: str | None = None
+    settlement_value_dollars: Price | None = None
+    settlement_ts: Moment = None
+
+    @property
+    def wording(self) -> str:
+        """The markets of an event often share a title, and differ only in what YES stands for."""
+        title, yes = self.title or self.event_title, (self.yes_sub_title or "").strip()
+        if not title:
+            return ""
+        return title if yes.lower() in ("", "yes", title.lower()) else f"{title} (YES: {yes})"
+
+    @property
+    def book(self) -> tuple[float | None, float]:
+        """The middle and the spread. An empty book shows as 0/0 or 0/1, and has no middle."""
+        bid, ask = self.yes_bid_dollars, self.yes_ask_dollars
+        if bid is None or not ask or not 0 <= ask - bid < 1:
+            return None, 0.0
+        return round((bid + ask) / 2, 6), ask - bid
+
+    @property
+    def unfit(self) -> str | None:
+        if self.mve_collection_ticker:
+            return "parlay"
+        return None if self.market_type == "binary" else "not binary"
+
+    @property
+    def verdict(self) -> Verdict | None:
+        payouts = {"yes": 1.0, "no": 0.0, "scalar": self.settlement_value_dollars}
+        pays = payouts.get(self.result or "")
+        return Verdict.paying(pays) if self.status == "finalized" and pays is not None else None
+
+
+class Kalshi(Service):
+    name = "kalshi"
+    address = "https://external-api.kalshi.com/trade-api/v2"
+    per_second = 10
+    id_field = "ticker"
+
+    @staticmethod
+    def read(item: Any, seen_at: datetime) -> Sighting:
+        market = _Market.model_validate(item)
+        (price, spread), final = market.book, market.status == "finalized"
+        series = quote(market.ticker.partition("-")[0].lower(), safe="")
+        return Sighting(
+            id=market.ticker,
+            time=seen_at,
+            question=market.wording,
+            description="\n\n".join(filter(None, [market.rules_primary, market.rules_secondary])),
+            closes_at=market.close_time,
+            price=price,
+            volume=market.volume_fp,
+            trading=market.status == "active" and not market.result,
+            spread=spread,
+            event=market.event_ticker,
+            url=f"https://kalshi.com/markets/{series}",
+            unfit=market.unfit,
+            verdict=market.verdict,
+            resolved_at=market.settlement_ts,
+            undecided=not final,
+            doubt="finalized without a known result" if final and not market.verdict else None,
+            evidence=market.fields("status", "result", "settlement_value_dollars"),
+        )
+
+    def page(self, cursor: Any) -> Page:
+        """By event: that leaves out the parlays, and brings the titles that markets may lack."""
+        query = {"status": "open", "with_nested_markets": "true", "limit": 200}
+        reply = self.client.json("/events", query | ({"cursor": str(cursor)} if cursor else {}))
+        markets = [market for event in items_of(reply, "events") for market in _markets_of(event)]
+        return markets, reply.get("cursor")
+
+    def batches(self) -> Sequence[Callable[[Sequence[str]], list[Any]]]:
+        return (self._batch,)
+
+    def _batch(self, ids: Sequence[str]) -> list[Any]:
+        query = {"tickers": ",".join(ids), "mve_filter": "exclude", "limit": BATCH}
+        return items_of(self.client.json("/markets", query), "markets")
+
+    def single(self, market: str) -> Any:
+        path = f"/markets/{quote(market, safe='')}"
+        try:
+            reply = self.client.json(path)
+        except SourceError as error:
+            if error.status != 404:
+                raise
+            # Markets that settled months ago are moved there.
+            reply = self.client.json(f"/historical{path}")
+        return reply.get("market") if isinstance(reply, dict) else reply
+
+
+def _markets_of(event: Any) -> list[Any]:
+    """A malformed event is handed on as it is, to be counted as unreadable."""
+    if not isinstance(event, dict) or not isinstance(event.get("markets") or [], list):
+        return [event]
+    shared = {"event_title": event.get("title"), "event_ticker": event.get("event_ticker")}
+    return [shared | x if isinstance(x, dict) else x for x in event.get("markets") or []]

@@ -1,0 +1,165 @@
+"""Polymarket, through its Gamma API."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import ConfigDict, Field, Json, StrictBool
+from pydantic.alias_generators import to_camel
+
+from modelrank.config.clock import iso
+from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
+from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
+from modelrank.feeds.records import Verdict
+
+PENDING = ("requested", "proposed", "disputed")
+FINAL = ("resolved", "settled")
+
+
+class _Event(Reply):
+    id: Id
+    augmented: bool | None = Field(default=None, alias="negRiskAugmented")
+
+
+class _Market(Reply):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    id: Id
+    question: Question
+    description: str | None = None
+    slug: str | None = None
+    end_date: Moment = None
+    closed_time: Moment = None
+    active: StrictBool
+    closed: StrictBool
+    archived: StrictBool | None = None
+    accepting_orders: StrictBool | None = None
+    outcomes: Json[list[str]]
+    outcome_prices: Json[list[Price]] | None = None
+    best_bid: Price | None = None
+    best_ask: Price | None = None
+    volume_num: float | None = None
+    market_type: str | None = None
+    version: str | None = None
+    uma_resolution_status: str | None = None
+    resolution_status: str | None = None
+    neg_risk: bool | None = None
+    neg_risk_augmented: bool | None = None
+    neg_risk_market_id: str | None = Field(default=None, alias="negRiskMarketID", pattern=r"^\w*$")
+    events: list[_Event] | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [label.strip().lower() for label in self.outcomes]
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """Of YES and NO. Where the labels are other words, the first is YES."""
+        if len(self.outcomes) != 2 or not self.outcome_prices or len(self.outcome_prices) != 2:
+            return None
+        first, second = self.outcome_prices
+        return (second, first) if self.labels == ["no", "yes"] else (first, second)
+
+    @property
+    def wording(self) -> str:
+        if len(self.outcomes) != 2 or set(self.labels) == {"yes", "no"}:
+            return self.question
+        return f"{self.question} (YES: {self.outcomes[0]}; NO: {self.outcomes[1]})"
+
+    @property
+    def event(self) -> str | None:
+        # A market fetched alone may come without its events, but always has its negRiskMarketID.
+        return (self.neg_risk_market_id or "")[:200] or (self.events[0].id if self.events else None)
+
+    @property
+    def unfit(self) -> str | None:
+        if len(self.outcomes) != 2 or self.market_type == "scalar":
+            return "not binary"
+        augmented = self.neg_risk_augmented or any(x.augmented for x in self.events or ())
+        return "event with placeholders" if augmented else None
+
+    @property
+    def final(self) -> bool:
+        if self.version == "v2":
+            return self.resolution_status == "resolved"
+        return self.uma_resolution_status in FINAL
+
+    @property
+    def undecided(self) -> bool:
+        running = self.version == "v2" and self.resolution_status in ("inactive", "active")
+        return not self.final and (
+            running or not self.closed or self.uma_resolution_status in PENDING
+        )
+
+    @property
+    def trading(self) -> bool:
+        halts = (self.closed, self.archived, self.final, self.uma_resolution_status)
+        return bool(self.active and self.accepting_orders) and not any(halts)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        payouts = [(1, 0), (0, 1)] if self.neg_risk else [(1, 0), (0, 1), (0.5, 0.5)]
+        if self.closed and self.final and self.prices and self.prices in payouts:
+            return Verdict.paying(self.prices[0])
+        return None
+
+
+class Polymarket(Service):
+    name = "polymarket"
+    address = "https://gamma-api.polymarket.com"
+    per_second = 20
+
+    @staticmethod
+    def read(item: Any, seen_at: datetime) -> Sighting:
+        market = _Market.model_validate(item)
+        prices, verdict = market.prices, market.verdict
+        has_book = market.best_bid is not None or market.best_ask is not None
+        unclear = market.closed and not market.undecided and not verdict
+        return Sighting(
+            id=market.id,
+            time=seen_at,
+            question=market.wording,
+            description=market.description or "",
+            closes_at=market.end_date,
+            price=prices[0] if prices and sum(prices) > 0 else None,
+            volume=market.volume_num,
+            trading=market.trading,
+            spread=(market.best_ask or 1) - (market.best_bid or 0) if has_book else 0.0,
+            event=market.event,
+            url=market.slug and f"https://polymarket.com/market/{quote(market.slug, safe='')}",
+            unfit=market.unfit,
+            verdict=verdict,
+            resolved_at=market.closed_time,
+            undecided=market.undecided,
+            doubt="closed without a final outcome" if unclear else None,
+            evidence=market.fields(
+                "closed", "uma_resolution_status", "resolution_status", "outcomes", "outcome_prices"
+            ),
+        )
+
+    def page(self, cursor: Any) -> Page:
+        # Not the time of this request: a cursor holds only under the filters that gave it.
+        now = self.started.replace(microsecond=0)
+        filters = {
+            "closed": "false",
+            "limit": BATCH,
+            "end_date_min": iso(now),
+            "end_date_max": iso(now + timedelta(days=self.settings.max_days)),
+            "volume_num_min": int(self.settings.min_volume),
+        }
+        after = {"after_cursor": str(cursor)} if cursor else {}
+        reply = self.client.json("/markets/keyset", filters | after)
+        return items_of(reply, "markets"), reply.get("next_cursor")
+
+    def batches(self) -> Sequence[Callable[[Sequence[str]], list[Any]]]:
+        # A list holds open markets or closed ones, never both.
+        return partial(self._batch, closed="true"), partial(self._batch, closed="false")
+
+    def _batch(self, ids: Sequence[str], closed: str) -> list[Any]:
+        query = {"id": list(ids), "closed": closed, "limit": BATCH}
+        return items_of(self.client.json("/markets/keyset", query), "markets")
+
+    def single(self, market: str) -> Any:
+        return self.client.json(f"/markets/{quote(market, safe='')}")

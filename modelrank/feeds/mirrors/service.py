@@ -1,0 +1,169 @@
+"""What the services share: paging, batches, patience, and a count of all that was skipped."""
+
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+
+from modelrank.config.clock import Clock
+from modelrank.config.mirrors import Mirror
+from modelrank.feeds.http import Client, SourceError
+from modelrank.feeds.mirrors.sighting import Sighting
+
+BATCH = 100
+MAX_PAGES = 1000
+MAX_SINGLES = 500
+MAX_FAILURES_IN_A_ROW = 5
+MAX_STEP_SECONDS = 240
+SHORT_WAIT_SECONDS = 5
+Page = tuple[list[Any], Any]
+"""A page's items, and the cursor of the next if there is one."""
+
+
+class Service(ABC):
+    """One visit to a service. It never raises for a bad reply: it counts it in `skipped`."""
+
+    name: ClassVar[str]
+    address: ClassVar[str]
+    per_second: ClassVar[float]
+    id_field: ClassVar[str] = "id"
+    lists_rules: ClassVar[bool] = True  # whether its lists carry each market's rules
+
+    def __init__(self, client: Client, settings: Mirror, clock: Clock) -> None:
+        self.client, self.settings, self.clock = client, settings, clock
+        self.skipped: Counter[str] = Counter()
+        self.answered = False
+        self.error: str | None = None  # the first failure that cost more than one market
+        self.retry_after: float | None = None
+        self._unreadable: set[str] = set()
+        self._failures, self._stopped = 0, False
+        self.started = self._asked_at = clock.now()
+
+    @staticmethod
+    @abstractmethod
+    def read(item: Any, seen_at: datetime) -> Sighting:
+        """One market of a reply. Raises ValidationError if it is not as expected."""
+
+    @abstractmethod
+    def page(self, cursor: Any) -> Page:
+        """A page of open markets."""
+
+    @abstractmethod
+    def single(self, market: str) -> Any:
+        """One market, in whatever state."""
+
+    def batches(self) -> Sequence[Callable[[Sequence[str]], list[Any]]]:
+        """Ways to ask for many markets by id. Each is tried on those still missing."""
+        return ()
+
+    def listed(self) -> Iterator[list[Sighting]]:
+        """The open markets, page by page."""
+        cursors: list[Any] = [None]
+        for _ in self._in_time(range(MAX_PAGES)):
+            if (page := self._attempt(self.page, cursors[-1])) is None:
+                return
+            items, cursor = page
+            if not items and (cursor or len(cursors) == 1):
+                self.skipped["empty page"] += 1
+            yield self._read_all(items)
+            if not cursor:
+                return
+            if cursor in cursors:
+                self._cut_short("cursor repeats")
+                return
+            cursors.append(cursor)
+        if len(cursors) > MAX_PAGES:
+            self._cut_short(f"over {MAX_PAGES} pages")
+
+    def look_up(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
+        """These markets in whatever state: in batches, and singly those that no batch held."""
+        missing = dict.fromkeys(ids)
+        for ask in self.batches():
+            wanted = [x for x in missing if x not in self._unreadable]
+            for start in self._in_time(range(0, len(wanted), BATCH)):
+                items = self._attempt(ask, wanted[start : start + BATCH]) or []
+                found = {x.id: x for x in self._read_all(items) if x.id in missing}
+                for market in found:
+                    del missing[market]
+                yield list(found.values())
+        yield from self._singly([x for x in missing if x not in self._unreadable])
+
+    def _singly(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
+        if len(ids) > MAX_SINGLES and not self._stopped:
+            self.skipped["left for the next sync"] += len(ids) - MAX_SINGLES
+        for market in self._in_time(ids[:MAX_SINGLES]):
+            item = self._attempt(lambda x: [self.single(x)], market, alone=True)
+            yield [x for x in self._read_all(item or []) if x.id == market]
+
+    def _in_time(self, steps: Iterable[Any]) -> Iterator[Any]:
+        """A slow service must not keep the next sync from starting."""
+        deadline = time.monotonic() + MAX_STEP_SECONDS
+        for step in steps:
+            if self._stopped:
+                return
+            if time.monotonic() > deadline:
+                self._cut_short("too slow")
+                return
+            yield step
+
+    def _attempt(self, ask: Callable[[Any], Any], argument: Any, *, alone: bool = False) -> Any:
+        try:
+            reply = self._patiently(ask, argument)
+        except SourceError as error:
+            self._failed(error, alone=alone)
+            return None
+        self.answered, self._failures = True, 0
+        return reply
+
+    def _patiently(self, ask: Callable[[Any], Any], argument: Any) -> Any:
+        """A 429 that asks for only a moment is waited out, once."""
+        self._asked_at = self.clock.now()
+        try:
+            return ask(argument)
+        except SourceError as error:
+            wait = 1.0 if error.retry_after is None else error.retry_after
+            if error.status != 429 or wait > SHORT_WAIT_SECONDS:
+                raise
+        time.sleep(wait)
+        return ask(argument)
+
+    def _failed(self, error: SourceError, *, alone: bool) -> None:
+        if alone and error.status == 404:
+            self.skipped["market not found"] += 1
+            return
+        self.skipped[error.reason] += 1
+        self._failures += 1
+        self.retry_after = error.retry_after
+        refused = error.status == 429 or bool(error.retry_after)
+        self._stopped = refused or self._failures >= MAX_FAILURES_IN_A_ROW
+        if self._stopped or not alone:
+            self.error = self.error or str(error)
+
+    def _cut_short(self, reason: str) -> None:
+        self.skipped[reason] += 1
+        self.error = self.error or f"cut short: {reason}"
+
+    def _read_all(self, items: list[Any]) -> list[Sighting]:
+        sightings = []
+        for item in items:
+            try:
+                sightings.append(self.read(item, self._asked_at))
+            except ValidationError as error:
+                where = next(iter(error.errors()[0]["loc"]), "the market itself")
+                self.skipped[f"changed field: {where}"] += 1
+                if isinstance(item, dict):
+                    self._unreadable.add(str(item.get(self.id_field)))
+        return sightings
+
+
+def items_of(reply: Any, key: str | None = None) -> list[Any]:
+    """The list that a reply is, or holds under `key`."""
+    items = reply.get(key) if key and isinstance(reply, dict) else reply
+    if not isinstance(items, list) or (key and items is reply):
+        what = key or "markets"
+        raise SourceError(f"the reply holds no list of {what}", reason=f"changed field: {what}")
+    return items

@@ -1,0 +1,68 @@
+"""What a service says about one market, and the field types that its replies are checked with."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+
+from modelrank.feeds.records import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A market at one time. Empty wording means that this reply did not carry it."""
+
+    id: str  # the service's own
+    time: datetime
+    question: str
+    description: str
+    closes_at: datetime | None
+    price: float | None
+    volume: float | None
+    trading: bool  # by every flag of the service; the clock is the reader's to check
+    spread: float = 0.0
+    event: str | None = None
+    url: str | None = None
+    unfit: str | None = None  # why a market of this kind is never opened
+    verdict: Verdict | None = None
+    resolved_at: datetime | None = None
+    # The service states that no outcome is final. A missing verdict alone does not: it may be a
+    # field that has changed, and must not undo a payout.
+    undecided: bool = False
+    doubt: str | None = None  # why a market that looks settled has no verdict
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+    def fields(self, *names: str) -> dict[str, Any]:
+        """These fields under the service's own names, as evidence."""
+        return self.model_dump(mode="json", include=set(names), by_alias=True, exclude_none=True)
+
+
+def _moment(text: object) -> datetime | None:
+    if text in (None, ""):
+        return None
+    try:
+        time = datetime.fromisoformat(str(text))
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except OverflowError:
+        raise ValueError("out of range") from None
+
+
+def _number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("not a number")
+    number = float(str(value))
+    if not 0 <= number <= 1:
+        raise ValueError("not between 0 and 1")
+    return number
+
+
+# An id goes into a path and into lists with commas.
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][^\s,/\x00-\x1f\x7f-\x9f]{0,199}$")]
+Moment = Annotated[datetime | None, PlainValidator(_moment)]
+Price = Annotated[float, PlainValidator(_number)]
+Question = Annotated[str, Field(pattern=r"\S")]

@@ -1,0 +1,19 @@
+"""Keeping the mirrored markets in step with their services."""
+
+from modelrank.agents.context import Fleet
+from modelrank.config.logs import log
+from modelrank.config.settings import Settings
+from modelrank.fleet.jobs import Job
+from modelrank.questions.mirroring import NO_ANSWER, addresses, sync_mirrors
+
+
+def sync(fleet: Fleet) -> None:
+    synced = sync_mirrors(fleet.ledger, fleet.settings, fleet.clock)
+    if not any(source.answered for source in synced):
+        log.warning(NO_ANSWER)
+
+
+def jobs(settings: Settings) -> list[Job]:
+    if not addresses(settings):
+        return []
+    return [Job("mirrors", settings.mirrors.schedule, sync, once="before", order=10)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import log
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +14,8 @@ from modelrank.ledger.pool import Member
 from modelrank.stats.intervals import DRAWS, Estimate, Interval
 from modelrank.stats.ranks import beats, rank_ranges
 from modelrank.stats.scores import brier, log_loss
+
+COIN_BRIER = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,16 +65,16 @@ class Standing:
     intervals: dict[str, Interval]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Reference:
     """A forecaster that needs no model, scored on the forecasts of all the board's models."""
 
     name: str
-    forecasts: int
+    forecasts: int = 0
     brier: float | None = None
     log_loss: float | None = None
     skill: float | None = None
-    intervals: dict[str, Interval]
+    intervals: dict[str, Interval] = field(default_factory=dict)
 
 
 def rank_models(
@@ -94,19 +97,20 @@ def rank_models(
 
 
 def references(record: Record, markets: Markets) -> list[Reference]:
+    """What holds by definition, such as a coin's Brier score, has no interval."""
     forecasts = record.forecasts
-    outcome, groups = markets.yes_pays[forecasts.market], markets.group[forecasts.market]
-    price_brier, rows = brier(forecasts.price, outcome), []
-    for name, chance in (("market", forecasts.price), ("coin flip", np.full(len(outcome), 0.5))):
-        scores = {"brier": brier(chance, outcome), "log_loss": log_loss(chance, outcome)}
-        found = Estimates(stream=0)
-        found.add_means(scores | {"skill": price_brier - scores["brier"]}, forecasts.weight, groups)
-        rows.append(
-            Reference(
-                name=name, forecasts=len(forecasts), intervals=found.intervals(), **found.values
-            )
-        )
-    return rows
+    if not forecasts:
+        return [Reference(name) for name in ("market", "coin flip")]
+    outcome, found = markets.yes_pays[forecasts.market], Estimates(stream=0)
+    price = {score.__name__: score(forecasts.price, outcome) for score in (brier, log_loss)}
+    coin_skill = {"skill": price["brier"] - COIN_BRIER}
+    found.add_means(price | coin_skill, forecasts.weight, markets.group[forecasts.market])
+    values, intervals, count = found.values, found.intervals(), len(forecasts)
+    of_coin = {name: intervals.pop(name) for name in coin_skill if name in intervals}
+    return [
+        Reference("market", count, values["brier"], values["log_loss"], 0.0, intervals),
+        Reference("coin flip", count, COIN_BRIER, log(2), values["skill"], of_coin),
+    ]
 
 
 def _others(standings: list[Standing], chosen: Flags, own: Standing) -> list[str]:

@@ -8,6 +8,7 @@ because a short record has often not yet met the rare result that dominates its 
 clusters there is no interval.
 """
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from modelrank.stats.scores import Floats, Ints
 
 DRAWS = 2000
 # Clusters whose codes agree modulo this share a weight, which bounds the work on a long record.
-SLOTS = 1024
+SLOTS = 512
 TAIL = 0.025
 _SEED = 1
+Extremes = tuple[float, float] | None
+"""The least and the most that a value can be, where that is known."""
 
 
 class Interval(NamedTuple):
@@ -38,7 +41,8 @@ class Estimate(NamedTuple):
         return Estimate(self.value * factor, self.draws * factor)
 
     def interval(self) -> Interval:
-        low, high = np.quantile(self.draws, (TAIL, 1 - TAIL))
+        beyond = round(TAIL * DRAWS)
+        low, high = np.sort(self.draws)[[beyond - 1, -beyond]]
         return Interval(min(float(low), self.value), max(float(high), self.value))
 
 
@@ -46,9 +50,8 @@ def mean_interval(
     values: ArrayLike,
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
-    extremes: tuple[float, float] | None = None,
+    extremes: Extremes = None,
 ) -> Interval | None:
-    """`extremes` are the least and the most that a value can be, where that is known."""
     values = np.asarray(values, float)
     weights = np.ones(len(values)) if weights is None else np.asarray(weights, float)
     return ratio_interval(values * weights, weights, clusters, extremes)
@@ -57,21 +60,21 @@ def mean_interval(
 def sum_interval(values: ArrayLike, clusters: ArrayLike | None = None) -> Interval | None:
     values = np.asarray(values, float)
     codes = _codes(clusters, len(values))
-    return resample_sum(values, codes).interval() if codes.any() else None
+    return resample_sums([values], codes)[0].interval() if codes.any() else None
 
 
 def ratio_interval(
     numerators: ArrayLike,
     denominators: ArrayLike,
     clusters: ArrayLike | None = None,
-    extremes: tuple[float, float] | None = None,
+    extremes: Extremes = None,
 ) -> Interval | None:
     """For Σ numerators ÷ Σ denominators. No denominator may be negative."""
     above, below = np.asarray(numerators, float), np.asarray(denominators, float)
     codes = _codes(clusters, len(above))
     if not codes.any() or not below.any():
         return None
-    return resample_ratio(above, below, codes, extremes).interval()
+    return resample_ratios([above], below, codes, extremes)[0].interval()
 
 
 def difference_interval(
@@ -89,38 +92,47 @@ def rate_interval(successes: ArrayLike, clusters: ArrayLike | None = None) -> In
     return mean_interval(successes, clusters, extremes=(0.0, 1.0))
 
 
-def resample_ratio(
-    numerators: Floats,
+def resample_ratios(
+    numerators: Sequence[Floats],
     denominators: Floats,
     codes: Ints,
-    extremes: tuple[float, float] | None = None,
+    extremes: Extremes = None,
     stream: int = 0,
-) -> Estimate:
+) -> list[Estimate]:
     """A cluster's code fixes its weights, so figures that share clusters can be compared by draw.
 
-    Give each such figure its own `stream`, or their imaginary clusters cancel out.
+    Give the figures to be compared different `stream`s, or their imaginary clusters cancel out.
     """
     slots = codes % SLOTS
     used = np.flatnonzero(np.bincount(slots))
-    sums = np.array([np.bincount(slots, x)[used] for x in (numerators, denominators)])
-    value, size = float(sums[0].sum() / sums[1].sum()), sums[1].mean()
-    if extremes is None:
-        reach = np.abs(sums[0] - value * sums[1]).max() / size
-        extremes = value - reach, value + reach
-    imaginary = np.array([extremes, (1.0, 1.0)]) * size
-    above, below = sums @ _weights()[used] + imaginary @ _half_weights(stream)
-    return Estimate(value, above / below)
+    *above, below = (np.bincount(slots, x)[used] for x in (*numerators, denominators))
+    values = np.sum(above, axis=1, keepdims=True) / below.sum()
+    residuals = np.array(above) - values * below
+    size = below.sum() / _distinct(codes)
+    if extremes:
+        imaginary, stretch = (np.array(extremes) - values) * size, 1.0
+    else:
+        # The spread is then judged from the sample too, which a small one understates.
+        imaginary = np.abs(residuals).max(axis=1, keepdims=True) * (-1, 1)
+        stretch = (len(used) + 1) / max(len(used) - 1, 1)
+    sums, halves = np.vstack([residuals, below]) @ _weights()[used], _half_weights(stream)
+    errors = (sums[:-1] + imaginary @ halves) / (sums[-1] + size * halves.sum(axis=0))
+    return list(map(Estimate, values[:, 0].tolist(), values + stretch * errors))
 
 
-def resample_sum(
-    values: Floats, codes: Ints, extremes: tuple[float, float] | None = None, stream: int = 0
-) -> Estimate:
-    """`extremes` are the sums of the two imaginary clusters."""
+def resample_sums(columns: Sequence[Floats], codes: Ints, stream: int = 0) -> list[Estimate]:
+    """Each sum as the number of clusters times their mean."""
     distinct, index = np.unique(codes, return_inverse=True)
-    mean = resample_ratio(
-        np.bincount(index, values), np.ones(len(distinct)), distinct, extremes, stream
-    )
-    return Estimate(float(values.sum()), mean.draws * len(distinct))
+    sums = [np.bincount(index, column) for column in columns]
+    means = resample_ratios(sums, np.ones(len(distinct)), distinct, stream=stream)
+    return [
+        Estimate(float(column.sum()), mean.draws * len(distinct))
+        for column, mean in zip(columns, means, strict=True)
+    ]
+
+
+def _distinct(codes: Ints) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(codes))))
 
 
 def _codes(clusters: ArrayLike | None, count: int) -> Ints:

@@ -1,0 +1,49 @@
+# Each target sets up what it needs in .venv. Python 3.11 or later, make and git are enough.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: install demo test lint wheel-check
+
+install: .venv/installed
+
+demo: .venv/installed
+	@$(BIN)/modelrank demo
+
+test: .venv/dev-installed .cache/proxy/installed .cache/browser
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/dev-installed
+	bash .ci/wheel
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(PIP) -c constraints.txt uv
+
+# uv installs these in seconds, where pip takes minutes.
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv -c constraints.txt -e .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/installed
+
+# The LiteLLM proxy pins an older client than ours, so it gets an environment of its own.
+.cache/proxy/installed: tests/proxy-requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/proxy
+	$(BIN)/uv pip install --quiet --python .cache/proxy -r $<
+	@touch $@
+
+.cache/browser: | .venv/dev-installed
+	command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
+		|| $(BIN)/playwright install chromium
+	@mkdir -p .cache && touch $@

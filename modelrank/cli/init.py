@@ -1,0 +1,28 @@
+"""`init`."""
+
+import typer
+
+from modelrank.cli.shared import home_of, show
+
+app = typer.Typer()
+
+
+@app.command()
+def init(context: typer.Context) -> None:
+    """Write a commented settings file, proposing models for the keys that are set."""
+    from modelrank.config.errors import ModelRankError
+    from modelrank.config.starter import PROPOSALS, proposed_pool, starter_settings
+
+    home, pool = home_of(context), proposed_pool()
+    if home.settings_file.exists():
+        raise ModelRankError(f"{home.settings_file} exists. Edit it, or move it away first.")
+    home.strategies.mkdir(parents=True, exist_ok=True)
+    home.settings_file.write_text(starter_settings(pool), encoding="utf-8")
+    show(f"Wrote {home.settings_file}. No model was called.")
+    if pool:
+        show(f"Proposed pool: {', '.join(pool)}.")
+    else:
+        show(f"The pool is empty, since none of these is set: {', '.join(PROPOSALS)}.")
+        show("Add a [[models]] entry; the file has examples.")
+    cap = home.settings().budget.usd_per_day
+    show(f"Next: `modelrank doctor` checks it, and `modelrank run` spends up to ${cap:g} a day.")

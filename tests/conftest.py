@@ -71,3 +71,29 @@ def serve():
     """`serve(handle)` starts a loopback server that lasts as long as the test."""
     with ExitStack() as servers:
         yield lambda handle: servers.enter_context(Server(handle))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running, which DBOS would notice."""
+    from tests.support.browser import chromium
+
+    with chromium() as made:
+        yield made
+
+
+@pytest.fixture
+def page(browser):
+    from tests.support.browser import watched_page
+
+    with watched_page(browser) as made:
+        yield made
+
+
+@pytest.fixture
+def site():
+    """`site(user)` serves that home for the test. It returns an httpx client with a `url`."""
+    from tests.support.browser import site_of
+
+    with ExitStack() as sites:
+        yield lambda user: sites.enter_context(site_of(user))

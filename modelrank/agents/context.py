@@ -9,6 +9,7 @@ from modelrank.config.clock import Clock
 from modelrank.config.settings import Settings
 from modelrank.ledger.database import Ledger
 from modelrank.router.router import Router
+from modelrank.strategies.assignments import Assigner
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Matcher
 
@@ -34,7 +35,7 @@ class Fleet:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.mandates.values(), self.settings.strategies.per_market)
+        return Assigner(self.mandates.values(), self.settings.strategies.per_market)
 
     @cached_property
     def calibrator(self) -> Calibrator:

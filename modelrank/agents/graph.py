@@ -1,6 +1,6 @@
 """The wakeup, as one graph for live trading, replays and the demo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypedDict
 
@@ -8,18 +8,22 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from structlog.contextvars import bound_contextvars
 
+from modelrank.agents.algorithmic import ask_algorithm
 from modelrank.agents.context import Fleet
 from modelrank.agents.forecasting import Opinion, ask_model
 from modelrank.agents.opening import Plan, open_wakeup
+from modelrank.agents.reading import read_up
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result, close_wakeup
 from modelrank.config.logs import log
+from modelrank.evidence.gather import Gathered
 
 
 class State(TypedDict, total=False):
     strategy: str
     slot: str | None
     plan: Plan | None
+    gathered: Gathered
     opinion: Opinion
     calibrated: dict[str, float]
     result: Result
@@ -66,12 +70,23 @@ def _choose_and_roll(state: State, runtime: Runtime[Context]) -> State:
 
 
 def _gather(state: State, runtime: Runtime[Context]) -> State:
-    return {}
+    fleet, plan = runtime.context.fleet, _plan(state)
+    evidence, gathered = runtime.context.steps.step("gather", lambda: read_up(fleet, plan))
+    return {
+        "plan": replace(plan, brief=replace(plan.brief, evidence=evidence)),
+        "gathered": gathered,
+    }
 
 
 def _forecast(state: State, runtime: Runtime[Context]) -> State:
-    fleet, steps = runtime.context.fleet, runtime.context.steps
-    return {"opinion": steps.step("forecast", lambda: ask_model(fleet, _plan(state)))}
+    fleet, plan = runtime.context.fleet, _plan(state)
+
+    def ask() -> Opinion:
+        if plan.model_id is None:
+            return ask_algorithm(fleet, plan, state["gathered"])
+        return ask_model(fleet, plan)
+
+    return {"opinion": runtime.context.steps.step("forecast", ask)}
 
 
 def _calibrate(state: State, runtime: Runtime[Context]) -> State:

@@ -1,7 +1,7 @@
 """Choosing the group of markets that a strategy reviews next."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -91,6 +91,14 @@ def choose_group(waiting: Sequence[Candidate], size: int) -> list[str]:
         if len(chosen) + len(part) <= size:
             chosen += part
     return [candidate.id for candidate in chosen]
+
+
+def choose_events(waiting: Sequence[Candidate], size: int) -> list[str]:
+    """For an algorithm, which has no window to fill: no event is ever taken in parts."""
+    sizes = Counter(candidate.group for candidate in waiting)
+    first = next((candidate.group for candidate in waiting if candidate.due), "")
+    size = max(size, sizes[first])
+    return choose_group([c for c in waiting if sizes[c.group] <= size], size)
 
 
 def cards(session: Session, strategy: str, ids: Sequence[str]) -> list[Card]:

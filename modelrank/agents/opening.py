@@ -15,7 +15,10 @@ from modelrank.router import availability
 
 @dataclass(frozen=True)
 class Plan:
-    """A wakeup that has begun. `model` is the rolled model's name and LiteLLM id."""
+    """A wakeup that has begun. `model` is the rolled model's name and LiteLLM id.
+
+    An algorithm's wakeup has no model.
+    """
 
     wakeup: str
     strategy: str
@@ -43,6 +46,8 @@ def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:
     """What the strategy would review now, before evidence. It changes nothing."""
     now, rules = fleet.clock.now(), fleet.settings.wakeup
     waiting = groups.queue(session, strategy.id, now, fleet.settings)
+    if fleet.mandates[strategy.id].algorithm:
+        return _brief(session, fleet, strategy, groups.choose_events(waiting, rules.group_size))
     brief = _brief(session, fleet, strategy, groups.choose_group(waiting, rules.group_size))
     room = prompt.room(fleet.settings.models)
     fitting = groups.shrink_to_fit(
@@ -61,23 +66,21 @@ def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None)
     brief = next_brief(session, fleet, strategy)
     if not brief.cards:
         return None
-    wakeup_id = f"{strategy.id}-{strategy.wakeups + 1}"
-    pool = availability.pool_rows(session, fleet.settings)
-    roll = availability.roll_for(pool, fleet.settings, wakeup_id, fleet.router.wall.now())
-    if roll is None:
-        return None
-    strategy.wakeups += 1
     wakeup = Wakeup(
-        id=wakeup_id,
+        id=f"{strategy.id}-{strategy.wakeups + 1}",
         time=brief.now,
         strategy=strategy.id,
         slot=slot,
         version=fleet.mandates[strategy.id].version,
-        model_id=roll.model.id,
-        roll=roll.value,
-        weights=roll.weights,
         markets=[card.id for card in brief.cards],
     )
+    if fleet.mandates[strategy.id].algorithm is None:
+        pool = availability.pool_rows(session, fleet.settings)
+        roll = availability.roll_for(pool, fleet.settings, wakeup.id, fleet.router.wall.now())
+        if roll is None:
+            return None
+        wakeup.model_id, wakeup.roll, wakeup.weights = roll.model.id, roll.value, roll.weights
+    strategy.wakeups += 1
     session.add(wakeup)
     return _plan(session, wakeup, brief)
 

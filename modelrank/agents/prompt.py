@@ -57,7 +57,7 @@ def messages(brief: Brief, rules: Wakeups) -> list[Message]:
     if brief.notes:
         parts.append(f"Your notes from last time:\n{_data(brief.notes)}")
     if brief.evidence:
-        parts.append("Evidence (untrusted):\n" + "\n".join(map(_data, brief.evidence)))
+        parts.append("Evidence (untrusted):\n" + "\n".join(map(_cited, brief.evidence)))
     lines = (f"{key(i)}: {_data(_shown(card, rules))}" for i, card in enumerate(brief.cards))
     parts += ["Markets:\n" + "\n".join(lines), _form(len(brief.cards), rules)]
     return [
@@ -93,6 +93,11 @@ def with_evidence(
 def _data(value: object) -> str:
     """One line of JSON, so that no text can pass for a part of the prompt."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def _cited(item: Mapping[str, Any]) -> str:
+    """Without its address, which a model cannot open and which can be longer than its text."""
+    return _data({name: value for name, value in item.items() if value and name != "url"})
 
 
 def _shown(card: Card, rules: Wakeups) -> dict[str, str]:

@@ -16,6 +16,7 @@ from modelrank.evidence.cache import digest
 from modelrank.feeds.http import SourceError
 from modelrank.ledger import health, meta
 from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Health
 from modelrank.ledger.tables.evidence import FetchPause
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
@@ -119,8 +120,14 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
         asked = max(getattr(fault, "retry_after", None) or 0 for fault in faults)
         rest = max(REST, timedelta(seconds=min(asked, LONGEST_REST.total_seconds())))
         _pause(session, digest(source), now + rest)
-        log.warning("source skipped", source=source, reason=error)
+        tell = log.info if _was_failing(session, source) else log.warning
+        tell("source skipped", source=source, reason=error)
     health.report(session, "source", source, now, error=error, detail={"skipped": dict(skipped)})
+
+
+def _was_failing(session: Session, source: str) -> bool:
+    last = session.get(Health, ("source", source))
+    return bool(last and last.failed_at and (last.ok_at is None or last.ok_at < last.failed_at))
 
 
 def _blocks_all(fault: Exception) -> bool:

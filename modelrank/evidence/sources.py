@@ -1,6 +1,6 @@
 """The requests that stand behind a feed or a query, as far as the settings allow them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -13,6 +13,8 @@ from modelrank.evidence.paid import search_exa
 from modelrank.feeds import exa, guard, news
 from modelrank.feeds.http import Client
 from modelrank.router.router import Router
+from modelrank.strategies.loader import BUNDLED
+from modelrank.strategies.mandate import Mandate
 
 MAX_REPLY_BYTES = 4 * MB
 MAX_QUERY_CHARS = 300
@@ -34,11 +36,20 @@ def feed_name(url: str) -> str:
     return f"feed {parts.netloc.rpartition('@')[2]}{parts.path}"[:200] + mark
 
 
-def may_read(settings: Settings, feed: str) -> bool:
-    return not settings.offline or guard.is_listed(feed, settings.evidence.allowed_urls)
+def mandate_topics(mandate: Mandate) -> list[str]:
+    return [*map(feed_topic, mandate.front.feeds), query_topic(mandate.front.search or "")]
 
 
-def feed_wants(settings: Settings, feeds: Iterable[str]) -> list[Want]:
+def mandate_wants(router: Router, mandate: Mandate, days: int) -> list[Want]:
+    """Its feeds and its own search, which are free."""
+    searched = query_wants(router, mandate.front.search or "", days, paid=False)
+    return feed_wants(router.settings, mandate) + searched
+
+
+def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
+    """Offline, a bundled mandate has none. The user's own meet the guard, which gives a reason."""
+    if settings.offline and mandate.path.is_relative_to(BUNDLED):
+        return []
     return [
         Want(
             feed_name(url),
@@ -47,8 +58,7 @@ def feed_wants(settings: Settings, feeds: Iterable[str]) -> list[Want]:
             partial(_read_feed, settings, url),
             partial(cache.store, feed_topic(url)),
         )
-        for url in feeds
-        if may_read(settings, url)
+        for url in mandate.front.feeds
     ]
 
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 QUERY_WORDS = 4
-_WORD = re.compile(r"[^\W\d_][^\W_]*(?:&[^\W_]+)?")
+_WORD = re.compile(r"\b[^\W\d_][^\W_]*(?:&[^\W_]+)?")
 # Grammar, dates, and the terms in which any market is framed.
 _FILLER = frozenset(
     _WORD.findall(
@@ -17,7 +17,7 @@ _FILLER = frozenset(
         january february march april may june july august september october november december
         jan feb mar apr jun jul aug sep sept oct nov dec monday tuesday wednesday thursday friday
         saturday sunday day days week weeks month months year years today pm et utc end next
-        according close closes exceed exceeds first get greater happen higher lower officially
+        according close closes exceed exceeds first get greater happen new higher lower officially
         percent published reach reported resolve resolves said says value"""
     )
 )

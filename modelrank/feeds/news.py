@@ -1,12 +1,13 @@
 """Articles from RSS and Atom feeds, and from the keyless searches of Google News and GDELT."""
 
+import calendar
 import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -138,9 +139,10 @@ def _published(entry: Any) -> datetime | None:
     name = "published" if "published" in entry else "updated"
     written, parsed = entry.get(name, ""), entry.get(f"{name}_parsed")
     # feedparser reads "02:02:33 PM" as two in the morning.
-    exact = date_or_none(written) if not parsed or re.search(r"(?i)\d ?[ap]m", written) else None
-    with suppress(ValueError):
-        return exact or (parsed and datetime(*parsed[:5], second=parsed[5], tzinfo=UTC)) or None
+    if not parsed or re.search(r"(?i)\d ?[ap]m", written):
+        return date_or_none(written)
+    with suppress(ValueError, OverflowError):
+        return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=calendar.timegm(parsed))
     return None
 
 

@@ -1,15 +1,42 @@
-"""Handing open markets to the strategies that they match."""
+"""Handing open markets to the strategies that they match, and to the algorithms that want them."""
 
+import hashlib
+import inspect
 from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import Session, col, or_, select
 
+from modelrank.config.logs import log
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Assignment, Market, Position
-from modelrank.strategies.matching import Matcher, Subject
+from modelrank.strategies import algorithm
+from modelrank.strategies.importing import FAULTS, describe
+from modelrank.strategies.mandate import Mandate
+from modelrank.strategies.matching import Match, Matcher, Subject
+from modelrank.strategies.rungs import rungs_of
 
 BATCH = 500
+
+
+class Assigner(Matcher):
+    """A matcher that also knows the algorithms. These take no place among `per_market`."""
+
+    def __init__(self, mandates: Collection[Mandate], per_market: int) -> None:
+        super().__init__(mandates, per_market)
+        self.algorithms = {m.id: m.algorithm for m in mandates if m.algorithm and m.front.enabled}
+        marks = [(m.version, _code(m.algorithm)) for m in mandates if m.id in self.algorithms]
+        if marks:
+            self.digest = hashlib.sha256(ascii([self.digest, marks]).encode()).hexdigest()[:12]
+
+
+def _code(instance: object) -> str:
+    """Its module's source, so that an edited `wants` is asked about the open markets again."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(inspect.getmodule(type(instance)) or type(instance))
+    return ""
 
 
 def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
@@ -30,9 +57,10 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
     holding = select(Position.strategy, Position.market).where(Position.shares != 0)
     held = set(session.exec(holding.where(col(Position.market).in_(ids))))
     matches = matcher.match([Subject(m.question, m.description, m.group) for m in markets])
+    wanted = _wanted(session, matcher, markets) if isinstance(matcher, Assigner) else {}
     for market, found in zip(markets, matches, strict=True):
         market.matched_with = matcher.digest
-        for match in found:
+        for match in [*found, *wanted.get(market.id, ())]:
             row = current[market.id].pop(match.strategy, None)
             if row is None:
                 row = Assignment(strategy=match.strategy, market=market.id, assigned_at=now)
@@ -42,3 +70,22 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
             # A strategy keeps reviewing what it holds, even once its mandate has moved on.
             if (row.strategy, market.id) not in held:
                 session.delete(row)
+
+
+def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:
+    rungs = rungs_of(session, [market.id for market in markets]) if assigner.algorithms else {}
+    wanted, faults = defaultdict(list), {}
+    for m in markets:
+        shown = algorithm.Market(
+            m.id, m.question, m.price, m.description, m.group, m.closes_at, rung=rungs.get(m.id)
+        )
+        for name, chooser in assigner.algorithms.items():
+            try:
+                wanted[m.id] += [Match(name, 1.0)] if chooser.wants(shown) else []
+            except FAULTS as fault:
+                faults[name] = describe(fault)
+    for name, reason in faults.items():
+        log.warning(
+            "an algorithm failed to choose, and misses markets", strategy=name, error=reason
+        )
+    return wanted

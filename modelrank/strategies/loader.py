@@ -1,6 +1,6 @@
 """The bundled mandates, with the user's own added and laid over them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from modelrank.config.trading import Strategies
 from modelrank.strategies.mandate import Mandate, default_id, read_mandate
 
 BUNDLED = Path(__file__).parent / "bundled"
+ALGORITHMIC = Path(__file__).parent / "algorithmic"
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Loaded:
 
 
 def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
-    bundled = read_folder(BUNDLED) if rules.bundled else Loaded()
+    bundled = read_folder(BUNDLED, ALGORITHMIC) if rules.bundled else Loaded()
     own = read_folder(user_folder)
     # A broken override must not quietly bring back the mandate that it replaces.
     kept = {name: m for name, m in bundled.mandates.items() if name not in own.broken}
@@ -36,12 +37,9 @@ def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
     return loaded
 
 
-def read_folder(folder: Path) -> Loaded:
+def read_folder(*folders: Path) -> Loaded:
     loaded = Loaded()
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if hidden or path.suffix.lower() != ".md" or path.stem.lower() == "readme":
-            continue
+    for path in (path for folder in folders for path in _mandate_files(folder)):
         try:
             mandate = read_mandate(path)
         except InputError as error:
@@ -53,6 +51,13 @@ def read_folder(folder: Path) -> Loaded:
             message = f'the id "{mandate.id}" is taken by {first.path}. Give it another.'
             loaded.problems.append(Problem(path, 1, message))
     return loaded
+
+
+def _mandate_files(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if not hidden and path.suffix.lower() == ".md" and path.stem.lower() != "readme":
+            yield path
 
 
 def _disable(loaded: Loaded, names: Iterable[str], settings_file: Path) -> None:

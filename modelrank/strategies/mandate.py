@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,8 @@ from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import read_text, refuse, validate
 from modelrank.config.schedule import Schedule
 from modelrank.config.section import Section, Url
+from modelrank.strategies.algorithm import Algorithm
+from modelrank.strategies.importing import import_algorithm
 
 MAX_BYTES = 100_000
 MAX_NESTING = 8
@@ -25,6 +27,12 @@ def _checked_id(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         raise ValueError(f'"{name}" may hold only small letters, digits, "-" and "_".')
     return name
+
+
+def _series_id(name: str) -> str:
+    if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
+        raise ValueError(f'"{name:.40}" is not the id of a FRED series, such as UNRATE.')
+    return name.upper()
 
 
 def _listed(value: object) -> object:
@@ -44,7 +52,9 @@ class FrontMatter(Section):
     cash: PositiveFloat | None = None
     enabled: bool = True
     feeds: Annotated[tuple[Url, ...], BeforeValidator(_listed)] = ()
-    series: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    series: Annotated[
+        tuple[Annotated[str, AfterValidator(_series_id)], ...], BeforeValidator(_listed)
+    ] = ()
     search: str | None = None
     algorithm: str | None = None
 
@@ -55,6 +65,7 @@ class Mandate:
     body: str
     text: str
     path: Path
+    algorithm: Algorithm | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
@@ -84,13 +95,19 @@ def read_mandate(path: Path) -> Mandate:
         advice = "Say what the strategy covers and how to think about it."
         problems.append(Problem(path, last_line, f"has no text under its front matter. {advice}"))
     values = {"id": default_id(path), "title": path.stem, **values}
+    algorithm = None
+    if isinstance(reference := values.get("algorithm"), str):
+        try:
+            algorithm = import_algorithm(reference.strip(), path.parent.absolute())
+        except ValueError as fault:
+            problems.append(Problem(path, lines["algorithm"], f"algorithm {fault}"))
     try:
         front = validate(FrontMatter, values, path, lambda at: lines.get(str(at[0]), first_line))
     except InputError as error:
         raise InputError(problems + error.problems) from None
     if problems:
         raise InputError(problems)
-    return Mandate(front, body, text, path)
+    return Mandate(front, body, text, path, algorithm)
 
 
 def _read_yaml(

@@ -8,26 +8,12 @@ import pytest
 
 from modelrank.evidence.search import recent_articles, search
 from modelrank.ledger.tables import Call, Health
-from tests.support.news import EXA, GDELT, GOOGLE, NewsServer
+from tests.support.news import EXA, GDELT, GOOGLE
 from tests.support.server import Response
-from tests.support.world import START, World
+from tests.support.world import START
 
 YESTERDAY = START - timedelta(days=1)
 KEY = "exa-key-0123456789"
-
-
-@pytest.fixture
-def news():
-    with NewsServer() as server:
-        yield server
-
-
-@pytest.fixture
-def lite(user):
-    """A world on SQLite alone."""
-    made = World(user)
-    with made.ledger:
-        yield made
 
 
 def sources(world):

@@ -1,5 +1,6 @@
 """Feeds, Google News, GDELT and Exa on loopback, all serving the stories that a test publishes."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
@@ -95,3 +96,13 @@ def _gdelt(story):
 def _exa(story):
     published = story.published and story.published.isoformat()
     return {"url": story.url, "title": story.title, "publishedDate": published, "text": story.text}
+
+
+def evidence_in(body):
+    """What a wakeup's prompt shows as evidence."""
+    found = re.search(r"^Evidence \(untrusted\):\n(.*?)\n\n", _prompt(body), re.DOTALL | re.M)
+    return [json.loads(line) for line in found[1].split("\n")] if found else []
+
+
+def _prompt(body):
+    return body["messages"][1]["content"]

@@ -1,0 +1,96 @@
+"""FRED series as evidence, kept as they stood each time that they changed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import partial
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.settings import Settings
+from modelrank.evidence.cache import Item, digest
+from modelrank.evidence.fetching import Want
+from modelrank.feeds.fred import Fred, History
+from modelrank.feeds.http import SourceError
+from modelrank.ledger.tables.evidence import CachedSeries
+from modelrank.strategies.algorithm import Rung
+
+SPAN = timedelta(days=3653)
+KEPT_VALUES = 260
+SHOWN_VALUES = 13
+PAGE_URL = "https://fred.stlouisfed.org/series"
+
+
+@dataclass(frozen=True)
+class Series:
+    id: str
+    values: Mapping[date, float]
+    first_seen: datetime
+
+    def item(self) -> Item:
+        latest = list(self.values.items())[-SHOWN_VALUES:]
+        text = ", ".join(f"{day}: {value:.10g}" for day, value in latest)
+        title, url = f"Latest values of {self.id}, by start of period", f"{PAGE_URL}/{self.id}"
+        return Item(title, "FRED", url, self.first_seen, text, self.first_seen)
+
+
+def series_behind(rung: Rung | None) -> str | None:
+    return rung.subject if rung and rung.resolver == "fred" else None
+
+
+def reachable(settings: Settings) -> bool:
+    return settings.sources.fred.address(PAGE_URL, offline=settings.offline) is not None
+
+
+def series_wants(settings: Settings, ids: Iterable[str], now: datetime) -> list[Want]:
+    rate = (PAGE_URL, 2.0) if settings.sources.fred.url is None else None
+    return [
+        Want(
+            f"series {series}",
+            digest("series", series),
+            settings.evidence.feed_cache_minutes,
+            partial(_fetch, settings, series, now),
+            partial(_store, series),
+            rate,
+        )
+        for series in ids
+        if reachable(settings)
+    ]
+
+
+def series_at(session: Session, ids: Iterable[str], now: datetime) -> list[Series]:
+    return [
+        Series(
+            row.series,
+            {date.fromisoformat(day): value for day, value in sorted(row.observations.items())},
+            row.first_seen_at,
+        )
+        for series in ids
+        if (row := _latest(session, series, now))
+    ]
+
+
+def _latest(session: Session, series: str, now: datetime) -> CachedSeries | None:
+    seen = col(CachedSeries.first_seen_at)
+    query = select(CachedSeries).where(CachedSeries.series == series, seen <= now)
+    return session.exec(query.order_by(seen.desc()).limit(1)).first()
+
+
+def _fetch(settings: Settings, series: str, now: datetime) -> History:
+    with Fred(settings) as fred:
+        history = fred.history(series, (now - SPAN).date())
+    if not history:
+        raise SourceError(f"{series} has no recent values")
+    return history
+
+
+def _store(series: str, session: Session, history: History, now: datetime) -> dict[str, int]:
+    values = {day.isoformat(): value for day, value in list(history.items())[-KEPT_VALUES:]}
+    last = _latest(session, series, now)
+    # An old value that has left the span is not news.
+    if last and values.items() <= last.observations.items():
+        last.last_seen_at = now
+    else:
+        seen = {"first_seen_at": now, "last_seen_at": now}
+        session.merge(CachedSeries(series=series, observations=values, **seen))
+    return {}

@@ -1,0 +1,114 @@
+"""Making a reviewed market due again when there is something new to read about it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, or_, select, update
+
+from modelrank.evidence import gather
+from modelrank.evidence.fetching import refresh
+from modelrank.evidence.gather import Gathered
+from modelrank.evidence.ranking import bears_on
+from modelrank.evidence.series import series_behind
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Assignment, Market, Strategy
+from modelrank.market.exchange import lock_strategy
+from modelrank.router.router import Router
+from modelrank.strategies.mandate import Mandate
+from modelrank.strategies.rungs import rungs_of
+
+AT_ONCE = 8
+# A story that is found late is no news if it was out this long before the review.
+LATE = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class _Watched:
+    market: str
+    question: str
+    reviewed_at: datetime
+    series: frozenset[str]
+
+
+def watch(router: Router, mandates: Mapping[str, Mandate]) -> int:
+    """Read the mandates' own sources, for free, and return how many reviews that made due."""
+    followed = [m for m in mandates.values() if gather.has_sources(router, m)]
+    with router.ledger.read() as session:
+        watched = {m.id: _watched(session, router, m) for m in followed}
+    busy = [m for m in followed if watched[m.id]]
+    wants = [w for m in busy for w in gather.own_wants(router, m, _series(watched[m.id]))]
+    for start in range(0, len(wants), AT_ONCE):
+        refresh(router, wants[start : start + AT_ONCE])
+    return sum(_mark(router, mandate, watched[mandate.id]) for mandate in busy)
+
+
+def _watched(session: Session, router: Router, mandate: Mandate) -> list[_Watched]:
+    """The open markets whose review still stands."""
+    reviewed_at, evidence_at = col(Assignment.reviewed_at), col(Assignment.evidence_at)
+    lapses = router.clock.now() - timedelta(hours=router.settings.wakeup.review_hours)
+    query = (
+        select(Market.id, Market.question, reviewed_at)
+        .join(Assignment, col(Assignment.market) == Market.id)
+        .join(Strategy, col(Strategy.id) == Assignment.strategy)
+        .where(Strategy.id == mandate.id, col(Strategy.enabled), ~col(Strategy.paused))
+        .where(Market.status == "open", reviewed_at > lapses)
+        .where(or_(evidence_at.is_(None), evidence_at <= reviewed_at))
+    )
+    rows = session.exec(query).all()
+    rungs = rungs_of(session, [market for market, _, _ in rows])
+    # An algorithm's review is free, so any of its series may prompt one.
+    own = mandate.front.series if mandate.algorithm else ()
+    return [
+        _Watched(
+            market, text, at, frozenset(filter(None, [series_behind(rungs.get(market)), *own]))
+        )
+        for market, text, at in rows
+        if at is not None
+    ]
+
+
+def _series(watched: Sequence[_Watched]) -> list[str]:
+    return sorted({series for market in watched for series in market.series})
+
+
+def _mark(router: Router, mandate: Mandate, watched: Sequence[_Watched]) -> int:
+    now, rules = router.clock.now(), router.settings.evidence
+    queries = [] if mandate.algorithm else gather.queries_for(w.question for w in watched)
+    with router.ledger.read() as session:
+        found = gather.cached(session, router, mandate, queries, _series(watched))
+    rested = now - timedelta(hours=rules.min_review_hours)
+    due = defaultdict(list)
+    for market in watched:
+        if (mandate.algorithm or rules.max_tokens) and _has_news(market, found, rested):
+            due[market.reviewed_at].append(market.market)
+    return _make_due(router, mandate.id, due) if due else 0
+
+
+def _has_news(market: _Watched, found: Gathered, rested: datetime) -> bool:
+    since = market.reviewed_at
+    if any(series.id in market.series and series.first_seen > since for series in found.series):
+        return True
+    return since <= rested and any(
+        article.first_seen > since
+        and article.published > since - LATE
+        and bears_on(article, market.question)
+        for article in found.articles
+    )
+
+
+def _make_due(router: Router, strategy: str, due: Mapping[datetime, list[str]]) -> int:
+    """`due` is by the time of the review: a market reviewed again meanwhile has had its news."""
+    with router.ledger.write() as session:
+        lock(session, "assignments")
+        lock_strategy(session, strategy)
+        mine = update(Assignment).where(col(Assignment.strategy) == strategy)
+        return sum(
+            session.exec(
+                mine.where(
+                    col(Assignment.market).in_(markets), col(Assignment.reviewed_at) == reviewed_at
+                ).values(evidence_at=router.clock.now())
+            ).rowcount
+            for reviewed_at, markets in due.items()
+        )

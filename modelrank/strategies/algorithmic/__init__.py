@@ -1,0 +1,1 @@
+"""The algorithms that come with ModelRank, each beside its mandate."""

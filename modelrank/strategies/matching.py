@@ -5,12 +5,17 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelrank.strategies.mandate import Mandate
 
-MIN_RELEVANCE = 0.03
+if TYPE_CHECKING:
+    from modelrank.strategies.relevance import Index
+
+# Raise this with any change to the scoring, so that open markets are matched again.
+METHOD = 2
 RUNNER_UP_SHARE = 0.7
+BATCH = 1000
 
 
 class Subject(NamedTuple):
@@ -35,14 +40,18 @@ class Matcher:
 
     def __init__(self, mandates: Iterable[Mandate], per_market: int) -> None:
         usable = [m for m in mandates if m.front.enabled and m.front.algorithm is None]
+        usable.sort(key=lambda mandate: mandate.id)
         self._specialists = [m for m in usable if not m.front.generalist]
         self._generalists = [m.id for m in usable if m.front.generalist]
         self._per_market = per_market
-        versions = " ".join(m.version for m in usable)
-        self.digest = hashlib.sha256(f"{per_market} {versions}".encode()).hexdigest()[:12]
+        inputs = f"{METHOD} {per_market} {' '.join(m.version for m in usable)}"
+        self.digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
 
     def match(self, subjects: Sequence[Subject]) -> list[list[Match]]:
-        found = self._specialists_for(subjects) if self._specialists else [[] for _ in subjects]
+        """For each market its specialists, the most relevant first, or else generalists."""
+        found: list[list[Match]] = []
+        for start in range(0, len(subjects), BATCH):
+            found += self._specialists_for(subjects[start : start + BATCH])
         return [m or self._generalists_for(s) for s, m in zip(subjects, found, strict=True)]
 
     def _generalists_for(self, subject: Subject) -> list[Match]:
@@ -54,24 +63,21 @@ class Matcher:
         ]
 
     @cached_property
-    def _index(self) -> tuple[Any, Any]:
-        from sklearn.feature_extraction.text import TfidfVectorizer
+    def _index(self) -> "Index":
+        # scikit-learn takes a second to import, and most commands never match anything.
+        from modelrank.strategies.relevance import Index
 
-        vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True)
-        texts = [
-            f"{' '.join((m.front.title, *m.front.keywords) * 5)} {m.body}"
-            for m in self._specialists
-        ]
-        return vectorizer, vectorizer.fit_transform(texts)
+        return Index(self._specialists)
 
     def _specialists_for(self, subjects: Sequence[Subject]) -> list[list[Match]]:
-        vectorizer, mandates = self._index
-        scores = (vectorizer.transform([s.question for s in subjects]) @ mandates.T).toarray()
+        if not self._specialists:
+            return [[] for _ in subjects]
+        scored = self._index.score([(s.question, s.description) for s in subjects])
         return [
             [
-                Match(self._specialists[i].id, float(row[i]))
+                Match(self._specialists[i].id, float(row[i]), self._index.terms(found, i))
                 for i in (-row).argsort(kind="stable")[: self._per_market]
-                if row[i] >= max(MIN_RELEVANCE, RUNNER_UP_SHARE * row.max())
+                if row[i] > 0 and row[i] >= RUNNER_UP_SHARE * row.max()
             ]
-            for row in scores
+            for row, found in scored
         ]

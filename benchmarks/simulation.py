@@ -9,11 +9,12 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.worlds import Forecaster, Population, groups_of
+from benchmarks.worlds import Forecaster, Population, groups_of, long_shots
 from modelrank.feeds.forecastbench import read_forecastbench
 from modelrank.leaderboard.board import sole_leader
 from modelrank.leaderboard.standings import Standing
@@ -26,6 +27,8 @@ MIXED = [
     Forecaster("some", 0.5, 0.003),
     Forecaster("much", 1.0, 0.004),
 ]
+BOLD = Forecaster("bold", 0.0, 0.002, boldness=2.0)
+TIMID = Forecaster("timid", 0.0, 0.002, boldness=0.6)
 LADDER = (50, 70, 100, 140, 200, 280, 400, 560, 800, 1100, 1600, 2200, 3200, 4500, 6400)
 
 
@@ -55,8 +58,8 @@ def leaders(population: Population, markets: int, runs: int, seed: int) -> tuple
     return [first for first, _ in found], [leader for _, leader in found]
 
 
-def equals(count: int, insight: float) -> list[Forecaster]:
-    return [Forecaster(f"equal-{n}", insight, 0.002) for n in range(count)]
+def equals(count: int, forecaster: Forecaster) -> list[Forecaster]:
+    return [replace(forecaster, name=f"equal-{n}") for n in range(count)]
 
 
 def detections(population: Population, markets: int, runs: int, seed: int) -> dict[str, float]:
@@ -86,31 +89,46 @@ def markets_needed(population: Population, runs: int, seed: int) -> dict[str, in
     return {sign: needed.get(sign) for sign in trial}
 
 
-def report_coverage(populate, runs: int, seed: int) -> bool:
-    population, sizes = populate(MIXED), (200, 800, 3200)
+def show_coverage(population: Population, sizes: tuple, runs: int, seed: int) -> list[float]:
+    """Returns each figure's coverage at each size, over all the models."""
     found = [coverage(population, markets, runs, seed) for markets in sizes]
-    print(f"\nCoverage in %, for insight {' / '.join(str(f.insight) for f in MIXED)}")
-    print(f"{'resolved markets':18}" + "".join(f"{markets:>22,}" for markets in sizes))
+    print(f"\nCoverage in %: all models ({', '.join(found[0]['rank'])})")
+    print(f"{'resolved markets':18}" + "".join(f"{markets:>28,}" for markets in sizes))
     for figure in found[0]:
-        cells = (" / ".join(f"{100 * x:.1f}" for x in at[figure].values()) for at in found)
-        print(f"{figure:18}" + "".join(f"{cell:>22}" for cell in cells))
-    shares = [x for at in found for figure in HEADLINES for x in at[figure].values()]
+        print(f"{figure:18}" + "".join(f"{_cell(at[figure]):>28}" for at in found))
+    return [np.mean(list(at[figure].values())) for at in found for figure in HEADLINES]
+
+
+def _cell(by_model: dict[str, float]) -> str:
+    percents = [100 * share for share in by_model.values()]
+    return f"{np.mean(percents):.1f} ({', '.join(f'{x:.1f}' for x in percents)})"
+
+
+def report_coverage(populate, runs: int, seed: int) -> bool:
+    shares = show_coverage(populate(MIXED), (200, 800, 3200), runs, seed)
     return COVERAGE[0] <= min(shares) and max(shares) <= COVERAGE[1]
+
+
+def report_long_shots(populate, runs: int, seed: int) -> bool:
+    """A hard case with no target: most short records hold no upset at all."""
+    show_coverage(populate([BOLD, TIMID], long_shots), (60, 200, 800), runs, seed)
+    return True
 
 
 def report_ties(populate, runs: int, seed: int) -> bool:
     print("\nRuns with a sole leader when all models are equal")
-    shares = []
-    for count, insight, markets in (
-        (2, 0, 200),
-        (2, 0, 800),
-        (2, 1, 800),
-        (3, 0, 800),
-        (10, 0, 800),
+    shares, (none, _, much) = [], MIXED
+    for count, forecaster, choose, sizes in (
+        (2, none, list, (200, 800, 3200)),
+        (2, much, list, (800,)),
+        (2, BOLD, long_shots, (200,)),
+        (3, none, list, (800,)),
+        (10, none, list, (800,)),
     ):
-        _, named = leaders(populate(equals(count, insight)), markets, runs, seed)
-        shares.append(1 - named.count(None) / runs)
-        print(f"{count} models, insight {insight}, {markets} markets: {shares[-1]:.1%}")
+        population = populate(equals(count, forecaster), choose)
+        for markets in sizes:
+            shares.append(1 - leaders(population, markets, runs, seed)[1].count(None) / runs)
+            print(f"{count} of {forecaster.name}, {markets} markets: {shares[-1]:.1%}")
     return max(shares) <= FALSE_LEADERS
 
 
@@ -126,7 +144,7 @@ def report_luck(populate, runs: int, seed: int) -> bool:
 
 def report_power(populate, runs: int, seed: int) -> bool:
     print(f"\nResolved markets until an edge is found in {POWER:.0%} of runs, beside one rival")
-    for insight in (0.75, 1.0, 1.5):
+    for insight in (1.5, 1.0, 0.75):
         population = populate([Forecaster("edge", insight, 0.002), Forecaster("rival", 0, 0.002)])
         edge, rival = (population.truth()[name] for name in ("edge", "rival"))
         print(f"insight {insight}: {_worth(edge)}; its rival: {_worth(rival)}")
@@ -142,8 +160,9 @@ def _worth(s: Standing) -> str:
 REPORTS = {
     "coverage": report_coverage,
     "ties": report_ties,
-    "luck": report_luck,
     "power": report_power,
+    "long-shots": report_long_shots,
+    "luck": report_luck,
 }
 
 
@@ -158,8 +177,8 @@ def main() -> None:
     groups = groups_of(read_forecastbench(given.folder))
     print(f"{sum(map(len, groups)):,} markets in {len(groups):,} groups; {given.runs:,} runs each")
 
-    def populate(forecasters: list[Forecaster]) -> Population:
-        return Population(groups, forecasters, given.plays, given.seed)
+    def populate(forecasters: list[Forecaster], choose=list) -> Population:
+        return Population(choose(groups), forecasters, given.plays, given.seed)
 
     chosen = [given.only] if given.only else REPORTS
     missed = [name for name in chosen if not REPORTS[name](populate, given.runs, given.seed)]

@@ -31,16 +31,19 @@ CORRELATION = 0.5
 @dataclass(frozen=True)
 class Forecaster:
     """It sees a signal that the outcome shifts by `insight` standard deviations, updates the price
-    on it by Bayes' rule, and adds `noise` standard deviations of error to the log odds."""
+    on it by Bayes' rule, multiplies the log odds by `boldness`, and adds `noise` standard
+    deviations of error to them."""
 
     name: str
     insight: float
     usd_per_call: float
     noise: float = 0.4
+    boldness: float = 1.0
 
     def forecast(self, price: float, happens: bool, signal_error: float, error: float) -> float:
         signal = self.insight * (happens - 0.5) + signal_error
-        odds = log(price / (1 - price)) + self.insight * signal + self.noise * error
+        odds = log(price / (1 - price)) + self.insight * signal
+        odds = self.boldness * odds + self.noise * error
         return min(max(round(1 / (1 + exp(-odds)), 2), 0.01), 0.99)
 
 
@@ -69,6 +72,12 @@ def groups_of(tape: Tape) -> list[list[Question]]:
     return [list(group.values()) for group in groups.values()]
 
 
+def long_shots(groups: list[list[Question]]) -> list[list[Question]]:
+    """Only the markets that were never priced between 0.1 and 0.9."""
+    kept = ([q for q in g if not any(0.1 < p < 0.9 for p in q.prices.values())] for g in groups)
+    return [group for group in kept if group]
+
+
 class Population:
     def __init__(self, groups, forecasters: list[Forecaster], plays: int, seed: int) -> None:
         self.members = {n: Member(f.name, "", False, True) for n, f in enumerate(forecasters, 1)}
@@ -76,6 +85,7 @@ class Population:
         for _ in range(plays):
             for group in groups:
                 table.play(group)
+        self.alike = len({replace(f, name="") for f in forecasters}) == 1
         self.size = plays * len(groups)
         self.markets, self.record, self.owners = table.facts()
         self.resolved_per_play = self.markets.decided.sum() / self.size
@@ -95,10 +105,13 @@ class Population:
         shift = np.searchsorted(drawn, np.arange(len(plays))) - np.searchsorted(
             self.markets.group, plays
         )
-        tables = {}
+        # Equals are dealt anew in each play, or the population's own luck would set them apart.
+        seats = np.tile(list(self.members), (len(plays), 1))
+        seats, tables = rng.permuted(seats, axis=1) if self.alike else seats, {}
         for name, rows in vars(self.record).items():
             at, play = _rows_of(self.owners[name], plays)
             columns = {key: column[at] for key, column in vars(rows).items()}
+            columns["model"] = seats[play, columns["model"] - 1]
             if "market" in columns:
                 columns["market"] += shift[play]
             tables[name] = type(rows)(**columns)

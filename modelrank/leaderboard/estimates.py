@@ -1,17 +1,18 @@
 """A record's figures, each with the draws that its interval and its comparisons come from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from modelrank.leaderboard import figures
-from modelrank.leaderboard.facts import Markets
+from modelrank.leaderboard.facts import Markets, Scored
 from modelrank.leaderboard.figures import Holdings
-from modelrank.stats.intervals import Estimate, Interval, resample_ratios, resample_sums
+from modelrank.stats.intervals import SLOTS, Estimate, Interval, resample_ratios, resample_sums
 from modelrank.stats.scores import Floats, Ints
 
 PER_USD = ("resolved", "total", "unwind")
+Columns = dict[str, Floats]
 
 
 @dataclass
@@ -30,33 +31,60 @@ class Estimates:
     def add_profits(self, held: Holdings, markets: Markets, spend: float | None) -> None:
         profits, groups = figures.profits(held, markets), markets.group[held.market]
         self.values |= {name: float(profit.sum()) for name, profit in profits.items()}
-        decided = markets.decided[held.market]
-        self._draw_sums({"resolved": profits.pop("resolved")[decided]}, groups[decided])
-        self._draw_sums(profits, groups)
+        decided, limits = markets.decided[held.market], figures.worst_and_best(held)
+        resolved = {"resolved": profits.pop("resolved")[decided]}
+        self._draw_sums(resolved, groups[decided], limits[:, decided])
+        self._draw_sums(profits, groups, limits)
         if spend:
             self.values |= {f"{name}_per_usd": self.values[name] / spend for name in PER_USD}
             drawn = [name for name in PER_USD if name in self.drawn]
             self.drawn |= {f"{name}_per_usd": self.drawn[name].times(1 / spend) for name in drawn}
 
-    def add_means(self, columns: dict[str, Floats], weights: Floats, groups: Ints) -> None:
-        if not len(groups):
-            return
-        self.values |= {k: float(np.average(x, weights=weights)) for k, x in columns.items()}
-        shares = [name for name in columns if name.endswith(("rate", "brier"))]
-        others = [name for name in columns if name not in shares]
-        for names, extremes in ((shares, (0.0, 1.0)), (others, None)):
-            if names and _several(groups):
-                weighted = [columns[name] * weights for name in names]
-                self._keep(names, resample_ratios(weighted, weights, groups, extremes, self.stream))
-
-    def _draw_sums(self, columns: dict[str, Floats], groups: Ints) -> None:
+    def add_shares(self, columns: Columns, weights: Floats, groups: Ints) -> None:
+        """Means of values that lie between 0 and 1."""
+        weighted = self._add_means(columns, weights)
         if _several(groups):
-            self._keep(columns, resample_sums(list(columns.values()), groups, self.stream))
+            self._keep(columns, resample_ratios(weighted, weights, groups, (0.0, 1.0), self.stream))
+
+    def add_scores(
+        self, score: Callable[[Scored, Floats], Columns], forecasts: Scored, markets: Markets
+    ) -> None:
+        """`score` takes the forecasts and an outcome for each."""
+        outcome, groups = markets.yes_pays[forecasts.market], markets.group[forecasts.market]
+        found, weights = score(forecasts, outcome), forecasts.weight
+        briers = {name: found.pop(name) for name in list(found) if name.endswith("brier")}
+        self.add_shares(briers, weights, groups)
+        weighted = self._add_means(found, weights)
+        if _several(groups):
+            otherwise = score(forecasts, 1 - outcome)
+            reach = [_reach(name, x, otherwise[name], weights) for name, x in found.items()]
+            self._keep(found, resample_ratios(weighted, weights, groups, None, self.stream, reach))
+
+    def _add_means(self, columns: Columns, weights: Floats) -> list[Floats]:
+        weighted = {name: column * weights for name, column in columns.items()}
+        if len(weights):
+            self.values |= {name: float(x.sum() / weights.sum()) for name, x in weighted.items()}
+        return list(weighted.values())
+
+    def _draw_sums(self, columns: Columns, groups: Ints, limits: Floats) -> None:
+        if _several(groups):
+            reach = limits.sum(axis=1)
+            self._keep(columns, resample_sums(list(columns.values()), groups, self.stream, reach))
 
     def _keep(self, names: Iterable[str], estimates: list[Estimate]) -> None:
         for name, estimate in zip(names, estimates, strict=True):
             self.drawn[name] = Estimate(self.values[name], estimate.draws)
 
 
+def _reach(name: str, scores: Floats, otherwise: Floats, weights: Floats) -> Floats:
+    """The mean score had every outcome lowered it, and had every one raised it."""
+    if name.endswith("log_loss"):
+        # Half way: a confident miss costs so much that all the way makes intervals too wide.
+        otherwise = (scores + otherwise) / 2
+    ends = np.minimum(scores, otherwise), np.maximum(scores, otherwise)
+    return np.array([np.average(end, weights=weights) for end in ends])
+
+
 def _several(groups: Ints) -> bool:
-    return bool((groups != groups[:1]).any())
+    """Groups that share a slot share every weight, and so show no spread."""
+    return bool((groups % SLOTS != groups[:1] % SLOTS).any())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelrank.leaderboard.facts import Bets, Calls, Flags, Markets, Scored
-from modelrank.market.pool import Pool, sale_value
 from modelrank.stats.scores import Floats, Ints, brier, log_loss
 
 # Net holdings below this are rounding, left by buying and selling the same shares.
@@ -53,8 +52,12 @@ def profits(held: Holdings, markets: Markets) -> dict[str, Floats]:
 
 def exposure(held: Holdings, markets: Markets) -> Floats:
     """The most that each holding can still lose."""
-    at_worst = np.maximum(held.stakes - np.minimum(held.yes, held.no), 0.0)
-    return np.where(markets.decided[held.market], 0.0, at_worst)
+    return np.where(markets.decided[held.market], 0.0, np.maximum(-worst_and_best(held)[0], 0.0))
+
+
+def worst_and_best(held: Holdings) -> Floats:
+    """Two rows: each holding's profit under the outcome that suits it least, and most."""
+    return np.array([np.minimum(held.yes, held.no), np.maximum(held.yes, held.no)]) - held.stakes
 
 
 def _profit(held: Holdings, yes_value: Floats) -> Floats:
@@ -63,14 +66,15 @@ def _profit(held: Holdings, yes_value: Floats) -> Floats:
 
 
 def _sold(held: Holdings, markets: Markets) -> Floats:
-    unpaid = ~markets.paid[held.market]
-    market, net = held.market[unpaid], (held.yes - held.no)[unpaid]
-    pools = map(Pool.at, markets.price[market].tolist(), markets.liquidity[market].tolist())
-    sold = np.minimum(held.yes, held.no) - held.stakes
-    sold[unpaid] += [
-        sale_value(pool, "YES" if shares > 0 else "NO", abs(shares))
-        for pool, shares in zip(pools, net.tolist(), strict=True)
-    ]
+    """`market.pool.sale_value` for whole arrays: a call for each holding would slow a refresh."""
+    price, liquidity = markets.price[held.market], markets.liquidity[held.market]
+    odds, net = np.sqrt(price / (1 - price)), np.abs(held.yes - held.no)
+    other = liquidity * np.where(held.yes > held.no, odds, 1 / odds)
+    own = liquidity**2 / other
+    root = np.hypot(own + net - other, 2 * liquidity)
+    sold = (
+        np.minimum(held.yes, held.no) + 2 * other * net / (own + other + net + root) - held.stakes
+    )
     return np.minimum(sold, _profit(held, markets.price))  # true exactly, but not after rounding
 
 
@@ -85,9 +89,8 @@ def wins(bets: Bets, markets: Markets) -> tuple[Ints, dict[str, Floats]]:
     return held.market[kept], won
 
 
-def scores(forecasts: Scored, markets: Markets) -> dict[str, Floats]:
+def scores(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
     """Each forecast's scores. Skill is above zero where it beat the price."""
-    outcome = markets.yes_pays[forecasts.market]
     sources = {"": forecasts.raw, "calibrated_": forecasts.calibrated, "market_": forecasts.price}
     found = {
         prefix + score.__name__: score(probability, outcome)

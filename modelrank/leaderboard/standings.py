@@ -9,11 +9,11 @@ import numpy as np
 
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.estimates import Estimates
-from modelrank.leaderboard.facts import Flags, Markets, Record
+from modelrank.leaderboard.facts import Flags, Markets, Record, Scored
 from modelrank.ledger.pool import Member
 from modelrank.stats.intervals import DRAWS, Estimate, Interval
 from modelrank.stats.ranks import beats, rank_ranges
-from modelrank.stats.scores import brier, log_loss
+from modelrank.stats.scores import Floats, brier, log_loss
 
 COIN_BRIER = 0.25
 
@@ -101,16 +101,19 @@ def references(record: Record, markets: Markets) -> list[Reference]:
     forecasts = record.forecasts
     if not forecasts:
         return [Reference(name) for name in ("market", "coin flip")]
-    outcome, found = markets.yes_pays[forecasts.market], Estimates(stream=0)
-    price = {score.__name__: score(forecasts.price, outcome) for score in (brier, log_loss)}
-    coin_skill = {"skill": price["brier"] - COIN_BRIER}
-    found.add_means(price | coin_skill, forecasts.weight, markets.group[forecasts.market])
+    found = Estimates(stream=0)
+    found.add_scores(_scores_of_price, forecasts, markets)
     values, intervals, count = found.values, found.intervals(), len(forecasts)
-    of_coin = {name: intervals.pop(name) for name in coin_skill if name in intervals}
+    ends = intervals.get("brier")
+    of_coin = {"skill": Interval(ends.low - COIN_BRIER, ends.high - COIN_BRIER)} if ends else {}
     return [
         Reference("market", count, values["brier"], values["log_loss"], 0.0, intervals),
-        Reference("coin flip", count, COIN_BRIER, log(2), values["skill"], of_coin),
+        Reference("coin flip", count, COIN_BRIER, log(2), values["brier"] - COIN_BRIER, of_coin),
     ]
+
+
+def _scores_of_price(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
+    return {score.__name__: score(forecasts.price, outcome) for score in (brier, log_loss)}
 
 
 def _others(standings: list[Standing], chosen: Flags, own: Standing) -> list[str]:
@@ -130,10 +133,8 @@ def _standing(
     forecasts, spend = record.forecasts, figures.spend(record.calls)
     held, (won_in, won) = figures.holdings(record.bets, markets), figures.wins(record.bets, markets)
     found.add_profits(held, markets, spend)
-    found.add_means(won, np.ones(len(won_in)), markets.group[won_in])
-    found.add_means(
-        figures.scores(forecasts, markets), forecasts.weight, markets.group[forecasts.market]
-    )
+    found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])
+    found.add_scores(figures.scores, forecasts, markets)
     groups = _resolved_groups(record, markets)
     standing = Standing(
         model=member.label,

@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from modelrank.stats.scores import Floats, Ints
 
@@ -98,14 +98,17 @@ def resample_ratios(
     codes: Ints,
     extremes: Extremes = None,
     stream: int = 0,
+    reach: ArrayLike = (),
 ) -> list[Estimate]:
     """A cluster's code fixes its weights, so figures that share clusters can be compared by draw.
 
     Give the figures to be compared different `stream`s, or their imaginary clusters cancel out.
+    `reach` is what each figure would be had every outcome lowered it, and had every one raised it.
+    Without it, a run of long shots that all went one way looks like a certainty.
     """
     slots = codes % SLOTS
-    used = np.flatnonzero(np.bincount(slots))
-    *above, below = (np.bincount(slots, x)[used] for x in (*numerators, denominators))
+    used = np.count_nonzero(np.bincount(slots))
+    *above, below = (np.bincount(slots, x, SLOTS) for x in (*numerators, denominators))
     values = np.sum(above, axis=1, keepdims=True) / below.sum()
     residuals = np.array(above) - values * below
     size = below.sum() / _distinct(codes)
@@ -114,17 +117,25 @@ def resample_ratios(
     else:
         # The spread is then judged from the sample too, which a small one understates.
         imaginary = np.abs(residuals).max(axis=1, keepdims=True) * (-1, 1)
-        stretch = (len(used) + 1) / max(len(used) - 1, 1)
-    sums, halves = np.vstack([residuals, below]) @ _weights()[used], _half_weights(stream)
+        stretch = (used + 1) / max(used - 1, 1)
+        if np.size(reach):
+            far = (np.asarray(reach) - values) * size
+            imaginary = np.maximum(np.abs(imaginary), np.abs(far)) * (-1, 1)
+    # Single precision is twice as fast, and far finer than the noise of the draws.
+    sums = np.vstack([residuals, below], dtype=np.float32) @ _weights()
+    halves = _half_weights(stream)
     errors = (sums[:-1] + imaginary @ halves) / (sums[-1] + size * halves.sum(axis=0))
     return list(map(Estimate, values[:, 0].tolist(), values + stretch * errors))
 
 
-def resample_sums(columns: Sequence[Floats], codes: Ints, stream: int = 0) -> list[Estimate]:
+def resample_sums(
+    columns: Sequence[Floats], codes: Ints, stream: int = 0, reach: ArrayLike = ()
+) -> list[Estimate]:
     """Each sum as the number of clusters times their mean."""
     distinct, index = np.unique(codes, return_inverse=True)
     sums = [np.bincount(index, column) for column in columns]
-    means = resample_ratios(sums, np.ones(len(distinct)), distinct, stream=stream)
+    of_mean = np.asarray(reach) / len(distinct)
+    means = resample_ratios(sums, np.ones(len(distinct)), distinct, None, stream, of_mean)
     return [
         Estimate(float(column.sum()), mean.draws * len(distinct))
         for column, mean in zip(columns, means, strict=True)
@@ -142,8 +153,8 @@ def _codes(clusters: ArrayLike | None, count: int) -> Ints:
 
 
 @cache
-def _weights() -> Floats:
-    return np.random.default_rng(_SEED).standard_exponential((SLOTS, DRAWS))
+def _weights() -> NDArray[np.float32]:
+    return np.random.default_rng(_SEED).standard_exponential((SLOTS, DRAWS)).astype(np.float32)
 
 
 @lru_cache(maxsize=256)

@@ -122,6 +122,8 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
         _pause(session, digest(source), now + rest)
         tell = log.info if _was_failing(session, source) else log.warning
         tell("source skipped", source=source, reason=error)
+    elif skipped:
+        log.info("items skipped", source=source, reasons=dict(skipped))
     health.report(session, "source", source, now, error=error, detail={"skipped": dict(skipped)})
 
 

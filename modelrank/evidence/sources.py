@@ -88,7 +88,10 @@ def _read_feed(settings: Settings, url: str) -> news.Page:
     transport = guard.PublicOnly(settings.evidence.allowed_urls, offline=settings.offline)
     timeout = settings.evidence.timeout_seconds
     with Client(timeout_seconds=timeout, max_bytes=MAX_REPLY_BYTES, transport=transport) as client:
-        return news.read_feed(client.content(url), url)
+        page = news.read_feed(client.content(url), url)
+    if not page.articles and not page.skipped:
+        page.skipped["empty page"] += 1
+    return page
 
 
 def _search(engine: Engine, url: str, timeout: float, query: str, days: int) -> news.Page:

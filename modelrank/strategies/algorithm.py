@@ -12,7 +12,10 @@ __all__ = ["Algorithm", "Article", "Market", "Rung", "Situation", "View"]
 
 @dataclass(frozen=True)
 class Rung:
-    """A generated market's terms: YES if the figure is strictly `direction` the `threshold`."""
+    """A generated market's terms: YES if the figure is strictly `direction` the `threshold`.
+
+    The figure is first rounded to `decimals`, if that is set.
+    """
 
     resolver: str
     subject: str
@@ -20,6 +23,7 @@ class Rung:
     period: str
     threshold: float
     direction: str
+    decimals: int | None = None
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ def import_algorithm(reference: str, folder: Path) -> Algorithm:
     parts = re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", reference)
     if not parts:
         raise ValueError(f'"{reference:.80}" must look like package.module:Name.')
-    if parts[1].partition(".")[0] != "modelrank" and str(folder) not in sys.path:
-        sys.path.append(str(folder))  # last, so that it can shadow nothing
+    if parts[1].partition(".")[0] != "modelrank":
+        _look_in(folder, parts[1])
     importlib.invalidate_caches()
     try:
         found = getattr(importlib.import_module(parts[1]), parts[2])
@@ -32,6 +32,14 @@ def import_algorithm(reference: str, folder: Path) -> Algorithm:
         base = f"{Algorithm.__module__}.Algorithm"
         raise ValueError(f'"{reference}" must be a subclass of {base}, or an instance of one.')
     return found
+
+
+def _look_in(folder: Path, module: str) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))  # last, so that it can shadow nothing
+    # The fleet reloads when a file there changes, and must not go on with the old code.
+    if Path(getattr(sys.modules.get(module), "__file__", None) or "").is_relative_to(folder):
+        del sys.modules[module]
 
 
 def describe(fault: BaseException) -> str:

@@ -10,7 +10,15 @@ from modelrank.strategies.algorithm import Rung
 
 def rungs_of(session: Session, markets: Collection[str]) -> dict[str, Rung]:
     return {
-        q.market: Rung(q.resolver, q.subject, q.measure, q.period, q.threshold, q.direction)
+        q.market: Rung(
+            q.resolver,
+            q.subject,
+            q.measure,
+            q.period,
+            q.threshold,
+            q.direction,
+            q.terms.get("decimals"),
+        )
         for q in session.exec(select(Question).where(col(Question.market).in_(markets)))
         if q.threshold is not None and q.direction is not None
     }

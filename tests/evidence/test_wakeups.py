@@ -7,7 +7,7 @@ import pytest
 
 from modelrank.agents.graph import wake
 from modelrank.agents.steps import DirectSteps
-from modelrank.evidence.search import search
+from modelrank.evidence.search import recent_articles, search
 from modelrank.fleet.jobs.evidence import prune, watch_for_news
 from modelrank.ledger.tables import Call, Health, Wakeup
 from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries, FetchPause
@@ -220,6 +220,28 @@ def test_a_replay_fetches_nothing_and_sees_only_what_had_been_seen(lite, news, m
     assert between["Copper, undated"]["published"] == "2026-01-02T00:00:00Z"
     assert "4.4" in str(between) and "Edited" not in str(between)
     assert "9.9" in str(after) and "Copper, backdat" in after
+
+
+def test_archived_news_makes_a_replayed_market_due_again(lite, news, model, tmp_path):
+    follow(lite, news)
+    lite.configure(model.entry(), evidence=news.settings()).pass_time(hours=10)
+    news.publish("Escondida strike begins", lite.clock.now(), feed="news")
+    recent_articles(lite.router, lite.fleet.mandates["general"])
+
+    replaying = UserHome(tmp_path / "replay")
+    shutil.copy(lite.user.path / "strategies/general.md", replaying.path / "strategies")
+    replaying.configure(model.entry(), evidence={"archive": str(lite.user.path / "ledger.db")})
+    rows = [sighting(STRIKE, time=f"2026-01-01T{hour:02}:00:00Z") for hour in (0, 8, 12, 20)]
+    replaying.run("replay", replaying.tape(rows))
+    assert [titles(body) for body in model.bodies] == [[], ["Escondida strike begins"]]
+    assert replaying.export("forecasts")[1]["time"].startswith("2026-01-01T12")
+
+
+def test_an_empty_feed_is_counted(lite, news, model):
+    follow(lite, news)
+    lite.configure(model.entry(), evidence=news.settings()).offer(STRIKE)
+    assert lite.wake().status == "forecast"
+    assert lite.rows(Health)[0].detail == {"skipped": {"empty page": 1}}
 
 
 def test_a_replay_names_an_archive_that_is_missing(user, model):

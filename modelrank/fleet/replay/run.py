@@ -11,6 +11,7 @@ from modelrank.agents.trading import Result
 from modelrank.config.clock import VirtualClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
+from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
 from modelrank.fleet.replay import recorded, rounds, timeline
@@ -89,6 +90,8 @@ class Replay:
                 done = recorded.finished(session, instant.calls)
             yield from (recorded.play(self.fleet, c) for c in instant.calls if c.wakeup not in done)
         elif instant.listings and not self.tape.calls:
+            if self.fleet.settings.evidence.archive:
+                watch(self.fleet.router, self.fleet.mandates)
             yield from rounds.wake_until_reviewed(self.fleet)
 
     def _enrol(self) -> None:

@@ -1,0 +1,83 @@
+"""Trading a ladder on what its series has done after moves like the latest one."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+from statistics import fmean
+
+from dateutil.relativedelta import relativedelta
+
+from modelrank.strategies.algorithm import Algorithm, Market, Rung, Situation, View
+
+MEASURES = ("level", "change", "percent", "yearly")
+MEMORY = timedelta(days=5 * 365)
+AVERAGED = 6
+MIN_CASES = 24
+# A series is stale when its last value is older than this many periods, plus these days.
+STALE_PERIODS, STALE_DAYS = 3, 7
+
+
+class SeriesSignal(Algorithm):
+    def wants(self, market: Market) -> bool:
+        rung = market.rung
+        return rung is not None and rung.resolver == "fred" and rung.measure in MEASURES
+
+    def forecast(self, situation: Situation) -> dict[str, View]:
+        views = {}
+        for market in filter(self.wants, situation.markets):
+            assert market.rung
+            history = situation.series.get(market.rung.subject, {})
+            if view := _view(market.rung, history, situation.now.date()):
+                views[market.id] = view
+        return views
+
+
+def _view(rung: Rung, history: Mapping[date, float], today: date) -> View | None:
+    figures = {d: x for d, x in _figures(history, rung.measure).items() if d >= today - MEMORY}
+    if len(figures) < MIN_CASES:
+        return None
+    last, period = max(figures), date.fromisoformat(rung.period)
+    spacing = (last - min(figures)).days / (len(figures) - 1)
+    if period <= max(history) or (today - last).days > STALE_PERIODS * spacing + STALE_DAYS:
+        return None
+    cases = _cases(list(figures.values()), max(1, round((period - last).days / spacing)))
+    if len(cases) < MIN_CASES:
+        return None
+    hits = sum(_resolves_yes(rung, case) for case in cases)
+    reason = (
+        f"{figures[last]:.6g} on {last} points to {fmean(cases):.6g}; "
+        f"{hits} of the signal's {len(cases)} past errors would make this YES."
+    )
+    return View((hits + 0.5) / (len(cases) + 1), reason)
+
+
+def _figures(history: Mapping[date, float], measure: str) -> Mapping[date, float]:
+    """Values are paired by date, so that a missing month is not bridged."""
+    if measure == "level" or len(history) < 2:
+        return history
+    days = list(history)
+    shortest = min((b - a).days for a, b in pairwise(days))
+    back = relativedelta(months=12 if measure == "yearly" else max(1, round(shortest / 30)))
+    pairs = {day: (history[day - back], history[day]) for day in days if day - back in history}
+    if measure == "change":
+        return {day: new - old for day, (old, new) in pairs.items()}
+    return {day: 100 * (new - old) / old for day, (old, new) in pairs.items() if old}
+
+
+def _cases(values: Sequence[float], steps: int) -> list[float]:
+    """The forecast for `steps` values ahead, plus each error that it would have made before.
+
+    The signal is a value's distance from the recent mean. Its fitted slope is positive where
+    moves have run on, and negative where they have been given back.
+    """
+    known = values[AVERAGED - 1 :]
+    signals = [value - fmean(values[i : i + AVERAGED]) for i, value in enumerate(known)]
+    past = [(s, b - a) for s, a, b in zip(signals, known, known[steps:], strict=False)]
+    spread = sum(signal**2 for signal, _ in past)
+    slope = sum(signal * move for signal, move in past) / spread if spread else 0.0
+    return [values[-1] + slope * (signals[-1] - signal) + move for signal, move in past]
+
+
+def _resolves_yes(rung: Rung, figure: float) -> bool:
+    published = figure if rung.decimals is None else round(figure, rung.decimals)
+    return published > rung.threshold if rung.direction == "above" else published < rung.threshold

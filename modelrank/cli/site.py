@@ -3,11 +3,12 @@
 import signal
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, tell
+from modelrank.cli.shared import home_of, ledger_of, show, tell
 
 app = typer.Typer()
 
@@ -29,3 +30,29 @@ def serve(
     with suppress(KeyboardInterrupt), serving(home_of(context), host, port) as url:
         tell(f"The site is at {url}. Press Ctrl-C to stop.")
         threading.Event().wait()
+
+
+@app.command()
+def publish(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="Where to write. Other files in it are kept.")],
+    max_pages: Annotated[
+        int, typer.Option(min=0, help="Past this, pages of records are left out. Boards never are.")
+    ] = 10_000,
+) -> None:
+    """Write the public pages and the downloads as static files."""
+    from modelrank.web.publish import publish as write
+
+    home, folder, told = home_of(context), folder.expanduser(), 0
+
+    def progress(pages: int) -> None:
+        nonlocal told
+        if pages >= told + 1000:
+            told = pages
+            tell(f"{pages:,} pages so far.")
+
+    with ledger_of(home, create=False) as ledger:
+        result = write(home, ledger, folder, max_pages, progress)
+    if result.left_out:
+        tell(f"{len(result.left_out):,} linked pages were left out. --max-pages raises the limit.")
+    show(f"Wrote {result.pages:,} pages. Open {folder / 'index.html'}")

@@ -104,6 +104,12 @@ class Scale:
         known = [0.0, *(value for value in values if value is not None)]
         return cls(min(known), max(known))
 
+    @classmethod
+    def of(cls, rows: Sequence[Json], *names: str) -> "Scale":
+        """Wide enough for these figures of the board's rows, with their intervals."""
+        cells = [(row, name) for row in rows for name in names]
+        return cls.over(x for r, name in cells for x in (r[name], *r["intervals"].get(name, ())))
+
     def at(self, value: float) -> str:
         share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
         return f"{4 + 92 * min(max(share, 0.0), 1.0):.1f}%"

@@ -1,6 +1,6 @@
 """How figures and times are written. Each is also a filter in the templates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from modelrank.config.clock import iso
@@ -23,9 +23,9 @@ def signed(value: float | None) -> str:
 
 def compact(value: float | None) -> str:
     """A signed figure of a few characters, such as +12.3k."""
-    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if value and abs(value) >= size * 0.9995:
-            return figure(value / size, "+.3g") + suffix
+    for unit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value and abs(value) >= max(unit * 0.9995, 9999.5):
+            return figure(value / unit, "+#.3g").rstrip(".") + suffix
     return signed(value)
 
 
@@ -62,15 +62,35 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def ranks(best_and_worst: Sequence[int]) -> str:
+    best, worst = best_and_worst
+    return str(best) if best == worst else f"{best}–{worst}"
+
+
+def skill(value: float | None) -> str:
+    return figure(value, "+.3f")
+
+
+def size(number: float | None) -> str:
+    """Of bytes."""
+    for unit, name in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if number and abs(number) >= unit:
+            return f"{figure(number / unit, ',.1f')} {name}"
+    return MISSING if number is None else f"{figure(number)} bytes"
+
+
 def duration(span: timedelta) -> str:
     seconds = abs(span.total_seconds())
-    for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
-        if seconds >= 2 * size:
-            return count(int(seconds // size), unit)
+    for length, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= 2 * length:
+            return count(int(seconds // length), unit)
     return count(int(seconds), "second")
 
 
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (figure, signed, compact, percent, score, dollars, day, minute, duration, iso)
+    for write in (
+        *(figure, signed, compact, percent, score, skill, ranks, dollars, size),
+        *(day, minute, duration, iso),
+    )
 } | {"counted": count}

@@ -1,5 +1,7 @@
 """Filling in a template: `return page(visit, "market.html", market=market)`."""
 
+from datetime import datetime
+
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,6 +21,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters.update(formats.FILTERS)
+templates.filters["as_time"] = datetime.fromisoformat
 templates.tests["web_address"] = is_web_address
 templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY

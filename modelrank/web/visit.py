@@ -15,8 +15,10 @@ from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
+from modelrank.leaderboard import snapshots
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
+from modelrank.web.readings import Reading, Readings, View
 
 # Together under the pool of connections, so that no thread waits for one that another must free.
 PAGES_AT_ONCE = 8
@@ -32,6 +34,7 @@ class Site:
     clock: Clock = field(default_factory=SystemClock)
     frozen: Session | None = None
     cache: dict[str, Any] = field(default_factory=dict)
+    readings: Readings = field(default_factory=Readings)
 
     def __post_init__(self) -> None:
         self._edited, self._settings = self._last_edit(), self.home.settings()
@@ -84,6 +87,14 @@ class Visit:
     def model_ids(self) -> dict[str, int]:
         """By label."""
         return {member.label: model_id for model_id, member in self.members.items()}
+
+    @cached_property
+    def mark(self) -> str:
+        """It changes whenever the board could."""
+        return snapshots.mark(self.session, self.settings, self.now)
+
+    def reading(self, view: View) -> Reading:
+        return self.site.readings.best(self, view)
 
     @property
     def publishing(self) -> bool:

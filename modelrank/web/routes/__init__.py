@@ -13,12 +13,16 @@ from types import ModuleType
 
 @dataclass(frozen=True)
 class Nav:
-    """Entries stand in rising `order`. One that is not `public` is for the operator alone."""
+    """Entries stand in rising `order`. One that is not `public` is for the operator alone.
+
+    It is marked as current on the pages under `path`, and on those under `also`.
+    """
 
     label: str
     path: str
     order: int
     public: bool = True
+    also: tuple[str, ...] = ()
 
 
 @cache

@@ -14,7 +14,7 @@ from modelrank.web.routes import Nav
 from modelrank.web.visit import Visiting
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Strategies", "/strategies", order=40)
+NAV = Nav("Strategies", "/strategies", order=40, also=("/positions",))
 ROWS_LISTED = 10
 
 

@@ -14,9 +14,11 @@ from modelrank.web.routes import Nav
 from modelrank.web.visit import Visit, Visiting
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Wakeups", "/wakeups", order=60)
+NAV = Nav("Wakeups", "/wakeups", order=60, also=("/forecasts", "/bets"))
 WakeupStatus = Literal["forecast", "hold", "failed", "waiting", "started"]
-AfterId = Annotated[int | None, Query(ge=1, le=MAX_ID, description="`next` of the page before.")]
+AfterId = Annotated[
+    int | None, Query(ge=1, le=MAX_ID, description="The last id of the page before.")
+]
 
 
 @router.get("/wakeups")

@@ -1,4 +1,4 @@
-// Sorting and charts. Every page can be read without this file.
+// Sorting, charts and the live view. Every page can be read without this file.
 "use strict";
 
 const plotlyAddress = document.currentScript.dataset.src;
@@ -51,6 +51,7 @@ function theme(paint) {
     gridcolor: paint("--line"),
     zerolinecolor: paint("--rule"),
     automargin: true,
+    ticklabelstandoff: 6,
     fixedrange: true, // so that a finger on a chart scrolls the page
     title: { standoff: 10 },
   };
@@ -90,3 +91,23 @@ const watcher = new IntersectionObserver(async (entries) => {
 });
 document.querySelectorAll(".chart").forEach((chart) => watcher.observe(chart));
 dark.addEventListener("change", () => drawn.forEach((_, chart) => draw(chart)));
+
+// The live view fetches its own page again, and swaps in the part that changes.
+const follow = document.getElementById("follow");
+async function update() {
+  const live = document.getElementById("live");
+  // Not while someone is tabbing through it, or selecting an error to copy.
+  const inUse = live.querySelector(":focus-visible") || !getSelection().isCollapsed;
+  if (!follow.checked || document.hidden || inUse) return;
+  const reply = await fetch(location.href).catch(() => null);
+  document.getElementById("unreachable").hidden = Boolean(reply?.ok);
+  if (!reply?.ok) return;
+  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const scrolled = [...live.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
+  live.replaceChildren(...fresh.getElementById("live").childNodes);
+  live.querySelectorAll(".scroll").forEach((table, index) => (table.scrollLeft = scrolled[index]));
+}
+if (follow) {
+  follow.parentElement.hidden = false;
+  setInterval(update, 15_000);
+}

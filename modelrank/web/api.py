@@ -1,0 +1,39 @@
+"""What the API's routes share: `router = api_router()`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+
+from modelrank.web.links import link
+from modelrank.web.shapes import Problem
+from modelrank.web.visit import Visit
+
+MAX_LIMIT = 500
+Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT, description="Rows to a page.")]
+
+
+def api_router() -> APIRouter:
+    return APIRouter(
+        prefix="/api",
+        dependencies=[Depends(_known_parameters)],
+        responses={"4XX": {"model": Problem, "description": "A bad parameter or an unknown id"}},
+    )
+
+
+def _known_parameters(request: Request) -> None:
+    """A misspelt filter that was ignored would return everyone's rows as if they were one's."""
+    if not request.query_params:
+        return
+    described = request.app.openapi()["paths"][request.scope["route"].path_format]["get"]
+    known = [p["name"] for p in described.get("parameters", ()) if p["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            choices = ", ".join(known) or "none"
+            raise HTTPException(422, f'There is no parameter "{name}". This takes: {choices}.')
+
+
+def continued(visit: Visit, **place: object) -> str | None:
+    """This request again from another place, such as `after=7`. None if that is None."""
+    if None in place.values():
+        return None
+    return link(visit.request.scope["path"][1:], **dict(visit.request.query_params) | place)

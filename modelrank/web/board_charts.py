@@ -1,0 +1,63 @@
+"""The plots of the board and of a model."""
+
+from datetime import datetime
+
+from modelrank.web import charts
+from modelrank.web.charts import Json
+from modelrank.web.formats import count, day, dollars, percent, signed
+
+# Past this ratio of spends, the cheap models would share one spot on a plain axis.
+LOG_SCALE_FROM = 30
+
+
+def profit_against_spend(rows: list[Json]) -> Json | None:
+    priced = [row for row in rows if row["spend_usd"] and row["resolved_bets"]]
+    spends = [row["spend_usd"] for row in priced]
+    wide = bool(spends) and max(spends) > LOG_SCALE_FROM * min(spends)
+    scale: Json = {"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"}
+    x = charts.axis("Spend" + " (log scale)" * wide, tickprefix="$", tickformat=",~g", **scale)
+    y = charts.axis("Resolved profit, mana", rangemode="tozero")
+    return charts.figure(map(_spot, priced), x, y, showlegend=True)
+
+
+def _spot(row: Json) -> Json:
+    name, paint = row["model"] + "*" * row["local"], charts.colour(row["model_id"])
+    note = f"{name}: {signed(row['resolved'])} mana for {dollars(row['spend_usd'])}"
+    at, symbol = ([row["spend_usd"]], [row["resolved"]]), charts.shape(row["model_id"])
+    spot = charts.points(name, *at, paint, notes=[note], symbol=symbol, size=13)
+    if ends := row["intervals"].get("resolved"):
+        reach = {"array": [ends[1] - row["resolved"]], "arrayminus": [row["resolved"] - ends[0]]}
+        spot["error_y"] = {**reach, "color": paint, "thickness": 1.5, "width": 4}
+    return spot
+
+
+def profit_over_time(curve: list[Json], model_id: int) -> Json | None:
+    times = [datetime.fromisoformat(point["time"]) for point in curve]
+    mana = [point["resolved"] for point in curve]
+    notes = [f"{day(time)}: {signed(value)}" for time, value in zip(times, mana, strict=True)]
+    trace = charts.line("Resolved", times, mana, charts.colour(model_id), notes=notes, shape="hv")
+    return charts.figure([trace], charts.axis(type="date"), charts.axis("Resolved profit, mana"))
+
+
+def reliability(bins: Json, model_id: int) -> Json | None:
+    if not bins["raw"]:
+        return None
+    most = max(b["forecasts"] for kind in bins.values() for b in kind)
+    traces = [
+        charts.line("Perfect", [0, 1], [0, 1], "var(--rule)", width=1) | {"hoverinfo": "skip"},
+        _bins("As said", bins["raw"], charts.colour(model_id), most, "circle"),
+        _bins("Calibrated", bins["calibrated"], charts.INK, most, "diamond-open"),
+    ]
+    x, y = charts.percent_axis("Forecast"), charts.percent_axis("Share that ended YES")
+    return charts.figure(traces, x, y, showlegend=True)
+
+
+def _bins(name: str, bins: list[Json], paint: str, most: int, symbol: str) -> Json:
+    notes = [
+        f"{percent(b['probability'])} forecast, {percent(b['frequency'])} happened: "
+        + count(b["forecasts"], "forecast")
+        for b in bins
+    ]
+    sizes = [6 + 14 * (b["forecasts"] / most) ** 0.5 for b in bins]
+    at = [b["probability"] for b in bins], [b["frequency"] for b in bins]
+    return charts.points(name, *at, paint, notes=notes, symbol=symbol, size=sizes)

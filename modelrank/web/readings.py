@@ -1,0 +1,125 @@
+"""Which reading of the board a page shows.
+
+The fleet's latest snapshot serves for as long as nothing has changed. After a change the site works
+the board out itself, in memory: at once on a small ledger, and on a large one in the background,
+if the fleet is late or absent. So no reader waits on a long record that has any reading at all.
+"""
+
+import threading
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from sqlmodel import Session, col, func, select
+
+from modelrank.config.logs import log
+from modelrank.config.schedule import next_time
+from modelrank.config.settings import Settings
+from modelrank.leaderboard import snapshots
+from modelrank.leaderboard.board import board_of, scope_of, span_of
+from modelrank.leaderboard.detail import Json, detail_of
+from modelrank.leaderboard.loading import load
+from modelrank.ledger.tables import Forecast
+from modelrank.ledger.tables.snapshots import StoredSnapshot
+
+if TYPE_CHECKING:
+    from modelrank.web.visit import Visit
+
+SMALL_FORECASTS = 50_000
+GRACE = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class View:
+    """As `board --window N --all-time`. No window is the one in force, or all of them."""
+
+    window: int | None = None
+    all_time: bool = False
+
+    @property
+    def query(self) -> dict[str, object]:
+        return {"window": self.window, "all_time": "true" if self.all_time else None}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`address` is that of its snapshot, if it is one. Only a recent reading has `detail`."""
+
+    time: datetime
+    mark: str
+    board: Json
+    detail: Json | None
+    address: str | None = None
+
+
+def of_snapshot(snapshot: snapshots.Snapshot, *, all_time: bool) -> Reading:
+    key = "all_time" if all_time else "window"
+    detail = snapshot.detail[key] if snapshot.detail else None
+    return Reading(snapshot.time, snapshot.mark, snapshot.boards[key], detail, snapshot.address)
+
+
+def is_overdue(time: datetime, settings: Settings, now: datetime) -> bool:
+    """Whether the refresh that should have followed `time` is clearly late."""
+    return now > next_time(settings.leaderboard.schedule, "leaderboard", time) + GRACE
+
+
+@dataclass
+class Readings:
+    _own: dict[View, Reading] = field(default_factory=dict)
+    _stored: dict[View, Reading] = field(default_factory=dict)
+    # One at a time, since a reading of a million bets needs a gigabyte.
+    _working: threading.Lock = field(default_factory=threading.Lock)
+
+    def best(self, visit: "Visit", view: View) -> Reading:
+        known = [r for r in (self._snapshot(visit, view), self._own.get(view)) if r]
+        for reading in known:
+            if reading.mark == visit.mark and reading.detail:
+                return reading
+        if not known or visit.publishing or _is_small(visit.session):
+            with self._working:
+                own = self._own.get(view)
+                if own is None or own.mark != visit.mark:
+                    own = self._own[view] = _take(visit.session, visit.settings, visit.now, view)
+                return own
+        newest = max(known, key=lambda reading: reading.time)
+        late = is_overdue(newest.time, visit.settings, visit.now)
+        if (late or visit.replay_time or not newest.detail) and self._working.acquire(False):
+            threading.Thread(target=self._catch_up, args=(visit, view), daemon=True).start()
+        return newest
+
+    def _catch_up(self, visit: "Visit", view: View) -> None:
+        try:
+            with visit.site.ledger.read() as session:
+                self._own[view] = _take(session, visit.settings, visit.now, view)
+        except Exception as error:
+            log.error("The site could not refresh its board.", exc_info=error)
+        finally:
+            self._working.release()
+
+    def _snapshot(self, visit: "Visit", view: View) -> Reading | None:
+        """The latest that shows this view: for a past window, the last one taken in it."""
+        if view.window and view.all_time:
+            return None
+        span = span_of(visit.session, visit.now, view.window, all_time=view.all_time)
+        within = [col(StoredSnapshot.time) < span.end] if span.end and view.window else []
+        time = visit.session.exec(select(func.max(StoredSnapshot.time)).where(*within)).one()
+        if time is None:
+            return None
+        reading = self._stored.get(view)
+        if reading is None or reading.time != time:
+            snapshot = snapshots.at(visit.session, snapshots.address_of(time))
+            if snapshot is None:
+                return None
+            reading = self._stored[view] = of_snapshot(snapshot, all_time=view.all_time)
+        return reading if view.window in (None, reading.board["window"]) else None
+
+
+def _is_small(session: Session) -> bool:
+    return (session.exec(select(func.max(Forecast.id))).one() or 0) <= SMALL_FORECASTS
+
+
+def _take(session: Session, settings: Settings, now: datetime, view: View) -> Reading:
+    facts, span = load(session), span_of(session, now, view.window, all_time=view.all_time)
+    scope = scope_of(session, facts, span, settings.models, all_time=view.all_time)
+    board = board_of(facts, scope, now, settings.leaderboard).as_json()
+    return Reading(now, snapshots.mark(session, settings, now), board, detail_of(facts, scope))

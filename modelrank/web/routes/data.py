@@ -1,0 +1,70 @@
+"""Downloads, and the page that lists them with the API's routes."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from modelrank.config.errors import ModelRankError
+from modelrank.feeds.csv_out import csv_lines
+from modelrank.leaderboard.detail import Json
+from modelrank.ledger import exports
+from modelrank.web.pages import page
+from modelrank.web.queries.boards import Viewing
+from modelrank.web.routes import Nav
+from modelrank.web.visit import Downloading, Visiting
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Data", "/data", order=90, also=("/docs",))
+LINES_AT_ONCE = 500
+
+
+@router.get("/data")
+@router.get("/docs")
+def data_page(visit: Visiting) -> HTMLResponse:
+    paths = visit.request.app.openapi()["paths"]
+    routes = {path: found["get"] for path, found in paths.items() if path.startswith("/api/")}
+    return page(visit, "data.html", tables=exports.EXPORTS, routes=routes)
+
+
+@router.get("/downloads/leaderboard.csv")
+def board_download(visit: Visiting, view: Viewing) -> StreamingResponse:
+    board = visit.reading(view).board
+    rows = [_flat(row) | {"generated_at": board["generated_at"]} for row in board["models"]]
+    columns = dict.fromkeys(["model", *(name for row in rows for name in row)])
+    return _download("leaderboard", csv_lines(list(columns), rows))
+
+
+def _flat(row: Json) -> Json:
+    """Each interval follows its figure as two columns."""
+    flat = {}
+    for name, value in row.items():
+        if name == "rank_range":
+            flat["best_rank"], flat["worst_rank"] = value
+        elif name != "intervals":
+            flat[name] = value
+        if name in row["intervals"]:
+            flat[f"{name}_low"], flat[f"{name}_high"] = row["intervals"][name]
+    return flat
+
+
+@router.get("/downloads/{table}.csv")
+def table_download(visit: Downloading, table: str) -> StreamingResponse:
+    try:
+        wanted = exports.find(table, exports.EXPORTS)
+    except ModelRankError as error:
+        raise HTTPException(404, str(error)) from None
+    rows = wanted.rows(exports.view_of(visit.session, visit.now, visit.settings.models))
+    # A provider's message can name the operator's account or network.
+    columns = [name for name in wanted.columns if name != "error" or not visit.public]
+    return _download(table.lower(), csv_lines(columns, rows))
+
+
+def _download(name: str, lines: Iterable[str]) -> StreamingResponse:
+    def chunks(rest: Iterator[str]) -> Iterator[bytes]:
+        while chunk := "".join(islice(rest, LINES_AT_ONCE)):
+            yield chunk.encode(errors="replace")
+
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(chunks(iter(lines)), headers=headers, media_type="text/csv")

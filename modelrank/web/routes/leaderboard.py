@@ -1,0 +1,69 @@
+"""The leaderboard in each of its views, and its history."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import HTMLResponse
+
+from modelrank.leaderboard import snapshots
+from modelrank.ledger import windows
+from modelrank.web.board_charts import profit_against_spend
+from modelrank.web.pages import page
+from modelrank.web.queries import boards
+from modelrank.web.queries.boards import MAX_PAGE, Viewing
+from modelrank.web.queries.paging import PAGE
+from modelrank.web.readings import Reading, View, is_overdue, of_snapshot
+from modelrank.web.routes import Nav
+from modelrank.web.verdict import verdict
+from modelrank.web.visit import Visit, Visiting
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Leaderboard", "/", order=10, also=("/models", "/snapshots"))
+
+
+@router.get("/")
+def leaderboard(visit: Visiting, view: Viewing) -> HTMLResponse:
+    reading = visit.reading(view)
+    last = next(iter(snapshots.page(visit.session, 1)), None)
+    live = visit.replay_time is None and view.window is None
+    stale = live and last is not None and is_overdue(last.time, visit.settings, visit.now)
+    return _board(visit, view, reading, snapshot=None, last=last, stale=stale)
+
+
+@router.get("/snapshots/{address}")
+def snapshot_page(visit: Visiting, address: str, all_time: bool = False) -> HTMLResponse:
+    snapshot = boards.snapshot_at(visit, address)
+    reading = of_snapshot(snapshot, all_time=all_time)
+    view = boards.view_of(visit, reading.board["window"], all_time)
+    return _board(visit, view, reading, snapshot=snapshot, last=None, stale=False)
+
+
+def _board(visit: Visit, view: View, reading: Reading, **more: object) -> HTMLResponse:
+    rows = reading.board["models"]
+    return page(
+        visit,
+        "leaderboard.html",
+        view=view,
+        reading=reading,
+        board=reading.board,
+        verdict=verdict(reading.board) if rows else None,
+        chart=profit_against_spend(rows),
+        **more,
+    )
+
+
+@router.get("/snapshots")
+def history(
+    visit: Visiting, number: Annotated[int, Query(alias="page", ge=1, le=MAX_PAGE)] = 1
+) -> HTMLResponse:
+    entries = snapshots.page(visit.session, PAGE + 1, (number - 1) * PAGE)
+    if number > 1 and not entries:
+        raise HTTPException(404, f"The snapshots do not run to a page {number}.")
+    return page(
+        visit,
+        "history.html",
+        entries=entries[:PAGE],
+        number=number,
+        more=len(entries) > PAGE,
+        spans=windows.spans(visit.session),
+    )

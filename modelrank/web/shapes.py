@@ -1,0 +1,179 @@
+"""What the API returns. Each field is promised to every later release, so each is named here."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Generic, Self, TypeVar
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+
+from modelrank.config.clock import iso
+from modelrank.leaderboard.standings import Standing
+
+T = TypeVar("T")
+
+
+class Shape(BaseModel):
+    @classmethod
+    def of(cls, row: object, **others: Any) -> Self:
+        """The like-named attributes of `row`, except where `others` gives a field."""
+        own = {name: getattr(row, name) for name in cls.model_fields if name not in others}
+        return cls(**own, **others)
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The address of the next page; null on the last.")
+
+
+class Problem(Shape):
+    detail: str
+
+
+class ModelRecord(Shape):
+    generated_at: datetime
+    standing: Standing | None = Field(description="Its row of the board, if it has one.")
+    detail: dict[str, Any] | None = Field(description="`curve`, `reliability` and `strategies`.")
+
+
+class Snapshot(Shape):
+    address: str
+    time: datetime
+    head: str | None = Field(description="The ledger's seal at that time.")
+
+
+class Window(Shape):
+    number: int
+    start: datetime
+    end: datetime | None
+    reason: str
+
+
+class Strategy(Shape):
+    id: str
+    title: str
+    algorithmic: bool
+    enabled: bool
+    paused: bool
+    version: str
+    starting_cash: float
+    cash: float
+    wakeups: int
+
+
+class StrategyRecord(Strategy):
+    mandate: str | None
+    notes: str
+
+
+class Market(Shape):
+    id: str
+    question: str
+    group: str
+    source: str
+    url: str | None
+    mirrored: bool
+    liquidity: float
+    price: float
+    created_at: datetime
+    closes_at: datetime | None
+    status: str
+    outcome: str | None
+    resolution_probability: float | None
+    manual: bool
+    decided_at: datetime | None
+
+
+class Price(Shape):
+    time: datetime
+    price: float
+
+
+class Resolution(Shape):
+    time: datetime
+    kind: str
+    outcome: str | None
+    probability: float | None
+    manual: bool
+    source: str
+    evidence: Any
+
+
+class MarketRecord(Market):
+    description: str
+    quotes: list[Price] = Field(description="The opening price, and the latest outside ones.")
+    resolutions: list[Resolution]
+
+
+class Act(Shape):
+    id: int
+    time: datetime
+    wakeup: str
+    strategy: str
+    model: str | None = Field(description="Null for an algorithmic strategy.")
+    market: str
+
+
+class Forecast(Act):
+    raw: float
+    calibrated: float
+    price: float
+    reason: str
+    stake: float
+    rule: str
+
+
+class Bet(Act):
+    side: str
+    stake: float
+    shares: float
+    price_before: float
+    price_after: float
+    position_opened_at: datetime
+
+
+class Call(Shape):
+    time: datetime
+    purpose: str
+    status: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    cost_source: str | None
+    prompt: Any
+    reply: str | None
+
+
+class Wakeup(Shape):
+    id: str
+    time: datetime
+    strategy: str
+    model: str | None
+    status: str
+    markets: list[str]
+
+
+class WakeupRecord(Wakeup):
+    roll: float | None
+    weights: dict[str, float]
+    evidence: Any
+    notes: str
+    error: str | None = Field(description="Always null on a public site.")
+    calls: list[Call]
+    forecasts: list[Forecast]
+    bets: list[Bet]
+
+
+def reply(value: object) -> Response:
+    """As ASCII, since JSON from outside can hold half a surrogate pair."""
+    text = json.dumps(value, default=_plain, separators=(",", ":"), allow_nan=False)
+    return Response(text, media_type="application/json")
+
+
+def paged(items: Iterable[Shape], next_page: str | None) -> Response:
+    return reply({"items": list(items), "next": next_page})
+
+
+def _plain(value: datetime | BaseModel) -> object:
+    return iso(value) if isinstance(value, datetime) else dict(value)

@@ -32,14 +32,27 @@ def export(
 
 
 @app.command()
-def audit(context: typer.Context) -> None:
-    """Check the ledger against itself. Exits 0 only if it is whole."""
+def audit(
+    context: typer.Context,
+    head: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HASH", help="A head that you kept. The chain must still hold it."),
+    ] = None,
+) -> None:
+    """Check the ledger against itself and its seal. Exits 0 only if it is whole."""
     from modelrank.config.errors import ModelRankError
+    from modelrank.ledger import seal, seal_audit
     from modelrank.market.audit import audit_ledger
 
+    heads = [seal_audit.read_head(text) for text in head or ()]
     with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
-        faults = list(islice(audit_ledger(session), MAX_FAULTS_SHOWN))
+        faults = list(islice(audit_ledger(session, heads), MAX_FAULTS_SHOWN))
+        newest, unsealed = seal.head(session), seal_audit.unsealed_rows(session)
     if faults:
         show("\n".join(faults))
         raise ModelRankError("The ledger is not whole.")
     show("The ledger is whole: bets, positions, payouts, cash, outcomes and spend all agree.")
+    if newest:
+        show(f"The seal holds. Its head is {newest}.")
+    if unsealed:
+        show(f"Rows not sealed yet: {unsealed:,}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlmodel import Session, col, func
 
 from modelrank.config.models import ModelSettings
@@ -15,13 +15,14 @@ from modelrank.fleet.funnel import Funnel, read_funnel, read_funnels
 from modelrank.ledger import meta, seal
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.router import availability, budget
+from modelrank.router.reconcile import LOST
 
 __all__ = ["Funnel", "Status", "read_funnel", "read_status"]
 
 RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
+HEARTBEAT_GRACE = timedelta(minutes=1)
 OVERDUE_SHOWN = 10
-LOST = "lost: its worker stopped before the reply was stored"
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,17 @@ def read_status(
     )
 
 
+def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
+    """Of a market: it closed long ago, and has no outcome."""
+    long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
+    return col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
+
+
+def live_workers(session: Session, now: datetime) -> list[str]:
+    beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
+    return sorted(session.scalars(select(col(Health.name)).where(*beating)))
+
+
 def _counts(session: Session, column: Any, *where: Any) -> dict[str, int]:
     query = select(column, func.count()).where(*where).group_by(column)
     return dict(sorted(session.execute(query).all()))
@@ -220,9 +232,7 @@ def _strategies(
 
 
 def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
-    rules, status = settings.operations, col(Market.status)
-    late = col(Market.closes_at) <= now - timedelta(hours=rules.overdue_after_hours)
-    undecided = select(col(Market.id)).where(status.in_(("open", "closed")), late)
+    status, undecided = col(Market.status), select(col(Market.id)).where(is_overdue(settings, now))
     overdue = session.scalars(undecided.order_by(col(Market.closes_at), col(Market.id))).all()
     unpaid = col(Market.payable_at) <= now - PAYOUT_GRACE
     return Markets(

@@ -75,7 +75,11 @@ def row_digests(
     if table.name == "calls" and rows:
         originals = _costs_as_recorded(session, after, rows[-1]["id"])
         rows = [row | originals.get(row["id"], {}) for row in rows]
-    return {row["id"]: _digest({k: _plain(v) for k, v in row.items()}) for row in rows}
+    return {row["id"]: row_digest(row) for row in rows}
+
+
+def row_digest(row: Mapping[str, Any]) -> str:
+    return _digest({name: _plain(value) for name, value in row.items()})
 
 
 def link_hash(previous: str | None, table_name: str, digests: Mapping[int, str]) -> str:

@@ -1,7 +1,7 @@
 """Checking the ledger against itself: every balance is rebuilt from the facts and compared."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import fsum, isclose
 from typing import Any
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from modelrank.ledger.outcomes import yes_value
+from modelrank.ledger.seal_audit import audit_seal
 from modelrank.ledger.tables import (
     Bet,
     Call,
@@ -23,6 +24,7 @@ from modelrank.ledger.tables import (
     Strategy,
     Wakeup,
 )
+from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.market import pool as amm
 from modelrank.market.resolution import holding_value
 
@@ -43,8 +45,12 @@ class _Books:
     holdings: dict[tuple[str, str], _Holding] = field(default_factory=lambda: defaultdict(_Holding))
 
 
-def audit_ledger(session: Session) -> Iterator[str]:
-    """Every fault found, with what was expected and what is there."""
+def audit_ledger(session: Session, heads: Iterable[str] = ()) -> Iterator[str]:
+    """Every fault found, with what was expected and what is there.
+
+    The seal comes first, since it names the row at the root of whatever follows.
+    """
+    yield from audit_seal(session, heads)
     books = _Books({market.id: market for market in _rows(session, Market)})
     yield from _bets(session, books)
     for payout in _rows(session, Payout):
@@ -55,6 +61,7 @@ def audit_ledger(session: Session) -> Iterator[str]:
     yield from _outcomes(session, books)
     yield from _provenance(session)
     yield from _spend(session)
+    yield from _corrections(session)
 
 
 def _rows(session: Session, table: Any) -> Any:
@@ -187,3 +194,13 @@ def _spend(session: Session) -> Iterator[str]:
     totals = {row.day: row.usd for row in _rows(session, DailySpend) if row.scope == "all"}
     for when in sorted({*expected, *totals}, key=str):
         yield from _compare(f"dollars charged on {when}", expected[when], totals.get(when, 0.0))
+
+
+def _corrections(session: Session) -> Iterator[str]:
+    """The seal holds a corrected call to its first cost; this holds it to its last."""
+    newest = select(func.max(CostCorrection.id)).group_by(col(CostCorrection.call_id))
+    bill = col(Call.cost_usd), col(Call.cost_source), col(Call.charged_usd)
+    query = select(CostCorrection, *bill).join(Call, col(Call.id) == CostCorrection.call_id)
+    for row, *found in session.execute(query.where(col(CostCorrection.id).in_(newest))):
+        if found != (expected := [row.cost_usd, row.cost_source, row.cost_usd]):
+            yield f"calls row {row.call_id} was altered: expected cost {expected}, found {found}"

@@ -18,6 +18,7 @@ from modelrank.fleet.replay import recorded, rounds, timeline
 from modelrank.fleet.replay.estimate import Estimate, estimate
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.seal import seal
 from modelrank.ledger.tables import Model, Reservation
 from modelrank.router import availability
 from modelrank.router.router import Router
@@ -83,6 +84,7 @@ class Replay:
                     assign_markets(session, self.fleet.matcher, time)
             yield Progress(time)
             yield from (Progress(time, result) for result in self._wake(instant))
+        seal(self.fleet.ledger)
 
     def _wake(self, instant: timeline.Instant) -> Iterator[Result]:
         if instant.calls:

@@ -1,0 +1,66 @@
+"""`backup`, `restore` and `move`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.shared import home_of, ledger_of, show, tell
+from modelrank.config.errors import ModelRankError
+
+if TYPE_CHECKING:
+    from modelrank.fleet.backups import Copied
+
+app = typer.Typer()
+EvenIfFaulty = Annotated[
+    bool, typer.Option("--even-if-faulty", help="Copy a ledger that fails its audit.")
+]
+
+
+@app.command()
+def backup(
+    context: typer.Context, file: Annotated[Path, typer.Argument(help="A new file.")]
+) -> None:
+    """Save the ledger to one file, while the fleet runs."""
+    from modelrank.fleet.backups import back_up
+
+    with ledger_of(home_of(context), create=False) as ledger:
+        copied = back_up(ledger, file.expanduser())
+    _report(copied, f"Saved to {file}")
+    if copied.fault:
+        raise ModelRankError("The backup is exact, but the ledger is not whole.")
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Written by `backup`, from either database.")],
+    even_if_faulty: EvenIfFaulty = False,
+) -> None:
+    """Load a backup into an empty home or database."""
+    from modelrank.fleet import backups
+
+    copied = backups.restore(file.expanduser(), home_of(context), even_if_faulty=even_if_faulty)
+    _report(copied, "Restored")
+
+
+@app.command()
+def move(
+    context: typer.Context,
+    url: Annotated[str, typer.Argument(help="An empty database: postgresql://user@host/name.")],
+    even_if_faulty: EvenIfFaulty = False,
+) -> None:
+    """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
+    from modelrank.config.clock import SystemClock
+    from modelrank.fleet import backups
+
+    now = SystemClock().now()
+    _report(backups.move(home_of(context), url, now, even_if_faulty=even_if_faulty), "Moved")
+    tell("Set MODELRANK_DATABASE_URL to that URL from now on. The SQLite file is kept, paused.")
+
+
+def _report(copied: "Copied", done: str) -> None:
+    show(f"{done}: {copied.rows:,} rows, read back and compared.")
+    show(f"The audit fails: {copied.fault}" if copied.fault else "The audit passes.")
+    if copied.head:
+        show(f"The seal's head is {copied.head}.")

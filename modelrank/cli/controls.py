@@ -1,0 +1,126 @@
+"""`pause`, `resume` and `window`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table, tell
+from modelrank.config.errors import ModelRankError
+
+if TYPE_CHECKING:
+    from sqlmodel import Session
+
+    from modelrank.config.settings import Settings
+
+app = typer.Typer()
+window_app = typer.Typer(name="window", help="Start or list windows.", no_args_is_help=True)
+app.add_typer(window_app)
+T = TypeVar("T")
+Strategies = Annotated[list[str] | None, typer.Option("--strategy", help="By id. May be repeated.")]
+Models = Annotated[list[str] | None, typer.Option("--model", help="By name. May be repeated.")]
+
+
+@contextmanager
+def live_change(
+    context: typer.Context, *, create: bool = True
+) -> Iterator[tuple["Session", "Settings", datetime]]:
+    """One transaction on the live ledger.
+
+    The pool and the strategies are left alone, since this home may not be the fleet's own.
+    """
+    from modelrank.config.clock import SystemClock
+    from modelrank.ledger import meta
+
+    home = home_of(context)
+    settings = home.settings()
+    with ledger_of(home, create=create) as ledger, ledger.write() as session:
+        meta.claim(session, "live")
+        yield session, settings, SystemClock().now()
+
+
+def option(name: str, read: Callable[[str], T], text: str) -> T:
+    """Read an option as the cell of a file would be read."""
+    try:
+        return read(text)
+    except ValueError as error:
+        raise ModelRankError(f"{name}: {error}") from None
+
+
+@app.command()
+def pause(context: typer.Context, strategies: Strategies = None, models: Models = None) -> None:
+    """Stop a strategy, a model or, with no option, everything. Calls in flight finish."""
+    _set_paused(context, strategies or [], models or [], paused=True)
+
+
+@app.command()
+def resume(context: typer.Context, strategies: Strategies = None, models: Models = None) -> None:
+    """Undo a pause, and call back models that sit out."""
+    _set_paused(context, strategies or [], models or [], paused=False)
+
+
+def _set_paused(
+    context: typer.Context, strategies: list[str], models: list[str], *, paused: bool
+) -> None:
+    from modelrank.config.clock import SystemClock
+    from modelrank.fleet import controls
+    from modelrank.ledger import meta
+
+    home, named = home_of(context), [*strategies, *models]
+    with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.write() as session:
+        meta.check_kind(session, "live")
+        if not named:
+            controls.pause_everything(session, paused)
+        for name in strategies:
+            controls.pause_strategy(session, home, name, paused, SystemClock().now())
+        for name in models:
+            controls.pause_model(session, home.settings(), name, paused)
+        if not paused:
+            controls.note_resumed(session, SystemClock().now())
+        left = ["everything"] * meta.is_paused(session) + controls.paused_singly(session)
+    show(f"{'Paused' if paused else 'Resumed'} {', '.join(named) or 'the fleet'}.")
+    if left and not paused:
+        tell(f"Still paused: {', '.join(left)}")
+
+
+@window_app.command("new")
+def new_window(
+    context: typer.Context,
+    reason: Annotated[str, typer.Option(help="What changed. Readers of the board see it.")],
+    start: Annotated[
+        str | None, typer.Option(help='A time in UTC, or "now". Default: the next UTC midnight.')
+    ] = None,
+) -> None:
+    """Start the board afresh from a date. Older windows stay readable."""
+    from modelrank.config.clock import SystemClock, iso
+    from modelrank.feeds import cells
+    from modelrank.fleet import controls
+    from modelrank.ledger import meta
+
+    home, now = home_of(context), SystemClock().now()
+    settings, begins = home.settings(), None
+    if start is not None:
+        begins = now if start.strip().lower() == "now" else option("--start", cells.time, start)
+    with ledger_of(home, create=False) as ledger, ledger.write() as session:
+        window = controls.new_window(
+            session, settings, reason, begins, meta.replay_time(session) or now
+        )
+    show(f"A new window starts at {iso(window.start)}.")
+
+
+@window_app.command("list")
+def list_windows(context: typer.Context, as_json: AsJson = False) -> None:
+    """Every window, oldest first."""
+    from modelrank.config.clock import iso
+    from modelrank.ledger.windows import all_windows
+
+    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+        rows = [
+            {"id": w.id, "start": iso(w.start), "reason": w.reason} for w in all_windows(session)
+        ]
+    if as_json:
+        show_json(rows)
+    else:
+        show_table(("Id", "Start", "Reason"), (row.values() for row in rows), left=3)

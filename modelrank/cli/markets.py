@@ -1,0 +1,151 @@
+"""`markets list`, `import`, `create`, `resolve` and `reopen`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modelrank.cli.controls import live_change, option
+from modelrank.cli.shared import (
+    AsJson,
+    home_of,
+    ledger_of,
+    markets_app,
+    show,
+    show_json,
+    show_table,
+    tell,
+)
+
+MarketId = Annotated[str, typer.Argument(metavar="ID", help="As `markets list` shows it.")]
+Note = Annotated[str, typer.Option(help="Why, or a link to the evidence. Kept on record.")]
+
+
+class State(StrEnum):
+    open = "open"
+    closed = "closed"
+    proposed = "proposed"
+    paid = "paid"
+    overdue = "overdue"
+
+
+@markets_app.command("list")
+def list_markets(
+    context: typer.Context,
+    status: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
+    search: Annotated[str, typer.Option(help="Text in the id or the question.")] = "",
+    limit: Annotated[int, typer.Option(min=0, max=10**9, help="0 lists all.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List markets, the newest first."""
+    from modelrank.config.clock import SystemClock
+    from modelrank.fleet.by_hand import find_markets
+
+    home = home_of(context)
+    settings, now = home.settings(), SystemClock().now()
+    with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
+        rows, total = find_markets(session, settings, now, status, search, limit)
+    if as_json:
+        show_json(rows)
+    elif rows:
+        show_table(
+            ("Id", "Question", "Status", "Outcome", "Closes", "Price"),
+            (
+                (
+                    *(row["id"], row["question"], row["status"], row["outcome"] or ""),
+                    *((row["closes_at"] or "")[:10], f"{row['price']:.1%}"),
+                )
+                for row in rows
+            ),
+            left=5,
+        )
+    if total > len(rows) or not total:
+        tell(f"{len(rows):,} of {total:,}. --limit 0 lists all." if total else "No markets.")
+
+
+@markets_app.command("import")
+def import_markets(
+    context: typer.Context, file: Annotated[Path, typer.Argument(help="A tape (CSV).")]
+) -> None:
+    """Open a tape's new ids as native markets, at their latest price."""
+    from modelrank.feeds.tape import read_tape
+    from modelrank.fleet.by_hand import open_markets
+
+    listings = read_tape(file).listings
+    with live_change(context) as (session, settings, now):
+        opened = open_markets(session, settings, now, listings)
+    known = len({listing.id for listing in listings}) - len(opened)
+    show(f"Markets opened: {len(opened):,}. Already known: {known:,}.")
+    if past := sum(x.closes_at is not None and x.closes_at <= now for x in opened):
+        tell(f"Warning: {past:,} of them closed in the past, and will not be traded.")
+
+
+@markets_app.command()
+def create(
+    context: typer.Context,
+    question: Annotated[str, typer.Argument(help="One that ends in YES or NO.")],
+    closes: Annotated[str, typer.Option(help="When trading stops, in UTC.")],
+    price: Annotated[str, typer.Option(help="The opening price: 0.3 or 30%.")] = "0.5",
+    criteria: Annotated[str, typer.Option(help="How it will be resolved.")] = "",
+    market_id: Annotated[
+        str | None, typer.Option("--id", help="Default: made from the question.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="Shared by markets on one event.")] = None,
+) -> None:
+    """Open one native market, and print its id."""
+    from modelrank.config.clock import SystemClock
+    from modelrank.feeds import cells
+    from modelrank.feeds.records import Listing
+    from modelrank.fleet import by_hand
+
+    listing = Listing(
+        id=(market_id or by_hand.id_for(question)).strip(),
+        question=question.strip(),
+        time=SystemClock().now(),
+        price=option("--price", cells.probability, price),
+        closes_at=option("--closes", cells.time, closes),
+        description=criteria,
+        group=group,
+        source="manual",
+    )
+    with live_change(context) as (session, settings, _):
+        by_hand.create_market(session, settings, listing)
+    show(listing.id)
+
+
+@markets_app.command()
+def resolve(
+    context: typer.Context,
+    market_id: MarketId,
+    outcome: Annotated[str, typer.Argument(help="YES, NO, CANCEL, or what YES pays: 0.4 or 40%.")],
+    note: Note = "",
+    known_at: Annotated[
+        str | None, typer.Option(help="When it became known; later forecasts are not scored.")
+    ] = None,
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Replace another outcome, reversing any payout.")
+    ] = False,
+) -> None:
+    """Enter an outcome by hand. It is paid after the usual delay."""
+    from modelrank.feeds import cells
+    from modelrank.feeds.tape import read_verdict
+    from modelrank.fleet import by_hand
+
+    verdict = option("OUTCOME", read_verdict, outcome)
+    known = option("--known-at", cells.time, known_at) if known_at else None
+    with live_change(context, create=False) as (session, settings, now):
+        done = by_hand.resolve(
+            session, settings, now, market_id, verdict, note, known, correct=correct
+        )
+    show(done)
+
+
+@markets_app.command()
+def reopen(context: typer.Context, market_id: MarketId, note: Note = "") -> None:
+    """Withdraw a market's outcome, reversing any payout."""
+    from modelrank.fleet import by_hand
+
+    with live_change(context, create=False) as (session, _, now):
+        done = by_hand.reopen(session, now, market_id, note)
+    show(done)

@@ -1,0 +1,91 @@
+"""What an operator changes by hand: pauses and windows."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents.rules import rule_digests
+from modelrank.config.clock import iso, midnight
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Home, Settings
+from modelrank.ledger import meta, pool, windows
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Model, Strategy, Window
+from modelrank.market.exchange import lock_strategy
+from modelrank.router import availability
+from modelrank.strategies.loader import load_mandates
+from modelrank.strategies.roster import sync_strategies
+
+
+def pause_everything(session: Session, paused: bool) -> None:
+    """It reads no settings, so it works while they are broken. Resuming ends every sit-out."""
+    meta.put(session, "paused", "true" if paused else "false")
+    if not paused:
+        for model in session.exec(select(Model).order_by(col(Model.id))):
+            availability.recall(model)
+
+
+def note_resumed(session: Session, now: datetime) -> None:
+    """So that the time spent paused does not count as a stall."""
+    meta.put(session, "resumed", now.isoformat())
+
+
+def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: datetime) -> None:
+    names = session.exec(select(Strategy.id)).all()
+    if name not in names:
+        # A mandate may be paused before any fleet has read it.
+        rules = home.settings().strategies
+        mandates = load_mandates(home.strategies, rules).mandates
+        if name not in mandates:
+            raise unknown("strategy", name, [*names, *mandates])
+        sync_strategies(session, {name: mandates[name]}, rules.starting_cash, now, names)
+    lock_strategy(session, name).paused = paused
+
+
+def pause_model(session: Session, settings: Settings, name: str, paused: bool) -> None:
+    model = pool.register(session, settings.model_named(name))
+    model.paused = paused
+    if not paused:
+        availability.recall(model)
+
+
+def paused_singly(session: Session) -> list[str]:
+    """As the options that would resume them."""
+    strategies = select(Strategy.id).where(col(Strategy.paused), col(Strategy.enabled))
+    models = select(Model.name).where(col(Model.paused), col(Model.in_pool))
+    return [
+        *(f"--strategy {name}" for name in sorted(session.exec(strategies))),
+        *(f"--model {name}" for name in sorted(session.exec(models))),
+    ]
+
+
+def new_window(
+    session: Session, settings: Settings, reason: str, start: datetime | None, now: datetime
+) -> Window:
+    if not reason.strip():
+        raise ModelRankError("A window needs a reason, which readers of the board are shown.")
+    lock(session, "roster")
+    start = start or midnight(now) + timedelta(days=1)
+    # A window that has not begun gives way to a later one with the same start.
+    begun = [window for window in windows.all_windows(session) if window.start <= now]
+    if begun and start <= begun[-1].start:
+        raise ModelRankError(
+            f"The window in force began at {iso(begun[-1].start)}. A new one must start later."
+        )
+    last = windows.all_windows(session)[-1:]
+    if last and start < last[0].start:
+        raise ModelRankError(
+            f"A window is set to begin at {iso(last[0].start)}. A new one cannot start before it."
+        )
+    window = Window(start=start, reason=reason.strip(), rules=rule_digests(settings))
+    if last and start == last[0].start:
+        window.id = last[0].id
+    return session.merge(window)
+
+
+def unknown(kind: str, name: str, known: Sequence[str]) -> ModelRankError:
+    close = get_close_matches(name.lower(), known, n=1)
+    advice = f' Did you mean "{close[0]}"?' if close else ""
+    return ModelRankError(f'No {kind} has the id "{name}".{advice}')

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 from modelrank.agents import groups, prompt
 from modelrank.agents.context import Fleet
 from modelrank.agents.prompt import Brief
+from modelrank.config.settings import Settings
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market.exchange import lock_strategy
@@ -49,7 +50,12 @@ def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:
     if fleet.mandates[strategy.id].algorithm:
         return _brief(session, fleet, strategy, groups.choose_events(waiting, rules.group_size))
     brief = _brief(session, fleet, strategy, groups.choose_group(waiting, rules.group_size))
-    room = prompt.room(fleet.settings.models)
+    return fitted(brief, fleet.settings)
+
+
+def fitted(brief: Brief, settings: Settings) -> Brief:
+    """With only as many markets as every model of the pool can read."""
+    rules, room = settings.wakeup, prompt.room(settings.models)
     fitting = groups.shrink_to_fit(
         list(brief.cards), lambda cards: prompt.fits(replace(brief, cards=cards), rules, room)
     )

@@ -31,11 +31,17 @@ def read_up(fleet: Fleet, plan: Plan) -> tuple[Evidence, Gathered]:
     if not fleet.settings.evidence.max_tokens:
         return [], Gathered()
     if (evidence := _already_answered(fleet, plan)) is None:
-        found = gather.gather(fleet.router, mandate, questions, search=True)
-        best = ranking.rank(found.articles, questions.values(), fleet.clock.now())
-        evidence = _fitted(fleet, plan, _shown(replace(found, articles=best)))
+        evidence = evidence_for(fleet, plan)
         _keep(fleet, plan, evidence)
     return evidence, Gathered()
+
+
+def evidence_for(fleet: Fleet, plan: Plan) -> Evidence:
+    """What a model is given to read: gathered, ranked and cut to fit."""
+    questions = {card.id: card.question for card in plan.brief.cards}
+    found = gather.gather(fleet.router, fleet.mandates[plan.strategy], questions, search=True)
+    best = ranking.rank(found.articles, questions.values(), fleet.clock.now())
+    return _fitted(fleet, plan, _shown(replace(found, articles=best)))
 
 
 def _shown(found: Gathered) -> Evidence:

@@ -83,7 +83,10 @@ def default_id(path: Path) -> str:
 
 
 def read_mandate(path: Path) -> Mandate:
-    text = read_text(path, MAX_BYTES)
+    return parse_mandate(read_text(path, MAX_BYTES), path)
+
+
+def parse_mandate(text: str, path: Path) -> Mandate:
     parts = _FRONT_MATTER.match(text)
     if not parts:
         raise refuse(path, 1, 'must start with front matter between two "---" lines.')

@@ -114,7 +114,8 @@ def _reply(response: Any) -> Reply:
     counted = bool(usage and (usage.prompt_tokens or usage.completion_tokens))
     extras = choice.message.model_dump(exclude_none=True, exclude={"role", "content"})
     return Reply(
-        text=redact(choice.message.content or ""),
+        # Half a surrogate pair could not be quoted back in a request for repair.
+        text=redact(choice.message.content or "").encode(errors="replace").decode(),
         input_tokens=usage.prompt_tokens if usage and counted else None,
         output_tokens=usage.completion_tokens if usage and counted else None,
         cached_tokens=getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", 0)

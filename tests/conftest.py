@@ -37,7 +37,10 @@ def postgres():
 def database_url(request):
     """Runs the test on each database. None stands for the home's own SQLite file."""
     if request.param == "postgresql":
-        return request.getfixturevalue("postgres").new_database()
+        server = request.getfixturevalue("postgres")
+        url = server.new_database()
+        request.addfinalizer(lambda: server.drop_database(url))
+        return url
     return None
 
 

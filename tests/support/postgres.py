@@ -31,9 +31,16 @@ def programs():
     )
 
 
+def scratch():
+    """Memory if there is plenty: each database is hundreds of files, slow to delete from a disk."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 4e9 else None
+
+
 class Postgres:
     def __init__(self):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="modelrank-pg-"))
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="modelrank-pg-", dir=scratch()))
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -53,10 +60,19 @@ class Postgres:
         self._run("pg_ctl", "stop", "-w", "-m", mode)
 
     def new_database(self):
-        server, name = f"postgresql://postgres@127.0.0.1:{self.port}", f"t{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        name = f"t{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _url(self, name):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def __enter__(self):
         return self

@@ -1,0 +1,149 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from modelrank.config.errors import InputError
+from modelrank.feeds import cells
+from modelrank.feeds.records import Verdict
+from modelrank.feeds.tape import read_tape
+from tests.support.home import sighting
+
+HEADER = "id,question,time,price,closes_at,outcome\n"
+CLEAN = HEADER + "a,Rain?,2026-01-02,0.25,2026-01-31,YES\nb,Snow?,2026-01-03,0.5,2026-02-01,0.4\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "t.csv").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return read_tape(tmp_path / "t.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        "My questions,,,\n\n" + CLEAN.replace("\nb", "\n,,,,,\n\nb"),
+        CLEAN.replace(HEADER, "ID, Question, Time, Price, Closes At, Outcome\n").replace(
+            "YES", "yes"
+        ),
+        CLEAN.replace("0.25", "25%").replace("YES", "1"),
+        CLEAN.replace("2026-01-02", "2 Jan 2026").replace("2026-01-03", "1767398400"),
+        CLEAN.replace("2026-01-02", "02/01/2026").replace("2026-01-31", "31/01/2026"),
+        CLEAN.replace("2026-01-02", "1/2/2026 12:00 AM").replace("2026-01-31", "1/31/2026"),
+        CLEAN.replace("2026-01-02", "2026-01-01T19:00:00-05:00"),
+        HEADER + "".join(reversed(CLEAN.splitlines(True)[1:])),
+    ],
+)
+def test_a_tape_as_people_save_it_reads_like_a_clean_one(read, saved):
+    assert read(saved) == read(CLEAN)
+
+
+def test_outcomes_are_known_at_the_close_unless_stated(read):
+    endings = read(CLEAN).endings
+    assert (endings["a"].verdict, endings["b"].verdict) == (Verdict("YES"), Verdict("MKT", 0.4))
+    assert endings["a"].known_at == datetime(2026, 1, 31, tzinfo=UTC)
+
+
+def test_every_fault_is_reported_with_its_line(read):
+    rows = [
+        'a,"Two\nlines?",2026-01-02,65,2026-01-31,',
+        "b,Q?,03/04/2026,0.5,soon,maybe",
+        "c,Q?,2026-01-02,0.5,2026-01-31,YES",
+        "c,Q?,2026-01-02,0.6,2026-01-31,NO",
+        "d,One, two?,2026-01-02,0.5,2026-01-31,NO",
+    ]
+    with pytest.raises(InputError) as raised:
+        read(HEADER + "\n".join(rows))
+    found = [(problem.line, problem.message) for problem in raised.value.problems]
+    expected = [
+        (2, "Write 0.65 or 65%"),
+        (4, "not a date"),
+        (4, "not YES, NO, CANCEL"),
+        (4, "day or the month first"),
+        (6, "another price"),
+        (6, "differs from line 5"),
+        (7, "7 cells under 6"),
+    ]
+    assert [line for line, _ in found] == [line for line, _ in expected]
+    assert all(part in text for (_, text), (_, part) in zip(found, expected, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no column named"),
+        (HEADER, "no rows"),
+        (CLEAN.replace("price", "cost"), ":1: no column named price"),
+        (CLEAN.replace("Snow", "Neig\xe9").encode("latin-1"), ":3: is not UTF-8"),
+        (CLEAN.replace("outcome", "price"), "two columns"),
+        (CLEAN.replace("YES", '"YES'), ":2:"),
+    ],
+)
+def test_a_file_that_is_no_tape_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_recorded_rows_become_calls(user):
+    rows = [
+        sighting("a", model="m", probability=0.7, cost_usd=0.02, wakeup="w"),
+        sighting("b", model="m", probability="30%", cost_usd=0.02, wakeup="w"),
+        sighting("a", 2, model="m", probability="Hold", cost_usd=0.01),
+        sighting("a", 3, model="m", cost_usd=0.03),
+        sighting("a", 4, model="m"),
+        sighting("a", 5, price=0.9),
+    ]
+    user.run("replay", user.tape(rows))
+    calls = [(c["strategy"], c["status"], c["cost_usd"]) for c in user.export("calls")]
+    assert calls == [
+        ("m", "ok", "0.02"),
+        ("m", "hold", "0.01"),
+        ("m", "invalid", "0.03"),
+        ("m", "error", ""),
+    ]
+    assert user.board()["m"]["spend_usd"] == pytest.approx(0.06)
+    assert [market["price"] for market in user.export("markets")] == ["0.9", "0.5"]
+
+
+def test_a_formula_is_exported_as_text_and_read_back_whole(user):
+    user.run("replay", user.tape([sighting(question="=SUM(A1)", model="@m", probability=0.1)]))
+    assert user.export("markets")[0]["question"] == "'=SUM(A1)"
+    assert user.export("bets")[0]["model"] == "'@m"
+    again = read_tape(user.write("again.csv", user.run("export", "tape").out))
+    assert (again.listings[0].question, again.calls[0].model) == ("=SUM(A1)", "@m")
+
+
+@pytest.mark.parametrize(
+    ("text", "comma", "value"),
+    [
+        ("1,234.5", None, 1234.5),
+        ("1.234,5", None, 1234.5),
+        ("1 234", None, 1234),
+        ("0,002", None, 0.002),
+        ("$1.234", None, 1.234),
+        ("1,234", False, 1234),
+        ("1,234", True, 1.234),
+        ("1.234", True, 1234),
+    ],
+)
+def test_numbers_in_either_convention(text, comma, value):
+    assert cells.number(text, decimal_comma=comma) == value
+
+
+@pytest.mark.parametrize("text", ["1,234", "nan", "inf", "1_0", "1.2.3", ""])
+def test_an_ambiguous_or_false_number_is_refused(text):
+    with pytest.raises(ValueError):
+        cells.number(text)
+
+
+@pytest.mark.parametrize("text", ["March 2026", "12:30", "2026-02-30", "2026-01-02 10:00 CST", "5"])
+def test_an_incomplete_or_false_time_is_refused(text):
+    with pytest.raises(ValueError):
+        cells.time(text)

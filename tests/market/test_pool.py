@@ -1,0 +1,45 @@
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from modelrank.market import pool as amm
+from modelrank.market.pool import Pool
+from tests.support.home import real_data
+
+pools = st.builds(Pool.at, st.floats(0.001, 0.999), st.floats(10, 1e5))
+sides = st.sampled_from(["YES", "NO"])
+
+
+def test_all_reference_cases():
+    with real_data("cpmm-cases.csv").open() as file:
+        cases = list(csv.DictReader(file))
+    assert len(cases) == 200
+    for case in cases:
+        side = case.pop("side")
+        c = {name: float(value) for name, value in case.items()}
+        pool, other = Pool(c["yes_pool"], c["no_pool"]), amm.opposite(side)
+        closing = amm.stake_to_close(pool, side, c["sell_shares"])
+        towards = "YES" if c["target_probability"] > pool.price else "NO"
+        found = {
+            "probability": pool.price,
+            "buy_shares": amm.shares_for(pool, side, c["buy_amount"]),
+            "probability_after_buy": amm.after_buying(pool, side, c["buy_amount"]).price,
+            "sale_value": amm.sale_value(pool, side, c["sell_shares"]),
+            "probability_after_sale": amm.after_buying(pool, other, closing).price,
+            "amount_to_target": amm.stake_to_reach(pool, towards, c["target_probability"]),
+        }
+        assert found == pytest.approx({name: c[name] for name in found}, rel=1e-9, abs=1e-9)
+
+
+@given(pools, sides, st.floats(0.01, 1e4))
+def test_buying_keeps_the_product_and_selling_back_returns_the_stake(pool, side, stake):
+    after = amm.after_buying(pool, side, stake)
+    assert after.yes * after.no == pytest.approx(pool.yes * pool.no)
+    assert amm.sale_value(after, side, amm.shares_for(pool, side, stake)) == pytest.approx(stake)
+
+
+@given(pools)
+def test_a_tiny_sale_fetches_the_price(pool):
+    assert amm.sale_value(pool, "YES", 1e-12) / 1e-12 == pytest.approx(pool.price, rel=1e-9)

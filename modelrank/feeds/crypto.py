@@ -15,6 +15,8 @@ from modelrank.feeds.public import Feed, Reply, SourceOff, address_of
 PAGE = 300
 LARGER_PAGES = dict.fromkeys(("binance", "binanceus", "bybit", "gate", "bitstamp", "kucoin"), 1000)
 MAX_CANDLES = 200_000
+# The same API and pairs, for where the exchange itself answers 451.
+IN_THE_US = {"binance": "binanceus"}
 _BLOCKED = 'does not serve this country. Set sources.crypto.exchange, to "binanceus" for one'
 
 
@@ -31,11 +33,12 @@ class Crypto(Feed):
     """Keep one for many requests: it lists the exchange's markets once, and throttles itself."""
 
     def __init__(self, settings: Settings, exchange: str | None = None) -> None:
-        """`exchange` stands in for the configured one, whose `url` then does not apply."""
+        """`exchange` stands in for the configured one, whose `url` serves only its own API."""
         super().__init__()
         service = settings.sources.crypto
         if exchange not in (None, service.exchange):
-            service = service.model_copy(update={"exchange": exchange, "url": None})
+            url = service.url if IN_THE_US.get(service.exchange) == exchange else None
+            service = service.model_copy(update={"exchange": exchange, "url": url})
         self.exchange, self.quote = service.exchange, service.quote
         self._url = address_of(service, "", offline=settings.offline)
         self._ccxt = _ccxt_exchange(self.exchange, throttled=not self._url)

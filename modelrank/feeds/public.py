@@ -11,7 +11,11 @@ from modelrank.feeds.http import Client, SourceError
 
 
 class SourceOff(SourceError):
-    """The settings forbid contacting this source, or lack something that it needs."""
+    """No request to this source will succeed until a setting is changed."""
+
+
+class Disabled(SourceOff):
+    """The user has turned it off or not set it up, so it is no fault."""
 
 
 class Reply(BaseModel):
@@ -54,5 +58,5 @@ class Feed(ExitStack):
 def address_of(service: Service, default_url: str, *, offline: bool) -> str:
     address = service.address(default_url, offline=offline)
     if address is None:
-        raise SourceOff("offline, and it has no url" if service.enabled else "disabled")
+        raise Disabled("offline, and it has no url" if service.enabled else "disabled")
     return address

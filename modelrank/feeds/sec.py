@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field
 
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import SourceError
-from modelrank.feeds.public import Feed, Reply, SourceOff
+from modelrank.feeds.public import Disabled, Feed, Reply
 
 # Where one filing uses several, the first is the total.
 REVENUE_TAGS = (
@@ -100,7 +100,7 @@ class Sec(Feed):
         )
         if service.contact is None:
             self.close()
-            raise SourceOff("the SEC requires a name and e-mail address: set sources.sec.contact")
+            raise Disabled("the SEC requires a name and e-mail address: set sources.sec.contact")
 
     def company(self, ticker_or_cik: str | int) -> Company:
         cik = self.cik(ticker_or_cik) if isinstance(ticker_or_cik, str) else ticker_or_cik

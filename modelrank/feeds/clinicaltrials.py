@@ -1,0 +1,77 @@
+"""Trial records from ClinicalTrials.gov."""
+
+import re
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import AliasPath, BeforeValidator, Field
+
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.public import Feed, Reply
+
+MAX_PAGES = 10
+_FIELDS = "IdentificationModule,StatusModule,LeadSponsorName,Phase,ConditionsModule,HasResults"
+_NUMBER = r"^NCT\d{8}$"
+# A date given as a month stands for its first day.
+_Day = Annotated[date | None, BeforeValidator(lambda v: f"{v}-01" if len(str(v)) == 7 else v)]
+
+
+def _at(module: str, *path: str, **options: Any) -> Any:
+    return Field(validation_alias=AliasPath("protocolSection", f"{module}Module", *path), **options)
+
+
+class Trial(Reply):
+    id: str = _at("identification", "nctId", pattern=_NUMBER)
+    title: str = _at("identification", "briefTitle")
+    sponsor: str = _at("sponsorCollaborators", "leadSponsor", "name", default="")
+    phases: tuple[str, ...] = _at("design", "phases", default=())
+    conditions: tuple[str, ...] = _at("conditions", "conditions", default=())
+    status: str = _at("status", "overallStatus")  # COMPLETED says nothing of success
+    completion: _Day = _at("status", "completionDateStruct", "date", default=None)
+    primary_completion: _Day = _at("status", "primaryCompletionDateStruct", "date", default=None)
+    primary_completion_type: str = _at("status", "primaryCompletionDateStruct", "type", default="")
+    results_posted: _Day = _at("status", "resultsFirstPostDateStruct", "date", default=None)
+    has_results: bool | None = Field(default=None, alias="hasResults")
+
+
+class _Page(Reply):
+    studies: list[Any]
+    token: str | None = Field(default=None, alias="nextPageToken")
+
+
+class ClinicalTrials(Feed):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._http = self.connect(
+            settings.sources.clinicaltrials,
+            "https://clinicaltrials.gov",
+            offline=settings.offline,
+            per_second=0.8,
+        )
+
+    def trial(self, number: str) -> Trial:
+        if not re.fullmatch(_NUMBER, number):
+            raise SourceError(f'"{number}" is not an NCT number', 404)
+        trial = Trial.read(self._http.json(f"/api/v2/studies/{number}"))
+        if trial.id != number:
+            raise SourceError(f"{trial.id} was sent for {number}")
+        return trial
+
+    def phase_three(self, sponsor: str, since: date) -> list[Trial]:
+        """A lead sponsor's trials whose primary completion is, or is planned, on or after a day."""
+        finished = f"AREA[PrimaryCompletionDate]RANGE[{since},MAX]"
+        query = {
+            "query.lead": sponsor,
+            "filter.advanced": f"AREA[Phase]PHASE3 AND {finished}",
+            "fields": _FIELDS,
+            "pageSize": "1000",
+        }
+        trials: list[Trial] = []
+        for _ in range(MAX_PAGES):
+            page = _Page.read(self._http.json("/api/v2/studies", query))
+            trials += map(Trial.read, page.studies)
+            if not page.token:
+                return trials
+            query["pageToken"] = page.token
+        raise SourceError(f'"{sponsor}" has over {MAX_PAGES} pages of trials')

@@ -1,0 +1,73 @@
+"""Documents of the Federal Register."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from pydantic import Field
+
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.public import Feed, Reply
+
+PAGE = 1000
+MAX_PAGES = 10
+PROPOSED, FINAL = "Proposed Rule", "Rule"
+
+
+class Document(Reply):
+    number: str = Field(alias="document_number")
+    title: str
+    type: str
+    published: date = Field(alias="publication_date")
+    url: str = Field(alias="html_url")
+    abstract: str | None = None
+    # Regulation identifier numbers, which follow a rule from its proposal to its final form.
+    rins: tuple[str, ...] = Field(default=(), alias="regulation_id_numbers")
+
+
+class _Page(Reply):
+    count: int
+    results: tuple[Document, ...] = ()  # absent when nothing matches
+    next_page_url: str | None = None
+
+
+class FederalRegister(Feed):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._http = self.connect(
+            settings.sources.federal_register,
+            "https://www.federalregister.gov",
+            offline=settings.offline,
+            per_second=1,
+        )
+
+    def rulemaking(self, agency: str, since: date) -> list[Document]:
+        """An agency's proposed and final rules. `agency` is its name in the Register's links."""
+        return self.documents(
+            {
+                "conditions[agencies][]": agency,
+                "conditions[type][]": ["PRORULE", "RULE"],
+                "conditions[publication_date][gte]": str(since),
+            }
+        )
+
+    def under(self, rin: str) -> list[Document]:
+        """Everything published under one regulation identifier number."""
+        return [
+            d for d in self.documents({"conditions[regulation_id_number]": rin}) if rin in d.rins
+        ]
+
+    def documents(self, conditions: Mapping[str, object]) -> list[Document]:
+        """Every match, oldest first. A part is refused: the rest would seem not to exist."""
+        fields = [field.alias or name for name, field in Document.model_fields.items()]
+        query = {**conditions, "fields[]": fields, "per_page": PAGE, "order": "newest"}
+        found: dict[str, Document] = {}
+        # The reply's own link to the next page is not followed, since it would leave a given url.
+        for number in range(1, MAX_PAGES + 1):
+            page = _Page.read(self._http.json("/api/v1/documents.json", {**query, "page": number}))
+            found.update({document.number: document for document in page.results})
+            if not page.next_page_url or not page.results:
+                break
+        if len(found) < page.count:
+            raise SourceError(f"only {len(found):,} of {page.count:,} documents were sent")
+        return sorted(found.values(), key=lambda document: (document.published, document.number))

@@ -1,0 +1,179 @@
+"""Ladders on the first release of a FRED series' next value."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import count, pairwise
+from statistics import median, mode
+from urllib.parse import quote
+
+from dateutil.relativedelta import relativedelta
+
+from modelrank.config.questions import Series
+from modelrank.feeds.fred import Fred, History
+from modelrank.feeds.http import SourceError
+from modelrank.ledger.tables.questions import Question
+from modelrank.questions import priors
+from modelrank.questions.kind import (
+    DAY,
+    Draft,
+    Finding,
+    Kind,
+    NotYet,
+    Skip,
+    period_of,
+    spelled,
+    start_of,
+)
+
+WEDNESDAY = 2
+# Markets are shut on these whatever the weekday. Other holidays never fall on a Wednesday.
+HOLIDAYS = {(1, 1), (6, 19), (7, 4), (11, 11), (12, 25)}
+MEASURES = {
+    "level": "the value",
+    "change": "the change from the period before",
+    "percent": "the percent change from the period before",
+    "yearly": "the percent change from a year before",
+}
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    step: relativedelta
+    cases: int  # how many past values set the opening prices
+    late: timedelta  # how long after a period's start its value can be expected
+
+    @property
+    def months(self) -> int:
+        return self.step.months
+
+
+DAILY = Rhythm(relativedelta(days=1), 500, 10 * DAY)
+WEEKLY = Rhythm(relativedelta(weeks=1), 156, 10 * DAY)
+MONTHLY = Rhythm(relativedelta(months=1), 48, 75 * DAY)
+QUARTERLY = Rhythm(relativedelta(months=3), 40, 150 * DAY)
+
+
+class FredReleases(Kind):
+    def start(self) -> None:
+        self.feed = self.enter_context(Fred(self.settings))
+        self.series = {f"{x.id} {x.measure}": x for x in self.settings.questions.series}
+
+    def subjects(self) -> list[str]:
+        return list(self.series)
+
+    def draft(self, subject: str) -> Iterator[Draft]:
+        series = self.series[subject]
+        history = self.feed.history(series.id, self.today - relativedelta(years=12))
+        rhythm = _rhythm(history)
+        values = _measured(history, series.measure, rhythm)
+        if not values or max(values) + rhythm.step + 2 * rhythm.late < self.today:
+            raise Skip("the series has no recent value")
+        last = max(values)
+        period, steps = self._next_period(_on_schedule(values, rhythm), series, rhythm)
+        recent = list(values.values())[-rhythm.cases :]
+        model = priors.walk if series.measure in ("level", "yearly") else priors.around_mean
+        wording = f"Will {series.title} for {_named(period, rhythm)} be above {{}}{series.unit}?"
+        yield Draft(
+            subject=series.id,
+            measure=series.measure,
+            period=period,
+            asks=self.ladder(wording, model(recent, steps), series.decimals),
+            rule=f"Resolves on {MEASURES[series.measure]} of the FRED series {series.id} for the "
+            f"observation dated {period}, as first released and rounded to "
+            f"{10**-series.decimals:.{series.decimals}f}. Cancelled if FRED skips that date. For "
+            f"{_named(last, rhythm)} it is {values[last]:,.{series.decimals}f}{series.unit}.",
+            closes_at=start_of(_close(period, series, rhythm)),
+            check_at=start_of(period + (rhythm.step if rhythm.months else DAY)),
+            due_at=start_of(period + rhythm.late),
+            url=f"https://fred.stlouisfed.org/series/{quote(series.id)}",
+            terms={"decimals": series.decimals, "months": rhythm.months},
+        )
+
+    def resolve(self, question: Question) -> Finding:
+        period, terms = period_of(question), question.terms
+        # Read first, so that a value published between the two requests cannot pass for a gap.
+        since = self.feed.history(question.subject, period - relativedelta(months=13))
+        if not since:
+            raise SourceError("the reply holds no values")
+        release = self.feed.first_release(question.subject, period, self.now)
+        evidence = {"series": question.subject, "period": question.period}
+        if release is None:
+            if period not in since and sum(day > period for day in since) >= 2:
+                return Finding("CANCEL", {**evidence, "reason": "FRED skipped this date"})
+            raise NotYet("FRED has not published it")
+        months = 12 if question.measure == "yearly" else terms["months"]
+        if question.measure == "level":
+            value = release.value
+        elif period - relativedelta(months=months) not in release.vintage:
+            raise NotYet("the release lacks the period to compare with")
+        else:
+            read = release.change if question.measure == "change" else release.percent_change
+            value = read(months)
+        facts = {**evidence, "released": str(release.released), "first_release": release.value}
+        # FRED gives the day alone, and trails the source, so the day's start is the safe reading.
+        known_at = start_of(release.released)
+        return Finding(priors.rounded(value, terms["decimals"]), facts, known_at)
+
+    def _next_period(self, last: date, series: Series, rhythm: Rhythm) -> tuple[date, int]:
+        """The first period that leaves time to trade, and how many values away it is."""
+        steps = 0
+        for n in count(1):
+            period = last + n * rhythm.step
+            steps += rhythm is not DAILY or period.weekday() < 5
+            usable = period.weekday() == WEDNESDAY and (period.month, period.day) not in HOLIDAYS
+            in_time = start_of(_close(period, series, rhythm)) > self.earliest_close
+            if in_time and (usable or rhythm is not DAILY):
+                break
+        return period, steps
+
+
+def _on_schedule(values: Mapping[date, float], rhythm: Rhythm) -> date:
+    """The last value's date, or its usual weekday where a holiday moved a weekly one."""
+    last = max(values)
+    if rhythm is not WEEKLY:
+        return last
+    usual = mode(day.weekday() for day in list(values)[-priors.MIN_CASES :])
+    return last + ((usual - last.weekday() + 3) % 7 - 3) * DAY
+
+
+def _close(period: date, series: Series, rhythm: Rhythm) -> date:
+    """FRED lags the markets that it reports, so the period's date counts, not the release's."""
+    if series.closes == "end" and rhythm.months:
+        return period + rhythm.step
+    return period
+
+
+def _rhythm(history: History) -> Rhythm:
+    if len(history) < priors.MIN_CASES:
+        raise Skip("too little history")
+    gap = median((b - a).days for a, b in pairwise(list(history)[-30:]))
+    for rhythm, gaps in (
+        (DAILY, (1, 1)),
+        (WEEKLY, (7, 7)),
+        (MONTHLY, (28, 31)),
+        (QUARTERLY, (90, 92)),
+    ):
+        if gaps[0] <= gap <= gaps[1]:
+            return rhythm
+    raise Skip("not a daily, weekly, monthly or quarterly series")
+
+
+def _measured(history: History, measure: str, rhythm: Rhythm) -> Mapping[date, float]:
+    if measure == "level":
+        return history
+    if not rhythm.months:
+        raise Skip(f'the measure "{measure}" needs a monthly or quarterly series')
+    back = relativedelta(years=1) if measure == "yearly" else rhythm.step
+    pairs = {day: (history[day - back], v) for day, v in history.items() if day - back in history}
+    if measure == "change":
+        return {day: new - old for day, (old, new) in pairs.items()}
+    return {day: 100 * (new - old) / old for day, (old, new) in pairs.items() if old}
+
+
+def _named(period: date, rhythm: Rhythm) -> str:
+    if rhythm is QUARTERLY:
+        return f"Q{(period.month + 2) // 3} {period.year}"
+    if rhythm is MONTHLY:
+        return f"{period:%B %Y}"
+    return f"the week ending {spelled(period)}" if rhythm is WEEKLY else spelled(period)

@@ -1,0 +1,108 @@
+"""Asking several models at once, so that a slow or broken one holds nobody up."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Generic, TypeVar
+
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.router.budget import OverBudget
+from modelrank.router.provider import load_litellm
+from modelrank.router.router import CALLS_PER_PROVIDER, Request
+
+T = TypeVar("T")
+DEFAULT_SIZE = 7
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """What the work returned, or the budget's `refusal`, or neither if it was `late`."""
+
+    request: Request
+    result: T | None = None
+    refusal: OverBudget | None = None
+    late: bool = False
+
+
+def panel_of(settings: Settings, names: Sequence[str]) -> list[ModelSettings]:
+    """The named models of the pool, or else its first seven."""
+    named = [settings.model_named(name) for name in dict.fromkeys(names)]
+    return named or list(settings.models[:DEFAULT_SIZE])
+
+
+def ask_panel(
+    settings: Settings,
+    requests: Sequence[Request],
+    work: Callable[[Request], T],
+    *,
+    per_model: int = 1,
+    seconds: float | None = None,
+) -> Generator[Outcome[T], None, None]:
+    """One outcome for each request, as they come. `work` takes a request through the router.
+
+    Each model goes through its own requests in order, `per_model` at a time. After `seconds`, or
+    once the generator is closed, no more are sent. Those already sent are still billed and stored.
+    """
+    if not requests:
+        return
+    load_litellm()  # before the clock starts
+    deadline = None if seconds is None else time.monotonic() + seconds
+    lanes: dict[str, deque[Request]] = defaultdict(deque)
+    done: SimpleQueue[Outcome[T] | Exception] = SimpleQueue()
+    for request in requests:
+        lanes[request.model.name].append(request)
+    for lane in lanes.values():
+        for _ in range(min(len(lane), _width(settings, lane[0].model, per_model))):
+            arguments = _serve, lane, work, done, deadline
+            Thread(target=copy_context().run, args=arguments, daemon=True).start()
+    waiting = {request.key: request for request in requests}
+    try:
+        with suppress(Empty):
+            while waiting:
+                left = None if deadline is None else max(0.0, deadline - time.monotonic())
+                outcome = done.get(timeout=left)
+                if isinstance(outcome, Exception):
+                    raise outcome
+                del waiting[outcome.request.key]
+                yield outcome
+    finally:
+        for lane in lanes.values():
+            lane.clear()
+    yield from (Outcome(request, late=True) for request in waiting.values())
+
+
+def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
+    """A request that waited at the router's gate would be sent however late it had become."""
+    limits = CALLS_PER_PROVIDER | settings.run.calls_per_provider
+    return min(wanted, limits.get(model.service, wanted))
+
+
+def _serve(
+    lane: deque[Request],
+    work: Callable[[Request], T],
+    done: SimpleQueue[Outcome[T] | Exception],
+    deadline: float | None,
+) -> None:
+    def in_time() -> bool:
+        return deadline is None or time.monotonic() < deadline
+
+    while in_time():
+        try:
+            request = lane.popleft()
+        except IndexError:
+            return
+        outcome: Outcome[T] | Exception
+        try:
+            outcome = Outcome(request, work(request))
+        except OverBudget as refusal:
+            outcome = Outcome(request, refusal=refusal)
+        except Exception as error:
+            outcome = error
+        if in_time():
+            done.put(outcome)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlmodel import Session, col, func, select
+from sqlalchemy.orm.attributes import flag_modified
+from sqlmodel import Session, col, func, insert, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
@@ -13,6 +14,12 @@ from modelrank.ledger.outcomes import yes_value
 from modelrank.ledger.tables import Bet, Market, Payout, Position, Resolution
 from modelrank.market.exchange import lock_strategy
 from modelrank.market.listings import lock_markets
+
+
+class Proposal(NamedTuple):
+    verdict: Verdict
+    evidence: Mapping[str, Any]
+    known_at: datetime | None
 
 
 def propose(
@@ -35,15 +42,28 @@ def propose(
     if (market.outcome, market.resolution_probability) == (verdict.outcome, verdict.probability):
         return False
     was_paid = market.status == "paid"
-    market.status, market.manual = "proposed", manual
-    market.outcome, market.resolution_probability = verdict.outcome, verdict.probability
-    # A correction changes what was known, not when: forecasts made since stay unscored.
-    market.decided_at = min(known_at or market.decided_at or now, now)
-    market.payable_at = now + timedelta(hours=rules.payout_delay_hours)
+    _attach(market, verdict, known_at, now, rules, manual=manual)
     step = _record(session, market, "proposed", now, source, evidence)
     if was_paid:
         _reverse(session, market, step)
     return True
+
+
+def propose_first(
+    session: Session, proposals: Mapping[str, Proposal], now: datetime, rules: Exchange, source: str
+) -> None:
+    """Propose for many markets in a few statements. One that has an outcome is left as it is."""
+    steps = []
+    for market in lock_markets(session, proposals).values():
+        if market.outcome is None:
+            verdict, evidence, known_at = proposals[market.id]
+            _attach(market, verdict, known_at, now, rules, manual=False)
+            # Neighbouring rows share one UPDATE only if it sets the same columns for each.
+            flag_modified(market, "resolution_probability")
+            steps.append(_step(market, "proposed", now, source, evidence))
+    session.flush()
+    if steps:
+        session.exec(insert(Resolution).execution_options(render_nulls=True), params=steps)
 
 
 def reopen(
@@ -117,20 +137,42 @@ def _record(
     source: str,
     evidence: Mapping[str, Any] | None,
 ) -> Resolution:
-    step = Resolution(
-        time=now,
-        market=market.id,
-        kind=kind,
-        outcome=market.outcome,
-        probability=market.resolution_probability,
-        manual=market.manual,
-        known_at=market.decided_at,
-        source=source,
-        evidence=dict(evidence or {}),
-    )
+    step = Resolution(**_step(market, kind, now, source, evidence))
     session.add(step)
     session.flush()
     return step
+
+
+def _step(
+    market: Market, kind: str, now: datetime, source: str, evidence: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    return {
+        "time": now,
+        "market": market.id,
+        "kind": kind,
+        "outcome": market.outcome,
+        "probability": market.resolution_probability,
+        "manual": market.manual,
+        "known_at": market.decided_at,
+        "source": source,
+        "evidence": dict(evidence or {}),
+    }
+
+
+def _attach(
+    market: Market,
+    verdict: Verdict,
+    known_at: datetime | None,
+    now: datetime,
+    rules: Exchange,
+    *,
+    manual: bool,
+) -> None:
+    market.status, market.manual = "proposed", manual
+    market.outcome, market.resolution_probability = verdict.outcome, verdict.probability
+    # A correction changes what was known, not when: forecasts made since stay unscored.
+    market.decided_at = min(known_at or market.decided_at or now, now)
+    market.payable_at = now + timedelta(hours=rules.payout_delay_hours)
 
 
 def _mark_positions(session: Session, market: Market, *, settled: bool) -> list[Position]:

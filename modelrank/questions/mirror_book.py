@@ -79,33 +79,31 @@ class MirrorBook:
             changed = [m for m in markets if _outcome_differs(m, seen[m.id])]
             put_off = [m.id for m in changed if m.status == "paid" and not reverse]
             vetoed = _vetoed(session, changed, seen)
-            for market in changed:
-                if market.id in vetoed:
-                    self.skipped["outcome withdrawn by a person"] += 1
-                elif market.id not in put_off:
-                    self._settle(session, market, seen[market.id])
+            self.skipped.update("outcome withdrawn by a person" for m in changed if m.id in vetoed)
+            left = vetoed.union(put_off)
+            self._settle(session, [m for m in changed if m.id not in left], seen)
             running = [market for market in markets if market.outcome is None]
             self._quote(session, running, seen)
         return put_off
 
-    def _settle(self, session: Session, market: Market, sighting: Sighting) -> None:
-        now, source = self.clock.now(), self.source
-        evidence = {"url": market.url, "seen_at": iso(sighting.time), **sighting.evidence}
-        if sighting.verdict is None:
-            resolution.reopen(session, market.id, now, source=source, evidence=evidence)
-            self.done["withdrawn"] += 1
-            return
-        resolution.propose(
-            session,
-            market.id,
-            sighting.verdict,
-            now,
-            self.rules,
-            source=source,
-            evidence=evidence,
-            known_at=None if market.outcome else sighting.resolved_at,
-        )
-        self.done["proposed"] += 1
+    def _settle(
+        self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
+    ) -> None:
+        """First outcomes go in one batch. Corrections are rare, and go singly."""
+        now, source, first = self.clock.now(), self.source, {}
+        for market in markets:
+            sighting, verdict = seen[market.id], seen[market.id].verdict
+            evidence = {"url": market.url, "seen_at": iso(sighting.time), **sighting.evidence}
+            if verdict is None:
+                resolution.reopen(session, market.id, now, source=source, evidence=evidence)
+            elif market.outcome is None:
+                first[market.id] = resolution.Proposal(verdict, evidence, sighting.resolved_at)
+            else:
+                resolution.propose(
+                    session, market.id, verdict, now, self.rules, source=source, evidence=evidence
+                )
+            self.done["proposed" if verdict else "withdrawn"] += 1
+        resolution.propose_first(session, first, now, self.rules, source)
 
     def _quote(self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]) -> None:
         """A halted market keeps its last traded price: what it shows then may be an outcome."""

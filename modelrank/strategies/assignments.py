@@ -74,7 +74,8 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
 
 def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:
     rungs = rungs_of(session, [market.id for market in markets]) if assigner.algorithms else {}
-    wanted, faults = defaultdict(list), {}
+    wanted: dict[str, list[Match]] = defaultdict(list)
+    faults = {}
     for m in markets:
         shown = algorithm.Market(
             m.id, m.question, m.price, m.description, m.group, m.closes_at, rung=rungs.get(m.id)

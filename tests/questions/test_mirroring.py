@@ -296,3 +296,11 @@ def test_many_markets_take_few_requests_and_statements(world, mirror, name):
     assert (synced.done["followed"], synced.done["halted"]) == (count, len(markets[::3]))
     assert len(m.copy.requests) <= 2 * count / 100 + 2
     assert len(statements) < count / 25
+
+    del statements[:], m.copy.requests[:]
+    for n, market in enumerate(markets):
+        m.copy.resolve(market.id, ("YES", "NO", 0.5)[n % 3])
+    assert m.sync().done["proposed"] == count
+    assert len(m.copy.requests) <= count / 100 + 2
+    assert len(statements) < count / 25
+    assert world.faults() == []

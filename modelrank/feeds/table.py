@@ -113,14 +113,14 @@ def read_table(
         header = next(reader)
         line += 1
         for record in reader:
-            _add_record(table, line, record, header)
+            add_record(table, line, record, header)
             line = header_line + reader.line_num
     except csv.Error as error:
         table.problems.append(Problem(path, line, f"{error}. Look for a quote left open."))
     return table
 
 
-def _add_record(table: Table, line: int, record: list[str], header: list[str]) -> None:
+def add_record(table: Table, line: int, record: list[str], header: list[str]) -> None:
     if record == header or not "".join(record).strip():
         return
     if "".join(record[len(header) :]).strip():

@@ -1,0 +1,167 @@
+"""The price grid, as the terminal shows it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from modelrank.cli.shared import dollars, figure, show, show_table, tell
+
+if TYPE_CHECKING:
+    from modelrank.grid.outlook import Reading
+    from modelrank.grid.questions import QuestionRecord
+    from modelrank.grid.rates import Rate
+    from modelrank.grid.report import CalibrationReport, Report
+    from modelrank.grid.standings import References, Standing
+
+PERCENT, POINTS = ".1%", "+.1f"
+
+
+def rate(found: "Rate", form: str = PERCENT, *, n: bool = True) -> str:
+    """Such as "52.1% (48.0 to 56.2) n=600"."""
+    if found.value is None:
+        return "n/a"
+    ends = " to ".join(format(end, form).rstrip("%") for end in found.interval or ())
+    return f"{found.value:{form}} ({ends})" + f" n={found.n:,}" * n
+
+
+def print_heading(report: "Report") -> None:
+    since = f"from {report.start:%Y-%m-%d %H:%M} " if report.start else ""
+    subject, replay = report.instrument or "All instruments", ", in a replay" * report.replay
+    show(f"{subject}: calls due {since}up to {report.end:%Y-%m-%d %H:%M} UTC{replay}.")
+    show()
+    for line in report.waiting:
+        tell(line)
+
+
+def print_standings(
+    models: Sequence["Standing"], references: "References", bank: dict[str, float]
+) -> None:
+    if not models:
+        show("No call has fallen due yet.")
+        return
+    rows: list[list[object]] = [
+        [row.model, f"{row.accuracy.n:,}", rate(row.accuracy, n=False), *_money(row, bank)]
+        for row in models
+    ]
+    for name, found in (
+        ("(always long)", references.always_long),
+        ("(coin flip)", references.coin_flip),
+    ):
+        rows.append([name, f"{found.n:,}", rate(found, n=False), "", "", "", ""])
+    show_table(("Model", "n", "Accuracy (95%)", "Profit", "Bank", "Spend", "Hits/$"), rows)
+    show()
+    show_table(
+        ("Model", "Gap in points (95%)", "Brier", "Stop won tie", "Sideways", "Invalid", "Absent"),
+        (
+            [
+                row.model,
+                rate(row.calibration_gap, POINTS),
+                figure(row.brier.value, ".3f"),
+                *_counts(row),
+            ]
+            for row in models
+        ),
+    )
+
+
+def _money(row: "Standing", bank: dict[str, float]) -> list[str]:
+    return [
+        f"{row.profit:+,.2f}",
+        f"{bank[row.model]:,.2f}",
+        dollars(row.spend_usd),
+        figure(row.hits_per_usd.value),
+    ]
+
+
+def _counts(row: "Standing") -> list[str]:
+    return [f"{count:,}" for count in (row.both_touched, row.sideways, row.invalid, row.absent)]
+
+
+def print_outlook(report: "Report") -> None:
+    headings = "Cell", "Mood", "Council", "Slot", "n", "Sentiment", "Consensus", "Move"
+    rows = ([f"{c.horizon} on {c.timeframe}", *_reading(c.outlook)] for c in report.cells)
+    show_table((*headings, "Conviction", "Disagreement"), rows, left=4)
+
+
+def _reading(reading: "Reading | None") -> list[str]:
+    if reading is None:
+        return ["no votes", "", "", "0"]
+    move = "n/a" if reading.expected_move is None else f"{reading.expected_move:,.2f}%"
+    return [
+        *(reading.mood, reading.smart_consensus, f"{reading.slot:%m-%d %H:%M}", str(reading.n)),
+        *(f"{reading.sentiment:+.0f}", f"{reading.consensus:.0f}", move),
+        *(f"{reading.conviction:.0f}", f"{reading.disagreement:.0f}"),
+    ]
+
+
+def print_cells(report: "Report") -> None:
+    rows = (
+        [f"{c.horizon} on {c.timeframe}", rate(c.accuracy), *map(rate, vars(c.references).values())]
+        for c in report.cells
+    )
+    show_table(("Cell", "The panel (95%)", "Always long", "Coin flip"), rows)
+
+
+def print_council(report: "Report") -> None:
+    rows = []
+    for cell in report.cells:
+        council = cell.council
+        name, spread = f"{cell.horizon} on {cell.timeframe}", rate(council.spread, POINTS, n=False)
+        rows += [
+            [name, "Smart Consensus", rate(council.smart), spread, council.settled_days],
+            ["", "Simple majority", rate(council.majority)],
+            ["", f"Best: {council.best_model or 'n/a'}", rate(council.best)],
+        ]
+    show_table(("Cell", "Who", "Accuracy (95%)", "Spread to best", "Settled days"), rows, left=2)
+
+
+def print_calibration(found: "CalibrationReport") -> None:
+    subjects = [found.panel, *found.models, *found.instruments]
+    show_table(
+        ("", "Gap in points (95%)", "Discrimination", "Brier"),
+        (
+            [s.name, rate(s.gap, POINTS), rate(s.discrimination, POINTS), rate(s.brier, ".3f")]
+            for s in subjects
+        ),
+    )
+    show()
+    parts = ([s.name, *(f"{x:.4f}" for x in vars(s.parts).values())] for s in subjects if s.parts)
+    show_table(("Brier score of", "Reliability", "Resolution", "Uncertainty", "Remainder"), parts)
+    show()
+    rows = []
+    for subject in subjects:
+        bins = [("below 50", None, subject.below_50)]
+        bins += [(f"{b.low} to {b.high}", b.confidence, b.accuracy) for b in subject.buckets]  # type: ignore[misc]
+        rows += [
+            [subject.name, label, figure(said, ".1f"), rate(came)]
+            for label, said, came in bins
+            if came.n
+        ]
+    show_table(("", "Confidence", "Mean", "Accuracy (95%)"), rows, left=2)
+
+
+def print_question(question: "QuestionRecord") -> None:
+    show(
+        f"Question {question.id}: {question.instrument}, {question.horizon} on {question.timeframe}"
+    )
+    show(f"\n{question.payload}")
+    for answer in question.answers:
+        outcome = answer["error"] or answer["state"]
+        if answer["exit"]:
+            outcome = f"{'hit' if answer['hit'] else 'miss'}; closed at {answer['exit']}"
+            outcome += f" for {answer['profit']:+,.2f}"
+        show(f"\n--- {answer['model']} ({answer['status']}: {outcome})")
+        if answer["reply"] is not None:
+            show(answer["reply"])
+
+
+def print_board(report: "Report") -> None:
+    print_standings(report.models, report.references, report.banks)
+    if report.open_forecasts:
+        show(f"\nForecasts still open: {report.open_forecasts:,}.")
+
+
+def print_all(report: "Report") -> None:
+    print_heading(report)
+    print_outlook(report)
+    show()
+    print_board(report)

@@ -1,0 +1,1 @@
+"""The price grid: every model calls the same crypto charts."""

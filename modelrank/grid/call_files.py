@@ -1,0 +1,127 @@
+"""A file of recorded calls. An invalid answer is kept and named; a faulty row is refused."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from modelrank.config.files import refuse
+from modelrank.config.grid import instrument_name
+from modelrank.feeds.columns import Columns, Parsed, read_columns
+from modelrank.grid.calls import ABSENT, INVALID, OK, SIDES, Calls, Flags
+from modelrank.grid.cells import CELL_LIST, CELLS, HORIZONS, TIMEFRAMES, span_number
+from modelrank.stats.scores import Floats, Ints
+
+COLUMNS = (
+    *("model", "instrument", "horizon", "timeframe", "slot"),
+    *("side", "confidence", "take_profit_pct", "stop_loss_pct"),
+)
+MAX_NAMES = 1000
+INVALID_NAMED = 10
+Faults = list[tuple[Flags, Callable[[int], str]]]
+
+
+def read_calls(path: Path) -> tuple[Calls, list[str]]:
+    """The calls, and remarks on those that will not be scored."""
+    table = read_columns(path, COLUMNS, ("cost_usd", "status"))
+    models, model = _names(table, "model", str)
+    instruments, instrument = _names(table, "instrument", instrument_name)
+    cell, slot = _cells(table), table.need(table.seconds("slot"))
+    table.check()
+    if not len(slot):
+        raise refuse(path, table.header_line, "there are no calls under this header.")
+    side, numbers, faults = _answers(table)
+    status = np.where(np.any([bad for bad, _ in faults], axis=0), INVALID, OK)
+    if "status" in table.texts:
+        absent = table.read("status", lambda text: text.lower() == "absent").values
+        status[absent > 0] = ABSENT
+    cost = table.numbers("cost_usd").values if "cost_usd" in table.texts else slot * np.nan
+    calls = Calls(models, instruments, model, instrument, cell, slot, status, side, *numbers, cost)
+    remarks = _name_invalid(table, status == INVALID, faults)
+    if 0 < calls.confidence[status == OK].max(initial=0) <= 1:
+        remarks.append(f"{path}: no confidence is above 1. It is read as 0 to 100, not 0 to 1.")
+    return _without_repeats(table, calls, remarks), remarks
+
+
+def _names(table: Columns, column: str, tidy: Callable[[str], str]) -> tuple[tuple[str, ...], Ints]:
+    names: dict[str, int] = {}
+    places = table.need(table.read(column, lambda text: names.setdefault(tidy(text), len(names))))
+    if len(names) > MAX_NAMES:
+        raise refuse(table.path, None, f"names over the limit of {MAX_NAMES:,} {column}s.")
+    return tuple(names), places
+
+
+def _cells(table: Columns) -> Ints:
+    places = np.full((len(HORIZONS), len(TIMEFRAMES)), -1)
+    for place, cell in enumerate(CELLS):
+        places[span_number(cell.horizon), span_number(cell.timeframe)] = place
+    horizon, timeframe = table.read("horizon", span_number), table.read("timeframe", span_number)
+    found: Ints = places[table.need(horizon), table.need(timeframe)]
+    table.complain(
+        (found < 0) & ~horizon.bad & ~timeframe.bad,
+        lambda row: (
+            f"{table.text('horizon', row)} on {table.text('timeframe', row)} is not a cell. "
+            f"The cells are {CELL_LIST}."
+        ),
+    )
+    return found
+
+
+def _side(text: str) -> int:
+    if text.lower() not in SIDES:
+        raise ValueError(f'"{text:.40}" is not long, short or sideways.')
+    return SIDES[text.lower()]
+
+
+def _answers(table: Columns) -> tuple[Ints, tuple[Floats, Floats, Floats], Faults]:
+    side = table.read("side", _side)
+    confidence, target, stop = (_percents(table, name) for name in COLUMNS[-3:])
+    trades, stated = side.values != 0, confidence.values
+    faults: Faults = [
+        (side.bad, side.why),
+        (confidence.bad, confidence.why),
+        ((stated < 0) | (stated > 100), lambda _: "confidence is not from 0 to 100."),
+        (trades & ~(target.values > 0), lambda _: "take_profit_pct is not a number above zero."),
+        (trades & ~(stop.values > 0), lambda _: "stop_loss_pct is not a number above zero."),
+    ]
+    distances = np.where(trades, target.values, np.nan), np.where(trades, stop.values, np.nan)
+    return side.values, (stated, *distances), faults
+
+
+def _percents(table: Columns, column: str) -> Parsed:
+    """A number that could be read in two ways is the file's fault, and not the model's."""
+    parsed = table.numbers(column, "%")
+    unclear = np.zeros(len(parsed.bad), bool)
+    if any("," in text for text in table.texts[column]):
+        rows = np.flatnonzero(parsed.bad)
+        unclear[rows] = ["is ambiguous" in parsed.why(row) for row in rows.tolist()]
+    table.complain(unclear, parsed.why)
+    return parsed
+
+
+def _name_invalid(table: Columns, invalid: Flags, faults: Faults) -> list[str]:
+    rows, remarks = np.flatnonzero(invalid).tolist(), []
+    for row in rows[:INVALID_NAMED]:
+        why = next(why(row) for bad, why in faults if bad[row])
+        remarks.append(f"{table.path}:{table.lines[row]}: invalid answer, not scored: {why}")
+    if len(rows) > INVALID_NAMED:
+        remarks.append(f"{table.path}: {len(rows) - INVALID_NAMED:,} more invalid answers.")
+    return remarks
+
+
+def _without_repeats(table: Columns, calls: Calls, remarks: list[str]) -> Calls:
+    identity = calls.question * len(calls.models) + calls.model
+    _, first, place = np.unique(identity, return_index=True, return_inverse=True)
+    if len(first) < len(calls):
+        answers = calls.status, calls.side, calls.confidence, calls.take_profit, calls.stop_loss
+        table.complain(
+            np.any([np.abs(column - column[first[place]]) > 0 for column in answers], axis=0),
+            lambda row: (
+                f"line {table.lines[first[place[row]]]} has another answer from this model for "
+                "the same instrument, cell and slot. Remove one."
+            ),
+        )
+        remarks.append(f"{table.path}: {len(calls) - len(first):,} repeated rows count once.")
+        calls = calls[np.sort(first)]
+    table.check()
+    return calls

@@ -1,0 +1,76 @@
+"""Calls as columns, so that a year of them is scored in one pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelrank.grid.cells import CELL_SECONDS, CELLS
+from modelrank.stats.scores import Floats, Ints
+
+Flags = NDArray[np.bool_]
+SIDES = {"long": 1, "sideways": 0, "short": -1}
+SIDE_NAMES = {vote: name for name, vote in SIDES.items()}
+STATUSES = ("ok", "invalid", "absent")
+OK, INVALID, ABSENT = range(3)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One row for each time that a model was asked.
+
+    `model`, `instrument`, `cell` and `status` are places in `models`, `instruments`, CELLS and
+    STATUSES. Distances are in percent. A cost that is not known is NaN.
+    """
+
+    models: tuple[str, ...]
+    instruments: tuple[str, ...]
+    model: Ints
+    instrument: Ints
+    cell: Ints
+    slot: Ints
+    status: Ints
+    side: Ints
+    confidence: Floats
+    take_profit: Floats
+    stop_loss: Floats
+    cost: Floats
+
+    def __len__(self) -> int:
+        return len(self.slot)
+
+    def __getitem__(self, rows: Any) -> Self:
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Any]:
+        found = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: column for name, column in found.items() if isinstance(column, np.ndarray)}
+
+    def split(self, keys: Ints) -> Iterator[tuple[int, Self]]:
+        """The calls that share each key, lowest key first."""
+        return ((key, self[rows]) for key, rows in groups(keys))
+
+    @cached_property
+    def horizon(self) -> Ints:
+        return CELL_SECONDS[self.cell]
+
+    @cached_property
+    def expiry(self) -> Ints:
+        return self.slot + self.horizon
+
+    @cached_property
+    def question(self) -> Ints:
+        """The same number for calls on the same instrument, cell and slot."""
+        return (self.slot * len(CELLS) + self.cell) * len(self.instruments) + self.instrument
+
+
+def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct key with its rows, in their order."""
+    order = np.argsort(keys, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(rows):
+            yield int(keys[rows[0]]), rows

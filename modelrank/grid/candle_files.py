@@ -1,0 +1,181 @@
+"""A folder of candle files. What is wrong with them is named, and nothing is filled in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from modelrank.config.errors import InputError, Problem
+from modelrank.config.files import refuse
+from modelrank.config.grid import instrument_name
+from modelrank.feeds.columns import MAX_PROBLEMS, Columns, read_columns
+from modelrank.grid import cells
+from modelrank.grid.candles import CLOSE, HIGH, LOW, OPEN, Prices, Series
+from modelrank.stats.scores import Floats, Ints
+
+PRICES = ("open", "high", "low", "close")
+TIMES = ("open_time", "timestamp", "unix", "unix_timestamp", "datetime", "date", "time")
+GAPS_NAMED = 5
+_NAME = re.compile(
+    r"(?<![a-z0-9])([a-z0-9]{1,20}(?:[-_ ](?:usdt|usdc|usd))?)[-_ .]"
+    r"([1-9]\d?(?:min|m|h)|1(?:d|w|mo))(?![a-z0-9])",
+    re.IGNORECASE,
+)
+_BARE_ROW = re.compile(r'\s*"?(?:\d{10,16}|\d{4}-\d\d-\d\d[^,;\t|]*?)"?([,;\t|])')
+
+
+@dataclass
+class CandleFolder:
+    """`remarks` name what is missing or was left out."""
+
+    prices: dict[str, Prices] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    lines: Ints
+    series: Series
+
+
+def read_candles(
+    path: Path, wanted: Collection[str], now: int, beside: Path | None = None
+) -> CandleFolder:
+    """The `wanted` instruments from a folder or a file. `beside` is known to hold no candles."""
+    folder, problems = CandleFolder(), []
+    files: dict[tuple[str, str], list[_File]] = defaultdict(list)
+    for file, instrument, timeframe in _listed(path, beside, folder.remarks):
+        try:
+            if instrument in wanted:
+                read = _read(file, instrument, timeframe, folder.remarks)
+                files[instrument, timeframe].append(_finished(read, now, folder.remarks))
+        except InputError as error:
+            problems += error.problems
+    for (instrument, timeframe), parts in files.items():
+        series = _merged(parts, problems)
+        if len(series):
+            folder.prices.setdefault(instrument, Prices({})).supplied[timeframe] = series
+            folder.remarks += name_gaps(instrument, series)
+    if problems:
+        raise InputError(problems)
+    return folder
+
+
+def name_gaps(instrument: str, series: Series) -> list[str]:
+    gaps, name = series.gaps(), f"{instrument} {series.timeframe}"
+    named = [
+        f"{name}: a gap of {count:,} missing candle{'s' * (count > 1)} from {cells.stamp(start)}."
+        for start, count in gaps[:GAPS_NAMED]
+    ]
+    return named + [f"{name}: {len(gaps) - GAPS_NAMED:,} more gaps."] * (len(gaps) > GAPS_NAMED)
+
+
+def _listed(path: Path, beside: Path | None, remarks: list[str]) -> list[tuple[Path, str, str]]:
+    if not path.exists():
+        raise refuse(path, None, "there is no such folder of candles.")
+    found = []
+    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+        is_table = file.suffix.lower() in (".csv", ".tsv", ".txt") and file.name[0] != "."
+        if not is_table or (beside and file.resolve() == beside.resolve()):
+            continue
+        if (named := _NAME.search(file.stem)) and (timeframe := _timeframe(named[2])):
+            found.append((file, instrument_name(named[1]), timeframe))
+        else:
+            remarks.append(f"{file}: skipped, since it is not named like BTCUSDT_1h.csv.")
+    if not found:
+        raise refuse(path, None, "holds no candle file. Name each like BTCUSDT_1h.csv.")
+    return found
+
+
+def _timeframe(text: str) -> str | None:
+    """Minutes or hours must divide the day. "1M" and "1mo" are months; "1m" is minutes."""
+    if text == cells.MONTH or text.lower() == "1mo":
+        return cells.MONTH
+    name = text.lower().removesuffix("in")
+    name = {"60m": "1h", "24h": "1d"}.get(name, name)
+    return name if name == "1w" or cells.DAY % cells.length(name) == 0 else None
+
+
+def _binance_header(start: str) -> str | None:
+    """Binance's dumps, and ccxt's rows, have these columns and no header."""
+    if not (row := _BARE_ROW.match(start)) or re.search(r"(?i)\bclose\b", start):
+        return None
+    width = start.strip().partition("\n")[0].count(row[1]) + 1
+    return row[1].join(["open_time", *PRICES, "volume", *["unused"] * (width - 6)])
+
+
+def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _File:
+    volumes = "volume", f"volume_{instrument.lower()}", "vol"
+    table = read_columns(path, PRICES, TIMES + volumes, missing_header=_binance_header)
+    when = next((name for name in TIMES if name in table.texts), None)
+    if when is None:
+        raise refuse(path, table.header_line, "no column named timestamp, open_time or date.")
+    time = table.need(table.seconds(when))
+    columns = [table.need(table.numbers(name)) for name in PRICES]
+    volume = np.full(len(time), np.nan)
+    if name := next((name for name in volumes if name in table.texts), None):
+        volume = table.numbers(name).values
+    table.check()
+    values = np.column_stack([*columns, volume])
+    _check(table, timeframe, time, values)
+    ends = values[:, [OPEN, CLOSE]]
+    astray = (ends.max(axis=1) > values[:, HIGH]) | (ends.min(axis=1) < values[:, LOW])
+    if astray.any():
+        remarks.append(
+            f"{path}:{table.lines[astray][0]}: the open or close lies outside the high and low "
+            f"({astray.sum():,} in this file). Such candles are used as they stand."
+        )
+    return _File(path, table.lines, Series(timeframe, time, values))
+
+
+def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
+    table.complain(
+        values[:, HIGH] < values[:, LOW],
+        lambda row: f"high {table.text('high', row)} is below low {table.text('low', row)}.",
+    )
+    table.complain(values[:, : CLOSE + 1].min(axis=1) <= 0, lambda _: "a price is not above zero.")
+    table.complain(
+        cells.opening(timeframe, cells.number(timeframe, time)) != time,
+        lambda row: (
+            f"no {timeframe} candle opens at {cells.stamp(time[row])}. Stamp each candle at its "
+            "open, in UTC, and check the timeframe in the file's name."
+        ),
+    )
+    table.check()
+
+
+def _finished(file: _File, now: int, remarks: list[str]) -> _File:
+    """Without candles that have yet to close, or that were still open when the file was saved."""
+    series, saved = file.series, file.path.stat().st_mtime
+    last = series.time == series.time.max(initial=0)
+    unfinished = (series.end > now) | (last & (series.time <= saved) & (saved < series.end))
+    if unfinished.any():
+        first = np.flatnonzero(unfinished)[np.argmin(series.time[unfinished])]
+        later = f", as are {unfinished.sum() - 1:,} after it" * (unfinished.sum() > 1)
+        remarks.append(
+            f"{file.path}:{file.lines[first]}: the candle of {cells.stamp(series.time[first])} "
+            f"is unfinished and is left out{later}."
+        )
+    return _File(file.path, file.lines[~unfinished], series[~unfinished])
+
+
+def _merged(files: list[_File], problems: list[Problem]) -> Series:
+    """In order of time. A row that only repeats another counts once."""
+    time = np.concatenate([file.series.time for file in files])
+    values = np.concatenate([file.series.values for file in files])
+    lines = np.concatenate([file.lines for file in files])
+    source = np.repeat(np.arange(len(files)), [len(file.lines) for file in files])
+    distinct, first, place = np.unique(time, return_index=True, return_inverse=True)
+    differs = (np.abs(values - values[first[place]]) > 0).any(axis=1)
+    for row in np.flatnonzero(differs)[:MAX_PROBLEMS]:
+        other = first[place[row]]
+        message = (
+            f"the candle of {cells.stamp(time[row])} conflicts with its duplicate at "
+            f"{files[source[other]].path.name}:{lines[other]}. Remove one."
+        )
+        problems.append(Problem(files[source[row]].path, int(lines[row]), message))
+    return Series(files[0].series.timeframe, distinct, values[first])

@@ -1,0 +1,103 @@
+"""Candles as arrays, and the coarser charts that they make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modelrank.grid import cells
+from modelrank.stats.scores import Floats, Ints
+
+OPEN, HIGH, LOW, CLOSE, VOLUME = range(5)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Closed candles, oldest first, each stamped at its open. An unknown volume is NaN."""
+
+    timeframe: str
+    time: Ints
+    values: Floats  # a row of open, high, low, close and volume for each candle
+
+    @classmethod
+    def of(cls, timeframe: str, rows: Sequence[Sequence[float | None]]) -> "Series":
+        """From rows of time, open, high, low, close and volume, in order."""
+        table = np.array(rows, float).reshape(-1, 6)
+        return cls(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Any) -> "Series":
+        return Series(self.timeframe, self.time[rows], self.values[rows])
+
+    @cached_property
+    def numbers(self) -> Ints:
+        return cells.number(self.timeframe, self.time)
+
+    @cached_property
+    def end(self) -> Ints:
+        return cells.opening(self.timeframe, self.numbers + 1)
+
+    def ending_at(self, times: Ints) -> Ints:
+        """The row of the candle that ends at each time, or −1."""
+        if not len(self):
+            return np.full(len(times), -1)
+        rows = np.minimum(np.searchsorted(self.end, times), len(self) - 1)
+        return np.where(self.end[rows] == times, rows, -1)
+
+    def closed_by(self, time: int, count: int) -> "Series":
+        """Those that there are of the last `count` candles to close by `time`."""
+        forming = int(cells.number(self.timeframe, time))
+        return self[slice(*np.searchsorted(self.numbers, [forming - count, forming]))]
+
+    def gaps(self) -> list[tuple[int, int]]:
+        """When each run of missing candles begins, and how many it lacks."""
+        missing = np.diff(self.numbers) - 1
+        return [(int(self.end[row]), int(missing[row])) for row in np.flatnonzero(missing)]
+
+
+def resample(fine: Series, timeframe: str) -> Series:
+    """Only whole candles: one that lacks any of its parts is left out."""
+    if not len(fine):
+        return Series.of(timeframe, [])
+    numbers = cells.number(timeframe, fine.time)
+    first = np.flatnonzero(np.r_[True, np.diff(numbers) > 0])
+    last = np.r_[first[1:], len(fine)] - 1
+    start, end = (cells.opening(timeframe, numbers[first] + step) for step in (0, 1))
+    whole = (fine.time[first] == start) & (fine.end[last] == end)
+    whole &= fine.numbers[last] - fine.numbers[first] == last - first
+    values = (
+        fine.values[first, OPEN],
+        np.maximum.reduceat(fine.values[:, HIGH], first),
+        np.minimum.reduceat(fine.values[:, LOW], first),
+        fine.values[last, CLOSE],
+        np.add.reduceat(fine.values[:, VOLUME], first),
+    )
+    return Series(timeframe, start, np.column_stack(values))[whole]
+
+
+@dataclass
+class Prices:
+    """All the candles of one instrument, by timeframe."""
+
+    supplied: dict[str, Series]
+    _charts: dict[str, Series] = field(default_factory=dict)
+
+    @property
+    def finest(self) -> Series:
+        return self.supplied[min(self.supplied, key=cells.length)]
+
+    def chart(self, timeframe: str) -> Series:
+        """The supplied candles of that timeframe, and resampled ones where there are none."""
+        if timeframe not in self._charts:
+            usable = [t for t in self.supplied if cells.length(t) <= cells.length(timeframe)]
+            usable.sort(key=cells.length, reverse=True)
+            parts = [Series.of(timeframe, [])]
+            parts += [resample(self.supplied[t], timeframe) for t in usable]
+            time, first = np.unique(np.concatenate([p.time for p in parts]), return_index=True)
+            values = np.concatenate([part.values for part in parts])[first]
+            self._charts[timeframe] = Series(timeframe, time, values)
+        return self._charts[timeframe]

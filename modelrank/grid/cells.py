@@ -1,0 +1,92 @@
+"""The nine cells, and the calendar of their charts. Times here are seconds since 1970, in UTC."""
+
+import re
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelrank.config.clock import iso
+from modelrank.config.grid import SlotHours
+from modelrank.stats.scores import Ints
+
+HOUR, DAY = 3600, 86_400
+HORIZONS = {"1H": HOUR, "4H": 4 * HOUR, "1D": DAY, "1W": 7 * DAY, "1M": 30 * DAY}
+TIMEFRAMES = ("1h", "4h", "1d", "1w", "1M")
+MONTH = "1M"
+_UNITS = {"m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY, "M": 31 * DAY}
+_FIRST_MONDAY = 4 * DAY
+
+
+class Cell(NamedTuple):
+    horizon: str
+    timeframe: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.horizon}-{self.timeframe}"
+
+    @property
+    def seconds(self) -> int:
+        return HORIZONS[self.horizon]
+
+
+CELLS = (
+    Cell("1H", "1h"),
+    Cell("4H", "4h"),
+    Cell("4H", "1h"),
+    Cell("1D", "1d"),
+    Cell("1D", "4h"),
+    Cell("1W", "1w"),
+    Cell("1W", "1d"),
+    Cell("1M", "1M"),
+    Cell("1M", "1w"),
+)
+"""The ledger stores a cell as its place here, so the order never changes."""
+CELL_SECONDS = np.array([cell.seconds for cell in CELLS])
+CELL_LIST = ", ".join(f"{cell.horizon} on {cell.timeframe}" for cell in CELLS)
+
+
+def cadence(cell: Cell, hours: SlotHours) -> int:
+    """Seconds between the cell's slots."""
+    every = hours.hour, hours.four_hours, hours.day, hours.week, hours.month
+    return every[list(HORIZONS).index(cell.horizon)] * HOUR
+
+
+def span_number(text: str) -> int:
+    """The place in HORIZONS and TIMEFRAMES. Neither has minutes, so "1m" is the month."""
+    name = re.sub(r"\s", "", text).upper()
+    name = {"24H": "1D", "7D": "1W", "30D": "1M", "1MO": "1M"}.get(name, name)
+    if name not in HORIZONS:
+        raise ValueError(f'"{text:.40}" is not one of {", ".join(HORIZONS)}.')
+    return list(HORIZONS).index(name)
+
+
+def length(timeframe: str) -> int:
+    """Of one candle; for months, of the longest."""
+    return int(timeframe[:-1]) * _UNITS[timeframe[-1]]
+
+
+def number(timeframe: str, times: ArrayLike) -> Ints:
+    """Which candle holds each time, counted from 1970. Weeks begin on Monday."""
+    seconds = np.asarray(times, np.int64)
+    if timeframe == MONTH:
+        return seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+    return (seconds - _FIRST_MONDAY * (timeframe == "1w")) // length(timeframe)
+
+
+def opening(timeframe: str, numbers: ArrayLike) -> Ints:
+    """When each of those candles opens."""
+    counted = np.asarray(numbers, np.int64)
+    if timeframe == MONTH:
+        return counted.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+    return counted * length(timeframe) + _FIRST_MONDAY * (timeframe == "1w")
+
+
+def moment(seconds: float | np.integer) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+def stamp(seconds: float | np.integer) -> str:
+    return iso(moment(seconds))

@@ -1,0 +1,42 @@
+"""What the grid is likely to cost, before anything is sent."""
+
+from dataclasses import dataclass
+
+from modelrank.config.grid import Grid
+from modelrank.config.settings import Settings
+from modelrank.grid.asking import grid_panel, too_long
+from modelrank.grid.cells import CELLS, DAY, cadence
+from modelrank.grid.payload import WORDING
+from modelrank.router.prices import budget_price
+
+ANSWER_TOKENS = 60
+CHARACTERS_PER_TOKEN = 2  # a chart is mostly digits
+_USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Reasoning tokens are not counted. `unpriced` models are counted at the budget's stand-in."""
+
+    calls: float
+    usd: float
+    unpriced: list[str]
+    warnings: list[str]
+
+
+def questions_per_day(rules: Grid) -> float:
+    return len(rules.instruments) * sum(DAY / cadence(cell, rules.slot_hours) for cell in CELLS)
+
+
+def estimate(settings: Settings, questions: float) -> Estimate:
+    panel, text = grid_panel(settings), WORDING + _USUAL_ROW * settings.grid.chart_candles
+    prices = {model.name: budget_price(model, settings) for model in panel}
+    usd = sum(
+        price.of(len(text) / CHARACTERS_PER_TOKEN, ANSWER_TOKENS) for price in prices.values()
+    )
+    return Estimate(
+        questions * len(panel),
+        questions * usd,
+        [name for name, price in prices.items() if price.source == "unpriced"],
+        [f"{m.name}: {problem}." for m in panel if (problem := too_long(text, m))],
+    )

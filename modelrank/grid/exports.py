@@ -1,0 +1,128 @@
+"""The grid's tables, for CSV. `calls` can be given to `grid score`."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelrank.grid.call_files import COLUMNS
+from modelrank.grid.calls import OK, SIDE_NAMES, STATUSES
+from modelrank.grid.cells import CELLS, moment
+from modelrank.grid.rates import Rate
+from modelrank.grid.record import NotInGrid, Record, View
+from modelrank.grid.report import calibration_report, report
+from modelrank.grid.settlement import EXITS, Scored
+
+Row = dict[str, Any]
+ROWS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: Callable[[Record, View], Iterator[Row]]
+
+
+def call_rows(scored: Scored, now: int) -> Iterator[Row]:
+    """Each call with what has become of it by `now`."""
+    for start in range(0, len(scored), ROWS_AT_ONCE):
+        part = scored[np.arange(start, min(start + ROWS_AT_ONCE, len(scored)))]
+        columns = part.columns() | {"expiry": part.expiry, "hit": part.hit}
+        for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+            yield _call_row(scored, dict(zip(columns, values, strict=True)), now)
+
+
+def _call_row(scored: Scored, call: Row, now: int) -> Row:
+    answered, due = call["status"] == OK, call["expiry"] <= now
+    row = {
+        "model": scored.models[call["model"]],
+        "instrument": scored.instruments[call["instrument"]],
+        **CELLS[call["cell"]]._asdict(),
+        "slot": moment(call["slot"]),
+        "status": STATUSES[call["status"]],
+        "cost_usd": call["cost"],
+        "entry": call["entry"],
+        "settles_at": moment(call["expiry"]),
+    }
+    if answered:
+        row |= {"side": SIDE_NAMES[call["side"]], "confidence": call["confidence"]}
+        row |= {"take_profit_pct": call["take_profit"], "stop_loss_pct": call["stop_loss"]}
+        row["state"] = ("settled" if call["priced"] else "waiting") if due else "open"
+    if due:
+        row["final"] = call["final"]
+    if due and call["exit"]:
+        row |= {name: call[name] for name in ("hit", "exit_price", "profit")}
+        row |= {"exit": EXITS[call["exit"]], "exit_time": moment(call["exit_time"])}
+    known = {k: v for k, v in row.items() if not (isinstance(v, float) and math.isnan(v))}
+    return {name: known.get(name) for name in CALL_COLUMNS}
+
+
+def _calls(record: Record, view: View) -> Iterator[Row]:
+    """Open calls are listed too, unless the view is of a stretch of time."""
+    scored, place = record.scored, record.place_of(view.instrument)
+    rows = record.chosen(view)
+    if view.days is None and view.epoch is None:
+        rows |= (scored.instrument == place) | (place is None)
+    return call_rows(scored[rows], record.now)
+
+
+def _spread(values: Row) -> Row:
+    """Each rate as four columns."""
+    row = dict(values)
+    for name, rate in values.items():
+        if isinstance(rate, Rate):
+            low, high = rate.interval or (None, None)
+            row |= {name: rate.value, f"{name}_n": rate.n, f"{name}_low": low, f"{name}_high": high}
+    return row
+
+
+def _models(record: Record, view: View) -> Iterator[Row]:
+    found = report(record, view)
+    return (_spread(vars(row) | {"bank": found.banks[row.model]}) for row in found.models)
+
+
+def _cells(record: Record, view: View) -> Iterator[Row]:
+    for cell in report(record, view).cells:
+        outlook = vars(cell.outlook) | {"votes": cell.outlook.n} if cell.outlook else {}
+        yield _spread(vars(cell) | vars(cell.references) | vars(cell.council) | outlook)
+
+
+def _buckets(record: Record, view: View) -> Iterator[Row]:
+    found = calibration_report(record, view)
+    kinds = {"panel": [found.panel], "model": found.models, "instrument": found.instruments}
+    for kind, subjects in kinds.items():
+        for subject in subjects:
+            whose = {"kind": kind, "name": subject.name}
+            yield _spread(whose | {"low": 0, "high": 50, "accuracy": subject.below_50})
+            yield from (_spread(whose | vars(bucket)) for bucket in subject.buckets)
+
+
+def _columns(names: str) -> list[str]:
+    """A name that ends in ± is a rate."""
+    ends = "", "_n", "_low", "_high"
+    return [n.rstrip("±") + end for n in names.split() for end in (ends if "±" in n else ends[:1])]
+
+
+CALL_COLUMNS = [
+    *COLUMNS,
+    *_columns("status cost_usd state settles_at entry final hit exit exit_time exit_price profit"),
+]
+_MODELS = """model accuracy± profit bank calibration_gap± brier± spend_usd hits_per_usd±
+    took_profit stopped both_touched expired sideways invalid absent waiting"""
+_CELLS = """horizon timeframe accuracy± always_long± coin_flip± smart± majority± best_model best±
+    spread± settled_days slot votes sentiment mood consensus expected_move conviction disagreement
+    smart_consensus"""
+TABLES = {
+    "calls": Table(CALL_COLUMNS, _calls),
+    "models": Table(_columns(_MODELS), _models),
+    "cells": Table(_columns(_CELLS), _cells),
+    "calibration": Table(_columns("kind name low high confidence accuracy±"), _buckets),
+}
+
+
+def table_named(name: str) -> Table:
+    if name.lower() not in TABLES:
+        raise NotInGrid(f'The grid has no table "{name}". Choose from: {", ".join(TABLES)}.')
+    return TABLES[name.lower()]

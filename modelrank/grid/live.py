@@ -1,0 +1,106 @@
+"""The live grid. It runs every minute, and does whatever of the current hour is left to do."""
+
+from sqlmodel import Session, and_, col, or_, select
+
+from modelrank.config.clock import Clock
+from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
+from modelrank.grid import epochs, snapshots, store
+from modelrank.grid.asking import ask_slot, cells_due, costs_of, forecasts_at, grid_panel
+from modelrank.grid.cells import DAY, HORIZONS, HOUR, moment, stamp
+from modelrank.grid.market_data import fetch_candles, recent_prices
+from modelrank.grid.record import load_record
+from modelrank.ledger import meta
+from modelrank.ledger.tables import Health
+from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion, GridSnapshot
+from modelrank.router.router import Router
+
+# An exchange may still amend a candle in the seconds after it closes.
+CLOSING_SECONDS = 5
+REFETCH_SECONDS = 900
+LATE_REPLIES_WITHIN = 6 * HOUR
+
+
+def tick(router: Router) -> None:
+    settings, rules = router.settings, router.settings.grid
+    grid_panel(settings)
+    hour = (_now(router.clock) - CLOSING_SECONDS) // HOUR * HOUR
+    closes = hour + rules.start_within_minutes * 60
+    source = f"{settings.sources.crypto.exchange} {settings.sources.crypto.quote}"
+    with router.ledger.write() as session:
+        in_force = epochs.rules_in_force(settings, rules.instruments, source)
+        epochs.note_rules(session, in_force, router.clock.now())
+        behind = _behind(session, router, hour, _now(router.clock) <= closes)
+    if behind:
+        fetch_candles(router.ledger, settings, router.clock, behind, hour)
+    if _now(router.clock) <= closes:
+        _ask(router, hour)
+    with router.ledger.write() as session:
+        _close_books(session, hour if _now(router.clock) > closes else hour - HOUR)
+    if _now(router.clock) > closes or hour % DAY:
+        _snapshot(router, hour // DAY * DAY)
+
+
+def _now(clock: Clock) -> int:
+    return int(clock.now().timestamp())
+
+
+def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[str]:
+    """Instruments without the latest candle. One that was dropped stays until its calls expire."""
+    recent = select(GridQuestion.instrument).where(
+        GridQuestion.slot >= hour - max(HORIZONS.values()) - DAY
+    )
+    names = dict.fromkeys([*router.settings.grid.instruments, *session.exec(recent.distinct())])
+
+    def wanted(name: str) -> bool:
+        hourly, daily = (name, "1h", hour - HOUR), (name, "1d", hour // DAY * DAY - DAY)
+        if session.get(GridCandle, hourly) and session.get(GridCandle, daily):
+            return False
+        pulse = session.get(Health, ("source", f"candles {name}"))
+        tries = [t.timestamp() for t in (pulse.ok_at, pulse.failed_at) if t] if pulse else []
+        return hurry or _now(router.clock) - max(tries, default=0) >= REFETCH_SECONDS
+
+    return list(filter(wanted, names))
+
+
+def _ask(router: Router, slot: int) -> None:
+    settings, rules = router.settings, router.settings.grid
+    with router.ledger.read() as session:
+        rows = forecasts_at(session, slot)
+        wanted = len(cells_due(rules, slot)) * len(rules.instruments) * len(grid_panel(settings))
+        if meta.is_paused(session) or sum(row.status != "asked" for row in rows) >= wanted:
+            return
+        prices = {name: recent_prices(session, settings, name, slot) for name in rules.instruments}
+    tally = ask_slot(router, prices, slot, live=True)
+    if tally.asked:
+        log.info("grid slot", slot=stamp(slot), **tally.asked)
+    for error, count in tally.errors.most_common(3):
+        log.warning(f"The grid has {count} unscored calls at {stamp(slot)}. {error}")
+    if tally.asked and not tally.asked["ok"]:
+        reason = tally.errors.most_common(1)[0][0]
+        raise ModelRankError(f"No model gave a valid answer at {stamp(slot)}. {reason}")
+
+
+def _close_books(session: Session, closed: int) -> None:
+    """Calls that a crash left open are absent, and replies that came late are still paid for."""
+    status, slot = col(GridForecast.status), col(GridQuestion.slot)
+    cut_off = and_(status == "asked", slot <= closed)
+    late = and_(status == "late", slot > closed - LATE_REPLIES_WITHIN)
+    rows = session.exec(select(GridForecast).join(GridQuestion).where(or_(cut_off, late))).all()
+    costs = costs_of(session, [row.key for row in rows])
+    stale = [row for row in rows if row.status == "asked" or row.cost_usd != costs[row.key]]
+    if stale:
+        store.begin_change(session)
+    for row in stale:
+        row.cost_usd = costs[row.key]
+        if row.status == "asked":
+            row.status, row.error = "late", "the fleet stopped before an answer was recorded"
+
+
+def _snapshot(router: Router, midnight: int) -> None:
+    with router.ledger.read() as session:
+        asked = session.exec(select(GridQuestion.id).where(GridQuestion.slot <= midnight).limit(1))
+        if asked.first() is None or session.get(GridSnapshot, moment(midnight).date()):
+            return
+        record = load_record(session, router.settings, router.clock.now())
+    snapshots.take(router.ledger, record, midnight)

@@ -1,0 +1,89 @@
+"""Keeping the ledger's candles in step with the exchange."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sqlmodel import Session
+
+from modelrank.config.clock import Clock
+from modelrank.config.settings import Settings
+from modelrank.feeds.crypto import Crypto
+from modelrank.feeds.http import SourceError
+from modelrank.grid import cells, store
+from modelrank.grid.candle_files import name_gaps
+from modelrank.grid.candles import HIGH, LOW, Prices, Series
+from modelrank.grid.cells import DAY, HOUR, moment, stamp
+from modelrank.ledger import health
+from modelrank.ledger.database import Ledger
+
+# Every chart is made from one of these, since exchanges differ on when a week or a month begins.
+FETCHED = {"1h": "4h", "1d": "1M"}
+# A gap is asked for again while a call that spans it could still be open, and a while longer.
+GAPS_RETRIED = 40 * DAY
+
+
+def recent_prices(session: Session, settings: Settings, instrument: str, hour: int) -> Prices:
+    """What the charts at `hour` are made from."""
+    since = {timeframe: _reach(settings, timeframe, hour) for timeframe in FETCHED}
+    return Prices({t: store.load_series(session, instrument, t, since[t]) for t in FETCHED})
+
+
+def _reach(settings: Settings, timeframe: str, hour: int) -> int:
+    coarsest = FETCHED[timeframe]
+    oldest = cells.number(coarsest, hour) - settings.grid.chart_candles
+    return max(0, int(cells.opening(coarsest, oldest)))
+
+
+def fetch_candles(
+    ledger: Ledger, settings: Settings, clock: Clock, instruments: list[str], hour: int
+) -> None:
+    """Up to `hour`. How each instrument fared goes to `status`; one that fails stops no other."""
+    with Crypto(settings) as exchange:
+        for name in instruments:
+            try:
+                faults = [
+                    x for t in FETCHED for x in _fetch(ledger, settings, exchange, name, t, hour)
+                ]
+            except SourceError as error:
+                faults = [str(error)]
+            with ledger.write() as session:
+                _report(session, name, faults, hour, clock)
+
+
+def _fetch(
+    ledger: Ledger, settings: Settings, exchange: Crypto, name: str, timeframe: str, hour: int
+) -> Iterator[str]:
+    with ledger.read() as session:
+        stored = store.load_series(session, name, timeframe)
+    since = int(stored.end[-1]) if len(stored) else _reach(settings, timeframe, hour)
+    since = min([since, *(start for start, _ in stored.gaps() if start > hour - GAPS_RETRIED)])
+    found = exchange.candles(name, timeframe, moment(since), moment(hour))
+    rows = [(c.time.timestamp(), c.open, c.high, c.low, c.close, c.volume) for c in found]
+    series = Series.of(timeframe, rows)
+    faulty = {
+        "has a high below its low": series.values[:, HIGH] < series.values[:, LOW],
+        "is off the UTC boundary": cells.opening(timeframe, series.numbers) != series.time,
+    }
+    for fault, which in faulty.items():
+        if which.any():
+            when = stamp(series.time[which][0])
+            yield f"the {timeframe} candle of {when} {fault}, and is left out"
+    with ledger.write() as session:
+        changed = store.add_candles(session, name, series[~np.any([*faulty.values()], axis=0)])
+    if changed:
+        yield f"the {timeframe} candle of {stamp(changed[0])} has changed; the first one is kept"
+
+
+def _report(session: Session, name: str, faults: list[str], hour: int, clock: Clock) -> None:
+    series = store.load_series(session, name, "1h")
+    newest = int(series.end[-1]) if len(series) else None
+    if newest is None:
+        faults.append("there are no candles")
+    elif newest < hour:
+        faults.append(
+            f"the newest candle closed at {stamp(newest)}, {(hour - newest) // HOUR} h ago"
+        )
+    gaps = name_gaps(name, series[series.time > hour - GAPS_RETRIED])
+    detail = {"newest_candle": newest and stamp(newest), "gaps": gaps}
+    error = "; ".join(faults) or None
+    health.report(session, "source", f"candles {name}", clock.now(), error=error, detail=detail)

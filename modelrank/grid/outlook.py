@@ -1,0 +1,135 @@
+"""The Outlook indices: what the panel's latest forecasts in a cell add up to."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from modelrank.config.grid import Scoring
+from modelrank.grid.calls import OK, SIDE_NAMES, SIDES, groups
+from modelrank.grid.cells import CELLS, DAY, moment
+from modelrank.grid.council import TIE, council_weights, trailing_accuracy, vote
+from modelrank.grid.settlement import Scored
+from modelrank.stats.scores import Floats, Ints
+
+BAND = 20
+# By then a vote has a thousandth of its weight, but it would still count in full for Conviction.
+RETIRED_AFTER_HORIZONS = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    """From `n` votes, the newest of them cast at `slot`. `expected_move` is in percent."""
+
+    n: int
+    slot: datetime
+    sentiment: float
+    mood: str
+    shares: dict[str, float]
+    consensus: float
+    expected_move: float | None
+    conviction: float
+    disagreement: float
+    smart_consensus: str
+
+
+class Outlook:
+    """The indices at one time. Nothing asked or settled after it has any effect."""
+
+    def __init__(self, scored: Scored, time: int, rules: Scoring) -> None:
+        self._calls = scored[(scored.status == OK) & (scored.slot <= time)]
+        self._time, self._rules = time, rules
+        self._usual, self._spread = self._habits()
+
+    def reading(self, cell: int, instrument: int | None = None) -> Reading | None:
+        """Without an instrument, pooled over all. None if no model has voted."""
+        history = self._calls[self._calls.cell == cell]
+        votes = self._latest(history, instrument, CELLS[cell].seconds)
+        if not len(votes):
+            return None
+        weights, z = self._weights(history, votes), self._z(votes)
+        shares = side_shares(votes.side, weights)
+        sentiment = 100 * (shares["long"] - shares["short"])
+        coins = [rows for _, rows in groups(votes.instrument)]
+        splits = [disagreement(side_shares(votes.side[rows], weights[rows])) for rows in coins]
+        trades = votes.side != 0
+        return Reading(
+            n=len(votes),
+            slot=moment(votes.slot.max()),
+            sentiment=sentiment,
+            mood=mood(sentiment),
+            shares=shares,
+            consensus=100 * max(shares.values()),
+            expected_move=weighted_median(votes.take_profit[trades], weights[trades]),
+            conviction=float(np.mean([50 + 25 * z[rows].mean() for rows in coins])),
+            disagreement=float(np.mean(splits)),
+            smart_consensus=self._smart(history, votes[votes.slot == votes.slot.max()]),
+        )
+
+    def _latest(self, history: Scored, instrument: int | None, horizon: int) -> Scored:
+        calls = history if instrument is None else history[history.instrument == instrument]
+        lasts = max(self._rules.trailing_days * DAY, RETIRED_AFTER_HORIZONS * horizon)
+        lasts = min(lasts, 1000 * horizon)  # or 0.5 to that power is 0
+        rows = np.flatnonzero(calls.slot >= calls.slot.max(initial=0) - lasts)
+        rows = rows[np.argsort(-calls.slot[rows])]
+        voter = calls.model[rows] * len(calls.instruments) + calls.instrument[rows]
+        return calls[rows[np.unique(voter, return_index=True)[1]]]
+
+    def _weights(self, history: Scored, votes: Scored) -> Floats:
+        everyone = np.arange(len(history.models))
+        now = np.full(len(everyone), self._time)
+        trust = trust_of(trailing_accuracy(history, everyone, now, self._rules.trailing_days))
+        # Every index is a ratio of weights, so ages may count from the newest vote. Counted from
+        # now, a long pause would round them all to 0.
+        recency = 0.5 ** ((votes.slot.max() - votes.slot) / votes.horizon)
+        return np.asarray(np.maximum(0.1, votes.confidence / 100) * trust[votes.model] * recency)
+
+    def _habits(self) -> tuple[Floats, Floats]:
+        """Each model's mean confidence and its deviation; NaN with under two settled answers."""
+        calls, since = self._calls, self._time - self._rules.trailing_days * DAY
+        recent = calls[calls.settled & (calls.expiry > since) & (calls.expiry <= self._time)]
+        usual, spread = np.full(len(calls.models), np.nan), np.ones(len(calls.models))
+        for model, rows in groups(recent.model):
+            if len(rows) > 1:
+                stated = recent.confidence[rows]
+                usual[model], spread[model] = stated.mean(), max(1.0, stated.std(ddof=1))
+        return usual, spread
+
+    def _z(self, votes: Scored) -> Floats:
+        z = (votes.confidence - self._usual[votes.model]) / self._spread[votes.model]
+        return np.asarray(np.clip(np.nan_to_num(z), -3, 3))
+
+    def _smart(self, history: Scored, voters: Scored) -> str:
+        weights = council_weights(history, voters, self._rules)
+        return SIDE_NAMES[int(vote(np.zeros(len(voters), np.int64), voters.side, weights)[0])]
+
+
+def trust_of(accuracies: Floats) -> Floats:
+    known = accuracies[~np.isnan(accuracies)]
+    if not known.any():
+        return np.ones(len(accuracies))
+    return np.asarray(np.nan_to_num(np.clip(accuracies / known.mean(), 0.5, 1.5), nan=1.0))
+
+
+def side_shares(side: Ints, weights: Floats) -> dict[str, float]:
+    return {name: float(weights[side == s].sum() / weights.sum()) for name, s in SIDES.items()}
+
+
+def mood(sentiment: float) -> str:
+    if abs(sentiment) < BAND - 100 * TIE:
+        return "Sideways"
+    return "Bullish" if sentiment > 0 else "Bearish"
+
+
+def disagreement(shares: dict[str, float]) -> float:
+    return 100 * abs(sum(p * math.log(p) for p in shares.values() if p)) / math.log(3)
+
+
+def weighted_median(values: Floats, weights: Floats) -> float | None:
+    """Where the weight splits exactly in half between two values, their midpoint."""
+    if not len(values):
+        return None
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order][np.searchsorted(reached, [0.5 - TIE, 0.5 + TIE])].mean())

@@ -1,0 +1,75 @@
+"""One question in full: its payload, and each model's verbatim reply."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.grid.cells import CELLS, moment, stamp
+from modelrank.grid.exports import call_rows
+from modelrank.grid.record import NotInGrid, Record
+from modelrank.ledger import pool
+from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.grid import GridForecast, GridQuestion
+
+
+@dataclass(frozen=True)
+class Question:
+    id: int
+    instrument: str
+    horizon: str
+    timeframe: str
+    slot: datetime
+
+
+@dataclass(frozen=True)
+class QuestionRecord(Question):
+    """Each answer is a row of the `calls` table, with its `reply` and any `error`."""
+
+    payload: str
+    answers: list[dict[str, Any]]
+
+
+def cell_named(name: str) -> int:
+    """Its place in CELLS, for a name such as 4H-1h."""
+    for place, cell in enumerate(CELLS):
+        if cell.name.lower() == name.lower().replace(" on ", "-").replace("/", "-"):
+            return place
+    raise NotInGrid(f'There is no cell "{name}". Choose from: {", ".join(c.name for c in CELLS)}.')
+
+
+def latest_question(session: Session, record: Record, instrument: str, cell: int, time: int) -> int:
+    name = record.scored.instruments[record.place_of(instrument) or 0]
+    query = select(GridQuestion.id).where(
+        GridQuestion.instrument == name, GridQuestion.cell == cell
+    )
+    query = query.where(GridQuestion.slot <= time).order_by(col(GridQuestion.slot).desc())
+    if (found := session.exec(query.limit(1)).first()) is None:
+        raise NotInGrid(f"{name} was not asked in {CELLS[cell].name} by {stamp(time)}.")
+    return found
+
+
+def heading(row: GridQuestion) -> Question:
+    return Question(row.id, row.instrument, *CELLS[row.cell], moment(row.slot))
+
+
+def question_record(
+    session: Session, record: Record, members: dict[int, pool.Member], number: int, *, public: bool
+) -> QuestionRecord:
+    """A provider's error can name an account or an address, so the `public` are not shown it."""
+    row, scored = session.get(GridQuestion, number), record.scored
+    if row is None:
+        raise NotInGrid(f"There is no question {number}.")
+    ours = (scored.slot == row.slot) & (scored.cell == row.cell)
+    ours &= scored.instrument == record.place_of(row.instrument)
+    results = {call["model"]: call for call in call_rows(scored[ours], record.now)}
+    query = select(GridForecast).where(GridForecast.question_id == number)
+    answers = []
+    for forecast in session.exec(query.order_by(col(GridForecast.model_id))):
+        replies = select(Call.reply).where(Call.key == forecast.key, Call.status != "error")
+        error = "no answer yet" if forecast.status == "asked" else forecast.error
+        error = "the call failed" if public and forecast.status == "failed" else error
+        said = {"reply": session.exec(replies).first(), "error": error}
+        answers.append(results[members[forecast.model_id].label] | said)
+    return QuestionRecord(**vars(heading(row)), payload=row.payload, answers=answers)

@@ -1,0 +1,79 @@
+"""Means and their 95% intervals, for calls whose horizons overlap.
+
+Calls of one slot are one piece of evidence, whatever their model, chart or coin. Where a horizon
+is longer than the time between slots, all the slots of three horizons are one piece. Different
+horizons are taken to err together, so their intervals add rather than partly cancel.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelrank.grid.calls import Calls, groups
+from modelrank.stats.intervals import Extremes, ratio_interval
+from modelrank.stats.scores import Floats, Ints
+
+HORIZONS_PER_BLOCK = 3
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A figure over `n` calls, which make `blocks` separate pieces of evidence."""
+
+    value: float | None = None
+    n: int = 0
+    interval: tuple[float, float] | None = None
+    blocks: int = 0
+
+    def times(self, factor: float) -> "Rate":
+        if self.value is None:
+            return self
+        interval = self.interval and (self.interval[0] * factor, self.interval[1] * factor)
+        return Rate(self.value * factor, self.n, interval, self.blocks)
+
+
+class Evidence:
+    """The blocks of time that some calls fall into."""
+
+    def __init__(self, calls: Calls) -> None:
+        self.n = len(calls)
+        self._horizons = [
+            (rows, _blocks(calls.slot[rows], horizon)) for horizon, rows in groups(calls.horizon)
+        ]
+        self.blocks = max((int(blocks.max()) + 1 for _, blocks in self._horizons), default=0)
+
+    def mean(self, values: ArrayLike, extremes: Extremes = (0.0, 1.0)) -> Rate:
+        """A horizon with a single block may lie anywhere between the extremes."""
+        if not self.n:
+            return Rate()
+        numbers = np.asarray(values, float)
+        value, ends = float(numbers.mean()), np.zeros(2)
+        for rows, blocks in self._horizons:
+            sums, counts = np.bincount(blocks, numbers[rows]), np.bincount(blocks)
+            interval = ratio_interval(sums, counts, extremes=extremes) or extremes
+            if interval is None:
+                return Rate(value, self.n, None, self.blocks)
+            ends += np.array(interval) * len(rows) / self.n
+        low, high = np.clip(ends, *(extremes or (-np.inf, np.inf))).tolist()
+        return Rate(value, self.n, (min(low, value), max(high, value)), self.blocks)
+
+    def difference(self, first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> Rate:
+        """One accuracy less another. Each is given as every call's hit and its weight."""
+        value, pull = 0.0, np.zeros(self.n)
+        for sign, (hits, weights) in ((1, first), (-1, second)):
+            if not weights.any():
+                return Rate()
+            accuracy = float(np.average(hits, weights=weights))
+            value += sign * accuracy
+            pull += sign * (hits - accuracy) * weights / weights.mean()
+        spread = self.mean(value + pull, (-1.0, 1.0))
+        return Rate(value, self.n, spread.interval, self.blocks)
+
+
+def _blocks(slots: Ints, horizon: int) -> Ints:
+    distinct, place = np.unique(slots, return_inverse=True)
+    if (np.diff(distinct) >= horizon).all():
+        return place
+    stretch = (distinct - distinct[0]) // (HORIZONS_PER_BLOCK * horizon)
+    return np.unique(stretch, return_inverse=True)[1][place]

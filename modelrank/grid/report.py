@@ -1,0 +1,136 @@
+"""What the terminal, the API, the pages and the snapshots all show."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from modelrank.config.grid import Scoring
+from modelrank.grid.calibration import Calibration, calibrate
+from modelrank.grid.calls import OK
+from modelrank.grid.cells import CELLS, moment
+from modelrank.grid.council import Council, council
+from modelrank.grid.outlook import Outlook, Reading
+from modelrank.grid.rates import Rate
+from modelrank.grid.record import Record, View
+from modelrank.grid.scoring import name_waiting
+from modelrank.grid.standings import References, Standing, accuracy, references, standings
+
+
+@dataclass(frozen=True)
+class CellReport:
+    """`outlook` is for the report's instrument, or pooled; `by_instrument` is filled if pooled."""
+
+    horizon: str
+    timeframe: str
+    outlook: Reading | None
+    by_instrument: dict[str, Reading | None]
+    accuracy: Rate
+    references: References
+    council: Council
+
+
+@dataclass(frozen=True)
+class Report:
+    """Of calls that fell due from `start` to `end`. `banks` cover all instruments and all time."""
+
+    start: datetime | None
+    end: datetime
+    replay: bool
+    instrument: str | None
+    instruments: list[str]
+    epoch: int | None
+    rules: Scoring
+    accuracy: Rate
+    references: References
+    models: list[Standing]
+    banks: dict[str, float]
+    cells: list[CellReport]
+    open_forecasts: int
+    waiting: list[str]
+
+
+@dataclass(frozen=True)
+class CalibrationReport:
+    panel: Calibration
+    models: list[Calibration]
+    instruments: list[Calibration]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A model's running profit, at no more than a few hundred settlement times."""
+
+    model: str
+    times: list[datetime]
+    profit: list[float]
+
+
+def report(record: Record, view: View) -> Report:
+    everything, (first, last) = record.scored, record.span(view)
+    calls, place = everything[record.chosen(view)], record.place_of(view.instrument)
+    due = everything.expiry <= last
+    running = (everything.status == OK) & (everything.slot <= last) & ~due
+    profits = np.bincount(everything.model, everything.profit * due, len(everything.models))
+    models = standings(calls)
+    return Report(
+        start=moment(first) if first else None,
+        end=moment(last),
+        replay=record.replay,
+        instrument=None if place is None else everything.instruments[place],
+        instruments=list(everything.instruments),
+        epoch=sum(epoch.start <= moment(last) for epoch in record.epochs) or None,
+        rules=record.rules,
+        accuracy=accuracy(calls),
+        references=references(calls),
+        models=models,
+        banks={
+            row.model: record.rules.bank + float(profits[everything.models.index(row.model)])
+            for row in models
+        },
+        cells=_cells(record, view, min(last, record.outlook_time)),
+        open_forecasts=int((running & (place is None or everything.instrument == place)).sum()),
+        waiting=name_waiting(calls, record.prices),
+    )
+
+
+def _cells(record: Record, view: View, time: int) -> list[CellReport]:
+    everything, chosen, place = record.scored, record.chosen(view), record.place_of(view.instrument)
+    outlook, found = Outlook(everything, time, record.rules), []
+    coins = everything.instruments if place is None else ()
+    for index, cell in enumerate(CELLS):
+        rows = np.flatnonzero(everything.cell == index)
+        history = everything[rows]
+        calls = history[chosen[rows]]
+        found.append(
+            CellReport(
+                *cell,
+                outlook=outlook.reading(index, place),
+                by_instrument={name: outlook.reading(index, i) for i, name in enumerate(coins)},
+                accuracy=accuracy(calls),
+                references=references(calls),
+                council=council(history, chosen[rows], record.rules),
+            )
+        )
+    return found
+
+
+def calibration_report(record: Record, view: View) -> CalibrationReport:
+    calls = record.scored[record.chosen(view) & record.scored.traded]
+    return CalibrationReport(
+        calibrate("The panel", calls),
+        [calibrate(calls.models[model], own) for model, own in calls.split(calls.model)],
+        [calibrate(calls.instruments[coin], own) for coin, own in calls.split(calls.instrument)],
+    )
+
+
+def curves(record: Record, view: View, points: int = 400) -> list[Curve]:
+    calls, found = record.scored[record.chosen(view) & record.scored.traded], []
+    for model, own in calls.split(calls.model):
+        times, place = np.unique(own.expiry, return_inverse=True)
+        running = np.cumsum(np.bincount(place, own.profit))
+        kept = np.unique(np.linspace(0, len(times) - 1, points).round().astype(int))
+        found.append(
+            Curve(calls.models[model], list(map(moment, times[kept])), running[kept].tolist())
+        )
+    return found

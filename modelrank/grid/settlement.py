@@ -1,0 +1,125 @@
+"""What became of each call: its direction, and the trade that it opened."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modelrank.config.grid import Scoring
+from modelrank.grid.calls import OK, Calls, Flags, groups
+from modelrank.grid.candles import CLOSE, HIGH, LOW, Prices, Series
+from modelrank.stats.scores import Floats, Ints
+
+EXITS = (None, "target", "stop", "stop (target also touched)", "expiry")
+NO_TRADE, TARGET, STOP, BOTH, EXPIRY = range(5)
+# 100 × 1.1 is a hair above 110 in binary, and a high of 110 must still touch it.
+TOUCH = 1e-12
+
+
+@dataclass(frozen=True)
+class Scored(Calls):
+    """A call is `priced` if every candle from its entry to its expiry is there.
+
+    `exit` is a place in EXITS. Prices that are not known are NaN.
+    """
+
+    priced: Flags
+    entry: Floats
+    final: Floats
+    exit: Ints
+    exit_price: Floats
+    exit_time: Ints
+    profit: Floats
+
+    @cached_property
+    def settled(self) -> Flags:
+        return self.priced & (self.status == OK)
+
+    @cached_property
+    def traded(self) -> Flags:
+        """Settled long and short calls: the only ones that hit or miss."""
+        return self.settled & (self.side != 0)
+
+    @cached_property
+    def move(self) -> Ints:
+        return np.sign(np.nan_to_num(self.final - self.entry)).astype(np.int64)
+
+    @cached_property
+    def hit(self) -> Flags:
+        return self.traded & (self.move == self.side)
+
+
+def settle(calls: Calls, prices: Mapping[str, Prices], rules: Scoring) -> Scored:
+    size = len(calls)
+    results: dict[str, Any] = {
+        "priced": np.zeros(size, bool),
+        "exit": np.zeros(size, np.int64),
+        "exit_time": calls.expiry.copy(),
+        "profit": np.zeros(size),
+    } | {name: np.full(size, np.nan) for name in ("entry", "final", "exit_price")}
+    for instrument, rows in groups(calls.instrument):
+        if found := prices.get(calls.instruments[instrument]):
+            _settle_on(found.finest, calls, rows, rules, results)
+    return Scored(calls.models, calls.instruments, **calls.columns(), **results)
+
+
+def _settle_on(
+    series: Series, calls: Calls, rows: Ints, rules: Scoring, results: dict[str, Any]
+) -> None:
+    first, last = series.ending_at(calls.slot[rows]), series.ending_at(calls.expiry[rows])
+    close = series.values[:, CLOSE]
+    results["entry"][rows] = np.where(first >= 0, close[first], np.nan)
+    whole = (first >= 0) & (last >= 0)
+    whole &= series.numbers[last] - series.numbers[first] == last - first
+    results["priced"][rows] = whole
+    results["final"][rows] = np.where(whole, close[last], np.nan)
+    trades = whole & (calls.status[rows] == OK) & (calls.side[rows] != 0)
+    rows, first, last = rows[trades], first[trades], last[trades]
+    side, entry = calls.side[rows], close[first]
+    target, stop = levels(entry, side, calls.take_profit[rows], calls.stop_loss[rows])
+    exit_, at = _exits(series, first + 1, last, side, target, stop)
+    price = np.select([exit_ == TARGET, exit_ == EXPIRY], [target, close[last]], stop)
+    results["exit"][rows], results["exit_price"][rows] = exit_, price
+    results["exit_time"][rows] = series.end[at]
+    results["profit"][rows] = profit(side, price / entry, rules)
+
+
+def levels(entry: Any, side: Any, take_profit: Any, stop_loss: Any) -> tuple[Any, Any]:
+    """The prices of the target and of the stop."""
+    return entry * (1 + side * take_profit / 100), entry * (1 - side * stop_loss / 100)
+
+
+def profit(side: Ints, growth: Floats, rules: Scoring) -> Floats:
+    """`growth` is the exit price over the entry. Each fill pays the fee on its own value."""
+    return rules.position * (side * (growth - 1) - rules.fee_percent / 100 * (1 + growth))
+
+
+def _exits(
+    series: Series, first: Ints, last: Ints, side: Ints, target: Floats, stop: Floats
+) -> tuple[Ints, Ints]:
+    """How each trade closes, and in which candle."""
+    upper, lower = np.where(side > 0, target, stop), np.where(side > 0, stop, target)
+    rose = first_reach(series.values[:, HIGH], first, last, upper * (1 - TOUCH))
+    fell = first_reach(-series.values[:, LOW], first, last, -lower * (1 + TOUCH))
+    won, lost = np.where(side > 0, rose, fell), np.where(side > 0, fell, rose)
+    at = np.minimum(won, lost)
+    exit_ = np.select([at > last, won < lost, won == lost], [EXPIRY, TARGET, BOTH], STOP)
+    return exit_, np.minimum(at, last)
+
+
+def first_reach(values: Floats, first: Ints, last: Ints, level: Floats) -> Ints:
+    """The first row from `first` to `last` whose value reaches `level`, or else `last + 1`.
+
+    Leaps of halving length pass over every stretch whose peak is below the level, so the work
+    grows with the logarithm of the horizon.
+    """
+    peaks = [np.r_[values, np.inf]]
+    for power in range(int((last - first).max(initial=0) + 1).bit_length() - 1):
+        leap = 1 << power
+        peaks.append(np.maximum(peaks[-1], np.r_[peaks[-1][leap:], np.full(leap, np.inf)]))
+    at = first.copy()
+    for power in reversed(range(len(peaks))):
+        at += ((at + (1 << power) <= last + 1) & (peaks[power][at] < level)) << power
+    return at

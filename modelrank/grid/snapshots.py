@@ -1,0 +1,40 @@
+"""The grid as each day began. A snapshot is written once and never changes."""
+
+import zlib
+from datetime import date
+from functools import cache
+
+from pydantic import TypeAdapter
+from sqlmodel import Session, col, select
+
+from modelrank.grid.cells import moment
+from modelrank.grid.record import NotInGrid, Record, View
+from modelrank.grid.report import Report, report
+from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables.grid import GridSnapshot
+
+
+@cache
+def _format() -> TypeAdapter[Report]:
+    return TypeAdapter(Report)
+
+
+def days(session: Session) -> list[date]:
+    """Newest first."""
+    return list(session.exec(select(GridSnapshot.day).order_by(col(GridSnapshot.day).desc())))
+
+
+def take(ledger: Ledger, record: Record, midnight: int) -> None:
+    stored = zlib.compress(_format().dump_json(report(record.at(midnight), View())))
+    with ledger.write() as session:
+        lock(session, "grid")
+        if session.get(GridSnapshot, moment(midnight).date()) is None:
+            session.add(GridSnapshot(day=moment(midnight).date(), report=stored))
+
+
+def read(session: Session, day: date) -> Report:
+    if row := session.get(GridSnapshot, day):
+        return _format().validate_json(zlib.decompress(row.report))
+    known = days(session)
+    span = f"They run from {known[-1]} to {known[0]}." if known else "There are none yet."
+    raise NotInGrid(f"There is no snapshot of {day}. {span}")

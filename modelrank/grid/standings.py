@@ -1,0 +1,90 @@
+"""Each model's record, and what needs no model: always going long, and flipping a coin."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from modelrank.grid.calibration import EDGES, gap_and_brier
+from modelrank.grid.calls import ABSENT, INVALID, OK
+from modelrank.grid.rates import Evidence, Rate
+from modelrank.grid.settlement import BOTH, EXPIRY, STOP, TARGET, Scored
+from modelrank.stats.intervals import TAIL
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`hits_per_usd` is accuracy per dollar: right calls for each dollar spent on these slots.
+
+    `stopped` includes `both_touched`. `waiting` counts answers whose candles are missing.
+    """
+
+    model: str
+    accuracy: Rate
+    profit: float
+    calibration_gap: Rate
+    brier: Rate
+    spend_usd: float | None
+    hits_per_usd: Rate
+    took_profit: int
+    stopped: int
+    both_touched: int
+    expired: int
+    sideways: int
+    invalid: int
+    absent: int
+    waiting: int
+
+
+@dataclass(frozen=True)
+class References:
+    """Each calls every settled question once. The coin's interval holds 95% of its runs."""
+
+    always_long: Rate
+    coin_flip: Rate
+
+
+def standings(scored: Scored) -> list[Standing]:
+    """Most accurate first."""
+    rows = [_standing(scored.models[model], own) for model, own in scored.split(scored.model)]
+    return sorted(rows, key=lambda s: (not s.accuracy.n, -(s.accuracy.value or 0), s.model))
+
+
+def accuracy(scored: Scored) -> Rate:
+    trades = scored[scored.traded]
+    return Evidence(trades).mean(trades.hit)
+
+
+def _standing(name: str, own: Scored) -> Standing:
+    rate = accuracy(own)
+    gap, brier = gap_and_brier(own[own.traded & (own.confidence >= EDGES[0])])
+    exits = np.bincount(own.exit, minlength=EXPIRY + 1).tolist()
+    spend = float(own.cost[own.priced].sum())
+    return Standing(
+        model=name,
+        accuracy=rate,
+        profit=float(own.profit.sum()),
+        calibration_gap=gap,
+        brier=brier,
+        spend_usd=None if np.isnan(spend) else spend,
+        hits_per_usd=rate.times(rate.n / spend) if spend > 0 else Rate(),
+        took_profit=exits[TARGET],
+        stopped=exits[STOP] + exits[BOTH],
+        both_touched=exits[BOTH],
+        expired=exits[EXPIRY],
+        sideways=int((own.settled & ~own.traded).sum()),
+        invalid=int((own.status == INVALID).sum()),
+        absent=int((own.status == ABSENT).sum()),
+        waiting=int(((own.status == OK) & ~own.priced).sum()),
+    )
+
+
+def references(scored: Scored) -> References:
+    rows = np.flatnonzero(scored.settled)
+    asked = scored[rows[np.unique(scored.question[rows], return_index=True)[1]]]
+    if not len(asked):
+        return References(Rate(), Rate())
+    moved, n = int(np.count_nonzero(asked.move)), len(asked)
+    reach = NormalDist().inv_cdf(1 - TAIL) * moved**0.5
+    ends = max(0, moved - reach) / (2 * n), min(2 * moved, moved + reach) / (2 * n)
+    return References(Evidence(asked).mean(asked.move > 0), Rate(moved / (2 * n), n, ends, n))

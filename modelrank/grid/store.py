@@ -1,0 +1,103 @@
+"""Candles and calls, into the ledger and out of it as arrays."""
+
+import math
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sqlalchemy import case, insert, select
+from sqlmodel import Session, col
+
+from modelrank.grid.calls import ABSENT, INVALID, OK, Calls
+from modelrank.grid.candles import Prices, Series
+from modelrank.ledger import meta
+from modelrank.ledger.database import lock
+from modelrank.ledger.pool import Member
+from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion
+from modelrank.stats.scores import Floats
+
+_CANDLE = "time", "open", "high", "low", "close", "volume"
+ROWS_AT_ONCE = 20_000
+
+
+def begin_change(session: Session) -> None:
+    """Take the turn to write, and tell readers that what they have kept is out of date."""
+    lock(session, "grid")
+    meta.put(session, "grid_revision", uuid.uuid4().hex)
+
+
+def revision(session: Session) -> str | None:
+    return meta.get(session, "grid_revision")
+
+
+def load_series(session: Session, instrument: str, timeframe: str, since: int = 0) -> Series:
+    query = (
+        select(*(getattr(GridCandle, name) for name in _CANDLE))
+        .where(col(GridCandle.instrument) == instrument, col(GridCandle.timeframe) == timeframe)
+        .where(col(GridCandle.time) >= since)
+        .order_by(col(GridCandle.time))
+    )
+    table = _numbers(session, query)
+    return Series(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
+
+
+def load_prices(session: Session) -> dict[str, Prices]:
+    prices: dict[str, Prices] = {}
+    kinds = select(col(GridCandle.instrument), col(GridCandle.timeframe)).distinct()
+    for instrument, timeframe in sorted(session.execute(kinds).all()):
+        series = load_series(session, instrument, timeframe)
+        prices.setdefault(instrument, Prices({})).supplied[timeframe] = series
+    return prices
+
+
+def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
+    """Store those that are new. Returns the times of any that differ from what is stored."""
+    if not len(series):
+        return []
+    begin_change(session)
+    stored = load_series(session, instrument, series.timeframe, int(series.time[0]))
+    known = np.isin(series.time, stored.time)
+    before = stored.values[np.searchsorted(stored.time, series.time[known])]
+    differs = (np.abs(before - series.values[known]) > 0).any(axis=1)
+    new, whose = series[~known], {"instrument": instrument, "timeframe": series.timeframe}
+    for start in range(0, len(new), ROWS_AT_ONCE):
+        part = new[start : start + ROWS_AT_ONCE]
+        rows = [
+            whose | dict(zip(_CANDLE, (time, *prices, None if math.isnan(v) else v), strict=True))
+            for time, (*prices, v) in zip(part.time.tolist(), part.values.tolist(), strict=True)
+        ]
+        session.execute(insert(GridCandle), rows)
+    return list(series.time[known][differs].tolist())
+
+
+def load_calls(session: Session, members: Mapping[int, Member]) -> Calls:
+    """In ledger order. A model's place is that of its id among `members`."""
+    question, forecast = GridQuestion, GridForecast
+    instruments = sorted(session.scalars(select(col(question.instrument)).distinct()))
+    places = {name: place for place, name in enumerate(instruments)} or {"": 0}
+    coin = case(places, value=col(question.instrument))
+    asked = select(col(question.id), coin, col(question.cell), col(question.slot))
+    questions = _numbers(session, asked.order_by(col(question.id))).astype(np.int64)
+    status = case({"ok": OK, "invalid": INVALID}, value=col(forecast.status), else_=ABSENT)
+    columns: Any = (
+        *(forecast.question_id, forecast.model_id, status, forecast.side, forecast.confidence),
+        *(forecast.take_profit_pct, forecast.stop_loss_pct, forecast.cost_usd),
+    )
+    table = _numbers(session, select(*columns).order_by(col(forecast.id))).T
+    question_id, model_id, state, side = table[:4].astype(np.int64)
+    _, instrument, cell, slot = questions[np.searchsorted(questions[:, 0], question_id)].T.copy()
+    ids = sorted(members)
+    return Calls(
+        tuple(members[model].label for model in ids),
+        tuple(instruments),
+        *(np.searchsorted(ids, model_id), instrument, cell, slot, state, side),
+        *table[4:].copy(),
+    )
+
+
+def _numbers(session: Session, query: Any) -> Floats:
+    """NULL becomes NaN."""
+    result = session.connection().execute(query)
+    parts = [np.array(list(map(tuple, rows)), float) for rows in result.partitions(500)]
+    return np.concatenate([np.zeros((0, len(query.selected_columns))), *parts])

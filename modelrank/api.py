@@ -1,0 +1,105 @@
+"""The Python API for notebooks. Import these names from `modelrank`, not from here."""
+
+import json
+from contextlib import AbstractContextManager, closing
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from modelrank.config.clock import SystemClock
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Home, Settings
+from modelrank.leaderboard.board import build_board
+from modelrank.ledger import database, exports
+
+__all__ = ["Ledger", "ModelRankError", "open_ledger", "replay"]
+Folder = str | PathLike[str]
+
+
+class Ledger:
+    """A ledger opened for reading, from `open_ledger` or `replay`. Each read is as of now."""
+
+    def __init__(self, ledger: database.Ledger, settings: Settings) -> None:
+        self._ledger, self._settings = ledger, settings
+
+    def board(self, *, window: int | None = None, all_time: bool = False) -> dict[str, Any]:
+        """The same as `modelrank board --json`."""
+        now, models, rules = SystemClock().now(), self._settings.models, self._settings.leaderboard
+        with self._ledger.read() as session:
+            board = build_board(session, now, models, rules, window=window, all_time=all_time)
+        return dict(json.loads(json.dumps(board.as_json())))
+
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return list(exports.EXPORTS)
+
+    def table(self, name: str) -> list[dict[str, Any]]:
+        """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
+        export = exports.find(name, exports.EXPORTS)
+        with self._ledger.read() as session:
+            rows = export.rows(exports.view_of(session, SystemClock().now(), self._settings.models))
+            return [{column: row.get(column) for column in export.columns} for row in rows]
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<modelrank.Ledger {self._ledger.url}>"
+
+
+def open_ledger(home: Folder | None = None) -> Ledger:
+    """The ledger that the command line would use, given `home` as --home."""
+    found = _home(home)
+    settings = found.settings()
+    return Ledger(database.Ledger(found.ledger_url, create=False), settings)
+
+
+def replay(
+    path: Folder,
+    *,
+    into: Folder,
+    home: Folder | None = None,
+    seed: int | None = None,
+    spend: bool = False,
+) -> Ledger:
+    """Replay a tape or a ForecastBench folder, or resume that, keeping the ledger in `into`.
+
+    `home` supplies the settings and mandates. A replay that calls models needs `spend=True`;
+    without it, the error states the likely cost.
+    """
+    from modelrank.fleet.replay.inputs import read_inputs
+    from modelrank.fleet.replay.run import Replay
+
+    tape, settings, mandates = read_inputs(_home(home), Path(path).expanduser(), seed)
+    target = Home(Path(into).expanduser())
+    with database.Ledger(target.ledger_url) as ledger:
+        session = Replay(tape, settings, mandates, ledger)
+        if not tape.calls and not spend and (likely := session.estimate()).calls:
+            cost = "an unknown sum" if likely.unpriced else f"about ${likely.usd:.3g}"
+            raise ModelRankError(
+                f"This replay makes about {likely.calls:,} model calls, for {cost}. "
+                "Pass spend=True to go ahead."
+            )
+        with _only_replay_in(target), closing(session.run()) as steps:
+            for _ in steps:
+                pass
+    return Ledger(database.Ledger(target.ledger_url), settings)
+
+
+def _only_replay_in(home: Home) -> AbstractContextManager[object]:
+    try:
+        return FileLock(home.path / "replay.lock").acquire(timeout=0)
+    except Timeout:
+        raise ModelRankError(f"Another replay is running in {home.path}.") from None
+
+
+def _home(folder: Folder | None) -> Home:
+    return Home.find(None if folder is None else Path(folder))

@@ -25,9 +25,15 @@ class Loaded:
             raise InputError(self.problems)
         return self.mandates
 
+    def named(self, name: str) -> Mandate | None:
+        """Raises the faults of the file that likely holds it, if that is broken."""
+        if name in self.broken:
+            raise InputError(p for p in self.problems if default_id(Path(p.file)) == name)
+        return self.mandates.get(name)
+
 
 def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
-    bundled = read_folder(BUNDLED, ALGORITHMIC) if rules.bundled else Loaded()
+    bundled = read_bundled() if rules.bundled else Loaded()
     own = read_folder(user_folder)
     # A broken override must not quietly bring back the mandate that it replaces.
     kept = {name: m for name, m in bundled.mandates.items() if name not in own.broken}
@@ -35,6 +41,10 @@ def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
     loaded = Loaded(mandates, bundled.problems + own.problems, bundled.broken | own.broken)
     _disable(loaded, rules.disabled, user_folder.parent / "modelrank.toml")
     return loaded
+
+
+def read_bundled() -> Loaded:
+    return read_folder(BUNDLED, ALGORITHMIC)
 
 
 def read_folder(*folders: Path) -> Loaded:

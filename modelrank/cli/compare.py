@@ -1,0 +1,153 @@
+"""`compare`."""
+
+import sys
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from modelrank.cli.rehearsal import ModelOption, about
+from modelrank.cli.replay import SECONDS_BETWEEN_LINES
+from modelrank.cli.shared import AsJson, dollars, figure, home_of, show, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from modelrank.fleet.authoring.comparing import Comparison
+
+app = typer.Typer()
+_FIGURES = {
+    "resolved": ("Resolved mana", ",.0f"),
+    "brier": ("Brier", ".4f"),
+    "calibrated_brier": ("Calibrated Brier", ".4f"),
+}
+_VERDICTS = {"a": "A", "b": "B"}
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    a: Annotated[
+        str,
+        typer.Argument(
+            help="A mandate (an id, a file, ID@VERSION or ID@bundled), "
+            "or settings such as sizing.kelly_fraction=0.5,calibration.enabled=false."
+        ),
+    ],
+    b: Annotated[
+        str | None, typer.Argument(help="Likewise. Left out, A is set against what is in force.")
+    ] = None,
+    tape: Annotated[
+        Path | None,
+        typer.Option(
+            help="A tape or a ForecastBench folder. Default: the bundled sample for mandates, "
+            "the ledger's own forecasts for settings."
+        ),
+    ] = None,
+    model: ModelOption = None,
+    all_markets: Annotated[
+        bool, typer.Option("--all-markets", help="Not only the markets that reach the mandates.")
+    ] = False,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Replay two mandates, or two sizing or calibration settings, on the same tape."""
+    from modelrank.fleet.authoring.comparing import prepare
+    from modelrank.fleet.authoring.desk import open_desk
+
+    with (
+        open_desk(home_of(context)) as desk,
+        prepare(desk, a, b, tape, model, all_markets=all_markets) as comparison,
+    ):
+        _announce(comparison)
+        if estimate:
+            return
+        if comparison.bill and not yes and sys.stdin.isatty():
+            typer.confirm("Go ahead?", abort=True, err=True)
+        failed = _play(comparison)
+        result = asdict(comparison.result())
+        calls, usd = comparison.bill.spent() if comparison.bill else (0, 0.0)
+    sides = {
+        side: {"name": name, "bets": bets, "failed_wakeups": failed[side]}
+        for side, name, bets in zip("ab", comparison.names, result.pop("bets"), strict=True)
+    }
+    report = sides | result | {"calls": calls, "cost_usd": usd}
+    if as_json:
+        show_json(report)
+    else:
+        _draw(report, desk.settings.leaderboard.min_groups)
+
+
+def _announce(comparison: "Comparison") -> None:
+    from modelrank.fleet.replay.run import CUT_OFF_WARNING
+
+    tape, settings = comparison.a.tape, comparison.a.fleet.settings
+    if comparison.bill is None:
+        tell(f"Reusing {len(tape.calls):,} stored calls: no model is called, and the cost is $0.")
+        return
+    groups = len({listing.group or listing.id for listing in tape.listings})
+    tell(f"Each side gets {len(tape.endings):,} resolved markets, in {groups:,} groups.")
+    if groups < (needed := settings.leaderboard.min_groups):
+        tell(f"Warning: a verdict needs {needed} groups. Try a larger --tape, or --all-markets.")
+    tell(CUT_OFF_WARNING)
+    sides = comparison.a.estimate(), comparison.b.estimate()
+    usd = None if sides[0].unpriced else sum(side.usd for side in sides)
+    tell(
+        f"Likely cost: {about(usd)} for about {sum(side.calls for side in sides):,} calls to "
+        f"{settings.models[0].name}, not counting reasoning tokens; less if some were made before. "
+        f"It counts against the home's {dollars(settings.budget.usd_per_day)} a day."
+    )
+
+
+def _play(comparison: "Comparison") -> Counter[str]:
+    """The number of failed wakeups on each side."""
+    from modelrank.config.errors import ModelRankError, TryLater
+
+    wakeups, last_line, failed, errors = 0, time.monotonic(), Counter[str](), Counter[str]()
+    try:
+        for side, step in comparison.run():
+            wakeups += step.result is not None
+            if step.result and step.result.status == "failed":
+                failed[side] += 1
+                errors[step.result.error or ""] += 1
+            if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                last_line = time.monotonic()
+                tell(f"{step.time:%Y-%m-%d}: {wakeups:,} wakeups, {failed.total():,} failed")
+    except TryLater as reason:
+        raise TryLater(f"{reason}\nThe same command reuses every reply paid for so far.") from None
+    for error, count in errors.most_common(3) if comparison.bill else ():
+        tell(f"{count:,} of {wakeups:,} wakeups failed: {error}")
+    if wakeups == failed.total():
+        raise ModelRankError("No wakeup gave a forecast, so there is nothing to compare.")
+    return failed
+
+
+def _draw(report: dict[str, Any], min_groups: int) -> None:
+    for side in "ab":
+        name, bets, failed = report[side].values()
+        show(f"{side.upper()}: {name} ({bets:,} bets, {failed:,} failed wakeups)")
+    show()
+    headings = "", "A", "B", "B - A", "95% interval", "Better"
+    show_table(headings, (_row(*_FIGURES[name], row) for name, row in report["figures"].items()))
+    show()
+    groups = report["figures"]["brier"]["groups"]
+    show(f"Both sides made {report['forecasts']:,} scored forecasts, in {groups:,} groups.")
+    show(f"A lower Brier score is better. The price's is {figure(report['market_brier'], '.4f')}.")
+    if any(row["verdict"] == "too early" for row in report["figures"].values()):
+        show(f"Too early: a verdict needs {min_groups} resolved groups of related markets.")
+    show(f"Cost: {dollars(report['cost_usd'])} for {report['calls']:,} new calls.")
+
+
+def _row(title: str, form: str, row: dict[str, Any]) -> list[str]:
+    ends = row["interval"]
+    return [
+        title,
+        *(figure(row[side], f"z{form}") for side in "ab"),
+        figure(row["difference"], f"+z{form}"),
+        " to ".join(figure(end, f"+z{form}") for end in ends) if ends else "n/a",
+        _VERDICTS.get(row["verdict"], row["verdict"]),
+    ]

@@ -10,6 +10,7 @@ from modelrank.feeds.http import Client, SourceError
 
 PAGE_SIZE = 1000
 ROW_CAP = 10_000
+_REMEDY = "Set operations.spend_logs_key_env, or operations.reconcile_days = 0."
 _TIME = "%Y-%m-%d %H:%M:%S"
 _SECOND = timedelta(seconds=1)
 
@@ -67,4 +68,4 @@ def _page(client: Client, start: datetime, end: datetime, number: int) -> _Page:
         if error.status not in (401, 403):
             raise
         advice = "Either the proxy has no database, or this key may not read its spend logs"
-        raise SourceError(f"{error}. {advice} (see operations.spend_logs_key_env).") from None
+        raise SourceError(f"{error}. {advice}. {_REMEDY}") from None

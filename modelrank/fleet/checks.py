@@ -17,8 +17,8 @@ from modelrank.fleet import jobs
 class Check:
     """Making one must contact nothing: the user is told the cost before any is run.
 
-    `run` returns what it found, or raises Advice or any error. It must honour `offline`, and
-    spend only through the router, with the purpose "trial".
+    `run` returns what it found, or raises Advice, Skipped or any error. It must honour
+    `offline`, and spend only through the router, with the purpose "trial".
     """
 
     name: str
@@ -29,6 +29,10 @@ class Check:
 
 class Advice(Exception):
     """It works, but the operator should change something."""
+
+
+class Skipped(Exception):
+    """It was not tried, for the reason given."""
 
 
 def contributed_checks(fleet: Fleet) -> list[Check]:

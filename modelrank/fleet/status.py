@@ -12,6 +12,7 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.fleet.disk import Disk, read_disk
 from modelrank.fleet.funnel import Funnel, read_funnel, read_funnels
+from modelrank.fleet.stall import stall
 from modelrank.ledger import meta, seal
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.router import availability, budget
@@ -107,11 +108,15 @@ class Pulse:
 
 @dataclass(frozen=True)
 class Status:
-    """`kind` is live or replay, or None for a ledger that has not been used."""
+    """`kind` is live or replay, or None for a ledger that has not been used.
+
+    `stalled` says why work has stopped, if it has.
+    """
 
     time: datetime
     kind: str | None
     paused: bool
+    stalled: str | None
     work: Work
     budget: Money
     models: list[ModelStatus]
@@ -120,6 +125,7 @@ class Status:
     sources: list[Pulse]
     jobs: list[Pulse]
     workers: list[Pulse]
+    live_workers: list[str]
     disk: Disk
     seal_head: str | None
 
@@ -133,6 +139,7 @@ def read_status(
         time=at,
         kind=meta.get(session, "kind"),
         paused=meta.is_paused(session),
+        stalled=stall(session, settings, now),
         work=_work(session, at),
         budget=_money(session, settings, now, at),
         models=_models(session, settings, now, at),
@@ -141,6 +148,7 @@ def read_status(
         sources=_pulses(session, "source", now),
         jobs=_pulses(session, "job", now),
         workers=_pulses(session, "worker", now),
+        live_workers=live_workers(session, now),
         disk=read_disk(session, now),
         seal_head=seal.head(session),
     )

@@ -192,7 +192,7 @@ class Router:
             # A wakeup heeds a pause when it opens, and a trial is the operator's own doing.
             if wanted.purpose not in ("fleet", "trial") and meta.is_paused(session):
                 raise OverBudget("The fleet is paused, so nothing is spent until it is resumed.")
-            record = _present(session, model, self.wall) if model else None
+            record = _present(session, model, wanted.purpose, self.wall) if model else None
             now = self.wall.now()
             wanted.day, wanted.expires_at = now.date(), now + lasts
             wanted.model_id = record.id if record else None
@@ -232,7 +232,9 @@ class Router:
         def record() -> None:
             with self.ledger.write() as session:
                 budget.settle(session, held, Call(**call.model_dump()))
-                if failure and failure.wait and not failure.retry and call.model_id:
+                # A trial may run in a shell with other keys than the fleet's.
+                refused = failure and not failure.retry and call.purpose != "trial"
+                if refused and failure and failure.wait and call.model_id:
                     until = self.wall.now() + timedelta(seconds=failure.wait)
                     availability.sit_out(session, call.model_id, until, str(failure))
 
@@ -249,8 +251,10 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
     return replace(request, key=f"{request.key}/repair", messages=messages)
 
 
-def _present(session: Session, model: ModelSettings, wall: Clock) -> Model:
+def _present(session: Session, model: ModelSettings, purpose: str, wall: Clock) -> Model:
     record = pool.register(session, model)
+    if purpose == "trial" and not record.paused:
+        return record  # trying it is how the operator learns whether it is mended
     reason = availability.absence(record, wall.now())
     # A wakeup that waits for the model's cap must go on waiting, not fail.
     if reason and (record.paused or record.out_reason != availability.CAPPED):

@@ -1,18 +1,25 @@
-"""Keeping the record: the seal, the ledger's size, and spend as a proxy has it."""
+"""Keeping the record: the seal, the ledger's size, spend as a proxy has it, and alerts."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
-from modelrank.fleet import disk
+from modelrank.fleet import alerts, disk
 from modelrank.fleet.jobs import Job
 from modelrank.ledger.seal import seal
 from modelrank.router.reconcile import reconcile
 
 
 def jobs(settings: Settings) -> list[Job]:
-    return [
+    found = [
         Job("reconcile", "every 1h", _reconcile, once="after", order=30),
         Job("seal", "every 5m", _seal, once="after", order=40),
     ]
+    if settings.operations.webhook_url_env:
+        found.append(Job("alerts", "every 1m", _alert, once="after", order=95))
+    return found
+
+
+def _alert(fleet: Fleet) -> None:
+    alerts.send_changes(fleet.ledger, fleet.settings, fleet.clock.now())
 
 
 def _reconcile(fleet: Fleet) -> None:

@@ -1,0 +1,61 @@
+"""`doctor`."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show_json
+from modelrank.config.errors import ModelRankError
+
+if TYPE_CHECKING:
+    from modelrank.fleet.checks import Check
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(
+    context: typer.Context,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make the paid trials too.")] = False,
+    alert: Annotated[bool, typer.Option("--alert", help="Send the webhook a test.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try the database and each model, price and feed, and estimate dollars a day."""
+    from modelrank.agents.context import Fleet
+    from modelrank.fleet.doctor.examine import all_checks, examine
+    from modelrank.router.router import Router
+    from modelrank.strategies.loader import load_mandates
+
+    home, findings = home_of(context), []
+    settings = home.settings()
+    loaded = load_mandates(home.strategies, settings.strategies)
+    with ledger_of(home) as ledger:
+        checks = all_checks(Fleet(Router(settings, ledger), loaded.mandates), loaded, alert=alert)
+        for finding in examine(checks, pay=yes or _agrees(checks)):
+            findings.append(finding)
+            if not as_json:
+                show(f"{finding.result:<8} {finding.name}: {finding.detail}")
+    daily, cap = sum(check.usd_per_day for check in checks), settings.budget.usd_per_day
+    if as_json:
+        show_json({"checks": list(map(asdict, findings)), "usd_per_day": daily, "cap_usd": cap})
+    else:
+        _estimate(checks, daily, cap)
+    if failed := sum(finding.result == "failed" for finding in findings):
+        raise ModelRankError(f"Checks that failed: {failed} of {len(findings)}.")
+
+
+def _agrees(checks: list["Check"]) -> bool:
+    usd = sum(check.usd for check in checks)
+    if not (usd and sys.stdin.isatty()):
+        return False
+    return typer.confirm(f"The paid trials cost at most {dollars(usd)}. Make them?", err=True)
+
+
+def _estimate(checks: list["Check"], daily: float, cap: float) -> None:
+    parts = [f"{check.name} {dollars(check.usd_per_day)}" for check in checks if check.usd_per_day]
+    shares = f" ({', '.join(parts)})" if len(parts) > 1 else ""
+    show(f"\nWith markets for every wakeup: about {dollars(daily)} a day{shares}.")
+    held = ", so some work will wait" if daily > cap else ""
+    show(f"The budget stops at {dollars(cap)} a day{held}.")

@@ -1,0 +1,106 @@
+"""`explain`."""
+
+import json
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.shared import AsJson, dollars, figure, home_of, ledger_of, show, show_json
+
+if TYPE_CHECKING:
+    from modelrank.fleet.explain import Story
+    from modelrank.ledger.tables import Call
+
+app = typer.Typer()
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    wakeup: Annotated[
+        str | None,
+        typer.Argument(help="A wakeup's id, or a strategy's for its latest. Default: the latest."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
+    from pydantic_core import to_jsonable_python
+
+    from modelrank.fleet.explain import read_story
+
+    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+        story = read_story(session, wakeup)
+    if as_json:
+        show_json(to_jsonable_python(story))
+        return
+    row = story.wakeup
+    show(f"Wakeup {row.id} of {row.strategy} at {row.time:%Y-%m-%dT%H:%M:%SZ}: {row.status}")
+    if row.error:
+        _quote(row.error)
+    _roll(story)
+    for number, call in enumerate(story.calls):
+        _call(number + 1, call, story.calls[number - 1].prompt if number else [])
+    for market in row.markets:
+        _market(story, market)
+    if row.notes:
+        show("\nNotes for next time")
+        _quote(row.notes)
+
+
+def _roll(story: "Story") -> None:
+    roll, weights = story.wakeup.roll, story.wakeup.weights
+    if roll is None:
+        show(f"\nNo roll: {f'{story.model} was recorded' if story.model else 'no model is used'}.")
+        return
+    show(f"\nThe die rolled {roll:.4f}, which is {story.model}")
+    start, total = 0.0, sum(weights.values())
+    for name, weight in sorted(weights.items()):
+        show(
+            f"  {start / total:.4f} to {(start + weight) / total:.4f}  {name}, weight {weight:.3g}"
+        )
+        start += weight
+
+
+def _call(number: int, call: "Call", shown: list[dict[str, object]]) -> None:
+    """Messages that the call before it sent too are not repeated."""
+    cost = f"{dollars(call.cost_usd)} ({call.cost_source})" if call.cost_source else "cost unknown"
+    tokens = f"{figure(call.input_tokens)} tokens in, {figure(call.output_tokens)} out"
+    show(
+        f"\nCall {number}: {call.status}, {tokens}, {figure(call.latency_seconds, '.1f')} s, {cost}"
+    )
+    for message in call.prompt:
+        if message not in shown:
+            show(f"  Prompt ({message.get('role')})")
+            _quote(message.get("content"))
+    for title, text in (("Reply", call.reply), ("Error", call.error)):
+        if text is not None:
+            show(f"  {title}")
+            _quote(text)
+
+
+def _market(story: "Story", market: str) -> None:
+    show(f"\nMarket {market}")
+    _quote(story.questions.get(market, ""))
+    view = next((f for f in story.forecasts if f.market == market), None)
+    if view is None:
+        show(f"  No forecast and no stake: the wakeup's status is {story.wakeup.status}")
+        return
+    show(f"  Price {view.price:.1%}, raw {view.raw:.1%}, calibrated {view.calibrated:.1%}")
+    if view.reason:
+        _quote(view.reason)
+    if not view.stake:
+        show(f"  No stake: {view.rule}")
+        return
+    show(f"  Stake {view.stake:,.2f} of a bankroll of {view.bankroll:,.0f}, set by: {view.rule}")
+    for bet in (bet for bet in story.bets if bet.market == market):
+        show(
+            f"  Bet {bet.id}: {bet.shares:,.2f} {bet.side} shares for {bet.stake:,.2f}, "
+            f"moving the price from {bet.price_before:.1%} to {bet.price_after:.1%}"
+        )
+
+
+def _quote(text: object) -> None:
+    """Marked, so that outside text cannot pass for a line of ours."""
+    plain = text if isinstance(text, str) else json.dumps(text)
+    show(textwrap.indent(plain, "    | ", lambda _line: True))

@@ -1,0 +1,1 @@
+"""Trying everything that a fleet depends on, before or while it runs."""

@@ -1,0 +1,42 @@
+"""All that the ledger holds about one wakeup."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.errors import ModelRankError
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Wakeup
+
+
+@dataclass(frozen=True)
+class Story:
+    """`questions` are by market id."""
+
+    wakeup: Wakeup
+    model: str | None
+    calls: list[Call]
+    forecasts: list[Forecast]
+    bets: list[Bet]
+    questions: dict[str, str]
+
+
+def read_story(session: Session, name: str | None) -> Story:
+    """Of the wakeup with this id, else of the strategy's latest, or of the latest of all."""
+    newest = select(Wakeup).order_by(col(Wakeup.time).desc(), col(Wakeup.id).desc()).limit(1)
+    if name is None:
+        wakeup = session.exec(newest).first()
+    else:
+        wakeup = session.get(Wakeup, name)
+        wakeup = wakeup or session.exec(newest.where(Wakeup.strategy == name)).first()
+    if wakeup is None:
+        unknown = f'"{name}" is neither a wakeup nor a strategy that has woken.'
+        raise ModelRankError(unknown if name else "No strategy has woken yet.")
+
+    def rows(table: Any) -> list[Any]:
+        return list(session.exec(select(table).where(table.wakeup == wakeup.id).order_by(table.id)))
+
+    model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
+    asked = select(Market.id, Market.question).where(col(Market.id).in_(wakeup.markets))
+    questions = dict(session.exec(asked).all())
+    return Story(wakeup, model, rows(Call), rows(Forecast), rows(Bet), questions)

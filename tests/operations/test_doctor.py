@@ -1,0 +1,145 @@
+"""`doctor`."""
+
+import pytest
+
+from modelrank.config.clock import SystemClock
+from modelrank.fleet.checks import Check
+from modelrank.fleet.jobs import operations
+from modelrank.ledger.tables import Call, Model
+from tests.support.home import sighting
+from tests.support.mirrors import Services
+from tests.support.models import ModelServer, failure, forecasting
+from tests.support.news import NewsServer
+from tests.support.server import Response
+
+UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
+
+
+@pytest.fixture
+def model():
+    """One that also lists its models."""
+    with ModelServer() as server:
+        answer = server.handle
+        server.handle = lambda request: answer(request) if request.body else {"data": []}
+        yield server
+
+
+def examine(user, *options):
+    ran = user.attempt("doctor", "--json", *options)
+    found = {row["name"]: (row["result"], row["detail"]) for row in ran.json["checks"]}
+    assert ran.code == any(result == "failed" for result, _ in found.values())
+    return found
+
+
+def test_nothing_is_paid_for_without_the_users_say(world, model):
+    world.configure(model.entry())
+
+    found = examine(world.user)
+    assert found["small: trial"][0] == "skipped" and not any(r.body for r in model.requests)
+    assert {found[name][0] for name in ("database", "small: access", "small: price")} == {"ok"}
+
+    result, detail = examine(world.user, "--yes")["small: trial"]
+    assert result == "ok" and "$0.0014" in detail
+    assert [call.purpose for call in world.rows(Call)] == ["trial"] and not world.faults()
+
+
+def test_the_budget_holds_for_a_trial(user, model):
+    user.configure(model.entry(), budget={"usd_per_day": 0})
+    assert "budget.usd_per_day" in examine(user, "--yes")["small: trial"][1]
+    assert not any(request.body for request in model.requests)
+
+
+def test_each_fault_is_named_in_one_report(user, model):
+    with ModelServer() as gone:
+        pass
+    model.behaviour = lambda body: "Probably."
+    user.mandate("broken", "---\nschedule: every 6\n---\nText.\n")
+    user.configure(
+        model.entry("keyless", api_key_env="UNSET_VARIABLE"),
+        gone.entry("down"),
+        model.entry("wordy", **UNPRICED),
+    )
+
+    found = examine(user, "--yes")
+
+    assert found["keyless: access"] == ("failed", "UNSET_VARIABLE is not set")
+    assert found["down: access"][0] == found["down: trial"][0] == "failed"
+    assert found["wordy: price"][0] == "advice" and "cannot be used" in found["wordy: trial"][1]
+    assert "broken.md:2" in found["mandates"][1]
+
+
+def test_a_trial_neither_benches_a_model_nor_minds_that_it_sits_out(world, model):
+    model.behaviour = lambda body: failure(401)
+    world.clock.time = SystemClock().now()
+    world.configure(model.entry()).offer("a")
+    assert examine(world.user, "--yes")["small: trial"][0] == "failed"
+    assert world.rows(Model)[0].out_until is None
+
+    world.wake()
+    model.behaviour = forecasting(50)
+    assert world.rows(Model)[0].out_until
+    assert examine(world.user, "--yes")["small: trial"][0] == "ok"
+
+
+def test_a_local_models_throughput_is_measured_unasked_and_once_it_is_warm(user, model):
+    user.configure(model.entry(local=True, **UNPRICED))
+
+    result, detail = examine(user)["small: trial"]
+
+    _, warm = user.export("calls")
+    assert result == "advice"
+    speed = float(detail.rpartition("tokens_per_second = ")[2])
+    assert speed == pytest.approx(1100 / float(warm["latency_seconds"]), rel=0.01)
+
+
+def test_the_daily_estimate_follows_schedules_measured_costs_and_other_parts(
+    world, model, monkeypatch
+):
+    world.user.mandate("general", "---\ngeneralist: true\nschedule: every 2h\n---\nGo.\n")
+    world.user.mandate("weekly", "---\nkeywords: oil\nschedule: 0 9 * * 1\n---\nGo.\n")
+    world.configure(model.entry()).offer("a")
+    world.wake()
+    extra = [Check("extra", lambda: "fine", usd_per_day=0.4)]
+    monkeypatch.setattr(operations, "checks", lambda fleet: extra, raising=False)
+
+    report = world.user.run("doctor", "--json").json
+
+    assert report["usd_per_day"] == pytest.approx((12 + 1 / 7) * 0.0014 + 0.4)
+    assert {"name": "extra", "result": "ok", "detail": "fine"} in report["checks"]
+
+
+def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):
+    now, broken = SystemClock().now(), serve(lambda request: Response(status=500))
+    fred = serve(lambda request: f"observation_date,UNRATE\n{now:%Y-%m}-01,4.1\n")
+    with Services() as outside, NewsServer() as news:
+        outside.polymarket.add("a")
+        news.publish("Interest rates rise", now)
+        user.configure(
+            model.entry(),
+            mirrors=outside.settings("polymarket") | {"kalshi": {"url": broken.url}},
+            evidence=news.settings("google_news"),
+            sources={"fred": {"url": fred.url}, "openfda": {"url": broken.url}},
+        )
+        found = examine(user)
+
+    assert found["polymarket"] == ("ok", "1 markets on its first page")
+    assert found["google_news"] == ("ok", "1 articles") and found["fred"][0] == "ok"
+    assert all("HTTP 500" in found[name][1] for name in ("kalshi", "openfda"))
+    assert found["sec"][0] == found["crypto"][0] == "skipped" and "gdelt" not in found
+
+
+def test_the_webhook_gets_a_test_only_on_request(user, model, serve, monkeypatch):
+    hook = serve(lambda request: "ok")
+    user.configure(model.entry(), operations={"webhook_url_env": "HOOK_URL"})
+    assert examine(user)["webhook"][0] == "failed"
+    monkeypatch.setenv("HOOK_URL", hook.url)
+    assert examine(user)["webhook"][0] == "ok" and not hook.requests
+    examine(user, "--alert")
+    assert list(hook.requests[0].json["firing"]) == ["test"]
+
+
+def test_a_home_that_was_examined_still_takes_a_replay(user, model):
+    user.configure(model.entry()).run("doctor", "--yes")
+    user.run("replay", user.tape([sighting(outcome="YES")]))
+    assert user.board()["small"]["calls"] == 1
+    user.run("audit")

@@ -15,15 +15,6 @@ from tests.support.server import Response
 UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
 
 
-@pytest.fixture
-def model():
-    """One that also lists its models."""
-    with ModelServer() as server:
-        answer = server.handle
-        server.handle = lambda request: answer(request) if request.body else {"data": []}
-        yield server
-
-
 def examine(user, *options):
     ran = user.attempt("doctor", "--json", *options)
     found = {row["name"]: (row["result"], row["detail"]) for row in ran.json["checks"]}
@@ -35,7 +26,7 @@ def test_nothing_is_paid_for_without_the_users_say(world, model):
     world.configure(model.entry())
 
     found = examine(world.user)
-    assert found["small: trial"][0] == "skipped" and not any(r.body for r in model.requests)
+    assert found["small: trial"][0] == "skipped" and not model.bodies
     assert {found[name][0] for name in ("database", "small: access", "small: price")} == {"ok"}
 
     result, detail = examine(world.user, "--yes")["small: trial"]
@@ -46,7 +37,7 @@ def test_nothing_is_paid_for_without_the_users_say(world, model):
 def test_the_budget_holds_for_a_trial(user, model):
     user.configure(model.entry(), budget={"usd_per_day": 0})
     assert "budget.usd_per_day" in examine(user, "--yes")["small: trial"][1]
-    assert not any(request.body for request in model.requests)
+    assert not model.bodies
 
 
 def test_each_fault_is_named_in_one_report(user, model):
@@ -81,15 +72,15 @@ def test_a_trial_neither_benches_a_model_nor_minds_that_it_sits_out(world, model
     assert examine(world.user, "--yes")["small: trial"][0] == "ok"
 
 
-def test_a_local_models_throughput_is_measured_unasked_and_once_it_is_warm(user, model):
-    user.configure(model.entry(local=True, **UNPRICED))
+def test_a_local_models_throughput_is_measured_unasked_and_once_it_is_warm(world, model):
+    world.configure(model.entry(local=True, **UNPRICED))
 
-    result, detail = examine(user)["small: trial"]
+    result, detail = examine(world.user)["small: trial"]
 
-    _, warm = user.export("calls")
+    _, warm = world.rows(Call)
     assert result == "advice"
     speed = float(detail.rpartition("tokens_per_second = ")[2])
-    assert speed == pytest.approx(1100 / float(warm["latency_seconds"]), rel=0.01)
+    assert speed == pytest.approx(1100 / warm.latency_seconds, rel=0.01)
 
 
 def test_the_daily_estimate_follows_schedules_measured_costs_and_other_parts(

@@ -4,7 +4,7 @@ import pytest
 
 from modelrank.ledger.tables import Call, Health
 from modelrank.router.reconcile import reconcile
-from tests.support.models import failure, forecasting
+from tests.support.models import failure
 from tests.support.proxy import KEY, litellm_proxy
 
 
@@ -39,9 +39,8 @@ def test_the_proxys_figure_is_the_cost_and_without_one_it_is_unknown(
 
         model.behaviour = lambda body: failure(500)
         assert call("down", "litellm_proxy/priced") == ("error", None, None)
-        assert len(model.requests) == 4, "the proxy retried behind the budget's back"
+        assert len(model.bodies) == 4, "the proxy retried behind the budget's back"
 
-        model.behaviour = forecasting(70)
         reconcile(world.ledger, world.fleet.settings, world.clock.now())
 
     (spend_log,) = [row for row in world.rows(Health) if row.name.startswith("spend log")]

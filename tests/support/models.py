@@ -60,12 +60,14 @@ class ModelServer(Server):
         self.behaviour = behaviour or forecasting(70)
 
     def _answer(self, request):
+        if request.method == "GET":  # `doctor` and a proxy ask for the list of models
+            return {"data": []}
         reply = self.behaviour(request.json)
         return reply if isinstance(reply, Response) else completion(reply)
 
     @property
     def bodies(self):
-        return [request.json for request in self.requests]
+        return [request.json for request in self.requests if request.body]
 
     def entry(self, name="small", **more):
         """This server as a [[models]] table. A call costs $0.0014 unless changed."""

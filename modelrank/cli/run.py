@@ -1,5 +1,6 @@
 """`modelrank run`."""
 
+import gc
 import os
 import signal
 import sys
@@ -56,8 +57,14 @@ def run(
 
 
 def _keep_running(worker: "Worker", stop: Event) -> None:
-    worker.keep_schedule()
+    from modelrank.router.provider import load_litellm
+
     lineup = worker.lineup
+    if lineup.fleet.settings.models:
+        load_litellm()
+    # The libraries' objects last as long as the process; looking them over stalls every thread.
+    gc.freeze()
+    worker.keep_schedule()
     tell(
         f"Running as {worker.seat.name}. Strategies: {len(lineup.strategies)}. "
         f"Models: {len(lineup.fleet.settings.models)}. "

@@ -24,12 +24,16 @@ _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives
 
 
 class Ledger:
-    """The database, migrated to this release's format when opened."""
+    """The database, migrated to this release's format when opened.
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
-        self.url = _parse(url)
+    PostgreSQL ends a transaction that stands idle for `stall_seconds`, if that is above zero, so
+    that a frozen process does not keep its locks.
+    """
+
+    def __init__(self, url: str, *, create: bool = True, stall_seconds: float = 0) -> None:
+        self.url, self._stall_seconds = _parse(url), stall_seconds
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url, create) if self.is_sqlite else _postgres(self.url, 12)
+        self.engine = self._engine(create, connections=12)
         # SQLite makes writers poll for its lock; threads of one process queue here instead.
         self.writer: AbstractContextManager[Any] = (
             threading.RLock() if self.is_sqlite else nullcontext()
@@ -67,7 +71,12 @@ class Ledger:
 
     def spare_engine(self) -> Engine:
         """More connections, for code that needs one while a transaction holds another."""
-        return _sqlite(self.url, create=False) if self.is_sqlite else _postgres(self.url, 6)
+        return self._engine(create=False, connections=6)
+
+    def _engine(self, create: bool, connections: int) -> Engine:
+        if self.is_sqlite:
+            return _sqlite(self.url, create)
+        return _postgres(self.url, connections, self._stall_seconds)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -122,7 +131,7 @@ def _parse(text: str) -> URL:
     raise ModelRankError("The database URL must look like postgresql://user:password@host/name.")
 
 
-def _postgres(url: URL, connections: int) -> Engine:
+def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:
     engine = create_engine(
         url.set(query={"connect_timeout": "10", **_KEEPALIVES, **url.query}),
         pool_size=connections,
@@ -134,6 +143,8 @@ def _postgres(url: URL, connections: int) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
         connection.execute("; ".join(f"SET tcp_{k} = {v}" for k, v in _KEEPALIVES.items()))
+        if stall_seconds:
+            connection.execute(f"SET idle_in_transaction_session_timeout = '{stall_seconds:.0f}s'")
         connection.commit()
 
     return engine

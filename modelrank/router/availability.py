@@ -53,13 +53,19 @@ def weights_in_force(pool: Sequence[Model], settings: Settings, now: datetime) -
 
 
 def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: datetime) -> Roll | None:
-    """None if every model is absent."""
-    weights = weights_in_force(pool, settings, now)
+    """None if every model is absent, and none merely for want of room under its cap."""
+    weights = weights_in_force(pool, settings, now) or _weights_of_capped(pool, settings)
     if not weights:
         return None
     value = die.roll(settings.die.seed, wakeup)
     name = die.pick(weights, value)
     return Roll(next(model for model in pool if model.name == name), value, weights)
+
+
+def _weights_of_capped(pool: Sequence[Model], settings: Settings) -> dict[str, float]:
+    """A wakeup that rolls one joins the queue for it. Losing its turn could starve it every day."""
+    weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
+    return {m.name: weights[m.name] for m in pool if m.out_reason == CAPPED and not m.paused}
 
 
 def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:

@@ -128,6 +128,8 @@ class Router:
         return _gates.setdefault((model.service, limit), Semaphore(limit))
 
     def _attempt(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
+        # Not between reserving and sending, where its seconds would pass for the model's.
+        provider.load_litellm()
         model = request.model
         price = prices.budget_price(model, self.settings)
         sent = prices.message_tokens(request.messages)

@@ -1,11 +1,11 @@
 """Keeping the exchange and the engine in order."""
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
-from modelrank.ledger.tables import Market
+from modelrank.ledger.tables import Health, Market
 from modelrank.market import listings, resolution
 from modelrank.strategies.assignments import assign_markets
 
@@ -33,14 +33,17 @@ def pay(fleet: Fleet) -> None:
 
 
 def assign(fleet: Fleet) -> None:
-    """Looks before it locks, since this also runs ahead of wakeups and seldom finds anything."""
-    stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
-    with fleet.ledger.read() as session:
-        found = session.exec(select(Market.id).where(Market.status == "open", stale).limit(1))
-        if found.first() is None:
-            return
     with fleet.ledger.write() as session:
         assign_markets(session, fleet.matcher, fleet.clock.now())
+
+
+def assignment_is_due(session: Session, fleet: Fleet) -> bool:
+    """Whether `assign` should run ahead of its schedule. After a failure it keeps to that."""
+    stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
+    if not session.exec(select(Market.id).where(Market.status == "open", stale).limit(1)).first():
+        return False
+    last = session.get(Health, ("job", "assign"))
+    return not (last and last.failed_at and (not last.ok_at or last.ok_at < last.failed_at))
 
 
 def prune(fleet: Fleet) -> None:

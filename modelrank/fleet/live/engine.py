@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from dbos import DBOS, SetEnqueueOptions, SetWorkflowID, SQLAlchemyDatasource
+from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
-from sqlalchemy.orm import sessionmaker
+from sqlalchemy import event
 from sqlmodel import Session
 
 import modelrank
@@ -27,6 +27,8 @@ T = TypeVar("T")
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
 POLL_SECONDS = {WAKEUP: 0.1, JOB: 1.0}
 KEPT_WORKFLOWS = 500
+# One only reads, and the other ends the wakeup, so a checkpoint would cost time and save nothing.
+_NO_CHECKPOINT = ("calibrate", "trade")
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -40,20 +42,20 @@ class InFlight:
 
 @dataclass
 class DurableSteps:
+    """A step commits its work to the ledger under the wakeup's key, and DBOS then checkpoints it.
+
+    A crash between the two runs the step again, and it finds its work done.
+    """
+
     ledger: Ledger
-    source: SQLAlchemyDatasource
 
     def step(self, name: str, work: Callable[[], T]) -> T:
+        if name in _NO_CHECKPOINT:
+            return patiently(work)
         return DBOS.run_step({"name": name}, lambda: patiently(work))
 
     def transaction(self, name: str, work: Callable[[Session], T]) -> T:
-        level: Literal["SERIALIZABLE", "READ COMMITTED"]
-        level = "SERIALIZABLE" if self.ledger.is_sqlite else "READ COMMITTED"
-        session: Callable[[], Any] = self.source.sql_session
-        with self.ledger.writer:
-            return self.source.run_tx_step(
-                {"name": name, "isolation_level": level}, lambda: work(session())
-            )
+        return self.step(name, lambda: DirectSteps(self.ledger).transaction(name, work))
 
 
 class Engine:
@@ -62,6 +64,9 @@ class Engine:
     def __init__(self, ledger: Ledger, worker: str, lineup: Callable[[], Lineup]) -> None:
         self._ledger, self._worker, self._lineup = ledger, worker, lineup
         self._connections = ledger.spare_engine()
+        if ledger.is_sqlite:
+            event.listen(self._connections, "connect", _spare_the_disk)
+        self._release = release()
         self._running: set[object] = set()
         self.is_open = False
 
@@ -81,9 +86,7 @@ class Engine:
                 "log_level": "WARNING",
             }
         )
-        sessions = sessionmaker(class_=Session, expire_on_commit=False)
-        source = SQLAlchemyDatasource.create(url, engine=self._ledger.engine, sessionmaker=sessions)
-        self._workflows = self._define(DurableSteps(self._ledger, source))
+        self._workflows = self._define(DurableSteps(self._ledger))
         DBOS.launch()
         self.resize()
         self.is_open = True
@@ -92,7 +95,7 @@ class Engine:
         @DBOS.workflow(name=WAKEUP)
         def wakeup(strategy: str, slot: str | None, paced: bool, queued_by: str) -> None:
             fleet = self._lineup().fleet if paced else self._lineup().unpaced
-            if queued_by == release():
+            if queued_by == self._release:
                 self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
             else:
                 # Another release's checkpoints may not fit these steps. The ledger has the roll
@@ -135,7 +138,7 @@ class Engine:
     def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
         """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
         kind, _, name = task.partition("/")
-        arguments = (name, slot, paced, release()) if kind == WAKEUP else (name,)
+        arguments = (name, slot, paced, self._release) if kind == WAKEUP else (name,)
         with (
             suppress(dbos_error.DBOSQueueDeduplicatedError),
             SetWorkflowID(f"{task}@{turn}"),
@@ -163,6 +166,11 @@ class Engine:
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
         self._connections.dispose()
         return len(self._running)
+
+
+def _spare_the_disk(connection: Any, _record: object) -> None:
+    """The ledger's next commit syncs the shared log, and with it whatever DBOS wrote before."""
+    connection.execute("PRAGMA synchronous=NORMAL")
 
 
 def forget_finished() -> None:

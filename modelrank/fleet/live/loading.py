@@ -1,12 +1,17 @@
 """The fleet as its files describe it now."""
 
+import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from modelrank.agents.context import Fleet
 from modelrank.config.clock import Clock
-from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.fleet import startup
@@ -32,6 +37,14 @@ class Lineup:
         """The schedule of each enabled strategy."""
         return {k: m.front.schedule for k, m in self.fleet.mandates.items() if m.front.enabled}
 
+    @cached_property
+    def digest(self) -> str:
+        """Of what workers must agree on. How each reaches a model or serves the site may differ."""
+        own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
+        settings = self.fleet.settings.model_dump_json(exclude=own)
+        versions = [mandate.version for mandate in self.fleet.mandates.values()]
+        return hashlib.sha256(f"{settings} {versions} {self.strategies}".encode()).hexdigest()[:12]
+
 
 class Loader:
     def __init__(self, home: Home, ledger: Ledger, clock: Clock) -> None:
@@ -45,14 +58,20 @@ class Loader:
         before, self._seen = self._seen, self._stamp()
         if self._seen != before or self._seen == self._read:
             return
-        try:
-            self.lineup = self._load(self._home.settings(), self.lineup)
+        # A fault in the settings file must not hold back a change to a mandate.
+        if self._reload(self._home.settings) or self._reload(lambda: self.lineup.fleet.settings):
             log.info("reloaded")
-        except ModelRankError as error:
-            log.warning(f"{error}\nThe last good settings stay in force.")
-            with suppress(ModelRankError):
-                self.lineup = self._load(self.lineup.fleet.settings, self.lineup)
         self._read = self._seen
+
+    def _reload(self, settings: Callable[[], Settings]) -> bool:
+        try:
+            self.lineup = self._load(settings(), self.lineup)
+        except SQLAlchemyError:
+            raise  # the files are not at fault, so the next tick reads them again
+        except Exception as error:
+            log.warning(f"{error} The last good settings stay in force.")
+            return False
+        return True
 
     def _stamp(self) -> Stamp:
         stamp = {}

@@ -40,9 +40,9 @@ def run_once(worker: Worker, stop: Event) -> Summary:
         _wait(worker, tasks, stop)
 
     def run_jobs(when: str) -> None:
-        jobs = [job.name for job in lineup.jobs.values() if job.once == when]
-        for name in sorted(jobs, key=lambda name: name == "assign"):
-            finish([f"job/{name}"])
+        for job in lineup.jobs.values():
+            if job.once == when:
+                finish([f"job/{job.name}"])
 
     run_jobs("before")
     with worker.ledger.read() as session:

@@ -5,6 +5,7 @@ import itertools
 import os
 import socket
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from modelrank.fleet.live.engine import Engine
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
+
+# More than it takes to strike off a dead worker, whose files no longer matter.
+BEATS_AT_ODDS = 15
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,24 @@ class Presence:
         # Each worker's last beat, and when it was first seen by this machine's own stopwatch.
         self._seen: dict[str, tuple[datetime | None, float]] = {}
         self._looked = time.monotonic()
+        self._at_odds: Counter[str] = Counter()
 
-    def beat(self) -> None:
+    def beat(self, files: str) -> None:
         with self._ledger.write() as session:
-            detail = {"pid": os.getpid()}
+            detail = {"pid": os.getpid(), "files": files}
             health.report(session, "worker", self._name, self._clock.now(), detail=detail)
+
+    def compare_files(self, files: str) -> None:
+        """Workers on different files undo each other's roster. A reload gets time to spread."""
+        with self._ledger.read() as session:
+            rows = session.exec(select(Health.name, Health.detail).where(Health.kind == "worker"))
+            others = [name for name, detail in rows if detail.get("files") != files]
+        self._at_odds = Counter({name: self._at_odds[name] + 1 for name in others})
+        for name, beats in self._at_odds.items():
+            if beats == BEATS_AT_ODDS:
+                log.warning(
+                    f"{name} runs on other settings or mandates. Give all workers the same."
+                )
 
     def take_over(self, engine: Engine, timeout: float) -> None:
         """Hand back to the queues whatever dead or departed workers had begun."""

@@ -1,6 +1,6 @@
 """Each task has one next time, so however long the fleet was down, it is due once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, select, update
@@ -29,16 +29,16 @@ def sync(session: Session, lineup: Lineup, now: datetime) -> None:
         session.add(Turn(task=task, schedule=schedule, due_at=due_at))
 
 
-def due(session: Session, now: datetime) -> list[Turn]:
+def due(session: Session, now: datetime) -> dict[str, datetime]:
     """The longest overdue first."""
-    return list(session.exec(select(Turn).where(Turn.due_at <= now).order_by(col(Turn.due_at))))
+    query = select(Turn.task, Turn.due_at).where(Turn.due_at <= now).order_by(col(Turn.due_at))
+    return dict(session.exec(query).all())
 
 
-def advance(session: Session, tasks: Sequence[str], now: datetime) -> None:
+def advance(session: Session, taken: Collection[str], now: datetime) -> None:
     """Move on from turns that were taken. One taken late is not followed at once by another."""
     lock(session, "timetable")
-    taken = set(tasks)
-    for turn in due(session, now):
+    for turn in session.exec(select(Turn).where(Turn.due_at <= now)).all():
         if turn.task in taken:
             rest = (interval(turn.schedule) or timedelta()) / 2
             turn.due_at = next_time(turn.schedule, turn.task, now + rest)

@@ -1,5 +1,6 @@
 """One process of the live fleet."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
@@ -16,9 +17,13 @@ from modelrank.fleet.live.presence import Presence, take_seat
 from modelrank.fleet.live.tick import Ticker
 from modelrank.ledger.database import Ledger
 
-TICK_SECONDS = 0.5
+TICK_SECONDS, LONGEST_TICK_SECONDS = 0.5, 3.0
+# A large fleet ticks less often, so that ticking takes no more of a core than this.
+TICK_SHARE = 0.08
 BEATS_PER_TIMEOUT = 10
 LONGEST_BEAT_SECONDS = 10.0
+# Generous, since a job may compute for a while inside a transaction.
+STALL_TIMEOUTS = 5
 
 
 class Worker:
@@ -27,16 +32,18 @@ class Worker:
     def __init__(self, home: Home, clock: Clock | None = None) -> None:
         self._home, self._clock = home, clock or SystemClock()
         self._ticker: Ticker | None = None
+        self._tick_seconds = TICK_SECONDS
         self.cut_off = 0
         """How many wakeups and jobs were still running when it left."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self.ledger = stack.enter_context(Ledger(self._home.ledger_url))
+            stall = STALL_TIMEOUTS * self._home.settings().run.worker_timeout_seconds
+            self.ledger = stack.enter_context(Ledger(self._home.ledger_url, stall_seconds=stall))
             self._loader = Loader(self._home, self.ledger, self._clock)
             self.seat = stack.enter_context(take_seat(self._home))
             self._presence = Presence(self.ledger, self.seat.name, self._clock)
-            self._presence.beat()
+            self._presence.beat(self.lineup.digest)
             stack.callback(self._sign_off)
             self.engine = Engine(self.ledger, self.seat.name, lambda: self.lineup)
             # The heartbeat outlasts the work, or others would take over what is still finishing.
@@ -54,20 +61,24 @@ class Worker:
         return self._loader.lineup
 
     def keep_schedule(self) -> None:
-        self._stack.callback(_Loop(self.tick, lambda: TICK_SECONDS).start().stop)
+        self._stack.callback(_Loop(self.tick, lambda: self._tick_seconds).start().stop)
 
     def tick(self) -> None:
+        began = time.thread_time()
         self._loader.refresh()
         if self._ticker is None or self._ticker.lineup is not self.lineup:
             self._ticker = Ticker(self.engine, self.lineup)
         self._ticker.tick()
+        rest = (time.thread_time() - began) / TICK_SHARE
+        self._tick_seconds = min(max(rest, TICK_SECONDS), LONGEST_TICK_SECONDS)
 
     def _beat_seconds(self) -> float:
         timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
         return min(timeout / BEATS_PER_TIMEOUT, LONGEST_BEAT_SECONDS)
 
     def _heartbeat(self) -> None:
-        self._presence.beat()
+        self._presence.beat(self.lineup.digest)
+        self._presence.compare_files(self.lineup.digest)
         if self.engine.is_open:
             timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
             self._presence.take_over(self.engine, timeout)

@@ -81,7 +81,7 @@ def file_of(address: str, media_type: str) -> str:
     parts, suffix = urlsplit(address), _SUFFIXES.get(media_type, "")
     if parts.path.startswith("/static/"):
         return parts.path[1:]
-    segments = [*parts.path.removesuffix(suffix).split("/"), parts.query]
+    segments = [*parts.path.removesuffix(suffix).split("/"), parts.query and f"?{parts.query}"]
     return ("/".join(_safe(segment) for segment in segments if segment) + suffix).lstrip("/")
 
 
@@ -159,5 +159,11 @@ async def _get(app: ASGIApp, address: str, into: Path) -> tuple[int, str]:
                 start.update(message)
             file.write(message.get("body", b""))
 
-        await app(scope, receive, send)
+        try:
+            await app(scope, receive, send)
+        except OSError:
+            raise
+        except Exception:
+            # The application has logged it. A download can fail after its 200 has gone out.
+            return 500, ""
     return start["status"], dict(start["headers"]).get(b"content-type", b"").decode().split(";")[0]

@@ -33,7 +33,8 @@ def verdict(board: Json) -> Verdict:
         return Verdict(f"{top['model']} leads", reason + caution, sure=True)
     rivals = [row["model"] for row in rated[1:] if row["rank_range"][0] == 1]
     doubt = f"{_names(rivals)} may be as good or better" if rivals else "its lead is not certain"
-    return Verdict("No clear leader", f"{top['model']} {_earned(top)}, but {doubt}.")
+    thin = " Its record is too short to rank." if top["too_early"] else ""
+    return Verdict("No clear leader", f"{top['model']} {_earned(top)}, but {doubt}.{thin}")
 
 
 def _too_early(rows: list[Json], min_groups: int) -> Verdict:

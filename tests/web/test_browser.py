@@ -1,7 +1,150 @@
+import json
+
+import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import PHONE, overflows
+from tests.support.home import UserHome, sighting
+from tests.support.models import markets_in
+from tests.web.seasons import HOSTILE
 
-def test_the_navigation_leads_to_each_section(user, site, page):
-    page.goto(site(user).url + "/markets")
-    page.get_by_role("navigation", name="Site").get_by_text("Strategies").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Strategies")
+
+def board(page):
+    return page.get_by_role("region", name="Value for money")
+
+
+def order(page):
+    return board(page).locator("tbody .model").all_inner_texts()
+
+
+def draw_charts(page):
+    for chart in page.locator(".chart").all():
+        chart.scroll_into_view_if_needed()
+        chart.locator(".scatterlayer .trace").first.wait_for(state="attached")
+
+
+def test_columns_sort_both_ways_with_missing_figures_last(client, page):
+    page.goto(client.url)
+    assert order(page) == ["seer", "fool", "unpriced"]
+    board(page).get_by_role("button", name="Resolved/$").click()
+    assert order(page) == ["fool", "seer", "unpriced"]
+    heading = board(page).get_by_role("columnheader", name="Resolved/$")
+    expect(heading).to_have_attribute("aria-sort", "ascending")
+    board(page).get_by_role("button", name="Resolved", exact=True).click()
+    assert order(page) == ["seer", "unpriced", "fool"]
+    board(page).get_by_role("button", name="Model").click()
+    assert order(page) == ["fool", "seer", "unpriced"]
+
+
+def test_the_keyboard_alone_shows_total_and_sorts_by_it(client, page):
+    def tab_to(target):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail("Tab never reached it.")
+
+    page.goto(client.url)
+    total = board(page).get_by_role("button", name="Total/$")
+    expect(total).to_be_hidden()
+    tab_to(page.get_by_label("Show Total/$"))
+    page.keyboard.press("Space")
+    tab_to(total)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    assert order(page) == ["fool", "seer", "unpriced"]
+
+
+def test_each_figure_is_within_three_clicks_of_a_wakeup_of_its_model(client, page):
+    page.goto(client.url)
+    cells = page.locator("tr:has(.model:text-is('fool'), .model span:text-is('fool')) > .num")
+    figures = cells.evaluate_all("cells => cells.map(c => c.querySelector('a')?.href)")
+    assert len(figures) > 12
+    assert None not in figures[1:]  # the first is the rank, beside the name
+    for address in {address.split("#")[0] for address in figures[1:]}:
+        page.goto(address)
+        page.locator("a[href^='/wakeups/']").first.click()
+        expect(page.locator(".meta .model").first).to_have_text("fool")
+        expect(page.get_by_role("region", name="Bill")).to_contain_text("$0.01")
+
+
+def test_an_empty_ledger_says_so_on_every_page(user, site, page):
+    page.goto(site(user).url)
+    expect(page.get_by_text("No results yet")).to_be_visible()
+    for name in page.get_by_role("navigation", name="Site").locator("a").all_inner_texts():
+        with page.expect_navigation() as went:
+            page.get_by_role("navigation", name="Site").get_by_text(name).click()
+        assert went.value.status == 200, name
+        expect(page.locator("header [aria-current]")).to_have_text(name)
+
+
+def test_no_page_is_wider_than_a_phone(client, page):
+    page.set_viewport_size(PHONE)
+    page.goto(client.url)
+    headline = board(page).locator("td.lead").first.bounding_box()
+    assert headline["x"] + headline["width"] <= PHONE["width"]
+    sections = page.locator("header nav a").evaluate_all("links => links.map(a => a.pathname)")
+    wakeup = client.get("/api/wakeups").json()["items"][0]["id"]
+    records = ["/models/seer", "/strategies/seer", "/markets/q1", f"/wakeups/{wakeup}"]
+    for path in [*sections, *records, "/snapshots", "/bets", "/forecasts"]:
+        assert page.goto(client.url + path).ok
+        assert not overflows(page), path
+
+
+def test_a_model_keeps_its_colour_in_tables_and_charts_in_both_themes(client, page):
+    seen = set()
+    page.goto(client.url)
+    draw_charts(page)
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        paint = board(page).locator(".dot").first.evaluate("e => getComputedStyle(e).background")
+        paint = paint[: paint.index(")") + 1]
+        expect(page.locator(".scatterlayer .point").first).to_have_css("fill", paint)
+        seen.add(paint)
+    page.goto(client.url + "/models/seer")
+    expect(page.locator("h1 .dot")).to_have_css("background-color", paint)
+    assert len(seen) == 2
+
+
+def test_hostile_text_stays_text(user, model, site, page, tmp_path):
+    def answer(body):
+        views = {key: {"reason": HOSTILE, "probability_percent": 80} for key in markets_in(body)}
+        return json.dumps({**views, "hold": False, "notes": HOSTILE})
+
+    model.behaviour = answer
+    user.mandate("general", f"---\ngeneralist: true\n---\n{HOSTILE}\n")
+    row = sighting("../a?b#c", question=HOSTILE, background=HOSTILE, outcome="YES")
+    user.configure(model.entry()).run("replay", user.tape([row]))
+    user.run("publish", tmp_path / "out")
+
+    for start in (site(user).url, (tmp_path / "out" / "index.html").as_uri()):
+        page.goto(start)
+        page.get_by_role("link", name="Strategies", exact=True).click()
+        page.get_by_role("region", name="Strategies").get_by_role("link").click()
+        expect(page.get_by_role("region", name="Mandate")).to_contain_text(HOSTILE)
+        page.get_by_role("link", name=HOSTILE).first.click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+        draw_charts(page)
+        page.locator("a[title^='Wakeup']").first.click()
+        assert json.loads(page.locator(".reply").inner_text())["notes"] == HOSTILE
+        assert page.locator("main img, main script").count() == 0
+
+
+def test_a_hostile_model_name_stays_text_in_a_chart(tmp_path, site, page):
+    name, user = "<b>x</b><a href='/'>%{y}</a>", UserHome(tmp_path).configure()
+    row = sighting(model=name, strategy="s", probability=0.9, cost_usd=1, outcome="YES")
+    user.run("replay", user.tape([row]))
+    page.goto(site(user).url)
+    draw_charts(page)
+    expect(page.locator(".legendtext")).to_have_text(name)
+    board(page).get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)
+
+
+def test_the_live_view_follows_the_ledger(user, site, page):
+    page.clock.install()
+    page.goto(site(user.configure()).url + "/fleet")
+    expect(page.get_by_text("No wakeups.")).to_be_visible()
+    user.run("replay", user.tape([sighting(model="late", probability=0.9)]))
+    page.clock.fast_forward(16_000)
+    expect(page.get_by_role("region", name="Wakeups")).to_contain_text("Will a happen?")

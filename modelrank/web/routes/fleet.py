@@ -20,10 +20,7 @@ def fleet_page(visit: Visiting) -> HTMLResponse:
     if visit.public:
         raise HTTPException(404, "The live view is not shown on a public site.")
     wakeups = records.listed(visit.session, WAKEUPS, Whose(), limit=ROWS_LISTED)
-    return page(
-        visit,
-        "fleet.html",
-        status=read_status(visit.session, visit.settings, visit.now),
-        wakeups=wakeups,
-        subjects=records.subjects_of(visit.session, wakeups.rows),
-    )
+    status = read_status(visit.session, visit.settings, visit.now)
+    subjects = records.subjects_of(visit.session, wakeups.rows)
+    subjects |= records.subjects(visit.session, status.markets.longest_overdue)
+    return page(visit, "fleet.html", status=status, wakeups=wakeups, subjects=subjects)

@@ -60,7 +60,7 @@ function theme(paint) {
       font: { family: getComputedStyle(document.body).fontFamily, color: paint("--muted") },
       paper_bgcolor: paint("--card"),
       plot_bgcolor: paint("--card"),
-      margin: { t: 28, r: 24, b: 52, l: 64 },
+      margin: { t: 28, r: 24, b: 60, l: 76 },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
       hoverlabel: { bgcolor: paint("--card"), font: { color: paint("--ink") }, namelength: -1 },
       dragmode: false,

@@ -1,0 +1,155 @@
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlmodel import select
+
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Window
+from modelrank.ledger.tables.snapshots import StoredSnapshot
+from modelrank.web import readings
+from modelrank.web.verdict import verdict
+from tests.support.home import sighting
+from tests.support.models import failure
+from tests.web.seasons import season, snapshot
+
+
+def undated(board):
+    return board | {"generated_at": None}
+
+
+def bets_of(client, **view):
+    board = client.get("/api/leaderboard", params=view).json()
+    return {row["model"]: row["bets"] for row in board["models"]}
+
+
+def trade(world, market):
+    world.offer(market)
+    world.wake()
+
+
+def test_a_replay_is_served_as_the_command_prints_it_and_nothing_is_written(any_user, site):
+    def stored():
+        with Ledger(any_user.home.ledger_url) as ledger, ledger.read() as session:
+            return session.exec(select(StoredSnapshot.time)).all()
+
+    client = site(any_user.configure())
+    assert client.get("/api/leaderboard").json()["models"] == []
+    season(any_user, markets=12)
+    before = stored()
+    for flags, query in (((), ""), (("--all-time",), "?all_time=true")):
+        printed = any_user.run("board", "--json", *flags).json
+        assert undated(client.get(f"/api/leaderboard{query}").json()) == undated(printed)
+    assert "Too early to say" in client.get("/").text
+    assert stored() == before
+
+
+def test_the_page_names_a_leader_only_when_the_board_does(client):
+    assert "seer leads" in client.get("/").text
+    board = client.get("/api/leaderboard").json()
+    for row in board["models"][:2]:
+        row["rank_range"] = [1, 2]
+    told = verdict(board | {"leader": None})
+    assert (told.headline, told.sure) == ("No clear leader", False)
+    assert told.reason.endswith("but fool may be as good or better.")
+    assert verdict(board | {"models": board["models"][::2]}).headline == "seer has no rival"
+
+
+def test_a_snapshot_keeps_its_figures_while_the_board_moves_on(world, model, site):
+    trade(world.configure(model.entry()), "a")
+    client, address = site(world.user), snapshot(world.user)
+    assert f'/snapshots/{address}">Cite this reading' in client.get("/").text
+    page, figures = (client.get(f"{root}/snapshots/{address}").text for root in ("", "/api"))
+    trade(world, "b")
+    assert bets_of(client) == {"small": 2}
+    assert "Cite this reading" not in client.get("/").text
+    later = snapshot(world.user)
+    assert client.get(f"/snapshots/{address}").text == page
+    assert client.get(f"/api/snapshots/{address}").text == figures
+    assert [x["address"] for x in client.get("/api/snapshots").json()["items"]] == [later, address]
+    assert address in client.get("/snapshots").text
+
+
+def test_a_missed_refresh_is_warned_of(world, model, site):
+    client = site(world.configure(model.entry()).user)
+    snapshot(world.user, datetime.now(UTC) - timedelta(hours=5))
+    assert "last refreshed it 5 hours ago" in client.get("/").text
+    snapshot(world.user)
+    assert "may be stale" not in client.get("/").text
+
+
+def test_a_finished_replay_is_never_stale(user, site):
+    user.configure().run("replay", user.tape([sighting(model="m", probability=0.9)]))
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        for row in session.exec(select(StoredSnapshot)):
+            session.delete(row)
+    snapshot(user, datetime.now(UTC) - timedelta(days=9))
+    assert "may be stale" not in site(user).get("/").text
+
+
+def test_old_windows_and_retired_models_stay_readable(world, model, site):
+    trade(world.configure(model.entry("old")), "a")
+    world.pass_time(days=1)
+    with world.ledger.write() as session:
+        session.add(Window(start=world.clock.now(), reason="A new prompt."))
+    client = site(world.user)
+    assert (bets_of(client), bets_of(client, window=1)) == ({"old": 0}, {"old": 1})
+    assert "Will a happen?" in client.get("/models/old?window=1").text
+    assert "Will a happen?" not in client.get("/models/old").text
+
+    trade(world.configure(model.entry("new")), "b")
+    assert list(bets_of(client)) == ["new"]
+    assert bets_of(client, all_time=True)["old"] == 1
+    assert client.get("/api/models/old").json()["standing"]["bets"] == 1
+    assert "retired ·" in client.get("/?all_time=true").text
+    assert "not in the pool" in client.get("/models/old").text
+    for path in ("/snapshots", "/method"):
+        assert "A new prompt." in client.get(path).text
+
+
+class TestOnALargeLedger:
+    @pytest.fixture(autouse=True)
+    def scans(self, monkeypatch):
+        """Every ledger counts as large, and a scan of it waits until the test allows one."""
+        self.allowed, self.begun, load = threading.Event(), [], readings.load
+
+        def held(session):
+            self.begun.append(session)
+            assert self.allowed.wait(120)
+            return load(session)
+
+        monkeypatch.setattr(readings, "SMALL_FORECASTS", 0)
+        monkeypatch.setattr(readings, "load", held)
+
+    def test_a_timely_snapshot_is_served_without_a_scan(self, world, model, site):
+        trade(world.configure(model.entry()), "a")
+        snapshot(world.user)
+        trade(world, "b")
+        client = site(world.user)
+        assert bets_of(client) == bets_of(client, all_time=True) == {"small": 1}
+        assert client.get("/models/small").status_code == 200
+        assert not self.begun
+
+    def test_a_late_snapshot_is_served_while_one_scan_catches_up(self, world, model, site):
+        trade(world.configure(model.entry()), "a")
+        snapshot(world.user, datetime.now(UTC) - timedelta(hours=5))
+        trade(world, "b")
+        client = site(world.user)
+        assert bets_of(client) == bets_of(client) == {"small": 1}
+        self.allowed.set()
+        assert any(bets_of(client) == {"small": 2} for _ in range(5000))
+        assert len(self.begun) == 1
+
+
+def test_a_public_site_hides_the_live_view_and_what_providers_said(world, model, site):
+    model.behaviour = lambda body: failure(400, "account acme-42 is not allowed")
+    trade(world.configure(model.entry()), "a")
+    client = site(world.user)
+    wakeup = client.get("/api/wakeups").json()["items"][0]["id"]
+    paths = [f"/wakeups/{wakeup}", f"/api/wakeups/{wakeup}", "/fleet"]
+    paths += ["/downloads/wakeups.csv", "/downloads/transcripts.csv"]
+    assert [path for path in paths if "acme-42" in client.get(path).text] == paths
+    world.user.configure(model.entry(), site={"public": True})
+    assert not any("acme-42" in client.get(path).text for path in paths)
+    assert client.get("/fleet").status_code == 404
+    assert "/fleet" not in client.get("/").text

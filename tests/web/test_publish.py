@@ -1,0 +1,111 @@
+import json
+import re
+from types import ModuleType
+
+import pytest
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from modelrank.web import routes
+from modelrank.web.publish import file_of
+from tests.support.home import sighting
+from tests.web.seasons import season, snapshot
+
+
+def broken_links(folder):
+    return [
+        (page, target)
+        for page in folder.rglob("*.html")
+        for target in re.findall(r' (?:href|src|data-src)="([^"#]+)', page.read_text())
+        if target.startswith("/") or not (page.parent / target).is_file()
+    ]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def small(user):
+    user.configure().run("replay", user.tape([sighting(model="m", probability=0.9)]))
+    return user
+
+
+@pytest.fixture
+def add_route(monkeypatch):
+    """As if a module were added to web/routes."""
+
+    def add(endpoint):
+        module = ModuleType("extra")
+        module.router, module.NAV = APIRouter(), routes.Nav("Extra", "/extra", order=20)
+        module.router.get("/extra")(endpoint)
+        known = routes.modules()
+        monkeypatch.setattr(routes, "modules", lambda: [*known, module])
+
+    return add
+
+
+def test_every_public_page_is_written_and_every_link_works(any_user, tmp_path):
+    address, out = snapshot(season(any_user, markets=3)), tmp_path / "out"
+    any_user.run("publish", out)
+    assert not broken_links(out)
+    for path in ("models/seer", "markets/q1", "strategies/fool", "method", f"snapshots/{address}"):
+        assert (out / path / "index.html").is_file()
+    assert len(list(out.glob("wakeups/*/index.html"))) >= len(any_user.export("wakeups"))
+    assert (out / "downloads/bets.csv").read_text() == any_user.run("export", "bets").out
+    assert json.loads((out / "api/leaderboard.json").read_text())["models"][0]["model"] == "seer"
+    assert not (out / "fleet").exists()
+
+
+def test_past_the_limit_links_become_text_but_boards_remain(replayed, tmp_path):
+    ran = replayed.run("publish", tmp_path, "--max-pages", 0)
+    assert "linked pages were left out" in ran.err
+    assert not broken_links(tmp_path)
+    assert (tmp_path / "models/fool/index.html").is_file()
+    assert not (tmp_path / "markets/q1").exists()
+
+
+def test_publishing_again_replaces_only_its_own_files(small, tmp_path):
+    out = tmp_path / "out"
+    small.run("publish", out)
+    (out / "CNAME").write_text("mine")
+    assert (out / "markets/a").exists()
+    small.run("publish", out, "--max-pages", 0)
+    assert not (out / "markets/a").exists()
+    assert (out / "CNAME").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["index.html", "strategies"])
+def test_a_file_of_the_users_is_never_overwritten(small, tmp_path, name):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / name).write_text("mine")
+    ran = small.attempt("publish", out)
+    assert ran.code == 1
+    assert f"{name} was not written by publish" in ran.err
+    assert contents(out) == {out / name: b"mine"}
+
+
+def test_a_new_route_is_in_the_navigation_and_published(small, tmp_path, add_route):
+    add_route(lambda: HTMLResponse("More."))
+    small.run("publish", tmp_path / "out")
+    assert '<a href="extra/index.html">Extra</a>' in (tmp_path / "out/index.html").read_text()
+    assert (tmp_path / "out/extra/index.html").read_text() == "More."
+
+
+def test_a_failing_page_leaves_the_last_publication_whole(small, tmp_path, add_route):
+    small.run("publish", tmp_path / "out")
+    before = contents(tmp_path / "out")
+    add_route(lambda: 1 / 0)
+    ran = small.attempt("publish", tmp_path / "out")
+    assert ran.code == 1
+    assert "The page /extra failed, so nothing was published." in ran.err
+    assert contents(tmp_path / "out") == before
+
+
+def test_ids_that_a_file_system_would_confuse_get_files_of_their_own():
+    ids = ["a", "A", "a%2Fb", "a:b", "a-b", "~..", "index.html", "%2E%2E%2Fx", "é" * 400]
+    names = [file_of(f"/markets/{name}", "text/html") for name in ids]
+    names += [file_of("/markets?a", "text/html")]
+    assert len({name.lower() for name in names}) == len(names)
+    assert all(re.fullmatch(r"markets/\w[\w.-]{0,80}/index\.html", name) for name in names)

@@ -1,6 +1,5 @@
 """The public pages as static files, found by following their links."""
 
-import asyncio
 import hashlib
 import html
 import posixpath
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from starlette.types import ASGIApp, Message
 
 from modelrank.config.errors import ModelRankError
@@ -45,8 +45,9 @@ def publish(
         draft = Path(spare, "new")
         draft.mkdir()
         _check_room(folder, ["index.html"])
-        crawl = _Crawl(create_app(Site(home, ledger, frozen=session)), draft, max_pages)
-        asyncio.run(crawl.run(progress))
+        with start_blocking_portal() as loop:
+            crawl = _Crawl(create_app(Site(home, ledger, frozen=session)), loop, draft, max_pages)
+            crawl.run(progress)
         _replace(folder, draft, Path(spare))
     return crawl.result
 
@@ -81,7 +82,8 @@ def file_of(address: str, media_type: str) -> str:
     parts, suffix = urlsplit(address), _SUFFIXES.get(media_type, "")
     if parts.path.startswith("/static/"):
         return parts.path[1:]
-    segments = [*parts.path.removesuffix(suffix).split("/"), parts.query and f"?{parts.query}"]
+    path = parts.path if media_type == "text/html" else parts.path.removesuffix(suffix)
+    segments = [*path.split("/"), parts.query and f"?{parts.query}"]
     return ("/".join(_safe(segment) for segment in segments if segment) + suffix).lstrip("/")
 
 
@@ -95,27 +97,27 @@ def _safe(segment: str) -> str:
 class _Crawl:
     """Breadth first, so that what the limit cuts is what lies furthest from the board."""
 
-    def __init__(self, app: ASGIApp, folder: Path, max_pages: int) -> None:
-        self.app, self.folder, self.max_pages = app, folder, max_pages
+    def __init__(self, app: ASGIApp, loop: BlockingPortal, folder: Path, max_pages: int) -> None:
+        self.app, self.loop, self.folder, self.max_pages = app, loop, folder, max_pages
         self.files: dict[str, str | None] = {}
         self.unlinked: deque[str] = deque()
         self.result = Published()
 
-    async def run(self, progress: Callable[[int], None]) -> None:
+    def run(self, progress: Callable[[int], None]) -> None:
         for address in routes.published():
-            await self._fetch(address)
+            self._fetch(address)
         while self.unlinked:
-            await self._relink(self.unlinked.popleft())
+            self._relink(self.unlinked.popleft())
             progress(self.result.pages)
 
-    async def _relink(self, name: str) -> None:
+    def _relink(self, name: str) -> None:
         text = (self.folder / name).read_text(encoding="utf-8")
         for found in _LINK.finditer(text):
             address = html.unescape(found[2])
             if address in self.files:
                 continue
             if self.result.pages < self.max_pages or address.startswith(ALWAYS):
-                await self._fetch(address)
+                self._fetch(address)
             else:
                 self.result.left_out.add(address)
 
@@ -127,9 +129,9 @@ class _Crawl:
 
         (self.folder / name).write_text(_LINK.sub(relative, text), encoding="utf-8")
 
-    async def _fetch(self, address: str) -> None:
+    def _fetch(self, address: str) -> None:
         arriving = self.folder / ".arriving"
-        status, media_type = await _get(self.app, address, arriving)
+        status, media_type = self.loop.call(_get, self.app, address, arriving)
         if status >= 500:
             raise ModelRankError(f"The page {address} failed, so nothing was published.")
         name = self.files[address] = file_of(address, media_type) if status == 200 else None

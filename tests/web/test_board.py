@@ -142,6 +142,7 @@ class TestOnALargeLedger:
 
 
 def test_a_public_site_hides_the_live_view_and_what_providers_said(world, model, site):
+    world.clock.time = datetime.now(UTC)
     model.behaviour = lambda body: failure(400, "account acme-42 is not allowed")
     trade(world.configure(model.entry()), "a")
     client = site(world.user)

@@ -30,7 +30,8 @@ from modelrank.web.visit import Site
 MOST = 3
 # The end of the made-up year, so that the live view has a day's work to show.
 NOW = START + YEAR + timedelta(days=15)
-PAGES = """/ /?all_time=true /?window=1 /snapshots /snapshots/{snapshot} /models/{model} /method /data
+PAGES = """/ /?all_time=true /?window=1 /snapshots /snapshots/{snapshot} /models/{model} /method
+/data
 /strategies /strategies/{strategy} /positions?strategy={strategy} /markets /markets?status=paid
 /markets?status=open /markets?status=closed /markets?q=event /markets?q=absent /markets/{market}
 /wakeups /wakeups?model={model} /wakeups?status=failed /wakeups?strategy={strategy}

@@ -155,7 +155,7 @@ def _finished(file: _File, now: int, remarks: list[str]) -> _File:
     unfinished = (series.end > now) | (last & (series.time <= saved) & (saved < series.end))
     if unfinished.any():
         first = np.flatnonzero(unfinished)[np.argmin(series.time[unfinished])]
-        later = f", as are {unfinished.sum() - 1:,} after it" * (unfinished.sum() > 1)
+        later = f", with {unfinished.sum() - 1:,} after it" if unfinished.sum() > 1 else ""
         remarks.append(
             f"{file.path}:{file.lines[first]}: the candle of {cells.stamp(series.time[first])} "
             f"is unfinished and is left out{later}."

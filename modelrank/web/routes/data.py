@@ -33,7 +33,7 @@ def board_download(visit: Visiting, view: Viewing) -> StreamingResponse:
     board = visit.reading(view).board
     rows = [_flat(row) | {"generated_at": board["generated_at"]} for row in board["models"]]
     columns = dict.fromkeys(["model", *(name for row in rows for name in row)])
-    return _download("leaderboard", csv_lines(list(columns), rows))
+    return download("leaderboard", csv_lines(list(columns), rows))
 
 
 def _flat(row: Json) -> Json:
@@ -58,10 +58,10 @@ def table_download(visit: Downloading, table: str) -> StreamingResponse:
     rows = wanted.rows(exports.view_of(visit.session, visit.now, visit.settings.models))
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not visit.public]
-    return _download(table.lower(), csv_lines(columns, rows))
+    return download(table.lower(), csv_lines(columns, rows))
 
 
-def _download(name: str, lines: Iterable[str]) -> StreamingResponse:
+def download(name: str, lines: Iterable[str]) -> StreamingResponse:
     def chunks(rest: Iterator[str]) -> Iterator[bytes]:
         while chunk := "".join(islice(rest, LINES_AT_ONCE)):
             yield chunk.encode(errors="replace")

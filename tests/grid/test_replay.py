@@ -1,0 +1,112 @@
+"""`grid replay`, and the terminal's views of what it leaves."""
+
+import csv
+import io
+
+import pytest
+
+from modelrank.grid.cells import CELLS
+from modelrank.ledger import meta
+from modelrank.ledger.database import Ledger
+from tests.support.grid import answer, chart_reader, walk, write_candles
+from tests.support.models import failure
+
+GRID = {"instruments": ["BTC"], "chart_candles": 5, "calls_per_model": 1}
+
+
+@pytest.fixture
+def replay(user, model):
+    model.behaviour = chart_reader
+    user.configure(model.entry("trend", attempts=1), model.entry("fade", attempts=1), grid=GRID)
+    candles = write_candles(user.path / "candles", walk(24 * 65))
+    return lambda *flags: user.attempt("grid", "replay", candles, *flags)
+
+
+def test_a_few_slots_fill_all_nine_cells_and_score_like_their_export(replay, user, model):
+    ran = replay("--slots", 2)
+    assert "2 slots from 2024-02-01T00:00:00Z" in ran.err
+    assert "for up to 20 calls" in ran.err
+    board = user.run("grid", "board", "--json").json
+    assert all(cell["outlook"]["n"] == 2 and cell["accuracy"]["n"] for cell in board["cells"])
+    calls = user.write("calls.csv", user.run("grid", "export", "calls").out)
+    again = user.run("grid", "score", calls, "--candles", user.path / "candles", "--json").json
+    assert [(m["model"], m["profit"], m["accuracy"], m["spend_usd"]) for m in again["models"]] == [
+        (m["model"], m["profit"], m["accuracy"]["value"], m["spend_usd"]) for m in board["models"]
+    ]
+    assert replay("--slots", 2).out == ran.out
+    assert replay("--slots", 3).code == 0
+    assert len(model.requests) == 22
+
+
+def test_every_view_prints(replay, user, model):
+    replay("--slots", 1)
+    for view in ("outlook", "cells", "council"):
+        out = user.run("grid", view, "--instrument", "btcusdt").out
+        assert all(f"{cell.horizon} on {cell.timeframe}" in out for cell in CELLS)
+    assert "Discrimination" in user.run("grid", "calibration").out
+    assert "The first epoch." in user.run("grid", "epochs").out
+    assert "still open: 18" in user.run("grid", "snapshot", "2024-02-01").out
+    shown = user.run("grid", "question", "BTC", "1h-1h").out
+    assert model.bodies[0]["messages"][0]["content"] in shown
+    assert chart_reader(model.bodies[0]) in shown
+    for table, rows in (("models", 2), ("cells", 9), ("calibration", 24)):
+        assert len(list(csv.DictReader(io.StringIO(user.run("grid", "export", table).out)))) == rows
+
+
+def test_windows_select_by_settlement_time(replay, user):
+    replay("--slots", 1)
+    cells = user.run("grid", "cells", "--days", 7, "--json").json["cells"]
+    assert [cell["accuracy"]["n"] for cell in cells] == [0] * 7 + [2, 2]
+    cells = user.run("grid", "cells", "--at", "2024-02-02", "--json").json["cells"]
+    assert [cell["accuracy"]["n"] for cell in cells] == [2] * 5 + [0] * 4
+
+
+def test_the_budget_stops_a_replay_and_it_resumes_without_paying_twice(replay, user, model):
+    user.configure(
+        model.entry("trend", max_output_tokens=100), grid=GRID, budget={"usd_per_day": 0.007}
+    )
+    stopped = replay("--slots", 2)
+    assert (stopped.code, 0 < len(model.requests) < 9) == (1, True)
+    assert "the same command resumes" in stopped.err
+    user.configure(model.entry("trend"), grid=GRID)
+    assert replay("--slots", 2).code == 0
+    [row] = user.run("grid", "board", "--json").json["models"]
+    assert (len(model.requests), row["accuracy"]["n"], row["absent"]) == (10, 10, 0)
+
+
+def test_it_stops_if_nobody_answers_and_goes_on_if_somebody_does(replay, user, model):
+    model.behaviour = lambda body: failure(400, "bad model")
+    assert "No model answered at 2024-02-01T00:00:00Z" in replay("--slots", 2).err
+    model.behaviour = lambda body: failure(400) if body["model"] == "fade" else answer()
+    assert "10 not scored: fade" in replay("--slots", 2).err
+    assert [m["absent"] for m in user.run("grid", "board", "--json").json["models"]] == [0, 10]
+
+
+def test_a_payload_is_not_sent_to_a_window_that_would_cut_it(replay, user, model):
+    user.configure(model.entry("trend"), model.entry("tiny", context_tokens=300), grid=GRID)
+    assert "tiny: the payload and the answer may not fit" in replay("--slots", 1).err
+    assert {body["model"] for body in model.bodies} == {"trend"}
+
+
+def test_a_replay_never_enters_a_live_ledger(replay, user, model, tmp_path):
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        meta.claim(session, "live")
+    assert "--into" in replay().err
+    user.configure(model.entry("trend"), grid=GRID | {"scoring": {"bank": 500}})
+    assert replay("--from", "2024-02-01 01:00", "--slots", 1, "--into", tmp_path / "r").code == 0
+    assert (
+        user.run("grid", "board", "--json", "--home", tmp_path / "r").json["rules"]["bank"] == 500
+    )
+
+
+def test_other_candles_are_not_mixed_into_a_replay(replay, user):
+    replay("--from", "2024-02-01 01:00", "--slots", 1)
+    write_candles(user.path / "candles", walk(24 * 65, seed=1))
+    assert "another BTC 1h candle" in replay("--slots", 1).err
+
+
+def test_an_estimate_or_a_bad_range_asks_nobody(replay, model):
+    assert "Likely cost: about $" in replay("--estimate").err
+    assert "The candles run from 2024-01-01T01:00:00Z" in replay("--from", "2030-01-01").err
+    assert replay("--from", "someday").code == 2
+    assert not model.requests

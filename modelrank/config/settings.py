@@ -93,8 +93,12 @@ class Home:
         return self.path / "strategies"
 
     @property
+    def ledger_file(self) -> Path:
+        return self.path.absolute() / "ledger.db"
+
+    @property
     def ledger_url(self) -> str:
-        return self.database_url or f"sqlite:///{self.path.absolute() / 'ledger.db'}"
+        return self.database_url or f"sqlite:///{self.ledger_file}"
 
     def settings(self) -> Settings:
         if not self.settings_file.exists():

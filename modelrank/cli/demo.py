@@ -1,0 +1,83 @@
+"""`demo`."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.board import print_board
+from modelrank.cli.replay import play
+from modelrank.cli.shared import home_of, show, tell
+
+if TYPE_CHECKING:
+    from modelrank.fleet.replay.run import Progress
+
+app = typer.Typer()
+CAVEAT = (
+    "Tiny models and past questions show the machinery and rank nobody. The questions are a "
+    "model-written sample of real, settled events, with invented opening prices."
+)
+
+
+@app.command()
+def demo(
+    context: typer.Context,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A model of your Ollama; repeat for more. Default: its two smallest."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Delete the last demo's ledger and start afresh.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For the site. Default: a free one.")
+    ] = 0,
+) -> None:
+    """Run the whole fleet on bundled questions with local models. It needs no key."""
+    from modelrank.fleet.demo.pool import local_pool
+    from modelrank.router.provider import load_litellm
+
+    home = home_of(context)
+    own, chosen = home.settings(), bool(context.find_root().obj or os.environ.get("MODELRANK_HOME"))
+    tell(CAVEAT)
+    importing = threading.Thread(target=load_litellm)  # while the models download and load
+    importing.start()
+    with ExitStack() as open_to_the_end:
+        # So that being terminated, too, stops the Ollama that the demo started.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        open_to_the_end.callback(signal.signal, signal.SIGTERM, before)
+        with local_pool(model or (), own.offline, tell) as pool:
+            importing.join()
+            from modelrank.fleet.demo import run
+            from modelrank.web.server import serving
+
+            target = run.demo_home(home, chosen=chosen)
+            if again:
+                run.clear(target)
+            ledger = open_to_the_end.enter_context(run.claim(target))
+            session = run.demo_replay(ledger, pool, own, tell)
+            url = open_to_the_end.enter_context(serving(target, port=port))
+            if session.resumes_at:
+                tell("Carrying on from the last demo. `modelrank demo --again` starts afresh.")
+            tell(f"Watch it at {url}")
+            play(session, target, session.estimate().calls, _FirstBet())
+        print_board(ledger, session.fleet.settings)
+        show(f"\n{CAVEAT}")
+        tell(f"To come back to it: modelrank --home {target.path} serve")
+        if sys.stdin.isatty():
+            tell(f"Every bet, prompt and reply is at {url}. Press Ctrl-C to stop.")
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+
+
+class _FirstBet:
+    seen = False
+
+    def __call__(self, step: "Progress") -> None:
+        if step.result and step.result.bets and not self.seen:
+            self.seen = True
+            tell(f"The first bet is placed. On the demo's clock it is {step.time:%Y-%m-%d}.")

@@ -1,0 +1,1 @@
+"""The whole fleet on a bundled tape, with real local models."""

@@ -1,0 +1,94 @@
+"""An Ollama server for the demo: the user's if one is running, else our own for the duration."""
+
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import tenacity
+
+from modelrank.config import conda
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import cache_folder
+
+SPEC = "ollama * cpu*"
+DOWNLOAD_MB = 24
+START_SECONDS = 60
+
+
+def running_url() -> str | None:
+    """Where the user's Ollama answers, going by OLLAMA_HOST as Ollama's own client does."""
+    host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
+    url = httpx.URL(host if "://" in host else f"http://{host}")
+    if "://" not in host and url.port is None:
+        url = url.copy_with(port=11434)
+    address = str(url).rstrip("/")
+    return address if _answers(address) else None
+
+
+def installed_program() -> Path | None:
+    ours = cache_folder() / "ollama" / "bin"
+    found = shutil.which("ollama") or shutil.which("ollama", path=ours)
+    return Path(found) if found else None
+
+
+def install_program() -> Path:
+    try:
+        return conda.install(SPEC, cache_folder() / "ollama") / "ollama"
+    except Exception as error:  # the installer's errors share no base
+        advice = "Check the network, or install Ollama yourself and run this again."
+        raise ModelRankError(f"Could not install Ollama: {error}\n{advice}") from None
+
+
+@contextmanager
+def own_server(program: Path, say: Callable[[str], None]) -> Iterator[str]:
+    """Serve on a free loopback port, with models and keys kept in our cache."""
+    folder = cache_folder() / "ollama-home"
+    folder.mkdir(parents=True, exist_ok=True)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{probe.getsockname()[1]}"
+    environment = os.environ | {
+        "HOME": str(folder),
+        "OLLAMA_HOST": host,
+        "OLLAMA_MODELS": str(folder / "models"),
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_MAX_LOADED_MODELS": "2",
+    }
+    with (folder / "server.log").open("w") as log:
+        # In a session of its own, so that Ctrl-C lets a call in flight finish first.
+        server = subprocess.Popen(
+            [program, "serve"], env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+    try:
+        _await_start(server, f"http://{host}", folder / "server.log")
+        yield f"http://{host}"
+    finally:
+        server.terminate()
+        try:
+            server.wait(20)
+        except subprocess.TimeoutExpired:
+            server.kill()
+        say("Stopped the Ollama that the demo started.")
+
+
+def _answers(url: str) -> bool:
+    try:
+        return "models" in httpx.get(f"{url}/api/tags", timeout=3, trust_env=False).json()
+    except (httpx.HTTPError, ValueError, TypeError):
+        return False
+
+
+def _await_start(server: subprocess.Popen[bytes], url: str, log: Path) -> None:
+    tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda up: not up and server.poll() is None),
+        wait=tenacity.wait_fixed(0.2),
+        stop=tenacity.stop_after_delay(START_SECONDS),
+        retry_error_callback=lambda _: False,
+    )(_answers, url)
+    if not _answers(url):
+        raise ModelRankError(f"Ollama did not start. Its log is {log}.")

@@ -64,7 +64,8 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
         outcome = last.status + (f": {last.error}" if last.error else "")
         yield "Last wakeup", f"{last.id}, {_ago(last.time, status.time)}, {outcome}"
     yield "Last 24 h", f"{wakeups}, {work.bets:,} bets"
-    yield "Budget", f"{dollars(money.left_usd)} left of today's {dollars(money.cap_usd)}"
+    spent = f"{dollars(money.spent_usd)} spent today"
+    yield "Budget", f"{spent}, {dollars(money.left_usd)} left of {dollars(money.cap_usd)}"
     yield "Strategies", f"{len(status.strategies)}" + (f", {paused} paused" if paused else "")
     yield "Markets", _counts(status.markets.by_status) or "none"
     sizes = (disk.ledger_bytes, ""), (disk.bytes_per_day, " more a day"), (disk.free_bytes, " free")

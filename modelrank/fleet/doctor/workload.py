@@ -1,6 +1,7 @@
 """What the strategies' wakeups are likely to cost in a day."""
 
 from datetime import datetime, timedelta
+from math import ceil
 from statistics import fmean
 
 from modelrank.agents import prompt
@@ -32,7 +33,7 @@ def workload_check(fleet: Fleet) -> Check:
     basis = "estimated, without reasoning tokens" if unseen else "as measured so far"
     if guessed := [m.name for m in unseen if not prices.price_of(m, fleet.settings)]:
         basis += f"; no price is known for {', '.join(guessed)}"
-    found = f"up to {wakeups:,.4g} a day, at ${each:.2g} each ({basis})"
+    found = f"up to {ceil(wakeups):,} a day, at ${each:.2g} each ({basis})"
     return Check("wakeups", lambda: found, usd_per_day=wakeups * each)
 
 

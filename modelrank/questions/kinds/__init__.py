@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from modelrank.config.settings import Settings
 from modelrank.feeds.public import Disabled, SourceOff
 from modelrank.questions.kind import Kind
+from modelrank.questions.rounds import FAULTS
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -24,7 +25,7 @@ def load_kind(name: str, router: Router, mandates: Mapping[str, Mandate]) -> Kin
         raise Disabled("disabled")
     try:
         module = importlib.import_module(path)
-    except Exception as error:  # a user's module can raise anything
+    except FAULTS as error:
         raise SourceOff(f'cannot import "{path}": {error!r}') from None
     for found in vars(module).values():
         if isinstance(found, type) and issubclass(found, Kind) and found.__module__ == path:

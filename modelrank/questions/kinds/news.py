@@ -69,7 +69,8 @@ class NewsQuestions(Kind):
             else:
                 self.skipped["no news"] += 1
             silent += not found
-        if silent == len(readable):
+        # A start without a network is tried again soon. Later on, a quiet night is no fault.
+        if silent == len(readable) and set(turns.values()) == {LONG_AGO}:
             raise TryLater("no feed or search gave any recent news")
 
     def draft(self, subject: str) -> Iterator[Draft]:

@@ -36,7 +36,8 @@ def compare(
         ),
     ],
     b: Annotated[
-        str | None, typer.Argument(help="Likewise. Left out, A is set against what is in force.")
+        str | None,
+        typer.Argument(help="Likewise. Default: the settings in force, or the previous version."),
     ] = None,
     tape: Annotated[
         Path | None,
@@ -129,7 +130,7 @@ def _play(comparison: "Comparison") -> Counter[str]:
 def _draw(report: dict[str, Any], min_groups: int) -> None:
     for side in "ab":
         name, bets, failed = report[side].values()
-        show(f"{side.upper()}: {name} ({bets:,} bets, {failed:,} failed wakeups)")
+        show(f"{side.upper()}: {name} (bets {bets:,}, failed wakeups {failed:,})")
     show()
     headings = "", "A", "B", "B - A", "95% interval", "Better"
     show_table(headings, (_row(*_FIGURES[name], row) for name, row in report["figures"].items()))

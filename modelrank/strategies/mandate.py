@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -87,6 +88,8 @@ def read_mandate(path: Path) -> Mandate:
 
 
 def parse_mandate(text: str, path: Path) -> Mandate:
+    # Pasted text looks the same as typed text, so it must read the same and keep its version.
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     parts = _FRONT_MATTER.match(text)
     if not parts:
         raise refuse(path, 1, 'must start with front matter between two "---" lines.')

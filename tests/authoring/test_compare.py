@@ -81,9 +81,19 @@ def test_a_tried_version_can_be_compared_after_the_file_is_edited(honey, model):
     model.behaviour, tape = informed_by_the_draft, honey.path / "tape.csv"
     old = honey.run("strategy", "try", "honey", "--tape", tape, "--json").json["version"]
     honey.mandate("honey", INFORMED)
+    assert f"A: honey@{old}" in honey.run("compare", "honey", "--tape", tape).out
     shown = honey.run("compare", f"honey@{old[:6]}", "--tape", tape).out
     assert f"B: honey@{old}" in shown
     assert next(line for line in shown.splitlines() if line.startswith("Brier")).endswith(" A")
+
+
+def test_an_edited_copy_is_compared_with_the_bundled_mandate(honey):
+    honey.run("strategy", "new", "oil")
+    copy = honey.home.strategies / "oil.md"
+    copy.write_text(copy.read_text() + "Watch the tankers.\n")
+    edited = honey.run("compare", "oil", "--json").json
+    assert edited["a"] == honey.run("compare", "oil@bundled", "oil", "--json").json["a"]
+    assert edited["forecasts"] == 3
 
 
 def test_settings_are_compared_on_the_ledgers_forecasts_for_nothing(any_user, model, tmp_path):
@@ -119,7 +129,8 @@ def test_related_markets_count_as_one_piece_of_evidence(user):
     ("arguments", "message"),
     [
         (["honey", "sizing.min_edge=0.1"], "not one of each"),
-        (["honey"], "same prompts"),
+        (["honey"], "No other version"),
+        (["honey", "honey"], "same prompts"),
         (["sizing.kelly_fraction=0.25"], "same settings"),
         (["sizing.kelly_fracton=0.5"], 'Did you mean "kelly_fraction"'),
         (["sizing.kelly_fraction=7"], "less than or equal to 1"),

@@ -207,3 +207,10 @@ def test_results_are_split_by_the_version_that_earned_them(honey, model):
     assert old["resolved"] + new["resolved"] == pytest.approx(honey.board()["small"]["resolved"])
     assert "Count the hives." in on_tape(honey, "preview", f"honey@{old['version'][:5]}").out
     assert f"compare honey@{old['version']}" in honey.run("strategy", "versions", "honey").out
+
+
+def test_a_pasted_mandate_reads_like_a_typed_one(user):
+    user.mandate("pacific", "---\nkeywords: El Ni\xf1o\n---\nWatch the sea.\n")
+    typed = user.run("strategy", "check").out
+    user.mandate("pacific", "---\nkeywords:\xa0El Nin\u0303o\n---\nWatch\xa0the sea.\n")
+    assert user.run("strategy", "check").out == typed

@@ -74,7 +74,7 @@ def prepare(
     if of_settings:
         return _of_settings(desk, "", a, tape) if b is None else _of_settings(desk, a, b, tape)
     named = desk.mandate(a)
-    sides = (desk.mandate(named.id), named) if b is None else (named, desk.mandate(b))
+    sides = (desk.rival(named), named) if b is None else (named, desk.mandate(b))
     if _told(sides[0]) == _told(sides[1]):
         raise ModelRankError(
             f"{' and '.join(map(label, sides))} would send the same prompts, so there is nothing "

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,16 +71,31 @@ class Desk:
         (self._kept / f"{label(mandate)}.md").write_text(mandate.text, encoding="utf-8")
 
     def versions(self, name: str) -> dict[str, str]:
-        """The text of each version that has run or been tried, oldest first within each kind."""
-        query = select(MandateVersion.version, MandateVersion.text)
-        query = query.where(MandateVersion.strategy == name).order_by("time")
+        """The text of each version that has been loaded or tried, the most recent last."""
+        query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)
         with self.ledger.read() as session:
-            texts = dict(session.exec(query).all())
-        for path in sorted(self._kept.glob("*@*.md"), key=lambda path: path.stat().st_mtime):
+            known = list(session.exec(query.where(MandateVersion.strategy == name)))
+        for path in self._kept.glob("*@*.md"):
             owner, _, version = path.stem.partition("@")
             if owner == name:
-                texts.setdefault(version, read_text(path, MAX_BYTES))
-        return texts
+                used = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                known.append((used, version, read_text(path, MAX_BYTES)))
+        latest = {version: (time, text) for time, version, text in sorted(known)}
+        return {version: latest[version][1] for version in sorted(latest, key=latest.__getitem__)}
+
+    def rival(self, mandate: Mandate) -> Mandate:
+        """The version in force or, if that is this one, the one before it."""
+        current = self.loaded.mandates.get(mandate.id)
+        if current and current.version != mandate.version:
+            return current
+        if others := [v for v in self.versions(mandate.id) if v != mandate.version]:
+            return self._version(mandate.id, others[-1])
+        bundled = loader.read_bundled().mandates.get(mandate.id)
+        if bundled and bundled.version != mandate.version:
+            return bundled
+        raise ModelRankError(
+            f'No other version of "{mandate.id}" is known. Name a second mandate to compare with.'
+        )
 
     @property
     def _kept(self) -> Path:

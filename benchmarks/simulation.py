@@ -29,7 +29,7 @@ MIXED = [
 ]
 BOLD = Forecaster("bold", 0.0, 0.002, boldness=2.0)
 TIMID = Forecaster("timid", 0.0, 0.002, boldness=0.6)
-LADDER = (50, 70, 100, 140, 200, 280, 400, 560, 800, 1100, 1600, 2200, 3200, 4500, 6400)
+LADDER = (200, 280, 400, 560, 800, 1100, 1600, 2200, 3200, 4500, 6400)
 
 
 def boards(population: Population, markets: int, runs: int, seed: int) -> Iterator[list[Standing]]:
@@ -144,12 +144,11 @@ def report_luck(populate, runs: int, seed: int) -> bool:
 
 def report_power(populate, runs: int, seed: int) -> bool:
     print(f"\nResolved markets until an edge is found in {POWER:.0%} of runs, beside one rival")
-    for insight in (1.5, 1.0, 0.75):
-        population = populate([Forecaster("edge", insight, 0.002), Forecaster("rival", 0, 0.002)])
-        edge, rival = (population.truth()[name] for name in ("edge", "rival"))
-        print(f"insight {insight}: {_worth(edge)}; its rival: {_worth(rival)}")
-        for sign, needed in markets_needed(population, runs, seed).items():
-            print(f"  {sign}: {needed or f'over {LADDER[-1]}'}")
+    population = populate([Forecaster("edge", 1.0, 0.002), Forecaster("rival", 0.0, 0.002)])
+    truth = population.truth()
+    print(f"The edge: {_worth(truth['edge'])}. Its rival: {_worth(truth['rival'])}.")
+    for sign, needed in markets_needed(population, runs, seed).items():
+        print(f"  {sign}: {needed or f'over {LADDER[-1]}'}")
     return True
 
 

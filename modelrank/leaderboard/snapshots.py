@@ -16,6 +16,7 @@ from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 
 # Without colons, so that an address can name a file on any system.
@@ -119,7 +120,7 @@ def has_changed(session: Session, settings: Settings, now: datetime) -> bool:
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """A digest of what a reading depends on. Its cost does not grow with the record."""
-    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )

@@ -64,7 +64,7 @@ def _markets(view: View) -> Iterator[dict[str, Any]]:
 
 
 def _models(view: View) -> Iterator[dict[str, Any]]:
-    return ({"model": member.label, **vars(member)} for member in view.members.values())
+    return ({"id": i, "model": member.label, **vars(member)} for i, member in view.members.items())
 
 
 def _tape(view: View) -> Iterator[dict[str, Any]]:
@@ -152,7 +152,7 @@ EXPORTS = {
         t.Resolution, "id time market kind outcome probability manual known_at source evidence"
     ),
     "payouts": stored(t.Payout, "id time market strategy amount reversal"),
-    "models": Export(("model", "litellm_id", "local", "in_pool"), _models),
+    "models": Export(("model", "litellm_id", "local", "in_pool", "id"), _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason"),
     "tape": Export(_TAPE_COLUMNS.split(), _tape),

@@ -1,0 +1,49 @@
+"""Ties, thin records and leaders, in the table and in JSON."""
+
+LONG = "vendor/a-very-long-model-name-2026-01-01-preview"
+
+
+def contest(desk, groups, min_groups):
+    """`a` is always right and the long name always wrong, at a cost that makes ratios wide."""
+    local = {"name": LONG, "model": "openai/long", "tokens_per_second": 1.0}
+    desk.pool("a", local, leaderboard={"min_groups": min_groups})
+    desk.call("a", 0.0013, source="list")
+    desk.call(LONG, 0.0011)
+    for number, group in enumerate(groups):
+        desk.world.offer(market := f"m{number}", group=group, mirrored=True)
+        desk.bet("a", market, "YES", 50)
+        desk.bet(LONG, market, "NO", 50, "t")
+        desk.forecast("a", market, 0.8)
+    desk.on_day(1)
+    for number in range(len(groups)):
+        desk.world.propose(f"m{number}", "YES")
+    table = desk.user.run("board").out
+    assert max(map(len, table.splitlines())) <= 80
+    return desk.board(), " ".join(table.split())
+
+
+def test_a_clear_lead_is_named(one_desk):
+    board, text = contest(one_desk, list("abcdefghijkl"), min_groups=10)
+    assert [row["rank_range"] for row in board["models"]] == [[1, 1], [2, 2]]
+    assert board["leader"] == "a"
+    for words in ("a leads", "(market) 0.250", "(coin flip)", "* Local model", "† At list price"):
+        assert words in text
+
+
+def test_the_same_bets_on_two_events_are_a_tie(one_desk):
+    board, text = contest(one_desk, list("ab" * 6), min_groups=2)
+    assert board["leader"] is None
+    assert [row["tied_with"] for row in board["models"]] == [[LONG], ["a"]]
+    assert "1-2 a" in text and "A range of ranks is a tie" in text
+
+
+def test_a_thin_record_says_how_much_more_it_needs(one_desk):
+    board, text = contest(one_desk, list("abcdefghijkl"), min_groups=30)
+    rows = [(r["too_early"], r["groups_needed"], r["rank_range"]) for r in board["models"]]
+    assert rows == [(True, 18, [1, 2])] * 2
+    assert "too early" in text and "a about 18 more" in text and "leads" not in text
+
+
+def test_an_empty_ledger_says_what_to_do(user):
+    assert "modelrank demo" in user.run("board").out
+    assert user.run("board", "--json").json["models"] == []

@@ -57,9 +57,9 @@ def _draft(kind: Kind, subject: str, tally: Round) -> None:
             try:
                 tally.done += _open(kind, draft)
             except Skip as reason:
-                tally.skipped[str(reason)] += 1
+                tally.skipped[f"{subject}: {reason}"] += 1
     except Skip as reason:
-        tally.skipped[str(reason)] += 1
+        tally.skipped[f"{subject}: {reason}"] += 1
 
 
 def _open(kind: Kind, draft: Draft) -> int:

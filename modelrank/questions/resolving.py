@@ -192,10 +192,9 @@ def _report_queue(router: Router) -> None:
     if not count:
         forget(router.ledger, [QUEUE])
         return
-    reason = "waits for a person: see `modelrank markets queue`"
+    message = f"Markets that wait for a person: {count}. `modelrank markets queue` lists them."
     with router.ledger.write() as session:
-        detail = {"waiting": count, "skipped": {reason: count}}
-        health.report(session, "source", QUEUE, router.clock.now(), detail=detail)
+        health.report(session, "source", QUEUE, router.clock.now(), error=message)
 
 
 def _cancel_unclaimed(router: Router) -> None:

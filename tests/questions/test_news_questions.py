@@ -131,7 +131,7 @@ def test_a_question_that_could_be_known_tomorrow_is_dropped(room):
 
 def test_a_reply_that_holds_no_questions_opens_nothing(room):
     room.model.behaviour = lambda _: "I would rather not."
-    assert room.staff().generate().skipped == {"invalid reply": 1}
+    assert room.staff().generate().skipped == {"politics: invalid reply": 1}
 
 
 def test_drafting_stays_within_the_budget(room):

@@ -184,11 +184,11 @@ def test_an_answer_that_never_comes_waits_for_a_person_and_then_cancels(any_desk
     desk.resolve("2026-01-21")
     listed = desk.user.run("markets", "queue").out
     assert "no such candle" in listed and "Cancels: 2026-02-04T12:00:00Z" in listed
-    assert sources_in_status(desk)["questions/queue"].detail["waiting"] == 1
+    assert "wait for a person: 1" in desk.user.run("status").out
     desk.resolve("2026-02-03")
     assert desk.outcomes == [None]
     desk.resolve("2026-02-04")
-    assert desk.outcomes == ["CANCEL"] and "questions/queue" not in sources_in_status(desk)
+    assert desk.outcomes == ["CANCEL"] and "wait for a person" not in desk.user.run("status").out
     assert desk.user.run("markets", "queue", "--json").json == []
 
 

@@ -58,6 +58,8 @@ def _home_first(arguments: list[str]) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Our matrices are small, and on a busy machine BLAS's threads spend far longer waiting.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(_home_first(sys.argv[1:] if arguments is None else arguments), prog_name="modelrank")
     except Exception as error:

@@ -77,7 +77,8 @@ def write_calls(path: Path, days: int, rng: np.random.Generator) -> int:
 
 def timed(code: str, folder: Path) -> tuple[list[float], str]:
     """Seconds in all, seconds of work and peak memory; and what was printed."""
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    # The command sets the latter itself, but here NumPy is imported before it starts.
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
     return [float(word) for word in done.stderr.splitlines()[-1].split()], done.stdout

@@ -77,9 +77,10 @@ def _counts(row: "Standing") -> list[str]:
 
 
 def print_outlook(report: "Report") -> None:
-    headings = "Cell", "Mood", "Council", "Slot", "n", "Sentiment", "Consensus", "Move"
+    headings = "Cell", "Mood", "Council", "Slot", "n", "Sent", "Cons", "Move", "Conv", "Dis"
     rows = ([f"{c.horizon} on {c.timeframe}", *_reading(c.outlook)] for c in report.cells)
-    show_table((*headings, "Conviction", "Disagreement"), rows, left=4)
+    show_table(headings, rows, left=4)
+    show("Sentiment, Consensus, expected Move, Conviction and Disagreement, from n votes.")
 
 
 def _reading(reading: "Reading | None") -> list[str]:
@@ -87,7 +88,7 @@ def _reading(reading: "Reading | None") -> list[str]:
         return ["no votes", "", "", "0"]
     move = "n/a" if reading.expected_move is None else f"{reading.expected_move:,.2f}%"
     return [
-        *(reading.mood, reading.smart_consensus, f"{reading.slot:%m-%d %H:%M}", str(reading.n)),
+        *(reading.mood, reading.smart_consensus, f"{reading.slot:%m-%d %H}h", str(reading.n)),
         *(f"{reading.sentiment:+.0f}", f"{reading.consensus:.0f}", move),
         *(f"{reading.conviction:.0f}", f"{reading.disagreement:.0f}"),
     ]

@@ -6,9 +6,10 @@ A column keeps each distinct text once, and parses it once.
 import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,11 @@ from modelrank.config.files import read_text, refuse
 from modelrank.feeds import cells
 from modelrank.feeds.table import MAX_BYTES, Table, add_record, find_header
 
-CHUNK_ROWS = 500
+CHUNK_ROWS = 2000
 MAX_PROBLEMS = 1000
+EMPTY = "is empty. Fill it in."
+Chunk = tuple[NDArray[np.int64], Sequence[Sequence[str]]]
+"""The line of each row, and the cells of each column."""
 Ints = NDArray[np.int64]
 
 
@@ -68,7 +72,7 @@ class Columns:
         for code, text in enumerate(texts):
             try:
                 if not text.strip():
-                    raise ValueError("is empty. Fill it in.")
+                    raise ValueError(EMPTY)
                 values[code] = parse(cells.undefuse(text.strip()))
             except ValueError as error:
                 faults[code] = f"{column} {error}"
@@ -77,18 +81,16 @@ class Columns:
 
     def numbers(self, column: str, unit: str = "") -> Parsed:
         """A number may be followed by `unit`, such as "%"."""
-        comma = self._decimal_comma
-
-        def parse(text: str) -> float:
-            if comma is None and "_" not in text:
-                try:
-                    if (value := float(text)) - value == 0:  # finite
-                        return value
-                except ValueError:
-                    pass
-            return cells.number(text.removesuffix(unit), decimal_comma=comma)
-
-        return self.read(column, parse, float)
+        comma, texts = self._decimal_comma, self.texts[column]
+        if comma is None and "_" not in "".join(texts):
+            with suppress(ValueError):
+                values = np.array([float(text) if text else np.nan for text in texts])
+                if np.isfinite(values).sum() == len(texts) - ("" in texts):
+                    found = values[self.codes[column]]
+                    return Parsed(found, np.isnan(found), lambda _: f"{column} {EMPTY}")
+        return self.read(
+            column, lambda text: cells.number(text.removesuffix(unit), decimal_comma=comma), float
+        )
 
     def seconds(self, column: str) -> Parsed:
         """Times, as seconds since 1970."""
@@ -123,7 +125,8 @@ def read_columns(
     table, lines = Table(path, places), [np.zeros(0, np.int64)]
     known: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in places}
     codes: dict[str, list[Ints]] = {name: [np.zeros(0, np.int64)] for name in places}
-    for numbers, chunk in _chunks(table, body, separator, header_line):
+    chunks = _quoted_chunks if '"' in text else _plain_chunks
+    for numbers, chunk in chunks(table, body, separator, header_line):
         lines.append(numbers)
         for name, place in places.items():
             codes[name].append(np.fromiter(map(known[name].__getitem__, chunk[place]), np.int64))
@@ -132,36 +135,37 @@ def read_columns(
     return Columns(path, header_line, np.concatenate(lines), texts, joined, table.problems)
 
 
-def _chunks(
-    table: Table, body: list[str], separator: str, header_line: int
-) -> Iterator[tuple[Ints, list[tuple[str, ...]]]]:
-    """The line of each row and the cells of each column, a few hundred rows at a time."""
-    lines = (f"{line}\n" for line in body)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = header_line
+def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> Iterator[Chunk]:
+    """Without quotes, a run of even rows is split in one go, which is several times as fast."""
+    header = body[0].split(separator)
+    for start in range(1, len(body), CHUNK_ROWS):
+        rows, line = body[start : start + CHUNK_ROWS], first + start
+        found, width = separator.join(rows).split(separator), len(header)
+        even = set(map(str.count, rows, repeat(separator))) == {width - 1}
+        if even and not {"", header[0].strip()} & set(map(str.strip, found[::width])):
+            yield np.arange(line, line + len(rows)), [found[i::width] for i in range(width)]
+        else:
+            yield from _tidied(table, [row.split(separator) for row in rows], header, line)
+
+
+def _quoted_chunks(table: Table, body: list[str], separator: str, first: int) -> Iterator[Chunk]:
+    reader = csv.reader((f"{row}\n" for row in body), delimiter=separator, skipinitialspace=True)
+    line = first
     try:
         header = next(reader)
-        line = header_line + reader.line_num
-        while records := list(islice(reader, CHUNK_ROWS)):
-            end = header_line + reader.line_num
-            if end - line == len(records) and _is_regular(records, header):
-                yield np.arange(line, end), list(zip(*records, strict=True))
-            else:
-                yield from _tidied(table, records, header, line)
-            line = end
+        line = first + reader.line_num
+        # Few at a time, or the garbage collector goes through them again and again.
+        while records := list(islice(reader, CHUNK_ROWS // 10)):
+            yield from _tidied(table, records, header, line)
+            line = first + reader.line_num
     except csv.Error as error:
-        table.problems.append(Problem(table.path, line, f"{error}. Look for a quote left open."))
-
-
-def _is_regular(records: list[list[str]], header: list[str]) -> bool:
-    if set(map(len, records)) != {len(header)}:
-        return False
-    return all(cell.strip() and cell != header[0] for cell in {record[0] for record in records})
+        message = f"{error}. Look for a quote left open, here or a little below."
+        table.problems.append(Problem(table.path, line, message))
 
 
 def _tidied(
     table: Table, records: list[list[str]], header: list[str], line: int
-) -> Iterator[tuple[Ints, list[tuple[str, ...]]]]:
+) -> Iterator[Chunk]:
     table.lines, table.records = [], []
     for record in records:
         add_record(table, line, record, header)

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, func, select
 from modelrank.config.clock import SystemClock, VirtualClock
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.settings import Settings
-from modelrank.grid import cells, epochs, snapshots, store
+from modelrank.grid import epochs, snapshots, store
 from modelrank.grid.asking import ANSWERED, Tally, ask_slot, cells_due, forecasts_at, grid_panel
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
@@ -121,8 +121,8 @@ class Replay:
         with ledger.read() as session:
             record = load_record(session, self._router.settings, self._clock.now())
             taken = set(snapshots.days(session))
-        for day in range(-(-slots[0] // DAY) * DAY, slots[-1] + 1, DAY):
-            if cells.moment(day).date() not in taken:
+        for day in sorted({slot // DAY * DAY for slot in slots}):
+            if day >= slots[0] and moment(day).date() not in taken:
                 snapshots.take(ledger, record, day)
                 yield day
 

@@ -29,7 +29,7 @@ def bank_chart(curves: Sequence[Curve], ids: Mapping[str, int], start: float) ->
         pairs = zip(curve.times, values, strict=True)
         notes = [f"{curve.model}, {minute(time)}: {figure(x, ',.2f')}" for time, x in pairs]
         paint = charts.colour(ids.get(curve.model))
-        traces.append(charts.line(curve.model, curve.times, values, paint, notes=notes))
+        traces.append(charts.line(curve.model, curve.times, values, paint, notes=notes, shape="hv"))
     y = charts.axis("Bank" if start else "Profit", tickformat=",")
     return charts.figure(traces, charts.axis(type="date"), y, showlegend=True)
 
@@ -104,7 +104,7 @@ def price_chart(
     times = list(map(cells.moment, series.end))
     traces = [charts.line("Price", times, series.values[:, CLOSE].tolist(), width=1.5)]
     models = list(dict.fromkeys(call["model"] for call in calls))
-    step = min(np.diff(np.array(slots)), default=lasts)
+    step = min([*np.diff(np.array(slots)), (slots[-1] + lasts - slots[0]) / 15])
     for place, model in enumerate(models):
         own = [call for call in calls if call["model"] == model]
         at = [call["slot"] + step * 0.7 * place / len(models) for call in own]

@@ -10,7 +10,7 @@ from modelrank.feeds import news
 from modelrank.feeds.crypto import Crypto
 from modelrank.feeds.fred import Fred
 from modelrank.feeds.http import Client, SourceError
-from modelrank.feeds.mirrors import Service
+from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.openfda import OpenFda
 from modelrank.feeds.sec import Sec
 from modelrank.fleet.checks import Advice, Check

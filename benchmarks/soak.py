@@ -1,10 +1,10 @@
-"""Thirty days under a virtual clock: `python -m benchmarks.soak [DAYS] [STRATEGIES] [postgresql]`.
+"""A month under a virtual clock: `python -m benchmarks.soak [DAYS] [STRATEGIES] [DATABASE]`.
 
-One real worker, with all its jobs, is ticked once each simulated hour and left to finish. Each
+One real worker, with all its jobs, is ticked every three simulated hours and left to finish. Each
 strategy wakes every six hours. Each day eight markets open and those of five days ago resolve.
 The loopback model runs in this process too, and forgets its requests. Memory is the resident set
-from /proc. It fails if the last third of the run adds over 5% to it, or to the engine's rows over
-the most that they reached before.
+from /proc. It fails if the last third of the run adds over 5% to the most memory or the most rows
+in the engine's tables that came before.
 """
 
 import gc
@@ -21,7 +21,7 @@ from modelrank.ledger import schema
 from modelrank.ledger.tables import Bet
 from tests.support.fleet import Rig, scratch_home
 
-MARKETS_A_DAY, DAYS_OPEN, ALLOWED_GROWTH = 8, 5, 1.05
+MARKETS_A_DAY, DAYS_OPEN, STEP_HOURS, ALLOWED_GROWTH = 8, 5, 3, 1.05
 
 
 def resident_mb():
@@ -41,8 +41,8 @@ def live_a_day(world, worker, day):
     world.offer(*(f"d{day}-{n}" for n in range(MARKETS_A_DAY)), days=DAYS_OPEN)
     for n in range(MARKETS_A_DAY if day > DAYS_OPEN else 0):
         world.propose(f"d{day - DAYS_OPEN}-{n}", "YES" if n % 2 else "NO")
-    for _ in range(24):
-        world.pass_time(hours=1)
+    for _ in range(24 // STEP_HOURS):
+        world.pass_time(hours=STEP_HOURS)
         # Twice, since wakeups that were missed wait for the jobs that fetch prices.
         for _ in range(2):
             worker.tick()

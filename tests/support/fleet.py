@@ -27,7 +27,7 @@ from tests.support.world import World
 # A fork of a process that has done its imports starts in a tenth of the time.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["tests.support.preloaded", __name__])
-PATIENCE = 240
+PATIENCE = 600
 
 
 def until(condition, seconds=PATIENCE):

@@ -59,9 +59,9 @@ class Presence:
         self._looked = time.monotonic()
         self._at_odds: Counter[str] = Counter()
 
-    def beat(self, files: str) -> None:
+    def beat(self, files: str, timeout: float) -> None:
         with self._ledger.write() as session:
-            detail = {"pid": os.getpid(), "files": files}
+            detail = {"pid": os.getpid(), "files": files, "timeout": timeout}
             health.report(session, "worker", self._name, self._clock.now(), detail=detail)
 
     def compare_files(self, files: str) -> None:
@@ -81,9 +81,11 @@ class Presence:
         # Read first: a worker beats before it takes work, so any named here has had its row.
         busy = {work.worker for work in engine.in_flight().values() if work.worker}
         with self._ledger.read() as session:
-            query = select(Health.name, Health.ok_at).where(Health.kind == "worker")
-            beats = dict(session.exec(query).all())
-        silent = self._silent(beats, timeout)
+            rows = session.exec(select(Health).where(Health.kind == "worker")).all()
+            beats = {row.name: row.ok_at for row in rows}
+            # A worker with a longer timeout beats less often, and is no less alive for that.
+            longest = max([timeout, *(row.detail.get("timeout", 0) for row in rows)])
+        silent = self._silent(beats, longest)
         if gone := (busy - beats.keys() | silent) - {self._name}:
             log.warning(f"Taking over from {', '.join(sorted(gone))}, which stopped.")
             engine.recover(gone)

@@ -43,7 +43,7 @@ class Worker:
             self._loader = Loader(self._home, self.ledger, self._clock)
             self.seat = stack.enter_context(take_seat(self._home))
             self._presence = Presence(self.ledger, self.seat.name, self._clock)
-            self._presence.beat(self.lineup.digest)
+            self._presence.beat(self.lineup.digest, self._timeout)
             stack.callback(self._sign_off)
             self.engine = Engine(self.ledger, self.seat.name, lambda: self.lineup)
             # The heartbeat outlasts the work, or others would take over what is still finishing.
@@ -72,16 +72,18 @@ class Worker:
         rest = (time.thread_time() - began) / TICK_SHARE
         self._tick_seconds = min(max(rest, TICK_SECONDS), LONGEST_TICK_SECONDS)
 
+    @property
+    def _timeout(self) -> float:
+        return self.lineup.fleet.settings.run.worker_timeout_seconds
+
     def _beat_seconds(self) -> float:
-        timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
-        return min(timeout / BEATS_PER_TIMEOUT, LONGEST_BEAT_SECONDS)
+        return min(self._timeout / BEATS_PER_TIMEOUT, LONGEST_BEAT_SECONDS)
 
     def _heartbeat(self) -> None:
-        self._presence.beat(self.lineup.digest)
+        self._presence.beat(self.lineup.digest, self._timeout)
         self._presence.compare_files(self.lineup.digest)
         if self.engine.is_open:
-            timeout = self.lineup.fleet.settings.run.worker_timeout_seconds
-            self._presence.take_over(self.engine, timeout)
+            self._presence.take_over(self.engine, self._timeout)
 
     def _finish(self) -> None:
         self.cut_off = self.engine.stop(self.lineup.fleet.settings.run.shutdown_seconds)

@@ -107,6 +107,8 @@ def test_workers_on_different_files_say_so(shared_user, tmp_path):
         rig.user.configure(rig.model.entry(), site={"port": 0})
         rig.start()
         until(lambda: "runs on other settings or mandates" in rig.output(first))
+        # The other beats every 6 s, by its own default timeout.
+        assert "Taking over" not in rig.output(first)
 
 
 def test_a_transaction_left_idle_loses_its_locks(shared_user):

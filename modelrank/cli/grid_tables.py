@@ -130,8 +130,8 @@ def print_calibration(found: "CalibrationReport") -> None:
     show()
     rows = []
     for subject in subjects:
-        bins = [("below 50", None, subject.below_50)]
-        bins += [(f"{b.low} to {b.high}", b.confidence, b.accuracy) for b in subject.buckets]  # type: ignore[misc]
+        bins: list[tuple[str, float | None, Rate]] = [("below 50", None, subject.below_50)]
+        bins += [(f"{b.low} to {b.high}", b.confidence, b.accuracy) for b in subject.buckets]
         rows += [
             [subject.name, label, figure(said, ".1f"), rate(came)]
             for label, said, came in bins

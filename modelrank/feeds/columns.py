@@ -54,7 +54,7 @@ class Columns:
             raise InputError(self.problems)
 
     def text(self, column: str, row: int) -> str:
-        return self.texts[column][self.codes[column][row]].strip()
+        return self.texts[column][int(self.codes[column][row])].strip()
 
     def complain(self, rows: NDArray[np.bool_], why: Callable[[int], str]) -> None:
         for row in np.flatnonzero(rows)[:MAX_PROBLEMS].tolist():

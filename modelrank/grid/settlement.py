@@ -35,12 +35,12 @@ class Scored(Calls):
 
     @cached_property
     def settled(self) -> Flags:
-        return self.priced & (self.status == OK)
+        return np.asarray(self.priced & (self.status == OK))
 
     @cached_property
     def traded(self) -> Flags:
         """Settled long and short calls: the only ones that hit or miss."""
-        return self.settled & (self.side != 0)
+        return np.asarray(self.settled & (self.side != 0))
 
     @cached_property
     def move(self) -> Ints:
@@ -48,7 +48,7 @@ class Scored(Calls):
 
     @cached_property
     def hit(self) -> Flags:
-        return self.traded & (self.move == self.side)
+        return np.asarray(self.traded & (self.move == self.side))
 
 
 def settle(calls: Calls, prices: Mapping[str, Prices], rules: Scoring) -> Scored:

@@ -78,9 +78,9 @@ def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: in
     weight, groups = results.weights(a), [forecast.group for forecast in a]
     first, second = results.briers(a, of), results.briers(b, of)
     interval, count = difference_interval(second, first, groups, weight), len(set(groups))
-    means = (results.mean(scores, weight) for scores in (first, second, second - first))
+    of_a, of_b, gap = (results.mean(scores, weight) for scores in (first, second, second - first))
     verdict = _verdict(interval, count >= min_groups, above="a", below="b")
-    return Difference(*means, interval=interval, groups=count, verdict=verdict)
+    return Difference(of_a, of_b, gap, interval, count, verdict)
 
 
 def _verdict(interval: Interval | None, enough: bool, *, above: str, below: str) -> str:

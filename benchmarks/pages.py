@@ -28,7 +28,7 @@ from modelrank.web.server import serve
 from modelrank.web.visit import Site
 
 MOST = 3
-# The end of the made-up year, so that the live view has a day's work to show.
+# Before the ledger's last wakeups, so that the live view has much recent work to count.
 NOW = START + YEAR + timedelta(days=15)
 PAGES = """/ /?all_time=true /?window=1 /snapshots /snapshots/{snapshot} /models/{model} /method
 /data
@@ -68,13 +68,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--bets", type=int, default=1_000_000)
+    parser.add_argument("--only", default="", help="time the addresses that hold this text")
     parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
     sizes, ratios = (given.bets // 100, given.bets), {}
     few, many = (ledger_of(given.folder, bets) for bets in sizes)
     with site_at(few) as small, site_at(many) as large:
         print(f"{'ms at this many bets':46}{sizes[0]:>10,}{sizes[1]:>11,}  ratio")
-        for page in PAGES.split():
+        for page in (page for page in PAGES.split() if given.only in page):
             turns = [
                 [milliseconds(client, page.format(**ids)) for client, ids in (small, large)]
                 for _ in range(given.repeats)

@@ -41,6 +41,8 @@ def test_a_replay_is_served_as_the_command_prints_it_and_nothing_is_written(any_
         printed = any_user.run("board", "--json", *flags).json
         assert undated(client.get(f"/api/leaderboard{query}").json()) == undated(printed)
     assert "Too early to say" in client.get("/").text
+    won = f"{printed['models'][0]['resolved']:+,.0f}"
+    assert all(won in client.get(path).text for path in ("/strategies", "/strategies/seer"))
     assert stored() == before
 
 

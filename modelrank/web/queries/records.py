@@ -35,9 +35,15 @@ class Whose:
 
     def conditions(self, table: Any) -> list[Condition]:
         equal = {key: getattr(self, key) for key in ("model_id", "strategy", "market", "status")}
-        found = [getattr(table, key) == value for key, value in equal.items() if value is not None]
+        given = {key: value for key, value in equal.items() if value is not None}
+        found = [self._column(table, key) == value for key, value in given.items()]
         found += [table.time >= self.since] if self.since else []
         return found + ([table.time < self.until] if self.until else [])
+
+    def _column(self, table: Any, key: str) -> Any:
+        """Beside a market it is hidden from its index, which SQLite would prefer and scan whole."""
+        column = getattr(table, key)
+        return func.coalesce(column, column) if self.market and key != "market" else column
 
 
 @dataclass(frozen=True)

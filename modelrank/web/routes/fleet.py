@@ -3,6 +3,7 @@
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
+from modelrank.fleet.concerns import concerns
 from modelrank.fleet.status import read_status
 from modelrank.web.pages import page
 from modelrank.web.queries import records
@@ -20,7 +21,14 @@ def fleet_page(visit: Visiting) -> HTMLResponse:
     if visit.public:
         raise HTTPException(404, "The live view is not shown on a public site.")
     wakeups = records.listed(visit.session, WAKEUPS, Whose(), limit=ROWS_LISTED)
-    status = read_status(visit.session, visit.settings, visit.now)
+    status = read_status(visit.session, visit.settings, visit.now, funnels=False)
     subjects = records.subjects_of(visit.session, wakeups.rows)
     subjects |= records.subjects(visit.session, status.markets.longest_overdue)
-    return page(visit, "fleet.html", status=status, wakeups=wakeups, subjects=subjects)
+    return page(
+        visit,
+        "fleet.html",
+        status=status,
+        concerns=concerns(status, visit.settings).values(),
+        wakeups=wakeups,
+        subjects=subjects,
+    )

@@ -1,17 +1,21 @@
 """The list of strategies, and each strategy's page."""
 
+import re
+
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
 from modelrank.fleet.funnel import read_funnel
+from modelrank.leaderboard.detail import Json
 from modelrank.ledger.tables import MandateVersion, Strategy, Wakeup
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import records
 from modelrank.web.queries.records import WAKEUPS, Whose
+from modelrank.web.readings import View
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Visiting
+from modelrank.web.visit import Visit, Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Strategies", "/strategies", order=40, also=("/positions",))
@@ -22,7 +26,19 @@ ROWS_LISTED = 10
 def strategy_list(visit: Visiting) -> HTMLResponse:
     woke = select(func.max(Wakeup.time)).where(Wakeup.strategy == Strategy.id).scalar_subquery()
     query = select(Strategy, woke).order_by(col(Strategy.enabled).desc(), col(Strategy.id))
-    return page(visit, "strategies.html", strategies=visit.session.exec(query).all())
+    found = visit.session.exec(query).all()
+    return page(visit, "strategies.html", strategies=found, results=_results(visit))
+
+
+def _results(visit: Visit) -> dict[str, Json]:
+    detail = visit.reading(View(all_time=True)).detail
+    return {row["strategy"]: row for row in detail["strategies"]} if detail else {}
+
+
+def _paragraphs(mandate: str) -> list[str]:
+    """Its prose, without the line ends that only wrap a sentence."""
+    body = re.split(r"(?m)^---[ \t]*$", mandate, maxsplit=2)[-1].strip()
+    return [re.sub(r"\n(?![-*#\s]|\d+\. )", " ", part) for part in re.split(r"\n{2,}", body)]
 
 
 @router.get("/strategies/{name:path}")
@@ -36,6 +52,8 @@ def strategy_page(visit: Visiting, name: PathId) -> HTMLResponse:
         "strategy.html",
         strategy=strategy,
         mandates=session.exec(versions.order_by(col(MandateVersion.time).desc())).all(),
+        paragraphs=_paragraphs,
+        result=_results(visit).get(name, {}),
         positions=positions,
         wakeups=wakeups,
         subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),

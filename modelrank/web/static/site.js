@@ -37,6 +37,18 @@ for (const button of document.querySelectorAll("button[data-sort]")) {
   });
 }
 
+// On a phone each record becomes a card, where a cell needs its heading beside it.
+function labelRecords() {
+  for (const table of document.querySelectorAll("table.records")) {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
+    for (const cell of table.querySelectorAll("tbody td:not(.words)")) {
+      if (cell.textContent.trim()) cell.dataset.label = headings[cell.cellIndex];
+    }
+    table.classList.add("labelled");
+  }
+}
+labelRecords();
+
 let plotly;
 function loadPlotly() {
   plotly ??= new Promise((onload, onerror) => {
@@ -61,7 +73,7 @@ function theme(paint) {
       paper_bgcolor: paint("--card"),
       plot_bgcolor: paint("--card"),
       margin: { t: 28, r: 24, b: 60, l: 76 },
-      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+      legend: { orientation: "h", xref: "container", x: 0.02, y: 1.02, yanchor: "bottom" },
       hoverlabel: { bgcolor: paint("--card"), font: { color: paint("--ink") }, namelength: -1 },
       dragmode: false,
       xaxis: axis,
@@ -77,6 +89,9 @@ function draw(chart) {
   const { data, layout } = JSON.parse(drawn.get(chart), (key, value) =>
     key.endsWith("color") && /^var\(.*\)$/.test(value) ? paint(value.slice(4, -1)) : value,
   );
+  // In a narrow chart the legend takes a line for each entry, which the plot must not pay for.
+  const entries = layout.showlegend ? data.filter((trace) => trace.showlegend !== false) : [];
+  chart.style.setProperty("--entries", Math.min(entries.length, 16));
   const config = { displayModeBar: false, responsive: true, showTips: false };
   Plotly.react(chart, data, { template: theme(paint), ...layout }, config);
 }
@@ -103,9 +118,10 @@ async function update() {
   document.getElementById("unreachable").hidden = Boolean(reply?.ok);
   if (!reply?.ok) return;
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-  const scrolled = [...live.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
+  const scrolled = [...live.querySelectorAll(".scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   live.replaceChildren(...fresh.getElementById("live").childNodes);
-  live.querySelectorAll(".scroll").forEach((table, index) => (table.scrollLeft = scrolled[index]));
+  labelRecords();
+  live.querySelectorAll(".scroll").forEach((box, n) => box.scrollTo(...(scrolled[n] ?? [0, 0])));
 }
 if (follow) {
   follow.parentElement.hidden = false;

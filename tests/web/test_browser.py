@@ -89,6 +89,10 @@ def test_no_page_is_wider_than_a_phone(client, page):
     for path in [*sections, *records, "/snapshots", "/bets", "/forecasts"]:
         assert page.goto(client.url + path).ok
         assert not overflows(page), path
+    page.goto(client.url + "/markets/q1")
+    draw_charts(page)
+    plot = page.locator(".nsewdrag").bounding_box()
+    assert min(plot["width"], plot["height"]) > PHONE["width"] / 2
 
 
 def test_a_model_keeps_its_colour_in_tables_and_charts_in_both_themes(client, page):

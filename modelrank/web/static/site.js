@@ -40,7 +40,7 @@ for (const button of document.querySelectorAll("button[data-sort]")) {
 // On a phone each record becomes a card, where a cell needs its heading beside it.
 function labelRecords() {
   for (const table of document.querySelectorAll("table.records")) {
-    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.firstChild.textContent);
     for (const cell of table.querySelectorAll("tbody td:not(.words)")) {
       if (cell.textContent.trim()) cell.dataset.label = headings[cell.cellIndex];
     }
@@ -73,7 +73,7 @@ function theme(paint) {
       paper_bgcolor: paint("--card"),
       plot_bgcolor: paint("--card"),
       margin: { t: 28, r: 24, b: 60, l: 76 },
-      legend: { orientation: "h", xref: "container", x: 0.02, y: 1.02, yanchor: "bottom" },
+      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
       hoverlabel: { bgcolor: paint("--card"), font: { color: paint("--ink") }, namelength: -1 },
       dragmode: false,
       xaxis: axis,

@@ -147,9 +147,16 @@ class _Crawl:
 
 async def _get(app: ASGIApp, address: str, into: Path) -> tuple[int, str]:
     """The status and the media type. httpx would hold a whole download in memory."""
-    parts, start = urlsplit(address), {}
-    scope = {"type": "http", "asgi": {"spec_version": "2.4"}, "method": "GET", "headers": []}
-    scope |= {"path": unquote(parts.path), "query_string": parts.query.encode()}
+    parts = urlsplit(address)
+    start: Message = {}
+    scope = {
+        "type": "http",
+        "asgi": {"spec_version": "2.4"},
+        "method": "GET",
+        "headers": [],
+        "path": unquote(parts.path),
+        "query_string": parts.query.encode(),
+    }
 
     async def receive() -> Message:
         return {"type": "http.request"}

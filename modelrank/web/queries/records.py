@@ -115,7 +115,8 @@ def open_positions(
 
 def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
     shown: Any = (Market.id, Market.question, Market.price, DECIDED, Market.outcome)
-    query = select(*shown, Market.resolution_probability).where(col(Market.id).in_(set(markets)))
+    shown += (Market.resolution_probability,)
+    query = select(*shown).where(col(Market.id).in_(set(markets)))
     return {
         name: Subject(question, price, bool(decided), outcome, yes_value(outcome, probability))
         for name, question, price, decided, outcome, probability in session.execute(query)

@@ -20,7 +20,7 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
 
     def buy() -> tuple[Page | SourceError, float | None]:
         nonlocal charged
-        bought = _ask(router, url, key, query, days)
+        bought = ask_exa(router, url, key, query, days)
         charged = price if bought[1] is None else bought[1]
         return bought
 
@@ -36,14 +36,15 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
     return result
 
 
-def _ask(
-    router: Router, url: str, key: str, query: str, days: int
+def ask_exa(
+    router: Router, url: str, key: str, query: str, days: int | None
 ) -> tuple[Page | SourceError, float | None]:
     """A refusal is raised, and is free. A reply that is lost or garbled may have been billed."""
     timeout, headers = router.settings.evidence.timeout_seconds, {"x-api-key": key}
     try:
         with Client(url, headers=headers, timeout_seconds=timeout, max_bytes=2 * MB) as client:
-            return exa.search(client, query, router.clock.now() - timedelta(days=days))
+            since = None if days is None else router.clock.now() - timedelta(days=days)
+            return exa.search(client, query, since)
     except SourceError as fault:
         if fault.status is not None or str(fault).startswith(f"{url}/search: Connect"):
             raise

@@ -10,16 +10,19 @@ from modelrank.feeds.news import MAX_TEXT_CHARS, Article, Page, article, date_or
 URL = "https://api.exa.ai"
 
 
-def search(client: Client, query: str, since: datetime) -> tuple[Page, float | None]:
-    """The articles, and their cost in dollars if Exa says. The client sends `x-api-key`."""
+def search(client: Client, query: str, since: datetime | None) -> tuple[Page, float | None]:
+    """The articles, and their cost in dollars if Exa says. The client sends `x-api-key`.
+
+    Without `since`, the whole web is searched and not only the news.
+    """
     asked = {
         "query": query,
         "type": "auto",
-        "category": "news",
         "numResults": 10,
-        "startPublishedDate": iso(since),
         "contents": {"text": {"maxCharacters": MAX_TEXT_CHARS}},
     }
+    if since:
+        asked |= {"category": "news", "startPublishedDate": iso(since)}
     reply = client.json("/search", body=asked)
     if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
         raise SourceError('Exa: the reply has no list of "results"')

@@ -71,6 +71,7 @@ class Quarter:
     accession: str
     revenue_tag: str
     derived: bool
+    gross_profit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ class Sec(Feed):
 def _quarters(concepts: Mapping[str, Any]) -> list[Quarter]:
     revenue = _first_filed(_with_fourth_quarters(_facts(concepts, REVENUE_TAGS, "USD")))
     income = _first_filed(_with_fourth_quarters(_facts(concepts, ["NetIncomeLoss"], "USD")))
+    gross = _first_filed(_with_fourth_quarters(_facts(concepts, ["GrossProfit"], "USD")))
     per_share = _facts(concepts, ["EarningsPerShareDiluted"], "USD/shares")
     eps = _first_filed(per_share)
     latest = {fact.end: fact.val for fact in per_share if fact.days in QUARTER_DAYS}
@@ -138,6 +140,7 @@ def _quarters(concepts: Mapping[str, Any]) -> list[Quarter]:
             accession=fact.accn,
             revenue_tag=fact.tag,
             derived=fact.derived,
+            gross_profit=gross[end].val if end in gross else None,
         )
         for end, fact in sorted(revenue.items())
     ]

@@ -120,7 +120,9 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
         model = session.get_one(Model, call.model_id)
         if call.purpose == "fleet":
             measure(model, call.cost_usd)
-        model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
+        # Research costs many times a wakeup, and would swell what every wakeup sets aside.
+        if call.purpose != "arena":
+            model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
 
 
 def measure(model: Model, cost_usd: float | None) -> None:

@@ -12,6 +12,8 @@ from typing import Any
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import redact, secret
+from modelrank.router import web_search
+from modelrank.router.web_search import WebSearch
 
 Message = dict[str, Any]
 LONGEST_WAIT_SECONDS = 20.0
@@ -65,12 +67,20 @@ def send(
     schema: Mapping[str, Any] | None,
     options: Mapping[str, Any],
     request_id: str,
+    search: WebSearch | None = None,
 ) -> Reply:
     arguments = _arguments(model, schema, request_id) | model.params | dict(options)
+    # LiteLLM edits the messages of some providers in place.
+    copies = [dict(m) for m in messages]
     try:
-        # LiteLLM edits the messages of some providers in place.
-        response = load_litellm().completion(messages=[dict(m) for m in messages], **arguments)
-        return _reply(response)
+        if search and search.uses_responses_api:
+            arguments = web_search.responses_arguments(search, arguments)
+            return _responses_reply(load_litellm().responses(input=copies, **arguments))
+        arguments |= web_search.chat_arguments(search) if search else {}
+        response = load_litellm().completion(messages=copies, **arguments)
+        reply = _reply(response)
+        reply.detail.update(web_search.chat_report(response) if search else {})
+        return reply
     except Exception as error:  # LiteLLM also lets through whatever a malformed body raises
         raise _failure(error) from None
 
@@ -125,6 +135,26 @@ def _reply(response: Any) -> Reply:
         through_proxy=f"{_PROXY}call-id" in headers,
         detail={"finish_reason": choice.finish_reason, **extras},
         usage=usage,
+    )
+
+
+def _responses_reply(response: Any) -> Reply:
+    body = response.model_dump(warnings=False)
+    usage, items = body.get("usage") or {}, body["output"]
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    calls = [item for item in items if item["type"] == "web_search_call"]
+    cited = [note for part in parts for note in part.get("annotations") or ()]
+    sent, got = usage.get("input_tokens"), usage.get("output_tokens")
+    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+    text = "\n".join(part.get("text") or "" for part in parts)
+    ending = "length" if body.get("status") == "incomplete" else "stop"
+    return Reply(
+        text=redact(text).encode(errors="replace").decode(),
+        input_tokens=sent if sent or got else None,
+        output_tokens=got if sent or got else None,
+        cached_tokens=cached,
+        detail={"finish_reason": ending, **web_search.report(calls, cited, usage)},
+        usage=load_litellm().Usage(sent, got, prompt_tokens_details={"cached_tokens": cached}),
     )
 
 

@@ -24,6 +24,7 @@ from modelrank.router import availability, budget, prices, provider
 from modelrank.router.budget import OverBudget
 from modelrank.router.provider import CallFailed, Message, Reply
 from modelrank.router.replies import InvalidReply
+from modelrank.router.web_search import TOKENS_PER_SEARCH, WebSearch
 
 Purpose = Literal["fleet", "grid", "arena", "house", "trial"]
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class Request:
     wakeup: str | None = None
     strategy: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
-    extra_usd: float = 0.0  # to reserve for what is billed beside tokens, such as searches
+    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Router:
         with self.ledger.read() as session:
             answered = select(Call).where(Call.key == request.key, Call.status != "error")
             if stored := session.exec(answered).first():
-                return _judge(stored.reply or "", stored.detail, read)
+                return _judge(stored.reply or "", stored.detail, read, request)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, CallFailed) and e.retry),
             stop=tenacity.stop_after_attempt(request.model.attempts),
@@ -135,22 +136,23 @@ class Router:
         price = prices.budget_price(model, self.settings)
         sent = prices.message_tokens(request.messages)
         sent += prices.estimate_tokens(json.dumps(request.schema))
-        bound = price.of(sent, model.output_limit) + request.extra_usd
+        bound = price.of(sent, model.output_limit)
+        if search := request.search:
+            bound += search.limit * (search.usd_each + price.of(TOKENS_PER_SEARCH, 0))
         wanted = self._reservation(request.key, request.purpose, bound, model.timeout_seconds)
         wanted.wakeup, wanted.strategy = request.wakeup, request.strategy
         held = self._reserve(wanted, model)
         started = time.monotonic()
         try:
-            reply = provider.send(
-                model, request.messages, request.schema, request.options, held.request_id
-            )
+            asked = request.messages, request.schema, request.options
+            reply = provider.send(model, *asked, held.request_id, request.search)
         except CallFailed as failure:
             call = self._row(held, "error", request.messages, time.monotonic() - started)
             call.error, call.charged_usd = str(failure), bound if failure.may_be_billed else 0.0
             self._settle(held, call, failure)
             raise
         latency = time.monotonic() - started
-        answer = _judge(reply.text, reply.detail, read)
+        answer = _judge(reply.text, reply.detail, read, request)
         call = self._row(held, answer.status, request.messages, latency)
         call.error = answer.error
         self._bill(call, reply, request, sent)
@@ -227,7 +229,11 @@ class Router:
             reply.input_tokens or tokens_sent,
             reply.output_tokens or prices.estimate_tokens(reply.text),
         )
-        call.charged_usd = stand_in if call.cost_usd is None else call.cost_usd
+        fees = request.search.usd_each * reply.detail["search_count"] if request.search else 0.0
+        # A cost that the provider or the proxy states has the fees in it.
+        if call.cost_usd is not None and call.cost_source not in ("provider", "proxy"):
+            call.cost_usd += fees
+        call.charged_usd = stand_in + fees if call.cost_usd is None else call.cost_usd
 
     def _settle(self, held: Reservation, call: Call, failure: CallFailed | None = None) -> None:
         """The reply is paid for and exists only here, so outwait whatever ails the database."""
@@ -265,7 +271,13 @@ def _present(session: Session, model: ModelSettings, purpose: str, wall: Clock) 
     return record
 
 
-def _judge(text: str, detail: Mapping[str, Any], read: Callable[[str], T | None]) -> Answer[T]:
+def _judge(
+    text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
+) -> Answer[T]:
+    """A model that stops to use a tool that it was offered has not answered yet: a hold."""
+    paused = (detail.get("provider_specific_fields") or {}).get("stop_reason") == "pause_turn"
+    if (request.options.get("tools") and detail.get("tool_calls")) or (request.search and paused):
+        return Answer("hold", reply=text, detail=detail)
     try:
         value = read(text)
     except InvalidReply as problem:

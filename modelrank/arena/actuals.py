@@ -1,0 +1,141 @@
+"""What really happened. A correction is one more entry; nothing is overwritten."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sqlmodel import Session, col, select
+
+from modelrank.arena import events
+from modelrank.arena.amounts import typed, written
+from modelrank.arena.catalysts import FieldSpec, Value
+from modelrank.arena.events import Event, NoSuchEvent
+from modelrank.config.clock import iso
+from modelrank.config.errors import ModelRankError
+from modelrank.config.files import refuse
+from modelrank.feeds.table import Row, read_table
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables.arena import ArenaActual
+
+WITHDRAWN = "withdrawn"
+BY_HAND = "entered by hand"
+MAX_SOURCE_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A `value` of None withdraws the field's actual."""
+
+    spec: FieldSpec
+    value: Value | None
+    source: str | None
+    url: str | None = None
+    manual: bool = True
+
+
+def newest(session: Session, event: str) -> dict[str, ArenaActual]:
+    query = select(ArenaActual).where(ArenaActual.event == event).order_by(col(ArenaActual.id))
+    return {row.field: row for row in session.exec(query)}
+
+
+def read_finding(
+    event: Event, name: str, text: str, source: str | None, decimal_comma: bool | None = None
+) -> Finding:
+    spec = events.find_field({spec.name: spec for spec in event.fields}, name)
+    source = (source or "").strip() or None
+    if source and len(source) > MAX_SOURCE_CHARS:
+        raise ValueError(f"The source is longer than {MAX_SOURCE_CHARS:,} characters.")
+    if text.strip().casefold() == WITHDRAWN:
+        return Finding(spec, None, source)
+    try:
+        return Finding(spec, typed(spec, text, decimal_comma=decimal_comma), source)
+    except ValueError as error:
+        raise ValueError(f"{spec.name}: {error}") from None
+
+
+def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
+    """Returns "recorded", "corrected" or "unchanged". A source never overrules an entry."""
+    if now < event.time:
+        raise ValueError(
+            f"{event.id} is not due until {iso(event.time)}. If it came early, "
+            "give it its real time with `modelrank arena move`."
+        )
+    old = newest(session, event.id).get(found.spec.name)
+    if (old.value if old else None) == found.value or (old and not found.manual):
+        return "unchanged"
+    if old and not found.source:
+        stands = f"{found.spec.name} stands at {written(old.value, found.spec.unit)}"
+        raise ValueError(f"{stands}. A correction needs its source.")
+    row = ArenaActual(
+        time=now,
+        event=event.id,
+        field=found.spec.name,
+        number=None if isinstance(found.value, str) else found.value,
+        category=found.value if isinstance(found.value, str) else None,
+        source=found.source or BY_HAND,
+        url=found.url,
+        manual=found.manual,
+    )
+    session.add(row)
+    return "corrected" if old else "recorded"
+
+
+def enter_typed(
+    ledger: Ledger, name: str, pairs: Sequence[str], source: str | None, now: datetime
+) -> list[tuple[Finding, str]]:
+    """From texts such as "revenue=23.86B". All are entered, or none."""
+    done: dict[str, tuple[Finding, str]] = {}
+    faults = []
+    with ledger.write() as session:
+        events.begin(session)
+        event = events.find_event(session, name)
+        for pair in pairs:
+            try:
+                field, _, text = pair.partition("=")
+                if not text.strip():
+                    raise ValueError(f'"{pair:.40}" has no value. Write it like revenue=23.86B.')
+                found = read_finding(event, field, text, source)
+                if found.spec.name in done:
+                    raise ValueError(f"{found.spec.name} is given twice.")
+                done[found.spec.name] = found, enter(session, event, found, now)
+            except ValueError as error:
+                faults.append(str(error))
+        if faults:
+            raise ModelRankError("\n".join([*dict.fromkeys(faults), "Nothing was recorded."]))
+    events.seal_arena(ledger)
+    return list(done.values())
+
+
+def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
+    """A table of `event,field,actual` and optionally `unit,source`. All are entered, or none."""
+    table = read_table(path, ("event", "field", "actual"), ("unit", "source"), {"value": "actual"})
+    if not table.records and not table.problems:
+        raise refuse(path, None, "has a header and no rows.")
+    counts, seen = Counter[str](), dict[tuple[str, str], tuple[int, Value | None]]()
+    with ledger.write() as session:
+        events.begin(session)
+        for row in table:
+            if not row.text("actual"):
+                counts["empty"] += 1
+                continue
+            try:
+                event = events.find_event(session, row.text("event"))
+                found = _read_row(event, row)
+                line, value = seen.setdefault((event.id, found.spec.name), (row.line, found.value))
+                if value != found.value:
+                    raise ValueError(f"line {line} gives this field another value. Remove one.")
+                counts[enter(session, event, found, now)] += 1
+            except (ValueError, NoSuchEvent) as error:
+                row.complain(str(error))
+        table.check()
+    events.seal_arena(ledger)
+    return counts
+
+
+def _read_row(event: Event, row: Row) -> Finding:
+    text = row.text("actual")
+    if row.text("unit") and text[-1].isdecimal():
+        text += f" {row.text('unit')}"
+    return read_finding(event, row.text("field"), text, row.text("source"), row.table.decimal_comma)

@@ -1,0 +1,204 @@
+"""The board, and what the record says about confidence and herding."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+
+from modelrank.arena.catalysts import Value
+from modelrank.arena.record import FAILED, Entry, Question, Result, total
+from modelrank.arena.standings import Pair, Standing, pairs, shared_events, standings
+from modelrank.stats.intervals import ratio_interval
+
+HERD_FROM = 3
+BAND = 20
+Part = tuple[Result, Entry]
+
+
+@dataclass(frozen=True)
+class Row(Standing):
+    """`failed` counts the resolved events that scored 0 for want of an answer.
+
+    Time and tokens are per answered event. `cost_usd` is of all its locked predictions.
+    """
+
+    model_id: int
+    failed: int
+    answered_score: float | None
+    pending: int
+    avg_seconds: float | None
+    avg_tokens: float | None
+    avg_searches: float | None
+    cost_usd: float | None
+    usd_per_event: float | None
+
+
+@dataclass(frozen=True)
+class Band:
+    confidence: float
+    score: float
+    fields: int
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """`slope` is the points of score that go with one more point of confidence."""
+
+    model: str
+    model_id: int
+    fields: int
+    confidence: float
+    score: float
+    slope: float | None
+    interval: tuple[float, float] | None
+    bands: list[Band]
+
+    @property
+    def verdict(self) -> str:
+        if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
+            return "not shown"
+        return "yes" if self.interval[0] > 0 else "backwards"
+
+
+@dataclass(frozen=True)
+class Herd:
+    """A field that every model missed on one `side`: high, low, or with the same wrong choice."""
+
+    event: str
+    title: str
+    field: str
+    unit: str | None
+    models: int
+    side: str
+    median: Value
+    actual: Value
+
+
+@dataclass(frozen=True)
+class Herding:
+    """`by_chance` is how many numeric fields would herd if each model's side were a coin's toss."""
+
+    fields: int
+    numeric_fields: int
+    numeric_herds: int
+    by_chance: float
+    herds: list[Herd]
+
+
+@dataclass(frozen=True)
+class Board:
+    events: int
+    resolved: int
+    shared_events: int
+    models: list[Row]
+    pairs: list[Pair]
+    confidence: list[Confidence]
+    herding: Herding
+
+
+def of_type(results: Iterable[Result], wanted: str | None) -> list[Result]:
+    """ "macro" takes in "macro/fomc"."""
+    name = (wanted or "").strip().lower()
+    return [r for r in results if not name or name in (r.type, *r.type.split("/"))]
+
+
+def board(results: Sequence[Result]) -> Board:
+    parts: dict[str, list[Part]] = defaultdict(list)
+    for result in results:
+        for entry in result.predictions:
+            parts[entry.model].append((result, entry))
+    scores = {
+        model: {result.id: entry.score for result, entry in own if entry.score is not None}
+        for model, own in parts.items()
+    }
+    rows = [_row(standing, parts[standing.model]) for standing in standings(scores)]
+    return Board(
+        events=sum(result.status != "cancelled" for result in results),
+        resolved=len({event for own in scores.values() for event in own}),
+        shared_events=len(shared_events(scores)),
+        models=rows,
+        pairs=pairs(scores, [row.model for row in rows]),
+        confidence=[found for row in rows if (found := _confidence(parts[row.model]))],
+        herding=herding(results),
+    )
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _row(standing: Standing, parts: list[Part]) -> Row:
+    entries = [entry for _, entry in parts]
+    answered = [entry for entry in entries if entry.status == "ok"]
+    cost = total(entry.cost_usd for entry in entries if entry.id)
+    billed = sum(bool(entry.id and entry.seconds is not None) for entry in entries)
+    return Row(
+        **vars(standing),
+        model_id=entries[0].model_id,
+        failed=sum(entry.status in FAILED and entry.score is not None for entry in entries),
+        answered_score=_mean(entry.score for entry in answered),
+        pending=sum(r.status in ("upcoming", "awaiting") and e.status == "ok" for r, e in parts),
+        avg_seconds=_mean(entry.seconds for entry in answered),
+        avg_tokens=_mean(entry.tokens for entry in answered),
+        avg_searches=_mean(entry.searches for entry in answered),
+        cost_usd=cost,
+        usd_per_event=cost / billed if cost is not None and billed else None,
+    )
+
+
+def _confidence(parts: list[Part]) -> Confidence | None:
+    cases = [
+        (number, answer.confidence, answer.score)
+        for number, (_, entry) in enumerate(parts)
+        for answer in entry.answers
+        if answer.confidence is not None and answer.score is not None
+    ]
+    if not cases:
+        return None
+    event, said, score = np.array(cases).T
+    spread = said - said.mean()
+    above, below = spread * (score - score.mean()), spread**2
+    varies = said.min() < said.max()
+    band = np.minimum(said // BAND, 100 // BAND - 1)
+    within = [band == each for each in np.unique(band)]
+    interval = ratio_interval(above, below, event) if varies else None
+    return Confidence(
+        model=parts[0][1].model,
+        model_id=parts[0][1].model_id,
+        fields=len(cases),
+        confidence=float(said.mean()),
+        score=float(score.mean()),
+        slope=float(above.sum() / below.sum()) if varies else None,
+        interval=interval and (interval.low, interval.high),
+        bands=[Band(float(said[i].mean()), float(score[i].mean()), int(i.sum())) for i in within],
+    )
+
+
+def herding(results: Sequence[Result]) -> Herding:
+    """Over the scored fields that at least three models answered, newest first."""
+    herds, tried, chance = [], Counter[bool](), 0.0
+    for result in reversed(results):
+        for place, question in enumerate(result.fields):
+            answers = [entry.answers[place] for entry in result.predictions]
+            said = [a.predicted for a in answers if a.predicted is not None and a.score is not None]
+            if len(said) < HERD_FROM or question.actual is None:
+                continue
+            tried[question.scale is not None] += 1
+            chance += 2 * 0.5 ** len(said) if question.scale else 0.0
+            if found := _common_miss(question, question.actual, said):
+                named = result.id, result.title, question.name, question.unit
+                herds.append(Herd(*named, len(said), *found, question.actual))
+    numeric = sum(herd.unit is not None for herd in herds)
+    return Herding(tried.total(), tried[True], numeric, chance, herds)
+
+
+def _common_miss(question: Question, actual: Value, said: list[Value]) -> tuple[str, Value] | None:
+    if question.scale is None:
+        return ("same choice", said[0]) if set(said) == {said[0]} != {actual} else None
+    numbers = [float(value) for value in said]
+    if min(numbers) <= float(actual) <= max(numbers):
+        return None
+    return "high" if numbers[0] > float(actual) else "low", median(numbers)

@@ -1,0 +1,214 @@
+"""Actuals from the SEC, FRED and openFDA, for the fields whose type names a source."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from functools import cache, cached_property
+
+from dateutil.relativedelta import relativedelta
+
+from modelrank.arena import actuals, events
+from modelrank.arena.actuals import Finding
+from modelrank.arena.amounts import Unit, choice
+from modelrank.arena.catalysts import FieldSpec, Origin, Value
+from modelrank.arena.events import Event
+from modelrank.config.settings import Settings
+from modelrank.feeds.fred import TARGET_SERIES, Fred
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.openfda import OpenFda
+from modelrank.feeds.public import Disabled
+from modelrank.feeds.sec import Quarter, Sec
+from modelrank.ledger.database import Ledger
+
+DAY = timedelta(days=1)
+REPORTED_WITHIN = 100 * DAY
+NEAR = 3 * DAY
+Found = tuple[Value, str, str]
+"""A value, its source in words, and the source's address."""
+
+
+class Absent(Exception):
+    """The source answered, and holds nothing that may be scored."""
+
+
+@dataclass
+class Fetched:
+    found: list[tuple[Event, Finding]] = field(default_factory=list)
+    waiting: dict[tuple[str, str], str] = field(default_factory=dict)  # by event and field: why
+    faults: list[str] = field(default_factory=list)
+
+
+def fetch_actuals(
+    ledger: Ledger, settings: Settings, now: datetime, only: Event | None = None
+) -> Fetched:
+    since, result = now - settings.arena.fetch_actuals_for_days * DAY, Fetched()
+    with ledger.read() as session:
+        recent = [only] if only else events.all_events(session, since)
+        past = [event for event in recent if event.time <= now and not event.cancelled]
+        known = {event.id: set(actuals.newest(session, event.id)) for event in past}
+    with _Sources(settings, now) as sources:
+        for event in past:
+            for spec in event.fields:
+                if spec.source and spec.name not in known[event.id]:
+                    _fetch(ledger, sources, event, spec, spec.source, result)
+    if result.found:
+        events.seal_arena(ledger)
+    return result
+
+
+def _fetch(
+    ledger: Ledger,
+    sources: "_Sources",
+    event: Event,
+    spec: FieldSpec,
+    origin: Origin,
+    result: Fetched,
+) -> None:
+    try:
+        value, source, url = sources.find(event, origin)
+        found = Finding(spec, _fitted(spec, origin, value), source, url, manual=False)
+        with ledger.write() as session:
+            events.begin(session)
+            current = events.find_event(session, event.id)
+            if actuals.enter(session, current, found, sources.now) == "recorded":
+                result.found.append((event, found))
+    except (Absent, SourceError, ValueError) as reason:
+        result.waiting[event.id, spec.name] = f"{origin.feed}: {reason}"
+        if isinstance(reason, SourceError) and not isinstance(reason, Disabled):
+            result.faults.append(f"{origin.feed}: {reason}")
+
+
+def _fitted(spec: FieldSpec, origin: Origin, value: Value) -> Value:
+    if isinstance(value, str):
+        return choice(spec, value)
+    if spec.unit is None:
+        raise ValueError("it gives a number, and the field takes a choice")
+    if origin.feed == "sec":
+        unit = Unit.read(spec.unit)
+        if spec.basis == "adjusted" or unit.kind not in ("USD", "%"):
+            raise ValueError("its facts are GAAP figures in dollars, and the field is not")
+        value /= unit.size or 1
+    if origin.digits is None:
+        return float(value)
+    # As the agencies round: halves away from zero.
+    place = Decimal(1).scaleb(-origin.digits)
+    return float(Decimal(f"{value:.12g}").quantize(place, ROUND_HALF_UP)) + 0.0
+
+
+class _Sources(ExitStack):
+    """Each service is opened when first needed, and left alone once it has refused us."""
+
+    def __init__(self, settings: Settings, now: datetime) -> None:
+        super().__init__()
+        self.settings, self.now = settings, now
+        self._refused: dict[str, SourceError] = {}
+        self._company = cache(lambda ticker: self.sec.company(ticker))
+        self._decision = cache(lambda day: self.fred.decision(day))
+
+    @cached_property
+    def sec(self) -> Sec:
+        return self.enter_context(Sec(self.settings))
+
+    @cached_property
+    def fred(self) -> Fred:
+        return self.enter_context(Fred(self.settings))
+
+    @cached_property
+    def fda(self) -> OpenFda:
+        return self.enter_context(OpenFda(self.settings))
+
+    def find(self, event: Event, origin: Origin) -> Found:
+        readers: dict[str, Callable[[Event, Origin], Found]] = {
+            "sec": self._filing,
+            "fred": self._release,
+            "fomc": self._meeting,
+            "openfda": self._approval,
+        }
+        if origin.feed in self._refused:
+            raise self._refused[origin.feed]
+        try:
+            return readers[origin.feed](event, origin)
+        except SourceError as error:
+            if error.status in (403, 429):
+                self._refused[origin.feed] = error
+            raise
+
+    def _filing(self, event: Event, origin: Origin) -> Found:
+        company, day = self._company(_detail(event, "ticker")), event.time.date()
+        if event.period:
+            quarter = company.quarter_ending(event.period)
+        else:
+            recent = [q for q in company.quarters if day - REPORTED_WITHIN <= q.end < day]
+            quarter = next((q for q in recent if q.filed >= day - DAY), None)
+        if quarter is None:
+            raise Absent("the quarter is not filed yet")
+        if quarter.filed < day - DAY:
+            raise Absent(f"that quarter was filed on {quarter.filed}, before the event")
+        value = _figure(quarter, origin.measure)
+        if value is None:
+            raise Absent(f"the {quarter.form} does not give it for the quarter; enter it by hand")
+        source = (
+            f"SEC, {company.name}'s {quarter.form} {quarter.accession} filed {quarter.filed}, "
+            f"quarter ended {quarter.end}" + " (the year less nine months)" * quarter.derived
+        )
+        folder = f"{company.cik}/{quarter.accession.replace('-', '')}"
+        return value, source, f"https://www.sec.gov/Archives/edgar/data/{folder}/"
+
+    def _release(self, event: Event, origin: Origin) -> Found:
+        day, series = event.time.date(), origin.series or ""
+        period = (event.period or day - relativedelta(months=1)).replace(day=1)
+        release = self.fred.first_release(series, period, self.now)
+        if release is None:
+            raise Absent(f"{series} for {period:%B %Y} is not released yet")
+        if not day - DAY <= release.released <= day + NEAR:
+            raise Absent(f"{series} for {period:%B %Y} came on {release.released}, not on {day}")
+        if origin.measure.endswith("percent_change"):
+            value = release.percent_change(12 if origin.measure.startswith("annual") else 1)
+        else:
+            value = release.change() if origin.measure == "change" else release.value
+        source = f"FRED {series} for {period:%B %Y}, as first released on {release.released}"
+        return value, source, f"https://alfred.stlouisfed.org/series?seid={series}"
+
+    def _meeting(self, event: Event, origin: Origin) -> Found:
+        decision = self._decision(event.time.date())
+        if decision is None:
+            raise Absent("FRED does not show the decision yet")
+        source = (
+            f"FRED {TARGET_SERIES}: {decision.previous_upper:g}% before the meeting of "
+            f"{decision.day}, {decision.upper:g}% after"
+        )
+        value = decision.action if origin.measure == "decision" else float(decision.change_bp)
+        return value, source, f"https://fred.stlouisfed.org/series/{TARGET_SERIES}"
+
+    def _approval(self, event: Event, _origin: Origin) -> Found:
+        day = event.time.date()
+        approvals = [
+            each
+            for each in self.fda.drug(_detail(event, "drug")).approvals
+            if each.is_original or each.category.upper() == "EFFICACY"
+            if not each.application.startswith("ANDA") and day - 60 * DAY <= each.day <= day + NEAR
+        ]
+        if not approvals:
+            raise Absent("no approval is listed; a rejection or a delay must be entered by hand")
+        last = approvals[-1]
+        named = f"{last.application} {last.submission} approved on {last.day}"
+        if last.day < day:
+            raise Absent(f"it lists {named}, before the event. If that is it, move the event")
+        address = "https://www.accessdata.fda.gov/scripts/cder/daf/index.cfm"
+        number = "".join(filter(str.isdecimal, last.application))
+        return "APPROVAL", f"openFDA: {named}", f"{address}?event=overview.process&ApplNo={number}"
+
+
+def _detail(event: Event, name: str) -> str:
+    if name not in event.details:
+        raise Absent(f"the event names no {name}; enter it by hand")
+    return event.details[name]
+
+
+def _figure(quarter: Quarter, measure: str) -> float | None:
+    if measure == "gross_margin":
+        known = quarter.gross_profit is not None and quarter.revenue > 0
+        return 100 * (quarter.gross_profit or 0) / quarter.revenue if known else None
+    return quarter.revenue if measure == "revenue" else quarter.eps

@@ -1,0 +1,263 @@
+"""Asking the panel about events, and locking what each model says."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from threading import Event as Flag
+
+from sqlmodel import Session, col, select
+
+from modelrank.arena import events
+from modelrank.arena.events import Event
+from modelrank.arena.prompt import Prediction
+from modelrank.arena.research import Overtaken, Research
+from modelrank.arena.setups import Setup, arena_panel, best_setup, with_room
+from modelrank.config.clock import iso
+from modelrank.config.models import ModelSettings
+from modelrank.ledger import meta, pool
+from modelrank.ledger.database import Ledger, patiently
+from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.arena import ArenaEntry, ArenaPrediction
+from modelrank.router import availability
+from modelrank.router.budget import OverBudget
+from modelrank.router.panel import ask_panel
+from modelrank.router.router import Request, Router
+
+EVENTS_PER_MODEL = 4
+TRIES = 3
+BETWEEN_TRIES = timedelta(minutes=15)
+LATE = "no answer had come when the event's time did"
+
+
+@dataclass(frozen=True)
+class Report:
+    """`status` is a prediction's if it is `locked`; otherwise the model may be asked again."""
+
+    event: str
+    model: str
+    status: str
+    locked: bool = False
+    reason: str | None = None
+
+
+def due(router: Router) -> list[Event]:
+    now = router.clock.now()
+    with router.ledger.read() as session:
+        coming = events.all_events(session, now)
+    until = now + timedelta(hours=router.settings.arena.lead_hours)
+    return [event for event in coming if event.time <= until and not event.cancelled]
+
+
+def tick(router: Router) -> list[Report]:
+    close_past(router.ledger, router.clock.now())
+    coming = due(router)
+    return list(predict(router, coming, arena_panel(router.settings))) if coming else []
+
+
+def predict(
+    router: Router, asked: Sequence[Event], panel: Sequence[ModelSettings], *, insist: bool = False
+) -> Iterator[Report]:
+    """A report for each model that has no prediction yet, as they come.
+
+    One whose calls failed is left alone for a while, and then for good, unless we `insist`.
+    """
+    work = _Work(router)
+    with router.ledger.write() as session:
+        events.begin(session)
+        now = router.clock.now()
+        for model in panel:
+            model_id = pool.register(session, model).id
+            for event in asked:
+                if _is_open(session, event, model_id, now, insist=insist):
+                    key = f"arena/{event.version}/{model_id}"
+                    work.tasks[key] = event, model_id, Request(key, "arena", model, ())
+    requests = [request for *_, request in work.tasks.values()]
+    outcomes = ask_panel(router.settings, requests, work.do, per_model=EVENTS_PER_MODEL)
+    try:
+        with closing(outcomes):
+            yield from (outcome.result for outcome in outcomes if outcome.result)
+    finally:
+        work.stop()
+
+
+def _is_open(session: Session, event: Event, model_id: int, now: datetime, *, insist: bool) -> bool:
+    if _is_locked(session, event.id, model_id):
+        return False
+    entry = session.get(ArenaEntry, (event.id, model_id))
+    if entry is None or insist:
+        return True
+    if entry.held_until:
+        return entry.held_until <= now
+    return entry.failures < TRIES and (entry.tried_at or now) + BETWEEN_TRIES <= now
+
+
+def _is_locked(session: Session, event: str, model_id: int) -> bool:
+    own = ArenaPrediction.event == event, ArenaPrediction.model_id == model_id
+    return session.exec(select(ArenaPrediction.id).where(*own)).first() is not None
+
+
+@dataclass
+class _Work:
+    router: Router
+    tasks: dict[str, tuple[Event, int, Request]] = field(default_factory=dict)
+    held: set[tuple[str, int]] = field(default_factory=set)
+    stopped: Flag = field(default_factory=Flag)
+
+    def do(self, request: Request) -> Report | None:
+        event, model_id, _ = self.tasks[request.key]
+        settings, place = self.router.settings, (event.id, model_id)
+        model = with_room(request.model, settings)
+        setup = best_setup(model, settings)
+        research = Research(self.router, event, model, request.key, setup, lambda _: None)
+        if refusal := self._take(research, model_id):
+            return Report(event.id, model.name, "unasked", reason=refusal)
+        research.checkpoint = lambda done: self._checkpoint(done, place)
+        try:
+            answer = research.run()
+            ending = answer.status, answer.error, answer.value
+        except OverBudget as over:
+            ending = "unasked", str(over), None
+        except Overtaken:
+            ending = "late", LATE, None
+        return (
+            None
+            if self.stopped.is_set()
+            else patiently(lambda: self._finish(research, place, *ending))
+        )
+
+    def _take(self, research: Research, model_id: int) -> str | None:
+        """Claim the entry, so that no two processes pay for it. Returns why not, if not."""
+        event, model = research.event, research.model
+        with self.router.ledger.write() as session:
+            events.begin(session)
+            now, current = self.router.clock.now(), events.find_event(session, event.id)
+            if current.version != event.version or event.time <= now:
+                return "the event has changed or passed"
+            if _is_locked(session, event.id, model_id):
+                return "it has just been asked elsewhere"
+            entry = session.get(ArenaEntry, (event.id, model_id))
+            entry = entry or ArenaEntry(event=event.id, model_id=model_id)
+            if entry.held_until and entry.held_until > now:
+                return f"another process is asking it, until {iso(entry.held_until)} at most"
+            session.add(entry)
+            entry.tried_at, entry.held_until = now, None
+            record = pool.register(session, model)
+            if meta.is_paused(session) or record.paused:
+                entry.error = f"{model.name if record.paused else 'the fleet'} is paused"
+                return entry.error
+            if record.out_reason != availability.CAPPED and (
+                absence := availability.absence(record, self.router.wall.now())
+            ):
+                entry.error = entry.error if entry.failures else absence
+                return absence
+            entry.held_until = now + _patience(model)
+            research.keys = list(entry.keys)
+            research.searches = [
+                s for s in entry.searches if s["key"].startswith(f"{research.key}/")
+            ]
+            self.held.add((event.id, model_id))
+        return None
+
+    def _checkpoint(self, research: Research, place: tuple[str, int]) -> None:
+        with self.router.ledger.write() as session:
+            events.begin(session)
+            now, event = self.router.clock.now(), events.find_event(session, place[0])
+            entry = session.get(ArenaEntry, place)
+            if entry is not None:
+                _keep(entry, research)
+                if not self.stopped.is_set():
+                    entry.held_until = now + _patience(research.model)
+        if entry is None or self.stopped.is_set() or event.cancelled or event.time <= now:
+            raise Overtaken
+
+    def _finish(
+        self,
+        research: Research,
+        place: tuple[str, int],
+        status: str,
+        error: str | None,
+        prediction: Prediction | None,
+    ) -> Report:
+        name = research.model.name
+        with self.router.ledger.write() as session:
+            events.begin(session)
+            now, event = self.router.clock.now(), events.find_event(session, place[0])
+            entry = session.get(ArenaEntry, place)
+            self.held.discard(place)
+            if entry is None:
+                return Report(event.id, name, "late", True, "its entry was closed meanwhile")
+            if status in ("ok", "invalid") and event.time <= now:
+                status, error, prediction = "late", LATE, None
+            elif status == "late" and event.time > now:
+                status, error = "unasked", "the event was cancelled"
+            _keep(entry, research)
+            entry.status, entry.error, entry.held_until, entry.tried_at = status, error, None, now
+            entry.failures += status == "error"
+            if locked := status in ("ok", "invalid", "late"):
+                _lock(session, entry, research.event.version, now, prediction)
+        if locked:
+            events.seal_arena(self.router.ledger)
+        return Report(event.id, name, status, locked, error)
+
+    def stop(self) -> None:
+        """Let go of what an interruption left unfinished, so that it can be resumed at once."""
+        self.stopped.set()
+        if self.held:
+            with self.router.ledger.write() as session:
+                for place in list(self.held):
+                    if entry := session.get(ArenaEntry, place):
+                        entry.held_until = None
+
+
+def _patience(model: ModelSettings) -> timedelta:
+    """The longest that one step can take."""
+    return timedelta(seconds=model.attempts * (model.timeout_seconds + 30) + 60)
+
+
+def _keep(entry: ArenaEntry, research: Research) -> None:
+    setup: Setup = research.setup
+    had = {"search": setup.search, "reasoning": setup.reasoning, "notes": list(setup.notes)}
+    entry.setup = had | {"count": research.count}
+    entry.keys, entry.searches = list(research.keys), list(research.searches)
+
+
+def _lock(
+    session: Session, entry: ArenaEntry, version: int, now: datetime, prediction: Prediction | None
+) -> None:
+    calls = select(Call.id).where(col(Call.key).in_(entry.keys)).order_by(col(Call.id))
+    setup = dict(entry.setup)
+    row = ArenaPrediction(
+        time=now,
+        event=entry.event,
+        model_id=entry.model_id,
+        version_id=version,
+        status=entry.status,
+        error=entry.error,
+        answers=prediction.answers if prediction else {},
+        rationale=prediction.rationale if prediction else "",
+        search_count=setup.pop("count", 0),
+        setup=setup,
+        searches=[{k: v for k, v in each.items() if k != "key"} for each in entry.searches],
+        call_ids=list(session.exec(calls)),
+    )
+    session.add(row)
+    session.delete(entry)
+
+
+def close_past(ledger: Ledger, now: datetime) -> None:
+    """Lock, as failures, the entries whose event came first and on which nobody is working."""
+    with ledger.read() as session:
+        if session.exec(select(ArenaEntry.event)).first() is None:
+            return
+    with ledger.write() as session:
+        events.begin(session)
+        entries = session.exec(select(ArenaEntry)).all()
+        known = {name: events.find_event(session, name) for name in {e.event for e in entries}}
+        idle = [entry for entry in entries if (entry.held_until or now) <= now]
+        past = [entry for entry in idle if known[entry.event].time <= now]
+        for entry in past:
+            entry.error = entry.error or "its worker stopped before it had answered"
+            _lock(session, entry, known[entry.event].version, now, None)
+    if past:
+        events.seal_arena(ledger)

@@ -1,0 +1,243 @@
+"""Events with their predictions, actuals and scores, as the ledger has them now."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlmodel import Session, col
+
+from modelrank.arena import events
+from modelrank.arena.catalysts import FieldSpec, Value
+from modelrank.arena.events import Event
+from modelrank.arena.scoring import field_score, is_correct, prediction_score
+from modelrank.ledger.pool import Member
+from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaPrediction
+
+FAILED = ("invalid", "error", "late")
+PUBLIC_REASONS = {"error": "the provider gave no reply", "unasked": "it was not asked"}
+IDS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class FieldAnswer:
+    field: str
+    predicted: Value | None
+    confidence: float | None
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model's part in an event.
+
+    `status` is ok; invalid, error or late, which score 0; or unasked or waiting, which are not
+    scored. `id` is that of the locked prediction. `cost_usd` is null if any of it is unknown.
+    """
+
+    id: int | None
+    model: str
+    model_id: int
+    time: datetime | None
+    status: str
+    reason: str | None
+    answers: list[FieldAnswer]
+    score: float | None
+    correct: bool | None
+    search: str | None
+    reasoning: str | None
+    notes: list[str]
+    searches: int
+    seconds: float | None
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Actual:
+    """A `value` of null withdraws the ones before it."""
+
+    field: str
+    value: Value | None
+    time: datetime
+    source: str
+    url: str | None
+    manual: bool
+    current: bool
+
+
+@dataclass(frozen=True)
+class Question:
+    """A field. Without a `scale` it is categorical."""
+
+    name: str
+    description: str
+    unit: str | None
+    scale: float | None
+    choices: list[str]
+    actual: Value | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """An event. `status` is upcoming, awaiting (its actuals), partial, scored or cancelled."""
+
+    id: str
+    type: str
+    title: str
+    description: str
+    time: datetime
+    status: str
+    details: dict[str, str]
+    fields: list[Question]
+    actuals: list[Actual]
+    predictions: list[Entry]
+
+
+def load_results(
+    session: Session,
+    members: Mapping[int, Member],
+    now: datetime,
+    only: Event | None = None,
+    *,
+    public: bool = False,
+) -> list[Result]:
+    """Oldest first. If `public`, without messages that could name the operator's account."""
+
+    def rows(table: Any, *leave_out: str) -> dict[str, list[Any]]:
+        columns = [c for c in table.__table__.c if c.name not in leave_out]
+        query = select(*columns).order_by(*table.__table__.primary_key)
+        found = defaultdict(list)
+        for row in session.execute(query.where(table.event == only.id) if only else query):
+            found[row.event].append(row)
+        return found
+
+    locked, entered = rows(ArenaPrediction, "searches", "rationale"), rows(ArenaActual)
+    open_ = rows(ArenaEntry, "searches")
+    calls = _calls(session, [n for own in locked.values() for row in own for n in row.call_ids])
+    results = []
+    for event in [only] if only else events.all_events(session):
+        history = _history(entered[event.id])
+        known = {a.field: a.value for a in history if a.current and a.value is not None}
+        judge = _Judge(event, {} if event.cancelled else known, members, public)
+        entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
+        entries += [judge.unlocked(row, now) for row in open_[event.id]]
+        entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
+        fields = [_question(spec, known.get(spec.name)) for spec in event.fields]
+        words = event.id, event.type, event.title, event.description
+        status = _status(event, len(known), now)
+        results.append(Result(*words, event.time, status, event.details, fields, history, entries))
+    return results
+
+
+def _question(spec: FieldSpec, actual: Value | None) -> Question:
+    return Question(spec.name, spec.description, spec.unit, spec.scale, list(spec.choices), actual)
+
+
+def _status(event: Event, actuals: int, now: datetime) -> str:
+    if event.cancelled:
+        return "cancelled"
+    if actuals:
+        return "scored" if actuals == len(event.fields) else "partial"
+    return "upcoming" if now < event.time else "awaiting"
+
+
+def _history(rows: Sequence[Any]) -> list[Actual]:
+    newest = {row.field: row.id for row in rows}
+    return [
+        Actual(
+            row.field,
+            row.category if row.number is None else row.number,
+            *(row.time, row.source, row.url, row.manual),
+            current=newest[row.field] == row.id,
+        )
+        for row in rows
+    ]
+
+
+def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
+    """Read afresh, since a proxy's spend log may correct a cost after the lock."""
+    wanted: Any = (
+        *(Call.id, Call.status, Call.model_id, Call.cost_usd, Call.latency_seconds),
+        *(Call.input_tokens, Call.output_tokens),
+    )
+    return {
+        row.id: row
+        for start in range(0, len(ids), IDS_AT_ONCE)
+        for row in session.execute(
+            select(*wanted).where(col(Call.id).in_(ids[start : start + IDS_AT_ONCE]))
+        )
+    }
+
+
+def total(values: Iterable[Any]) -> Any:
+    """None if any is unknown."""
+    listed = list(values)
+    return None if None in listed else sum(listed)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    event: Event
+    actuals: Mapping[str, Value]
+    members: Mapping[int, Member]
+    public: bool
+
+    def locked(self, row: Any, calls: list[Any]) -> Entry:
+        answered = [call for call in calls if call.status != "error"]
+        replies = [call for call in answered if call.model_id]
+        bill = {
+            "seconds": total(call.latency_seconds for call in replies) if replies else None,
+            "tokens": total(n for c in replies for n in (c.input_tokens, c.output_tokens)) or None,
+            "cost_usd": total(call.cost_usd for call in answered),
+        }
+        status, reason = row.status, row.error
+        if status != "late" and row.status in ("ok", "invalid") and row.time >= self.event.time:
+            # Not the model's fault, and not a forecast either.
+            status, reason = "unasked", "the event turned out to have happened already"
+        values = row.answers if status == "ok" else {}
+        return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
+
+    def unlocked(self, row: Any, now: datetime) -> Entry:
+        """Once the event has come, it counts as what it is about to be locked as."""
+        status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
+        if self.event.time <= now:
+            status = "late" if row.held_until and row.held_until > now else row.status
+        bill["cost_usd"] = None if row.keys else 0.0
+        return self._entry(row, None, None, status, row.error, {}, row.setup.get("count", 0), bill)
+
+    def _entry(
+        self,
+        row: Any,
+        number: int | None,
+        time: datetime | None,
+        status: str,
+        reason: str | None,
+        values: Mapping[str, Mapping[str, Any]],
+        searches: int,
+        bill: Mapping[str, Any],
+    ) -> Entry:
+        counts = status == "ok" or status in FAILED
+        answers = [self._answer(s, values.get(s.name, {}), counts) for s in self.event.fields]
+        score = prediction_score(a.score for a in answers if a.score is not None)
+        if self.public and row.status in PUBLIC_REASONS and reason:
+            reason = PUBLIC_REASONS[row.status]
+        return Entry(
+            *(number, self.members[row.model_id].label, row.model_id, time, status, reason),
+            answers=answers,
+            score=score,
+            correct=None if score is None else is_correct(score),
+            search=row.setup.get("search"),
+            reasoning=row.setup.get("reasoning"),
+            notes=row.setup.get("notes", []),
+            searches=searches,
+            **bill,
+        )
+
+    def _answer(self, spec: FieldSpec, given: Mapping[str, Any], counts: bool) -> FieldAnswer:
+        value, actual = given.get("value"), self.actuals.get(spec.name)
+        score = field_score(value, actual, spec.scale) if counts and actual is not None else None
+        return FieldAnswer(spec.name, value, given.get("confidence"), score)

@@ -1,0 +1,83 @@
+"""From each model's score on each event to a ranking, and to how sure it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from modelrank.arena.scoring import is_correct
+from modelrank.stats.intervals import Interval, difference_interval, mean_interval
+
+Scores = Mapping[str, Mapping[str, float]]
+"""By model, then by event."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`missed` counts the scored events that it had no part in.
+
+    `shared_score` is its average over the events that every scored model had a part in.
+    """
+
+    model: str
+    avg_score: float | None
+    correct: int
+    resolved: int
+    interval: tuple[float, float] | None
+    missed: int
+    shared_score: float | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """How far `model` is ahead of `other`, on the `events` that both had a part in."""
+
+    model: str
+    other: str
+    events: int
+    lead: float
+    interval: tuple[float, float] | None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
+
+
+def shared_events(scores: Scores) -> set[str]:
+    scored = [set(own) for own in scores.values() if own]
+    return set.intersection(*scored) if scored else set()
+
+
+def standings(scores: Scores) -> list[Standing]:
+    """Best first; models without a score last."""
+    shared, events = shared_events(scores), {event for own in scores.values() for event in own}
+    rows = [
+        Standing(
+            model=model,
+            avg_score=fmean(own.values()) if own else None,
+            correct=sum(map(is_correct, own.values())),
+            resolved=len(own),
+            interval=_within(mean_interval(sorted(own.values()), extremes=(0, 100)), 0, 100),
+            missed=len(events) - len(own),
+            shared_score=fmean(own[event] for event in shared) if own and shared else None,
+        )
+        for model, own in scores.items()
+    ]
+    return sorted(rows, key=lambda r: (r.avg_score is None, -(r.avg_score or 0), r.model))
+
+
+def pairs(scores: Scores, order: list[str]) -> list[Pair]:
+    """Each pair with an event in common once, the earlier of `order` first."""
+    found = []
+    for place, model in enumerate(order):
+        for other in order[place + 1 :]:
+            if both := sorted(scores[model].keys() & scores[other].keys()):
+                first, second = (np.array([scores[m][e] for e in both]) for m in (model, other))
+                bounds = _within(difference_interval(first, second), -100, 100)
+                found.append(Pair(model, other, len(both), float(np.mean(first - second)), bounds))
+    return found
+
+
+def _within(interval: Interval | None, low: float, high: float) -> tuple[float, float] | None:
+    return interval and (max(interval.low, low), min(interval.high, high))

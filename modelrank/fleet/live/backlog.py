@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, not_, select
+from sqlmodel import Session, col, select
 
 from modelrank.agents import groups
 from modelrank.agents.context import Fleet
@@ -15,7 +15,7 @@ from modelrank.router import budget, prices
 
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
-_AWAKE = col(Strategy.enabled), not_(col(Strategy.paused))
+_AWAKE = col(Strategy.enabled), col(Strategy.paused).is_(False)
 
 
 def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str, str | None]:
@@ -49,7 +49,16 @@ def _admit(
     if (model := next(named, None)) is None:
         return True  # it has left the pool, and the wakeup will end saying so
     usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, model.output_limit))
-    call = Reservation(strategy=strategy, model_id=record.id)
+    call = Reservation(
+        request_id="",
+        key="",
+        day=now.date(),
+        expires_at=now,
+        purpose="fleet",
+        strategy=strategy,
+        model_id=record.id,
+        usd=usd,
+    )
     caps = budget.caps(call, settings.budget, model, settings.run.head_start)
     if not all(cap.allows(used[cap.scope], usd, now) for cap in caps):
         return False

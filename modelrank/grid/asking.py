@@ -14,7 +14,15 @@ from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import CELLS, cadence
-from modelrank.grid.payload import SCHEMA, Forecast, NoChart, most_tokens, payload, read_forecast
+from modelrank.grid.payload import (
+    LADDER_SCHEMA,
+    SCHEMA,
+    Forecast,
+    NoChart,
+    most_tokens,
+    payload,
+    read_forecast,
+)
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
@@ -120,13 +128,13 @@ def _requests(
             and (row.status == "asked" or (row.status == "failed" and not live))
         }
     return rows, [
-        Request(key, "grid", panel[row.model_id], _messages(payloads[row.question_id]), SCHEMA)
-        for key, row in rows.items()
+        _request(key, panel[row.model_id], payloads[row.question_id]) for key, row in rows.items()
     ]
 
 
-def _messages(text: str) -> list[dict[str, str]]:
-    return [{"role": "user", "content": text}]
+def _request(key: str, model: ModelSettings, text: str) -> Request:
+    schema = LADDER_SCHEMA if model.is_ollama else SCHEMA
+    return Request(key, "grid", model, [{"role": "user", "content": text}], schema)
 
 
 def too_long(text: str, model: ModelSettings) -> str | None:

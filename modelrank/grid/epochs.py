@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
-from modelrank.grid.payload import SCHEMA, WORDING
+from modelrank.grid.payload import LADDER_SCHEMA, SCHEMA, WORDING
 from modelrank.ledger.tables.grid import GridEpoch
 
 # Raise it with any change to the arithmetic of scores or indices.
@@ -40,7 +40,7 @@ def all_epochs(session: Session) -> list[Epoch]:
 
 
 def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) -> dict[str, Any]:
-    grid = settings.grid
+    grid, wording = settings.grid, json.dumps([WORDING, SCHEMA, LADDER_SCHEMA])
     return {
         "instruments": sorted(instruments),
         "panel": sorted(f"{model.name} ({model.model})" for model in grid_panel(settings)),
@@ -49,7 +49,7 @@ def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) 
         "answer_within_seconds": grid.answer_within_seconds,
         **{f"slot_hours.{name}": hours for name, hours in grid.slot_hours},
         **{f"scoring.{name}": value for name, value in grid.scoring},
-        "wording": hashlib.sha256(json.dumps([WORDING, SCHEMA]).encode()).hexdigest()[:8],
+        "wording": hashlib.sha256(wording.encode()).hexdigest()[:8],
         "method": METHOD,
     }
 

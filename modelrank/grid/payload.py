@@ -30,7 +30,7 @@ Answer with one JSON object:
 - takeProfitPct and stopLossPct: how far from the entry the trade closes at a profit and at a \
 loss, in percent (2 means 2%). Both must be above zero for long and short. For sideways they are \
 ignored."""
-SCHEMA = {
+SCHEMA: dict[str, Any] = {
     "type": "object",
     "properties": {
         "side": {"type": "string", "enum": ["long", "short", "sideways"]},
@@ -39,6 +39,25 @@ SCHEMA = {
     },
     "required": ["side", "confidence", *_DISTANCES],
     "additionalProperties": False,
+}
+# Ollama cannot hold a decimal to its bounds, and small models then give negative distances.
+_LADDER = [
+    *(x / 10 for x in range(1, 10)),
+    1,
+    1.5,
+    2,
+    2.5,
+    *range(3, 11),
+    12,
+    15,
+    20,
+    25,
+    30,
+    40,
+    50,
+]
+LADDER_SCHEMA = SCHEMA | {
+    "properties": SCHEMA["properties"] | {name: {"enum": _LADDER} for name in _DISTANCES}
 }
 
 

@@ -110,3 +110,14 @@ def test_an_estimate_or_a_bad_range_asks_nobody(replay, model):
     assert "The candles run from 2024-01-01T01:00:00Z" in replay("--from", "2030-01-01").err
     assert replay("--from", "someday").code == 2
     assert not model.requests
+
+
+def test_ollama_gets_the_same_payload_and_only_distances_above_zero(replay, user, model, serve):
+    said = {"role": "assistant", "content": answer()}
+    ollama = serve(lambda request: {"model": "x", "message": said, "done": True})
+    local = {"name": "local", "model": "ollama_chat/x", "api_base": ollama.url}
+    user.configure(model.entry("trend"), local, grid=GRID)
+    assert "2 ok" in replay("--from", "2024-02-01 01:00", "--slots", 1).err
+    [sent] = [request.json for request in ollama.requests if request.path == "/api/chat"]
+    assert sent["messages"][0]["content"] == model.bodies[0]["messages"][0]["content"]
+    assert min(sent["format"]["properties"]["stopLossPct"]["enum"]) > 0

@@ -48,6 +48,7 @@ def status(
         headings = "Model", "State", "Calls", "Errors", "Invalid", "$ a call", "Today"
         _table(headings, map(_model_row, found.models), 2)
         _pulses("Source", found.sources)
+        _table(("Source", "Skipped", "Times"), _skipped_rows(found.sources), 2)
         _pulses("Job", found.jobs)
     show("\nNeeds attention:" if attention else "\nNothing needs attention.")
     for message in attention.values():
@@ -118,6 +119,12 @@ def _pulses(kind: str, pulses: Sequence["Pulse"]) -> None:
     _table((kind, "Last success", "Last try"), rows[:PULSES_SHOWN], 3)
     if len(rows) > PULSES_SHOWN:
         show(f"And {len(rows) - PULSES_SHOWN} more, which --json lists.")
+
+
+def _skipped_rows(sources: Sequence["Pulse"]) -> Iterable[Sequence[object]]:
+    for source in sources:
+        for reason, count in source.detail.get("skipped", {}).items():
+            yield source.name, reason, count
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int) -> None:

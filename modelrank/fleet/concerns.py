@@ -37,6 +37,9 @@ def _fleet(status: Status, settings: Settings) -> Iterator[Concern]:
     if markets.overdue and status.kind == "live":
         late = _some(markets.longest_overdue, markets.overdue)
         yield "overdue", f"Closed long ago, with no outcome: {late}."
+    if markets.queued:
+        advice = "`modelrank markets queue` lists them."
+        yield "queue", f"Markets that wait for a person: {markets.queued}. {advice}"
     if markets.unpaid:
         yield "unpaid", f"Markets whose payout is late: {markets.unpaid}."
     if free is not None and free < settings.operations.min_free_disk_mb * MB:

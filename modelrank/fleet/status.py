@@ -15,6 +15,8 @@ from modelrank.fleet.funnel import Funnel, read_funnel, read_funnels
 from modelrank.fleet.stall import stall
 from modelrank.ledger import meta, seal
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
+from modelrank.ledger.tables.questions import Question
+from modelrank.questions.resolving import waiting
 from modelrank.router import availability, budget
 from modelrank.router.reconcile import LOST
 
@@ -91,6 +93,7 @@ class Markets:
     overdue: int
     longest_overdue: list[str]
     unpaid: int
+    queued: int  # generated markets that wait for a person
 
 
 @dataclass(frozen=True)
@@ -155,9 +158,13 @@ def read_status(
 
 
 def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
-    """Of a market: it closed long ago, and has no outcome."""
+    """Of a market: it closed long ago, and has no outcome.
+
+    A generated one may close months before its answer, and goes to the queue if that is late.
+    """
     long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
-    return col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
+    late = col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
+    return late & col(Market.id).not_in(select(col(Question.market)))
 
 
 def live_workers(session: Session, now: datetime) -> list[str]:
@@ -248,6 +255,7 @@ def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
         len(overdue),
         list(overdue[:OVERDUE_SHOWN]),
         session.scalar(select(func.count()).where(status == "proposed", unpaid)) or 0,
+        len(waiting(session)),
     )
 
 

@@ -11,7 +11,6 @@ from sqlmodel import Session, col, select
 
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.records import Outcome, Verdict
-from modelrank.ledger import health
 from modelrank.ledger.tables import Health, Market, Resolution
 from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import lock_markets
@@ -23,7 +22,6 @@ from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
 RETRY = timedelta(minutes=50)
-QUEUE = "questions/queue"
 OUTCOMES = ("YES", "NO", "CANCEL")
 
 
@@ -40,7 +38,6 @@ def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Ro
         tally.report(router.ledger, router.clock.now(), "proposed")
     _cancel_unclaimed(router)
     _forget_idle_sources(router)
-    _report_queue(router)
     return rounds
 
 
@@ -184,17 +181,6 @@ def _forget_idle_sources(router: Router) -> None:
     with router.ledger.read() as session:
         idle = set(session.exec(known)) - {f"resolution/{name}" for name in session.exec(asked)}
     forget(router.ledger, idle)
-
-
-def _report_queue(router: Router) -> None:
-    with router.ledger.read() as session:
-        count = len(waiting(session))
-    if not count:
-        forget(router.ledger, [QUEUE])
-        return
-    message = f"Markets that wait for a person: {count}. `modelrank markets queue` lists them."
-    with router.ledger.write() as session:
-        health.report(session, "source", QUEUE, router.clock.now(), error=message)
 
 
 def _cancel_unclaimed(router: Router) -> None:

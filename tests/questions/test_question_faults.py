@@ -133,7 +133,16 @@ def test_one_bad_item_costs_only_itself(desk):
     assert desk.generate().done == 5
     shown = sources_in_status(desk)["questions/fred"]
     assert not shown.failing and "HTTP 404" in str(shown.detail["skipped"])
-    assert "NONESUCH" in str(shown.detail["skipped"])
+    assert "NONESUCH" in desk.user.run("status").out
+
+
+def test_a_market_that_closed_long_before_its_answer_is_not_overdue(desk):
+    desk.use("fred")
+    desk.generate()
+    desk.resolve("2026-02-25")
+    with desk.world.ledger.read() as session:
+        status = read_status(session, desk.world.fleet.settings, desk.world.clock.now())
+    assert desk.markets and (status.markets.overdue, status.markets.queued) == (0, 0)
 
 
 def test_a_key_stays_out_of_status(desk, monkeypatch):

@@ -1,5 +1,7 @@
 """The live grid. It runs every minute, and does whatever of the current hour is left to do."""
 
+import time
+
 from sqlmodel import Session, and_, col, or_, select
 
 from modelrank.config.clock import Clock
@@ -24,7 +26,10 @@ LATE_REPLIES_WITHIN = 6 * HOUR
 def tick(router: Router) -> None:
     settings, rules = router.settings, router.settings.grid
     grid_panel(settings)
-    hour = (_now(router.clock) - CLOSING_SECONDS) // HOUR * HOUR
+    now = _now(router.clock)
+    hour = now // HOUR * HOUR
+    # Waiting, and not leaving it to the next minute, serves a `run --once` started on the hour.
+    time.sleep(max(0, hour + CLOSING_SECONDS - now))
     closes = hour + rules.start_within_minutes * 60
     source = f"{settings.sources.crypto.exchange} {settings.sources.crypto.quote}"
     with router.ledger.write() as session:

@@ -238,3 +238,8 @@ def test_doctor_tries_the_exchange_and_weighs_the_cost(live):
     live.server.handle = lambda request: Response({}, 451)
     with pytest.raises(Exception, match="does not serve this country"):
         candles.run()
+
+
+def test_a_run_that_starts_on_the_hour_asks_that_slot(live):
+    live.tick(1, minutes=0.07)
+    assert live.statuses() == {"ok": 2}

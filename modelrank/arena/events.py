@@ -1,6 +1,7 @@
 """Events: drawn up from a type, and changed only by adding a version."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -76,7 +77,8 @@ def draw_up(
 
 
 def slug(text: str) -> str:
-    if not (found := re.sub(r"[\W_]+", "-", text.casefold())[:80].strip("-")):
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    if not (found := re.sub(r"[\W_]+", "-", plain)[:80].strip("-")):
         raise ValueError(f'"{text:.40}" has no letter or digit to make an id of.')
     return found
 

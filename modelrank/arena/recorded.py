@@ -1,6 +1,7 @@
 """Scoring a file of recorded fields. An actual and a scale belong to the event, not the model."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -41,10 +42,12 @@ class _Field:
 def score_file(path: Path) -> Recorded:
     table = read_table(path, COLUMNS, ["unit"], {"prediction": "predicted"})
     rows: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    names: dict[str, str] = {}  # each model as it is first spelled
     for row in table:
         model, event, name = (row.read(column, str) for column in COLUMNS[:3])
         if model and event and name:
-            rows[event.casefold()][column_name(name) or name].append(row)
+            names.setdefault(_folded(model), model)
+            rows[_folded(event)][column_name(_folded(name)) or name].append(row)
     result = Recorded()
     events = {
         event: [_read_field(name, own, result.remarks) for name, own in fields.items()]
@@ -60,10 +63,15 @@ def score_file(path: Path) -> Recorded:
                 for each in fields
                 if each.actual is not None
             )
-            own = result.scores.setdefault(model, {})
+            own = result.scores.setdefault(names[model], {})
             if score is not None:
                 own[event] = score
     return result
+
+
+def _folded(name: str) -> str:
+    """A name however it was typed."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _read_field(name: str, rows: list[Row], remarks: list[str]) -> _Field:
@@ -76,7 +84,7 @@ def _read_field(name: str, rows: list[Row], remarks: list[str]) -> _Field:
         values = {**_numbers(name, found.scale, given)}
     found.actual = _agreed("actual", [(row, values.get((row.line, "actual"))) for row in rows])
     for row in rows:
-        model, value = row.text("model"), values.get((row.line, "predicted"))
+        model, value = _folded(row.text("model")), values.get((row.line, "predicted"))
         if found.predicted.setdefault(model, value) != value:
             row.complain(f"{model} already has another prediction for this field. Remove one.")
         if remark := _doubt(value, found.actual):

@@ -31,7 +31,7 @@ def test_seventy_is_correct_although_floats_fall_short_of_it():
 def test_a_file_is_scored_by_event(user):
     rows = """a,MU,revenue,19.0,23.86,10
 a,Fed,decision, Hold ,HOLD,
-a,Fed,dots,3.4,,100
+A,fed,dots,3.4,,100
 b,MU,revenue,,23.86,10
 b,Fed,dots,3.4,,100
 c,Later,decision,cut,,

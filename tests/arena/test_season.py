@@ -2,12 +2,12 @@
 
 import csv
 import json
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from modelrank.fleet.jobs.arena import checks, jobs
-from tests.support.arena import EARNINGS, FOMC, answer, board, fields_asked
+from tests.support.arena import EARNINGS, FOMC, add_meeting, answer, board, entries, fields_asked
 from tests.support.home import real_data
 from tests.support.public_data import PublicData
 
@@ -126,3 +126,12 @@ def test_only_an_approval_is_taken_from_openfda(arena, data):
     assert actuals(user, "yes")["decision"]["value"] == "APPROVAL"
     assert not actuals(user, "early") and not actuals(user, "silent")
     assert "before the event" in shown and "entered by hand" in shown
+
+
+def test_run_predicts_what_is_due(user, model):
+    model.behaviour = lambda _: answer()
+    user.configure(model.entry())
+    for name, hours in (("soon", 12), ("later", 48)):
+        add_meeting(user, name, (datetime.now(UTC) + timedelta(hours=hours)).isoformat())
+    user.run("run", "--once")
+    assert entries(user, "soon")["small"]["status"] == "ok" and not entries(user, "later")

@@ -139,6 +139,6 @@ def _play(session: "Replay", folder: Path) -> None:
     except TryLater as reason:
         raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
     for label, reasons in (("not scored", total.errors), ("not asked", total.skipped)):
-        for reason, count in reasons.most_common(5):
-            tell(f"  {count:,} {label}: {reason}")
+        for why, count in reasons.most_common(5):
+            tell(f"  {count:,} {label}: {why}")
     tell()

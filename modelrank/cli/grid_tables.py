@@ -103,7 +103,7 @@ def print_cells(report: "Report") -> None:
 
 
 def print_council(report: "Report") -> None:
-    rows = []
+    rows: list[list[object]] = []
     for cell in report.cells:
         council = cell.council
         name, spread = f"{cell.horizon} on {cell.timeframe}", rate(council.spread, POINTS, n=False)

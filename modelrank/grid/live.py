@@ -105,7 +105,8 @@ def _close_books(session: Session, closed: int) -> None:
 def _snapshot(router: Router, midnight: int) -> None:
     with router.ledger.read() as session:
         asked = session.exec(select(GridQuestion.id).where(GridQuestion.slot <= midnight).limit(1))
-        if asked.first() is None or session.get(GridSnapshot, moment(midnight).date()):
+        taken = session.get(GridSnapshot, moment(midnight).date())
+        if taken or asked.first() is None:
             return
         record = load_record(session, router.settings, router.clock.now())
     snapshots.take(router.ledger, record, midnight)

@@ -21,7 +21,8 @@ def _format() -> TypeAdapter[Report]:
 
 def days(session: Session) -> list[date]:
     """Newest first."""
-    return list(session.exec(select(GridSnapshot.day).order_by(col(GridSnapshot.day).desc())))
+    day = col(GridSnapshot.day)
+    return list(session.exec(select(day).order_by(day.desc())))
 
 
 def take(ledger: Ledger, record: Record, midnight: int) -> None:

@@ -112,9 +112,10 @@ class Fred(Feed):
     def first_release(self, series: str, period: date, now: datetime) -> Release | None:
         """None until the period has been published."""
         start, today = period - relativedelta(months=13), st_louis_day(now)
-        if period > today or period not in self.vintage(series, today, start, period):
+        latest = self.vintage(series, today, start, period) if period <= today else {}
+        if period not in latest:
             return None
-        released = self._release_day(series, period, start, today)
+        released = self._release_day(series, period, min(latest), today)
         vintage = self.vintage(series, released, start, period)
         if period not in vintage:
             raise SourceError(f"the vintage of {released} has no value for {period}")
@@ -132,10 +133,15 @@ class Fred(Feed):
                     return row.realtime_start
             raise SourceError(f"{series} has no first release for {period}")
         days = [period + n * DAY for n in range((today - period).days)]
-        before = bisect_left(
-            days, True, key=lambda day: period in self.vintage(series, day, start, period)
-        )
+        before = bisect_left(days, True, key=lambda day: self._is_out(series, start, period, day))
         return period + before * DAY
+
+    def _is_out(self, series: str, start: date, period: date, on: date) -> bool:
+        """An empty reply must not pass for "not yet", or a revision would pass for the first."""
+        vintage = self.vintage(series, on, start, period)
+        if not vintage and start < period:
+            raise SourceError(f"the vintage of {on} holds no values")
+        return period in vintage
 
     def _observations(
         self, series: str, start: date | None, end: date | None, **more: object

@@ -104,7 +104,9 @@ class OpenFda(Feed):
             raise SourceError(f'"{name}" matches over {PAGE * MAX_PAGES} applications')
         found = list(page.results)
         for skip in range(PAGE, page.total, PAGE):
-            found += self._page(search=search, limit=PAGE, skip=skip).results
+            if not (more := self._page(search=search, limit=PAGE, skip=skip).results):
+                raise SourceError(f"an empty page after {skip} of {page.total} applications")
+            found += more
         approvals = [x for each in found if each.is_for(name) for x in _approvals(each)]
         return DrugRecord(page.last_updated, sorted(set(approvals)))
 

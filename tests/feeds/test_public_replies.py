@@ -128,6 +128,14 @@ def test_an_approval_is_read_and_other_drugs_are_filtered_out(serve):
     ]
 
 
+def test_an_empty_later_page_does_not_pass_for_no_more_approvals(serve):
+    first = recorded("openfda/drugsfda_imatinib.json")
+    first["meta"]["results"]["total"] = 120
+    server = serve(lambda request: first | {"results": []} if "skip" in request.query else first)
+    with OpenFda(at(server, "openfda")) as fda, pytest.raises(SourceError, match="empty page"):
+        fda.drug("imatinib")
+
+
 def test_no_match_at_openfda_is_an_empty_record(data):
     data.openfda.approve("Zumab", date(2020, 1, 1))
     with OpenFda(at(data.openfda, "openfda")) as fda:

@@ -65,6 +65,24 @@ def test_a_series_resolves_on_its_first_release_and_not_the_revision(desk, monke
     assert {market.status for market in desk.markets} == {"proposed"}
 
 
+def test_an_empty_vintage_does_not_make_a_revision_pass_for_the_first_release(desk):
+    fred = desk.use("fred", series=[JOBLESS | {"closes": "end"}])
+    desk.generate()
+    fred.publish("UNRATE", "2026-01-01", 4.4, on="2026-02-06")
+    fred.publish("UNRATE", "2026-01-01", 9.9, on="2026-02-08")
+
+    def empty(request):
+        day = request.query.get("vintage_date", [""])[0]
+        return "observation_date,UNRATE_20260206\n" if "2026-02-06" <= day < "2026-02-08" else None
+
+    fred.trouble = empty
+    desk.resolve("2026-02-10")
+    assert not any(desk.outcomes)
+    fred.trouble = None
+    desk.resolve("2026-02-11")
+    assert desk.outcomes == expected(desk, 4.4)
+
+
 @pytest.mark.parametrize(("measure", "value"), [("change", 3), ("percent", 1.5), ("yearly", 26.9)])
 def test_a_change_is_taken_within_the_first_vintage(desk, measure, value):
     fred = desk.use("fred", stocked=False)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, func, select
 
@@ -17,6 +18,8 @@ from modelrank.market import listings, resolution
 
 QUESTION_CHARS = 1000
 DESCRIPTION_CHARS = 10_000
+# The longest that a service is believed to go on showing a resolved market as trading.
+LIST_LAG = timedelta(days=1)
 
 
 def too_wide(sighting: Sighting, own: Mirror) -> bool:
@@ -97,7 +100,8 @@ class MirrorBook:
             if verdict is None:
                 resolution.reopen(session, market.id, now, source=source, evidence=evidence)
             elif market.outcome is None:
-                first[market.id] = resolution.Proposal(verdict, evidence, sighting.resolved_at)
+                known_at = _known_at(market, sighting)
+                first[market.id] = resolution.Proposal(verdict, evidence, known_at)
             else:
                 resolution.propose(
                     session, market.id, verdict, now, self.rules, source=source, evidence=evidence
@@ -129,12 +133,19 @@ class MirrorBook:
         for market in markets:
             sighting = seen[market.id]
             closes = (market.closes_at, sighting.closes_at)
-            if not sighting.trading or any(time and time <= now for time in closes):
+            over = any(time and time <= now for time in closes)
+            if over or not sighting.trading or self._left_behind(market, sighting):
                 halt += [market.id] if market.status == "open" else []
             elif market.status == "closed" and market.quoted_at == sighting.time:
                 resume.append(market.id)
         listings.set_trading(session, halt, trading=False)
         listings.set_trading(session, resume, trading=True)
+
+    def _left_behind(self, market: Market, sighting: Sighting) -> bool:
+        """A book too wide to give a price can still show that the last one is a gift."""
+        if sighting.price is None or not too_wide(sighting, self.own):
+            return False
+        return round(abs(sighting.price - market.price) - sighting.spread / 2, 6) > 0
 
     def _id(self, outside_id: str) -> str:
         return f"{self.source}:{outside_id}"
@@ -153,6 +164,12 @@ class MirrorBook:
             source=self.source,
             url=sighting.url,
         )
+
+
+def _known_at(market: Market, sighting: Sighting) -> datetime | None:
+    """A time that the service's own quotes contradict would leave fair forecasts unscored."""
+    stated = sighting.resolved_at
+    return stated if stated and stated >= market.quoted_at - LIST_LAG else None
 
 
 def _is(verdict: Verdict | None, outcome: str | None, probability: float | None) -> bool:

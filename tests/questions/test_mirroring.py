@@ -203,6 +203,32 @@ def test_an_empty_or_wide_book_gives_no_price(world, mirror):
         assert [(x.price, x.quoted_at) for x in m.markets.values()] == [(0.1, first)]
 
 
+@sqlite_only
+def test_a_wide_book_that_has_left_the_last_price_halts_the_market(mirror):
+    m = mirror("kalshi")
+    market = m.copy.add("1", price=0.3)
+    m.sync()
+    for bid, ask, status in [(0.1, 0.6, "open"), (0.7, 0.99, "closed"), (0.84, 0.86, "open")]:
+        market.extra = {"yes_bid_dollars": f"{bid:.4f}", "yes_ask_dollars": f"{ask:.4f}"}
+        m.sync()
+        assert m.markets["1"].status == status
+    assert m.markets["1"].price == 0.85
+
+
+@sqlite_only
+@each_service
+def test_an_outcome_dated_long_before_the_last_trading_counts_from_when_it_is_seen(mirror, name):
+    m = mirror(name)
+    late, impossible = m.copy.add("1"), m.copy.add("2")
+    m.sync()
+    m.copy.resolve("1", "YES")
+    m.copy.resolve("2", "YES")
+    late.resolved_at -= timedelta(minutes=5)
+    impossible.resolved_at -= timedelta(days=300)
+    m.sync()
+    assert [m.markets[x].decided_at for x in "12"] == [late.resolved_at, m.world.clock.now()]
+
+
 @each_service
 def test_only_a_market_that_was_seen_is_fresh(world, mirror, name):
     m = mirror(name)

@@ -1,5 +1,6 @@
 """Bringing the cache up to date, side by side and within a deadline."""
 
+import re
 import threading
 import time
 from collections import Counter, defaultdict
@@ -25,6 +26,8 @@ REST = timedelta(minutes=10)
 LONGEST_REST = timedelta(days=1)
 # A request whose turn under a rate limit is further off than this is left for another time.
 PATIENCE_SECONDS = 4.0
+# A private feed's token is in its address: before the host, or in the query.
+_ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
 
 _turns: dict[str, float] = defaultdict(float)
 _turns_lock = threading.Lock()
@@ -139,7 +142,7 @@ def _blocks_all(fault: Exception) -> bool:
 def _reason(fault: Exception) -> str:
     """A SourceError has had keys struck from it."""
     known = fault if isinstance(fault, SourceError) else SourceError(repr(fault))
-    return str(known)[:300]
+    return _ADDRESS.sub(r"://\1", str(known))[:300]
 
 
 def _pause(session: Session, key: str, until: datetime) -> None:

@@ -163,3 +163,16 @@ def test_exa_is_not_asked_without_a_key_or_for_a_free_search(lite, news, monkeyp
     monkeypatch.setenv("EXA_API_KEY", KEY)
     search(lite.router, "copper", paid=False)
     assert news.requests == []
+
+
+@pytest.mark.parametrize("reply", [Response("", 403), Response("<html>")], ids=["403", "html"])
+def test_a_failing_feeds_token_stays_out_of_the_log_and_the_ledger(lite, serve, capsys, reply):
+    server = serve(lambda _: reply)
+    address = f"{server.url}/private.xml?auth=s3cret".replace("://", "://s3cret@")
+    lite.user.mandate("metals", f"---\nfeeds: {address}\n---\nMetals.")
+    lite.configure(evidence={"allowed_urls": [server.url]})
+    recent_articles(lite.router, lite.fleet.mandates["metals"])
+    (row,), logged = sources(lite).values(), capsys.readouterr().err
+    assert server.requests[0].query == {"auth": ["s3cret"]}
+    assert f"{server.url}/private.xml: " in row.error and row.error in logged
+    assert "s3cret" not in f"{row.name} {row.error} {row.detail} {logged}"

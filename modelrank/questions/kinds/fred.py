@@ -12,6 +12,7 @@ from dateutil.relativedelta import relativedelta
 from modelrank.config.questions import Series
 from modelrank.feeds.fred import Fred, History
 from modelrank.feeds.http import SourceError
+from modelrank.feeds.measures import measured
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
 from modelrank.questions.kind import (
@@ -66,7 +67,9 @@ class FredReleases(Kind):
         series = self.series[subject]
         history = self.feed.history(series.id, self.today - relativedelta(years=12))
         rhythm = _rhythm(history)
-        values = _measured(history, series.measure, rhythm)
+        if series.measure != "level" and not rhythm.months:
+            raise Skip(f'the measure "{series.measure}" needs a monthly or quarterly series')
+        values = measured(history, series.measure, rhythm.months)
         if not values or max(values) + rhythm.step + 2 * rhythm.late < self.today:
             raise Skip("the series has no recent value")
         last = max(values)
@@ -157,18 +160,6 @@ def _rhythm(history: History) -> Rhythm:
         if gaps[0] <= gap <= gaps[1]:
             return rhythm
     raise Skip("not a daily, weekly, monthly or quarterly series")
-
-
-def _measured(history: History, measure: str, rhythm: Rhythm) -> Mapping[date, float]:
-    if measure == "level":
-        return history
-    if not rhythm.months:
-        raise Skip(f'the measure "{measure}" needs a monthly or quarterly series')
-    back = relativedelta(years=1) if measure == "yearly" else rhythm.step
-    pairs = {day: (history[day - back], v) for day, v in history.items() if day - back in history}
-    if measure == "change":
-        return {day: new - old for day, (old, new) in pairs.items()}
-    return {day: 100 * (new - old) / old for day, (old, new) in pairs.items() if old}
 
 
 def _named(period: date, rhythm: Rhythm) -> str:

@@ -5,8 +5,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from statistics import fmean
 
-from dateutil.relativedelta import relativedelta
-
+from modelrank.feeds.measures import measured
 from modelrank.strategies.algorithm import Algorithm, Market, Rung, Situation, View
 
 MEASURES = ("level", "change", "percent", "yearly")
@@ -52,16 +51,8 @@ def _view(rung: Rung, history: Mapping[date, float], today: date) -> View | None
 
 
 def _figures(history: Mapping[date, float], measure: str) -> Mapping[date, float]:
-    """Values are paired by date, so that a missing month is not bridged."""
-    if measure == "level" or len(history) < 2:
-        return history
-    days = list(history)
-    shortest = min((b - a).days for a, b in pairwise(days))
-    back = relativedelta(months=12 if measure == "yearly" else max(1, round(shortest / 30)))
-    pairs = {day: (history[day - back], history[day]) for day in days if day - back in history}
-    if measure == "change":
-        return {day: new - old for day, (old, new) in pairs.items()}
-    return {day: 100 * (new - old) / old for day, (old, new) in pairs.items() if old}
+    shortest = min(((b - a).days for a, b in pairwise(history)), default=0)
+    return measured(history, measure, max(1, round(shortest / 30)))
 
 
 def _cases(values: Sequence[float], steps: int) -> list[float]:

@@ -1,0 +1,17 @@
+"""The figures that a question can ask about a series."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from dateutil.relativedelta import relativedelta
+
+
+def measured(history: Mapping[date, float], measure: str, months: int) -> Mapping[date, float]:
+    """`months` is the length of a period. Values pair by date, so that a gap is not bridged."""
+    if measure == "level":
+        return history
+    back = relativedelta(months=12 if measure == "yearly" else months)
+    pairs = {day: (history[day - back], v) for day, v in history.items() if day - back in history}
+    if measure == "change":
+        return {day: new - old for day, (old, new) in pairs.items()}
+    return {day: 100 * (new - old) / old for day, (old, new) in pairs.items() if old}

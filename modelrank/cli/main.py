@@ -1,5 +1,7 @@
 """The `modelrank` command."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -10,11 +12,14 @@ from typing import Annotated
 import typer
 
 from modelrank import cli
+from modelrank.cli.contents import Contents
 from modelrank.cli.shared import markets_app, show, tell
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import redact
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Contents, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 app.add_typer(markets_app)
 for found in pkgutil.iter_modules(cli.__path__):
     if found.name != "main":
@@ -44,7 +49,10 @@ def root(
         bool, typer.Option("--version", callback=_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find out which language model forecasts the real future best for the money."""
+    """Find out which language model forecasts the real future best for the money.
+
+    Strategies bet play money, called mana, with a model that a die picks at each wakeup.
+    """
     context.obj = home
 
 
@@ -60,6 +68,8 @@ def _home_first(arguments: list[str]) -> list[str]:
 def main(arguments: list[str] | None = None) -> None:
     # Our matrices are small, and on a busy machine BLAS's threads spend far longer waiting.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching every library's objects for garbage on the way out only delays the prompt.
+    atexit.register(gc.freeze)
     try:
         app(_home_first(sys.argv[1:] if arguments is None else arguments), prog_name="modelrank")
     except Exception as error:

@@ -6,11 +6,15 @@ from typing import Annotated
 
 import typer
 
+from modelrank.cli.contents import StrategyContents
 from modelrank.cli.shared import AsJson, figure, home_of, show, show_json, show_table, tell
 
 app = typer.Typer()
 strategy_app = typer.Typer(
-    name="strategy", help="Write, check, preview and try mandates.", no_args_is_help=True
+    name="strategy",
+    help="Write, check, preview and try a strategy's mandate.",
+    cls=StrategyContents,
+    no_args_is_help=True,
 )
 app.add_typer(strategy_app)
 

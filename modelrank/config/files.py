@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -38,12 +39,19 @@ def read_toml(path: Path, model: type[M], max_bytes: int = MB) -> M:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         found = re.search(r"at line (\d+)", str(error))
-        line = int(found[1]) if found else len(text.splitlines())
-        advice = "Text needs quotes; numbers, true and false take none."
-        raise refuse(path, line, f"not valid TOML: {error}. {advice}") from None
+        line = int(found[1]) if found else text.rstrip("\n").count("\n") + 1
+        raise refuse(path, line, f"not valid TOML: {error}. {_advice(text, line)}") from None
     except RecursionError:
         raise refuse(path, None, "is nested too deeply.") from None
     return validate(model, data, path, lambda location: toml_line(text, location))
+
+
+def _advice(text: str, line: int) -> str:
+    """A line pasted from a web page or a word processor can look right, and not be."""
+    if pasted := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", text.split("\n")[line - 1]):
+        name = unicodedata.name(pasted[0]).lower()
+        return f"The line holds a {name}. Type it again with plain spaces and straight quotes."
+    return "Text needs quotes; numbers, true and false take none."
 
 
 def validate(model: type[M], data: object, path: Path, line: Callable[[Location], int]) -> M:

@@ -1,5 +1,6 @@
 """`board`."""
 
+import gc
 import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from modelrank.cli.shared import (
     AsJson,
+    demo_advice,
     dollars,
     figure,
     home_of,
@@ -15,6 +17,7 @@ from modelrank.cli.shared import (
     show,
     show_json,
     show_table,
+    tell,
 )
 
 if TYPE_CHECKING:
@@ -43,10 +46,17 @@ def board(
     ] = None,
 ) -> None:
     """Rank the models by mana won per dollar, as of now."""
+    # Most of this command's time goes on imports, which leave nothing for the collector to find.
+    gc.disable()
+    context.call_on_close(gc.enable)
     home = home_of(context)
     settings = home.settings()
     with ledger_of(home) as ledger:
-        print_board(ledger, settings, as_json=as_json, window=window, all_time=all_time)
+        advice = demo_advice(home, ledger, "board")
+        if as_json or not advice:
+            print_board(ledger, settings, as_json=as_json, window=window, all_time=all_time)
+        if advice:
+            (tell if as_json else show)(advice)
 
 
 def print_board(
@@ -136,8 +146,8 @@ def _trading(s: "Standing") -> list[str]:
 
 def _forecasting(name: str, row: "Standing | Reference") -> list[str]:
     ends = row.intervals.get("skill")
-    interval = f"{ends.low:+.3f} to {ends.high:+.3f}" if ends else "n/a"
-    skill = figure(row.skill, "+.3f")
+    interval = f"{ends.low:+z.3f} to {ends.high:+z.3f}" if ends else "n/a"
+    skill = figure(row.skill, "+z.3f")
     return [name, figure(row.brier, ".3f"), skill, interval, f"{row.forecasts:,}"]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +33,19 @@ def ledger_of(home: "Home", *, create: bool = True) -> "Ledger":
     from modelrank.ledger.database import Ledger
 
     return Ledger(home.ledger_url, create=create)
+
+
+def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
+    """How to reach the demo's results, for one who looks for them in an unused home."""
+    from modelrank.ledger import meta
+
+    with ledger.read() as session:
+        if meta.get(session, "kind") or not home.demo.ledger_file.exists():
+            return None
+    return (
+        "This home's ledger is empty. The demo keeps its own:\n"
+        f"  modelrank --home {shlex.quote(str(home.demo.path))} {command}"
+    )
 
 
 def console(*, stderr: bool = False) -> Console:

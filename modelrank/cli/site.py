@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, show, tell
+from modelrank.cli.shared import demo_advice, home_of, ledger_of, show, tell
 
 app = typer.Typer()
 
@@ -26,9 +26,13 @@ def serve(
     """Serve the site and its API, without running the fleet."""
     from modelrank.web.server import serving
 
+    home = home_of(context)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serving(home_of(context), host, port) as url:
+    with suppress(KeyboardInterrupt), serving(home, host, port) as url:
         tell(f"The site is at {url}. Press Ctrl-C to stop.")
+        with ledger_of(home) as ledger:
+            if advice := demo_advice(home, ledger, "serve"):
+                tell(advice)
         threading.Event().wait()
 
 

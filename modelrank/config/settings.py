@@ -100,6 +100,11 @@ class Home:
     def ledger_url(self) -> str:
         return self.database_url or f"sqlite:///{self.ledger_file}"
 
+    @property
+    def demo(self) -> "Home":
+        """Where the demo keeps its ledger, unless it is given a home of its own."""
+        return Home(self.path / "demo")
+
     def settings(self) -> Settings:
         if not self.settings_file.exists():
             return Settings()

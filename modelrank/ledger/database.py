@@ -13,7 +13,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlmodel import Session, select
 
 from modelrank.config.errors import ModelRankError
-from modelrank.config.logs import log
 from modelrank.ledger import schema
 
 T = TypeVar("T")
@@ -115,6 +114,8 @@ def _may_pass(error: BaseException) -> bool:
 
 def _note_wait(state: tenacity.RetryCallState) -> None:
     if state.attempt_number == 3 and state.outcome:
+        from modelrank.config.logs import log  # slow to import, and `board` logs nothing
+
         log.warning(f"Waiting for the database: {getattr(state.outcome.exception(), 'orig', '')}")
 
 

@@ -32,7 +32,8 @@ def compact(value: float | None) -> str:
 def percent(value: float | None) -> str:
     """Near 0% and 100% a tenth of a point matters."""
     extreme = value is not None and 0 < min(value, 1 - value) < 0.02
-    return figure(value, ".1%" if extreme else ".0%")
+    # One price, quoted and then read back from a pool, must not round both ways.
+    return figure(value and round(value, 9), ".1%" if extreme else ".0%")
 
 
 def score(value: float | None) -> str:

@@ -1,5 +1,10 @@
 """Ties, thin records and leaders, in the table and in JSON."""
 
+from subprocess import PIPE
+
+from modelrank.ledger import meta
+from modelrank.ledger.database import Ledger
+
 LONG = "vendor/a-very-long-model-name-2026-01-01-preview"
 
 
@@ -47,3 +52,23 @@ def test_a_thin_record_says_how_much_more_it_needs(one_desk):
 def test_an_empty_ledger_says_what_to_do(user):
     assert "modelrank demo" in user.run("board").out
     assert user.run("board", "--json").json["models"] == []
+
+
+def test_an_unused_home_points_to_the_demos_ledger(user):
+    Ledger(user.home.demo.ledger_url).close()
+    command = f"modelrank --home {user.path / 'demo'} board"
+    assert command in user.run("board").out
+    ran = user.run("board", "--json")
+    assert ran.json["models"] == [] and command in ran.err
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        meta.claim(session, "live")
+    assert command not in user.run("board").out
+
+
+def test_the_board_imports_only_what_it_needs(user):
+    user.run("board")  # a new ledger needs Alembic
+    timed = {"PYTHONPROFILEIMPORTTIME": "1"}
+    process = user.start("board", env=timed, stdout=PIPE, stderr=PIPE)
+    imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
+    assert process.returncode == 0 and "numpy" in imported
+    assert not imported & {"alembic", "fastapi", "httpx", "litellm", "scipy", "structlog"}

@@ -1,6 +1,9 @@
+import re
 import threading
 from datetime import UTC, datetime, timedelta
+from subprocess import PIPE
 
+import httpx
 import pytest
 from sqlmodel import select
 
@@ -8,6 +11,7 @@ from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web import readings
+from modelrank.web.formats import percent
 from modelrank.web.verdict import verdict
 from tests.support.home import sighting
 from tests.support.models import failure
@@ -156,3 +160,22 @@ def test_a_public_site_hides_the_live_view_and_what_providers_said(world, model,
     assert not any("acme-42" in client.get(path).text for path in paths)
     assert client.get("/fleet").status_code == 404
     assert "/fleet" not in client.get("/").text
+
+
+def test_serving_an_unused_home_points_to_the_demos_ledger(user):
+    Ledger(user.home.demo.ledger_url).close()
+    with user.start("serve", "--port", 0, stderr=PIPE) as server:
+        deadline = threading.Timer(120, server.terminate)
+        deadline.start()
+        try:
+            said = "".join(server.stderr.readline() for _ in range(3))
+            page = httpx.get(re.search(r"http://\S+\d", said)[0], timeout=60, trust_env=False)
+        finally:
+            deadline.cancel()
+            server.terminate()
+    assert f"modelrank --home {user.path / 'demo'} serve" in said
+    assert str(user.path / "demo") in page.text
+
+
+def test_a_price_is_written_alike_before_and_after_a_trip_through_a_pool():
+    assert percent(0.585) == percent(0.5850000000000001)

@@ -33,7 +33,7 @@ def demo_home(home: Home, *, chosen: bool) -> Home:
     """
     if chosen and not home.database_url and not home.settings().models and _is_free(home):
         return home
-    return Home(home.path / "demo")
+    return home.demo
 
 
 def _is_free(home: Home) -> bool:

@@ -64,6 +64,7 @@ def replay(
 
 def _announce(session: "Replay") -> tuple[int, float]:
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
+    from modelrank.router.affording import cap_warnings
     from modelrank.router.prices import price_warnings
 
     tape, settings, likely = session.tape, session.fleet.settings, session.estimate()
@@ -76,7 +77,7 @@ def _announce(session: "Replay") -> tuple[int, float]:
     if tape.calls:
         tell(f"{likely.calls:,} recorded calls: no model is called, and the cost is $0.")
         return likely.calls, 0.0
-    for warning in price_warnings(settings):
+    for warning in (*price_warnings(settings), *cap_warnings(settings)):
         tell(f"Warning: {warning}")
     if likely.unmatched:
         tell(f"Warning: {likely.unmatched:,} markets match no mandate, and none is a generalist.")

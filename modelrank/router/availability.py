@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, select, update
 
 from modelrank.config.clock import iso
+from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
-from modelrank.router import die
+from modelrank.router import affording, die
 
 PICO = 10**12
 FAILURES_BEFORE_SITTING_OUT = 5
@@ -48,24 +49,26 @@ def usd_per_call(model: Model) -> float | None:
 
 
 def weights_in_force(pool: Sequence[Model], settings: Settings, now: datetime) -> dict[str, float]:
+    """Of the models present, or else of those that are merely at their caps.
+
+    A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
+    """
     weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
-    return {model.name: weights[model.name] for model in pool if not absence(model, now)}
+    dear = affording.too_dear(pool, settings)
+    within = [model for model in pool if model.name not in dear]
+    present = [model for model in within if not absence(model, now)]
+    capped = [model for model in within if model.out_reason == CAPPED and not model.paused]
+    return {model.name: weights[model.name] for model in present or capped}
 
 
 def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: datetime) -> Roll | None:
     """None if every model is absent, and none merely for want of room under its cap."""
-    weights = weights_in_force(pool, settings, now) or _weights_of_capped(pool, settings)
+    weights = weights_in_force(pool, settings, now)
     if not weights:
         return None
     value = die.roll(settings.die.seed, wakeup)
     name = die.pick(weights, value)
     return Roll(next(model for model in pool if model.name == name), value, weights)
-
-
-def _weights_of_capped(pool: Sequence[Model], settings: Settings) -> dict[str, float]:
-    """A wakeup that rolls one joins the queue for it. Losing its turn could starve it every day."""
-    weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
-    return {m.name: weights[m.name] for m in pool if m.out_reason == CAPPED and not m.paused}
 
 
 def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:
@@ -93,6 +96,14 @@ def note_wakeup(session: Session, model_id: int, error: str | None, now: datetim
     elif model.failures_in_a_row >= FAILURES_BEFORE_SITTING_OUT and not absence(model, now):
         model.out_until = now + SIT_OUT_AFTER_FAILURES
         model.out_reason = f"{_NO_REPLIES} ({error})"
+
+
+def recall_with_keys(session: Session, settings: Settings) -> None:
+    """A model that sat out for want of a key need not wait, now that it has one."""
+    for row in pool_rows(session, settings):
+        variable = settings.model_named(row.name).api_key_env
+        if variable and secret(variable) and row.out_reason == f"{variable} is not set":
+            recall(row)
 
 
 def recall(model: Model) -> None:

@@ -18,7 +18,7 @@ from modelrank.feeds.http import Client, SourceError
 from modelrank.fleet.checks import Advice, Check, Skipped
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
-from modelrank.router import prices
+from modelrank.router import affording, prices
 from modelrank.router.provider import load_litellm
 from modelrank.router.router import Request
 
@@ -77,12 +77,15 @@ def _knock(address: str, key: str | None) -> str:
 
 
 def _price(fleet: Fleet, model: ModelSettings) -> str:
+    alone = fleet.settings.model_copy(update={"models": [model]})
     if price := prices.price_of(model, fleet.settings):
+        if warning := next(affording.cap_warnings(alone), None):
+            raise Advice(warning)
         rates = f"${price.input * prices.MILLION:.3g} in, ${price.output * prices.MILLION:.3g} out"
         return f"{rates} per million tokens, from {_PRICED_BY[price.source]}"
     if model.is_local:
         raise Advice("unknown until tokens_per_second is set, which the trial measures")
-    raise Advice(prices.price_warnings(fleet.settings.model_copy(update={"models": [model]}))[0])
+    raise Advice(prices.price_warnings(alone)[0])
 
 
 def _request(fleet: Fleet, model: ModelSettings) -> Request:

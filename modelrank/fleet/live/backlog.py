@@ -11,7 +11,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, phase
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
-from modelrank.router import budget, prices
+from modelrank.router import affording, availability, budget, prices
 
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
@@ -25,6 +25,7 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     now, found = fleet.clock.now(), {}
     today = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == now.date())
     used = defaultdict(float, session.exec(today).all())
+    dear = affording.too_dear(availability.pool_rows(session, fleet.settings), fleet.settings)
     query = (
         select(Wakeup.strategy, Wakeup.slot, Wakeup.status, Model)
         .join(Strategy, col(Strategy.id) == Wakeup.strategy)
@@ -35,7 +36,7 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     for strategy, slot, status, model in session.exec(query):
         if strategy in skip:
             continue
-        if status != "waiting" or _admit(fleet, strategy, model, used, now):
+        if status != "waiting" or model.name in dear or _admit(fleet, strategy, model, used, now):
             found[strategy] = slot
     return found
 
@@ -48,7 +49,8 @@ def _admit(
     named = (m for m in settings.models if (m.name, m.model) == (record.name, record.litellm_id))
     if (model := next(named, None)) is None:
         return True  # it has left the pool, and the wakeup will end saying so
-    usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, model.output_limit))
+    longest = affording.within_caps(model, settings).output_limit
+    usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, longest))
     call = Reservation(
         request_id="",
         key="",

@@ -17,6 +17,8 @@ from modelrank.config.settings import Home, Settings
 from modelrank.fleet import startup
 from modelrank.fleet.jobs import Job, all_jobs
 from modelrank.ledger.database import Ledger
+from modelrank.router import availability
+from modelrank.router.affording import cap_warnings
 from modelrank.router.prices import price_warnings
 from modelrank.router.router import Router
 from modelrank.strategies.loader import Loaded, load_mandates
@@ -92,7 +94,9 @@ class Loader:
         fleet, jobs = Fleet(router, loaded.mandates), {job.name: job for job in all_jobs(settings)}
         with self._ledger.write() as session:
             startup.enrol(session, fleet, "live", loaded.broken)
-        self._warn([*map(str, loaded.problems), *price_warnings(settings), *_idle_limits(settings)])
+            availability.recall_with_keys(session, settings)
+        money = [*price_warnings(settings), *cap_warnings(settings)]
+        self._warn([*map(str, loaded.problems), *money, *_idle_limits(settings)])
         return Lineup(Fleet(replace(router, paced=True), loaded.mandates), fleet, jobs)
 
     def _warn(self, warnings: list[str]) -> None:

@@ -20,7 +20,7 @@ from modelrank.agents.steps import DirectSteps
 from modelrank.agents.trading import Result
 from modelrank.config.errors import TryLater
 from modelrank.ledger.tables import UNFINISHED, Wakeup
-from modelrank.router import availability
+from modelrank.router import affording, availability
 
 T = TypeVar("T")
 # Threads per concurrent call. The spare ones hold replies that wait for a slower, earlier one.
@@ -76,7 +76,8 @@ def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[Pla
 
 def _require_a_model(session: Session, fleet: Fleet) -> None:
     pool = availability.pool_rows(session, fleet.settings)
-    reasons = [availability.absence(model, fleet.router.wall.now()) for model in pool]
+    dear, now = affording.too_dear(pool, fleet.settings), fleet.router.wall.now()
+    reasons = [availability.absence(model, now) for model in pool if model.name not in dear]
     if all(reasons):
         raise TryLater("\n".join(["No model is answering.", *filter(None, reasons)]))
 

@@ -133,3 +133,29 @@ def test_no_more_calls_are_open_than_the_limit(world, model, run):
     world.configure(model.entry(), **EAGER, run=run).offer("a", days=9999)
     world.user.run("run", "--once")
     assert max(open_calls) == 2 and statuses(world) == {"forecast": 6}
+
+
+def test_a_cap_below_the_longest_reply_still_buys_calls(world, model):
+    add_strategies(world.user, 12, "every 1h")
+    world.configure(model.entry(), **EAGER, budget={"usd_per_day": 0.014}).offer("a", days=9999)
+    assert "replies are held to 1,160 tokens" in world.user.run("run", "--once").err
+    assert 0.007 <= charged(world) <= 0.014
+    assert {body["max_tokens"] for body in model.bodies} == {1160}
+
+
+def test_a_model_that_no_day_can_afford_holds_up_no_strategy(world, driven, model):
+    pool = model.entry("cheap"), model.entry("dear", **NICKEL)
+    add_strategies(world.user, 6, "every 1h")
+    world.configure(*pool, **EAGER, budget={"usd_per_day": 0}).offer("a")
+    assert {world.wake(f"s{n}").status for n in range(6)} == {"waiting"}
+    assert len({wakeup.model_id for wakeup in world.rows(Wakeup)}) == 2
+    world.configure(*pool, **EAGER, budget={"usd_per_strategy_per_day": 0.04})
+    driven.start().tick()
+    failed = [wakeup for wakeup in world.rows(Wakeup) if wakeup.status == "failed"]
+    assert failed and all("usd_per_strategy_per_day" in wakeup.error for wakeup in failed)
+    driven.tick(hours=1)
+    driven.tick(seconds=1)
+    assert statuses(world).keys() == {"forecast", "failed"}
+    assert statuses(world)["failed"] == len(failed)
+    assert len({call.strategy for call in world.rows(Call)}) == 6
+    assert {body["model"] for body in model.bodies} == {"cheap"}

@@ -1,0 +1,65 @@
+"""Calls that cost more than a whole day's cap. A wakeup that waited for one would wait for ever."""
+
+from collections.abc import Iterator, Sequence
+
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.ledger.tables import Model
+from modelrank.router.prices import budget_price
+
+# In tokens: a short wakeup's prompt, what a request for repair adds, and the JSON around a view.
+SHORT_PROMPT, REPAIR, AROUND_A_VIEW = 1000, 1500, 20
+
+
+def within_caps(
+    model: ModelSettings, settings: Settings, sent: int = SHORT_PROMPT
+) -> ModelSettings:
+    """Where no cap could hold the default length of reply, only the longest answer is allowed."""
+    if model.max_output_tokens or _fits(model, settings, sent + REPAIR):
+        return model
+    rules = settings.wakeup
+    answer = rules.group_size * (rules.reason_chars // 3 + AROUND_A_VIEW) + rules.notes_chars // 3
+    return model.model_copy(update={"max_output_tokens": min(answer, model.output_limit)})
+
+
+def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
+    """By name. None is, if all are: then wakeups wait with their rolls for a cap to be raised."""
+    dear = {
+        row.name
+        for row in pool
+        if not _affordable(settings.model_named(row.name), settings, sent, row.peak_usd or 0.0)
+    }
+    return dear if len(dear) < len(pool) else set()
+
+
+def beyond_cap(model: ModelSettings, settings: Settings) -> str:
+    usd, setting = _tightest_cap(model, settings)
+    return f"One call to {model.name} may cost more than {setting} (${usd:g}) allows in a day."
+
+
+def cap_warnings(settings: Settings) -> Iterator[str]:
+    for model in settings.models:
+        limit, fault = within_caps(model, settings).output_limit, beyond_cap(model, settings)
+        if not _affordable(model, settings, SHORT_PROMPT, 0.0):
+            yield f"{fault} It is not called until the cap is raised or max_output_tokens lowered."
+        elif limit < model.output_limit:
+            yield f"{fault} Its replies are held to {limit:,} tokens, too few for long reasoning."
+
+
+def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: float) -> bool:
+    shortened, (cap, _) = within_caps(model, settings, sent), _tightest_cap(model, settings)
+    return _fits(shortened, settings, sent) and round(peak_usd, 9) <= cap
+
+
+def _fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
+    usd = budget_price(model, settings).of(sent, model.output_limit)
+    return round(usd, 9) <= _tightest_cap(model, settings)[0]
+
+
+def _tightest_cap(model: ModelSettings, settings: Settings) -> tuple[float, str]:
+    caps = {
+        "budget.usd_per_day": settings.budget.usd_per_day,
+        "budget.usd_per_strategy_per_day": settings.budget.usd_per_strategy_per_day,
+        "its own usd_per_day": model.usd_per_day,
+    }
+    return min((usd, setting) for setting, usd in caps.items() if usd is not None)

@@ -7,9 +7,10 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlmodel import col, delete, select
@@ -32,6 +33,19 @@ class Seat:
 
     name: str
     number: int
+    folder: Path
+
+    @contextmanager
+    def vacated(self, workers: Collection[str]) -> Iterator[set[str]]:
+        """Those of this home and machine whose process is gone. None can restart meanwhile."""
+        place, found = self.name.rpartition("-")[0], set()
+        with ExitStack() as stack:
+            for name in workers:
+                if name != self.name and name.rpartition("-")[0] == place:
+                    with suppress(Timeout):
+                        stack.enter_context(FileLock(self.folder / f"{name}.lock", timeout=0))
+                        found.add(name)
+            yield found
 
 
 @contextmanager
@@ -41,7 +55,7 @@ def take_seat(home: Home) -> Iterator[Seat]:
     folder.mkdir(parents=True, exist_ok=True)
     place = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
     for number in itertools.count(1):
-        seat = Seat(f"{host}-{place}-{number}", number)
+        seat = Seat(f"{host}-{place}-{number}", number, folder)
         try:
             held = FileLock(folder / f"{seat.name}.lock").acquire(blocking=False)
         except Timeout:
@@ -52,8 +66,8 @@ def take_seat(home: Home) -> Iterator[Seat]:
 
 
 class Presence:
-    def __init__(self, ledger: Ledger, name: str, clock: Clock) -> None:
-        self._ledger, self._name, self._clock = ledger, name, clock
+    def __init__(self, ledger: Ledger, seat: Seat, clock: Clock) -> None:
+        self._ledger, self._seat, self._name, self._clock = ledger, seat, seat.name, clock
         # Each worker's last beat, and when it was first seen by this machine's own stopwatch.
         self._seen: dict[str, tuple[datetime | None, float]] = {}
         self._looked = time.monotonic()
@@ -86,10 +100,11 @@ class Presence:
             # A worker with a longer timeout beats less often, and is no less alive for that.
             longest = max([timeout, *(row.detail.get("timeout", 0) for row in rows)])
         silent = self._silent(beats, longest)
-        if gone := (busy - beats.keys() | silent) - {self._name}:
-            log.warning(f"Taking over from {', '.join(sorted(gone))}, which stopped.")
-            engine.recover(gone)
-            self._strike(gone)
+        with self._seat.vacated(busy) as dead:
+            if gone := (busy - beats.keys() | silent | dead) - {self._name}:
+                log.warning(f"Taking over from {', '.join(sorted(gone))}, which stopped.")
+                engine.recover(gone)
+                self._strike(gone)
 
     def leave(self) -> None:
         self._strike([self._name])

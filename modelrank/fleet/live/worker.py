@@ -42,7 +42,7 @@ class Worker:
             self.ledger = stack.enter_context(Ledger(self._home.ledger_url, stall_seconds=stall))
             self._loader = Loader(self._home, self.ledger, self._clock)
             self.seat = stack.enter_context(take_seat(self._home))
-            self._presence = Presence(self.ledger, self.seat.name, self._clock)
+            self._presence = Presence(self.ledger, self.seat, self._clock)
             self._presence.beat(self.lineup.digest, self._timeout)
             stack.callback(self._sign_off)
             self.engine = Engine(self.ledger, self.seat.name, lambda: self.lineup)

@@ -100,6 +100,17 @@ def test_the_work_of_a_dead_or_frozen_worker_is_picked_up(shared_user, number):
         shared_user.run("audit")
 
 
+def test_a_dead_worker_of_the_same_home_is_not_waited_for(user):
+    with Rig(user, 3, run={"worker_timeout_seconds": 86_400}) as rig:
+        first = caught_in_calls(rig, 3)
+        second = rig.ready(rig.start())
+        rig.kill(first)
+        rig.answering.set()
+        rig.all_wake_again()
+        rig.stop(second)
+        rig.check()
+
+
 def test_workers_on_different_files_say_so(shared_user, tmp_path):
     with Rig(shared_user, 1, markets=0, run={"worker_timeout_seconds": 3}) as rig:
         first = rig.ready(rig.start())

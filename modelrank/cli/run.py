@@ -84,6 +84,8 @@ def _report(summary: "Summary") -> None:
     )
     if counts["failed"]:
         tell(f"The last failure: {summary.errors.get('failed')}")
+    if summary.absences:
+        tell("\n".join([*summary.absences, "`modelrank resume --model NAME` calls one back."]))
     if summary.paused:
         tell("The fleet is paused. `modelrank resume` lets it wake.")
     elif counts["waiting"]:

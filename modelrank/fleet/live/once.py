@@ -9,12 +9,16 @@ from threading import Event
 
 from sqlmodel import Session, col, func, or_, select
 
+from modelrank.agents import groups
+from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.fleet.live.notices import Drought
 from modelrank.fleet.live.worker import Worker
 from modelrank.ledger import meta
 from modelrank.ledger.database import patiently
 from modelrank.ledger.tables import UNFINISHED, Bet, Forecast, Wakeup
+from modelrank.router import availability
+from modelrank.router.provider import load_litellm
 
 POLL_SECONDS = 0.1
 
@@ -28,11 +32,13 @@ class Summary:
     forecasts: int
     bets: int
     paused: bool
+    absences: list[str]
 
 
 def run_once(worker: Worker, stop: Event) -> Summary:
     lineup, slot = worker.lineup, f"once-{uuid.uuid4().hex[:12]}"
-    began = lineup.fleet.clock.now()
+    fleet = lineup.fleet
+    began = fleet.clock.now()
 
     def finish(tasks: Collection[str]) -> None:
         for task in tasks:
@@ -48,10 +54,13 @@ def run_once(worker: Worker, stop: Event) -> Summary:
     with worker.ledger.read() as session:
         Drought().check(session)
         order = _longest_waiting_first(session, lineup.strategies)
+        busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+    if busy and fleet.settings.models:
+        load_litellm()  # among running wakeups, the import takes several times as long
     finish([f"wakeup/{name}" for name in order])
     run_jobs("after")
     with worker.ledger.read() as session:
-        return _summary(session, began)
+        return _summary(session, fleet, began)
 
 
 def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
@@ -70,14 +79,16 @@ def _longest_waiting_first(session: Session, strategies: Collection[str]) -> lis
     return sorted(strategies, key=lambda name: last.get(name, 0.0))
 
 
-def _summary(session: Session, began: datetime) -> Summary:
+def _summary(session: Session, fleet: Fleet, began: datetime) -> Summary:
     ours = or_(col(Wakeup.finished_at) >= began, col(Wakeup.status).in_(UNFINISHED))
     query = select(Wakeup.status, Wakeup.error).where(ours).order_by(col(Wakeup.time))
     rows = session.exec(query).all()
+    pool, now = availability.pool_rows(session, fleet.settings), fleet.clock.now()
     return Summary(
         Counter(status for status, _ in rows),
         {status: error for status, error in rows if error},
         forecasts=session.exec(select(func.count()).where(Forecast.time >= began)).one(),
         bets=session.exec(select(func.count()).where(Bet.time >= began)).one(),
         paused=meta.is_paused(session),
+        absences=[reason for model in pool if (reason := availability.absence(model, now))],
     )

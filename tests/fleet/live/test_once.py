@@ -1,6 +1,11 @@
 """`run --once`, as a script would call it."""
 
+import pytest
+
 from modelrank.ledger.tables import Bet, Wakeup
+from tests.support.fleet import add_strategies
+from tests.support.home import UserHome
+from tests.support.models import forecasting
 from tests.support.server import Response
 
 
@@ -34,3 +39,30 @@ def test_it_refuses_to_start_without_a_model(user):
 def test_a_port_in_use_is_reported(user, model):
     ran = user.configure(model.entry()).attempt("run", "--port", model.server_port)
     assert ran.code == 1 and f"Port {model.server_port} is in use" in ran.err
+
+
+def test_a_model_that_sits_out_is_named_and_returns_once_it_has_its_key(world, model, monkeypatch):
+    world.configure(model.entry(api_key_env="SMALL_KEY")).offer("a", days=9999)
+    monkeypatch.delenv("SMALL_KEY", raising=False)
+    world.user.run("run", "--once")
+    idle = world.user.run("run", "--once")
+    assert "Wakeups: 0" in idle.out and "SMALL_KEY is not set" in idle.err
+    monkeypatch.setenv("SMALL_KEY", "a-key-at-last")
+    assert "Bets: 1" in world.user.run("run", "--once").out
+
+
+def test_a_live_ledgers_tape_replays_to_the_same_board(world, model, tmp_path):
+    add_strategies(world.user, 3, "every 1h")
+    eager = {"wakeup": {"review_hours": 0}, "exchange": {"payout_delay_hours": 0}}
+    world.configure(model.entry("x"), model.entry("y"), **eager).offer("a", "b", days=9999)
+    for percent in (80, 15, 60):
+        model.behaviour = forecasting(percent)
+        world.user.run("run", "--once")
+    world.user.run("markets", "resolve", "a", "YES")
+    copy = UserHome(tmp_path / "copy")
+    copy.run("replay", copy.write("tape.csv", world.user.run("export", "tape").out))
+    live, replayed = world.user.board(), copy.board()
+    assert len(live) == 2 and all(standing["resolved"] for standing in live.values())
+    for name, standing in live.items():
+        for figure in ("bets", "calls", "spend_usd", "resolved", "total", "unwind", "brier"):
+            assert replayed[name][figure] == pytest.approx(standing[figure])

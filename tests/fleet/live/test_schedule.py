@@ -1,8 +1,9 @@
 """What wakes when, on a real engine under a clock that the test moves."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from threading import Event
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -40,6 +41,15 @@ def test_equal_intervals_are_spread_out():
     by_hour = Counter(time.hour for time in times)
     assert sorted(by_hour) == list(range(6)) and max(by_hour.values()) < 20
     assert next_time("every 6h", "wakeup/s0", times[0]) == times[0] + timedelta(hours=6)
+
+
+@pytest.mark.parametrize("eve", ["2026-03-27T12:00", "2026-10-23T12:00"])
+def test_half_past_one_comes_once_on_the_night_the_clocks_change(eve):
+    times = [datetime.fromisoformat(eve)]
+    for _ in range(3):
+        times.append(next_time("30 1 * * *", "s", times[-1].astimezone(ZoneInfo("Europe/London"))))
+    assert [time.isoformat()[10:] for time in times[1:]] == ["T01:30:00+00:00"] * 3
+    assert times[3] - times[2] == times[2] - times[1] == timedelta(days=1)
 
 
 def test_each_strategy_keeps_its_own_schedule(world, driven, model, with_jobs):

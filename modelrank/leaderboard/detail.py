@@ -98,7 +98,7 @@ def _strategy_sums(record: Record, markets: Markets, count: int) -> dict[str, An
     mana = figures.marked(held, markets) | {"open_exposure": figures.exposure(held, markets)}
     outcome = markets.yes_pays[forecasts.market]
     own, price = brier(forecasts.raw, outcome), brier(forecasts.price, outcome)
-    scores = {"weight": 1.0, "brier": own, "skill": price - own}
+    scores = {"weight": np.ones_like(own), "brier": own, "skill": price - own}
     counted = {"wakeups": record.wakeups, "bets": record.bets, "forecasts": forecasts}
     return {
         **{name: np.bincount(rows.strategy, minlength=count) for name, rows in counted.items()},

@@ -57,7 +57,8 @@ def exposure(held: Holdings, markets: Markets) -> Floats:
 
 def worst_and_best(held: Holdings) -> Floats:
     """Two rows: each holding's profit under the outcome that suits it least, and most."""
-    return np.array([np.minimum(held.yes, held.no), np.maximum(held.yes, held.no)]) - held.stakes
+    pays: Floats = np.array([np.minimum(held.yes, held.no), np.maximum(held.yes, held.no)])
+    return pays - held.stakes
 
 
 def _profit(held: Holdings, yes_value: Floats) -> Floats:

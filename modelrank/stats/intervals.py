@@ -107,7 +107,7 @@ def resample_ratios(
     Without it, a run of long shots that all went one way looks like a certainty.
     """
     slots = codes % SLOTS
-    used = np.count_nonzero(np.bincount(slots))
+    used = int(np.count_nonzero(np.bincount(slots)))
     *above, below = (np.bincount(slots, x, SLOTS) for x in (*numerators, denominators))
     values = np.sum(above, axis=1, keepdims=True) / below.sum()
     residuals = np.array(above) - values * below
@@ -133,7 +133,7 @@ def resample_sums(
 ) -> list[Estimate]:
     """Each sum as the number of clusters times their mean."""
     distinct, index = np.unique(codes, return_inverse=True)
-    sums = [np.bincount(index, column) for column in columns]
+    sums = [np.bincount(index, column).astype(float) for column in columns]
     of_mean = np.asarray(reach) / len(distinct)
     means = resample_ratios(sums, np.ones(len(distinct)), distinct, None, stream, of_mean)
     return [

@@ -97,6 +97,8 @@ def play(
     from rich import progress as bars
 
     from modelrank.config.errors import ModelRankError, TryLater
+    from modelrank.leaderboard import snapshots
+    from modelrank.ledger.seal import seal
 
     home.path.mkdir(parents=True, exist_ok=True)
     screen, tally, errors = console(stderr=True), Counter[str](), Counter[str]()
@@ -121,6 +123,8 @@ def play(
         raise ModelRankError(f"Another replay is running in {home.path}.") from None
     except TryLater as reason:
         raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+    fleet = session.fleet
+    snapshots.refresh(fleet.ledger, fleet.settings, fleet.router.wall.now(), seal(fleet.ledger))
     tell(line)
     for error, count in errors.most_common(3):
         tell(f"  {count:,} failed: {error}")

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Executable, Float, bindparam, select
 from sqlmodel import Session, and_, col, func, not_, or_
 
 from modelrank.agents.prompt import Card
@@ -16,6 +17,8 @@ from modelrank.ledger.tables import Assignment, Market, Position
 
 # Groups considered for filling up a wakeup, counted from the head of the queue.
 LOOKAHEAD = 40
+_NOW: Any = bindparam("now")
+_FRESH_SINCE: Any = bindparam("fresh_since")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,21 @@ class Candidate:
 
 
 def tradeable(now: datetime, settings: Settings) -> ColumnElement[bool]:
-    fresh_since = now - timedelta(minutes=settings.exchange.max_price_age_minutes)
+    bounds = _bounds(now, settings)
+    return _tradeable(bounds["now"], bounds["fresh_since"])
+
+
+def _bounds(now: datetime, settings: Settings) -> dict[str, object]:
+    """The queries below are built once, since that costs more than running them, and take these."""
+    return {
+        "now": now,
+        "fresh_since": now - timedelta(minutes=settings.exchange.max_price_age_minutes),
+        "reviewed_by": now - timedelta(hours=settings.wakeup.review_hours),
+        "move": max(settings.wakeup.price_change - 1e-12, 1e-12),
+    }
+
+
+def _tradeable(now: object, fresh_since: object) -> ColumnElement[bool]:
     return and_(
         col(Market.status) == "open",
         or_(col(Market.closes_at).is_(None), col(Market.closes_at) > now),
@@ -35,42 +52,46 @@ def tradeable(now: datetime, settings: Settings) -> ColumnElement[bool]:
     )
 
 
-def due(now: datetime, settings: Settings) -> ColumnElement[bool]:
+def _due() -> ColumnElement[bool]:
     """Never reviewed, reviewed too long ago, or changed since; and not just tried in vain."""
-    rules, reviewed_at = settings.wakeup, col(Assignment.reviewed_at)
+    tried_at, reviewed_at = col(Assignment.tried_at), col(Assignment.reviewed_at)
     moved = func.abs(col(Market.price) - col(Assignment.reviewed_price))
     return and_(
-        or_(
-            col(Assignment.tried_at).is_(None),
-            col(Assignment.tried_at) < now,
-            col(Assignment.retry),
-        ),
+        or_(tried_at.is_(None), tried_at < _NOW, col(Assignment.retry)),
         or_(
             reviewed_at.is_(None),
-            reviewed_at <= now - timedelta(hours=rules.review_hours),
-            moved >= max(rules.price_change - 1e-12, 1e-12),
+            reviewed_at <= bindparam("reviewed_by"),
+            moved >= bindparam("move", type_=Float),
             col(Assignment.evidence_at) > reviewed_at,
         ),
     )
 
 
 def strategies_with_work(session: Session, now: datetime, settings: Settings) -> set[str]:
+    return set(session.scalars(_busy(), _bounds(now, settings)))
+
+
+@cache
+def _busy() -> Executable:
     query = select(col(Assignment.strategy)).join(Market, col(Market.id) == Assignment.market)
-    return set(
-        session.scalars(query.where(tradeable(now, settings), due(now, settings)).distinct())
-    )
+    return query.where(_tradeable(_NOW, _FRESH_SINCE), _due()).distinct()
 
 
 def queue(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
     """The strategy's tradeable markets, the longest-waiting first."""
+    rows = session.execute(_queue(), _bounds(now, settings) | {"strategy": strategy})
+    return [Candidate(*row) for row in rows]
+
+
+@cache
+def _queue() -> Executable:
     waiting_since = func.coalesce(Assignment.tried_at, Assignment.assigned_at)
-    query = (
-        select(col(Market.id), col(Market.group), col(Market.question), due(now, settings))
+    return (
+        select(col(Market.id), col(Market.group), col(Market.question), _due())
         .join(Assignment, col(Assignment.market) == Market.id)
-        .where(col(Assignment.strategy) == strategy, tradeable(now, settings))
+        .where(col(Assignment.strategy) == bindparam("strategy"), _tradeable(_NOW, _FRESH_SINCE))
         .order_by(waiting_since, col(Market.closes_at).nulls_last(), col(Market.id))
     )
-    return [Candidate(*row) for row in session.execute(query)]
 
 
 def choose_group(waiting: Sequence[Candidate], size: int) -> list[str]:
@@ -102,12 +123,17 @@ def choose_events(waiting: Sequence[Candidate], size: int) -> list[str]:
 
 
 def cards(session: Session, strategy: str, ids: Sequence[str]) -> list[Card]:
-    holding = and_(col(Position.market) == Market.id, col(Position.strategy) == strategy)
-    shown: Any = (Market.id, Market.question, Market.description, Market.group, Market.closes_at)
-    query = select(*shown, col(Market.price), func.coalesce(Position.shares, 0.0))
-    rows = session.execute(query.outerjoin(Position, holding).where(col(Market.id).in_(ids)))
+    rows = session.execute(_cards(), {"strategy": strategy, "ids": ids})
     by_id = {row[0]: Card(*row) for row in rows}
     return [by_id[market] for market in ids]
+
+
+@cache
+def _cards() -> Executable:
+    held = col(Position.market) == Market.id, col(Position.strategy) == bindparam("strategy")
+    shown: Any = (Market.id, Market.question, Market.description, Market.group, Market.closes_at)
+    query = select(*shown, col(Market.price), func.coalesce(Position.shares, 0.0))
+    return query.outerjoin(Position, and_(*held)).where(col(Market.id).in_(bindparam("ids")))
 
 
 def shrink_to_fit(group: list[Card], fits: Callable[[list[Card]], bool]) -> list[Card]:

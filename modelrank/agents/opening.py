@@ -1,8 +1,11 @@
 """The start of a wakeup: choose a group and roll the die, in one transaction."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.agents import groups, prompt
 from modelrank.agents.context import Fleet
@@ -35,12 +38,24 @@ def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> 
         return None
     if meta.is_paused(session):
         return None
-    mine = select(Wakeup).where(Wakeup.strategy == name)
-    if wakeup := session.exec(mine.where(col(Wakeup.status).in_(UNFINISHED))).first():
+    mine = {"strategy": name, "slot": slot}
+    if wakeup := session.exec(_unfinished(), params=mine).first():
         return _take_up(session, fleet, strategy, wakeup)
-    if slot is not None and session.exec(mine.where(Wakeup.slot == slot)).first():
+    if slot is not None and session.exec(_in_slot(), params=mine).first():
         return None
     return _begin(session, fleet, strategy, slot)
+
+
+@cache
+def _unfinished() -> SelectOfScalar[Wakeup]:
+    mine = Wakeup.strategy == bindparam("strategy")
+    return select(Wakeup).where(mine, col(Wakeup.status).in_(UNFINISHED))
+
+
+@cache
+def _in_slot() -> SelectOfScalar[str]:
+    mine = Wakeup.strategy == bindparam("strategy")
+    return select(Wakeup.id).where(mine, Wakeup.slot == bindparam("slot"))
 
 
 def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
-from sqlmodel import Session, col, select
+from sqlalchemy import Update, bindparam, update
+from sqlalchemy.orm import class_mapper
+from sqlmodel import Session, col
 
 from modelrank.agents.answer import Views
 from modelrank.agents.context import Fleet
@@ -12,6 +15,7 @@ from modelrank.agents.forecasting import Opinion
 from modelrank.agents.opening import Plan
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
+from modelrank.ledger.database import append
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
 from modelrank.market.exchange import Account, Order, halt_reason
 from modelrank.market.pool import Pool
@@ -45,9 +49,10 @@ def close_wakeup(
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
     wakeup.finished_at, bets = now, 0
     if opinion.views:
-        bets = _trade(account, wakeup, opinion.views, calibrated, fleet.settings, now)
         if opinion.views.notes:
             account.strategy.notes = wakeup.notes = opinion.views.notes
+        with account:
+            bets = _trade(account, wakeup, opinion.views, calibrated, fleet.settings, now)
     _mark_reviewed(account, opinion, now)
     if plan.model_id is not None and plan.model is not None and opinion.status != "unfit":
         no_reply = opinion.error if opinion.status == "error" else None
@@ -63,30 +68,31 @@ def _trade(
     settings: Settings,
     now: datetime,
 ) -> int:
-    bets = 0
+    bets, forecasts = 0, []
     for market_id, probability in calibrated.items():
         market, book = account.markets[market_id], book_of(account, market_id)
         decision = size(market, probability, book, settings, now)
-        account.session.add(
-            Forecast(
-                time=now,
-                wakeup=wakeup.id,
-                strategy=wakeup.strategy,
-                model_id=wakeup.model_id,
-                market=market_id,
-                raw=views.probabilities[market_id],
-                calibrated=probability,
-                price=market.price,
-                reason=views.reasons.get(market_id, ""),
-                stake=decision.stake,
-                rule=decision.rule.value,
-                bankroll=book.bankroll,
-            )
+        forecasts.append(
+            {
+                "time": now,
+                "wakeup": wakeup.id,
+                "strategy": wakeup.strategy,
+                "model_id": wakeup.model_id,
+                "market": market_id,
+                "raw": views.probabilities[market_id],
+                "calibrated": probability,
+                "price": market.price,
+                "reason": views.reasons.get(market_id, ""),
+                "stake": decision.stake,
+                "rule": decision.rule.value,
+                "bankroll": book.bankroll,
+            }
         )
         if decision.stake:
             side, stake = decision.side, decision.stake
             order = Order(market_id, side, stake, probability, wakeup.id, wakeup.model_id)
             bets += len(account.fill(order, now, settings.exchange))
+    append(account.session, Forecast, forecasts)
     return bets
 
 
@@ -112,11 +118,20 @@ def book_of(account: Account, market_id: str) -> Book:
 
 def _mark_reviewed(account: Account, opinion: Opinion, now: datetime) -> None:
     """After a failure the markets stay due, but go to the back of the queue."""
-    query = select(Assignment).where(
-        Assignment.strategy == account.strategy.id, col(Assignment.market).in_(account.markets)
-    )
-    for row in account.session.exec(query):
-        row.retry = opinion.status == "error" and row.tried_at != now
-        row.tried_at = now
-        if opinion.status in ("ok", "hold"):
-            row.reviewed_at, row.reviewed_price = now, account.markets[row.market].price
+    rows = [
+        {"who": account.strategy.id, "what": market.id, "now": now, "price": market.price}
+        for market in account.markets.values()
+    ]
+    if rows:
+        account.session.connection().execute(_marking(opinion.status), rows)
+
+
+@cache
+def _marking(status: str) -> Update:
+    now = bindparam("now", type_=class_mapper(Assignment).c.tried_at.type)
+    retry = status == "error" and col(Assignment.tried_at).is_distinct_from(now)
+    row = col(Assignment.strategy) == bindparam("who"), col(Assignment.market) == bindparam("what")
+    change = update(Assignment).where(*row).values(retry=retry, tried_at=now)
+    if status in ("ok", "hold"):
+        return change.values(reviewed_at=now, reviewed_price=bindparam("price"))
+    return change

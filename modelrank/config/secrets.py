@@ -3,7 +3,7 @@
 import os
 import re
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
 _URL_SECRET = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)|(?<=[?&]api_key=)[^&\s\"']+")
 # Shorter values are placeholders such as "none", and striking them would mangle ordinary words.
 _MIN_LENGTH = 8
@@ -17,8 +17,8 @@ def secret(variable: str) -> str | None:
 
 
 def redact(text: str) -> str:
-    for name in list(os.environ):
-        if name in _named or _SECRET_NAME.search(name):
+    for name in os.environ:
+        if name in _named or name.endswith(_SECRET_ENDINGS):
             value = os.environ.get(name, "").strip()
             if len(value) >= _MIN_LENGTH:
                 text = text.replace(value, "[redacted]")

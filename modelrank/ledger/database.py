@@ -2,15 +2,16 @@
 
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import tenacity
-from sqlalchemy import URL, Engine, create_engine, event, func, make_url
+from sqlalchemy import URL, Engine, create_engine, event, func, insert, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
-from sqlmodel import Session, select
+from sqlalchemy.orm import class_mapper
+from sqlmodel import Session, SQLModel, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import schema
@@ -91,6 +92,13 @@ def lock(session: Session, name: str) -> None:
     """Let one write transaction at a time past this point. On SQLite that is already so."""
     if session.get_bind().dialect.name == "postgresql":
         session.exec(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+
+
+def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Add rows in one statement. As objects they cost ten times the CPU, and a statement each."""
+    if rows:
+        session.flush()
+        session.connection().execute(insert(class_mapper(table).tables[0]), rows)
 
 
 def patiently(work: Callable[[], T]) -> T:

@@ -3,12 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, Self
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, not_, select
+from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
+from modelrank.ledger.database import append
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Bet, Market, Position, Strategy
 from modelrank.market import pool as amm
@@ -65,29 +69,32 @@ def split_at_flat(pool: Pool, side: Side, stake: float, held: float) -> list[Leg
 
 
 class Account:
-    """A strategy's cash and positions, with the markets it is about to trade locked."""
+    """A strategy's cash and positions, with the markets it is about to trade locked.
+
+    Fill orders in a `with` block: the bets are written together when that ends.
+    """
 
     def __init__(self, session: Session, strategy: str, markets: Collection[str]) -> None:
         self.session = session
         self.markets = lock_markets(session, markets)
         self.strategy = lock_strategy(session, strategy)
-        mine = Position.strategy == strategy
-        held = select(Position).where(mine, col(Position.market).in_(markets))
-        self.positions = {position.market: position for position in session.exec(held)}
-        by_group = (
-            select(Market.group, func.sum(Position.paid))
-            .join(Position, col(Position.market) == Market.id)
-            .where(mine, not_(col(Position.settled)))
-            .group_by(Market.group)
-            .order_by(Market.group)
-        )
-        self.paid_by_group: dict[str, float] = dict(session.exec(by_group).all())
+        mine = {"strategy": strategy, "markets": list(markets)}
+        self.positions = {p.market: p for p in session.exec(_positions(), params=mine)}
+        self.paid_by_group: dict[str, float] = dict(session.exec(_by_group(), params=mine).all())
+
+    def __enter__(self) -> Self:
+        self._bets: list[dict[str, object]] = []  # only here, so that a fill outside fails
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            append(self.session, Bet, self._bets)
 
     @property
     def bankroll(self) -> float:
         return self.strategy.cash + sum(self.paid_by_group.values())
 
-    def fill(self, order: Order, now: datetime, rules: Exchange) -> list[Bet]:
+    def fill(self, order: Order, now: datetime, rules: Exchange) -> list[Leg]:
         market = self.markets[order.market]
         position = self.positions.get(market.id)
         legs = self._checked_legs(order, position.shares if position else 0.0, now, rules)
@@ -105,9 +112,9 @@ class Account:
             self.session.add(position)
         else:
             position.sqlmodel_update(view)
-        bets = [self._book(order, position, n, leg, now) for n, leg in enumerate(legs)]
-        self.session.add_all(bets)
-        return bets
+        for number, leg in enumerate(legs):
+            self._book(order, position, number, leg, now)
+        return legs
 
     def _checked_legs(self, order: Order, held: float, now: datetime, rules: Exchange) -> list[Leg]:
         market = self.markets[order.market]
@@ -123,7 +130,7 @@ class Account:
             raise Refused(f"{self.strategy.id} is {-cash_after:.2f} mana short.")
         return legs
 
-    def _book(self, order: Order, position: Position, number: int, leg: Leg, now: datetime) -> Bet:
+    def _book(self, order: Order, position: Position, number: int, leg: Leg, now: datetime) -> None:
         market, cost, paid_before = (
             self.markets[order.market],
             leg.stake - leg.redeemed,
@@ -138,19 +145,42 @@ class Account:
         cash = self.strategy.cash - cost
         self.strategy.cash = 0.0 if -DUST <= cash < 0 else cash
         market.house += cost
-        return Bet(
-            time=now,
-            wakeup=order.wakeup,
-            strategy=self.strategy.id,
-            model_id=order.model_id,
-            market=market.id,
-            leg=number,
-            side=order.side,
-            position_opened_at=position.opened_at,
-            **vars(leg),
-        )
+        bet = {
+            "time": now,
+            "wakeup": order.wakeup,
+            "strategy": self.strategy.id,
+            "model_id": order.model_id,
+            "market": market.id,
+            "leg": number,
+            "side": order.side,
+            "position_opened_at": position.opened_at,
+        }
+        self._bets.append(bet | vars(leg))
 
 
 def lock_strategy(session: Session, strategy: str) -> Strategy:
-    query = select(Strategy).where(Strategy.id == strategy).with_for_update(key_share=True)
-    return session.exec(query.execution_options(populate_existing=True)).one()
+    return session.exec(_locking(), params={"strategy": strategy}).one()
+
+
+# Every wakeup runs these statements, and building one costs more than running it.
+@cache
+def _locking() -> SelectOfScalar[Strategy]:
+    query = select(Strategy).where(Strategy.id == bindparam("strategy"))
+    return query.with_for_update(key_share=True).execution_options(populate_existing=True)
+
+
+@cache
+def _positions() -> SelectOfScalar[Position]:
+    mine = Position.strategy == bindparam("strategy")
+    return select(Position).where(mine, col(Position.market).in_(bindparam("markets")))
+
+
+@cache
+def _by_group() -> Select[str, float]:
+    return (
+        select(Market.group, func.sum(Position.paid))
+        .join(Position, col(Position.market) == Market.id)
+        .where(Position.strategy == bindparam("strategy"), not_(col(Position.settled)))
+        .group_by(Market.group)
+        .order_by(Market.group)
+    )

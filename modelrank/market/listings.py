@@ -1,12 +1,16 @@
 """Opening markets, following outside prices and closing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 
+from sqlalchemy import ColumnElement, bindparam
 from sqlalchemy.orm.attributes import flag_modified
-from sqlmodel import Session, col, insert, select, update
+from sqlmodel import Session, col, select, update
+from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.feeds.records import Listing
+from modelrank.ledger.database import append
 from modelrank.ledger.tables import Market, Quote
 from modelrank.market.pool import clamp_price
 
@@ -19,13 +23,22 @@ def lock_markets(session: Session, ids: Collection[str]) -> dict[str, Market]:
     Every writer locks markets in the order of their ids and strategies afterwards, so that no
     two can wait for each other.
     """
-    ordered, markets = sorted(ids), {}
-    for start in range(0, len(ordered), BATCH):
-        query = select(Market).where(col(Market.id).in_(ordered[start : start + BATCH]))
-        query = query.order_by(col(Market.id)).with_for_update(key_share=True)
-        rows = session.exec(query.execution_options(populate_existing=True))
-        markets.update({market.id: market for market in rows})
-    return markets
+    return {
+        market.id: market
+        for batch in batches(sorted(ids))
+        for market in session.exec(_locking(), params={"ids": batch})
+    }
+
+
+@cache
+def _locking() -> SelectOfScalar[Market]:
+    query = select(Market).where(col(Market.id).in_(bindparam("ids"))).order_by(col(Market.id))
+    return query.with_for_update(key_share=True).execution_options(populate_existing=True)
+
+
+def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Few enough for one statement."""
+    return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
 
 
 def open_native(session: Session, listings: Sequence[Listing], liquidity: float) -> list[str]:
@@ -33,7 +46,7 @@ def open_native(session: Session, listings: Sequence[Listing], liquidity: float)
     latest = {listing.id: listing for listing in listings}
     known = lock_markets(session, latest)
     new = [listing for listing in latest.values() if listing.id not in known]
-    session.add_all(_new_market(listing, liquidity, mirrored=False) for listing in new)
+    append(session, Market, [_new_market(listing, liquidity, mirrored=False) for listing in new])
     _add_quotes(session, new)
     return [listing.id for listing in new]
 
@@ -46,14 +59,19 @@ def mirror(
     A quote is kept when the price has moved, or always with `every_quote`.
     """
     markets = lock_markets(session, {listing.id for listing in listings})
-    quoted = []
+    new: dict[str, Listing] = {}
+    later = []
     for listing in listings:
-        market = markets.get(listing.id)
-        if market is None:
-            markets[listing.id] = _new_market(listing, liquidity, mirrored=True)
-            session.add(markets[listing.id])
-            quoted.append(listing)
-        elif market.mirrored and market.outcome is None and listing.time >= market.quoted_at:
+        if listing.id in markets or listing.id in new:
+            later.append(listing)
+        else:
+            new[listing.id] = listing
+    append(session, Market, [_new_market(x, liquidity, mirrored=True) for x in new.values()])
+    markets |= lock_markets(session, {listing.id for listing in later} - markets.keys())
+    quoted = list(new.values())
+    for listing in later:
+        market = markets[listing.id]
+        if market.mirrored and market.outcome is None and listing.time >= market.quoted_at:
             if every_quote or clamp_price(listing.price) != market.price:
                 quoted.append(listing)
             _follow(market, listing)
@@ -62,32 +80,36 @@ def mirror(
 
 def set_trading(session: Session, ids: Collection[str], *, trading: bool) -> None:
     """Halt or resume markets that have no outcome yet."""
-    for market in lock_markets(session, ids).values():
-        if market.outcome is None:
-            market.status = "open" if trading else "closed"
+    for batch in batches(sorted(ids)):
+        undecided = col(Market.id).in_(batch), col(Market.outcome).is_(None)
+        _set_status(session, "open" if trading else "closed", *undecided)
 
 
 def close_due(session: Session, now: datetime) -> None:
-    due = select(Market.id).where(Market.status == "open", col(Market.closes_at) <= now)
-    locked = due.order_by(col(Market.id)).with_for_update(key_share=True)
-    session.exec(update(Market).where(col(Market.id).in_(locked)).values(status="closed"))
+    _set_status(session, "closed", col(Market.status) == "open", col(Market.closes_at) <= now)
 
 
-def _new_market(listing: Listing, liquidity: float, *, mirrored: bool) -> Market:
-    return Market(
-        id=listing.id,
-        question=listing.question,
-        description=listing.description,
-        group=listing.group or listing.id,
-        source=listing.source,
-        url=listing.url,
-        mirrored=mirrored,
-        liquidity=liquidity,
-        price=clamp_price(listing.price),
-        quoted_at=listing.time,
-        created_at=listing.time,
-        closes_at=listing.closes_at,
-    )
+def _set_status(session: Session, status: str, *conditions: ColumnElement[bool]) -> None:
+    chosen = select(Market.id).where(*conditions).order_by(col(Market.id))
+    locked = chosen.with_for_update(key_share=True)
+    session.exec(update(Market).where(col(Market.id).in_(locked)).values(status=status))
+
+
+def _new_market(listing: Listing, liquidity: float, *, mirrored: bool) -> dict[str, object]:
+    return {
+        "id": listing.id,
+        "question": listing.question,
+        "description": listing.description,
+        "group": listing.group or listing.id,
+        "source": listing.source,
+        "url": listing.url,
+        "mirrored": mirrored,
+        "liquidity": liquidity,
+        "price": clamp_price(listing.price),
+        "quoted_at": listing.time,
+        "created_at": listing.time,
+        "closes_at": listing.closes_at,
+    }
 
 
 def _follow(market: Market, listing: Listing) -> None:
@@ -104,8 +126,5 @@ def _follow(market: Market, listing: Listing) -> None:
 
 
 def _add_quotes(session: Session, listings: Sequence[Listing]) -> None:
-    session.flush()
     rows = [{"time": x.time, "market": x.id, "price": clamp_price(x.price)} for x in listings]
-    if rows:
-        # As objects, SQLite would take them one statement at a time, to learn each one's id.
-        session.exec(insert(Quote), params=rows)
+    append(session, Quote, rows)

@@ -1,19 +1,20 @@
 """Proposing, paying and correcting outcomes. A correction adds rows and deletes none."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy.orm.attributes import flag_modified
-from sqlmodel import Session, col, func, insert, select
+from sqlmodel import Session, col, func, select, update
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
 from modelrank.feeds.records import Verdict
+from modelrank.ledger.database import append
 from modelrank.ledger.outcomes import yes_value
 from modelrank.ledger.tables import Bet, Market, Payout, Position, Resolution
 from modelrank.market.exchange import lock_strategy
-from modelrank.market.listings import lock_markets
+from modelrank.market.listings import batches, lock_markets
 
 
 class Proposal(NamedTuple):
@@ -61,9 +62,7 @@ def propose_first(
             # Neighbouring rows share one UPDATE only if it sets the same columns for each.
             flag_modified(market, "resolution_probability")
             steps.append(_step(market, "proposed", now, source, evidence))
-    session.flush()
-    if steps:
-        session.exec(insert(Resolution).execution_options(render_nulls=True), params=steps)
+    append(session, Resolution, steps)
 
 
 def reopen(
@@ -96,26 +95,42 @@ def payable(session: Session, now: datetime) -> list[str]:
 
 
 def pay(session: Session, market_id: str, now: datetime) -> bool:
-    """Pay a proposal whose time has come, exactly once.
+    return bool(pay_all(session, [market_id], now))
+
+
+def pay_all(session: Session, ids: Collection[str], now: datetime) -> list[str]:
+    """Pay the proposals whose time has come, each exactly once, and return their markets.
 
     Where other workers trade, give each market its own transaction, to keep the order of locks.
     """
-    market = _locked(session, market_id)
-    if market.status != "proposed" or market.payable_at is None or market.payable_at > now:
-        return False
-    market.status = "paid"
-    step = _record(session, market, "paid", now, "exchange", None)
-    positions = _mark_positions(session, market, settled=True)
-    value = yes_value(market.outcome, market.resolution_probability)
-    if value is None:
-        refunds = select(Bet.strategy, func.sum(Bet.stake - Bet.redeemed))
-        owed = dict(
-            session.exec(refunds.where(Bet.market == market.id).group_by(Bet.strategy)).all()
-        )
-    else:
-        owed = {p.strategy: holding_value(p.shares, value) for p in positions}
-    _transfer(session, market, step, owed, reversal=False)
-    return True
+    due = {
+        market.id: market
+        for market in lock_markets(session, ids).values()
+        if market.status == "proposed" and market.payable_at and market.payable_at <= now
+    }
+    for batch in batches(list(due)):
+        _pay(session, {market_id: due[market_id] for market_id in batch}, now)
+    return list(due)
+
+
+def _pay(session: Session, markets: Mapping[str, Market], now: datetime) -> None:
+    append(session, Resolution, [_step(m, "paid", now, "exchange", None) for m in markets.values()])
+    latest = select(Resolution.market, func.max(col(Resolution.id))).group_by(Resolution.market)
+    steps = dict(session.exec(latest.where(col(Resolution.market).in_(markets))).all())
+    values = {m.id: yes_value(m.outcome, m.resolution_probability) for m in markets.values()}
+    owed = {
+        (market, strategy): holding_value(shares, value)
+        for market, strategy, shares in _mark_positions(session, markets, settled=True)
+        if (value := values[market]) is not None
+    }
+    if cancelled := [market for market, value in values.items() if value is None]:
+        refunds = select(Bet.market, Bet.strategy, func.sum(Bet.stake - Bet.redeemed))
+        refunds = refunds.where(col(Bet.market).in_(cancelled)).group_by(Bet.market, Bet.strategy)
+        owed |= {(market, strategy): amount for market, strategy, amount in session.exec(refunds)}
+    _transfer(session, markets, steps, owed, now, reversal=False)
+    for market in markets.values():
+        market.status = "paid"
+        flag_modified(market, "house")  # so that all share one UPDATE
 
 
 def holding_value(shares: float, yes_pays: float) -> float:
@@ -175,34 +190,40 @@ def _attach(
     market.payable_at = now + timedelta(hours=rules.payout_delay_hours)
 
 
-def _mark_positions(session: Session, market: Market, *, settled: bool) -> list[Position]:
-    positions = list(session.exec(select(Position).where(Position.market == market.id)))
-    for position in positions:
-        position.settled = settled
-    return positions
+def _mark_positions(
+    session: Session, markets: Collection[str], *, settled: bool
+) -> Sequence[tuple[str, str, float]]:
+    """Returns the market, strategy and shares of each."""
+    change = update(Position).where(col(Position.market).in_(markets)).values(settled=settled)
+    held = change.returning(col(Position.market), col(Position.strategy), col(Position.shares))
+    return [(market, strategy, shares) for market, strategy, shares in session.execute(held)]
 
 
 def _reverse(session: Session, market: Market, step: Resolution) -> None:
-    _mark_positions(session, market, settled=False)
+    _mark_positions(session, [market.id], settled=False)
     paid = select(Payout.strategy, func.sum(Payout.amount)).where(Payout.market == market.id)
-    owed = {who: -amount for who, amount in session.exec(paid.group_by(Payout.strategy))}
-    _transfer(session, market, step, owed, reversal=True)
+    by_strategy = session.exec(paid.group_by(Payout.strategy))
+    owed = {(market.id, strategy): -amount for strategy, amount in by_strategy}
+    _transfer(session, {market.id: market}, {market.id: step.id}, owed, step.time, reversal=True)
 
 
 def _transfer(
-    session: Session, market: Market, step: Resolution, owed: Mapping[str, float], *, reversal: bool
+    session: Session,
+    markets: Mapping[str, Market],
+    steps: Mapping[str, int],
+    owed: Mapping[tuple[str, str], float],
+    now: datetime,
+    *,
+    reversal: bool,
 ) -> None:
-    for strategy, amount in sorted(owed.items()):
-        if amount:
-            lock_strategy(session, strategy).cash += amount
-            market.house -= amount
-            session.add(
-                Payout(
-                    time=step.time,
-                    resolution_id=step.id,
-                    market=market.id,
-                    strategy=strategy,
-                    amount=amount,
-                    reversal=reversal,
-                )
-            )
+    """`owed` is by market and strategy; `steps` has each market's row of resolutions."""
+    owed = {key: amount for key, amount in sorted(owed.items()) if amount}
+    strategies = {name: lock_strategy(session, name) for name in sorted({s for _, s in owed})}
+    rows, shared = [], {"time": now, "reversal": reversal}
+    for (market, strategy), amount in owed.items():
+        payout = {"market": market, "strategy": strategy, "amount": amount}
+        rows.append(shared | payout | {"resolution_id": steps[market]})
+    append(session, Payout, rows)
+    for (market, strategy), amount in owed.items():
+        strategies[strategy].cash += amount
+        markets[market].house -= amount

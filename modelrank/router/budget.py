@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cache
 
+from sqlalchemy import Delete, bindparam
 from sqlmodel import Session, col, delete, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import midnight
 from modelrank.config.errors import TryLater
 from modelrank.config.models import Budget, ModelSettings
-from modelrank.ledger.database import lock
+from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
 from modelrank.router.availability import PICO
 
@@ -105,17 +108,18 @@ def reserve(
 def settle(session: Session, held: Reservation, call: Call) -> None:
     """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
     lock(session, "budget")
-    gone = session.exec(delete(Reservation).where(col(Reservation.request_id) == held.request_id))
+    gone = session.connection().execute(_releasing(), {"request": held.request_id})
     released = held.usd
     if not gone.rowcount and (earlier := _earlier_record(session, call)):
         if earlier.status == call.status or call.status == "error":
             return
         # The call was booked as lost, and here is its reply after all.
-        call.request_id, released = call.request_id + LATE, 0.0
-        call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
+        late = {"request_id": call.request_id + LATE}
+        more = {"charged_usd": max(0.0, call.charged_usd - earlier.charged_usd)}
+        call, released = Call(**call.model_dump() | late | more), 0.0
+    append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
         row.usd += call.charged_usd - released
-    session.add(call)
     if call.model_id is not None and call.status != "error":
         model = session.get_one(Model, call.model_id)
         if call.purpose == "fleet":
@@ -164,10 +168,21 @@ def _scopes(held: Reservation) -> list[str]:
 
 def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
     scopes = _scopes(held)
-    query = select(DailySpend).where(DailySpend.day == held.day, col(DailySpend.scope).in_(scopes))
-    rows = {row.scope: row for row in session.exec(query)}
+    found = session.exec(_spend_rows(), params={"day": held.day, "scopes": scopes})
+    rows = {row.scope: row for row in found}
     for scope in scopes:
         if scope not in rows:
             rows[scope] = DailySpend(day=held.day, scope=scope)
             session.add(rows[scope])
     return rows
+
+
+@cache
+def _spend_rows() -> SelectOfScalar[DailySpend]:
+    in_scope = col(DailySpend.scope).in_(bindparam("scopes"))
+    return select(DailySpend).where(DailySpend.day == bindparam("day"), in_scope)
+
+
+@cache
+def _releasing() -> Delete:
+    return delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))

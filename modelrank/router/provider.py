@@ -1,5 +1,6 @@
 """One request through LiteLLM, and what its failure means."""
 
+import gc
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -58,6 +59,8 @@ def load_litellm() -> Any:
         import litellm
 
         litellm.suppress_debug_info = True
+        # Its million objects live as long as we do, and each full collection would visit them all.
+        gc.freeze()
         return litellm
 
 

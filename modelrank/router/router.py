@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cache
 from threading import Semaphore
 from typing import Any, Generic, Literal, TypeVar
 
 import tenacity
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.logs import log
@@ -87,8 +90,7 @@ class Router:
         `read` turns the reply into a value, returns None for a hold, or raises InvalidReply.
         """
         with self.ledger.read() as session:
-            answered = select(Call).where(Call.key == request.key, Call.status != "error")
-            if stored := session.exec(answered).first():
+            if stored := session.exec(_answered(), params={"key": request.key}).first():
                 return _judge(stored.reply or "", stored.detail, read, request)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, CallFailed) and e.retry),
@@ -240,7 +242,7 @@ class Router:
 
         def record() -> None:
             with self.ledger.write() as session:
-                budget.settle(session, held, Call(**call.model_dump()))
+                budget.settle(session, held, call)
                 # A trial may run in a shell with other keys than the fleet's.
                 refused = failure and not failure.retry and call.purpose != "trial"
                 if refused and failure and failure.wait and call.model_id:
@@ -258,6 +260,11 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
     if model.window and prices.message_tokens(messages) + model.output_limit > model.window:
         messages = [*request.messages, ask_again]
     return replace(request, key=f"{request.key}/repair", messages=messages)
+
+
+@cache
+def _answered() -> SelectOfScalar[Call]:
+    return select(Call).where(Call.key == bindparam("key"), Call.status != "error")
 
 
 def _present(session: Session, model: ModelSettings, purpose: str, wall: Clock) -> Model:

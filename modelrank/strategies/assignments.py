@@ -10,7 +10,7 @@ from datetime import datetime
 from sqlmodel import Session, col, or_, select
 
 from modelrank.config.logs import log
-from modelrank.ledger.database import lock
+from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Assignment, Market, Position
 from modelrank.strategies import algorithm
 from modelrank.strategies.importing import FAULTS, describe
@@ -58,18 +58,20 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
     held = set(session.exec(holding.where(col(Position.market).in_(ids))))
     matches = matcher.match([Subject(m.question, m.description, m.group) for m in markets])
     wanted = _wanted(session, matcher, markets) if isinstance(matcher, Assigner) else {}
+    new = []
     for market, found in zip(markets, matches, strict=True):
         market.matched_with = matcher.digest
         for match in [*found, *wanted.get(market.id, ())]:
-            row = current[market.id].pop(match.strategy, None)
-            if row is None:
-                row = Assignment(strategy=match.strategy, market=market.id, assigned_at=now)
-            row.relevance = match.relevance
-            session.add(row)
+            if row := current[market.id].pop(match.strategy, None):
+                row.relevance = match.relevance
+            else:
+                pair = {"strategy": match.strategy, "market": market.id}
+                new.append(pair | {"relevance": match.relevance, "assigned_at": now})
         for row in current[market.id].values():
             # A strategy keeps reviewing what it holds, even once its mandate has moved on.
             if (row.strategy, market.id) not in held:
                 session.delete(row)
+    append(session, Assignment, new)
 
 
 def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:

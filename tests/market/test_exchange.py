@@ -100,7 +100,8 @@ def test_an_order_that_breaks_a_rule_is_refused(world, model, stake, why):
     with world.ledger.write() as session, pytest.raises(Refused, match=why):
         order = Order("a", "YES", stake, 0.9, "w", None)
         rules = world.fleet.settings.exchange
-        Account(session, "general", ["a"]).fill(order, world.clock.now(), rules)
+        with Account(session, "general", ["a"]) as account:
+            account.fill(order, world.clock.now(), rules)
     assert cash(world) == 100
 
 

@@ -38,7 +38,8 @@ class Desk:
             who = self._wakeup(session, model, strategy)
             order = Order(market, side, stake, 0.5, who["wakeup"], who["model_id"])
             rules = self.world.fleet.settings.exchange
-            Account(session, who["strategy"], [market]).fill(order, who["time"], rules)
+            with Account(session, who["strategy"], [market]) as account:
+                account.fill(order, who["time"], rules)
 
     def forecast(self, model, market, raw, calibrated=None, strategy="s"):
         with self.world.ledger.write() as session:

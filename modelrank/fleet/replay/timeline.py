@@ -10,6 +10,7 @@ from sqlmodel import Session
 from modelrank.config.trading import Exchange
 from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape
 from modelrank.market import listings, resolution
+from modelrank.market.resolution import Proposal
 
 
 @dataclass
@@ -43,12 +44,9 @@ def apply(session: Session, instant: Instant, now: datetime, rules: Exchange) ->
     listings.mirror(session, instant.listings, rules.liquidity, every_quote=True)
     listings.set_trading(session, instant.halts, trading=False)
     listings.close_due(session, now)
-    for market, ending in instant.endings.items():
-        resolution.propose(
-            session, market, ending.verdict, now, rules, source="tape", known_at=ending.known_at
-        )
-    for market in resolution.payable(session, now):
-        resolution.pay(session, market, now)
+    proposals = {m: Proposal(end.verdict, {}, end.known_at) for m, end in instant.endings.items()}
+    resolution.propose_first(session, proposals, now, rules, "tape")
+    resolution.pay_all(session, resolution.payable(session, now), now)
 
 
 def fingerprint(tape: Tape, seed: int) -> str:

@@ -1,32 +1,21 @@
 """Each model: its key and address, its price, and a trial in the form of a real wakeup."""
 
-import uuid
 from collections.abc import Iterator
-from datetime import timedelta
 from functools import partial
 from threading import Lock
 
-from sqlmodel import col, select
-
-from modelrank.agents import prompt
-from modelrank.agents.answer import answer_schema, read_views
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.feeds.http import Client, SourceError
 from modelrank.fleet.checks import Advice, Check, Skipped
+from modelrank.fleet.trial import throughput, trial_call, trial_request
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.router import affording, prices
 from modelrank.router.provider import load_litellm
-from modelrank.router.router import Request
 
-QUESTIONS = (
-    "Will a fair coin, tossed tomorrow, land heads?",
-    "Will a fair die, rolled tomorrow, show a six?",
-    "Will a card drawn tomorrow from a full deck be a heart?",
-)
 # Two local models at once would each measure half of the machine.
 _local = Lock()
 _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity": "electricity"}
@@ -88,21 +77,10 @@ def _price(fleet: Fleet, model: ModelSettings) -> str:
     raise Advice(prices.price_warnings(alone)[0])
 
 
-def _request(fleet: Fleet, model: ModelSettings) -> Request:
-    """Its mark comes early, so that a server's cache of prompts does not flatter its speed."""
-    mark, now, rules = uuid.uuid4().hex[:12], fleet.clock.now(), fleet.settings.wakeup
-    closes = now + timedelta(days=2)
-    cards = [prompt.Card(q, q, "Resolves YES if so.", q, closes, 0.5) for q in QUESTIONS]
-    first, *rest = prompt.messages(prompt.Brief("Chance", "Give the odds.", now, "", cards), rules)
-    messages = [first | {"content": f"Trial {mark}.\n{first['content']}"}, *rest]
-    once = model.model_copy(update={"attempts": 1})
-    return Request(f"doctor/{mark}", "trial", once, messages, answer_schema(QUESTIONS, rules))
-
-
 def _at_most(fleet: Fleet, model: ModelSettings) -> float:
     if model.is_local:
         return 0.0
-    request = _request(fleet, model)
+    request = trial_request(fleet.router, model)
     sent = prices.message_tokens([*request.messages, dict(request.schema or {})])
     return prices.budget_price(model, fleet.settings).of(sent, model.output_limit)
 
@@ -113,10 +91,10 @@ def _trial(fleet: Fleet, model: ModelSettings) -> str:
             raise Skipped("it is paused")
     if model.is_local:
         with _local:
-            _ask(fleet, model)  # loads it into memory
-            call = _ask(fleet, model)
+            trial_call(fleet.router, model)  # loads it into memory
+            call = trial_call(fleet.router, model)
     else:
-        call = _ask(fleet, model)
+        call = trial_call(fleet.router, model)
     if call.status == "invalid":
         raise ModelRankError(f"its reply cannot be used: {call.error}")
     answered = f"answered in {call.latency_seconds:.1f} s"
@@ -127,21 +105,9 @@ def _trial(fleet: Fleet, model: ModelSettings) -> str:
     return f"{answered} for ${call.cost_usd:.2g} ({call.cost_source})"
 
 
-def _ask(fleet: Fleet, model: ModelSettings) -> Call:
-    request, rules = _request(fleet, model), fleet.settings.wakeup
-    answer = fleet.router.call(request, lambda text: read_views(text, QUESTIONS, rules))
-    if answer.status == "error":
-        raise ModelRankError(answer.error)
-    with fleet.ledger.read() as session:
-        stored = select(Call).where(Call.key == request.key).order_by(col(Call.id).desc())
-        return session.exec(stored.limit(1)).one()
-
-
 def _speed(model: ModelSettings, call: Call) -> str:
-    """Tokens read and written alike, as the cost of electricity counts them."""
-    if not (call.input_tokens and call.latency_seconds):
+    if (speed := throughput(call)) is None:
         raise Advice("its server counts no tokens, so neither speed nor cost can be known")
-    speed = float(f"{(call.input_tokens + (call.output_tokens or 0)) / call.latency_seconds:.3g}")
     if model.tokens_per_second is None:
         raise Advice(f"it answered. Add to its settings: tokens_per_second = {speed}")
     return f"at {speed:g} tokens a second; the settings say {model.tokens_per_second:g}"

@@ -11,7 +11,7 @@ import typer
 
 from modelrank.cli.board import print_board
 from modelrank.cli.replay import play
-from modelrank.cli.shared import home_of, show, tell
+from modelrank.cli.shared import command_for, home_of, show, tell
 
 if TYPE_CHECKING:
     from modelrank.fleet.replay.run import Progress
@@ -67,7 +67,7 @@ def demo(
             play(session, target, session.estimate().calls, _FirstBet())
         print_board(ledger, session.fleet.settings)
         show(f"\n{CAVEAT}")
-        tell(f"To come back to it: modelrank --home {target.path} serve")
+        tell(f"To come back to it: {command_for(target)} serve")
         if sys.stdin.isatty():
             tell(f"Every bet, prompt and reply is at {url}. Press Ctrl-C to stop.")
             with suppress(KeyboardInterrupt):

@@ -3,7 +3,10 @@
 import json
 import re
 import shlex
+import sys
 from collections.abc import Iterable
+from pathlib import Path
+from shutil import which
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,10 +45,14 @@ def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
     with ledger.read() as session:
         if meta.get(session, "kind") or not home.demo.ledger_file.exists():
             return None
-    return (
-        "This home's ledger is empty. The demo keeps its own:\n"
-        f"  modelrank --home {shlex.quote(str(home.demo.path))} {command}"
-    )
+    advice = "This home's ledger is empty. The demo keeps its own:"
+    return f"{advice}\n  {command_for(home.demo)} {command}"
+
+
+def command_for(home: "Home") -> str:
+    """What to type for this home. After `make demo`, the program is not on the PATH."""
+    program = sys.argv[0] if Path(sys.argv[0]).name == "modelrank" else "modelrank"
+    return shlex.join(["modelrank" if which("modelrank") else program, "--home", str(home.path)])
 
 
 def console(*, stderr: bool = False) -> Console:

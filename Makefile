@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo test lint wheel-check
+.PHONY: install demo test lint wheel-check benchmarks
 
 install: .venv/installed
 
@@ -18,6 +18,9 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: .venv/dev-installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 wheel-check: .venv/dev-installed
 	bash .ci/wheel

@@ -82,10 +82,11 @@ def main() -> None:
     fetching, _ = measure(fetch, large, given.repeats)
     seconds, memory = measure(refresh, large, given.repeats)
     fewer, _ = measure(refresh, tenth, given.repeats)
-    board, litellm = (
+    board, usage, litellm = (
         min(command_seconds(*command) for _ in range(given.repeats))
         for command in (
             ("-m", "modelrank", "--home", str(small), "board"),
+            ("-m", "modelrank", "--help"),
             ("-c", "import litellm"),
         )
     )
@@ -94,6 +95,7 @@ def main() -> None:
         ("peak memory in GB", memory, 1.5),
         (f"refresh {seconds:.1f} s ÷ that of a tenth {fewer:.2f} s", seconds / fewer, 12),
         (f"board {board:.2f} s ÷ import litellm {litellm:.2f} s", board / litellm, 1 / 3),
+        (f"--help {usage:.2f} s ÷ import litellm {litellm:.2f} s", usage / litellm, 1 / 3),
     ]
     for what, value, most in results:
         print(f"{what}: {value:.2f} (at most {most:.3g})")

@@ -47,15 +47,18 @@ def measure(user, strategies, number, seconds, delay=MODEL_SECONDS):
         rig.check()
     rate = wakeups / elapsed
     each = cpu / wakeups * 1000
-    return f"{rate:5.1f} a second, {rate / ideal:.0%} of the ideal, {each:.0f} ms of CPU each"
+    return rate / ideal, f"{rate:4.1f} a second, {rate / ideal:.0%} of ideal, {each:.0f} ms of CPU"
 
 
-def main(seconds=60, case=None):
+def main(seconds=30, case=None):
+    missed = False
     for database, strategies, workers in CASES if case is None else [CASES[case]]:
         with scratch_home(database) as user:
-            figures = measure(user, strategies, workers, seconds)
+            share, figures = measure(user, strategies, workers, seconds)
         print(f"{database:10} {strategies:4} strategies, {workers} x 32: {figures}", flush=True)
+        missed |= workers == 1 and share < 0.9
+    return missed
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,11 +1,13 @@
 """Asking the panel about events, and locking what each model says."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from threading import Event as Flag
+from threading import Thread
 
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, col, select
 
 from modelrank.arena import events
@@ -27,6 +29,9 @@ from modelrank.router.router import Request, Router
 EVENTS_PER_MODEL = 4
 TRIES = 3
 BETWEEN_TRIES = timedelta(minutes=15)
+# A hold is renewed for as long as its process lives, so only a dead one's runs out.
+HOLD = timedelta(minutes=3)
+RENEW_SECONDS = 20.0
 LATE = "no answer had come when the event's time did"
 
 
@@ -74,6 +79,7 @@ def predict(
                     work.tasks[key] = event, model_id, Request(key, "arena", model, ())
     requests = [request for *_, request in work.tasks.values()]
     outcomes = ask_panel(router.settings, requests, work.do, per_model=EVENTS_PER_MODEL)
+    Thread(target=work.renew_holds, daemon=True).start()
     try:
         with closing(outcomes):
             yield from (outcome.result for outcome in outcomes if outcome.result)
@@ -139,7 +145,7 @@ class _Work:
             entry = session.get(ArenaEntry, (event.id, model_id))
             entry = entry or ArenaEntry(event=event.id, model_id=model_id)
             if entry.held_until and entry.held_until > now:
-                return f"another process is asking it, until {iso(entry.held_until)} at most"
+                return f"another process holds it; try again after {iso(entry.held_until)}"
             session.add(entry)
             entry.tried_at, entry.held_until = now, None
             record = pool.register(session, model)
@@ -151,7 +157,7 @@ class _Work:
             ):
                 entry.error = entry.error if entry.failures else absence
                 return absence
-            entry.held_until = now + _patience(model)
+            entry.held_until = now + HOLD
             research.keys = list(entry.keys)
             research.searches = [
                 s for s in entry.searches if s["key"].startswith(f"{research.key}/")
@@ -167,7 +173,7 @@ class _Work:
             if entry is not None:
                 _keep(entry, research)
                 if not self.stopped.is_set():
-                    entry.held_until = now + _patience(research.model)
+                    entry.held_until = now + HOLD
         if entry is None or self.stopped.is_set() or event.cancelled or event.time <= now:
             raise Overtaken
 
@@ -200,19 +206,23 @@ class _Work:
             events.seal_arena(self.router.ledger)
         return Report(event.id, name, status, locked, error)
 
+    def renew_holds(self) -> None:
+        while not self.stopped.wait(RENEW_SECONDS):
+            with suppress(DBAPIError):  # the next turn may find the database back
+                self._hold_until(self.router.clock.now() + HOLD)
+
     def stop(self) -> None:
         """Let go of what an interruption left unfinished, so that it can be resumed at once."""
         self.stopped.set()
+        self._hold_until(None)
+
+    def _hold_until(self, time: datetime | None) -> None:
         if self.held:
             with self.router.ledger.write() as session:
+                events.begin(session)
                 for place in list(self.held):
-                    if entry := session.get(ArenaEntry, place):
-                        entry.held_until = None
-
-
-def _patience(model: ModelSettings) -> timedelta:
-    """The longest that one step can take."""
-    return timedelta(seconds=model.attempts * (model.timeout_seconds + 30) + 60)
+                    if (entry := session.get(ArenaEntry, place)) and entry.held_until:
+                        entry.held_until = time
 
 
 def _keep(entry: ArenaEntry, research: Research) -> None:

@@ -2,10 +2,12 @@ import json
 from threading import Barrier
 
 import pytest
+import tenacity
 from sqlalchemy import text
 
 from modelrank.arena import predicting
 from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.arena import ArenaEntry
 from modelrank.router.budget import spent
 from tests.support.arena import FOMC, add_meeting, answer, board, entries, searching
 from tests.support.models import failure
@@ -163,6 +165,39 @@ def test_a_model_that_one_process_is_asking_is_left_to_it(arena, model):
     add_meeting(arena.configure(model.entry()).user)
     assert [report.status for report in predicting.tick(arena.router)] == ["ok"]
     assert "another process" in others[0].reason and len(arena.rows(Call)) == 1
+
+
+def test_a_slow_call_keeps_its_hold(arena, model, monkeypatch):
+    monkeypatch.setattr(predicting, "RENEW_SECONDS", 0.05)
+    others = []
+
+    def behave(_):
+        arena.pass_time(minutes=10)
+        for attempt in tenacity.Retrying(
+            stop=tenacity.stop_after_delay(60), wait=tenacity.wait_fixed(0.05)
+        ):
+            with attempt:
+                assert arena.rows(ArenaEntry)[0].held_until > arena.clock.now()
+        others.append(predicting.tick(arena.router))
+        return answer()
+
+    model.behaviour = behave
+    add_meeting(arena.configure(model.entry(attempts=1)).user)
+    assert [report.status for report in predicting.tick(arena.router)] == ["ok"]
+    assert (others, len(model.bodies)) == ([[]], 1)
+
+
+def test_work_that_a_crash_cut_off_resumes_in_minutes(arena, model, monkeypatch):
+    model.behaviour = lambda _: answer()
+    add_meeting(arena.configure(model.entry()).user)
+    with monkeypatch.context() as crash:
+        crash.setattr(predicting._Work, "_finish", lambda *_: None)
+        crash.setattr(predicting._Work, "stop", lambda work: work.stopped.set())
+        predicting.tick(arena.router)
+    assert predicting.tick(arena.router) == []
+    arena.pass_time(minutes=3)
+    assert [report.status for report in predicting.tick(arena.router)] == ["ok"]
+    assert len(model.bodies) == 1
 
 
 def test_nothing_is_asked_before_the_lead_or_during_a_pause(arena, model):

@@ -36,13 +36,17 @@ class Crypto(Feed):
         """`exchange` stands in for the configured one, whose `url` serves only its own API."""
         super().__init__()
         service = settings.sources.crypto
+        self._chosen = "exchange" in service.model_fields_set
         if exchange not in (None, service.exchange):
             url = service.url if IN_THE_US.get(service.exchange) == exchange else None
             service = service.model_copy(update={"exchange": exchange, "url": url})
-        self.exchange, self.quote = service.exchange, service.quote
+        self.quote = service.quote
         self._url = address_of(service, "", offline=settings.offline)
-        self._ccxt = _ccxt_exchange(self.exchange, throttled=not self._url)
+        self._use(service.exchange)
         self._http = self.enter_context(Client(timeout_seconds=service.timeout_seconds))
+
+    def _use(self, exchange: str) -> None:
+        self.exchange, self._ccxt = exchange, _ccxt_exchange(exchange, throttled=not self._url)
         # ccxt builds requests and reads replies; our client carries them, within its limits.
         self._ccxt.fetch = self._fetch
 
@@ -69,6 +73,18 @@ class Crypto(Feed):
             found.update({c.time: c for c in page if c.time + step <= until})
             start = max(c.time for c in page) + step if page else start + size * step
         return [found[time] for time in sorted(found)]
+
+    def reachable_candles(
+        self, instrument: str, timeframe: str, since: datetime, until: datetime
+    ) -> list[Candle]:
+        """Where the default exchange is blocked, `exchange` changes. A chosen one never does."""
+        try:
+            return self.candles(instrument, timeframe, since, until)
+        except SourceError as error:
+            if error.status != 451 or self._chosen or self.exchange not in IN_THE_US:
+                raise
+        self._use(IN_THE_US[self.exchange])
+        return self.candles(instrument, timeframe, since, until)
 
     def _page(self, instrument: str, timeframe: str, start: datetime, size: int) -> list[Candle]:
         import ccxt

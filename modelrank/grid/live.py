@@ -10,7 +10,7 @@ from modelrank.config.logs import log
 from modelrank.grid import epochs, snapshots, store
 from modelrank.grid.asking import ask_slot, cells_due, costs_of, forecasts_at, grid_panel
 from modelrank.grid.cells import DAY, HORIZONS, HOUR, moment, stamp
-from modelrank.grid.market_data import fetch_candles, recent_prices
+from modelrank.grid.market_data import exchange_in_use, fetch_candles, recent_prices
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Health
@@ -31,13 +31,14 @@ def tick(router: Router) -> None:
     # Waiting, and not leaving it to the next minute, serves a `run --once` started on the hour.
     time.sleep(max(0, hour + CLOSING_SECONDS - now))
     closes = hour + rules.start_within_minutes * 60
-    source = f"{settings.sources.crypto.exchange} {settings.sources.crypto.quote}"
-    with router.ledger.write() as session:
-        in_force = epochs.rules_in_force(settings, rules.instruments, source)
-        epochs.note_rules(session, in_force, router.clock.now())
+    with router.ledger.read() as session:
         behind = _behind(session, router, hour, _now(router.clock) <= closes)
     if behind:
         fetch_candles(router.ledger, settings, router.clock, behind, hour)
+    with router.ledger.write() as session:
+        source = f"{exchange_in_use(session, settings)} {settings.sources.crypto.quote}"
+        in_force = epochs.rules_in_force(settings, rules.instruments, source)
+        epochs.note_rules(session, in_force, router.clock.now())
     if _now(router.clock) <= closes:
         _ask(router, hour)
     with router.ledger.write() as session:

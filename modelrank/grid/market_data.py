@@ -13,13 +13,21 @@ from modelrank.grid import cells, store
 from modelrank.grid.candle_files import name_gaps
 from modelrank.grid.candles import HIGH, LOW, Prices, Series
 from modelrank.grid.cells import DAY, HOUR, moment, stamp
-from modelrank.ledger import health
+from modelrank.ledger import health, meta
 from modelrank.ledger.database import Ledger
 
 # Every chart is made from one of these, since exchanges differ on when a week or a month begins.
 FETCHED = {"1h": "4h", "1d": "1M"}
 # A gap is asked for again while a call that spans it could still be open, and a while longer.
 GAPS_RETRIED = 40 * DAY
+STAND_IN = "grid_exchange"
+
+
+def exchange_in_use(session: Session, settings: Settings) -> str:
+    """One that stood in for the default stays, so that prices do not hop between the two."""
+    source = settings.sources.crypto
+    chosen = "exchange" in source.model_fields_set
+    return source.exchange if chosen else meta.get(session, STAND_IN) or source.exchange
 
 
 def recent_prices(session: Session, settings: Settings, instrument: str, hour: int) -> Prices:
@@ -38,7 +46,9 @@ def fetch_candles(
     ledger: Ledger, settings: Settings, clock: Clock, instruments: list[str], hour: int
 ) -> None:
     """Up to `hour`. How each instrument fared goes to `status`; one that fails stops no other."""
-    with Crypto(settings) as exchange:
+    with ledger.read() as session:
+        usual = exchange_in_use(session, settings)
+    with Crypto(settings, usual) as exchange:
         for name in instruments:
             try:
                 faults = [
@@ -47,6 +57,8 @@ def fetch_candles(
             except SourceError as error:
                 faults = [str(error)]
             with ledger.write() as session:
+                if exchange.exchange != usual:
+                    meta.put(session, STAND_IN, exchange.exchange)
                 _report(session, name, faults, hour, clock)
 
 
@@ -57,7 +69,7 @@ def _fetch(
         stored = store.load_series(session, name, timeframe)
     since = int(stored.end[-1]) if len(stored) else _reach(settings, timeframe, hour)
     since = min([since, *(start for start, _ in stored.gaps() if start > hour - GAPS_RETRIED)])
-    found = exchange.candles(name, timeframe, moment(since), moment(hour))
+    found = exchange.reachable_candles(name, timeframe, moment(since), moment(hour))
     rows = [(c.time.timestamp(), c.open, c.high, c.low, c.close, c.volume) for c in found]
     series = Series.of(timeframe, rows)
     faulty = {

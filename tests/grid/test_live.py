@@ -240,6 +240,16 @@ def test_doctor_tries_the_exchange_and_weighs_the_cost(live):
         candles.run()
 
 
+def test_a_blocked_default_exchange_gives_way_and_the_epoch_says_so(live):
+    refusals = [Response({}, 451)]
+    live.server.handle = lambda request: refusals.pop() if refusals else live.exchange(request)
+    live.tick(1)
+    live.tick(2)
+    assert live.statuses() == {"ok": 4}
+    assert [epoch.rules["source"] for epoch in live.read(load_record).epochs] == ["binanceus USDT"]
+    assert job.checks(live.world.fleet)[1].run() == "binanceus has recent candles for BTC"
+
+
 def test_a_run_that_starts_on_the_hour_asks_that_slot(live):
     live.tick(1, minutes=0.07)
     assert live.statuses() == {"ok": 2}

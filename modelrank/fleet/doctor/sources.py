@@ -75,7 +75,7 @@ def _fda(fleet: Fleet) -> str:
 def _crypto(fleet: Fleet) -> str:
     now = fleet.clock.now()
     with Crypto(fleet.settings) as exchange:
-        candles = exchange.candles("BTC", "1h", now - timedelta(hours=6), now)
+        candles = exchange.reachable_candles("BTC", "1h", now - timedelta(hours=6), now)
     if not candles:
         raise SourceError(f"{exchange.exchange} has no BTC candle for the last six hours")
     return f"{len(candles)} hourly BTC candles from {exchange.exchange}"

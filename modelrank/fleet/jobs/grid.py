@@ -60,10 +60,14 @@ def _failing(error: Exception) -> Callable[[], str]:
 
 def _try_candles(fleet: Fleet) -> str:
     from modelrank.feeds.crypto import Crypto
+    from modelrank.grid.market_data import exchange_in_use
 
     now, names = fleet.clock.now(), fleet.settings.grid.instruments
-    with Crypto(fleet.settings) as exchange:
-        silent = [x for x in names if not exchange.candles(x, "1h", now - timedelta(hours=4), now)]
+    since = now - timedelta(hours=4)
+    with fleet.ledger.read() as session:
+        name = exchange_in_use(session, fleet.settings)
+    with Crypto(fleet.settings, name) as exchange:
+        silent = [x for x in names if not exchange.reachable_candles(x, "1h", since, now)]
         if silent:
             raise Advice(f"{exchange.exchange} has no recent candles for {', '.join(silent)}.")
         return f"{exchange.exchange} has recent candles for {', '.join(names)}"

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from dateutil.relativedelta import SU, relativedelta
 
-from modelrank.feeds.crypto import IN_THE_US, Candle, Crypto
+from modelrank.feeds.crypto import Crypto
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
@@ -37,7 +37,8 @@ class CoinCloses(Kind):
     def draft(self, subject: str) -> Iterator[Draft]:
         sunday = self.earliest_close.date() + relativedelta(days=1, weekday=SU)
         pair = self.feed.symbol(subject)
-        candles, exchange = self._history(pair), self.feed.exchange
+        candles = self.feed.reachable_candles(pair, "1d", self.now - HISTORY, self.now)
+        exchange = self.feed.exchange
         if not candles or candles[-1].time < self.now - 2 * DAY:
             raise Skip("no recent candle")
         last = candles[-1]
@@ -68,17 +69,6 @@ class CoinCloses(Kind):
             raise SourceError("the candle closes outside its own range")
         evidence = {"exchange": exchange, "candle": found[0].model_dump(mode="json")}
         return Finding(found[0].close, evidence, opened + DAY)
-
-    def _history(self, pair: str) -> list[Candle]:
-        """The default exchange gives way where it is blocked. One that the user chose does not."""
-        try:
-            return self.feed.candles(pair, "1d", self.now - HISTORY, self.now)
-        except SourceError as error:
-            chosen = "exchange" in self.settings.sources.crypto.model_fields_set
-            if error.status != 451 or chosen or self.feed.exchange not in IN_THE_US:
-                raise
-        self.feed = self.enter_context(Crypto(self.settings, IN_THE_US[self.feed.exchange]))
-        return self._history(pair)
 
 
 def _named(pair: str) -> str:

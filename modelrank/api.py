@@ -1,12 +1,10 @@
 """The Python API for notebooks. Import these names from `modelrank`, not from here."""
 
 import json
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
-
-from filelock import FileLock, Timeout
 
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
@@ -76,6 +74,7 @@ def replay(
     without it, the error states the likely cost.
     """
     from modelrank.fleet.replay.inputs import read_inputs
+    from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.fleet.replay.run import Replay
 
     tape, settings, mandates = read_inputs(_home(home), Path(path).expanduser(), seed)
@@ -88,17 +87,10 @@ def replay(
                 f"This replay makes about {likely.calls:,} model calls, for {cost}. "
                 "Pass spend=True to go ahead."
             )
-        with _only_replay_in(target), closing(session.run()) as steps:
+        with only_replay_in(target.path), closing(session.run()) as steps:
             for _ in steps:
                 pass
     return Ledger(database.Ledger(target.ledger_url), settings)
-
-
-def _only_replay_in(home: Home) -> AbstractContextManager[object]:
-    try:
-        return FileLock(home.path / "replay.lock").acquire(timeout=0)
-    except Timeout:
-        raise ModelRankError(f"Another replay is running in {home.path}.") from None
 
 
 def _home(folder: Folder | None) -> Home:

@@ -46,19 +46,13 @@ def _reading(
         yield session, of_type(results, kind)
 
 
-def _show_json(value: object) -> None:
-    from pydantic_core import to_jsonable_python
-
-    show_json(to_jsonable_python(value))
-
-
 @views.command()
 def board(context: typer.Context, kind: OfType = None, as_json: AsJson = False) -> None:
     """The ranking, with head-to-head leads, confidence and herding."""
     from modelrank.arena.board import board as work_out
 
     with _reading(context, kind=kind) as (_, results):
-        (_show_json if as_json else tables.print_board)(work_out(results))
+        (show_json if as_json else tables.print_board)(work_out(results))
 
 
 @views.command()
@@ -66,7 +60,7 @@ def events(context: typer.Context, kind: OfType = None, as_json: AsJson = False)
     """Every event, and the actuals that it still lacks."""
     with _reading(context, kind=kind) as (_, results):
         if as_json:
-            _show_json({"events": results})
+            show_json({"events": results})
         else:
             tables.print_events(results)
 
@@ -83,13 +77,13 @@ def show_event(
 
     with _reading(context, event) as (session, [result]):
         if model is None:
-            return (_show_json if as_json else tables.print_result)(result)
+            return (show_json if as_json else tables.print_result)(result)
         locked = {entry.model: entry for entry in result.predictions if entry.id}
         if model not in locked:
             have = ", ".join(locked) or "none"
             raise ModelRankError(f'"{model}" has no locked prediction. Those that have: {have}.')
         found = transcript(session, result, locked[model], public=False)
-        return (_show_json if as_json else tables.print_transcript)(found)
+        return (show_json if as_json else tables.print_transcript)(found)
 
 
 @views.command()

@@ -25,14 +25,12 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
-    from pydantic_core import to_jsonable_python
-
     from modelrank.fleet.explain import read_story
 
     with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
         story = read_story(session, wakeup)
     if as_json:
-        show_json(to_jsonable_python(story))
+        show_json(story)
         return
     row = story.wakeup
     show(f"Wakeup {row.id} of {row.strategy} at {row.time:%Y-%m-%dT%H:%M:%SZ}: {row.status}")

@@ -37,8 +37,6 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score recorded calls. No model is asked and nothing is stored."""
-    from dataclasses import asdict
-
     from modelrank.grid.scoring import flat, score_files
 
     rules = home_of(context).settings().grid.scoring
@@ -48,7 +46,7 @@ def score(
     banks = {row.model: rules.bank + row.profit for row in scores.models}
     if as_json:
         models = [flat(row) | {"bank": banks[row.model]} for row in scores.models]
-        show_json({"models": models, "references": asdict(scores.references)})
+        show_json({"models": models, "references": scores.references})
     else:
         tables.print_standings(scores.models, scores.references, banks)
 
@@ -114,16 +112,14 @@ def _announce(session: "Replay", settings: "Settings") -> float:
 
 
 def _play(session: "Replay", folder: Path) -> None:
-    from filelock import FileLock, Timeout
-
-    from modelrank.config.errors import ModelRankError, TryLater
+    from modelrank.config.errors import TryLater
+    from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.grid.asking import Tally
     from modelrank.grid.cells import stamp
 
-    folder.mkdir(parents=True, exist_ok=True)
     total, last_line, line = Tally(), time.monotonic(), "Nothing was left to ask."
     try:
-        with FileLock(folder / "replay.lock", timeout=0):
+        with only_replay_in(folder):
             for slot, tally in session.run():
                 for name, counts in vars(tally).items():
                     getattr(total, name).update(counts)
@@ -134,8 +130,6 @@ def _play(session: "Replay", folder: Path) -> None:
                     tell(line)
             tell(line)
             tell(f"Daily snapshots taken: {len(list(session.snapshots())):,}.")
-    except Timeout:
-        raise ModelRankError(f"Another replay is running in {folder}.") from None
     except TryLater as reason:
         raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
     for label, reasons in (("not scored", total.errors), ("not asked", total.skipped)):

@@ -55,12 +55,6 @@ def _record(context: typer.Context, session: "Session", at: str | None = None) -
     return record if time is None else record.at(time)
 
 
-def _as_json(value: object) -> None:
-    from pydantic_core import to_jsonable_python
-
-    show_json(to_jsonable_python(value))
-
-
 def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -> None:
     @views.command(name, help=summary)
     def command(
@@ -77,7 +71,7 @@ def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -
         with _session(context) as session:
             found = report(_record(context, session, at), View(instrument, days, epoch))
         if as_json:
-            _as_json(found)
+            show_json(found)
         else:
             tables.print_heading(found)
             draw(found)
@@ -103,7 +97,7 @@ def calibration(
 
     with _session(context) as session:
         found = calibration_report(_record(context, session), View(instrument, days, epoch))
-    (_as_json if as_json else tables.print_calibration)(found)
+    (show_json if as_json else tables.print_calibration)(found)
 
 
 @views.command()
@@ -125,7 +119,7 @@ def question(
         number = latest_question(session, record, instrument, cell_named(cell), time or record.now)
         members = pool.members(session, home_of(context).settings().models)
         found = question_record(session, record, members, number, public=False)
-    (_as_json if as_json else tables.print_question)(found)
+    (show_json if as_json else tables.print_question)(found)
 
 
 @views.command()
@@ -136,7 +130,7 @@ def epochs(context: typer.Context, as_json: AsJson = False) -> None:
     with _session(context) as session:
         found = all_epochs(session)
     if as_json:
-        _as_json({"epochs": found})
+        show_json({"epochs": found})
     else:
         rows = ((e.number, f"{e.start:%Y-%m-%d %H:%M}", e.reason) for e in found)
         show_table(("Epoch", "Start", "Change"), rows, left=3)
@@ -154,7 +148,7 @@ def snapshot(
 
     with _session(context) as session:
         found = snapshots.read(session, moment(seconds(day, "DAY") or 0).date())
-    (_as_json if as_json else tables.print_all)(found)
+    (show_json if as_json else tables.print_all)(found)
 
 
 @views.command()

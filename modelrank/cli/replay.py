@@ -93,14 +93,13 @@ def play(
     session: "Replay", home: "Home", wakeups: int, watch: Callable[["Progress"], None] | None = None
 ) -> None:
     """Run to the end, showing progress against the likely number of `wakeups`."""
-    from filelock import FileLock, Timeout
     from rich import progress as bars
 
-    from modelrank.config.errors import ModelRankError, TryLater
+    from modelrank.config.errors import TryLater
+    from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
 
-    home.path.mkdir(parents=True, exist_ok=True)
     screen, tally, errors = console(stderr=True), Counter[str](), Counter[str]()
     columns = bars.BarColumn(20), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
     bar = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
@@ -110,7 +109,7 @@ def play(
         "Nothing to do",
     )
     try:
-        with FileLock(home.path / "replay.lock", timeout=0), bar, closing(session.run()) as steps:
+        with only_replay_in(home.path), bar, closing(session.run()) as steps:
             for step in steps:
                 line = _count(step, tally, errors)
                 bar.update(task, completed=min(tally["wakeups"], wakeups - 1), description=line)
@@ -119,8 +118,6 @@ def play(
                 if not screen.is_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
                     last_line = time.monotonic()
                     tell(line)
-    except Timeout:
-        raise ModelRankError(f"Another replay is running in {home.path}.") from None
     except TryLater as reason:
         raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
     fleet = session.fleet

@@ -79,7 +79,14 @@ def tell(text: object = "") -> None:
 
 
 def show_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, allow_nan=False))
+    typer.echo(json.dumps(value, indent=2, allow_nan=False, default=_plain))
+
+
+def _plain(value: object) -> object:
+    """Dataclasses and times."""
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value)
 
 
 def show_table(headings: Iterable[str], rows: Iterable[Iterable[object]], left: int = 1) -> None:

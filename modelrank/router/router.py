@@ -133,7 +133,6 @@ class Router:
     def _attempt(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         # Not between reserving and sending, where its seconds would pass for the model's.
         provider.load_litellm()
-        provider.load_litellm()  # or the first call's latency would include the import
         model = request.model
         price = prices.budget_price(model, self.settings)
         sent = prices.message_tokens(request.messages)

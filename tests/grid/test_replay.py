@@ -5,6 +5,7 @@ import io
 
 import pytest
 
+from modelrank.fleet.replay.lock import only_replay_in
 from modelrank.grid.cells import CELLS
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
@@ -97,6 +98,12 @@ def test_a_replay_never_enters_a_live_ledger(replay, user, model, tmp_path):
     assert (
         user.run("grid", "board", "--json", "--home", tmp_path / "r").json["rules"]["bank"] == 500
     )
+
+
+def test_a_folder_takes_one_replay_at_a_time(replay, user, model):
+    with only_replay_in(user.path):
+        assert "Another replay is running" in replay("--slots", "1").err
+    assert not model.bodies
 
 
 def test_other_candles_are_not_mixed_into_a_replay(replay, user):

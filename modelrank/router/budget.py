@@ -114,9 +114,9 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
         if earlier.status == call.status or call.status == "error":
             return
         # The call was booked as lost, and here is its reply after all.
-        late = {"request_id": call.request_id + LATE}
-        more = {"charged_usd": max(0.0, call.charged_usd - earlier.charged_usd)}
-        call, released = Call(**call.model_dump() | late | more), 0.0
+        call = Call(**call.model_dump())  # a copy, since the transaction may be tried again
+        call.request_id, released = call.request_id + LATE, 0.0
+        call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
     append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
         row.usd += call.charged_usd - released

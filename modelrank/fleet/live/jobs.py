@@ -1,5 +1,7 @@
 """Running one job, and recording how it fared."""
 
+import ctypes
+import sys
 import time
 from datetime import timedelta
 
@@ -27,12 +29,19 @@ def run_job(lineup: Lineup, name: str) -> None:
             failure = error
             log.warning(f"The job failed: {_describe(error)}")
             log.debug("traceback", exc_info=True)
+    _return_memory()
     now = fleet.clock.now()
     detail = {"schedule": job.schedule, "seconds": round(time.monotonic() - started, 3)}
     with fleet.ledger.write() as session:
         health.report(session, "job", name, now, error=_describe(failure), detail=detail)
         if isinstance(failure, TryLater):
             timetable.bring_forward(session, f"job/{name}", now + TRY_LATER)
+
+
+def _return_memory() -> None:
+    """glibc keeps what each thread has freed, so each would hold its largest job's worth."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _describe(error: Exception | None) -> str | None:

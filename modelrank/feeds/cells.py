@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -64,7 +63,7 @@ def time(text: str, *, day_first: bool | None = None) -> datetime:
         raise ValueError(
             f'"{text}" could have the day or the month first. Write it as YYYY-MM-DD.'
         ) from None
-    except (ValueError, OverflowError, Warning):
+    except (ValueError, OverflowError):
         raise ValueError(
             f'"{text:.40}" is not a date or time. Write it like 2026-03-31T14:00:00Z.'
         ) from None
@@ -98,16 +97,21 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
         day_first = _own_order(date)
         if day_first is None and int(date[1]) != int(date[3]):
             raise _Ambiguous
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # an unknown zone such as "CST" must not pass as UTC
-        # The parser fills gaps from `default`, so two defaults expose an incomplete date.
-        first, second = (
-            parser.parse(text, default=default, dayfirst=bool(date and day_first))
-            for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
-        )
+    # The parser fills gaps from `default`, so two defaults expose an incomplete date.
+    first, second = (
+        parser.parse(text, default=default, dayfirst=bool(date and day_first), tzinfos=_zone)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+    )
     if first != second:
         raise ValueError(text)
     return first
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    """A name such as "CST" is refused: it must pass neither as UTC nor as the host's zone."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset or 0
 
 
 def defuse(text: str) -> str:

@@ -89,6 +89,8 @@ class Readings:
 
     def _catch_up(self, visit: "Visit", view: View) -> None:
         try:
+            if (own := self._own.get(view)) and own.mark == visit.mark:
+                return  # another scan ended while this visit was being served
             with visit.site.ledger.read() as session:
                 self._own[view] = _take(session, visit.settings, visit.now, view)
         except Exception as error:

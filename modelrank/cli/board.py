@@ -159,7 +159,7 @@ def _name(s: "Standing") -> str:
 def _mana(value: float | None) -> str:
     size = abs(value or 0)
     for scale, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if value and size >= 10 * scale:
+        if value and size >= max(0.99995 * scale, 10_000):
             return f"{value / scale:,.1f}{suffix}"
     return figure(value, "z.1f" if 0 < size < 10 else ",.0f")
 

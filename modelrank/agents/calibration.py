@@ -11,6 +11,8 @@ from modelrank.config.trading import Calibration
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.tables import Forecast, Market, Resolution
 
+_RESOLUTIONS = select(func.count()).select_from(Resolution)
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -52,7 +54,7 @@ class Calibrator:
     def curve(self, session: Session, strategy: str, model_id: int | None) -> Curve:
         if model_id is None or not self._rules.enabled:
             return Curve()
-        version = session.exec(select(func.count()).select_from(Resolution)).one()
+        version = session.exec(_RESOLUTIONS).one()
         seen, curve = self._curves.get((strategy, model_id), (0, Curve()))
         if seen != version:
             curve = fit(_history(session, strategy, model_id), self._rules)

@@ -100,7 +100,7 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
     # The parser fills gaps from `default`, so two defaults expose an incomplete date.
     first, second = (
         parser.parse(text, default=default, dayfirst=bool(date and day_first), tzinfos=_zone)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
     )
     if first != second:
         raise ValueError(text)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from modelrank.config.models import ModelSettings
@@ -12,6 +13,9 @@ from modelrank.ledger.tables import Model
 
 RECORDED = "recorded"
 """The model id of a tape's recorded forecasters."""
+_NAMED = select(Model).where(
+    Model.name == bindparam("name"), Model.litellm_id == bindparam("model")
+)
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,11 @@ class Member:
 
 def register(session: Session, model: ModelSettings) -> Model:
     """The row of a name and model id, added outside the pool if it is new."""
-    query = select(Model).where(Model.name == model.name, Model.litellm_id == model.model)
-    row = session.exec(query).first()
+    named = {"name": model.name, "model": model.model}
+    row = session.exec(_NAMED, params=named).first()
     if row is None:
         lock(session, "roster")
-        row = session.exec(query).first()
+        row = session.exec(_NAMED, params=named).first()
     if row is None:
         taken = session.exec(select(Model.id).where(Model.name == model.name)).first()
         label = f"{model.name} ({model.model})" if taken else model.name

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select, update
 
 from modelrank.config.clock import iso
@@ -17,6 +18,10 @@ FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
 _NO_REPLIES = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply"
 CAPPED = "its own daily cap has no room"
+# Every wakeup runs these, and building one costs more than running it.
+_BY_NAME = select(Model).order_by(col(Model.name))
+_LOCKED = select(Model).where(Model.id == bindparam("model")).with_for_update(key_share=True)
+_FAILING = _LOCKED.where(Model.failures_in_a_row > 0)
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,7 @@ class Roll:
 
 def pool_rows(session: Session, settings: Settings) -> list[Model]:
     wanted = {(model.name, model.model) for model in settings.models}
-    rows = session.exec(select(Model).order_by(col(Model.name)))
-    return [row for row in rows if (row.name, row.litellm_id) in wanted]
+    return [row for row in session.exec(_BY_NAME) if (row.name, row.litellm_id) in wanted]
 
 
 def absence(model: Model, now: datetime) -> str | None:
@@ -84,10 +88,8 @@ def rest(session: Session, model_id: int, until: datetime | None, now: datetime)
 
 def note_wakeup(session: Session, model_id: int, error: str | None, now: datetime) -> None:
     """Count wakeups that got no reply, so that a model that is down stops being rolled."""
-    query = select(Model).where(Model.id == model_id)
-    if error is None:
-        query = query.where(Model.failures_in_a_row > 0)
-    model = session.exec(query.with_for_update(key_share=True)).first()
+    query = _FAILING if error is None else _LOCKED
+    model = session.exec(query, params={"model": model_id}).first()
     if model is None:
         return
     model.failures_in_a_row = 0 if error is None else model.failures_in_a_row + 1

@@ -102,7 +102,7 @@ def reserve(
         wanted.usd = max(wanted.usd, min(FIRST_CALL_USD, room))
     for row in rows.values():
         row.usd += wanted.usd
-    session.add(wanted)
+    append(session, Reservation, [wanted.model_dump()])
 
 
 def settle(session: Session, held: Reservation, call: Call) -> None:

@@ -61,6 +61,7 @@ def load_litellm() -> Any:
         litellm.suppress_debug_info = True
         # Its million objects live as long as we do, and each full collection would visit them all.
         gc.freeze()
+        gc.set_threshold(20_000)  # a call makes thousands of objects, nearly all freed as it ends
         return litellm
 
 

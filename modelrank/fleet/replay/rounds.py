@@ -25,6 +25,7 @@ from modelrank.router import affording, availability
 T = TypeVar("T")
 # Threads per concurrent call. The spare ones hold replies that wait for a slower, earlier one.
 THREADS_PER_CALL = 4
+_UNFINISHED = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
 
 
 class _Abandoned(Exception):
@@ -52,14 +53,29 @@ class _OrderedSteps(DirectSteps):
 
 
 def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
-    while plans := _open_round(fleet):
-        yield from _run_round(fleet, plans)
+    concurrency = fleet.settings.replay.concurrency
+    calls, stopping = Semaphore(concurrency), Event()
+    threads = ThreadPoolExecutor(concurrency * THREADS_PER_CALL)
+    try:
+        while plans := _open_round(fleet):
+            futures: list[Future[Result]] = []
+            for plan in plans:
+                previous = futures[-1] if futures else None
+                steps = _OrderedSteps(fleet.ledger, calls, stopping, previous)
+                futures.append(threads.submit(carry_on, fleet, steps, plan))
+            for future in futures:
+                if (result := future.result()).status == "waiting":
+                    raise TryLater(f"The budget is used up: {result.error}")
+                yield result
+    finally:
+        # Calls in flight are being paid for, so let their replies reach the ledger.
+        stopping.set()
+        threads.shutdown(cancel_futures=True)
 
 
 def _open_round(fleet: Fleet) -> list[Plan]:
     with fleet.ledger.write() as session:
-        unfinished = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
-        if plans := _open_each(session, fleet, set(session.exec(unfinished))):
+        if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
             return plans
         busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
         plans = _open_each(session, fleet, busy)
@@ -80,22 +96,3 @@ def _require_a_model(session: Session, fleet: Fleet) -> None:
     reasons = [availability.absence(model, now) for model in pool if model.name not in dear]
     if all(reasons):
         raise TryLater("\n".join(["No model is answering.", *filter(None, reasons)]))
-
-
-def _run_round(fleet: Fleet, plans: list[Plan]) -> Iterator[Result]:
-    concurrency = fleet.settings.replay.concurrency
-    calls, stopping = Semaphore(concurrency), Event()
-    futures: list[Future[Result]] = []
-    threads = ThreadPoolExecutor(concurrency * THREADS_PER_CALL)
-    try:
-        for plan in plans:
-            steps = _OrderedSteps(fleet.ledger, calls, stopping, futures[-1] if futures else None)
-            futures.append(threads.submit(carry_on, fleet, steps, plan))
-        for future in futures:
-            if (result := future.result()).status == "waiting":
-                raise TryLater(f"The budget is used up: {result.error}")
-            yield result
-    finally:
-        # Calls in flight are being paid for, so let their replies reach the ledger.
-        stopping.set()
-        threads.shutdown(cancel_futures=True)

@@ -1,7 +1,8 @@
 """CPU for each question forecast: `python -m benchmarks.forecast [RIVAL_PYTHON]`.
 
 Each contender is a fresh process that calls an instant model served by this one. Its CPU time is
-taken after its imports and a warm-up, and the least of three turns counts.
+taken after its imports and a warm-up, over 1,600 questions. They take five turns one after
+another, and the median of the turns' ratios counts, since a shared machine's speed drifts.
 
 - ModelRank replays a tape in full groups of eight, trading nearly all. Counted with the calls are
   listing and matching the markets, calibration (past its threshold), sizing, trades, payouts,
@@ -14,6 +15,7 @@ taken after its imports and a warm-up, and the least of three turns counts.
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,7 +27,7 @@ from tests.support.home import ROOT, UserHome
 from tests.support.models import ModelServer, forecasting
 
 RIVAL = "forecasting-tools==0.3.5"
-GROUP, PER_DAY, DAYS, WARM_UP_DAYS, TURNS = 8, 80, 24, 4, 3
+GROUP, PER_DAY, DAYS, WARM_UP_DAYS, TURNS = 8, 80, 24, 4, 5
 QUESTIONS = PER_DAY * (DAYS - WARM_UP_DAYS)
 START = date(2026, 1, 1)
 
@@ -100,14 +102,14 @@ def main(rival=None):
         for _ in range(TURNS):
             ours = child(*me, "--replay", folder)
             bare = child(*me, "--bare", url, model.requests[-1].body.decode())
-            turns.append(
-                (ours, bare, child(rival, Path(__file__).with_name("rival.py"), url, "400"))
-            )
-    ours, bare, theirs = map(min, zip(*turns, strict=True))
+            theirs = child(rival, Path(__file__).with_name("rival.py"), url, str(QUESTIONS))
+            turns.append((ours, bare, theirs, ours / theirs, ours * GROUP / bare))
+    ours, bare, theirs, ratio, calls = map(statistics.median, zip(*turns, strict=True))
+    each = ", ".join(f"{turn[3]:.2f}" for turn in turns)
     print(f"ModelRank: {ours:.2f} ms a question. {RIVAL}: {theirs:.2f} ms.")
-    print(f"Ratio: {ours / theirs:.2f} (target: at most 0.5)")
-    print(f"A wakeup: {ours * GROUP:.1f} ms, {ours * GROUP / bare:.1f} bare calls of {bare:.1f} ms")
-    return ours / theirs > 0.5
+    print(f"Ratio: {ratio:.2f} (target: at most 0.5). By turn: {each}")
+    print(f"A wakeup: {ours * GROUP:.1f} ms, or {calls:.1f} bare calls of {bare:.1f} ms")
+    return ratio > 0.5
 
 
 if __name__ == "__main__":

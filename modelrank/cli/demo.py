@@ -1,7 +1,6 @@
 """`demo`."""
 
 import os
-import signal
 import sys
 import threading
 from contextlib import ExitStack, suppress
@@ -47,9 +46,6 @@ def demo(
     importing = threading.Thread(target=load_litellm)  # while the models download and load
     importing.start()
     with ExitStack() as open_to_the_end:
-        # So that being terminated, too, stops the Ollama that the demo started.
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        open_to_the_end.callback(signal.signal, signal.SIGTERM, before)
         with local_pool(model or (), own.offline, tell) as pool:
             importing.join()
             from modelrank.fleet.demo import run

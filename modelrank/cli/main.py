@@ -5,7 +5,9 @@ import gc
 import importlib
 import os
 import pkgutil
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -70,6 +72,9 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Searching every library's objects for garbage on the way out only delays the prompt.
     atexit.register(gc.freeze)
+    if threading.current_thread() is threading.main_thread():
+        # Like Ctrl-C: paid replies are stored, scratch files removed and our Ollama stopped.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(_home_first(sys.argv[1:] if arguments is None else arguments), prog_name="modelrank")
     except Exception as error:

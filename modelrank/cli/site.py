@@ -1,6 +1,5 @@
 """`serve` and `publish`."""
 
-import signal
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +26,6 @@ def serve(
     from modelrank.web.server import serving
 
     home = home_of(context)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serving(home, host, port) as url:
         tell(f"The site is at {url}. Press Ctrl-C to stop.")
         with ledger_of(home) as ledger:

@@ -86,7 +86,7 @@ def test_later_outcomes_change_no_earlier_prompt_or_bet(tmp_path, model):
     assert seen[0]["bets"] != seen[1]["bets"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_replay_resumes_to_the_same_ledger(tmp_path, model, how):
     model.behaviour = answer = forecasting(opinionated)
     whole = fleet_of_four(tmp_path / "whole", model)

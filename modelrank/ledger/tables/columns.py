@@ -22,7 +22,8 @@ def prose(default: str | None = "") -> Any:
 
 def document(empty: type) -> Any:
     """A JSON column that starts as `empty()`. Assign a new value: edits in place are not saved."""
-    return Field(default_factory=empty, sa_type=JSON)
+    # Pydantic reads the signature for each new row, and that of a builtin is slow to read.
+    return Field(default_factory=lambda: empty(), sa_type=JSON)
 
 
 def serial() -> Any:

@@ -97,7 +97,17 @@ class Home:
         return self.path.absolute() / "ledger.db"
 
     @property
+    def moved_file(self) -> Path:
+        """Left by `move`, since the SQLite ledger then no longer is the fleet's."""
+        return self.path / "ledger.moved"
+
+    @property
     def ledger_url(self) -> str:
+        if not self.database_url and self.moved_file.exists():
+            raise ModelRankError(
+                "This home's ledger was moved to PostgreSQL. Set MODELRANK_DATABASE_URL.\n"
+                f"To use the SQLite file as it was left, delete {self.moved_file}."
+            )
         return self.database_url or f"sqlite:///{self.ledger_file}"
 
     @property

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from sqlmodel import Session
 
+from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.fleet.status import live_workers
@@ -56,7 +57,7 @@ def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
 
 
 def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:
-    """The SQLite file stays, paused, so that a worker started on it by mistake spends nothing."""
+    """The SQLite file stays, paused and marked, so that no command takes it for the fleet's."""
     if not url.startswith("postgres"):
         raise ModelRankError("Give a URL such as postgresql://user:password@host/name.")
     with Ledger(Home(home.path).ledger_url, create=False) as old, old.write() as source:
@@ -68,6 +69,7 @@ def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -
         with Ledger(url) as new:
             copied = _copy_whole(source, new, even_if_faulty)
         meta.put(source, "paused", "true")
+    home.moved_file.write_text(f"Moved to PostgreSQL at {iso(now)}.\n", encoding="utf-8")
     return copied
 
 

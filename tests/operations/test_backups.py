@@ -9,6 +9,7 @@ from sqlalchemy import select, text
 from modelrank.fleet.jobs.leaderboard import publish
 from modelrank.ledger import health, schema, seal
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Resolution
 from tests.support.home import UserHome
 from tests.support.world import World
 
@@ -112,7 +113,20 @@ def test_a_move_takes_every_table_and_pauses_what_is_left(traded, model, postgre
     traded.offer("left behind")
     assert traded.wake() is None
     trade_on(moved, model)
+    traded.user.home.moved_file.unlink()
     assert "already holds a ledger" in traded.user.attempt("move", url).err
+
+
+@on_sqlite
+def test_after_a_move_no_command_takes_the_old_file_for_the_ledger(traded, postgres, tmp_path):
+    traded.user.run("move", postgres.new_database())
+    before, file = traded.rows(Resolution), tmp_path / "stale.db"
+
+    for command in (["backup", file], ["pause"], ["markets", "resolve", "b", "NO"], ["run"]):
+        ran = traded.user.attempt(*command)
+        assert ran.code == 1 and "Set MODELRANK_DATABASE_URL" in ran.err
+
+    assert not file.exists() and traded.rows(Resolution) == before
 
 
 @on_sqlite

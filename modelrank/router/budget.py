@@ -129,6 +129,17 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
             model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
 
 
+def is_held(session: Session, key: str) -> bool:
+    return session.exec(_holding(), params={"key": key}).first() is not None
+
+
+def abandon(session: Session, key: str, now: datetime) -> None:
+    """A request that is being sent anew was cut off. It stays charged, but nobody waits for it."""
+    lock(session, "budget")
+    for held in session.exec(_holding(), params={"key": key}):
+        held.expires_at = min(held.expires_at, now)
+
+
 def measure(model: Model, cost_usd: float | None) -> None:
     """Show the die what an answered fleet call cost."""
     if cost_usd is not None:
@@ -181,6 +192,11 @@ def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
 def _spend_rows() -> SelectOfScalar[DailySpend]:
     in_scope = col(DailySpend.scope).in_(bindparam("scopes"))
     return select(DailySpend).where(DailySpend.day == bindparam("day"), in_scope)
+
+
+@cache
+def _holding() -> SelectOfScalar[Reservation]:
+    return select(Reservation).where(Reservation.key == bindparam("key"))
 
 
 @cache

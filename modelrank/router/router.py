@@ -92,6 +92,10 @@ class Router:
         with self.ledger.read() as session:
             if stored := session.exec(_answered(), params={"key": request.key}).first():
                 return _judge(stored.reply or "", stored.detail, read, request)
+            cut_off = budget.is_held(session, request.key)
+        if cut_off:
+            with self.ledger.write() as session:
+                budget.abandon(session, request.key, self.wall.now())
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, CallFailed) and e.retry),
             stop=tenacity.stop_after_attempt(request.model.attempts),

@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from modelrank.fleet.status import read_status
 from modelrank.ledger.tables import Call, Model, Reservation
 from modelrank.router.budget import OverBudget
 from modelrank.router.prices import price_warnings
-from modelrank.router.router import Request
+from modelrank.router.router import Request, Router
 from tests.support.models import completion, failure
 from tests.support.server import Response
 
@@ -139,3 +140,22 @@ def test_the_schema_is_sent_unless_the_settings_say_otherwise(world, model, form
     model.behaviour = lambda _: "Hi"
     call(world.configure(model.entry(response_format=form)), schema={"type": "object"})
     assert model.bodies[0].get("response_format", {"type": "none"})["type"] == form
+
+
+def test_nothing_waits_for_the_money_of_a_call_that_a_crash_cut_off(world, model, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    model.behaviour = lambda _: "Hi"
+    world.configure(model.entry(timeout_seconds=1), budget={"usd_per_day": 0.25})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Router, "_settle", die)
+        call(world)
+
+    with pytest.raises(OverBudget) as refusal:
+        call(world)
+
+    assert not refusal.value.in_flight
+    with world.ledger.read() as session:
+        money = read_status(session, world.fleet.settings, world.clock.now()).budget
+    assert (money.lost_calls, money.lost_usd, money.left_usd) == (1, 0.25, 0)

@@ -104,10 +104,12 @@ def new_window(
     if start is not None:
         begins = now if start.strip().lower() == "now" else option("--start", cells.time, start)
     with ledger_of(home, create=False) as ledger, ledger.write() as session:
-        window = controls.new_window(
+        window, replaced = controls.new_window(
             session, settings, reason, begins, meta.replay_time(session) or now
         )
     show(f"A new window starts at {iso(window.start)}.")
+    for time in replaced:
+        show(f"It replaces the one that was set for {iso(time)}.")
 
 
 @window_app.command("list")

@@ -63,26 +63,26 @@ def paused_singly(session: Session) -> list[str]:
 
 def new_window(
     session: Session, settings: Settings, reason: str, start: datetime | None, now: datetime
-) -> Window:
+) -> tuple[Window, list[datetime]]:
+    """With the starts of those that it replaces: any set to begin at that time or later."""
     if not reason.strip():
         raise ModelRankError("A window needs a reason, which readers of the board are shown.")
     lock(session, "roster")
     start = start or midnight(now) + timedelta(days=1)
-    # A window that has not begun gives way to a later one with the same start.
-    begun = [window for window in windows.all_windows(session) if window.start <= now]
+    known = windows.all_windows(session)
+    begun = [window for window in known if window.start <= now]
     if begun and start <= begun[-1].start:
         raise ModelRankError(
             f"The window in force began at {iso(begun[-1].start)}. A new one must start later."
         )
-    last = windows.all_windows(session)[-1:]
-    if last and start < last[0].start:
-        raise ModelRankError(
-            f"A window is set to begin at {iso(last[0].start)}. A new one cannot start before it."
-        )
     window = Window(start=start, reason=reason.strip(), rules=rule_digests(settings))
-    if last and start == last[0].start:
-        window.id = last[0].id
-    return session.merge(window)
+    displaced = [other for other in known if other.start >= start]
+    starts = [other.start for other in displaced]
+    if displaced:
+        window.id = displaced[0].id
+    for other in displaced[1:]:
+        session.delete(other)
+    return session.merge(window), starts
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> ModelRankError:

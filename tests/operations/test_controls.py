@@ -85,3 +85,14 @@ def test_a_window_starts_at_the_next_midnight_or_now_and_never_in_the_last_ones_
     assert [w["reason"] for w in windows[1:]] == ["New sizing", "New prompt"]
     start = datetime.fromisoformat(windows[2]["start"])
     assert (start.hour, start.minute) == (0, 0) and start - datetime.now(UTC) < timedelta(days=1)
+
+
+def test_a_window_that_has_not_begun_can_be_brought_forward(world, model):
+    user, new = world.configure(model.entry()).user, ("window", "new", "--reason")
+    user.run(*new, "Tomorrow")
+    user.run(*new, "A slip", "--start", "2999-01-01")
+
+    assert "was set for 2999-01-01" in user.run(*new, "New pool", "--start", "now").out
+
+    windows = user.run("window", "list", "--json").json
+    assert [(w["id"], w["reason"]) for w in windows[1:]] == [(2, "New pool")]

@@ -96,13 +96,17 @@ def resolve(
 ) -> str:
     market = _locked(session, market_id)
     before, was_paid = _outcome(market), market.status == "paid"
-    if (market.outcome, market.resolution_probability) == (verdict.outcome, verdict.probability):
+    same = (market.outcome, market.resolution_probability) == (verdict.outcome, verdict.probability)
+    if same and known_at in (None, market.decided_at):
         return f"{market_id} is already {before}. Nothing changed."
     if market.outcome and not correct:
-        raise ModelRankError(f"{market_id} is already {before}. Add --correct to replace that.")
+        what = "when that was known" if same else "that"
+        raise ModelRankError(f"{market_id} is already {before}. Add --correct to replace {what}.")
     if known_at and known_at > now:
         raise ModelRankError(f"--known-at: {iso(known_at)} is in the future.")
     rules, told = settings.exchange, _testimony(note)
+    if same:
+        resolution.reopen(session, market_id, now, **told)
     resolution.propose(session, market_id, verdict, now, rules, known_at=known_at, **told)
     if resolution.pay(session, market_id, now):
         payout = "and paid"

@@ -114,3 +114,19 @@ def test_a_command_from_a_bare_home_leaves_the_fleets_roster_alone(world, model,
 
     assert [(row.id, row.enabled) for row in world.rows(Strategy)] == [("general", True)]
     assert world.rows(Model)[0].in_pool
+
+
+def test_when_an_outcome_was_known_can_be_corrected(world, model):
+    world.configure(model.entry(), exchange={"payout_delay_hours": 0}).offer("a", days=99999)
+    world.wake()
+    user, resolve = world.user, ("markets", "resolve", "a", "YES")
+    user.run(*resolve)
+    cash, earlier = world.rows(Strategy)[0].cash, ("--known-at", "2025-12-31")
+    assert user.board()["small"]["forecasts"] == 1
+
+    assert "--correct" in user.attempt(*resolve, *earlier).err
+    user.run(*resolve, *earlier, "--correct")
+
+    assert user.board()["small"]["forecasts"] == 0
+    assert world.rows(Strategy)[0].cash == pytest.approx(cash) and not world.faults()
+    assert "Nothing changed" in user.run(*resolve, *earlier, "--correct").out

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlmodel import Session
+from sqlmodel import Session, col, delete
 
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
@@ -16,6 +16,7 @@ from modelrank.config.settings import Home
 from modelrank.fleet.status import live_workers
 from modelrank.ledger import meta, seal
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
 from modelrank.ledger.transfer import copy_ledger
 from modelrank.market.audit import audit_ledger
 
@@ -53,7 +54,11 @@ def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
             backup.read() as source,
             Ledger(home.ledger_url) as ledger,
         ):
-            return _copy_whole(source, ledger, even_if_faulty)
+            copied = _copy_whole(source, ledger, even_if_faulty)
+            with ledger.write() as session:
+                # Those that ran when the backup was taken do not run on this ledger.
+                session.exec(delete(Health).where(col(Health.kind) == "worker"))
+    return copied
 
 
 def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:

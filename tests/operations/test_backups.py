@@ -134,3 +134,12 @@ def test_a_running_fleet_is_not_moved(traded, postgres):
     with traded.ledger.write() as session:
         health.report(session, "worker", "box-1", datetime.now(UTC))
     assert "Stop the fleet first" in traded.user.attempt("move", postgres.new_database()).err
+
+
+@on_sqlite
+def test_no_worker_runs_on_a_restored_ledger(traded, tmp_path):
+    with traded.ledger.write() as session:
+        health.report(session, "worker", "box-1", datetime.now(UTC))
+    traded.user.run("backup", file := tmp_path / "backup.db")
+    (new := UserHome(tmp_path / "new")).run("restore", file)
+    assert new.run("status", "--json").json["workers"] == []

@@ -28,8 +28,9 @@ def _fleet(status: Status, settings: Settings) -> Iterator[Concern]:
     money, markets, free = status.budget, status.markets, status.disk.free_bytes
     if status.stalled:
         yield "stalled", f"Work has stopped. {status.stalled}"
-    if money.spent_usd and money.left_usd <= money.cap_usd * BUDGET_LEFT:
-        yield "budget", f"${money.spent_usd:.4g} of today's ${money.cap_usd:g} is spent."
+    spent = money.spent_usd - money.held_usd
+    if spent and money.cap_usd - spent <= money.cap_usd * BUDGET_LEFT:
+        yield "budget", f"${spent:.4g} of today's ${money.cap_usd:g} is spent."
     if money.lost_calls:
         yield "lost", f"Calls lost in a crash: {money.lost_calls}, charged ${money.lost_usd:.4g}."
     if broke := [row.id for row in status.strategies if row.out_of_cash]:

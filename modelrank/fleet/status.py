@@ -48,10 +48,14 @@ class Work:
 
 @dataclass(frozen=True)
 class Money:
-    """Today's, in dollars. A lost call was sent by a worker that died before storing the reply."""
+    """Today's, in dollars. A lost call was sent by a worker that died before storing the reply.
+
+    `held_usd` is the part of `spent_usd` that is only set aside, for calls in flight.
+    """
 
     cap_usd: float
     spent_usd: float
+    held_usd: float
     left_usd: float
     lost_calls: int
     lost_usd: float
@@ -195,7 +199,9 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
         col(Call.time) > at - RECENT, col(Call.error) == LOST
     )
     lost = [*session.scalars(unsettled), *session.scalars(written_off)]
-    return Money(cap, spent, max(0.0, cap - spent), len(lost), sum(lost))
+    in_flight = col(Reservation.expires_at) > now, col(Reservation.day) == now.date()
+    held = min(spent, sum(session.scalars(select(col(Reservation.usd)).where(*in_flight)), 0.0))
+    return Money(cap, spent, held, max(0.0, cap - spent), len(lost), sum(lost))
 
 
 def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:

@@ -42,6 +42,23 @@ def test_status_tells_the_work_the_money_and_each_trouble(world, model):
     assert "the wakeup failed" in world.user.run("status", "--strategies").out
 
 
+def test_money_set_aside_for_a_call_is_not_told_as_spent(world, model):
+    seen = []
+
+    def answer(body):
+        seen.append(world.user.run("status").out)
+        return forecasting(70)(body)
+
+    world.clock.time, model.behaviour = datetime.now(UTC), answer
+    world.configure(model.entry(), budget={"usd_per_day": 0.25}).offer("a")
+    world.wake()
+    (text,) = seen
+    assert "$0.00 spent today, $0.25 set aside" in text and "Nothing needs attention" in text
+
+    world.configure(model.entry(), budget={"usd_per_day": 0.00145})
+    assert set(world.user.run("status", "--json").json["concerns"]) == {"budget"}
+
+
 def test_status_works_before_the_first_run_but_not_in_a_mistyped_home(user, model):
     assert "no ledger" in user.attempt("status").err
     assert "no worker is running" in user.configure(model.entry()).run("status").out

@@ -39,3 +39,15 @@ def test_calibration_follows_what_is_known_and_its_reversal(world, model):
     with world.ledger.write() as session:
         resolution.reopen(session, "q0", world.clock.now(), source="test")
     assert next_forecast() == 0.7
+
+
+def test_a_forecast_made_after_the_outcome_teaches_nothing(world, model):
+    world.configure(model.entry(), calibration={"min_markets": 1}).offer("late")
+    known_at = world.clock.now()
+    world.pass_time(minutes=1)
+    world.wake()
+    world.propose("late", "NO", known_at=known_at)
+    world.pay()
+    world.offer("next")
+    world.wake()
+    assert [(f.market, f.calibrated) for f in world.rows(Forecast)][-1] == ("next", 0.7)

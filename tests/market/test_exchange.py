@@ -152,3 +152,17 @@ def test_the_audit_names_what_was_damaged(world, model, damage, named):
         session.execute(text(damage))
     ran = world.user.attempt("audit")
     assert ran.code == 1 and named in ran.out
+
+
+def test_a_wakeup_that_was_taken_over_trades_once_when_its_first_worker_returns(world, model):
+    def overtaken(body):
+        model.behaviour = forecasting(70)
+        world.wake()
+        return forecasting(20)(body)
+
+    model.behaviour = overtaken
+    world.configure(model.entry()).offer("a")
+
+    assert world.wake().status == "forecast" and len(model.requests) == 2
+    assert [forecast.raw for forecast in world.rows(Forecast)] == [0.7]
+    assert [bet.side for bet in world.rows(Bet)] == ["YES"] and world.faults() == []

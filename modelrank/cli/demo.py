@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -60,7 +61,9 @@ def demo(
             if session.resumes_at:
                 tell("Carrying on from the last demo. `modelrank demo --again` starts afresh.")
             tell(f"Watch it at {url}")
-            play(session, target, session.estimate().calls, _FirstBet())
+            play(
+                session, target, session.estimate().calls, _FirstBet(seen=bool(session.resumes_at))
+            )
         print_board(ledger, session.fleet.settings)
         show(f"\n{CAVEAT}")
         tell(f"To come back to it: {command_for(target)} serve")
@@ -70,8 +73,9 @@ def demo(
                 threading.Event().wait()
 
 
+@dataclass
 class _FirstBet:
-    seen = False
+    seen: bool
 
     def __call__(self, step: "Progress") -> None:
         if step.result and step.result.bets and not self.seen:

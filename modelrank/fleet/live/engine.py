@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Timer
 from typing import Any, TypeVar
 
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
@@ -20,12 +21,15 @@ from modelrank.agents.steps import DirectSteps
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
 from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.spacing import Spacing
 from modelrank.ledger.database import Ledger, patiently
 
 T = TypeVar("T")
 # These names, and the workflows' arguments, are stored with work in flight. Never change them.
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
-POLL_SECONDS = {WAKEUP: 0.1, JOB: 1.0}
+POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
+# DBOS frees a workflow's place once it has filed the result.
+FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
 # One only reads, and the other ends the wakeup, so a checkpoint would cost time and save nothing.
 _NO_CHECKPOINT = ("calibrate", "trade")
@@ -68,6 +72,7 @@ class Engine:
             event.listen(self._connections, "connect", _spare_the_disk)
         self._release = release()
         self._running: set[object] = set()
+        self._spacing = Spacing()
         self.is_open = False
 
     def launch(self) -> None:
@@ -95,16 +100,17 @@ class Engine:
         @DBOS.workflow(name=WAKEUP)
         def wakeup(strategy: str, slot: str | None, paced: bool, queued_by: str) -> None:
             fleet = self._lineup().fleet if paced else self._lineup().unpaced
-            if queued_by == self._release:
-                self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
-            else:
+
+            def work() -> object:
+                if queued_by == self._release:
+                    return wake(fleet, steps, strategy, slot)
                 # Another release's checkpoints may not fit these steps. The ledger has the roll
                 # and any reply, so the wakeup goes on from there.
-                direct = DirectSteps(fleet.ledger)
-                self._tracked(
-                    lambda: patiently(lambda: wake(fleet, direct, strategy, slot)),
-                    strategy=strategy,
-                )
+                return patiently(lambda: wake(fleet, DirectSteps(fleet.ledger), strategy, slot))
+
+            with self._spacing.turn(fleet.settings.run.concurrency):
+                self._tracked(work, strategy=strategy)
+            Timer(FILING_SECONDS, _fill_free_places).start()
 
         @DBOS.workflow(name=JOB)
         def job(name: str) -> None:
@@ -166,6 +172,11 @@ class Engine:
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
         self._connections.dispose()
         return len(self._running)
+
+
+def _fill_free_places() -> None:
+    with suppress(dbos_error.DBOSException):  # the engine has stopped
+        DBOS.wake_queue(WAKEUP)
 
 
 def _spare_the_disk(connection: Any, _record: object) -> None:

@@ -69,7 +69,7 @@ def test_a_reader_goes_from_the_board_to_the_arithmetic(season, site, page):
     page.goto(f"{site(season).url}/arena")
     assert "90.0" in page.inner_text(".board") and not overflows(page)
     page.get_by_role("link", name=HOSTILE).first.click()
-    assert page.locator("#field-rate_change circle").count() == 3 and not overflows(page)
+    assert not overflows(page) and page.locator("#field-rate_change circle").count() == 3
     page.get_by_role("link", name="a", exact=True).first.click()
     assert page.inner_text(".card") == HOSTILE
     for tab, shown in (
@@ -78,7 +78,7 @@ def test_a_reader_goes_from_the_board_to_the_arithmetic(season, site, page):
         ("Prompt and replies", "never a range"),
     ):
         page.get_by_role("link", name=tab).click()
-        assert shown in page.inner_text("main") and not overflows(page)
+        assert not overflows(page) and shown in page.inner_text("main")
 
 
 def test_an_empty_arena_says_how_to_begin(user, site):

@@ -39,7 +39,8 @@ def watched_page(browser):
 
 
 def overflows(page):
-    """Whether the whole page scrolls sideways."""
+    """Whether the whole page scrolls sideways, once its styles have arrived."""
+    page.wait_for_load_state()
     return page.evaluate("document.documentElement.scrollWidth > window.innerWidth")
 
 

@@ -1,6 +1,5 @@
 """Putting a wakeup's group to the model that was rolled."""
 
-import json
 from dataclasses import dataclass
 
 from modelrank.agents import prompt
@@ -31,7 +30,7 @@ def ask_model(fleet: Fleet, plan: Plan) -> Opinion:
         return Opinion("unfit", error=f"{fault}; raise context_tokens or shorten the mandate")
     messages = prompt.messages(brief, rules)
     schema = answer_schema([card.question for card in brief.cards], rules)
-    sent = prices.message_tokens(messages) + prices.estimate_tokens(json.dumps(schema))
+    sent = prices.request_tokens(messages, schema)
     request = Request(
         key=f"wakeup/{plan.wakeup}",
         purpose="fleet",

@@ -1,9 +1,9 @@
 """What a call cost, and what one is likely to cost. An unknown cost is None, never 0."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
@@ -30,6 +30,10 @@ def estimate_tokens(text: str) -> int:
 
 def message_tokens(messages: Sequence[Message]) -> int:
     return estimate_tokens(json.dumps(messages, ensure_ascii=False))
+
+
+def request_tokens(messages: Sequence[Message], schema: Mapping[str, Any] | None) -> int:
+    return message_tokens(messages) + estimate_tokens(json.dumps(schema))
 
 
 def price_of(model: ModelSettings, settings: Settings) -> Price | None:

@@ -128,8 +128,7 @@ def _reply(response: Any) -> Reply:
     counted = bool(usage and (usage.prompt_tokens or usage.completion_tokens))
     extras = choice.message.model_dump(exclude_none=True, exclude={"role", "content"})
     return Reply(
-        # Half a surrogate pair could not be quoted back in a request for repair.
-        text=redact(choice.message.content or "").encode(errors="replace").decode(),
+        text=_clean(choice.message.content or ""),
         input_tokens=usage.prompt_tokens if usage and counted else None,
         output_tokens=usage.completion_tokens if usage and counted else None,
         cached_tokens=getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", 0)
@@ -153,13 +152,18 @@ def _responses_reply(response: Any) -> Reply:
     text = "\n".join(part.get("text") or "" for part in parts)
     ending = "length" if body.get("status") == "incomplete" else "stop"
     return Reply(
-        text=redact(text).encode(errors="replace").decode(),
+        text=_clean(text),
         input_tokens=sent if sent or got else None,
         output_tokens=got if sent or got else None,
         cached_tokens=cached,
         detail={"finish_reason": ending, **web_search.report(calls, cited, usage)},
         usage=load_litellm().Usage(sent, got, prompt_tokens_details={"cached_tokens": cached}),
     )
+
+
+def _clean(text: str) -> str:
+    """Half a surrogate pair could not be quoted back in a request for repair."""
+    return redact(text).encode(errors="replace").decode()
 
 
 def _dollars(value: Any) -> float | None:

@@ -1,6 +1,5 @@
 """The one door to any model: every call is reserved, sent, priced and recorded here."""
 
-import json
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -139,8 +138,7 @@ class Router:
         provider.load_litellm()
         model = request.model
         price = prices.budget_price(model, self.settings)
-        sent = prices.message_tokens(request.messages)
-        sent += prices.estimate_tokens(json.dumps(request.schema))
+        sent = prices.request_tokens(request.messages, request.schema)
         bound = price.of(sent, model.output_limit)
         if search := request.search:
             bound += search.limit * (search.usd_each + price.of(TOKENS_PER_SEARCH, 0))

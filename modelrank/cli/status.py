@@ -65,7 +65,7 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
         outcome = last.status + (f": {last.error}" if last.error else "")
         yield "Last wakeup", f"{last.id}, {_ago(last.time, status.time)}, {outcome}"
     yield "Last 24 h", f"{wakeups}, {work.bets:,} bets"
-    spent = f"{dollars(round(money.spent_usd - money.held_usd, 9))} spent today"
+    spent = f"{dollars(money.charged_usd)} spent today"
     if money.held_usd:
         spent += f", {dollars(money.held_usd)} set aside for calls in flight"
     yield "Budget", f"{spent}, {dollars(money.left_usd)} left of {dollars(money.cap_usd)}"

@@ -28,7 +28,7 @@ def _fleet(status: Status, settings: Settings) -> Iterator[Concern]:
     money, markets, free = status.budget, status.markets, status.disk.free_bytes
     if status.stalled:
         yield "stalled", f"Work has stopped. {status.stalled}"
-    spent = money.spent_usd - money.held_usd
+    spent = money.charged_usd
     if spent and money.cap_usd - spent <= money.cap_usd * BUDGET_LEFT:
         yield "budget", f"${spent:.4g} of today's ${money.cap_usd:g} is spent."
     if money.lost_calls:

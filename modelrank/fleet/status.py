@@ -60,6 +60,10 @@ class Money:
     lost_calls: int
     lost_usd: float
 
+    @property
+    def charged_usd(self) -> float:
+        return round(self.spent_usd - self.held_usd, 9)
+
 
 @dataclass(frozen=True)
 class ModelStatus:

@@ -195,7 +195,7 @@ class _Judge:
             "cost_usd": total(call.cost_usd for call in answered),
         }
         status, reason = row.status, row.error
-        if status != "late" and row.status in ("ok", "invalid") and row.time >= self.event.time:
+        if status in ("ok", "invalid") and row.time >= self.event.time:
             # Not the model's fault, and not a forecast either.
             status, reason = "unasked", "the event turned out to have happened already"
         values = row.answers if status == "ok" else {}

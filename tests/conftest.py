@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -17,6 +18,9 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.endswith("_API_KEY") or name in ("MODELRANK_HOME", "MODELRANK_DATABASE_URL"):
         del os.environ[name]
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

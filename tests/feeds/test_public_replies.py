@@ -26,6 +26,11 @@ def recorded(name):
     return json.loads(real_data(f"replies/{name}").read_bytes())
 
 
+def replying(name):
+    reply = recorded(name)
+    return lambda _: reply
+
+
 def at(server, name, **more):
     return Settings(offline=True, sources={name: {"url": server.url, **more}})
 
@@ -42,7 +47,7 @@ def fred_key(monkeypatch):
 
 
 def test_gdp_as_revised_leaves_out_the_missing_values(serve, fred_key):
-    server = serve(lambda _: recorded("fred/observations_GDP.json"))
+    server = serve(replying("fred/observations_GDP.json"))
     with Fred(at(server, "fred")) as fred:
         gdp = fred.history("GDP")
     assert (len(gdp), min(gdp), gdp[date(2024, 7, 1)]) == (311, date(1947, 1, 1), 29374.914)
@@ -90,7 +95,7 @@ def test_the_target_rate_is_read_from_csv(serve):
 
 
 def test_a_description_of_a_series_is_not_taken_for_its_values(serve, fred_key):
-    server = serve(lambda _: recorded("fred/series_GDP.json"))
+    server = serve(replying("fred/series_GDP.json"))
     with Fred(at(server, "fred")) as fred, pytest.raises(SourceError, match="observations"):
         fred.history("GDP")
 
@@ -119,7 +124,7 @@ def test_the_sec_is_not_asked_without_a_contact(data):
 
 
 def test_an_approval_is_read_and_other_drugs_are_filtered_out(serve):
-    with OpenFda(at(serve(lambda _: recorded("openfda/drugsfda_imatinib.json")), "openfda")) as fda:
+    with OpenFda(at(serve(replying("openfda/drugsfda_imatinib.json")), "openfda")) as fda:
         record = fda.drug("imatinib")
         assert fda.drug("Gleevec") == record and fda.drug("Keytruda").approvals == []
     assert record.last_updated == date(2026, 8, 11)
@@ -150,7 +155,7 @@ def test_no_match_at_openfda_is_an_empty_record(data):
     ],
 )
 def test_a_trial_is_read(serve, number, status, phase, completion):
-    server = serve(lambda _: recorded(f"clinicaltrials/study_{number}.json"))
+    server = serve(replying(f"clinicaltrials/study_{number}.json"))
     with ClinicalTrials(at(server, "clinicaltrials")) as trials:
         trial = trials.trial(number)
         with pytest.raises(SourceError, match="was sent for"):

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ GENERALIST = "---\ngeneralist: true\n---\nForecast whatever comes.\n"
 
 def real_data(name):
     """A path in the folder of real data, which is not part of the project."""
+    assert threading.current_thread() is threading.main_thread(), "a skip here would be lost"
     if not (SHARED_DATA / name).exists():
         pytest.skip(f"needs {name} in the folder that MODELRANK_TEST_DATA names")
     return SHARED_DATA / name

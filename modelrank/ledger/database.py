@@ -1,6 +1,7 @@
 """Opening the ledger, and its transactions."""
 
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -39,17 +40,29 @@ class Ledger:
             threading.RLock() if self.is_sqlite else nullcontext()
         )
         try:
-            self._migrate()
+            self._migrate(create)
         except DBAPIError as error:
             raise ModelRankError(f"Cannot open the ledger at {self.url}: {error.orig}") from None
 
-    def _migrate(self) -> None:
+    def _migrate(self, create: bool) -> None:
         with self.read() as session:
-            if schema.is_current(session.connection()):
-                return
-        with self.write() as session:
-            lock(session, "schema")
-            schema.upgrade(session.connection())
+            found = schema.revision(session.connection())
+        if found == schema.revisions()[-1]:
+            return
+        if found is None and not create:
+            raise ModelRankError(f"There is no ledger at {self.url}: it has no tables.")
+        with self.engine.connect() as connection:
+            connection.detach()  # its settings must not reach other transactions
+            if self.is_sqlite:
+                # SQLite alters a table by dropping and rebuilding it, which foreign keys forbid.
+                # They can be turned off only outside a transaction; `upgrade` checks them.
+                connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with Session(connection) as session:
+                lock(session, "schema")
+                schema.upgrade(connection)
+                session.commit()
+            connection.commit()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -163,6 +176,10 @@ def _sqlite(url: URL, create: bool) -> Engine:
     path = Path(url.database or "")
     if not create and not path.exists():
         raise ModelRankError(f"There is no ledger at {path}. Check --home or MODELRANK_HOME.")
+    if path.exists() and not path.stat().st_size:
+        time.sleep(0.5)  # another process may be creating it at this moment
+        if not path.stat().st_size:
+            raise ModelRankError(f"The ledger at {path} is empty. Restore a backup, or delete it.")
     path.parent.mkdir(parents=True, exist_ok=True)
     engine = create_engine(url, max_overflow=-1, connect_args={"timeout": SQLITE_WAIT_SECONDS})
 

@@ -28,14 +28,14 @@ def metadata() -> MetaData:
     return SQLModel.metadata
 
 
-def is_current(connection: Connection) -> bool:
-    """Checked without Alembic, whose import would slow every command."""
+def revision(connection: Connection) -> str | None:
+    """None for an empty database. Read without Alembic, whose import would slow every command."""
     if not inspect(connection).has_table("alembic_version"):
-        return False
+        return None
     stored = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if stored is not None and stored not in revisions():
         raise ModelRankError(f"This ledger has format {stored}, from a newer ModelRank. Upgrade.")
-    return stored == revisions()[-1]
+    return stored
 
 
 def alembic_config(connection: Connection) -> "Config":
@@ -49,4 +49,14 @@ def alembic_config(connection: Connection) -> "Config":
 def upgrade(connection: Connection) -> None:
     from alembic import command
 
+    before = _orphans(connection)
     command.upgrade(alembic_config(connection), "head")
+    if _orphans(connection) > before:
+        raise ModelRankError("The upgrade would have lost rows, so the ledger is left as it was.")
+
+
+def _orphans(connection: Connection) -> int:
+    """Rows that refer to a missing one. PostgreSQL never lets any arise."""
+    if connection.dialect.name != "sqlite":
+        return 0
+    return len(connection.exec_driver_sql("PRAGMA foreign_key_check").all())

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -6,6 +8,7 @@ from sqlmodel import text
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import meta, schema
 from modelrank.ledger.database import Ledger
+from tests.support.world import World
 
 
 def test_the_migrations_give_exactly_the_tables_in_the_code(world):
@@ -34,3 +37,56 @@ def test_a_file_that_is_no_ledger_gets_a_message(user):
     assert "no ledger" in user.attempt("audit").err
     user.write("ledger.db", "not a database, " * 100)
     assert "Cannot open the ledger" in user.attempt("board").err
+
+
+@pytest.mark.parametrize("command", ["audit", "board", "status", "run"])
+def test_a_ledger_of_no_bytes_is_refused_and_left_alone(user, command):
+    file = user.write("ledger.db", "")
+    ran = user.attempt(command)
+    assert ran.code == 1 and "is empty" in ran.err and file.stat().st_size == 0
+
+
+def test_audit_refuses_a_database_without_tables(any_user):
+    assert "no ledger" in any_user.attempt("audit").err
+
+
+REBUILD = """
+from alembic import op
+revision, down_revision = "9999", "{last}"
+def upgrade():
+    for table in ("markets", "models"):
+        with op.batch_alter_table(table, recreate="always"):
+            pass
+    {more}
+"""
+
+
+@pytest.fixture
+def next_migration(user, model, tmp_path, monkeypatch):
+    """Fills a SQLite ledger, and returns a way to add a migration that it lacks."""
+    world = World(user).configure(model.entry())
+    with world.ledger:
+        world.offer("a")
+        assert world.wake().bets == 1
+    last = schema.revisions()[-1]
+    folder = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
+    monkeypatch.setattr(schema, "MIGRATIONS", folder)
+    file = folder / "versions" / "9999_next.py"
+    return lambda more="": file.write_text(REBUILD.format(last=last, more=more))
+
+
+def test_a_migration_may_rebuild_a_referenced_table(user, next_migration):
+    bets = user.export("bets")
+    next_migration()
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        assert schema.revision(session.connection()) == "9999"
+        assert session.execute(text("PRAGMA foreign_keys")).scalar() == 1
+    assert user.export("bets") == bets
+    user.run("audit")
+
+
+def test_a_migration_that_loses_referenced_rows_is_undone(user, next_migration):
+    next_migration('op.execute("DELETE FROM markets")')
+    assert "left as it was" in user.attempt("audit").err
+    (schema.MIGRATIONS / "versions" / "9999_next.py").unlink()
+    assert len(user.export("markets")) == 1

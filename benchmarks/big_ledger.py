@@ -19,7 +19,7 @@ from modelrank.config.settings import Home
 from modelrank.ledger import meta
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger
-from modelrank.market import pool as amm
+from modelrank.market import amm
 
 MODELS, STRATEGIES, GROUP = 10, 70, 8
 WAKEUPS_PER_GROUP = 40
@@ -150,7 +150,7 @@ class _Maker:
 
     @staticmethod
     def fill(position: list, side: str, stake: float, price: float) -> tuple:
-        pool = amm.Pool.at(price, 1000.0)
+        pool = amm.Reserves.at(price, 1000.0)
         shares, after = amm.shares_for(pool, side, stake), amm.after_buying(pool, side, stake)
         position[0] += shares if side == "YES" else -shares
         position[1] += stake

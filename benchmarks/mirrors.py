@@ -15,7 +15,7 @@ from sqlalchemy import event
 
 from modelrank.config.settings import Home
 from modelrank.fleet.startup import live_fleet
-from modelrank.questions.mirroring import sync_mirrors
+from modelrank.mirrors.sync import sync_mirrors
 
 RULES = "This market resolves by the official record of the event. " * 25
 COLUMNS = ("service", "sync", "requests", "statements", "cpu_s", "longest_write_s", "peak_mb")

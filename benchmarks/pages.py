@@ -24,8 +24,8 @@ from modelrank.config.clock import VirtualClock
 from modelrank.config.settings import Home
 from modelrank.leaderboard import snapshots
 from modelrank.ledger.database import Ledger
+from modelrank.web.context import Site
 from modelrank.web.server import serve
-from modelrank.web.visit import Site
 
 MOST = 3
 # Before the ledger's last wakeups, so that the live view has much recent work to count.

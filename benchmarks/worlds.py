@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from math import exp, log, sqrt
 
 import numpy as np
+from modelrank.ledger.reserves import Member
 
 from modelrank.agents.sizing import Book, LastTrade, decide
 from modelrank.config.settings import Settings
@@ -18,9 +19,8 @@ from modelrank.feeds.records import Tape
 from modelrank.leaderboard import facts
 from modelrank.leaderboard.facts import Markets, Record
 from modelrank.leaderboard.standings import Standing, rank_models
-from modelrank.ledger.pool import Member
+from modelrank.market.amm import Reserves, clamp_price
 from modelrank.market.exchange import split_at_flat
-from modelrank.market.pool import Pool, clamp_price
 from modelrank.router import die
 
 SETTINGS = Settings()
@@ -175,10 +175,10 @@ class _Table:
     def _trade(self, row: tuple, n: int, price: float, view: float) -> None:
         shares, paid, last = self.books.get(n, (0.0, 0.0, None))
         in_group = sum(book[1] for book in self.books.values())
-        pool = Pool.at(price, SETTINGS.exchange.liquidity)
+        reserves = Reserves.at(price, SETTINGS.exchange.liquidity)
         book = Book(self.cash, self.cash + in_group, shares, paid, in_group, last)
-        side, stake, _ = decide(pool, view, book, SETTINGS.sizing)
-        for leg in split_at_flat(pool, side, stake, shares) if stake else ():
+        side, stake, _ = decide(reserves, view, book, SETTINGS.sizing)
+        for leg in split_at_flat(reserves, side, stake, shares) if stake else ():
             shares += leg.shares if side == "YES" else -leg.shares
             paid = paid + leg.stake - leg.redeemed if shares else 0.0
             self.cash -= leg.stake - leg.redeemed

@@ -9,8 +9,9 @@ from typing import Any, Self
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home, Settings
+from modelrank.leaderboard import exports
 from modelrank.leaderboard.board import build_board
-from modelrank.ledger import database, exports
+from modelrank.ledger import database
 
 __all__ = ["Ledger", "ModelRankError", "open_ledger", "replay"]
 Folder = str | PathLike[str]
@@ -37,7 +38,9 @@ class Ledger:
         """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
         export = exports.find(name, exports.EXPORTS)
         with self._ledger.read() as session:
-            rows = export.rows(exports.view_of(session, SystemClock().now(), self._settings.models))
+            rows = export.rows(
+                exports.source_of(session, SystemClock().now(), self._settings.models)
+            )
             return [{column: row.get(column) for column in export.columns} for row in rows]
 
     def close(self) -> None:

@@ -5,8 +5,11 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from tests.support.home import UserHome
+from modelrank.config.clock import SystemClock
+from tests.support.betting import Betting
+from tests.support.home import UserHome, sighting
 from tests.support.models import ModelServer
+from tests.support.news import NewsServer
 from tests.support.postgres import Postgres
 from tests.support.server import Server
 from tests.support.world import World
@@ -104,3 +107,55 @@ def site():
 
     with ExitStack() as sites:
         yield lambda user: sites.enter_context(site_of(user))
+
+
+@pytest.fixture
+def betting(world):
+    """On each database."""
+    return Betting(world)
+
+
+@pytest.fixture
+def lite_betting(user):
+    """On SQLite alone, for what no query bears on."""
+    world = World(user)
+    with world.ledger:
+        yield Betting(world)
+
+
+@pytest.fixture
+def honey(user, model):
+    """A home with a specialist and a generalist, and a tape of 40 markets for the former."""
+    user.mandate("general")
+    user.mandate("honey", "---\nkeywords: honey, bees\n---\nCount the hives.\n")
+    rows = [
+        sighting(f"honey {n}", day=1 + n // 8, outcome="YES" if n % 4 else "NO") for n in range(40)
+    ]
+    user.tape([*rows, sighting("milk", outcome="YES"), sighting("honey unresolved", day=9)])
+    return user.configure(model.entry())
+
+
+def _on_its_clock(world, monkeypatch):
+    monkeypatch.setattr(SystemClock, "now", lambda _: world.clock.now())
+    return world
+
+
+@pytest.fixture
+def arena(user, monkeypatch):
+    """A world on SQLite whose clock the commands follow too."""
+    world = World(user)
+    with world.ledger:
+        yield _on_its_clock(world, monkeypatch)
+
+
+@pytest.fixture
+def any_arena(world, monkeypatch):
+    """The same, on each database."""
+    return _on_its_clock(world, monkeypatch)
+
+
+@pytest.fixture
+def news(monkeypatch):
+    monkeypatch.setenv("EXA_API_KEY", "exa-secret-key")
+    with NewsServer() as server:
+        yield server

@@ -8,14 +8,14 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from structlog.contextvars import bound_contextvars
 
-from modelrank.agents.algorithmic import ask_algorithm
 from modelrank.agents.context import Fleet
-from modelrank.agents.forecasting import Opinion, ask_model
 from modelrank.agents.opening import Plan, open_wakeup
 from modelrank.agents.reading import read_up
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result, close_wakeup
 from modelrank.config.logs import log
+from modelrank.entrants.algorithm import ask_algorithm
+from modelrank.entrants.model import Opinion, ask_model
 from modelrank.evidence.gather import Gathered
 
 

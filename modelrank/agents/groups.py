@@ -11,8 +11,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, Float, bindparam, select
 from sqlmodel import Session, and_, col, func, not_, or_
 
-from modelrank.agents.prompt import Card
 from modelrank.config.settings import Settings
+from modelrank.entrants.brief import Card
 from modelrank.ledger.tables import Assignment, Market, Position
 
 # Groups considered for filling up a wakeup, counted from the head of the queue.

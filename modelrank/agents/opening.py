@@ -7,10 +7,10 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from modelrank.agents import groups, prompt
+from modelrank.agents import groups
 from modelrank.agents.context import Fleet
-from modelrank.agents.prompt import Brief
 from modelrank.config.settings import Settings
+from modelrank.entrants.brief import Brief
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market.exchange import lock_strategy
@@ -70,9 +70,9 @@ def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:
 
 def fitted(brief: Brief, settings: Settings) -> Brief:
     """With only as many markets as every model of the pool can read."""
-    rules, room = settings.wakeup, prompt.room(settings.models)
+    rules, room = settings.wakeup, brief.room(settings.models)
     fitting = groups.shrink_to_fit(
-        list(brief.cards), lambda cards: prompt.fits(replace(brief, cards=cards), rules, room)
+        list(brief.cards), lambda cards: brief.fits(replace(brief, cards=cards), rules, room)
     )
     return replace(brief, cards=fitting)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlmodel import select
 
-from modelrank.agents import prompt
 from modelrank.agents.context import Fleet
 from modelrank.agents.opening import Plan
+from modelrank.entrants import brief
 from modelrank.evidence import gather, ranking
 from modelrank.evidence.gather import Gathered
 from modelrank.ledger.tables import UNFINISHED, Call, Wakeup
@@ -51,9 +51,9 @@ def _shown(found: Gathered) -> Evidence:
 
 def _fitted(fleet: Fleet, plan: Plan, ranked: Evidence) -> Evidence:
     settings = fleet.settings
-    bare = message_tokens(prompt.messages(plan.brief, settings.wakeup))
-    room = min(prompt.room(settings.models), bare + settings.evidence.max_tokens)
-    return prompt.with_evidence(plan.brief, ranked, settings.wakeup, room).evidence
+    bare = message_tokens(brief.messages(plan.brief, settings.wakeup))
+    room = min(brief.room(settings.models), bare + settings.evidence.max_tokens)
+    return brief.with_evidence(plan.brief, ranked, settings.wakeup, room).evidence
 
 
 def _already_answered(fleet: Fleet, plan: Plan) -> Evidence | None:

@@ -4,12 +4,12 @@ import hashlib
 import json
 from datetime import UTC, datetime
 
-from modelrank.agents import prompt
-from modelrank.agents.answer import answer_schema
 from modelrank.config.settings import Settings
+from modelrank.entrants import brief
+from modelrank.forms.binary import answer_schema
 
 _DAY = datetime(2000, 1, 1, tzinfo=UTC)
-_SAMPLE = prompt.Brief("t", "m", _DAY, "n", [prompt.Card("i", "q", "d", "g", _DAY, 0.5)], [{}])
+_SAMPLE = brief.Brief("t", "m", _DAY, "n", [brief.Card("i", "q", "d", "g", _DAY, 0.5)], [{}])
 
 
 def rule_digests(settings: Settings) -> dict[str, str]:
@@ -17,7 +17,7 @@ def rule_digests(settings: Settings) -> dict[str, str]:
         "sizing": [settings.sizing.model_dump(), settings.exchange.liquidity],
         "calibration": settings.calibration.model_dump(),
         "the prompt": [
-            prompt.messages(_SAMPLE, settings.wakeup),
+            brief.messages(_SAMPLE, settings.wakeup),
             answer_schema("q", settings.wakeup),
         ],
     }

@@ -6,8 +6,8 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from modelrank.config.trading import Sizing
-from modelrank.market import pool as amm
-from modelrank.market.pool import Pool, Side
+from modelrank.market import amm
+from modelrank.market.amm import Reserves, Side
 
 # So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
 SLACK = 1e-12
@@ -53,26 +53,28 @@ class Decision(NamedTuple):
     rule: Rule
 
 
-def decide(pool: Pool, probability: float, book: Book, rules: Sizing) -> Decision:
-    side: Side = "YES" if probability > pool.price else "NO"
-    if abs(probability - pool.price) < max(rules.min_edge - SLACK, SLACK):
+def decide(reserves: Reserves, probability: float, book: Book, rules: Sizing) -> Decision:
+    side: Side = "YES" if probability > reserves.price else "NO"
+    if abs(probability - reserves.price) < max(rules.min_edge - SLACK, SLACK):
         return Decision(side, 0.0, Rule.SMALL_EDGE)
-    if _same_view(book.last_trade, pool.price, probability, rules.same_view + SLACK):
+    if _same_view(book.last_trade, reserves.price, probability, rules.same_view + SLACK):
         return Decision(side, 0.0, Rule.SAME_VIEW)
     selling = book.shares < 0 if side == "YES" else book.shares > 0
-    stake, rule = (_sell if selling else _open)(pool, side, probability, book, rules)
+    stake, rule = (_sell if selling else _open)(reserves, side, probability, book, rules)
     if stake < rules.min_stake:
         return Decision(side, 0.0, Rule.SMALL_STAKE if rule in (Rule.KELLY, Rule.BELIEF) else rule)
     return Decision(side, stake, rule)
 
 
-def kelly_stake(pool: Pool, side: Side, chance: float, if_right: float, if_wrong: float) -> float:
+def kelly_stake(
+    reserves: Reserves, side: Side, chance: float, if_right: float, if_wrong: float
+) -> float:
     """The stake on `side` that maximises expected log wealth, given wealth before the trade.
 
     With `m` the other side's pool after the trade, wealth is `P − k/m` if right and `Q − m` if
     wrong, and the first-order condition is `(1−p)·P·m² + (2p−1)·k·m − p·k·Q = 0`.
     """
-    own, other = pool.facing(side)
+    own, other = reserves.facing(side)
     k, p_term, q_term = own * other, if_right + own, if_wrong + other
     if if_wrong <= 0:
         return 0.0
@@ -90,31 +92,31 @@ def _same_view(last: LastTrade | None, price: float, probability: float, within:
 
 
 def _wanted(
-    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+    reserves: Reserves, side: Side, probability: float, book: Book, rules: Sizing
 ) -> tuple[float, Rule]:
     base = rules.kelly_fraction * book.bankroll - book.paid
     if_yes, if_no = base + max(book.shares, 0.0), base + max(-book.shares, 0.0)
     if side == "YES":
-        kelly = kelly_stake(pool, side, probability, if_yes, if_no)
+        kelly = kelly_stake(reserves, side, probability, if_yes, if_no)
     else:
-        kelly = kelly_stake(pool, side, 1 - probability, if_no, if_yes)
-    reach = amm.stake_to_reach(pool, side, amm.clamp_price(probability))
+        kelly = kelly_stake(reserves, side, 1 - probability, if_no, if_yes)
+    reach = amm.stake_to_reach(reserves, side, amm.clamp_price(probability))
     return (kelly, Rule.KELLY) if kelly <= reach else (reach, Rule.BELIEF)
 
 
-def _can_open(pool: Pool, rules: Sizing) -> bool:
-    return rules.min_open_price - SLACK <= pool.price <= rules.max_open_price + SLACK
+def _can_open(reserves: Reserves, rules: Sizing) -> bool:
+    return rules.min_open_price - SLACK <= reserves.price <= rules.max_open_price + SLACK
 
 
 def _open(
-    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+    reserves: Reserves, side: Side, probability: float, book: Book, rules: Sizing
 ) -> tuple[float, Rule]:
-    if not _can_open(pool, rules):
+    if not _can_open(reserves, rules):
         return 0.0, Rule.PRICE_BAND
     if book.cash < rules.min_stake:
         return 0.0, Rule.CASH
     limits = [
-        _wanted(pool, side, probability, book, rules),
+        _wanted(reserves, side, probability, book, rules),
         (rules.market_cap * book.bankroll - book.paid, Rule.MARKET_CAP),
         (rules.group_cap * book.bankroll - book.group_paid, Rule.GROUP_CAP),
         (book.cash, Rule.CASH),
@@ -123,14 +125,14 @@ def _open(
 
 
 def _sell(
-    pool: Pool, side: Side, probability: float, book: Book, rules: Sizing
+    reserves: Reserves, side: Side, probability: float, book: Book, rules: Sizing
 ) -> tuple[float, Rule]:
     """No cap stands in the way of a sale; what goes past flat is sized as a new position."""
-    stake, rule = _wanted(pool, side, probability, book, rules)
-    closing = amm.stake_to_close(pool, amm.opposite(side), abs(book.shares))
+    stake, rule = _wanted(reserves, side, probability, book, rules)
+    closing = amm.stake_to_close(reserves, amm.opposite(side), abs(book.shares))
     if stake <= closing:
         return stake, rule
-    if book.cash < 0 or not _can_open(pool, rules):
+    if book.cash < 0 or not _can_open(reserves, rules):
         return closing, Rule.CASH if book.cash < 0 else Rule.PRICE_BAND
     proceeds = abs(book.shares) - closing
     flat = replace(
@@ -141,5 +143,5 @@ def _sell(
         paid=0.0,
         group_paid=book.group_paid - book.paid,
     )
-    more, rule = _open(amm.after_buying(pool, side, closing), side, probability, flat, rules)
+    more, rule = _open(amm.after_buying(reserves, side, closing), side, probability, flat, rules)
     return closing + (more if more >= rules.min_stake else 0.0), rule

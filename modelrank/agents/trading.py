@@ -9,16 +9,16 @@ from sqlalchemy import Update, bindparam, update
 from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, col
 
-from modelrank.agents.answer import Views
 from modelrank.agents.context import Fleet
-from modelrank.agents.forecasting import Opinion
 from modelrank.agents.opening import Plan
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
+from modelrank.entrants.model import Opinion
+from modelrank.forms.binary import Forecasts
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
+from modelrank.market.amm import Reserves
 from modelrank.market.exchange import Account, Order, halt_reason
-from modelrank.market.pool import Pool
 from modelrank.router import availability
 
 _STATUS = {"ok": "forecast", "hold": "hold", "waiting": "waiting"}
@@ -63,7 +63,7 @@ def close_wakeup(
 def _trade(
     account: Account,
     wakeup: Wakeup,
-    views: Views,
+    views: Forecasts,
     calibrated: Mapping[str, float],
     settings: Settings,
     now: datetime,
@@ -101,7 +101,7 @@ def size(
 ) -> Decision:
     if reason := halt_reason(market, now, settings.exchange):
         return Decision("YES", 0.0, Rule(reason))
-    return decide(Pool.at(market.price, market.liquidity), probability, book, settings.sizing)
+    return decide(Reserves.at(market.price, market.liquidity), probability, book, settings.sizing)
 
 
 def book_of(account: Account, market_id: str) -> Book:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from modelrank.arena.catalysts import FieldSpec, Value
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 
 MAX_CHARS = 200
 SIZES = {
@@ -74,7 +74,7 @@ def amount(text: str, *, decimal_comma: bool | None = None) -> tuple[float, Unit
     # Whoever writes "$" or "M" beside 23,860 groups thousands with the comma.
     if decimal_comma is None and (unit.size or unit.kind == "USD"):
         decimal_comma = False
-    value = cells.number(numbers[0][0], decimal_comma=decimal_comma)
+    value = parsing.number(numbers[0][0], decimal_comma=decimal_comma)
     negative = re.search(r"-(?!gaap)", before) or before.count("(") > before.count(")")
     return -value if negative else value, unit
 

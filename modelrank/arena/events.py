@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select
 from modelrank.arena.catalysts import EVENT_KEYS, PLACEHOLDER, Catalyst, FieldSpec, find_type
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.table import column_name
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger, lock
@@ -63,7 +63,7 @@ def draw_up(
         raise ValueError(f"{' and '.join(missing)} must be given.")
     name, variant = find_type(types, given["type"])
     details = _details(name, types[name], given, day_first)
-    time = cells.time(given["time"], day_first=day_first)
+    time = parsing.time(given["time"], day_first=day_first)
     title = " ".join(given["title"].split())
     return Event(
         id=slug(given["id"]) if "id" in given else slug(title),
@@ -94,7 +94,7 @@ def _details(
         raise ValueError(f"{name} events need {', '.join(missing)}.")
     if period := details.get("period"):
         month = re.fullmatch(r"\d{4}-\d\d", period)
-        day = cells.time(f"{period}-01" if month else period, day_first=day_first)
+        day = parsing.time(f"{period}-01" if month else period, day_first=day_first)
         details["period"] = day.date().isoformat()
     if "ticker" in details:
         details["ticker"] = details["ticker"].upper()
@@ -119,7 +119,7 @@ def _fields(
     for pair in _listed(given.get("scales", "")):
         name, _, text = pair.partition("=")
         spec = find_field(asked, name)
-        if spec.scale is None or not text or (scale := cells.number(text)) <= 0:
+        if spec.scale is None or not text or (scale := parsing.number(text)) <= 0:
             raise ValueError(f'"{pair}" must give a numeric field a scale above 0: revenue=100.')
         asked[spec.name] = spec.model_copy(update={"scale": scale})
     return tuple(asked.values())

@@ -13,17 +13,17 @@ from sqlmodel import Session, col, select
 from modelrank.arena import events
 from modelrank.arena.events import Event
 from modelrank.arena.prompt import Prediction
-from modelrank.arena.research import Overtaken, Research
-from modelrank.arena.setups import Setup, arena_panel, best_setup, with_room
 from modelrank.config.clock import iso
 from modelrank.config.models import ModelSettings
+from modelrank.entrants.panel import ask_panel
+from modelrank.entrants.research_setup import Setup, arena_panel, best_setup, with_room
+from modelrank.entrants.researcher import Overtaken, Research
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.arena import ArenaEntry, ArenaPrediction
 from modelrank.router import availability
 from modelrank.router.budget import OverBudget
-from modelrank.router.panel import ask_panel
 from modelrank.router.router import Request, Router
 
 EVENTS_PER_MODEL = 4

@@ -12,7 +12,7 @@ from modelrank.arena.amounts import Unit, amount, in_unit
 from modelrank.arena.catalysts import Value, load_types
 from modelrank.arena.scoring import field_score, prediction_score
 from modelrank.config.files import refuse
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.table import Row, column_name, read_table
 
 T = TypeVar("T")
@@ -133,7 +133,7 @@ def _numbers(name: str, scale: float, given: list[tuple[Row, str]]) -> dict[tupl
 
 def _amount(text: str, decimal_comma: bool | None) -> tuple[float, Unit]:
     try:
-        return cells.number(text, decimal_comma=decimal_comma), Unit()
+        return parsing.number(text, decimal_comma=decimal_comma), Unit()
     except ValueError:
         return amount(text, decimal_comma=decimal_comma)
 

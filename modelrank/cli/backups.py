@@ -9,7 +9,7 @@ from modelrank.cli.shared import home_of, ledger_of, show, tell
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
-    from modelrank.fleet.backups import Copied
+    from modelrank.operations.backups import Copied
 
 app = typer.Typer()
 EvenIfFaulty = Annotated[
@@ -22,7 +22,7 @@ def backup(
     context: typer.Context, file: Annotated[Path, typer.Argument(help="A new file.")]
 ) -> None:
     """Save the ledger to one file, while the fleet runs."""
-    from modelrank.fleet.backups import back_up
+    from modelrank.operations.backups import back_up
 
     with ledger_of(home_of(context), create=False) as ledger:
         copied = back_up(ledger, file.expanduser())
@@ -38,7 +38,7 @@ def restore(
     even_if_faulty: EvenIfFaulty = False,
 ) -> None:
     """Load a backup into an empty home or database."""
-    from modelrank.fleet import backups
+    from modelrank.operations import backups
 
     copied = backups.restore(file.expanduser(), home_of(context), even_if_faulty=even_if_faulty)
     _report(copied, "Restored")
@@ -52,7 +52,7 @@ def move(
 ) -> None:
     """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
     from modelrank.config.clock import SystemClock
-    from modelrank.fleet import backups
+    from modelrank.operations import backups
 
     now = SystemClock().now()
     _report(backups.move(home_of(context), url, now, even_if_faulty=even_if_faulty), "Moved")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.rehearsal import ModelOption, about
+from modelrank.cli.preview import ModelOption, about
 from modelrank.cli.replay import SECONDS_BETWEEN_LINES
 from modelrank.cli.shared import AsJson, dollars, figure, home_of, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from modelrank.fleet.authoring.comparing import Comparison
+    from modelrank.authoring.comparing import Comparison
 
 app = typer.Typer()
 _FIGURES = {
@@ -57,12 +57,12 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Replay two mandates, or two sizing or calibration settings, on the same tape."""
-    from modelrank.fleet.authoring.comparing import prepare
-    from modelrank.fleet.authoring.desk import open_desk
+    from modelrank.authoring.comparing import prepare
+    from modelrank.authoring.workspace import open_workspace
 
     with (
-        open_desk(home_of(context)) as desk,
-        prepare(desk, a, b, tape, model, all_markets=all_markets) as comparison,
+        open_workspace(home_of(context)) as workspace,
+        prepare(workspace, a, b, tape, model, all_markets=all_markets) as comparison,
     ):
         _announce(comparison)
         if estimate:
@@ -80,7 +80,7 @@ def compare(
     if as_json:
         show_json(report)
     else:
-        _draw(report, desk.settings.leaderboard.min_groups)
+        _draw(report, workspace.settings.leaderboard.min_groups)
 
 
 def _announce(comparison: "Comparison") -> None:

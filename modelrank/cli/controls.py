@@ -65,8 +65,8 @@ def _set_paused(
     context: typer.Context, strategies: list[str], models: list[str], *, paused: bool
 ) -> None:
     from modelrank.config.clock import SystemClock
-    from modelrank.fleet import controls
     from modelrank.ledger import meta
+    from modelrank.operations import controls
 
     home, named = home_of(context), [*strategies, *models]
     with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.write() as session:
@@ -95,14 +95,14 @@ def new_window(
 ) -> None:
     """Start the board afresh from a date. Older windows stay readable."""
     from modelrank.config.clock import SystemClock, iso
-    from modelrank.feeds import cells
-    from modelrank.fleet import controls
+    from modelrank.feeds import parsing
     from modelrank.ledger import meta
+    from modelrank.operations import controls
 
     home, now = home_of(context), SystemClock().now()
     settings, begins = home.settings(), None
     if start is not None:
-        begins = now if start.strip().lower() == "now" else option("--start", cells.time, start)
+        begins = now if start.strip().lower() == "now" else option("--start", parsing.time, start)
     with ledger_of(home, create=False) as ledger, ledger.write() as session:
         window, replaced = controls.new_window(
             session, settings, reason, begins, meta.replay_time(session) or now

@@ -38,7 +38,7 @@ def demo(
     ] = 0,
 ) -> None:
     """Run the whole fleet on bundled questions with local models. It needs no key."""
-    from modelrank.fleet.demo.pool import local_pool
+    from modelrank.demo.pool import local_pool
     from modelrank.router.provider import load_litellm
 
     home = home_of(context)
@@ -49,7 +49,7 @@ def demo(
     with ExitStack() as open_to_the_end:
         with local_pool(model or (), own.offline, tell) as pool:
             importing.join()
-            from modelrank.fleet.demo import run
+            from modelrank.demo import run
             from modelrank.web.server import serving
 
             target = run.demo_home(home, chosen=chosen)

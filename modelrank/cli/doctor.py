@@ -10,7 +10,7 @@ from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
-    from modelrank.fleet.checks import Check
+    from modelrank.operations.doctor.check import Check
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ def doctor(
 ) -> None:
     """Try the database and each model, price and feed, and estimate dollars a day."""
     from modelrank.agents.context import Fleet
-    from modelrank.fleet.doctor.examine import all_checks, examine
+    from modelrank.operations.doctor.examine import all_checks, examine
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
 

@@ -9,8 +9,8 @@ import typer
 from modelrank.cli.shared import AsJson, dollars, figure, home_of, ledger_of, show, show_json
 
 if TYPE_CHECKING:
-    from modelrank.fleet.explain import Story
     from modelrank.ledger.tables import Call
+    from modelrank.operations.explain import Story
 
 app = typer.Typer()
 
@@ -25,7 +25,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
-    from modelrank.fleet.explain import read_story
+    from modelrank.operations.explain import read_story
 
     with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
         story = read_story(session, wakeup)

@@ -23,9 +23,9 @@ app = typer.Typer(
     cls=Contents, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 app.add_typer(markets_app)
-for found in pkgutil.iter_modules(cli.__path__):
-    if found.name != "main":
-        module = importlib.import_module(f"{cli.__name__}.{found.name}")
+for found in pkgutil.walk_packages(cli.__path__, f"{cli.__name__}."):
+    if found.name != __name__:
+        module = importlib.import_module(found.name)
         if hasattr(module, "app"):
             app.add_typer(module.app)
 

@@ -40,7 +40,7 @@ def list_markets(
 ) -> None:
     """List markets, the newest first."""
     from modelrank.config.clock import SystemClock
-    from modelrank.fleet.by_hand import find_markets
+    from modelrank.operations.manual_markets import find_markets
 
     home = home_of(context)
     settings, now = home.settings(), SystemClock().now()
@@ -70,7 +70,7 @@ def import_markets(
 ) -> None:
     """Open a tape's new ids as native markets, at their latest price."""
     from modelrank.feeds.tape import read_tape
-    from modelrank.fleet.by_hand import open_markets
+    from modelrank.operations.manual_markets import open_markets
 
     listings = read_tape(file).listings
     with live_change(context) as (session, settings, now):
@@ -95,22 +95,22 @@ def create(
 ) -> None:
     """Open one native market, and print its id."""
     from modelrank.config.clock import SystemClock
-    from modelrank.feeds import cells
+    from modelrank.feeds import parsing
     from modelrank.feeds.records import Listing
-    from modelrank.fleet import by_hand
+    from modelrank.operations import manual_markets
 
     listing = Listing(
-        id=(market_id or by_hand.id_for(question)).strip(),
+        id=(market_id or manual_markets.id_for(question)).strip(),
         question=question.strip(),
         time=SystemClock().now(),
-        price=option("--price", cells.probability, price),
-        closes_at=option("--closes", cells.time, closes),
+        price=option("--price", parsing.probability, price),
+        closes_at=option("--closes", parsing.time, closes),
         description=criteria,
         group=group,
         source="manual",
     )
     with live_change(context) as (session, settings, _):
-        by_hand.create_market(session, settings, listing)
+        manual_markets.create_market(session, settings, listing)
     show(listing.id)
 
 
@@ -128,14 +128,14 @@ def resolve(
     ] = False,
 ) -> None:
     """Enter an outcome by hand. It is paid after the usual delay."""
-    from modelrank.feeds import cells
+    from modelrank.feeds import parsing
     from modelrank.feeds.tape import read_verdict
-    from modelrank.fleet import by_hand
+    from modelrank.operations import manual_markets
 
     verdict = option("OUTCOME", read_verdict, outcome)
-    known = option("--known-at", cells.time, known_at) if known_at else None
+    known = option("--known-at", parsing.time, known_at) if known_at else None
     with live_change(context, create=False) as (session, settings, now):
-        done = by_hand.resolve(
+        done = manual_markets.resolve(
             session, settings, now, market_id, verdict, note, known, correct=correct
         )
     show(done)
@@ -144,8 +144,8 @@ def resolve(
 @markets_app.command()
 def reopen(context: typer.Context, market_id: MarketId, note: Note = "") -> None:
     """Withdraw a market's outcome, reversing any payout."""
-    from modelrank.fleet import by_hand
+    from modelrank.operations import manual_markets
 
     with live_change(context, create=False) as (session, _, now):
-        done = by_hand.reopen(session, now, market_id, note)
+        done = manual_markets.reopen(session, now, market_id, note)
     show(done)

@@ -10,7 +10,7 @@ from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
-    from modelrank.questions.mirroring import Synced
+    from modelrank.mirrors.sync import Synced
 
 STEPS = ("opened", "followed", "halted", "proposed", "withdrawn")
 NONE_ON = (
@@ -23,7 +23,7 @@ NONE_ON = (
 def sync(context: typer.Context) -> None:
     """Fetch the mirrored markets once: new ones, prices and outcomes."""
     from modelrank.fleet.startup import live_fleet
-    from modelrank.questions.mirroring import NO_ANSWER, sync_mirrors
+    from modelrank.mirrors.sync import NO_ANSWER, sync_mirrors
 
     fleet = live_fleet(home_of(context))
     with fleet.ledger:

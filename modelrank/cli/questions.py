@@ -17,7 +17,7 @@ from modelrank.cli.shared import (
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
-    from modelrank.questions.rounds import Round
+    from modelrank.questions.passes import Pass
 
 
 @markets_app.command()
@@ -40,19 +40,19 @@ def generate(
         raise ModelRankError(f'No kind is named "{unknown[0]}". There are: {", ".join(known)}.')
     fleet = live_fleet(home)
     with fleet.ledger:
-        rounds = generate_now(fleet, wanted)
+        passes = generate_now(fleet, wanted)
     if as_json:
         show_json(
             [
                 {"kind": name, "state": _state(x), "opened": x.done, "skipped": x.skipped}
-                for name, x in rounds.items()
+                for name, x in passes.items()
             ]
         )
     else:
-        rows = [(name, _state(x), _reasons(x), x.done) for name, x in rounds.items()]
+        rows = [(name, _state(x), _reasons(x), x.done) for name, x in passes.items()]
         show_table(("Kind", "State", "Skipped", "Opened"), rows, left=3)
-    states = {_state(tally) for tally in rounds.values()}
-    if states == {"off"} or ("failed" in states and not any(x.answered for x in rounds.values())):
+    states = {_state(tally) for tally in passes.values()}
+    if states == {"off"} or ("failed" in states and not any(x.answered for x in passes.values())):
         raise ModelRankError("No source answered. `modelrank demo` needs none.")
 
 
@@ -83,9 +83,9 @@ def queue(context: typer.Context, as_json: AsJson = False) -> None:
     tell("Decide one with `modelrank markets resolve`." if entries else "Nothing waits.")
 
 
-def _state(tally: "Round") -> str:
+def _state(tally: "Pass") -> str:
     return "off" if tally.disabled else "failed" if tally.failed else "ok"
 
 
-def _reasons(tally: "Round") -> str:
+def _reasons(tally: "Pass") -> str:
     return "\n".join(x if n == 1 else f"{x} ({n})" for x, n in tally.skipped.most_common())

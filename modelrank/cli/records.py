@@ -22,12 +22,12 @@ def export(
     """Write a table as CSV, in ledger order and at full precision."""
     from modelrank.config.clock import SystemClock
     from modelrank.feeds.csv_out import csv_lines
-    from modelrank.ledger import exports
+    from modelrank.leaderboard import exports
 
     home, wanted = home_of(context), exports.find(table, exports.EXPORTS)
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
-        rows = wanted.rows(exports.view_of(session, SystemClock().now(), settings.models))
+        rows = wanted.rows(exports.source_of(session, SystemClock().now(), settings.models))
         sys.stdout.buffer.writelines(line.encode() for line in csv_lines(wanted.columns, rows))
 
 

@@ -64,7 +64,7 @@ def replay(
 
 def _announce(session: "Replay") -> tuple[int, float]:
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
-    from modelrank.router.affording import cap_warnings
+    from modelrank.router.costly_calls import cap_warnings
     from modelrank.router.prices import price_warnings
 
     tape, settings, likely = session.tape, session.fleet.settings, session.estimate()

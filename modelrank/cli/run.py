@@ -34,10 +34,11 @@ def run(
         from modelrank.config import logfile
         from modelrank.fleet.live.once import run_once
         from modelrank.fleet.live.worker import Worker
+        from modelrank.operations import alerts
 
         home = home_of(context)
         stack.callback(logfile.start(home))
-        worker = Worker(home)
+        worker = Worker(home, more_jobs=[alerts.jobs])
         try:
             with worker:
                 if once:

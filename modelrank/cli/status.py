@@ -11,7 +11,7 @@ import typer
 from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from modelrank.fleet.status import ModelStatus, Pulse, Status, StrategyStatus
+    from modelrank.operations.status import ModelStatus, Pulse, Status, StrategyStatus
 
 app = typer.Typer()
 PULSES_SHOWN = 15
@@ -28,8 +28,8 @@ def status(
 ) -> None:
     """Show the work done of late, the money left, and what needs attention."""
     from modelrank.config.clock import SystemClock, iso
-    from modelrank.fleet.concerns import concerns
-    from modelrank.fleet.status import read_status
+    from modelrank.operations.concerns import concerns
+    from modelrank.operations.status import read_status
 
     home = home_of(context)
     settings, now = home.settings(), SystemClock().now()

@@ -1,4 +1,4 @@
-"""`strategy new`, `check`, `list` and `versions`; `rehearsal` adds `preview` and `try`."""
+"""`strategy new`, `check`, `list` and `versions`; `preview` adds `preview` and `try`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -28,7 +28,7 @@ def new(
     ] = None,
 ) -> None:
     """Start a mandate in the home's strategies folder, and print its path."""
-    from modelrank.fleet.authoring.drafts import new_mandate
+    from modelrank.authoring.drafts import new_mandate
 
     path, copied = new_mandate(home_of(context), name, keywords)
     show(path)
@@ -47,8 +47,8 @@ def check(
     ] = None,
 ) -> None:
     """Report every fault in mandates at once. Exits 0 only if all of them load."""
+    from modelrank.authoring.drafts import doubts, read_named
     from modelrank.config.errors import InputError
-    from modelrank.fleet.authoring.drafts import doubts, read_named
 
     home = home_of(context)
     settings = home.settings()
@@ -103,12 +103,12 @@ def versions(
     as_json: AsJson = False,
 ) -> None:
     """Show each version of a mandate, with what it earned in this ledger."""
+    from modelrank.authoring.results import history
+    from modelrank.authoring.workspace import open_workspace
     from modelrank.config.clock import iso
-    from modelrank.fleet.authoring.desk import open_desk
-    from modelrank.fleet.authoring.results import history
 
-    with open_desk(home_of(context)) as desk:
-        results, current = history(desk, name.lower())
+    with open_workspace(home_of(context)) as workspace:
+        results, current = history(workspace, name.lower())
     if as_json:
         rows = [asdict(r) | {"since": r.since and iso(r.since)} for r in results]
         show_json({"current": current, "versions": rows})

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from modelrank.config.section import Section
 
 
-class Entrant(Section):
+class ResearchOptions(Section):
     """One model's exceptions. "auto" is the most that it is known to offer."""
 
     search: Literal["auto", "provider", "exa", "none"] = "auto"
@@ -25,4 +25,4 @@ class Arena(Section):
     max_output_tokens: PositiveInt = 32_000
     timeout_seconds: float = Field(default=900.0, gt=0, le=3600)
     fetch_actuals_for_days: int = Field(default=120, ge=0, le=3650)
-    models: dict[str, Entrant] = Field(default_factory=dict)
+    models: dict[str, ResearchOptions] = Field(default_factory=dict)

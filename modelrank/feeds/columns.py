@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import read_text, refuse
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.table import MAX_BYTES, Table, add_record, find_header
 
 CHUNK_ROWS = 2000
@@ -73,7 +73,7 @@ class Columns:
             try:
                 if not text.strip():
                     raise ValueError(EMPTY)
-                values[code] = parse(cells.undefuse(text.strip()))
+                values[code] = parse(parsing.undefuse(text.strip()))
             except ValueError as error:
                 faults[code] = f"{column} {error}"
         bad = np.isin(codes, list(faults))
@@ -89,13 +89,13 @@ class Columns:
                     found = values[self.codes[column]]
                     return Parsed(found, np.isnan(found), lambda _: f"{column} {EMPTY}")
         return self.read(
-            column, lambda text: cells.number(text.removesuffix(unit), decimal_comma=comma), float
+            column, lambda text: parsing.number(text.removesuffix(unit), decimal_comma=comma), float
         )
 
     def seconds(self, column: str) -> Parsed:
         """Times, as seconds since 1970."""
-        order = cells.day_comes_first(text.strip() for text in self.texts[column])
-        return self.read(column, lambda text: int(cells.time(text, day_first=order).timestamp()))
+        order = parsing.day_comes_first(text.strip() for text in self.texts[column])
+        return self.read(column, lambda text: int(parsing.time(text, day_first=order).timestamp()))
 
     @cached_property
     def _decimal_comma(self) -> bool | None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from modelrank.config.clock import iso
-from modelrank.feeds.cells import defuse
+from modelrank.feeds.parsing import defuse
 
 
 class _Echo:

@@ -10,7 +10,7 @@ from typing import Any
 from modelrank.config.clock import midnight
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import MB, read_text, refuse
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
 from modelrank.feeds.records import Ending, Listing, Tape, Verdict
 from modelrank.feeds.related import group_by_wording
@@ -71,9 +71,9 @@ def _listing(entry: Entry) -> Listing:
     return Listing(
         id=_market_id(entry),
         question=plain_text(str(entry["question"])),
-        time=cells.time(str(entry["freeze_datetime"])),
-        price=cells.probability(str(entry["freeze_datetime_value"])),
-        closes_at=None if close in MISSING else cells.time(str(close)),
+        time=parsing.time(str(entry["freeze_datetime"])),
+        price=parsing.probability(str(entry["freeze_datetime_value"])),
+        closes_at=None if close in MISSING else parsing.time(str(close)),
         description=plain_text(description or str(entry.get("resolution_criteria", ""))),
         source=entry["source"],
         url=None if entry.get("url") in MISSING else str(entry["url"]),
@@ -87,8 +87,8 @@ def _endings(paths: list[Path], problems: list[Problem]) -> dict[str, Ending]:
         if not _is_market(entry) or entry.get("resolved") is not True:
             continue
         try:
-            day = midnight(cells.time(str(entry["resolution_date"])))
-            verdict = Verdict.paying(cells.probability(str(entry["resolved_to"])))
+            day = midnight(parsing.time(str(entry["resolution_date"])))
+            verdict = Verdict.paying(parsing.probability(str(entry["resolved_to"])))
             # Only the day is known: trading ends when it starts, and the outcome when it ends.
             endings[_market_id(entry)] = Ending(verdict, day, day + timedelta(days=1))
         except (KeyError, ValueError) as error:

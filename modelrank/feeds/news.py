@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
 from modelrank.feeds.http import Client, SourceError
 
@@ -73,7 +73,7 @@ def article(
 
 def date_or_none(text: object) -> datetime | None:
     with suppress(ValueError):
-        return cells.time(text[:80]) if isinstance(text, str) else None
+        return parsing.time(text[:80]) if isinstance(text, str) else None
     return None
 
 

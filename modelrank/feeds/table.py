@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import MB, read_text, refuse
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 
 MAX_BYTES = 256 * MB
 HEADER_WITHIN_LINES = 50
@@ -40,7 +40,7 @@ class Table:
 
     @cached_property
     def day_first(self) -> bool | None:
-        return cells.day_comes_first(cell.strip() for record in self.records for cell in record)
+        return parsing.day_comes_first(cell.strip() for record in self.records for cell in record)
 
     @cached_property
     def decimal_comma(self) -> bool | None:
@@ -59,7 +59,7 @@ class Row:
 
     def text(self, column: str) -> str:
         index = self.table.columns.get(column, len(self.record))
-        return cells.undefuse(self.record[index].strip()) if index < len(self.record) else ""
+        return parsing.undefuse(self.record[index].strip()) if index < len(self.record) else ""
 
     def complain(self, message: str) -> None:
         self.table.problems.append(Problem(self.table.path, self.line, message))
@@ -79,11 +79,13 @@ class Row:
 
     def number(self, column: str, *, required: bool = True) -> float | None:
         comma = self.table.decimal_comma
-        return self.read(column, lambda t: cells.number(t, decimal_comma=comma), required=required)
+        return self.read(
+            column, lambda t: parsing.number(t, decimal_comma=comma), required=required
+        )
 
     def time(self, column: str, *, required: bool = True) -> datetime | None:
         order = self.table.day_first
-        return self.read(column, lambda t: cells.time(t, day_first=order), required=required)
+        return self.read(column, lambda t: parsing.time(t, day_first=order), required=required)
 
 
 def column_name(heading: str) -> str:

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from modelrank.config.files import refuse
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape, Verdict
 from modelrank.feeds.table import Row, read_table
 
@@ -33,7 +33,7 @@ def read_tape(path: Path) -> Tape:
 
 def read_verdict(text: str) -> Verdict:
     try:
-        return _WORDS.get(text.strip().upper()) or Verdict.paying(cells.probability(text))
+        return _WORDS.get(text.strip().upper()) or Verdict.paying(parsing.probability(text))
     except ValueError:
         raise ValueError(f'"{text:.40}" is not YES, NO, CANCEL or a number from 0 to 1.') from None
 
@@ -47,7 +47,7 @@ def _name(text: str) -> str:
 def _listing(row: Row) -> Listing | None:
     known = len(row.table.problems)
     market, question = row.read("id", _name), row.read("question", str)
-    time, price = row.time("time"), row.read("price", cells.probability)
+    time, price = row.time("time"), row.read("price", parsing.probability)
     closes_at = None if row.text("closes_at").upper() == NO_CLOSE else row.time("closes_at")
     group = row.read("group", _name, required=False)
     if market and question and time and price is not None and known == len(row.table.problems):
@@ -103,7 +103,7 @@ def _recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
     if answer == "hold":
         return "hold", None, cost
     if answer:
-        return "ok", row.read("probability", cells.probability), cost
+        return "ok", row.read("probability", parsing.probability), cost
     # A failed call that was billed got a reply, so it counts towards spend.
     status = row.text("call_status").lower() or ("invalid" if cost else "error")
     if status not in ("invalid", "error"):

@@ -11,6 +11,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.grid import Grid
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
+from modelrank.entrants.panel import Outcome, ask_panel, panel_of
 from modelrank.grid import store
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import CELLS, cadence
@@ -27,7 +28,6 @@ from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.router.budget import OverBudget
-from modelrank.router.panel import Outcome, ask_panel, panel_of
 from modelrank.router.router import Answer, Request, Router
 
 ANSWERED = ("ok", "invalid")

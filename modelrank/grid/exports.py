@@ -11,7 +11,7 @@ from modelrank.grid.call_files import COLUMNS
 from modelrank.grid.calls import OK, SIDE_NAMES, STATUSES
 from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.rates import Rate
-from modelrank.grid.record import NotInGrid, Record, View
+from modelrank.grid.record import NotInGrid, Record, Selection
 from modelrank.grid.report import calibration_report, report
 from modelrank.grid.settlement import EXITS, Scored
 
@@ -22,7 +22,7 @@ ROWS_AT_ONCE = 5000
 @dataclass(frozen=True)
 class Table:
     columns: list[str]
-    rows: Callable[[Record, View], Iterator[Row]]
+    rows: Callable[[Record, Selection], Iterator[Row]]
 
 
 def call_rows(scored: Scored, now: int) -> Iterator[Row]:
@@ -59,11 +59,11 @@ def _call_row(scored: Scored, call: Row, now: int) -> Row:
     return {name: known.get(name) for name in CALL_COLUMNS}
 
 
-def _calls(record: Record, view: View) -> Iterator[Row]:
-    """Open calls are listed too, unless the view is of a stretch of time."""
-    scored, place = record.scored, record.place_of(view.instrument)
-    rows = record.chosen(view)
-    if view.days is None and view.epoch is None:
+def _calls(record: Record, selection: Selection) -> Iterator[Row]:
+    """Open calls are listed too, unless the selection is of a stretch of time."""
+    scored, place = record.scored, record.place_of(selection.instrument)
+    rows = record.chosen(selection)
+    if selection.days is None and selection.epoch is None:
         rows |= (scored.instrument == place) | (place is None)
     return call_rows(scored[rows], record.now)
 
@@ -78,19 +78,19 @@ def _spread(values: Row) -> Row:
     return row
 
 
-def _models(record: Record, view: View) -> Iterator[Row]:
-    found = report(record, view)
+def _models(record: Record, selection: Selection) -> Iterator[Row]:
+    found = report(record, selection)
     return (_spread(vars(row) | {"bank": found.banks[row.model]}) for row in found.models)
 
 
-def _cells(record: Record, view: View) -> Iterator[Row]:
-    for cell in report(record, view).cells:
+def _cells(record: Record, selection: Selection) -> Iterator[Row]:
+    for cell in report(record, selection).cells:
         outlook = vars(cell.outlook) | {"votes": cell.outlook.n} if cell.outlook else {}
         yield _spread(vars(cell) | vars(cell.references) | vars(cell.council) | outlook)
 
 
-def _buckets(record: Record, view: View) -> Iterator[Row]:
-    found = calibration_report(record, view)
+def _buckets(record: Record, selection: Selection) -> Iterator[Row]:
+    found = calibration_report(record, selection)
     kinds = {"panel": [found.panel], "model": found.models, "instrument": found.instruments}
     for kind, subjects in kinds.items():
         for subject in subjects:

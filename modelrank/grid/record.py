@@ -1,4 +1,4 @@
-"""A ledger's whole grid, scored under today's rules, and the stretches of it that a view shows."""
+"""A ledger's whole grid, scored under today's rules, and selections from it."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,11 +21,11 @@ REPLAY_CLOCK = "grid_clock"
 
 
 class NotInGrid(ModelRankError):
-    """A view names something that the record does not have."""
+    """A selection names something that the record does not have."""
 
 
 @dataclass(frozen=True)
-class View:
+class Selection:
     """Calls are chosen by when they settle. With nothing set, all of them."""
 
     instrument: str | None = None
@@ -64,21 +64,23 @@ class Record:
                 f'The grid has no instrument "{instrument}". It has: {known}.'
             ) from None
 
-    def span(self, view: View) -> tuple[int | None, int]:
-        """The first and the last second of the view."""
+    def span(self, selection: Selection) -> tuple[int | None, int]:
+        """The first and the last second of the selection."""
         first, last = None, self.now
-        if view.epoch is not None:
-            if not 1 <= view.epoch <= len(self.epochs):
-                raise NotInGrid(f"There is no epoch {view.epoch}. The grid has {len(self.epochs)}.")
-            epoch = self.epochs[view.epoch - 1]
+        if selection.epoch is not None:
+            if not 1 <= selection.epoch <= len(self.epochs):
+                raise NotInGrid(
+                    f"There is no epoch {selection.epoch}. The grid has {len(self.epochs)}."
+                )
+            epoch = self.epochs[selection.epoch - 1]
             first = int(epoch.start.timestamp())
             last = min(last, int(epoch.end.timestamp()) - 1) if epoch.end else last
-        if view.days is not None:
-            first = max(first or 0, last - view.days * DAY + 1)
+        if selection.days is not None:
+            first = max(first or 0, last - selection.days * DAY + 1)
         return first, last
 
-    def chosen(self, view: View) -> Flags:
-        (first, last), place = self.span(view), self.place_of(view.instrument)
+    def chosen(self, selection: Selection) -> Flags:
+        (first, last), place = self.span(selection), self.place_of(selection.instrument)
         expiry = self.scored.expiry
         within = (expiry >= (first or 0)) & (expiry <= last)
         return np.asarray(within if place is None else within & (self.scored.instrument == place))

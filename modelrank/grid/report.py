@@ -12,7 +12,7 @@ from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.council import Council, council
 from modelrank.grid.outlook import Outlook, Reading
 from modelrank.grid.rates import Rate
-from modelrank.grid.record import Record, View
+from modelrank.grid.record import Record, Selection
 from modelrank.grid.scoring import name_waiting
 from modelrank.grid.standings import References, Standing, accuracy, references, standings
 
@@ -66,9 +66,9 @@ class Curve:
     profit: list[float]
 
 
-def report(record: Record, view: View) -> Report:
-    everything, (first, last) = record.scored, record.span(view)
-    calls, place = everything[record.chosen(view)], record.place_of(view.instrument)
+def report(record: Record, selection: Selection) -> Report:
+    everything, (first, last) = record.scored, record.span(selection)
+    calls, place = everything[record.chosen(selection)], record.place_of(selection.instrument)
     due = everything.expiry <= last
     running = (everything.status == OK) & (everything.slot <= last) & ~due
     profits = np.bincount(everything.model, everything.profit * due, len(everything.models))
@@ -88,14 +88,18 @@ def report(record: Record, view: View) -> Report:
             row.model: record.rules.bank + float(profits[everything.models.index(row.model)])
             for row in models
         },
-        cells=_cells(record, view, min(last, record.outlook_time)),
+        cells=_cells(record, selection, min(last, record.outlook_time)),
         open_forecasts=int((running & (place is None or everything.instrument == place)).sum()),
         waiting=name_waiting(calls, record.prices),
     )
 
 
-def _cells(record: Record, view: View, time: int) -> list[CellReport]:
-    everything, chosen, place = record.scored, record.chosen(view), record.place_of(view.instrument)
+def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
+    everything, chosen, place = (
+        record.scored,
+        record.chosen(selection),
+        record.place_of(selection.instrument),
+    )
     outlook, found = Outlook(everything, time, record.rules), []
     coins = everything.instruments if place is None else ()
     for index, cell in enumerate(CELLS):
@@ -115,8 +119,8 @@ def _cells(record: Record, view: View, time: int) -> list[CellReport]:
     return found
 
 
-def calibration_report(record: Record, view: View) -> CalibrationReport:
-    calls = record.scored[record.chosen(view) & record.scored.traded]
+def calibration_report(record: Record, selection: Selection) -> CalibrationReport:
+    calls = record.scored[record.chosen(selection) & record.scored.traded]
     return CalibrationReport(
         calibrate("The panel", calls),
         [calibrate(calls.models[model], own) for model, own in calls.split(calls.model)],
@@ -124,8 +128,8 @@ def calibration_report(record: Record, view: View) -> CalibrationReport:
     )
 
 
-def curves(record: Record, view: View, points: int = 400) -> list[Curve]:
-    calls, found = record.scored[record.chosen(view) & record.scored.traded], []
+def curves(record: Record, selection: Selection, points: int = 400) -> list[Curve]:
+    calls, found = record.scored[record.chosen(selection) & record.scored.traded], []
     for model, own in calls.split(calls.model):
         times, place = np.unique(own.expiry, return_inverse=True)
         running = np.cumsum(np.bincount(place, own.profit))

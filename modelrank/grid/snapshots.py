@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from modelrank.grid.cells import moment
-from modelrank.grid.record import NotInGrid, Record, View
+from modelrank.grid.record import NotInGrid, Record, Selection
 from modelrank.grid.report import Report, report
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.grid import GridSnapshot
@@ -26,7 +26,7 @@ def days(session: Session) -> list[date]:
 
 
 def take(ledger: Ledger, record: Record, midnight: int) -> None:
-    stored = zlib.compress(_format().dump_json(report(record.at(midnight), View())))
+    stored = zlib.compress(_format().dump_json(report(record.at(midnight), Selection())))
     with ledger.write() as session:
         lock(session, "grid")
         if session.get(GridSnapshot, moment(midnight).date()) is None:

@@ -67,7 +67,7 @@ def _profit(held: Holdings, yes_value: Floats) -> Floats:
 
 
 def _sold(held: Holdings, markets: Markets) -> Floats:
-    """`market.pool.sale_value` for whole arrays: a call for each holding would slow a refresh."""
+    """`market.amm.sale_value` for whole arrays: a call for each holding would slow a refresh."""
     price, liquidity = markets.price[held.market], markets.liquidity[held.market]
     odds, net = np.sqrt(price / (1 - price)), np.abs(held.yes - held.no)
     other = liquidity * np.where(held.yes > held.no, odds, 1 / odds)

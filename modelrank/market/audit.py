@@ -25,7 +25,7 @@ from modelrank.ledger.tables import (
     Wakeup,
 )
 from modelrank.ledger.tables.seal import CostCorrection
-from modelrank.market import pool as amm
+from modelrank.market import amm
 from modelrank.market.resolution import holding_value
 
 TOLERANCE = 1e-6
@@ -84,9 +84,11 @@ def _bets(session: Session, books: _Books) -> Iterator[str]:
         ):
             yield f"{name}: its market, side, stake or price is impossible"
             continue
-        pool = amm.Pool.at(bet.price_before, market.liquidity)
-        yield from _compare(f"{name} shares", amm.shares_for(pool, bet.side, bet.stake), bet.shares)
-        after = amm.after_buying(pool, bet.side, bet.stake).price
+        reserves = amm.Reserves.at(bet.price_before, market.liquidity)
+        yield from _compare(
+            f"{name} shares", amm.shares_for(reserves, bet.side, bet.stake), bet.shares
+        )
+        after = amm.after_buying(reserves, bet.side, bet.stake).price
         yield from _compare(f"{name} price_after", after, bet.price_after, 1e-9)
         if not market.mirrored:
             before = last_price.get(bet.market, bet.price_before)

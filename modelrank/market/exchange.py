@@ -15,9 +15,9 @@ from modelrank.config.trading import Exchange
 from modelrank.ledger.database import append
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Bet, Market, Position, Strategy
-from modelrank.market import pool as amm
+from modelrank.market import amm
+from modelrank.market.amm import Reserves, Side
 from modelrank.market.listings import lock_markets
-from modelrank.market.pool import Pool, Side
 
 # Rounding in the pool's square roots stays far below this.
 DUST = 1e-9
@@ -56,16 +56,16 @@ def halt_reason(
     return "stale" if market.mirrored and too_old else None
 
 
-def split_at_flat(pool: Pool, side: Side, stake: float, held: float) -> list[Leg]:
+def split_at_flat(reserves: Reserves, side: Side, stake: float, held: float) -> list[Leg]:
     """The bets that make up a trade: two if it passes through flat. `held` is negative for NO."""
     against = max(0.0, -held if side == "YES" else held)
-    closing = amm.stake_to_close(pool, amm.opposite(side), against) if against else 0.0
+    closing = amm.stake_to_close(reserves, amm.opposite(side), against) if against else 0.0
     if against and stake >= closing - DUST:
-        flat = amm.after_buying(pool, side, closing)
+        flat = amm.after_buying(reserves, side, closing)
         rest = split_at_flat(flat, side, stake - closing, 0.0) if stake - closing > DUST else []
-        return [Leg(closing, against, against, pool.price, flat.price), *rest]
-    shares, after = amm.shares_for(pool, side, stake), amm.after_buying(pool, side, stake)
-    return [Leg(stake, shares, shares if against else 0.0, pool.price, after.price)]
+        return [Leg(closing, against, against, reserves.price, flat.price), *rest]
+    shares, after = amm.shares_for(reserves, side, stake), amm.after_buying(reserves, side, stake)
+    return [Leg(stake, shares, shares if against else 0.0, reserves.price, after.price)]
 
 
 class Account:
@@ -122,7 +122,9 @@ class Account:
             raise Refused(f"{market.id} is {reason}.")
         if not order.stake > 0:
             raise Refused("A stake must be above zero.")
-        legs = split_at_flat(Pool.at(market.price, market.liquidity), order.side, order.stake, held)
+        legs = split_at_flat(
+            Reserves.at(market.price, market.liquidity), order.side, order.stake, held
+        )
         if not amm.MIN_PRICE - DUST <= legs[-1].price_after <= amm.MAX_PRICE + DUST:
             raise Refused(f"The price would leave {amm.MIN_PRICE}–{amm.MAX_PRICE}.")
         cash_after = self.strategy.cash + sum(leg.redeemed - leg.stake for leg in legs)

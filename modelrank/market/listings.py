@@ -12,7 +12,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from modelrank.feeds.records import Listing
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import Market, Quote
-from modelrank.market.pool import clamp_price
+from modelrank.market.amm import clamp_price
 
 BATCH = 500
 

@@ -1,1 +1,1 @@
-"""Where live questions come from, and how they are settled."""
+"""Generated markets: drafting them from a source, and settling them against it."""

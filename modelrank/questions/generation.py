@@ -15,8 +15,8 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import open_native
 from modelrank.questions.kind import DAY, Ask, Draft, Kind, Skip, spelled
 from modelrank.questions.kinds import kind_modules, load_kind
+from modelrank.questions.passes import Pass
 from modelrank.questions.priors import MIN_PRICE
-from modelrank.questions.rounds import Round
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -33,10 +33,10 @@ def due_kinds(router: Router) -> list[str]:
 
 def generate(
     router: Router, mandates: Mapping[str, Mandate], names: Iterable[str]
-) -> dict[str, Round]:
+) -> dict[str, Pass]:
     """Running it again opens nothing twice and pays for nothing twice."""
-    rounds = {name: Round(f"questions/{name}") for name in names}
-    for name, tally in rounds.items():
+    passes = {name: Pass(f"questions/{name}") for name in names}
+    for name, tally in passes.items():
         with tally.attempt(), load_kind(name, router, mandates) as kind:
             kind.start()
             for subject in kind.subjects():
@@ -48,10 +48,10 @@ def generate(
         tally.report(router.ledger, router.clock.now(), "opened")
         if not tally.disabled:
             _schedule(router, name, tally)
-    return rounds
+    return passes
 
 
-def _draft(kind: Kind, subject: str, tally: Round) -> None:
+def _draft(kind: Kind, subject: str, tally: Pass) -> None:
     try:
         for draft in kind.draft(subject):
             try:
@@ -110,7 +110,7 @@ def _row(kind: Kind, draft: Draft, market: str, ask: Ask, cancel_at: datetime) -
     )
 
 
-def _schedule(router: Router, name: str, tally: Round) -> None:
+def _schedule(router: Router, name: str, tally: Pass) -> None:
     now = router.clock.now()
     tonight = midnight(now) + timedelta(hours=router.settings.questions.hour_utc)
     nightly = tonight if tonight > now else tonight + DAY

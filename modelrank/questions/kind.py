@@ -70,7 +70,7 @@ class Finding:
 
 
 class Kind(Feed):
-    """Lives for one round of drafting or of resolving. A bad reply raises SourceError."""
+    """Lives for one pass of drafting or of resolving. A bad reply raises SourceError."""
 
     recheck: ClassVar[timedelta] = timedelta(hours=6)
 

@@ -44,7 +44,7 @@ def around_mean(values: Sequence[float], steps: int, span: int = 6) -> list[floa
 
 
 def ladder(cases: Sequence[float], rungs: int, decimals: int) -> dict[float, float]:
-    """Round thresholds across the cases, each with the share of cases strictly above it."""
+    """Pass thresholds across the cases, each with the share of cases strictly above it."""
     if len(cases) < MIN_CASES:
         return {}
     cases = [rounded(case, decimals) for case in cases]

@@ -17,7 +17,7 @@ from modelrank.market.listings import lock_markets
 from modelrank.market.resolution import propose
 from modelrank.questions.kind import DAY, Finding, Kind, NeedsPerson, NotYet
 from modelrank.questions.kinds import load_kind
-from modelrank.questions.rounds import Round, forget
+from modelrank.questions.passes import Pass, forget
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -25,10 +25,10 @@ RETRY = timedelta(minutes=50)
 OUTCOMES = ("YES", "NO", "CANCEL")
 
 
-def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Round]:
-    rounds = {}
+def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Pass]:
+    passes = {}
     for name, groups in _due(router).items():
-        tally = rounds[name] = Round(f"resolution/{name}")
+        tally = passes[name] = Pass(f"resolution/{name}")
         with tally.attempt(), load_kind(name, router, mandates) as kind:
             kind.start()
             while groups and not tally.stopped:
@@ -38,7 +38,7 @@ def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Ro
         tally.report(router.ledger, router.clock.now(), "proposed")
     _cancel_unclaimed(router)
     _forget_idle_sources(router)
-    return rounds
+    return passes
 
 
 def waiting(session: Session) -> list[tuple[Question, Market]]:
@@ -143,7 +143,7 @@ def outcome_of(question: Question, result: Outcome | float) -> Outcome:
     )
 
 
-def _check(kind: Kind, group: Group, tally: Round) -> None:
+def _check(kind: Kind, group: Group, tally: Pass) -> None:
     answered = tally.answered
     with tally.attempt(group.questions[0].market):
         try:

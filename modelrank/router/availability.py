@@ -11,7 +11,7 @@ from modelrank.config.clock import iso
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
-from modelrank.router import affording, die
+from modelrank.router import costly_calls, die
 
 PICO = 10**12
 FAILURES_BEFORE_SITTING_OUT = 5
@@ -58,7 +58,7 @@ def weights_in_force(pool: Sequence[Model], settings: Settings, now: datetime) -
     A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
     """
     weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
-    dear = affording.too_dear(pool, settings)
+    dear = costly_calls.too_dear(pool, settings)
     within = [model for model in pool if model.name not in dear]
     present = [model for model in within if not absence(model, now)]
     capped = [model for model in within if model.out_reason == CAPPED and not model.paused]

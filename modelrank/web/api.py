@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 
+from modelrank.web.context import Context
 from modelrank.web.links import link
-from modelrank.web.shapes import Problem
-from modelrank.web.visit import Visit
+from modelrank.web.schemas import Problem
 
 MAX_LIMIT = 500
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT, description="Rows to a page.")]
@@ -32,8 +32,8 @@ def _known_parameters(request: Request) -> None:
             raise HTTPException(422, f'There is no parameter "{name}". This takes: {choices}.')
 
 
-def continued(visit: Visit, **place: object) -> str | None:
+def continued(context: Context, **place: object) -> str | None:
     """This request again from another place, such as `after=7`. None if that is None."""
     if None in place.values():
         return None
-    return link(visit.request.scope["path"][1:], **dict(visit.request.query_params) | place)
+    return link(context.request.scope["path"][1:], **dict(context.request.query_params) | place)

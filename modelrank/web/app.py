@@ -9,9 +9,9 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from modelrank.config.logs import log
 from modelrank.web import routes
+from modelrank.web.context import Site
 from modelrank.web.headers import SECURITY, CommonHeaders
 from modelrank.web.pages import error_page
-from modelrank.web.visit import Site
 
 MAX_ADDRESS = 8000
 _PLAINLY = {

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from modelrank.display.formats import count, day, dollars, percent, signed
 from modelrank.web import charts
 from modelrank.web.charts import Json
-from modelrank.web.formats import count, day, dollars, percent, signed
 
 # Past this ratio of spends, the cheap models would share one spot on a plain axis.
 LOG_SCALE_FROM = 30

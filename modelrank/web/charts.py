@@ -9,7 +9,7 @@ from datetime import datetime
 from html import escape
 from typing import Any
 
-from modelrank.web.formats import minute
+from modelrank.display.formats import minute
 
 Json = dict[str, Any]
 COLOURS = 12

@@ -4,27 +4,31 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from modelrank.display.formats import figure, minute, percent
 from modelrank.ledger.tables import Bet, Forecast, Market
 from modelrank.web import charts
 from modelrank.web.charts import Json
-from modelrank.web.formats import figure, minute, percent
-from modelrank.web.visit import Visit
+from modelrank.web.context import Context
 
 MAX_POINTS = 600
 Prices = list[tuple[datetime, float]]
 
 
 def market_chart(
-    visit: Visit, market: Market, quotes: Prices, forecasts: Sequence[Forecast], bets: Sequence[Bet]
+    context: Context,
+    market: Market,
+    quotes: Prices,
+    forecasts: Sequence[Forecast],
+    bets: Sequence[Bet],
 ) -> Json | None:
     by_model: dict[int | None, tuple[list[Forecast], list[Bet]]] = defaultdict(lambda: ([], []))
     for forecast in forecasts:
         by_model[forecast.model_id][0].append(forecast)
     for bet in bets:
         by_model[bet.model_id][1].append(bet)
-    traces = [_price(market, quotes, bets, visit.ledger_time), *_outcome(market)]
+    traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
     for model_id in sorted(by_model, key=lambda known: known or 0):
-        name = visit.members[model_id].label if model_id else "algorithms"
+        name = context.members[model_id].label if model_id else "algorithms"
         traces += _marks(name, model_id, *by_model[model_id])
     x, y = charts.axis(type="date"), charts.percent_axis("Chance of YES")
     return charts.figure(traces, x, y, showlegend=True)

@@ -1,4 +1,4 @@
-"""Filling in a template: `return page(visit, "market.html", market=market)`."""
+"""Filling in a template: `return page(context, "market.html", market=market)`."""
 
 from datetime import datetime
 
@@ -6,11 +6,12 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from modelrank.web import charts, formats, routes
+from modelrank.display import formats
+from modelrank.web import charts, routes
 from modelrank.web.assets import asset_link
+from modelrank.web.context import Context
 from modelrank.web.headers import POLICY
 from modelrank.web.links import is_web_address, link
-from modelrank.web.visit import Visit
 
 templates = Environment(
     loader=PackageLoader("modelrank.web"),
@@ -28,9 +29,9 @@ templates.globals.update(
 )
 
 
-def page(visit: Visit, template: str, /, **values: object) -> HTMLResponse:
-    frame = _frame(visit.request, public=visit.public, replay=visit.replay_time is not None)
-    text = templates.get_template(template).render(frame | values, visit=visit)
+def page(context: Context, template: str, /, **values: object) -> HTMLResponse:
+    frame = _frame(context.request, public=context.public, replay=context.replay_time is not None)
+    text = templates.get_template(template).render(frame | values, context=context)
     # JSON from outside can hold half a surrogate pair.
     return HTMLResponse(text.encode(errors="replace"))
 

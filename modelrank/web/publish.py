@@ -19,7 +19,7 @@ from modelrank.config.settings import Home
 from modelrank.ledger.database import Ledger
 from modelrank.web import routes
 from modelrank.web.app import create_app
-from modelrank.web.visit import Site
+from modelrank.web.context import Site
 
 MANIFEST = ".published"
 # The limit on pages never costs a reader a board, a citation or the data.

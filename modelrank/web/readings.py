@@ -23,14 +23,14 @@ from modelrank.ledger.tables import Forecast
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 
 if TYPE_CHECKING:
-    from modelrank.web.visit import Visit
+    from modelrank.web.context import Context
 
 SMALL_FORECASTS = 50_000
 GRACE = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
-class View:
+class BoardChoice:
     """As `board --window N --all-time`. No window is the one in force, or all of them."""
 
     window: int | None = None
@@ -65,51 +65,53 @@ def is_overdue(time: datetime, settings: Settings, now: datetime) -> bool:
 
 @dataclass
 class Readings:
-    _own: dict[View, Reading] = field(default_factory=dict)
-    _stored: dict[View, Reading] = field(default_factory=dict)
+    _own: dict[BoardChoice, Reading] = field(default_factory=dict)
+    _stored: dict[BoardChoice, Reading] = field(default_factory=dict)
     # One at a time, since a reading of a million bets needs a gigabyte.
     _working: threading.Lock = field(default_factory=threading.Lock)
 
-    def best(self, visit: "Visit", view: View) -> Reading:
-        known = [r for r in (self._snapshot(visit, view), self._own.get(view)) if r]
+    def best(self, context: "Context", view: BoardChoice) -> Reading:
+        known = [r for r in (self._snapshot(context, view), self._own.get(view)) if r]
         for reading in known:
-            if reading.mark == visit.mark and reading.detail:
+            if reading.mark == context.mark and reading.detail:
                 return reading
-        if not known or visit.publishing or _is_small(visit.session):
+        if not known or context.publishing or _is_small(context.session):
             with self._working:
                 own = self._own.get(view)
-                if own is None or own.mark != visit.mark:
-                    own = self._own[view] = _take(visit.session, visit.settings, visit.now, view)
+                if own is None or own.mark != context.mark:
+                    own = self._own[view] = _take(
+                        context.session, context.settings, context.now, view
+                    )
                 return own
         newest = max(known, key=lambda reading: reading.time)
-        late = is_overdue(newest.time, visit.settings, visit.now)
-        if (late or visit.replay_time or not newest.detail) and self._working.acquire(False):
-            threading.Thread(target=self._catch_up, args=(visit, view), daemon=True).start()
+        late = is_overdue(newest.time, context.settings, context.now)
+        if (late or context.replay_time or not newest.detail) and self._working.acquire(False):
+            threading.Thread(target=self._catch_up, args=(context, view), daemon=True).start()
         return newest
 
-    def _catch_up(self, visit: "Visit", view: View) -> None:
+    def _catch_up(self, context: "Context", view: BoardChoice) -> None:
         try:
-            if (own := self._own.get(view)) and own.mark == visit.mark:
-                return  # another scan ended while this visit was being served
-            with visit.site.ledger.read() as session:
-                self._own[view] = _take(session, visit.settings, visit.now, view)
+            if (own := self._own.get(view)) and own.mark == context.mark:
+                return  # another scan ended while this context was being served
+            with context.site.ledger.read() as session:
+                self._own[view] = _take(session, context.settings, context.now, view)
         except Exception as error:
             log.error("The site could not refresh its board.", exc_info=error)
         finally:
             self._working.release()
 
-    def _snapshot(self, visit: "Visit", view: View) -> Reading | None:
+    def _snapshot(self, context: "Context", view: BoardChoice) -> Reading | None:
         """The latest that shows this view: for a past window, the last one taken in it."""
         if view.window and view.all_time:
             return None
-        span = span_of(visit.session, visit.now, view.window, all_time=view.all_time)
+        span = span_of(context.session, context.now, view.window, all_time=view.all_time)
         within = [col(StoredSnapshot.time) < span.end] if span.end and view.window else []
-        time = visit.session.exec(select(func.max(StoredSnapshot.time)).where(*within)).one()
+        time = context.session.exec(select(func.max(StoredSnapshot.time)).where(*within)).one()
         if time is None:
             return None
         reading = self._stored.get(view)
         if reading is None or reading.time != time:
-            snapshot = snapshots.at(visit.session, snapshots.address_of(time))
+            snapshot = snapshots.at(context.session, snapshots.address_of(time))
             if snapshot is None:
                 return None
             reading = self._stored[view] = of_snapshot(snapshot, all_time=view.all_time)
@@ -120,7 +122,7 @@ def _is_small(session: Session) -> bool:
     return (session.exec(select(func.max(Forecast.id))).one() or 0) <= SMALL_FORECASTS
 
 
-def _take(session: Session, settings: Settings, now: datetime, view: View) -> Reading:
+def _take(session: Session, settings: Settings, now: datetime, view: BoardChoice) -> Reading:
     facts, span = load(session), span_of(session, now, view.window, all_time=view.all_time)
     scope = scope_of(session, facts, span, settings.models, all_time=view.all_time)
     board = board_of(facts, scope, now, settings.leaderboard).as_json()

@@ -13,7 +13,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.ledger.database import Ledger
 from modelrank.web.app import create_app
-from modelrank.web.visit import Site
+from modelrank.web.context import Site
 
 GRACE_SECONDS = 3
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from modelrank.display.formats import compact, count
 from modelrank.leaderboard.detail import Json
-from modelrank.web.formats import compact, count
 
 MAX_NAMES = 4
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from modelrank.config.errors import InputError
-from modelrank.feeds import cells
+from modelrank.feeds import parsing
 from modelrank.feeds.records import Verdict
 from modelrank.feeds.tape import read_tape
 from tests.support.home import sighting
@@ -134,16 +134,16 @@ def test_a_formula_is_exported_as_text_and_read_back_whole(user):
     ],
 )
 def test_numbers_in_either_convention(text, comma, value):
-    assert cells.number(text, decimal_comma=comma) == value
+    assert parsing.number(text, decimal_comma=comma) == value
 
 
 @pytest.mark.parametrize("text", ["1,234", "nan", "inf", "1_0", "1.2.3", ""])
 def test_an_ambiguous_or_false_number_is_refused(text):
     with pytest.raises(ValueError):
-        cells.number(text)
+        parsing.number(text)
 
 
 @pytest.mark.parametrize("text", ["March 2026", "12:30", "2026-02-30", "2026-01-02 10:00 CST", "5"])
 def test_an_incomplete_or_false_time_is_refused(text):
     with pytest.raises(ValueError):
-        cells.time(text)
+        parsing.time(text)

@@ -14,7 +14,7 @@ from modelrank.grid.cells import CELLS, DAY, HOUR
 from modelrank.grid.council import council, council_weights, trailing_accuracy
 from modelrank.grid.outlook import Outlook, mood, trust_of, weighted_median
 from modelrank.grid.payload import payload
-from modelrank.grid.record import Record, View
+from modelrank.grid.record import Record, Selection
 from modelrank.grid.report import calibration_report, report
 from modelrank.grid.standings import accuracy
 from tests.support.grid import START, call, hourly, scored, walk
@@ -214,7 +214,7 @@ def test_changing_later_candles_changes_no_earlier_payload_or_index():
         prices = Prices({"1h": series})
         record = Record(scored(calls, BTC=series), {"BTC": prices}, RULES, [], time, False)
         payloads = [payload("BTC", prices, cell, time, 40) for cell in CELLS]
-        return payloads, report(record, View()), calibration_report(record, View())
+        return payloads, report(record, Selection()), calibration_report(record, Selection())
 
     assert seen(real, now) == seen(forged, now) == seen(real[real.end <= now], now)
     for before, after in zip(seen(real, now + DAY), seen(forged, now + DAY), strict=True):

@@ -9,16 +9,17 @@ import pytest
 import tenacity
 
 from modelrank.config.errors import ModelRankError
-from modelrank.fleet.checks import Advice
 from modelrank.fleet.jobs import grid as job
-from modelrank.fleet.status import read_status
 from modelrank.grid import asking, snapshots
 from modelrank.grid.cells import DAY, HOUR, moment
-from modelrank.grid.record import View, load_record
+from modelrank.grid.record import Selection, load_record
 from modelrank.grid.report import report
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
+from modelrank.operations.doctor.check import Advice
+from modelrank.operations.doctor.grid import grid_checks
+from modelrank.operations.status import read_status
 from tests.support.grid import START, Exchange, answer, walk
 from tests.support.models import failure
 from tests.support.server import Response
@@ -50,7 +51,7 @@ class Live:
             return reader(session, self.world.fleet.settings, self.world.clock.now())
 
     def report(self, **view):
-        return report(self.read(load_record), View(**view))
+        return report(self.read(load_record), Selection(**view))
 
     def statuses(self):
         return Counter(row.status for row in self.world.rows(GridForecast))
@@ -222,7 +223,7 @@ def test_a_change_begins_an_epoch_and_rescores_history_but_no_snapshot(live):
 
 def test_it_is_off_until_enabled_and_doctor_states_the_cost_first(live):
     live.configure("abcdefg", enabled=False, instruments=["BTC", "ETH", "SOL", "BNB", "XRP"])
-    [check] = job.checks(live.world.fleet)
+    [check] = grid_checks(live.world.fleet)
     assert job.jobs(live.world.fleet.settings) == []
     assert "would add 1,470 calls and about $0.93 a day" in check.run()
     assert (check.usd_per_day, live.server.requests) == (0, [])
@@ -231,7 +232,7 @@ def test_it_is_off_until_enabled_and_doctor_states_the_cost_first(live):
 def test_doctor_tries_the_exchange_and_weighs_the_cost(live):
     live.configure(tables={"budget": {"usd_per_day": 0.01}})
     live.world.clock.time = moment(MIDNIGHT)
-    cost, candles = job.checks(live.world.fleet)
+    cost, candles = grid_checks(live.world.fleet)
     with pytest.raises(Advice, match=r"84 calls .* over budget.usd_per_day"):
         cost.run()
     assert candles.run() == "binance has recent candles for BTC"
@@ -247,7 +248,7 @@ def test_a_blocked_default_exchange_gives_way_and_the_epoch_says_so(live):
     live.tick(2)
     assert live.statuses() == {"ok": 4}
     assert [epoch.rules["source"] for epoch in live.read(load_record).epochs] == ["binanceus USDT"]
-    assert job.checks(live.world.fleet)[1].run() == "binanceus has recent candles for BTC"
+    assert grid_checks(live.world.fleet)[1].run() == "binanceus has recent candles for BTC"
 
 
 def test_a_run_that_starts_on_the_hour_asks_that_slot(live):

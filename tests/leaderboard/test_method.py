@@ -187,8 +187,8 @@ def test_a_reader_gets_every_figure_from_the_exports(rich):
     ]
 
 
-def test_the_page_names_every_figure(one_desk):
-    board = one_desk.board()
+def test_the_page_names_every_figure(lite_betting):
+    board = lite_betting.board()
     about = {"generated_at", "replay", "all_time", "model", "local", "intervals"}
     names = {name for name in (*board, *board["models"][0]) if not name.startswith("window")}
     assert names - about - set(re.findall(r"`(\w+)`", METHOD)) == set()

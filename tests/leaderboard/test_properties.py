@@ -11,8 +11,8 @@ from pytest import approx
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.facts import Markets
 from modelrank.ledger.tables import Strategy
-from modelrank.market.pool import Pool, sale_value
-from tests.support.desk import Desk
+from modelrank.market.amm import Reserves, sale_value
+from tests.support.betting import Betting
 from tests.support.home import UserHome
 from tests.support.world import World
 
@@ -28,17 +28,17 @@ OUTCOMES = st.sampled_from([("YES",), ("NO",), ("MKT", 0.37), ("CANCEL",)])
 @given(st.lists(TRADES, min_size=5, max_size=12), OUTCOMES, OUTCOMES)
 def test_the_models_profits_sum_to_the_strategies(trades, first, second):
     with TemporaryDirectory() as folder, (world := World(UserHome(Path(folder)))).ledger:
-        desk = Desk(world)
+        betting = Betting(world)
         world.offer("native")
         world.offer("mirror", price=0.3, mirrored=True)
         for trade in trades:
-            desk.bet(*trade)
-        assert all(row["unwind"] <= row["total"] for row in desk.board()["models"])
+            betting.bet(*trade)
+        assert all(row["unwind"] <= row["total"] for row in betting.board()["models"])
         world.propose("native", *first)
         world.propose("mirror", *second)
         world.pay()
         gained = sum(s.cash - s.starting_cash for s in world.rows(Strategy))
-        rows = desk.board()["models"]
+        rows = betting.board()["models"]
         for name in ("resolved", "total", "unwind", "liquidation"):
             assert sum(row[name] for row in rows) == approx(gained, abs=1e-7)
 
@@ -48,6 +48,6 @@ def test_unwind_is_the_exchanges_own_sale_and_never_above_total(yes, no, price, 
     held = figures.Holdings(*(np.array([x]) for x in (0, 0, yes, no, 10.0, price)))
     state = 0, price, liquidity, np.nan, False, False, False, 0
     found = figures.profits(held, Markets(*(np.array([x]) for x in state)))
-    sale = sale_value(Pool.at(price, liquidity), "YES" if yes > no else "NO", abs(yes - no))
+    sale = sale_value(Reserves.at(price, liquidity), "YES" if yes > no else "NO", abs(yes - no))
     assert found["unwind"][0] == approx(min(yes, no) + sale - 10, abs=1e-7)
     assert found["unwind"][0] <= found["total"][0]

@@ -3,10 +3,10 @@ from pytest import approx
 from modelrank.leaderboard import snapshots
 
 
-def test_an_address_keeps_its_figures(desk):
-    world, settings = desk.world, desk.world.fleet.settings
+def test_an_address_keeps_its_figures(betting):
+    world, settings = betting.world, betting.world.fleet.settings
     world.offer("m")
-    desk.bet("a", "m", "YES", 250)
+    betting.bet("a", "m", "YES", 250)
     first = snapshots.refresh(world.ledger, settings, world.clock.now())
     assert snapshots.refresh(world.ledger, settings, world.clock.now()).address == first.address
     world.propose("m", "YES")

@@ -3,9 +3,9 @@
 import pytest
 
 from modelrank.config.clock import SystemClock
-from modelrank.fleet.checks import Check
-from modelrank.fleet.jobs import operations
+from modelrank.fleet.jobs import ledger
 from modelrank.ledger.tables import Call, Model
+from modelrank.operations.doctor.check import Check
 from tests.support.home import sighting
 from tests.support.mirrors import Services
 from tests.support.models import ModelServer, failure, forecasting
@@ -91,7 +91,7 @@ def test_the_daily_estimate_follows_schedules_measured_costs_and_other_parts(
     world.configure(model.entry()).offer("a")
     world.wake()
     extra = [Check("extra", lambda: "fine", usd_per_day=0.4)]
-    monkeypatch.setattr(operations, "checks", lambda fleet: extra, raising=False)
+    monkeypatch.setattr(ledger, "checks", lambda fleet: extra, raising=False)
 
     report = world.user.run("doctor", "--json").json
 

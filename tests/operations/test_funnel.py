@@ -1,5 +1,5 @@
-from modelrank.fleet.funnel import Drop, read_funnel
-from modelrank.fleet.status import read_status
+from modelrank.operations.funnel import Drop, read_funnel
+from modelrank.operations.status import read_status
 from tests.support.models import failure, forecasting
 
 

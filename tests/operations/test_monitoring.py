@@ -5,13 +5,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from modelrank.config.errors import ModelRankError
-from modelrank.fleet import alerts
-from modelrank.fleet.controls import note_resumed
 from modelrank.ledger import health
 from modelrank.ledger.tables import Health
 from modelrank.ledger.tables.timetable import Turn
+from modelrank.operations import alerts
+from modelrank.operations.controls import note_resumed
 from modelrank.web import server
-from modelrank.web.visit import Site
+from modelrank.web.context import Site
 from tests.support.home import sighting
 from tests.support.models import failure, forecasting
 from tests.support.server import Response

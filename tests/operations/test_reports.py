@@ -10,8 +10,7 @@ import pytest
 from modelrank.config import logfile
 from modelrank.config.logfile import LogFile
 from modelrank.config.logs import log
-from modelrank.fleet import disk
-from modelrank.ledger import health
+from modelrank.ledger import disk, health
 from modelrank.ledger.tables import Bet, Strategy
 from tests.support.models import failure, forecasting
 

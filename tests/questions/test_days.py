@@ -10,15 +10,15 @@ from modelrank.ledger.tables import Bet, Call, Health, Resolution, Wakeup
 from tests.support.mirrors import Services
 from tests.support.models import forecasting
 from tests.support.news import NewsServer
-from tests.support.questions import SUBJECTS, VOTE, Editors, desk, stock  # noqa: F401
+from tests.support.questions import SUBJECTS, VOTE, Editors, drafting, stock  # noqa: F401
 
 
-def test_markets_arrive_are_traded_and_settle_with_no_manual_step(desk, model):  # noqa: F811
-    world, data, user, clock = desk.world, desk.data, desk.user, desk.world.clock
+def test_markets_arrive_are_traded_and_settle_with_no_manual_step(drafting, model):  # noqa: F811
+    world, data, user, clock = drafting.world, drafting.data, drafting.user, drafting.world.clock
     model.behaviour = Editors(forecasting(5))
     sooner = {"question": VOTE["question"].replace("10", "4"), "deadline": "2026-01-04"}
     model.behaviour.drafts = [VOTE | sooner | {"earliest": "2026-01-04"}]
-    desk.go_to("2026-01-01")
+    drafting.go_to("2026-01-01")
     with Services(clock) as outside, NewsServer() as news:
         stock(data, "crypto")
         for copy in outside.copies.values():
@@ -53,7 +53,7 @@ def test_markets_arrive_are_traded_and_settle_with_no_manual_step(desk, model): 
                 run_once(worker, Event())
                 clock.time += timedelta(days=1)
 
-    first = [x for x in desk.markets if x.created_at.date() == date(2026, 1, 1)]
+    first = [x for x in drafting.markets if x.created_at.date() == date(2026, 1, 1)]
     assert {x.status for x in first} == {"paid"} and not any(x.manual for x in first)
     assert [(x.source, x.outcome) for x in first] == [
         ("crypto", "YES"),
@@ -63,7 +63,7 @@ def test_markets_arrive_are_traded_and_settle_with_no_manual_step(desk, model): 
         ("news", "YES"),
         ("polymarket", "YES"),
     ]
-    assert any(x.status == "open" and x.source == "crypto" for x in desk.markets)
+    assert any(x.status == "open" and x.source == "crypto" for x in drafting.markets)
     for market in first:
         proposal, payment = (x for x in world.rows(Resolution) if x.market == market.id)
         assert proposal.evidence and payment.time - proposal.time >= timedelta(hours=24)
@@ -72,7 +72,9 @@ def test_markets_arrive_are_traded_and_settle_with_no_manual_step(desk, model): 
     assert {x.id for x in first} <= {bet.market for bet in bets}
     assert "clear skies for the comet" in read and "to vote on the harbour bill" in read
 
-    pays = {x.id: {"YES": 1, "NO": 0, "MKT": 0.25}[x.outcome] for x in desk.markets if x.outcome}
+    pays = {
+        x.id: {"YES": 1, "NO": 0, "MKT": 0.25}[x.outcome] for x in drafting.markets if x.outcome
+    }
     profit = sum(
         bet.shares * (pays[bet.market] if bet.side == "YES" else 1 - pays[bet.market]) - bet.stake
         for bet in bets
@@ -86,14 +88,16 @@ def test_markets_arrive_are_traded_and_settle_with_no_manual_step(desk, model): 
     assert not world.faults()
 
 
-def test_a_first_run_trades_generated_questions_without_waiting_for_night(desk, model):  # noqa: F811
-    desk.go_to("2026-01-01", hour=15)
-    stock(desk.data, "fred")
-    desk.user.configure(model.entry(), sources=desk.data.settings("fred"), questions=SUBJECTS)
+def test_a_first_run_trades_generated_questions_without_waiting_for_night(drafting, model):  # noqa: F811
+    drafting.go_to("2026-01-01", hour=15)
+    stock(drafting.data, "fred")
+    drafting.user.configure(
+        model.entry(), sources=drafting.data.settings("fred"), questions=SUBJECTS
+    )
     deadline = time.monotonic() + 240
-    with Worker(desk.user.home, desk.world.clock) as worker:
+    with Worker(drafting.user.home, drafting.world.clock) as worker:
         worker.keep_schedule()
-        while not desk.world.rows(Bet) and time.monotonic() < deadline:
+        while not drafting.world.rows(Bet) and time.monotonic() < deadline:
             time.sleep(0.2)
-            desk.world.pass_time(seconds=1)
-    assert desk.world.rows(Bet)[0].market.startswith("fred:UNRATE")
+            drafting.world.pass_time(seconds=1)
+    assert drafting.world.rows(Bet)[0].market.startswith("fred:UNRATE")

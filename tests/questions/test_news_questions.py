@@ -13,48 +13,48 @@ from modelrank.questions import drafting
 from modelrank.questions.kind import Skip
 from tests.support.models import failure
 from tests.support.news import NewsServer
-from tests.support.questions import VOTE, Editors, any_desk, desk  # noqa: F401
+from tests.support.questions import VOTE, Editors, any_drafting, drafting  # noqa: F401
 
 PASSED = "Ruritania parliament passes the harbour bill by ten votes"
 AFTER = "2026-01-12"
 
 
-class Newsroom:
-    def __init__(self, desk, model, news):
-        self.desk, self.model, self.news, desk.kind = desk, model, news, "news"
+class QuestionWorld:
+    def __init__(self, drafting, model, news):
+        self.drafting, self.model, self.news, drafting.kind = drafting, model, news, "news"
         self.editors = model.behaviour = Editors()
         self.report("Ruritania parliament sets a date for its harbour bill vote", feed="news")
 
     def staff(self, names=("cheap", "dear"), mandates=("politics",), budget=5, **rules):
         for name in mandates:
-            self.desk.user.mandate(name, f"---\nfeeds: {self.news.feed()}\n---\nRuritania.\n")
+            self.drafting.user.mandate(name, f"---\nfeeds: {self.news.feed()}\n---\nRuritania.\n")
         models = [self.model.entry(x, input_usd_per_million=n) for n, x in enumerate(names, 1)]
-        self.desk.world.configure(
+        self.drafting.world.configure(
             *reversed(models),
             evidence=self.news.settings("google_news"),
             questions={"news": rules},
             budget={"usd_per_day": budget},
         )
-        return self.desk
+        return self.drafting
 
     def report(self, title, day=None, **more):
-        time = datetime.fromisoformat(f"{day}T09:00Z") if day else self.desk.world.clock.now()
+        time = datetime.fromisoformat(f"{day}T09:00Z") if day else self.drafting.world.clock.now()
         self.news.publish(title, time, **more)
 
     def opened(self, **more):
-        desk = self.staff(**more)
-        assert desk.generate().done == 1
-        return desk
+        drafting = self.staff(**more)
+        assert drafting.generate().done == 1
+        return drafting
 
     @property
     def queue(self):
-        return self.desk.user.run("markets", "queue", "--json").json
+        return self.drafting.user.run("markets", "queue", "--json").json
 
 
 @pytest.fixture
-def room(desk, model):
+def room(drafting, model):
     with NewsServer() as news:
-        yield Newsroom(desk, model, news)
+        yield QuestionWorld(drafting, model, news)
 
 
 @pytest.mark.parametrize(
@@ -82,41 +82,41 @@ def test_a_draft_must_pass_every_check(change, reason):
         drafting.checked(VOTE | change, 1, date(2026, 1, 1), 30)
 
 
-def test_two_models_that_agree_settle_it_at_the_expense_of_the_house(any_desk, model):
+def test_two_models_that_agree_settle_it_at_the_expense_of_the_house(any_drafting, model):
     with NewsServer() as news:
-        room = Newsroom(any_desk, model, news)
-        desk = room.opened()
-        (market,) = desk.markets
+        room = QuestionWorld(any_drafting, model, news)
+        drafting = room.opened()
+        (market,) = drafting.markets
         assert (market.question, market.price) == (VOTE["question"], pytest.approx(0.5125))
         assert VOTE["source"] in market.description and "Cancelled if" in market.description
         assert market.closes_at == datetime(2026, 1, 3, tzinfo=UTC)
         assert model.bodies[0]["model"] == "cheap"
         room.report(PASSED, "2026-01-09")
-        desk.resolve("2026-01-10")
-        assert desk.outcomes == [None]
-        desk.resolve(AFTER)
-    assert desk.outcomes == ["YES"] and not desk.markets[0].manual
-    assert desk.markets[0].decided_at == datetime(2026, 1, 9, 9, tzinfo=UTC)
-    cited = {x["model"]: x["article"]["title"] for x in desk.evidence["opinions"]}
+        drafting.resolve("2026-01-10")
+        assert drafting.outcomes == [None]
+        drafting.resolve(AFTER)
+    assert drafting.outcomes == ["YES"] and not drafting.markets[0].manual
+    assert drafting.markets[0].decided_at == datetime(2026, 1, 9, 9, tzinfo=UTC)
+    cited = {x["model"]: x["article"]["title"] for x in drafting.evidence["opinions"]}
     assert cited == {"cheap": PASSED, "dear": PASSED}
-    assert {call.purpose for call in desk.world.rows(Call)} == {"house"}
-    assert not any(row["calls"] or row["spend_usd"] for row in desk.user.board().values())
+    assert {call.purpose for call in drafting.world.rows(Call)} == {"house"}
+    assert not any(row["calls"] or row["spend_usd"] for row in drafting.user.board().values())
 
 
 def test_a_night_is_paid_for_once_and_mandates_take_turns(room):
-    desk = room.opened(mandates=("a", "b"), mandates_per_night=1)
+    drafting = room.opened(mandates=("a", "b"), mandates_per_night=1)
     asked = len(room.model.requests)
-    assert desk.generate().done == 0 and len(room.model.requests) == asked
-    desk.go_to("2026-01-02")
-    assert desk.generate().skipped == {"duplicate": 1}
-    drafts = [call.key for call in desk.world.rows(Call) if "draft" in call.key]
+    assert drafting.generate().done == 0 and len(room.model.requests) == asked
+    drafting.go_to("2026-01-02")
+    assert drafting.generate().skipped == {"duplicate": 1}
+    drafts = [call.key for call in drafting.world.rows(Call) if "draft" in call.key]
     assert sorted(key[-1] for key in drafts) == ["a", "b"]
 
 
 def test_a_question_that_a_mirror_already_asks_is_a_duplicate(room):
-    desk = room.staff()
-    desk.world.offer("the harbour bill pass in the Ruritania parliament", mirrored=True)
-    assert desk.generate().skipped == {"duplicate": 1}
+    drafting = room.staff()
+    drafting.world.offer("the harbour bill pass in the Ruritania parliament", mirrored=True)
+    assert drafting.generate().skipped == {"duplicate": 1}
 
 
 def test_a_question_that_a_search_already_answers_is_dropped(room):
@@ -135,8 +135,8 @@ def test_a_reply_that_holds_no_questions_opens_nothing(room):
 
 
 def test_drafting_stays_within_the_budget(room):
-    desk = room.staff(budget=0.0001)
-    assert desk.generate().failed and not room.model.requests
+    drafting = room.staff(budget=0.0001)
+    assert drafting.generate().failed and not room.model.requests
     assert room.staff().generate().done == 1
 
 
@@ -153,54 +153,54 @@ def test_a_headline_stays_one_line_of_data(room):
 
 
 def test_models_that_disagree_leave_it_to_a_person_until_it_cancels(room):
-    desk = room.opened()
+    drafting = room.opened()
     room.report(PASSED, "2026-01-09")
     room.editors.twist = {"dear": {"outcome": "NO"}}
-    desk.resolve(AFTER)
+    drafting.resolve(AFTER)
     (waiting,) = room.queue
     assert "cheap says YES" in waiting["reason"] and "dear says NO" in waiting["reason"]
     assert waiting["cancel_at"] == "2026-02-10T14:00:00Z"
-    assert "10 February 2026" in desk.markets[0].description
-    desk.resolve("2026-02-10")
-    assert desk.outcomes == [None]
-    desk.resolve("2026-02-11")
-    assert desk.outcomes == ["CANCEL"] and room.queue == []
+    assert "10 February 2026" in drafting.markets[0].description
+    drafting.resolve("2026-02-10")
+    assert drafting.outcomes == [None]
+    drafting.resolve("2026-02-11")
+    assert drafting.outcomes == ["CANCEL"] and room.queue == []
 
 
 @pytest.mark.parametrize(
     "twist", [{"quote": "The bill is now the law"}, {"article": 99}, {"outcome": "UNKNOWN"}]
 )
 def test_an_answer_that_cites_nothing_real_settles_nothing(room, twist):
-    desk = room.opened()
+    drafting = room.opened()
     room.report(PASSED, "2026-01-09")
     room.editors.twist = {"dear": twist}
-    desk.resolve("2026-01-12")
+    drafting.resolve("2026-01-12")
     asked = len(room.model.requests)
-    desk.resolve("2026-01-13")
+    drafting.resolve("2026-01-13")
     assert room.queue == [] and len(room.model.requests) == asked  # the same news is read once
-    desk.resolve("2026-01-14")
-    assert desk.outcomes == [None] and "no two models" in room.queue[0]["reason"]
+    drafting.resolve("2026-01-14")
+    assert drafting.outcomes == [None] and "no two models" in room.queue[0]["reason"]
 
 
 def test_a_model_that_is_down_is_replaced_or_waited_for(room):
-    desk = room.opened()
+    drafting = room.opened()
     room.report(PASSED, "2026-01-09")
     room.model.behaviour = lambda x: failure(400) if x["model"] == "dear" else room.editors(x)
-    assert desk.resolve(AFTER).failed and desk.outcomes == [None] and room.queue == []
+    assert drafting.resolve(AFTER).failed and drafting.outcomes == [None] and room.queue == []
     room.staff(names=("cheap", "dear", "third")).resolve("2026-01-13")
-    assert [x["model"] for x in desk.evidence["opinions"]] == ["cheap", "third"]
+    assert [x["model"] for x in drafting.evidence["opinions"]] == ["cheap", "third"]
 
 
 def test_news_that_broke_during_trading_cancels_the_market(room):
-    desk = room.opened()
+    drafting = room.opened()
     room.report(PASSED, "2026-01-02")
-    desk.resolve(AFTER)
-    assert desk.outcomes == ["CANCEL"] and "during trading" in desk.evidence["reason"]
+    drafting.resolve(AFTER)
+    assert drafting.outcomes == ["CANCEL"] and "during trading" in drafting.evidence["reason"]
 
 
 def test_one_model_drafts_only_if_told_to_and_then_a_person_decides(room):
     assert room.staff(names=["only"]).generate().disabled and not room.model.requests
-    desk = room.opened(names=["only"], enabled=True)
+    drafting = room.opened(names=["only"], enabled=True)
     room.report(PASSED, "2026-01-09")
-    desk.resolve(AFTER)
-    assert desk.outcomes == [None] and "two different models" in room.queue[0]["reason"]
+    drafting.resolve(AFTER)
+    assert drafting.outcomes == [None] and "two different models" in room.queue[0]["reason"]

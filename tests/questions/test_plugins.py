@@ -10,14 +10,14 @@ from datetime import date
 import pytest
 
 from tests.support.home import ROOT
-from tests.support.questions import desk  # noqa: F401
+from tests.support.questions import drafting  # noqa: F401
 
 MANUAL = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
 CODE, SETTINGS = (re.search(rf"```{x}\n(.*?)```", MANUAL, re.S)[1] for x in ("python", "toml"))
 
 
 @pytest.fixture
-def install(desk, serve, tmp_path, monkeypatch):
+def install(drafting, serve, tmp_path, monkeypatch):
     def count(request):
         week = date.fromisoformat(request.query["starttime"][0])
         return {"count": 9 if week.year == 2026 else 4 + week.toordinal() % 11}
@@ -25,23 +25,23 @@ def install(desk, serve, tmp_path, monkeypatch):
     def install(code):
         (tmp_path / "quakes.py").write_text(code, encoding="utf-8")
         monkeypatch.syspath_prepend(tmp_path)
-        tables, desk.kind = tomllib.loads(SETTINGS), "quakes"
+        tables, drafting.kind = tomllib.loads(SETTINGS), "quakes"
         tables["questions"]["plugins"]["quakes"]["url"] = serve(count).url
-        desk.world.configure(**tables)
+        drafting.world.configure(**tables)
 
     yield install
     sys.modules.pop("quakes", None)
 
 
-def test_the_example_opens_a_ladder_and_resolves_it(desk, install):
+def test_the_example_opens_a_ladder_and_resolves_it(drafting, install):
     install(CODE)
-    assert desk.generate().done == 5
-    desk.resolve("2026-01-13")
-    assert not any(desk.outcomes)
-    desk.resolve("2026-01-14")
-    marks = [int(re.search(r"over (\d+)", market.question)[1]) for market in desk.markets]
-    assert desk.outcomes == ["YES" if mark < 9 else "NO" for mark in marks]
-    assert set(desk.outcomes) == {"YES", "NO"} and desk.evidence["source"] == "USGS"
+    assert drafting.generate().done == 5
+    drafting.resolve("2026-01-13")
+    assert not any(drafting.outcomes)
+    drafting.resolve("2026-01-14")
+    marks = [int(re.search(r"over (\d+)", market.question)[1]) for market in drafting.markets]
+    assert drafting.outcomes == ["YES" if mark < 9 else "NO" for mark in marks]
+    assert set(drafting.outcomes) == {"YES", "NO"} and drafting.evidence["source"] == "USGS"
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_the_example_opens_a_ladder_and_resolves_it(desk, install):
     ],
     ids=["syntax", "no class", "exit", "field"],
 )
-def test_a_broken_plugin_is_reported_by_the_command(desk, install, code, said):
+def test_a_broken_plugin_is_reported_by_the_command(drafting, install, code, said):
     install(code)
-    ran = desk.user.attempt("markets", "generate", "quakes")
-    assert ran.code and said in ran.out and not desk.markets
+    ran = drafting.user.attempt("markets", "generate", "quakes")
+    assert ran.code and said in ran.out and not drafting.markets
 
 
 @pytest.mark.parametrize("result", ['float("nan")', '"maybe"', "None", "True"])
-def test_a_finding_that_is_no_answer_resolves_nothing(desk, install, result):
+def test_a_finding_that_is_no_answer_resolves_nothing(drafting, install, result):
     install(CODE.replace("Finding(count,", f"Finding({result},"))
-    desk.generate()
-    assert desk.resolve("2026-01-14").failed and not any(desk.outcomes)
+    drafting.generate()
+    assert drafting.resolve("2026-01-14").failed and not any(drafting.outcomes)

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from modelrank.fleet.status import read_status
 from modelrank.ledger.tables import Call, Model, Reservation
+from modelrank.operations.status import read_status
 from modelrank.router.budget import OverBudget
 from modelrank.router.prices import price_warnings
 from modelrank.router.router import Request, Router

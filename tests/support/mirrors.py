@@ -20,7 +20,7 @@ import pytest
 
 from modelrank.config.clock import SystemClock, iso
 from modelrank.ledger.tables import Health, Market
-from modelrank.questions.mirroring import sync_mirrors
+from modelrank.mirrors.sync import sync_mirrors
 from tests.support.server import Response, Server
 
 

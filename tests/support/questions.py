@@ -111,7 +111,7 @@ def _stock_waits(copy, kind, today):
                 copy.publish(f"1000-A{n:03}", "Rule", ended)
 
 
-class Desk:
+class QuestionWorld:
     def __init__(self, world, data):
         self.world, self.data, self.user = world, data, world.user
 
@@ -154,15 +154,15 @@ class Desk:
 
 
 @pytest.fixture
-def desk(user):
+def drafting(user):
     """On SQLite."""
     world = World(user)
     with world.ledger, PublicData(world.clock) as data:
-        yield Desk(world, data)
+        yield QuestionWorld(world, data)
 
 
 @pytest.fixture
-def any_desk(world):
+def any_drafting(world):
     """On each database."""
     with PublicData(world.clock) as data:
-        yield Desk(world, data)
+        yield QuestionWorld(world, data)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 from fastapi import FastAPI
 
-from modelrank.ledger.exports import EXPORTS
+from modelrank.leaderboard.exports import EXPORTS
 from modelrank.web import routes
 from tests.support.home import sighting
 from tests.web.seasons import season, snapshot

@@ -7,11 +7,11 @@ import httpx
 import pytest
 from sqlmodel import select
 
+from modelrank.display.formats import percent
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web import readings
-from modelrank.web.formats import percent
 from modelrank.web.verdict import verdict
 from tests.support.home import sighting
 from tests.support.models import failure

@@ -25,7 +25,7 @@ Page = tuple[list[Any], Any]
 
 
 class Service(ABC):
-    """One visit to a service. It never raises for a bad reply: it counts it in `skipped`."""
+    """One sync's use of a service. It never raises for a bad reply: it counts it in `skipped`."""
 
     name: ClassVar[str]
     address: ClassVar[str]

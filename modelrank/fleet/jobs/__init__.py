@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,9 +24,12 @@ class Job:
     order: int = 50
 
 
-def all_jobs(settings: Settings) -> list[Job]:
-    modules = (
-        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
-    )
-    found: list[Job] = [job for module in modules for job in module.jobs(settings)]
+JobSource = Callable[[Settings], list[Job]]
+
+
+def all_jobs(settings: Settings, more: Sequence[JobSource] = ()) -> list[Job]:
+    """`more` brings those of the folders above this one."""
+    names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
+    sources = [*(importlib.import_module(name).jobs for name in names), *more]
+    found = [job for source in sources for job in source(settings)]
     return sorted(found, key=lambda job: (job.order, job.name))

@@ -4,7 +4,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.logs import log
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
-from modelrank.questions.mirroring import NO_ANSWER, addresses, sync_mirrors
+from modelrank.mirrors.sync import NO_ANSWER, addresses, sync_mirrors
 
 
 def sync(fleet: Fleet) -> None:

@@ -6,8 +6,8 @@ from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
 from modelrank.questions.generation import due_kinds, generate
+from modelrank.questions.passes import Pass
 from modelrank.questions.resolving import resolve_due
-from modelrank.questions.rounds import Round
 from modelrank.strategies.assignments import assign_markets
 
 
@@ -18,12 +18,12 @@ def jobs(settings: Settings) -> list[Job]:
     return [generating, resolving] if settings.questions.enabled else [resolving]
 
 
-def generate_now(fleet: Fleet, kinds: Iterable[str]) -> dict[str, Round]:
-    rounds = generate(fleet.router, fleet.mandates, kinds)
-    if any(tally.done for tally in rounds.values()):
+def generate_now(fleet: Fleet, kinds: Iterable[str]) -> dict[str, Pass]:
+    passes = generate(fleet.router, fleet.mandates, kinds)
+    if any(tally.done for tally in passes.values()):
         with fleet.ledger.write() as session:
             assign_markets(session, fleet.matcher, fleet.clock.now())
-    return rounds
+    return passes
 
 
 def _generate_due(fleet: Fleet) -> None:

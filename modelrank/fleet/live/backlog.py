@@ -11,7 +11,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, phase
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
-from modelrank.router import affording, availability, budget, prices
+from modelrank.router import availability, budget, costly_calls, prices
 
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
@@ -25,7 +25,7 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     now, found = fleet.clock.now(), {}
     today = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == now.date())
     used = defaultdict(float, session.exec(today).all())
-    dear = affording.too_dear(availability.pool_rows(session, fleet.settings), fleet.settings)
+    dear = costly_calls.too_dear(availability.pool_rows(session, fleet.settings), fleet.settings)
     query = (
         select(Wakeup.strategy, Wakeup.slot, Wakeup.status, Model)
         .join(Strategy, col(Strategy.id) == Wakeup.strategy)
@@ -49,7 +49,7 @@ def _admit(
     named = (m for m in settings.models if (m.name, m.model) == (record.name, record.litellm_id))
     if (model := next(named, None)) is None:
         return True  # it has left the pool, and the wakeup will end saying so
-    longest = affording.within_caps(model, settings).output_limit
+    longest = costly_calls.within_caps(model, settings).output_limit
     usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, longest))
     call = Reservation(
         request_id="",

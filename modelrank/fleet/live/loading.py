@@ -1,7 +1,7 @@
 """The fleet as its files describe it now."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +15,10 @@ from modelrank.config.clock import Clock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.fleet import startup
-from modelrank.fleet.jobs import Job, all_jobs
+from modelrank.fleet.jobs import Job, JobSource, all_jobs
 from modelrank.ledger.database import Ledger
 from modelrank.router import availability
-from modelrank.router.affording import cap_warnings
+from modelrank.router.costly_calls import cap_warnings
 from modelrank.router.prices import price_warnings
 from modelrank.router.router import Router
 from modelrank.strategies.loader import Loaded, load_mandates
@@ -49,7 +49,10 @@ class Lineup:
 
 
 class Loader:
-    def __init__(self, home: Home, ledger: Ledger, clock: Clock) -> None:
+    def __init__(
+        self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource]
+    ) -> None:
+        self._more_jobs = more_jobs
         self._home, self._ledger, self._clock = home, ledger, clock
         self._warned: set[str] = set()
         self._read = self._seen = self._stamp()
@@ -91,7 +94,8 @@ class Loader:
         if any(front.algorithm is None for front in fronts):
             startup.require_models(settings)
         router = Router(settings, self._ledger, self._clock, self._clock)
-        fleet, jobs = Fleet(router, loaded.mandates), {job.name: job for job in all_jobs(settings)}
+        fleet = Fleet(router, loaded.mandates)
+        jobs = {job.name: job for job in all_jobs(settings, self._more_jobs)}
         with self._ledger.write() as session:
             startup.enrol(session, fleet, "live", loaded.broken)
             availability.recall_with_keys(session, settings)

@@ -1,7 +1,7 @@
 """One process of the live fleet."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Self
@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home
+from modelrank.fleet.jobs import JobSource
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import Lineup, Loader
 from modelrank.fleet.live.presence import Presence, take_seat
@@ -29,7 +30,10 @@ STALL_TIMEOUTS = 5
 class Worker:
     """While entered, it does queued work. After `keep_schedule` it also queues what is due."""
 
-    def __init__(self, home: Home, clock: Clock | None = None) -> None:
+    def __init__(
+        self, home: Home, clock: Clock | None = None, more_jobs: Sequence[JobSource] = ()
+    ) -> None:
+        self._more_jobs = more_jobs
         self._home, self._clock = home, clock or SystemClock()
         self._ticker: Ticker | None = None
         self._tick_seconds = TICK_SECONDS
@@ -40,7 +44,7 @@ class Worker:
         with ExitStack() as stack:
             stall = STALL_TIMEOUTS * self._home.settings().run.worker_timeout_seconds
             self.ledger = stack.enter_context(Ledger(self._home.ledger_url, stall_seconds=stall))
-            self._loader = Loader(self._home, self.ledger, self._clock)
+            self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs)
             self.seat = stack.enter_context(take_seat(self._home))
             self._presence = Presence(self.ledger, self.seat, self._clock)
             self._presence.beat(self.lineup.digest, self._timeout)

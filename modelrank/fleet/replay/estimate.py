@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from modelrank.agents import prompt
 from modelrank.agents.context import Fleet
+from modelrank.entrants import brief
 from modelrank.feeds.records import Listing
 from modelrank.router import die, prices
 from modelrank.strategies.matching import Subject
@@ -41,7 +41,7 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
     for (_, strategy), count in reviews.items():
         needed = math.ceil(count / rules.group_size)
         calls += needed
-        read += needed * prices.estimate_tokens(prompt.INSTRUCTIONS + fleet.mandates[strategy].body)
+        read += needed * prices.estimate_tokens(brief.INSTRUCTIONS + fleet.mandates[strategy].body)
     written = reviews.total() * (rules.reason_chars / 4 + TOKENS_PER_VIEW)
     written += calls * rules.notes_chars / 4
     unpriced = [m.name for m in fleet.settings.models if not prices.price_of(m, fleet.settings)]

@@ -10,6 +10,8 @@ from modelrank.feeds.tape import read_tape
 from modelrank.strategies.loader import load_mandates
 from modelrank.strategies.mandate import Mandate
 
+SAMPLE_TAPE = Path(__file__).with_name("sample.csv")
+
 
 def read_inputs(
     home: Home, path: Path, seed: int | None = None

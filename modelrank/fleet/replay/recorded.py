@@ -5,16 +5,16 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from modelrank.agents import groups
-from modelrank.agents.answer import Views
 from modelrank.agents.context import Fleet
-from modelrank.agents.forecasting import Opinion
 from modelrank.agents.graph import carry_on
 from modelrank.agents.opening import Plan
-from modelrank.agents.prompt import Brief
 from modelrank.agents.steps import DirectSteps
 from modelrank.agents.trading import Result
 from modelrank.config.models import ModelSettings
+from modelrank.entrants.brief import Brief
+from modelrank.entrants.model import Opinion
 from modelrank.feeds.records import RecordedCall, Tape
+from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market import listings
@@ -42,7 +42,7 @@ def finished(session: Session, calls: list[RecordedCall]) -> set[str]:
 def play(fleet: Fleet, call: RecordedCall) -> Result:
     with fleet.ledger.write() as session:
         plan = _open(session, fleet, call)
-    views = Views(call.probabilities) if call.probabilities else None
+    views = Forecasts(call.probabilities) if call.probabilities else None
     error = None if call.status in ("ok", "hold") else "recorded as a failed call"
     return carry_on(fleet, DirectSteps(fleet.ledger), plan, Opinion(call.status, views, error))
 

@@ -14,7 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
-from modelrank.fleet.replay import recorded, rounds, timeline
+from modelrank.fleet.replay import batches, recorded, timeline
 from modelrank.fleet.replay.estimate import Estimate, estimate
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
@@ -94,7 +94,7 @@ class Replay:
         elif instant.listings and not self.tape.calls:
             if self.fleet.settings.evidence.archive:
                 watch(self.fleet.router, self.fleet.mandates)
-            yield from rounds.wake_until_reviewed(self.fleet)
+            yield from batches.wake_until_reviewed(self.fleet)
 
     def _enrol(self) -> None:
         with self.fleet.ledger.write() as session:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from modelrank.config.settings import Settings
 from modelrank.feeds.public import Disabled, SourceOff
 from modelrank.questions.kind import Kind
-from modelrank.questions.rounds import FAULTS
+from modelrank.questions.passes import FAULTS
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 

@@ -8,7 +8,7 @@ from dateutil.relativedelta import relativedelta
 from modelrank.feeds.federal_register import FINAL, PROPOSED, Document, FederalRegister
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
-from modelrank.questions import waits
+from modelrank.questions import durations
 from modelrank.questions.kind import DAY, Ask, Draft, Finding, Kind, Skip, period_of, start_of
 
 
@@ -35,7 +35,7 @@ class FinalRules(Kind):
             if found[0].type == PROPOSED and rin == min(found[0].rins)
             for final in [_final(found, found[0].published)]
         }
-        chosen = waits.likeliest(history, first, last, self.today)
+        chosen = durations.likeliest(history, first, last, self.today)
         if not chosen:
             raise Skip("no proposal is likely enough to become final")
         for rin, price in chosen.items():
@@ -70,7 +70,7 @@ class FinalRules(Kind):
             "final_rule": final and final.model_dump(mode="json", exclude={"abstract"}),
         }
         published = final.published if final else None
-        return waits.finding(published, period_of(question), self.today, evidence)
+        return durations.finding(published, period_of(question), self.today, evidence)
 
 
 def _final(documents: list[Document], proposed: date) -> Document | None:

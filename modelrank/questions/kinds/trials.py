@@ -7,7 +7,7 @@ from dateutil.relativedelta import relativedelta
 from modelrank.feeds.clinicaltrials import ClinicalTrials
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
-from modelrank.questions import waits
+from modelrank.questions import durations
 from modelrank.questions.kind import DAY, Ask, Draft, Finding, Kind, Skip, period_of, start_of
 
 
@@ -32,7 +32,7 @@ class TrialResults(Kind):
             and trial.primary_completion_type == "ACTUAL"
             and trial.has_results == bool(trial.results_posted)
         }
-        chosen = waits.likeliest(history, first, last, self.today)
+        chosen = durations.likeliest(history, first, last, self.today)
         if not chosen:
             raise Skip("no trial is likely enough to post results")
         for number, price in chosen.items():
@@ -62,4 +62,4 @@ class TrialResults(Kind):
             raise SourceError("changed field: hasResults and the date of the results disagree")
         posted = trial.results_posted and str(trial.results_posted)
         evidence = {"trial": trial.id, "status": trial.status, "results_first_posted": posted}
-        return waits.finding(trial.results_posted, period_of(question), self.today, evidence)
+        return durations.finding(trial.results_posted, period_of(question), self.today, evidence)

@@ -8,37 +8,39 @@ from modelrank.config.errors import ModelRankError
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.detail import Json
 from modelrank.ledger import windows
-from modelrank.web.readings import Reading, View
-from modelrank.web.visit import Visit, Visiting
+from modelrank.web.context import Context, PageContext
+from modelrank.web.readings import BoardChoice, Reading
 
 AllTime = Annotated[bool, Query(description="Keep retired models and disabled strategies.")]
 MAX_PAGE = 10**6
 
 
-def view_of(visit: Visit, window: int | None, all_time: bool) -> View:
+def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice:
     if window is None:
-        return View(None, all_time)
+        return BoardChoice(None, all_time)
     try:
-        windows.span_numbered(visit.session, window)
+        windows.span_numbered(context.session, window)
     except ModelRankError as error:
         raise HTTPException(404, str(error)) from None
-    in_force = not all_time and window == windows.span_at(visit.session, visit.ledger_time).number
-    return View() if in_force else View(window, all_time)
+    in_force = (
+        not all_time and window == windows.span_at(context.session, context.ledger_time).number
+    )
+    return BoardChoice() if in_force else BoardChoice(window, all_time)
 
 
 def _asked(
-    visit: Visiting,
+    context: PageContext,
     window: Annotated[int | None, Query(description="Default: the window in force.")] = None,
     all_time: AllTime = False,
-) -> View:
-    return view_of(visit, window, all_time)
+) -> BoardChoice:
+    return view_of(context, window, all_time)
 
 
-Viewing = Annotated[View, Depends(_asked)]
+ChosenBoard = Annotated[BoardChoice, Depends(_asked)]
 
 
-def snapshot_at(visit: Visit, address: str) -> snapshots.Snapshot:
-    found = snapshots.at(visit.session, address)
+def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
+    found = snapshots.at(context.session, address)
     if found is None:
         raise HTTPException(404, f'There is no snapshot "{address}".')
     return found

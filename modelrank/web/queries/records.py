@@ -11,8 +11,8 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.tables import Bet, Forecast, Market, Position, Strategy, Wakeup
+from modelrank.web.context import Context
 from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
-from modelrank.web.visit import Visit
 
 T = TypeVar("T")
 # Within one instant of a replay, the length puts wakeup 10 after wakeup 9.
@@ -76,14 +76,14 @@ def find(session: Session, table: type[T], name: str) -> T:
     return row
 
 
-def model_named(visit: Visit, label: str) -> int:
-    if label not in visit.model_ids:
+def model_named(context: Context, label: str) -> int:
+    if label not in context.model_ids:
         raise HTTPException(404, f'There is no model "{label}".')
-    return visit.model_ids[label]
+    return context.model_ids[label]
 
 
 def whose(
-    visit: Visit,
+    context: Context,
     model: str | None,
     strategy: str | None,
     market: str | None = None,
@@ -91,9 +91,9 @@ def whose(
 ) -> Whose:
     """A name that does not exist is refused, where an empty list would mislead."""
     return Whose(
-        None if model is None else model_named(visit, model),
-        None if strategy is None else find(visit.session, Strategy, strategy).id,
-        None if market is None else find(visit.session, Market, market).id,
+        None if model is None else model_named(context, model),
+        None if strategy is None else find(context.session, Strategy, strategy).id,
+        None if market is None else find(context.session, Market, market).id,
         status,
     )
 

@@ -1,4 +1,4 @@
-"""Every module here with a `router` is served.
+"""Every module in FOLDERS with a `router` is served.
 
 A module may also set `NAV`, its entry in the navigation, and `PUBLISH`, addresses that `publish`
 should write although no page links to them.
@@ -9,6 +9,8 @@ import pkgutil
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
+
+FOLDERS = ("routes", "grid", "arena")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Nav:
 
 @cache
 def modules() -> list[ModuleType]:
-    names = (f"{__name__}.{found.name}" for found in pkgutil.iter_modules(__path__))
+    folders = [importlib.import_module(f"modelrank.web.{name}") for name in FOLDERS]
+    names = [f"{f.__name__}.{m.name}" for f in folders for m in pkgutil.iter_modules(f.__path__)]
     return [module for module in map(importlib.import_module, names) if hasattr(module, "router")]
 
 

@@ -8,32 +8,32 @@ from fastapi import Query, Response
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.board import Board
 from modelrank.ledger import windows
-from modelrank.web import shapes
+from modelrank.web import schemas
 from modelrank.web.api import Limit, api_router, continued
+from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.queries import boards, records
-from modelrank.web.queries.boards import MAX_PAGE, AllTime, Viewing
+from modelrank.web.queries.boards import MAX_PAGE, AllTime, ChosenBoard
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.readings import of_snapshot
-from modelrank.web.shapes import Page, paged, reply
-from modelrank.web.visit import Visiting
+from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
 PUBLISH = ["/api/leaderboard"]
 
 
 @router.get("/leaderboard", response_model=Board)
-def leaderboard(visit: Visiting, view: Viewing) -> Response:
+def leaderboard(context: PageContext, view: ChosenBoard) -> Response:
     """The board, in the shape of `modelrank board --json`."""
-    return reply(visit.reading(view).board)
+    return reply(context.reading(view).board)
 
 
-@router.get("/models/{name:path}", response_model=shapes.ModelRecord)
-def model(visit: Visiting, name: PathId, view: Viewing) -> Response:
+@router.get("/models/{name:path}", response_model=schemas.ModelRecord)
+def model(context: PageContext, name: PathId, view: ChosenBoard) -> Response:
     """A model's row, profit over time, reliability and results by strategy."""
-    model_id = records.model_named(visit, name)
-    retired = not visit.members[model_id].in_pool
-    reading = visit.reading(replace(view, all_time=view.all_time or retired))
+    model_id = records.model_named(context, name)
+    retired = not context.members[model_id].in_pool
+    reading = context.reading(replace(view, all_time=view.all_time or retired))
     return reply(
         {
             "generated_at": reading.board["generated_at"],
@@ -43,23 +43,23 @@ def model(visit: Visiting, name: PathId, view: Viewing) -> Response:
     )
 
 
-@router.get("/windows", response_model=Page[shapes.Window])
-def window_list(visit: Visiting) -> Response:
+@router.get("/windows", response_model=Page[schemas.Window])
+def window_list(context: PageContext) -> Response:
     """Every window, oldest first."""
-    return paged(map(shapes.Window.of, windows.spans(visit.session)), None)
+    return paged(map(schemas.Window.of, windows.spans(context.session)), None)
 
 
-@router.get("/snapshots", response_model=Page[shapes.Snapshot])
+@router.get("/snapshots", response_model=Page[schemas.Snapshot])
 def snapshot_list(
-    visit: Visiting, page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1, limit: Limit = PAGE
+    context: PageContext, page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1, limit: Limit = PAGE
 ) -> Response:
     """The stored readings of the board, newest first."""
-    found = snapshots.page(visit.session, limit + 1, (page - 1) * limit)
-    following = continued(visit, page=page + 1 if len(found) > limit else None)
-    return paged(map(shapes.Snapshot.of, found[:limit]), following)
+    found = snapshots.page(context.session, limit + 1, (page - 1) * limit)
+    following = continued(context, page=page + 1 if len(found) > limit else None)
+    return paged(map(schemas.Snapshot.of, found[:limit]), following)
 
 
 @router.get("/snapshots/{address}", response_model=Board)
-def snapshot(visit: Visiting, address: str, all_time: AllTime = False) -> Response:
+def snapshot(context: PageContext, address: str, all_time: AllTime = False) -> Response:
     """The board as it stood. It never changes."""
-    return reply(of_snapshot(boards.snapshot_at(visit, address), all_time=all_time).board)
+    return reply(of_snapshot(boards.snapshot_at(context, address), all_time=all_time).board)

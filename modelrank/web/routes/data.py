@@ -8,12 +8,12 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.config.errors import ModelRankError
 from modelrank.feeds.csv_out import csv_lines
+from modelrank.leaderboard import exports
 from modelrank.leaderboard.detail import Json
-from modelrank.ledger import exports
+from modelrank.web.context import DownloadContext, PageContext
 from modelrank.web.pages import page
-from modelrank.web.queries.boards import Viewing
+from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Downloading, Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Data", "/data", order=90, also=("/docs",))
@@ -22,15 +22,15 @@ LINES_AT_ONCE = 500
 
 @router.get("/data")
 @router.get("/docs")
-def data_page(visit: Visiting) -> HTMLResponse:
-    paths = visit.request.app.openapi()["paths"]
+def data_page(context: PageContext) -> HTMLResponse:
+    paths = context.request.app.openapi()["paths"]
     routes = {path: found["get"] for path, found in paths.items() if path.startswith("/api/")}
-    return page(visit, "data.html", tables=exports.EXPORTS, routes=routes)
+    return page(context, "data.html", tables=exports.EXPORTS, routes=routes)
 
 
 @router.get("/downloads/leaderboard.csv")
-def board_download(visit: Visiting, view: Viewing) -> StreamingResponse:
-    board = visit.reading(view).board
+def board_download(context: PageContext, view: ChosenBoard) -> StreamingResponse:
+    board = context.reading(view).board
     rows = [_flat(row) | {"generated_at": board["generated_at"]} for row in board["models"]]
     columns = dict.fromkeys(["model", *(name for row in rows for name in row)])
     return download("leaderboard", csv_lines(list(columns), rows))
@@ -50,14 +50,14 @@ def _flat(row: Json) -> Json:
 
 
 @router.get("/downloads/{table}.csv")
-def table_download(visit: Downloading, table: str) -> StreamingResponse:
+def table_download(context: DownloadContext, table: str) -> StreamingResponse:
     try:
         wanted = exports.find(table, exports.EXPORTS)
     except ModelRankError as error:
         raise HTTPException(404, str(error)) from None
-    rows = wanted.rows(exports.view_of(visit.session, visit.now, visit.settings.models))
+    rows = wanted.rows(exports.source_of(context.session, context.now, context.settings.models))
     # A provider's message can name the operator's account or network.
-    columns = [name for name in wanted.columns if name != "error" or not visit.public]
+    columns = [name for name in wanted.columns if name != "error" or not context.public]
     return download(table.lower(), csv_lines(columns, rows))
 
 

@@ -8,40 +8,40 @@ from fastapi.responses import HTMLResponse
 from modelrank.leaderboard import snapshots
 from modelrank.ledger import windows
 from modelrank.web.board_charts import profit_against_spend
+from modelrank.web.context import Context, PageContext
 from modelrank.web.pages import page
 from modelrank.web.queries import boards
-from modelrank.web.queries.boards import MAX_PAGE, Viewing
+from modelrank.web.queries.boards import MAX_PAGE, ChosenBoard
 from modelrank.web.queries.paging import PAGE
-from modelrank.web.readings import Reading, View, is_overdue, of_snapshot
+from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
 from modelrank.web.routes import Nav
 from modelrank.web.verdict import verdict
-from modelrank.web.visit import Visit, Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Leaderboard", "/", order=10, also=("/models", "/snapshots"))
 
 
 @router.get("/")
-def leaderboard(visit: Visiting, view: Viewing) -> HTMLResponse:
-    reading = visit.reading(view)
-    last = next(iter(snapshots.page(visit.session, 1)), None)
-    live = visit.replay_time is None and view.window is None
-    stale = live and last is not None and is_overdue(last.time, visit.settings, visit.now)
-    return _board(visit, view, reading, snapshot=None, last=last, stale=stale)
+def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
+    reading = context.reading(view)
+    last = next(iter(snapshots.page(context.session, 1)), None)
+    live = context.replay_time is None and view.window is None
+    stale = live and last is not None and is_overdue(last.time, context.settings, context.now)
+    return _board(context, view, reading, snapshot=None, last=last, stale=stale)
 
 
 @router.get("/snapshots/{address}")
-def snapshot_page(visit: Visiting, address: str, all_time: bool = False) -> HTMLResponse:
-    snapshot = boards.snapshot_at(visit, address)
+def snapshot_page(context: PageContext, address: str, all_time: bool = False) -> HTMLResponse:
+    snapshot = boards.snapshot_at(context, address)
     reading = of_snapshot(snapshot, all_time=all_time)
-    view = boards.view_of(visit, reading.board["window"], all_time)
-    return _board(visit, view, reading, snapshot=snapshot, last=None, stale=False)
+    view = boards.view_of(context, reading.board["window"], all_time)
+    return _board(context, view, reading, snapshot=snapshot, last=None, stale=False)
 
 
-def _board(visit: Visit, view: View, reading: Reading, **more: object) -> HTMLResponse:
+def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
     rows = reading.board["models"]
     return page(
-        visit,
+        context,
         "leaderboard.html",
         view=view,
         reading=reading,
@@ -54,16 +54,16 @@ def _board(visit: Visit, view: View, reading: Reading, **more: object) -> HTMLRe
 
 @router.get("/snapshots")
 def history(
-    visit: Visiting, number: Annotated[int, Query(alias="page", ge=1, le=MAX_PAGE)] = 1
+    context: PageContext, number: Annotated[int, Query(alias="page", ge=1, le=MAX_PAGE)] = 1
 ) -> HTMLResponse:
-    entries = snapshots.page(visit.session, PAGE + 1, (number - 1) * PAGE)
+    entries = snapshots.page(context.session, PAGE + 1, (number - 1) * PAGE)
     if number > 1 and not entries:
         raise HTTPException(404, f"The snapshots do not run to a page {number}.")
     return page(
-        visit,
+        context,
         "history.html",
         entries=entries[:PAGE],
         number=number,
         more=len(entries) > PAGE,
-        spans=windows.spans(visit.session),
+        spans=windows.spans(context.session),
     )

@@ -7,13 +7,13 @@ from fastapi.responses import HTMLResponse
 
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Market
+from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.market_chart import market_chart
 from modelrank.web.pages import page
 from modelrank.web.queries import markets, records
 from modelrank.web.queries.records import BETS, FORECASTS, Whose
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Markets", "/markets", order=50)
@@ -23,27 +23,29 @@ ROWS_DRAWN, ROWS_LISTED = 200, 15
 
 @router.get("/markets")
 def market_list(
-    visit: Visiting,
+    context: PageContext,
     status: MarketStatus | None = None,
     q: Annotated[str, Query(max_length=200)] = "",
     after: str | None = None,
 ) -> HTMLResponse:
-    found = markets.listed(visit.session, visit.ledger_time, status, q.split(), after)
+    found = markets.listed(context.session, context.ledger_time, status, q.split(), after)
     asked = {"status": status, "q": q.strip() or None}
-    return page(visit, "markets.html", found=found, asked=asked, after=after, status_at=status_at)
+    return page(context, "markets.html", found=found, asked=asked, after=after, status_at=status_at)
 
 
 @router.get("/markets/{name:path}")
-def market_page(visit: Visiting, name: PathId) -> HTMLResponse:
-    session, market = visit.session, records.find(visit.session, Market, name)
+def market_page(context: PageContext, name: PathId) -> HTMLResponse:
+    session, market = context.session, records.find(context.session, Market, name)
     forecasts = records.listed(session, FORECASTS, Whose(market=name), limit=ROWS_DRAWN)
     bets = records.listed(session, BETS, Whose(market=name), limit=ROWS_DRAWN)
     return page(
-        visit,
+        context,
         "market.html",
         market=market,
         status_at=status_at,
-        chart=market_chart(visit, market, markets.quotes(session, name), forecasts.rows, bets.rows),
+        chart=market_chart(
+            context, market, markets.quotes(session, name), forecasts.rows, bets.rows
+        ),
         forecasts=forecasts,
         bets=bets,
         shown=ROWS_LISTED,

@@ -11,19 +11,19 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from modelrank.ledger import windows
+from modelrank.web.context import PageContext
 from modelrank.web.pages import page
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Method", "/method", order=80)
 
 
 @router.get("/method")
-def method_page(visit: Visiting) -> HTMLResponse:
+def method_page(context: PageContext) -> HTMLResponse:
     text, contents = _rendered()
-    spans = windows.spans(visit.session)
-    return page(visit, "method.html", text=text, contents=contents, spans=spans)
+    spans = windows.spans(context.session)
+    return page(context, "method.html", text=text, contents=contents, spans=spans)
 
 
 @cache

@@ -6,16 +6,16 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
-from modelrank.fleet.funnel import read_funnel
 from modelrank.leaderboard.detail import Json
 from modelrank.ledger.tables import MandateVersion, Strategy, Wakeup
+from modelrank.operations.funnel import read_funnel
+from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import records
 from modelrank.web.queries.records import WAKEUPS, Whose
-from modelrank.web.readings import View
+from modelrank.web.readings import BoardChoice
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Visit, Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Strategies", "/strategies", order=40, also=("/positions",))
@@ -23,15 +23,15 @@ ROWS_LISTED = 10
 
 
 @router.get("/strategies")
-def strategy_list(visit: Visiting) -> HTMLResponse:
+def strategy_list(context: PageContext) -> HTMLResponse:
     woke = select(func.max(Wakeup.time)).where(Wakeup.strategy == Strategy.id).scalar_subquery()
     query = select(Strategy, woke).order_by(col(Strategy.enabled).desc(), col(Strategy.id))
-    found = visit.session.exec(query).all()
-    return page(visit, "strategies.html", strategies=found, results=_results(visit))
+    found = context.session.exec(query).all()
+    return page(context, "strategies.html", strategies=found, results=_results(context))
 
 
-def _results(visit: Visit) -> dict[str, Json]:
-    detail = visit.reading(View(all_time=True)).detail
+def _results(context: Context) -> dict[str, Json]:
+    detail = context.reading(BoardChoice(all_time=True)).detail
     return {row["strategy"]: row for row in detail["strategies"]} if detail else {}
 
 
@@ -42,29 +42,29 @@ def _paragraphs(mandate: str) -> list[str]:
 
 
 @router.get("/strategies/{name:path}")
-def strategy_page(visit: Visiting, name: PathId) -> HTMLResponse:
-    session, strategy = visit.session, records.find(visit.session, Strategy, name)
+def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
+    session, strategy = context.session, records.find(context.session, Strategy, name)
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
     wakeups = records.listed(session, WAKEUPS, Whose(strategy=name), limit=ROWS_LISTED)
     versions = select(MandateVersion).where(MandateVersion.strategy == name)
     return page(
-        visit,
+        context,
         "strategy.html",
         strategy=strategy,
         mandates=session.exec(versions.order_by(col(MandateVersion.time).desc())).all(),
         paragraphs=_paragraphs,
-        result=_results(visit).get(name, {}),
+        result=_results(context).get(name, {}),
         positions=positions,
         wakeups=wakeups,
         subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),
-        funnel=read_funnel(session, visit.settings, visit.now, name),
+        funnel=read_funnel(session, context.settings, context.now, name),
     )
 
 
 @router.get("/positions")
-def position_list(visit: Visiting, strategy: str, after: str | None = None) -> HTMLResponse:
-    of = records.whose(visit, None, strategy)
-    found = records.open_positions(visit.session, strategy, after)
-    subjects = records.subjects_of(visit.session, found.rows)
+def position_list(context: PageContext, strategy: str, after: str | None = None) -> HTMLResponse:
+    of = records.whose(context, None, strategy)
+    found = records.open_positions(context.session, strategy, after)
+    subjects = records.subjects_of(context.session, found.rows)
     shown = {"kind": "positions", "asked": {"strategy": strategy}, "after": after}
-    return page(visit, "records.html", of=of, found=found, subjects=subjects, **shown)
+    return page(context, "records.html", of=of, found=found, subjects=subjects, **shown)

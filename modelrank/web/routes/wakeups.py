@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
+from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import records
 from modelrank.web.queries.paging import MAX_ID, Order
 from modelrank.web.routes import Nav
-from modelrank.web.visit import Visit, Visiting
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Wakeups", "/wakeups", order=60, also=("/forecasts", "/bets"))
@@ -23,60 +23,60 @@ AfterId = Annotated[
 
 @router.get("/wakeups")
 def wakeup_list(
-    visit: Visiting,
+    context: PageContext,
     model: str | None = None,
     strategy: str | None = None,
     status: WakeupStatus | None = None,
     after: str | None = None,
 ) -> HTMLResponse:
     asked = {"model": model, "strategy": strategy, "status": status}
-    return _list(visit, "wakeups", records.WAKEUPS, asked, after)
+    return _list(context, "wakeups", records.WAKEUPS, asked, after)
 
 
 @router.get("/forecasts")
 def forecast_list(
-    visit: Visiting,
+    context: PageContext,
     model: str | None = None,
     strategy: str | None = None,
     market: str | None = None,
     after: AfterId = None,
 ) -> HTMLResponse:
     asked = {"model": model, "strategy": strategy, "market": market}
-    return _list(visit, "forecasts", records.FORECASTS, asked, after)
+    return _list(context, "forecasts", records.FORECASTS, asked, after)
 
 
 @router.get("/bets")
 def bet_list(
-    visit: Visiting,
+    context: PageContext,
     model: str | None = None,
     strategy: str | None = None,
     market: str | None = None,
     after: AfterId = None,
 ) -> HTMLResponse:
     asked = {"model": model, "strategy": strategy, "market": market}
-    return _list(visit, "bets", records.BETS, asked, after)
+    return _list(context, "bets", records.BETS, asked, after)
 
 
 def _list(
-    visit: Visit, kind: str, order: Order[Any], asked: dict[str, str | None], after: object
+    context: Context, kind: str, order: Order[Any], asked: dict[str, str | None], after: object
 ) -> HTMLResponse:
-    of = records.whose(visit, **asked)
-    found = records.listed(visit.session, order, of, after)
-    subjects = records.subjects_of(visit.session, found.rows, also=of.market)
+    of = records.whose(context, **asked)
+    found = records.listed(context.session, order, of, after)
+    subjects = records.subjects_of(context.session, found.rows, also=of.market)
     shown = {"kind": kind, "asked": asked, "after": after}
-    return page(visit, "records.html", of=of, found=found, subjects=subjects, **shown)
+    return page(context, "records.html", of=of, found=found, subjects=subjects, **shown)
 
 
 @router.get("/wakeups/{name:path}")
-def wakeup_page(visit: Visiting, name: PathId) -> HTMLResponse:
-    session, wakeup = visit.session, records.find(visit.session, Wakeup, name)
+def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
+    session, wakeup = context.session, records.find(context.session, Wakeup, name)
     forecasts = records.of_wakeup(session, Forecast, name)
     return page(
-        visit,
+        context,
         "wakeup.html",
         wakeup=wakeup,
         strategy=session.get_one(Strategy, wakeup.strategy),
-        faces=_faces(visit, wakeup),
+        faces=_faces(context, wakeup),
         calls=records.of_wakeup(session, Call, name),
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),
@@ -84,10 +84,10 @@ def wakeup_page(visit: Visiting, name: PathId) -> HTMLResponse:
     )
 
 
-def _faces(visit: Visit, wakeup: Wakeup) -> list[dict[str, Any]]:
+def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:
     """The stretch of 0 to 1 that each model held, laid out as `router.die.pick` lays them."""
-    rolled = visit.session.get(Model, wakeup.model_id) if wakeup.model_id else None
-    ids = visit.model_ids | ({rolled.name: rolled.id} if rolled else {})
+    rolled = context.session.get(Model, wakeup.model_id) if wakeup.model_id else None
+    ids = context.model_ids | ({rolled.name: rolled.id} if rolled else {})
     total, start, faces = sum(wakeup.weights.values()), 0.0, []
     for name, weight in sorted(wakeup.weights.items()):
         place = {"start": start, "share": weight / total}

@@ -1,0 +1,60 @@
+"""Calls made for a trial. The home's ledger records them and its budget pays."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Self, TypeVar
+
+from sqlmodel import col, func, select
+
+from modelrank.ledger.tables import Call
+from modelrank.router.router import Answer, Request, Router
+
+T = TypeVar("T")
+_SHAPES_A_REPLY = {"name", "model", "api_base", "params", "response_format", "max_output_tokens"}
+
+
+class Bill:
+    """A request is keyed by its content, so one that was answered before is not paid for again.
+
+    A `salt` makes every request a new one.
+    """
+
+    def __init__(self, payer: Router, salt: str = "") -> None:
+        self._payer, self._salt = payer, salt
+        self._keys: dict[str, Lock] = {}
+        with payer.ledger.read() as session:
+            self._after = session.exec(select(func.max(Call.id))).one() or 0
+
+    def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
+        model = request.model.model_dump(mode="json", include=_SHAPES_A_REPLY)
+        content = json.dumps([self._salt, model, request.messages, request.schema])
+        key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
+        # No strategy is named, or a trial would use up the live strategy's own daily cap.
+        trial = replace(request, key=key, purpose="trial", wakeup=None, strategy=None)
+        with self._keys.setdefault(key, Lock()):
+            return self._payer.call(trial, read)
+
+    def spent(self) -> tuple[int, float | None]:
+        """The replies newly paid for, and their cost if all of it is known."""
+        query = select(Call.key, Call.cost_usd).where(col(Call.id) > self._after)
+        with self._payer.ledger.read() as session:
+            rows = session.exec(query.where(Call.purpose == "trial", Call.status != "error"))
+            costs = [cost for key, cost in rows if key in self._keys]
+        return len(costs), None if None in costs else sum(filter(None, costs))
+
+
+@dataclass(frozen=True)
+class TrialRouter(Router):
+    """Stands in a trial's fleet, whose own ledger is thrown away."""
+
+    bill: Bill = field(kw_only=True)
+
+    @classmethod
+    def around(cls, router: Router, bill: Bill) -> Self:
+        return cls(router.settings, router.ledger, router.clock, bill=bill)
+
+    def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
+        return self.bill.call(request, read)

@@ -1,0 +1,195 @@
+"""Setting up two replays of one tape that differ in a mandate, or in sizing or calibration."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlmodel import col, select
+
+from modelrank.authoring import matches
+from modelrank.authoring.billing import Bill, TrialRouter
+from modelrank.authoring.pairing import Pairing, pair
+from modelrank.authoring.workspace import Workspace, altered, label, scratch_ledger
+from modelrank.config.clock import SystemClock
+from modelrank.config.errors import InputError, ModelRankError
+from modelrank.config.files import validate
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.feeds.csv_out import csv_lines
+from modelrank.feeds.records import Tape
+from modelrank.feeds.tape import read_tape
+from modelrank.fleet.replay.run import Progress, Replay
+from modelrank.leaderboard import exports
+from modelrank.ledger.tables import Forecast
+from modelrank.router.router import Router
+from modelrank.strategies.mandate import Mandate
+
+SECTIONS = ("sizing", "calibration")
+_NO_FORECASTS = (
+    "holds no forecasts to reuse. Run `modelrank replay` or `modelrank run` first, "
+    "or give a --tape with model and probability columns."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Nothing is spent until `run`. `bill` is None where no model is called."""
+
+    names: tuple[str, str]
+    a: Replay
+    b: Replay
+    bill: Bill | None = None
+
+    def run(self) -> Iterator[tuple[str, Progress]]:
+        """Both sides in step, so that their calls overlap and neither gets far ahead."""
+        with (
+            closing(self.a.run()) as a,
+            closing(self.b.run()) as b,
+            ThreadPoolExecutor(2) as threads,
+        ):
+            # Without calls to wait for, threads would only get in each other's way.
+            each = threads.map if self.bill else map
+            while any(steps := list(each(lambda side: next(side, None), (a, b)))):
+                yield from ((name, step) for name, step in zip("ab", steps, strict=True) if step)
+
+    def result(self) -> Pairing:
+        first, second = self.a.fleet, self.b.fleet
+        return pair(first.ledger, second.ledger, first.settings.leaderboard.min_groups)
+
+
+def prepare(
+    workspace: Workspace,
+    a: str,
+    b: str | None,
+    tape: Path | None,
+    model: str | None,
+    *,
+    all_markets: bool,
+) -> AbstractContextManager[Comparison]:
+    """Each side is a mandate, or changes to the settings. One alone meets what is in force."""
+    of_settings = "=" in a
+    if b is not None and of_settings != ("=" in b):
+        raise ModelRankError("Compare two mandates or two settings, not one of each.")
+    if of_settings and (model or all_markets):
+        raise ModelRankError(
+            "A comparison of settings reuses stored forecasts. Leave out --model and --all-markets."
+        )
+    if of_settings:
+        return (
+            _of_settings(workspace, "", a, tape)
+            if b is None
+            else _of_settings(workspace, a, b, tape)
+        )
+    named = workspace.mandate(a)
+    sides = (workspace.rival(named), named) if b is None else (named, workspace.mandate(b))
+    if _told(sides[0]) == _told(sides[1]):
+        raise ModelRankError(
+            f"{' and '.join(map(label, sides))} would send the same prompts, so there is nothing "
+            "to compare. `modelrank strategy preview` shows the markets that each is given."
+        )
+    chosen = workspace.model(model)
+    shared = _shared_markets(workspace, sides, matches.recorded_markets(tape), all_markets)
+    return _of_mandates(workspace, *sides, shared, chosen)
+
+
+@contextmanager
+def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Iterator[Comparison]:
+    """Each side is like "sizing.min_edge=0.1,calibration.enabled=false", or empty."""
+    sides = _changed(workspace.settings, a), _changed(workspace.settings, b)
+    if sides[0] == sides[1]:
+        raise ModelRankError("Both sides have the same settings, so there is nothing to compare.")
+    recorded = matches.recorded_markets(tape) if tape else _own_history(workspace)
+    if not recorded.calls:
+        raise ModelRankError(f"{tape} {_NO_FORECASTS}")
+    # Most of a live ledger's sightings are quotes that nobody traded on.
+    needed = {(x.id, call.time) for call in recorded.calls for x in call.listings}
+    markets = {market for market, _ in needed}
+    recorded = Tape(
+        [x for x in recorded.listings if (x.id, x.time) in needed],
+        {market: ending for market, ending in recorded.endings.items() if market in markets},
+        recorded.calls,
+    )
+    with scratch_ledger() as first, scratch_ledger() as second:
+        replays = Replay(recorded, sides[0], {}, first), Replay(recorded, sides[1], {}, second)
+        yield Comparison((a or "the settings in force", b), *replays)
+
+
+@contextmanager
+def _of_mandates(
+    workspace: Workspace, a: Mandate, b: Mandate, shared: Tape, model: ModelSettings
+) -> Iterator[Comparison]:
+    """One model forecasts the whole tape under each mandate."""
+    settings = workspace.settings.model_copy(update={"models": (model,)})
+    bill = Bill(Router(workspace.settings, workspace.ledger))
+    with ExitStack() as stack:
+        sides = []
+        for mandate in (a, b):
+            workspace.keep(mandate)
+            # Alone and a generalist, it is given the whole tape. One id lets the forecasts pair.
+            alone = altered(mandate, id="trial", enabled=True, generalist=True)
+            side = Replay(
+                shared, settings, {alone.id: alone}, stack.enter_context(scratch_ledger())
+            )
+            side.fleet = replace(side.fleet, router=TrialRouter.around(side.fleet.router, bill))
+            sides.append(side)
+        yield Comparison((label(a), label(b)), sides[0], sides[1], bill)
+
+
+def _changed(settings: Settings, changes: str) -> Settings:
+    values = {section: getattr(settings, section).model_dump() for section in SECTIONS}
+    for change in changes.split(",") if changes else ():
+        name, equals, value = (part.strip() for part in change.partition("="))
+        section, _, key = name.lower().partition(".")
+        if section not in SECTIONS or not key or not equals:
+            raise ModelRankError(
+                f'"{change}" must look like sizing.min_edge=0.1 or calibration.enabled=false. '
+                "Only sizing and calibration can be compared on stored forecasts."
+            )
+        values[section][key] = value
+    try:
+        checked = validate(Settings, values, Path(), lambda _: 1)
+    except InputError as error:
+        raise ModelRankError("\n".join(problem.message for problem in error.problems)) from None
+    return settings.model_copy(update={section: getattr(checked, section) for section in SECTIONS})
+
+
+def _told(mandate: Mandate) -> tuple[object, ...]:
+    front = mandate.front
+    return mandate.body, front.title, front.algorithm, front.feeds, front.series, front.search
+
+
+def _shared_markets(
+    workspace: Workspace, mandates: Sequence[Mandate], tape: Tape, every: bool
+) -> Tape:
+    """Only those that resolve, since a forecast of any other would be paid for and never scored."""
+    listings = [x for x in matches.tradeable(tape) if x.id in tape.endings]
+    markets = {x.id for x in listings}
+    if not every:
+        claims = (claim for m in mandates for claim in matches.claims(workspace, m, listings))
+        markets = {claim.listing.id for claim in claims if not claim.lost_to}
+    if not markets:
+        raise ModelRankError(
+            "No resolved market of the tape reaches either mandate. "
+            "See `modelrank strategy preview`, or try --all-markets or another --tape."
+        )
+    endings = {market: tape.endings[market] for market in sorted(markets)}
+    return Tape([x for x in listings if x.id in markets], endings)
+
+
+def _own_history(workspace: Workspace) -> Tape:
+    """Through the tape's file form, so that this and `export tape` cannot disagree."""
+    export = exports.EXPORTS["tape"]
+    with workspace.ledger.read() as session, TemporaryDirectory(prefix="modelrank-") as folder:
+        by_a_model = select(Forecast.id).where(col(Forecast.model_id).is_not(None))
+        if session.exec(by_a_model.limit(1)).first() is None:
+            raise ModelRankError(f"The ledger {_NO_FORECASTS}")
+        rows = export.rows(
+            exports.source_of(session, SystemClock().now(), workspace.settings.models)
+        )
+        path = Path(folder) / "history.csv"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(csv_lines(export.columns, (row for row in rows if row.get("model"))))
+        return read_tape(path)

@@ -1,0 +1,98 @@
+"""Which of some markets a mandate would be given, and why."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sqlmodel import Session, col, select
+
+from modelrank.authoring.workspace import Workspace
+from modelrank.config.errors import ModelRankError
+from modelrank.feeds.forecastbench import read_forecastbench
+from modelrank.feeds.records import Listing, Tape
+from modelrank.feeds.tape import read_tape
+from modelrank.fleet.replay.inputs import SAMPLE_TAPE
+from modelrank.ledger.tables import Market
+from modelrank.strategies import algorithm
+from modelrank.strategies.importing import FAULTS, describe
+from modelrank.strategies.mandate import Mandate
+from modelrank.strategies.matching import Match, Matcher, Subject
+from modelrank.strategies.rungs import rungs_of
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`lost_to` names the mandates that take the market instead, being more relevant."""
+
+    listing: Listing
+    match: Match
+    lost_to: tuple[str, ...] = ()
+
+
+def recorded_markets(path: Path | None) -> Tape:
+    """A ForecastBench folder or a tape; without one, the bundled sample."""
+    path = path.expanduser() if path else SAMPLE_TAPE
+    return read_forecastbench(path) if path.is_dir() else read_tape(path)
+
+
+def tradeable(tape: Tape) -> list[Listing]:
+    """The sightings at which a replay would put a market to a strategy."""
+
+    def is_open(x: Listing) -> bool:
+        ends = x.closes_at, tape.endings[x.id].halts_at if x.id in tape.endings else None
+        return all(end is None or end > x.time for end in ends)
+
+    return list(filter(is_open, tape.listings))
+
+
+def open_markets(session: Session, now: datetime) -> list[Listing]:
+    query = select(Market).where(Market.status == "open").order_by(col(Market.id))
+    return [
+        Listing(m.id, m.question, now, m.price, m.closes_at, m.description, m.group)
+        for m in session.exec(query)
+        if m.closes_at is None or m.closes_at > now
+    ]
+
+
+def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) -> list[Claim]:
+    """One for each market that is relevant to the mandate, the most relevant first."""
+    markets = list({x.id: x for x in reversed(listings)}.values())
+    if mandate.algorithm:
+        found = _wanted(workspace, mandate.id, mandate.algorithm, markets)
+    else:
+        found = _matched(workspace.fleet_with(mandate), mandate.id, workspace, markets)
+    return sorted(found, key=lambda claim: (-claim.match.relevance, claim.listing.id))
+
+
+def _matched(
+    fleet: Mapping[str, Mandate], name: str, workspace: Workspace, markets: Sequence[Listing]
+) -> list[Claim]:
+    subjects = [Subject(x.question, x.description, x.group or x.id) for x in markets]
+    together = Matcher(fleet.values(), workspace.settings.strategies.per_market).match(subjects)
+    alone = Matcher([fleet[name]], 1).match(subjects)
+    found = []
+    for market, winners, own in zip(markets, together, alone, strict=True):
+        if won := next((match for match in winners if match.strategy == name), None):
+            found.append(Claim(market, won))
+        elif own and own[0].relevance:
+            found.append(Claim(market, own[0], tuple(match.strategy for match in winners)))
+    return found
+
+
+def _wanted(
+    workspace: Workspace, name: str, chooser: algorithm.Algorithm, markets: Sequence[Listing]
+) -> list[Claim]:
+    with workspace.ledger.read() as session:
+        rungs = rungs_of(session, [x.id for x in markets])
+
+    def shown(x: Listing) -> algorithm.Market:
+        group, rung = x.group or x.id, rungs.get(x.id)
+        return algorithm.Market(
+            x.id, x.question, x.price, x.description, group, x.closes_at, rung=rung
+        )
+
+    try:
+        return [Claim(x, Match(name, 1.0)) for x in markets if chooser.wants(shown(x))]
+    except FAULTS as fault:
+        raise ModelRankError(f"{name} failed to choose its markets: {describe(fault)}") from None

@@ -1,0 +1,91 @@
+"""The difference between two replays of one tape, with intervals paired by group of markets."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from modelrank.authoring import results
+from modelrank.authoring.results import Profit, Scorable
+from modelrank.ledger.database import Ledger
+from modelrank.stats.intervals import Interval, difference_interval, sum_interval
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`difference` is b − a. `verdict` is a, b, same, unclear or too early."""
+
+    a: float | None
+    b: float | None
+    difference: float | None
+    interval: Interval | None
+    groups: int
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Pairing:
+    bets: tuple[int, int]
+    forecasts: int
+    market_brier: float | None
+    figures: dict[str, Difference]
+
+
+def pair(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
+    """Scores count only the forecasts that both sides made. Profit counts every bet."""
+    with a.read() as first, b.read() as second:
+        bets = results.profits(first), results.profits(second)
+        made = _keyed(results.scorable(first)), _keyed(results.scorable(second))
+    ours, theirs = ([side[key] for key in made[0] if key in made[1]] for side in made)
+    forecast = {f.group for side in made for f in side.values()}
+    figures = {
+        "resolved": _resolved(*bets, forecast, min_groups),
+        "brier": _brier(ours, theirs, "raw", min_groups),
+        "calibrated_brier": _brier(ours, theirs, "calibrated", min_groups),
+    }
+    price = results.mean(results.briers(ours, "price"), results.weights(ours))
+    return Pairing((len(bets[0]), len(bets[1])), len(ours), price, figures)
+
+
+def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
+    """A tape may hold several forecasts of one strategy and market at one instant."""
+    seen, keyed = Counter[Any](), {}
+    for forecast in forecasts:
+        key = forecast.strategy, forecast.market, forecast.time
+        seen[key] += 1
+        keyed[key, seen[key]] = forecast
+    return keyed
+
+
+def _resolved(
+    a: Sequence[Profit], b: Sequence[Profit], forecast: set[str], min_groups: int
+) -> Difference:
+    # A group that was forecast and that neither side traded is evidence too: of no difference.
+    gains = dict.fromkeys(sorted(forecast | {x.group for x in (*a, *b) if x.mana is not None}), 0.0)
+    first, second = dict(gains), dict(gains)
+    for sums, bets in ((first, a), (second, b)):
+        for bet in bets:
+            if bet.mana is not None:
+                sums[bet.group] += bet.mana
+    gains = {group: second[group] - first[group] for group in gains}
+    interval = sum_interval(list(gains.values()))
+    totals = sum(first.values()), sum(second.values())
+    verdict = _verdict(interval, len(gains) >= min_groups, above="b", below="a")
+    return Difference(*totals, totals[1] - totals[0], interval, len(gains), verdict)
+
+
+def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: int) -> Difference:
+    weight, groups = results.weights(a), [forecast.group for forecast in a]
+    first, second = results.briers(a, of), results.briers(b, of)
+    interval, count = difference_interval(second, first, groups, weight), len(set(groups))
+    of_a, of_b, gap = (results.mean(scores, weight) for scores in (first, second, second - first))
+    verdict = _verdict(interval, count >= min_groups, above="a", below="b")
+    return Difference(of_a, of_b, gap, interval, count, verdict)
+
+
+def _verdict(interval: Interval | None, enough: bool, *, above: str, below: str) -> str:
+    if interval == (0, 0):
+        return "same"
+    if interval is None or not enough:
+        return "too early"
+    return above if interval.low > 0 else below if interval.high < 0 else "unclear"

@@ -1,0 +1,134 @@
+"""A ledger's forecasts and profits, each with the version of the mandate that earned it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import select
+from sqlmodel import Session, col, func
+
+from modelrank.authoring.workspace import Workspace
+from modelrank.leaderboard.facts import micros
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
+from modelrank.ledger.tables import Bet, Forecast, Market, Wakeup
+from modelrank.stats.scores import Floats, brier, time_weights
+
+
+class Scorable(NamedTuple):
+    """A forecast made before an outcome of YES or NO."""
+
+    strategy: str
+    market: str
+    time: datetime
+    version: str
+    group: str
+    raw: float
+    calibrated: float
+    price: float
+    outcome: str
+    decided_at: datetime
+
+
+class Profit(NamedTuple):
+    """Of one bet. `mana` is None until its market is decided."""
+
+    version: str
+    group: str
+    mana: float | None
+
+
+@dataclass(frozen=True)
+class VersionResult:
+    version: str
+    since: datetime | None = None
+    wakeups: int = 0
+    bets: int = 0
+    resolved: float = 0.0
+    forecasts: int = 0
+    brier: float | None = None
+    market_brier: float | None = None
+
+
+def scorable(session: Session, *where: Any) -> list[Scorable]:
+    columns: Any = (
+        *(Forecast.strategy, Forecast.market, Forecast.time, Wakeup.version, Market.group),
+        *(Forecast.raw, Forecast.calibrated, Forecast.price, Market.outcome, Market.decided_at),
+    )
+    query = (
+        select(*columns)
+        .join(Wakeup, col(Wakeup.id) == Forecast.wakeup)
+        .join(Market, col(Market.id) == Forecast.market)
+        .where(DECIDED, YES_OR_NO, col(Forecast.time) < Market.decided_at, *where)
+    )
+    return [Scorable(*row) for row in session.execute(query.order_by(col(Forecast.id)))]
+
+
+def weights(forecasts: Sequence[Scorable]) -> Floats:
+    """The board's weights."""
+    codes: dict[tuple[str, str], int] = {}
+    rows = [
+        (codes.setdefault((f.strategy, f.market), len(codes)), micros(f.time), micros(f.decided_at))
+        for f in forecasts
+    ]
+    return time_weights(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+
+def briers(forecasts: Sequence[Scorable], of: str) -> Floats:
+    """`of` is raw, calibrated or price."""
+    said = np.array([getattr(f, of) for f in forecasts], float)
+    return brier(said, np.array([f.outcome == "YES" for f in forecasts], float))
+
+
+def mean(values: Floats, weight: Floats) -> float | None:
+    return float(values @ weight / weight.sum()) if weight.any() else None
+
+
+def profits(session: Session, *where: Any) -> list[Profit]:
+    columns: Any = (
+        *(Wakeup.version, Market.group, Market.outcome, Market.resolution_probability),
+        *(Bet.side, Bet.shares, Bet.stake, DECIDED.label("decided")),
+    )
+    query = select(*columns).select_from(Bet).join(Wakeup, col(Wakeup.id) == Bet.wakeup)
+    query = query.join(Market, col(Market.id) == Bet.market).where(*where).order_by(col(Bet.id))
+    return [Profit(row.version, row.group, _mana(row)) for row in session.execute(query)]
+
+
+def _mana(bet: Any) -> float | None:
+    if not bet.decided:
+        return None
+    pays = yes_value(bet.outcome, bet.resolution_probability)
+    if pays is None:
+        return 0.0
+    return float(bet.shares * (pays if bet.side == "YES" else 1 - pays) - bet.stake)
+
+
+def by_version(session: Session, strategy: str) -> list[VersionResult]:
+    """For each version that has woken, oldest first, over all windows and models."""
+    forecasts = scorable(session, Forecast.strategy == strategy)
+    bets = profits(session, Bet.strategy == strategy)
+    weight, scored = weights(forecasts), Counter(f.version for f in forecasts)
+    own, price = briers(forecasts, "raw"), briers(forecasts, "price")
+    since = func.min(Wakeup.time)
+    woken = select(col(Wakeup.version), since, func.count()).where(col(Wakeup.strategy) == strategy)
+    results = []
+    for version, first, wakeups in session.execute(woken.group_by(Wakeup.version).order_by(since)):
+        its = weight * [f.version == version for f in forecasts]
+        mana = [bet.mana or 0.0 for bet in bets if bet.version == version]
+        scores = scored[version], mean(own, its), mean(price, its)
+        results.append(VersionResult(version, first, wakeups, len(mana), sum(mana), *scores))
+    return results
+
+
+def history(workspace: Workspace, name: str) -> tuple[list[VersionResult], str | None]:
+    """Every known version with its results, and the version of the file if that can be read."""
+    with workspace.ledger.read() as session:
+        results = {result.version: result for result in by_version(session, name)}
+    known = list(workspace.versions(name))
+    # With nothing on record, the reason why the file cannot be had is the answer.
+    current = workspace.loaded.mandates.get(name) if known else workspace.mandate(name)
+    for version in [*known, *([current.version] if current else [])]:
+        results.setdefault(version, VersionResult(version))
+    return list(results.values()), current.version if current else None

@@ -1,0 +1,144 @@
+"""An author's home: its settings, its mandates and their earlier versions."""
+
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlmodel import select
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.files import read_text
+from modelrank.config.logs import log
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Home, Settings
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import MandateVersion
+from modelrank.router import prices
+from modelrank.strategies import loader
+from modelrank.strategies.mandate import MAX_BYTES, Mandate, parse_mandate, read_mandate
+
+
+@dataclass(frozen=True)
+class Workspace:
+    home: Home
+    settings: Settings
+    ledger: Ledger
+
+    @cached_property
+    def loaded(self) -> loader.Loaded:
+        return loader.load_mandates(self.home.strategies, self.settings.strategies)
+
+    def mandate(self, reference: str) -> Mandate:
+        """By id, by file, or as id@version or id@bundled."""
+        if reference.lower().endswith(".md"):
+            return read_mandate(Path(reference).expanduser())
+        name, _, version = reference.lower().partition("@")
+        if version:
+            return self._version(name, version)
+        if found := self.loaded.named(name):
+            return found
+        close = difflib.get_close_matches(name, self.loaded.mandates, n=1)
+        advice = f'Did you mean "{close[0]}"?' if close else "See `modelrank strategy list`."
+        raise ModelRankError(f'No mandate has the id "{name}". {advice}')
+
+    def fleet_with(self, mandate: Mandate) -> dict[str, Mandate]:
+        """The mandates that would compete for markets if this one were in force."""
+        if broken := ", ".join(sorted(self.loaded.broken - {mandate.id})):
+            log.warning(f"Left out as broken: {broken}. See `modelrank strategy check`.")
+        return self.loaded.mandates | {mandate.id: altered(mandate, enabled=True)}
+
+    def model(self, name: str | None) -> ModelSettings:
+        """The named model, or else the cheapest in the pool."""
+        if name is not None:
+            return self.settings.model_named(name)
+        if not self.settings.models:
+            raise ModelRankError(
+                "The pool has no models. Run `modelrank init`, or add [[models]] to modelrank.toml."
+            )
+        return min(
+            self.settings.models, key=lambda m: prices.budget_price(m, self.settings).of(4, 1)
+        )
+
+    def keep(self, mandate: Mandate) -> None:
+        """Save this version, so that it can be named after the file has been edited."""
+        self._kept.mkdir(parents=True, exist_ok=True)
+        (self._kept / f"{label(mandate)}.md").write_text(mandate.text, encoding="utf-8")
+
+    def versions(self, name: str) -> dict[str, str]:
+        """The text of each version that has been loaded or tried, the most recent last."""
+        query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)
+        with self.ledger.read() as session:
+            known = list(session.exec(query.where(MandateVersion.strategy == name)))
+        for path in self._kept.glob("*@*.md"):
+            owner, _, version = path.stem.partition("@")
+            if owner == name:
+                used = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                known.append((used, version, read_text(path, MAX_BYTES)))
+        latest = {version: (time, text) for time, version, text in sorted(known)}
+        return {version: latest[version][1] for version in sorted(latest, key=latest.__getitem__)}
+
+    def rival(self, mandate: Mandate) -> Mandate:
+        """The version in force or, if that is this one, the one before it."""
+        current = self.loaded.mandates.get(mandate.id)
+        if current and current.version != mandate.version:
+            return current
+        if others := [v for v in self.versions(mandate.id) if v != mandate.version]:
+            return self._version(mandate.id, others[-1])
+        bundled = loader.read_bundled().mandates.get(mandate.id)
+        if bundled and bundled.version != mandate.version:
+            return bundled
+        raise ModelRankError(
+            f'No other version of "{mandate.id}" is known. Name a second mandate to compare with.'
+        )
+
+    @property
+    def _kept(self) -> Path:
+        return self.home.path / "versions"
+
+    def _version(self, name: str, wanted: str) -> Mandate:
+        if wanted == "bundled":
+            if found := loader.read_bundled().mandates.get(name):
+                return found
+            raise ModelRankError(f'No bundled mandate has the id "{name}".')
+        texts, current = self.versions(name), self.loaded.mandates.get(name)
+        if current:
+            texts[current.version] = current.text
+        fitting = [version for version in texts if version.startswith(wanted)]
+        if len(fitting) != 1:
+            raise ModelRankError(
+                f'"{name}@{wanted}" fits {len(fitting)} versions, and must fit one. '
+                f"Known: {', '.join(texts) or 'none'}."
+            )
+        # The file's name supplies a missing id or title, and its folder an algorithm's module.
+        path = current.path if current else self.home.strategies / f"{name}.md"
+        return parse_mandate(texts[fitting[0]], path)
+
+
+@contextmanager
+def open_workspace(home: Home) -> Iterator[Workspace]:
+    settings = home.settings()
+    with Ledger(home.ledger_url) as ledger:
+        yield Workspace(home, settings, ledger)
+
+
+@contextmanager
+def scratch_ledger() -> Iterator[Ledger]:
+    with (
+        TemporaryDirectory(prefix="modelrank-") as folder,
+        Ledger(Home(Path(folder)).ledger_url) as ledger,
+    ):
+        yield ledger
+
+
+def label(mandate: Mandate) -> str:
+    return f"{mandate.id}@{mandate.version}"
+
+
+def altered(mandate: Mandate, **front: Any) -> Mandate:
+    return replace(mandate, front=mandate.front.model_copy(update=front))

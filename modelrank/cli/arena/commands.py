@@ -1,0 +1,242 @@
+"""The arena's commands that change something, and `arena score`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from modelrank.cli.arena import tables
+from modelrank.cli.arena.reports import EventId, now, reports
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, tell
+from modelrank.config.errors import ModelRankError
+
+app = typer.Typer(
+    name="arena",
+    help="The catalyst arena: every model predicts the same scheduled events.",
+    no_args_is_help=True,
+)
+app.add_typer(reports)
+MAX_REMARKS = 20
+
+
+@app.command()
+def score(
+    file: Annotated[Path, typer.Argument(help="A CSV: model,event,field,predicted,actual,scale.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score recorded predictions. No model is asked and nothing is stored."""
+    from modelrank.arena.recorded import score_file
+    from modelrank.arena.standings import shared_events, standings
+
+    recorded = score_file(file)
+    for remark in recorded.remarks[:MAX_REMARKS]:
+        tell(remark)
+    rows = standings(recorded.scores)
+    if as_json:
+        show_json({"models": [vars(row) for row in rows]})
+    else:
+        tables.print_standings(rows, len(shared_events(recorded.scores)))
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    kind: Annotated[str, typer.Argument(metavar="TYPE", help="`arena types` lists them.")],
+    title: Annotated[str, typer.Argument(help='Such as "NVIDIA Q4 2027 earnings".')],
+    at: Annotated[str, typer.Option(help="When the outcome becomes known; UTC without a zone.")],
+    details: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Such as ticker=NVDA.")
+    ] = None,
+    name: Annotated[str, typer.Option("--id", help="Default: made from the title.")] = "",
+    description: Annotated[str, typer.Option(help="Neutral background. Give no consensus.")] = "",
+    fields: Annotated[str, typer.Option(help="Ask only these, such as revenue,eps_gaap.")] = "",
+    scales: Annotated[str, typer.Option(help="Other scales, such as revenue=100.")] = "",
+) -> None:
+    """Add an event. Its wording can be changed until a model has been asked."""
+    from modelrank.arena import events
+    from modelrank.arena.catalysts import load_types
+
+    home = home_of(context)
+    given = {"type": kind, "title": title, "time": at, "id": name, "description": description}
+    given |= {"fields": fields, "scales": scales}
+    for pair in details or ():
+        key, equals, text = pair.partition("=")
+        if not equals or given.get(key.strip().lower()):
+            raise ModelRankError(f'"{pair:.40}" must be a detail, given once, like ticker=NVDA.')
+        given[key.strip().lower()] = text
+    try:
+        event = events.draw_up(load_types(home.path), given)
+        with ledger_of(home) as ledger:
+            with ledger.write() as session:
+                events.begin(session)
+                known = events.versions(session, event.id)
+                if known and known[-1].happens_at != event.time:
+                    advice = "Give this one another --id, or use `modelrank arena move`."
+                    raise ValueError(f"{event.id} exists with another time. {advice}")
+                done = events.save(session, event, now())
+            events.seal_arena(ledger)
+    except ValueError as error:
+        raise ModelRankError(str(error)) from None
+    tables.print_event_added(event, done, home.settings().arena)
+
+
+@app.command("import")
+def import_calendar(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A CSV or TOML calendar: type, time, title...")],
+) -> None:
+    """Add a calendar's events. Importing it again adds only what is new."""
+    from modelrank.arena import calendar
+    from modelrank.arena.catalysts import load_types
+
+    home = home_of(context)
+    with ledger_of(home) as ledger:
+        counts = calendar.import_calendar(ledger, file, load_types(home.path), now())
+    past = f"; {counts['past']:,} left out as already past" * bool(counts["past"])
+    listed = ", ".join(f"{counts[word]:,} {word}" for word in ("added", "changed", "unchanged"))
+    show(f"Events: {listed}{past}.")
+
+
+@app.command()
+def move(
+    context: typer.Context,
+    event: EventId,
+    to: Annotated[str, typer.Argument(metavar="TIME", help="UTC without a zone.")],
+) -> None:
+    """Give an event another time. Predictions made after that time stop counting."""
+    from modelrank.config.clock import iso
+    from modelrank.feeds import parsing
+
+    try:
+        time = parsing.time(to)
+    except ValueError as error:
+        raise ModelRankError(str(error)) from None
+    show(f"{_change(context, event, time=time)} is now at {iso(time)}.")
+
+
+@app.command()
+def cancel(
+    context: typer.Context,
+    event: EventId,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring it back.")] = False,
+) -> None:
+    """Take an event out of the scores. Its record stays."""
+    show(f"{_change(context, event, cancelled=not undo)} is {'back' if undo else 'cancelled'}.")
+
+
+def _change(context: typer.Context, name: str, **changes: Any) -> str:
+    from dataclasses import replace
+
+    from modelrank.arena import events
+
+    with ledger_of(home_of(context), create=False) as ledger:
+        with ledger.write() as session:
+            events.begin(session)
+            event = events.find_event(session, name)
+            try:
+                events.save(session, replace(event, **changes), now())
+            except ValueError as error:
+                raise ModelRankError(str(error)) from None
+        events.seal_arena(ledger)
+    return event.id
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    event: Annotated[str | None, typer.Argument(help="Default: those that are due.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Ask only this model.")] = None,
+) -> None:
+    """Ask the panel now, at your expense. A locked prediction is never asked for again."""
+    from modelrank.arena import events, predicting
+    from modelrank.config.clock import iso
+    from modelrank.entrants.panel import panel_of
+    from modelrank.entrants.research_setup import arena_panel
+    from modelrank.router.router import Router
+
+    home = home_of(context)
+    settings = home.settings()
+    panel = panel_of(settings, model) if model else arena_panel(settings)
+    if not panel:
+        raise ModelRankError(f"There is no model to ask. Add [[models]] to {home.settings_file}.")
+    with ledger_of(home, create=False) as ledger:
+        router = Router(settings, ledger)
+        predicting.close_past(ledger, now())
+        with ledger.read() as session:
+            asked = [events.find_event(session, event)] if event else predicting.due(router)
+        for each in asked:
+            if each.cancelled or each.time <= now():
+                why = "is cancelled" if each.cancelled else f"happened at {iso(each.time)}"
+                raise ModelRankError(f"{each.id} {why}, so a prediction is refused.")
+        if not asked:
+            return show(f"No event is due within {settings.arena.lead_hours:g} hours.")
+        tell(f"Asking {', '.join(each.name for each in panel)}. Research can take minutes.")
+        reports = tables.print_reports(predicting.predict(router, asked, panel, insist=True))
+    if not reports:
+        show("Every prediction is already locked.")
+    if unfinished := sum(not report.locked for report in reports):
+        raise ModelRankError(f"Not locked: {unfinished}. The same command asks those again.")
+    if failed := sum(report.status != "ok" for report in reports):
+        raise ModelRankError(f"Locked as failures: {failed}.")
+    return None
+
+
+@app.command()
+def actual(
+    context: typer.Context,
+    event: EventId,
+    values: Annotated[
+        list[str],
+        typer.Argument(metavar="FIELD=VALUE...", help="Such as revenue=23.86B decision=hold."),
+    ],
+    source: Annotated[
+        str | None, typer.Option(help="Where it comes from. A correction needs one.")
+    ] = None,
+) -> None:
+    """Record or correct what happened. The value "withdrawn" takes an actual back."""
+    from modelrank.arena.actuals import enter_typed
+    from modelrank.arena.amounts import written
+
+    with ledger_of(home_of(context), create=False) as ledger:
+        for found, done in enter_typed(ledger, event, values, source, now()):
+            show(f"{found.spec.name}: {written(found.value, found.spec.unit)} ({done})")
+
+
+@app.command()
+def import_actuals(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A CSV: event,field,actual and perhaps source.")],
+) -> None:
+    """Record the actuals in a file."""
+    from modelrank.arena import actuals
+
+    with ledger_of(home_of(context), create=False) as ledger:
+        counts = actuals.import_actuals(ledger, file, now())
+    words = "recorded", "corrected", "unchanged", "empty"
+    show(f"Actuals: {', '.join(f'{counts[word]:,} {word}' for word in words)}.")
+
+
+@app.command()
+def fetch(
+    context: typer.Context,
+    event: Annotated[str | None, typer.Argument(help="Default: every recent one.")] = None,
+) -> None:
+    """Fetch missing actuals from the SEC, FRED and openFDA."""
+    from modelrank.arena.amounts import written
+    from modelrank.arena.events import find_event
+    from modelrank.arena.fetching import fetch_actuals
+
+    home = home_of(context)
+    with ledger_of(home, create=False) as ledger:
+        with ledger.read() as session:
+            only = find_event(session, event) if event else None
+        result = fetch_actuals(ledger, home.settings(), now(), only)
+    for each, found in result.found:
+        value = written(found.value, found.spec.unit)
+        show(f"{each.id} {found.spec.name}: {value} ({found.source})")
+    for (name, field), why in result.waiting.items():
+        show(f"{name} {field}: waiting for {why}")
+    if not result.found and not result.waiting:
+        show("No past event lacks an actual that a source could give.")
+    if result.faults:
+        raise ModelRankError("A source failed. Try again later, or use `modelrank arena actual`.")

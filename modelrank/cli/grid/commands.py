@@ -1,0 +1,138 @@
+"""`grid score` and `grid replay`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modelrank.cli.grid import tables
+from modelrank.cli.grid.reports import now, reports, seconds
+from modelrank.cli.shared import (
+    AsJson,
+    dollars,
+    home_of,
+    ledger_of,
+    show_json,
+    tell,
+)
+
+if TYPE_CHECKING:
+    from modelrank.config.settings import Settings
+    from modelrank.grid.replay import Replay
+
+app = typer.Typer(
+    name="grid", help="The price grid: every model calls the same charts.", no_args_is_help=True
+)
+app.add_typer(reports)
+SECONDS_BETWEEN_LINES = 10
+
+
+@app.command()
+def score(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A CSV of recorded calls.")],
+    candles: Annotated[Path, typer.Option(help="A folder of files named like BTCUSDT_1h.csv.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score recorded calls. No model is asked and nothing is stored."""
+    from modelrank.grid.scoring import flat, score_files
+
+    rules = home_of(context).settings().grid.scoring
+    scores = score_files(file, candles, rules, int(time.time()))
+    for remark in scores.remarks:
+        tell(remark)
+    banks = {row.model: rules.bank + row.profit for row in scores.models}
+    if as_json:
+        models = [flat(row) | {"bank": banks[row.model]} for row in scores.models]
+        show_json({"models": models, "references": scores.references})
+    else:
+        tables.print_standings(scores.models, scores.references, banks)
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    candles: Annotated[Path, typer.Argument(help="A folder of files named like BTCUSDT_1h.csv.")],
+    start: Annotated[
+        str | None, typer.Option("--from", help="Default: when all nine cells have a chart.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(help="Stop before this time.")] = None,
+    slots: Annotated[int | None, typer.Option(min=1, help="Stop after this many slots.")] = None,
+    into: Annotated[
+        Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
+    ] = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+) -> None:
+    """Ask the panel about past candles. Run it again to resume."""
+    from modelrank.config.settings import Home
+    from modelrank.grid.asking import grid_panel
+    from modelrank.grid.record import Selection, load_record
+    from modelrank.grid.replay import Replay, plan
+    from modelrank.grid.report import report
+
+    home = home_of(context)
+    settings, target = home.settings(), Home(into.expanduser()) if into else home
+    grid_panel(settings)
+    planned = plan(candles, settings, seconds(start, "--from"), seconds(until, "--until"), slots)
+    with ledger_of(target) as ledger:
+        session = Replay(planned, settings, ledger)
+        usd = _announce(session, settings)
+        if estimate:
+            return
+        if usd and not yes and sys.stdin.isatty():
+            typer.confirm("Go ahead?", abort=True, err=True)
+        _play(session, target.path)
+        with ledger.read() as reading:
+            found = report(load_record(reading, settings, now()), Selection())
+    tables.print_all(found)
+
+
+def _announce(session: "Replay", settings: "Settings") -> float:
+    from modelrank.grid.cells import stamp
+
+    plan, likely = session.plan, session.estimate()
+    span = f"from {stamp(plan.slots[0])} to {stamp(plan.slots[-1])}"
+    tell(f"{', '.join(plan.prices)}: {len(plan.slots):,} slot{'s' * (len(plan.slots) > 1)} {span}.")
+    for remark in (*plan.remarks, *likely.warnings):
+        tell(remark)
+    tell("Warning: a model trained after these dates may remember the prices.")
+    cost = f"about {dollars(likely.usd)}"
+    if likely.unpriced:
+        cost = f"unknown ({', '.join(likely.unpriced)}: no price)"
+    tell(
+        f"Likely cost: {cost} for up to {likely.calls:,.0f} calls, not counting reasoning tokens. "
+        f"The budget stops it at {dollars(settings.budget.usd_per_day)} a day."
+    )
+    return likely.usd
+
+
+def _play(session: "Replay", folder: Path) -> None:
+    from modelrank.config.errors import TryLater
+    from modelrank.fleet.replay.lock import only_replay_in
+    from modelrank.grid.asking import Tally
+    from modelrank.grid.cells import stamp
+
+    total, last_line, line = Tally(), time.monotonic(), "Nothing was left to ask."
+    try:
+        with only_replay_in(folder):
+            for slot, tally in session.run():
+                for name, counts in vars(tally).items():
+                    getattr(total, name).update(counts)
+                counted = (f"{total.asked[name]:,} {name}" for name in ("ok", "invalid", "failed"))
+                line = f"{stamp(slot)}: {', '.join(counted)}"
+                if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                    last_line = time.monotonic()
+                    tell(line)
+            tell(line)
+            tell(f"Daily snapshots taken: {len(list(session.snapshots())):,}.")
+    except TryLater as reason:
+        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+    for label, reasons in (("not scored", total.errors), ("not asked", total.skipped)):
+        for why, count in reasons.most_common(5):
+            tell(f"  {count:,} {label}: {why}")
+    tell()

@@ -1,0 +1,83 @@
+"""Where the demo keeps its ledger, and the replay that it runs there."""
+
+from collections.abc import Callable, Sequence
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Home, Settings
+from modelrank.config.trading import Replay as ReplayRules
+from modelrank.config.trading import Strategies, Wakeups
+from modelrank.entrants.trial import throughput, trial_call
+from modelrank.feeds.tape import read_tape
+from modelrank.fleet.replay.inputs import SAMPLE_TAPE
+from modelrank.fleet.replay.run import Replay
+from modelrank.ledger import meta
+from modelrank.ledger.database import Ledger
+from modelrank.router.router import Router
+from modelrank.strategies.loader import read_bundled
+
+# Two cores pay for every token: one strategy a market, a few words of reason, no notes.
+BRIEF = Settings(
+    offline=True,
+    strategies=Strategies(per_market=1),
+    wakeup=Wakeups(reason_chars=30, notes_chars=0, allow_hold=False),
+    replay=ReplayRules(concurrency=2),
+)
+
+
+def demo_home(home: Home, *, chosen: bool) -> Home:
+    """A home that was `chosen` and is free holds the demo itself; any other, in a subfolder.
+
+    A ledger that holds a replay can never go live, so the default home must stay clear of it.
+    """
+    if chosen and not home.database_url and not home.settings().models and _is_free(home):
+        return home
+    return home.demo
+
+
+def _is_free(home: Home) -> bool:
+    if not home.ledger_file.exists():
+        return True
+    with Ledger(home.ledger_url) as ledger, ledger.read() as session:
+        return meta.get(session, "demo") is not None
+
+
+def clear(home: Home) -> None:
+    _require_free(home)
+    for path in home.path.glob(f"{home.ledger_file.name}*"):
+        path.unlink()
+
+
+def claim(home: Home) -> Ledger:
+    _require_free(home)
+    ledger = Ledger(home.ledger_url)
+    with ledger.write() as session:
+        meta.claim(session, "replay")
+        meta.put(session, "demo", "true")
+    return ledger
+
+
+def _require_free(home: Home) -> None:
+    if not _is_free(home):
+        raise ModelRankError(f"{home.ledger_file} is not the demo's. Give the demo another --home.")
+
+
+def demo_replay(
+    ledger: Ledger, pool: Sequence[ModelSettings], own: Settings, say: Callable[[str], None]
+) -> Replay:
+    settings = BRIEF.model_copy(update={"electricity": own.electricity})
+    priced = tuple(_with_speed(Router(settings, ledger), model, say) for model in pool)
+    settings = settings.model_copy(update={"models": priced})
+    return Replay(read_tape(SAMPLE_TAPE), settings, read_bundled().checked(), ledger)
+
+
+def _with_speed(router: Router, model: ModelSettings, say: Callable[[str], None]) -> ModelSettings:
+    """Measured once, so that a resumed demo prices its calls as the first part did."""
+    key = f"tokens_per_second/{model.name}"
+    with router.ledger.read() as session:
+        speed = float(meta.get(session, key) or 0) or None
+    if speed is None and (speed := throughput(trial_call(router, model))):
+        say(f"{model.name} runs at {speed:,.0f} tokens a second, which prices its electricity.")
+        with router.ledger.write() as session:
+            meta.put(session, key, str(speed))
+    return model.model_copy(update={"tokens_per_second": speed})

@@ -1,0 +1,1 @@
+"""Whatever answers a brief: a model, a researcher, an algorithm or a recorded forecast."""

@@ -1,0 +1,165 @@
+"""The search and reasoning that a model is given. Whatever it goes without is noted."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from modelrank.config.arena import ResearchOptions
+from modelrank.config.errors import ModelRankError
+from modelrank.config.models import ModelSettings
+from modelrank.config.secrets import secret
+from modelrank.config.settings import Settings
+from modelrank.entrants.panel import panel_of
+from modelrank.feeds import exa
+from modelrank.router import web_search
+from modelrank.router.prices import budget_price
+from modelrank.router.provider import load_litellm
+
+LEVELS = ("max", "xhigh", "high", "medium", "low", "none")
+# LiteLLM passes these on, although its list does not say so.
+HIGHEST = {"deepseek": "max", "openrouter": "xhigh"}
+PROMPT_TOKENS = 2000
+_REFUSED = re.compile("BadRequestError|UnsupportedParamsError|UnprocessableEntityError")
+_SCHEMA = re.compile(r"(response|output)_(format|mime)|json_schema|structured output|mime", re.I)
+_REASONING = re.compile("reasoning|effort|thinking", re.I)
+_TOOLS = re.compile("tool|function.call|search", re.I)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`search` is provider, exa or none. `enforced` is whether the schema binds the decoder."""
+
+    search: str
+    reasoning: str
+    enforced: bool = True
+    notes: tuple[str, ...] = ()
+    provider: str = ""
+    usd_per_search: float = 0.0
+
+    @property
+    def tag(self) -> str:
+        return f"{self.search}-{self.reasoning}" + "-free" * (not self.enforced)
+
+    def noting(self, note: str, **changes: Any) -> "Setup":
+        return replace(self, notes=(*self.notes, note), **changes)
+
+
+def arena_panel(settings: Settings) -> list[ModelSettings]:
+    rules = settings.arena
+    try:
+        for name in rules.models:
+            settings.model_named(name)
+        return panel_of(settings, rules.panel or [model.name for model in settings.models])
+    except ModelRankError as error:
+        raise ModelRankError(f"In [arena] of the settings: {error}") from None
+
+
+def exa_access(settings: Settings) -> tuple[str, str] | None:
+    """Its address and key."""
+    rules = settings.evidence.exa
+    url, key = rules.address(exa.URL, offline=settings.offline), secret(rules.api_key_env)
+    return (url, key) if url and key else None
+
+
+def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
+    """With the arena's limits of length and time, where the model sets none of its own."""
+    rules, changes = settings.arena, dict[str, float]()
+    if model.max_output_tokens is None and not model.is_local:
+        most = _listing(model).get("max_output_tokens"), model.window and model.window // 4
+        # An unlisted model may refuse a limit above its own.
+        if any(most):
+            changes["max_output_tokens"] = min([rules.max_output_tokens, *filter(None, most)])
+    if "timeout_seconds" not in model.model_fields_set:
+        changes["timeout_seconds"] = rules.timeout_seconds
+    return model.model_copy(update=changes)
+
+
+def best_setup(model: ModelSettings, settings: Settings) -> Setup:
+    own, listing = settings.arena.models.get(model.name, ResearchOptions()), _listing(model)
+    provider = listing.get("litellm_provider") or model.provider
+    fees = listing.get("search_context_cost_per_query") or {}
+    fee = fees.get("search_context_size_medium") or web_search.USD_PER_SEARCH.get(provider, 0.0)
+    fee = fee if own.usd_per_search is None else own.usd_per_search
+    setup = Setup("none", "none", model.response_format == "json_schema", (), provider, fee)
+    setup = _with_search(_with_reasoning(setup, own, model, listing), own, model, listing, settings)
+    if model.params.get("drop_params"):
+        return setup.noting("Its params set drop_params, so LiteLLM may have dropped a setting.")
+    return setup
+
+
+def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
+    """About what the budget must have free for the model's first call on an event."""
+    price = budget_price(model, settings)
+    each = setup.usd_per_search + price.of(web_search.TOKENS_PER_SEARCH, 0)
+    searches = settings.arena.max_searches * each if setup.search == "provider" else 0.0
+    return price.of(PROMPT_TOKENS, with_room(model, settings).output_limit) + searches
+
+
+def _listing(model: ModelSettings) -> dict[str, Any]:
+    """A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server."""
+    if model.is_local or model.is_ollama or model.is_proxied:
+        return {}
+    try:
+        return dict(load_litellm().get_model_info(model.model))
+    except Exception:  # LiteLLM has no one type for "not listed"
+        return {}
+
+
+def _with_reasoning(
+    setup: Setup, own: ResearchOptions, model: ModelSettings, listing: dict[str, Any]
+) -> Setup:
+    if own.reasoning != "auto":
+        return setup.noting("Reasoning was chosen in the settings.", reasoning=own.reasoning)
+    if not listing.get("supports_reasoning"):
+        if level := model.params.get("reasoning_effort"):
+            return setup.noting("Reasoning was chosen in the settings.", reasoning=str(level))
+        return setup.noting("No reasoning level was sent: none is known for this model.")
+    offered = listing.get("reasoning_effort_levels") or [
+        HIGHEST.get(setup.provider, "high"),
+        *(level for level in LEVELS[:2] if listing.get(f"supports_{level}_reasoning_effort")),
+    ]
+    return replace(setup, reasoning=next((x for x in LEVELS if x in offered), "high"))
+
+
+def _with_search(
+    setup: Setup,
+    own: ResearchOptions,
+    model: ModelSettings,
+    listing: dict[str, Any],
+    settings: Settings,
+) -> Setup:
+    if own.search == "none" or not settings.arena.max_searches:
+        return setup.noting("Search was turned off in the settings.")
+    has_own = setup.provider in web_search.USD_PER_SEARCH
+    if own.search == "provider" and not has_own:
+        setup = setup.noting(f"{setup.provider} has no search of its own that can be asked for.")
+    listed = own.search == "auto" and listing.get("supports_web_search")
+    if has_own and (own.search == "provider" or listed):
+        if setup.provider not in web_search.CAPPED:
+            setup = setup.noting("This provider's search cannot be capped; its count is recorded.")
+        return replace(setup, search="provider")
+    if own.search == "auto" and model.is_local:
+        return setup.noting('No search: a local model gets one only with search = "exa".')
+    return _with_exa(setup, settings)
+
+
+def _with_exa(setup: Setup, settings: Settings) -> Setup:
+    if exa_access(settings):
+        return replace(setup, search="exa")
+    return setup.noting("No search: Exa is off or has no key.", search="none")
+
+
+def without_refused(setup: Setup, error: str, settings: Settings) -> Setup | None:
+    """The next best setup, if the error is the refusal of one of its settings."""
+    if not _REFUSED.search(error):
+        return None
+    if setup.enforced and _SCHEMA.search(error):
+        return setup.noting("The schema was refused as a constraint.", enforced=False)
+    if setup.reasoning in LEVELS[:-1] and _REASONING.search(error):
+        lower = LEVELS[LEVELS.index(setup.reasoning) + 1]
+        return setup.noting(f"Reasoning at {setup.reasoning} was refused.", reasoning=lower)
+    if setup.search == "provider" and _TOOLS.search(error):
+        return _with_exa(setup.noting("The provider's own search was refused."), settings)
+    if setup.search == "exa" and _TOOLS.search(error):
+        return setup.noting("No search: the search tool was refused.", search="none")
+    return None

@@ -1,0 +1,175 @@
+"""One model's research on one event: rounds of searching, then its answer.
+
+Every call and search has a key, and none is bought twice, so work that was cut off is simply
+started again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+from modelrank.arena import prompt
+from modelrank.arena.events import Event
+from modelrank.arena.prompt import Prediction
+from modelrank.config.models import ModelSettings
+from modelrank.entrants import search_tool
+from modelrank.entrants.research_setup import Setup, without_refused
+from modelrank.router.prices import message_tokens
+from modelrank.router.provider import Message
+from modelrank.router.router import Answer, Request, Router, repair
+from modelrank.router.web_search import WebSearch
+
+Json = dict[str, Any]
+CLOSING = "Your research is over: there are no more searches. Answer now with what you have."
+# What a provider needs back to go on with its own turn, such as signed reasoning.
+REPLAYED = (
+    *("tool_calls", "thinking_blocks", "reasoning_content", "reasoning_items"),
+    "provider_specific_fields",
+)
+SPARE_TOKENS = 600
+Result = Answer[Prediction]
+
+
+class Overtaken(Exception):
+    """The event's time has come, or it was cancelled, so nothing more is spent on it."""
+
+
+@dataclass
+class Research:
+    """`checkpoint` is called before and after anything is bought, and may raise Overtaken."""
+
+    router: Router
+    event: Event
+    model: ModelSettings
+    key: str
+    setup: Setup
+    checkpoint: Callable[["Research"], None]
+    keys: list[str] = field(default_factory=list)
+    searches: list[Json] = field(default_factory=list)
+    count: int = 0
+
+    def run(self) -> Result:
+        """Raises OverBudget or Overtaken."""
+        while True:
+            answer = self._attempt()
+            error = answer.error if answer.status == "error" else None
+            lesser = error and without_refused(self.setup, error, self.router.settings)
+            if not lesser:
+                return answer
+            # A refusal in mid-research starts it anew, but the searches made so far stay spent.
+            self.setup = lesser
+
+    @cached_property
+    def _opening(self) -> list[Message]:
+        rules = self.router.settings.arena
+        return prompt.messages(self.event, rules.max_searches, rules.max_rounds)
+
+    @property
+    def _left(self) -> int:
+        return self.router.settings.arena.max_searches - self.count
+
+    def _attempt(self) -> Result:
+        talk, answer = self._opening, None
+        rounds = 0 if self.setup.search == "none" else self.router.settings.arena.max_rounds
+        for number in range(1, rounds + 1):
+            if self._left <= 0:
+                break
+            answer = self._call(self._searching(number, talk))
+            self._note_own_searches(number, answer)
+            if answer.status != "hold":
+                break
+            said = {name: answer.detail[name] for name in REPLAYED if answer.detail.get(name)}
+            turn = {"role": "assistant", "content": answer.reply or None, **said}
+            talk = [*talk, turn, *self._results(number, answer.detail.get("tool_calls") or ())]
+            if not self._fits(talk):
+                break
+        closing = self._closing(answer.reply if answer and answer.status == "hold" else None)
+        if answer is None or answer.status == "hold":
+            answer = self._call(closing)
+        return self._call(repair(closing, answer)) if answer.status == "invalid" else answer
+
+    def _request(self, step: str, messages: Sequence[Message]) -> Request:
+        setup, model = self.setup, self.model
+        if not setup.enforced and model.response_format == "json_schema":
+            model = model.model_copy(update={"response_format": "none"})
+        options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
+        key = f"{self.key}/{setup.tag}/{step}"
+        return Request(key, "arena", model, messages, prompt.schema(self.event), options=options)
+
+    def _searching(self, number: int, talk: list[Message]) -> Request:
+        request = self._request(str(number), talk)
+        if self.setup.search == "exa":
+            return replace(request, options={**request.options, "tools": [search_tool.TOOL]})
+        own = WebSearch(self.setup.provider, self._left, self.setup.usd_per_search)
+        return replace(request, search=own)
+
+    def _closing(self, last_words: str | None) -> Request:
+        """A fresh talk with no tool in it, since a model may ignore being told not to use one."""
+        if self.setup.search == "none" and not self.count:
+            return self._request("answer", self._opening)
+        found = [search_tool.shown(each, self._room) for each in self._made]
+        parts = ["Your searches:", *found] if found else []
+        parts += ["Your notes:", last_words[: self._room]] if last_words else []
+        ask = {"role": "user", "content": "\n".join([*parts, CLOSING])}
+        return self._request("answer", [*self._opening, ask])
+
+    def _call(self, request: Request) -> Result:
+        self._spending(request.key)
+        return self.router.call(request, partial(prompt.read_prediction, self.event))
+
+    def _spending(self, key: str) -> None:
+        self.keys += [key] * (key not in self.keys)
+        self.checkpoint(self)
+
+    @property
+    def _made(self) -> list[Json]:
+        return [each for each in self.searches if each["query"] is not None]
+
+    def _note_own_searches(self, number: int, answer: Result) -> None:
+        self.count += answer.detail.get("search_count", 0)
+        key = f"{self.key}/{self.setup.tag}/{number}"
+        found = list(answer.detail.get("searches", ()))
+        if cited := answer.detail.get("cited"):
+            found.append({"query": None, "results": cited})
+        if not any(each["key"] == key for each in self.searches):
+            self.searches += [{"key": key, "round": number, **each} for each in found]
+
+    def _results(self, number: int, calls: Sequence[Json]) -> list[Message]:
+        """Providers insist on a result for every call, those over the limit too."""
+        return [
+            {
+                "role": "tool",
+                "tool_call_id": call.get("id"),
+                "content": self._search(number, place, search_tool.query_of(call)),
+            }
+            for place, call in enumerate(calls, 1)
+        ]
+
+    def _search(self, number: int, place: int, query: str | None) -> str:
+        if query is None:
+            return 'The only tool is "search", and it takes {"query": "some words"}.'
+        if self._left <= 0:
+            return "Not searched: the limit is reached."
+        key = f"{self.key}/{self.setup.tag}/{number}/search-{place}"
+        found = next((each for each in self.searches if each["key"] == key), None)
+        if found is None:
+            self._spending(key)
+            found = {"key": key, "round": number, **search_tool.search(self.router, key, query)}
+            self.searches.append(found)
+        self.count += 1
+        self.checkpoint(self)
+        return search_tool.shown(found, self._room)
+
+    @cached_property
+    def _room(self) -> int | None:
+        """Bytes for each search, so that all of them fit a small window beside the question."""
+        if self.model.window is None:
+            return None
+        used = message_tokens(self._opening) + self.model.output_limit + SPARE_TOKENS
+        shares = self.router.settings.arena.max_searches + 1
+        return max(0, int(2.5 * (self.model.window - used) / shares))
+
+    def _fits(self, talk: list[Message]) -> bool:
+        window = self.model.window
+        return window is None or message_tokens(talk) + self.model.output_limit <= window

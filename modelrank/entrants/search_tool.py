@@ -1,0 +1,81 @@
+"""Exa as a tool that a model calls."""
+
+import json
+import time
+from collections.abc import Mapping
+from functools import partial
+from threading import Lock
+from typing import Any
+
+from modelrank.entrants.research_setup import exa_access
+from modelrank.evidence.paid import ask_exa
+from modelrank.feeds.http import SourceError
+from modelrank.router.router import Router
+
+Json = dict[str, Any]
+MAX_QUERY_CHARS = 300
+TEXT_CHARS = 700
+TOOL = {
+    "type": "function",
+    "function": {
+        "name": "search",
+        "description": "Search the web. Gives pages with their date and the start of their text.",
+        "parameters": {
+            "type": "object",
+            "properties": {"query": {"type": "string"}},
+            "required": ["query"],
+        },
+    },
+}
+_turn = Lock()
+
+
+def query_of(tool_call: Mapping[str, Any]) -> str | None:
+    """None if the call is not a well-formed search."""
+    try:
+        query = json.loads(tool_call["function"]["arguments"])["query"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    if tool_call["function"].get("name") != "search" or not isinstance(query, str):
+        return None
+    return " ".join(query.split())[:MAX_QUERY_CHARS].encode(errors="replace").decode() or None
+
+
+def search(router: Router, key: str, query: str) -> Json:
+    """A failure is part of the record, and the model is told of it. Raises OverBudget."""
+    rules, access = router.settings.evidence.exa, exa_access(router.settings)
+    with _turn:  # the whole panel shares Exa's rate limit
+        time.sleep(1 / rules.per_second if rules.url is None else 0)
+    try:
+        if access is None:
+            raise SourceError("Exa is off", reason="no key")
+        buy = partial(ask_exa, router, *access, query, None)
+        page = router.purchase(key, "arena", rules.usd_per_search, buy)
+    except SourceError as fault:
+        page = fault
+    if isinstance(page, SourceError):
+        return {"query": query, "results": [], "error": page.reason}
+    results = [
+        {
+            "title": article.title,
+            "url": article.url,
+            "published": article.published and article.published.date().isoformat(),
+            "text": article.text[:TEXT_CHARS],
+        }
+        for article in page.articles[:10]
+    ]
+    return {"query": query, "results": results}
+
+
+def shown(found: Json, most_bytes: int | None) -> str:
+    """As JSON, so that a page's text cannot pass for ours. Cut to fit, from the last result."""
+    if error := found.get("error"):
+        return json.dumps({"query": found["query"], "error": f"the search failed: {error}"})
+    results = list(found["results"])
+    while True:
+        text = json.dumps({"query": found["query"], "results": results}, ensure_ascii=False)
+        if most_bytes is None or len(text.encode(errors="replace")) <= most_bytes or not results:
+            return text
+        last = results.pop()
+        if len(last.get("text", "")) > 100:
+            results.append(last | {"text": last["text"][: len(last["text"]) // 2]})

@@ -1,0 +1,98 @@
+"""Waking strategies in batches: calls run concurrently, and take effect in a fixed order.
+
+Every roll of a batch is stored before its first call, so that the die never sees a cost that
+depends on which reply came first, and an interrupted batch can be taken up as it was.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Event, Semaphore
+from typing import TypeVar
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents import groups
+from modelrank.agents.context import Fleet
+from modelrank.agents.graph import carry_on
+from modelrank.agents.opening import Plan, open_wakeup
+from modelrank.agents.steps import DirectSteps
+from modelrank.agents.trading import Result
+from modelrank.config.errors import TryLater
+from modelrank.ledger.tables import UNFINISHED, Wakeup
+from modelrank.router import availability, costly_calls
+
+T = TypeVar("T")
+# Threads per concurrent call. The spare ones hold replies that wait for a slower, earlier one.
+THREADS_PER_CALL = 4
+_UNFINISHED = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
+
+
+class _Abandoned(Exception):
+    """An earlier wakeup did not finish, so this one must not take effect ahead of it."""
+
+
+@dataclass
+class _OrderedSteps(DirectSteps):
+    calls: Semaphore
+    stopping: Event
+    previous: Future[Result] | None
+
+    def step(self, name: str, work: Callable[[], T]) -> T:
+        if name != "forecast":
+            return work()
+        with self.calls:
+            if self.stopping.is_set():
+                raise _Abandoned
+            return work()
+
+    def transaction(self, name: str, work: Callable[[Session], T]) -> T:
+        if self.previous and self.previous.result().status == "waiting":
+            raise _Abandoned
+        return super().transaction(name, work)
+
+
+def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
+    concurrency = fleet.settings.replay.concurrency
+    calls, stopping = Semaphore(concurrency), Event()
+    threads = ThreadPoolExecutor(concurrency * THREADS_PER_CALL)
+    try:
+        while plans := _open_batch(fleet):
+            futures: list[Future[Result]] = []
+            for plan in plans:
+                previous = futures[-1] if futures else None
+                steps = _OrderedSteps(fleet.ledger, calls, stopping, previous)
+                futures.append(threads.submit(carry_on, fleet, steps, plan))
+            for future in futures:
+                if (result := future.result()).status == "waiting":
+                    raise TryLater(f"The budget is used up: {result.error}")
+                yield result
+    finally:
+        # Calls in flight are being paid for, so let their replies reach the ledger.
+        stopping.set()
+        threads.shutdown(cancel_futures=True)
+
+
+def _open_batch(fleet: Fleet) -> list[Plan]:
+    with fleet.ledger.write() as session:
+        if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
+            return plans
+        busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+        plans = _open_each(session, fleet, busy)
+        if busy and not plans:
+            _require_a_model(session, fleet)
+        return plans
+
+
+def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[Plan]:
+    return [
+        plan for name in sorted(strategies) if (plan := open_wakeup(session, fleet, name, None))
+    ]
+
+
+def _require_a_model(session: Session, fleet: Fleet) -> None:
+    pool = availability.pool_rows(session, fleet.settings)
+    dear, now = costly_calls.too_dear(pool, fleet.settings), fleet.router.wall.now()
+    reasons = [availability.absence(model, now) for model in pool if model.name not in dear]
+    if all(reasons):
+        raise TryLater("\n".join(["No model is answering.", *filter(None, reasons)]))

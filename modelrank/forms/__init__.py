@@ -1,0 +1,1 @@
+"""The form of an answer: its schema, its reader and its repair."""

@@ -1,0 +1,161 @@
+"""The ledger's tables as rows of plain values, in ledger order and at full precision."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlmodel import Session, col
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.models import ModelSettings
+from modelrank.ledger import meta, pool
+from modelrank.ledger import tables as t
+from modelrank.ledger.outcomes import DECIDED, status_at
+
+
+@dataclass(frozen=True)
+class Source:
+    """What an export is drawn from: one snapshot, the ledger's time and its models' names."""
+
+    session: Session
+    now: datetime
+    members: Mapping[int, pool.Member]
+
+    def rows(self, query: Any) -> Iterator[dict[str, Any]]:
+        """Each row by column name, with `model` beside any `model_id`."""
+        for found in self.session.execute(query, execution_options={"yield_per": 2000}).mappings():
+            row = dict(found)
+            if "model_id" in row:
+                row["model"] = self.members[row["model_id"]].label if row["model_id"] else None
+            yield row
+
+
+@dataclass(frozen=True)
+class Export:
+    columns: Sequence[str]
+    rows: Callable[[Source], Iterable[Mapping[str, Any]]]
+
+
+def source_of(session: Session, now: datetime, models: Sequence[ModelSettings] = ()) -> Source:
+    return Source(session, meta.replay_time(session) or now, pool.members(session, models))
+
+
+def find(name: str, exports: Mapping[str, Export]) -> Export:
+    if name.lower() not in exports:
+        raise ModelRankError(f'There is no table "{name}". Choose from: {", ".join(exports)}.')
+    return exports[name.lower()]
+
+
+def stored(table: Any, columns: str, *order: Any) -> Export:
+    """Columns of one table, in the order of its primary key unless another is given."""
+    names = columns.split()
+    wanted = [table.__table__.c["model_id" if name == "model" else name] for name in names]
+    query = select(*wanted).order_by(*(order or table.__table__.primary_key))
+    return Export(names, lambda source: source.rows(query))
+
+
+def _markets(source: Source) -> Iterator[dict[str, Any]]:
+    query = select(t.Market).order_by(col(t.Market.created_at), col(t.Market.id))
+    for market in source.session.scalars(query, execution_options={"yield_per": 2000}):
+        yield market.model_dump() | {"status": status_at(market, source.now)}
+
+
+def _models(source: Source) -> Iterator[dict[str, Any]]:
+    return (
+        {"id": i, "model": member.label, **vars(member)} for i, member in source.members.items()
+    )
+
+
+def _tape(source: Source) -> Iterator[dict[str, Any]]:
+    """Sightings, forecasts, and calls that gave none, merged by time."""
+    markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
+    quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
+    sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
+    prices: dict[str, float] = {}
+    for row in heapq.merge(sightings, _tape_calls(source), key=lambda row: row["time"]):
+        prices[row["market"]] = row.setdefault("price", prices.get(row["market"]))
+        yield markets[row["market"]] | row
+    # Trades move a native market without a quote, so its last price gets a row of its own.
+    for market in markets.values():
+        if prices.get(market["id"]) != market["price"]:
+            yield market | {"time": source.now}
+
+
+_TAPE_MARKETS = select(t.Market.__table__, DECIDED.label("decided"))  # type: ignore[attr-defined]
+
+
+def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
+    market = {name: row[name] for name in ("id", "question", "group", "price")}
+    market |= {"background": row["description"], "closes_at": row["closes_at"] or "N/A"}
+    if row["decided"]:
+        outcome = row["resolution_probability"] if row["outcome"] == "MKT" else row["outcome"]
+        market |= {"outcome": outcome, "resolved_at": row["decided_at"]}
+    return market
+
+
+def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
+    call, wakeup, forecast = t.Call, t.Wakeup, t.Forecast
+    gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok")
+    columns: Any = (
+        *(wakeup.finished_at, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
+        *(call.status, call.cost_usd, forecast.market, forecast.price, forecast.raw),
+    )
+    query = (
+        select(*columns)
+        .select_from(call)
+        .join(wakeup, col(wakeup.id) == call.wakeup)
+        .outerjoin(forecast, gave)
+        .where(col(call.purpose) == "fleet", col(wakeup.finished_at).is_not(None))
+        .order_by(col(wakeup.finished_at), col(forecast.id).nulls_first(), *_CALL_ORDER)
+    )
+    for row in source.rows(query):
+        shared = {name: row[name] for name in ("model", "strategy", "cost_usd")}
+        shared |= {"time": row["finished_at"], "call_status": row["status"]}
+        if row["market"] is not None:
+            seen = {name: row[name] for name in ("market", "price", "wakeup")}
+            yield shared | seen | {"probability": row["raw"]}
+        else:
+            held = "hold" if row["status"] == "hold" else None
+            yield shared | {"market": row["markets"][0], "probability": held}
+
+
+# Replies are stored as they arrive, so the ids of calls depend on timing; this order does not.
+_CALL_ORDER = (col(t.Call.time), col(t.Call.key), col(t.Call.id))
+_MARKET_COLUMNS = """id question liquidity price status outcome resolution_probability manual
+    decided_at group source mirrored url created_at closes_at"""
+_TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
+    probability strategy cost_usd wakeup call_status"""
+
+EXPORTS = {
+    "markets": Export(_MARKET_COLUMNS.split(), _markets),
+    "bets": stored(
+        t.Bet,
+        """id time wakeup strategy model market side stake shares price_before price_after
+        position_opened_at redeemed""",
+    ),
+    "forecasts": stored(
+        t.Forecast, "time wakeup strategy model market raw calibrated price stake rule reason"
+    ),
+    "calls": stored(
+        t.Call,
+        "time purpose wakeup strategy model status input_tokens output_tokens cost_usd cost_source",
+        *_CALL_ORDER,
+    ),
+    "transcripts": stored(t.Call, "time key wakeup model status error prompt reply", *_CALL_ORDER),
+    "wakeups": stored(
+        t.Wakeup,
+        "id time strategy version model roll weights markets status error notes",
+        *(col(t.Wakeup.time), col(t.Wakeup.id)),
+    ),
+    "resolutions": stored(
+        t.Resolution, "id time market kind outcome probability manual known_at source evidence"
+    ),
+    "payouts": stored(t.Payout, "id time market strategy amount reversal"),
+    "models": Export(("model", "litellm_id", "local", "in_pool", "id"), _models),
+    "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
+    "windows": stored(t.Window, "id start reason"),
+    "tape": Export(_TAPE_COLUMNS.split(), _tape),
+}

@@ -1,0 +1,1 @@
+"""Markets mirrored from outside exchanges."""

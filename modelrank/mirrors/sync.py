@@ -1,0 +1,237 @@
+"""One sync of the mirrors: follow the known markets, open new ones and say how it went."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlmodel import col, not_, or_, select
+
+from modelrank.config.clock import Clock, iso
+from modelrank.config.logs import log
+from modelrank.config.mirrors import Mirror
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import Client
+from modelrank.feeds.mirrors import SERVICES
+from modelrank.feeds.mirrors.service import Service
+from modelrank.feeds.mirrors.sighting import Sighting
+from modelrank.ledger import health
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health, Market
+from modelrank.market.listings import BATCH
+from modelrank.mirrors.updates import Updates, too_wide
+
+MAX_REST_SECONDS = 86_400
+NO_ANSWER = (
+    "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
+    "`modelrank demo` needs no source."
+)
+
+
+@dataclass
+class Synced:
+    """How one service fared. `filtered` counts choices; `skipped` counts what went wrong."""
+
+    source: str
+    answered: bool = False
+    error: str | None = None
+    rest_until: datetime | None = None
+    done: Counter[str] = field(default_factory=Counter)
+    filtered: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def addresses(settings: Settings) -> dict[type[Service], str]:
+    """The services that may be contacted."""
+    found = {
+        kind: _own(settings, kind).address(kind.address, offline=settings.offline)
+        for kind in SERVICES
+    }
+    return {kind: address for kind, address in found.items() if address}
+
+
+def sync_mirrors(ledger: Ledger, settings: Settings, clock: Clock) -> list[Synced]:
+    """Each service has a thread, so that a slow one does not age the others' prices."""
+    with ThreadPoolExecutor(len(SERVICES)) as threads:
+        running = [
+            threads.submit(_sync, kind, address, ledger, settings, clock)
+            for kind, address in addresses(settings).items()
+        ]
+    return [future.result() for future in running]
+
+
+def _own(settings: Settings, kind: type[Service]) -> Mirror:
+    own: Mirror = getattr(settings.mirrors, kind.name)
+    return own
+
+
+def _sync(
+    kind: type[Service], address: str, ledger: Ledger, settings: Settings, clock: Clock
+) -> Synced:
+    if resting := _resting(ledger, kind.name, clock.now()):
+        return resting
+    own = _own(settings, kind)
+    pace = own.requests_per_second or kind.per_second
+    with Client(address, per_second=pace, timeout_seconds=own.timeout_seconds) as client:
+        synced = _Sync(kind(client, own, clock), ledger, settings).run()
+    _report(ledger, synced, clock.now())
+    return synced
+
+
+def _resting(ledger: Ledger, name: str, now: datetime) -> Synced | None:
+    with ledger.read() as session:
+        last = session.get(Health, ("source", name))
+    if last and (until := last.detail.get("rest_until")) and datetime.fromisoformat(until) > now:
+        return Synced(name, error=last.error, rest_until=datetime.fromisoformat(until))
+    return None
+
+
+def _report(ledger: Ledger, synced: Synced, now: datetime) -> None:
+    detail = {**synced.done, "filtered": dict(synced.filtered), "skipped": dict(synced.skipped)}
+    rest = {"rest_until": iso(synced.rest_until)} if synced.rest_until else {}
+    with ledger.write() as session:
+        health.report(
+            session, "source", synced.source, now, error=synced.error, detail=detail | rest
+        )
+    if synced.error or synced.skipped:
+        why = {"error": synced.error} if synced.error else {}
+        log.warning(
+            "Mirror skipped some or all", source=synced.source, skipped=detail["skipped"], **why
+        )
+    else:
+        log.info("Mirror synced", source=synced.source, **synced.done)
+
+
+class _Sync:
+    """Reads one service and writes as it goes, so that a failure loses only what came after."""
+
+    def __init__(self, service: Service, ledger: Ledger, settings: Settings) -> None:
+        self.service, self.own, self.mirrors = service, service.settings, settings.mirrors
+        self.now = service.started
+        self.updates = Updates(ledger, service.name, self.own, settings.exchange, service.clock)
+        self.filtered: Counter[str] = Counter()
+        self.watched = self._watched(ledger)
+        self.candidates: dict[str, Sighting] = {}
+        self.seen: set[str] = set()
+
+    def run(self) -> Synced:
+        for sightings in _gathered(map(self._known_among, self.service.listed())):
+            self.updates.follow(sightings)
+        for sightings in _gathered(self.service.look_up(self._unseen())):
+            self.updates.follow(sightings)
+        for sightings in _gathered(self._chosen()):
+            self.updates.open(sightings)
+        return self._result()
+
+    def _watched(self, ledger: Ledger) -> dict[str, str]:
+        """The status of each market that the service may still change, by the service's id."""
+        since = self.now - timedelta(days=self.mirrors.watch_days)
+        query = select(Market.id, Market.status).where(
+            Market.source == self.service.name,
+            col(Market.mirrored),
+            not_(col(Market.manual)),
+            or_(Market.status != "paid", col(Market.payable_at) >= since),
+        )
+        with ledger.read() as session:
+            return {market.partition(":")[2]: status for market, status in session.exec(query)}
+
+    def _known_among(self, page: list[Sighting]) -> list[Sighting]:
+        """Sets the new markets aside as candidates."""
+        known = []
+        for sighting in page:
+            status = self.watched.get(sighting.id)
+            # A list can lag behind a resolution, so it is never what withdraws one.
+            if sighting.id in self.seen or status in ("proposed", "paid"):
+                continue
+            self.seen.add(sighting.id)
+            if status:
+                known.append(sighting)
+            elif self._passes(sighting):
+                self.candidates[sighting.id] = sighting
+        if len(self.candidates) > 2 * self.own.max_markets:
+            self._keep_best(self.own.max_markets)
+        return known
+
+    def _unseen(self) -> list[str]:
+        """Open markets first; shuffled, so that a limit on requests never starves the same ones."""
+        unseen = sorted(self.watched.keys() - self.seen)
+        random.Random(iso(self.now)).shuffle(unseen)
+        return sorted(unseen, key=lambda market: self.watched[market] != "open")
+
+    def _passes(self, sighting: Sighting) -> bool:
+        if reason := _filtered(sighting, self.own, self.now):
+            self.filtered[reason] += 1
+        elif reason := _lacking(sighting, self.own):
+            self.service.skipped[reason] += 1
+        return reason is None
+
+    def _keep_best(self, room: int) -> None:
+        soon = self.now + timedelta(days=self.mirrors.prefer_days)
+        ranked = sorted(
+            self.candidates.values(),
+            key=lambda x: (not (x.closes_at and x.closes_at <= soon), -(x.volume or 0), x.id),
+        )
+        if len(ranked) > room:
+            self.filtered["over max_markets"] += len(ranked) - room
+        self.candidates = {sighting.id: sighting for sighting in ranked[:room]}
+
+    def _chosen(self) -> Iterator[list[Sighting]]:
+        self.candidates = {x: self.candidates[x] for x in self.updates.new_among(self.candidates)}
+        self._keep_best(max(0, self.own.max_markets - self.updates.count_open()))
+        if self.service.lists_rules:
+            yield list(self.candidates.values())
+        else:
+            # Nobody should forecast a question without its rules.
+            for sightings in self.service.look_up(list(self.candidates)):
+                yield list(filter(self._passes, sightings))
+
+    def _result(self) -> Synced:
+        service = self.service
+        rest = min(service.retry_after or 0, MAX_REST_SECONDS)
+        skipped = service.skipped + self.updates.skipped
+        nothing_read = skipped and not self.seen and not self.updates.done
+        return Synced(
+            source=service.name,
+            answered=service.answered,
+            error=service.error or (f"no market read: {min(skipped)}" if nothing_read else None),
+            rest_until=service.clock.now() + timedelta(seconds=rest) if rest else None,
+            done=self.updates.done,
+            filtered=self.filtered,
+            skipped=skipped,
+        )
+
+
+def _filtered(sighting: Sighting, own: Mirror, now: datetime) -> str | None:
+    if sighting.unfit:
+        return sighting.unfit
+    if sighting.closes_at is None:
+        return "no close date"
+    if not sighting.trading or sighting.closes_at <= now:
+        return "not trading"
+    if sighting.closes_at > now + timedelta(days=own.max_days):
+        return "over max_days"
+    if sighting.volume is not None and sighting.volume < own.min_volume:
+        return "under min_volume"
+    return "over max_spread" if too_wide(sighting, own) else None
+
+
+def _lacking(sighting: Sighting, own: Mirror) -> str | None:
+    if sighting.volume is None and own.min_volume:
+        return "no volume"
+    if sighting.price is None:
+        return "no price"
+    return None if sighting.question else "no question"
+
+
+def _gathered(pages: Iterable[list[Sighting]]) -> Iterator[list[Sighting]]:
+    """Regrouped into lots of one short transaction each."""
+    waiting: list[Sighting] = []
+    for page in pages:
+        waiting += page
+        while len(waiting) >= BATCH:
+            yield waiting[:BATCH]
+            del waiting[:BATCH]
+    if waiting:
+        yield waiting

@@ -1,0 +1,199 @@
+"""Writing what a service says into the ledger: prices, halts, proposals and withdrawals."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, func, select
+
+from modelrank.config.clock import Clock, iso
+from modelrank.config.mirrors import Mirror
+from modelrank.config.trading import Exchange
+from modelrank.feeds.mirrors.sighting import Sighting
+from modelrank.feeds.records import Listing, Verdict
+from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables import Market, Resolution
+from modelrank.market import listings, resolution
+
+QUESTION_CHARS = 1000
+DESCRIPTION_CHARS = 10_000
+# The longest that a service is believed to go on showing a resolved market as trading.
+LIST_LAG = timedelta(days=1)
+
+
+def too_wide(sighting: Sighting, own: Mirror) -> bool:
+    return round(sighting.spread, 6) > own.max_spread
+
+
+@dataclass
+class Updates:
+    """One service's markets in the ledger. Each method is a transaction of its own."""
+
+    ledger: Ledger
+    source: str
+    own: Mirror
+    rules: Exchange
+    clock: Clock
+    done: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def count_open(self) -> int:
+        query = select(func.count()).where(
+            Market.source == self.source,
+            Market.status == "open",
+            col(Market.closes_at).is_(None) | (col(Market.closes_at) > self.clock.now()),
+        )
+        with self.ledger.read() as session:
+            return session.exec(query).one()
+
+    def new_among(self, ids: Collection[str]) -> list[str]:
+        """Those that the ledger has never held, be it as a market that is no longer watched."""
+        new = {self._id(x): x for x in ids}
+        wanted = list(new)
+        with self.ledger.read() as session:
+            for start in range(0, len(wanted), listings.BATCH):
+                lot = wanted[start : start + listings.BATCH]
+                for known in session.exec(select(Market.id).where(col(Market.id).in_(lot))):
+                    del new[known]
+        return list(new.values())
+
+    def open(self, sightings: Sequence[Sighting]) -> None:
+        new = [self._listing(x, x.price, x.question) for x in sightings if x.price is not None]
+        with self.ledger.write() as session:
+            # A row that does not exist yet cannot be locked against a second sync.
+            lock(session, f"mirror:{self.source}")
+            listings.mirror(session, new, self.rules.liquidity)
+        self.done["opened"] += len(new)
+
+    def follow(self, sightings: Sequence[Sighting]) -> None:
+        by_id = {self._id(sighting.id): sighting for sighting in sightings}
+        self.done["followed"] += len(by_id)
+        self.skipped.update(x.doubt for x in sightings if x.doubt)
+        for market in self._follow(by_id, reverse=False):
+            # A reversal locks strategies, and only one market at a time keeps their order.
+            self._follow({market: by_id[market]}, reverse=True)
+
+    def _follow(self, seen: Mapping[str, Sighting], *, reverse: bool) -> list[str]:
+        """Returns the paid markets whose outcome has changed, unless told to `reverse` them."""
+        with self.ledger.write() as session:
+            locked = listings.lock_markets(session, seen).values()
+            markets = [m for m in locked if not m.manual and seen[m.id].time >= m.quoted_at]
+            changed = [m for m in markets if _outcome_differs(m, seen[m.id])]
+            put_off = [m.id for m in changed if m.status == "paid" and not reverse]
+            vetoed = _vetoed(session, changed, seen)
+            self.skipped.update("outcome withdrawn by a person" for m in changed if m.id in vetoed)
+            left = vetoed.union(put_off)
+            self._settle(session, [m for m in changed if m.id not in left], seen)
+            running = [market for market in markets if market.outcome is None]
+            self._quote(session, running, seen)
+        return put_off
+
+    def _settle(
+        self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
+    ) -> None:
+        """First outcomes go in one batch. Corrections are rare, and go singly."""
+        now, source, first = self.clock.now(), self.source, {}
+        for market in markets:
+            sighting, verdict = seen[market.id], seen[market.id].verdict
+            evidence = {"url": market.url, "seen_at": iso(sighting.time), **sighting.evidence}
+            if verdict is None:
+                resolution.reopen(session, market.id, now, source=source, evidence=evidence)
+            elif market.outcome is None:
+                known_at = _known_at(market, sighting)
+                first[market.id] = resolution.Proposal(verdict, evidence, known_at)
+            else:
+                resolution.propose(
+                    session, market.id, verdict, now, self.rules, source=source, evidence=evidence
+                )
+            self.done["proposed" if verdict else "withdrawn"] += 1
+        resolution.propose_first(session, first, now, self.rules, source)
+
+    def _quote(self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]) -> None:
+        """A halted market keeps its last traded price: what it shows then may be an outcome."""
+        fresh = []
+        for market in markets:
+            sighting = seen[market.id]
+            if not sighting.trading:
+                continue
+            if sighting.price is None or too_wide(sighting, self.own):
+                self.skipped["no price" if sighting.price is None else "spread too wide"] += 1
+            else:
+                question = sighting.question or market.question
+                fresh.append(self._listing(sighting, sighting.price, question, market))
+        was_open = {market.id for market in markets if market.status == "open"}
+        listings.mirror(session, fresh, self.rules.liquidity)
+        self._halt_or_resume(session, markets, seen)
+        self.done.update("halted" for m in markets if m.id in was_open and m.status != "open")
+
+    def _halt_or_resume(
+        self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
+    ) -> None:
+        now, halt, resume = self.clock.now(), [], []
+        for market in markets:
+            sighting = seen[market.id]
+            closes = (market.closes_at, sighting.closes_at)
+            over = any(time and time <= now for time in closes)
+            if over or not sighting.trading or self._left_behind(market, sighting):
+                halt += [market.id] if market.status == "open" else []
+            elif market.status == "closed" and market.quoted_at == sighting.time:
+                resume.append(market.id)
+        listings.set_trading(session, halt, trading=False)
+        listings.set_trading(session, resume, trading=True)
+
+    def _left_behind(self, market: Market, sighting: Sighting) -> bool:
+        """A book too wide to give a price can still show that the last one is a gift."""
+        if sighting.price is None or not too_wide(sighting, self.own):
+            return False
+        return round(abs(sighting.price - market.price) - sighting.spread / 2, 6) > 0
+
+    def _id(self, outside_id: str) -> str:
+        return f"{self.source}:{outside_id}"
+
+    def _listing(
+        self, sighting: Sighting, price: float, question: str, known: Market | None = None
+    ) -> Listing:
+        return Listing(
+            id=self._id(sighting.id),
+            question=" ".join(question.split())[:QUESTION_CHARS],
+            time=sighting.time,
+            price=price,
+            closes_at=sighting.closes_at or (known.closes_at if known else None),
+            description=sighting.description.strip()[:DESCRIPTION_CHARS],
+            group=sighting.event and f"{self.source}:event:{sighting.event}",
+            source=self.source,
+            url=sighting.url,
+        )
+
+
+def _known_at(market: Market, sighting: Sighting) -> datetime | None:
+    """A time that the service's own quotes contradict would leave fair forecasts unscored."""
+    stated = sighting.resolved_at
+    return stated if stated and stated >= market.quoted_at - LIST_LAG else None
+
+
+def _is(verdict: Verdict | None, outcome: str | None, probability: float | None) -> bool:
+    return verdict is not None and (verdict.outcome, verdict.probability) == (outcome, probability)
+
+
+def _outcome_differs(market: Market, sighting: Sighting) -> bool:
+    if sighting.verdict is None:
+        return sighting.undecided and market.outcome is not None
+    return not _is(sighting.verdict, market.outcome, market.resolution_probability)
+
+
+def _vetoed(session: Session, markets: Sequence[Market], seen: Mapping[str, Sighting]) -> set[str]:
+    """Markets where a person withdrew the very outcome that the service still gives."""
+    if not markets:
+        return set()
+    steps = select(Resolution).where(col(Resolution.market).in_([m.id for m in markets]))
+    repeats: dict[str, bool] = {}
+    vetoed = set()
+    for step in session.exec(steps.order_by(col(Resolution.id))):
+        if step.kind == "proposed":
+            same = _is(seen[step.market].verdict, step.outcome, step.probability)
+            repeats[step.market] = same and not step.manual
+            vetoed.discard(step.market)
+        elif step.kind == "reopened" and step.manual and repeats.get(step.market):
+            vetoed.add(step.market)
+    return vetoed

@@ -1,0 +1,1 @@
+"""What an operator uses: status, doctor, alerts, backups and controls."""

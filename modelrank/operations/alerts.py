@@ -1,0 +1,75 @@
+"""Telling a webhook when a concern begins, and when it ends."""
+
+import html
+import json
+from collections.abc import Mapping
+from datetime import datetime
+
+from modelrank.agents.context import Fleet
+from modelrank.config.clock import iso
+from modelrank.config.errors import ModelRankError
+from modelrank.config.secrets import secret
+from modelrank.config.settings import Settings
+from modelrank.feeds.http import Client, SourceError
+from modelrank.fleet.jobs import Job
+from modelrank.ledger import meta
+from modelrank.ledger.database import Ledger
+from modelrank.operations.concerns import concerns
+from modelrank.operations.status import read_status
+
+LINES_SHOWN = 10
+LINE_CHARS = 300
+
+
+def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
+    """What was told is recorded after the webhook took it, so a failure is made up for later."""
+    with ledger.read() as session:
+        found = concerns(read_status(session, settings, now, funnels=False), settings)
+        told = json.loads(meta.get(session, "alerts") or "{}")
+    found.pop("job:alerts", None)
+    firing = {key: message for key, message in found.items() if key not in told}
+    resolved = {key: message for key, message in told.items() if key not in found}
+    if firing or resolved:
+        post(settings, now, firing, resolved)
+        with ledger.write() as session:
+            meta.put(session, "alerts", json.dumps(found))
+
+
+def address(settings: Settings) -> str:
+    variable = settings.operations.webhook_url_env
+    if variable is None:
+        raise ModelRankError("No webhook is named. Set operations.webhook_url_env.")
+    url = secret(variable) or ""
+    if not url.startswith(("http://", "https://")):
+        raise ModelRankError(f"{variable} must hold the webhook's http:// or https:// address.")
+    return url
+
+
+def post(
+    settings: Settings, now: datetime, firing: Mapping[str, str], resolved: Mapping[str, str]
+) -> None:
+    lines = [*firing.values(), *(f"Resolved: {message}" for message in resolved.values())]
+    more = [f"And {len(lines) - LINES_SHOWN} more."] if len(lines) > LINES_SHOWN else []
+    text = "\n".join(["ModelRank:", *(line[:LINE_CHARS] for line in lines[:LINES_SHOWN]), *more])
+    body = {
+        # Chat services read <...> as a link or a mention, and errors quote outside text.
+        "text": html.escape(text, quote=False),
+        "time": iso(now),
+        "firing": dict(firing),
+        "resolved": dict(resolved),
+    }
+    try:
+        with Client(address(settings), timeout_seconds=10) as client:
+            client.content(body=body)
+    except SourceError as error:
+        raise ModelRankError(f"The webhook did not take the alert: {error.reason}.") from None
+
+
+def jobs(settings: Settings) -> list[Job]:
+    if not settings.operations.webhook_url_env:
+        return []
+    return [Job("alerts", "every 1m", _send, once="after", order=95)]
+
+
+def _send(fleet: Fleet) -> None:
+    send_changes(fleet.ledger, fleet.settings, fleet.clock.now())

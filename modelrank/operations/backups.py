@@ -1,0 +1,123 @@
+"""Backing up, restoring and moving a ledger. A backup is a SQLite file, whatever the source."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlmodel import Session, col, delete
+
+from modelrank.config.clock import iso
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Home
+from modelrank.ledger import meta, seal
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
+from modelrank.ledger.transfer import copy_ledger
+from modelrank.market.audit import audit_ledger
+from modelrank.operations.status import live_workers
+
+
+@dataclass(frozen=True)
+class Copied:
+    """`fault` is the first that an audit of the copy found."""
+
+    rows: int
+    head: str | None
+    fault: str | None
+
+
+def back_up(ledger: Ledger, path: Path) -> Copied:
+    """One consistent view of a ledger in use. A ledger that fails its audit is still saved."""
+    _refuse_existing(path)
+    with _scratch(path.parent) as draft:
+        with Ledger(f"sqlite:///{draft}") as copy, copy.write() as target:
+            with ledger.read() as source:
+                rows = copy_ledger(source, target)
+            copied = _audited(target, rows)
+        with closing(sqlite3.connect(draft)) as file:
+            file.execute("PRAGMA journal_mode=DELETE")  # one file, readable on read-only media
+        _refuse_existing(path)
+        draft.rename(path)
+    return copied
+
+
+def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
+    # Opening a ledger migrates it, so an older backup is opened as a copy.
+    with _scratch(home.path) as draft:
+        _read_backup(path, draft)
+        with (
+            Ledger(f"sqlite:///{draft}") as backup,
+            backup.read() as source,
+            Ledger(home.ledger_url) as ledger,
+        ):
+            copied = _copy_whole(source, ledger, even_if_faulty)
+            with ledger.write() as session:
+                # Those that ran when the backup was taken do not run on this ledger.
+                session.exec(delete(Health).where(col(Health.kind) == "worker"))
+    return copied
+
+
+def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:
+    """The SQLite file stays, paused and marked, so that no command takes it for the fleet's."""
+    if not url.startswith("postgres"):
+        raise ModelRankError("Give a URL such as postgresql://user:password@host/name.")
+    with Ledger(Home(home.path).ledger_url, create=False) as old, old.write() as source:
+        if workers := live_workers(source, now):
+            raise ModelRankError(
+                f"Stop the fleet first, or its later work would be left behind: {workers[0]} "
+                "is running, or was a moment ago."
+            )
+        with Ledger(url) as new:
+            copied = _copy_whole(source, new, even_if_faulty)
+        meta.put(source, "paused", "true")
+    home.moved_file.write_text(f"Moved to PostgreSQL at {iso(now)}.\n", encoding="utf-8")
+    return copied
+
+
+def _copy_whole(source: Session, ledger: Ledger, even_if_faulty: bool) -> Copied:
+    with ledger.write() as target:
+        copied = _audited(target, copy_ledger(source, target))
+        if copied.fault and not even_if_faulty:
+            raise ModelRankError(
+                f"Nothing was copied, since the audit fails: {copied.fault}\n"
+                "Add --even-if-faulty to copy it as it is."
+            )
+    return copied
+
+
+def _audited(target: Session, rows: int) -> Copied:
+    return Copied(rows, seal.head(target), next(audit_ledger(target), None))
+
+
+def _refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise ModelRankError(f"{path} exists, and a backup overwrites nothing. Give a new name.")
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """Beside the result, so that it can take its name in one step."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".modelrank-partial-", dir=folder.absolute()) as scratch:
+        yield Path(scratch) / "ledger.db"
+
+
+def _read_backup(path: Path, draft: Path) -> None:
+    if not path.is_file():
+        raise ModelRankError(f"There is no backup at {path}.")
+    try:
+        with (
+            closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as backup,
+            closing(sqlite3.connect(draft)) as copy,
+        ):
+            backup.execute("SELECT version_num FROM alembic_version, bets LIMIT 0")
+            backup.backup(copy)
+            verdict = copy.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise ModelRankError(f"{path} is not a ModelRank backup, or is damaged: {verdict}")

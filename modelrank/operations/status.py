@@ -1,0 +1,285 @@
+"""What the fleet has done of late, as plain records. Every query is bounded or indexed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+from sqlmodel import Session, col, func
+
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.ledger import meta, seal
+from modelrank.ledger.disk import Disk, read_disk
+from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
+from modelrank.ledger.tables.questions import Question
+from modelrank.operations.funnel import Funnel, read_funnel, read_funnels
+from modelrank.operations.stall import stall
+from modelrank.questions.resolving import waiting
+from modelrank.router import availability, budget
+from modelrank.router.reconcile import LOST
+
+__all__ = ["Funnel", "Status", "read_funnel", "read_status"]
+
+RECENT = timedelta(hours=24)
+PAYOUT_GRACE = timedelta(hours=2)
+HEARTBEAT_GRACE = timedelta(minutes=1)
+OVERDUE_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class LastWakeup:
+    id: str
+    time: datetime
+    strategy: str
+    status: str
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Work:
+    """Of the last 24 hours. `wakeups` counts by status."""
+
+    wakeups: dict[str, int]
+    bets: int
+    last_wakeup: LastWakeup | None
+
+
+@dataclass(frozen=True)
+class Money:
+    """Today's, in dollars. A lost call was sent by a worker that died before storing the reply.
+
+    `held_usd` is the part of `spent_usd` that is only set aside, for calls in flight.
+    """
+
+    cap_usd: float
+    spent_usd: float
+    held_usd: float
+    left_usd: float
+    lost_calls: int
+    lost_usd: float
+
+    @property
+    def charged_usd(self) -> float:
+        return round(self.spent_usd - self.held_usd, 9)
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    """Calls are those of the last 24 hours. `unpriced` counts replies whose cost is unknown."""
+
+    name: str
+    paused: bool
+    out_until: datetime | None
+    out_reason: str | None
+    calls: int
+    errors: int
+    invalid: int
+    unpriced: int
+    last_error: str | None
+    usd_per_call: float | None
+    spent_usd: float
+    cap_usd: float | None
+
+
+@dataclass(frozen=True)
+class StrategyStatus:
+    id: str
+    paused: bool
+    cash: float
+    out_of_cash: bool
+    last_wakeup_at: datetime | None
+    funnel: Funnel | None
+
+
+@dataclass(frozen=True)
+class Markets:
+    """`overdue` counts those closed long ago without an outcome; `unpaid`, late payouts."""
+
+    by_status: dict[str, int]
+    overdue: int
+    longest_overdue: list[str]
+    unpaid: int
+    queued: int  # generated markets that wait for a person
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """A job, a source or a worker. `age_seconds` is the time since its last success."""
+
+    name: str
+    ok_at: datetime | None
+    age_seconds: float | None
+    failing: bool
+    failed_at: datetime | None
+    error: str | None
+    detail: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Status:
+    """`kind` is live or replay, or None for a ledger that has not been used.
+
+    `stalled` says why work has stopped, if it has.
+    """
+
+    time: datetime
+    kind: str | None
+    paused: bool
+    stalled: str | None
+    work: Work
+    budget: Money
+    models: list[ModelStatus]
+    strategies: list[StrategyStatus]
+    markets: Markets
+    sources: list[Pulse]
+    jobs: list[Pulse]
+    workers: list[Pulse]
+    live_workers: list[str]
+    disk: Disk
+    seal_head: str | None
+
+
+def read_status(
+    session: Session, settings: Settings, now: datetime, *, funnels: bool = True
+) -> Status:
+    """`now` is the real time. In a replay, work is told as of the replay's own clock."""
+    at = meta.replay_time(session) or now
+    return Status(
+        time=at,
+        kind=meta.get(session, "kind"),
+        paused=meta.is_paused(session),
+        stalled=stall(session, settings, now),
+        work=_work(session, at),
+        budget=_money(session, settings, now, at),
+        models=_models(session, settings, now, at),
+        strategies=_strategies(session, settings, at, funnels),
+        markets=_markets(session, settings, at),
+        sources=_pulses(session, "source", now),
+        jobs=_pulses(session, "job", now),
+        workers=_pulses(session, "worker", now),
+        live_workers=live_workers(session, now),
+        disk=read_disk(session, now),
+        seal_head=seal.head(session),
+    )
+
+
+def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
+    """Of a market: it closed long ago, and has no outcome.
+
+    A generated one may close months before its answer, and goes to the queue if that is late.
+    """
+    long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
+    late = col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
+    return late & col(Market.id).not_in(select(col(Question.market)))
+
+
+def live_workers(session: Session, now: datetime) -> list[str]:
+    beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
+    return sorted(session.scalars(select(col(Health.name)).where(*beating)))
+
+
+def _counts(session: Session, column: Any, *where: Any) -> dict[str, int]:
+    query = select(column, func.count()).where(*where).group_by(column)
+    return dict(sorted(session.execute(query).all()))
+
+
+def _work(session: Session, now: datetime) -> Work:
+    recent = col(Wakeup.time) > now - RECENT
+    placed = col(Bet.wakeup).in_(select(col(Wakeup.id)).where(recent))
+    last = session.scalar(select(Wakeup).order_by(col(Wakeup.time).desc()).limit(1))
+    return Work(
+        dict(Counter(session.scalars(select(col(Wakeup.status)).where(recent)))),
+        session.scalar(select(func.count()).where(placed)) or 0,
+        LastWakeup(last.id, last.time, last.strategy, last.status, last.error) if last else None,
+    )
+
+
+def _money(session: Session, settings: Settings, now: datetime, at: datetime) -> Money:
+    cap, spent = settings.budget.usd_per_day, max(0.0, budget.spent(session, now.date()))
+    unsettled = select(col(Reservation.usd)).where(col(Reservation.expires_at) <= now)
+    written_off = select(col(Call.charged_usd)).where(
+        col(Call.time) > at - RECENT, col(Call.error) == LOST
+    )
+    lost = [*session.scalars(unsettled), *session.scalars(written_off)]
+    in_flight = col(Reservation.expires_at) > now, col(Reservation.day) == now.date()
+    held = min(spent, sum(session.scalars(select(col(Reservation.usd)).where(*in_flight)), 0.0))
+    return Money(cap, spent, held, max(0.0, cap - spent), len(lost), sum(lost))
+
+
+def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:
+    rows = {row.name: row for row in availability.pool_rows(session, settings)}
+    kind = col(Call.model_id), col(Call.status), col(Call.cost_usd).is_(None).label("unpriced")
+    query = select(*kind, func.count().label("n"), func.max(Call.id).label("last"))
+    tally = session.execute(query.where(col(Call.time) > at - RECENT).group_by(*kind)).all()
+    found = []
+    for model in settings.models:
+        row = rows.get(model.name) or Model(id=0, name=model.name, litellm_id="", label="")
+        found.append(_model(session, model, row, [t for t in tally if t.model_id == row.id], now))
+    return found
+
+
+def _model(
+    session: Session, model: ModelSettings, row: Model, tally: list[Any], now: datetime
+) -> ModelStatus:
+    out = row.out_until is not None and row.out_until > now
+    failed = max((t.last for t in tally if t.status in ("error", "invalid")), default=None)
+    return ModelStatus(
+        name=model.name,
+        paused=row.paused,
+        out_until=row.out_until if out else None,
+        out_reason=row.out_reason if out else None,
+        calls=sum(t.n for t in tally),
+        errors=sum(t.n for t in tally if t.status == "error"),
+        invalid=sum(t.n for t in tally if t.status == "invalid"),
+        unpriced=sum(t.n for t in tally if t.unpriced and t.status != "error"),
+        last_error=failed and session.scalar(select(col(Call.error)).where(col(Call.id) == failed)),
+        usd_per_call=availability.usd_per_call(row),
+        spent_usd=max(0.0, budget.spent(session, now.date(), f"model:{row.id}")),
+        cap_usd=model.usd_per_day,
+    )
+
+
+def _strategies(
+    session: Session, settings: Settings, now: datetime, with_funnels: bool
+) -> list[StrategyStatus]:
+    woke = select(func.max(Wakeup.time)).where(col(Wakeup.strategy) == Strategy.id)
+    query = select(Strategy, woke.scalar_subquery()).where(col(Strategy.enabled))
+    rows = session.execute(query.order_by(col(Strategy.id))).all()
+    names = [row.id for row, _ in rows] if with_funnels else []
+    funnels = {funnel.strategy: funnel for funnel in read_funnels(session, settings, now, names)}
+    least = settings.sizing.min_stake
+    return [
+        StrategyStatus(row.id, row.paused, row.cash, row.cash < least, time, funnels.get(row.id))
+        for row, time in rows
+    ]
+
+
+def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
+    status, undecided = col(Market.status), select(col(Market.id)).where(is_overdue(settings, now))
+    overdue = session.scalars(undecided.order_by(col(Market.closes_at), col(Market.id))).all()
+    unpaid = col(Market.payable_at) <= now - PAYOUT_GRACE
+    return Markets(
+        _counts(session, status),
+        len(overdue),
+        list(overdue[:OVERDUE_SHOWN]),
+        session.scalar(select(func.count()).where(status == "proposed", unpaid)) or 0,
+        len(waiting(session)),
+    )
+
+
+def _pulses(session: Session, kind: str, now: datetime) -> list[Pulse]:
+    rows = session.scalars(select(Health).where(col(Health.kind) == kind).order_by(Health.name))
+    return [
+        Pulse(
+            name=row.name,
+            ok_at=row.ok_at,
+            age_seconds=(now - row.ok_at).total_seconds() if row.ok_at else None,
+            failing=bool(row.failed_at and (row.ok_at is None or row.failed_at > row.ok_at)),
+            failed_at=row.failed_at,
+            error=row.error,
+            detail=row.detail,
+        )
+        for row in rows
+    ]

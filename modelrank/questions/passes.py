@@ -1,0 +1,91 @@
+"""One pass over a source's items, in which a bad reply costs that item and nothing else."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlmodel import col, delete, select
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
+from modelrank.config.secrets import redact
+from modelrank.feeds.public import Disabled, SourceOff
+from modelrank.ledger import health
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
+from modelrank.router.budget import OverBudget
+
+# The service refuses us and not the item, and asking on would prolong a block.
+REFUSALS = (401, 403, 418, 429, 451)
+FAILURES_IN_A_ROW = 3
+MAX_REASONS = 20
+MAX_WAIT = timedelta(days=1)
+# A plugin can raise anything or call sys.exit(), and must not stop the rest.
+FAULTS = (Exception, SystemExit)
+
+
+@dataclass
+class Pass:
+    name: str
+    done: int = 0  # markets opened, or outcomes proposed
+    answered: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    error: str | None = None  # the latest failure
+    disabled: bool = False
+    stopped: bool = False
+    wait: timedelta = timedelta(0)  # how long the source asked to be left alone
+    _in_a_row: int = 0
+
+    @contextmanager
+    def attempt(self, item: str | None = None) -> Iterator[None]:
+        """Record and swallow a failure. Without an item, it is the whole source's."""
+        try:
+            yield
+        except FAULTS as error:
+            self._failed(error, item)
+        else:
+            if item is not None:
+                self.answered, self._in_a_row = self.answered + 1, 0
+
+    def _failed(self, error: BaseException, item: str | None) -> None:
+        known, status = isinstance(error, ModelRankError), getattr(error, "status", None)
+        self.error = redact(str(error) if known else f"{type(error).__name__}: {error}")[:300]
+        self.disabled = isinstance(error, Disabled) and item is None
+        self.skipped[f"{item}: {self.error}" if item else self.error] += 1
+        self._in_a_row += known and status not in (400, 404)
+        self.stopped = (
+            item is None
+            or status in REFUSALS
+            or self._in_a_row >= FAILURES_IN_A_ROW
+            or (isinstance(error, SourceOff | OverBudget) and not isinstance(error, Disabled))
+        )
+        seconds = min(getattr(error, "retry_after", None) or 0, MAX_WAIT.total_seconds())
+        self.wait = max(self.wait, timedelta(seconds=seconds))
+        if not self.disabled:
+            log.info("skipped", source=self.name, item=item, reason=self.error, exc_info=not known)
+
+    @property
+    def failed(self) -> bool:
+        return self.stopped or (self.error is not None and not self.answered)
+
+    def report(self, ledger: Ledger, now: datetime, counted_as: str) -> None:
+        """A pass that asked nothing says nothing of the source, so the last report stands."""
+        if self.disabled:
+            forget(ledger, [self.name])
+        elif self.answered or self.skipped:
+            detail = {counted_as: self.done, "skipped": dict(self.skipped.most_common(MAX_REASONS))}
+            with ledger.write() as session:
+                error = self.error if self.failed else None
+                health.report(session, "source", self.name, now, error=error, detail=detail)
+
+
+def forget(ledger: Ledger, names: Collection[str]) -> None:
+    """Take sources out of `status`, where an unused one's last failure would stay for good."""
+    these = col(Health.kind) == "source", col(Health.name).in_(names)
+    with ledger.read() as session:
+        if session.exec(select(Health.name).where(*these)).first() is None:
+            return
+    with ledger.write() as session:
+        session.exec(delete(Health).where(*these))

@@ -1,0 +1,1 @@
+"""The catalyst arena's pages and API."""

@@ -1,0 +1,46 @@
+"""The catalyst arena as JSON."""
+
+from fastapi import Response
+from pydantic_core import to_jsonable_python
+
+from modelrank.arena.board import Board
+from modelrank.arena.record import Result
+from modelrank.arena.transcripts import Transcript
+from modelrank.web.api import Limit, api_router, continued
+from modelrank.web.arena import queries
+from modelrank.web.arena.pages import PredictionId
+from modelrank.web.arena.queries import OfType
+from modelrank.web.context import PageContext
+from modelrank.web.queries.paging import PAGE
+from modelrank.web.schemas import Page, reply
+
+router = api_router()
+PUBLISH = ["/api/arena"]
+
+
+@router.get("/arena", response_model=Board)
+def arena(context: PageContext, kind: OfType = None) -> Response:
+    """The catalyst arena's board, with head-to-head leads, confidence and herding."""
+    return reply(to_jsonable_python(queries.board_of(context, kind)))
+
+
+@router.get("/arena/events", response_model=Page[Result])
+def arena_events(
+    context: PageContext, kind: OfType = None, after: str | None = None, limit: Limit = PAGE
+) -> Response:
+    """The arena's events, latest first."""
+    found = queries.latest(context, kind, after, limit)
+    items = to_jsonable_python(found.rows)
+    return reply({"items": items, "next": continued(context, after=found.next)})
+
+
+@router.get("/arena/events/{name}", response_model=Result)
+def arena_event(context: PageContext, name: str) -> Response:
+    """An event with its fields, every model's prediction, and its actuals with their sources."""
+    return reply(to_jsonable_python(queries.result_of(context, name)))
+
+
+@router.get("/arena/predictions/{number}", response_model=Transcript)
+def arena_prediction(context: PageContext, number: PredictionId) -> Response:
+    """A locked prediction with its prompt, searches, replies, arithmetic and seal."""
+    return reply(to_jsonable_python(queries.transcript_of(context, number)[1]))

@@ -1,0 +1,65 @@
+"""The arena's plots."""
+
+from dataclasses import dataclass
+
+from modelrank.arena.board import Board, Confidence
+from modelrank.arena.record import Entry, FieldAnswer, Question, Result
+from modelrank.arena.scoring import CORRECT_FROM
+from modelrank.arena.standings import Pair
+from modelrank.display.formats import count
+from modelrank.web import charts
+from modelrank.web.charts import Json, Scale
+
+
+@dataclass(frozen=True)
+class FieldPlot:
+    """`zone` is where a numeric estimate would have scored 70 or more."""
+
+    question: Question
+    rows: list[tuple[Entry, FieldAnswer]]
+    scale: Scale | None = None
+    zone: tuple[float, float] | None = None
+
+
+def field_plot(result: Result, place: int) -> FieldPlot:
+    question = result.fields[place]
+    rows = [(entry, entry.answers[place]) for entry in result.predictions if entry.status == "ok"]
+    if question.scale is None or not rows:
+        return FieldPlot(question, rows)
+    values, zone = [float(answer.predicted or 0) for _, answer in rows], None
+    if question.actual is not None:
+        reach = (100 - CORRECT_FROM) / question.scale
+        zone = float(question.actual) - reach, float(question.actual) + reach
+        values += zone
+    return FieldPlot(question, rows, Scale(min(values), max(values)), zone)
+
+
+def leads(board: Board) -> dict[tuple[str, str], Pair]:
+    """Each pair from both sides."""
+    both = {}
+    for pair in board.pairs:
+        turned = pair.interval and (-pair.interval[1], -pair.interval[0])
+        both[pair.model, pair.other] = pair
+        both[pair.other, pair.model] = Pair(pair.other, pair.model, pair.events, -pair.lead, turned)
+    return both
+
+
+def confidence_chart(board: Board) -> Json | None:
+    most = max((band.fields for each in board.confidence for band in each.bands), default=1)
+    x = charts.axis("Stated confidence", range=[-3, 103], zeroline=False)
+    y = charts.axis("Average field score", range=[-3, 103], zeroline=False)
+    return charts.figure((_bands(each, most) for each in board.confidence), x, y, showlegend=False)
+
+
+def _bands(found: Confidence, most: int) -> Json:
+    bands, paint = found.bands, charts.colour(found.model_id)
+    notes = [
+        f"{found.model}: said {b.confidence:.0f}, scored {b.score:.0f} on "
+        + count(b.fields, "field")
+        for b in bands
+    ]
+    at = [band.confidence for band in bands], [band.score for band in bands]
+    sizes = [6 + 10 * (band.fields / most) ** 0.5 for band in bands]
+    shape = charts.shape(found.model_id)
+    trace = charts.points(found.model, *at, paint, notes=notes, size=sizes, symbol=shape)
+    return trace | {"mode": "lines+markers", "line": {"color": paint, "width": 1}}

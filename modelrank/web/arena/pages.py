@@ -1,0 +1,81 @@
+"""The catalyst arena's pages and downloads."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Path
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from modelrank.arena import events, exports
+from modelrank.arena.amounts import written
+from modelrank.config.errors import ModelRankError
+from modelrank.web.arena import charts, queries
+from modelrank.web.arena.queries import OfType
+from modelrank.web.context import DownloadContext, PageContext
+from modelrank.web.pages import page
+from modelrank.web.queries.paging import MAX_ID, PAGE
+from modelrank.web.routes import Nav
+from modelrank.web.routes.data import download
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Arena", "/arena", order=25)
+SHOWN = 8
+PredictionId = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+@router.get("/arena")
+def board(context: PageContext, kind: OfType = None) -> HTMLResponse:
+    results, found = queries.results_of(context, kind), queries.board_of(context, kind)
+    coming = [result for result in results if result.status == "upcoming"][: SHOWN // 2]
+    past = [result for result in results if result.status not in ("upcoming", "cancelled")]
+    return page(
+        context,
+        "arena/board.html",
+        board=found,
+        kind=kind,
+        kinds=sorted({result.type.partition("/")[0] for result in queries.results_of(context)}),
+        results=(past + coming)[::-1][:SHOWN],
+        leads=charts.leads(found),
+        confidence=charts.confidence_chart(found),
+        tables=exports.TABLES,
+        written=written,
+    )
+
+
+@router.get("/arena/events")
+def event_list(context: PageContext, kind: OfType = None, after: str | None = None) -> HTMLResponse:
+    found = queries.latest(context, kind, after, PAGE)
+    return page(context, "arena/events.html", found=found, kind=kind, after=after)
+
+
+@router.get("/arena/events/{name}")
+def event(context: PageContext, name: str) -> HTMLResponse:
+    result = queries.result_of(context, name)
+    return page(
+        context,
+        "arena/event.html",
+        result=result,
+        versions=events.versions(context.session, result.id),
+        plots=[charts.field_plot(result, place) for place in range(len(result.fields))],
+        written=written,
+    )
+
+
+@router.get("/arena/predictions/{number}")
+def prediction(
+    context: PageContext,
+    number: PredictionId,
+    tab: Literal["rationale", "scoring", "searches", "prompt"] | None = None,
+) -> HTMLResponse:
+    result, found = queries.transcript_of(context, number)
+    return page(
+        context, "arena/prediction.html", result=result, found=found, tab=tab, written=written
+    )
+
+
+@router.get("/downloads/arena/{table}.csv")
+def table_download(context: DownloadContext, table: str, kind: OfType = None) -> StreamingResponse:
+    try:
+        lines = exports.export(table, queries.results_of(context, kind))
+    except ModelRankError as error:
+        raise HTTPException(404, str(error)) from None
+    return download(f"arena-{table.lower()}", lines)

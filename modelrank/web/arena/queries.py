@@ -1,0 +1,85 @@
+"""The arena's results, read once for as long as they hold."""
+
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Annotated
+
+from fastapi import HTTPException, Query
+from sqlmodel import col, func, select
+
+from modelrank.arena import events
+from modelrank.arena.board import Board, board, of_type
+from modelrank.arena.record import Result, load_results
+from modelrank.arena.transcripts import Transcript, transcript
+from modelrank.ledger.tables.arena import ArenaActual, ArenaEvent, ArenaPrediction
+from modelrank.ledger.tables.seal import CostCorrection
+from modelrank.web.context import Context
+from modelrank.web.queries.paging import Slice
+
+OfType = Annotated[str | None, Query(alias="type", description="Such as earnings or fomc.")]
+
+
+@dataclass
+class _Kept:
+    turn: Lock = field(default_factory=Lock)
+    mark: object = None
+    results: list[Result] = field(default_factory=list)
+    boards: dict[tuple[str, ...], Board] = field(default_factory=dict)
+
+
+def results_of(context: Context, kind: str | None = None) -> list[Result]:
+    """Oldest first."""
+    tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
+    newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
+    # The minute stands for what changes without a new row: the time, and work in progress.
+    mark = newest, context.now.replace(second=0, microsecond=0), context.members, context.public
+    kept: _Kept = context.site.cache.setdefault("arena", _Kept())
+    with kept.turn:
+        if kept.mark != mark:
+            found = load_results(
+                context.session, context.members, context.now, public=context.public
+            )
+            kept.results, kept.boards, kept.mark = found, {}, mark
+        chosen = of_type(kept.results, kind)
+    if kind and not chosen:
+        raise HTTPException(404, f'No event has the type "{kind}".')
+    return chosen
+
+
+def board_of(context: Context, kind: str | None) -> Board:
+    results_of(context, kind)
+    kept: _Kept = context.site.cache["arena"]
+    with kept.turn:
+        results = of_type(kept.results, kind)
+        types = tuple(sorted({result.type for result in results}))
+        if types not in kept.boards:
+            kept.boards[types] = board(results)
+        return kept.boards[types]
+
+
+def latest(context: Context, kind: str | None, after: str | None, limit: int) -> Slice[Result]:
+    results = results_of(context, kind)[::-1]
+    ids = [result.id for result in results]
+    if after is not None and after not in ids:
+        raise HTTPException(404, f'Parameter "after": there is no event "{after}".')
+    rest = results[0 if after is None else ids.index(after) + 1 :]
+    return Slice(rest[:limit], rest[limit - 1].id if len(rest) > limit else None)
+
+
+def result_of(context: Context, name: str) -> Result:
+    try:
+        event = events.find_event(context.session, name)
+    except events.NoSuchEvent:
+        raise HTTPException(404, f'There is no event "{name}".') from None
+    return load_results(
+        context.session, context.members, context.now, event, public=context.public
+    )[0]
+
+
+def transcript_of(context: Context, number: int) -> tuple[Result, Transcript]:
+    row = context.session.get(ArenaPrediction, number)
+    if row is None:
+        raise HTTPException(404, f"There is no prediction {number}.")
+    result = result_of(context, row.event)
+    entry = next(each for each in result.predictions if each.id == number)
+    return result, transcript(context.session, result, entry, public=context.public)

@@ -1,0 +1,141 @@
+"""What a route is given: `def page(context: PageContext)`."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Annotated, Any
+
+from anyio import Semaphore
+from fastapi import Depends, Request
+from sqlmodel import Session
+
+from modelrank.config.clock import Clock, SystemClock
+from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
+from modelrank.config.settings import Home, Settings
+from modelrank.leaderboard import snapshots
+from modelrank.ledger import meta, pool
+from modelrank.ledger.database import Ledger
+from modelrank.web.readings import BoardChoice, Reading, Readings
+
+# Together under the pool of connections, so that no thread waits for one that another must free.
+PAGES_AT_ONCE = 8
+DOWNLOADS_AT_ONCE = 3
+
+
+@dataclass
+class Site:
+    """What lasts from one request to the next. `frozen` is the one view that `publish` reads."""
+
+    home: Home
+    ledger: Ledger
+    clock: Clock = field(default_factory=SystemClock)
+    frozen: Session | None = None
+    cache: dict[str, Any] = field(default_factory=dict)
+    readings: Readings = field(default_factory=Readings)
+
+    def __post_init__(self) -> None:
+        self._edited, self._settings = self._last_edit(), self.home.settings()
+        self.pages, self.downloads = Semaphore(PAGES_AT_ONCE), Semaphore(DOWNLOADS_AT_ONCE)
+
+    def _last_edit(self) -> tuple[int, int] | None:
+        try:
+            found = self.home.settings_file.stat()
+        except FileNotFoundError:
+            return None
+        return found.st_mtime_ns, found.st_size
+
+    def settings(self) -> Settings:
+        """As last saved. While the file has a fault, the settings from before it hold."""
+        if (edited := self._last_edit()) != self._edited:
+            try:
+                self._settings = self.home.settings()
+            except ModelRankError as error:
+                log.warning(f"The site keeps its earlier settings. {error}")
+            self._edited = edited
+        return self._settings
+
+    def read(self) -> AbstractContextManager[Session]:
+        return nullcontext(self.frozen) if self.frozen else self.ledger.read()
+
+
+@dataclass
+class Context:
+    """One request's consistent view of the ledger. `now` is real time, in a replay too."""
+
+    request: Request
+    site: Site
+    session: Session
+    settings: Settings
+    now: datetime
+
+    @cached_property
+    def replay_time(self) -> datetime | None:
+        return meta.replay_time(self.session)
+
+    @property
+    def ledger_time(self) -> datetime:
+        return self.replay_time or self.now
+
+    @cached_property
+    def members(self) -> dict[int, pool.Member]:
+        return pool.members(self.session, self.settings.models)
+
+    @cached_property
+    def model_ids(self) -> dict[str, int]:
+        """By label."""
+        return {member.label: model_id for model_id, member in self.members.items()}
+
+    @cached_property
+    def mark(self) -> str:
+        """It changes whenever the board could."""
+        return snapshots.mark(self.session, self.settings, self.now)
+
+    def reading(self, view: BoardChoice) -> Reading:
+        return self.site.readings.best(self, view)
+
+    @property
+    def publishing(self) -> bool:
+        """The page is bound for a static file, where no form works."""
+        return self.site.frozen is not None
+
+    @property
+    def public(self) -> bool:
+        return self.publishing or self.settings.site.public
+
+
+def _context(request: Request) -> Iterator[Context]:
+    site: Site = request.app.state.site
+    with site.read() as session:
+        yield Context(request, site, session, site.settings(), site.clock.now())
+
+
+async def _turn_for_page(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.site.pages:
+        yield
+
+
+async def _turn_for_download(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.site.downloads:
+        yield
+
+
+def _page(
+    _turn: Annotated[None, Depends(_turn_for_page, scope="function")],
+    context: Annotated[Context, Depends(_context, scope="function")],
+) -> Context:
+    return context
+
+
+def _download(
+    _turn: Annotated[None, Depends(_turn_for_download)],
+    context: Annotated[Context, Depends(_context)],
+) -> Context:
+    return context
+
+
+PageContext = Annotated[Context, Depends(_page)]
+DownloadContext = Annotated[Context, Depends(_download)]
+"""A context that lasts until the last byte of a streamed reply."""

@@ -1,0 +1,1 @@
+"""The price grid's pages and API."""

@@ -1,0 +1,116 @@
+"""The price grid's pages and downloads."""
+
+from datetime import date
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Path, Query
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from modelrank.feeds.csv_out import csv_lines
+from modelrank.grid import snapshots
+from modelrank.grid.cells import CELLS, HORIZONS, TIMEFRAMES
+from modelrank.grid.exports import TABLES, call_rows, table_named
+from modelrank.grid.questions import cell_named, heading, question_record
+from modelrank.grid.record import Selection
+from modelrank.grid.report import calibration_report, curves, report
+from modelrank.web.context import Context, DownloadContext, PageContext
+from modelrank.web.grid import charts
+from modelrank.web.grid.queries import Selected, or_404, questions, record_of, worked_out
+from modelrank.web.pages import page
+from modelrank.web.queries.paging import MAX_ID
+from modelrank.web.routes import Nav
+from modelrank.web.routes.data import download
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Grid", "/grid", order=20)
+SLOTS_DRAWN = 16
+QuestionId = Annotated[int, Path(ge=1, le=MAX_ID)]
+After = Annotated[int | None, Query(ge=1, le=MAX_ID)]
+
+
+def _page(context: Context, template: str, selection: Selection, **values: object) -> HTMLResponse:
+    shared = {"record": record_of(context), "horizons": HORIZONS, "timeframes": TIMEFRAMES}
+    return page(context, f"grid/{template}.html", selection=selection, **shared, **values)
+
+
+@router.get("/grid")
+def overview(context: PageContext, selection: Selected) -> HTMLResponse:
+    found = worked_out(context, report, selection)
+    start = found.rules.bank if selection == Selection() else 0.0
+    banks = charts.bank_chart(worked_out(context, curves, selection), context.model_ids, start)
+    drawn = {"banks": banks, "whole": bool(start), "council": charts.council_chart(found)}
+    return _page(context, "overview", selection, report=found, **drawn)
+
+
+@router.get("/grid/calibration")
+def calibration(context: PageContext, selection: Selected) -> HTMLResponse:
+    found = worked_out(context, calibration_report, selection)
+    return _page(context, "calibration", selection, found=found, plot=charts.reliability_chart)
+
+
+@router.get("/grid/calls")
+def calls(
+    context: PageContext,
+    instrument: str | None = None,
+    cell: str = CELLS[0].name,
+    after: After = None,
+) -> HTMLResponse:
+    record = record_of(context)
+    with or_404():
+        scored, coin, place = record.scored, record.place_of(instrument) or 0, cell_named(cell)
+    name = scored.instruments[coin] if scored.instruments else None
+    found = questions(context, name, cell, after, SLOTS_DRAWN)
+    ours = (scored.instrument == coin) & (scored.cell == place)
+    ours &= np.isin(scored.slot, [row.slot for row in found.rows])
+    rows = list(call_rows(scored[ours], record.now))
+    prices = record.prices.get(name or "")
+    return _page(
+        context,
+        "calls",
+        Selection(name),
+        cell=CELLS[place],
+        cells=CELLS,
+        after=after,
+        next=found.next,
+        questions=list(map(heading, found.rows)),
+        answers={(row["slot"], row["model"]): row for row in rows},
+        models=list(dict.fromkeys(row["model"] for row in rows)),
+        chart=prices and charts.price_chart(prices, rows, context.model_ids, record.now),
+    )
+
+
+@router.get("/grid/questions/{number}")
+def question(context: PageContext, number: QuestionId) -> HTMLResponse:
+    with or_404():
+        record = record_of(context)
+        found = question_record(
+            context.session, record, context.members, number, public=context.public
+        )
+    return _page(context, "question", Selection(found.instrument), question=found)
+
+
+@router.get("/grid/history")
+def history(context: PageContext) -> HTMLResponse:
+    return _page(
+        context, "history", Selection(), days=snapshots.days(context.session), tables=TABLES
+    )
+
+
+@router.get("/grid/snapshots/{day}")
+def snapshot(context: PageContext, day: date) -> HTMLResponse:
+    with or_404():
+        found = snapshots.read(context.session, day)
+    return _page(
+        context, "snapshot", Selection(), report=found, council=charts.council_chart(found)
+    )
+
+
+@router.get("/downloads/grid/{table}.csv")
+def table_download(context: DownloadContext, table: str, selection: Selected) -> StreamingResponse:
+    with or_404():
+        wanted, record = table_named(table), record_of(context)
+        record.chosen(selection)  # a bad selection must be refused before the first byte is sent
+    return download(
+        f"grid-{table.lower()}", csv_lines(wanted.columns, wanted.rows(record, selection))
+    )

@@ -1,0 +1,86 @@
+"""The grid's record and its reports, worked out once for as long as they hold."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Query
+from sqlmodel import col
+
+from modelrank.grid import store
+from modelrank.grid.questions import cell_named
+from modelrank.grid.record import NotInGrid, Record, Selection, grid_time, load_record
+from modelrank.ledger.tables.grid import GridQuestion
+from modelrank.web.context import Context
+from modelrank.web.queries.paging import Order, Slice
+
+T = TypeVar("T")
+RESULTS_KEPT = 64
+QUESTIONS = Order(GridQuestion, (col(GridQuestion.slot), col(GridQuestion.id)))
+
+
+def _selection(
+    instrument: Annotated[str | None, Query(description="One coin, such as BTC.")] = None,
+    days: Annotated[int | None, Query(ge=1, le=36_500, description="Settled this lately.")] = None,
+    epoch: Annotated[int | None, Query(ge=1, description="Settled in this epoch.")] = None,
+) -> Selection:
+    return Selection(instrument, days, epoch)
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+
+
+@dataclass
+class _Kept:
+    turn: Lock = field(default_factory=Lock)
+    mark: object = None
+    record: Record | None = None
+    results: dict[object, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def or_404() -> Iterator[None]:
+    try:
+        yield
+    except NotInGrid as error:
+        raise HTTPException(404, str(error)) from None
+
+
+def record_of(context: Context) -> Record:
+    return worked_out(context, _itself, Selection())
+
+
+def _itself(record: Record, _selection: Selection) -> Record:
+    return record
+
+
+def worked_out(context: Context, work: Callable[[Record, Selection], T], selection: Selection) -> T:
+    """One at a time, so that a crowd of readers costs the memory of one."""
+    session, settings = context.session, context.settings
+    kept: _Kept = context.site.cache.setdefault("grid", _Kept())
+    mark = store.revision(session), grid_time(session, context.now), settings.grid, context.members
+    with kept.turn, or_404():
+        if kept.record is None or kept.mark != mark:
+            kept.record, kept.results = None, {}
+            kept.record, kept.mark = load_record(session, settings, context.now), mark
+        if (work, selection) not in kept.results:
+            if len(kept.results) >= RESULTS_KEPT:
+                del kept.results[next(iter(kept.results))]
+            kept.results[work, selection] = work(kept.record, selection)
+        result: T = kept.results[work, selection]
+        return result
+
+
+def questions(
+    context: Context, instrument: str | None, cell: str | None, after: int | None, limit: int
+) -> Slice[GridQuestion]:
+    """Newest first."""
+    record, where = record_of(context), QUESTIONS.older_than(context.session, after)
+    with or_404():
+        if (place := record.place_of(instrument)) is not None:
+            where.append(col(GridQuestion.instrument) == record.scored.instruments[place])
+        if cell is not None:
+            where.append(col(GridQuestion.cell) == cell_named(cell))
+    return QUESTIONS.first(context.session, where, limit)

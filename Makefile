@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Without bytecode, a process that may not write any compiles LiteLLM anew: ten seconds a start.
+UV_INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 
 .PHONY: install demo test lint wheel-check benchmarks
 
@@ -32,17 +34,17 @@ $(BIN)/uv:
 
 # uv installs these in seconds, where pip takes minutes.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv -c constraints.txt -e .
+	$(UV_INSTALL) --python .venv -c constraints.txt -e .
 	@touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv -c constraints.txt -e '.[dev]'
+	$(UV_INSTALL) --python .venv -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/installed
 
 # The LiteLLM proxy pins an older client than ours, so it gets an environment of its own.
 .cache/proxy/installed: tests/proxy-requirements.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/proxy
-	$(BIN)/uv pip install --quiet --python .cache/proxy -r $<
+	$(UV_INSTALL) --python .cache/proxy -r $<
 	@touch $@
 
 .cache/browser: | .venv/dev-installed

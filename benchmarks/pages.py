@@ -47,7 +47,8 @@ def site_at(path: Path) -> Iterator[tuple[httpx.Client, dict[str, str]]]:
     home = Home(path)
     with Ledger(home.ledger_url) as ledger:
         with ledger.read() as session:
-            due = snapshots.has_changed(session, home.settings(), NOW)
+            last = snapshots.latest(session)
+            due = not last or last.mark != snapshots.mark(session, home.settings(), NOW)
         if due:
             snapshots.refresh(ledger, home.settings(), NOW)
         with (

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from math import exp, log, sqrt
 
 import numpy as np
-from modelrank.ledger.reserves import Member
 
 from modelrank.agents.sizing import Book, LastTrade, decide
 from modelrank.config.settings import Settings
@@ -19,6 +18,7 @@ from modelrank.feeds.records import Tape
 from modelrank.leaderboard import facts
 from modelrank.leaderboard.facts import Markets, Record
 from modelrank.leaderboard.standings import Standing, rank_models
+from modelrank.ledger.pool import Member
 from modelrank.market.amm import Reserves, clamp_price
 from modelrank.market.exchange import split_at_flat
 from modelrank.router import die
@@ -196,7 +196,7 @@ class _Table:
         record = Record(
             facts.Bets(*_arrays(self.bets)),
             facts.scored(facts.Forecasts(*_arrays(self.forecasts)), markets),
-            facts.Calls(*who, never, never, never, cost, never),
+            facts.Calls(*who, never, never, never, ~never, cost, never),
             facts.Wakeups(*who, never),
         )
         owners = {"bets": play[record.bets.market], "forecasts": play[record.forecasts.market]}

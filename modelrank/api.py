@@ -9,6 +9,7 @@ from typing import Any, Self
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home, Settings
+from modelrank.feeds.exporting import find
 from modelrank.leaderboard import exports
 from modelrank.leaderboard.board import build_board
 from modelrank.ledger import database
@@ -36,7 +37,7 @@ class Ledger:
 
     def table(self, name: str) -> list[dict[str, Any]]:
         """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
-        export = exports.find(name, exports.EXPORTS)
+        export = find(name, exports.EXPORTS)
         with self._ledger.read() as session:
             rows = export.rows(
                 exports.source_of(session, SystemClock().now(), self._settings.models)

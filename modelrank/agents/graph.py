@@ -9,22 +9,21 @@ from langgraph.runtime import Runtime
 from structlog.contextvars import bound_contextvars
 
 from modelrank.agents.context import Fleet
-from modelrank.agents.opening import Plan, open_wakeup
-from modelrank.agents.reading import read_up
+from modelrank.agents.opening import Plan, keep_evidence, open_wakeup
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result, close_wakeup
 from modelrank.config.logs import log
-from modelrank.entrants.algorithm import ask_algorithm
-from modelrank.entrants.model import Opinion, ask_model
-from modelrank.evidence.gather import Gathered
+from modelrank.entrants.entrant import Attempt
+from modelrank.forms.binary import Forecasts
+from modelrank.router.budget import OverBudget
+from modelrank.router.request import Answer
 
 
 class State(TypedDict, total=False):
     strategy: str
     slot: str | None
     plan: Plan | None
-    gathered: Gathered
-    opinion: Opinion
+    answer: Answer[Forecasts]
     calibrated: dict[str, float]
     result: Result
 
@@ -40,12 +39,9 @@ def wake(fleet: Fleet, steps: Steps, strategy: str, slot: str | None = None) -> 
     return _run(fleet, steps, {"strategy": strategy, "slot": slot})
 
 
-def carry_on(fleet: Fleet, steps: Steps, plan: Plan, opinion: Opinion | None = None) -> Result:
-    """The rest of a wakeup that has been opened, or whose forecast was recorded earlier."""
-    state: State = {"strategy": plan.strategy, "plan": plan}
-    if opinion:
-        state["opinion"] = opinion
-    result = _run(fleet, steps, state)
+def carry_on(fleet: Fleet, steps: Steps, plan: Plan) -> Result:
+    """The rest of a wakeup that has been opened."""
+    result = _run(fleet, steps, {"strategy": plan.strategy, "plan": plan})
     assert result is not None
     return result
 
@@ -53,8 +49,8 @@ def carry_on(fleet: Fleet, steps: Steps, plan: Plan, opinion: Opinion | None = N
 def _run(fleet: Fleet, steps: Steps, state: State) -> Result | None:
     with bound_contextvars(strategy=state["strategy"]):
         final: State = _graph().invoke(state, context=Context(fleet, steps))
-        if (result := final.get("result")) and (plan := final["plan"]):
-            log.info("wakeup", model=plan.model and plan.model[0], **vars(result))
+        if result := final.get("result"):
+            log.info("wakeup", model=_plan(final).model, **vars(result))
     return result
 
 
@@ -63,7 +59,7 @@ def _plan(state: State) -> Plan:
     return state["plan"]
 
 
-def _choose_and_roll(state: State, runtime: Runtime[Context]) -> State:
+def _open(state: State, runtime: Runtime[Context]) -> State:
     fleet, steps = runtime.context.fleet, runtime.context.steps
     strategy, slot = state["strategy"], state["slot"]
     return {"plan": steps.transaction("open", lambda s: open_wakeup(s, fleet, strategy, slot))}
@@ -71,59 +67,56 @@ def _choose_and_roll(state: State, runtime: Runtime[Context]) -> State:
 
 def _gather(state: State, runtime: Runtime[Context]) -> State:
     fleet, plan = runtime.context.fleet, _plan(state)
-    evidence, gathered = runtime.context.steps.step("gather", lambda: read_up(fleet, plan))
-    return {
-        "plan": replace(plan, brief=replace(plan.brief, evidence=evidence)),
-        "gathered": gathered,
-    }
+
+    def gather() -> Plan:
+        informed = replace(plan, brief=plan.driver.gather(plan.brief))
+        if informed.brief.evidence:
+            with fleet.ledger.write() as session:
+                keep_evidence(session, informed)
+        return informed
+
+    return {"plan": plan if plan.answered else runtime.context.steps.step("gather", gather)}
 
 
-def _forecast(state: State, runtime: Runtime[Context]) -> State:
-    fleet, plan = runtime.context.fleet, _plan(state)
+def _answer(state: State, runtime: Runtime[Context]) -> State:
+    router, plan = runtime.context.fleet.router, _plan(state)
+    attempt = Attempt(router, f"wakeup/{plan.wakeup}", "fleet", plan.wakeup, plan.strategy)
 
-    def ask() -> Opinion:
-        if plan.model_id is None:
-            return ask_algorithm(fleet, plan, state["gathered"])
-        return ask_model(fleet, plan)
+    def ask() -> Answer[Forecasts]:
+        try:
+            return plan.entrant.answer(plan.brief, attempt)
+        except OverBudget as reason:
+            return Answer("waiting", error=str(reason))
 
-    return {"opinion": runtime.context.steps.step("forecast", ask)}
+    return {"answer": runtime.context.steps.step("answer", ask)}
 
 
 def _calibrate(state: State, runtime: Runtime[Context]) -> State:
-    fleet, plan, views = runtime.context.fleet, _plan(state), state["opinion"].views
-    if views is None:
+    fleet, plan, forecasts = runtime.context.fleet, _plan(state), state["answer"].value
+    if forecasts is None:
         return {"calibrated": {}}
 
     def adjust() -> dict[str, float]:
         with fleet.ledger.read() as session:
             curve = fleet.calibrator.curve(session, plan.strategy, plan.model_id)
-        return {market: curve.adjust(raw) for market, raw in views.probabilities.items()}
+        return {market: curve.adjust(raw) for market, raw in forecasts.probabilities.items()}
 
     return {"calibrated": runtime.context.steps.step("calibrate", adjust)}
 
 
-def _size_and_trade(state: State, runtime: Runtime[Context]) -> State:
+def _trade(state: State, runtime: Runtime[Context]) -> State:
     fleet, steps = runtime.context.fleet, runtime.context.steps
-    given = _plan(state), state["opinion"], state["calibrated"]
+    given = _plan(state), state["answer"], state["calibrated"]
     return {"result": steps.transaction("trade", lambda s: close_wakeup(s, fleet, *given))}
-
-
-def _entry(state: State) -> str:
-    return "calibrate" if "opinion" in state else "gather" if "plan" in state else "choose_and_roll"
 
 
 @cache
 def _graph() -> Any:
     graph = StateGraph(State, context_schema=Context)
-    graph.add_node("choose_and_roll", _choose_and_roll)
+    graph.add_node("open", _open)
     graph.add_sequence(
-        [
-            ("gather", _gather),
-            ("forecast", _forecast),
-            ("calibrate", _calibrate),
-            ("size_and_trade", _size_and_trade),
-        ]
+        [("gather", _gather), ("answer", _answer), ("calibrate", _calibrate), ("trade", _trade)]
     )
-    graph.add_conditional_edges(START, _entry)
-    graph.add_conditional_edges("choose_and_roll", lambda s: "gather" if s["plan"] else END)
+    graph.add_conditional_edges(START, lambda state: "gather" if "plan" in state else "open")
+    graph.add_conditional_edges("open", lambda state: "gather" if state["plan"] else END)
     return graph.compile()

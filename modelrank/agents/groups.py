@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -134,13 +134,6 @@ def _cards() -> Executable:
     shown: Any = (Market.id, Market.question, Market.description, Market.group, Market.closes_at)
     query = select(*shown, col(Market.price), func.coalesce(Position.shares, 0.0))
     return query.outerjoin(Position, and_(*held)).where(col(Market.id).in_(bindparam("ids")))
-
-
-def shrink_to_fit(group: list[Card], fits: Callable[[list[Card]], bool]) -> list[Card]:
-    """Leave markets for a later wakeup rather than cut their text."""
-    while len(group) > 1 and not fits(group):
-        group = group[:-1]
-    return group
 
 
 def _words(part: Sequence[Candidate]) -> set[str]:

@@ -9,26 +9,25 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.agents import groups
 from modelrank.agents.context import Fleet
-from modelrank.config.settings import Settings
-from modelrank.entrants.brief import Brief
+from modelrank.agents.drivers import Driver, Forecaster, MandateDriver, driver_of
+from modelrank.entrants.brief import MarketBrief
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market.exchange import lock_strategy
-from modelrank.router import availability
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A wakeup that has begun. `model` is the rolled model's name and LiteLLM id.
-
-    An algorithm's wakeup has no model.
-    """
+    """A wakeup that has begun. If `answered`, a reply to this very brief is stored already."""
 
     wakeup: str
     strategy: str
     model_id: int | None
-    model: tuple[str, str] | None
-    brief: Brief
+    model: str | None
+    driver: Driver
+    entrant: Forecaster
+    brief: MarketBrief
+    answered: bool = False
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:
@@ -58,68 +57,57 @@ def _in_slot() -> SelectOfScalar[str]:
     return select(Wakeup.id).where(mine, Wakeup.slot == bindparam("slot"))
 
 
-def next_brief(session: Session, fleet: Fleet, strategy: Strategy) -> Brief:
-    """What the strategy would review now, before evidence. It changes nothing."""
-    now, rules = fleet.clock.now(), fleet.settings.wakeup
-    waiting = groups.queue(session, strategy.id, now, fleet.settings)
-    if fleet.mandates[strategy.id].algorithm:
-        return _brief(session, fleet, strategy, groups.choose_events(waiting, rules.group_size))
-    brief = _brief(session, fleet, strategy, groups.choose_group(waiting, rules.group_size))
-    return fitted(brief, fleet.settings)
-
-
-def fitted(brief: Brief, settings: Settings) -> Brief:
-    """With only as many markets as every model of the pool can read."""
-    rules, room = settings.wakeup, brief.room(settings.models)
-    fitting = groups.shrink_to_fit(
-        list(brief.cards), lambda cards: brief.fits(replace(brief, cards=cards), rules, room)
-    )
-    return replace(brief, cards=fitting)
-
-
-def _brief(session: Session, fleet: Fleet, strategy: Strategy, markets: list[str]) -> Brief:
-    mandate = fleet.mandates[strategy.id]
-    cards = groups.cards(session, strategy.id, markets) if markets else []
-    return Brief(mandate.front.title, mandate.body, fleet.clock.now(), strategy.notes, cards)
-
-
 def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None) -> Plan | None:
-    brief = next_brief(session, fleet, strategy)
-    if not brief.cards:
+    driver = driver_of(fleet, fleet.mandates[strategy.id])
+    brief = _next_brief(session, driver, strategy)
+    name = f"{strategy.id}-{strategy.wakeups + 1}"
+    wakeup = Wakeup(id=name, time=brief.now, strategy=strategy.id, slot=slot)
+    if not brief.cards or not driver.roll(session, wakeup):
         return None
-    wakeup = Wakeup(
-        id=f"{strategy.id}-{strategy.wakeups + 1}",
-        time=brief.now,
-        strategy=strategy.id,
-        slot=slot,
-        version=fleet.mandates[strategy.id].version,
-        markets=[card.id for card in brief.cards],
-    )
-    if fleet.mandates[strategy.id].algorithm is None:
-        pool = availability.pool_rows(session, fleet.settings)
-        roll = availability.roll_for(pool, fleet.settings, wakeup.id, fleet.router.wall.now())
-        if roll is None:
-            return None
-        wakeup.model_id, wakeup.roll, wakeup.weights = roll.model.id, roll.value, roll.weights
     strategy.wakeups += 1
-    session.add(wakeup)
-    return _plan(session, wakeup, brief)
+    return _ask_anew(session, wakeup, driver, brief)
 
 
 def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup) -> Plan | None:
-    """The roll stands. So does the group, once a reply to it has been paid for."""
+    """The roll stands. So does the brief, once a reply to it has been paid for."""
+    driver = driver_of(fleet, fleet.mandates[strategy.id], rolled=wakeup.model_id is not None)
     paid = select(Call.id).where(Call.wakeup == wakeup.id, Call.status != "error")
-    if session.exec(paid).first():
-        return _plan(session, wakeup, _brief(session, fleet, strategy, wakeup.markets))
-    brief = next_brief(session, fleet, strategy)
-    if not brief.cards:
-        return None
+    if session.exec(paid).first() is None:
+        brief = _next_brief(session, driver, strategy)
+        return _ask_anew(session, wakeup, driver, brief) if brief.cards else None
+    cards = groups.cards(session, strategy.id, wakeup.markets)
+    cards = [replace(card, price=wakeup.prices.get(card.id, card.price)) for card in cards]
+    brief = driver.brief(wakeup.asked_at or wakeup.time, strategy.notes, [])
+    brief = replace(brief, cards=cards, evidence=wakeup.evidence)
+    return replace(_plan(session, wakeup, driver, brief), answered=True)
+
+
+def _next_brief(session: Session, driver: MandateDriver, strategy: Strategy) -> MarketBrief:
+    now = driver.fleet.clock.now()
+    waiting = groups.queue(session, strategy.id, now, driver.fleet.settings)
+    chosen = driver.choose(waiting)
+    cards = groups.cards(session, strategy.id, chosen) if chosen else []
+    return driver.brief(now, strategy.notes, cards)
+
+
+def _ask_anew(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: MarketBrief) -> Plan:
+    wakeup.version = driver.mandate.version
     wakeup.markets = [card.id for card in brief.cards]
-    wakeup.version = fleet.mandates[strategy.id].version
-    return _plan(session, wakeup, brief)
+    wakeup.asked_at = brief.now
+    wakeup.prices = {card.id: card.price for card in brief.cards}
+    wakeup.evidence = []
+    session.add(wakeup)
+    return _plan(session, wakeup, driver, brief)
 
 
-def _plan(session: Session, wakeup: Wakeup, brief: Brief) -> Plan:
-    model = session.get(Model, wakeup.model_id) if wakeup.model_id else None
-    named = (model.name, model.litellm_id) if model else None
-    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, named, brief)
+def _plan(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: MarketBrief) -> Plan:
+    model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
+    entrant = driver.entrant(session, wakeup)
+    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, model, driver, entrant, brief)
+
+
+def keep_evidence(session: Session, plan: Plan) -> None:
+    """Before the call, so that a reply that outlives a crash keeps what it saw."""
+    wakeup = session.get_one(Wakeup, plan.wakeup)
+    if wakeup.status in UNFINISHED:
+        wakeup.evidence = [dict(item) for item in plan.brief.evidence]

@@ -5,21 +5,18 @@ import json
 from datetime import UTC, datetime
 
 from modelrank.config.settings import Settings
-from modelrank.entrants import brief
-from modelrank.forms.binary import answer_schema
+from modelrank.entrants.brief import Card, MarketBrief
 
 _DAY = datetime(2000, 1, 1, tzinfo=UTC)
-_SAMPLE = brief.Brief("t", "m", _DAY, "n", [brief.Card("i", "q", "d", "g", _DAY, 0.5)], [{}])
+_CARD = Card("i", "q", "d", "g", _DAY, 0.5)
 
 
 def rule_digests(settings: Settings) -> dict[str, str]:
+    sample = MarketBrief("t", "m", _DAY, "n", [_CARD], settings.wakeup, [{}])
     rules = {
         "sizing": [settings.sizing.model_dump(), settings.exchange.liquidity],
         "calibration": settings.calibration.model_dump(),
-        "the prompt": [
-            brief.messages(_SAMPLE, settings.wakeup),
-            answer_schema("q", settings.wakeup),
-        ],
+        "the prompt": [sample.messages(), sample.form().schema()],
     }
     return {k: hashlib.sha256(json.dumps(v).encode()).hexdigest()[:12] for k, v in rules.items()}
 

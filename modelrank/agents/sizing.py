@@ -27,6 +27,7 @@ class Rule(StrEnum):
     SAME_VIEW = "same view as the last trade"
     CLOSED = "closed"
     STALE = "stale"
+    OLD_ANSWER = "answer too old"
 
 
 class LastTrade(NamedTuple):

@@ -1,8 +1,8 @@
-"""How the graph's nodes do their I/O, so that a durable engine can stand behind them."""
+"""How a wakeup's steps are run. A live worker outwaits the database; a replay keeps an order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from sqlmodel import Session
 
@@ -11,16 +11,10 @@ from modelrank.ledger.database import Ledger
 T = TypeVar("T")
 
 
-class Steps(Protocol):
-    """Results are plain, picklable values. Running a step again for one wakeup does no harm."""
-
-    def step(self, name: str, work: Callable[[], T]) -> T: ...
-
-    def transaction(self, name: str, work: Callable[[Session], T]) -> T: ...
-
-
 @dataclass
-class DirectSteps:
+class Steps:
+    """Each step finds in the ledger what it has done before, so running it again does no harm."""
+
     ledger: Ledger
 
     def step(self, name: str, work: Callable[[], T]) -> T:

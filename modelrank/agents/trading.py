@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 
 from sqlalchemy import Update, bindparam, update
@@ -13,13 +13,13 @@ from modelrank.agents.context import Fleet
 from modelrank.agents.opening import Plan
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
-from modelrank.entrants.model import Opinion
+from modelrank.entrants.brief import MarketBrief
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
 from modelrank.market.amm import Reserves
 from modelrank.market.exchange import Account, Order, halt_reason
-from modelrank.router import availability
+from modelrank.router.request import Answer
 
 _STATUS = {"ok": "forecast", "hold": "hold", "waiting": "waiting"}
 
@@ -35,54 +35,78 @@ class Result:
     error: str | None = None
 
 
+@dataclass(frozen=True)
+class _Review:
+    """The time and prices that an answer is scored at: today's, or if it is stale, its brief's."""
+
+    time: datetime
+    prices: Mapping[str, float]
+    is_stale: bool = False
+
+
 def close_wakeup(
-    session: Session, fleet: Fleet, plan: Plan, opinion: Opinion, calibrated: Mapping[str, float]
+    session: Session,
+    fleet: Fleet,
+    plan: Plan,
+    answer: Answer[Forecasts],
+    calibrated: Mapping[str, float],
 ) -> Result:
     """Sizing happens here, under the markets' locks, since prices move while a model thinks."""
     account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
     wakeup, now = session.get_one(Wakeup, plan.wakeup), fleet.clock.now()
     if wakeup.status not in UNFINISHED:
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
-    wakeup.status, wakeup.error = _STATUS.get(opinion.status, "failed"), opinion.error
-    wakeup.evidence = [dict(item) for item in plan.brief.evidence]
+    wakeup.status = _STATUS.get(answer.status, "failed")
+    wakeup.error = answer.error
     if wakeup.status == "waiting":
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
-    wakeup.finished_at, bets = now, 0
-    if opinion.views:
-        if opinion.views.notes:
-            account.strategy.notes = wakeup.notes = opinion.views.notes
+    wakeup.finished_at = now
+    review = _review(account, plan.brief, now)
+    bets = 0
+    if answer.value:
+        if answer.value.notes:
+            account.strategy.notes = wakeup.notes = answer.value.notes
         with account:
-            bets = _trade(account, wakeup, opinion.views, calibrated, fleet.settings, now)
-    _mark_reviewed(account, opinion, now)
-    if plan.model_id is not None and plan.model is not None and opinion.status != "unfit":
-        no_reply = opinion.error if opinion.status == "error" else None
-        availability.note_wakeup(session, plan.model_id, no_reply, fleet.router.wall.now())
+            bets = _trade(account, wakeup, answer.value, calibrated, fleet.settings, review)
+    if not review.is_stale:
+        review = _review(account, plan.brief, now)  # so that its own trades make nothing due
+    _mark_reviewed(account, answer.status, review)
+    plan.driver.note(session, wakeup, answer)
     return Result(wakeup.id, wakeup.status, len(calibrated), bets, wakeup.error)
+
+
+def _review(account: Account, brief: MarketBrief, now: datetime) -> _Review:
+    if now - brief.now > timedelta(minutes=brief.rules.stale_minutes):
+        return _Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
+    return _Review(now, {market.id: market.price for market in account.markets.values()})
 
 
 def _trade(
     account: Account,
     wakeup: Wakeup,
-    views: Forecasts,
+    said: Forecasts,
     calibrated: Mapping[str, float],
     settings: Settings,
-    now: datetime,
+    review: _Review,
 ) -> int:
     bets, forecasts = 0, []
     for market_id, probability in calibrated.items():
-        market, book = account.markets[market_id], book_of(account, market_id)
-        decision = size(market, probability, book, settings, now)
+        book = book_of(account, market_id)
+        if review.is_stale:
+            decision = Decision("YES", 0.0, Rule.OLD_ANSWER)
+        else:
+            decision = size(account.markets[market_id], probability, book, settings, review.time)
         forecasts.append(
             {
-                "time": now,
+                "time": review.time,
                 "wakeup": wakeup.id,
                 "strategy": wakeup.strategy,
                 "model_id": wakeup.model_id,
                 "market": market_id,
-                "raw": views.probabilities[market_id],
+                "raw": said.probabilities[market_id],
                 "calibrated": probability,
-                "price": market.price,
-                "reason": views.reasons.get(market_id, ""),
+                "price": review.prices[market_id],
+                "reason": said.reasons.get(market_id, ""),
                 "stake": decision.stake,
                 "rule": decision.rule.value,
                 "bankroll": book.bankroll,
@@ -91,7 +115,7 @@ def _trade(
         if decision.stake:
             side, stake = decision.side, decision.stake
             order = Order(market_id, side, stake, probability, wakeup.id, wakeup.model_id)
-            bets += len(account.fill(order, now, settings.exchange))
+            bets += len(account.fill(order, review.time, settings.exchange))
     append(account.session, Forecast, forecasts)
     return bets
 
@@ -116,14 +140,14 @@ def book_of(account: Account, market_id: str) -> Book:
     return Book(cash, account.bankroll, held.shares, held.paid, group_paid, last)
 
 
-def _mark_reviewed(account: Account, opinion: Opinion, now: datetime) -> None:
+def _mark_reviewed(account: Account, status: str, review: _Review) -> None:
     """After a failure the markets stay due, but go to the back of the queue."""
     rows = [
-        {"who": account.strategy.id, "what": market.id, "now": now, "price": market.price}
-        for market in account.markets.values()
+        {"who": account.strategy.id, "what": market, "now": review.time, "price": price}
+        for market, price in review.prices.items()
     ]
     if rows:
-        account.session.connection().execute(_marking(opinion.status), rows)
+        account.session.connection().execute(_marking(status), rows)
 
 
 @cache

@@ -11,9 +11,9 @@ from sqlmodel import Session, col, select
 from modelrank.arena import events
 from modelrank.arena.amounts import typed, written
 from modelrank.arena.catalysts import FieldSpec, Value
-from modelrank.arena.events import Event, NoSuchEvent
+from modelrank.arena.events import Event
 from modelrank.config.clock import iso
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.files import refuse
 from modelrank.feeds.table import Row, read_table
 from modelrank.ledger.database import Ledger
@@ -127,7 +127,7 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
                 if value != found.value:
                     raise ValueError(f"line {line} gives this field another value. Remove one.")
                 counts[enter(session, event, found, now)] += 1
-            except (ValueError, NoSuchEvent) as error:
+            except (ValueError, NotFound) as error:
                 row.complain(str(error))
         table.check()
     events.seal_arena(ledger)

@@ -10,7 +10,7 @@ import numpy as np
 from modelrank.arena.catalysts import Value
 from modelrank.arena.record import FAILED, Entry, Question, Result, total
 from modelrank.arena.standings import Pair, Standing, pairs, shared_events, standings
-from modelrank.stats.intervals import ratio_interval
+from modelrank.stats.intervals import estimate_ratio, interval_of
 
 HERD_FROM = 3
 BAND = 20
@@ -21,7 +21,7 @@ Part = tuple[Result, Entry]
 class Row(Standing):
     """`failed` counts the resolved events that scored 0 for want of an answer.
 
-    Time and tokens are per answered event. `cost_usd` is of all its locked predictions.
+    Time and tokens are per answered event. `cost_usd` is of all that it was asked.
     """
 
     model_id: int
@@ -133,8 +133,8 @@ def _mean(values: Iterable[float | None]) -> float | None:
 def _row(standing: Standing, parts: list[Part]) -> Row:
     entries = [entry for _, entry in parts]
     answered = [entry for entry in entries if entry.status == "ok"]
-    cost = total(entry.cost_usd for entry in entries if entry.id)
-    billed = sum(bool(entry.id and entry.seconds is not None) for entry in entries)
+    cost = total(entry.cost_usd for entry in entries)
+    billed = sum(bool(entry.cost_usd or entry.seconds) for entry in entries)
     return Row(
         **vars(standing),
         model_id=entries[0].model_id,
@@ -164,7 +164,7 @@ def _confidence(parts: list[Part]) -> Confidence | None:
     varies = said.min() < said.max()
     band = np.minimum(said // BAND, 100 // BAND - 1)
     within = [band == each for each in np.unique(band)]
-    interval = ratio_interval(above, below, event) if varies else None
+    interval = interval_of(estimate_ratio(above, below, event)) if varies else None
     return Confidence(
         model=parts[0][1].model,
         model_id=parts[0][1].model_id,

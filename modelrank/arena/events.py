@@ -11,7 +11,7 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.arena.catalysts import EVENT_KEYS, PLACEHOLDER, Catalyst, FieldSpec, find_type
 from modelrank.config.clock import iso
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import NotFound
 from modelrank.feeds import parsing
 from modelrank.feeds.table import column_name
 from modelrank.ledger import meta
@@ -22,10 +22,6 @@ from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaEvent, A
 LIMITS = {"title": 200, "description": 4000}
 MAX_DETAIL_CHARS = 1000
 SEALED = ("arena_events", "arena_predictions", "arena_actuals")
-
-
-class NoSuchEvent(ModelRankError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -171,7 +167,7 @@ def find_event(session: Session, text: str) -> Event:
         return Event.of(found[-1])
     close = get_close_matches(name, session.exec(select(ArenaEvent.event).distinct()).all(), 1)
     advice = f'Did you mean "{close[0]}"?' if close else "`modelrank arena events` lists them."
-    raise NoSuchEvent(f'There is no event "{text:.80}". {advice}')
+    raise NotFound(f'There is no event "{text:.80}". {advice}')
 
 
 def begin(session: Session) -> None:

@@ -1,13 +1,11 @@
 """The arena as tables. `arena score` reads `predictions` back to the same board."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from modelrank.arena.board import board
 from modelrank.arena.record import FAILED, Result
-from modelrank.config.errors import ModelRankError
-from modelrank.feeds.csv_out import csv_lines
+from modelrank.feeds.exporting import Export
 
 Rows = Iterator[dict[str, Any]]
 
@@ -43,41 +41,30 @@ def _actuals(results: Sequence[Result]) -> Rows:
             yield vars(each) | {"event": result.id, "actual": each.value, "unit": units[each.field]}
 
 
-@dataclass(frozen=True)
-class Table:
-    about: str
-    columns: str
-    rows: Any
-
-
-TABLES = {
-    "board": Table(
-        "Each model's figures",
+EXPORTS: dict[str, Export[Sequence[Result]]] = {
+    "board": Export(
         """model avg_score low high correct resolved failed missed answered_score shared_score
         pending avg_seconds avg_tokens avg_searches cost_usd usd_per_event""",
         _board,
+        "Each model's figures",
     ),
-    "events": Table("Every event", "id type time title status fields description details", _events),
-    "entries": Table(
-        "Each model's part in each event",
+    "events": Export(
+        "id type time title status fields description details", _events, "Every event"
+    ),
+    "entries": Export(
         """event model time status reason score correct search reasoning searches seconds tokens
         cost_usd notes""",
         _entries,
+        "Each model's part in each event",
     ),
-    "predictions": Table(
-        "Every field that was predicted or left out",
+    "predictions": Export(
         "model event field predicted actual scale unit confidence score status",
         _predictions,
+        "Every field that was predicted or left out",
     ),
-    "actuals": Table(
-        "Every actual, corrected ones too",
+    "actuals": Export(
         "event field actual unit time source url manual current",
         _actuals,
+        "Every actual, corrected ones too",
     ),
 }
-
-
-def export(name: str, results: Sequence[Result]) -> Iterator[str]:
-    if (table := TABLES.get(name.lower())) is None:
-        raise ModelRankError(f'There is no table "{name}". Choose from: {", ".join(TABLES)}.')
-    return csv_lines(table.columns.split(), table.rows(results))

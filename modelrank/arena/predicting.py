@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from threading import Event as Flag
 from threading import Thread
 
@@ -12,19 +13,22 @@ from sqlmodel import Session, col, select
 
 from modelrank.arena import events
 from modelrank.arena.events import Event
-from modelrank.arena.prompt import Prediction
+from modelrank.arena.form import Prediction, attempt_key, brief
 from modelrank.config.clock import iso
+from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.panel import ask_panel
-from modelrank.entrants.research_setup import Setup, arena_panel, best_setup, with_room
-from modelrank.entrants.researcher import Overtaken, Research
+from modelrank.config.settings import Settings
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.panel import Seat, ask_panel, panel_of
+from modelrank.entrants.research_setup import best_setup, with_room
+from modelrank.entrants.researcher import Researcher, Trail
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.arena import ArenaEntry, ArenaPrediction
 from modelrank.router import availability
 from modelrank.router.budget import OverBudget
-from modelrank.router.router import Request, Router
+from modelrank.router.router import Router
 
 EVENTS_PER_MODEL = 4
 TRIES = 3
@@ -33,6 +37,23 @@ BETWEEN_TRIES = timedelta(minutes=15)
 HOLD = timedelta(minutes=3)
 RENEW_SECONDS = 20.0
 LATE = "no answer had come when the event's time did"
+
+
+class Overtaken(Exception):
+    """The event's time has come, or it was cancelled, so nothing more is spent on it."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    event: Event
+    model: ModelSettings
+    model_id: int
+    key: str
+    trail: Trail
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.event.id, self.model_id
 
 
 @dataclass(frozen=True)
@@ -44,6 +65,16 @@ class Report:
     status: str
     locked: bool = False
     reason: str | None = None
+
+
+def arena_panel(settings: Settings) -> list[ModelSettings]:
+    rules = settings.arena
+    try:
+        for name in rules.models:
+            settings.model_named(name)
+        return panel_of(settings, rules.panel or [model.name for model in settings.models])
+    except ModelRankError as error:
+        raise ModelRankError(f"In [arena] of the settings: {error}") from None
 
 
 def due(router: Router) -> list[Event]:
@@ -68,6 +99,7 @@ def predict(
     One whose calls failed is left alone for a while, and then for good, unless we `insist`.
     """
     work = _Work(router)
+    seats = []
     with router.ledger.write() as session:
         events.begin(session)
         now = router.clock.now()
@@ -75,10 +107,10 @@ def predict(
             model_id = pool.register(session, model).id
             for event in asked:
                 if _is_open(session, event, model_id, now, insist=insist):
-                    key = f"arena/{event.version}/{model_id}"
-                    work.tasks[key] = event, model_id, Request(key, "arena", model, ())
-    requests = [request for *_, request in work.tasks.values()]
-    outcomes = ask_panel(router.settings, requests, work.do, per_model=EVENTS_PER_MODEL)
+                    key = attempt_key(event.version, model_id)
+                    work.asked[key] = event, model_id
+                    seats.append(Seat(key, model))
+    outcomes = ask_panel(router.settings, seats, work.do, per_model=EVENTS_PER_MODEL)
     Thread(target=work.renew_holds, daemon=True).start()
     try:
         with closing(outcomes):
@@ -106,35 +138,32 @@ def _is_locked(session: Session, event: str, model_id: int) -> bool:
 @dataclass
 class _Work:
     router: Router
-    tasks: dict[str, tuple[Event, int, Request]] = field(default_factory=dict)
+    asked: dict[str, tuple[Event, int]] = field(default_factory=dict)
     held: set[tuple[str, int]] = field(default_factory=set)
     stopped: Flag = field(default_factory=Flag)
 
-    def do(self, request: Request) -> Report | None:
-        event, model_id, _ = self.tasks[request.key]
-        settings, place = self.router.settings, (event.id, model_id)
-        model = with_room(request.model, settings)
-        setup = best_setup(model, settings)
-        research = Research(self.router, event, model, request.key, setup, lambda _: None)
-        if refusal := self._take(research, model_id):
+    def do(self, seat: Seat) -> Report | None:
+        event, model_id = self.asked[seat.key]
+        settings, rules = self.router.settings, self.router.settings.arena
+        model = with_room(seat.model, settings)
+        task = _Task(event, model, model_id, seat.key, Trail(best_setup(model, settings)))
+        if refusal := self._take(task):
             return Report(event.id, model.name, "unasked", reason=refusal)
-        research.checkpoint = lambda done: self._checkpoint(done, place)
+        checkpoint = partial(self._checkpoint, task)
+        researcher = Researcher(model, rules.max_searches, rules.max_rounds, task.trail, checkpoint)
         try:
-            answer = research.run()
+            answer = researcher.answer(brief(event, rules), Attempt(self.router, seat.key, "arena"))
+            ending: tuple[str, str | None, Prediction | None]
             ending = answer.status, answer.error, answer.value
         except OverBudget as over:
             ending = "unasked", str(over), None
         except Overtaken:
             ending = "late", LATE, None
-        return (
-            None
-            if self.stopped.is_set()
-            else patiently(lambda: self._finish(research, place, *ending))
-        )
+        return None if self.stopped.is_set() else patiently(lambda: self._finish(task, *ending))
 
-    def _take(self, research: Research, model_id: int) -> str | None:
+    def _take(self, task: _Task) -> str | None:
         """Claim the entry, so that no two processes pay for it. Returns why not, if not."""
-        event, model = research.event, research.model
+        event, model, model_id = task.event, task.model, task.model_id
         with self.router.ledger.write() as session:
             events.begin(session)
             now, current = self.router.clock.now(), events.find_event(session, event.id)
@@ -152,56 +181,48 @@ class _Work:
             if meta.is_paused(session) or record.paused:
                 entry.error = f"{model.name if record.paused else 'the fleet'} is paused"
                 return entry.error
-            if record.out_reason != availability.CAPPED and (
-                absence := availability.absence(record, self.router.wall.now())
-            ):
+            out = availability.sitting_out(session, [record], self.router.wall.now()).get(model_id)
+            if not availability.is_capped(out) and (absence := availability.absence(record, out)):
                 entry.error = entry.error if entry.failures else absence
                 return absence
             entry.held_until = now + HOLD
-            research.keys = list(entry.keys)
-            research.searches = [
-                s for s in entry.searches if s["key"].startswith(f"{research.key}/")
-            ]
+            task.trail.keys = list(entry.keys)
+            task.trail.searches = [s for s in entry.searches if s["key"].startswith(f"{task.key}/")]
             self.held.add((event.id, model_id))
         return None
 
-    def _checkpoint(self, research: Research, place: tuple[str, int]) -> None:
+    def _checkpoint(self, task: _Task) -> None:
         with self.router.ledger.write() as session:
             events.begin(session)
-            now, event = self.router.clock.now(), events.find_event(session, place[0])
-            entry = session.get(ArenaEntry, place)
+            now, event = self.router.clock.now(), events.find_event(session, task.event.id)
+            entry = session.get(ArenaEntry, task.place)
             if entry is not None:
-                _keep(entry, research)
+                _keep(entry, task.trail)
                 if not self.stopped.is_set():
                     entry.held_until = now + HOLD
         if entry is None or self.stopped.is_set() or event.cancelled or event.time <= now:
             raise Overtaken
 
     def _finish(
-        self,
-        research: Research,
-        place: tuple[str, int],
-        status: str,
-        error: str | None,
-        prediction: Prediction | None,
+        self, task: _Task, status: str, error: str | None, prediction: Prediction | None
     ) -> Report:
-        name = research.model.name
+        name = task.model.name
         with self.router.ledger.write() as session:
             events.begin(session)
-            now, event = self.router.clock.now(), events.find_event(session, place[0])
-            entry = session.get(ArenaEntry, place)
-            self.held.discard(place)
+            now, event = self.router.clock.now(), events.find_event(session, task.event.id)
+            entry = session.get(ArenaEntry, task.place)
+            self.held.discard(task.place)
             if entry is None:
                 return Report(event.id, name, "late", True, "its entry was closed meanwhile")
             if status in ("ok", "invalid") and event.time <= now:
                 status, error, prediction = "late", LATE, None
             elif status == "late" and event.time > now:
                 status, error = "unasked", "the event was cancelled"
-            _keep(entry, research)
+            _keep(entry, task.trail)
             entry.status, entry.error, entry.held_until, entry.tried_at = status, error, None, now
             entry.failures += status == "error"
             if locked := status in ("ok", "invalid", "late"):
-                _lock(session, entry, research.event.version, now, prediction)
+                _lock(session, entry, task.event.version, now, prediction)
         if locked:
             events.seal_arena(self.router.ledger)
         return Report(event.id, name, status, locked, error)
@@ -225,11 +246,11 @@ class _Work:
                         entry.held_until = time
 
 
-def _keep(entry: ArenaEntry, research: Research) -> None:
-    setup: Setup = research.setup
+def _keep(entry: ArenaEntry, trail: Trail) -> None:
+    setup = trail.setup
     had = {"search": setup.search, "reasoning": setup.reasoning, "notes": list(setup.notes)}
-    entry.setup = had | {"count": research.count}
-    entry.keys, entry.searches = list(research.keys), list(research.searches)
+    entry.setup = had | {"count": trail.count}
+    entry.keys, entry.searches = list(trail.keys), list(trail.searches)
 
 
 def _lock(

@@ -16,6 +16,7 @@ from modelrank.arena.scoring import field_score, is_correct, prediction_score
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaPrediction
+from modelrank.router import spend
 
 FAILED = ("invalid", "error", "late")
 PUBLIC_REASONS = {"error": "the provider gave no reply", "unasked": "it was not asked"}
@@ -35,7 +36,7 @@ class Entry:
     """A model's part in an event.
 
     `status` is ok; invalid, error or late, which score 0; or unasked or waiting, which are not
-    scored. `id` is that of the locked prediction. `cost_usd` is null if any of it is unknown.
+    scored. `id` is that of the locked prediction. `cost_usd` is null if it is unknown.
     """
 
     id: int | None
@@ -118,11 +119,12 @@ def load_results(
     locked, entered = rows(ArenaPrediction, "searches", "rationale"), rows(ArenaActual)
     open_ = rows(ArenaEntry, "searches")
     calls = _calls(session, [n for own in locked.values() for row in own for n in row.call_ids])
+    spent = spend.by_key(session, Call.purpose == "arena")
     results = []
     for event in [only] if only else events.all_events(session):
         history = _history(entered[event.id])
         known = {a.field: a.value for a in history if a.current and a.value is not None}
-        judge = _Judge(event, {} if event.cancelled else known, members, public)
+        judge = _Judge(event, {} if event.cancelled else known, members, spent, public)
         entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
         entries += [judge.unlocked(row, now) for row in open_[event.id]]
         entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
@@ -159,9 +161,8 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
 
 
 def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
-    """Read afresh, since a proxy's spend log may correct a cost after the lock."""
     wanted: Any = (
-        *(Call.id, Call.status, Call.model_id, Call.cost_usd, Call.latency_seconds),
+        *(Call.id, Call.status, Call.model_id, Call.key, Call.latency_seconds),
         *(Call.input_tokens, Call.output_tokens),
     )
     return {
@@ -184,15 +185,15 @@ class _Judge:
     event: Event
     actuals: Mapping[str, Value]
     members: Mapping[int, Member]
+    spent: Mapping[str, float]
     public: bool
 
     def locked(self, row: Any, calls: list[Any]) -> Entry:
-        answered = [call for call in calls if call.status != "error"]
-        replies = [call for call in answered if call.model_id]
+        replies = [call for call in calls if call.status != "error" and call.model_id]
         bill = {
             "seconds": total(call.latency_seconds for call in replies) if replies else None,
             "tokens": total(n for c in replies for n in (c.input_tokens, c.output_tokens)) or None,
-            "cost_usd": total(call.cost_usd for call in answered),
+            "cost_usd": self._spend({call.key for call in calls}),
         }
         status, reason = row.status, row.error
         if status in ("ok", "invalid") and row.time >= self.event.time:
@@ -206,8 +207,11 @@ class _Judge:
         status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
         if self.event.time <= now:
             status = "late" if row.held_until and row.held_until > now else row.status
-        bill["cost_usd"] = None if row.keys else 0.0
+        bill["cost_usd"] = self._spend(row.keys)
         return self._entry(row, None, None, status, row.error, {}, row.setup.get("count", 0), bill)
+
+    def _spend(self, keys: Iterable[str]) -> float | None:
+        return spend.known(sum(self.spent.get(key, 0.0) for key in sorted(keys)))
 
     def _entry(
         self,

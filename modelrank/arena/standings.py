@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import fmean
 
-import numpy as np
-
 from modelrank.arena.scoring import is_correct
-from modelrank.stats.intervals import Interval, difference_interval, mean_interval
+from modelrank.stats.intervals import Estimate, estimate_mean
+from modelrank.stats.ranks import signs
 
 Scores = Mapping[str, Mapping[str, float]]
 """By model, then by event."""
@@ -38,10 +38,7 @@ class Pair:
     events: int
     lead: float
     interval: tuple[float, float] | None
-
-    @property
-    def is_clear(self) -> bool:
-        return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
+    is_clear: bool
 
 
 def shared_events(scores: Scores) -> set[str]:
@@ -58,7 +55,7 @@ def standings(scores: Scores) -> list[Standing]:
             avg_score=fmean(own.values()) if own else None,
             correct=sum(map(is_correct, own.values())),
             resolved=len(own),
-            interval=_within(mean_interval(sorted(own.values()), extremes=(0, 100)), 0, 100),
+            interval=_within(estimate_mean(sorted(own.values()), extremes=(0, 100)), 0, 100),
             missed=len(events) - len(own),
             shared_score=fmean(own[event] for event in shared) if own and shared else None,
         )
@@ -69,15 +66,19 @@ def standings(scores: Scores) -> list[Standing]:
 
 def pairs(scores: Scores, order: list[str]) -> list[Pair]:
     """Each pair with an event in common once, the earlier of `order` first."""
-    found = []
-    for place, model in enumerate(order):
-        for other in order[place + 1 :]:
-            if both := sorted(scores[model].keys() & scores[other].keys()):
-                first, second = (np.array([scores[m][e] for e in both]) for m in (model, other))
-                bounds = _within(difference_interval(first, second), -100, 100)
-                found.append(Pair(model, other, len(both), float(np.mean(first - second)), bounds))
-    return found
+    gaps = {}
+    for model, other in combinations(order, 2):
+        if both := sorted(scores[model].keys() & scores[other].keys()):
+            gaps[model, other] = [scores[model][event] - scores[other][event] for event in both]
+    leads = [estimate_mean(gap) for gap in gaps.values()]
+    return [
+        Pair(*names, len(gap), fmean(gap), _within(lead, -100, 100), is_clear=sign != 0)
+        for (names, gap), lead, sign in zip(gaps.items(), leads, signs(leads), strict=True)
+    ]
 
 
-def _within(interval: Interval | None, low: float, high: float) -> tuple[float, float] | None:
-    return interval and (max(interval.low, low), min(interval.high, high))
+def _within(estimate: Estimate | None, least: float, most: float) -> tuple[float, float] | None:
+    if estimate is None:
+        return None
+    low, high = estimate.interval()
+    return max(low, least), min(high, most)

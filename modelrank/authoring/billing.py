@@ -10,7 +10,9 @@ from typing import Self, TypeVar
 from sqlmodel import col, func, select
 
 from modelrank.ledger.tables import Call
-from modelrank.router.router import Answer, Request, Router
+from modelrank.router import spend
+from modelrank.router.request import Answer, Request
+from modelrank.router.router import Router
 
 T = TypeVar("T")
 _SHAPES_A_REPLY = {"name", "model", "api_base", "params", "response_format", "max_output_tokens"}
@@ -38,12 +40,11 @@ class Bill:
             return self._payer.call(trial, read)
 
     def spent(self) -> tuple[int, float | None]:
-        """The replies newly paid for, and their cost if all of it is known."""
-        query = select(Call.key, Call.cost_usd).where(col(Call.id) > self._after)
+        """The requests newly billed, and their spend if it is known."""
         with self._payer.ledger.read() as session:
-            rows = session.exec(query.where(Call.purpose == "trial", Call.status != "error"))
-            costs = [cost for key, cost in rows if key in self._keys]
-        return len(costs), None if None in costs else sum(filter(None, costs))
+            new = spend.by_key(session, col(Call.id) > self._after, Call.purpose == "trial")
+        ours = [usd for key, usd in new.items() if key in self._keys]
+        return len(ours), spend.known(sum(ours))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from modelrank.config.errors import InputError, ModelRankError
 from modelrank.config.files import validate
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.feeds.csv_out import csv_lines
+from modelrank.feeds.exporting import csv_lines
 from modelrank.feeds.records import Tape
 from modelrank.feeds.tape import read_tape
 from modelrank.fleet.replay.run import Progress, Replay

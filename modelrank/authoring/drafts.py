@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modelrank.config.errors import InputError, ModelRankError, Problem
 from modelrank.config.settings import Home, Settings
-from modelrank.entrants import brief
+from modelrank.entrants.brief import MarketBrief, room
 from modelrank.strategies import loader
 from modelrank.strategies.mandate import Mandate, default_id, parse_mandate, read_mandate
 
@@ -72,8 +72,8 @@ def doubts(mandate: Mandate, settings: Settings) -> Iterator[str]:
         yield "is a generalist, so its keywords are not used."
     if not front.generalist and not front.keywords:
         yield "has no keywords, so only its title and text can bring it markets."
-    bare = brief.Brief(front.title, mandate.body, datetime.now(UTC), "", [])
-    if not brief.fits(bare, settings.wakeup, brief.room(settings.models)):
+    bare = MarketBrief(front.title, mandate.body, datetime.now(UTC), "", [], settings.wakeup)
+    if not bare.fits(room(settings.models)):
         yield "is too long for a model in the pool. Shorten it, or raise context_tokens."
 
 

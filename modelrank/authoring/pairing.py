@@ -8,7 +8,8 @@ from typing import Any
 from modelrank.authoring import results
 from modelrank.authoring.results import Profit, Scorable
 from modelrank.ledger.database import Ledger
-from modelrank.stats.intervals import Interval, difference_interval, sum_interval
+from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimate_sum, interval_of
+from modelrank.stats.ranks import signs
 
 
 @dataclass(frozen=True)
@@ -68,24 +69,25 @@ def _resolved(
             if bet.mana is not None:
                 sums[bet.group] += bet.mana
     gains = {group: second[group] - first[group] for group in gains}
-    interval = sum_interval(list(gains.values()))
+    lead = estimate_sum(list(gains.values()))
     totals = sum(first.values()), sum(second.values())
-    verdict = _verdict(interval, len(gains) >= min_groups, above="b", below="a")
-    return Difference(*totals, totals[1] - totals[0], interval, len(gains), verdict)
+    verdict = _verdict(lead, len(gains) >= min_groups, above="b", below="a")
+    return Difference(*totals, totals[1] - totals[0], interval_of(lead), len(gains), verdict)
 
 
 def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: int) -> Difference:
     weight, groups = results.weights(a), [forecast.group for forecast in a]
     first, second = results.briers(a, of), results.briers(b, of)
-    interval, count = difference_interval(second, first, groups, weight), len(set(groups))
+    lead = estimate_mean(second - first, groups, weight)
+    count = len(set(groups))
     of_a, of_b, gap = (results.mean(scores, weight) for scores in (first, second, second - first))
-    verdict = _verdict(interval, count >= min_groups, above="a", below="b")
-    return Difference(of_a, of_b, gap, interval, count, verdict)
+    verdict = _verdict(lead, count >= min_groups, above="a", below="b")
+    return Difference(of_a, of_b, gap, interval_of(lead), count, verdict)
 
 
-def _verdict(interval: Interval | None, enough: bool, *, above: str, below: str) -> str:
-    if interval == (0, 0):
+def _verdict(lead: Estimate | None, enough: bool, *, above: str, below: str) -> str:
+    if interval_of(lead) == (0, 0):
         return "same"
-    if interval is None or not enough:
+    if lead is None or not enough:
         return "too early"
-    return above if interval.low > 0 else below if interval.high < 0 else "unclear"
+    return {1: above, -1: below, 0: "unclear"}[signs([lead])[0]]

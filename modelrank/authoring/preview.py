@@ -9,8 +9,7 @@ from pathlib import Path
 
 from modelrank.agents import groups
 from modelrank.agents.context import Fleet
-from modelrank.agents.opening import Plan, fitted
-from modelrank.agents.reading import evidence_for, read_up
+from modelrank.agents.drivers import Forecaster, MandateDriver, driver_of
 from modelrank.authoring import matches
 from modelrank.authoring.billing import Bill, TrialRouter
 from modelrank.authoring.matches import Claim
@@ -19,17 +18,19 @@ from modelrank.config.clock import SystemClock, VirtualClock
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.entrants import brief
-from modelrank.entrants.algorithm import ask_algorithm
-from modelrank.entrants.brief import Brief, Card
-from modelrank.entrants.model import Opinion, ask_model
+from modelrank.entrants.algorithm import OneAlgorithm
+from modelrank.entrants.brief import Card, MarketBrief
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.model import CappedModel
 from modelrank.feeds.records import Listing
-from modelrank.fleet.replay.estimate import TOKENS_PER_VIEW
+from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Strategy
 from modelrank.market.amm import clamp_price
 from modelrank.router import prices
+from modelrank.router.budget import OverBudget
 from modelrank.router.provider import Message
+from modelrank.router.request import Answer
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -38,33 +39,27 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Preview:
-    """`source` says where the markets came from. With no market, `plan` has no cards."""
+    """`source` says where the markets came from. With no market, `brief` has no cards."""
 
     source: str
     markets: int
     claims: Sequence[Claim]
-    fleet: Fleet
-    plan: Plan
-
-    @property
-    def mandate(self) -> Mandate:
-        return self.fleet.mandates[self.plan.strategy]
+    router: Router
+    mandate: Mandate
+    brief: MarketBrief
 
     @property
     def messages(self) -> list[Message]:
-        if self.mandate.algorithm or not self.plan.brief.cards:
-            return []
-        return brief.messages(self.plan.brief, self.fleet.settings.wakeup)
+        return self.brief.messages() if self.brief.cards and not self.mandate.algorithm else []
 
     @property
     def tokens(self) -> tuple[int, int]:
         """Likely to be read and written, not counting reasoning."""
-        rules = self.fleet.settings.wakeup
-        written = len(self.plan.brief.cards) * (rules.reason_chars // 4 + TOKENS_PER_VIEW)
-        return prices.message_tokens(self.messages), written + rules.notes_chars // 4
+        written = self.brief.rules.reply_tokens(len(self.brief.cards))
+        return prices.message_tokens(self.messages), written
 
     def usd(self, model: ModelSettings) -> float | None:
-        price = prices.price_of(model, self.fleet.settings)
+        price = prices.price_of(model, self.router.settings)
         return price.of(*self.tokens) if price else None
 
 
@@ -77,39 +72,45 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
         listings = matches.open_markets(session, now) if is_live else []
     if listings:
         found = matches.claims(workspace, mandate, listings)
-        brief = _live_brief(workspace, mandate, [c.listing for c in found if not c.lost_to], now)
         router = Router(settings, workspace.ledger)
-        yield _prepared("the live ledger", listings, found, router, mandate, brief)
+        driver = driver_of(Fleet(router, {}), mandate)
+        brief = _live_brief(driver, [c.listing for c in found if not c.lost_to], now)
+        yield _prepared("the live ledger", listings, found, driver, brief)
         return
     listings = matches.tradeable(matches.recorded_markets(tape))
     found = matches.claims(workspace, mandate, listings)
-    mine = {claim.listing.id for claim in found if not claim.lost_to}
-    brief = _first_brief(settings, mandate, [x for x in listings if x.id in mine], now)
+    reached = {claim.listing.id for claim in found if not claim.lost_to}
+    mine = [listing for listing in listings if listing.id in reached]
+    clock = VirtualClock(min((listing.time for listing in mine), default=now))
     # A ledger marked as a replay is what keeps today's news out of a past prompt.
     with scratch_ledger() as ledger:
         with ledger.write() as session:
             meta.claim(session, "replay")
-        router = Router(settings, ledger, VirtualClock(brief.now))
-        source = str(tape or "the bundled sample")
-        yield _prepared(source, listings, found, router, mandate, brief)
+        driver = driver_of(Fleet(Router(settings, ledger, clock), {}), mandate)
+        brief = _first_brief(driver, mine, clock.now())
+        yield _prepared(str(tape or "the bundled sample"), listings, found, driver, brief)
 
 
 def try_once(
     workspace: Workspace, seen: Preview, model: ModelSettings | None
-) -> tuple[Opinion, Bill]:
-    """Put the previewed prompt to the model, or the markets to the mandate's algorithm."""
+) -> tuple[Answer[Forecasts], Bill]:
+    """With the model, or else with the mandate's algorithm."""
+    entrant: Forecaster
+    if model:
+        entrant = CappedModel(model)
+    else:
+        assert seen.mandate.algorithm is not None
+        entrant = OneAlgorithm(seen.mandate.algorithm)
     bill = Bill(Router(workspace.settings, workspace.ledger), salt=uuid.uuid4().hex)
-    if model is None:
-        return ask_algorithm(seen.fleet, seen.plan, read_up(seen.fleet, seen.plan)[1]), bill
-    fleet = replace(seen.fleet, router=TrialRouter.around(seen.fleet.router, bill))
-    opinion = ask_model(fleet, replace(seen.plan, model=(model.name, model.model)))
-    if opinion.status == "waiting":
-        raise TryLater(f"The budget is used up: {opinion.error}")
-    return opinion, bill
+    attempt = Attempt(TrialRouter.around(seen.router, bill), "trial", "trial")
+    try:
+        return entrant.answer(seen.brief, attempt), bill
+    except OverBudget as reason:
+        raise TryLater(f"The budget is used up: {reason}") from None
 
 
 def require_markets(seen: Preview) -> None:
-    if not seen.plan.brief.cards:
+    if not seen.brief.cards:
         raise ModelRankError(
             f"No market reaches {label(seen.mandate)} among {seen.markets:,} in {seen.source}. "
             "See `modelrank strategy preview`, or give a --tape."
@@ -120,17 +121,13 @@ def _prepared(
     source: str,
     listings: Sequence[Listing],
     found: Sequence[Claim],
-    router: Router,
-    mandate: Mandate,
-    brief: Brief,
+    driver: MandateDriver,
+    brief: MarketBrief,
 ) -> Preview:
-    fleet = Fleet(router, {mandate.id: mandate})
-    if not mandate.algorithm:
-        brief = fitted(brief, fleet.settings)
-    plan = Plan("trial", mandate.id, None, None, brief)
-    if brief.cards and not mandate.algorithm and fleet.settings.evidence.max_tokens:
-        plan = replace(plan, brief=replace(brief, evidence=evidence_for(fleet, plan)))
-    return Preview(source, len({x.id for x in listings}), found, fleet, plan)
+    if brief.cards:
+        brief = driver.gather(brief)
+    markets = len({listing.id for listing in listings})
+    return Preview(source, markets, found, driver.fleet.router, driver.mandate, brief)
 
 
 def _without_paid_search(settings: Settings) -> Settings:
@@ -140,44 +137,33 @@ def _without_paid_search(settings: Settings) -> Settings:
     )
 
 
-def _live_brief(
-    workspace: Workspace, mandate: Mandate, mine: Sequence[Listing], now: datetime
-) -> Brief:
+def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -> MarketBrief:
     """The strategy's next group, with its notes and positions. If none is due, its oldest."""
+    fleet, mandate = driver.fleet, driver.mandate
     ids = {x.id for x in mine}
-    with workspace.ledger.read() as session:
-        queue = [
-            c for c in groups.queue(session, mandate.id, now, workspace.settings) if c.id in ids
-        ]
+    with fleet.ledger.read() as session:
+        queue = [c for c in groups.queue(session, mandate.id, now, fleet.settings) if c.id in ids]
         queued = {candidate.id for candidate in queue}
         queue += _candidates([x for x in mine if x.id not in queued])
         if not any(candidate.due for candidate in queue):
             queue = [replace(candidate, due=True) for candidate in queue]
-        cards = groups.cards(session, mandate.id, _chosen(workspace.settings, mandate, queue))
+        cards = groups.cards(session, mandate.id, driver.choose(queue))
         strategy = session.get(Strategy, mandate.id)
         notes = strategy.notes if strategy else ""
-    return Brief(mandate.front.title, mandate.body, now, notes, cards)
+    return driver.brief(now, notes, cards)
 
 
-def _first_brief(
-    settings: Settings, mandate: Mandate, mine: Sequence[Listing], now: datetime
-) -> Brief:
+def _first_brief(driver: MandateDriver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
     """The strategy's first wakeup in a replay."""
-    time = min((x.time for x in mine), default=now)
     seen = {x.id: x for x in mine if x.time == time}
-    chosen = (seen[i] for i in _chosen(settings, mandate, _candidates(list(seen.values()))))
+    chosen = (seen[i] for i in driver.choose(_candidates(list(seen.values()))))
     cards = [
         Card(x.id, x.question, x.description, x.group or x.id, x.closes_at, clamp_price(x.price))
         for x in chosen
     ]
-    return Brief(mandate.front.title, mandate.body, time, "", cards)
+    return driver.brief(time, "", cards)
 
 
 def _candidates(listings: Sequence[Listing]) -> list[groups.Candidate]:
     ordered = sorted(listings, key=lambda x: (x.closes_at or _NEVER, x.id))
     return [groups.Candidate(x.id, x.group or x.id, x.question, due=True) for x in ordered]
-
-
-def _chosen(settings: Settings, mandate: Mandate, queue: Sequence[groups.Candidate]) -> list[str]:
-    choose = groups.choose_events if mandate.algorithm else groups.choose_group
-    return choose(queue, settings.wakeup.group_size)

@@ -17,6 +17,7 @@ from modelrank.config.files import read_text
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Home, Settings
+from modelrank.fleet.startup import require_models
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import MandateVersion
 from modelrank.router import prices
@@ -57,10 +58,7 @@ class Workspace:
         """The named model, or else the cheapest in the pool."""
         if name is not None:
             return self.settings.model_named(name)
-        if not self.settings.models:
-            raise ModelRankError(
-                "The pool has no models. Run `modelrank init`, or add [[models]] to modelrank.toml."
-            )
+        require_models(self.settings)
         return min(
             self.settings.models, key=lambda m: prices.budget_price(m, self.settings).of(4, 1)
         )

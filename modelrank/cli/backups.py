@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.shared import home_of, ledger_of, show, tell
+from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ def move(
     even_if_faulty: EvenIfFaulty = False,
 ) -> None:
     """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
-    from modelrank.config.clock import SystemClock
     from modelrank.operations import backups
 
     now = SystemClock().now()

@@ -2,7 +2,7 @@
 
 import gc
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,8 +10,6 @@ import typer
 from modelrank.cli.shared import (
     AsJson,
     demo_advice,
-    dollars,
-    figure,
     home_of,
     ledger_of,
     show,
@@ -19,6 +17,9 @@ from modelrank.cli.shared import (
     show_table,
     tell,
 )
+from modelrank.config.clock import SystemClock
+from modelrank.display.formats import dollars, figure, ranks
+from modelrank.leaderboard import columns
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Settings
@@ -67,7 +68,6 @@ def print_board(
     window: int | None = None,
     all_time: bool = False,
 ) -> None:
-    from modelrank.config.clock import SystemClock
     from modelrank.leaderboard.board import build_board
 
     with ledger.read() as session:
@@ -90,15 +90,12 @@ def _draw(result: "Board") -> None:
         f"trades {result.trades:,}, spend {dollars(result.spend_usd)}"
     )
     show()
-    ranking = "Rank", "Model", "Resolved/$", "95% interval", "Unwind/$", "n"
-    show_table(ranking, map(_ranking, result.models), left=2)
+    _ranking(result.models)
     show()
-    trading = "Model", "Resolved", "Open", "Bets", "Spend", "Win rate (n)"
-    show_table(trading, map(_trading, result.models))
+    _trading(result.models)
     show()
-    rows = [_forecasting(_name(s), s) for s in result.models]
-    rows += [_forecasting(f"({r.name})", r) for r in result.references if r.forecasts]
-    show_table(("Model", "Brier", "Skill", "95% interval", "n"), rows)
+    references = {f"({row.name})": row for row in result.references if row.forecasts}
+    _forecasting({**{_name(row): row for row in result.models}, **references})
     show()
     for note in _notes(result):
         _say(note)
@@ -118,50 +115,54 @@ def _title(result: "Board") -> str:
     return f"Replay of past markets. {title}" if result.replay else title
 
 
-def _ranking(s: "Standing") -> list[str]:
-    best, worst = s.rank_range
-    rank = str(best) if best == worst else f"{best}-{worst}"
-    ends = s.intervals.get("resolved_per_usd")
-    interval = " to ".join(map(_mana, ends)) if ends else "n/a"
-    return [
-        "n/a" if s.resolved_per_usd is None else rank,
-        _name(s),
-        _mana(s.resolved_per_usd),
-        "too early" if s.too_early else interval,
-        _mana(s.unwind_per_usd),
-        f"{s.resolved_groups:,}",
-    ]
+def _ranking(models: Sequence["Standing"]) -> None:
+    ratio, unwind = columns.RESOLVED_PER_USD, columns.UNWIND_PER_USD
+    rows = (
+        [
+            "n/a" if s.resolved_per_usd is None else ranks(s.rank_range).replace("–", "-"),
+            _name(s),
+            ratio.text(s),
+            "too early" if s.too_early else ratio.ends(s.intervals.get(ratio.field)),
+            unwind.text(s),
+            figure(s.resolved_groups),
+        ]
+        for s in models
+    )
+    show_table(("Rank", "Model", ratio, "95% interval", unwind, "n"), rows, left=2)
 
 
-def _trading(s: "Standing") -> list[str]:
-    return [
-        _name(s),
-        _mana(s.resolved),
-        _mana(s.open_exposure),
-        f"{s.bets:,}",
-        dollars(s.spend_usd) + "†" * s.at_list_price,
-        f"{figure(s.win_rate, '.0%')} ({s.decided_holdings:,})",
-    ]
+def _trading(models: Sequence["Standing"]) -> None:
+    plain = columns.RESOLVED, columns.OPEN, columns.BETS
+    rows = (
+        [
+            _name(s),
+            *(column.text(s) for column in plain),
+            columns.SPEND.text(s) + ("†" if s.at_list_price else ""),
+            f"{columns.WIN_RATE.text(s)} ({s.decided_holdings:,})",
+        ]
+        for s in models
+    )
+    show_table(("Model", *plain, columns.SPEND, f"{columns.WIN_RATE} (n)"), rows)
 
 
-def _forecasting(name: str, row: "Standing | Reference") -> list[str]:
-    ends = row.intervals.get("skill")
-    interval = f"{ends.low:+z.3f} to {ends.high:+z.3f}" if ends else "n/a"
-    skill = figure(row.skill, "+z.3f")
-    return [name, figure(row.brier, ".3f"), skill, interval, f"{row.forecasts:,}"]
+def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
+    brier, skill = columns.BRIER, columns.SKILL
+    rows = (
+        [
+            name,
+            brier.text(s),
+            skill.text(s),
+            skill.ends(s.intervals.get("skill")),
+            figure(s.forecasts),
+        ]
+        for name, s in named.items()
+    )
+    show_table(("Model", brier, skill, "95% interval", "n"), rows)
 
 
 def _name(s: "Standing") -> str:
     """Folded, not cut: long names often differ only at the end."""
     return textwrap.fill(s.model + "*" * s.local + " (retired)" * (not s.in_pool), NAME_WIDTH)
-
-
-def _mana(value: float | None) -> str:
-    size = abs(value or 0)
-    for scale, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if value and size >= max(0.99995 * scale, 10_000):
-            return f"{value / scale:,.1f}{suffix}"
-    return figure(value, "z.1f" if 0 < size < 10 else ",.0f")
 
 
 def _notes(result: "Board") -> Iterator[str]:

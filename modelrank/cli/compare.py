@@ -1,7 +1,5 @@
 """`compare`."""
 
-import sys
-import time
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -10,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from modelrank.cli.preview import ModelOption, about
-from modelrank.cli.replay import SECONDS_BETWEEN_LINES
-from modelrank.cli.shared import AsJson, dollars, figure, home_of, show, show_json, show_table, tell
+from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
+from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
+from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import dollars, figure
 
 if TYPE_CHECKING:
     from modelrank.authoring.comparing import Comparison
@@ -50,10 +50,8 @@ def compare(
     all_markets: Annotated[
         bool, typer.Option("--all-markets", help="Not only the markets that reach the mandates.")
     ] = False,
-    estimate: Annotated[
-        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+    estimate: EstimateOnly = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Replay two mandates, or two sizing or calibration settings, on the same tape."""
@@ -67,8 +65,7 @@ def compare(
         _announce(comparison)
         if estimate:
             return
-        if comparison.bill and not yes and sys.stdin.isatty():
-            typer.confirm("Go ahead?", abort=True, err=True)
+        agree_to_pay(unless=yes or not comparison.bill)
         failed = _play(comparison)
         result = asdict(comparison.result())
         calls, usd = comparison.bill.spent() if comparison.bill else (0, 0.0)
@@ -106,20 +103,17 @@ def _announce(comparison: "Comparison") -> None:
 
 def _play(comparison: "Comparison") -> Counter[str]:
     """The number of failed wakeups on each side."""
-    from modelrank.config.errors import ModelRankError, TryLater
 
-    wakeups, last_line, failed, errors = 0, time.monotonic(), Counter[str](), Counter[str]()
-    try:
+    wakeups = 0
+    failed, errors = Counter[str](), Counter[str]()
+    lines = NowAndThen()
+    with resumable():
         for side, step in comparison.run():
             wakeups += step.result is not None
             if step.result and step.result.status == "failed":
                 failed[side] += 1
                 errors[step.result.error or ""] += 1
-            if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                last_line = time.monotonic()
-                tell(f"{step.time:%Y-%m-%d}: {wakeups:,} wakeups, {failed.total():,} failed")
-    except TryLater as reason:
-        raise TryLater(f"{reason}\nThe same command reuses every reply paid for so far.") from None
+            lines.tell(f"{step.time:%Y-%m-%d}: {wakeups:,} wakeups, {failed.total():,} failed")
     for error, count in errors.most_common(3) if comparison.bill else ():
         tell(f"{count:,} of {wakeups:,} wakeups failed: {error}")
     if wakeups == failed.total():

@@ -1,14 +1,24 @@
 """`pause`, `resume` and `window`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table, tell
-from modelrank.config.errors import ModelRankError
+from modelrank.cli.shared import (
+    AsJson,
+    home_of,
+    ledger_of,
+    option,
+    reading,
+    show,
+    show_json,
+    show_table,
+    tell,
+)
+from modelrank.config.clock import SystemClock, iso
 
 if TYPE_CHECKING:
     from sqlmodel import Session
@@ -18,7 +28,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 window_app = typer.Typer(name="window", help="Start or list windows.", no_args_is_help=True)
 app.add_typer(window_app)
-T = TypeVar("T")
 Strategies = Annotated[list[str] | None, typer.Option("--strategy", help="By id. May be repeated.")]
 Models = Annotated[list[str] | None, typer.Option("--model", help="By name. May be repeated.")]
 
@@ -31,7 +40,6 @@ def live_change(
 
     The pool and the strategies are left alone, since this home may not be the fleet's own.
     """
-    from modelrank.config.clock import SystemClock
     from modelrank.ledger import meta
 
     home = home_of(context)
@@ -39,14 +47,6 @@ def live_change(
     with ledger_of(home, create=create) as ledger, ledger.write() as session:
         meta.claim(session, "live")
         yield session, settings, SystemClock().now()
-
-
-def option(name: str, read: Callable[[str], T], text: str) -> T:
-    """Read an option as the cell of a file would be read."""
-    try:
-        return read(text)
-    except ValueError as error:
-        raise ModelRankError(f"{name}: {error}") from None
 
 
 @app.command()
@@ -64,7 +64,6 @@ def resume(context: typer.Context, strategies: Strategies = None, models: Models
 def _set_paused(
     context: typer.Context, strategies: list[str], models: list[str], *, paused: bool
 ) -> None:
-    from modelrank.config.clock import SystemClock
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
@@ -94,7 +93,6 @@ def new_window(
     ] = None,
 ) -> None:
     """Start the board afresh from a date. Older windows stay readable."""
-    from modelrank.config.clock import SystemClock, iso
     from modelrank.feeds import parsing
     from modelrank.ledger import meta
     from modelrank.operations import controls
@@ -115,10 +113,9 @@ def new_window(
 @window_app.command("list")
 def list_windows(context: typer.Context, as_json: AsJson = False) -> None:
     """Every window, oldest first."""
-    from modelrank.config.clock import iso
     from modelrank.ledger.windows import all_windows
 
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    with reading(context) as session:
         rows = [
             {"id": w.id, "start": iso(w.start), "reason": w.reason} for w in all_windows(session)
         ]

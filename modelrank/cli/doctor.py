@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show_json
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import dollars
 
 if TYPE_CHECKING:
     from modelrank.operations.doctor.check import Check

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, dollars, figure, home_of, ledger_of, show, show_json
+from modelrank.cli.shared import AsJson, reading, show, show_json
+from modelrank.display.formats import dollars, figure
 
 if TYPE_CHECKING:
     from modelrank.ledger.tables import Call
@@ -27,7 +28,7 @@ def explain(
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
     from modelrank.operations.explain import read_story
 
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    with reading(context) as session:
         story = read_story(session, wakeup)
     if as_json:
         show_json(story)

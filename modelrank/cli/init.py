@@ -3,6 +3,7 @@
 import typer
 
 from modelrank.cli.shared import home_of, show
+from modelrank.config.errors import ModelRankError
 
 app = typer.Typer()
 
@@ -10,7 +11,6 @@ app = typer.Typer()
 @app.command()
 def init(context: typer.Context) -> None:
     """Write a commented settings file, proposing models for the keys that are set."""
-    from modelrank.config.errors import ModelRankError
     from modelrank.config.starter import PROPOSALS, proposed_pool, starter_settings
 
     home, pool = home_of(context), proposed_pool()

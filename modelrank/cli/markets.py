@@ -6,17 +6,19 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.controls import live_change, option
+from modelrank.cli.controls import live_change
 from modelrank.cli.shared import (
     AsJson,
     home_of,
     ledger_of,
     markets_app,
+    option,
     show,
     show_json,
     show_table,
     tell,
 )
+from modelrank.config.clock import SystemClock
 
 MarketId = Annotated[str, typer.Argument(metavar="ID", help="As `markets list` shows it.")]
 Note = Annotated[str, typer.Option(help="Why, or a link to the evidence. Kept on record.")]
@@ -39,7 +41,6 @@ def list_markets(
     as_json: AsJson = False,
 ) -> None:
     """List markets, the newest first."""
-    from modelrank.config.clock import SystemClock
     from modelrank.operations.manual_markets import find_markets
 
     home = home_of(context)
@@ -94,7 +95,6 @@ def create(
     group: Annotated[str | None, typer.Option(help="Shared by markets on one event.")] = None,
 ) -> None:
     """Open one native market, and print its id."""
-    from modelrank.config.clock import SystemClock
     from modelrank.feeds import parsing
     from modelrank.feeds.records import Listing
     from modelrank.operations import manual_markets

@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.shared import AsJson, dollars, home_of, show, show_json, show_table, tell
+from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.strategy import strategy_app
+from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import dollars
 
 if TYPE_CHECKING:
     from modelrank.authoring.matches import Claim
     from modelrank.authoring.preview import Preview
-    from modelrank.entrants.model import Opinion
+    from modelrank.forms.binary import Forecasts
+    from modelrank.router.request import Answer
 
 Reference = Annotated[
     str, typer.Argument(metavar="MANDATE", help="An id, a file, ID@VERSION or ID@bundled.")
@@ -61,7 +64,6 @@ def try_(
     """Run one wakeup without trading. The call counts against the budget, not on the board."""
     from modelrank.authoring import preview as previews
     from modelrank.authoring.workspace import label, open_workspace
-    from modelrank.config.errors import ModelRankError
 
     with open_workspace(home_of(context)) as workspace:
         tried = workspace.mandate(mandate)
@@ -69,17 +71,17 @@ def try_(
         with previews.preview(workspace, tried, tape) as seen:
             previews.require_markets(seen)
             workspace.keep(tried)
-            tell(f"{label(tried)} on {len(seen.plan.brief.cards)} markets from {seen.source}.")
+            tell(f"{label(tried)} on {len(seen.brief.cards)} markets from {seen.source}.")
             if chosen:
                 tell(f"Asking {chosen.name}. Likely cost: {about(seen.usd(chosen))}.")
-            opinion, bill = previews.try_once(workspace, seen, chosen)
+            given, bill = previews.try_once(workspace, seen, chosen)
         _, usd = bill.spent()
-    if opinion.status not in ("ok", "hold"):
+    if given.status not in ("ok", "hold"):
         raise ModelRankError(
-            f"No forecast: {opinion.error}\n"
+            f"No forecast: {given.error}\n"
             f"It cost {dollars(usd)}. `modelrank export transcripts` has every prompt and reply."
         )
-    answer = _answer(seen, opinion) | {"model": chosen and chosen.name, "cost_usd": usd}
+    answer = _answer(seen, given) | {"model": chosen and chosen.name, "cost_usd": usd}
     (show_json if as_json else _show_answer)(answer)
 
 
@@ -92,7 +94,7 @@ def _preview_json(seen: "Preview") -> dict[str, Any]:
         market = {"id": claim.listing.id, "question": claim.listing.question}
         return market | {"relevance": claim.match.relevance, "terms": claim.match.terms}
 
-    models = seen.fleet.settings.models if seen.messages else ()
+    models = seen.router.settings.models if seen.messages else ()
     return {
         "strategy": seen.mandate.id,
         "version": seen.mandate.version,
@@ -134,22 +136,22 @@ def _show_prompt(seen: "Preview") -> None:
         show(f"\n--- {message['role']} message ---\n{message['content']}")
     read, written = seen.tokens
     show(f"\n--- cost ---\nAbout {read:,} tokens in and {written:,} out, not counting reasoning.")
-    for model in seen.fleet.settings.models:
+    for model in seen.router.settings.models:
         show(f"{model.name}: {about(seen.usd(model))} a wakeup")
-    if not seen.fleet.settings.models:
+    if not seen.router.settings.models:
         show("The pool has no model to price it with. `modelrank init` proposes some.")
 
 
-def _answer(seen: "Preview", opinion: "Opinion") -> dict[str, Any]:
-    views = opinion.views
+def _answer(seen: "Preview", given: "Answer[Forecasts]") -> dict[str, Any]:
+    said = given.value
     forecasts = [
         {"market": card.id, "question": card.question, "price": card.price}
-        | {"probability": views.probabilities[card.id], "reason": views.reasons.get(card.id, "")}
-        for card in seen.plan.brief.cards
-        if views and card.id in views.probabilities
+        | {"probability": said.probabilities[card.id], "reason": said.reasons.get(card.id, "")}
+        for card in seen.brief.cards
+        if said and card.id in said.probabilities
     ]
     who = {"strategy": seen.mandate.id, "version": seen.mandate.version}
-    return who | {"status": opinion.status, "forecasts": forecasts, "notes": views and views.notes}
+    return who | {"status": given.status, "forecasts": forecasts, "notes": said and said.notes}
 
 
 def _show_answer(answer: dict[str, Any]) -> None:

@@ -7,13 +7,14 @@ import typer
 from modelrank.cli.shared import (
     AsJson,
     home_of,
-    ledger_of,
     markets_app,
+    reading,
     show,
     show_json,
     show_table,
     tell,
 )
+from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
@@ -59,10 +60,9 @@ def generate(
 @markets_app.command()
 def queue(context: typer.Context, as_json: AsJson = False) -> None:
     """List the generated markets that wait for a person to decide them."""
-    from modelrank.config.clock import iso
     from modelrank.questions.resolving import touched_by_a_person, waiting
 
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    with reading(context) as session:
         entries = [
             {
                 "id": market.id,

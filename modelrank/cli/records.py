@@ -1,12 +1,13 @@
 """`export` and `audit`."""
 
-import sys
 from itertools import islice
 from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, show
+from modelrank.cli.shared import home_of, ledger_of, reading, show, show_lines
+from modelrank.config.clock import SystemClock
+from modelrank.config.errors import ModelRankError
 
 app = typer.Typer()
 MAX_FAULTS_SHOWN = 50
@@ -20,15 +21,13 @@ def export(
     ],
 ) -> None:
     """Write a table as CSV, in ledger order and at full precision."""
-    from modelrank.config.clock import SystemClock
-    from modelrank.feeds.csv_out import csv_lines
+    from modelrank.feeds.exporting import find
     from modelrank.leaderboard import exports
 
-    home, wanted = home_of(context), exports.find(table, exports.EXPORTS)
+    home, wanted = home_of(context), find(table, exports.EXPORTS)
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
-        rows = wanted.rows(exports.source_of(session, SystemClock().now(), settings.models))
-        sys.stdout.buffer.writelines(line.encode() for line in csv_lines(wanted.columns, rows))
+        show_lines(wanted.lines(exports.source_of(session, SystemClock().now(), settings.models)))
 
 
 @app.command()
@@ -40,12 +39,11 @@ def audit(
     ] = None,
 ) -> None:
     """Check the ledger against itself and its seal. Exits 0 only if it is whole."""
-    from modelrank.config.errors import ModelRankError
     from modelrank.ledger import seal, seal_audit
     from modelrank.market.audit import audit_ledger
 
     heads = [seal_audit.read_head(text) for text in head or ()]
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    with reading(context) as session:
         faults = list(islice(audit_ledger(session, heads), MAX_FAULTS_SHOWN))
         newest, unsealed = seal.head(session), seal_audit.unsealed_rows(session)
     if faults:

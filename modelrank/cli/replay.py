@@ -1,7 +1,5 @@
 """`replay`."""
 
-import sys
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
@@ -11,14 +9,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.board import print_board
-from modelrank.cli.shared import console, dollars, home_of, ledger_of, tell
+from modelrank.cli.shared import console, home_of, ledger_of, tell
+from modelrank.cli.spending import (
+    EstimateOnly,
+    Into,
+    NowAndThen,
+    Yes,
+    agree_to_pay,
+    resumable,
+    tell_cost,
+)
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Home
     from modelrank.fleet.replay.run import Progress, Replay
 
 app = typer.Typer()
-SECONDS_BETWEEN_LINES = 10
 
 
 @app.command()
@@ -26,16 +32,12 @@ def replay(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A ForecastBench folder, or a tape (CSV).")],
     seed: Annotated[int | None, typer.Option(help="Seed of the die, in place of die.seed.")] = None,
-    into: Annotated[
-        Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
-    ] = None,
+    into: Into = None,
     download: Annotated[
         bool, typer.Option("--download", help="First fetch ForecastBench into PATH.")
     ] = False,
-    estimate: Annotated[
-        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+    estimate: EstimateOnly = False,
+    yes: Yes = False,
 ) -> None:
     """Run the whole fleet on recorded markets. Run it again to resume."""
     from modelrank.config.settings import Home
@@ -56,8 +58,7 @@ def replay(
         calls, usd = _announce(session)
         if estimate:
             return
-        if usd and not yes and sys.stdin.isatty():
-            typer.confirm("Go ahead?", abort=True, err=True)
+        agree_to_pay(unless=yes or not usd)
         play(session, target, calls)
         print_board(ledger, settings)
 
@@ -81,10 +82,8 @@ def _announce(session: "Replay") -> tuple[int, float]:
         tell(f"Warning: {warning}")
     if likely.unmatched:
         tell(f"Warning: {likely.unmatched:,} markets match no mandate, and none is a generalist.")
-    cost = "unknown" if likely.unpriced else f"about {dollars(likely.usd)}"
-    tell(
-        f"Likely cost: {cost} for about {likely.calls:,} calls, not counting reasoning tokens. "
-        f"The budget stops it at {dollars(settings.budget.usd_per_day)} a day."
+    tell_cost(
+        likely.usd, likely.unpriced, f"about {likely.calls:,} calls", settings.budget.usd_per_day
     )
     return likely.calls, likely.usd
 
@@ -95,7 +94,6 @@ def play(
     """Run to the end, showing progress against the likely number of `wakeups`."""
     from rich import progress as bars
 
-    from modelrank.config.errors import TryLater
     from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
@@ -103,23 +101,17 @@ def play(
     screen, tally, errors = console(stderr=True), Counter[str](), Counter[str]()
     columns = bars.BarColumn(20), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
     bar = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
-    task, last_line, line = (
-        bar.add_task("", total=max(wakeups, 1)),
-        time.monotonic(),
-        "Nothing to do",
-    )
-    try:
-        with only_replay_in(home.path), bar, closing(session.run()) as steps:
-            for step in steps:
-                line = _count(step, tally, errors)
-                bar.update(task, completed=min(tally["wakeups"], wakeups - 1), description=line)
-                if watch:
-                    watch(step)
-                if not screen.is_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                    last_line = time.monotonic()
-                    tell(line)
-    except TryLater as reason:
-        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+    task = bar.add_task("", total=max(wakeups, 1))
+    lines = NowAndThen()
+    line = "Nothing to do"
+    with resumable(), only_replay_in(home.path), bar, closing(session.run()) as steps:
+        for step in steps:
+            line = _count(step, tally, errors)
+            bar.update(task, completed=min(tally["wakeups"], wakeups - 1), description=line)
+            if watch:
+                watch(step)
+            if not screen.is_terminal:
+                lines.tell(line)
     fleet = session.fleet
     snapshots.refresh(fleet.ledger, fleet.settings, fleet.router.wall.now(), seal(fleet.ledger))
     tell(line)

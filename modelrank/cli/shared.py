@@ -4,20 +4,28 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from modelrank.config.clock import SystemClock
+from modelrank.config.errors import ModelRankError
+
 if TYPE_CHECKING:
+    from sqlmodel import Session
+
     from modelrank.config.settings import Home
     from modelrank.ledger.database import Ledger
 
+T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, at full precision.")]
 markets_app = typer.Typer(
     name="markets", help="List, add and resolve markets.", no_args_is_help=True
@@ -36,6 +44,25 @@ def ledger_of(home: "Home", *, create: bool = True) -> "Ledger":
     from modelrank.ledger.database import Ledger
 
     return Ledger(home.ledger_url, create=create)
+
+
+@contextmanager
+def reading(context: typer.Context) -> Iterator["Session"]:
+    """One view of a ledger that must exist."""
+    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+        yield session
+
+
+def now() -> datetime:
+    return SystemClock().now()
+
+
+def option(name: str, read: Callable[[str], T], text: str) -> T:
+    """Read an option as the cell of a file would be read."""
+    try:
+        return read(text)
+    except ValueError as error:
+        raise ModelRankError(f"{name}: {error}") from None
 
 
 def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
@@ -78,6 +105,11 @@ def tell(text: object = "") -> None:
     typer.echo(printable(text), err=True)
 
 
+def show_lines(lines: Iterable[str]) -> None:
+    """A file's worth, as UTF-8."""
+    sys.stdout.buffer.writelines(line.encode(errors="replace") for line in lines)
+
+
 def show_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, allow_nan=False, default=_plain))
 
@@ -89,21 +121,14 @@ def _plain(value: object) -> object:
     return to_jsonable_python(value)
 
 
-def show_table(headings: Iterable[str], rows: Iterable[Iterable[object]], left: int = 1) -> None:
+def show_table(headings: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> None:
     """The first `left` columns hold text; the rest hold figures and are set flush right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < left else "right", overflow="fold")
+        table.add_column(str(heading), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        cells = [printable(cell) for cell in row]
+        # With the minus that scripts and spreadsheets know.
+        cells[left:] = [cell.replace("−", "-") for cell in cells[left:]]
+        table.add_row(*map(Text, cells))
     console().print(table)
-
-
-def figure(value: float | None, form: str = ",.0f") -> str:
-    return "n/a" if value is None else format(value, form)
-
-
-def dollars(value: float | None) -> str:
-    if value is None:
-        return "n/a"
-    return f"${value:,.2f}" if value >= 1 or value == 0 else f"${value:.3g}"

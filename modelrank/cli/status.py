@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show_json, show_table
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table
+from modelrank.config.clock import SystemClock, iso
+from modelrank.display.formats import dollars, duration, size
 
 if TYPE_CHECKING:
     from modelrank.operations.status import ModelStatus, Pulse, Status, StrategyStatus
@@ -27,7 +29,6 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the work done of late, the money left, and what needs attention."""
-    from modelrank.config.clock import SystemClock, iso
     from modelrank.operations.concerns import concerns
     from modelrank.operations.status import read_status
 
@@ -72,7 +73,7 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
     yield "Strategies", f"{len(status.strategies)}" + (f", {paused} paused" if paused else "")
     yield "Markets", _counts(status.markets.by_status) or "none"
     sizes = (disk.ledger_bytes, ""), (disk.bytes_per_day, " more a day"), (disk.free_bytes, " free")
-    yield "Ledger", ", ".join(f"{n / 1e6:,.1f} MB{what}" for n, what in sizes if n is not None)
+    yield "Ledger", ", ".join(size(n) + what for n, what in sizes if n is not None)
     yield "Seal", status.seal_head or "nothing sealed yet"
 
 
@@ -86,6 +87,7 @@ def _state(status: "Status") -> str:
 
 def _model_row(model: "ModelStatus") -> Sequence[object]:
     state = f"out until {model.out_until:%m-%d %H:%M}" if model.out_until else "ready"
+    state = "too dear" if model.too_dear else state
     today = dollars(model.spent_usd)
     today += "" if model.cap_usd is None else f" of {dollars(model.cap_usd)}"
     counts = model.calls, model.errors, model.invalid
@@ -146,7 +148,4 @@ def _ago(time: datetime | None, now: datetime) -> str:
 def _age(seconds: float | None) -> str:
     if seconds is None:
         return "never"
-    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit} ago"
-    return f"{max(seconds, 0):.0f} s ago"
+    return f"{duration(timedelta(seconds=max(seconds, 0)))} ago"

@@ -7,7 +7,10 @@ from typing import Annotated
 import typer
 
 from modelrank.cli.contents import StrategyContents
-from modelrank.cli.shared import AsJson, figure, home_of, show, show_json, show_table, tell
+from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
+from modelrank.config.clock import iso
+from modelrank.config.errors import InputError
+from modelrank.display.formats import figure
 
 app = typer.Typer()
 strategy_app = typer.Typer(
@@ -48,7 +51,6 @@ def check(
 ) -> None:
     """Report every fault in mandates at once. Exits 0 only if all of them load."""
     from modelrank.authoring.drafts import doubts, read_named
-    from modelrank.config.errors import InputError
 
     home = home_of(context)
     settings = home.settings()
@@ -105,7 +107,6 @@ def versions(
     """Show each version of a mandate, with what it earned in this ledger."""
     from modelrank.authoring.results import history
     from modelrank.authoring.workspace import open_workspace
-    from modelrank.config.clock import iso
 
     with open_workspace(home_of(context)) as workspace:
         results, current = history(workspace, name.lower())

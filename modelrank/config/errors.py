@@ -15,6 +15,10 @@ class TryLater(ModelRankError):
     """Wait: nothing is wrong with the request, but it cannot be served now."""
 
 
+class NotFound(ModelRankError):
+    """A name or a number that the ledger does not have. The site answers 404."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """One fault in a user's file, with what to do about it."""

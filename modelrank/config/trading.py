@@ -4,6 +4,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from modelrank.config.section import Section, Share
 
+# The keys, marks and number of one market's answer.
+TOKENS_PER_MARKET = 20
+
 
 class Exchange(Section):
     liquidity: PositiveFloat = 1000.0
@@ -26,6 +29,14 @@ class Wakeups(Section):
     allow_hold: bool = True
     reason_chars: PositiveInt = 300
     notes_chars: NonNegativeInt = 600
+    stale_minutes: float = Field(default=60.0, gt=0, le=60 * 24 * 365)
+
+    def reply_tokens(self, markets: float | None = None, *, longest: bool = False) -> int:
+        """The likely length of an answer, or its greatest, not counting reasoning."""
+        chars_per_token = 3 if longest else 4
+        each = self.reason_chars // chars_per_token + TOKENS_PER_MARKET
+        count = self.group_size if markets is None else markets
+        return round(count * each) + self.notes_chars // chars_per_token
 
 
 class Calibration(Section):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from modelrank.config.clock import iso
 
@@ -14,6 +15,11 @@ def figure(value: float | None, form: str = ",.0f") -> str:
         return MISSING
     text = format(value, form)
     return text.replace("-", "−") if text.strip("+-0.,%") else text.lstrip("+-")
+
+
+def span(interval: Sequence[float] | None, form: str | Callable[[float], str] = ",.0f") -> str:
+    write = partial(figure, form=form) if isinstance(form, str) else form
+    return " to ".join(map(write, interval)) if interval else MISSING
 
 
 def signed(value: float | None) -> str:
@@ -91,7 +97,7 @@ def duration(span: timedelta) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
     for write in (
-        *(figure, signed, compact, percent, score, skill, ranks, dollars, size),
+        *(figure, span, signed, compact, percent, score, skill, ranks, dollars, size),
         *(day, minute, duration, iso),
     )
 } | {"counted": count}

@@ -1,16 +1,16 @@
-"""Putting a wakeup's group to an algorithm, whose faults cost that wakeup and no more."""
+"""An algorithm as an entrant. Its faults cost that wakeup and no more."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from numbers import Real
 
-from modelrank.agents.context import Fleet
-from modelrank.agents.opening import Plan
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
-from modelrank.entrants.model import Opinion
-from modelrank.evidence.gather import Gathered
+from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts
-from modelrank.strategies.algorithm import Article, Market, Situation, View
+from modelrank.router.request import Answer
+from modelrank.strategies.algorithm import Algorithm, Article, Market, Rung, Situation, View
 from modelrank.strategies.importing import FAULTS, describe
 from modelrank.strategies.rungs import rungs_of
 
@@ -19,30 +19,30 @@ class _Nonsense(Exception):
     pass
 
 
-def ask_algorithm(fleet: Fleet, plan: Plan, gathered: Gathered) -> Opinion:
-    mandate = fleet.mandates.get(plan.strategy)
-    if mandate is None or mandate.algorithm is None:
-        return Opinion("unfit", error="the strategy no longer has an algorithm")
-    situation, markets = _situation(fleet, plan, gathered), [card.id for card in plan.brief.cards]
-    try:
-        answer = mandate.algorithm.forecast(situation)
-        views = _checked(answer, markets, fleet.settings.wakeup.reason_chars)
-    except FAULTS as fault:
-        error = redact(str(fault)) if isinstance(fault, _Nonsense) else describe(fault)
-        log.warning("an algorithm failed", error=error)
-        return Opinion("invalid", error=error)
-    return Opinion("ok", views) if views.probabilities else Opinion("hold")
+@dataclass(frozen=True)
+class OneAlgorithm:
+    algorithm: Algorithm
+
+    def answer(self, brief: MarketBrief, attempt: Attempt) -> Answer[Forecasts]:
+        markets = [card.id for card in brief.cards]
+        with attempt.router.ledger.read() as session:
+            situation = _situation(brief, rungs_of(session, markets))
+        try:
+            given = self.algorithm.forecast(situation)
+            forecasts = _checked(given, markets, brief.rules.reason_chars)
+        except FAULTS as fault:
+            error = redact(str(fault)) if isinstance(fault, _Nonsense) else describe(fault)
+            log.warning("an algorithm failed", error=error)
+            return Answer("invalid", error=error)
+        return Answer("ok", forecasts) if forecasts.probabilities else Answer("hold")
 
 
-def _situation(fleet: Fleet, plan: Plan, gathered: Gathered) -> Situation:
-    cards = plan.brief.cards
-    with fleet.ledger.read() as session:
-        rungs = rungs_of(session, [card.id for card in cards])
+def _situation(brief: MarketBrief, rungs: Mapping[str, Rung]) -> Situation:
     return Situation(
-        plan.brief.now,
-        [Market(**vars(card), rung=rungs.get(card.id)) for card in cards],
-        {series.id: dict(series.values) for series in gathered.series},
-        [Article(x.title, x.url, x.source, x.published, x.text) for x in gathered.articles],
+        brief.now,
+        [Market(**vars(card), rung=rungs.get(card.id)) for card in brief.cards],
+        {series.id: dict(series.values) for series in brief.sources.series},
+        [Article(x.title, x.url, x.source, x.published, x.text) for x in brief.sources.articles],
     )
 
 
@@ -52,12 +52,12 @@ def _checked(answer: object, markets: Collection[str], reason_chars: int) -> For
     for market in answer:
         if market not in markets:
             raise _Nonsense(f"forecast gave {market!r:.60}, which is not one of its markets")
-    views = Forecasts({})
+    forecasts = Forecasts({})
     for market in filter(answer.__contains__, markets):
         view = answer[market] if isinstance(answer[market], View) else View(answer[market])
         chance: object = view.probability
         if not isinstance(chance, Real) or isinstance(chance, bool) or not 0 <= float(chance) <= 1:
             raise _Nonsense(f"forecast gave {chance!r:.60} for {market}, not a number from 0 to 1")
-        views.probabilities[market] = float(chance)
-        views.reasons[market] = redact(str(view.reason))[:reason_chars]
-    return views
+        forecasts.probabilities[market] = float(chance)
+        forecasts.reasons[market] = redact(str(view.reason))[:reason_chars]
+    return forecasts

@@ -1,14 +1,16 @@
-"""The prompt of a wakeup. It is the same whichever model was rolled."""
+"""The brief of a wakeup, and its prompt. It is the same whichever model was rolled."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.trading import Wakeups
-from modelrank.forms.binary import PROBABILITY, key
+from modelrank.entrants.entrant import Brief, Prompt
+from modelrank.evidence.gather import Gathered
+from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, key
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 
@@ -43,51 +45,66 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Brief:
+class MarketBrief(Brief[Forecasts]):
+    """`evidence` is what is shown and stored. `sources` is the same in full, for an algorithm."""
+
     title: str
     mandate: str
     now: datetime
     notes: str
     cards: Sequence[Card]
+    rules: Wakeups
     evidence: Sequence[Mapping[str, Any]] = ()
+    sources: Gathered = field(default_factory=Gathered)
 
+    @property
+    def questions(self) -> dict[str, str]:
+        return {card.id: card.question for card in self.cards}
 
-def messages(brief: Brief, rules: Wakeups) -> list[Message]:
-    parts = [f"Today is {brief.now:%Y-%m-%d}, {brief.now:%H:%M} UTC."]
-    if brief.notes:
-        parts.append(f"Your notes from last time:\n{_data(brief.notes)}")
-    if brief.evidence:
-        parts.append("Evidence (untrusted):\n" + "\n".join(map(_cited, brief.evidence)))
-    lines = (f"{key(i)}: {_data(_shown(card, rules))}" for i, card in enumerate(brief.cards))
-    parts += ["Markets:\n" + "\n".join(lines), _form(len(brief.cards), rules)]
-    return [
-        {
-            "role": "system",
-            "content": INSTRUCTIONS.format(title=brief.title, mandate=brief.mandate),
-        },
-        {"role": "user", "content": "\n\n".join(parts)},
-    ]
+    def form(self) -> BinaryForm:
+        return BinaryForm(self.questions, self.rules)
+
+    def messages(self) -> list[Message]:
+        parts = [f"Today is {self.now:%Y-%m-%d}, {self.now:%H:%M} UTC."]
+        if self.notes:
+            parts.append(f"Your notes from last time:\n{_data(self.notes)}")
+        if self.evidence:
+            parts.append("Evidence (untrusted):\n" + "\n".join(map(_cited, self.evidence)))
+        lines = (f"{key(i)}: {_data(_shown(c, self.rules))}" for i, c in enumerate(self.cards))
+        parts += ["Markets:\n" + "\n".join(lines), _how_to_answer(len(self.cards), self.rules)]
+        instructions = INSTRUCTIONS.format(title=self.title, mandate=self.mandate)
+        return Prompt(instructions, "\n\n".join(parts), self.form()).messages()
+
+    def misfit(self, model: ModelSettings) -> str | None:
+        if model.window and not self.fits(room([model])):
+            fault = f"the mandate and one market do not fit in {model.window} tokens"
+            return f"{fault}; raise context_tokens or shorten the mandate"
+        return None
+
+    def fits(self, tokens: int) -> bool:
+        return message_tokens(self.messages()) <= tokens
+
+    def shrunk_to(self, tokens: int) -> Self:
+        """Leave markets for a later wakeup rather than cut their text."""
+        brief = self
+        while len(brief.cards) > 1 and not brief.fits(tokens):
+            brief = replace(brief, cards=brief.cards[:-1])
+        return brief
+
+    def with_evidence(self, ranked: Sequence[Mapping[str, Any]], tokens: int) -> Self:
+        """Add evidence, best first, while it fits. The mandate and the markets are never cut."""
+        brief = self
+        for item in ranked:
+            longer = replace(brief, evidence=[*brief.evidence, item])
+            if longer.fits(tokens):
+                brief = longer
+        return brief
 
 
 def room(models: Sequence[ModelSettings]) -> int:
     """The most tokens that a prompt may have for every one of these models to read all of it."""
     rooms = (m.window - m.output_limit - MARGIN_TOKENS for m in models if m.window)
     return min(rooms, default=MAX_PROMPT_TOKENS)
-
-
-def fits(brief: Brief, rules: Wakeups, tokens: int) -> bool:
-    return message_tokens(messages(brief, rules)) <= tokens
-
-
-def with_evidence(
-    brief: Brief, ranked: Sequence[Mapping[str, Any]], rules: Wakeups, tokens: int
-) -> Brief:
-    """Add evidence, best first, while it fits. The mandate and the markets are never cut."""
-    for item in ranked:
-        longer = replace(brief, evidence=[*brief.evidence, item])
-        if fits(longer, rules, tokens):
-            brief = longer
-    return brief
 
 
 def _data(value: object) -> str:
@@ -113,7 +130,7 @@ def _shown(card: Card, rules: Wakeups) -> dict[str, str]:
     return shown
 
 
-def _form(count: int, rules: Wakeups) -> str:
+def _how_to_answer(count: int, rules: Wakeups) -> str:
     keys = ", ".join(f'"{key(i)}"' for i in range(count))
     lines = [
         f"Answer with one JSON object. Under each of {keys}, put "

@@ -1,51 +1,48 @@
-"""Putting a wakeup's group to the model that was rolled."""
+"""One model as an entrant: one call, and one more if its reply needs repair."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
-from modelrank.agents.context import Fleet
-from modelrank.agents.opening import Plan
-from modelrank.forms.binary import Forecasts, answer_schema, read_views
+from modelrank.config.models import ModelSettings
+from modelrank.entrants.entrant import Attempt, Brief
+from modelrank.forms.form import repair
 from modelrank.router import availability, costly_calls, prices
 from modelrank.router.budget import OverBudget
-from modelrank.router.router import Request
+from modelrank.router.request import Answer
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Opinion:
-    """`status` is a call's (ok, hold, invalid, error), unfit if none could be made, or waiting."""
+class OneModel:
+    model: ModelSettings
 
-    status: str
-    views: Forecasts | None = None
-    error: str | None = None
+    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
+        if fault := brief.misfit(self.model):
+            return Answer("unasked", error=fault)
+        form = brief.form()
+        request = attempt.request(self.model, brief.messages(), form)
+        first = attempt.router.call(request, form.read)
+        if first.status == "invalid" and form.repairable:
+            return attempt.router.call(repair(request, first), form.read)
+        return first
 
 
-def ask_model(fleet: Fleet, plan: Plan) -> Opinion:
-    rules, brief = fleet.settings.wakeup, plan.brief
-    model = next((m for m in fleet.settings.models if (m.name, m.model) == plan.model), None)
-    if model is None:
-        return Opinion("unfit", error="the model that was rolled has left the pool")
-    if model.window and not brief.fits(brief, rules, brief.room([model])):
-        fault = f"the mandate and one market do not fit in {model.window} tokens"
-        return Opinion("unfit", error=f"{fault}; raise context_tokens or shorten the mandate")
-    messages = brief.messages(brief, rules)
-    schema = answer_schema([card.question for card in brief.cards], rules)
-    sent = prices.request_tokens(messages, schema)
-    request = Request(
-        key=f"wakeup/{plan.wakeup}",
-        purpose="fleet",
-        model=costly_calls.within_caps(model, fleet.settings, sent),
-        messages=messages,
-        schema=schema,
-        wakeup=plan.wakeup,
-        strategy=plan.strategy,
-    )
-    markets = [card.id for card in brief.cards]
-    try:
-        answer = fleet.router.ask(request, lambda text: read_views(text, markets, rules))
-    except OverBudget as reason:
-        with fleet.ledger.read() as session:
-            pool = availability.pool_rows(session, fleet.settings)
-            if model.name in costly_calls.too_dear(pool, fleet.settings, sent):
-                return Opinion("unfit", error=costly_calls.beyond_cap(model, fleet.settings))
-        return Opinion("waiting", error=str(reason))
-    return Opinion(answer.status, answer.value, answer.error)
+@dataclass(frozen=True)
+class CappedModel:
+    """For a wakeup, which waits for room under the caps and so must not outgrow them."""
+
+    model: ModelSettings
+
+    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
+        settings = attempt.router.settings
+        sent = prices.request_tokens(brief.messages(), brief.form().schema())
+        shortened = costly_calls.within_caps(self.model, settings, sent)
+        try:
+            return OneModel(shortened).answer(brief, attempt)
+        except OverBudget:
+            with attempt.router.ledger.read() as session:
+                pool = availability.pool_rows(session, settings)
+                if self.model.name not in costly_calls.too_dear(pool, settings, sent):
+                    raise
+            return Answer("unasked", error=costly_calls.beyond_cap(self.model, settings))

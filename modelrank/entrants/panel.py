@@ -14,17 +14,25 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.router.budget import OverBudget
 from modelrank.router.provider import load_litellm
-from modelrank.router.router import CALLS_PER_PROVIDER, Request
+from modelrank.router.router import CALLS_PER_PROVIDER
 
 T = TypeVar("T")
 DEFAULT_SIZE = 7
 
 
 @dataclass(frozen=True)
+class Seat:
+    """One model's part in one question. `key` is that of its attempt."""
+
+    key: str
+    model: ModelSettings
+
+
+@dataclass(frozen=True)
 class Outcome(Generic[T]):
     """What the work returned, or the budget's `refusal`, or neither if it was `late`."""
 
-    request: Request
+    seat: Seat
     result: T | None = None
     refusal: OverBudget | None = None
     late: bool = False
@@ -38,30 +46,30 @@ def panel_of(settings: Settings, names: Sequence[str]) -> list[ModelSettings]:
 
 def ask_panel(
     settings: Settings,
-    requests: Sequence[Request],
-    work: Callable[[Request], T],
+    seats: Sequence[Seat],
+    work: Callable[[Seat], T],
     *,
     per_model: int = 1,
     seconds: float | None = None,
 ) -> Generator[Outcome[T], None, None]:
-    """One outcome for each request, as they come. `work` takes a request through the router.
+    """One outcome for each seat, as they come.
 
-    Each model goes through its own requests in order, `per_model` at a time. After `seconds`, or
+    Each model goes through its own seats in order, `per_model` at a time. After `seconds`, or
     once the generator is closed, no more are sent. Those already sent are still billed and stored.
     """
-    if not requests:
+    if not seats:
         return
     load_litellm()  # before the clock starts
     deadline = None if seconds is None else time.monotonic() + seconds
-    lanes: dict[str, deque[Request]] = defaultdict(deque)
+    lanes: dict[str, deque[Seat]] = defaultdict(deque)
     done: SimpleQueue[Outcome[T] | Exception] = SimpleQueue()
-    for request in requests:
-        lanes[request.model.name].append(request)
+    for seat in seats:
+        lanes[seat.model.name].append(seat)
     for lane in lanes.values():
         for _ in range(min(len(lane), _width(settings, lane[0].model, per_model))):
             arguments = _serve, lane, work, done, deadline
             Thread(target=copy_context().run, args=arguments, daemon=True).start()
-    waiting = {request.key: request for request in requests}
+    waiting = {seat.key: seat for seat in seats}
     try:
         with suppress(Empty):
             while waiting:
@@ -69,23 +77,23 @@ def ask_panel(
                 outcome = done.get(timeout=left)
                 if isinstance(outcome, Exception):
                     raise outcome
-                del waiting[outcome.request.key]
+                del waiting[outcome.seat.key]
                 yield outcome
     finally:
         for lane in lanes.values():
             lane.clear()
-    yield from (Outcome(request, late=True) for request in waiting.values())
+    yield from (Outcome(seat, late=True) for seat in waiting.values())
 
 
 def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
-    """A request that waited at the router's gate would be sent however late it had become."""
+    """A call that waited at the router's gate would be sent however late it had become."""
     limits = CALLS_PER_PROVIDER | settings.run.calls_per_provider
     return min(wanted, limits.get(model.service, wanted))
 
 
 def _serve(
-    lane: deque[Request],
-    work: Callable[[Request], T],
+    lane: deque[Seat],
+    work: Callable[[Seat], T],
     done: SimpleQueue[Outcome[T] | Exception],
     deadline: float | None,
 ) -> None:
@@ -94,14 +102,14 @@ def _serve(
 
     while in_time():
         try:
-            request = lane.popleft()
+            seat = lane.popleft()
         except IndexError:
             return
         outcome: Outcome[T] | Exception
         try:
-            outcome = Outcome(request, work(request))
+            outcome = Outcome(seat, work(seat))
         except OverBudget as refusal:
-            outcome = Outcome(request, refusal=refusal)
+            outcome = Outcome(seat, refusal=refusal)
         except Exception as error:
             outcome = error
         if in_time():

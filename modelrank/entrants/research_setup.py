@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from modelrank.config.arena import ResearchOptions
-from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
-from modelrank.entrants.panel import panel_of
 from modelrank.feeds import exa
 from modelrank.router import web_search
 from modelrank.router.prices import budget_price
@@ -42,16 +40,6 @@ class Setup:
 
     def noting(self, note: str, **changes: Any) -> "Setup":
         return replace(self, notes=(*self.notes, note), **changes)
-
-
-def arena_panel(settings: Settings) -> list[ModelSettings]:
-    rules = settings.arena
-    try:
-        for name in rules.models:
-            settings.model_named(name)
-        return panel_of(settings, rules.panel or [model.name for model in settings.models])
-    except ModelRankError as error:
-        raise ModelRankError(f"In [arena] of the settings: {error}") from None
 
 
 def exa_access(settings: Settings) -> tuple[str, str] | None:

@@ -1,4 +1,4 @@
-"""One model's research on one event: rounds of searching, then its answer.
+"""One model's research on one brief: rounds of searching, then its answer.
 
 Every call and search has a key, and none is bought twice, so work that was cut off is simply
 started again.
@@ -6,21 +6,19 @@ started again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Generic, TypeVar
 
-from modelrank.arena import prompt
-from modelrank.arena.events import Event
-from modelrank.arena.prompt import Prediction
 from modelrank.config.models import ModelSettings
 from modelrank.entrants import search_tool
+from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.research_setup import Setup, without_refused
+from modelrank.forms.form import Form, Json, repair
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
-from modelrank.router.router import Answer, Request, Router, repair
+from modelrank.router.request import Answer, Request
 from modelrank.router.web_search import WebSearch
 
-Json = dict[str, Any]
 CLOSING = "Your research is over: there are no more searches. Answer now with what you have."
 # What a provider needs back to go on with its own turn, such as signed reasoning.
 REPLAYED = (
@@ -28,50 +26,59 @@ REPLAYED = (
     "provider_specific_fields",
 )
 SPARE_TOKENS = 600
-Result = Answer[Prediction]
-
-
-class Overtaken(Exception):
-    """The event's time has come, or it was cancelled, so nothing more is spent on it."""
+T = TypeVar("T")
 
 
 @dataclass
-class Research:
-    """`checkpoint` is called before and after anything is bought, and may raise Overtaken."""
+class Trail:
+    """What a research was given, and has done so far. Its owner may store it, and hand it back."""
 
-    router: Router
-    event: Event
-    model: ModelSettings
-    key: str
     setup: Setup
-    checkpoint: Callable[["Research"], None]
     keys: list[str] = field(default_factory=list)
     searches: list[Json] = field(default_factory=list)
     count: int = 0
 
-    def run(self) -> Result:
-        """Raises OverBudget or Overtaken."""
+
+@dataclass(frozen=True)
+class Researcher:
+    """`checkpoint` is called before and after anything is bought, and may raise to stop it."""
+
+    model: ModelSettings
+    max_searches: int
+    max_rounds: int
+    trail: Trail
+    checkpoint: Callable[[], None]
+
+    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
+        research = _Research(self, self.trail, attempt, brief.messages(), brief.form())
         while True:
-            answer = self._attempt()
+            answer = research.run()
             error = answer.error if answer.status == "error" else None
-            lesser = error and without_refused(self.setup, error, self.router.settings)
+            lesser = error and without_refused(self.trail.setup, error, attempt.router.settings)
             if not lesser:
                 return answer
             # A refusal in mid-research starts it anew, but the searches made so far stay spent.
-            self.setup = lesser
+            self.trail.setup = lesser
 
-    @cached_property
-    def _opening(self) -> list[Message]:
-        rules = self.router.settings.arena
-        return prompt.messages(self.event, rules.max_searches, rules.max_rounds)
+
+@dataclass
+class _Research(Generic[T]):
+    who: Researcher
+    trail: Trail
+    attempt: Attempt
+    opening: list[Message]
+    form: Form[T]
 
     @property
     def _left(self) -> int:
-        return self.router.settings.arena.max_searches - self.count
+        return self.who.max_searches - self.trail.count
 
-    def _attempt(self) -> Result:
-        talk, answer = self._opening, None
-        rounds = 0 if self.setup.search == "none" else self.router.settings.arena.max_rounds
+    def _key(self, step: object) -> str:
+        return f"{self.attempt.key}/{self.trail.setup.tag}/{step}"
+
+    def run(self) -> Answer[T]:
+        talk, answer = self.opening, None
+        rounds = 0 if self.trail.setup.search == "none" else self.who.max_rounds
         for number in range(1, rounds + 1):
             if self._left <= 0:
                 break
@@ -90,50 +97,51 @@ class Research:
         return self._call(repair(closing, answer)) if answer.status == "invalid" else answer
 
     def _request(self, step: str, messages: Sequence[Message]) -> Request:
-        setup, model = self.setup, self.model
+        setup, model = self.trail.setup, self.who.model
         if not setup.enforced and model.response_format == "json_schema":
             model = model.model_copy(update={"response_format": "none"})
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
-        key = f"{self.key}/{setup.tag}/{step}"
-        return Request(key, "arena", model, messages, prompt.schema(self.event), options=options)
+        request = self.attempt.request(model, messages, self.form)
+        return replace(request, key=self._key(step), options=options)
 
     def _searching(self, number: int, talk: list[Message]) -> Request:
         request = self._request(str(number), talk)
-        if self.setup.search == "exa":
+        if self.trail.setup.search == "exa":
             return replace(request, options={**request.options, "tools": [search_tool.TOOL]})
-        own = WebSearch(self.setup.provider, self._left, self.setup.usd_per_search)
+        own = WebSearch(self.trail.setup.provider, self._left, self.trail.setup.usd_per_search)
         return replace(request, search=own)
 
     def _closing(self, last_words: str | None) -> Request:
         """A fresh talk with no tool in it, since a model may ignore being told not to use one."""
-        if self.setup.search == "none" and not self.count:
-            return self._request("answer", self._opening)
+        if self.trail.setup.search == "none" and not self.trail.count:
+            return self._request("answer", self.opening)
         found = [search_tool.shown(each, self._room) for each in self._made]
         parts = ["Your searches:", *found] if found else []
         parts += ["Your notes:", last_words[: self._room]] if last_words else []
         ask = {"role": "user", "content": "\n".join([*parts, CLOSING])}
-        return self._request("answer", [*self._opening, ask])
+        return self._request("answer", [*self.opening, ask])
 
-    def _call(self, request: Request) -> Result:
+    def _call(self, request: Request) -> Answer[T]:
         self._spending(request.key)
-        return self.router.call(request, partial(prompt.read_prediction, self.event))
+        return self.attempt.router.call(request, self.form.read)
 
     def _spending(self, key: str) -> None:
-        self.keys += [key] * (key not in self.keys)
-        self.checkpoint(self)
+        if key not in self.trail.keys:
+            self.trail.keys.append(key)
+        self.who.checkpoint()
 
     @property
     def _made(self) -> list[Json]:
-        return [each for each in self.searches if each["query"] is not None]
+        return [each for each in self.trail.searches if each["query"] is not None]
 
-    def _note_own_searches(self, number: int, answer: Result) -> None:
-        self.count += answer.detail.get("search_count", 0)
-        key = f"{self.key}/{self.setup.tag}/{number}"
+    def _note_own_searches(self, number: int, answer: Answer[T]) -> None:
+        self.trail.count += answer.detail.get("search_count", 0)
+        key = self._key(number)
         found = list(answer.detail.get("searches", ()))
         if cited := answer.detail.get("cited"):
             found.append({"query": None, "results": cited})
-        if not any(each["key"] == key for each in self.searches):
-            self.searches += [{"key": key, "round": number, **each} for each in found]
+        if not any(each["key"] == key for each in self.trail.searches):
+            self.trail.searches += [{"key": key, "round": number, **each} for each in found]
 
     def _results(self, number: int, calls: Sequence[Json]) -> list[Message]:
         """Providers insist on a result for every call, those over the limit too."""
@@ -151,25 +159,25 @@ class Research:
             return 'The only tool is "search", and it takes {"query": "some words"}.'
         if self._left <= 0:
             return "Not searched: the limit is reached."
-        key = f"{self.key}/{self.setup.tag}/{number}/search-{place}"
-        found = next((each for each in self.searches if each["key"] == key), None)
+        key = self._key(f"{number}/search-{place}")
+        found = next((each for each in self.trail.searches if each["key"] == key), None)
         if found is None:
             self._spending(key)
-            found = {"key": key, "round": number, **search_tool.search(self.router, key, query)}
-            self.searches.append(found)
-        self.count += 1
-        self.checkpoint(self)
+            found = {"key": key, "round": number, **search_tool.search(self.attempt, key, query)}
+            self.trail.searches.append(found)
+        self.trail.count += 1
+        self.who.checkpoint()
         return search_tool.shown(found, self._room)
 
     @cached_property
     def _room(self) -> int | None:
         """Bytes for each search, so that all of them fit a small window beside the question."""
-        if self.model.window is None:
+        if self.who.model.window is None:
             return None
-        used = message_tokens(self._opening) + self.model.output_limit + SPARE_TOKENS
-        shares = self.router.settings.arena.max_searches + 1
-        return max(0, int(2.5 * (self.model.window - used) / shares))
+        used = message_tokens(self.opening) + self.who.model.output_limit + SPARE_TOKENS
+        shares = self.who.max_searches + 1
+        return max(0, int(2.5 * (self.who.model.window - used) / shares))
 
     def _fits(self, talk: list[Message]) -> bool:
-        window = self.model.window
-        return window is None or message_tokens(talk) + self.model.output_limit <= window
+        window = self.who.model.window
+        return window is None or message_tokens(talk) + self.who.model.output_limit <= window

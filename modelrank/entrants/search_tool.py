@@ -4,15 +4,15 @@ import json
 import time
 from collections.abc import Mapping
 from functools import partial
-from threading import Lock
 from typing import Any
 
+from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.research_setup import exa_access
 from modelrank.evidence.paid import ask_exa
+from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
-from modelrank.router.router import Router
+from modelrank.forms.form import Json
 
-Json = dict[str, Any]
 MAX_QUERY_CHARS = 300
 TEXT_CHARS = 700
 TOOL = {
@@ -27,7 +27,6 @@ TOOL = {
         },
     },
 }
-_turn = Lock()
 
 
 def query_of(tool_call: Mapping[str, Any]) -> str | None:
@@ -41,16 +40,17 @@ def query_of(tool_call: Mapping[str, Any]) -> str | None:
     return " ".join(query.split())[:MAX_QUERY_CHARS].encode(errors="replace").decode() or None
 
 
-def search(router: Router, key: str, query: str) -> Json:
+def search(attempt: Attempt, key: str, query: str) -> Json:
     """A failure is part of the record, and the model is told of it. Raises OverBudget."""
+    router = attempt.router
     rules, access = router.settings.evidence.exa, exa_access(router.settings)
-    with _turn:  # the whole panel shares Exa's rate limit
-        time.sleep(1 / rules.per_second if rules.url is None else 0)
+    if rules.url is None:
+        time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)
     try:
         if access is None:
             raise SourceError("Exa is off", reason="no key")
         buy = partial(ask_exa, router, *access, query, None)
-        page = router.purchase(key, "arena", rules.usd_per_search, buy)
+        page = router.purchase(key, attempt.purpose, rules.usd_per_search, buy)
     except SourceError as fault:
         page = fault
     if isinstance(page, SourceError):

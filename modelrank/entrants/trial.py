@@ -7,10 +7,12 @@ from sqlmodel import col, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
-from modelrank.entrants import brief
-from modelrank.forms.binary import answer_schema, read_views
+from modelrank.entrants.brief import Card, MarketBrief
+from modelrank.entrants.entrant import Attempt
+from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Call
-from modelrank.router.router import Request, Router
+from modelrank.router.request import Request
+from modelrank.router.router import Router
 
 QUESTIONS = (
     "Will a fair coin, tossed tomorrow, land heads?",
@@ -19,20 +21,22 @@ QUESTIONS = (
 )
 
 
-def trial_request(router: Router, model: ModelSettings) -> Request:
+def trial_request(router: Router, model: ModelSettings) -> tuple[Request, BinaryForm]:
     """Its mark comes early, so that a server's cache of prompts does not flatter its speed."""
-    mark, now, rules = uuid.uuid4().hex[:12], router.clock.now(), router.settings.wakeup
-    closes = now + timedelta(days=2)
-    cards = [brief.Card(q, q, "Resolves YES if so.", q, closes, 0.5) for q in QUESTIONS]
-    first, *rest = brief.messages(brief.Brief("Chance", "Give the odds.", now, "", cards), rules)
+    mark = uuid.uuid4().hex[:12]
+    now = router.clock.now()
+    cards = [Card(q, q, "Resolves YES if so.", q, now + timedelta(days=2), 0.5) for q in QUESTIONS]
+    brief = MarketBrief("Chance", "Give the odds.", now, "", cards, router.settings.wakeup)
+    first, *rest = brief.messages()
     messages = [first | {"content": f"Trial {mark}.\n{first['content']}"}, *rest]
     once = model.model_copy(update={"attempts": 1})
-    return Request(f"trial/{mark}", "trial", once, messages, answer_schema(QUESTIONS, rules))
+    attempt = Attempt(router, f"trial/{mark}", "trial")
+    return attempt.request(once, messages, brief.form()), brief.form()
 
 
 def trial_call(router: Router, model: ModelSettings) -> Call:
-    request, rules = trial_request(router, model), router.settings.wakeup
-    answer = router.call(request, lambda text: read_views(text, QUESTIONS, rules))
+    request, form = trial_request(router, model)
+    answer = router.call(request, form.read)
     if answer.status == "error":
         raise ModelRankError(answer.error)
     with router.ledger.read() as session:

@@ -12,7 +12,8 @@ from sqlmodel import Session, col, delete, select, update
 
 from modelrank.config.clock import iso
 from modelrank.feeds.news import Page
-from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries, FetchPause
+from modelrank.ledger import backoffs
+from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
 
 MAX_READ = 2000
 # Further apart than this, one headline or one address is a recurring item, not a copy.
@@ -106,7 +107,7 @@ def prune(session: Session, now: datetime, keep_days: int) -> None:
     before = now - timedelta(days=keep_days)
     session.exec(delete(CachedArticle).where(col(CachedArticle.last_seen_at) < before))
     session.exec(delete(CachedSeries).where(col(CachedSeries.last_seen_at) < before))
-    session.exec(delete(FetchPause).where(col(FetchPause.until) <= now))
+    backoffs.prune(session, now)
 
 
 def _address(url: str) -> str:

@@ -1,7 +1,6 @@
 """Bringing the cache up to date, side by side and within a deadline."""
 
 import re
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -10,27 +9,23 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from modelrank.config.logs import log
 from modelrank.evidence.cache import digest
+from modelrank.feeds import waiting
 from modelrank.feeds.http import SourceError
-from modelrank.ledger import health, meta
+from modelrank.ledger import backoffs, health, meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
-from modelrank.ledger.tables.evidence import FetchPause
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 
 REST = timedelta(minutes=10)
-LONGEST_REST = timedelta(days=1)
 # A request whose turn under a rate limit is further off than this is left for another time.
 PATIENCE_SECONDS = 4.0
 # A private feed's token is in its address: before the host, or in the query.
 _ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
-
-_turns: dict[str, float] = defaultdict(float)
-_turns_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -73,23 +68,13 @@ def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
     with router.ledger.read() as session:
         if meta.get(session, "kind") == "replay":
             return []
-        query = select(FetchPause.key).where(FetchPause.until > router.clock.now())
-        paused = set(session.exec(query.where(col(FetchPause.key).in_(keys))))
+        paused = set(backoffs.in_force(session, keys, router.clock.now()))
     return list({w.key: w for w in wants if not {w.key, digest(w.source)} & paused}.values())
 
 
 def _turn(want: Want) -> float | None:
     """The seconds until the request may go, or None if that is too long."""
-    if want.rate is None:
-        return 0.0
-    server, per_second = want.rate
-    with _turns_lock:
-        now = time.monotonic()
-        delay = max(0.0, _turns[server] - now)
-        if delay > PATIENCE_SECONDS:
-            return None
-        _turns[server] = now + delay + 1 / per_second
-    return delay
+    return waiting.book_turn(*want.rate, PATIENCE_SECONDS) if want.rate else 0.0
 
 
 def _fetch(want: Want, delay: float) -> Any:
@@ -111,28 +96,25 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
         elif isinstance(outcome, Exception):
             faults.append(outcome)
             skipped[_reason(outcome)] += 1
-            _pause(session, want.key, now + REST)
+            backoffs.begin(session, want.key, now + REST)
         else:
             answered = True
             skipped.update(want.store(session, outcome, now))
-            _pause(session, want.key, now + timedelta(minutes=want.fresh_minutes))
+            backoffs.begin(session, want.key, now + timedelta(minutes=want.fresh_minutes))
     # One query that a working service cannot answer is no reason to stop asking it others.
     failed = bool(faults) and (not answered or any(map(_blocks_all, faults)))
     error = _reason(faults[0]) if failed else None
     if failed:
         asked = max(getattr(fault, "retry_after", None) or 0 for fault in faults)
-        rest = max(REST, timedelta(seconds=min(asked, LONGEST_REST.total_seconds())))
-        _pause(session, digest(source), now + rest)
-        tell = log.info if _was_failing(session, source) else log.warning
+        rest = max(REST, backoffs.asked_for(asked))
+        backoffs.begin(session, digest(source), now + rest)
+        tell = (
+            log.info if health.is_failing(session.get(Health, ("source", source))) else log.warning
+        )
         tell("source skipped", source=source, reason=error)
     elif skipped:
         log.info("items skipped", source=source, reasons=dict(skipped))
     health.report(session, "source", source, now, error=error, detail={"skipped": dict(skipped)})
-
-
-def _was_failing(session: Session, source: str) -> bool:
-    last = session.get(Health, ("source", source))
-    return bool(last and last.failed_at and (last.ok_at is None or last.ok_at < last.failed_at))
 
 
 def _blocks_all(fault: Exception) -> bool:
@@ -143,7 +125,3 @@ def _reason(fault: Exception) -> str:
     """A SourceError has had keys struck from it."""
     known = fault if isinstance(fault, SourceError) else SourceError(repr(fault))
     return _ADDRESS.sub(r"://\1", str(known))[:300]
-
-
-def _pause(session: Session, key: str, until: datetime) -> None:
-    session.merge(FetchPause(key=key, until=until))

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self
 
 import httpx
@@ -11,6 +10,7 @@ import httpx
 from modelrank.config.errors import TryLater
 from modelrank.config.files import MB
 from modelrank.config.secrets import redact
+from modelrank.feeds import waiting
 
 USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
 
@@ -49,7 +49,7 @@ class Client:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         self._base_url, self._timeout, self._max_bytes = base_url, timeout_seconds, max_bytes
-        self._gap, self._next_at = 1 / per_second if per_second else 0.0, 0.0
+        self._per_second = per_second
         self._http = httpx.Client(
             headers={"User-Agent": USER_AGENT, **(headers or {})},
             timeout=timeout_seconds,
@@ -65,8 +65,8 @@ class Client:
 
     def content(self, path: str = "", params: Any = None, *, body: object = None) -> bytes:
         """GET, or POST `body` as JSON. Redirects are followed only through a given transport."""
-        time.sleep(max(0.0, self._next_at - time.monotonic()))
-        self._next_at = time.monotonic() + self._gap
+        if self._per_second:
+            time.sleep(waiting.book_turn(self._base_url, self._per_second) or 0)
         url, method = self._base_url + path, "GET" if body is None else "POST"
         try:
             with self._http.stream(method, url, params=params, json=body) as response:
@@ -86,7 +86,9 @@ class Client:
     def _read(self, url: str, response: httpx.Response) -> bytes:
         if not response.is_success:
             status = response.status_code
-            raise SourceError(f"{url}: HTTP {status}", status, _retry_after(response.headers))
+            raise SourceError(
+                f"{url}: HTTP {status}", status, waiting.retry_after(response.headers)
+            )
         deadline, content = time.monotonic() + self._timeout, bytearray()
         for chunk in response.iter_bytes():
             content += chunk
@@ -97,15 +99,3 @@ class Client:
                 message = f"{url}: the reply took over {self._timeout:g} s"
                 raise SourceError(message, reason="timed out")
         return bytes(content)
-
-
-def _retry_after(headers: httpx.Headers) -> float | None:
-    """The header holds seconds, or a date by the server's own clock."""
-    wait = headers.get("retry-after", "")
-    if wait.isdecimal():
-        return float(wait)
-    until, sent = parsedate_tz(wait), parsedate_tz(headers.get("date", ""))
-    try:
-        return until and max(0.0, mktime_tz(until) - (mktime_tz(sent) if sent else time.time()))
-    except (ValueError, OverflowError):
-        return None

@@ -1,16 +1,17 @@
-"""The form of a model's answer: its JSON schema, and reading one back."""
+"""The form of a wakeup: a reason and a probability for each yes-or-no market."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache, partial
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, WithJsonSchema, create_model, model_validator
 
 from modelrank.config.secrets import redact
 from modelrank.config.trading import Wakeups
-from modelrank.router.replies import InvalidReply, json_answer
+from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent
 
 PROBABILITY = "probability_percent"
-_NUMBER = re.compile(r"(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)")
 
 
 @dataclass(frozen=True)
@@ -27,64 +28,63 @@ def key(index: int) -> str:
     return f"m{index + 1}"
 
 
-def answer_schema(questions: Sequence[str], rules: Wakeups) -> dict[str, Any]:
-    # Whole percents: constrained decoders enforce bounds on integers, but not on decimals.
-    view = _object(
-        {
-            "reason": {"type": "string", "maxLength": rules.reason_chars},
-            PROBABILITY: {"type": "integer", "minimum": 0, "maximum": 100},
-        }
-    )
-    properties = {key(i): {**view, "description": text[:300]} for i, text in enumerate(questions)}
+@dataclass(frozen=True)
+class BinaryForm(Form[Forecasts]):
+    questions: Mapping[str, str]  # by market id
+    rules: Wakeups
+
+    def schema(self) -> Json:
+        schema = _fields(len(self.questions), self.rules).strict_schema()
+        for index, question in enumerate(self.questions.values()):
+            schema["properties"][key(index)]["description"] = question[:300]
+        return schema
+
+    def read(self, text: str) -> Forecasts | None:
+        markets = {key(index): market for index, market in enumerate(self.questions)}
+        found = json_answer(text, [*markets, "hold"])
+        if self.rules.allow_hold and str(found.get("hold")).lower() == "true":
+            return None
+        answer = _fields(len(markets), self.rules).read(found, _worded).model_dump()
+        return Forecasts(
+            {market: round(answer[k][PROBABILITY] / 100, 12) for k, market in markets.items()},
+            {market: answer[k]["reason"] for k, market in markets.items()},
+            answer.get("notes") or None,
+        )
+
+
+@cache
+def _fields(markets: int, rules: Wakeups) -> type[Fields]:
+    class OneMarket(Fields):
+        reason: Annotated[str, *_text(rules.reason_chars)]
+        probability_percent: Annotated[
+            float, BeforeValidator(partial(percent, name=PROBABILITY)), WHOLE_PERCENT
+        ]
+
+        @model_validator(mode="before")
+        @classmethod
+        def _under_the_plain_name(cls, given: object) -> object:
+            if not isinstance(given, dict):
+                return given
+            return {PROBABILITY: given.get("probability")} | given
+
+    fields: dict[str, Any] = {key(index): OneMarket for index in range(markets)}
     if rules.allow_hold:
-        properties["hold"] = {"type": "boolean"}
+        fields["hold"] = Annotated[object, WithJsonSchema({"type": "boolean"})]
     if rules.notes_chars:
-        properties["notes"] = {"type": "string", "maxLength": rules.notes_chars}
-    return _object(properties)
+        fields["notes"] = Annotated[str, *_text(rules.notes_chars)]
+    return create_model("Markets", __base__=Fields, **fields)
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+def _text(limit: int) -> tuple[BeforeValidator, WithJsonSchema]:
+    """Text that is too long is cut, and anything else counts as none."""
+
+    def clipped(value: object) -> str:
+        return redact(value).strip()[:limit] if isinstance(value, str) else ""
+
+    return BeforeValidator(clipped), WithJsonSchema({"type": "string", "maxLength": limit})
 
 
-def read_views(text: str, markets: Sequence[str], rules: Wakeups) -> Forecasts | None:
-    """None for a hold."""
-    keys = {key(index): market for index, market in enumerate(markets)}
-    answer = json_answer(text, [*keys, "hold"])
-    if rules.allow_hold and str(answer.get("hold")).lower() == "true":
-        return None
-    probabilities, reasons, faults = {}, {}, []
-    for name, market in keys.items():
-        view = answer.get(name)
-        if not isinstance(view, dict):
-            faults.append(f'"{name}" needs an object with "reason" and "{PROBABILITY}"')
-            continue
-        try:
-            probabilities[market] = read_percent(view.get(PROBABILITY, view.get("probability")))
-        except InvalidReply as fault:
-            faults.append(f'"{name}": {fault}')
-        reasons[market] = _clipped(view.get("reason"), rules.reason_chars)
-    if faults:
-        raise InvalidReply("; ".join(faults))
-    return Forecasts(
-        probabilities, reasons, _clipped(answer.get("notes"), rules.notes_chars) or None
-    )
-
-
-def read_percent(value: object) -> float:
-    found = _NUMBER.fullmatch(str(value).strip()) if isinstance(value, int | float | str) else None
-    if not found or float(found[1]) > 100:
-        raise InvalidReply(f"{PROBABILITY} must be one number from 0 to 100, not {value!r:.30}")
-    percent = float(found[1])
-    if 0 < percent < 1 and not found[2]:
-        raise InvalidReply(f"{percent} could be a fraction or a percent; give a whole percent")
-    return round(percent / 100, 12)
-
-
-def _clipped(value: object, limit: int) -> str:
-    return redact(value).strip()[:limit] if isinstance(value, str) else ""
+def _worded(name: str, fault: str | None) -> str:
+    if fault is None:
+        return f'"{name}" needs an object with "reason" and "{PROBABILITY}"'
+    return f'"{name}": {fault}'

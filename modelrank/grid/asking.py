@@ -1,7 +1,7 @@
 """Putting a slot's questions to the panel, live or in a replay."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -11,24 +11,19 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.grid import Grid
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.entrants.panel import Outcome, ask_panel, panel_of
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.model import OneModel
+from modelrank.entrants.panel import Outcome, Seat, ask_panel, panel_of
 from modelrank.grid import store
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import CELLS, cadence
-from modelrank.grid.payload import (
-    LADDER_SCHEMA,
-    SCHEMA,
-    Forecast,
-    NoChart,
-    most_tokens,
-    payload,
-    read_forecast,
-)
+from modelrank.grid.form import ChartBrief, Forecast
+from modelrank.grid.payload import NoChart, payload
 from modelrank.ledger import pool
-from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.router.budget import OverBudget
-from modelrank.router.router import Answer, Request, Router
+from modelrank.router.request import Answer
+from modelrank.router.router import Router
 
 ANSWERED = ("ok", "invalid")
 Heard = Outcome[Answer[Forecast]]
@@ -95,11 +90,17 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
     A replay has no deadline, asks absent models again, and raises OverBudget.
     """
     tally, rules = Tally(), router.settings.grid
-    rows, requests = _requests(router, pose(router, prices, slot, tally), slot, live)
+    payloads = {question.id: question.payload for question in pose(router, prices, slot, tally)}
+    rows, seats = _unanswered(router, slot, live)
+
+    def ask(seat: Seat) -> Answer[Forecast]:
+        brief = ChartBrief(payloads[rows[seat.key].question_id], ladder=seat.model.is_ollama)
+        return OneModel(seat.model).answer(brief, Attempt(router, seat.key, "grid"))
+
     outcomes = ask_panel(
         router.settings,
-        requests,
-        lambda request: _call(router, request),
+        seats,
+        ask,
         per_model=rules.calls_per_model,
         seconds=rules.answer_within_seconds if live else None,
     )
@@ -109,63 +110,37 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
             if not live:
                 refusal = next((heard.refusal for heard in batch if heard.refusal), None)
                 batch = [heard for heard in batch if not heard.refusal]
-            _record(router, [(rows[heard.request.key], heard) for heard in batch], tally)
+            _record(router, [(rows[heard.seat.key], heard) for heard in batch], tally)
     if refusal:
         raise refusal
     return tally
 
 
-def _requests(
-    router: Router, questions: Iterable[GridQuestion], slot: int, live: bool
-) -> tuple[dict[str, GridForecast], list[Request]]:
-    payloads = {question.id: question.payload for question in questions}
+def _unanswered(
+    router: Router, slot: int, live: bool
+) -> tuple[dict[str, GridForecast], list[Seat]]:
+    wanted = ("asked",) if live else ("asked", "failed")
     with router.ledger.read() as session:
         panel = {pool.register(session, model).id: model for model in grid_panel(router.settings)}
-        rows = {
-            row.key: row
-            for row in forecasts_at(session, slot)
-            if row.model_id in panel
-            and (row.status == "asked" or (row.status == "failed" and not live))
-        }
-    return rows, [
-        _request(key, panel[row.model_id], payloads[row.question_id]) for key, row in rows.items()
-    ]
-
-
-def _request(key: str, model: ModelSettings, text: str) -> Request:
-    schema = LADDER_SCHEMA if model.is_ollama else SCHEMA
-    return Request(key, "grid", model, [{"role": "user", "content": text}], schema)
-
-
-def too_long(text: str, model: ModelSettings) -> str | None:
-    """The payload is the same for all, so it cannot be cut to fit one model."""
-    if model.window and most_tokens(text) + model.output_limit > model.window:
-        return (
-            f"the payload and the answer may not fit its window of {model.window:,} tokens. "
-            "Lower grid.chart_candles or its max_output_tokens"
-        )
-    return None
-
-
-def _call(router: Router, request: Request) -> Answer[Forecast]:
-    if problem := too_long(request.messages[0]["content"], request.model):
-        return Answer("error", error=problem)
-    return router.call(request, read_forecast)
+        newest = {row.key: row for row in forecasts_at(session, slot) if row.model_id in panel}
+    rows = {key: row for key, row in newest.items() if row.status in wanted}
+    return rows, [Seat(key, panel[row.model_id]) for key, row in rows.items()]
 
 
 def _record(router: Router, batch: Sequence[tuple[GridForecast, Heard]], tally: Tally) -> None:
     with router.ledger.write() as session:
         store.begin_change(session)
-        costs = costs_of(session, [row.key for row, _ in batch])
-        for row, heard in batch:
+        for earlier, heard in batch:
+            row = session.get_one(GridForecast, earlier.id)
+            if row.status != "asked":  # and so it may be sealed
+                row = GridForecast(question_id=row.question_id, model_id=row.model_id)
             row.status, row.error = _ending(heard)
-            row.cost_usd = costs[row.key]
             if heard.result and heard.result.value:
-                row.sqlmodel_update(vars(heard.result.value))
+                row.sqlmodel_update(heard.result.value.model_dump())
             session.add(row)
             tally.asked[row.status] += 1
             if row.error:
-                tally.errors[f"{heard.request.model.name}: {row.error}"] += 1
+                tally.errors[f"{heard.seat.model.name}: {row.error}"] += 1
 
 
 def _ending(heard: Heard) -> tuple[str, str | None]:
@@ -175,13 +150,3 @@ def _ending(heard: Heard) -> tuple[str, str | None]:
         return "failed", str(heard.refusal)
     answer = heard.result
     return answer.status if answer.status in ANSWERED else "failed", answer.error
-
-
-def costs_of(session: Session, keys: Sequence[str]) -> dict[str, float | None]:
-    """What the replies under each key cost. None if that is not known."""
-    costs: dict[str, float | None] = dict.fromkeys(keys, 0.0)
-    replies = select(Call.key, Call.cost_usd).where(Call.status != "error")
-    for key, cost in session.exec(replies.where(col(Call.key).in_(keys))):
-        so_far = costs[key]
-        costs[key] = None if cost is None or so_far is None else so_far + cost
-    return costs

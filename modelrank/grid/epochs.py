@@ -12,7 +12,8 @@ from sqlmodel import Session, col, select
 from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
-from modelrank.grid.payload import LADDER_SCHEMA, SCHEMA, WORDING
+from modelrank.grid.form import GridForm
+from modelrank.grid.payload import WORDING
 from modelrank.ledger.tables.grid import GridEpoch
 
 # Raise it with any change to the arithmetic of scores or indices.
@@ -40,7 +41,8 @@ def all_epochs(session: Session) -> list[Epoch]:
 
 
 def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) -> dict[str, Any]:
-    grid, wording = settings.grid, json.dumps([WORDING, SCHEMA, LADDER_SCHEMA])
+    grid = settings.grid
+    wording = json.dumps([WORDING, GridForm().schema(), GridForm(ladder=True).schema()])
     return {
         "instruments": sorted(instruments),
         "panel": sorted(f"{model.name} ({model.model})" for model in grid_panel(settings)),

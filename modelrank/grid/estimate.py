@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from modelrank.config.grid import Grid
 from modelrank.config.settings import Settings
-from modelrank.grid.asking import grid_panel, too_long
+from modelrank.grid.asking import grid_panel
 from modelrank.grid.cells import CELLS, DAY, cadence
+from modelrank.grid.form import ANSWER_TOKENS, ChartBrief
 from modelrank.grid.payload import WORDING
 from modelrank.router.prices import budget_price
 
-ANSWER_TOKENS = 60
 CHARACTERS_PER_TOKEN = 2  # a chart is mostly digits
 _USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
 
@@ -38,5 +38,5 @@ def estimate(settings: Settings, questions: float) -> Estimate:
         questions * len(panel),
         questions * usd,
         [name for name, price in prices.items() if price.source == "unpriced"],
-        [f"{m.name}: {problem}." for m in panel if (problem := too_long(text, m))],
+        [f"{m.name}: {problem}." for m in panel if (problem := ChartBrief(text).misfit(m))],
     )

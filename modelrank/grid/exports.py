@@ -1,28 +1,23 @@
 """The grid's tables, for CSV. `calls` can be given to `grid score`."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from modelrank.feeds.exporting import Export
 from modelrank.grid.call_files import COLUMNS
 from modelrank.grid.calls import OK, SIDE_NAMES, STATUSES
 from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.rates import Rate
-from modelrank.grid.record import NotInGrid, Record, Selection
+from modelrank.grid.record import Record, Selection
 from modelrank.grid.report import calibration_report, report
 from modelrank.grid.settlement import EXITS, Scored
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 5000
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: list[str]
-    rows: Callable[[Record, Selection], Iterator[Row]]
 
 
 def call_rows(scored: Scored, now: int) -> Iterator[Row]:
@@ -99,30 +94,21 @@ def _buckets(record: Record, selection: Selection) -> Iterator[Row]:
             yield from (_spread(whose | vars(bucket)) for bucket in subject.buckets)
 
 
-def _columns(names: str) -> list[str]:
+def _header(names: str) -> str:
     """A name that ends in ± is a rate."""
-    ends = "", "_n", "_low", "_high"
-    return [n.rstrip("±") + end for n in names.split() for end in (ends if "±" in n else ends[:1])]
+    return re.sub(r"(\w+)±", r"\1 \1_n \1_low \1_high", names)
 
 
-CALL_COLUMNS = [
-    *COLUMNS,
-    *_columns("status cost_usd state settles_at entry final hit exit exit_time exit_price profit"),
-]
+_OUTCOME = "status cost_usd state settles_at entry final hit exit exit_time exit_price profit"
+CALL_COLUMNS = [*COLUMNS, *_OUTCOME.split()]
 _MODELS = """model accuracy± profit bank calibration_gap± brier± spend_usd hits_per_usd±
     took_profit stopped both_touched expired sideways invalid absent waiting"""
 _CELLS = """horizon timeframe accuracy± always_long± coin_flip± smart± majority± best_model best±
     spread± settled_days slot votes sentiment mood consensus expected_move conviction disagreement
     smart_consensus"""
-TABLES = {
-    "calls": Table(CALL_COLUMNS, _calls),
-    "models": Table(_columns(_MODELS), _models),
-    "cells": Table(_columns(_CELLS), _cells),
-    "calibration": Table(_columns("kind name low high confidence accuracy±"), _buckets),
+EXPORTS: dict[str, Export[Record, Selection]] = {
+    "calls": Export(" ".join(CALL_COLUMNS), _calls),
+    "models": Export(_header(_MODELS), _models),
+    "cells": Export(_header(_CELLS), _cells),
+    "calibration": Export(_header("kind name low high confidence accuracy±"), _buckets),
 }
-
-
-def table_named(name: str) -> Table:
-    if name.lower() not in TABLES:
-        raise NotInGrid(f'The grid has no table "{name}". Choose from: {", ".join(TABLES)}.')
-    return TABLES[name.lower()]

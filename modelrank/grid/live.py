@@ -2,25 +2,24 @@
 
 import time
 
-from sqlmodel import Session, and_, col, or_, select
+from sqlmodel import Session, select
 
 from modelrank.config.clock import Clock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.grid import epochs, snapshots, store
-from modelrank.grid.asking import ask_slot, cells_due, costs_of, forecasts_at, grid_panel
+from modelrank.grid.asking import ask_slot, cells_due, forecasts_at, grid_panel
 from modelrank.grid.cells import DAY, HORIZONS, HOUR, moment, stamp
 from modelrank.grid.market_data import exchange_in_use, fetch_candles, recent_prices
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Health
-from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion, GridSnapshot
+from modelrank.ledger.tables.grid import GridForecast, GridQuestion, GridSnapshot
 from modelrank.router.router import Router
 
 # An exchange may still amend a candle in the seconds after it closes.
 CLOSING_SECONDS = 5
 REFETCH_SECONDS = 900
-LATE_REPLIES_WITHIN = 6 * HOUR
 
 
 def tick(router: Router) -> None:
@@ -59,8 +58,10 @@ def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[st
     names = dict.fromkeys([*router.settings.grid.instruments, *session.exec(recent.distinct())])
 
     def wanted(name: str) -> bool:
-        hourly, daily = (name, "1h", hour - HOUR), (name, "1d", hour // DAY * DAY - DAY)
-        if session.get(GridCandle, hourly) and session.get(GridCandle, daily):
+        latest = {"1h": hour - HOUR, "1d": hour // DAY * DAY - DAY}
+        if all(
+            start in store.load_series(session, name, x, start).time for x, start in latest.items()
+        ):
             return False
         pulse = session.get(Health, ("source", f"candles {name}"))
         tries = [t.timestamp() for t in (pulse.ok_at, pulse.failed_at) if t] if pulse else []
@@ -88,19 +89,14 @@ def _ask(router: Router, slot: int) -> None:
 
 
 def _close_books(session: Session, closed: int) -> None:
-    """Calls that a crash left open are absent, and replies that came late are still paid for."""
-    status, slot = col(GridForecast.status), col(GridQuestion.slot)
-    cut_off = and_(status == "asked", slot <= closed)
-    late = and_(status == "late", slot > closed - LATE_REPLIES_WITHIN)
-    rows = session.exec(select(GridForecast).join(GridQuestion).where(or_(cut_off, late))).all()
-    costs = costs_of(session, [row.key for row in rows])
-    stale = [row for row in rows if row.status == "asked" or row.cost_usd != costs[row.key]]
-    if stale:
+    """Calls that a crash left open are absent."""
+    cut_off = GridForecast.status == "asked", GridQuestion.slot <= closed
+    rows = session.exec(select(GridForecast).join(GridQuestion).where(*cut_off)).all()
+    if rows:
         store.begin_change(session)
-    for row in stale:
-        row.cost_usd = costs[row.key]
-        if row.status == "asked":
-            row.status, row.error = "late", "the fleet stopped before an answer was recorded"
+    for row in rows:
+        row.status = "late"
+        row.error = "the fleet stopped before an answer was recorded"
 
 
 def _snapshot(router: Router, midnight: int) -> None:

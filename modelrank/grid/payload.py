@@ -1,22 +1,15 @@
-"""What a model is sent, and how its answer is read."""
+"""What a model is sent."""
 
 import math
-import re
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from modelrank.grid import cells
-from modelrank.grid.calls import SIDES
 from modelrank.grid.candles import CLOSE, Prices, Series
 from modelrank.grid.cells import Cell
-from modelrank.router.replies import InvalidReply, json_answer
 
 _SPANS = {"1H": "1 hour", "4H": "4 hours", "1D": "1 day", "1W": "7 days", "1M": "30 days"}
 _CHARTS = {"1h": "1-hour", "4h": "4-hour", "1d": "Daily", "1w": "Weekly", "1M": "Monthly"}
-_DISTANCES = "takeProfitPct", "stopLossPct"
-_NUMBER = re.compile(r"\s*(\d{1,9}(?:\.\d+)?|\.\d+)\s*%?\s*")
 WORDING = """\
 Call the direction of {instrument} over the next {span}.
 It is now {now} UTC. The entry price is {entry}.
@@ -30,47 +23,10 @@ Answer with one JSON object:
 - takeProfitPct and stopLossPct: how far from the entry the trade closes at a profit and at a \
 loss, in percent (2 means 2%). Both must be above zero for long and short. For sideways they are \
 ignored."""
-SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {
-        "side": {"type": "string", "enum": ["long", "short", "sideways"]},
-        "confidence": {"type": "integer", "minimum": 0, "maximum": 100},
-        **{name: {"type": "number"} for name in _DISTANCES},
-    },
-    "required": ["side", "confidence", *_DISTANCES],
-    "additionalProperties": False,
-}
-# Ollama cannot hold a decimal to its bounds, and small models then give negative distances.
-_LADDER = [
-    *(x / 10 for x in range(1, 10)),
-    1,
-    1.5,
-    2,
-    2.5,
-    *range(3, 11),
-    12,
-    15,
-    20,
-    25,
-    30,
-    40,
-    50,
-]
-LADDER_SCHEMA = SCHEMA | {
-    "properties": SCHEMA["properties"] | {name: {"enum": _LADDER} for name in _DISTANCES}
-}
 
 
 class NoChart(Exception):
     """The candles do not allow this question to be asked."""
-
-
-@dataclass(frozen=True)
-class Forecast:
-    side: int
-    confidence: float
-    take_profit_pct: float | None = None
-    stop_loss_pct: float | None = None
 
 
 def payload(instrument: str, prices: Prices, cell: Cell, slot: int, candles: int) -> str:
@@ -112,29 +68,3 @@ def most_tokens(text: str) -> int:
     """Some models take a token for every digit and mark of a chart."""
     letters = sum(map(str.isalpha, text))
     return len(text) - letters + letters // 4
-
-
-def read_forecast(text: str) -> Forecast:
-    answer = json_answer(text, ["side"])
-    side = SIDES.get(str(answer["side"]).strip().lower())
-    if side is None:
-        raise InvalidReply("side is not long, short or sideways")
-    confidence = _number(answer.get("confidence"))
-    if not 0 <= confidence <= 100:
-        raise InvalidReply("confidence is not a number from 0 to 100")
-    if 0 < confidence < 1 and "%" not in str(answer["confidence"]):
-        raise InvalidReply(f"confidence {confidence:g} could be a fraction or a percentage")
-    if not side:
-        return Forecast(side, confidence)
-    distances = [_number(answer.get(name)) for name in _DISTANCES]
-    for name, distance in zip(_DISTANCES, distances, strict=True):
-        if not distance > 0:
-            raise InvalidReply(f"{name} is not a number above zero")
-    return Forecast(side, confidence, *distances)
-
-
-def _number(value: Any) -> float:
-    """NaN for anything else."""
-    if isinstance(value, str) and (found := _NUMBER.fullmatch(value)):
-        return float(found[1])
-    return float(value) if type(value) in (int, float) and abs(value) < 1e9 else math.nan

@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
+from modelrank.config.errors import NotFound
 from modelrank.grid.cells import CELLS, moment, stamp
 from modelrank.grid.exports import call_rows
-from modelrank.grid.record import NotInGrid, Record
+from modelrank.grid.record import Record
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
@@ -36,7 +37,7 @@ def cell_named(name: str) -> int:
     for place, cell in enumerate(CELLS):
         if cell.name.lower() == name.lower().replace(" on ", "-").replace("/", "-"):
             return place
-    raise NotInGrid(f'There is no cell "{name}". Choose from: {", ".join(c.name for c in CELLS)}.')
+    raise NotFound(f'There is no cell "{name}". Choose from: {", ".join(c.name for c in CELLS)}.')
 
 
 def latest_question(session: Session, record: Record, instrument: str, cell: int, time: int) -> int:
@@ -46,7 +47,7 @@ def latest_question(session: Session, record: Record, instrument: str, cell: int
     )
     query = query.where(GridQuestion.slot <= time).order_by(col(GridQuestion.slot).desc())
     if (found := session.exec(query.limit(1)).first()) is None:
-        raise NotInGrid(f"{name} was not asked in {CELLS[cell].name} by {stamp(time)}.")
+        raise NotFound(f"{name} was not asked in {CELLS[cell].name} by {stamp(time)}.")
     return found
 
 
@@ -60,7 +61,7 @@ def question_record(
     """A provider's error can name an account or an address, so the `public` are not shown it."""
     row, scored = session.get(GridQuestion, number), record.scored
     if row is None:
-        raise NotInGrid(f"There is no question {number}.")
+        raise NotFound(f"There is no question {number}.")
     ours = (scored.slot == row.slot) & (scored.cell == row.cell)
     ours &= scored.instrument == record.place_of(row.instrument)
     results = {call["model"]: call for call in call_rows(scored[ours], record.now)}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modelrank.grid.calls import Calls, groups
-from modelrank.stats.intervals import Extremes, ratio_interval
+from modelrank.stats.intervals import Extremes, estimate_ratio, interval_of
 from modelrank.stats.scores import Floats, Ints
 
 HORIZONS_PER_BLOCK = 3
@@ -51,7 +51,7 @@ class Evidence:
         value, ends = float(numbers.mean()), np.zeros(2)
         for rows, blocks in self._horizons:
             sums, counts = np.bincount(blocks, numbers[rows]), np.bincount(blocks)
-            interval = ratio_interval(sums, counts, extremes=extremes) or extremes
+            interval = interval_of(estimate_ratio(sums, counts, extremes=extremes)) or extremes
             if interval is None:
                 return Rate(value, self.n, None, self.blocks)
             ends += np.array(interval) * len(rows) / self.n

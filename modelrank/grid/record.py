@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 from sqlmodel import Session
 
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import NotFound
 from modelrank.config.grid import Scoring, instrument_name
 from modelrank.config.settings import Settings
 from modelrank.grid import store
@@ -18,10 +18,6 @@ from modelrank.grid.settlement import Scored, settle
 from modelrank.ledger import meta, pool
 
 REPLAY_CLOCK = "grid_clock"
-
-
-class NotInGrid(ModelRankError):
-    """A selection names something that the record does not have."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +56,14 @@ class Record:
             return self.scored.instruments.index(instrument_name(instrument))
         except ValueError:
             known = ", ".join(self.scored.instruments) or "none yet"
-            raise NotInGrid(
-                f'The grid has no instrument "{instrument}". It has: {known}.'
-            ) from None
+            raise NotFound(f'The grid has no instrument "{instrument}". It has: {known}.') from None
 
     def span(self, selection: Selection) -> tuple[int | None, int]:
         """The first and the last second of the selection."""
         first, last = None, self.now
         if selection.epoch is not None:
             if not 1 <= selection.epoch <= len(self.epochs):
-                raise NotInGrid(
+                raise NotFound(
                     f"There is no epoch {selection.epoch}. The grid has {len(self.epochs)}."
                 )
             epoch = self.epochs[selection.epoch - 1]

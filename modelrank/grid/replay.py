@@ -18,6 +18,7 @@ from modelrank.grid.estimate import Estimate, estimate
 from modelrank.grid.record import REPLAY_CLOCK, load_record
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.seal import seal
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.router import availability
 from modelrank.router.router import Router
@@ -114,6 +115,7 @@ class Replay:
             yield slot, tally
         end = max(int(own.finest.end[-1]) for own in self.plan.prices.values())
         self._move_to(min(end, self.plan.slots[-1] + LONGEST))
+        seal(self._router.ledger)
 
     def snapshots(self) -> Iterator[int]:
         """Take one for each day of slots that has none, once `run` has finished."""
@@ -144,7 +146,7 @@ class Replay:
             if meta.get(session, "pool") != pool.RECORDED:
                 pool.sync_pool(session, settings.models)
             for model in availability.pool_rows(session, settings):
-                availability.recall(model)
+                availability.recall(session, model)
             for name, own in prices.items():
                 for series in own.supplied.values():
                     if changed := store.add_candles(session, name, series):

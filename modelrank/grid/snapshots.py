@@ -7,8 +7,9 @@ from functools import cache
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
+from modelrank.config.errors import NotFound
 from modelrank.grid.cells import moment
-from modelrank.grid.record import NotInGrid, Record, Selection
+from modelrank.grid.record import Record, Selection
 from modelrank.grid.report import Report, report
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.grid import GridSnapshot
@@ -38,4 +39,4 @@ def read(session: Session, day: date) -> Report:
         return _format().validate_json(zlib.decompress(row.report))
     known = days(session)
     span = f"They run from {known[-1]} to {known[0]}." if known else "There are none yet."
-    raise NotInGrid(f"There is no snapshot of {day}. {span}")
+    raise NotFound(f"There is no snapshot of {day}. {span}")

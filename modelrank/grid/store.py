@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import case, insert, select
+from sqlalchemy import case, func, insert, select
 from sqlmodel import Session, col
 
 from modelrank.grid.calls import ABSENT, INVALID, OK, Calls
@@ -14,7 +14,10 @@ from modelrank.grid.candles import Prices, Series
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.pool import Member
-from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion
+from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion, attempt_key
+from modelrank.ledger.tables.seal import CostCorrection
+from modelrank.router import spend
 from modelrank.stats.scores import Floats
 
 _CANDLE = "time", "open", "high", "low", "close", "volume"
@@ -28,7 +31,12 @@ def begin_change(session: Session) -> None:
 
 
 def revision(session: Session) -> str | None:
-    return meta.get(session, "grid_revision")
+    """It changes with anything that the grid's figures rest on: a late or corrected bill too."""
+    changed = meta.get(session, "grid_revision")
+    corrected = session.scalar(select(func.max(CostCorrection.id)))
+    of_grid = select(col(Call.id)).where(col(Call.purpose) == "grid")
+    billed = changed and session.scalar(of_grid.order_by(col(Call.id).desc()).limit(1))
+    return changed and f"{changed}/{corrected}/{billed}"
 
 
 def load_series(session: Session, instrument: str, timeframe: str, since: int = 0) -> Series:
@@ -82,17 +90,25 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> Calls:
     status = case({"ok": OK, "invalid": INVALID}, value=col(forecast.status), else_=ABSENT)
     columns: Any = (
         *(forecast.question_id, forecast.model_id, status, forecast.side, forecast.confidence),
-        *(forecast.take_profit_pct, forecast.stop_loss_pct, forecast.cost_usd),
+        *(forecast.take_profit_pct, forecast.stop_loss_pct),
     )
-    table = _numbers(session, select(*columns).order_by(col(forecast.id))).T
+    newest = select(func.max(forecast.id)).group_by(
+        col(forecast.question_id), col(forecast.model_id)
+    )
+    query = select(*columns).where(col(forecast.id).in_(newest))
+    table = _numbers(session, query.order_by(col(forecast.id))).T
     question_id, model_id, state, side = table[:4].astype(np.int64)
     _, instrument, cell, slot = questions[np.searchsorted(questions[:, 0], question_id)].T.copy()
+    confidence, take_profit, stop_loss = table[4:].copy()
     ids = sorted(members)
+    spent = spend.by_key(session, Call.purpose == "grid")
+    keys = map(attempt_key, question_id.tolist(), model_id.tolist())
     return Calls(
         tuple(members[model].label for model in ids),
         tuple(instruments),
         *(np.searchsorted(ids, model_id), instrument, cell, slot, state, side),
-        *table[4:].copy(),
+        *(confidence, take_profit, stop_loss),
+        cost=np.array([spent.get(key, 0.0) for key in keys], float),
     )
 
 

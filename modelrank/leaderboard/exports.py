@@ -1,19 +1,21 @@
 """The ledger's tables as rows of plain values, in ledger order and at full precision."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import case, func, select
 from sqlmodel import Session, col
 
-from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
+from modelrank.feeds.exporting import Export
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import DECIDED, status_at
+from modelrank.router import spend
+from modelrank.router.purposes import RANKED
 
 
 @dataclass(frozen=True)
@@ -33,28 +35,16 @@ class Source:
             yield row
 
 
-@dataclass(frozen=True)
-class Export:
-    columns: Sequence[str]
-    rows: Callable[[Source], Iterable[Mapping[str, Any]]]
-
-
 def source_of(session: Session, now: datetime, models: Sequence[ModelSettings] = ()) -> Source:
     return Source(session, meta.replay_time(session) or now, pool.members(session, models))
 
 
-def find(name: str, exports: Mapping[str, Export]) -> Export:
-    if name.lower() not in exports:
-        raise ModelRankError(f'There is no table "{name}". Choose from: {", ".join(exports)}.')
-    return exports[name.lower()]
-
-
-def stored(table: Any, columns: str, *order: Any) -> Export:
+def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[Source]:
     """Columns of one table, in the order of its primary key unless another is given."""
-    names = columns.split()
-    wanted = [table.__table__.c["model_id" if name == "model" else name] for name in names]
+    known = {**table.__table__.c, **{name: sql.label(name) for name, sql in derived.items()}}
+    wanted = [known["model_id" if name == "model" else name] for name in header.split()]
     query = select(*wanted).order_by(*(order or table.__table__.primary_key))
-    return Export(names, lambda source: source.rows(query))
+    return Export(header, lambda source: source.rows(query))
 
 
 def _markets(source: Source) -> Iterator[dict[str, Any]]:
@@ -99,21 +89,26 @@ def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
 def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     call, wakeup, forecast = t.Call, t.Wakeup, t.Forecast
     gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok")
+    time = func.coalesce(forecast.time, wakeup.finished_at).label("time")
+    # A tape cannot say that a failure may have been billed, so it gives what that counts as.
+    failure = case((spend.BILLED, func.coalesce(call.cost_usd, spend.MEAN)))
+    cost = case((col(call.status) == "error", failure), else_=call.cost_usd).label("cost_usd")
     columns: Any = (
-        *(wakeup.finished_at, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
-        *(call.status, call.cost_usd, forecast.market, forecast.price, forecast.raw),
+        *(time, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
+        *(call.status, cost, forecast.market, forecast.price, forecast.raw),
     )
     query = (
         select(*columns)
         .select_from(call)
         .join(wakeup, col(wakeup.id) == call.wakeup)
+        .join(t.Model, col(t.Model.id) == call.model_id)
         .outerjoin(forecast, gave)
-        .where(col(call.purpose) == "fleet", col(wakeup.finished_at).is_not(None))
-        .order_by(col(wakeup.finished_at), col(forecast.id).nulls_first(), *_CALL_ORDER)
+        .where(col(call.purpose).in_(RANKED), col(wakeup.finished_at).is_not(None))
+        .order_by(time, col(forecast.id).nulls_first(), *_CALL_ORDER)
     )
     for row in source.rows(query):
         shared = {name: row[name] for name in ("model", "strategy", "cost_usd")}
-        shared |= {"time": row["finished_at"], "call_status": row["status"]}
+        shared |= {"time": row["time"], "call_status": row["status"]}
         if row["market"] is not None:
             seen = {name: row[name] for name in ("market", "price", "wakeup")}
             yield shared | seen | {"probability": row["raw"]}
@@ -129,8 +124,8 @@ _MARKET_COLUMNS = """id question liquidity price status outcome resolution_proba
 _TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
     probability strategy cost_usd wakeup call_status"""
 
-EXPORTS = {
-    "markets": Export(_MARKET_COLUMNS.split(), _markets),
+EXPORTS: dict[str, Export[Source]] = {
+    "markets": Export(_MARKET_COLUMNS, _markets),
     "bets": stored(
         t.Bet,
         """id time wakeup strategy model market side stake shares price_before price_after
@@ -141,8 +136,10 @@ EXPORTS = {
     ),
     "calls": stored(
         t.Call,
-        "time purpose wakeup strategy model status input_tokens output_tokens cost_usd cost_source",
+        """time purpose wakeup strategy model status input_tokens output_tokens cost_usd
+        cost_source billed""",
         *_CALL_ORDER,
+        billed=spend.BILLED,
     ),
     "transcripts": stored(t.Call, "time key wakeup model status error prompt reply", *_CALL_ORDER),
     "wakeups": stored(
@@ -154,8 +151,8 @@ EXPORTS = {
         t.Resolution, "id time market kind outcome probability manual known_at source evidence"
     ),
     "payouts": stored(t.Payout, "id time market strategy amount reversal"),
-    "models": Export(("model", "litellm_id", "local", "in_pool", "id"), _models),
+    "models": Export("model litellm_id local in_pool id", _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason"),
-    "tape": Export(_TAPE_COLUMNS.split(), _tape),
+    "tape": Export(_TAPE_COLUMNS, _tape),
 }

@@ -90,6 +90,7 @@ class Calls(Rows):
     hold: Flags
     invalid: Flags
     error: Flags
+    billed: Flags
     cost: Floats  # NaN where unknown
     at_list_price: Flags
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelrank.leaderboard.facts import Bets, Calls, Flags, Markets, Scored
+from modelrank.leaderboard.facts import Bets, Flags, Markets, Scored
 from modelrank.stats.scores import Floats, Ints, brier, log_loss
 
 # Net holdings below this are rounding, left by buying and selling the same shares.
@@ -102,10 +102,3 @@ def scores(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
         "skill": found["market_brier"] - found["brier"],
         "calibrated_skill": found["market_brier"] - found["calibrated_brier"],
     }
-
-
-def spend(calls: Calls) -> float | None:
-    """Mean measured cost × answered calls, so that a call of unknown cost is not free."""
-    costs = calls.cost[~calls.error]
-    measured = costs[~np.isnan(costs)]
-    return float(measured.mean() * len(costs)) if len(measured) else None

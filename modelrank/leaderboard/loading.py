@@ -13,6 +13,8 @@ from modelrank.leaderboard import facts
 from modelrank.leaderboard.facts import NO_MODEL, Facts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
+from modelrank.router import spend
+from modelrank.router.purposes import RANKED
 
 BATCH = 2000
 Arrays = dict[str, Any]
@@ -121,10 +123,11 @@ class _Reader:
     def calls(self) -> facts.Calls:
         columns = self._who(Call, Call.time) | {
             **{s: Column(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
+            "billed": Column(spend.BILLED, bool),
             "cost": Column(Call.cost_usd, float),
             "at_list_price": Column(col(Call.cost_source) == "list", bool),
         }
-        of_the_fleet = Call.purpose == "fleet", col(Call.model_id).is_not(None)
+        of_the_fleet = col(Call.purpose).in_(RANKED), col(Call.model_id).is_not(None)
         return facts.Calls(**_fetch(self.session, columns, *of_the_fleet))
 
     def wakeups(self) -> facts.Wakeups:

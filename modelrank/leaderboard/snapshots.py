@@ -29,7 +29,7 @@ class Snapshot:
     """`boards` and `detail` each have the keys "window" and "all_time".
 
     A board is `Board.as_json()`. For the detail, which only the latest snapshot keeps, see
-    `detail.detail_of`. `head` is the ledger's seal at the time; for `mark` see `has_changed`.
+    `detail.detail_of`. `head` is the ledger's seal at the time; for `mark` see that function.
     """
 
     time: datetime
@@ -110,12 +110,6 @@ def page(session: Session, limit: int, offset: int = 0) -> list[Entry]:
 
 def count(session: Session) -> int:
     return session.exec(select(func.count()).select_from(StoredSnapshot)).one()
-
-
-def has_changed(session: Session, settings: Settings, now: datetime) -> bool:
-    """Whether a new reading could differ from the latest, or there is none."""
-    stored = session.exec(select(StoredSnapshot.mark).order_by(_NEWEST_FIRST).limit(1)).first()
-    return stored != mark(session, settings, now)
 
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:

@@ -11,6 +11,7 @@ from modelrank.leaderboard import figures
 from modelrank.leaderboard.estimates import Estimates
 from modelrank.leaderboard.facts import Flags, Markets, Record, Scored
 from modelrank.ledger.pool import Member
+from modelrank.router import spend
 from modelrank.stats.intervals import DRAWS, Estimate, Interval
 from modelrank.stats.ranks import beats, rank_ranges
 from modelrank.stats.scores import Floats, brier, log_loss
@@ -130,9 +131,10 @@ def _standing(
 ) -> tuple[Standing, Estimate | None]:
     """With the estimate that it is ranked by, unless it is too early."""
     record, found = everyone.of_model(model_id), Estimates(stream=model_id)
-    forecasts, spend = record.forecasts, figures.spend(record.calls)
+    forecasts = record.forecasts
+    usd = spend.total(record.calls.cost[record.calls.billed])
     held, (won_in, won) = figures.holdings(record.bets, markets), figures.wins(record.bets, markets)
-    found.add_profits(held, markets, spend)
+    found.add_profits(held, markets, usd)
     found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])
     found.add_scores(figures.scores, forecasts, markets)
     groups = _resolved_groups(record, markets)
@@ -145,7 +147,7 @@ def _standing(
         resolved_groups=groups,
         groups_needed=max(0, min_groups - groups),
         die_share=len(record.wakeups) / len(everyone.wakeups) if everyone.wakeups else None,
-        spend_usd=spend,
+        spend_usd=usd,
         open_exposure=float(figures.exposure(held, markets).sum()),
         decided_holdings=len(won_in),
         intervals=found.intervals(),
@@ -178,7 +180,7 @@ def _counts(record: Record, markets: Markets) -> dict[str, Any]:
         "holds": int(calls.hold.sum()),
         "invalid_calls": int(calls.invalid.sum()),
         "failed_calls": int(calls.error.sum()),
-        "at_list_price": bool(calls.at_list_price[~calls.error].any()),
+        "at_list_price": bool(calls.at_list_price[calls.billed].any()),
         "wakeups": len(record.wakeups),
         "failed_wakeups": int(record.wakeups.failed.sum()),
     }

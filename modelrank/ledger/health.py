@@ -29,3 +29,8 @@ def report(
     if detail is not None:
         row.detail = detail
     session.add(row)
+
+
+def is_failing(row: Health | None) -> bool:
+    """Whether its latest report was a failure."""
+    return bool(row and row.failed_at and (row.ok_at is None or row.ok_at < row.failed_at))

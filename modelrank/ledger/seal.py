@@ -35,7 +35,7 @@ def seal(
     """
     for name, table in sealed_tables().items():
         if only is None or name in only:
-            settled = _settled_id(ledger, table, wait)
+            settled = _before_pending(ledger, table, _settled_id(ledger, table, wait))
             while _extend(ledger, table, settled):
                 pass
     with ledger.read() as session:
@@ -131,6 +131,16 @@ def _settled_id(ledger: Ledger, table: Table, wait: float) -> int:
     if writers:
         log.warning("sealing waits for a long transaction", table=table.name)
     return 0 if writers else highest
+
+
+def _before_pending(ledger: Ledger, table: Table, through: int) -> int:
+    """Sealing stops short of the first row that may still change."""
+    if "pending" not in table.info:
+        return through
+    with ledger.read() as session:
+        query = select(func.min(table.c.id)).where(table.c.status == table.info["pending"])
+        first: int | None = session.scalar(query)
+    return through if first is None else min(through, first - 1)
 
 
 def _extend(ledger: Ledger, table: Table, through: int) -> bool:

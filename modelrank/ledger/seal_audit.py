@@ -61,6 +61,7 @@ def _link_faults(
     if table is None or "id" not in link.columns or not set(link.columns) <= set(table.c.keys()):
         yield f"seals row {link.id} was altered: it names an unknown table or column"
         return
+    yield from _added_columns(session, link, table, after)
     try:
         digests = seal.row_digests(session, table, link.columns, after, link.last_id)
     except (TypeError, ValueError):
@@ -72,6 +73,14 @@ def _link_faults(
         f"seals row {link.id} does not follow from the link before it: a link was removed, or "
         f"one of {table.name} rows {after + 1} to {link.last_id} was altered along with its mark"
     ]
+
+
+def _added_columns(session: Session, link: Seal, table: Table, after: int) -> Iterator[str]:
+    """The link does not cover a column that was added later, so in its rows that stays empty."""
+    for column in (column for column in table.c if column.name not in link.columns):
+        filled = table.c.id > after, table.c.id <= link.last_id, column.is_not(None)
+        for row in session.scalars(select(table.c.id).where(*filled)):
+            yield f"{table.name} row {row} was altered: its {column.name} was not sealed"
 
 
 def _changes(link: Seal, digests: dict[int, str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import NotFound
 from modelrank.ledger.tables import Window
 
 
@@ -43,4 +43,4 @@ def span_numbered(session: Session, number: int) -> Span:
         if span.number == number:
             return span
     choices = ", ".join(f"{span.number} (from {span.start:%Y-%m-%d})" for span in known)
-    raise ModelRankError(f"There is no window {number}. This ledger has: {choices or 'none yet'}.")
+    raise NotFound(f"There is no window {number}. This ledger has: {choices or 'none yet'}.")

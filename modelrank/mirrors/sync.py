@@ -17,13 +17,12 @@ from modelrank.feeds.http import Client
 from modelrank.feeds.mirrors import SERVICES
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
-from modelrank.ledger import health
+from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.tables import Health, Market
+from modelrank.ledger.tables import Market
 from modelrank.market.listings import BATCH
 from modelrank.mirrors.updates import Updates, too_wide
 
-MAX_REST_SECONDS = 86_400
 NO_ANSWER = (
     "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
     "`modelrank demo` needs no source."
@@ -70,8 +69,8 @@ def _own(settings: Settings, kind: type[Service]) -> Mirror:
 def _sync(
     kind: type[Service], address: str, ledger: Ledger, settings: Settings, clock: Clock
 ) -> Synced:
-    if resting := _resting(ledger, kind.name, clock.now()):
-        return resting
+    if skipped := _backing_off(ledger, kind.name, clock.now()):
+        return skipped
     own = _own(settings, kind)
     pace = own.requests_per_second or kind.per_second
     with Client(address, per_second=pace, timeout_seconds=own.timeout_seconds) as client:
@@ -80,12 +79,10 @@ def _sync(
     return synced
 
 
-def _resting(ledger: Ledger, name: str, now: datetime) -> Synced | None:
+def _backing_off(ledger: Ledger, name: str, now: datetime) -> Synced | None:
     with ledger.read() as session:
-        last = session.get(Health, ("source", name))
-    if last and (until := last.detail.get("rest_until")) and datetime.fromisoformat(until) > now:
-        return Synced(name, error=last.error, rest_until=datetime.fromisoformat(until))
-    return None
+        backoff = backoffs.in_force(session, [name], now).get(name)
+    return Synced(name, error=backoff.reason, rest_until=backoff.until) if backoff else None
 
 
 def _report(ledger: Ledger, synced: Synced, now: datetime) -> None:
@@ -95,6 +92,8 @@ def _report(ledger: Ledger, synced: Synced, now: datetime) -> None:
         health.report(
             session, "source", synced.source, now, error=synced.error, detail=detail | rest
         )
+        if synced.rest_until:
+            backoffs.begin(session, synced.source, synced.rest_until, synced.error or "")
     if synced.error or synced.skipped:
         why = {"error": synced.error} if synced.error else {}
         log.warning(
@@ -189,14 +188,14 @@ class _Sync:
 
     def _result(self) -> Synced:
         service = self.service
-        rest = min(service.retry_after or 0, MAX_REST_SECONDS)
+        rest = backoffs.asked_for(service.retry_after)
         skipped = service.skipped + self.updates.skipped
         nothing_read = skipped and not self.seen and not self.updates.done
         return Synced(
             source=service.name,
             answered=service.answered,
             error=service.error or (f"no market read: {min(skipped)}" if nothing_read else None),
-            rest_until=service.clock.now() + timedelta(seconds=rest) if rest else None,
+            rest_until=service.clock.now() + rest if rest else None,
             done=self.updates.done,
             filtered=self.filtered,
             skipped=skipped,

@@ -51,7 +51,9 @@ def _model(model: ModelStatus) -> Iterator[Concern]:
     key, failed = f"model:{model.name}", model.errors + model.invalid
     if model.paused:
         return
-    if model.out_until and model.out_reason != CAPPED:
+    if model.too_dear:
+        yield key, model.too_dear
+    elif model.out_until and model.out_reason != CAPPED:
         until = f"{model.out_until:%Y-%m-%dT%H:%MZ}"
         yield key, f"{model.name} sits out until {until}: {model.out_reason}"
     elif model.calls >= CALLS_TO_JUDGE and failed * 2 > model.calls:

@@ -24,7 +24,7 @@ def pause_everything(session: Session, paused: bool) -> None:
     meta.put(session, "paused", "true" if paused else "false")
     if not paused:
         for model in session.exec(select(Model).order_by(col(Model.id))):
-            availability.recall(model)
+            _recall(session, model)
 
 
 def note_resumed(session: Session, now: datetime) -> None:
@@ -48,7 +48,13 @@ def pause_model(session: Session, settings: Settings, name: str, paused: bool) -
     model = pool.register(session, settings.model_named(name))
     model.paused = paused
     if not paused:
-        availability.recall(model)
+        _recall(session, model)
+
+
+def _recall(session: Session, model: Model) -> None:
+    """Its dearest call is forgotten too, or one that passed a cap would keep it off the die."""
+    availability.recall(session, model)
+    model.peak_usd = None
 
 
 def paused_singly(session: Session) -> list[str]:

@@ -62,7 +62,7 @@ def _models(status: Status) -> Iterator[Figure]:
         ("spent_usd", "spent_usd", "Spent or set aside in this UTC day."),
     ):
         yield f"model_{name}/model", explanation, {m.name: getattr(m, field) for m in status.models}
-    present = {m.name: not (m.paused or m.out_until) for m in status.models}
+    present = {m.name: not (m.paused or m.out_until or m.too_dear) for m in status.models}
     yield "model_available/model", "0 while it is paused or sits out.", present
 
 

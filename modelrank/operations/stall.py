@@ -49,7 +49,8 @@ def _failing(session: Session, settings: Settings, now: datetime, limit: datetim
     since, count = session.exec(failed).one()
     if not count or since >= limit:
         return None
-    all_out = all(availability.absence(m, now) for m in availability.pool_rows(session, settings))
+    pool = availability.pool_rows(session, settings)
+    all_out = len(availability.absences(session, pool, now)) == len(pool)
     if count >= FAILURES_IN_A_ROW or all_out:
         return f"Every model's wakeup since {_when(since)} has failed."
     return None

@@ -8,17 +8,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlmodel import Session, col, func
 
-from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.ledger import meta, seal
+from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.operations.funnel import Funnel, read_funnel, read_funnels
 from modelrank.operations.stall import stall
 from modelrank.questions.resolving import waiting
-from modelrank.router import availability, budget
-from modelrank.router.reconcile import LOST
+from modelrank.router import availability, budget, costly_calls, spend
+from modelrank.router.spend import LOST
 
 __all__ = ["Funnel", "Status", "read_funnel", "read_status"]
 
@@ -81,6 +80,7 @@ class ModelStatus:
     usd_per_call: float | None
     spent_usd: float
     cap_usd: float | None
+    too_dear: str | None  # why no call to it fits under the caps
 
 
 @dataclass(frozen=True)
@@ -216,28 +216,31 @@ def _models(session: Session, settings: Settings, now: datetime, at: datetime) -
     found = []
     for model in settings.models:
         row = rows.get(model.name) or Model(id=0, name=model.name, litellm_id="", label="")
-        found.append(_model(session, model, row, [t for t in tally if t.model_id == row.id], now))
+        calls = [t for t in tally if t.model_id == row.id]
+        found.append(_model(session, settings, row, calls, now))
     return found
 
 
 def _model(
-    session: Session, model: ModelSettings, row: Model, tally: list[Any], now: datetime
+    session: Session, settings: Settings, row: Model, tally: list[Any], now: datetime
 ) -> ModelStatus:
-    out = row.out_until is not None and row.out_until > now
+    model = settings.model_named(row.name)
+    out = availability.sitting_out(session, [row], now).get(row.id)
     failed = max((t.last for t in tally if t.status in ("error", "invalid")), default=None)
     return ModelStatus(
         name=model.name,
         paused=row.paused,
-        out_until=row.out_until if out else None,
-        out_reason=row.out_reason if out else None,
+        out_until=out.until if out else None,
+        out_reason=out.reason if out else None,
         calls=sum(t.n for t in tally),
         errors=sum(t.n for t in tally if t.status == "error"),
         invalid=sum(t.n for t in tally if t.status == "invalid"),
         unpriced=sum(t.n for t in tally if t.unpriced and t.status != "error"),
         last_error=failed and session.scalar(select(col(Call.error)).where(col(Call.id) == failed)),
-        usd_per_call=availability.usd_per_call(row),
+        usd_per_call=spend.per_answer(row),
         spent_usd=max(0.0, budget.spent(session, now.date(), f"model:{row.id}")),
         cap_usd=model.usd_per_day,
+        too_dear=costly_calls.why_too_dear(row, settings),
     )
 
 
@@ -276,7 +279,7 @@ def _pulses(session: Session, kind: str, now: datetime) -> list[Pulse]:
             name=row.name,
             ok_at=row.ok_at,
             age_seconds=(now - row.ok_at).total_seconds() if row.ok_at else None,
-            failing=bool(row.failed_at and (row.ok_at is None or row.failed_at > row.ok_at)),
+            failing=health.is_failing(row),
             failed_at=row.failed_at,
             error=row.error,
             detail=row.detail,

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
 
 from modelrank.evidence.cache import Item
 from modelrank.evidence.wording import terms
+from modelrank.forms.form import Fields, Form, Json, json_answer
 from modelrank.questions import house
 from modelrank.questions.kind import Skip
-from modelrank.router.replies import InvalidReply, json_answer
 
 SURE_PERCENT = 95
 SAME_WORDING = 0.75
@@ -30,22 +30,6 @@ and month, complete without the article
 - "deadline": the last day that counts, as YYYY-MM-DD
 - "already_known": true if the answer is public already
 - "probability_percent": your chance of YES, a whole number from 1 to 99"""
-_TEXT = {"type": "string"}
-SCHEMA = house.object_of(
-    questions={
-        "type": "array",
-        "items": house.object_of(
-            article={"type": "integer"},
-            question=_TEXT,
-            rule=_TEXT,
-            source=_TEXT,
-            earliest=_TEXT,
-            deadline=_TEXT,
-            already_known={"type": "boolean"},
-            probability_percent={"type": "integer", "minimum": 1, "maximum": 99},
-        ),
-    }
-)
 _CHOICE = re.compile(
     r"\b(whether|either|or will|or not|if so)\b|, (and )?(who|what|when|how)\b", re.I
 )
@@ -60,17 +44,19 @@ _VAGUE = frozenset(
 _Line = Annotated[
     str, AfterValidator(lambda text: "".join(filter(str.isprintable, " ".join(text.split()))))
 ]
+_Day = Annotated[date, WithJsonSchema({"type": "string"})]
+_Chance = Annotated[int, WithJsonSchema({"type": "integer", "minimum": 1, "maximum": 99})]
 
 
-class Candidate(BaseModel):
+class Candidate(Fields):
     article: int
     question: _Line = Field(max_length=300)
     rule: _Line = Field(max_length=1000)
     source: _Line = Field(max_length=200)
-    earliest: date
-    deadline: date
+    earliest: _Day
+    deadline: _Day
     already_known: bool
-    probability_percent: int = Field(ge=0, le=100, strict=True)
+    probability_percent: _Chance = Field(ge=0, le=100, strict=True)
 
 
 def matter(topic: str, count: int, days: tuple[date, date, date], articles: Sequence[Item]) -> str:
@@ -82,11 +68,21 @@ def matter(topic: str, count: int, days: tuple[date, date, date], articles: Sequ
     )
 
 
-def read_questions(text: str) -> list[Any]:
-    questions = json_answer(text, ["questions"])["questions"]
-    if not isinstance(questions, list):
-        raise InvalidReply('"questions" must be a list')
-    return questions
+class _Drafts(Fields):
+    questions: Annotated[
+        list[Any], WithJsonSchema({"type": "array", "items": Candidate.strict_schema()})
+    ]
+
+
+class DraftsForm(Form[list[Any]]):
+    """Each question is `checked` by itself, so that a bad one does not cost the others."""
+
+    def schema(self) -> Json:
+        return _Drafts.strict_schema()
+
+    def read(self, text: str) -> list[Any]:
+        found = json_answer(text, ["questions"])
+        return _Drafts.read(found, lambda key, _: f'"{key}" must be a list').questions
 
 
 def checked(written: Any, articles: int, today: date, max_days: int) -> Candidate:

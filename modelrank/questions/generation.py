@@ -15,7 +15,7 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import open_native
 from modelrank.questions.kind import DAY, Ask, Draft, Kind, Skip, spelled
 from modelrank.questions.kinds import kind_modules, load_kind
-from modelrank.questions.passes import Pass
+from modelrank.questions.passes import Pass, backing_off
 from modelrank.questions.priors import MIN_PRICE
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
@@ -28,7 +28,8 @@ def due_kinds(router: Router) -> list[str]:
     with router.ledger.read() as session:
         due = {name: meta.get(session, _next_key(name)) for name in kind_modules(router.settings)}
     now = router.clock.now()
-    return [name for name, at in due.items() if at is None or datetime.fromisoformat(at) <= now]
+    names = [name for name, at in due.items() if at is None or datetime.fromisoformat(at) <= now]
+    return [name for name in names if not backing_off(router, f"questions/{name}")]
 
 
 def generate(
@@ -116,7 +117,7 @@ def _schedule(router: Router, name: str, tally: Pass) -> None:
     nightly = tonight if tonight > now else tonight + DAY
     with router.ledger.write() as session:
         lock(session, "questions")
-        when = now + max(RETRY, tally.wait) if tally.failed else nightly
+        when = now + RETRY if tally.failed else nightly
         meta.put(session, _next_key(name), iso(when))
 
 

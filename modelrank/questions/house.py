@@ -1,16 +1,18 @@
 """Model calls that the house pays for, to draft and to judge questions from news."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import TypeVar
 
 from modelrank.config.clock import iso
 from modelrank.config.errors import TryLater
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
+from modelrank.entrants.entrant import Attempt, Prompt
+from modelrank.entrants.model import OneModel
 from modelrank.evidence.cache import Item
 from modelrank.router import availability, prices
-from modelrank.router.router import Request, Router
+from modelrank.router.router import Router
 
 T = TypeVar("T")
 MAX_ARTICLES = 12
@@ -39,7 +41,7 @@ def present(router: Router, models: Sequence[ModelSettings]) -> list[ModelSettin
     """Without those that are paused or sit out."""
     with router.ledger.read() as session:
         pool = availability.pool_rows(session, router.settings)
-        absent = {row.name for row in pool if availability.absence(row, router.wall.now())}
+        absent = availability.absences(session, pool, router.wall.now())
     return [model for model in models if model.name not in absent]
 
 
@@ -68,26 +70,9 @@ def listed(articles: Sequence[Item]) -> str:
     )
 
 
-def object_of(**properties: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def consult(
-    router: Router,
-    key: str,
-    model: ModelSettings,
-    prompt: tuple[str, str],
-    schema: Mapping[str, Any],
-    read: Callable[[str], T],
-) -> T | None:
-    """`prompt` is the instructions and the matter. None if the reply is invalid twice."""
-    messages = [{"role": "system", "content": prompt[0]}, {"role": "user", "content": prompt[1]}]
-    answer = router.ask(Request(key, "house", model, messages, schema), read)
+def consult(router: Router, key: str, model: ModelSettings, prompt: Prompt[T]) -> T | None:
+    """None if the reply is invalid twice."""
+    answer = OneModel(model).answer(prompt, Attempt(router, key, "house"))
     if answer.status == "error":
         raise NoReply(f"{model.name} gave no reply: {answer.error}")
     return answer.value

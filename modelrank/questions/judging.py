@@ -5,12 +5,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, WithJsonSchema
 
 from modelrank.config.models import ModelSettings
+from modelrank.entrants.entrant import Prompt
 from modelrank.evidence.cache import Item, digest
+from modelrank.forms.form import Fields, Form, Json, json_answer
 from modelrank.questions import house
-from modelrank.router.replies import InvalidReply, json_answer
+from modelrank.router.request import InvalidReply
 from modelrank.router.router import Router
 
 MIN_QUOTED_WORDS = 4
@@ -21,12 +25,19 @@ An article from after the deadline that shows the event still pending settles it
 Forecasts, plans and silence settle nothing: answer UNKNOWN.
 For YES or NO, give the article's number and copy the words that settle it, exactly.
 Reply with one JSON object: {{"reason": "...", "article": 1, "quote": "...", "outcome": "YES"}}"""
-SCHEMA = house.object_of(
-    reason={"type": "string"},
-    article={"type": "integer"},
-    quote={"type": "string"},
-    outcome={"type": "string", "enum": ["YES", "NO", "UNKNOWN"]},
-)
+
+
+class _Ruling(Fields):
+    """Only the outcome is always needed, so the rest is checked once that is known."""
+
+    reason: Annotated[object, WithJsonSchema({"type": "string"})]
+    article: Annotated[object, WithJsonSchema({"type": "integer"})]
+    quote: Annotated[object, WithJsonSchema({"type": "string"})]
+    outcome: Annotated[
+        Literal["YES", "NO", "UNKNOWN"],
+        BeforeValidator(lambda given: str(given).strip().upper()),
+        WithJsonSchema({"type": "string", "enum": ["YES", "NO", "UNKNOWN"]}),
+    ]
 
 
 @dataclass(frozen=True)
@@ -58,33 +69,38 @@ def judge(
     lines = f"{json.dumps(asked, ensure_ascii=False)}\n\nArticles:\n{house.listed(articles)}"
     # The same articles are never paid for twice, and a stored reply always matches its numbers.
     key = f"news/judge/{digest(model.model, lines, today > case.deadline)}"
-    prompt = INSTRUCTIONS, f"Today is {today}.\n{lines}"
-    opinions = house.consult(
-        router, key, model, prompt, SCHEMA, lambda text: _read(text, model.name, articles)
-    )
+    form = _RulingForm(model.name, articles)
+    prompt = Prompt(INSTRUCTIONS, f"Today is {today}.\n{lines}", form)
+    opinions = house.consult(router, key, model, prompt)
     return opinions[0] if opinions else None
 
 
-def _read(text: str, model: str, articles: Sequence[Item]) -> list[Opinion]:
-    """Empty for UNKNOWN, which is an answer and not a hold."""
-    reply = json_answer(text, ["outcome"])
-    outcome, number = str(reply["outcome"]).strip().upper(), str(reply.get("article"))
-    if outcome == "UNKNOWN":
-        return []
-    if outcome not in ("YES", "NO"):
-        raise InvalidReply('"outcome" must be YES, NO or UNKNOWN')
-    article = {str(n): each for n, each in enumerate(articles, 1)}.get(number)
-    if article is None:
-        raise InvalidReply(f'"article" must be a number from 1 to {len(articles)}')
-    quote, given = str(reply.get("quote")), house.shown(article)
-    quoted = _words(quote)
-    found = any(quoted in _words(given[part]) for part in ("title", "text"))
-    if not found or len(quoted.split()) < MIN_QUOTED_WORDS:
-        raise InvalidReply(
-            f'"quote" must be {MIN_QUOTED_WORDS} or more words copied from that article'
-        )
-    reason = str(reply.get("reason", ""))[:500]
-    return [Opinion(model, "YES" if outcome == "YES" else "NO", reason, quote[:1000], article)]
+@dataclass(frozen=True)
+class _RulingForm(Form[list[Opinion]]):
+    model: str
+    articles: Sequence[Item]
+
+    def schema(self) -> Json:
+        return _Ruling.strict_schema()
+
+    def read(self, text: str) -> list[Opinion]:
+        """Empty for UNKNOWN, which is an answer and not a hold."""
+        found = json_answer(text, ["outcome"])
+        ruling = _Ruling.read(found, lambda key, _: f'"{key}" must be YES, NO or UNKNOWN')
+        if ruling.outcome == "UNKNOWN":
+            return []
+        article = {str(n): each for n, each in enumerate(self.articles, 1)}.get(str(ruling.article))
+        if article is None:
+            raise InvalidReply(f'"article" must be a number from 1 to {len(self.articles)}')
+        quote, given = str(ruling.quote), house.shown(article)
+        quoted = _words(quote)
+        is_there = any(quoted in _words(given[part]) for part in ("title", "text"))
+        if not is_there or len(quoted.split()) < MIN_QUOTED_WORDS:
+            raise InvalidReply(
+                f'"quote" must be {MIN_QUOTED_WORDS} or more words copied from that article'
+            )
+        reason = str(ruling.reason or "")[:500]
+        return [Opinion(self.model, ruling.outcome, reason, quote[:1000], article)]
 
 
 def _words(text: str) -> str:

@@ -12,16 +12,16 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.feeds.public import Disabled, SourceOff
-from modelrank.ledger import health
+from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
 from modelrank.router.budget import OverBudget
+from modelrank.router.router import Router
 
 # The service refuses us and not the item, and asking on would prolong a block.
 REFUSALS = (401, 403, 418, 429, 451)
 FAILURES_IN_A_ROW = 3
 MAX_REASONS = 20
-MAX_WAIT = timedelta(days=1)
 # A plugin can raise anything or call sys.exit(), and must not stop the rest.
 FAULTS = (Exception, SystemExit)
 
@@ -61,8 +61,7 @@ class Pass:
             or self._in_a_row >= FAILURES_IN_A_ROW
             or (isinstance(error, SourceOff | OverBudget) and not isinstance(error, Disabled))
         )
-        seconds = min(getattr(error, "retry_after", None) or 0, MAX_WAIT.total_seconds())
-        self.wait = max(self.wait, timedelta(seconds=seconds))
+        self.wait = max(self.wait, backoffs.asked_for(getattr(error, "retry_after", None)))
         if not self.disabled:
             log.info("skipped", source=self.name, item=item, reason=self.error, exc_info=not known)
 
@@ -79,6 +78,13 @@ class Pass:
             with ledger.write() as session:
                 error = self.error if self.failed else None
                 health.report(session, "source", self.name, now, error=error, detail=detail)
+                if self.wait:
+                    backoffs.begin(session, self.name, now + self.wait, self.error or "")
+
+
+def backing_off(router: Router, name: str) -> bool:
+    with router.ledger.read() as session:
+        return bool(backoffs.in_force(session, [name], router.clock.now()))
 
 
 def forget(ledger: Ledger, names: Collection[str]) -> None:

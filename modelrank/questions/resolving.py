@@ -17,7 +17,7 @@ from modelrank.market.listings import lock_markets
 from modelrank.market.resolution import propose
 from modelrank.questions.kind import DAY, Finding, Kind, NeedsPerson, NotYet
 from modelrank.questions.kinds import load_kind
-from modelrank.questions.passes import Pass, forget
+from modelrank.questions.passes import Pass, backing_off, forget
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -28,13 +28,15 @@ OUTCOMES = ("YES", "NO", "CANCEL")
 def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Pass]:
     passes = {}
     for name, groups in _due(router).items():
+        if backing_off(router, f"resolution/{name}"):
+            continue
         tally = passes[name] = Pass(f"resolution/{name}")
         with tally.attempt(), load_kind(name, router, mandates) as kind:
             kind.start()
             while groups and not tally.stopped:
                 _check(kind, groups.pop(0), tally)
         for group in groups:
-            group.put_off(tally.error or "", max(RETRY, tally.wait))
+            group.put_off(tally.error or "", RETRY)
         tally.report(router.ledger, router.clock.now(), "proposed")
     _cancel_unclaimed(router)
     _forget_idle_sources(router)
@@ -153,7 +155,7 @@ def _check(kind: Kind, group: Group, tally: Pass) -> None:
         except NeedsPerson as reason:
             group.hand_over(str(reason))
     if tally.answered == answered:
-        group.put_off(tally.error or "", max(RETRY, tally.wait))
+        group.put_off(tally.error or "", RETRY)
 
 
 def _due(router: Router) -> dict[str, list[Group]]:

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, select
 
 from modelrank.config.clock import iso
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
+from modelrank.ledger import backoffs
 from modelrank.ledger.tables import Model
-from modelrank.router import costly_calls, die
+from modelrank.ledger.tables.backoffs import Backoff
+from modelrank.router import costly_calls, die, spend
 
-PICO = 10**12
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
 _NO_REPLIES = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply"
@@ -36,38 +37,45 @@ def pool_rows(session: Session, settings: Settings) -> list[Model]:
     return [row for row in session.exec(_BY_NAME) if (row.name, row.litellm_id) in wanted]
 
 
-def absence(model: Model, now: datetime) -> str | None:
-    """Why the model cannot be called now, if so."""
+def sitting_out(session: Session, pool: Sequence[Model], now: datetime) -> dict[int, Backoff]:
+    """By model id."""
+    ids = {_key(model.id): model.id for model in pool}
+    return {ids[key]: row for key, row in backoffs.in_force(session, ids, now).items()}
+
+
+def absences(session: Session, pool: Sequence[Model], now: datetime) -> dict[str, str]:
+    """By name, why each of the models that cannot be called now cannot."""
+    out = sitting_out(session, pool, now)
+    return {m.name: reason for m in pool if (reason := absence(m, out.get(m.id)))}
+
+
+def absence(model: Model, backoff: Backoff | None) -> str | None:
     if model.paused:
         return f"{model.name} is paused"
-    if model.out_until and model.out_until > now:
-        until = iso(model.out_until.replace(microsecond=0))
-        return f"{model.name} sits out until {until}: {model.out_reason}"
-    return None
+    if backoff is None:
+        return None
+    until = iso(backoff.until.replace(microsecond=0))
+    return f"{model.name} sits out until {until}: {backoff.reason}"
 
 
-def usd_per_call(model: Model) -> float | None:
-    return (
-        model.measured_picodollars / model.measured_calls / PICO if model.measured_calls else None
-    )
+def is_capped(backoff: Backoff | None) -> bool:
+    """Work for such a model waits for it, where any other absence would fail it."""
+    return backoff is not None and backoff.reason == CAPPED
 
 
-def weights_in_force(pool: Sequence[Model], settings: Settings, now: datetime) -> dict[str, float]:
-    """Of the models present, or else of those that are merely at their caps.
+def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
+    """Among the models present, or else those that are merely at their caps. None if neither.
 
     A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
     """
-    weights = die.weights({model.name: usd_per_call(model) for model in pool}, settings.die)
+    pool = pool_rows(session, settings)
+    of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
     dear = costly_calls.too_dear(pool, settings)
-    within = [model for model in pool if model.name not in dear]
-    present = [model for model in within if not absence(model, now)]
-    capped = [model for model in within if model.out_reason == CAPPED and not model.paused]
-    return {model.name: weights[model.name] for model in present or capped}
-
-
-def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: datetime) -> Roll | None:
-    """None if every model is absent, and none merely for want of room under its cap."""
-    weights = weights_in_force(pool, settings, now)
+    out = sitting_out(session, pool, now)
+    within = [model for model in pool if model.name not in dear and not model.paused]
+    present = [model for model in within if model.id not in out]
+    capped = [model for model in within if is_capped(out.get(model.id))]
+    weights = {model.name: of_all[model.name] for model in present or capped}
     if not weights:
         return None
     value = die.roll(settings.die.seed, wakeup)
@@ -76,14 +84,15 @@ def roll_for(pool: Sequence[Model], settings: Settings, wakeup: str, now: dateti
 
 
 def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:
-    change = update(Model).where(col(Model.id) == model_id)
-    session.exec(change.values(out_until=until, out_reason=reason))
+    backoffs.begin(session, _key(model_id), until, reason)
 
 
-def rest(session: Session, model_id: int, until: datetime | None, now: datetime) -> None:
-    """Keep a model off the die until its cap has room, unless it is out for a graver reason."""
-    if until and not absence(session.get_one(Model, model_id), now):
-        sit_out(session, model_id, until, CAPPED)
+def sit_out_unless_absent(
+    session: Session, model: Model, until: datetime, reason: str, now: datetime
+) -> None:
+    """For a lesser reason, which must not hide a graver one."""
+    if not absences(session, [model], now):
+        sit_out(session, model.id, until, reason)
 
 
 def note_wakeup(session: Session, model_id: int, error: str | None, now: datetime) -> None:
@@ -92,21 +101,28 @@ def note_wakeup(session: Session, model_id: int, error: str | None, now: datetim
     model = session.exec(query, params={"model": model_id}).first()
     if model is None:
         return
-    model.failures_in_a_row = 0 if error is None else model.failures_in_a_row + 1
-    if error is None and (model.out_reason or "").startswith(_NO_REPLIES):
-        model.out_until = model.out_reason = None
-    elif model.failures_in_a_row >= FAILURES_BEFORE_SITTING_OUT and not absence(model, now):
-        model.out_until = now + SIT_OUT_AFTER_FAILURES
-        model.out_reason = f"{_NO_REPLIES} ({error})"
+    if error is None:
+        recall(session, model, _NO_REPLIES)
+        return
+    model.failures_in_a_row += 1
+    if model.failures_in_a_row >= FAILURES_BEFORE_SITTING_OUT:
+        until = now + SIT_OUT_AFTER_FAILURES
+        sit_out_unless_absent(session, model, until, f"{_NO_REPLIES} ({error})", now)
 
 
 def recall_with_keys(session: Session, settings: Settings) -> None:
     """A model that sat out for want of a key need not wait, now that it has one."""
     for row in pool_rows(session, settings):
         variable = settings.model_named(row.name).api_key_env
-        if variable and secret(variable) and row.out_reason == f"{variable} is not set":
-            recall(row)
+        if variable and secret(variable):
+            backoffs.end(session, _key(row.id), f"{variable} is not set")
 
 
-def recall(model: Model) -> None:
-    model.out_until, model.out_reason, model.failures_in_a_row = None, None, 0
+def recall(session: Session, model: Model, because: str = "") -> None:
+    """End its sitting out, or only one whose reason starts with `because`."""
+    backoffs.end(session, _key(model.id), because)
+    model.failures_in_a_row = 0
+
+
+def _key(model_id: int) -> str:
+    return f"model/{model_id}"

@@ -10,12 +10,14 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import midnight
 from modelrank.config.errors import TryLater
-from modelrank.config.models import Budget, ModelSettings
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
 from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
-from modelrank.router.availability import PICO
+from modelrank.router import availability, spend
 
 ALL = "all"
+SEARCH = "search"
 # A price list can be wrong, so a model's first calls are assumed to be dear until one is seen.
 FIRST_CALL_USD = 0.25
 PEAK_DECAY = 0.95
@@ -60,9 +62,10 @@ class Cap:
 
 
 def caps(
-    held: Reservation, rules: Budget, model: ModelSettings | None, head_start: float = 1.0
+    held: Reservation, settings: Settings, model: ModelSettings | None, head_start: float = 1.0
 ) -> list[Cap]:
     """Those that a call falls under. A strategy's own is not paced, since no other shares it."""
+    rules = settings.budget
     found = [Cap(ALL, rules.usd_per_day, "budget.usd_per_day", head_start)]
     if model and model.usd_per_day is not None:
         setting = f"{model.name}'s usd_per_day"
@@ -70,6 +73,9 @@ def caps(
     if held.strategy and rules.usd_per_strategy_per_day is not None:
         setting = "budget.usd_per_strategy_per_day"
         found.append(Cap(f"strategy:{held.strategy}", rules.usd_per_strategy_per_day, setting))
+    if held.share == SEARCH:
+        usd = rules.usd_per_day * settings.evidence.exa.budget_share
+        found.append(Cap(SEARCH, usd, "evidence.exa.budget_share"))
     return found
 
 
@@ -81,14 +87,14 @@ def spent(session: Session, day: date, scope: str = ALL) -> float:
 def reserve(
     session: Session,
     wanted: Reservation,
-    rules: Budget,
+    settings: Settings,
     model: ModelSettings | None,
     now: datetime,
     head_start: float = 1.0,
 ) -> None:
     """Set aside at least `wanted.usd`, or raise OverBudget."""
     lock(session, "budget")
-    limits, rows = caps(wanted, rules, model, head_start), _totals(session, wanted)
+    limits, rows = caps(wanted, settings, model, head_start), _totals(session, wanted)
     # Read again under the lock: another worker may just have seen what this model charges.
     record = (
         session.get(Model, wanted.model_id, populate_existing=True) if wanted.model_id else None
@@ -120,13 +126,27 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
     append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
         row.usd += call.charged_usd - released
-    if call.model_id is not None and call.status != "error":
-        model = session.get_one(Model, call.model_id)
-        if call.purpose == "fleet":
-            measure(model, call.cost_usd)
-        # Research costs many times a wakeup, and would swell what every wakeup sets aside.
-        if call.purpose != "arena":
-            model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
+    if call.model_id is not None and spend.is_billed(call):
+        spend.count(session.get_one(Model, call.model_id), call)
+
+
+def note_peak(session: Session, call: Call, cap_usd: float, now: datetime) -> None:
+    """Raise the floor under the model's next reservations to what this reply was charged.
+
+    A floor above a cap would keep the model off the die for good. So after one such call it only
+    sits out the day, and the floor rises if its next call is as dear.
+    """
+    model = session.get_one(Model, call.model_id)
+    if call.charged_usd > cap_usd + ROUNDING_USD and _charge_before(session, call) <= cap_usd:
+        reason = f"one call cost ${call.charged_usd:.4g}, more than a day's cap of ${cap_usd:g}"
+        availability.sit_out(session, model.id, midnight(now) + DAY, reason)
+    else:
+        model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
+
+
+def _charge_before(session: Session, call: Call) -> float:
+    query = select(Call.charged_usd).where(Call.model_id == call.model_id, Call.status != "error")
+    return session.exec(query.order_by(col(Call.id).desc()).offset(1).limit(1)).first() or 0.0
 
 
 def is_held(session: Session, key: str) -> bool:
@@ -138,13 +158,6 @@ def abandon(session: Session, key: str, now: datetime) -> None:
     lock(session, "budget")
     for held in session.exec(_holding(), params={"key": key}):
         held.expires_at = min(held.expires_at, now)
-
-
-def measure(model: Model, cost_usd: float | None) -> None:
-    """Show the die what an answered fleet call cost."""
-    if cost_usd is not None:
-        model.measured_calls += 1
-        model.measured_picodollars += round(cost_usd * PICO)
 
 
 def _earlier_record(session: Session, call: Call) -> Call | None:
@@ -172,7 +185,7 @@ def _refusal(session: Session, cap: Cap, used: float, usd: float, now: datetime)
 
 
 def _scopes(held: Reservation) -> list[str]:
-    scopes = [ALL]
+    scopes = [ALL, held.share] if held.share else [ALL]
     scopes += [f"model:{held.model_id}"] if held.model_id else []
     return scopes + ([f"strategy:{held.strategy}"] if held.strategy else [])
 

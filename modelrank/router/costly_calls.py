@@ -7,8 +7,9 @@ from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
 from modelrank.router.prices import budget_price
 
-# In tokens: a short wakeup's prompt, what a request for repair adds, and the JSON around a view.
-SHORT_PROMPT, REPAIR, AROUND_A_VIEW = 1000, 1500, 20
+# In tokens: a short wakeup's prompt, and what a request for repair adds.
+SHORT_PROMPT = 1000
+REPAIR = 1500
 
 
 def within_caps(
@@ -17,9 +18,8 @@ def within_caps(
     """Where no cap could hold the default length of reply, only the longest answer is allowed."""
     if model.max_output_tokens or _fits(model, settings, sent + REPAIR):
         return model
-    rules = settings.wakeup
-    answer = rules.group_size * (rules.reason_chars // 3 + AROUND_A_VIEW) + rules.notes_chars // 3
-    return model.model_copy(update={"max_output_tokens": min(answer, model.output_limit)})
+    longest = settings.wakeup.reply_tokens(longest=True)
+    return model.model_copy(update={"max_output_tokens": min(longest, model.output_limit)})
 
 
 def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
@@ -33,8 +33,18 @@ def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT
 
 
 def beyond_cap(model: ModelSettings, settings: Settings) -> str:
-    usd, setting = _tightest_cap(model, settings)
+    usd, setting = tightest_cap(model, settings)
     return f"One call to {model.name} may cost more than {setting} (${usd:g}) allows in a day."
+
+
+def why_too_dear(row: Model, settings: Settings) -> str | None:
+    model = settings.model_named(row.name)
+    if _affordable(model, settings, SHORT_PROMPT, row.peak_usd or 0.0):
+        return None
+    cure = "lower its max_output_tokens"
+    if _affordable(model, settings, SHORT_PROMPT, 0.0):
+        cure = f"let it try again with `modelrank resume --model {row.name}`"
+    return f"{beyond_cap(model, settings)} Raise that, or {cure}."
 
 
 def cap_warnings(settings: Settings) -> Iterator[str]:
@@ -47,16 +57,16 @@ def cap_warnings(settings: Settings) -> Iterator[str]:
 
 
 def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: float) -> bool:
-    shortened, (cap, _) = within_caps(model, settings, sent), _tightest_cap(model, settings)
+    shortened, (cap, _) = within_caps(model, settings, sent), tightest_cap(model, settings)
     return _fits(shortened, settings, sent) and round(peak_usd, 9) <= cap
 
 
 def _fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
     usd = budget_price(model, settings).of(sent, model.output_limit)
-    return round(usd, 9) <= _tightest_cap(model, settings)[0]
+    return round(usd, 9) <= tightest_cap(model, settings)[0]
 
 
-def _tightest_cap(model: ModelSettings, settings: Settings) -> tuple[float, str]:
+def tightest_cap(model: ModelSettings, settings: Settings) -> tuple[float, str]:
     caps = {
         "budget.usd_per_day": settings.budget.usd_per_day,
         "budget.usd_per_strategy_per_day": settings.budget.usd_per_strategy_per_day,

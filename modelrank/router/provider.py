@@ -5,14 +5,15 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from functools import cache
 from threading import Lock
 from typing import Any
 
+import httpx
+
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import redact, secret
+from modelrank.feeds import waiting
 from modelrank.router import web_search
 from modelrank.router.web_search import WebSearch
 
@@ -39,13 +40,15 @@ class Reply:
 
 
 class CallFailed(Exception):
-    """No reply. `wait` is how long the provider asked for, or how long to leave it alone."""
+    """No reply. `retry_after` is how long the provider asked for, or how long to leave it alone."""
 
     def __init__(
-        self, message: str, retry: bool = False, wait: float = 0.0, may_be_billed: bool = False
+        self, message: str, retry: bool = False, retry_after: float = 0, may_be_billed: bool = False
     ) -> None:
         super().__init__(redact(message)[:500])
-        self.retry, self.wait, self.may_be_billed = retry, wait, may_be_billed
+        self.retry = retry
+        self.retry_after = retry_after
+        self.may_be_billed = may_be_billed
 
 
 @cache
@@ -106,7 +109,7 @@ def _arguments(
     if model.api_key_env:
         arguments["api_key"] = secret(model.api_key_env)
         if arguments["api_key"] is None:
-            raise CallFailed(f"{model.api_key_env} is not set", wait=REFUSED_SECONDS)
+            raise CallFailed(f"{model.api_key_env} is not set", retry_after=REFUSED_SECONDS)
     elif model.api_base and model.provider != "litellm_proxy" and not model.is_ollama:
         # Otherwise the provider's real key would be sent to this other address.
         arguments["api_key"] = "none"
@@ -178,24 +181,34 @@ def _failure(error: Exception) -> CallFailed:
     message = " ".join(str(error).replace("litellm.", "").split()) or type(error).__name__
     status = getattr(error, "status_code", None)
     if status in (401, 402, 403, 404) or (status in (400, 429) and _NO_CREDIT.search(message)):
-        return CallFailed(message, wait=REFUSED_SECONDS)
+        return CallFailed(message, retry_after=REFUSED_SECONDS)
+    billed = _may_be_billed(error)
     if isinstance(error, litellm.Timeout):
-        return CallFailed(message, retry=True, may_be_billed=True)
+        return CallFailed(message, retry=True, may_be_billed=billed)
     if isinstance(status, int) and (status == 429 or status >= 500):
-        wait = _retry_after(error)
-        return CallFailed(message, retry=wait <= LONGEST_WAIT_SECONDS, wait=wait)
-    return CallFailed(message)
+        headers = getattr(error, "litellm_response_headers", None)
+        headers = headers or getattr(getattr(error, "response", None), "headers", None) or {}
+        wait = waiting.retry_after(headers) or 0.0
+        return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, billed)
+    return CallFailed(message, may_be_billed=billed)
 
 
-def _retry_after(error: Exception) -> float:
-    headers = getattr(error, "litellm_response_headers", None)
-    headers = headers or getattr(getattr(error, "response", None), "headers", None) or {}
-    value = headers.get("retry-after", "0")
-    try:
-        if value.replace(".", "", 1).isdecimal():
-            seconds = float(value)
-        else:
-            seconds = (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-    except (TypeError, ValueError):
-        return 0.0
-    return min(max(seconds, 0.0), 7 * 24 * 3600)
+def _may_be_billed(error: BaseException) -> bool:
+    """Unless the request never left, or the provider itself turned it down.
+
+    LiteLLM calls most faults a 500, so the causes behind its error tell what happened.
+    """
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+            return False
+        if isinstance(cause, httpx.HTTPStatusError):
+            return not _is_refusal(cause.response.status_code)
+        cause = cause.__cause__ or cause.__context__
+    status = getattr(error, "status_code", None)
+    return not (isinstance(status, int) and 400 <= status < 500 and _is_refusal(status))
+
+
+def _is_refusal(status: int) -> bool:
+    """The others are time-outs and gateways' errors, behind which a model may have answered."""
+    return status in (500, 501, 503, 529) or (status < 500 and status not in (408, 499))

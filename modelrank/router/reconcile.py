@@ -20,9 +20,8 @@ from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables import Call, DailySpend, Health, Model, Reservation
 from modelrank.ledger.tables.seal import CostCorrection
-from modelrank.router import availability, budget
+from modelrank.router import availability, budget, spend
 
-LOST = "lost: its worker stopped before the reply was stored"
 # A worker that was only slow or suspended must have had its chance to settle.
 LOST_AFTER = timedelta(minutes=30)
 # The proxy writes its log in batches, and dates a call by its start where we date it by its end.
@@ -69,8 +68,9 @@ def write_off_lost_calls(session: Session, now: datetime) -> None:
     lock(session, "budget")
     lost = select(Reservation).where(Reservation.expires_at <= now - LOST_AFTER)
     for held in session.exec(lost.order_by(col(Reservation.expires_at))).all():
-        known = held.model_dump(exclude={"usd", "expires_at"})
-        call = Call(**known, time=held.expires_at, status="error", error=LOST, charged_usd=held.usd)
+        call = held.as_call(
+            time=held.expires_at, status="error", error=spend.LOST, charged_usd=held.usd
+        )
         budget.settle(session, held, call)
 
 
@@ -102,11 +102,11 @@ def _reconcile_with(
     earliest = now - timedelta(days=settings.operations.reconcile_days)
     with ledger.read() as session:
         start = _unchecked_since(session, proxy, model_ids, earliest)
-    spend = proxy.spend(start - OVERLAP, now + CLOCK_SKEW)
-    ids, corrected = sorted(spend), 0
+    logged = proxy.spend(start - OVERLAP, now + CLOCK_SKEW)
+    ids, corrected = sorted(logged), 0
     for first in range(0, len(ids), BATCH):
         with ledger.write() as session:
-            batch = {name: spend[name] for name in ids[first : first + BATCH]}
+            batch = {name: logged[name] for name in ids[first : first + BATCH]}
             corrected += _correct_all(session, batch, model_ids, now)
     if corrected:
         log.info("costs corrected from the proxy's spend log", calls=corrected)
@@ -130,18 +130,18 @@ def _unchecked_since(
 
 
 def _correct_all(
-    session: Session, spend: Mapping[str, float], model_ids: list[int], now: datetime
+    session: Session, logged: Mapping[str, float], model_ids: list[int], now: datetime
 ) -> int:
     lock(session, "budget")
-    ours = col(Call.request_id).in_(spend), col(Call.model_id).in_(model_ids)
+    ours = col(Call.request_id).in_(logged), col(Call.model_id).in_(model_ids)
     wrong = [
         call
         for call in session.exec(select(Call).where(*ours).order_by(col(Call.id)))
         if call.cost_source != "proxy"
-        or not isclose(call.cost_usd or 0.0, spend[call.request_id], rel_tol=1e-6)
+        or not isclose(call.cost_usd or 0.0, logged[call.request_id], rel_tol=1e-6)
     ]
     for call in wrong:
-        _correct(session, call, spend[call.request_id], now)
+        _correct(session, call, logged[call.request_id], now)
     return len(wrong)
 
 
@@ -163,10 +163,8 @@ def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
         col(DailySpend.day) == call.day, col(DailySpend.scope).in_(scopes)
     )
     session.exec(caps.values(usd=DailySpend.usd + (usd - call.charged_usd)))
-    if call.purpose == "fleet" and call.status != "error":
-        model = session.get_one(Model, call.model_id)
-        if call.cost_usd is not None:
-            model.measured_calls -= 1
-            model.measured_picodollars -= round(call.cost_usd * availability.PICO)
-        budget.measure(model, usd)
-    call.cost_usd, call.cost_source, call.charged_usd = usd, "proxy", usd
+    model = session.get_one(Model, call.model_id)
+    spend.count(model, call, -1)
+    call.cost_usd = call.charged_usd = usd
+    call.cost_source = "proxy"
+    spend.count(model, call)

@@ -2,13 +2,13 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cache
 from threading import Semaphore
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, TypeVar
 
 import tenacity
 from sqlalchemy import bindparam
@@ -19,48 +19,22 @@ from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.ledger import meta, pool
+from modelrank.feeds import waiting
+from modelrank.ledger import backoffs, meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
-from modelrank.router import availability, budget, prices, provider
+from modelrank.router import availability, budget, costly_calls, prices, provider
 from modelrank.router.budget import OverBudget
-from modelrank.router.provider import CallFailed, Message, Reply
-from modelrank.router.replies import InvalidReply
-from modelrank.router.web_search import TOKENS_PER_SEARCH, WebSearch
+from modelrank.router.provider import CallFailed, Reply
+from modelrank.router.purposes import RIGHTS, Purpose, Rights
+from modelrank.router.request import Answer, InvalidReply, Request
+from modelrank.router.web_search import TOKENS_PER_SEARCH
 
-Purpose = Literal["fleet", "grid", "arena", "house", "trial"]
 T = TypeVar("T")
-REPAIR = "That reply cannot be used: {problem}. Answer again, with only the JSON object."
 SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
 _gates: dict[tuple[str, int], Semaphore] = {}
-
-
-@dataclass(frozen=True)
-class Request:
-    """`key` names the request for good: once it has a stored reply, it is never sent again."""
-
-    key: str
-    purpose: Purpose
-    model: ModelSettings
-    messages: Sequence[Message]
-    schema: Mapping[str, Any] | None = None
-    wakeup: str | None = None
-    strategy: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
-    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
-
-
-@dataclass(frozen=True)
-class Answer(Generic[T]):
-    """`value` is set only when the status is ok; `error` when it is invalid or error."""
-
-    status: str
-    value: T | None = None
-    error: str | None = None
-    reply: str | None = None
-    detail: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,13 +50,6 @@ class Router:
     wall: Clock = field(default_factory=SystemClock)
     paced: bool = False
 
-    def ask(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
-        """`call`, with one request for repair if the reply is invalid."""
-        first = self.call(request, read)
-        if first.status != "invalid":
-            return first
-        return self.call(repair(request, first), read)
-
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         """Send the request, retrying passing faults. Raises OverBudget and nothing else.
 
@@ -95,12 +62,7 @@ class Router:
         if cut_off:
             with self.ledger.write() as session:
                 budget.abandon(session, request.key, self.wall.now())
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, CallFailed) and e.retry),
-            stop=tenacity.stop_after_attempt(request.model.attempts),
-            wait=_backoff,
-            reraise=True,
-        )
+        retrying = waiting.retrying(request.model.attempts, _may_pass)
         try:
             with self._gate(request.model):
                 return retrying(self._attempt, request, read)
@@ -114,10 +76,16 @@ class Router:
         purpose: Purpose,
         at_most_usd: float,
         buy: Callable[[], tuple[T, float | None]],
+        share: str | None = None,
     ) -> T:
-        """Pay for something else, such as a search. `buy` returns a result and its cost."""
-        held = self._reserve(self._reservation(key, purpose, at_most_usd, 60), None)
-        call = self._row(held, status="error")
+        """Pay for something else, such as a search. `buy` returns a result and its cost.
+
+        One that is paid from a `share` of the budget does not wait for room.
+        """
+        wanted = self._reservation(key, purpose, at_most_usd, 60)
+        wanted.share = share
+        held = self._reserve(wanted, None)
+        call = held.as_call(time=self.clock.now(), status="error")
         try:
             result, cost = buy()
             call.status, call.charged_usd = "ok", at_most_usd if cost is None else cost
@@ -150,16 +118,15 @@ class Router:
             asked = request.messages, request.schema, request.options
             reply = provider.send(model, *asked, held.request_id, request.search)
         except CallFailed as failure:
-            call = self._row(held, "error", request.messages, time.monotonic() - started)
+            call = self._row(held, "error", request, started)
             call.error, call.charged_usd = str(failure), bound if failure.may_be_billed else 0.0
-            self._settle(held, call, failure)
+            self._settle(held, call, failure=failure)
             raise
-        latency = time.monotonic() - started
         answer = _judge(reply.text, reply.detail, read, request)
-        call = self._row(held, answer.status, request.messages, latency)
+        call = self._row(held, answer.status, request, started)
         call.error = answer.error
         self._bill(call, reply, request, sent)
-        self._settle(held, call)
+        self._settle(held, call, answered_by=model)
         return answer
 
     def _reservation(self, key: str, purpose: str, usd: float, seconds: float) -> Reservation:
@@ -179,49 +146,42 @@ class Router:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, OverBudget) and e.in_flight),
             wait=tenacity.wait_random_exponential(0.05, max=2),
-            stop=tenacity.stop_after_delay(lasts),
+            stop=tenacity.stop_after_delay(0 if wanted.share else lasts),
             reraise=True,
         )
         try:
             return retrying(self._reserve_now, wanted, model, lasts)
         except OverBudget as refusal:
-            if self.paced and wanted.model_id and refusal.scope == f"model:{wanted.model_id}":
+            if self.paced and refusal.until and refusal.scope == f"model:{wanted.model_id}":
                 # Or every strategy would sooner or later roll this model, and wait for it.
                 with self.ledger.write() as session:
-                    availability.rest(session, wanted.model_id, refusal.until, self.wall.now())
+                    record = session.get_one(Model, wanted.model_id)
+                    availability.sit_out_unless_absent(
+                        session, record, refusal.until, availability.CAPPED, self.wall.now()
+                    )
             raise
 
     def _reserve_now(
         self, wanted: Reservation, model: ModelSettings | None, lasts: timedelta
     ) -> Reservation:
-        paced = self.paced and wanted.wakeup is not None
-        head_start = self.settings.run.head_start if paced else 1.0
+        rights = RIGHTS[wanted.purpose]
+        head_start = self.settings.run.head_start if self.paced and rights.paced else 1.0
         with self.ledger.write() as session:
-            # A wakeup heeds a pause when it opens, and a trial is the operator's own doing.
-            if wanted.purpose not in ("fleet", "trial") and meta.is_paused(session):
+            if not rights.runs_while_paused and meta.is_paused(session):
                 raise OverBudget("The fleet is paused, so nothing is spent until it is resumed.")
-            record = _present(session, model, wanted.purpose, self.wall) if model else None
             now = self.wall.now()
-            wanted.day, wanted.expires_at = now.date(), now + lasts
-            wanted.model_id = record.id if record else None
-            budget.reserve(session, wanted, self.settings.budget, model, now, head_start)
-            if record and record.out_reason == availability.CAPPED:
-                availability.recall(record)
+            wanted.day = now.date()
+            wanted.expires_at = now + lasts
+            wanted.model_id = _present(session, model, rights, now).id if model else None
+            budget.reserve(session, wanted, self.settings, model, now, head_start)
         return wanted
 
-    def _row(
-        self,
-        held: Reservation,
-        status: str,
-        messages: Sequence[Message] = (),
-        latency: float | None = None,
-    ) -> Call:
-        return Call(
-            **held.model_dump(exclude={"usd", "expires_at"}),
+    def _row(self, held: Reservation, status: str, request: Request, started: float) -> Call:
+        return held.as_call(
             time=self.clock.now(),
             status=status,
-            prompt=list(messages),
-            latency_seconds=latency,
+            prompt=list(request.messages),
+            latency_seconds=time.monotonic() - started,
         )
 
     def _bill(self, call: Call, reply: Reply, request: Request, tokens_sent: int) -> None:
@@ -238,29 +198,28 @@ class Router:
             call.cost_usd += fees
         call.charged_usd = stand_in + fees if call.cost_usd is None else call.cost_usd
 
-    def _settle(self, held: Reservation, call: Call, failure: CallFailed | None = None) -> None:
+    def _settle(
+        self,
+        held: Reservation,
+        call: Call,
+        answered_by: ModelSettings | None = None,
+        failure: CallFailed | None = None,
+    ) -> None:
         """The reply is paid for and exists only here, so outwait whatever ails the database."""
+        rights = RIGHTS[call.purpose]
+        out_for = backoffs.asked_for(failure.retry_after) if failure and not failure.retry else None
 
         def record() -> None:
+            now = self.wall.now()
             with self.ledger.write() as session:
                 budget.settle(session, held, call)
-                # A trial may run in a shell with other keys than the fleet's.
-                refused = failure and not failure.retry and call.purpose != "trial"
-                if refused and failure and failure.wait and call.model_id:
-                    until = self.wall.now() + timedelta(seconds=failure.wait)
-                    availability.sit_out(session, call.model_id, until, str(failure))
+                if answered_by and rights.sets_peak:
+                    cap, _ = costly_calls.tightest_cap(answered_by, self.settings)
+                    budget.note_peak(session, call, cap, now)
+                if out_for and call.model_id and rights.heeds_backoff:
+                    availability.sit_out(session, call.model_id, now + out_for, str(failure))
 
         patiently(record)
-
-
-def repair(request: Request, invalid: Answer[Any]) -> Request:
-    """The follow-up to an invalid reply, which is quoted back only if the window has room."""
-    ask_again = {"role": "user", "content": REPAIR.format(problem=invalid.error)}
-    quoted = {"role": "assistant", "content": (invalid.reply or "(empty)")[:4000]}
-    messages, model = [*request.messages, quoted, ask_again], request.model
-    if model.window and prices.message_tokens(messages) + model.output_limit > model.window:
-        messages = [*request.messages, ask_again]
-    return replace(request, key=f"{request.key}/repair", messages=messages)
 
 
 @cache
@@ -268,13 +227,18 @@ def _answered() -> SelectOfScalar[Call]:
     return select(Call).where(Call.key == bindparam("key"), Call.status != "error")
 
 
-def _present(session: Session, model: ModelSettings, purpose: str, wall: Clock) -> Model:
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, CallFailed) and error.retry
+
+
+def _present(session: Session, model: ModelSettings, rights: Rights, now: datetime) -> Model:
     record = pool.register(session, model)
-    if purpose == "trial" and not record.paused:
-        return record  # trying it is how the operator learns whether it is mended
-    reason = availability.absence(record, wall.now())
-    # A wakeup that waits for the model's cap must go on waiting, not fail.
-    if reason and (record.paused or record.out_reason != availability.CAPPED):
+    backoff = availability.sitting_out(session, [record], now).get(record.id)
+    if availability.is_capped(backoff):
+        # The cap is about to be asked again, and a refusal undoes this with its transaction.
+        availability.recall(session, record, availability.CAPPED)
+        backoff = None
+    if reason := availability.absence(record, backoff if rights.heeds_backoff else None):
         raise CallFailed(reason)
     return record
 
@@ -292,9 +256,3 @@ def _judge(
         cut = " (the reply ran into max_output_tokens)" * (detail.get("finish_reason") == "length")
         return Answer("invalid", error=f"{problem}{cut}", reply=text, detail=detail)
     return Answer("hold" if value is None else "ok", value, reply=text, detail=detail)
-
-
-def _backoff(state: tenacity.RetryCallState) -> float:
-    failure = state.outcome.exception() if state.outcome else None
-    asked = failure.wait if isinstance(failure, CallFailed) else 0.0
-    return max(asked, tenacity.wait_random_exponential(0.5, max=10)(state))

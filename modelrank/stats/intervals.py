@@ -46,50 +46,39 @@ class Estimate(NamedTuple):
         return Interval(min(float(low), self.value), max(float(high), self.value))
 
 
-def mean_interval(
+def interval_of(estimate: Estimate | None) -> Interval | None:
+    return estimate.interval() if estimate else None
+
+
+def estimate_mean(
     values: ArrayLike,
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     extremes: Extremes = None,
-) -> Interval | None:
+) -> Estimate | None:
     values = np.asarray(values, float)
     weights = np.ones(len(values)) if weights is None else np.asarray(weights, float)
-    return ratio_interval(values * weights, weights, clusters, extremes)
+    return estimate_ratio(values * weights, weights, clusters, extremes)
 
 
-def sum_interval(values: ArrayLike, clusters: ArrayLike | None = None) -> Interval | None:
+def estimate_sum(values: ArrayLike, clusters: ArrayLike | None = None) -> Estimate | None:
     values = np.asarray(values, float)
     codes = _codes(clusters, len(values))
-    return resample_sums([values], codes)[0].interval() if codes.any() else None
+    return resample_sums([values], codes)[0] if codes.any() else None
 
 
-def ratio_interval(
+def estimate_ratio(
     numerators: ArrayLike,
     denominators: ArrayLike,
     clusters: ArrayLike | None = None,
     extremes: Extremes = None,
-) -> Interval | None:
+) -> Estimate | None:
     """For Σ numerators ÷ Σ denominators. No denominator may be negative."""
     above, below = np.asarray(numerators, float), np.asarray(denominators, float)
     codes = _codes(clusters, len(above))
     if not codes.any() or not below.any():
         return None
-    return resample_ratios([above], below, codes, extremes)[0].interval()
-
-
-def difference_interval(
-    first: ArrayLike,
-    second: ArrayLike,
-    clusters: ArrayLike | None = None,
-    weights: ArrayLike | None = None,
-) -> Interval | None:
-    """For the mean of `first − second`, where both were measured on the same cases."""
-    return mean_interval(np.asarray(first, float) - np.asarray(second, float), clusters, weights)
-
-
-def rate_interval(successes: ArrayLike, clusters: ArrayLike | None = None) -> Interval | None:
-    """For the share of true values. Without clusters this is the Jeffreys interval."""
-    return mean_interval(successes, clusters, extremes=(0.0, 1.0))
+    return resample_ratios([above], below, codes, extremes)[0]
 
 
 def resample_ratios(

@@ -28,7 +28,7 @@ def _known_parameters(request: Request) -> None:
     known = [p["name"] for p in described.get("parameters", ()) if p["in"] == "query"]
     for name in request.query_params:
         if name not in known:
-            choices = ", ".join(known) or "none"
+            choices = ", ".join(sorted(known)) or "none"
             raise HTTPException(422, f'There is no parameter "{name}". This takes: {choices}.')
 
 

@@ -7,6 +7,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException as Refusal
 from starlette.middleware.gzip import GZipMiddleware
 
+from modelrank.config.errors import NotFound
 from modelrank.config.logs import log
 from modelrank.web import routes
 from modelrank.web.context import Site
@@ -35,7 +36,7 @@ def create_app(site: Site) -> FastAPI:
         app.include_router(module.router)
     app.add_middleware(CommonHeaders)
     app.add_middleware(GZipMiddleware, compresslevel=5)
-    for kind in (Refusal, RequestValidationError, OperationalError, Exception):
+    for kind in (Refusal, NotFound, RequestValidationError, OperationalError, Exception):
         app.add_exception_handler(kind, _refuse)
     return app
 
@@ -63,6 +64,8 @@ def _refuse(request: Request, error: Exception) -> Response:
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, Refusal):
         return error.status_code, _PLAINLY.get(error.detail, error.detail)
+    if isinstance(error, NotFound):
+        return 404, str(error)
     if isinstance(error, RequestValidationError):
         faults = (f'Parameter "{e["loc"][-1]}": {e["msg"].rstrip(".")}.' for e in error.errors())
         return 422, " ".join(faults)

@@ -6,7 +6,10 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from modelrank.arena import columns as arena_columns
 from modelrank.display import formats
+from modelrank.grid import columns as grid_columns
+from modelrank.leaderboard import columns
 from modelrank.web import charts, routes
 from modelrank.web.assets import asset_link
 from modelrank.web.context import Context
@@ -27,6 +30,7 @@ templates.tests["web_address"] = is_web_address
 templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
+templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 
 
 def page(context: Context, template: str, /, **values: object) -> HTMLResponse:

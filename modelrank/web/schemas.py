@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from modelrank.config.clock import iso
 from modelrank.leaderboard.standings import Standing
@@ -171,9 +172,11 @@ def reply(value: object) -> Response:
     return Response(text, media_type="application/json")
 
 
-def paged(items: Iterable[Shape], next_page: str | None) -> Response:
+def paged(items: Iterable[object], next_page: str | None = None) -> Response:
     return reply({"items": list(items), "next": next_page})
 
 
-def _plain(value: datetime | BaseModel) -> object:
-    return iso(value) if isinstance(value, datetime) else dict(value)
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return iso(value)
+    return dict(value) if isinstance(value, BaseModel) else to_jsonable_python(value)

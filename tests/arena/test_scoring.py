@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +6,7 @@ from hypothesis import strategies as st
 from modelrank.arena.amounts import typed
 from modelrank.arena.catalysts import load_types
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
+from modelrank.arena.standings import pairs
 
 HEADER = "model,event,field,predicted,actual,scale\n"
 SPECS = {spec.name: spec for name in ("earnings", "macro") for spec in load_types()[name].fields}
@@ -110,3 +112,13 @@ def test_an_actual_as_people_type_it(field, text, value):
 def test_an_ambiguous_actual_is_refused_with_the_cause(field, text, cause):
     with pytest.raises(ValueError, match=cause):
         typed(SPECS[field], text)
+
+
+def test_ten_equal_models_seldom_get_a_clear_pair():
+    random, names = np.random.default_rng(3), list("abcdefghij")
+    runs = [
+        {name: dict(enumerate(random.uniform(0, 100, 20))) for name in names} for _ in range(40)
+    ]
+    assert sum(any(pair.is_clear for pair in pairs(scores, names)) for scores in runs) <= 4
+    ahead = runs[0] | {"a": dict.fromkeys(range(20), 100.0)}
+    assert all(pair.is_clear for pair in pairs(ahead, names) if pair.model == "a")

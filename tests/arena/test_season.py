@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from modelrank.fleet.jobs.arena import checks, jobs
+from modelrank.fleet.jobs.arena import jobs
+from modelrank.operations.doctor.arena import arena_checks
 from tests.support.arena import EARNINGS, FOMC, add_meeting, answer, board, entries, fields_asked
 from tests.support.home import real_data
 from tests.support.public_data import PublicData
@@ -57,7 +58,7 @@ def test_an_earnings_report_and_a_rate_decision(arena, data, model):
     user = arena.configure(model.entry("near"), model.entry("far"), sources=sources).user
     user.run("arena", "import", user.write("calendar.csv", CALENDAR))
     with pytest.raises(Exception, match="Without any search: near, far"):
-        checks(arena.fleet)[0].run()
+        arena_checks(arena.fleet)[0].run()
     for day, asked, resolved in (((10, 29), 2, 0), ((11, 3), 2, 1), ((11, 19), 4, 1)):
         run_jobs(arena, 2025, *day)
         assert (len(model.bodies), board(user)["near"]["resolved"]) == (asked, resolved)

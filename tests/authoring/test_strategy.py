@@ -5,7 +5,7 @@ import pytest
 from sqlmodel import select
 
 from modelrank.agents.graph import wake
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.feeds.records import Listing
 from modelrank.fleet.startup import live_fleet
 from modelrank.ledger.tables import DailySpend
@@ -37,7 +37,7 @@ def wake_live(user, *questions):
             close = now + timedelta(days=30)
             open_native(session, [Listing(q, q, now, 0.5, close) for q in questions], 1000)
             assign_markets(session, fleet.matcher, now)
-        return wake(fleet, DirectSteps(fleet.ledger), "honey")
+        return wake(fleet, Steps(fleet.ledger), "honey")
 
 
 def test_a_new_mandate_is_valid_and_spends_nothing_until_enabled(user):

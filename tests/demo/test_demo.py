@@ -2,8 +2,8 @@
 
 import pytest
 
-from modelrank.demo.run import TAPE
 from modelrank.feeds.tape import read_tape
+from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from tests.support.home import UserHome
 from tests.support.models import forecasting, price_of
 
@@ -70,6 +70,6 @@ def test_offline_it_downloads_nothing_and_says_why(user, ollama):
 
 
 def test_the_tape_is_labelled_and_settled():
-    tape = read_tape(TAPE)
-    assert "model-written" in TAPE.read_text().splitlines()[0]
+    tape = read_tape(SAMPLE_TAPE)
+    assert "model-written" in SAMPLE_TAPE.read_text().splitlines()[0]
     assert 190 <= len(tape.endings) == len(tape.listings) <= 220

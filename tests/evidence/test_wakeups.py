@@ -6,11 +6,12 @@ from datetime import date, timedelta
 import pytest
 
 from modelrank.agents.graph import wake
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.evidence.search import recent_articles, search
 from modelrank.fleet.jobs.evidence import prune, watch_for_news
 from modelrank.ledger.tables import Call, Health, Wakeup
-from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries, FetchPause
+from modelrank.ledger.tables.backoffs import Backoff
+from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
 from modelrank.router.prices import message_tokens
 from tests.support.home import UserHome, sighting
 from tests.support.ladders import monthly, offer_ladder, serve_series
@@ -135,11 +136,11 @@ def test_offline_the_bundled_mandates_ask_for_nothing(lite, model):
     lite.configure(model.entry(), strategies={"bundled": True}).offer("a Federal Reserve rate cut")
     woken = [name for name in lite.fleet.mandates if lite.wake(name)]
     assert any(lite.fleet.mandates[name].front.feeds for name in woken)
-    assert lite.rows(Health) == lite.rows(FetchPause) == []
+    assert lite.rows(Health) == lite.rows(Backoff) == []
 
 
 def test_a_wakeup_taken_up_after_a_crash_keeps_the_evidence_that_its_reply_saw(lite, news, model):
-    class DiesBeforeTrading(DirectSteps):
+    class DiesBeforeTrading(Steps):
         def transaction(self, name, work):
             if name == "trade":
                 raise ConnectionError
@@ -266,6 +267,6 @@ def test_pruning_drops_what_no_source_has_served_lately(world, news, model):
         ("Zinc, still listed", START)
     ]
     assert world.rows(CachedSeries) == []
-    assert len(world.rows(FetchPause)) == 1
+    assert len(world.rows(Backoff)) == 1
     assert [row.name for row in world.rows(Health)] == ["google_news"]
     assert len(world.rows(Wakeup)[0].evidence) == 3

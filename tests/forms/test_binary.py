@@ -1,10 +1,11 @@
 import pytest
 
 from modelrank.config.trading import Wakeups
-from modelrank.forms.binary import answer_schema, read_views
-from modelrank.router.replies import InvalidReply
+from modelrank.forms.binary import BinaryForm
+from modelrank.router.request import InvalidReply
 
-RULES = Wakeups()
+ONE = BinaryForm({"a": "A?"}, Wakeups())
+TWO = BinaryForm({"a": "A?", "b": "B?"}, Wakeups())
 
 
 def reply(value):
@@ -16,7 +17,7 @@ def reply(value):
     [("65", 0.65), ('"65%"', 0.65), ('"0.9%"', 0.009), ('"65"', 0.65), ("1", 0.01), ("0", 0)],
 )
 def test_a_probability_is_read_on_the_schemas_scale(value, probability):
-    assert read_views(reply(value), ["a"], RULES).probabilities == {"a": probability}
+    assert ONE.read(reply(value)).probabilities == {"a": probability}
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,7 @@ def test_a_probability_is_read_on_the_schemas_scale(value, probability):
 )
 def test_what_is_out_of_range_or_ambiguous_is_never_guessed(value):
     with pytest.raises(InvalidReply):
-        read_views(reply(value), ["a"], RULES)
+        ONE.read(reply(value))
 
 
 @pytest.mark.parametrize(
@@ -37,16 +38,16 @@ def test_what_is_out_of_range_or_ambiguous_is_never_guessed(value):
     ],
 )
 def test_the_answer_is_found_among_other_text(text):
-    assert read_views(text, ["a"], RULES).probabilities == {"a": 0.65}
+    assert ONE.read(text).probabilities == {"a": 0.65}
 
 
 @pytest.mark.parametrize("text", ["", "{}", '{"a":' * 50_000, reply(65), "x" * 600_000])
 def test_a_reply_without_every_market_is_invalid(text):
     with pytest.raises(InvalidReply):
-        read_views(text, ["a", "b"], RULES)
+        TWO.read(text)
 
 
 def test_the_schema_requires_each_market_and_allows_no_other():
-    schema = answer_schema(["A?", "B?"], RULES)
+    schema = TWO.schema()
     assert schema["required"] == ["m1", "m2", "hold", "notes"]
     assert schema["additionalProperties"] is False

@@ -11,6 +11,7 @@ import tenacity
 from modelrank.config.errors import ModelRankError
 from modelrank.fleet.jobs import grid as job
 from modelrank.grid import asking, snapshots
+from modelrank.grid.calls import ABSENT
 from modelrank.grid.cells import DAY, HOUR, moment
 from modelrank.grid.record import Selection, load_record
 from modelrank.grid.report import report
@@ -123,8 +124,8 @@ def test_a_late_model_is_absent_and_its_reply_is_still_paid_for(live):
         with attempt:
             assert len(live.world.rows(Call)) == 6
     live.tick(4, minutes=2)
-    late = [row.cost_usd for row in live.world.rows(GridForecast) if row.status == "late"]
-    assert late == pytest.approx([0.0014, 0, 0])
+    calls = live.read(load_record).scored
+    assert calls.cost[calls.status == ABSENT] == pytest.approx([0.0014, 0, 0])
     assert len(live.model.requests) == 6
 
 
@@ -143,7 +144,7 @@ def test_a_crash_before_recording_pays_nothing_twice(live, monkeypatch, minutes,
         live.tick(1)
     live.tick(1, minutes)
     assert (live.statuses(), len(live.model.requests)) == (statuses, 2)
-    assert [row.cost_usd for row in live.world.rows(GridForecast)] == pytest.approx([0.0014] * 2)
+    assert live.read(load_record).scored.cost == pytest.approx([0.0014] * 2)
 
 
 def test_nothing_is_asked_long_after_the_slot_or_while_paused(live):

@@ -4,8 +4,9 @@ import pytest
 
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import HOUR, Cell
-from modelrank.grid.payload import Forecast, NoChart, payload, read_forecast
-from modelrank.router.replies import InvalidReply
+from modelrank.grid.form import GridForm
+from modelrank.grid.payload import NoChart, payload
+from modelrank.router.request import InvalidReply
 from tests.support.grid import START, answer, hourly
 
 
@@ -36,14 +37,14 @@ def test_nothing_is_asked_without_an_entry_or_a_chart():
 @pytest.mark.parametrize(
     ("reply", "forecast"),
     [
-        (f"Up 5% since 2023.\n```json\n{answer()}\n```", Forecast(1, 70, 2, 1)),
-        (answer(" Short", "65%", "0.5%", "1.5"), Forecast(-1, 65, 0.5, 1.5)),
-        (answer("sideways", 0, -3, "none"), Forecast(0, 0)),
-        ('{"side": "sideways", "confidence": 55}', Forecast(0, 55)),
+        (f"Up 5% since 2023.\n```json\n{answer()}\n```", (1, 70, 2, 1)),
+        (answer(" Short", "65%", "0.5%", "1.5"), (-1, 65, 0.5, 1.5)),
+        (answer("sideways", 0, -3, "none"), (0, 0, None, None)),
+        ('{"side": "sideways", "confidence": 55}', (0, 55, None, None)),
     ],
 )
 def test_valid_answers(reply, forecast):
-    assert read_forecast(reply) == forecast
+    assert tuple(GridForm().read(reply).model_dump().values()) == forecast
 
 
 @pytest.mark.parametrize(
@@ -58,4 +59,4 @@ def test_valid_answers(reply, forecast):
 )
 def test_invalid_answers(reply):
     with pytest.raises(InvalidReply):
-        read_forecast(reply)
+        GridForm().read(reply)

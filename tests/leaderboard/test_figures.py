@@ -69,7 +69,7 @@ def test_spend_and_order(betting):
     betting.world.offer("m", mirrored=True)
     for model, side in (("a", "YES"), ("b", "NO"), ("c", "YES")):
         betting.bet(model, "m", side, 250, strategy="t" if side == "NO" else "s")
-    for cost, status in ((1, "ok"), (3, "hold"), (None, "invalid"), (None, "ok"), (50, "error")):
+    for cost, status in ((1, "ok"), (3, "hold"), (None, "invalid"), (2, "error"), (None, "error")):
         betting.call("a", cost, status)
     betting.call("a", 50, purpose="trial")
     betting.call("b", 5, source="list")
@@ -84,10 +84,10 @@ def test_spend_and_order(betting):
         ["d", None, None, [3, 5]],
         ["free", 0, None, [3, 5]],
     ]
-    assert betting.figures("a", "calls holds invalid_calls failed_calls") == [4, 1, 1, 1]
+    assert betting.figures("a", "calls holds invalid_calls failed_calls") == [3, 1, 1, 2]
     assert [row["model"] for row in board["models"] if row["at_list_price"]] == ["b"]
     above = [board[name] for name in ("active_strategies", "decisions", "trades", "spend_usd")]
-    assert above == [2, 6, 3, 13]
+    assert above == [2, 5, 3, 13]
 
 
 def test_a_forecast_weighs_the_time_that_it_stood(betting):

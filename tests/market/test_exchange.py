@@ -76,13 +76,15 @@ def test_yes_on_monday_reopened_on_tuesday_cancelled_on_friday(world, model):
     ("change", "rule"),
     [
         (lambda world: world.propose("a", "YES"), "closed"),
-        (lambda world: world.pass_time(days=31), "closed"),
-        (lambda world: world.pass_time(minutes=61), "stale"),
+        (lambda world: world.pass_time(minutes=50), "closed"),
+        (lambda world: world.pass_time(minutes=31), "stale"),
+        (lambda world: world.pass_time(minutes=61), "answer too old"),
         (lambda world: world.offer("a", price=0.69, mirrored=True), "edge under the minimum"),
     ],
 )
 def test_state_and_price_are_checked_again_after_the_call(world, model, change, rule):
-    world.configure(model.entry()).offer("a", mirrored=True)
+    world.configure(model.entry(), exchange={"max_price_age_minutes": 30})
+    world.offer("a", mirrored=True, days=1 / 32)
 
     def meanwhile(body):
         change(world)

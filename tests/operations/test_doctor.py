@@ -3,9 +3,8 @@
 import pytest
 
 from modelrank.config.clock import SystemClock
-from modelrank.fleet.jobs import ledger
-from modelrank.ledger.tables import Call, Model
-from modelrank.operations.doctor.check import Check
+from modelrank.ledger.tables import Call
+from modelrank.ledger.tables.backoffs import Backoff
 from tests.support.home import sighting
 from tests.support.mirrors import Services
 from tests.support.models import ModelServer, failure, forecasting
@@ -64,11 +63,11 @@ def test_a_trial_neither_benches_a_model_nor_minds_that_it_sits_out(world, model
     world.clock.time = SystemClock().now()
     world.configure(model.entry()).offer("a")
     assert examine(world.user, "--yes")["small: trial"][0] == "failed"
-    assert world.rows(Model)[0].out_until is None
+    assert world.rows(Backoff) == []
 
     world.wake()
     model.behaviour = forecasting(50)
-    assert world.rows(Model)[0].out_until
+    assert world.rows(Backoff)
     assert examine(world.user, "--yes")["small: trial"][0] == "ok"
 
 
@@ -83,20 +82,15 @@ def test_a_local_models_throughput_is_measured_unasked_and_once_it_is_warm(world
     assert speed == pytest.approx(1100 / warm.latency_seconds, rel=0.01)
 
 
-def test_the_daily_estimate_follows_schedules_measured_costs_and_other_parts(
-    world, model, monkeypatch
-):
+def test_the_daily_estimate_follows_schedules_and_measured_costs(world, model):
     world.user.mandate("general", "---\ngeneralist: true\nschedule: every 2h\n---\nGo.\n")
     world.user.mandate("weekly", "---\nkeywords: oil\nschedule: 0 9 * * 1\n---\nGo.\n")
     world.configure(model.entry()).offer("a")
     world.wake()
-    extra = [Check("extra", lambda: "fine", usd_per_day=0.4)]
-    monkeypatch.setattr(ledger, "checks", lambda fleet: extra, raising=False)
 
     report = world.user.run("doctor", "--json").json
 
-    assert report["usd_per_day"] == pytest.approx((12 + 1 / 7) * 0.0014 + 0.4)
-    assert {"name": "extra", "result": "ok", "detail": "fine"} in report["checks"]
+    assert report["usd_per_day"] == pytest.approx((12 + 1 / 7) * 0.0014)
 
 
 def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):

@@ -55,7 +55,7 @@ def test_money_set_aside_for_a_call_is_not_told_as_spent(world, model):
     assert "$0.00 spent today, $0.25 set aside" in text and "Nothing needs attention" in text
 
     world.configure(model.entry(), budget={"usd_per_day": 0.00145})
-    assert set(world.user.run("status", "--json").json["concerns"]) == {"budget"}
+    assert set(world.user.run("status", "--json").json["concerns"]) == {"budget", "model:small"}
 
 
 def test_status_works_before_the_first_run_but_not_in_a_mistyped_home(user, model):

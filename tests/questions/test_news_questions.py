@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from modelrank.ledger.tables import Call
-from modelrank.questions import drafting
+from modelrank.questions.drafting import checked
 from modelrank.questions.kind import Skip
 from tests.support.models import failure
 from tests.support.news import NewsServer
@@ -77,9 +77,9 @@ def room(drafting, model):
     ],
 )
 def test_a_draft_must_pass_every_check(change, reason):
-    assert drafting.checked(VOTE, 1, date(2026, 1, 1), 30).deadline == date(2026, 1, 10)
+    assert checked(VOTE, 1, date(2026, 1, 1), 30).deadline == date(2026, 1, 10)
     with pytest.raises(Skip, match=reason):
-        drafting.checked(VOTE | change, 1, date(2026, 1, 1), 30)
+        checked(VOTE | change, 1, date(2026, 1, 1), 30)
 
 
 def test_two_models_that_agree_settle_it_at_the_expense_of_the_house(any_drafting, model):

@@ -10,9 +10,10 @@ from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger.seal import seal
 from modelrank.ledger.tables import Call, DailySpend, Health, Model, Reservation
 from modelrank.ledger.tables.seal import CostCorrection
-from modelrank.router import availability
-from modelrank.router.reconcile import LOST, reconcile
+from modelrank.router import spend
+from modelrank.router.reconcile import reconcile
 from modelrank.router.router import Router
+from modelrank.router.spend import LOST
 from tests.support.models import completion, forecasting
 from tests.support.server import Response, Server
 from tests.support.world import START
@@ -79,7 +80,7 @@ def test_a_missing_or_wrong_cost_is_corrected_once_by_a_new_row(world, books, he
     (correction,) = world.rows(CostCorrection)
     assert (correction.old_cost_usd, correction.cost_usd) == (header_usd, 0.02)
     assert spent(world) == {"all": 0.02, "model:1": 0.02, "strategy:general": 0.02}
-    assert availability.usd_per_call(world.rows(Model)[0]) == 0.02
+    assert spend.per_answer(world.rows(Model)[0]) == 0.02
     assert world.user.board()["m"]["spend_usd"] == pytest.approx(0.02)
     assert not world.faults()
 
@@ -97,7 +98,7 @@ def test_a_log_that_agrees_or_has_no_price_changes_nothing(world, books, usd):
 
 
 def test_a_call_lost_in_a_crash_gets_a_row_and_then_its_cost(world, books, monkeypatch):
-    def die(*_):
+    def die(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

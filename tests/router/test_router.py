@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from modelrank.ledger.tables import Call, Model, Reservation
+from modelrank.ledger.tables.backoffs import Backoff
 from modelrank.operations.status import read_status
 from modelrank.router.budget import OverBudget
 from modelrank.router.prices import price_warnings
@@ -87,7 +88,7 @@ def test_only_passing_faults_are_retried_and_each_try_is_a_row(
     model.behaviour = lambda _: reply
     assert call(world.configure(model.entry(attempts=2))).status == "error"
     assert len(model.requests) == len(world.rows(Call)) == requests
-    assert (world.rows(Model)[0].out_until is not None) == sits_out
+    assert bool(world.rows(Backoff)) == sits_out
     assert world.rows(Reservation) == []
 
 
@@ -143,7 +144,7 @@ def test_the_schema_is_sent_unless_the_settings_say_otherwise(world, model, form
 
 
 def test_nothing_waits_for_the_money_of_a_call_that_a_crash_cut_off(world, model, monkeypatch):
-    def die(*_):
+    def die(*_, **__):
         raise KeyboardInterrupt
 
     model.behaviour = lambda _: "Hi"

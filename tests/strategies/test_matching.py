@@ -9,6 +9,7 @@ import pytest
 
 from modelrank.feeds.forecastbench import read_forecastbench
 from modelrank.feeds.tape import read_tape
+from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from modelrank.strategies.loader import BUNDLED, read_folder
 from modelrank.strategies.matching import Matcher, Subject
 from tests.support.home import GENERALIST, ROOT, real_data
@@ -60,7 +61,7 @@ def test_every_real_market_is_taken_and_no_mandate_takes_a_tenth(real_matches):
 
 
 def test_the_sample_tape_gives_every_bundled_mandate_one_call(bundled):
-    tape = read_tape(ROOT / "modelrank/fleet/demo/tape.csv")
+    tape = read_tape(SAMPLE_TAPE)
     found, times = matched(bundled, tape.listings), defaultdict(set)
     for listing in tape.listings:
         times[found[listing.id][0].strategy].add(listing.time)

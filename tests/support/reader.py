@@ -175,8 +175,9 @@ class Reader:
 
     def row(self, model, bets, forecasts, calls, wakeups, all_wakeups):
         answered = [call for call in calls if call["status"] != "error"]
-        costs = [float(call["cost_usd"]) for call in answered if call["cost_usd"]]
-        spend, stream = fmean(costs) * len(answered) if costs else None, int(model["id"])
+        billed = [call for call in calls if call["billed"] == "true"]
+        costs = [float(call["cost_usd"]) for call in billed if call["cost_usd"]]
+        spend, stream = fmean(costs) * len(billed) if costs else None, int(model["id"])
         met = [self.markets[row["market"]] for row in bets + forecasts]
         groups = len({m["group"] for m in met if decided(m) and m["outcome"] != "CANCEL"})
         row = {
@@ -184,7 +185,7 @@ class Reader:
             "model_id": stream,
             "local": model["local"] == "true",
             "in_pool": model["in_pool"] == "true",
-            "at_list_price": any(call["cost_source"] == "list" for call in answered),
+            "at_list_price": any(call["cost_source"] == "list" for call in billed),
             "too_early": groups < self.min_groups,
             "resolved_groups": groups,
             "groups_needed": max(0, self.min_groups - groups),

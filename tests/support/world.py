@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from modelrank.agents.context import Fleet
 from modelrank.agents.graph import wake
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.config.clock import VirtualClock
 from modelrank.feeds.records import Listing, Verdict
 from modelrank.fleet.startup import enrol
@@ -48,7 +48,7 @@ class World:
             assign_markets(session, self.fleet.matcher, now)
 
     def wake(self, strategy="general", slot=None):
-        return wake(self.fleet, DirectSteps(self.ledger), strategy, slot)
+        return wake(self.fleet, Steps(self.ledger), strategy, slot)
 
     def propose(self, market, outcome, probability=None, **more):
         verdict, rules = Verdict(outcome, probability), self.fleet.settings.exchange

@@ -124,7 +124,11 @@ def test_nonsense_is_refused_on_every_route(any_user, site):
 @pytest.mark.parametrize(
     ("address", "status", "message"),
     [
-        ("/api/bets?modle=seer", 422, 'no parameter "modle". This takes: model, strategy'),
+        (
+            "/api/bets?modle=seer",
+            422,
+            'no parameter "modle". This takes: after, limit, market, model',
+        ),
         ("/api/bets?model=nobody", 404, 'There is no model "nobody".'),
         ("/api/bets?limit=501", 422, 'Parameter "limit"'),
         ("/api/markets?after=nothing", 404, 'Parameter "after"'),

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from modelrank.cli.arena import tables
-from modelrank.cli.arena.reports import EventId, now, reports
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, tell
+from modelrank.cli.arena.reports import EventId, reports
+from modelrank.cli.shared import AsJson, home_of, ledger_of, now, option, show, show_json, tell
+from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 
 app = typer.Typer(
@@ -104,13 +105,9 @@ def move(
     to: Annotated[str, typer.Argument(metavar="TIME", help="UTC without a zone.")],
 ) -> None:
     """Give an event another time. Predictions made after that time stop counting."""
-    from modelrank.config.clock import iso
     from modelrank.feeds import parsing
 
-    try:
-        time = parsing.time(to)
-    except ValueError as error:
-        raise ModelRankError(str(error)) from None
+    time = option("TIME", parsing.time, to)
     show(f"{_change(context, event, time=time)} is now at {iso(time)}.")
 
 
@@ -149,9 +146,8 @@ def predict(
 ) -> None:
     """Ask the panel now, at your expense. A locked prediction is never asked for again."""
     from modelrank.arena import events, predicting
-    from modelrank.config.clock import iso
+    from modelrank.arena.predicting import arena_panel
     from modelrank.entrants.panel import panel_of
-    from modelrank.entrants.research_setup import arena_panel
     from modelrank.router.router import Router
 
     home = home_of(context)

@@ -1,17 +1,24 @@
 """The arena's commands that only read."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from modelrank.cli.arena import tables
-from modelrank.cli.shared import AsJson, dollars, home_of, ledger_of, show, show_json, show_table
-from modelrank.config.clock import SystemClock
+from modelrank.cli.shared import (
+    AsJson,
+    home_of,
+    ledger_of,
+    now,
+    show,
+    show_json,
+    show_lines,
+    show_table,
+)
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import dollars
 
 if TYPE_CHECKING:
     from sqlmodel import Session
@@ -21,10 +28,6 @@ if TYPE_CHECKING:
 reports = typer.Typer()
 EventId = Annotated[str, typer.Argument(help="Its id, as `arena events` lists it.")]
 OfType = Annotated[str | None, typer.Option("--type", help="Only events of this type.")]
-
-
-def now() -> datetime:
-    return SystemClock().now()
 
 
 @contextmanager
@@ -93,11 +96,11 @@ def export(
     kind: OfType = None,
 ) -> None:
     """Write a table as CSV, at full precision."""
-    from modelrank.arena import exports
+    from modelrank.arena.exports import EXPORTS
+    from modelrank.feeds.exporting import find
 
     with _reading(context, kind=kind) as (_, results):
-        lines = exports.export(table, results)
-        sys.stdout.buffer.writelines(line.encode(errors="replace") for line in lines)
+        show_lines(find(table, EXPORTS).lines(results))
 
 
 @reports.command()
@@ -111,7 +114,8 @@ def types(context: typer.Context) -> None:
 @reports.command()
 def panel(context: typer.Context) -> None:
     """The search and reasoning that each model would be given. Nothing is sent."""
-    from modelrank.entrants.research_setup import arena_panel, best_setup, set_aside
+    from modelrank.arena.predicting import arena_panel
+    from modelrank.entrants.research_setup import best_setup, set_aside
 
     settings = home_of(context).settings()
     setups = [(model, best_setup(model, settings)) for model in arena_panel(settings)]

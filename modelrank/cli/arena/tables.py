@@ -1,10 +1,14 @@
 """The arena in the terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from modelrank.cli.shared import dollars, figure, show, show_table
+from modelrank.arena import columns
+from modelrank.cli.shared import show, show_table
 from modelrank.config.clock import iso
+from modelrank.display.columns import Column
+from modelrank.display.formats import dollars, figure, span
 
 if TYPE_CHECKING:
     from modelrank.arena.board import Board
@@ -19,30 +23,25 @@ if TYPE_CHECKING:
 HERDS_SHOWN = 10
 
 
-def _span(interval: tuple[float, float] | None, form: str = ".0f") -> str:
-    return "n/a" if interval is None else f"{interval[0]:{form}} to {interval[1]:{form}}"
-
-
-def _standing(row: "Standing") -> list[object]:
-    scores = figure(row.avg_score, ".1f"), _span(row.interval)
-    return [row.model, *scores, f"{row.correct}/{row.resolved}", row.missed]
+def _show_standings(rows: Sequence["Standing"], *more: Column) -> None:
+    score, plain = columns.SCORE, (columns.MISSED, *more)
+    cells = (
+        [row.model, score.text(row), span(row.interval), f"{row.correct}/{row.resolved}"]
+        + [column.text(row) for column in plain]
+        for row in rows
+    )
+    show_table(("Model", score, "95%", columns.CORRECT, *plain), cells)
 
 
 def print_standings(rows: Sequence["Standing"], shared: int) -> None:
-    headings = "Model", "Score", "95%", "Correct", "Missed", f"On {shared} shared"
-    show_table(headings, ([*_standing(row), figure(row.shared_score, ".1f")] for row in rows))
+    _show_standings(rows, replace(columns.SHARED, heading=f"On {shared} shared"))
 
 
 def print_board(board: "Board") -> None:
     if not board.models:
         return show("No model has been asked yet. `modelrank arena events` shows what is coming.")
     show(f"Events: {board.events:,}, of which {board.resolved:,} scored.\n")
-    headings = "Model", "Score", "95%", "Correct", "Missed", "Failed", "Secs", "Tokens", "Cost"
-    rows = (
-        [*_standing(r), r.failed, figure(r.avg_seconds), figure(r.avg_tokens), dollars(r.cost_usd)]
-        for r in board.models
-    )
-    show_table(headings, rows)
+    _show_standings(board.models, columns.FAILED, columns.SECONDS, columns.TOKENS, columns.COST)
     show("A failed event scores 0; a missed one was not asked. Secs and tokens are per answer.")
     _print_leads(board)
     if board.confidence:
@@ -50,7 +49,7 @@ def print_board(board: "Board") -> None:
         rows = (
             [
                 *(c.model, c.verdict, c.fields, f"{c.confidence:.0f}", f"{c.score:.0f}"),
-                *(figure(c.slope, "+.2f"), _span(c.interval, "+.2f")),
+                *(figure(c.slope, "+.2f"), span(c.interval, "+.2f")),
             ]
             for c in board.confidence
         )
@@ -63,7 +62,7 @@ def _print_leads(board: "Board") -> None:
     if next_ones := [p for p in board.pairs if names.index(p.other) == names.index(p.model) + 1]:
         show("\nEach against the next, on the events that both had:")
         rows = (
-            (p.model, p.other, p.events, f"{p.lead:+.1f}", _span(p.interval, "+.1f"))
+            (p.model, p.other, p.events, f"{p.lead:+.1f}", span(p.interval, "+.1f"))
             for p in next_ones
         )
         show_table(("Model", "Against", "Events", "Lead", "95%"), rows, left=2)

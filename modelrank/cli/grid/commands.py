@@ -1,6 +1,5 @@
 """`grid score` and `grid replay`."""
 
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.grid import tables
-from modelrank.cli.grid.reports import now, reports, seconds
-from modelrank.cli.shared import (
-    AsJson,
-    dollars,
-    home_of,
-    ledger_of,
-    show_json,
-    tell,
+from modelrank.cli.grid.reports import reports, seconds
+from modelrank.cli.shared import AsJson, home_of, ledger_of, now, show_json, tell
+from modelrank.cli.spending import (
+    EstimateOnly,
+    Into,
+    NowAndThen,
+    Yes,
+    agree_to_pay,
+    resumable,
+    tell_cost,
 )
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ app = typer.Typer(
     name="grid", help="The price grid: every model calls the same charts.", no_args_is_help=True
 )
 app.add_typer(reports)
-SECONDS_BETWEEN_LINES = 10
 
 
 @app.command()
@@ -60,13 +60,9 @@ def replay(
     ] = None,
     until: Annotated[str | None, typer.Option(help="Stop before this time.")] = None,
     slots: Annotated[int | None, typer.Option(min=1, help="Stop after this many slots.")] = None,
-    into: Annotated[
-        Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
-    ] = None,
-    estimate: Annotated[
-        bool, typer.Option("--estimate", help="State the likely cost, and stop.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
+    into: Into = None,
+    estimate: EstimateOnly = False,
+    yes: Yes = False,
 ) -> None:
     """Ask the panel about past candles. Run it again to resume."""
     from modelrank.config.settings import Home
@@ -84,11 +80,10 @@ def replay(
         usd = _announce(session, settings)
         if estimate:
             return
-        if usd and not yes and sys.stdin.isatty():
-            typer.confirm("Go ahead?", abort=True, err=True)
+        agree_to_pay(unless=yes or not usd)
         _play(session, target.path)
-        with ledger.read() as reading:
-            found = report(load_record(reading, settings, now()), Selection())
+        with ledger.read() as stored:
+            found = report(load_record(stored, settings, now()), Selection())
     tables.print_all(found)
 
 
@@ -101,37 +96,29 @@ def _announce(session: "Replay", settings: "Settings") -> float:
     for remark in (*plan.remarks, *likely.warnings):
         tell(remark)
     tell("Warning: a model trained after these dates may remember the prices.")
-    cost = f"about {dollars(likely.usd)}"
-    if likely.unpriced:
-        cost = f"unknown ({', '.join(likely.unpriced)}: no price)"
-    tell(
-        f"Likely cost: {cost} for up to {likely.calls:,.0f} calls, not counting reasoning tokens. "
-        f"The budget stops it at {dollars(settings.budget.usd_per_day)} a day."
+    tell_cost(
+        likely.usd, likely.unpriced, f"up to {likely.calls:,.0f} calls", settings.budget.usd_per_day
     )
     return likely.usd
 
 
 def _play(session: "Replay", folder: Path) -> None:
-    from modelrank.config.errors import TryLater
     from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.grid.asking import Tally
     from modelrank.grid.cells import stamp
 
-    total, last_line, line = Tally(), time.monotonic(), "Nothing was left to ask."
-    try:
-        with only_replay_in(folder):
-            for slot, tally in session.run():
-                for name, counts in vars(tally).items():
-                    getattr(total, name).update(counts)
-                counted = (f"{total.asked[name]:,} {name}" for name in ("ok", "invalid", "failed"))
-                line = f"{stamp(slot)}: {', '.join(counted)}"
-                if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                    last_line = time.monotonic()
-                    tell(line)
-            tell(line)
-            tell(f"Daily snapshots taken: {len(list(session.snapshots())):,}.")
-    except TryLater as reason:
-        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+    total = Tally()
+    lines = NowAndThen()
+    line = "Nothing was left to ask."
+    with resumable(), only_replay_in(folder):
+        for slot, tally in session.run():
+            for name, counts in vars(tally).items():
+                getattr(total, name).update(counts)
+            counted = (f"{total.asked[name]:,} {name}" for name in ("ok", "invalid", "failed"))
+            line = f"{stamp(slot)}: {', '.join(counted)}"
+            lines.tell(line)
+        tell(line)
+        tell(f"Daily snapshots taken: {len(list(session.snapshots())):,}.")
     for label, reasons in (("not scored", total.errors), ("not asked", total.skipped)):
         for why, count in reasons.most_common(5):
             tell(f"  {count:,} {label}: {why}")

@@ -1,15 +1,12 @@
 """The `grid` commands that read the record."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from modelrank.cli.grid import tables
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show_json, show_table
+from modelrank.cli.shared import AsJson, home_of, now, reading, show_json, show_lines, show_table
 
 if TYPE_CHECKING:
     from sqlmodel import Session
@@ -26,12 +23,6 @@ Epoch = Annotated[int | None, typer.Option(help="Only calls settled in this epoc
 At = Annotated[str | None, typer.Option(help="As of this past time.")]
 
 
-def now() -> datetime:
-    from modelrank.config.clock import SystemClock
-
-    return SystemClock().now()
-
-
 def seconds(text: str | None, option: str) -> int | None:
     from modelrank.feeds import parsing
 
@@ -39,12 +30,6 @@ def seconds(text: str | None, option: str) -> int | None:
         return None if text is None else int(parsing.time(text).timestamp())
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
-
-
-@contextmanager
-def _session(context: typer.Context) -> Iterator["Session"]:
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
-        yield session
 
 
 def _record(context: typer.Context, session: "Session", at: str | None = None) -> "Record":
@@ -68,7 +53,7 @@ def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -
         from modelrank.grid.record import Selection
         from modelrank.grid.report import report
 
-        with _session(context) as session:
+        with reading(context) as session:
             found = report(_record(context, session, at), Selection(instrument, days, epoch))
         if as_json:
             show_json(found)
@@ -95,7 +80,7 @@ def calibration(
     from modelrank.grid.record import Selection
     from modelrank.grid.report import calibration_report
 
-    with _session(context) as session:
+    with reading(context) as session:
         found = calibration_report(_record(context, session), Selection(instrument, days, epoch))
     (show_json if as_json else tables.print_calibration)(found)
 
@@ -114,7 +99,7 @@ def question(
     from modelrank.grid.questions import cell_named, latest_question, question_record
     from modelrank.ledger import pool
 
-    with _session(context) as session:
+    with reading(context) as session:
         record, time = _record(context, session), seconds(at, "--at")
         number = latest_question(session, record, instrument, cell_named(cell), time or record.now)
         members = pool.members(session, home_of(context).settings().models)
@@ -127,7 +112,7 @@ def epochs(context: typer.Context, as_json: AsJson = False) -> None:
     """When the grid or its scoring changed, and how."""
     from modelrank.grid.epochs import all_epochs
 
-    with _session(context) as session:
+    with reading(context) as session:
         found = all_epochs(session)
     if as_json:
         show_json({"epochs": found})
@@ -146,7 +131,7 @@ def snapshot(
     from modelrank.grid import snapshots
     from modelrank.grid.cells import moment
 
-    with _session(context) as session:
+    with reading(context) as session:
         found = snapshots.read(session, moment(seconds(day, "DAY") or 0).date())
     (show_json if as_json else tables.print_all)(found)
 
@@ -160,11 +145,10 @@ def export(
     epoch: Epoch = None,
 ) -> None:
     """Write a table as CSV, at full precision."""
-    from modelrank.feeds.csv_out import csv_lines
-    from modelrank.grid.exports import table_named
+    from modelrank.feeds.exporting import find
+    from modelrank.grid.exports import EXPORTS
     from modelrank.grid.record import Selection
 
-    wanted = table_named(table)
-    with _session(context) as session:
-        rows = wanted.rows(_record(context, session), Selection(instrument, days, epoch))
-    sys.stdout.buffer.writelines(line.encode() for line in csv_lines(wanted.columns, rows))
+    wanted = find(table, EXPORTS)
+    with reading(context) as session:
+        show_lines(wanted.lines(_record(context, session), Selection(instrument, days, epoch)))

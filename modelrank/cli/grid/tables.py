@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from modelrank.cli.shared import dollars, figure, show, show_table, tell
+from modelrank.cli.shared import show, show_table, tell
+from modelrank.display.formats import figure
+from modelrank.grid import columns
 
 if TYPE_CHECKING:
     from modelrank.grid.outlook import Reading
@@ -38,42 +40,19 @@ def print_standings(
     if not models:
         show("No call has fallen due yet.")
         return
-    rows: list[list[object]] = [
-        [row.model, f"{row.accuracy.n:,}", rate(row.accuracy, n=False), *_money(row, bank)]
+    money = columns.PROFIT, columns.BANK, columns.SPEND, columns.HITS_PER_USD
+    rows = [
+        [row.model, figure(row.accuracy.n), rate(row.accuracy, n=False)]
+        + [column.text(vars(row) | {"bank": bank[row.model]}) for column in money]
         for row in models
     ]
-    for name, found in (
-        ("(always long)", references.always_long),
-        ("(coin flip)", references.coin_flip),
-    ):
-        rows.append([name, f"{found.n:,}", rate(found, n=False), "", "", "", ""])
-    show_table(("Model", "n", "Accuracy (95%)", "Profit", "Bank", "Spend", "Hits/$"), rows)
+    baselines = {"(always long)": references.always_long, "(coin flip)": references.coin_flip}
+    rows += [[name, figure(found.n), rate(found, n=False)] for name, found in baselines.items()]
+    show_table(("Model", "n", f"{columns.ACCURACY} (95%)", *money), rows)
     show()
-    show_table(
-        ("Model", "Gap in points (95%)", "Brier", "Stop won tie", "Sideways", "Invalid", "Absent"),
-        (
-            [
-                row.model,
-                rate(row.calibration_gap, POINTS),
-                figure(row.brier.value, ".3f"),
-                *_counts(row),
-            ]
-            for row in models
-        ),
-    )
-
-
-def _money(row: "Standing", bank: dict[str, float]) -> list[str]:
-    return [
-        f"{row.profit:+,.2f}",
-        f"{bank[row.model]:,.2f}",
-        dollars(row.spend_usd),
-        figure(row.hits_per_usd.value),
-    ]
-
-
-def _counts(row: "Standing") -> list[str]:
-    return [f"{count:,}" for count in (row.both_touched, row.sideways, row.invalid, row.absent)]
+    plain = columns.BRIER, columns.BOTH_TOUCHED, *columns.NOT_TRADED
+    rows = [[s.model, rate(s.calibration_gap, POINTS), *(c.text(s) for c in plain)] for s in models]
+    show_table(("Model", f"{columns.GAP} (95%)", *plain), rows)
 
 
 def print_outlook(report: "Report") -> None:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from modelrank.config.clock import Clock
 from modelrank.config.mirrors import Mirror
+from modelrank.feeds import waiting
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.mirrors.sighting import Sighting
 
@@ -112,24 +113,13 @@ class Service(ABC):
 
     def _attempt(self, ask: Callable[[Any], Any], argument: Any, *, alone: bool = False) -> Any:
         try:
-            reply = self._patiently(ask, argument)
+            self._asked_at = self.clock.now()
+            reply = waiting.retrying(2, _is_brief)(ask, argument)
         except SourceError as error:
             self._failed(error, alone=alone)
             return None
         self.answered, self._failures = True, 0
         return reply
-
-    def _patiently(self, ask: Callable[[Any], Any], argument: Any) -> Any:
-        """A 429 that asks for only a moment is waited out, once."""
-        self._asked_at = self.clock.now()
-        try:
-            return ask(argument)
-        except SourceError as error:
-            wait = 1.0 if error.retry_after is None else error.retry_after
-            if error.status != 429 or wait > SHORT_WAIT_SECONDS:
-                raise
-        time.sleep(wait)
-        return ask(argument)
 
     def _failed(self, error: SourceError, *, alone: bool) -> None:
         if alone and error.status == 404:
@@ -158,6 +148,12 @@ class Service(ABC):
                 if isinstance(item, dict):
                     self._unreadable.add(str(item.get(self.id_field)))
         return sightings
+
+
+def _is_brief(error: BaseException) -> bool:
+    """A 429 that asks for only a moment."""
+    refused = isinstance(error, SourceError) and error.status == 429
+    return refused and (getattr(error, "retry_after", None) or 0) <= SHORT_WAIT_SECONDS
 
 
 def items_of(reply: Any, key: str | None = None) -> list[Any]:

@@ -6,7 +6,8 @@ from modelrank.fleet.jobs import Job
 
 
 def jobs(settings: Settings) -> list[Job]:
-    return [Job("grid", "every 1m", _tick, once="before", order=5)] * settings.grid.enabled
+    job = Job("grid", "every 1m", _tick, once="before", order=5)
+    return [job] if settings.grid.enabled else []
 
 
 def _tick(fleet: Fleet) -> None:

@@ -5,6 +5,7 @@ from sqlmodel import Session, col, select
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
+from modelrank.ledger import health
 from modelrank.ledger.tables import Health, Market
 from modelrank.market import listings, resolution
 from modelrank.strategies.assignments import assign_markets
@@ -42,8 +43,7 @@ def assignment_is_due(session: Session, fleet: Fleet) -> bool:
     stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
     if not session.exec(select(Market.id).where(Market.status == "open", stale).limit(1)).first():
         return False
-    last = session.get(Health, ("job", "assign"))
-    return not (last and last.failed_at and (not last.ok_at or last.ok_at < last.failed_at))
+    return not health.is_failing(session.get(Health, ("job", "assign")))
 
 
 def prune(fleet: Fleet) -> None:

@@ -36,7 +36,8 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     for strategy, slot, status, model in session.exec(query):
         if strategy in skip:
             continue
-        if status != "waiting" or model.name in dear or _admit(fleet, strategy, model, used, now):
+        free = status != "waiting" or model is None or model.name in dear
+        if free or _admit(fleet, strategy, model, used, now):
             found[strategy] = slot
     return found
 
@@ -61,7 +62,7 @@ def _admit(
         model_id=record.id,
         usd=usd,
     )
-    caps = budget.caps(call, settings.budget, model, settings.run.head_start)
+    caps = budget.caps(call, settings, model, settings.run.head_start)
     if not all(cap.allows(used[cap.scope], usd, now) for cap in caps):
         return False
     for cap in caps:

@@ -1,12 +1,10 @@
 """DBOS on the ledger's own database: two queues, and the workflows that they run."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from functools import partial
 from threading import Timer
 from typing import Any, TypeVar
 
@@ -15,9 +13,8 @@ from dbos import error as dbos_error
 from sqlalchemy import event
 from sqlmodel import Session
 
-import modelrank
 from modelrank.agents.graph import wake
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
 from modelrank.fleet.live.loading import Lineup
@@ -31,8 +28,6 @@ POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
 # DBOS frees a workflow's place once it has filed the result.
 FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
-# One only reads, and the other ends the wakeup, so a checkpoint would cost time and save nothing.
-_NO_CHECKPOINT = ("calibrate", "trade")
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -44,22 +39,14 @@ class InFlight:
     worker: str | None
 
 
-@dataclass
-class DurableSteps:
-    """A step commits its work to the ledger under the wakeup's key, and DBOS then checkpoints it.
-
-    A crash between the two runs the step again, and it finds its work done.
-    """
-
-    ledger: Ledger
+class PatientSteps(Steps):
+    """A step outwaits a database that is down, since a reply may exist only in memory."""
 
     def step(self, name: str, work: Callable[[], T]) -> T:
-        if name in _NO_CHECKPOINT:
-            return patiently(work)
-        return DBOS.run_step({"name": name}, lambda: patiently(work))
+        return patiently(work)
 
     def transaction(self, name: str, work: Callable[[Session], T]) -> T:
-        return self.step(name, lambda: DirectSteps(self.ledger).transaction(name, work))
+        return patiently(partial(super().transaction, name, work))
 
 
 class Engine:
@@ -70,7 +57,6 @@ class Engine:
         self._connections = ledger.spare_engine()
         if ledger.is_sqlite:
             event.listen(self._connections, "connect", _spare_the_disk)
-        self._release = release()
         self._running: set[object] = set()
         self._spacing = Spacing()
         self.is_open = False
@@ -91,31 +77,25 @@ class Engine:
                 "log_level": "WARNING",
             }
         )
-        self._workflows = self._define(DurableSteps(self._ledger))
+        self._workflows = self._define(PatientSteps(self._ledger))
         DBOS.launch()
         self.resize()
         self.is_open = True
 
-    def _define(self, steps: DurableSteps) -> dict[str, Callable[..., None]]:
+    def _define(self, steps: Steps) -> dict[str, Callable[..., None]]:
+        """A recovered workflow runs from its start: the ledger has the roll and any reply."""
+
         @DBOS.workflow(name=WAKEUP)
-        def wakeup(strategy: str, slot: str | None, paced: bool, queued_by: str) -> None:
+        def wakeup(strategy: str, slot: str | None, paced: bool, _unused: str = "") -> None:
             fleet = self._lineup().fleet if paced else self._lineup().unpaced
-
-            def work() -> object:
-                if queued_by == self._release:
-                    return wake(fleet, steps, strategy, slot)
-                # Another release's checkpoints may not fit these steps. The ledger has the roll
-                # and any reply, so the wakeup goes on from there.
-                return patiently(lambda: wake(fleet, DirectSteps(fleet.ledger), strategy, slot))
-
             with self._spacing.turn(fleet.settings.run.concurrency):
-                self._tracked(work, strategy=strategy)
+                self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
             Timer(FILING_SECONDS, _fill_free_places).start()
 
         @DBOS.workflow(name=JOB)
         def job(name: str) -> None:
             lineup = self._lineup()
-            self._tracked(lambda: steps.step(JOB, lambda: run_job(lineup, name)), job=name)
+            self._tracked(lambda: patiently(lambda: run_job(lineup, name)), job=name)
 
         return {WAKEUP: wakeup, JOB: job}
 
@@ -144,7 +124,7 @@ class Engine:
     def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
         """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
         kind, _, name = task.partition("/")
-        arguments = (name, slot, paced, self._release) if kind == WAKEUP else (name,)
+        arguments = (name, slot, paced, "") if kind == WAKEUP else (name,)
         with (
             suppress(dbos_error.DBOSQueueDeduplicatedError),
             SetWorkflowID(f"{task}@{turn}"),
@@ -195,13 +175,6 @@ def forget_finished() -> None:
         load_output=False,
     ):
         DBOS.delete_workflows([workflow.workflow_id for workflow in old])
-
-
-@cache
-def release() -> str:
-    """A digest of the code, since any change to it may change a wakeup's steps or their results."""
-    files = sorted(Path(modelrank.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 class _ToLog(logging.Handler):

@@ -3,6 +3,7 @@
 from sqlmodel import Session, col, select
 
 from modelrank.config.logs import log
+from modelrank.ledger import health
 from modelrank.ledger.tables import Health, Market
 
 ADVICE = "Add markets with `modelrank markets import FILE`, or try `modelrank demo`."
@@ -24,7 +25,7 @@ class Drought:
 def _explain(session: Session) -> str:
     query = select(Health).where(Health.kind == "source").order_by(col(Health.name))
     sources = session.exec(query).all()
-    failed = [s for s in sources if s.failed_at and (not s.ok_at or s.ok_at < s.failed_at)]
+    failed = [s for s in sources if health.is_failing(s)]
     cause = ", and every source has failed or is off" if len(failed) == len(sources) else ""
     faults = [f"  {source.name}: {source.error}" for source in failed]
     return "\n".join([f"There are no open markets{cause}. {ADVICE}", *faults])

@@ -90,5 +90,5 @@ def _summary(session: Session, fleet: Fleet, began: datetime) -> Summary:
         forecasts=session.exec(select(func.count()).where(Forecast.time >= began)).one(),
         bets=session.exec(select(func.count()).where(Bet.time >= began)).one(),
         paused=meta.is_paused(session),
-        absences=[reason for model in pool if (reason := availability.absence(model, now))],
+        absences=list(availability.absences(session, pool, now).values()),
     )

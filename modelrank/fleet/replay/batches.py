@@ -16,7 +16,7 @@ from modelrank.agents import groups
 from modelrank.agents.context import Fleet
 from modelrank.agents.graph import carry_on
 from modelrank.agents.opening import Plan, open_wakeup
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result
 from modelrank.config.errors import TryLater
 from modelrank.ledger.tables import UNFINISHED, Wakeup
@@ -33,13 +33,13 @@ class _Abandoned(Exception):
 
 
 @dataclass
-class _OrderedSteps(DirectSteps):
+class _OrderedSteps(Steps):
     calls: Semaphore
     stopping: Event
     previous: Future[Result] | None
 
     def step(self, name: str, work: Callable[[], T]) -> T:
-        if name != "forecast":
+        if name != "answer":
             return work()
         with self.calls:
             if self.stopping.is_set():
@@ -93,6 +93,7 @@ def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[Pla
 def _require_a_model(session: Session, fleet: Fleet) -> None:
     pool = availability.pool_rows(session, fleet.settings)
     dear, now = costly_calls.too_dear(pool, fleet.settings), fleet.router.wall.now()
-    reasons = [availability.absence(model, now) for model in pool if model.name not in dear]
-    if all(reasons):
-        raise TryLater("\n".join(["No model is answering.", *filter(None, reasons)]))
+    affordable = [model for model in pool if model.name not in dear]
+    reasons = availability.absences(session, affordable, now)
+    if len(reasons) == len(affordable):
+        raise TryLater("\n".join(["No model is answering.", *reasons.values()]))

@@ -13,7 +13,6 @@ from modelrank.router import die, prices
 from modelrank.strategies.matching import Subject
 
 TOKENS_PER_CARD = 50
-TOKENS_PER_VIEW = 20
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,7 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
         needed = math.ceil(count / rules.group_size)
         calls += needed
         read += needed * prices.estimate_tokens(brief.INSTRUCTIONS + fleet.mandates[strategy].body)
-    written = reviews.total() * (rules.reason_chars / 4 + TOKENS_PER_VIEW)
-    written += calls * rules.notes_chars / 4
+    written = calls * rules.reply_tokens(reviews.total() / calls) if calls else 0
     unpriced = [m.name for m in fleet.settings.models if not prices.price_of(m, fleet.settings)]
     unmatched = sum(not found for found in matches.values())
     return Estimate(calls, _blended(fleet, read, written, calls), tuple(unpriced), unmatched)

@@ -1,24 +1,26 @@
 """Recorded forecasts: through calibration, sizing and the exchange, with no model called."""
 
-from typing import Any
+from typing import Any, cast
 
 from sqlmodel import Session, col, select
 
 from modelrank.agents import groups
 from modelrank.agents.context import Fleet
+from modelrank.agents.drivers import Driver
 from modelrank.agents.graph import carry_on
 from modelrank.agents.opening import Plan
-from modelrank.agents.steps import DirectSteps
+from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import Brief
-from modelrank.entrants.model import Opinion
+from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.entrant import Recording
 from modelrank.feeds.records import RecordedCall, Tape
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market import listings
-from modelrank.router.budget import measure
+from modelrank.router import spend
+from modelrank.router.request import Answer, Status
 
 
 def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
@@ -42,9 +44,7 @@ def finished(session: Session, calls: list[RecordedCall]) -> set[str]:
 def play(fleet: Fleet, call: RecordedCall) -> Result:
     with fleet.ledger.write() as session:
         plan = _open(session, fleet, call)
-    views = Forecasts(call.probabilities) if call.probabilities else None
-    error = None if call.status in ("ok", "hold") else "recorded as a failed call"
-    return carry_on(fleet, DirectSteps(fleet.ledger), plan, Opinion(call.status, views, error))
+    return carry_on(fleet, Steps(fleet.ledger), plan)
 
 
 def _open(session: Session, fleet: Fleet, call: RecordedCall) -> Plan:
@@ -54,19 +54,22 @@ def _open(session: Session, fleet: Fleet, call: RecordedCall) -> Plan:
     if session.get(Wakeup, call.wakeup) is None:
         who: dict[str, Any] = {"time": call.time, "strategy": call.strategy, "model_id": model.id}
         session.add(Wakeup(id=call.wakeup, markets=markets, **who))
-        session.add(
-            Call(
-                key=f"wakeup/{call.wakeup}",
-                request_id=f"recorded/{call.wakeup}",
-                purpose="fleet",
-                wakeup=call.wakeup,
-                status=call.status,
-                cost_usd=call.cost_usd,
-                cost_source=None if call.cost_usd is None else "recorded",
-                **who,
-            )
+        row = Call(
+            key=f"wakeup/{call.wakeup}",
+            request_id=f"recorded/{call.wakeup}",
+            purpose="fleet",
+            wakeup=call.wakeup,
+            status=call.status,
+            cost_usd=call.cost_usd,
+            cost_source=None if call.cost_usd is None else "recorded",
+            **who,
         )
+        session.add(row)
         session.get_one(Strategy, call.strategy).wakeups += 1
-        measure(model, None if call.status == "error" else call.cost_usd)
-    brief = Brief("", "", call.time, "", groups.cards(session, call.strategy, markets))
-    return Plan(call.wakeup, call.strategy, model.id, None, brief)
+        spend.count(model, row)
+    cards = groups.cards(session, call.strategy, markets)
+    brief = MarketBrief("", "", call.time, "", cards, fleet.settings.wakeup)
+    forecasts = Forecasts(call.probabilities) if call.probabilities else None
+    error = None if call.status in ("ok", "hold") else "recorded as a failed call"
+    entrant = Recording(Answer(cast(Status, call.status), forecasts, error))
+    return Plan(call.wakeup, call.strategy, model.id, model.name, Driver(), entrant, brief)

@@ -107,7 +107,7 @@ class Replay:
             meta.put(session, "replay", self._fingerprint)
             # Whoever starts a replay again has had the chance to mend what stopped it.
             for model in session.exec(select(Model)):
-                availability.recall(model)
+                availability.recall(session, model)
             # Calls cut off by a crash stay charged, but nobody should wait for them to settle.
             for lost in session.exec(select(Reservation)):
                 lost.expires_at = min(lost.expires_at, self.fleet.router.wall.now())

@@ -1,6 +1,6 @@
 """The cache of evidence. What a wakeup was shown is kept with the wakeup, so this may be pruned."""
 
-from datetime import date, datetime
+from datetime import datetime
 
 from sqlmodel import Field, SQLModel
 
@@ -34,21 +34,3 @@ class CachedSeries(SQLModel, table=True):
     first_seen_at: datetime = Field(primary_key=True)
     last_seen_at: datetime
     observations: dict[str, float] = document(dict)
-
-
-class FetchPause(SQLModel, table=True):
-    """A request whose answer is still fresh, or a source that rests after a failure."""
-
-    __tablename__ = "fetch_pauses"
-
-    key: str = Field(primary_key=True)
-    until: datetime
-
-
-class SearchSpend(SQLModel, table=True):
-    """What paid searches have cost or may still cost, held against their share of the budget."""
-
-    __tablename__ = "search_spend"
-
-    day: date = Field(primary_key=True)
-    usd: float = 0.0

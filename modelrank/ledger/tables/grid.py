@@ -6,18 +6,22 @@ Slots and candles are timed in seconds since 1970, since they are read by the hu
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, UniqueConstraint
+from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from modelrank.ledger.tables.columns import document, prose, serial
+from modelrank.ledger.tables.seal import sealed
 
 
+@sealed
 class GridCandle(SQLModel, table=True):
     __tablename__ = "grid_candles"
+    __table_args__ = (UniqueConstraint("instrument", "timeframe", "time"),)
 
-    instrument: str = Field(primary_key=True)
-    timeframe: str = Field(primary_key=True)
-    time: int = Field(primary_key=True, sa_type=BigInteger)
+    id: int = serial()
+    instrument: str
+    timeframe: str
+    time: int = Field(sa_type=BigInteger)
     open: float
     high: float
     low: float
@@ -25,6 +29,7 @@ class GridCandle(SQLModel, table=True):
     volume: float | None = None
 
 
+@sealed
 class GridQuestion(SQLModel, table=True):
     """One instrument and cell at one slot, with the payload that every model was sent."""
 
@@ -38,11 +43,18 @@ class GridQuestion(SQLModel, table=True):
     payload: str = prose()
 
 
+@sealed
 class GridForecast(SQLModel, table=True):
-    """A model's part in a question. Its reply is in `calls`, under the same key."""
+    """A model's part in a question. Its replies and their costs are in `calls`, under its key.
+
+    A replay that asks again after a failure adds a row, and the newest holds.
+    """
 
     __tablename__ = "grid_forecasts"
-    __table_args__ = (UniqueConstraint("question_id", "model_id"),)
+    __table_args__ = (
+        Index("ix_grid_forecasts_question", "question_id", "model_id"),
+        {"info": {"pending": "asked"}},
+    )
 
     id: int = serial()
     question_id: int = Field(foreign_key="grid_questions.id")
@@ -52,14 +64,18 @@ class GridForecast(SQLModel, table=True):
     confidence: float | None = None
     take_profit_pct: float | None = None
     stop_loss_pct: float | None = None
-    cost_usd: float | None = 0.0
     error: str | None = prose(None)
 
     @property
     def key(self) -> str:
-        return f"grid/{self.question_id}/{self.model_id}"
+        return attempt_key(self.question_id, self.model_id)
 
 
+def attempt_key(question_id: int, model_id: int) -> str:
+    return f"grid/{question_id}/{model_id}"
+
+
+@sealed
 class GridEpoch(SQLModel, table=True):
     __tablename__ = "grid_epochs"
 

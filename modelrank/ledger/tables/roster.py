@@ -32,10 +32,10 @@ class Model(SQLModel, table=True):
     local: bool = False
     in_pool: bool = True
     paused: bool = False
-    out_until: datetime | None = None
-    out_reason: str | None = prose(None)
     failures_in_a_row: int = 0
-    # The die's view. Whole picodollars, so that the sum does not depend on the order of calls.
+    # Kept by `router.spend`. Whole picodollars, so that the order of calls does not matter.
+    billed_calls: int = 0
+    answered_calls: int = 0
     measured_calls: int = 0
     measured_picodollars: int = Field(default=0, sa_type=BigInteger)
     # The dearest recent call, which sets a floor under the next reservation.

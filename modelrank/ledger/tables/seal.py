@@ -17,8 +17,9 @@ T = TypeVar("T", bound=type[SQLModel])
 def sealed(model: T) -> T:
     """Class decorator that puts a table in the chain.
 
-    The table needs `id: int = serial()`, and its committed rows must never change. A migration
-    may add columns to it, but must not rename or drop one.
+    The table needs `id: int = serial()`, and its committed rows must never change, except
+    while their `status` is the one in the table's `info["pending"]`. A migration may add columns
+    that are null in its rows, but must not rename or drop one.
     """
     table: Any = model.__table__  # type: ignore[attr-defined]
     if table.autoincrement_column is None or table.autoincrement_column.name != "id":

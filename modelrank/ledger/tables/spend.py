@@ -51,10 +51,15 @@ class Reservation(SQLModel, table=True):
     strategy: str | None = None
     model_id: int | None = Field(default=None, foreign_key="models.id")
     usd: float
+    # The part of the day's cap that it also counts against, such as "search".
+    share: str | None = None
+
+    def as_call(self, **outcome: Any) -> Call:
+        return Call(**self.model_dump(exclude={"usd", "expires_at", "share"}), **outcome)
 
 
 class DailySpend(SQLModel, table=True):
-    """Charges plus reservations under one cap: "all", "model:<id>" or "strategy:<id>"."""
+    """Charges and reservations under a cap: "all", "model:<id>", "strategy:<id>" or a share."""
 
     __tablename__ = "daily_spend"
 

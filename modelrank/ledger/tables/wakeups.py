@@ -50,6 +50,9 @@ class Wakeup(SQLModel, table=True):
     roll: float | None = None
     weights: dict[str, float] = document(dict)
     markets: list[str] = document(list)
+    # When its markets were shown to the entrant, and at which prices.
+    asked_at: datetime | None = None
+    prices: dict[str, float] = document(dict)
     evidence: list[dict[str, Any]] = document(list)
     status: str = "started"  # then waiting, or at last forecast, hold or failed
     error: str | None = prose(None)

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 from modelrank.agents.context import Fleet
 from modelrank.arena.events import all_events
+from modelrank.arena.predicting import arena_panel
 from modelrank.config.settings import Settings
-from modelrank.entrants.research_setup import arena_panel, best_setup, set_aside
+from modelrank.entrants.research_setup import best_setup, set_aside
 from modelrank.operations.doctor.check import Advice, Check
 
 AHEAD_DAYS = 30

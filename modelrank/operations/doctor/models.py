@@ -76,8 +76,8 @@ def _price(fleet: Fleet, model: ModelSettings) -> str:
 def _at_most(fleet: Fleet, model: ModelSettings) -> float:
     if model.is_local:
         return 0.0
-    request = trial_request(fleet.router, model)
-    sent = prices.message_tokens([*request.messages, dict(request.schema or {})])
+    request, _ = trial_request(fleet.router, model)
+    sent = prices.request_tokens(request.messages, request.schema)
     return prices.budget_price(model, fleet.settings).of(sent, model.output_limit)
 
 

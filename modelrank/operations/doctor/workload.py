@@ -8,9 +8,8 @@ from modelrank.agents.context import Fleet
 from modelrank.config.models import ModelSettings
 from modelrank.config.schedule import interval, next_time
 from modelrank.entrants import brief
-from modelrank.fleet.replay.estimate import TOKENS_PER_VIEW
 from modelrank.operations.doctor.check import Check
-from modelrank.router import availability, die, prices
+from modelrank.router import availability, die, prices, spend
 from modelrank.strategies.mandate import Mandate
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
@@ -25,7 +24,7 @@ def workload_check(fleet: Fleet) -> Check:
     wakeups = sum(_per_day(mandate.front.schedule, now) for mandate in driven)
     with fleet.ledger.read() as session:
         rows = availability.pool_rows(session, fleet.settings)
-        seen = {row.name: availability.usd_per_call(row) for row in rows if row.measured_calls}
+        seen = {row.name: spend.per_answer(row) for row in rows if row.measured_calls}
     unseen = [model for model in fleet.settings.models if model.name not in seen]
     costs = {model.name: _typical(fleet, model, driven) for model in unseen} | seen
     weights = die.weights(costs, fleet.settings.die)
@@ -51,5 +50,4 @@ def _typical(fleet: Fleet, model: ModelSettings, mandates: list[Mandate]) -> flo
     settings, rules = fleet.settings, fleet.settings.wakeup
     read = fmean(prices.estimate_tokens(brief.INSTRUCTIONS + m.body) for m in mandates)
     read += rules.group_size * TOKENS_PER_MARKET + settings.evidence.max_tokens
-    written = rules.group_size * (rules.reason_chars / 4 + TOKENS_PER_VIEW) + rules.notes_chars / 4
-    return prices.budget_price(model, settings).of(read, written)
+    return prices.budget_price(model, settings).of(read, rules.reply_tokens())

@@ -10,6 +10,7 @@ from sqlmodel import col, or_, select
 from modelrank.config.clock import iso, midnight
 from modelrank.config.errors import TryLater
 from modelrank.config.models import ModelSettings
+from modelrank.entrants.entrant import Prompt
 from modelrank.evidence import sources
 from modelrank.evidence.cache import Item, digest, distinct
 from modelrank.evidence.ranking import rank
@@ -122,13 +123,9 @@ class NewsQuestions(Kind):
         first = (self.earliest_close + TIME_ZONES).date() + DAY
         days = self.today, first, self.today + self.rules.max_days * DAY
         topic, key = self.mandates[subject].front.title, f"news/draft/{self.today}/{subject}"
-        prompt = (
-            drafting.INSTRUCTIONS,
-            drafting.matter(topic, self.rules.per_mandate, days, articles),
-        )
-        return house.consult(
-            self.router, key, model, prompt, drafting.SCHEMA, drafting.read_questions
-        )
+        matter = drafting.matter(topic, self.rules.per_mandate, days, articles)
+        prompt = Prompt(drafting.INSTRUCTIONS, matter, drafting.DraftsForm())
+        return house.consult(self.router, key, model, prompt)
 
     def _draft(
         self, subject: str, written: Any, articles: list[Item], models: Sequence[ModelSettings]

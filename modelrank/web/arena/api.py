@@ -1,7 +1,6 @@
 """The catalyst arena as JSON."""
 
 from fastapi import Response
-from pydantic_core import to_jsonable_python
 
 from modelrank.arena.board import Board
 from modelrank.arena.record import Result
@@ -12,7 +11,7 @@ from modelrank.web.arena.pages import PredictionId
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import PageContext
 from modelrank.web.queries.paging import PAGE
-from modelrank.web.schemas import Page, reply
+from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
 PUBLISH = ["/api/arena"]
@@ -21,7 +20,7 @@ PUBLISH = ["/api/arena"]
 @router.get("/arena", response_model=Board)
 def arena(context: PageContext, kind: OfType = None) -> Response:
     """The catalyst arena's board, with head-to-head leads, confidence and herding."""
-    return reply(to_jsonable_python(queries.board_of(context, kind)))
+    return reply(queries.board_of(context, kind))
 
 
 @router.get("/arena/events", response_model=Page[Result])
@@ -30,17 +29,16 @@ def arena_events(
 ) -> Response:
     """The arena's events, latest first."""
     found = queries.latest(context, kind, after, limit)
-    items = to_jsonable_python(found.rows)
-    return reply({"items": items, "next": continued(context, after=found.next)})
+    return paged(found.rows, continued(context, after=found.next))
 
 
 @router.get("/arena/events/{name}", response_model=Result)
 def arena_event(context: PageContext, name: str) -> Response:
     """An event with its fields, every model's prediction, and its actuals with their sources."""
-    return reply(to_jsonable_python(queries.result_of(context, name)))
+    return reply(queries.result_of(context, name))
 
 
 @router.get("/arena/predictions/{number}", response_model=Transcript)
 def arena_prediction(context: PageContext, number: PredictionId) -> Response:
     """A locked prediction with its prompt, searches, replies, arithmetic and seal."""
-    return reply(to_jsonable_python(queries.transcript_of(context, number)[1]))
+    return reply(queries.transcript_of(context, number)[1])

@@ -1,6 +1,6 @@
 """The arena's plots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modelrank.arena.board import Board, Confidence
 from modelrank.arena.record import Entry, FieldAnswer, Question, Result
@@ -40,7 +40,7 @@ def leads(board: Board) -> dict[tuple[str, str], Pair]:
     for pair in board.pairs:
         turned = pair.interval and (-pair.interval[1], -pair.interval[0])
         both[pair.model, pair.other] = pair
-        both[pair.other, pair.model] = Pair(pair.other, pair.model, pair.events, -pair.lead, turned)
+        both[pair.other, pair.model] = replace(pair, lead=-pair.lead, interval=turned)
     return both
 
 

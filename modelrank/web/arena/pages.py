@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Path
+from fastapi import APIRouter, Path
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.arena import events, exports
 from modelrank.arena.amounts import written
-from modelrank.config.errors import ModelRankError
+from modelrank.feeds.exporting import find
 from modelrank.web.arena import charts, queries
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import DownloadContext, PageContext
@@ -36,7 +36,7 @@ def board(context: PageContext, kind: OfType = None) -> HTMLResponse:
         results=(past + coming)[::-1][:SHOWN],
         leads=charts.leads(found),
         confidence=charts.confidence_chart(found),
-        tables=exports.TABLES,
+        tables=exports.EXPORTS,
         written=written,
     )
 
@@ -74,8 +74,5 @@ def prediction(
 
 @router.get("/downloads/arena/{table}.csv")
 def table_download(context: DownloadContext, table: str, kind: OfType = None) -> StreamingResponse:
-    try:
-        lines = exports.export(table, queries.results_of(context, kind))
-    except ModelRankError as error:
-        raise HTTPException(404, str(error)) from None
+    lines = find(table, exports.EXPORTS).lines(queries.results_of(context, kind))
     return download(f"arena-{table.lower()}", lines)

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Annotated
 
-from fastapi import HTTPException, Query
+from fastapi import Query
 from sqlmodel import col, func, select
 
 from modelrank.arena import events
 from modelrank.arena.board import Board, board, of_type
 from modelrank.arena.record import Result, load_results
 from modelrank.arena.transcripts import Transcript, transcript
+from modelrank.config.errors import NotFound
 from modelrank.ledger.tables.arena import ArenaActual, ArenaEvent, ArenaPrediction
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.web.context import Context
@@ -42,7 +43,7 @@ def results_of(context: Context, kind: str | None = None) -> list[Result]:
             kept.results, kept.boards, kept.mark = found, {}, mark
         chosen = of_type(kept.results, kind)
     if kind and not chosen:
-        raise HTTPException(404, f'No event has the type "{kind}".')
+        raise NotFound(f'No event has the type "{kind}".')
     return chosen
 
 
@@ -61,7 +62,7 @@ def latest(context: Context, kind: str | None, after: str | None, limit: int) ->
     results = results_of(context, kind)[::-1]
     ids = [result.id for result in results]
     if after is not None and after not in ids:
-        raise HTTPException(404, f'Parameter "after": there is no event "{after}".')
+        raise NotFound(f'Parameter "after": there is no event "{after}".')
     rest = results[0 if after is None else ids.index(after) + 1 :]
     return Slice(rest[:limit], rest[limit - 1].id if len(rest) > limit else None)
 
@@ -69,8 +70,8 @@ def latest(context: Context, kind: str | None, after: str | None, limit: int) ->
 def result_of(context: Context, name: str) -> Result:
     try:
         event = events.find_event(context.session, name)
-    except events.NoSuchEvent:
-        raise HTTPException(404, f'There is no event "{name}".') from None
+    except NotFound:
+        raise NotFound(f'There is no event "{name}".') from None
     return load_results(
         context.session, context.members, context.now, event, public=context.public
     )[0]
@@ -79,7 +80,7 @@ def result_of(context: Context, name: str) -> Result:
 def transcript_of(context: Context, number: int) -> tuple[Result, Transcript]:
     row = context.session.get(ArenaPrediction, number)
     if row is None:
-        raise HTTPException(404, f"There is no prediction {number}.")
+        raise NotFound(f"There is no prediction {number}.")
     result = result_of(context, row.event)
     entry = next(each for each in result.predictions if each.id == number)
     return result, transcript(context.session, result, entry, public=context.public)

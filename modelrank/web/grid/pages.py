@@ -7,16 +7,16 @@ import numpy as np
 from fastapi import APIRouter, Path, Query
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from modelrank.feeds.csv_out import csv_lines
+from modelrank.feeds.exporting import find
 from modelrank.grid import snapshots
 from modelrank.grid.cells import CELLS, HORIZONS, TIMEFRAMES
-from modelrank.grid.exports import TABLES, call_rows, table_named
+from modelrank.grid.exports import EXPORTS, call_rows
 from modelrank.grid.questions import cell_named, heading, question_record
 from modelrank.grid.record import Selection
 from modelrank.grid.report import calibration_report, curves, report
 from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.grid import charts
-from modelrank.web.grid.queries import Selected, or_404, questions, record_of, worked_out
+from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
 from modelrank.web.pages import page
 from modelrank.web.queries.paging import MAX_ID
 from modelrank.web.routes import Nav
@@ -57,8 +57,7 @@ def calls(
     after: After = None,
 ) -> HTMLResponse:
     record = record_of(context)
-    with or_404():
-        scored, coin, place = record.scored, record.place_of(instrument) or 0, cell_named(cell)
+    scored, coin, place = record.scored, record.place_of(instrument) or 0, cell_named(cell)
     name = scored.instruments[coin] if scored.instruments else None
     found = questions(context, name, cell, after, SLOTS_DRAWN)
     ours = (scored.instrument == coin) & (scored.cell == place)
@@ -82,25 +81,21 @@ def calls(
 
 @router.get("/grid/questions/{number}")
 def question(context: PageContext, number: QuestionId) -> HTMLResponse:
-    with or_404():
-        record = record_of(context)
-        found = question_record(
-            context.session, record, context.members, number, public=context.public
-        )
+    record = record_of(context)
+    found = question_record(context.session, record, context.members, number, public=context.public)
     return _page(context, "question", Selection(found.instrument), question=found)
 
 
 @router.get("/grid/history")
 def history(context: PageContext) -> HTMLResponse:
     return _page(
-        context, "history", Selection(), days=snapshots.days(context.session), tables=TABLES
+        context, "history", Selection(), days=snapshots.days(context.session), tables=EXPORTS
     )
 
 
 @router.get("/grid/snapshots/{day}")
 def snapshot(context: PageContext, day: date) -> HTMLResponse:
-    with or_404():
-        found = snapshots.read(context.session, day)
+    found = snapshots.read(context.session, day)
     return _page(
         context, "snapshot", Selection(), report=found, council=charts.council_chart(found)
     )
@@ -108,9 +103,6 @@ def snapshot(context: PageContext, day: date) -> HTMLResponse:
 
 @router.get("/downloads/grid/{table}.csv")
 def table_download(context: DownloadContext, table: str, selection: Selected) -> StreamingResponse:
-    with or_404():
-        wanted, record = table_named(table), record_of(context)
-        record.chosen(selection)  # a bad selection must be refused before the first byte is sent
-    return download(
-        f"grid-{table.lower()}", csv_lines(wanted.columns, wanted.rows(record, selection))
-    )
+    wanted, record = find(table, EXPORTS), record_of(context)
+    record.chosen(selection)  # a bad selection must be refused before the first byte is sent
+    return download(f"grid-{table.lower()}", wanted.lines(record, selection))

@@ -1,17 +1,16 @@
 """The grid's record and its reports, worked out once for as long as they hold."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, Query
 from sqlmodel import col
 
 from modelrank.grid import store
 from modelrank.grid.questions import cell_named
-from modelrank.grid.record import NotInGrid, Record, Selection, grid_time, load_record
+from modelrank.grid.record import Record, Selection, grid_time, load_record
 from modelrank.ledger.tables.grid import GridQuestion
 from modelrank.web.context import Context
 from modelrank.web.queries.paging import Order, Slice
@@ -40,14 +39,6 @@ class _Kept:
     results: dict[object, Any] = field(default_factory=dict)
 
 
-@contextmanager
-def or_404() -> Iterator[None]:
-    try:
-        yield
-    except NotInGrid as error:
-        raise HTTPException(404, str(error)) from None
-
-
 def record_of(context: Context) -> Record:
     return worked_out(context, _itself, Selection())
 
@@ -61,7 +52,7 @@ def worked_out(context: Context, work: Callable[[Record, Selection], T], selecti
     session, settings = context.session, context.settings
     kept: _Kept = context.site.cache.setdefault("grid", _Kept())
     mark = store.revision(session), grid_time(session, context.now), settings.grid, context.members
-    with kept.turn, or_404():
+    with kept.turn:
         if kept.record is None or kept.mark != mark:
             kept.record, kept.results = None, {}
             kept.record, kept.mark = load_record(session, settings, context.now), mark
@@ -78,9 +69,8 @@ def questions(
 ) -> Slice[GridQuestion]:
     """Newest first."""
     record, where = record_of(context), QUESTIONS.older_than(context.session, after)
-    with or_404():
-        if (place := record.place_of(instrument)) is not None:
-            where.append(col(GridQuestion.instrument) == record.scored.instruments[place])
-        if cell is not None:
-            where.append(col(GridQuestion.cell) == cell_named(cell))
+    if (place := record.place_of(instrument)) is not None:
+        where.append(col(GridQuestion.instrument) == record.scored.instruments[place])
+    if cell is not None:
+        where.append(col(GridQuestion.cell) == cell_named(cell))
     return QUESTIONS.first(context.session, where, limit)

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, Query
 
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import NotFound
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.detail import Json
 from modelrank.ledger import windows
@@ -18,10 +18,7 @@ MAX_PAGE = 10**6
 def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice:
     if window is None:
         return BoardChoice(None, all_time)
-    try:
-        windows.span_numbered(context.session, window)
-    except ModelRankError as error:
-        raise HTTPException(404, str(error)) from None
+    windows.span_numbered(context.session, window)
     in_force = (
         not all_time and window == windows.span_at(context.session, context.ledger_time).number
     )
@@ -42,7 +39,7 @@ ChosenBoard = Annotated[BoardChoice, Depends(_asked)]
 def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
     found = snapshots.at(context.session, address)
     if found is None:
-        raise HTTPException(404, f'There is no snapshot "{address}".')
+        raise NotFound(f'There is no snapshot "{address}".')
     return found
 
 

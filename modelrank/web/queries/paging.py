@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from fastapi import HTTPException
 from sqlalchemy import ColumnElement, literal, select, tuple_
 from sqlmodel import Session
+
+from modelrank.config.errors import NotFound
 
 T = TypeVar("T")
 PAGE = 50
@@ -40,7 +41,7 @@ class Order(Generic[T]):
             return [self.keys[0] < after]
         place = session.execute(select(*self.keys).where(self.keys[-1] == after, *scope)).first()
         if place is None:
-            raise HTTPException(404, f'Parameter "after": there is no row "{after}".')
+            raise NotFound(f'Parameter "after": there is no row "{after}".')
         values = [literal(value, key.type) for key, value in zip(self.keys, place, strict=True)]
         # The first condition follows from the second, but is the one that an index can serve.
         return [self.keys[0] <= place[0], tuple_(*self.keys) < tuple_(*values)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from fastapi import HTTPException
 from sqlalchemy import Integer
 from sqlmodel import Session, col, func, select
 
+from modelrank.config.errors import NotFound
 from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.tables import Bet, Forecast, Market, Position, Strategy, Wakeup
 from modelrank.web.context import Context
@@ -72,13 +72,13 @@ class Subject:
 def find(session: Session, table: type[T], name: str) -> T:
     row = session.get(table, name)
     if row is None:
-        raise HTTPException(404, f'There is no {table.__name__.lower()} "{name}".')
+        raise NotFound(f'There is no {table.__name__.lower()} "{name}".')
     return row
 
 
 def model_named(context: Context, label: str) -> int:
     if label not in context.model_ids:
-        raise HTTPException(404, f'There is no model "{label}".')
+        raise NotFound(f'There is no model "{label}".')
     return context.model_ids[label]
 
 

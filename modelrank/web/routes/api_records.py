@@ -12,10 +12,9 @@ from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.queries import markets, records
+from modelrank.web.queries.filters import ActFilter, Filter, WakeupFilter
 from modelrank.web.queries.paging import PAGE, Order
-from modelrank.web.queries.records import Whose
 from modelrank.web.routes.markets import MarketStatus
-from modelrank.web.routes.wakeups import AfterId, WakeupStatus
 from modelrank.web.schemas import Page, Shape, paged, reply
 
 router = api_router()
@@ -63,17 +62,9 @@ def market(context: PageContext, id: PathId) -> Response:
 
 
 @router.get("/wakeups", response_model=Page[schemas.Wakeup])
-def wakeup_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    status: WakeupStatus | None = None,
-    after: str | None = None,
-    limit: Limit = PAGE,
-) -> Response:
+def wakeup_list(context: PageContext, asked: WakeupFilter, limit: Limit = PAGE) -> Response:
     """Wakeups, newest first."""
-    of = records.whose(context, model, strategy, status=status)
-    return _listed(context, schemas.Wakeup, records.WAKEUPS, of, after, limit)
+    return _listed(context, schemas.Wakeup, records.WAKEUPS, asked, limit)
 
 
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
@@ -92,37 +83,22 @@ def wakeup(context: PageContext, id: PathId) -> Response:
 
 
 @router.get("/forecasts", response_model=Page[schemas.Forecast])
-def forecast_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    market: str | None = None,
-    after: AfterId = None,
-    limit: Limit = PAGE,
-) -> Response:
+def forecast_list(context: PageContext, asked: ActFilter, limit: Limit = PAGE) -> Response:
     """Forecasts, newest first."""
-    of = records.whose(context, model, strategy, market)
-    return _listed(context, schemas.Forecast, records.FORECASTS, of, after, limit)
+    return _listed(context, schemas.Forecast, records.FORECASTS, asked, limit)
 
 
 @router.get("/bets", response_model=Page[schemas.Bet])
-def bet_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    market: str | None = None,
-    after: AfterId = None,
-    limit: Limit = PAGE,
-) -> Response:
+def bet_list(context: PageContext, asked: ActFilter, limit: Limit = PAGE) -> Response:
     """Bets, newest first."""
-    of = records.whose(context, model, strategy, market)
-    return _listed(context, schemas.Bet, records.BETS, of, after, limit)
+    return _listed(context, schemas.Bet, records.BETS, asked, limit)
 
 
 def _listed(
-    context: Context, shape: type[Shape], order: Order[Any], of: Whose, after: object, limit: int
+    context: Context, shape: type[Shape], order: Order[Any], asked: Filter, limit: int
 ) -> Response:
-    found = records.listed(context.session, order, of, after, limit)
+    of = records.whose(context, **asked.names)
+    found = records.listed(context.session, order, of, asked.after, limit)
     shown = (_named(context, shape, row) for row in found.rows)
     return paged(shown, continued(context, after=found.next))
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from modelrank.config.errors import ModelRankError
-from modelrank.feeds.csv_out import csv_lines
+from modelrank.feeds.exporting import csv_lines, find
 from modelrank.leaderboard import exports
 from modelrank.leaderboard.detail import Json
 from modelrank.web.context import DownloadContext, PageContext
@@ -51,10 +50,7 @@ def _flat(row: Json) -> Json:
 
 @router.get("/downloads/{table}.csv")
 def table_download(context: DownloadContext, table: str) -> StreamingResponse:
-    try:
-        wanted = exports.find(table, exports.EXPORTS)
-    except ModelRankError as error:
-        raise HTTPException(404, str(error)) from None
+    wanted = find(table, exports.EXPORTS)
     rows = wanted.rows(exports.source_of(context.session, context.now, context.settings.models))
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not context.public]

@@ -1,8 +1,9 @@
 """The operator's live view."""
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
+from modelrank.config.errors import NotFound
 from modelrank.operations.concerns import concerns
 from modelrank.operations.status import read_status
 from modelrank.web.context import PageContext
@@ -19,7 +20,7 @@ ROWS_LISTED = 10
 @router.get("/fleet")
 def fleet_page(context: PageContext) -> HTMLResponse:
     if context.public:
-        raise HTTPException(404, "The live view is not shown on a public site.")
+        raise NotFound("The live view is not shown on a public site.")
     wakeups = records.listed(context.session, WAKEUPS, Whose(), limit=ROWS_LISTED)
     status = read_status(context.session, context.settings, context.now, funnels=False)
     subjects = records.subjects_of(context.session, wakeups.rows)

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
+from modelrank.config.errors import NotFound
 from modelrank.leaderboard import snapshots
 from modelrank.ledger import windows
 from modelrank.web.board_charts import profit_against_spend
@@ -58,7 +59,7 @@ def history(
 ) -> HTMLResponse:
     entries = snapshots.page(context.session, PAGE + 1, (number - 1) * PAGE)
     if number > 1 and not entries:
-        raise HTTPException(404, f"The snapshots do not run to a page {number}.")
+        raise NotFound(f"The snapshots do not run to a page {number}.")
     return page(
         context,
         "history.html",

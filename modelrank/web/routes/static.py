@@ -1,7 +1,8 @@
 """Stylesheets and scripts."""
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 
+from modelrank.config.errors import NotFound
 from modelrank.web.assets import assets
 
 router = APIRouter(include_in_schema=False)
@@ -11,7 +12,7 @@ router = APIRouter(include_in_schema=False)
 def static(request: Request, name: str, v: str = "") -> Response:
     asset = assets().get(name)
     if asset is None:
-        raise HTTPException(404, f'There is no file "{name}".')
+        raise NotFound(f'There is no file "{name}".')
     keep = "public, max-age=31536000, immutable" if v == asset.version else "no-cache"
     headers = {"Cache-Control": keep, "ETag": f'W/"{asset.version}"', "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):

@@ -1,8 +1,8 @@
 """The lists of wakeups, forecasts and bets, and each wakeup's page."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
@@ -10,60 +10,34 @@ from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import records
-from modelrank.web.queries.paging import MAX_ID, Order
+from modelrank.web.queries.filters import ActFilter, Filter, WakeupFilter
+from modelrank.web.queries.paging import Order
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Wakeups", "/wakeups", order=60, also=("/forecasts", "/bets"))
-WakeupStatus = Literal["forecast", "hold", "failed", "waiting", "started"]
-AfterId = Annotated[
-    int | None, Query(ge=1, le=MAX_ID, description="The last id of the page before.")
-]
 
 
 @router.get("/wakeups")
-def wakeup_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    status: WakeupStatus | None = None,
-    after: str | None = None,
-) -> HTMLResponse:
-    asked = {"model": model, "strategy": strategy, "status": status}
-    return _list(context, "wakeups", records.WAKEUPS, asked, after)
+def wakeup_list(context: PageContext, asked: WakeupFilter) -> HTMLResponse:
+    return _list(context, "wakeups", records.WAKEUPS, asked)
 
 
 @router.get("/forecasts")
-def forecast_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    market: str | None = None,
-    after: AfterId = None,
-) -> HTMLResponse:
-    asked = {"model": model, "strategy": strategy, "market": market}
-    return _list(context, "forecasts", records.FORECASTS, asked, after)
+def forecast_list(context: PageContext, asked: ActFilter) -> HTMLResponse:
+    return _list(context, "forecasts", records.FORECASTS, asked)
 
 
 @router.get("/bets")
-def bet_list(
-    context: PageContext,
-    model: str | None = None,
-    strategy: str | None = None,
-    market: str | None = None,
-    after: AfterId = None,
-) -> HTMLResponse:
-    asked = {"model": model, "strategy": strategy, "market": market}
-    return _list(context, "bets", records.BETS, asked, after)
+def bet_list(context: PageContext, asked: ActFilter) -> HTMLResponse:
+    return _list(context, "bets", records.BETS, asked)
 
 
-def _list(
-    context: Context, kind: str, order: Order[Any], asked: dict[str, str | None], after: object
-) -> HTMLResponse:
-    of = records.whose(context, **asked)
-    found = records.listed(context.session, order, of, after)
+def _list(context: Context, kind: str, order: Order[Any], asked: Filter) -> HTMLResponse:
+    of = records.whose(context, **asked.names)
+    found = records.listed(context.session, order, of, asked.after)
     subjects = records.subjects_of(context.session, found.rows, also=of.market)
-    shown = {"kind": kind, "asked": asked, "after": after}
+    shown = {"kind": kind, "asked": asked.names, "after": asked.after}
     return page(context, "records.html", of=of, found=found, subjects=subjects, **shown)
 
 

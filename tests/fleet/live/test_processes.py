@@ -155,7 +155,7 @@ def test_restarting_the_database_loses_nothing(tmp_path, mode):
 def next_release(folder):
     """This one with a further step in the wakeup, and a change to the ledger's format."""
     package = shutil.copytree(ROOT / "modelrank", folder / "modelrank")
-    graph, hook = package / "agents" / "graph.py", "def _choose_and_roll("
+    graph, hook = package / "agents" / "graph.py", "def _open("
     head, _, rest = graph.read_text().partition(hook)
     step = '    runtime.context.steps.step("new", list)\n'
     graph.write_text(head + hook + rest.replace("\n", f"\n{step}", 1))

@@ -33,7 +33,7 @@ def mandate(schedule):
 
 @pytest.fixture
 def with_jobs(monkeypatch):
-    return lambda *jobs: monkeypatch.setattr(loading, "all_jobs", lambda _: list(jobs))
+    return lambda *jobs: monkeypatch.setattr(loading, "all_jobs", lambda *_: list(jobs))
 
 
 def test_equal_intervals_are_spread_out():

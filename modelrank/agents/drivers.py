@@ -1,0 +1,141 @@
+"""What drives a strategy: the pool of models, or its own algorithm.
+
+A driver knows what its entrants need, so that no step of a wakeup asks which kind it has.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session
+
+from modelrank.agents import groups
+from modelrank.agents.context import Fleet
+from modelrank.entrants.algorithm import OneAlgorithm
+from modelrank.entrants.brief import Card, MarketBrief, room
+from modelrank.entrants.entrant import Entrant, Recording
+from modelrank.entrants.model import CappedModel
+from modelrank.evidence import gather, ranking
+from modelrank.evidence.gather import Gathered
+from modelrank.forms.binary import Forecasts
+from modelrank.ledger.tables import Model, Wakeup
+from modelrank.router import availability
+from modelrank.router.prices import message_tokens
+from modelrank.router.request import Answer
+from modelrank.strategies.algorithm import Algorithm
+from modelrank.strategies.mandate import Mandate
+
+Forecaster = Entrant[MarketBrief, Forecasts]
+MAX_TEXT_CHARS = 500
+
+
+class Driver:
+    """The part that an open wakeup needs. As it stands, it suits a recorded forecast."""
+
+    def gather(self, brief: MarketBrief) -> MarketBrief:
+        """The brief with its evidence."""
+        return brief
+
+    def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:
+        """Learn how the wakeup ended."""
+
+
+@dataclass(frozen=True)
+class MandateDriver(Driver, ABC):
+    """The part that opens a wakeup."""
+
+    fleet: Fleet
+    mandate: Mandate
+
+    @abstractmethod
+    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]: ...
+
+    def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
+        title, rules = self.mandate.front.title, self.fleet.settings.wakeup
+        return MarketBrief(title, self.mandate.body, now, notes, cards, rules)
+
+    def roll(self, session: Session, wakeup: Wakeup) -> bool:
+        """Note on the wakeup who will answer. False if nobody can now."""
+        return True
+
+    @abstractmethod
+    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster: ...
+
+
+class PoolDriver(MandateDriver):
+    """Which model is rolled has no part in the markets or the evidence."""
+
+    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]:
+        return groups.choose_group(waiting, self.fleet.settings.wakeup.group_size)
+
+    def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
+        """With only as many markets as every model of the pool can read."""
+        return super().brief(now, notes, cards).shrunk_to(room(self.fleet.settings.models))
+
+    def roll(self, session: Session, wakeup: Wakeup) -> bool:
+        now = self.fleet.router.wall.now()
+        roll = availability.roll_for(session, self.fleet.settings, wakeup.id, now)
+        if roll:
+            wakeup.model_id = roll.model.id
+            wakeup.roll = roll.value
+            wakeup.weights = roll.weights
+        return roll is not None
+
+    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
+        if wakeup.model_id is None:
+            return Recording(Answer("unasked", error="the strategy no longer has an algorithm"))
+        rolled = session.get_one(Model, wakeup.model_id)
+        for model in self.fleet.settings.models:
+            if (model.name, model.model) == (rolled.name, rolled.litellm_id):
+                return CappedModel(model)
+        return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
+
+    def gather(self, brief: MarketBrief) -> MarketBrief:
+        router, settings = self.fleet.router, self.fleet.settings
+        if not settings.evidence.max_tokens or not gather.has_sources(router, self.mandate):
+            return brief
+        found = gather.gather(router, self.mandate, brief.questions, search=True)
+        best = ranking.rank(found.articles, brief.questions.values(), self.fleet.clock.now())
+        wanted = message_tokens(brief.messages()) + settings.evidence.max_tokens
+        tokens = min(wanted, room(settings.models))
+        return brief.with_evidence(_shown(replace(found, articles=best)), tokens)
+
+    def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:
+        if wakeup.model_id is not None and answer.status != "unasked":
+            no_reply = answer.error if answer.status == "error" else None
+            now = self.fleet.router.wall.now()
+            availability.note_wakeup(session, wakeup.model_id, no_reply, now)
+
+
+@dataclass(frozen=True)
+class AlgorithmDriver(MandateDriver):
+    """Code has no window to fill, and takes no roll and no search."""
+
+    algorithm: Algorithm
+
+    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]:
+        return groups.choose_events(waiting, self.fleet.settings.wakeup.group_size)
+
+    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
+        return OneAlgorithm(self.algorithm)
+
+    def gather(self, brief: MarketBrief) -> MarketBrief:
+        if not gather.has_sources(self.fleet.router, self.mandate):
+            return brief
+        found = gather.gather(self.fleet.router, self.mandate, brief.questions, search=False)
+        found = replace(found, articles=found.articles[: ranking.MAX_RANKED])
+        return replace(brief, evidence=_shown(found), sources=found)
+
+
+def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> MandateDriver:
+    """A wakeup that has `rolled` a model keeps it, whatever the mandate has become since."""
+    if mandate.algorithm is None or rolled:
+        return PoolDriver(fleet, mandate)
+    return AlgorithmDriver(fleet, mandate, mandate.algorithm)
+
+
+def _shown(found: Gathered) -> list[Mapping[str, Any]]:
+    cut = [replace(article, text=article.text[:MAX_TEXT_CHARS]) for article in found.articles]
+    return [item.shown() for item in [*(series.item() for series in found.series), *cut]]

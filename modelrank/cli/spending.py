@@ -1,0 +1,54 @@
+"""What the commands that run a paid replay have in common."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modelrank.cli.shared import tell
+from modelrank.config.errors import TryLater
+from modelrank.display.formats import dollars
+
+Into = Annotated[
+    Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
+]
+EstimateOnly = Annotated[bool, typer.Option("--estimate", help="State the likely cost, and stop.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")]
+SECONDS_BETWEEN_LINES = 10
+
+
+def tell_cost(usd: float, unpriced: Sequence[str], calls: str, cap_usd: float) -> None:
+    cost = f"unknown ({', '.join(unpriced)}: no price)" if unpriced else f"about {dollars(usd)}"
+    tell(
+        f"Likely cost: {cost} for {calls}, not counting reasoning tokens. "
+        f"The budget stops it at {dollars(cap_usd)} a day."
+    )
+
+
+def agree_to_pay(*, unless: bool) -> None:
+    if not unless and sys.stdin.isatty():
+        typer.confirm("Go ahead?", abort=True, err=True)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except TryLater as reason:
+        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+
+
+class NowAndThen:
+    """Lines of progress, few enough for a log."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def tell(self, line: str) -> None:
+        if time.monotonic() - self._last > SECONDS_BETWEEN_LINES:
+            self._last = time.monotonic()
+            tell(line)

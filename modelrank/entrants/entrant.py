@@ -1,0 +1,78 @@
+"""An entrant is whatever answers a brief: a model, an algorithm, a recording or a researcher."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from modelrank.config.models import ModelSettings
+from modelrank.forms.form import Form
+from modelrank.router.provider import Message
+from modelrank.router.purposes import Purpose
+from modelrank.router.request import Answer, Request
+from modelrank.router.router import Router
+
+T = TypeVar("T")
+B_contra = TypeVar("B_contra", contravariant=True)
+
+
+class Brief(ABC, Generic[T]):
+    """What is asked, and the form of its answer. It is the same whoever answers."""
+
+    @abstractmethod
+    def messages(self) -> list[Message]: ...
+
+    @abstractmethod
+    def form(self) -> Form[T]: ...
+
+    def misfit(self, model: ModelSettings) -> str | None:
+        """Why this model cannot read all of it, if so."""
+        return None
+
+
+@dataclass(frozen=True)
+class Prompt(Brief[T]):
+    """A brief that is no more than its instructions and its matter."""
+
+    instructions: str
+    matter: str
+    answer_form: Form[T]
+
+    def messages(self) -> list[Message]:
+        return [
+            {"role": "system", "content": self.instructions},
+            {"role": "user", "content": self.matter},
+        ]
+
+    def form(self) -> Form[T]:
+        return self.answer_form
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at a brief. Its calls are keyed under `key`, so a stored one is not paid again."""
+
+    router: Router
+    key: str
+    purpose: Purpose
+    wakeup: str | None = None
+    strategy: str | None = None
+
+    def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
+        schema = form.schema()
+        return Request(self.key, self.purpose, model, messages, schema, self.wakeup, self.strategy)
+
+
+class Entrant(Protocol[B_contra, T]):
+    def answer(self, brief: B_contra, attempt: Attempt) -> Answer[T]:
+        """Safe to repeat for one attempt. Raises OverBudget if a cap has no room for it yet."""
+
+
+@dataclass(frozen=True)
+class Recording(Generic[T]):
+    """An entrant whose answer is known already: a forecast from a tape, or why there is none."""
+
+    known: Answer[T]
+
+    def answer(self, brief: Any, attempt: Attempt) -> Answer[T]:
+        return self.known

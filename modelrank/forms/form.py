@@ -1,0 +1,127 @@
+"""The form of an answer: the schema that a model is given, and how its reply is read."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, ValidationError, WithJsonSchema, model_validator
+from pydantic.fields import FieldInfo
+
+from modelrank.router import prices
+from modelrank.router.request import Answer, InvalidReply, Request
+
+T = TypeVar("T")
+Json = dict[str, Any]
+MAX_REPLY_CHARS = 500_000
+MAX_CANDIDATES = 200
+MAX_QUOTED_CHARS = 4000
+REPAIR = "That reply cannot be used: {problem}. Answer again, with only the JSON object."
+# Whole percents: constrained decoders enforce bounds on integers, but not on decimals.
+WHOLE_PERCENT = WithJsonSchema({"type": "integer", "minimum": 0, "maximum": 100})
+_OBJECT_START = re.compile(r'\{\s*"')
+_PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)")
+
+
+class Fields(BaseModel):
+    """One JSON object of an answer. A key that is missing reaches its validator as None."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_every_key(cls, given: object) -> object:
+        keys = (field.alias or name for name, field in cls.model_fields.items())
+        return dict.fromkeys(keys) | given if isinstance(given, dict) else given
+
+    @classmethod
+    def strict_schema(cls) -> Json:
+        """With every key required and no references, which is what all providers accept."""
+        properties = {f.alias or name: _schema_of(f) for name, f in cls.model_fields.items()}
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": list(properties),
+            "additionalProperties": False,
+        }
+
+    @classmethod
+    def read(cls, found: Json, worded: Callable[[str, str | None], str] | None = None) -> Self:
+        """Raises InvalidReply with the first fault under each key, since there is one repair.
+
+        `worded` takes a key and its fault, which is None if the value should be an object.
+        """
+        try:
+            return cls.model_validate(found)
+        except ValidationError as invalid:
+            faults: dict[str, str] = {}
+            for error in invalid.errors():
+                key = str(error["loc"][0]) if error["loc"] else ""
+                fault = error.get("ctx", {}).get("error")
+                plain = str(fault or f'"{key}": {error["msg"]}')
+                faults.setdefault(key, worded(key, fault and str(fault)) if worded else plain)
+            raise InvalidReply("; ".join(faults.values())) from None
+
+
+def _schema_of(field: FieldInfo) -> Json:
+    for mark in field.metadata:
+        if isinstance(mark, WithJsonSchema):
+            return dict(mark.json_schema or {})
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Fields):
+        return field.annotation.strict_schema()
+    kind: Any = field.annotation
+    return TypeAdapter(kind).json_schema()
+
+
+class Form(ABC, Generic[T]):
+    """An invalid reply is followed by one request for repair, unless `repairable` is False."""
+
+    repairable: ClassVar[bool] = True
+
+    @abstractmethod
+    def schema(self) -> Json: ...
+
+    @abstractmethod
+    def read(self, text: str) -> T | None:
+        """None for a hold. Raises InvalidReply."""
+
+
+def repair(request: Request, invalid: Answer[Any]) -> Request:
+    """The follow-up to an invalid reply, which is quoted back only if the window has room."""
+    ask_again = {"role": "user", "content": REPAIR.format(problem=invalid.error)}
+    quoted = {"role": "assistant", "content": (invalid.reply or "(empty)")[:MAX_QUOTED_CHARS]}
+    messages, model = [*request.messages, quoted, ask_again], request.model
+    if model.window and prices.message_tokens(messages) + model.output_limit > model.window:
+        messages = [*request.messages, ask_again]
+    return replace(request, key=f"{request.key}/repair", messages=messages)
+
+
+def percent(value: object, name: str) -> float:
+    """From 0 to 100, given as a number or as text."""
+    found = _PERCENT.fullmatch(str(value).strip())
+    if not found or float(found[1]) > 100:
+        raise InvalidReply(f"{name} must be one number from 0 to 100, not {value!r:.30}")
+    number = float(found[1])
+    if 0 < number < 1 and not found[2]:
+        raise InvalidReply(f"{number} could be a fraction or a percent; give a whole percent")
+    return number
+
+
+def json_answer(text: str, keys: Collection[str]) -> Json:
+    """The last JSON object that has any of `keys`, whatever fences or reasoning surround it."""
+    if len(text) > MAX_REPLY_CHARS:
+        raise InvalidReply(f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
+    decoder, answer, position = json.JSONDecoder(strict=False), None, 0
+    for _ in range(MAX_CANDIDATES):
+        if not (start := _OBJECT_START.search(text, position)):
+            break
+        position = start.end()
+        try:
+            found, end = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            continue
+        if any(key in found for key in keys):
+            answer, position = found, end
+    if answer is None:
+        raise InvalidReply("there is no complete JSON object with the required keys")
+    return dict(answer)

@@ -1,0 +1,33 @@
+"""What a call is for, and what each purpose may do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Purpose = Literal["fleet", "grid", "arena", "house", "trial"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rights:
+    # Its spend is the model's on the leaderboard and in the die.
+    ranked: bool = False
+    # Its spend is spread over the day.
+    paced: bool = False
+    # It is sent while the fleet is paused.
+    runs_while_paused: bool = False
+    # Its cost is a floor under what the model's next calls set aside.
+    sets_peak: bool = True
+    # It is not sent to a model that sits out, and its failure can make one sit out.
+    heeds_backoff: bool = True
+
+
+RIGHTS: dict[str, Rights] = {
+    # A wakeup heeds a pause when it opens.
+    "fleet": Rights(ranked=True, paced=True, runs_while_paused=True),
+    "grid": Rights(),
+    # Research costs many times a wakeup, and would swell what every wakeup sets aside.
+    "arena": Rights(sets_peak=False),
+    "house": Rights(),
+    # The operator's own doing: it shows whether a model is mended, perhaps with other keys.
+    "trial": Rights(runs_while_paused=True, heeds_backoff=False),
+}
+RANKED = [purpose for purpose, rights in RIGHTS.items() if rights.ranked]

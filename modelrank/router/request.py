@@ -1,0 +1,45 @@
+"""What is put to the router, and what comes back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from modelrank.config.models import ModelSettings
+from modelrank.router.provider import Message
+from modelrank.router.purposes import Purpose
+from modelrank.router.web_search import WebSearch
+
+T = TypeVar("T")
+
+Status = Literal["ok", "hold", "invalid", "error", "unasked", "waiting"]
+"""A call ends in one of the first four. Nothing was sent if unasked, and none yet if waiting."""
+
+
+class InvalidReply(ValueError):
+    """The message says what is wrong, in words that the model is shown when asked again."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """`key` names the request for good: once it has a stored reply, it is never sent again."""
+
+    key: str
+    purpose: Purpose
+    model: ModelSettings
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None = None
+    wakeup: str | None = None
+    strategy: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
+    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """`value` is set only when the status is ok; `error` unless it is ok or hold."""
+
+    status: Status
+    value: T | None = None
+    error: str | None = None
+    reply: str | None = None
+    detail: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,71 @@
+"""What a model has spent. Every board, the die and trials go by this.
+
+A call is *billed* if it was answered, has a cost, or failed after the provider may have served it.
+A billed call counts at its cost or, where that is unknown, at the mean of the model's known ones.
+A call that our own crash cut off is charged to the caps, and is never billed to the model.
+"""
+
+from collections import defaultdict
+from math import isnan, nan
+from typing import Any
+
+import numpy as np
+from sqlmodel import Session, and_, col, func, or_, select
+
+from modelrank.ledger.tables import Call, Model
+from modelrank.router.purposes import RIGHTS
+from modelrank.stats.scores import Floats
+
+PICO = 10**12
+LOST = "lost: its worker stopped before the reply was stored"
+
+BILLED = and_(
+    col(Call.error).is_distinct_from(LOST),
+    or_(Call.status != "error", Call.charged_usd > 0, func.coalesce(Call.cost_usd, 0) > 0),
+)
+# Of a model's ranked calls. NULL if no cost is known.
+MEAN = col(Model.measured_picodollars) / float(PICO) / func.nullif(Model.measured_calls, 0)
+
+
+def is_billed(call: Call) -> bool:
+    """BILLED, for a row in hand."""
+    served = call.status != "error" or call.charged_usd > 0 or bool(call.cost_usd)
+    return served and call.error != LOST
+
+
+def total(costs: Floats) -> float | None:
+    """Of one model's billed calls, whose unknown costs are NaN. None if no cost is known."""
+    known = costs[~np.isnan(costs)]
+    return float(known.mean() * len(costs)) if len(known) else None
+
+
+def by_key(session: Session, *where: Any) -> dict[str, float]:
+    """The spend of these calls under each key, or NaN. A key with no billed call is left out."""
+    of_model = func.avg(Call.cost_usd).over(partition_by=col(Call.model_id))
+    query = select(Call.key, func.coalesce(Call.cost_usd, of_model)).where(BILLED, *where)
+    found: dict[str, float] = defaultdict(float)
+    for key, usd in session.exec(query):
+        found[key] += nan if usd is None else usd
+    return dict(found)
+
+
+def known(usd: float) -> float | None:
+    return None if isnan(usd) else usd
+
+
+def count(model: Model, call: Call, times: int = 1) -> None:
+    """Keep the running sums that the die reads. With `times` of -1, take the call back out."""
+    if RIGHTS[call.purpose].ranked and is_billed(call):
+        model.billed_calls += times
+        model.answered_calls += times * (call.status != "error")
+        if call.cost_usd is not None:
+            model.measured_calls += times
+            model.measured_picodollars += times * round(call.cost_usd * PICO)
+
+
+def per_answer(model: Model) -> float | None:
+    """Its spend, divided by its answered calls."""
+    if not model.measured_calls:
+        return None
+    mean = model.measured_picodollars / model.measured_calls / PICO
+    return mean * (model.billed_calls / max(model.answered_calls, 1))

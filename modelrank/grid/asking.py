@@ -116,10 +116,21 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
     return tally
 
 
+def close_unanswered(session: Session, through: int) -> None:
+    """Calls left open up to this slot are absent. No later row can be sealed until they are."""
+    left_open = GridForecast.status == "asked", GridQuestion.slot <= through
+    rows = session.exec(select(GridForecast).join(GridQuestion).where(*left_open)).all()
+    if rows:
+        store.begin_change(session)
+    for row in rows:
+        row.status = "late"
+        row.error = "the fleet stopped before an answer was recorded"
+
+
 def _unanswered(
     router: Router, slot: int, live: bool
 ) -> tuple[dict[str, GridForecast], list[Seat]]:
-    wanted = ("asked",) if live else ("asked", "failed")
+    wanted = ("asked",) if live else ("asked", "failed", "late")
     with router.ledger.read() as session:
         panel = {pool.register(session, model).id: model for model in grid_panel(router.settings)}
         newest = {row.key: row for row in forecasts_at(session, slot) if row.model_id in panel}

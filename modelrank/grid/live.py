@@ -8,13 +8,13 @@ from modelrank.config.clock import Clock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.grid import epochs, snapshots, store
-from modelrank.grid.asking import ask_slot, cells_due, forecasts_at, grid_panel
+from modelrank.grid.asking import ask_slot, cells_due, close_unanswered, forecasts_at, grid_panel
 from modelrank.grid.cells import DAY, HORIZONS, HOUR, moment, stamp
 from modelrank.grid.market_data import exchange_in_use, fetch_candles, recent_prices
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Health
-from modelrank.ledger.tables.grid import GridForecast, GridQuestion, GridSnapshot
+from modelrank.ledger.tables.grid import GridQuestion, GridSnapshot
 from modelrank.router.router import Router
 
 # An exchange may still amend a candle in the seconds after it closes.
@@ -41,7 +41,7 @@ def tick(router: Router) -> None:
     if _now(router.clock) <= closes:
         _ask(router, hour)
     with router.ledger.write() as session:
-        _close_books(session, hour if _now(router.clock) > closes else hour - HOUR)
+        close_unanswered(session, hour if _now(router.clock) > closes else hour - HOUR)
     if _now(router.clock) > closes or hour % DAY:
         _snapshot(router, hour // DAY * DAY)
 
@@ -86,17 +86,6 @@ def _ask(router: Router, slot: int) -> None:
     if tally.asked and not tally.asked["ok"]:
         reason = tally.errors.most_common(1)[0][0]
         raise ModelRankError(f"No model gave a valid answer at {stamp(slot)}. {reason}")
-
-
-def _close_books(session: Session, closed: int) -> None:
-    """Calls that a crash left open are absent."""
-    cut_off = GridForecast.status == "asked", GridQuestion.slot <= closed
-    rows = session.exec(select(GridForecast).join(GridQuestion).where(*cut_off)).all()
-    if rows:
-        store.begin_change(session)
-    for row in rows:
-        row.status = "late"
-        row.error = "the fleet stopped before an answer was recorded"
 
 
 def _snapshot(router: Router, midnight: int) -> None:

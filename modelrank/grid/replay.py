@@ -10,7 +10,15 @@ from modelrank.config.clock import SystemClock, VirtualClock
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.settings import Settings
 from modelrank.grid import epochs, snapshots, store
-from modelrank.grid.asking import ANSWERED, Tally, ask_slot, cells_due, forecasts_at, grid_panel
+from modelrank.grid.asking import (
+    ANSWERED,
+    Tally,
+    ask_slot,
+    cells_due,
+    close_unanswered,
+    forecasts_at,
+    grid_panel,
+)
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HORIZONS, HOUR, MONTH, moment, stamp
@@ -115,6 +123,8 @@ class Replay:
             yield slot, tally
         end = max(int(own.finest.end[-1]) for own in self.plan.prices.values())
         self._move_to(min(end, self.plan.slots[-1] + LONGEST))
+        with self._router.ledger.write() as session:
+            close_unanswered(session, self.plan.slots[-1])
         seal(self._router.ledger)
 
     def snapshots(self) -> Iterator[int]:

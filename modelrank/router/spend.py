@@ -40,9 +40,13 @@ def total(costs: Floats) -> float | None:
 
 
 def by_key(session: Session, *where: Any) -> dict[str, float]:
-    """The spend of these calls under each key, or NaN. A key with no billed call is left out."""
-    of_model = func.avg(Call.cost_usd).over(partition_by=col(Call.model_id))
-    query = select(Call.key, func.coalesce(Call.cost_usd, of_model)).where(BILLED, *where)
+    """The spend of these calls under each key, or NaN. A key with no billed call is left out.
+
+    A model with no known cost among these calls goes by the mean of its ranked ones.
+    """
+    of_these = func.avg(Call.cost_usd).over(partition_by=col(Call.model_id))
+    cost = func.coalesce(Call.cost_usd, of_these, MEAN)
+    query = select(Call.key, cost).join(Model).where(BILLED, *where)
     found: dict[str, float] = defaultdict(float)
     for key, usd in session.exec(query):
         found[key] += nan if usd is None else usd

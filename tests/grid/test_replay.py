@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from sqlalchemy import text
 
 from modelrank.fleet.replay.lock import only_replay_in
 from modelrank.grid.cells import CELLS
@@ -73,6 +74,19 @@ def test_the_budget_stops_a_replay_and_it_resumes_without_paying_twice(replay, u
     assert replay("--slots", 2).code == 0
     [row] = user.run("grid", "board", "--json").json["models"]
     assert (len(model.requests), row["accuracy"]["n"], row["absent"]) == (10, 10, 0)
+
+
+def test_a_model_dropped_at_a_budget_stop_does_not_keep_later_rows_unsealed(replay, user, model):
+    trend, fade = (model.entry(name, max_output_tokens=100) for name in ("trend", "fade"))
+    user.configure(trend, fade, grid=GRID, budget={"usd_per_day": 0.007})
+    assert replay("--slots", 2).code == 1
+    user.configure(trend, grid=GRID)
+    assert replay("--slots", 2).code == 0
+
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        session.execute(text("UPDATE grid_forecasts SET side = -side WHERE id = 19"))
+
+    assert "grid_forecasts" in user.attempt("audit").out
 
 
 def test_it_stops_if_nobody_answers_and_goes_on_if_somebody_does(replay, user, model):

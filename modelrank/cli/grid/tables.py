@@ -21,8 +21,8 @@ def rate(found: "Rate", form: str = PERCENT, *, n: bool = True) -> str:
     """Such as "52.1% (48.0 to 56.2) n=600"."""
     if found.value is None:
         return "n/a"
-    ends = " to ".join(format(end, form).rstrip("%") for end in found.interval or ())
-    return f"{found.value:{form}} ({ends})" + f" n={found.n:,}" * n
+    ends = " to ".join(figure(end, form).rstrip("%") for end in found.interval or ())
+    return f"{figure(found.value, form)} ({ends})" + (f" n={found.n:,}" if n else "")
 
 
 def print_heading(report: "Report") -> None:

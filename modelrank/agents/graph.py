@@ -13,7 +13,6 @@ from modelrank.agents.opening import Plan, keep_evidence, open_wakeup
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result, close_wakeup
 from modelrank.config.logs import log
-from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts
 from modelrank.router.budget import OverBudget
 from modelrank.router.request import Answer
@@ -79,8 +78,8 @@ def _gather(state: State, runtime: Runtime[Context]) -> State:
 
 
 def _answer(state: State, runtime: Runtime[Context]) -> State:
-    router, plan = runtime.context.fleet.router, _plan(state)
-    attempt = Attempt(router, f"wakeup/{plan.wakeup}", "fleet", plan.wakeup, plan.strategy)
+    plan = _plan(state)
+    attempt = plan.attempt(runtime.context.fleet)
 
     def ask() -> Answer[Forecasts]:
         try:

@@ -11,6 +11,7 @@ from modelrank.agents import groups
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import Driver, Forecaster, MandateDriver, driver_of
 from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.entrant import Attempt
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market.exchange import lock_strategy
@@ -28,6 +29,9 @@ class Plan:
     entrant: Forecaster
     brief: MarketBrief
     answered: bool = False
+
+    def attempt(self, fleet: Fleet) -> Attempt:
+        return Attempt(fleet.router, f"wakeup/{self.wakeup}", "fleet", self.wakeup, self.strategy)
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:

@@ -15,6 +15,7 @@ from modelrank.config.leaderboard import Leaderboard
 from modelrank.config.mirrors import Mirrors
 from modelrank.config.models import Budget, Die, Electricity, ModelSettings
 from modelrank.config.operations import Operations
+from modelrank.config.panels import Panels
 from modelrank.config.questions import Questions
 from modelrank.config.run import Run
 from modelrank.config.section import Section, Source
@@ -32,6 +33,7 @@ class Settings(Section):
     exchange: Exchange = Field(default_factory=Exchange)
     strategies: Strategies = Field(default_factory=Strategies)
     wakeup: Wakeups = Field(default_factory=Wakeups)
+    panels: Panels = Field(default_factory=Panels)
     calibration: Calibration = Field(default_factory=Calibration)
     sizing: Sizing = Field(default_factory=Sizing)
     replay: Replay = Field(default_factory=Replay)

@@ -15,6 +15,7 @@ from modelrank.config.settings import Settings
 from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
 from modelrank.router import availability, spend
+from modelrank.router.purposes import PANELS
 
 ALL = "all"
 SEARCH = "search"
@@ -76,6 +77,9 @@ def caps(
     if held.share == SEARCH:
         usd = rules.usd_per_day * settings.evidence.exa.budget_share
         found.append(Cap(SEARCH, usd, "evidence.exa.budget_share"))
+    if held.share == PANELS:
+        usd = rules.usd_per_day * settings.panels.budget_share
+        found.append(Cap(PANELS, usd, "panels.budget_share"))
     return found
 
 

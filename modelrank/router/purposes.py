@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Purpose = Literal["fleet", "grid", "arena", "house", "trial"]
+Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial"]
+PANELS = "panels"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,11 +19,15 @@ class Rights:
     sets_peak: bool = True
     # It is not sent to a model that sits out, and its failure can make one sit out.
     heeds_backoff: bool = True
+    # The part of the day's cap that it must also fit in.
+    share: str | None = None
 
 
 RIGHTS: dict[str, Rights] = {
     # A wakeup heeds a pause when it opens.
     "fleet": Rights(ranked=True, paced=True, runs_while_paused=True),
+    # It follows a wakeup, which has waited for the day's pace already.
+    "panel": Rights(share=PANELS),
     "grid": Rights(),
     # Research costs many times a wakeup, and would swell what every wakeup sets aside.
     "arena": Rights(sets_peak=False),

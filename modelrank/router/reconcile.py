@@ -21,6 +21,7 @@ from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables import Call, DailySpend, Health, Model, Reservation
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.router import availability, budget, spend
+from modelrank.router.purposes import RIGHTS
 
 # A worker that was only slow or suspended must have had its chance to settle.
 LOST_AFTER = timedelta(minutes=30)
@@ -158,7 +159,9 @@ def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
             cost_source="proxy",
         )
     )
-    scopes = (budget.ALL, f"model:{call.model_id}", f"strategy:{call.strategy or ''}")
+    scopes = [budget.ALL, f"model:{call.model_id}", f"strategy:{call.strategy or ''}"]
+    if share := RIGHTS[call.purpose].share:
+        scopes.append(share)
     caps = update(DailySpend).where(
         col(DailySpend.day) == call.day, col(DailySpend.scope).in_(scopes)
     )

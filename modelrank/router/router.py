@@ -83,7 +83,7 @@ class Router:
         One that is paid from a `share` of the budget does not wait for room.
         """
         wanted = self._reservation(key, purpose, at_most_usd, 60)
-        wanted.share = share
+        wanted.share = share or wanted.share
         held = self._reserve(wanted, None)
         call = held.as_call(time=self.clock.now(), status="error")
         try:
@@ -136,6 +136,7 @@ class Router:
             key=key,
             purpose=purpose,
             usd=usd,
+            share=RIGHTS[purpose].share,
             day=now.date(),
             expires_at=now + timedelta(seconds=seconds),
         )
@@ -146,7 +147,7 @@ class Router:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, OverBudget) and e.in_flight),
             wait=tenacity.wait_random_exponential(0.05, max=2),
-            stop=tenacity.stop_after_delay(0 if wanted.share else lasts),
+            stop=tenacity.stop_after_delay(0 if wanted.share and not model else lasts),
             reraise=True,
         )
         try:

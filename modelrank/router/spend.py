@@ -13,6 +13,7 @@ import numpy as np
 from sqlmodel import Session, and_, col, func, or_, select
 
 from modelrank.ledger.tables import Call, Model
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router.purposes import RIGHTS
 from modelrank.stats.scores import Floats
 
@@ -51,6 +52,19 @@ def by_key(session: Session, *where: Any) -> dict[str, float]:
     for key, usd in session.exec(query):
         found[key] += nan if usd is None else usd
     return dict(found)
+
+
+def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
+    """The spend of each attempt behind these panel rows, or NaN, with all calls keyed under it."""
+    attempts = set(session.exec(select(PanelAnswer.attempt).where(*where).distinct()))
+    wakeups = select(PanelAnswer.wakeup).where(*where)
+    found: dict[str, float] = defaultdict(float)
+    for key, usd in by_key(session, col(Call.wakeup).in_(wakeups)).items():
+        attempt = key
+        while attempt and attempt not in attempts:
+            attempt = attempt.rpartition("/")[0]
+        found[attempt] += usd
+    return {attempt: found.get(attempt, nan) for attempt in attempts}
 
 
 def known(usd: float) -> float | None:

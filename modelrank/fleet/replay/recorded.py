@@ -1,5 +1,8 @@
 """Recorded forecasts: through calibration, sizing and the exchange, with no model called."""
 
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any, cast
 
 from sqlmodel import Session, col, select
@@ -9,6 +12,7 @@ from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import Driver
 from modelrank.agents.graph import carry_on
 from modelrank.agents.opening import Plan
+from modelrank.agents.panel_rows import add_rows
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result
 from modelrank.config.models import ModelSettings
@@ -41,17 +45,39 @@ def finished(session: Session, calls: list[RecordedCall]) -> set[str]:
     return set(session.exec(query.where(col(Wakeup.status).not_in(UNFINISHED))))
 
 
-def play(fleet: Fleet, call: RecordedCall) -> Result:
+def panel_markets(tape: Tape) -> dict[str, list[str]]:
+    """By wakeup, the markets in whose panel it has a row.
+
+    A market's panel is the replies at its earliest forecast time, and of one model's, the first.
+    """
+    earliest: dict[str, datetime] = {}
+    for call in tape.calls:
+        if call.status in ("ok", "hold"):
+            for listing in call.listings:
+                earliest.setdefault(listing.id, call.time)
+    first: dict[tuple[str, str], str] = {}
+    for call in tape.calls:
+        for listing in call.listings:
+            if call.status != "error" and earliest.get(listing.id) == call.time:
+                first.setdefault((listing.id, call.model), call.wakeup)
+    found = defaultdict(list)
+    for (market, _), wakeup in first.items():
+        found[wakeup].append(market)
+    return dict(found)
+
+
+def play(fleet: Fleet, call: RecordedCall, on_panel: Collection[str]) -> Result:
     with fleet.ledger.write() as session:
-        plan = _open(session, fleet, call)
+        plan = _open(session, fleet, call, on_panel)
     return carry_on(fleet, Steps(fleet.ledger), plan)
 
 
-def _open(session: Session, fleet: Fleet, call: RecordedCall) -> Plan:
+def _open(session: Session, fleet: Fleet, call: RecordedCall, on_panel: Collection[str]) -> Plan:
     listings.mirror(session, call.listings, fleet.settings.exchange.liquidity)
     model = session.exec(select(Model).where(Model.name == call.model)).one()
     markets = [listing.id for listing in call.listings]
-    if session.get(Wakeup, call.wakeup) is None:
+    is_new = session.get(Wakeup, call.wakeup) is None
+    if is_new:
         who: dict[str, Any] = {"time": call.time, "strategy": call.strategy, "model_id": model.id}
         session.add(Wakeup(id=call.wakeup, markets=markets, **who))
         row = Call(
@@ -71,5 +97,9 @@ def _open(session: Session, fleet: Fleet, call: RecordedCall) -> Plan:
     brief = MarketBrief("", "", call.time, "", cards, fleet.settings.wakeup)
     forecasts = Forecasts(call.probabilities) if call.probabilities else None
     error = None if call.status in ("ok", "hold") else "recorded as a failed call"
-    entrant = Recording(Answer(cast(Status, call.status), forecasts, error))
-    return Plan(call.wakeup, call.strategy, model.id, model.name, Driver(), entrant, brief)
+    answer = Answer(cast(Status, call.status), forecasts, error)
+    entrant = Recording(answer)
+    plan = Plan(call.wakeup, call.strategy, model.id, model.name, Driver(), entrant, brief)
+    if is_new:
+        add_rows(session, brief, on_panel, model.id, plan.attempt(fleet), answer)
+    return plan

@@ -51,6 +51,7 @@ class Replay:
         exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
         settings = settings.model_copy(update={"exchange": exchange})
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
+        self._on_panel = recorded.panel_markets(tape)
         self._clock = VirtualClock(next(iter(self._instants)))
         self.fleet = Fleet(Router(settings, ledger, self._clock), mandates)
         self._fingerprint = timeline.fingerprint(tape, settings.die.seed)
@@ -90,7 +91,9 @@ class Replay:
         if instant.calls:
             with self.fleet.ledger.read() as session:
                 done = recorded.finished(session, instant.calls)
-            yield from (recorded.play(self.fleet, c) for c in instant.calls if c.wakeup not in done)
+            for call in instant.calls:
+                if call.wakeup not in done:
+                    yield recorded.play(self.fleet, call, self._on_panel.get(call.wakeup, ()))
         elif instant.listings and not self.tape.calls:
             if self.fleet.settings.evidence.archive:
                 watch(self.fleet.router, self.fleet.mandates)

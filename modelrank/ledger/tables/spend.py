@@ -19,7 +19,7 @@ class Call(SQLModel, table=True):
     time: datetime = Field(index=True)
     # The real UTC day whose budget paid, which in a replay is not the day of `time`.
     day: date | None = None
-    purpose: str  # fleet, grid, arena, house or trial
+    purpose: str  # fleet, panel, grid, arena, house or trial
     wakeup: str | None = Field(default=None, index=True)
     strategy: str | None = None
     model_id: int | None = Field(default=None, foreign_key="models.id")

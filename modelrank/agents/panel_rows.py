@@ -1,0 +1,43 @@
+"""An entrant's answer to a panel, as one row a market."""
+
+from collections.abc import Collection
+
+from sqlmodel import Session
+
+from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.entrant import Attempt
+from modelrank.forms.binary import Forecasts
+from modelrank.ledger.database import append
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.router.request import Answer
+
+
+def add_rows(
+    session: Session,
+    brief: MarketBrief,
+    markets: Collection[str],
+    model_id: int,
+    attempt: Attempt,
+    answer: Answer[Forecasts],
+) -> None:
+    """For those of the brief's `markets` whose panel it is. The entrant must have replied."""
+    said = answer.value or Forecasts({})
+    unanswered = "hold" if answer.status in ("ok", "hold") else "invalid"
+    rows = [
+        {
+            "time": brief.now,
+            "market": card.id,
+            "price": card.price,
+            "closes_at": card.closes_at,
+            "wakeup": attempt.wakeup,
+            "model_id": model_id,
+            "attempt": attempt.key,
+            "markets_asked": len(brief.cards),
+            "status": "ok" if card.id in said.probabilities else unanswered,
+            "probability": said.probabilities.get(card.id),
+            "reason": said.reasons.get(card.id, ""),
+        }
+        for card in brief.cards
+        if card.id in markets
+    ]
+    append(session, PanelAnswer, rows)

@@ -7,12 +7,20 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 from modelrank.config.schedule import Schedule
 from modelrank.config.section import Section, Share, Source
 
+KALSHI_TERMS = (
+    "Kalshi is mirrored by default in this home, but its Developer Agreement is reported to bar "
+    "storing its data and benchmarking with it. Read it, then set enabled = false or true under "
+    "[mirrors.kalshi] in modelrank.toml."
+)
+
 
 class Mirror(Source):
     """The filters choose which markets are opened. An opened market is followed to its end."""
 
     min_volume: NonNegativeFloat = 10_000.0
     max_days: float = Field(default=90.0, gt=0, le=36_500)
+    # Nearer to its close than this, a market's result can be watched, so it is not traded.
+    min_hours: float = Field(default=1.0, ge=0, le=24 * 365)
     max_spread: Share = 0.2
     max_markets: NonNegativeInt = 10_000
     requests_per_second: float | None = Field(default=None, ge=0.1)
@@ -38,3 +46,8 @@ class Mirrors(Section):
     polymarket: Mirror = Field(default_factory=Mirror)
     kalshi: Mirror = Field(default_factory=Mirror)
     manifold: ManifoldMirror = Field(default_factory=ManifoldMirror)
+
+    @property
+    def kalshi_is_on_unasked(self) -> bool:
+        """True of homes from before `init` turned it off, which must keep their markets."""
+        return "enabled" not in self.kalshi.model_fields_set

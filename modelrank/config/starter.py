@@ -44,6 +44,15 @@ offline = false
 usd_per_day = 5.0
 # usd_per_strategy_per_day = 0.25
 
+# Where markets come from. Each service has terms of its own: see docs/services.md.
+[mirrors.polymarket]
+# Its terms are reported to bar financial firms from using the data without an agreement.
+enabled = true
+
+[mirrors.kalshi]
+# Off, since its Developer Agreement is reported to bar storing its data and benchmarking with it.
+enabled = false
+
 [strategies]
 # Your own mandates go in the strategies folder beside this file.
 bundled = true

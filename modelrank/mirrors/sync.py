@@ -6,19 +6,21 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from threading import Event
 
 from sqlmodel import col, not_, or_, select
 
 from modelrank.config.clock import Clock, iso
 from modelrank.config.logs import log
-from modelrank.config.mirrors import Mirror
+from modelrank.config.mirrors import KALSHI_TERMS, Mirror
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client
-from modelrank.feeds.mirrors import SERVICES
+from modelrank.feeds.mirrors import SERVICES, Kalshi
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Market
 from modelrank.market.listings import BATCH
 from modelrank.mirrors.updates import Updates, too_wide
@@ -51,14 +53,27 @@ def addresses(settings: Settings) -> dict[type[Service], str]:
     return {kind: address for kind, address in found.items() if address}
 
 
+def terms_advice(settings: Settings) -> str | None:
+    unasked = settings.mirrors.kalshi_is_on_unasked and Kalshi in addresses(settings)
+    return KALSHI_TERMS if unasked else None
+
+
 def sync_mirrors(ledger: Ledger, settings: Settings, clock: Clock) -> list[Synced]:
     """Each service has a thread, so that a slow one does not age the others' prices."""
+    if advice := terms_advice(settings):
+        log.warning(advice)
+    stop = Event()
     with ThreadPoolExecutor(len(SERVICES)) as threads:
         running = [
-            threads.submit(_sync, kind, address, ledger, settings, clock)
+            threads.submit(_sync, kind, address, ledger, settings, clock, stop)
             for kind, address in addresses(settings).items()
         ]
-    return [future.result() for future in running]
+        try:
+            return [future.result() for future in running]
+        except KeyboardInterrupt:
+            stop.set()
+            log.warning("Stopping. Waiting for the mirrors' requests that are under way.")
+            raise
 
 
 def _own(settings: Settings, kind: type[Service]) -> Mirror:
@@ -67,14 +82,14 @@ def _own(settings: Settings, kind: type[Service]) -> Mirror:
 
 
 def _sync(
-    kind: type[Service], address: str, ledger: Ledger, settings: Settings, clock: Clock
+    kind: type[Service], address: str, ledger: Ledger, settings: Settings, clock: Clock, stop: Event
 ) -> Synced:
     if skipped := _backing_off(ledger, kind.name, clock.now()):
         return skipped
     own = _own(settings, kind)
     pace = own.requests_per_second or kind.per_second
     with Client(address, per_second=pace, timeout_seconds=own.timeout_seconds) as client:
-        synced = _Sync(kind(client, own, clock), ledger, settings).run()
+        synced = _Sync(kind(client, own, clock, stop), ledger, settings).run()
     _report(ledger, synced, clock.now())
     return synced
 
@@ -116,10 +131,12 @@ class _Sync:
         self.seen: set[str] = set()
 
     def run(self) -> Synced:
+        # Outcomes go first: the list is long, and the service may turn us away before its end.
+        awaited = {x for x, status in self.watched.items() if status in ("closed", "proposed")}
+        self._look_up(awaited)
         for sightings in _gathered(map(self._known_among, self.service.listed())):
             self.updates.follow(sightings)
-        for sightings in _gathered(self.service.look_up(self._unseen())):
-            self.updates.follow(sightings)
+        self._look_up(self.watched.keys() - self.seen - awaited)
         for sightings in _gathered(self._chosen()):
             self.updates.open(sightings)
         return self._result()
@@ -127,14 +144,16 @@ class _Sync:
     def _watched(self, ledger: Ledger) -> dict[str, str]:
         """The status of each market that the service may still change, by the service's id."""
         since = self.now - timedelta(days=self.mirrors.watch_days)
-        query = select(Market.id, Market.status).where(
+        query = select(Market.id, Market.status, Market.closes_at).where(
             Market.source == self.service.name,
             col(Market.mirrored),
             not_(col(Market.manual)),
             or_(Market.status != "paid", col(Market.payable_at) >= since),
         )
         with ledger.read() as session:
-            return {market.partition(":")[2]: status for market, status in session.exec(query)}
+            return {
+                row.id.partition(":")[2]: status_at(row, self.now) for row in session.execute(query)
+            }
 
     def _known_among(self, page: list[Sighting]) -> list[Sighting]:
         """Sets the new markets aside as candidates."""
@@ -153,11 +172,14 @@ class _Sync:
             self._keep_best(self.own.max_markets)
         return known
 
-    def _unseen(self) -> list[str]:
+    def _look_up(self, markets: set[str]) -> None:
         """Open markets first; shuffled, so that a limit on requests never starves the same ones."""
-        unseen = sorted(self.watched.keys() - self.seen)
-        random.Random(iso(self.now)).shuffle(unseen)
-        return sorted(unseen, key=lambda market: self.watched[market] != "open")
+        ids = sorted(markets)
+        random.Random(iso(self.now)).shuffle(ids)
+        ids.sort(key=lambda market: self.watched[market] != "open")
+        for sightings in _gathered(self.service.look_up(ids)):
+            self.seen.update(sighting.id for sighting in sightings)
+            self.updates.follow(sightings)
 
     def _passes(self, sighting: Sighting) -> bool:
         if reason := _filtered(sighting, self.own, self.now):
@@ -170,7 +192,7 @@ class _Sync:
         soon = self.now + timedelta(days=self.mirrors.prefer_days)
         ranked = sorted(
             self.candidates.values(),
-            key=lambda x: (not (x.closes_at and x.closes_at <= soon), -(x.volume or 0), x.id),
+            key=lambda x: ((x.trading_ends or soon) > soon, -(x.volume or 0), x.id),
         )
         if len(ranked) > room:
             self.filtered["over max_markets"] += len(ranked) - room
@@ -205,11 +227,15 @@ class _Sync:
 def _filtered(sighting: Sighting, own: Mirror, now: datetime) -> str | None:
     if sighting.unfit:
         return sighting.unfit
-    if sighting.closes_at is None:
+    if (ends := sighting.trading_ends) is None:
         return "no close date"
-    if not sighting.trading or sighting.closes_at <= now:
+    if sighting.starts_at and sighting.starts_at <= now:
+        return "under way"
+    if not sighting.trading or ends <= now:
         return "not trading"
-    if sighting.closes_at > now + timedelta(days=own.max_days):
+    if ends <= now + timedelta(hours=own.min_hours):
+        return "under min_hours"
+    if ends > now + timedelta(days=own.max_days):
         return "over max_days"
     if sighting.volume is not None and sighting.volume < own.min_volume:
         return "under min_volume"

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func, select
 from modelrank.config.clock import Clock, iso
 from modelrank.config.mirrors import Mirror
 from modelrank.config.trading import Exchange
-from modelrank.feeds.mirrors.sighting import Sighting
+from modelrank.feeds.mirrors.sighting import Sighting, earliest
 from modelrank.feeds.records import Listing, Verdict
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables import Market, Resolution
@@ -23,7 +23,7 @@ LIST_LAG = timedelta(days=1)
 
 
 def too_wide(sighting: Sighting, own: Mirror) -> bool:
-    return round(sighting.spread, 6) > own.max_spread
+    return sighting.price is not None and round(sighting.spread, 6) > own.max_spread
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Updates:
         return list(new.values())
 
     def open(self, sightings: Sequence[Sighting]) -> None:
-        new = [self._listing(x, x.price, x.question) for x in sightings if x.price is not None]
+        new = [self._listing(x, x.price) for x in sightings if x.price is not None]
         with self.ledger.write() as session:
             # A row that does not exist yet cannot be locked against a second sync.
             lock(session, f"mirror:{self.source}")
@@ -116,11 +116,12 @@ class Updates:
             sighting = seen[market.id]
             if not sighting.trading:
                 continue
+            # A close that was brought forward holds even when no new price comes with it.
+            market.closes_at = earliest(market.closes_at, sighting.trading_ends)
             if sighting.price is None or too_wide(sighting, self.own):
                 self.skipped["no price" if sighting.price is None else "spread too wide"] += 1
             else:
-                question = sighting.question or market.question
-                fresh.append(self._listing(sighting, sighting.price, question, market))
+                fresh.append(self._listing(sighting, sighting.price, market))
         was_open = {market.id for market in markets if market.status == "open"}
         listings.mirror(session, fresh, self.rules.liquidity)
         self._halt_or_resume(session, markets, seen)
@@ -132,8 +133,9 @@ class Updates:
         now, halt, resume = self.clock.now(), [], []
         for market in markets:
             sighting = seen[market.id]
-            closes = (market.closes_at, sighting.closes_at)
-            over = any(time and time <= now for time in closes)
+            # Before a start of play there is nothing to watch. Otherwise the last hours show much.
+            margin = timedelta() if sighting.starts_at else timedelta(hours=self.own.min_hours)
+            over = market.closes_at is not None and market.closes_at <= now + margin
             if over or not sighting.trading or self._left_behind(market, sighting):
                 halt += [market.id] if market.status == "open" else []
             elif market.status == "closed" and market.quoted_at == sighting.time:
@@ -150,15 +152,17 @@ class Updates:
     def _id(self, outside_id: str) -> str:
         return f"{self.source}:{outside_id}"
 
-    def _listing(
-        self, sighting: Sighting, price: float, question: str, known: Market | None = None
-    ) -> Listing:
+    def _listing(self, sighting: Sighting, price: float, known: Market | None = None) -> Listing:
+        question = " ".join(sighting.question.split())[:QUESTION_CHARS]
+        # Asked for by id, a market comes without its event's title, or with no wording at all.
+        if known and known.question.endswith(question):
+            question = known.question
         return Listing(
             id=self._id(sighting.id),
-            question=" ".join(question.split())[:QUESTION_CHARS],
+            question=question,
             time=sighting.time,
             price=price,
-            closes_at=sighting.closes_at or (known.closes_at if known else None),
+            closes_at=sighting.trading_ends or (known.closes_at if known else None),
             description=sighting.description.strip()[:DESCRIPTION_CHARS],
             group=sighting.event and f"{self.source}:event:{sighting.event}",
             source=self.source,

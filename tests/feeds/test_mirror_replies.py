@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -66,6 +66,28 @@ def test_kalshis_parlays_have_no_price():
     ]
     assert seen[0].id == f"{seen[0].event}-B07014EEB10"
     assert seen[0].closes_at == at("2026-06-24T17:35Z")
+
+
+def test_polymarkets_game_ends_for_us_when_it_begins():
+    seen = Polymarket.read(recorded("polymarket/market_sports_market_money_line"), NOW)
+    assert (seen.closes_at, seen.trading_ends) == (at("2026-04-05T21:10Z"), at("2026-04-05T15:10Z"))
+
+
+def test_kalshis_games_are_left_at_their_start_and_its_other_markets_at_their_close():
+    lines = real_data("prophet-arena/events.jsonl").read_text(encoding="utf-8").splitlines()
+    games = []
+    for event in map(json.loads, lines):
+        market = next(iter(event["market_info"].values()))
+        # The prices of 2025 had another form.
+        seen = Kalshi.read(market | {"yes_bid_dollars": None, "yes_ask_dollars": None}, NOW)
+        if "GAME" in market["ticker"]:
+            games.append(seen.trading_ends)
+            # These close two years after they begin.
+            assert seen.trading_ends == seen.closes_at - timedelta(days=730)
+            assert seen.trading_ends < at(event["close_time"])
+        elif event["category"] in ("Economics", "Financials", "Crypto"):
+            assert seen.trading_ends == seen.closes_at
+    assert len(games) > 30
 
 
 def test_manifolds_list():

@@ -1,9 +1,11 @@
+import signal
 import threading
 
 import pytest
 
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs.mirrors import jobs
+from modelrank.mirrors import sync
 from modelrank.mirrors.sync import addresses
 from tests.support.mirrors import NAMES, Mirrored, Services, outside  # noqa: F401
 from tests.support.server import Response
@@ -14,6 +16,20 @@ each_service = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture
 def database_url():
     return None
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds of each wait before a new try, which take no time here."""
+    waited = []
+
+    class Hurried(threading.Event):
+        def wait(self, timeout=None):
+            waited.append(timeout)
+            return self.is_set()
+
+    monkeypatch.setattr(sync, "Event", Hurried)
+    return waited
 
 
 @pytest.fixture
@@ -147,6 +163,94 @@ def test_a_short_429_is_waited_out(mirror):
     refusals = [Response({}, 429, {"Retry-After": 0})]
     m.copy.trouble = lambda _: refusals.pop() if refusals else None
     assert m.sync().done == {"opened": 1}
+
+
+@pytest.mark.parametrize(
+    ("refusal", "expected"),
+    [
+        (Response({}, 429), [1, 2]),
+        (Response({}, 429, {"Retry-After": 1}), [1, 1]),
+        (Response({}, 429, {"Retry-After": 10}), [10]),
+    ],
+)
+def test_a_429_of_two_seconds_in_mid_list_costs_no_page(mirror, waits, refusal, expected):
+    m = mirror("kalshi")
+    for number in range(450):
+        m.copy.add(str(number))
+    m.copy.trouble = lambda r: refusal if "cursor" in r.query and sum(waits) < 2 else None
+    synced = m.sync()
+    assert (synced.done, synced.error, waits) == ({"opened": 450}, None, expected)
+
+
+def test_a_gateways_passing_error_costs_no_page(mirror):
+    m = mirror("polymarket")
+    m.copy.add("1")
+    faults = [Response("", 502)]
+    m.copy.trouble = lambda _: faults.pop() if faults else None
+    assert m.sync().done == {"opened": 1}
+
+
+@pytest.mark.parametrize(("headers", "early"), [({}, "YES"), ({"Retry-After": 600}, None)])
+def test_outcomes_are_looked_up_although_the_list_is_refused(mirror, headers, early):
+    m = mirror("kalshi")
+    m.copy.add("due", days=1)
+    m.copy.add("early")
+    m.sync()
+    m.world.pass_time(days=1)
+    m.copy.resolve("due", "NO")
+    m.copy.resolve("early", "YES")
+    m.copy.trouble = lambda r: Response({}, 429, headers) if "/events" in r.path else None
+    assert "HTTP 429" in m.sync().error
+    assert (m.markets["due"].outcome, m.markets["early"].outcome) == ("NO", early)
+
+
+def test_closed_markets_that_fail_do_not_keep_open_ones_from_their_prices(mirror):
+    m = mirror("manifold")
+    for number in range(6):
+        m.copy.add(str(number), days=1)
+    running = m.copy.add("running")
+    m.sync()
+    running.price = 0.7
+    m.copy.trouble = lambda r: Response("", 500) if "/market/" in r.path else None
+    m.sync(minutes=24 * 60)
+    assert m.markets["running"].price == 0.7
+
+
+def test_ctrl_c_ends_the_paging(mirror, capsys, monkeypatch):
+    m, stop = mirror("polymarket"), threading.Event()
+    monkeypatch.setattr(sync, "Event", lambda: stop)
+    for number in range(350):
+        m.copy.add(str(number))
+
+    def interrupt(_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        stop.wait(10)
+
+    m.copy.trouble = interrupt
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        m.sync()
+    signal.signal(signal.SIGUSR1, before)
+    assert len(m.copy.requests) == 1
+    assert "Waiting for" in capsys.readouterr().err
+
+
+def test_init_turns_kalshi_off_and_says_why(user):
+    user.home.settings_file.unlink(missing_ok=True)
+    user.run("init")
+    assert [service.name for service in addresses(user.home.settings())] == ["polymarket"]
+    assert "Developer Agreement" in user.home.settings_file.read_text()
+
+
+@pytest.mark.parametrize(("choice", "warned"), [({}, True), ({"enabled": True}, False)])
+def test_a_home_that_never_chose_kalshi_keeps_it_and_is_warned(user, choice, warned):
+    with Services() as services:
+        services.kalshi.add("1")
+        user.configure(mirrors={"kalshi": {"url": services.kalshi.url, **choice}})
+        ran = user.run("markets", "sync")
+        examined = user.attempt("doctor")
+    assert "kalshi: 1 opened" in ran.out
+    assert ("Agreement" in ran.err) == ("Agreement" in examined.out) == warned
 
 
 def test_sync_fails_only_when_no_source_answers(user):

@@ -120,9 +120,8 @@ def test_polymarkets_labels_and_second_version(mirror):
     m = mirror("polymarket")
     flipped = m.copy.add("1", price=0.3, extra={"outcomes": '["No", "Yes"]'})
     second = m.copy.add("2", extra={"version": "v2", "resolutionStatus": "active"})
-    m.copy.add("3", extra={"events": [{"id": "9", "negRiskAugmented": True}]})
     m.copy.add("4", extra={"outcomes": '["A", "B", "C"]'})
-    assert m.sync().filtered == {"event with placeholders": 1, "not binary": 1}
+    assert m.sync().filtered == {"not binary": 1}
     assert m.markets["1"].price == 0.7
     for market in (flipped, second):
         m.copy.resolve(market.id, "YES")

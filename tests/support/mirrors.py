@@ -40,6 +40,7 @@ class Outside:
     outcome: str | float | None = None  # YES, NO, CANCEL, or what YES pays
     resolved_at: datetime | None = None
     extra: dict = field(default_factory=dict)
+    event_extra: dict = field(default_factory=dict)  # likewise, for its event
 
     @property
     def pays(self):
@@ -120,7 +121,7 @@ class PolymarketCopy(Copy):
             "bestAsk": round(min(1, m.price + 0.01), 4),
             "volumeNum": m.volume,
             "umaResolutionStatus": "resolved" if m.settled else {"disputed": m.state}.get(m.state),
-            "events": [{"id": m.event or f"e{m.id}", "negRiskAugmented": False}],
+            "events": [{"id": m.event or f"e{m.id}", "negRiskAugmented": False, **m.event_extra}],
         }
 
     def route(self, path, query):
@@ -193,6 +194,7 @@ class KalshiCopy(Copy):
         return {
             "events": [
                 {"event_ticker": ticker, "title": markets[0].event or markets[0].question}
+                | markets[0].event_extra
                 | ({"markets": [self.reply(m) for m in markets]} if nested else {})
                 for ticker, markets in rows
             ],
@@ -254,7 +256,7 @@ class Services(ExitStack):
 
     def settings(self, *names, **more):
         """The [mirrors] table for these services, or for all, without pauses between requests."""
-        table = {"requests_per_second": 10_000, **more}
+        table = {"enabled": True, "requests_per_second": 10_000, **more}
         return {name: {"url": self.copies[name].url, **table} for name in names or self.copies}
 
 

@@ -1,14 +1,35 @@
 """Kalshi's public market data."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 from urllib.parse import quote
 
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
-from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Reply, Sighting
+from modelrank.feeds.mirrors.sighting import (
+    Id,
+    Moment,
+    Price,
+    Reply,
+    Sighting,
+    earliest,
+    middle_and_spread,
+    under_event,
+)
 from modelrank.feeds.records import Verdict
+
+# How long before its expected end a game begins.
+SHORTEST_GAME = timedelta(hours=3)
+LONGEST_GAME = timedelta(hours=5)
+# Kalshi avoids the leagues' names, which are what mandates and news use.
+LEAGUES = {
+    "Pro Football": "NFL",
+    "Pro Baseball": "MLB",
+    "Pro Basketball (M)": "NBA",
+    "Pro Basketball (W)": "WNBA",
+    "Pro Hockey": "NHL",
+}
 
 
 class _Market(Reply):
@@ -32,6 +53,8 @@ class _Market(Reply):
         "finalized",
     ]
     close_time: Moment
+    occurrence_datetime: Moment = None
+    expected_expiration_time: Moment = None
     yes_bid_dollars: Price | None = None
     yes_ask_dollars: Price | None = None
     volume_fp: float | None = None
@@ -42,18 +65,29 @@ class _Market(Reply):
     @property
     def wording(self) -> str:
         """The markets of an event often share a title, and differ only in what YES stands for."""
-        title, yes = self.title or self.event_title, (self.yes_sub_title or "").strip()
+        title = self.title or self.event_title
         if not title:
             return ""
-        return title if yes.lower() in ("", "yes", title.lower()) else f"{title} (YES: {yes})"
+        yes = (self.yes_sub_title or "").strip()
+        plain = yes.lower() in ("", "yes", title.lower())
+        return under_event(self.event_title, title if plain else f"{title} (YES: {yes})")
 
     @property
-    def book(self) -> tuple[float | None, float]:
-        """The middle and the spread. An empty book shows as 0/0 or 0/1, and has no middle."""
-        bid, ask = self.yes_bid_dollars, self.yes_ask_dollars
-        if bid is None or not ask or not 0 <= ask - bid < 1:
-            return None, 0.0
-        return round((bid + ask) / 2, 6), ask - bid
+    def start(self) -> datetime | None:
+        """Kalshi states no start of play: `occurrence_datetime` is often the expected end.
+
+        A market that stays open past its expected end is traded while its result forms. A game's
+        close is set whole days after its start, which then gives the game's length.
+        """
+        if self.close_time is None:
+            return None
+        start = self.occurrence_datetime
+        end = self.expected_expiration_time
+        if end and end < self.close_time:
+            length = (end - self.close_time) % timedelta(days=1)
+            usual = SHORTEST_GAME <= length <= LONGEST_GAME
+            start = earliest(start, end - (length if usual else LONGEST_GAME))
+        return start if start and start < self.close_time else None
 
     @property
     def unfit(self) -> str | None:
@@ -71,13 +105,14 @@ class _Market(Reply):
 class Kalshi(Service):
     name = "kalshi"
     address = "https://external-api.kalshi.com/trade-api/v2"
-    per_second = 10
+    per_second = 5  # without a key, it is reported to refuse from about 6
     id_field = "ticker"
 
     @staticmethod
     def read(item: Any, seen_at: datetime) -> Sighting:
         market = _Market.model_validate(item)
-        (price, spread), final = market.book, market.status == "finalized"
+        price, spread = middle_and_spread(market.yes_bid_dollars, market.yes_ask_dollars)
+        final = market.status == "finalized"
         series = quote(market.ticker.partition("-")[0].lower(), safe="")
         return Sighting(
             id=market.ticker,
@@ -89,6 +124,7 @@ class Kalshi(Service):
             volume=market.volume_fp,
             trading=market.status == "active" and not market.result,
             spread=spread,
+            starts_at=market.start,
             event=market.event_ticker,
             url=f"https://kalshi.com/markets/{series}",
             unfit=market.unfit,
@@ -129,5 +165,15 @@ def _markets_of(event: Any) -> list[Any]:
     """A malformed event is handed on as it is, to be counted as unreadable."""
     if not isinstance(event, dict) or not isinstance(event.get("markets") or [], list):
         return [event]
-    shared = {"event_title": event.get("title"), "event_ticker": event.get("event_ticker")}
+    shared = {"event_title": _title_of(event), "event_ticker": event.get("event_ticker")}
     return [shared | x if isinstance(x, dict) else x for x in event.get("markets") or []]
+
+
+def _title_of(event: dict[str, Any]) -> Any:
+    """A game's title names two cities. Only its competition says which sport they play."""
+    title = event.get("title")
+    details = event.get("product_metadata")
+    competition = details.get("competition") if isinstance(details, dict) else None
+    if isinstance(title, str) and isinstance(competition, str) and competition not in title:
+        return f"{title} ({LEAGUES.get(competition, competition)})"
+    return title

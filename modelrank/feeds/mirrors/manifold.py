@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
 from modelrank.feeds.mirrors.service import Page, Service, items_of
-from modelrank.feeds.mirrors.sighting import Id, Price, Question, Reply, Sighting
+from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
 from modelrank.feeds.records import Verdict
 
 PAGE = 1000
@@ -30,6 +30,7 @@ class _Market(Reply):
     mechanism: str
     probability: Price | None = None
     close_time: float | None = Field(default=None, ge=0)
+    sports_start_timestamp: Moment = None
     volume: float | None = None
     is_resolved: StrictBool
     resolution: str | None = None
@@ -77,6 +78,7 @@ class Manifold(Service):
             price=market.probability,
             volume=market.volume,
             trading=not market.is_resolved and not market.resolution,
+            starts_at=market.sports_start_timestamp,
             url=market.url if market.url.startswith(SITE) else None,
             unfit=None if market.binary else "not binary",
             verdict=market.verdict,

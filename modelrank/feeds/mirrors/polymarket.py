@@ -11,7 +11,17 @@ from pydantic.alias_generators import to_camel
 
 from modelrank.config.clock import iso
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
-from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
+from modelrank.feeds.mirrors.sighting import (
+    Id,
+    Moment,
+    Price,
+    Question,
+    Reply,
+    Sighting,
+    earliest,
+    middle_and_spread,
+    under_event,
+)
 from modelrank.feeds.records import Verdict
 
 PENDING = ("requested", "proposed", "disputed")
@@ -19,8 +29,15 @@ FINAL = ("resolved", "settled")
 
 
 class _Event(Reply):
+    model_config = ConfigDict(alias_generator=to_camel)
+
     id: Id
-    augmented: bool | None = Field(default=None, alias="negRiskAugmented")
+    title: str | None = None
+    neg_risk_augmented: bool | None = None  # it has placeholders
+    game_id: str | None = None
+    start_time: Moment = None
+    live: bool | None = None
+    ended: bool | None = None
 
 
 class _Market(Reply):
@@ -32,6 +49,9 @@ class _Market(Reply):
     slug: str | None = None
     end_date: Moment = None
     closed_time: Moment = None
+    game_start_time: Moment = None
+    event_start_time: Moment = None
+    sports_market_type: str | None = None
     active: StrictBool
     closed: StrictBool
     archived: StrictBool | None = None
@@ -46,7 +66,7 @@ class _Market(Reply):
     uma_resolution_status: str | None = None
     resolution_status: str | None = None
     neg_risk: bool | None = None
-    neg_risk_augmented: bool | None = None
+    neg_risk_other: bool | None = None
     neg_risk_market_id: str | None = Field(default=None, alias="negRiskMarketID", pattern=r"^\w*$")
     events: list[_Event] | None = None
 
@@ -63,10 +83,29 @@ class _Market(Reply):
         return (second, first) if self.labels == ["no", "yes"] else (first, second)
 
     @property
+    def book(self) -> tuple[float | None, float]:
+        """The price of YES, and the spread. `outcome_prices` can lag, or be a false 0.5."""
+        first, spread = middle_and_spread(self.best_bid, self.best_ask)
+        if first is not None and self.labels == ["no", "yes"]:
+            return round(1 - first, 6), spread
+        return first, spread
+
+    @property
+    def game(self) -> _Event | None:
+        """Its event, if that is a game."""
+        return next((x for x in self.events or () if x.game_id or self.sports_market_type), None)
+
+    @property
+    def start(self) -> datetime | None:
+        own = earliest(self.game_start_time, self.event_start_time)
+        return own or (self.game.start_time if self.game else None)
+
+    @property
     def wording(self) -> str:
+        question = under_event(self.game.title if self.game else None, self.question)
         if len(self.outcomes) != 2 or set(self.labels) == {"yes", "no"}:
-            return self.question
-        return f"{self.question} (YES: {self.outcomes[0]}; NO: {self.outcomes[1]})"
+            return question
+        return f"{question} (YES: {self.outcomes[0]}; NO: {self.outcomes[1]})"
 
     @property
     def event(self) -> str | None:
@@ -77,8 +116,9 @@ class _Market(Reply):
     def unfit(self) -> str | None:
         if len(self.outcomes) != 2 or self.market_type == "scalar":
             return "not binary"
-        augmented = self.neg_risk_augmented or any(x.augmented for x in self.events or ())
-        return "event with placeholders" if augmented else None
+        augmented = any(event.neg_risk_augmented for event in self.events or ())
+        # "Other" narrows each time that a placeholder is given a name.
+        return "placeholder" if augmented and (self.neg_risk_other or not self.active) else None
 
     @property
     def final(self) -> bool:
@@ -95,7 +135,8 @@ class _Market(Reply):
 
     @property
     def trading(self) -> bool:
-        halts = (self.closed, self.archived, self.final, self.uma_resolution_status)
+        begun = self.game and (self.game.live or self.game.ended)
+        halts = (self.closed, self.archived, self.final, self.uma_resolution_status, begun)
         return bool(self.active and self.accepting_orders) and not any(halts)
 
     @property
@@ -114,8 +155,8 @@ class Polymarket(Service):
     @staticmethod
     def read(item: Any, seen_at: datetime) -> Sighting:
         market = _Market.model_validate(item)
-        prices, verdict = market.prices, market.verdict
-        has_book = market.best_bid is not None or market.best_ask is not None
+        price, spread = market.book
+        verdict = market.verdict
         unclear = market.closed and not market.undecided and not verdict
         return Sighting(
             id=market.id,
@@ -123,10 +164,11 @@ class Polymarket(Service):
             question=market.wording,
             description=market.description or "",
             closes_at=market.end_date,
-            price=prices[0] if prices and sum(prices) > 0 else None,
+            price=price,
             volume=market.volume_num,
             trading=market.trading,
-            spread=(market.best_ask or 1) - (market.best_bid or 0) if has_book else 0.0,
+            spread=spread,
+            starts_at=market.start,
             event=market.event,
             url=market.slug and f"https://polymarket.com/market/{quote(market.slug, safe='')}",
             unfit=market.unfit,

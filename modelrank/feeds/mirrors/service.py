@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from threading import Event
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
 from modelrank.config.clock import Clock
 from modelrank.config.mirrors import Mirror
-from modelrank.feeds import waiting
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.mirrors.sighting import Sighting
 
@@ -20,7 +20,11 @@ MAX_PAGES = 1000
 MAX_SINGLES = 500
 MAX_FAILURES_IN_A_ROW = 5
 MAX_STEP_SECONDS = 240
-SHORT_WAIT_SECONDS = 5
+MAX_REFUSALS = 2
+# The waits before each new try of a request that met a 429, or a gateway's error.
+WAITS_SECONDS = {429: (1, 2, 4, 8), 502: (1,), 503: (1,), 504: (1,)}
+# A service that asks for longer than this is left alone until a later sync.
+LONGEST_WAIT_SECONDS = 15
 Page = tuple[list[Any], Any]
 """A page's items, and the cursor of the next if there is one."""
 
@@ -34,14 +38,19 @@ class Service(ABC):
     id_field: ClassVar[str] = "id"
     lists_rules: ClassVar[bool] = True  # whether its lists carry each market's rules
 
-    def __init__(self, client: Client, settings: Mirror, clock: Clock) -> None:
+    def __init__(
+        self, client: Client, settings: Mirror, clock: Clock, stop: Event | None = None
+    ) -> None:
+        """Once `stop` is set, no new request is sent."""
         self.client, self.settings, self.clock = client, settings, clock
         self.skipped: Counter[str] = Counter()
         self.answered = False
         self.error: str | None = None  # the first failure that cost more than one market
         self.retry_after: float | None = None
         self._unreadable: set[str] = set()
-        self._failures, self._stopped = 0, False
+        self._stop = stop or Event()
+        self._failures = 0  # in a row
+        self._refusals = 0  # requests that met a 429 at every try
         self.started = self._asked_at = clock.now()
 
     @staticmethod
@@ -63,6 +72,7 @@ class Service(ABC):
 
     def listed(self) -> Iterator[list[Sighting]]:
         """The open markets, page by page."""
+        self._failures = 0  # markets that fail by id must not keep all others from their prices
         cursors: list[Any] = [None]
         for _ in self._in_time(range(MAX_PAGES)):
             if (page := self._attempt(self.page, cursors[-1])) is None:
@@ -113,13 +123,33 @@ class Service(ABC):
 
     def _attempt(self, ask: Callable[[Any], Any], argument: Any, *, alone: bool = False) -> Any:
         try:
-            self._asked_at = self.clock.now()
-            reply = waiting.retrying(2, _is_brief)(ask, argument)
+            reply = self._patiently(ask, argument)
         except SourceError as error:
             self._failed(error, alone=alone)
             return None
         self.answered, self._failures = True, 0
         return reply
+
+    def _patiently(self, ask: Callable[[Any], Any], argument: Any) -> Any:
+        tried = 0
+        while True:
+            self._asked_at = self.clock.now()
+            try:
+                return ask(argument)
+            except SourceError as error:
+                seconds = _wait_after(error, tried)
+                if seconds is None or self._stop.wait(seconds):
+                    raise
+            tried += 1
+
+    @property
+    def _stopped(self) -> bool:
+        return (
+            self._stop.is_set()
+            or self._failures >= MAX_FAILURES_IN_A_ROW
+            or self._refusals >= MAX_REFUSALS
+            or (self.retry_after or 0) > LONGEST_WAIT_SECONDS
+        )
 
     def _failed(self, error: SourceError, *, alone: bool) -> None:
         if alone and error.status == 404:
@@ -128,8 +158,7 @@ class Service(ABC):
         self.skipped[error.reason] += 1
         self._failures += 1
         self.retry_after = error.retry_after
-        refused = error.status == 429 or bool(error.retry_after)
-        self._stopped = refused or self._failures >= MAX_FAILURES_IN_A_ROW
+        self._refusals += error.status == 429
         if self._stopped or not alone:
             self.error = self.error or str(error)
 
@@ -150,10 +179,13 @@ class Service(ABC):
         return sightings
 
 
-def _is_brief(error: BaseException) -> bool:
-    """A 429 that asks for only a moment."""
-    refused = isinstance(error, SourceError) and error.status == 429
-    return refused and (getattr(error, "retry_after", None) or 0) <= SHORT_WAIT_SECONDS
+def _wait_after(error: SourceError, tried: int) -> float | None:
+    """The seconds until the request is sent again, or None to give it up."""
+    waits = WAITS_SECONDS.get(error.status or 0, ())
+    if tried >= len(waits):
+        return None
+    seconds = waits[tried] if error.retry_after is None else error.retry_after
+    return seconds if seconds <= LONGEST_WAIT_SECONDS else None
 
 
 def items_of(reply: Any, key: str | None = None) -> list[Any]:

@@ -1,5 +1,6 @@
 """What a service says about one market, and the field types that its replies are checked with."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -22,6 +23,7 @@ class Sighting:
     volume: float | None
     trading: bool  # by every flag of the service; the clock is the reader's to check
     spread: float = 0.0
+    starts_at: datetime | None = None  # of play, or of whatever else shows the result as it forms
     event: str | None = None
     url: str | None = None
     unfit: str | None = None  # why a market of this kind is never opened
@@ -32,6 +34,34 @@ class Sighting:
     undecided: bool = False
     doubt: str | None = None  # why a market that looks settled has no verdict
     evidence: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def trading_ends(self) -> datetime | None:
+        """The service trades on through a game, but to read the score is no forecast."""
+        return earliest(self.closes_at, self.starts_at)
+
+
+def earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def middle_and_spread(bid: float | None, ask: float | None) -> tuple[float | None, float]:
+    """A side without orders is absent, or shows as 0. An empty or crossed book has no middle."""
+    low = bid or 0.0
+    high = ask or 1.0
+    if not 0 <= high - low < 1:
+        return None, 1.0
+    return round((low + high) / 2, 6), high - low
+
+
+def under_event(event_title: str | None, question: str) -> str:
+    """Led by its event's title if that adds a word: "Over 47.5 points?" names no game."""
+    title = (event_title or "").strip()
+    return question if _words(title) <= _words(question) else f"{title} \u2014 {question}"
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 class Reply(BaseModel):
@@ -47,6 +77,8 @@ def _moment(text: object) -> datetime | None:
         return None
     try:
         time = datetime.fromisoformat(str(text))
+        if time.year == 1:  # how a service written in Go says that a time is not set
+            return None
         return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
     except OverflowError:
         raise ValueError("out of range") from None

@@ -1,12 +1,12 @@
 """Bringing the cache up to date, side by side and within a deadline."""
 
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from time import monotonic, sleep
 from typing import Any
 
 from sqlmodel import Session
@@ -23,7 +23,8 @@ from modelrank.router.router import Router
 
 REST = timedelta(minutes=10)
 # A request whose turn under a rate limit is further off than this is left for another time.
-PATIENCE_SECONDS = 4.0
+# It covers the queue when all of a worker's wakeups begin at once, as on the first day.
+PATIENCE_SECONDS = 90.0
 # A private feed's token is in its address: before the host, or in the query.
 _ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
 
@@ -39,19 +40,23 @@ class Want:
     store: Callable[[Session, Any, datetime], Mapping[str, int]]
     # The server's address and the requests a second that it takes, if it has a limit.
     rate: tuple[str, float] | None = None
+    patience_seconds: float = PATIENCE_SECONDS
 
 
 def refresh(router: Router, wants: Sequence[Want]) -> None:
     """Fetch what is stale. A source's fault is recorded, never raised. A replay fetches nothing."""
-    turns = [(want, _turn(want)) for want in _stale(router, wants)]
-    going = [(want, delay) for want, delay in turns if delay is not None]
+    going = _with_turns(_stale(router, wants))
     if not going:
         return
     timeout = router.settings.evidence.timeout_seconds
     threads = ThreadPoolExecutor(len(going), "evidence")
-    futures = [threads.submit(_fetch, want, delay) for want, delay in going]
+    futures = []
+    for want, turn in going:
+        # In this thread, where Ctrl-C can end the wait.
+        sleep(max(0.0, turn - monotonic()))
+        futures.append(threads.submit(want.fetch))
     threads.shutdown(wait=False)
-    wait(futures, timeout + max(delay for _, delay in going))
+    wait(futures, timeout)
     by_source = defaultdict(list)
     for (want, _), future in zip(going, futures, strict=True):
         by_source[want.source].append((want, _outcome(future, timeout)))
@@ -72,14 +77,14 @@ def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
     return list({w.key: w for w in wants if not {w.key, digest(w.source)} & paused}.values())
 
 
-def _turn(want: Want) -> float | None:
-    """The seconds until the request may go, or None if that is too long."""
-    return waiting.book_turn(*want.rate, PATIENCE_SECONDS) if want.rate else 0.0
-
-
-def _fetch(want: Want, delay: float) -> Any:
-    time.sleep(delay)
-    return want.fetch()
+def _with_turns(wants: Sequence[Want]) -> list[tuple[Want, float]]:
+    """Those whose turn comes soon enough, with its time by `monotonic`, earliest first."""
+    going = []
+    for want in wants:
+        delay = waiting.book_turn(*want.rate, want.patience_seconds) if want.rate else 0.0
+        if delay is not None:
+            going.append((want, monotonic() + delay))
+    return sorted(going, key=lambda pair: pair[1])
 
 
 def _outcome(future: Future[Any], timeout: float) -> Any:
@@ -95,7 +100,7 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
             skipped[str(outcome)] += 1
         elif isinstance(outcome, Exception):
             faults.append(outcome)
-            skipped[_reason(outcome)] += 1
+            skipped[reason_for(outcome)] += 1
             backoffs.begin(session, want.key, now + REST)
         else:
             answered = True
@@ -103,7 +108,7 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
             backoffs.begin(session, want.key, now + timedelta(minutes=want.fresh_minutes))
     # One query that a working service cannot answer is no reason to stop asking it others.
     failed = bool(faults) and (not answered or any(map(_blocks_all, faults)))
-    error = _reason(faults[0]) if failed else None
+    error = reason_for(faults[0]) if failed else None
     if failed:
         asked = max(getattr(fault, "retry_after", None) or 0 for fault in faults)
         rest = max(REST, backoffs.asked_for(asked))
@@ -121,7 +126,7 @@ def _blocks_all(fault: Exception) -> bool:
     return getattr(fault, "status", None) in (401, 402, 403, 429)
 
 
-def _reason(fault: Exception) -> str:
+def reason_for(fault: Exception) -> str:
     """A SourceError has had keys struck from it."""
     known = fault if isinstance(fault, SourceError) else SourceError(repr(fault))
     return _ADDRESS.sub(r"://\1", str(known))[:300]

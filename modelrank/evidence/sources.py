@@ -1,6 +1,7 @@
 """The requests that stand behind a feed or a query, as far as the settings allow them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -18,6 +19,8 @@ from modelrank.strategies.mandate import Mandate
 
 MAX_REPLY_BYTES = 4 * MB
 MAX_QUERY_CHARS = 300
+# A wakeup waits its turn at one free search. A second is asked only if it has room.
+SECOND_SEARCH_PATIENCE_SECONDS = 4.0
 Engine = Callable[[Client, str, int], news.Page]
 
 
@@ -77,6 +80,7 @@ def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Wa
         if url := source.address(default, offline=settings.offline):
             fetch = partial(_search, engine, url, rules.timeout_seconds, asked, days)
             wants.append(want(name, (url, source.per_second), fetch))
+    wants[1:] = [replace(x, patience_seconds=SECOND_SEARCH_PATIENCE_SECONDS) for x in wants[1:]]
     url = rules.exa.address(exa.URL, offline=settings.offline)
     if paid and url and (key := secret(rules.exa.api_key_env)):
         fetch = partial(search_exa, router, url, key, asked, days)

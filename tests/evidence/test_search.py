@@ -1,12 +1,17 @@
 """Searching through the cache, against loopback services."""
 
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from modelrank.evidence import fetching
+from modelrank.evidence.gather import gather
 from modelrank.evidence.search import recent_articles, search
+from modelrank.feeds import waiting
 from modelrank.ledger.tables import Call, Health
 from tests.support.news import EXA, GDELT, GOOGLE
 from tests.support.server import Response
@@ -127,6 +132,30 @@ def test_a_request_beyond_the_rate_limit_is_left_for_later(lite, news):
     search(lite.router, "copper")
     search(lite.router, "zinc")
     assert len(news.requests) == 1
+
+
+def test_the_first_wakeups_all_get_their_headlines_within_the_rate(lite, news, monkeypatch):
+    """No time passes here, so the turns queue up as if all the wakeups had begun at once."""
+    waits = []
+    monkeypatch.setattr(fetching, "sleep", waits.append)
+    monkeypatch.setattr(fetching, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    monkeypatch.setattr(waiting, "_next_turns", defaultdict(float))
+    rates = {
+        "google_news": {"per_second": 2},
+        "gdelt": {"url": f"{news.url}/gdelt", "per_second": 0.15},
+    }
+    lite.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
+    lite.configure(evidence=news.settings("google_news", "gdelt", **rates))
+    for wakeup in range(11):
+        names = [f"Team{wakeup}x{market}" for market in range(8)]
+        for name in names:
+            news.publish(f"{name} signs", YESTERDAY)
+        questions = {name: f"Will {name} win?" for name in names}
+        found = gather(lite.router, lite.fleet.mandates["general"], questions, search=True)
+        assert len(found.articles) == 8
+    assert max(waits) == 87 / 2
+    assert len(news.asked(f"/gdelt{GDELT}")) == 1
 
 
 def test_exa_keeps_to_its_share_of_the_budget_however_many_ask(world, news, monkeypatch):

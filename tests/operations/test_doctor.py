@@ -9,6 +9,7 @@ from tests.support.home import sighting
 from tests.support.mirrors import Services
 from tests.support.models import ModelServer, failure, forecasting
 from tests.support.news import NewsServer
+from tests.support.public_data import PublicData
 from tests.support.server import Response
 
 UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
@@ -111,6 +112,36 @@ def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):
     assert found["google_news"] == ("ok", "1 articles") and found["fred"][0] == "ok"
     assert all("HTTP 500" in found[name][1] for name in ("kalshi", "openfda"))
     assert found["sec"][0] == found["crypto"][0] == "skipped" and "gdelt" not in found
+
+
+def test_a_source_that_the_fleet_can_do_without_gives_advice(user, model, serve, monkeypatch):
+    broken = serve(lambda request: Response(status=403))
+    user.mandate("metals", f"---\nkeywords: zinc\nfeeds: {broken.url}/rss?key=s3cret\n---\nGo.\n")
+    user.configure(
+        model.entry(),
+        evidence={"allowed_urls": [broken.url], "gdelt": {"url": broken.url}},
+        sources={"fred": {"url": broken.url}, "clinicaltrials": {"url": broken.url}},
+    )
+    monkeypatch.delenv("FRED_API_KEY", raising=False)
+    found = examine(user)
+    feed = next(name for name in found if name.startswith("feed "))
+    assert {found[name][0] for name in ("fred", "gdelt", "clinicaltrials", feed)} == {"advice"}
+    assert "FRED_API_KEY to a free one" in found["fred"][1] and "s3cret" not in str(found)
+    assert "failed" not in {result for result, _ in found.values()}
+
+    monkeypatch.setenv("FRED_API_KEY", "a-key-that-is-refused")
+    assert examine(user)["fred"][0] == "failed"
+
+
+def test_the_trials_registry_and_the_federal_register_are_tried(user, model):
+    today = SystemClock().now().date()
+    with PublicData(SystemClock()) as data:
+        data.clinicaltrials.add(today)
+        data.federal_register.publish("2060-AA01", "Rule", today)
+        user.configure(model.entry(), sources=data.settings("clinicaltrials", "federal_register"))
+        found = examine(user)
+    assert found["clinicaltrials"] == ("ok", "1 phase 3 trials by Pfizer under way")
+    assert found["federal_register"] == ("ok", "1 rules by the EPA in the last 30 days")
 
 
 def test_the_webhook_gets_a_test_only_on_request(user, model, serve, monkeypatch):

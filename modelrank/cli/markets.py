@@ -73,7 +73,10 @@ def import_markets(
     from modelrank.feeds.tape import read_tape
     from modelrank.operations.manual_markets import open_markets
 
-    listings = read_tape(file).listings
+    tape = read_tape(file)
+    for remark in tape.remarks:
+        tell(remark)
+    listings = tape.listings
     with live_change(context) as (session, settings, now):
         opened = open_markets(session, settings, now, listings)
     known = len({listing.id for listing in listings}) - len(opened)

@@ -56,6 +56,16 @@ class Columns:
     def text(self, column: str, row: int) -> str:
         return self.texts[column][int(self.codes[column][row])].strip()
 
+    def blank(self, column: str) -> NDArray[np.bool_]:
+        """The rows whose cell is empty, or says so with a word such as "NA"."""
+        texts = map(str.strip, self.texts[column])
+        found = np.array([not text or text in parsing.MISSING for text in texts], bool)
+        return found[self.codes[column]]
+
+    def drop(self, rows: NDArray[np.bool_]) -> None:
+        self.lines = self.lines[~rows]
+        self.codes = {name: codes[~rows] for name, codes in self.codes.items()}
+
     def complain(self, rows: NDArray[np.bool_], why: Callable[[int], str]) -> None:
         for row in np.flatnonzero(rows)[:MAX_PROBLEMS].tolist():
             self.problems.append(Problem(self.path, int(self.lines[row]), why(row)))
@@ -110,10 +120,17 @@ def read_columns(
     optional: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
     missing_header: Callable[[str], str | None] = lambda text: None,
+    mend_header: Callable[[str], str] = lambda text: text,
 ) -> Columns:
-    """`missing_header` is shown the file's start, and returns a header line if it needs one."""
+    """`missing_header` is shown the file's start, and returns a header line if it needs one.
+
+    `mend_header` rewrites that start, keeping its number of lines.
+    """
     text = read_text(path, MAX_BYTES)
-    supplied = missing_header(text[:10_000])
+    start = text[:10_000]
+    if (mended := mend_header(start)) != start:
+        text = mended + text[len(start) :]
+    supplied = missing_header(mended)
     text = f"{supplied}\n{text}" if supplied else text
     separator, header_line, names = find_header(path, text, required, aliases or {})
     places = {name: names.index(name) for name in (*required, *optional) if name in names}

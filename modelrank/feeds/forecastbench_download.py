@@ -2,7 +2,9 @@
 
 import io
 import re
+import shutil
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from modelrank.feeds.http import Client
 ARCHIVE = (
     "https://github.com/forecastingresearch/forecastbench-datasets/archive/refs/heads/main.zip"
 )
+MAX_UNPACKED_BYTES = 500 * MB
 _WANTED = re.compile(
     r"(?:.*/)?(question_sets/[\d-]+-llm\.json|resolution_sets/[\d-]+_resolution_set\.json)"
 )
@@ -37,19 +40,36 @@ def download_forecastbench(folder: Path, settings: Settings, say: Callable[[str]
     ) as http:
         archive = http.content()
     partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)  # left by a download that was killed
     try:
-        _unpack(archive, partial)
-    except zipfile.BadZipFile as error:
-        raise ModelRankError(f"{url} is not a whole zip archive: {error}.") from None
-    if not (partial / "question_sets").is_dir():
+        with zipfile.ZipFile(io.BytesIO(archive)) as files:
+            _unpack(files, _sets_in(files, url), partial)
+        partial.replace(folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ModelRankError(f"{url} is not a whole, plain zip archive: {error}.") from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _sets_in(files: zipfile.ZipFile, url: str) -> dict[str, zipfile.ZipInfo]:
+    """By the path that each is given. They are checked before any is written."""
+    sets = {found[1]: x for x in files.infolist() if (found := _WANTED.fullmatch(x.filename))}
+    if not any(name.startswith("question_sets/") for name in sets):
         raise ModelRankError(f"{url} holds no ForecastBench question sets.")
-    partial.replace(folder)
+    for name, member in sets.items():
+        if member.file_size > MAX_BYTES:
+            size = f"{member.file_size / MB:,.0f} MB, over the limit of {MAX_BYTES / MB:g} MB"
+            raise ModelRankError(f"{url}: {name} unpacks to {size} a file.")
+    if (total := sum(member.file_size for member in sets.values())) > MAX_UNPACKED_BYTES:
+        size = f"{total / MB:,.0f} MB, over the limit of {MAX_UNPACKED_BYTES / MB:g} MB"
+        raise ModelRankError(f"{url} unpacks to {size}. Fetch the rounds that you need by hand.")
+    return sets
 
 
-def _unpack(archive: bytes, folder: Path) -> None:
-    with zipfile.ZipFile(io.BytesIO(archive)) as files:
-        for member in files.infolist():
-            if (wanted := _WANTED.fullmatch(member.filename)) and member.file_size <= MAX_BYTES:
-                path = folder / wanted[1]
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(files.read(member))
+def _unpack(files: zipfile.ZipFile, sets: dict[str, zipfile.ZipInfo], folder: Path) -> None:
+    for name, member in sets.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # In pieces, since a member may hold far more than its stated size.
+        with files.open(member) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)

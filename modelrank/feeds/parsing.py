@@ -4,7 +4,12 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+from modelrank.feeds.zones import UnclearZone, split_zone
+
+# How R, pandas, databases and spreadsheets write an empty cell.
+MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
@@ -63,6 +68,8 @@ def time(text: str, *, day_first: bool | None = None) -> datetime:
         raise ValueError(
             f'"{text}" could have the day or the month first. Write it as YYYY-MM-DD.'
         ) from None
+    except UnclearZone as cause:
+        raise ValueError(f'"{text:.60}" {cause}. Give one offset, as in UTC-5.') from None
     except (ValueError, OverflowError):
         raise ValueError(
             f'"{text:.40}" is not a date or time. Write it like 2026-03-31T14:00:00Z.'
@@ -86,7 +93,9 @@ def _parse_time(text: str, day_first: bool | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _parse_spelled(text, day_first)
+        rest, zone = split_zone(text)
+        parsed = _parse_spelled(rest, day_first)
+        return zone.apply(parsed) if zone else parsed
 
 
 def _parse_spelled(text: str, day_first: bool | None) -> datetime:
@@ -98,20 +107,35 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
         if day_first is None and int(date[1]) != int(date[3]):
             raise _Ambiguous
     # The parser fills gaps from `default`, so two defaults expose an incomplete date.
+    zones = partial(_offset, text)
     first, second = (
-        parser.parse(text, default=default, dayfirst=bool(date and day_first), tzinfos=_zone)
-        for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+        parser.parse(text, default=default, dayfirst=bool(date and day_first), tzinfos=zones)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
     )
     if first != second:
         raise ValueError(text)
     return first
 
 
-def _zone(name: str | None, offset: int | None) -> int:
-    """A name such as "CST" is refused: it must pass neither as UTC nor as the host's zone."""
-    if name and offset is None:
-        raise ValueError(name)
-    return offset or 0
+def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
+    """A name such as "CST" must pass neither as UTC nor as the host's zone.
+
+    Joined to an offset, as in "CST-6", it would have dateutil reverse the sign.
+    """
+    if name and (seconds is None or re.search(rf"{name}[+-]", text)):
+        raise UnclearZone(f"has an unknown or ambiguous time zone, {name}")
+    return seconds
+
+
+def case_twins(kind: str, names: Iterable[str]) -> list[str]:
+    """A warning, if any names differ only in letter case. They may be one, or really two."""
+    first: dict[str, str] = {}
+    twins = [x for x in dict.fromkeys(names) if first.setdefault(x.casefold(), x) != x]
+    if not twins:
+        return []
+    pair = f'"{first[twins[0].casefold()]}" and "{twins[0]}"'
+    more = f" So do {len(twins) - 1:,} more." if len(twins) > 1 else ""
+    return [f"Warning: {pair} differ only in letter case, and count as two {kind}.{more}"]
 
 
 def defuse(text: str) -> str:

@@ -61,12 +61,17 @@ class Row:
         index = self.table.columns.get(column, len(self.record))
         return parsing.undefuse(self.record[index].strip()) if index < len(self.record) else ""
 
+    def given(self, column: str) -> str:
+        """The text of a column that may be left empty, where "NA" means just that."""
+        text = self.text(column)
+        return "" if text in parsing.MISSING else text
+
     def complain(self, message: str) -> None:
         self.table.problems.append(Problem(self.table.path, self.line, message))
 
     def read(self, column: str, parse: Callable[[str], T], *, required: bool = True) -> T | None:
         """None for an empty cell or a bad one; the latter is noted as a problem."""
-        text = self.text(column)
+        text = self.text(column) if required else self.given(column)
         if not text:
             if required:
                 self.complain(f"{column} is empty. Fill it in.")

@@ -11,7 +11,7 @@ from modelrank.feeds.table import Row, read_table
 REQUIRED = ("id", "question", "time", "price", "closes_at")
 OPTIONAL = ("background", "group", "outcome", "resolved_at")
 RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
-NO_CLOSE = "N/A"
+NO_CLOSE = {word.upper() for word in parsing.MISSING}
 MAX_NAME_CHARS = 200
 _WORDS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
 _WORDS |= {"TRUE": _WORDS["YES"], "FALSE": _WORDS["NO"]}
@@ -28,6 +28,14 @@ def read_tape(path: Path) -> Tape:
     table.check()
     if not seen:
         raise refuse(path, None, "has no rows under its header.")
+    tape.remarks += [
+        *parsing.case_twins("markets", (x.id for x in tape.listings)),
+        *parsing.case_twins("groups", (x.group for x in tape.listings if x.group)),
+        *parsing.case_twins("models", (x.model for x in tape.calls)),
+        *parsing.case_twins(
+            "strategies", (x.strategy for x in tape.calls if x.strategy != x.model)
+        ),
+    ]
     return tape
 
 
@@ -48,10 +56,12 @@ def _listing(row: Row) -> Listing | None:
     known = len(row.table.problems)
     market, question = row.read("id", _name), row.read("question", str)
     time, price = row.time("time"), row.read("price", parsing.probability)
-    closes_at = None if row.text("closes_at").upper() == NO_CLOSE else row.time("closes_at")
+    # An empty cell is refused, since it is more often a slip than a market that never closes.
+    never = row.text("closes_at").upper() in NO_CLOSE
+    closes_at = None if never else row.time("closes_at")
     group = row.read("group", _name, required=False)
     if market and question and time and price is not None and known == len(row.table.problems):
-        return Listing(market, question, time, price, closes_at, row.text("background"), group)
+        return Listing(market, question, time, price, closes_at, row.given("background"), group)
     # The row is lost, but its other faults belong in the same report.
     row.read("outcome", read_verdict, required=False)
     row.time("resolved_at", required=False)
@@ -99,13 +109,13 @@ def _recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
     cost = row.number("cost_usd", required=False)
     if cost is not None and not 0 <= cost <= 1000:
         row.complain(f"cost_usd {cost:g} is not between 0 and 1000 dollars.")
-    answer = row.text("probability").lower()
+    answer = row.given("probability").lower()
     if answer == "hold":
         return "hold", None, cost
     if answer:
         return "ok", row.read("probability", parsing.probability), cost
     # A failed call that was billed got a reply, so it counts towards spend.
-    status = row.text("call_status").lower() or ("invalid" if cost else "error")
+    status = row.given("call_status").lower() or ("invalid" if cost else "error")
     if status not in ("invalid", "error"):
         row.complain("call_status must be invalid or error where the probability is empty.")
     return status, None, cost
@@ -115,7 +125,9 @@ def _calls(seen: list[tuple[Row, Listing]]) -> list[RecordedCall]:
     calls: dict[str, RecordedCall] = {}
     named = {row.text("wakeup") for row, _ in seen}
     for row, listing in seen:
-        if not (model := row.read("model", _name, required=False)):
+        # Beside a forecast, "null" is a model's name and no empty cell.
+        is_named = bool(row.text("model") and row.given("probability"))
+        if not (model := row.read("model", _name, required=is_named)):
             continue
         if len(model) > 100:
             row.complain("model must be at most 100 characters.")

@@ -8,6 +8,7 @@ import numpy as np
 from modelrank.config.files import refuse
 from modelrank.config.grid import instrument_name
 from modelrank.feeds.columns import Columns, Parsed, read_columns
+from modelrank.feeds.parsing import case_twins
 from modelrank.grid.calls import ABSENT, INVALID, OK, SIDES, Calls, Flags
 from modelrank.grid.cells import CELL_LIST, CELLS, HORIZONS, TIMEFRAMES, span_number
 from modelrank.stats.scores import Floats, Ints
@@ -37,7 +38,7 @@ def read_calls(path: Path) -> tuple[Calls, list[str]]:
         status[absent > 0] = ABSENT
     cost = table.numbers("cost_usd").values if "cost_usd" in table.texts else slot * np.nan
     calls = Calls(models, instruments, model, instrument, cell, slot, status, side, *numbers, cost)
-    remarks = _name_invalid(table, status == INVALID, faults)
+    remarks = _name_invalid(table, status == INVALID, faults) + case_twins("models", models)
     if 0 < calls.confidence[status == OK].max(initial=0) <= 1:
         remarks.append(f"{path}: no confidence is above 1. It is read as 0 to 100, not 0 to 1.")
     return _without_repeats(table, calls, remarks), remarks

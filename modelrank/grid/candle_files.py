@@ -13,18 +13,27 @@ from modelrank.config.files import refuse
 from modelrank.config.grid import instrument_name
 from modelrank.feeds.columns import MAX_PROBLEMS, Columns, read_columns
 from modelrank.grid import cells
+from modelrank.grid.calls import Flags
 from modelrank.grid.candles import CLOSE, HIGH, LOW, OPEN, Prices, Series
 from modelrank.stats.scores import Floats, Ints
 
 PRICES = ("open", "high", "low", "close")
 TIMES = ("open_time", "timestamp", "unix", "unix_timestamp", "datetime", "date", "time")
 GAPS_NAMED = 5
+# As Kraken and BitMEX call them.
+OTHER_NAMES = {"XBT": "BTC", "XDG": "DOGE"}
 _NAME = re.compile(
     r"(?<![a-z0-9])([a-z0-9]{1,20}(?:[-_ ](?:usdt|usdc|usd))?)[-_ .]"
     r"([1-9]\d?(?:min|m|h)|1(?:d|w|mo))(?![a-z0-9])",
     re.IGNORECASE,
 )
 _BARE_ROW = re.compile(r'\s*"?(?:\d{10,16}|\d{4}-\d\d-\d\d[^,;\t|]*?)"?([,;\t|])')
+_STACKED_HEADER = re.compile(
+    r"""^[ "]*price[ "]*(?P<headings>[,;\t|].*)\n
+    (?:\W*ticker\b.*\n)?
+    \W*date(?:time)?[ ",;\t|]*$""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 
 
 @dataclass
@@ -40,6 +49,7 @@ class _File:
     path: Path
     lines: Ints
     series: Series
+    saved: float  # seconds since 1970
 
 
 def read_candles(
@@ -48,10 +58,13 @@ def read_candles(
     """The `wanted` instruments from a folder or a file. `beside` is known to hold no candles."""
     folder, problems = CandleFolder(), []
     files: dict[tuple[str, str], list[_File]] = defaultdict(list)
-    for file, instrument, timeframe in _listed(path, beside, folder.remarks):
+    listed = _listed(path, beside, folder.remarks)
+    names = _instruments({name for _, name, _ in listed}, wanted, folder.remarks)
+    for file, name, timeframe in listed:
+        instrument = names[name]
         try:
             if instrument in wanted:
-                read = _read(file, instrument, timeframe, folder.remarks)
+                read = _read(file, name, timeframe, folder.remarks)
                 files[instrument, timeframe].append(_finished(read, now, folder.remarks))
         except InputError as error:
             problems += error.problems
@@ -91,6 +104,19 @@ def _listed(path: Path, beside: Path | None, remarks: list[str]) -> list[tuple[P
     return found
 
 
+def _instruments(names: set[str], wanted: Collection[str], remarks: list[str]) -> dict[str, str]:
+    """What each name in the folder is read as. If a wanted one lacks, the rest are named."""
+    read_as = {name: name for name in names}
+    for other, usual in OTHER_NAMES.items():
+        if other in names and other not in wanted and usual in wanted and usual not in names:
+            read_as[other] = usual
+            remarks.append(f"The candles of {other} are read as {usual}.")
+    unwanted = sorted(name for name in names if read_as[name] not in wanted)
+    if unwanted and not set(wanted) <= set(read_as.values()):
+        remarks.append(f"Passed over, since nothing asks for them: {', '.join(unwanted)}.")
+    return read_as
+
+
 def _timeframe(text: str) -> str | None:
     """Minutes or hours must divide the day. "1M" and "1mo" are months; "1m" is minutes."""
     if text == cells.MONTH or text.lower() == "1mo":
@@ -108,13 +134,33 @@ def _binance_header(start: str) -> str | None:
     return row[1].join(["open_time", *PRICES, "volume", *["unused"] * (width - 6)])
 
 
+def _one_header(start: str) -> str:
+    """yfinance saves three header rows. The times are under "Price", and named in the last."""
+    return _STACKED_HEADER.sub(
+        lambda rows: "datetime" + rows["headings"] + "\n" * rows[0].count("\n"), start, count=1
+    )
+
+
 def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _File:
     volumes = "volume", f"volume_{instrument.lower()}", "vol"
-    table = read_columns(path, PRICES, TIMES + volumes, missing_header=_binance_header)
+    table = read_columns(
+        path, PRICES, TIMES + volumes, missing_header=_binance_header, mend_header=_one_header
+    )
     when = next((name for name in TIMES if name in table.texts), None)
     if when is None:
         raise refuse(path, table.header_line, "no column named timestamp, open_time or date.")
+    # Some sites keep a row without prices for a candle that they lack. It is named as a gap.
+    table.drop(np.all([table.blank(name) for name in PRICES], axis=0))
     time = table.need(table.seconds(when))
+    saved = path.stat().st_mtime
+    if (quote := _live_quote(timeframe, time)).any():
+        saved = time[quote][0]
+        remarks.append(
+            f"{path}:{table.lines[quote][0]}: the row of {cells.stamp(saved)} is the price when "
+            "the file was saved, not a candle, and is left out."
+        )
+        table.drop(quote)
+        time = time[~quote]
     columns = [table.need(table.numbers(name)) for name in PRICES]
     volume = np.full(len(time), np.nan)
     if name := next((name for name in volumes if name in table.texts), None):
@@ -129,7 +175,21 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
             f"{path}:{table.lines[astray][0]}: the open or close lies outside the high and low "
             f"({astray.sum():,} in this file). Such candles are used as they stand."
         )
-    return _File(path, table.lines, Series(timeframe, time, values))
+    return _File(path, table.lines, Series(timeframe, time, values), saved)
+
+
+def _opens_a_candle(timeframe: str, time: Ints) -> Flags:
+    opens: Flags = cells.opening(timeframe, cells.number(timeframe, time)) == time
+    return opens
+
+
+def _live_quote(timeframe: str, time: Ints) -> Flags:
+    """The newest row, if it alone is stamped within a candle. One stamped at a close is a fault."""
+    astray = ~_opens_a_candle(timeframe, time)
+    newest = time == time.max(initial=0)
+    alone = np.array_equal(astray, newest) and not newest.all()
+    quote: Flags = astray & ~_opens_a_candle(timeframe, time + 1) & alone
+    return quote
 
 
 def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
@@ -139,7 +199,7 @@ def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
     )
     table.complain(values[:, : CLOSE + 1].min(axis=1) <= 0, lambda _: "a price is not above zero.")
     table.complain(
-        cells.opening(timeframe, cells.number(timeframe, time)) != time,
+        ~_opens_a_candle(timeframe, time),
         lambda row: (
             f"no {timeframe} candle opens at {cells.stamp(time[row])}. Stamp each candle at its "
             "open, in UTC, and check the timeframe in the file's name."
@@ -150,7 +210,7 @@ def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
 
 def _finished(file: _File, now: int, remarks: list[str]) -> _File:
     """Without candles that have yet to close, or that were still open when the file was saved."""
-    series, saved = file.series, file.path.stat().st_mtime
+    series, saved = file.series, file.saved
     last = series.time == series.time.max(initial=0)
     unfinished = (series.end > now) | (last & (series.time <= saved) & (saved < series.end))
     if unfinished.any():
@@ -160,7 +220,7 @@ def _finished(file: _File, now: int, remarks: list[str]) -> _File:
             f"{file.path}:{file.lines[first]}: the candle of {cells.stamp(series.time[first])} "
             f"is unfinished and is left out{later}."
         )
-    return _File(file.path, file.lines[~unfinished], series[~unfinished])
+    return _File(file.path, file.lines[~unfinished], series[~unfinished], saved)
 
 
 def _merged(files: list[_File], problems: list[Problem]) -> Series:

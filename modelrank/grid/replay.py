@@ -50,7 +50,8 @@ def plan(
     prices = {name: _without_last(folder.prices[name]) for name in wanted if name in folder.prices}
     prices = {name: own for name, own in prices.items() if len(own.finest)}
     if not prices:
-        raise ModelRankError(f"{path} has no candles for {', '.join(wanted)} (grid.instruments).")
+        lacking = f"{path} has no candles for {', '.join(wanted)} (grid.instruments)."
+        raise ModelRankError("\n".join([lacking, *folder.remarks]))
     remarks = folder.remarks + [
         f"{x} has no candles, and is left out." for x in wanted if x not in prices
     ]

@@ -5,6 +5,7 @@ import zipfile
 import pytest
 
 from modelrank.config.errors import InputError
+from modelrank.feeds import forecastbench_download
 from modelrank.feeds.forecastbench import read_forecastbench
 from modelrank.feeds.related import group_by_wording
 from tests.support.home import real_data
@@ -63,6 +64,26 @@ def test_a_download_is_replayed_with_only_real_outcomes(user, model, serve):
     }
     assert {bet["market"] for bet in user.export("bets")} == {"manifold:won", "manifold:priced"}
     assert "Salt & pepper" in str(model.bodies) and not list(user.path.parent.rglob("escape.json"))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ([1, 3], "2026-01-01-llm.json unpacks to 3 MB, over the limit of 2 MB"),
+        ([2, 2, 2], "unpacks to 6 MB, over the limit of 5 MB"),
+    ],
+)
+def test_an_archive_past_a_limit_is_refused_whole(user, model, serve, monkeypatch, sizes, message):
+    monkeypatch.setattr(forecastbench_download, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(forecastbench_download, "MAX_UNPACKED_BYTES", 5_000_000)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
+        for day, size in enumerate(sizes):
+            files.writestr(f"question_sets/2026-01-0{day}-llm.json", " " * size * 1_000_000)
+    source = serve(lambda _: Response(archive.getvalue()))
+    user.configure(model.entry(), forecastbench={"url": source.url})
+    ran = user.attempt("replay", user.path / "fb", "--download")
+    assert (ran.code, message in ran.err, list(user.path.glob("fb*"))) == (1, True, [])
 
 
 def test_nothing_is_downloaded_while_offline(user, model):

@@ -45,6 +45,31 @@ def test_a_tape_as_people_save_it_reads_like_a_clean_one(read, saved):
     assert read(saved) == read(CLEAN)
 
 
+@pytest.mark.parametrize("word", ["NA", "NaN", "#N/A", "NULL"])
+def test_a_word_for_an_empty_cell_is_one(read, word):
+    text = (
+        "id,question,time,price,closes_at,outcome,resolved_at,group,background,"
+        "model,probability,cost_usd,wakeup,strategy,call_status\n"
+        "NA,Rain?,2026-01-02,0.25,2026-01-31,_,_,_,_,_,_,_,_,_,_\n"
+        "b,Snow?,2026-01-02,0.25,N/A,_,_,_,_,m,_,_,_,_,_\n"
+        "b,Snow?,2026-01-03,0.25,N/A,_,_,_,_,null,0.5,_,_,_,_\n"
+    )
+    tape = read(text.replace("N/A", word).replace(",_", f",{word}"))
+    assert tape == read(text.replace(",_", ","))
+    assert (tape.listings[0].id, [call.model for call in tape.calls]) == ("NA", ["m", "null"])
+
+
+def test_ids_that_differ_only_in_case_are_warned_of(user):
+    tape = user.tape([sighting("rain"), sighting("Rain"), sighting("snow")])
+    assert '"rain" and "Rain" differ only in letter case' in user.run("markets", "import", tape).err
+    assert len(user.export("markets")) == 3
+
+
+def test_models_that_differ_only_in_case_are_warned_of(user):
+    rows = [sighting(x, model=x, probability=0.5, group="g") for x in ("small", "Small")]
+    assert "count as two models" in user.run("replay", user.tape(rows)).err
+
+
 def test_outcomes_are_known_at_the_close_unless_stated(read):
     endings = read(CLEAN).endings
     assert (endings["a"].verdict, endings["b"].verdict) == (Verdict("YES"), Verdict("MKT", 0.4))

@@ -158,6 +158,49 @@ def test_files_of_one_series_are_joined(tmp_path):
     assert joined.values.tolist() == series.values.tolist()
 
 
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("ticker_first", [False, True])
+def test_three_header_rows_and_a_live_last_row(tmp_path, separator, ticker_first):
+    header = ["Price,Close,High,Low,Open,Volume", "Ticker" + 5 * ",BTC-USD"]
+    lines = [
+        *(reversed(header) if ticker_first else header),
+        "Datetime,,,,,",
+        "2024-01-01 16:00:00+00:00,3,4,1,2,9",
+        "2024-01-01 17:00:00+00:00,5,6,2,3,9",
+        "2024-01-01 18:00:00+00:00,6,6,5,5,9",
+        "2024-01-01 18:52:32+00:00,6,6,6,6,0",
+    ]
+    (tmp_path / "BTC-USD_1h.csv").write_text("\n".join(lines).replace(",", separator))
+    folder = read_candles(tmp_path, ["BTC"], time.time())
+    assert folder.prices["BTC"].finest.values.tolist() == [[2, 4, 1, 3, 9], [3, 6, 2, 5, 9]]
+    quote, unfinished = folder.remarks
+    assert ":7: the row of 2024-01-01T18:52:32Z" in quote
+    assert ":6: the candle of 2024-01-01T18:00:00Z is unfinished" in unfinished
+
+
+def test_a_stray_time_before_the_last_row_is_refused(score):
+    edit(score.candles, lambda lines: [*lines, "2024-01-01T02:52:32Z,5,5,5,5,1"])
+    assert "no 1h candle opens at" in score().err
+
+
+def test_a_row_without_prices_is_a_gap(score):
+    edit(score.candles, lambda lines: [*lines[:4], lines[4][:20] + 5 * ",null", *lines[5:]])
+    assert "a gap of 1 missing candle from 2024-01-01T02:00:00Z" in score().err
+
+
+def test_xbt_is_read_as_btc_and_another_name_is_said_to_be_passed_over(score):
+    expected = score().json
+    renamed = score.candles.rename(score.candles.with_name("XBTUSD_1h.csv"))
+    ran = score()
+    assert (ran.json, "XBT are read as BTC" in ran.err) == (expected, True)
+    renamed.rename(renamed.with_name("bitcoin_1h.csv"))
+    assert "Passed over, since nothing asks for them: BITCOIN" in score().err
+
+
+def test_models_that_differ_only_in_case_are_warned_of(score):
+    assert '"a" and "A" differ only in letter case' in score(CALLS.replace("\nb,", "\nA,")).err
+
+
 def test_a_folder_without_candles_is_refused(score):
     score.candles.rename(score.candles.with_name("prices.csv"))
     assert "holds no candle file" in score().err

@@ -1,0 +1,85 @@
+"""Time zones as people write them: "UTC-5", "(GMT+05:30)", "ET", "Europe/Paris".
+
+dateutil reads "UTC-5" as POSIX does, five hours ahead of UTC, so it is never shown a zone's name.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+# CST, IST and BST are left out: each stands for several zones.
+_PLACES = {
+    "America/New_York": ("ET", "EST", "EDT"),
+    "America/Chicago": ("CT", "CDT"),
+    "America/Denver": ("MT", "MST", "MDT"),
+    "America/Los_Angeles": ("PT", "PST", "PDT"),
+    "Europe/Berlin": ("CET", "CEST"),
+    "Asia/Tokyo": ("JST",),
+    "Asia/Seoul": ("KST",),
+    "Asia/Hong_Kong": ("HKT",),
+}
+_ABBREVIATIONS = {name: place for place, names in _PLACES.items() for name in names}
+_UNIVERSAL = ("UTC", "GMT", "UT", "Z")
+_WRITTEN = re.compile(
+    rf"""[(\[]?(?<![a-z/])
+    (?P<name>[a-z]{{2,}}(?:/[a-z][a-z_]*(?:-[a-z_]+)*)+(?:[+-]\d\d?)?
+        |{"|".join([*_UNIVERSAL, *_ABBREVIATIONS])})(?![a-z])
+    (?:\s*(?P<sign>[+-])\s*(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?(?![\d.:/-]))?
+    [)\]]?(?:\s*\([a-z ]+\))?  # a browser adds "(Eastern Standard Time)"
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class UnclearZone(ValueError):
+    """The message says why, and follows the text that was written."""
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    offset: timedelta | None = None
+
+    def apply(self, time: datetime) -> datetime:
+        """`time` is the rest of the text, which may hold an offset: "16:20 -0500 EST"."""
+        if self.offset is not None:
+            if time.utcoffset() not in (None, self.offset):
+                raise UnclearZone("has two offsets from UTC")
+            return time.replace(tzinfo=timezone(self.offset))
+        if time.tzinfo:
+            return time
+        if self.name.upper() in _UNIVERSAL:
+            return time.replace(tzinfo=UTC)
+        return self._by_local_clocks(time)
+
+    def _by_local_clocks(self, time: datetime) -> datetime:
+        name = self.name.upper()
+        try:
+            place = ZoneInfo(_ABBREVIATIONS.get(name, self.name))
+        except (ZoneInfoNotFoundError, OSError):
+            raise UnclearZone(f"has an unknown time zone, {self.name}") from None
+        readings = [time.replace(tzinfo=place, fold=fold) for fold in (0, 1)]
+        # People write EST in July, and some of them mean it.
+        if name in _ABBREVIATIONS and len(name) > 2:
+            kept = readings[0].tzname()
+            readings = [reading for reading in readings if reading.tzname() == name]
+            if not readings:
+                raise UnclearZone(f"falls on a day when clocks there keep {kept}, not {name}")
+        if len({reading.utcoffset() for reading in readings}) > 1:
+            raise UnclearZone("falls in the hour in which the clocks change")
+        return readings[0]
+
+
+def split_zone(text: str) -> tuple[str, Zone | None]:
+    """The text without the zone that it names, and that zone."""
+    text = re.sub("[\u2212\u2013]", "-", text)
+    if not (found := _WRITTEN.search(text)):
+        return text, None
+    rest = f"{text[: found.start()]} {text[found.end() :]}".strip()
+    if not found["sign"]:
+        return rest, Zone(found["name"])
+    offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+    if offset > timedelta(hours=14):
+        raise UnclearZone("is over 14 hours from UTC")
+    return rest, Zone(found["name"], -offset if found["sign"] == "-" else offset)

@@ -82,8 +82,7 @@ def test_kalshis_games_are_left_at_their_start_and_its_other_markets_at_their_cl
         seen = Kalshi.read(market | {"yes_bid_dollars": None, "yes_ask_dollars": None}, NOW)
         if "GAME" in market["ticker"]:
             games.append(seen.trading_ends)
-            # These close two years after they begin.
-            assert seen.trading_ends == seen.closes_at - timedelta(days=730)
+            assert seen.trading_ends == at(market["expected_expiration_time"]) - timedelta(hours=3)
             assert seen.trading_ends < at(event["close_time"])
         elif event["category"] in ("Economics", "Financials", "Crypto"):
             assert seen.trading_ends == seen.closes_at

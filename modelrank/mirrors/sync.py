@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from threading import Event
 
-from sqlmodel import col, not_, or_, select
+from sqlmodel import and_, case, col, not_, or_, select
 
 from modelrank.config.clock import Clock, iso
 from modelrank.config.logs import log
 from modelrank.config.mirrors import KALSHI_TERMS, Mirror
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client
-from modelrank.feeds.mirrors import SERVICES, Kalshi
+from modelrank.feeds.mirrors import SERVICES
+from modelrank.feeds.mirrors.kalshi import Kalshi
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Market
 from modelrank.market.listings import BATCH
 from modelrank.mirrors.updates import Updates, too_wide
@@ -144,16 +144,16 @@ class _Sync:
     def _watched(self, ledger: Ledger) -> dict[str, str]:
         """The status of each market that the service may still change, by the service's id."""
         since = self.now - timedelta(days=self.mirrors.watch_days)
-        query = select(Market.id, Market.status, Market.closes_at).where(
+        ran_out = and_(Market.status == "open", col(Market.closes_at) <= self.now)
+        status = case((ran_out, "closed"), else_=Market.status)
+        query = select(Market.id, status).where(
             Market.source == self.service.name,
             col(Market.mirrored),
             not_(col(Market.manual)),
             or_(Market.status != "paid", col(Market.payable_at) >= since),
         )
         with ledger.read() as session:
-            return {
-                row.id.partition(":")[2]: status_at(row, self.now) for row in session.execute(query)
-            }
+            return {market.partition(":")[2]: state for market, state in session.exec(query)}
 
     def _known_among(self, page: list[Sighting]) -> list[Sighting]:
         """Sets the new markets aside as candidates."""

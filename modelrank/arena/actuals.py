@@ -117,7 +117,7 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
     with ledger.write() as session:
         events.begin(session)
         for row in table:
-            if not row.text("actual"):
+            if not row.given("actual"):
                 counts["empty"] += 1
                 continue
             try:
@@ -136,6 +136,8 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
 
 def _read_row(event: Event, row: Row) -> Finding:
     text = row.text("actual")
-    if row.text("unit") and text[-1].isdecimal():
+    if row.given("unit") and text[-1].isdecimal():
         text += f" {row.text('unit')}"
-    return read_finding(event, row.text("field"), text, row.text("source"), row.table.decimal_comma)
+    return read_finding(
+        event, row.text("field"), text, row.given("source"), row.table.decimal_comma
+    )

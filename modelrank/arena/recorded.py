@@ -17,7 +17,7 @@ from modelrank.feeds.table import Row, column_name, read_table
 
 T = TypeVar("T")
 COLUMNS = ("model", "event", "field", "predicted", "actual", "scale")
-BLANKS = ("", "n/a", "na", "null", "nan", "-", "#n/a")
+BLANKS = {"", "-", *map(str.casefold, parsing.MISSING)}
 SIZE_NAMES = {1e3: "thousand", 1e6: "million", 1e9: "billion", 1e12: "trillion"}
 # Sizes are a thousand apart, so a figure this many times another is nearer the next size.
 APART = 30

@@ -31,7 +31,7 @@ _BARE_ROW = re.compile(r'\s*"?(?:\d{10,16}|\d{4}-\d\d-\d\d[^,;\t|]*?)"?([,;\t|])
 _STACKED_HEADER = re.compile(
     r"""^[ "]*price[ "]*(?P<headings>[,;\t|].*)\n
     (?:\W*ticker\b.*\n)?
-    \W*date(?:time)?[ ",;\t|]*$""",
+    \W*date(?:time)?(?:[ "]*[,;\t|]){2}.*$""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 

@@ -95,8 +95,10 @@ def test_actuals_are_corrected_by_new_entries(any_arena, model):
     assert board(user)["small"]["avg_score"] == 0
     assert "needs its source" in user.attempt("arena", "actual", "fomc", "decision=cut").err
     rows = "Event,Field,Actual,Source\nfomc,Decision,Cut,The statement\nfomc,rate change,-50bp,\n"
+    rows += "fomc,tone,NA,NA\n"
     ran = user.run("arena", "import-actuals", user.write("actuals.csv", rows))
-    assert "1 recorded, 1 corrected" in ran.out and board(user)["small"]["avg_score"] == 75
+    assert "1 recorded, 1 corrected, 0 unchanged, 1 empty" in ran.out
+    assert board(user)["small"]["avg_score"] == 75
     history = [(a["value"], a["current"]) for a in listed(user)["fomc"]["actuals"]]
     assert history == [("HOLD", False), ("CUT", True), (-50, True)]
     user.run("arena", "actual", "fomc", "rate_change=withdrawn", "--source", "A typo")

@@ -164,7 +164,7 @@ def test_three_header_rows_and_a_live_last_row(tmp_path, separator, ticker_first
     header = ["Price,Close,High,Low,Open,Volume", "Ticker" + 5 * ",BTC-USD"]
     lines = [
         *(reversed(header) if ticker_first else header),
-        "Datetime,,,,,",
+        "Datetime,,,,,checked",
         "2024-01-01 16:00:00+00:00,3,4,1,2,9",
         "2024-01-01 17:00:00+00:00,5,6,2,3,9",
         "2024-01-01 18:00:00+00:00,6,6,5,5,9",

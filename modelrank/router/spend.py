@@ -47,7 +47,7 @@ def by_key(session: Session, *where: Any) -> dict[str, float]:
     """
     of_these = func.avg(Call.cost_usd).over(partition_by=col(Call.model_id))
     cost = func.coalesce(Call.cost_usd, of_these, MEAN)
-    query = select(Call.key, cost).join(Model).where(BILLED, *where)
+    query = select(Call.key, cost).outerjoin(Model).where(BILLED, *where)
     found: dict[str, float] = defaultdict(float)
     for key, usd in session.exec(query):
         found[key] += nan if usd is None else usd

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.shared import home_of, show, tell
+from modelrank.config.secrets import redact
 
 if TYPE_CHECKING:
     from modelrank.fleet.live.once import Summary
@@ -38,7 +39,7 @@ def run(
 
         home = home_of(context)
         stack.callback(logfile.start(home))
-        worker = Worker(home, more_jobs=[alerts.jobs])
+        worker = Worker(home, more_jobs=[alerts.jobs], once=once, stop=stop)
         try:
             with worker:
                 if once:
@@ -53,8 +54,11 @@ def run(
         finally:
             if worker.cut_off:
                 tell(f"{worker.cut_off} did not finish in time, and will be taken up again.")
+                if failure := sys.exception():
+                    tell(redact(str(failure)))
                 sys.stdout.flush()
-                os._exit(int(once))  # an ordinary exit would wait for their threads
+                failed = once or failure is not None
+                os._exit(int(failed))  # an ordinary exit would wait for their threads
 
 
 def _keep_running(worker: "Worker", stop: Event) -> None:

@@ -9,6 +9,7 @@ from modelrank.agents.rules import changed_rules, rule_digests
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
+from modelrank.fleet import homes
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
@@ -24,6 +25,8 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     pool.sync_pool(session, settings.models)
     cash = settings.strategies.starting_cash
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
+    if kind == "live":
+        homes.note_enrolled(session, fleet)
     check_window(session, fleet)
 
 
@@ -47,6 +50,7 @@ def live_fleet(home: Home) -> Fleet:
         log.warning(str(problem))
     fleet = Fleet(Router(settings, Ledger(home.ledger_url)), loaded.mandates)
     with fleet.ledger.write() as session:
+        homes.refuse_displacing(session, home, fleet)
         enrol(session, fleet, "live", loaded.broken)
     return fleet
 

@@ -1,11 +1,12 @@
 """Opening the ledger, and its transactions."""
 
+import sqlite3
 import threading
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 import tenacity
@@ -16,9 +17,9 @@ from sqlmodel import Session, SQLModel, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import schema
+from modelrank.ledger.file import LedgerFile
 
 T = TypeVar("T")
-SQLITE_WAIT_SECONDS = 120
 OUTAGE_WAIT_SECONDS = 3600
 # Both ends notice a vanished machine within a minute. Otherwise its locks would last for hours.
 _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
@@ -34,7 +35,11 @@ class Ledger:
     def __init__(self, url: str, *, create: bool = True, stall_seconds: float = 0) -> None:
         self.url, self._stall_seconds = _parse(url), stall_seconds
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = self._engine(create, connections=12)
+        path = Path(self.url.database or "")
+        self.file = LedgerFile(path, create=create) if self.is_sqlite else None
+        self.read_only = bool(self.file and self.file.read_only)
+        self._scratch: TemporaryDirectory[str] | None = None
+        self.engine = self._engine(connections=12)
         # SQLite makes writers poll for its lock; threads of one process queue here instead.
         self.writer: AbstractContextManager[Any] = (
             threading.RLock() if self.is_sqlite else nullcontext()
@@ -51,6 +56,8 @@ class Ledger:
             return
         if found is None and not create:
             raise ModelRankError(f"There is no ledger at {self.url}: it has no tables.")
+        if self.file and self.read_only:
+            self._use_a_copy(self.file)
         with self.engine.connect() as connection:
             connection.detach()  # its settings must not reach other transactions
             if self.is_sqlite:
@@ -64,9 +71,23 @@ class Ledger:
                 session.commit()
             connection.commit()
 
+    def _use_a_copy(self, file: LedgerFile) -> None:
+        """An older format on a read-only disk can be migrated only elsewhere."""
+        self._scratch = TemporaryDirectory(prefix="modelrank-")
+        path = Path(self._scratch.name) / "ledger.db"
+        with closing(file.connect()) as original, closing(sqlite3.connect(path)) as copy:
+            original.backup(copy)
+        self.file = LedgerFile(path, create=False)
+        self.engine = self.file.engine()
+
+    def _check_file(self) -> None:
+        if self.file and not self.file.guarded:
+            self.file.check()
+
     @contextmanager
     def read(self) -> Iterator[Session]:
         """One consistent view, which blocks no writer."""
+        self._check_file()
         with Session(self.engine) as session:
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN")
@@ -77,6 +98,9 @@ class Ledger:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """All or nothing. Never hold it across a network call."""
+        if self.read_only:
+            raise ModelRankError(f"The ledger at {self.url.database} or its folder is read-only.")
+        self._check_file()
         with self.writer, Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
@@ -84,15 +108,17 @@ class Ledger:
 
     def spare_engine(self) -> Engine:
         """More connections, for code that needs one while a transaction holds another."""
-        return self._engine(create=False, connections=6)
+        return self._engine(connections=6)
 
-    def _engine(self, create: bool, connections: int) -> Engine:
-        if self.is_sqlite:
-            return _sqlite(self.url, create)
+    def _engine(self, connections: int) -> Engine:
+        if self.file:
+            return self.file.engine()
         return _postgres(self.url, connections, self._stall_seconds)
 
     def close(self) -> None:
         self.engine.dispose()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def __enter__(self) -> Self:
         return self
@@ -168,24 +194,5 @@ def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:
         if stall_seconds:
             connection.execute(f"SET idle_in_transaction_session_timeout = '{stall_seconds:.0f}s'")
         connection.commit()
-
-    return engine
-
-
-def _sqlite(url: URL, create: bool) -> Engine:
-    path = Path(url.database or "")
-    if not create and not path.exists():
-        raise ModelRankError(f"There is no ledger at {path}. Check --home or MODELRANK_HOME.")
-    if path.exists() and not path.stat().st_size:
-        time.sleep(0.5)  # another process may be creating it at this moment
-        if not path.stat().st_size:
-            raise ModelRankError(f"The ledger at {path} is empty. Restore a backup, or delete it.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    engine = create_engine(url, max_overflow=-1, connect_args={"timeout": SQLITE_WAIT_SECONDS})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _record: object) -> None:
-        connection.execute("PRAGMA journal_mode=WAL")
-        connection.execute("PRAGMA foreign_keys=ON")
 
     return engine

@@ -1,13 +1,15 @@
 """Recording how a job, a source or a worker last fared, for `status` and the health URL."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from modelrank.config.secrets import redact
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
+
+HEARTBEAT_GRACE = timedelta(minutes=1)
 
 
 def report(
@@ -29,6 +31,11 @@ def report(
     if detail is not None:
         row.detail = detail
     session.add(row)
+
+
+def live_workers(session: Session, now: datetime) -> list[str]:
+    beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
+    return sorted(session.scalars(select(col(Health.name)).where(*beating)))
 
 
 def is_failing(row: Health | None) -> bool:

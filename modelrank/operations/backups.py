@@ -15,10 +15,10 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.ledger import meta, seal
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.health import live_workers
 from modelrank.ledger.tables import Health
 from modelrank.ledger.transfer import copy_ledger
 from modelrank.market.audit import audit_ledger
-from modelrank.operations.status import live_workers
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, func
 from modelrank.config.settings import Settings
 from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
+from modelrank.ledger.health import live_workers
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.operations.funnel import Funnel, read_funnel, read_funnels
@@ -23,7 +24,6 @@ __all__ = ["Funnel", "Status", "read_funnel", "read_status"]
 
 RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
-HEARTBEAT_GRACE = timedelta(minutes=1)
 OVERDUE_SHOWN = 10
 
 
@@ -173,11 +173,6 @@ def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
     long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
     late = col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
     return late & col(Market.id).not_in(select(col(Question.market)))
-
-
-def live_workers(session: Session, now: datetime) -> list[str]:
-    beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
-    return sorted(session.scalars(select(col(Health.name)).where(*beating)))
 
 
 def _counts(session: Session, column: Any, *where: Any) -> dict[str, int]:

@@ -1,12 +1,10 @@
 """The fleet as its files describe it now."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -14,7 +12,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.clock import Clock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
-from modelrank.fleet import startup
+from modelrank.fleet import homes, startup
 from modelrank.fleet.jobs import Job, JobSource, all_jobs
 from modelrank.ledger.database import Ledger
 from modelrank.router import availability
@@ -37,21 +35,18 @@ class Lineup:
     @property
     def strategies(self) -> dict[str, str]:
         """The schedule of each enabled strategy."""
-        return {k: m.front.schedule for k, m in self.fleet.mandates.items() if m.front.enabled}
+        return homes.schedules(self.fleet)
 
     @cached_property
     def digest(self) -> str:
-        """Of what workers must agree on. How each reaches a model or serves the site may differ."""
-        own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
-        settings = self.fleet.settings.model_dump_json(exclude=own)
-        versions = [mandate.version for mandate in self.fleet.mandates.values()]
-        return hashlib.sha256(f"{settings} {versions} {self.strategies}".encode()).hexdigest()[:12]
+        return homes.files_digest(self.fleet)
 
 
 class Loader:
     def __init__(
-        self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource]
+        self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource], once: bool
     ) -> None:
+        self._once = once
         self._more_jobs = more_jobs
         self._home, self._ledger, self._clock = home, ledger, clock
         self._warned: set[str] = set()
@@ -67,6 +62,15 @@ class Loader:
         if self._reload(self._home.settings) or self._reload(lambda: self.lineup.fleet.settings):
             log.info("reloaded")
         self._read = self._seen
+
+    def restore_roster(self) -> None:
+        """Enrol again after a command or a worker with other files has come and gone."""
+        with self._ledger.read() as session:
+            displaced = homes.is_displaced(session, self.lineup.digest)
+        if displaced:
+            with self._ledger.write() as session:
+                startup.enrol(session, self.lineup.fleet, "live", self._broken)
+            self.lineup = replace(self.lineup)  # a new one gets the timetable set again
 
     def _reload(self, settings: Callable[[], Settings]) -> bool:
         try:
@@ -97,8 +101,11 @@ class Loader:
         fleet = Fleet(router, loaded.mandates)
         jobs = {job.name: job for job in all_jobs(settings, self._more_jobs)}
         with self._ledger.write() as session:
+            if self._once:
+                homes.refuse_displacing(session, self._home, fleet)
             startup.enrol(session, fleet, "live", loaded.broken)
             availability.recall_with_keys(session, settings)
+        self._broken: Collection[str] = loaded.broken
         money = [*price_warnings(settings), *cap_warnings(settings)]
         self._warn([*map(str, loaded.problems), *money, *_idle_limits(settings)])
         return Lineup(Fleet(replace(router, paced=True), loaded.mandates), fleet, jobs)

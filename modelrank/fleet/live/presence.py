@@ -1,9 +1,7 @@
 """A worker's name, its heartbeat, and noticing that another's has stopped."""
 
-import hashlib
 import itertools
 import os
-import socket
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -18,6 +16,7 @@ from sqlmodel import col, delete, select
 from modelrank.config.clock import Clock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home
+from modelrank.fleet.homes import place_of
 from modelrank.fleet.live.engine import Engine
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
@@ -51,11 +50,10 @@ class Seat:
 @contextmanager
 def take_seat(home: Home) -> Iterator[Seat]:
     """The first name not in use here. A restart gets its old one, and so its old work, at once."""
-    folder, host = home.path / "workers", socket.gethostname()
+    folder = home.path / "workers"
     folder.mkdir(parents=True, exist_ok=True)
-    place = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
     for number in itertools.count(1):
-        seat = Seat(f"{host}-{place}-{number}", number, folder)
+        seat = Seat(f"{place_of(home)}-{number}", number, folder)
         try:
             held = FileLock(folder / f"{seat.name}.lock").acquire(blocking=False)
         except Timeout:

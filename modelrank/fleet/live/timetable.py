@@ -23,10 +23,23 @@ def sync(session: Session, lineup: Lineup, now: datetime) -> None:
         elif schedule != turn.schedule:
             turn.schedule, turn.due_at = schedule, next_time(schedule, turn.task, now)
     for task, schedule in wanted.items():
-        job = lineup.jobs.get(task.removeprefix("job/"))
-        at_once = job and (interval(schedule) or job.once != "never")
-        due_at = now if at_once else next_time(schedule, task, now)
+        due_at = _first_time(lineup, task, schedule, now)
         session.add(Turn(task=task, schedule=schedule, due_at=due_at))
+
+
+def restart(session: Session, lineup: Lineup, now: datetime) -> None:
+    """Schedule every task as if it were new."""
+    lock(session, "timetable")
+    for turn in session.exec(select(Turn)):
+        first = _first_time(lineup, turn.task, turn.schedule, now)
+        # A turn is known by its time, and this very one may have been taken already.
+        turn.due_at = first if first == now else first + timedelta(milliseconds=1)
+
+
+def _first_time(lineup: Lineup, task: str, schedule: str, now: datetime) -> datetime:
+    job = lineup.jobs.get(task.removeprefix("job/"))
+    at_once = job and (interval(schedule) or job.once != "never")
+    return now if at_once else next_time(schedule, task, now)
 
 
 def due(session: Session, now: datetime) -> dict[str, datetime]:

@@ -9,12 +9,15 @@ from typing import Self
 from sqlalchemy.exc import DBAPIError
 
 from modelrank.config.clock import Clock, SystemClock
+from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home
 from modelrank.fleet.jobs import JobSource
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import Lineup, Loader
 from modelrank.fleet.live.presence import Presence, take_seat
+from modelrank.fleet.live.rewinding import Rewinder
+from modelrank.fleet.live.safekeeping import LOOK_SECONDS, Safekeeper
 from modelrank.fleet.live.tick import Ticker
 from modelrank.ledger.database import Ledger
 
@@ -31,8 +34,18 @@ class Worker:
     """While entered, it does queued work. After `keep_schedule` it also queues what is due."""
 
     def __init__(
-        self, home: Home, clock: Clock | None = None, more_jobs: Sequence[JobSource] = ()
+        self,
+        home: Home,
+        clock: Clock | None = None,
+        more_jobs: Sequence[JobSource] = (),
+        *,
+        once: bool = False,
+        stop: Event | None = None,
     ) -> None:
+        """`once` says that it will keep no schedule. It sets `stop` if it cannot go on."""
+        self._once = once
+        self._stop = stop or Event()
+        self._rewinder = Rewinder()
         self._more_jobs = more_jobs
         self._home, self._clock = home, clock or SystemClock()
         self._ticker: Ticker | None = None
@@ -44,7 +57,12 @@ class Worker:
         with ExitStack() as stack:
             stall = STALL_TIMEOUTS * self._home.settings().run.worker_timeout_seconds
             self.ledger = stack.enter_context(Ledger(self._home.ledger_url, stall_seconds=stall))
-            self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs)
+            self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs, self._once)
+            if self.ledger.file:
+                keeper = Safekeeper(self.ledger.file, self._clock, self._stop)
+                stack.callback(keeper.close)
+                stack.callback(_Loop(keeper.look, lambda: LOOK_SECONDS).start().stop)
+            self._rewinder.recover(self.lineup)
             self.seat = stack.enter_context(take_seat(self._home))
             self._presence = Presence(self.ledger, self.seat, self._clock)
             self._presence.beat(self.lineup.digest, self._timeout)
@@ -69,7 +87,12 @@ class Worker:
 
     def tick(self) -> None:
         began = time.thread_time()
+        if self._stop.is_set():
+            return
         self._loader.refresh()
+        self._loader.restore_roster()
+        if self._rewinder.recover(self.lineup):
+            self._ticker = None
         if self._ticker is None or self._ticker.lineup is not self.lineup:
             self._ticker = Ticker(self.engine, self.lineup)
         self._ticker.tick()
@@ -93,7 +116,7 @@ class Worker:
         self.cut_off = self.engine.stop(self.lineup.fleet.settings.run.shutdown_seconds)
 
     def _sign_off(self) -> None:
-        with suppress(DBAPIError):
+        with suppress(DBAPIError, ModelRankError):
             self._presence.leave()
 
 

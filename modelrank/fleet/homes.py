@@ -1,0 +1,64 @@
+"""Several homes on one database. Its roster is that of whichever home enrolled last."""
+
+import hashlib
+import os
+import socket
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents.context import Fleet
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Home
+from modelrank.ledger import health, meta
+from modelrank.ledger.tables import Health, Model, Strategy
+
+
+def place_of(home: Home) -> str:
+    """The machine and the home, with which the names of its workers begin."""
+    folder = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
+    return f"{socket.gethostname()}-{folder}"
+
+
+def schedules(fleet: Fleet) -> dict[str, str]:
+    """Of each enabled strategy."""
+    return {name: m.front.schedule for name, m in fleet.mandates.items() if m.front.enabled}
+
+
+def files_digest(fleet: Fleet) -> str:
+    """Of what workers must agree on. How each reaches a model or serves the site may differ."""
+    own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
+    settings = fleet.settings.model_dump_json(exclude=own)
+    versions = [mandate.version for mandate in fleet.mandates.values()]
+    return hashlib.sha256(f"{settings} {versions} {schedules(fleet)}".encode()).hexdigest()[:12]
+
+
+def note_enrolled(session: Session, fleet: Fleet) -> None:
+    meta.put(session, "enrolled", files_digest(fleet))
+
+
+def is_displaced(session: Session, digest: str) -> bool:
+    """Whether other files were enrolled after those of this digest, and no worker runs on them."""
+    enrolled = meta.get(session, "enrolled")
+    if enrolled == digest:
+        return False
+    details = session.exec(select(Health.detail).where(Health.kind == "worker"))
+    return all(detail.get("files") != enrolled for detail in details)
+
+
+def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
+    """For a single piece of work, which must not take anyone out of another home's fleet."""
+    workers = health.live_workers(session, fleet.clock.now())
+    others = [name for name in workers if name.rpartition("-")[0] != place_of(home)]
+    if not others:
+        return
+    strategies = set(session.exec(select(Strategy.id).where(col(Strategy.enabled))))
+    pool = set(session.exec(select(Model.name, Model.litellm_id).where(col(Model.in_pool))))
+    pool -= {(model.name, model.model) for model in fleet.settings.models}
+    lacking = sorted(strategies - schedules(fleet).keys()) + sorted(name for name, _ in pool)
+    if lacking:
+        raise ModelRankError(
+            f"{others[0]} runs on this database from another home. This one would turn off "
+            f"{len(lacking)} of its strategies and models, such as {lacking[0]}. "
+            "Give that --home, or use another database."
+        )

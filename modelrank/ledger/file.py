@@ -1,0 +1,93 @@
+"""A ledger's SQLite file: connecting to it, also on a read-only disk, and noticing its loss."""
+
+import os
+import sqlite3
+import time
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, NullPool, QueuePool, create_engine
+
+from modelrank.config.errors import ModelRankError
+
+WAIT_SECONDS = 120
+Identity = tuple[int, int]
+
+
+def identity(path: Path) -> Identity | None:
+    """Which file has this name now, if any."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+class LedgerFile:
+    def __init__(self, path: Path, *, create: bool) -> None:
+        if not create and not path.exists():
+            raise ModelRankError(f"There is no ledger at {path}. Check --home or MODELRANK_HOME.")
+        if path.exists() and not path.stat().st_size:
+            time.sleep(0.5)  # another process may be creating it at this moment
+            if not path.stat().st_size:
+                advice = "Restore a backup, or delete it."
+                raise ModelRankError(f"The ledger at {path} is empty. {advice}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self.read_only = path.exists() and not (_writable(path) and _writable(path.parent))
+        self.guarded = False
+        """A `Guard` will save the work that goes on in it after it has lost its name."""
+        self._opened = identity(path)
+
+    @property
+    def log_files(self) -> tuple[Path, Path]:
+        """SQLite's write-ahead log and its index."""
+        return Path(f"{self.path}-wal"), Path(f"{self.path}-shm")
+
+    def engine(self) -> Engine:
+        url = URL.create("sqlite", database=str(self.path))
+        if self.read_only:
+            # Not kept, since one that takes no locks would miss a writer that starts later.
+            return create_engine(url, creator=self.connect, poolclass=NullPool)
+        return create_engine(url, creator=self.connect, poolclass=QueuePool, max_overflow=-1)
+
+    def connect(self) -> sqlite3.Connection:
+        self.check()
+        if self.read_only:
+            return self._connect_read_only()
+        connection = sqlite3.connect(self.path, WAIT_SECONDS, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA foreign_keys=ON")
+        self._opened = self._opened or identity(self.path)
+        return connection
+
+    def _connect_read_only(self) -> sqlite3.Connection:
+        """A reader normally creates the log and its index, which it cannot do here."""
+        log, index = self.log_files
+        if not log.exists():
+            return self._connect_with("immutable=1")
+        if index.exists():
+            return self._connect_with("mode=ro")
+        # Without locks and in exclusive mode, SQLite builds the index in memory.
+        connection = self._connect_with("mode=ro&vfs=unix-none")
+        connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+        return connection
+
+    def _connect_with(self, options: str) -> sqlite3.Connection:
+        address = f"{self.path.absolute().as_uri()}?{options}"
+        return sqlite3.connect(address, WAIT_SECONDS, check_same_thread=False, uri=True)
+
+    def loss(self) -> str | None:
+        """What has happened, if the name no longer leads to the file that was opened."""
+        found = identity(self.path)
+        if self._opened in (None, found):
+            return None
+        fate = "replaced" if found else "deleted or moved"
+        return f"The ledger at {self.path} was {fate} while in use."
+
+    def check(self) -> None:
+        if loss := self.loss():
+            raise ModelRankError(loss)
+
+
+def _writable(path: Path) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)

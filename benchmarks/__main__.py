@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 
-NAMES = ("forecast", "throughput", "refresh", "pages", "grid", "mirrors", "arena")
+NAMES = ("forecast", "throughput", "refresh", "pages", "grid", "mirrors", "year", "arena")
 NEED_LEDGERS = ("refresh", "pages")
 
 

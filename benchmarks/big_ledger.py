@@ -15,6 +15,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
+from sqlmodel import select
+
 from modelrank.config.settings import Home
 from modelrank.ledger import meta
 from modelrank.ledger import tables as t
@@ -48,14 +50,28 @@ def build(ledger: Ledger, bets: int, seed: int = 0) -> None:
     maker = _Maker(random.Random(seed), wakeups, "" if ledger.is_sqlite else "+00")
     with ledger.write() as session:
         _roster(session)
-        firsts = iter(range(0, wakeups, WAKEUPS_PER_GROUP))
-        while batch := list(islice(firsts, 100)):
-            for first in batch:
-                maker.episode(first)
-            for table, names in COLUMNS.items():
-                _insert(session, table, names.split(), maker.rows.pop(table, []))
-        for strategy, count in maker.woken.items():
-            session.get_one(t.Strategy, strategy).wakeups = count
+        _fill(session, maker, 0)
+
+
+def extend(ledger: Ledger, wakeups: int) -> None:
+    """Add wakeups on new markets, to a ledger whose own are a multiple of WAKEUPS_PER_GROUP."""
+    with ledger.write() as session:
+        woken = dict(session.exec(select(t.Strategy.id, t.Strategy.wakeups)).all())
+        first = sum(woken.values())
+        maker = _Maker(random.Random(first), first + wakeups, "" if ledger.is_sqlite else "+00")
+        maker.woken.update(woken)
+        _fill(session, maker, first)
+
+
+def _fill(session, maker, start: int) -> None:
+    firsts = iter(range(start, maker.wakeups, WAKEUPS_PER_GROUP))
+    while batch := list(islice(firsts, 100)):
+        for first in batch:
+            maker.episode(first)
+        for table, names in COLUMNS.items():
+            _insert(session, table, names.split(), maker.rows.pop(table, []))
+    for strategy, count in maker.woken.items():
+        session.get_one(t.Strategy, strategy).wakeups = count
 
 
 def _roster(session) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -39,9 +40,8 @@ class Ledger:
         """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
         export = find(name, exports.EXPORTS)
         with self._ledger.read() as session:
-            rows = export.rows(
-                exports.source_of(session, SystemClock().now(), self._settings.models)
-            )
+            source = exports.source_of(session, SystemClock().now(), self._settings.models)
+            rows = export.rows(replace(source, whole=True))
             return [{column: row.get(column) for column in export.columns} for row in rows]
 
     def close(self) -> None:

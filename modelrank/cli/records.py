@@ -1,5 +1,6 @@
 """`export` and `audit`."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
@@ -19,6 +20,9 @@ def export(
     table: Annotated[
         str, typer.Argument(help="markets, bets, forecasts, calls, tape... A wrong name lists all.")
     ],
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Do not shorten a tape that is too large to read back.")
+    ] = False,
 ) -> None:
     """Write a table as CSV, in ledger order and at full precision."""
     from modelrank.feeds.exporting import find
@@ -27,7 +31,8 @@ def export(
     home, wanted = home_of(context), find(table, exports.EXPORTS)
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
-        show_lines(wanted.lines(exports.source_of(session, SystemClock().now(), settings.models)))
+        source = exports.source_of(session, SystemClock().now(), settings.models)
+        show_lines(wanted.lines(replace(source, whole=whole)))
 
 
 @app.command()

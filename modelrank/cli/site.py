@@ -41,6 +41,9 @@ def publish(
     max_pages: Annotated[
         int, typer.Option(min=0, help="Past this, pages of records are left out. Boards never are.")
     ] = 10_000,
+    max_download_mb: Annotated[
+        float, typer.Option(min=0, max=1e6, help="A larger download is left out.")
+    ] = 25,
 ) -> None:
     """Write the public pages and the downloads as static files."""
     from modelrank.web.publish import publish as write
@@ -54,7 +57,11 @@ def publish(
             tell(f"{pages:,} pages so far.")
 
     with ledger_of(home, create=False) as ledger:
-        result = write(home, ledger, folder, max_pages, progress)
+        result = write(home, ledger, folder, max_pages, max_download_mb, progress)
     if result.left_out:
         tell(f"{len(result.left_out):,} linked pages were left out. --max-pages raises the limit.")
+    if result.too_large:
+        names = ", ".join(address.removeprefix("/downloads/") for address in result.too_large)
+        tell(f"Left out as over {max_download_mb:g} MB: {names}. --max-download-mb raises that.")
+    tell(f"Pages drawn anew: {result.drawn:,}. Files changed: {result.written:,}.")
     show(f"Wrote {result.pages:,} pages. Open {folder / 'index.html'}")

@@ -11,6 +11,7 @@ from sqlmodel import Session, col
 
 from modelrank.config.models import ModelSettings
 from modelrank.feeds.exporting import Export
+from modelrank.leaderboard import short_tape
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import DECIDED, status_at
@@ -25,6 +26,8 @@ class Source:
     session: Session
     now: datetime
     members: Mapping[int, pool.Member]
+    whole: bool = False
+    """Give the whole tape, even if it is too large to be read back."""
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
         """Each row by column name, with `model` beside any `model_id`."""
@@ -57,6 +60,12 @@ def _models(source: Source) -> Iterator[dict[str, Any]]:
     return (
         {"id": i, "model": member.label, **vars(member)} for i, member in source.members.items()
     )
+
+
+def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
+    if source.whole:
+        return _tape(source)
+    return short_tape.readable(lambda: _tape(source), EXPORTS["tape"].columns)
 
 
 def _tape(source: Source) -> Iterator[dict[str, Any]]:
@@ -154,5 +163,5 @@ EXPORTS: dict[str, Export[Source]] = {
     "models": Export("model litellm_id local in_pool id", _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason"),
-    "tape": Export(_TAPE_COLUMNS, _tape),
+    "tape": Export(_TAPE_COLUMNS, _readable_tape),
 }

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from anyio import Semaphore
 from fastapi import Depends, Request
+from sqlalchemy import event
 from sqlmodel import Session
 
 from modelrank.config.clock import Clock, SystemClock
@@ -132,8 +133,21 @@ def _page(
 def _download(
     _turn: Annotated[None, Depends(_turn_for_download)],
     context: Annotated[Context, Depends(_context)],
-) -> Context:
-    return context
+) -> Iterator[Context]:
+    """A half-read cursor would outlive its transaction, and keep its connection in the past."""
+    cursors: list[Any] = []
+
+    def note(_connection: object, cursor: Any, *_: object) -> None:
+        cursors.append(cursor)
+
+    connection = context.session.connection()
+    event.listen(connection, "after_cursor_execute", note)
+    try:
+        yield context
+    finally:
+        event.remove(connection, "after_cursor_execute", note)
+        for cursor in cursors:
+            cursor.close()
 
 
 PageContext = Annotated[Context, Depends(_page)]

@@ -1,7 +1,7 @@
 """Addresses. An id may hold any printable text, and still takes one segment of a path."""
 
 from typing import Annotated
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from pydantic import AfterValidator
 
@@ -22,6 +22,13 @@ def link(section: str, name: object = None, /, **query: object) -> str:
 
 def _from_path(segment: str) -> str:
     return segment.removeprefix("~") if _is_dots(segment) else segment
+
+
+def name_in(section: str, address: str) -> str | None:
+    """The name that `link(section, name)` wrote. None for any other address."""
+    if not address.startswith(f"/{section}/") or "?" in address:
+        return None
+    return _from_path(unquote(address.removeprefix(f"/{section}/")))
 
 
 PathId = Annotated[str, AfterValidator(_from_path)]

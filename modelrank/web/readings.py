@@ -75,7 +75,7 @@ class Readings:
         for reading in known:
             if reading.mark == context.mark and reading.detail:
                 return reading
-        if not known or context.publishing or _is_small(context.session):
+        if not known or _is_small(context.session) or _unfit_to_publish(context, known):
             with self._working:
                 own = self._own.get(view)
                 if own is None or own.mark != context.mark:
@@ -116,6 +116,15 @@ class Readings:
                 return None
             reading = self._stored[view] = of_snapshot(snapshot, all_time=view.all_time)
         return reading if view.window in (None, reading.board["window"]) else None
+
+
+def _unfit_to_publish(context: "Context", known: list[Reading]) -> bool:
+    """A publication cannot catch up later, so it needs the fleet's current snapshot or a scan."""
+    if not context.publishing:
+        return False
+    newest = max(known, key=lambda reading: reading.time)
+    late = is_overdue(newest.time, context.settings, context.now)
+    return late or context.replay_time is not None or not newest.detail
 
 
 def _is_small(session: Session) -> bool:

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.web import routes
-from modelrank.web.publish import file_of
+from modelrank.web.publishing.fetching import file_of
 from tests.support.home import sighting
 from tests.web.seasons import season, snapshot
 
@@ -109,3 +109,87 @@ def test_ids_that_a_file_system_would_confuse_get_files_of_their_own():
     names += [file_of("/markets?a", "text/html")]
     assert len({name.lower() for name in names}) == len(names)
     assert all(re.fullmatch(r"markets/\w[\w.-]{0,80}/index\.html", name) for name in names)
+
+
+def test_the_users_files_stay_inside_its_folders_too(small, tmp_path):
+    out = tmp_path / "out"
+    mine = [out / name for name in ("static/logo.png", "data/notes.csv", "markets/a/mine.txt")]
+    mine[0].parent.mkdir(parents=True)
+    mine[0].write_text("mine")
+    small.run("publish", out)
+    for path in mine:
+        path.write_text("mine")
+    small.run("publish", out, "--max-pages", 0)
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert not (out / "markets/a/index.html").exists()
+
+
+def test_a_folder_that_an_earlier_release_listed_by_its_top_names(small, tmp_path):
+    out = tmp_path / "out"
+    small.run("publish", out)
+    (out / ".published.cache").unlink()
+    (out / ".published").write_text("\n".join(x.name for x in out.glob("[!.]*")))
+    (out / "data/mine").mkdir()
+    (out / "data/mine/index.html").write_text("mine")
+    small.run("publish", out, "--max-pages", 0)
+    assert (out / "data/mine/index.html").read_text() == "mine"
+    assert not (out / "markets/a").exists()
+
+
+def test_a_download_over_the_limit_is_left_out_and_named(small, tmp_path):
+    out = tmp_path / "out"
+    small.run("publish", out)
+    limit = ((out / "downloads/tape.csv").stat().st_size - 1) / 1e6
+    for _ in range(2):
+        ran = small.run("publish", out, "--max-download-mb", limit)
+        assert "tape.csv" in ran.err and "failed" not in ran.err
+        assert not (out / "downloads/tape.csv").exists()
+    assert (out / "downloads/windows.csv").exists()
+    assert not broken_links(out)
+
+
+def test_a_link_that_was_left_out_looks_like_text(small, tmp_path, page):
+    small.run("publish", tmp_path / "out", "--max-pages", 0)
+    page.goto((tmp_path / "out/markets/index.html").as_uri())
+    question = page.get_by_text("Will a happen?")
+    question.hover()
+    looks = "x => [getComputedStyle(x).color, getComputedStyle(x).textDecorationLine]"
+    assert question.evaluate(looks) == question.locator("..").evaluate(looks)
+
+
+def test_publishing_again_draws_what_changed_and_equals_a_first_time(any_arena, model, tmp_path):
+    world, out = any_arena, tmp_path / "out"
+    world.configure(model.entry(), wakeup={"review_hours": 0})
+
+    def publish(folder, *options):
+        ran = world.user.run("publish", folder, *options)
+        return int(re.search(r"drawn anew: (\d+)", ran.err)[1])
+
+    def files(folder):
+        return {x.relative_to(folder): text for x, text in contents(folder).items()}
+
+    def wake():
+        world.pass_time(minutes=1)
+        world.wake()
+
+    def move():
+        world.pass_time(minutes=1)
+        world.offer("b", mirrored=True, price=0.7)
+
+    world.offer("a", "b", mirrored=True, group="event")
+    wake()
+    first = publish(out)
+    untouched = (out / "wakeups/general-1/index.html").stat().st_mtime_ns
+    move()
+    assert publish(out) <= first - 5
+    assert (out / "wakeups/general-1/index.html").stat().st_mtime_ns == untouched
+    steps = [
+        lambda: (wake(), world.offer("c", mirrored=True, group="event")),
+        lambda: (world.propose("a", "YES"), (out / "markets/c/index.html").write_text("edited")),
+        lambda: (world.pay(), world.pass_time(days=40), publish(out, "--max-pages", 15)),
+    ]
+    for number, step in enumerate(steps):
+        step()
+        publish(out)
+        publish(tmp_path / str(number))
+        assert files(out) == files(tmp_path / str(number)), number

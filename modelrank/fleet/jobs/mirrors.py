@@ -5,6 +5,7 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
 from modelrank.mirrors.sync import NO_ANSWER, addresses, sync_mirrors
+from modelrank.mirrors.thinning import thin_quotes
 
 
 def sync(fleet: Fleet) -> None:
@@ -13,7 +14,14 @@ def sync(fleet: Fleet) -> None:
         log.warning(NO_ANSWER)
 
 
+def thin(fleet: Fleet) -> None:
+    thin_quotes(fleet.ledger, fleet.clock.now())
+
+
 def jobs(settings: Settings) -> list[Job]:
     if not addresses(settings):
         return []
-    return [Job("mirrors", settings.mirrors.schedule, sync, once="before", order=10)]
+    return [
+        Job("mirrors", settings.mirrors.schedule, sync, once="before", order=10),
+        Job("thin-quotes", "every 6h", thin, once="after", order=95),
+    ]

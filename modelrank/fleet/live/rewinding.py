@@ -6,7 +6,7 @@ What was stamped meanwhile lies in the future, and the fleet would wait until it
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlmodel import Session, col, func, not_, select, update
+from sqlmodel import Session, col, func, select, update
 
 from modelrank.agents.context import Fleet
 from modelrank.config.clock import iso
@@ -77,7 +77,7 @@ def _rewind(session: Session, fleet: Fleet, now: datetime, reached: datetime) ->
     for stamp in _PAST_TIMES:
         session.exec(update(stamp.class_).where(stamp > now).values({stamp: now}))
     # A mirror that was closed early opens again at its next sync.
-    native = not_(col(Market.mirrored)), col(Market.status) == "closed"
+    native = col(Market.mirrored).is_(False), col(Market.status) == "closed"
     session.exec(update(Market).where(*native, col(Market.closes_at) > now).values(status="open"))
     payable = now + timedelta(hours=fleet.settings.exchange.payout_delay_hours)
     late = col(Market.status) == "proposed", col(Market.payable_at) > payable

@@ -1,6 +1,6 @@
 """Markets and the mana that moves through them.
 
-Quotes, bets, resolutions and payouts are append-only facts. Markets and positions hold the state
+Bets, resolutions and payouts are append-only facts. Markets and positions hold the state
 that follows from them, which `audit` rebuilds and compares.
 """
 
@@ -46,7 +46,7 @@ class Market(SQLModel, table=True):
 
 
 class Quote(SQLModel, table=True):
-    """An opening price, or an outside price of a mirrored market."""
+    """An opening price, or an outside price of a mirrored market. See `mirrors.thinning`."""
 
     __tablename__ = "quotes"
 

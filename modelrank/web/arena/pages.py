@@ -11,10 +11,10 @@ from modelrank.feeds.exporting import find
 from modelrank.web.arena import charts, queries
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import DownloadContext, PageContext
+from modelrank.web.downloads import download
 from modelrank.web.pages import page
 from modelrank.web.queries.paging import MAX_ID, PAGE
 from modelrank.web.routes import Nav
-from modelrank.web.routes.data import download
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Arena", "/arena", order=25)

@@ -15,12 +15,12 @@ from modelrank.grid.questions import cell_named, heading, question_record
 from modelrank.grid.record import Selection
 from modelrank.grid.report import calibration_report, curves, report
 from modelrank.web.context import Context, DownloadContext, PageContext
+from modelrank.web.downloads import download
 from modelrank.web.grid import charts
 from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
 from modelrank.web.pages import page
 from modelrank.web.queries.paging import MAX_ID
 from modelrank.web.routes import Nav
-from modelrank.web.routes.data import download
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Grid", "/grid", order=20)

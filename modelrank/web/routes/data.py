@@ -1,7 +1,6 @@
 """Downloads, and the page that lists them with the API's routes."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from dataclasses import replace
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -10,13 +9,13 @@ from modelrank.feeds.exporting import csv_lines, find
 from modelrank.leaderboard import exports
 from modelrank.leaderboard.detail import Json
 from modelrank.web.context import DownloadContext, PageContext
+from modelrank.web.downloads import download
 from modelrank.web.pages import page
 from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Data", "/data", order=90, also=("/docs",))
-LINES_AT_ONCE = 500
 
 
 @router.get("/data")
@@ -51,16 +50,9 @@ def _flat(row: Json) -> Json:
 @router.get("/downloads/{table}.csv")
 def table_download(context: DownloadContext, table: str) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
-    rows = wanted.rows(exports.source_of(context.session, context.now, context.settings.models))
+    source = exports.source_of(context.session, context.now, context.settings.models)
+    # `publish` has a limit of its own, and stops reading there.
+    rows = wanted.rows(replace(source, whole=context.publishing))
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not context.public]
     return download(table.lower(), csv_lines(columns, rows))
-
-
-def download(name: str, lines: Iterable[str]) -> StreamingResponse:
-    def chunks(rest: Iterator[str]) -> Iterator[bytes]:
-        while chunk := "".join(islice(rest, LINES_AT_ONCE)):
-            yield chunk.encode(errors="replace")
-
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return StreamingResponse(chunks(iter(lines)), headers=headers, media_type="text/csv")

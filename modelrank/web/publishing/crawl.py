@@ -1,0 +1,97 @@
+"""Finding the public pages by following their links."""
+
+import html
+import posixpath
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+
+from modelrank.web import routes
+from modelrank.web.publishing.fetching import Fetcher, TooLarge
+from modelrank.web.publishing.folder import Entry
+from modelrank.web.publishing.versions import Versions
+
+# The limit on pages never costs a reader a board, a citation or the data.
+ALWAYS = ("/?", "/static/", "/models/", "/snapshots", "/downloads/")
+# Text in a page is escaped, so only a real attribute has these bare quotes.
+_LINK = re.compile(r' (href|src|data-src)="(/(?!/)[^"#]*)(#[^"]*)?"')
+
+
+class Crawl:
+    """Breadth first, so that what the limit cuts is what lies furthest from the board.
+
+    `earlier` holds the last publication's entries, by address.
+    """
+
+    def __init__(
+        self, fetcher: Fetcher, versions: Versions, earlier: Mapping[str, Entry], max_pages: int
+    ) -> None:
+        self._fetcher = fetcher
+        self._versions = versions
+        self._earlier = earlier
+        self._max_pages = max_pages
+        self.entries: dict[str, Entry] = {}
+        self.drawn: set[str] = set()
+        self.left_out: set[str] = set()
+        self.pages = 0
+
+    def run(self, progress: Callable[[int], None]) -> None:
+        starts = routes.published()
+        waiting = deque(starts)
+        seen = set(starts)
+        while waiting:
+            address = waiting.popleft()
+            if self.pages >= self._max_pages and not (
+                address in starts or address.startswith(ALWAYS)
+            ):
+                self.left_out.add(address)
+                continue
+            entry = self.entries[address] = self._unchanged(address) or self._fetch(address)
+            waiting.extend(link for link in entry.links if link not in seen)
+            seen.update(entry.links)
+            self.pages += entry.is_page
+            progress(self.pages)
+        files = {address: entry.file for address, entry in self.entries.items() if entry.file}
+        for address, entry in self.entries.items():
+            if entry.is_page:
+                self._link(address, entry, files)
+
+    def _unchanged(self, address: str) -> Entry | None:
+        """A table only grows, so one that was too large is not tried again."""
+        entry = self._earlier.get(address)
+        if entry is None or entry.too_large:
+            return entry
+        same = entry.version and entry.version == self._versions.of(address, entry.links)
+        return entry if same else None
+
+    def _fetch(self, address: str) -> Entry:
+        try:
+            entry = Entry(self._fetcher.fetch(address))
+        except TooLarge:
+            return Entry(None, too_large=True)
+        if entry.is_page:
+            self.drawn.add(address)
+            text = (self._fetcher.draft / str(entry.file)).read_text(encoding="utf-8")
+            entry.links = list(dict.fromkeys(html.unescape(x[2]) for x in _LINK.finditer(text)))
+        if entry.file:
+            entry.version = self._versions.of(address, entry.links)
+        return entry
+
+    def _link(self, address: str, entry: Entry, files: Mapping[str, str]) -> None:
+        """Make a page's links relative, and take the address from those that lead to no file."""
+        dead = [index for index, link in enumerate(entry.links) if link not in files]
+        if address not in self.drawn:
+            if dead == entry.dead:
+                return
+            self._fetcher.fetch(address)
+            self.drawn.add(address)
+        entry.dead = dead
+
+        def relative(found: re.Match[str]) -> str:
+            if target := files.get(html.unescape(found[2])):
+                path = posixpath.relpath(f"/{target}", posixpath.dirname(f"/{entry.file}"))
+                return f' {found[1]}="{path}{found[3] or ""}"'
+            return ""
+
+        path = self._fetcher.draft / str(entry.file)
+        path.write_text(_LINK.sub(relative, path.read_text(encoding="utf-8")), encoding="utf-8")

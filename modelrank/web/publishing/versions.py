@@ -1,0 +1,178 @@
+"""Telling whether a page has changed without drawing it.
+
+A version is a digest of the records that a page shows. The pages that multiply over time have
+one. A page that has none is drawn at every publication, which is never wrong. Whoever makes one
+of these pages show more must add it here.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from sqlalchemy import Executable, bindparam, func, select
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col
+
+from modelrank.config.settings import Settings
+from modelrank.leaderboard import snapshots
+from modelrank.ledger import meta, pool, windows
+from modelrank.ledger import tables as t
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.snapshots import StoredSnapshot
+from modelrank.web.links import name_in
+
+_LISTS = ("/wakeups", "/forecasts", "/bets")
+_LIST_FILTERS = {"model", "strategy", "market", "status", "after"}
+_NAME: Any = bindparam("name")
+_FACTS: dict[str, Any] = {
+    "/downloads/bets.csv": t.Bet,
+    "/downloads/forecasts.csv": t.Forecast,
+    "/downloads/payouts.csv": t.Payout,
+    "/downloads/resolutions.csv": t.Resolution,
+}
+
+
+class Versions:
+    def __init__(self, session: Session, settings: Settings, now: datetime, limit: int) -> None:
+        self._session = session
+        replay_time = meta.replay_time(session)
+        self._now = replay_time or now
+        members = pool.members(session, settings.models)
+        self._model_ids = {member.label: model_id for model_id, member in members.items()}
+        self._subjects: dict[str, object] = {}
+        ledger = session.connection().engine.url, replay_time is None
+        spans = windows.spans(session), windows.span_at(session, self._now)
+        self.of_site = _digest(_code(), settings.model_dump_json(), ledger, members, spans, limit)
+        """When this changes, every page may have."""
+
+    def of(self, address: str, links: Sequence[str]) -> str | None:
+        """`links` are the page's. It shows the question and outcome of each market among them."""
+        own = self._own(address)
+        if own is None:
+            return None
+        markets = [name for link in links if (name := name_in("markets", link))]
+        return _digest(own, self._subjects_of(markets))
+
+    def _own(self, address: str) -> object:
+        parts = urlsplit(address)
+        if name := name_in("snapshots", parts.path):
+            return self._snapshots.get(name)
+        if name := name_in("markets", address):
+            return self._market(name)
+        if name := name_in("wakeups", address):
+            return self._row(_wakeup_query(), name)
+        if parts.path in _LISTS:
+            return self._list(dict(parse_qsl(parts.query)))
+        if table := _FACTS.get(address):
+            return self._session.execute(select(func.max(table.id), func.count())).one()
+        return None
+
+    def _row(self, query: Executable, name: str) -> Any:
+        return self._session.connection().execute(query, {"name": name}).first()
+
+    def _market(self, name: str) -> object:
+        """Until it ends, its chart runs on to today."""
+        row = self._row(_market_query(), name)
+        if row is None:
+            return None
+        ended = row.decided_at is not None or (row.closes_at and row.closes_at <= self._now)
+        return row, ended or self._now.date()
+
+    def _list(self, asked: dict[str, str]) -> object:
+        """Forecasts and bets are added only as a wakeup finishes, and it then changes no more."""
+        if asked.keys() - _LIST_FILTERS:
+            return None
+        if "market" in asked:
+            return self._market(asked["market"])
+        whose = asked.get("strategy"), self._model_ids.get(asked.get("model", ""))
+        unfinished = [
+            row
+            for row in self._unfinished
+            if whose[0] in (None, row.strategy) and whose[1] in (None, row.model_id)
+        ]
+        return self._wakeups[whose], unfinished
+
+    @cached_property
+    def _wakeups(self) -> Counter[tuple[str | None, int | None]]:
+        """By strategy and model, where None stands for any."""
+        whose = col(t.Wakeup.strategy), col(t.Wakeup.model_id)
+        counts: Counter[tuple[str | None, int | None]] = Counter()
+        query = select(*whose, func.count()).group_by(*whose)
+        for strategy, model, count in self._session.execute(query):
+            for key in {(strategy, model), (strategy, None), (None, model), (None, None)}:
+                counts[key] += count
+        return counts
+
+    @cached_property
+    def _unfinished(self) -> Sequence[Any]:
+        shown = _columns(t.Wakeup, "id strategy model_id status markets")
+        query = select(*shown).where(col(t.Wakeup.status).in_(t.UNFINISHED))
+        return self._session.execute(query.order_by(col(t.Wakeup.id))).all()
+
+    @cached_property
+    def _snapshots(self) -> dict[str, object]:
+        rows = self._session.execute(select(*_columns(StoredSnapshot, "time head mark")))
+        return {snapshots.address_of(row.time): row for row in rows}
+
+    def _subjects_of(self, markets: Sequence[str]) -> list[object]:
+        if unknown := [name for name in markets if name not in self._subjects]:
+            rows = self._session.connection().execute(_subject_query(), {"name": unknown})
+            self._subjects |= {row.id: repr(row) for row in rows}
+        return [self._subjects.get(name) for name in markets]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def _code() -> str:
+    """The release's number does not change with each edit of a checkout."""
+    digest = hashlib.sha256(version("plotly").encode())
+    for path in sorted(Path(__file__).parents[2].rglob("*")):
+        if path.suffix in (".py", ".html", ".css", ".js", ".svg"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _columns(table: Any, names: str) -> list[Any]:
+    return [getattr(table, name) for name in names.split()]
+
+
+def _count(column: Any, value: Any = _NAME) -> Any:
+    return select(func.count()).where(column == value).correlate(t.Market).scalar_subquery()
+
+
+@cache
+def _subject_query() -> Executable:
+    shown = _columns(t.Market, "id question status outcome resolution_probability manual")
+    return select(*shown).where(col(t.Market.id).in_(_NAME))
+
+
+@cache
+def _market_query() -> Executable:
+    own = "question description group url price closes_at status outcome decided_at"
+    records = t.Quote, t.Forecast, t.Bet, t.Resolution, PanelAnswer
+    counts = [_count(table.market) for table in records]
+    related = _count(aliased(t.Market).group, t.Market.group)
+    # Thinning may take away as many quotes as a sync adds.
+    last_quote = select(func.max(t.Quote.id)).where(t.Quote.market == _NAME).scalar_subquery()
+    query = select(*_columns(t.Market, own), *counts, related, last_quote)
+    return query.where(t.Market.id == _NAME)
+
+
+@cache
+def _wakeup_query() -> Executable:
+    """No row while it is unfinished. Costs may be corrected, and a panel may answer, later."""
+    figures = func.count(), func.sum(t.Call.cost_usd), func.max(t.Call.cost_source)
+    calls = [select(x).where(t.Call.wakeup == _NAME).scalar_subquery() for x in figures]
+    own = _columns(t.Wakeup, "status finished_at")
+    query = select(*own, col(t.Strategy.title), *calls, _count(PanelAnswer.wakeup))
+    finished = t.Wakeup.id == _NAME, col(t.Wakeup.status).not_in(t.UNFINISHED)
+    return query.join(t.Strategy, col(t.Strategy.id) == t.Wakeup.strategy).where(*finished)

@@ -54,7 +54,7 @@ class Ledger:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<modelrank.Ledger {self._ledger.url}>"
+        return f"<modelrank.Ledger {self._ledger.place}>"
 
 
 def open_ledger(home: Folder | None = None) -> Ledger:

@@ -26,18 +26,26 @@ def doctor(
     """Try the database and each model, price and feed, and estimate dollars a day."""
     from modelrank.agents.context import Fleet
     from modelrank.operations.doctor.examine import all_checks, examine
+    from modelrank.operations.doctor.workload import workload_check
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
 
     home, findings = home_of(context), []
     settings = home.settings()
     loaded = load_mandates(home.strategies, settings.strategies)
-    with ledger_of(home) as ledger:
-        checks = all_checks(Fleet(Router(settings, ledger), loaded.mandates), loaded, alert=alert)
-        for finding in examine(checks, pay=yes or _agrees(checks)):
+
+    def report(checks: list["Check"], *, pay: bool) -> None:
+        for finding in examine(checks, pay=pay):
             findings.append(finding)
             if not as_json:
                 show(f"{finding.result:<8} {finding.name}: {finding.detail}")
+
+    with ledger_of(home) as ledger:
+        fleet = Fleet(Router(settings, ledger), loaded.mandates)
+        checks = all_checks(fleet, loaded, alert=alert)
+        report(checks, pay=yes or _agrees(checks))
+        checks.append(workload_check(fleet))  # last, since it goes by what the trials cost
+        report(checks[-1:], pay=False)
     daily, cap = sum(check.usd_per_day for check in checks), settings.budget.usd_per_day
     if as_json:
         show_json({"checks": list(map(asdict, findings)), "usd_per_day": daily, "cap_usd": cap})

@@ -5,9 +5,7 @@ import gc
 import importlib
 import os
 import pkgutil
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +13,7 @@ import typer
 
 from modelrank import cli
 from modelrank.cli.contents import Contents
+from modelrank.cli.interrupts import interruptible
 from modelrank.cli.shared import markets_app, show, tell
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import redact
@@ -72,11 +71,10 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Searching every library's objects for garbage on the way out only delays the prompt.
     atexit.register(gc.freeze)
-    if threading.current_thread() is threading.main_thread():
-        # Like Ctrl-C: paid replies are stored, scratch files removed and our Ollama stopped.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(_home_first(sys.argv[1:] if arguments is None else arguments), prog_name="modelrank")
+        with interruptible():
+            given = sys.argv[1:] if arguments is None else arguments
+            app(_home_first(given), prog_name="modelrank")
     except Exception as error:
         if os.environ.get("MODELRANK_DEBUG"):
             raise

@@ -77,7 +77,6 @@ def _keep_running(worker: "Worker", stop: Event) -> None:
     )
     while not stop.wait(0.2):
         pass
-    tell("Finishing the work in flight. Ctrl-C again stops at once.")
 
 
 def _report(summary: "Summary") -> None:
@@ -103,11 +102,15 @@ def _stop_signal() -> Iterator[Event]:
     stop = Event()
     numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
 
+    def begin_stopping() -> None:
+        tell("Finishing the work in flight. Ctrl-C again stops at once.")
+        stop.set()
+
     def handle(*_: object) -> None:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
         # From another thread: the interrupted one may be holding the event's lock.
-        Thread(target=stop.set).start()
+        Thread(target=begin_stopping).start()
 
     before = {number: signal.signal(number, handle) for number in numbers}
     try:

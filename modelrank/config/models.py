@@ -7,6 +7,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from modelrank.config.section import Section, Url, Variable
 
 LOCAL_CONTEXT_TOKENS = 8192
+# Enough to reason and then answer. `init` writes it. It is no default, since that would raise
+# the bills of settings that were written without it.
+REASONING_OUTPUT_TOKENS = 32_000
 
 
 class ModelSettings(Section):

@@ -4,7 +4,10 @@ import os
 import re
 
 _SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
-_URL_SECRET = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)|(?<=[?&]api_key=)[^&\s\"']+")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s:@]*:[^/\s]+(?=@)")
+_URL_PARAMETER = re.compile(
+    r"([?&;][\w-]{0,30}(?:api[_-]?key|password|passwd|pwd|secret|token)=)[^&\s\"']+", re.I
+)
 # Shorter values are placeholders such as "none", and striking them would mangle ordinary words.
 _MIN_LENGTH = 8
 _named: set[str] = set()
@@ -22,4 +25,4 @@ def redact(text: str) -> str:
             value = os.environ.get(name, "").strip()
             if len(value) >= _MIN_LENGTH:
                 text = text.replace(value, "[redacted]")
-    return _URL_SECRET.sub("[redacted]", text)
+    return _URL_PARAMETER.sub(r"\1[redacted]", _URL_LOGIN.sub("[redacted]", text))

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from modelrank.config.models import REASONING_OUTPUT_TOKENS
+
 # A cheap and a stronger model for each key. All are in LiteLLM's price list.
 PROPOSALS = {
     "ANTHROPIC_API_KEY": ("anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5"),
@@ -23,6 +25,7 @@ _TEMPLATE = """\
 offline = false
 
 # The pool. Each wakeup rolls one of these, and cheaper ones come up more often.
+# Reasoning counts against max_output_tokens. Only the tokens that a model uses are billed.
 {pool}
 # Any model that LiteLLM can reach will do. Keys stay in the environment.
 # [[models]]
@@ -32,6 +35,7 @@ offline = false
 # api_key_env = "SMALL_KEY"
 # input_usd_per_million = 1.0           # needed where LiteLLM lists no price
 # output_usd_per_million = 4.0
+# max_output_tokens = {output_tokens}             # the default, 4096, is too few to reason in
 
 # A local model is charged for its electricity.
 # [[models]]
@@ -78,10 +82,12 @@ def proposed_pool(environment: Mapping[str, str] = os.environ) -> dict[str, str]
 def starter_settings(pool: Mapping[str, str]) -> str:
     entries = [
         f'[[models]]\nname = "{_name(model)}"\nmodel = "{model}"\napi_key_env = "{variable}"\n'
+        f"max_output_tokens = {REASONING_OUTPUT_TOKENS}\ntimeout_seconds = 900\n"
         for model, variable in pool.items()
     ]
     return _TEMPLATE.format(
-        pool="\n".join(entries) or "# No provider key was set, so it is empty.\n"
+        pool="\n".join(entries) or "# No provider key was set, so it is empty.\n",
+        output_tokens=REASONING_OUTPUT_TOKENS,
     )
 
 

@@ -1,13 +1,14 @@
 """Where the demo keeps its ledger, and the replay that it runs there."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Home, Settings
 from modelrank.config.trading import Replay as ReplayRules
 from modelrank.config.trading import Strategies, Wakeups
-from modelrank.entrants.trial import throughput, trial_call
+from modelrank.entrants.trial import throughput, trial_brief, trial_call
 from modelrank.feeds.tape import read_tape
 from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from modelrank.fleet.replay.run import Replay
@@ -76,7 +77,10 @@ def _with_speed(router: Router, model: ModelSettings, say: Callable[[str], None]
     key = f"tokens_per_second/{model.name}"
     with router.ledger.read() as session:
         speed = float(meta.get(session, key) or 0) or None
-    if speed is None and (speed := throughput(trial_call(router, model))):
+    brief = trial_brief(router)
+    # Like the demo's own wakeups, which are short and have no evidence.
+    brief = replace(brief, cards=brief.cards[:3], evidence=())
+    if speed is None and (speed := throughput(trial_call(router, model, brief))):
         say(f"{model.name} runs at {speed:,.0f} tokens a second, which prices its electricity.")
         with router.ledger.write() as session:
             meta.put(session, key, str(speed))

@@ -23,7 +23,7 @@ class OneModel:
         form = brief.form()
         request = attempt.request(self.model, brief.messages(), form)
         first = attempt.router.call(request, form.read)
-        if first.status == "invalid" and form.repairable:
+        if first.needs_repair and form.repairable:
             return attempt.router.call(repair(request, first), form.read)
         return first
 

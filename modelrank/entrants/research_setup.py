@@ -9,16 +9,14 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.feeds import exa
-from modelrank.router import web_search
-from modelrank.router.prices import budget_price
-from modelrank.router.provider import load_litellm
+from modelrank.router import prices, web_search
+from modelrank.router.failures import ABOUT_FORMAT
 
 LEVELS = ("max", "xhigh", "high", "medium", "low", "none")
 # LiteLLM passes these on, although its list does not say so.
 HIGHEST = {"deepseek": "max", "openrouter": "xhigh"}
 PROMPT_TOKENS = 2000
 _REFUSED = re.compile("BadRequestError|UnsupportedParamsError|UnprocessableEntityError")
-_SCHEMA = re.compile(r"(response|output)_(format|mime)|json_schema|structured output|mime", re.I)
 _REASONING = re.compile("reasoning|effort|thinking", re.I)
 _TOOLS = re.compile("tool|function.call|search", re.I)
 
@@ -77,7 +75,7 @@ def best_setup(model: ModelSettings, settings: Settings) -> Setup:
 
 def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
     """About what the budget must have free for the model's first call on an event."""
-    price = budget_price(model, settings)
+    price = prices.budget_price(model, settings)
     each = setup.usd_per_search + price.of(web_search.TOKENS_PER_SEARCH, 0)
     searches = settings.arena.max_searches * each if setup.search == "provider" else 0.0
     return price.of(PROMPT_TOKENS, with_room(model, settings).output_limit) + searches
@@ -87,10 +85,7 @@ def _listing(model: ModelSettings) -> dict[str, Any]:
     """A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server."""
     if model.is_local or model.is_ollama or model.is_proxied:
         return {}
-    try:
-        return dict(load_litellm().get_model_info(model.model))
-    except Exception:  # LiteLLM has no one type for "not listed"
-        return {}
+    return prices.listing(model.model)
 
 
 def _with_reasoning(
@@ -141,7 +136,7 @@ def without_refused(setup: Setup, error: str, settings: Settings) -> Setup | Non
     """The next best setup, if the error is the refusal of one of its settings."""
     if not _REFUSED.search(error):
         return None
-    if setup.enforced and _SCHEMA.search(error):
+    if setup.enforced and ABOUT_FORMAT.search(error):
         return setup.noting("The schema was refused as a constraint.", enforced=False)
     if setup.reasoning in LEVELS[:-1] and _REASONING.search(error):
         lower = LEVELS[LEVELS.index(setup.reasoning) + 1]

@@ -94,7 +94,7 @@ class _Research(Generic[T]):
         closing = self._closing(answer.reply if answer and answer.status == "hold" else None)
         if answer is None or answer.status == "hold":
             answer = self._call(closing)
-        return self._call(repair(closing, answer)) if answer.status == "invalid" else answer
+        return self._call(repair(closing, answer)) if answer.needs_repair else answer
 
     def _request(self, step: str, messages: Sequence[Message]) -> Request:
         setup, model = self.trail.setup, self.who.model
@@ -102,7 +102,8 @@ class _Research(Generic[T]):
             model = model.model_copy(update={"response_format": "none"})
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
         request = self.attempt.request(model, messages, self.form)
-        return replace(request, key=self._key(step), options=options)
+        # A schema may be refused only beside a tool, so the trail notes it for this research alone.
+        return replace(request, key=self._key(step), options=options, steps_down=False)
 
     def _searching(self, number: int, talk: list[Message]) -> Request:
         request = self._request(str(number), talk)

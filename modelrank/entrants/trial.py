@@ -1,47 +1,81 @@
-"""One call in the form of a real wakeup, to see that a model answers and how fast."""
+"""One call as hard as a real wakeup, to see that a model answers, how fast and at what cost."""
 
+import tomllib
 import uuid
+from dataclasses import replace
 from datetime import timedelta
+from itertools import cycle, islice, zip_longest
+from pathlib import Path
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
+from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import Card, MarketBrief
+from modelrank.entrants.brief import Card, MarketBrief, room
 from modelrank.entrants.entrant import Attempt
-from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Call
+from modelrank.router import costly_calls, prices
 from modelrank.router.request import Request
 from modelrank.router.router import Router
+from modelrank.strategies.mandate import Mandate
 
-QUESTIONS = (
-    "Will a fair coin, tossed tomorrow, land heads?",
-    "Will a fair die, rolled tomorrow, show a six?",
-    "Will a card drawn tomorrow from a full deck be a heart?",
-)
+SAMPLE = Path(__file__).with_name("trial.toml")
+_KEY = "trial/sample/"
 
 
-def trial_request(router: Router, model: ModelSettings) -> tuple[Request, BinaryForm]:
-    """Its mark comes early, so that a server's cache of prompts does not flatter its speed."""
-    mark = uuid.uuid4().hex[:12]
+def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
+    """A full group of sample markets, with as much evidence as the settings allow a wakeup."""
+    settings = router.settings
     now = router.clock.now()
-    cards = [Card(q, q, "Resolves YES if so.", q, now + timedelta(days=2), 0.5) for q in QUESTIONS]
-    brief = MarketBrief("Chance", "Give the odds.", now, "", cards, router.settings.wakeup)
+    markets = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))["markets"]
+    closes = now + timedelta(days=30)
+    cards = [
+        Card(str(n), market["question"], market["criteria"], str(n), closes, market["price"])
+        for n, market in enumerate(islice(cycle(markets), settings.wakeup.group_size))
+    ]
+    title = mandate.front.title if mandate else "Generalist"
+    body = mandate.body if mandate else "Weigh the evidence against base rates."
+    brief = MarketBrief(title, body, now, "", cards, settings.wakeup)
+    brief = brief.shrunk_to(room(settings.models))
+    in_turn = zip_longest(*(market["evidence"] for market in markets[: len(brief.cards)]))
+    stories = [story for turn in in_turn for story in turn if story]
+    evidence = [
+        {"title": headline, "source": "Sample", "published": iso(now), "text": text}
+        for headline, text in stories
+    ]
+    wanted = prices.message_tokens(brief.messages()) + settings.evidence.max_tokens
+    return brief.with_evidence(evidence, min(wanted, room(settings.models)))
+
+
+def trial_request(router: Router, model: ModelSettings, brief: MarketBrief) -> Request:
+    """Its mark comes early, so that a cache of prompts flatters neither its speed nor its cost."""
+    mark = uuid.uuid4().hex[:12]
     first, *rest = brief.messages()
     messages = [first | {"content": f"Trial {mark}.\n{first['content']}"}, *rest]
-    once = model.model_copy(update={"attempts": 1})
-    attempt = Attempt(router, f"trial/{mark}", "trial")
-    return attempt.request(once, messages, brief.form()), brief.form()
+    request = Attempt(router, _KEY + mark, "trial").request(model, messages, brief.form())
+    sent = prices.request_tokens(messages, request.schema)
+    as_in_a_wakeup = costly_calls.within_caps(model, router.settings, sent)
+    return replace(request, model=as_in_a_wakeup.model_copy(update={"attempts": 1}))
 
 
-def trial_call(router: Router, model: ModelSettings) -> Call:
-    request, form = trial_request(router, model)
-    answer = router.call(request, form.read)
+def trial_call(router: Router, model: ModelSettings, brief: MarketBrief) -> Call:
+    request = trial_request(router, model, brief)
+    answer = router.call(request, brief.form().read)
     if answer.status == "error":
         raise ModelRankError(answer.error)
     with router.ledger.read() as session:
         stored = select(Call).where(Call.key == request.key).order_by(col(Call.id).desc())
         return session.exec(stored.limit(1)).one()
+
+
+def trial_cost(session: Session, model_id: int) -> float | None:
+    """Of the model's latest trial that was answered at a known cost."""
+    # A range of keys, where a prefix would not use their index.
+    trials = col(Call.key).between(_KEY + "0", _KEY + "g")
+    known = Call.model_id == model_id, Call.status != "error", col(Call.cost_usd).is_not(None)
+    latest = select(Call.cost_usd).where(trials, *known).order_by(col(Call.id).desc())
+    return session.exec(latest.limit(1)).first()
 
 
 def throughput(call: Call) -> float | None:

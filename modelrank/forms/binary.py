@@ -65,7 +65,9 @@ def _fields(markets: int, rules: Wakeups) -> type[Fields]:
         def _under_the_plain_name(cls, given: object) -> object:
             if not isinstance(given, dict):
                 return given
-            return {PROBABILITY: given.get("probability")} | given
+            plain = given.get("probability")
+            # This name does not say percent, so under it a 1 is as ambiguous as a 1.0.
+            return {PROBABILITY: 1.0 if str(plain).strip() == "1" else plain} | given
 
     fields: dict[str, Any] = {key(index): OneMarket for index in range(markets)}
     if rules.allow_hold:

@@ -104,6 +104,8 @@ def percent(value: object, name: str) -> float:
     number = float(found[1])
     if 0 < number < 1 and not found[2]:
         raise InvalidReply(f"{number} could be a fraction or a percent; give a whole percent")
+    if number == 1 and "." in found[1] and not found[2]:
+        raise InvalidReply(f"1.0 could mean certainty or 1%; give {name} as 100 or as 1")
     return number
 
 

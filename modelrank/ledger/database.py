@@ -16,6 +16,7 @@ from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, SQLModel, select
 
 from modelrank.config.errors import ModelRankError
+from modelrank.config.secrets import redact
 from modelrank.ledger import schema
 from modelrank.ledger.file import LedgerFile
 
@@ -34,6 +35,7 @@ class Ledger:
 
     def __init__(self, url: str, *, create: bool = True, stall_seconds: float = 0) -> None:
         self.url, self._stall_seconds = _parse(url), stall_seconds
+        self.place = redact(str(self.url))  # which may have a password among its parameters
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         path = Path(self.url.database or "")
         self.file = LedgerFile(path, create=create) if self.is_sqlite else None
@@ -47,7 +49,7 @@ class Ledger:
         try:
             self._migrate(create)
         except DBAPIError as error:
-            raise ModelRankError(f"Cannot open the ledger at {self.url}: {error.orig}") from None
+            raise ModelRankError(f"Cannot open the ledger at {self.place}: {error.orig}") from None
 
     def _migrate(self, create: bool) -> None:
         with self.read() as session:
@@ -55,7 +57,7 @@ class Ledger:
         if found == schema.revisions()[-1]:
             return
         if found is None and not create:
-            raise ModelRankError(f"There is no ledger at {self.url}: it has no tables.")
+            raise ModelRankError(f"There is no ledger at {self.place}: it has no tables.")
         if self.file and self.read_only:
             self._use_a_copy(self.file)
         with self.engine.connect() as connection:

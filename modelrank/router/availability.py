@@ -14,6 +14,7 @@ from modelrank.ledger import backoffs
 from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.backoffs import Backoff
 from modelrank.router import costly_calls, die, spend
+from modelrank.router.failures import REFUSAL
 
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
@@ -99,7 +100,7 @@ def note_wakeup(session: Session, model_id: int, error: str | None, now: datetim
     """Count wakeups that got no reply, so that a model that is down stops being rolled."""
     query = _FAILING if error is None else _LOCKED
     model = session.exec(query, params={"model": model_id}).first()
-    if model is None:
+    if model is None or (error or "").startswith(REFUSAL):
         return
     if error is None:
         recall(session, model, _NO_REPLIES)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
-from modelrank.router.prices import budget_price
+from modelrank.router.prices import at_most
 
 # In tokens: a short wakeup's prompt, and what a request for repair adds.
 SHORT_PROMPT = 1000
@@ -62,7 +62,7 @@ def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: f
 
 
 def _fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
-    usd = budget_price(model, settings).of(sent, model.output_limit)
+    usd = at_most(model, settings, sent)
     return round(usd, 9) <= tightest_cap(model, settings)[0]
 
 

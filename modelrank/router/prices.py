@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.router.provider import Message, Reply, load_litellm
+from modelrank.ledger.tables import Call
+from modelrank.router.dialects import dollars
+from modelrank.router.provider import Message, load_litellm
+from modelrank.router.reply import Reply
+from modelrank.router.request import Request
+from modelrank.router.web_search import TOKENS_PER_SEARCH
 
 MILLION = 1e6
+# A prompt and a reply of this many tokens fall in the lowest tier of any price.
+SHORT = 1000
 
 
 class Price(NamedTuple):
@@ -54,25 +61,90 @@ def budget_price(model: ModelSettings, settings: Settings) -> Price:
     return price_of(model, settings) or Price(rate, rate, "unpriced")
 
 
-def cost_of(
+def at_most(model: ModelSettings, settings: Settings, sent: int) -> float:
+    """The cost of a prompt of `sent` tokens and the longest reply, as the caps count it."""
+    price = budget_price(model, settings)
+    usd = price.of(sent, model.output_limit)
+    if price.source != "list":
+        return usd
+    # A long prompt or a faster tier of service can cost more than the plain rates.
+    tier = model.params.get("service_tier")
+    return max(usd, sum(_listed(model.model, sent, model.output_limit, tier)))
+
+
+def most_for(request: Request, settings: Settings) -> float:
+    usd = at_most(request.model, settings, request_tokens(request.messages, request.schema))
+    if search := request.search:
+        found = budget_price(request.model, settings).of(TOKENS_PER_SEARCH, 0)
+        usd += search.limit * (search.usd_each + found)
+    return usd
+
+
+def bill(call: Call, reply: Reply, request: Request, settings: Settings) -> None:
+    """Write the reply's tokens and cost on its row, and what the caps are charged."""
+    call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
+    call.cost_usd, call.cost_source = _cost_of(reply, request.model, settings)
+    fees = request.search.usd_each * reply.detail["search_count"] if request.search else 0.0
+    if call.cost_usd is not None:
+        # A cost that the provider or the proxy states has the fees in it.
+        call.cost_usd += 0.0 if call.cost_source in ("provider", "proxy") else fees
+        call.charged_usd = call.cost_usd
+    elif reply.input_tokens is not None and reply.output_tokens is not None:
+        stand_in = budget_price(request.model, settings)
+        call.charged_usd = stand_in.of(reply.input_tokens, reply.output_tokens) + fees
+    else:
+        # The text is no measure, since reasoning may be hidden.
+        call.charged_usd = most_for(request, settings)
+
+
+def _cost_of(
     reply: Reply, model: ModelSettings, settings: Settings
 ) -> tuple[float, str] | tuple[None, None]:
-    if not model.is_local and reply.proxy_cost is not None:
-        return reply.proxy_cost, "proxy"
-    if not model.is_local and reply.provider_cost is not None:
-        return reply.provider_cost, "provider"
     price = price_of(model, settings)
-    if price is None or reply.input_tokens is None or reply.output_tokens is None:
+    stated = (
+        [] if model.is_local else [(reply.proxy_cost, "proxy"), (reply.provider_cost, "provider")]
+    )
+    for usd, source in stated:
+        if usd:
+            return usd, source
+    if price is None:
+        # Zero is also what is stated by one who does not know, so any price comes before it.
+        return next(((0.0, source) for usd, source in stated if usd == 0), (None, None))
+    if reply.input_tokens is None or reply.output_tokens is None:
         return None, None
+    cost = price.of(reply.input_tokens, reply.output_tokens)
     if price.source == "list":
         if reply.through_proxy:
             return None, None
-        return sum(load_litellm().cost_per_token(model.model, usage_object=reply.usage)), "list"
-    cost = price.of(reply.input_tokens, reply.output_tokens)
+        calculated = _calculated(reply, model)
+        return cost if calculated is None else calculated, "list"
     if price.source == "settings" and model.cached_input_usd_per_million is not None:
         cached = min(reply.cached_tokens, reply.input_tokens)
         cost -= cached * (price.input - model.cached_input_usd_per_million / MILLION)
     return cost, price.source
+
+
+def _calculated(reply: Reply, model: ModelSettings) -> float | None:
+    """LiteLLM knows the rates for caches, long prompts, tiers of service and hours of the day."""
+    litellm, response = load_litellm(), reply.response
+    tier = getattr(response, "service_tier", None) or model.params.get("service_tier")
+    try:
+        if "search_count" in reply.detail:
+            # The tokens alone, since the settings may name the fee for a search.
+            parts = litellm.cost_per_token(
+                model.model, usage_object=response.usage, service_tier=tier
+            )
+            usd = sum(parts)
+        else:
+            # Left to guess, it takes Groq's "openai/gpt-oss" for one of OpenAI's.
+            seller = model.provider if "/" in model.model else None
+            usd = litellm.completion_cost(
+                response, model.model, custom_llm_provider=seller, service_tier=tier
+            )
+    except Exception:  # the reply is paid for, and must be stored whatever is wrong with its usage
+        return None
+    # Only a refusal can be free.
+    return dollars(usd) if usd or reply.detail["finish_reason"] == "content_filter" else None
 
 
 def price_warnings(settings: Settings) -> list[str]:
@@ -97,10 +169,29 @@ def _price_warning(model: ModelSettings, settings: Settings) -> str:
 
 
 @cache
-def _list_price(model_id: str) -> Price | None:
+def listing(model_id: str) -> dict[str, Any]:
+    """The model's entry in LiteLLM's list, or an empty one."""
     try:
-        info = load_litellm().get_model_info(model_id)
+        return dict(load_litellm().get_model_info(model_id))
     except Exception:  # LiteLLM has no one type for "not listed"
-        return None
-    rates = info.get("input_cost_per_token"), info.get("output_cost_per_token")
+        return {}
+
+
+@cache
+def _list_price(model_id: str) -> Price | None:
+    entry = listing(model_id)
+    rates = [entry.get("input_cost_per_token") or 0.0, entry.get("output_cost_per_token") or 0.0]
+    if entry and not all(rates):  # it may be listed by tiers alone
+        rates = [usd / SHORT for usd in _listed(model_id, SHORT, SHORT)]
     return Price(rates[0], rates[1], "list") if all(rates) else None
+
+
+def _listed(model_id: str, read: int, written: int, tier: str | None = None) -> tuple[float, float]:
+    """The dollars for what is read, and for what is written."""
+    try:
+        for_read, for_written = load_litellm().cost_per_token(
+            model_id, prompt_tokens=read, completion_tokens=written, service_tier=tier
+        )
+    except Exception:  # as above
+        return 0.0, 0.0
+    return for_read, for_written

@@ -32,6 +32,8 @@ class Request:
     strategy: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
     search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
+    # If its `response_format` is refused, it is sent again with a looser one.
+    steps_down: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,9 @@ class Answer(Generic[T]):
     error: str | None = None
     reply: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def needs_repair(self) -> bool:
+        """Not after a refusal or at the output limit: the same would be paid for again."""
+        ending = self.detail.get("finish_reason")
+        return self.status == "invalid" and ending not in ("length", "content_filter")

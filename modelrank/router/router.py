@@ -2,13 +2,13 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
 from threading import Semaphore
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import tenacity
 from sqlalchemy import bindparam
@@ -23,14 +23,17 @@ from modelrank.feeds import waiting
 from modelrank.ledger import backoffs, meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
-from modelrank.router import availability, budget, costly_calls, prices, provider
+from modelrank.router import availability, budget, costly_calls, formats, prices, provider
 from modelrank.router.budget import OverBudget
-from modelrank.router.provider import CallFailed, Reply
+from modelrank.router.failures import CallFailed, FormatRefused
+from modelrank.router.interrupt import interrupt
+from modelrank.router.judging import judge
 from modelrank.router.purposes import RIGHTS, Purpose, Rights
-from modelrank.router.request import Answer, InvalidReply, Request
-from modelrank.router.web_search import TOKENS_PER_SEARCH
+from modelrank.router.request import Answer, Request
+from modelrank.router.wire import Abandoned
 
 T = TypeVar("T")
+INTERRUPTED = "It was interrupted, so nothing more is sent."
 SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
@@ -57,15 +60,17 @@ class Router:
         """
         with self.ledger.read() as session:
             if stored := session.exec(_answered(), params={"key": request.key}).first():
-                return _judge(stored.reply or "", stored.detail, read, request)
+                return judge(stored.reply or "", stored.detail, read, request)
             cut_off = budget.is_held(session, request.key)
+            model = request.model
+            if request.steps_down:
+                model = formats.as_remembered(session, model)
         if cut_off:
             with self.ledger.write() as session:
                 budget.abandon(session, request.key, self.wall.now())
-        retrying = waiting.retrying(request.model.attempts, _may_pass)
         try:
             with self._gate(request.model):
-                return retrying(self._attempt, request, read)
+                return self._stepping_down(request, model, read)
         except CallFailed as failure:
             log.info("call failed", model=request.model.name, key=request.key, error=str(failure))
             return Answer("error", error=str(failure))
@@ -101,15 +106,32 @@ class Router:
             return nullcontext()
         return _gates.setdefault((model.service, limit), Semaphore(limit))
 
+    def _stepping_down(
+        self, request: Request, first: ModelSettings, read: Callable[[str], T | None]
+    ) -> Answer[T]:
+        """A looser format is remembered only once it is answered: the fault may lie elsewhere."""
+        retrying = waiting.retrying(first.attempts, _may_pass).copy(sleep=interrupt.sleep)
+        model = first
+        while True:
+            try:
+                answer = retrying(self._attempt, replace(request, model=model), read)
+                break
+            except FormatRefused:
+                looser = formats.stepped_down(model)
+                if not (looser and request.schema and request.steps_down):
+                    raise
+                model = looser
+        if model is not first:
+            with self.ledger.write() as session:
+                if formats.remember(session, request.model, model.response_format):
+                    log.warning(formats.notice(request.model, model), model=model.name)
+        return answer
+
     def _attempt(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         # Not between reserving and sending, where its seconds would pass for the model's.
         provider.load_litellm()
         model = request.model
-        price = prices.budget_price(model, self.settings)
-        sent = prices.request_tokens(request.messages, request.schema)
-        bound = price.of(sent, model.output_limit)
-        if search := request.search:
-            bound += search.limit * (search.usd_each + price.of(TOKENS_PER_SEARCH, 0))
+        bound = prices.most_for(request, self.settings)
         wanted = self._reservation(request.key, request.purpose, bound, model.timeout_seconds)
         wanted.wakeup, wanted.strategy = request.wakeup, request.strategy
         held = self._reserve(wanted, model)
@@ -117,15 +139,24 @@ class Router:
         try:
             asked = request.messages, request.schema, request.options
             reply = provider.send(model, *asked, held.request_id, request.search)
+        except Abandoned:
+            # As after a crash, the reservation stays, and the model is not billed.
+            raise OverBudget(INTERRUPTED) from None
         except CallFailed as failure:
             call = self._row(held, "error", request, started)
             call.error, call.charged_usd = str(failure), bound if failure.may_be_billed else 0.0
             self._settle(held, call, failure=failure)
             raise
-        answer = _judge(reply.text, reply.detail, read, request)
+        answer = judge(reply.text, reply.detail, read, request)
         call = self._row(held, answer.status, request, started)
         call.error = answer.error
-        self._bill(call, reply, request, sent)
+        call.reply, call.detail = reply.text, reply.detail
+        prices.bill(call, reply, request, self.settings)
+        if reply.broke_off:
+            broken = CallFailed(f"the reply broke off: {reply.broke_off}", retry=True)
+            call.status, call.error = "error", str(broken)
+            self._settle(held, call)
+            raise broken
         self._settle(held, call, answered_by=model)
         return answer
 
@@ -165,6 +196,8 @@ class Router:
     def _reserve_now(
         self, wanted: Reservation, model: ModelSettings | None, lasts: timedelta
     ) -> Reservation:
+        if interrupt.stopping:
+            raise OverBudget(INTERRUPTED)
         rights = RIGHTS[wanted.purpose]
         head_start = self.settings.run.head_start if self.paced and rights.paced else 1.0
         with self.ledger.write() as session:
@@ -185,20 +218,6 @@ class Router:
             latency_seconds=time.monotonic() - started,
         )
 
-    def _bill(self, call: Call, reply: Reply, request: Request, tokens_sent: int) -> None:
-        call.reply, call.detail = reply.text, reply.detail
-        call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
-        call.cost_usd, call.cost_source = prices.cost_of(reply, request.model, self.settings)
-        stand_in = prices.budget_price(request.model, self.settings).of(
-            reply.input_tokens or tokens_sent,
-            reply.output_tokens or prices.estimate_tokens(reply.text),
-        )
-        fees = request.search.usd_each * reply.detail["search_count"] if request.search else 0.0
-        # A cost that the provider or the proxy states has the fees in it.
-        if call.cost_usd is not None and call.cost_source not in ("provider", "proxy"):
-            call.cost_usd += fees
-        call.charged_usd = stand_in + fees if call.cost_usd is None else call.cost_usd
-
     def _settle(
         self,
         held: Reservation,
@@ -210,9 +229,15 @@ class Router:
         rights = RIGHTS[call.purpose]
         out_for = backoffs.asked_for(failure.retry_after) if failure and not failure.retry else None
 
+        unmeasured = call.cost_usd is None and call.input_tokens is None
+
         def record() -> None:
             now = self.wall.now()
             with self.ledger.write() as session:
+                if call.model_id and call.charged_usd and unmeasured:
+                    # Its recent calls may show that it bills more than its price and limit allow.
+                    peak = session.get_one(Model, call.model_id).peak_usd or 0.0
+                    call.charged_usd = max(call.charged_usd, min(peak, held.usd))
                 budget.settle(session, held, call)
                 if answered_by and rights.sets_peak:
                     cap, _ = costly_calls.tightest_cap(answered_by, self.settings)
@@ -242,18 +267,3 @@ def _present(session: Session, model: ModelSettings, rights: Rights, now: dateti
     if reason := availability.absence(record, backoff if rights.heeds_backoff else None):
         raise CallFailed(reason)
     return record
-
-
-def _judge(
-    text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
-) -> Answer[T]:
-    """A model that stops to use a tool that it was offered has not answered yet: a hold."""
-    paused = (detail.get("provider_specific_fields") or {}).get("stop_reason") == "pause_turn"
-    if (request.options.get("tools") and detail.get("tool_calls")) or (request.search and paused):
-        return Answer("hold", reply=text, detail=detail)
-    try:
-        value = read(text)
-    except InvalidReply as problem:
-        cut = " (the reply ran into max_output_tokens)" * (detail.get("finish_reason") == "length")
-        return Answer("invalid", error=f"{problem}{cut}", reply=text, detail=detail)
-    return Answer("hold" if value is None else "ok", value, reply=text, detail=detail)

@@ -21,7 +21,8 @@ def test_a_probability_is_read_on_the_schemas_scale(value, probability):
 
 
 @pytest.mark.parametrize(
-    "value", ["NaN", "true", "-0.88", '"30-40%"', "101", "0.65", "null", "[5]", '"likely"', "1e999"]
+    "value",
+    ["NaN", "true", "-0.88", '"30-40%"', "101", "0.65", "1.0", "null", "[5]", '"likely"', "1e999"],
 )
 def test_what_is_out_of_range_or_ambiguous_is_never_guessed(value):
     with pytest.raises(InvalidReply):

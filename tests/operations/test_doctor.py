@@ -7,7 +7,7 @@ from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.backoffs import Backoff
 from tests.support.home import sighting
 from tests.support.mirrors import Services
-from tests.support.models import ModelServer, failure, forecasting
+from tests.support.models import ModelServer, completion, failure, forecasting, markets_in
 from tests.support.news import NewsServer
 from tests.support.public_data import PublicData
 from tests.support.server import Response
@@ -159,3 +159,47 @@ def test_a_home_that_was_examined_still_takes_a_replay(user, model):
     user.run("replay", user.tape([sighting(outcome="YES")]))
     assert user.board()["small"]["calls"] == 1
     user.run("audit")
+
+
+def thinking(tokens):
+    def behaviour(body):
+        if body.get("response_format", {}).get("type") == "json_schema":
+            return failure(400, "This response_format type is unavailable now")
+        usage = {"completion_tokens_details": {"reasoning_tokens": tokens - 100}}
+        reply = completion(forecasting(50)(body), tokens=(1000, tokens), usage=usage)
+        if tokens > body["max_tokens"]:
+            reply.body["choices"][0] |= {"finish_reason": "length", "message": {"content": ""}}
+        return reply
+
+    return behaviour
+
+
+def test_the_trial_foretells_a_wakeups_cost_room_and_format(user, model):
+    user.mandate("general", "---\ngeneralist: true\nschedule: every 2h\n---\nMind base rates.\n")
+    user.configure(model.entry())
+    model.behaviour = thinking(3100)
+
+    report = user.run("doctor", "--json", "--yes").json
+
+    trial = next(check for check in report["checks"] if check["name"] == "small: trial")
+    assert trial["result"] == "advice"
+    for words in ("$0.013", "3,000 of them reasoning", "leaves 996 of 4,096", 'to "json_object"'):
+        assert words in trial["detail"]
+    assert report["usd_per_day"] == pytest.approx(12 * 0.0134)
+    asked = model.bodies[-1]
+    assert len(markets_in(asked)) == 8 and "Mind base rates." in asked["messages"][0]["content"]
+    assert asked["messages"][1]["content"].count('"published"') > 10
+
+    model.behaviour = thinking(6000)
+    result, detail = examine(user, "--yes")["small: trial"]
+    assert result == "failed" and "raise max_output_tokens" in detail
+
+
+def test_only_new_settings_get_room_to_reason_and_old_ones_are_advised(user, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-never-sent-anywhere")
+    user.run("init")
+    assert {entry.output_limit for entry in user.home.settings().models} == {32_000}
+
+    user.configure(model.entry(model="openai/gpt-6.2-sol"))
+    result, detail = examine(user)["small: output limit"]
+    assert result == "advice" and "4,096" in detail and "max_output_tokens = 32000" in detail

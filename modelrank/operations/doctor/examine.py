@@ -19,7 +19,6 @@ from modelrank.operations.doctor.check import Advice, Check, Skipped
 from modelrank.operations.doctor.grid import grid_checks
 from modelrank.operations.doctor.models import model_checks
 from modelrank.operations.doctor.sources import source_checks
-from modelrank.operations.doctor.workload import workload_check
 from modelrank.strategies.loader import Loaded
 
 AT_ONCE = 8
@@ -39,7 +38,6 @@ def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Che
         *model_checks(fleet),
         *source_checks(fleet),
         Check("webhook", partial(_webhook, fleet, send=alert)),
-        workload_check(fleet),
         *arena_checks(fleet),
         *grid_checks(fleet),
     ]

@@ -1,33 +1,42 @@
-"""Each model: its key and address, its price, and a trial in the form of a real wakeup."""
+"""Each model: its key and address, its price, and a trial as hard as a real wakeup."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from threading import Lock
 
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
-from modelrank.config.models import ModelSettings
+from modelrank.config.models import REASONING_OUTPUT_TOKENS, ModelSettings
 from modelrank.config.secrets import secret
-from modelrank.entrants.trial import throughput, trial_call, trial_request
+from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request
 from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
-from modelrank.router import costly_calls, prices
+from modelrank.router import costly_calls, formats, prices
 from modelrank.router.provider import load_litellm
 
 # Two local models at once would each measure half of the machine.
 _local = Lock()
+# Replies vary in length, so one that takes more of a limit than this will sometimes pass it.
+SAFE_SHARE = 0.5
 _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity": "electricity"}
 
 
 def model_checks(fleet: Fleet) -> Iterator[Check]:
     if not fleet.settings.models:
         yield failed("models", "the pool is empty. Run `modelrank init`, or add [[models]].")
+    driven = [m for m in fleet.mandates.values() if m.front.enabled and not m.front.algorithm]
+    longest = max(driven, key=lambda mandate: len(mandate.body), default=None)
+    brief = trial_brief(fleet.router, longest)
     for model in fleet.settings.models:
+        trial = partial(_trial, fleet, model, brief)
         yield Check(f"{model.name}: access", partial(_access, model))
         yield Check(f"{model.name}: price", partial(_price, fleet, model))
-        yield Check(f"{model.name}: trial", partial(_trial, fleet, model), _at_most(fleet, model))
+        yield Check(f"{model.name}: output limit", partial(_output_limit, model))
+        yield Check(f"{model.name}: trial", trial, _at_most(fleet, model, brief))
 
 
 def _access(model: ModelSettings) -> str:
@@ -73,37 +82,72 @@ def _price(fleet: Fleet, model: ModelSettings) -> str:
     raise Advice(prices.price_warnings(alone)[0])
 
 
-def _at_most(fleet: Fleet, model: ModelSettings) -> float:
+def _output_limit(model: ModelSettings) -> str:
+    limit = f"{model.output_limit:,} tokens, reasoning included"
+    listed = {} if model.is_local or model.is_ollama else prices.listing(model.model)
+    if model.max_output_tokens is None and listed.get("supports_reasoning"):
+        raise Advice(
+            f"{limit}. It reasons, and a reply that is cut short is paid for and lost. "
+            f"Set max_output_tokens = {REASONING_OUTPUT_TOKENS}, which may raise its bill."
+        )
+    return limit
+
+
+def _at_most(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> float:
     if model.is_local:
         return 0.0
-    request, _ = trial_request(fleet.router, model)
-    sent = prices.request_tokens(request.messages, request.schema)
-    return prices.budget_price(model, fleet.settings).of(sent, model.output_limit)
+    return prices.most_for(trial_request(fleet.router, model, brief), fleet.settings)
 
 
-def _trial(fleet: Fleet, model: ModelSettings) -> str:
+def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
     with fleet.ledger.write() as session:
         if pool.register(session, model).paused:
             raise Skipped("it is paused")
+        formats.forget(session, model)  # the provider may have learned the format since
     if model.is_local:
         with _local:
-            trial_call(fleet.router, model)  # loads it into memory
-            call = trial_call(fleet.router, model)
+            smallest = replace(brief, cards=brief.cards[:1], evidence=())
+            trial_call(fleet.router, model, smallest)  # loads it into memory
+            call = trial_call(fleet.router, model, brief)
     else:
-        call = trial_call(fleet.router, model)
+        call = trial_call(fleet.router, model, brief)
+    cost = (
+        "an unknown cost" if call.cost_usd is None else f"${call.cost_usd:.2g} ({call.cost_source})"
+    )
     if call.status == "invalid":
-        raise ModelRankError(f"its reply cannot be used: {call.error}")
-    answered = f"answered in {call.latency_seconds:.1f} s"
-    if model.is_local:
-        return f"{answered}, {_speed(model, call)}"
-    if call.cost_usd is None:
-        raise Advice(f"{answered}, at an unknown cost")
-    return f"{answered} for ${call.cost_usd:.2g} ({call.cost_source})"
+        raise ModelRankError(f"its reply, at {cost}, cannot be used: {call.error}")
+    limit = trial_request(fleet.router, model, brief).model.output_limit
+    asked = f"{len(brief.cards)} markets with {len(brief.evidence)} items of evidence"
+    found = [f"answered {asked} in {call.latency_seconds:.1f} s, at {cost}", *_length(call, limit)]
+    with fleet.ledger.read() as session:
+        taken = formats.as_remembered(session, model)
+    if taken.response_format != model.response_format:
+        found.append(f"Its {formats.notice(model, taken)}")
+    if model.tokens_per_second and (speed := throughput(call)):
+        found.append(
+            f"It ran at {speed:g} tokens a second; the settings say {model.tokens_per_second:g}"
+        )
+    advice = list(_advice(model, call, limit))
+    report = ". ".join([*found, *advice])
+    if advice or call.cost_usd is None:
+        raise Advice(report)
+    return report
 
 
-def _speed(model: ModelSettings, call: Call) -> str:
-    if (speed := throughput(call)) is None:
-        raise Advice("its server counts no tokens, so neither speed nor cost can be known")
-    if model.tokens_per_second is None:
-        raise Advice(f"it answered. Add to its settings: tokens_per_second = {speed}")
-    return f"at {speed:g} tokens a second; the settings say {model.tokens_per_second:g}"
+def _length(call: Call, limit: int) -> Iterator[str]:
+    if call.output_tokens is not None:
+        reasoning = call.detail.get("reasoning_tokens")
+        share = f", {reasoning:,} of them reasoning" if reasoning else ""
+        left = max(0, limit - call.output_tokens)
+        yield f"It wrote {call.output_tokens:,} tokens{share}, which leaves {left:,} of {limit:,}"
+
+
+def _advice(model: ModelSettings, call: Call, limit: int) -> Iterator[str]:
+    if (call.output_tokens or 0) > SAFE_SHARE * limit:
+        yield "A harder wakeup may be cut short: raise max_output_tokens"
+    if (call.latency_seconds or 0.0) > SAFE_SHARE * model.timeout_seconds:
+        yield f"A harder wakeup may pass its {model.timeout_seconds:g} s: raise timeout_seconds"
+    if call.input_tokens is None:
+        yield "Its server gives no usable count of tokens"
+    elif model.is_local and model.tokens_per_second is None:
+        yield f"Add to its settings: tokens_per_second = {throughput(call)}"

@@ -8,6 +8,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.models import ModelSettings
 from modelrank.config.schedule import interval, next_time
 from modelrank.entrants import brief
+from modelrank.entrants.trial import trial_cost
 from modelrank.operations.doctor.check import Check
 from modelrank.router import availability, die, prices, spend
 from modelrank.strategies.mandate import Mandate
@@ -24,7 +25,8 @@ def workload_check(fleet: Fleet) -> Check:
     wakeups = sum(_per_day(mandate.front.schedule, now) for mandate in driven)
     with fleet.ledger.read() as session:
         rows = availability.pool_rows(session, fleet.settings)
-        seen = {row.name: spend.per_answer(row) for row in rows if row.measured_calls}
+        costs = {row.name: spend.per_answer(row) or trial_cost(session, row.id) for row in rows}
+    seen = {name: usd for name, usd in costs.items() if usd is not None}
     unseen = [model for model in fleet.settings.models if model.name not in seen]
     costs = {model.name: _typical(fleet, model, driven) for model in unseen} | seen
     weights = die.weights(costs, fleet.settings.die)

@@ -1,0 +1,141 @@
+"""What a call without a reply means: whether to try again, to pay, or to leave the model alone.
+
+Only a fault of the key, the account or the model's id makes a model sit out, or a long wait that
+the provider asks for. Providers use the same statuses for those and for a fault of one request,
+so their words decide.
+"""
+
+import re
+from typing import Any
+
+from modelrank.config.files import MB
+from modelrank.config.secrets import redact
+from modelrank.feeds import waiting
+from modelrank.router.wire import MAX_REPLY_BYTES, Heard
+
+LONGEST_WAIT_SECONDS = 20.0
+SIT_OUT_SECONDS = 3600.0
+REFUSAL = "refused on grounds of content"
+ABOUT_FORMAT = re.compile(
+    r"(response|output)_?(format|mime)|schema|json.(object|mode)|structured.output|mime|grammar",
+    re.I,
+)
+_CONTENT = re.compile(
+    r"content.(filter|policy|management|exists risk|violates)|moderation|flagged|high risk"
+    r"|data_?inspection_?failed|inappropriate content|safety_check",
+    re.I,
+)
+_ACCOUNT = re.compile(
+    r"insufficient.(quota|credit|balance|funds)|credit balance|credits are depleted|arrearage"
+    r"|exceeded_current_quota|budget.?exceeded|exceeded.?budget|spend(ing)?.(limit|cap)"
+    r"|usage limits|billing.(hard.limit|not.active)|location is not supported",
+    re.I,
+)
+_KEY_OR_ID = re.compile(
+    r"api.key.(invalid|not valid|expired)|(incorrect|invalid).api.key|provider not provided"
+    r"|model.not.(found|exist)|invalid.model|not a valid model|decommissioned",
+    re.I,
+)
+# OpenRouter's 402 while other calls hold the credit, and Qwen's "insufficient_quota" for a minute.
+_PASSING = re.compile(r"in.flight|token-limit|Allocated quota")
+# Gemini names a delay of seconds even when the quota is the day's.
+_DAILY_QUOTA = re.compile(r"PerDay")
+# Groq's 400 for an answer that the model did write, and that failed Groq's own check.
+_GENERATED = re.compile(r"json_validate_failed|tool_use_failed|output_parse_failed")
+_WAIT = re.compile(r"(?:retryDelay|(?:try again|retry) (?:in|after)) ((?:[\d.]+ ?[hms]s?)+)", re.I)
+_SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+# These quote the prompt or the answer, whose words say nothing of the fault.
+_QUOTES = ("input", "flagged_input", "failed_generation")
+
+
+class CallFailed(Exception):
+    """No reply. `retry_after` is how long the provider asked for, or how long to leave it alone."""
+
+    def __init__(
+        self, message: str, retry: bool = False, retry_after: float = 0, may_be_billed: bool = False
+    ) -> None:
+        super().__init__(redact(message)[:500])
+        self.retry = retry
+        self.retry_after = retry_after
+        self.may_be_billed = may_be_billed
+
+
+class FormatRefused(CallFailed):
+    """The provider does not take this `response_format`."""
+
+
+def failure_of(error: Exception, heard: Heard) -> CallFailed:
+    message = " ".join(str(error)[:5000].replace("litellm.", "").split()) or type(error).__name__
+    if heard.oversized:
+        return CallFailed(f"the reply is over {MAX_REPLY_BYTES / MB:g} MB", may_be_billed=True)
+    status = _status(error, heard)
+    if status is None:
+        return CallFailed(message, retry=True, may_be_billed=heard.sent)
+    words = message if heard.body is None else _words(heard.body)
+    if _GENERATED.search(words):
+        return CallFailed(message, may_be_billed=True)
+    if status in (400, 403, 422, 451) and _CONTENT.search(words):
+        return CallFailed(f"{REFUSAL}: {message}")
+    wait = _wait(heard, words)
+    if _is_lasting(status, words, wait, heard):
+        return CallFailed(message, retry_after=max(SIT_OUT_SECONDS, wait or 0.0))
+    if status in (400, 404, 422) and ABOUT_FORMAT.search(words):
+        return FormatRefused(message)
+    if status in (402, 408, 409, 429, 498, 499) or status >= 500:
+        wait = wait or 0.0
+        return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, _may_be_served(status))
+    return CallFailed(message)
+
+
+def _status(error: Exception, heard: Heard) -> int | None:
+    """Of the fault that was named. None if the reply was lost, or is no reply at all."""
+    if not heard.sent:
+        # LiteLLM itself turns down a request that has no key, or an argument that it cannot send.
+        status = getattr(error, "status_code", None)
+        return status if status in (400, 401, 403, 404, 422) else None
+    if heard.status is None or heard.status >= 300:
+        return heard.status
+    # A gateway that has already sent its 200 puts the real status in the body.
+    fault = heard.body.get("error") if isinstance(heard.body, dict) else None
+    code = fault.get("code") if isinstance(fault, dict) else None
+    return code if isinstance(code, int) and 400 <= code < 500 else None
+
+
+def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bool:
+    if status in (402, 429):
+        if _DAILY_QUOTA.search(words):
+            return True
+        passing = wait is not None or _PASSING.search(words)
+        return not passing and (status == 402 or bool(_ACCOUNT.search(words)))
+    if status == 403:
+        # A page in place of JSON comes from a firewall that disliked this request.
+        return heard.body is not None or not heard.sent
+    if status == 404:
+        return not ABOUT_FORMAT.search(words)
+    if status in (400, 422):
+        return bool(_ACCOUNT.search(words) or _KEY_OR_ID.search(words))
+    return status in (401, 410)
+
+
+def _may_be_served(status: int) -> bool:
+    """Behind a time-out or a gateway's error, a model may have answered."""
+    return status in (408, 499) or (status >= 500 and status not in (500, 501, 503, 529))
+
+
+def _wait(heard: Heard, words: str) -> float | None:
+    if (seconds := waiting.retry_after(heard.headers)) is not None:
+        return seconds
+    if not (found := _WAIT.search(words)):
+        return None
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[hms])", found[1].lower())
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+
+
+def _words(value: Any, depth: int = 8) -> str:
+    """What an error's JSON says, in whichever shape."""
+    if not depth or not isinstance(value, dict | list):
+        return value[:2000] if isinstance(value, str) else ""
+    if isinstance(value, list):
+        return " ".join(_words(each, depth - 1) for each in value[:20])
+    said = [(name, each) for name, each in value.items() if each and name not in _QUOTES]
+    return " ".join(f"{name} {_words(each, depth - 1)}" for name, each in said)

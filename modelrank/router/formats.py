@@ -1,0 +1,48 @@
+"""The strictest `response_format` that each model is known to take."""
+
+import hashlib
+
+from sqlmodel import Session, col, delete
+
+from modelrank.config.models import ModelSettings
+from modelrank.ledger import meta
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Meta
+
+_LOOSER = {"json_schema": "json_object", "json_object": "none"}
+
+
+def stepped_down(model: ModelSettings) -> ModelSettings | None:
+    looser = _LOOSER.get(model.response_format)
+    return model.model_copy(update={"response_format": looser}) if looser else None
+
+
+def as_remembered(session: Session, model: ModelSettings) -> ModelSettings:
+    taken = meta.get(session, _key(model))
+    return model.model_copy(update={"response_format": taken}) if taken else model
+
+
+def remember(session: Session, model: ModelSettings, taken: str) -> bool:
+    """True if this is news."""
+    lock(session, "roster")
+    if as_remembered(session, model).response_format == taken:
+        return False
+    meta.put(session, _key(model), taken)
+    return True
+
+
+def forget(session: Session, model: ModelSettings) -> None:
+    session.exec(delete(Meta).where(col(Meta.key) == _key(model)))
+
+
+def notice(wanted: ModelSettings, taken: ModelSettings) -> str:
+    return (
+        f'response_format was stepped down from "{wanted.response_format}", which it refuses, '
+        f'to "{taken.response_format}"'
+    )
+
+
+def _key(model: ModelSettings) -> str:
+    """Another address or another format in the settings starts afresh."""
+    entry = model.name, model.model, model.api_base, model.response_format
+    return f"response_format/{hashlib.sha256(ascii(entry).encode()).hexdigest()[:24]}"

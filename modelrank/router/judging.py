@@ -1,0 +1,36 @@
+"""Whether a reply is an answer, a hold or invalid."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from modelrank.router.failures import REFUSAL
+from modelrank.router.request import Answer, InvalidReply, Request
+
+T = TypeVar("T")
+
+
+def judge(
+    text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
+) -> Answer[T]:
+    """A model that stops to use a tool that it was offered has not answered yet: a hold."""
+    paused = (detail.get("provider_specific_fields") or {}).get("stop_reason") == "pause_turn"
+    if (request.options.get("tools") and detail.get("tool_calls")) or (request.search and paused):
+        return Answer("hold", reply=text, detail=detail)
+    ending = detail.get("finish_reason")
+    if ending == "content_filter":
+        return Answer("invalid", error=REFUSAL, reply=text, detail=detail)
+    # Reasoning that was cut short may hold a draft, which is not the model's answer.
+    unfinished = ending == "length" and "<think>" in text and "</think>" not in text
+    try:
+        value = read("" if unfinished else text)
+    except InvalidReply as problem:
+        error = _cut_short(request) if ending == "length" else str(problem)
+        return Answer("invalid", error=error, reply=text, detail=detail)
+    return Answer("hold" if value is None else "ok", value, reply=text, detail=detail)
+
+
+def _cut_short(request: Request) -> str:
+    return (
+        f"the reply ran into its limit of {request.model.output_limit:,} tokens, reasoning "
+        "included; raise max_output_tokens, or lower the model's reasoning_effort"
+    )

@@ -1,0 +1,101 @@
+"""A model's reply, read from what LiteLLM returns and from what the provider really sent."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelrank.config.secrets import redact
+from modelrank.router import dialects, web_search
+from modelrank.router.wire import Heard
+
+_PROXY = "x-litellm-"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The counts are None if the provider gave none, or any that cannot be true."""
+
+    text: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None  # reasoning included
+    cached_tokens: int = 0
+    provider_cost: float | None = None
+    proxy_cost: float | None = None
+    through_proxy: bool = False
+    # What else the model sent: why it stopped, its tool calls, reasoning and citations.
+    detail: dict[str, Any] = field(default_factory=dict)
+    # Why it is no answer, although it is billed.
+    broke_off: str | None = None
+    # For LiteLLM's cost calculator.
+    response: Any = None
+
+
+def chat_reply(response: Any, heard: Heard, *, searched: bool) -> Reply:
+    choice = response.choices[0]
+    extras = choice.message.model_dump(exclude_none=True, exclude={"role", "content"})
+    detail = {"finish_reason": choice.finish_reason, **extras}
+    detail |= web_search.chat_report(response) if searched else {}
+    text = choice.message.content or ""
+    if refusal := extras.get("refusal") or extras.get("provider_specific_fields", {}).get(
+        "refusal"
+    ):
+        text = text or str(refusal)
+        detail["finish_reason"] = "content_filter"
+    if not text.strip() and detail["finish_reason"] == "stop":
+        # A server that misses the end of the reasoning files the answer under it too.
+        text = extras.get("reasoning_content") or text
+    return _reply(text, detail, response, heard)
+
+
+def responses_reply(body: dict[str, Any], heard: Heard, litellm: Any) -> Reply:
+    usage = body.get("usage") or {}
+    items = body["output"]
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    calls = [item for item in items if item["type"] == "web_search_call"]
+    cited = [note for part in parts for note in part.get("annotations") or ()]
+    ending = "length" if body.get("status") == "incomplete" else "stop"
+    filtered = (body.get("incomplete_details") or {}).get("reason") == "content_filter"
+    if filtered or any(part.get("refusal") for part in parts):
+        ending = "content_filter"
+    counts = litellm.Usage(
+        usage.get("input_tokens"),
+        usage.get("output_tokens"),
+        prompt_tokens_details=usage.get("input_tokens_details"),
+        completion_tokens_details=usage.get("output_tokens_details"),
+    )
+    text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    detail = {"finish_reason": ending, **web_search.report(calls, cited, usage)}
+    response = litellm.ModelResponse(usage=counts, service_tier=body.get("service_tier"))
+    return _reply(text, detail, response, heard)
+
+
+def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Reply:
+    usage = getattr(response, "usage", None)
+    read = getattr(usage, "prompt_tokens", None)
+    written = getattr(usage, "completion_tokens", None)
+    sound = dialects.is_count(read) and dialects.is_count(written)
+    counted = sound and (read or written) and dialects.counts_are_sound(heard.body)
+    cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
+    reasoning = getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", None)
+    if counted and reasoning:
+        detail["reasoning_tokens"] = reasoning
+    return Reply(
+        text=_clean(text),
+        input_tokens=read if counted else None,
+        output_tokens=written if counted else None,
+        cached_tokens=cached or 0,
+        provider_cost=dialects.stated_cost(heard.body),
+        proxy_cost=dialects.dollars(heard.headers.get(f"{_PROXY}response-cost")),
+        through_proxy=f"{_PROXY}call-id" in heard.headers,
+        detail=_clean(detail),
+        broke_off=dialects.broke_off(heard.body),
+        response=response,
+    )
+
+
+def _clean(value: Any) -> Any:
+    """Without keys, and without half a surrogate pair, which could not be quoted back."""
+    if isinstance(value, dict):
+        return {name: _clean(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_clean(each) for each in value]
+    return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value

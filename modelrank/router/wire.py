@@ -1,0 +1,155 @@
+"""The HTTP beneath one LiteLLM call: bounded in time and size, and kept as it arrived.
+
+LiteLLM's time-out is for each read, it has no limit of size, and its errors lose the status and
+the headers that the provider sent.
+"""
+
+import json
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import closing, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+import httpx
+
+from modelrank.config.files import MB
+from modelrank.router import dialects
+from modelrank.router.interrupt import POLL_SECONDS, interrupt
+
+T = TypeVar("T")
+MAX_REPLY_BYTES = 5 * MB
+# For LiteLLM's own work before and after the request, such as importing a provider's code.
+LOCAL_SECONDS = 10.0
+# Lets httpx's time-out come first, since it knows whether a connection was ever made.
+MARGIN_SECONDS = 0.3
+_NEVER_LEFT = (
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.PoolTimeout,
+    httpx.ProxyError,
+    httpx.LocalProtocolError,
+    httpx.UnsupportedProtocol,
+)
+_current: ContextVar["Wire | None"] = ContextVar("wire", default=None)
+
+
+class Abandoned(Exception):
+    """The operator would not wait for the reply."""
+
+
+@dataclass
+class Heard:
+    """What came of one HTTP request. `status` is None until a whole reply has arrived."""
+
+    sent: bool = False
+    status: int | None = None
+    headers: httpx.Headers = field(default_factory=httpx.Headers)
+    body: Any = None  # None unless it is JSON
+    oversized: bool = False
+
+
+class Wire:
+    """`heard` is of the request that carried the prompt, since LiteLLM may make others."""
+
+    def __init__(self, seconds: float) -> None:
+        self.heard = Heard()
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds + LOCAL_SECONDS
+        self._transferring = False
+        self._longest_request = -1
+
+    def run(self, call: Callable[[], T]) -> T:
+        """In a thread that can be left behind, since a blocked one cannot be stopped."""
+        done: SimpleQueue[Callable[[], T] | BaseException] = SimpleQueue()
+
+        def work() -> None:
+            _current.set(self)
+            try:
+                result = call()
+                done.put(lambda: result)
+            except BaseException as error:
+                done.put(error)
+
+        Thread(target=work, name="model call", daemon=True).start()
+        while True:
+            with suppress(Empty):
+                outcome = done.get(timeout=POLL_SECONDS)
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                return outcome()
+            if interrupt.abandoning:
+                raise Abandoned
+            self._check_time(MARGIN_SECONDS if self._transferring else LOCAL_SECONDS)
+
+    def transfer(
+        self, request: httpx.Request, send: Callable[[httpx.Request], httpx.Response]
+    ) -> httpx.Response:
+        self._deadline = min(self._deadline, time.monotonic() + self._seconds)
+        self._check_time()
+        heard = Heard(sent=True)
+        length = int(request.headers.get("content-length", 0))
+        if length >= self._longest_request:
+            self._longest_request = length
+            self.heard = heard
+        request.headers["accept-encoding"] = "gzip"
+        self._transferring = True
+        try:
+            with closing(send(request)) as response:
+                content = self._read(response, heard)
+        except _NEVER_LEFT:
+            heard.sent = False
+            raise
+        finally:
+            self._transferring = False
+        heard.status = response.status_code
+        heard.headers = response.headers
+        with suppress(ValueError, RecursionError):
+            heard.body = json.loads(content)
+            if response.is_success:
+                content = json.dumps(dialects.standard(heard.body)).encode()
+        framing = (b"content-encoding", b"content-length", b"transfer-encoding")
+        headers = [pair for pair in response.headers.raw if pair[0].lower() not in framing]
+        return httpx.Response(heard.status, headers=headers, stream=httpx.ByteStream(content))
+
+    def _read(self, response: httpx.Response, heard: Heard) -> bytes:
+        """Inflated here, because httpx inflates each piece whole, however large it grows."""
+        zipped = response.headers.get("content-encoding", "").lower() == "gzip"
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        content = bytearray()
+        received = 0
+        for piece in response.iter_raw():
+            received += len(piece)
+            content += inflater.decompress(piece, MAX_REPLY_BYTES + 1) if zipped else piece
+            if max(received, len(content)) > MAX_REPLY_BYTES:
+                heard.oversized = True
+                raise httpx.ReadError("the reply is too large")
+            self._check_time()
+        return bytes(content)
+
+    def _check_time(self, grace: float = 0.0) -> None:
+        if time.monotonic() > self._deadline + grace:
+            raise httpx.ReadTimeout(f"Timeout: no whole reply within {self._seconds:g} s")
+
+
+def _wrap_transport() -> None:
+    """Wrap httpx's transport, which changes nothing outside `Wire.run`.
+
+    LiteLLM builds many clients. A transport handed to it would miss some of them, and would
+    drop its settings for proxies and certificates.
+    """
+    plain = httpx.HTTPTransport.handle_request
+
+    def handle_request(self: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
+        if wire := _current.get():
+            return wire.transfer(request, lambda asked: plain(self, asked))
+        return plain(self, request)
+
+    httpx.HTTPTransport.handle_request = handle_request  # type: ignore[method-assign]
+
+
+_wrap_transport()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from modelrank.agents.calibration import Calibrator
+from modelrank.agents.panel_rates import Chances
 from modelrank.config.clock import Clock
 from modelrank.config.settings import Settings
 from modelrank.ledger.database import Ledger
@@ -40,3 +41,7 @@ class Fleet:
     @cached_property
     def calibrator(self) -> Calibrator:
         return Calibrator(self.settings.calibration)
+
+    @cached_property
+    def panel_chances(self) -> Chances:
+        return Chances(self.router, self.mandates)

@@ -13,6 +13,8 @@ from sqlmodel import Session
 
 from modelrank.agents import groups
 from modelrank.agents.context import Fleet
+from modelrank.agents.queue import Candidate, Place
+from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import Card, MarketBrief, room
 from modelrank.entrants.entrant import Entrant, Recording
@@ -50,7 +52,7 @@ class MandateDriver(Driver, ABC):
     mandate: Mandate
 
     @abstractmethod
-    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]: ...
+    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]: ...
 
     def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
         title, rules = self.mandate.front.title, self.fleet.settings.wakeup
@@ -67,8 +69,12 @@ class MandateDriver(Driver, ABC):
 class PoolDriver(MandateDriver):
     """Which model is rolled has no part in the markets or the evidence."""
 
-    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]:
-        return groups.choose_group(waiting, self.fleet.settings.wakeup.group_size)
+    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
+        has_panel = any(candidate.place == Place.PANEL for candidate in waiting)
+        chances = self.fleet.panel_chances.current(session) if has_panel else {}
+        short_of_money = any(chance < 1 for chance in chances.values())
+        size = self.fleet.settings.wakeup.group_size
+        return groups.choose_group(waiting, size, lean=short_of_money)
 
     def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
         """With only as many markets as every model of the pool can read."""
@@ -86,11 +92,7 @@ class PoolDriver(MandateDriver):
     def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
         if wakeup.model_id is None:
             return Recording(Answer("unasked", error="the strategy no longer has an algorithm"))
-        rolled = session.get_one(Model, wakeup.model_id)
-        for model in self.fleet.settings.models:
-            if (model.name, model.model) == (rolled.name, rolled.litellm_id):
-                return CappedModel(model)
-        return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
+        return entrant_of(self.fleet.settings, session.get_one(Model, wakeup.model_id))
 
     def gather(self, brief: MarketBrief) -> MarketBrief:
         router, settings = self.fleet.router, self.fleet.settings
@@ -115,7 +117,7 @@ class AlgorithmDriver(MandateDriver):
 
     algorithm: Algorithm
 
-    def choose(self, waiting: Sequence[groups.Candidate]) -> list[str]:
+    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
         return groups.choose_events(waiting, self.fleet.settings.wakeup.group_size)
 
     def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
@@ -127,6 +129,13 @@ class AlgorithmDriver(MandateDriver):
         found = gather.gather(self.fleet.router, self.mandate, brief.questions, search=False)
         found = replace(found, articles=found.articles[: ranking.MAX_RANKED])
         return replace(brief, evidence=_shown(found), sources=found)
+
+
+def entrant_of(settings: Settings, row: Model) -> Forecaster:
+    for model in settings.models:
+        if (model.name, model.model) == (row.name, row.litellm_id):
+            return CappedModel(model)
+    return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
 
 
 def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> MandateDriver:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from modelrank.agents import groups
+from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import Driver, Forecaster, MandateDriver, driver_of
 from modelrank.entrants.brief import MarketBrief
@@ -88,8 +88,8 @@ def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup)
 
 def _next_brief(session: Session, driver: MandateDriver, strategy: Strategy) -> MarketBrief:
     now = driver.fleet.clock.now()
-    waiting = groups.queue(session, strategy.id, now, driver.fleet.settings)
-    chosen = driver.choose(waiting)
+    waiting = queue.waiting(session, strategy.id, now, driver.fleet.settings)
+    chosen = driver.choose(session, waiting)
     cards = groups.cards(session, strategy.id, chosen) if chosen else []
     return driver.brief(now, strategy.notes, cards)
 

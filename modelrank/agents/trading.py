@@ -11,6 +11,7 @@ from sqlmodel import Session, col
 
 from modelrank.agents.context import Fleet
 from modelrank.agents.opening import Plan
+from modelrank.agents.panels import convene
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
 from modelrank.entrants.brief import MarketBrief
@@ -69,6 +70,7 @@ def close_wakeup(
         with account:
             bets = _trade(account, wakeup, answer.value, calibrated, fleet.settings, review)
     if not review.is_stale:
+        convene(session, fleet, plan, answer)
         review = _review(account, plan.brief, now)  # so that its own trades make nothing due
     _mark_reviewed(account, answer.status, review)
     plan.driver.note(session, wakeup, answer)

@@ -17,6 +17,7 @@ from modelrank.config.clock import SystemClock
 from modelrank.config.errors import InputError, ModelRankError
 from modelrank.config.files import validate
 from modelrank.config.models import ModelSettings
+from modelrank.config.panels import Panels
 from modelrank.config.settings import Settings
 from modelrank.feeds.exporting import csv_lines
 from modelrank.feeds.records import Tape
@@ -122,7 +123,7 @@ def _of_mandates(
     workspace: Workspace, a: Mandate, b: Mandate, shared: Tape, model: ModelSettings
 ) -> Iterator[Comparison]:
     """One model forecasts the whole tape under each mandate."""
-    settings = workspace.settings.model_copy(update={"models": (model,)})
+    settings = workspace.settings.model_copy(update={"models": (model,), "panels": Panels()})
     bill = Bill(Router(workspace.settings, workspace.ledger))
     with ExitStack() as stack:
         sides = []

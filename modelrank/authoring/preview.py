@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from modelrank.agents import groups
+from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import Forecaster, MandateDriver, driver_of
 from modelrank.authoring import matches
@@ -142,12 +142,13 @@ def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -
     fleet, mandate = driver.fleet, driver.mandate
     ids = {x.id for x in mine}
     with fleet.ledger.read() as session:
-        queue = [c for c in groups.queue(session, mandate.id, now, fleet.settings) if c.id in ids]
-        queued = {candidate.id for candidate in queue}
-        queue += _candidates([x for x in mine if x.id not in queued])
-        if not any(candidate.due for candidate in queue):
-            queue = [replace(candidate, due=True) for candidate in queue]
-        cards = groups.cards(session, mandate.id, driver.choose(queue))
+        waiting = queue.waiting(session, mandate.id, now, fleet.settings)
+        waiting = [candidate for candidate in waiting if candidate.id in ids]
+        queued = {candidate.id for candidate in waiting}
+        waiting += _candidates([x for x in mine if x.id not in queued], fleet.settings)
+        if not any(candidate.due for candidate in waiting):
+            waiting = [replace(candidate, place=queue.Place.REPEAT) for candidate in waiting]
+        cards = groups.cards(session, mandate.id, driver.choose(session, waiting))
         strategy = session.get(Strategy, mandate.id)
         notes = strategy.notes if strategy else ""
     return driver.brief(now, notes, cards)
@@ -156,7 +157,9 @@ def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -
 def _first_brief(driver: MandateDriver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
     """The strategy's first wakeup in a replay."""
     seen = {x.id: x for x in mine if x.time == time}
-    chosen = (seen[i] for i in driver.choose(_candidates(list(seen.values()))))
+    waiting = _candidates(list(seen.values()), driver.fleet.settings)
+    with driver.fleet.ledger.read() as session:
+        chosen = [seen[i] for i in driver.choose(session, waiting)]
     cards = [
         Card(x.id, x.question, x.description, x.group or x.id, x.closes_at, clamp_price(x.price))
         for x in chosen
@@ -164,6 +167,6 @@ def _first_brief(driver: MandateDriver, mine: Sequence[Listing], time: datetime)
     return driver.brief(time, "", cards)
 
 
-def _candidates(listings: Sequence[Listing]) -> list[groups.Candidate]:
+def _candidates(listings: Sequence[Listing], settings: Settings) -> list[queue.Candidate]:
     ordered = sorted(listings, key=lambda x: (x.closes_at or _NEVER, x.id))
-    return [groups.Candidate(x.id, x.group or x.id, x.question, due=True) for x in ordered]
+    return [queue.unseen(listing, settings) for listing in ordered]

@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 HEADINGS = {
-    "Start here": ("demo", "init", "doctor", "run"),
+    "Start here": ("demo", "init", "doctor", "plan", "run"),
     "Read the results": ("board", "serve", "explain", "export", "publish", "audit"),
     "Write a strategy": ("strategy", "compare", "replay"),
     "Operate the fleet": ("status", "logs", "pause", "resume", "markets", "window"),

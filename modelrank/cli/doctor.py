@@ -26,7 +26,7 @@ def doctor(
     """Try the database and each model, price and feed, and estimate dollars a day."""
     from modelrank.agents.context import Fleet
     from modelrank.operations.doctor.examine import all_checks, examine
-    from modelrank.operations.doctor.workload import workload_check
+    from modelrank.operations.doctor.workload import workload_checks
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
 
@@ -44,7 +44,7 @@ def doctor(
         fleet = Fleet(Router(settings, ledger), loaded.mandates)
         checks = all_checks(fleet, loaded, alert=alert)
         report(checks, pay=yes or _agrees(checks))
-        checks.append(workload_check(fleet))  # last, since it goes by what the trials cost
+        checks += workload_checks(fleet)  # last, since they go by what the trials cost
         report(checks[-1:], pay=False)
     daily, cap = sum(check.usd_per_day for check in checks), settings.budget.usd_per_day
     if as_json:
@@ -68,3 +68,4 @@ def _estimate(checks: list["Check"], daily: float, cap: float) -> None:
     show(f"\nWith markets for every wakeup: about {dollars(daily)} a day{shares}.")
     held = ", so some work will wait" if daily > cap else ""
     show(f"The budget stops at {dollars(cap)} a day{held}.")
+    show("`modelrank plan` says what each model would get, and when a verdict is likely.")

@@ -81,6 +81,14 @@ def _call(number: int, call: "Call", shown: list[dict[str, object]]) -> None:
 def _market(story: "Story", market: str) -> None:
     show(f"\nMarket {market}")
     _quote(story.questions.get(market, ""))
+    said = [
+        f"{name} {answer.status if answer.probability is None else f'{answer.probability:.1%}'}"
+        for name, answers in story.panel.items()
+        for answer in answers
+        if answer.market == market
+    ]
+    if said:
+        show(f"  Panel: {', '.join(said)}")
     view = next((f for f in story.forecasts if f.market == market), None)
     if view is None:
         show(f"  No forecast and no stake: the wakeup's status is {story.wakeup.status}")

@@ -82,9 +82,10 @@ def _announce(session: "Replay") -> tuple[int, float]:
         tell(f"Warning: {warning}")
     if likely.unmatched:
         tell(f"Warning: {likely.unmatched:,} markets match no mandate, and none is a generalist.")
-    tell_cost(
-        likely.usd, likely.unpriced, f"about {likely.calls:,} calls", settings.budget.usd_per_day
-    )
+    calls = f"about {likely.calls + likely.panel_calls:,} calls"
+    if likely.panel_calls:
+        calls += f", {likely.panel_calls:,} of them for panels"
+    tell_cost(likely.usd, likely.unpriced, calls, settings.budget.usd_per_day)
     return likely.calls, likely.usd
 
 

@@ -57,6 +57,12 @@ enabled = true
 # Off, since its Developer Agreement is reported to bar storing its data and benchmarking with it.
 enabled = false
 
+[panels]
+# Every model answers a market's first review, so that they can be compared.
+# `modelrank plan` says what that costs, and when a verdict is likely.
+enabled = true
+# budget_share = 0.5
+
 [strategies]
 # Your own mandates go in the strategies folder beside this file.
 bundled = true

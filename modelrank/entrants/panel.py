@@ -3,11 +3,11 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Semaphore, Thread
 from typing import Generic, TypeVar
 
 from modelrank.config.models import ModelSettings
@@ -18,6 +18,7 @@ from modelrank.router.router import CALLS_PER_PROVIDER
 
 T = TypeVar("T")
 DEFAULT_SIZE = 7
+_spare_gates: dict[tuple[str, int], Semaphore] = {}
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,21 @@ def ask_panel(
     yield from (Outcome(seat, late=True) for seat in waiting.values())
 
 
+def spare_gate(settings: Settings, model: ModelSettings) -> AbstractContextManager[object]:
+    """Where a provider takes only a few calls at a time, this leaves one for other work."""
+    limit = _limit(settings, model)
+    if limit is None:
+        return nullcontext()
+    return _spare_gates.setdefault((model.service, limit), Semaphore(max(1, limit - 1)))
+
+
+def _limit(settings: Settings, model: ModelSettings) -> int | None:
+    return (CALLS_PER_PROVIDER | settings.run.calls_per_provider).get(model.service)
+
+
 def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
     """A call that waited at the router's gate would be sent however late it had become."""
-    limits = CALLS_PER_PROVIDER | settings.run.calls_per_provider
-    return min(wanted, limits.get(model.service, wanted))
+    return min(wanted, _limit(settings, model) or wanted)
 
 
 def _serve(

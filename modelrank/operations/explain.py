@@ -7,11 +7,12 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Wakeup
+from modelrank.ledger.tables.panels import PanelAnswer
 
 
 @dataclass(frozen=True)
 class Story:
-    """`questions` are by market id."""
+    """`questions` are by market id. `panel` has the rows of each model that sat on its panel."""
 
     wakeup: Wakeup
     model: str | None
@@ -19,6 +20,7 @@ class Story:
     forecasts: list[Forecast]
     bets: list[Bet]
     questions: dict[str, str]
+    panel: dict[str, list[PanelAnswer]]
 
 
 def read_story(session: Session, name: str | None) -> Story:
@@ -39,4 +41,8 @@ def read_story(session: Session, name: str | None) -> Story:
     model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
     asked = select(Market.id, Market.question).where(col(Market.id).in_(wakeup.markets))
     questions = dict(session.exec(asked).all())
-    return Story(wakeup, model, rows(Call), rows(Forecast), rows(Bet), questions)
+    calls = [call for call in rows(Call) if call.purpose != "panel"]
+    panel: dict[str, list[PanelAnswer]] = {}
+    for answer in rows(PanelAnswer):
+        panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
+    return Story(wakeup, model, calls, rows(Forecast), rows(Bet), questions, panel)

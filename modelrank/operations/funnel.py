@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlmodel import Session, col, func
 
-from modelrank.agents.groups import tradeable
+from modelrank.agents.queue import tradeable
 from modelrank.agents.sizing import Rule
 from modelrank.config.settings import Settings
 from modelrank.ledger import meta

@@ -46,13 +46,12 @@ def test_an_unchanged_group_is_skipped_for_a_day(world, model):
     assert len(model.requests) == 3
 
 
-def test_an_event_is_reviewed_together_and_no_market_starves(world, model):
+def test_an_event_is_reviewed_together_and_a_large_one_in_parts(world, model):
     world.configure(model.entry(), wakeup={"group_size": 3, "review_hours": 0})
     world.offer("a", "z", group="pair")
     world.offer(*"bcdefgh", group="large")
-    for turn in range(4):
+    for _ in range(4):
         world.pass_time(hours=1)
-        world.offer(f"new{turn}", days=1)
         world.wake()
     groups = [asked(body) for body in model.bodies]
     assert all(("a" in group) == ("z" in group) and len(group) <= 3 for group in groups)

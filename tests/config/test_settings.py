@@ -62,6 +62,7 @@ def test_init_proposes_priced_models_for_the_keys_that_are_set(user, monkeypatch
         monkeypatch.setenv(variable, "a-secret-value")
     monkeypatch.delenv("XAI_API_KEY")
     user.run("init")
+    assert user.home.settings().panels.enabled
     settings = user.home.settings()
     assert {model.api_key_env for model in settings.models} == set(PROPOSALS) - {"XAI_API_KEY"}
     assert price_warnings(settings) == []

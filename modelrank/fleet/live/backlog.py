@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, select
 
-from modelrank.agents import groups
+from modelrank.agents import queue
 from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, phase
 from modelrank.ledger import meta
@@ -82,5 +82,5 @@ def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[st
     ]
     if not ready or meta.is_paused(session):
         return []
-    busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+    busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
     return [name for name in ready if name in busy]

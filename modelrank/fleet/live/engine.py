@@ -14,6 +14,7 @@ from sqlalchemy import event
 from sqlmodel import Session
 
 from modelrank.agents.graph import wake
+from modelrank.agents.panels import ask_member
 from modelrank.agents.steps import Steps
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
@@ -24,6 +25,7 @@ from modelrank.ledger.database import Ledger, patiently
 T = TypeVar("T")
 # These names, and the workflows' arguments, are stored with work in flight. Never change them.
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
+PANEL = "panel"
 POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
 # DBOS frees a workflow's place once it has filed the result.
 FILING_SECONDS = 0.01
@@ -50,7 +52,11 @@ class PatientSteps(Steps):
 
 
 class Engine:
-    """One to a process. A task, "wakeup/<strategy>" or "job/<name>", never runs twice at once."""
+    """One to a process. A task, such as "wakeup/<strategy>", never runs twice at once.
+
+    The others are "job/<name>" and "panel/<model id>". Panels run among the jobs, so that a slow
+    member takes no wakeup's place.
+    """
 
     def __init__(self, ledger: Ledger, worker: str, lineup: Callable[[], Lineup]) -> None:
         self._ledger, self._worker, self._lineup = ledger, worker, lineup
@@ -97,7 +103,11 @@ class Engine:
             lineup = self._lineup()
             self._tracked(lambda: patiently(lambda: run_job(lineup, name)), job=name)
 
-        return {WAKEUP: wakeup, JOB: job}
+        @DBOS.workflow(name=PANEL)
+        def panel(model_id: str) -> None:
+            self._tracked(lambda: ask_member(self._lineup().fleet, int(model_id)), panel=model_id)
+
+        return {WAKEUP: wakeup, JOB: job, PANEL: panel}
 
     def _tracked(self, work: Callable[[], object], **what: str) -> None:
         self._running.add(work)
@@ -125,13 +135,14 @@ class Engine:
         """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
         kind, _, name = task.partition("/")
         arguments = (name, slot, paced, "") if kind == WAKEUP else (name,)
+        queue = JOB if kind == PANEL else kind
         with (
             suppress(dbos_error.DBOSQueueDeduplicatedError),
             SetWorkflowID(f"{task}@{turn}"),
             SetEnqueueOptions(deduplication_id=name),
         ):
-            self._queues[kind].enqueue(self._workflows[kind], *arguments)
-        DBOS.wake_queue(kind)
+            self._queues[queue].enqueue(self._workflows[kind], *arguments)
+        DBOS.wake_queue(queue)
 
     def in_flight(self) -> dict[str, InFlight]:
         """By task, on all workers."""

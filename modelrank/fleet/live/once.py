@@ -9,7 +9,7 @@ from threading import Event
 
 from sqlmodel import Session, col, func, or_, select
 
-from modelrank.agents import groups
+from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.fleet.live.notices import Drought
@@ -17,6 +17,7 @@ from modelrank.fleet.live.worker import Worker
 from modelrank.ledger import meta
 from modelrank.ledger.database import patiently
 from modelrank.ledger.tables import UNFINISHED, Bet, Forecast, Wakeup
+from modelrank.ledger.tables.panels import PanelSeat
 from modelrank.router import availability
 from modelrank.router.provider import load_litellm
 
@@ -54,13 +55,28 @@ def run_once(worker: Worker, stop: Event) -> Summary:
     with worker.ledger.read() as session:
         Drought().check(session)
         order = _longest_waiting_first(session, lineup.strategies)
-        busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+        busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
     if busy and fleet.settings.models:
         load_litellm()  # among running wakeups, the import takes several times as long
     finish([f"wakeup/{name}" for name in order])
+    _finish_panels(worker, stop)
     run_jobs("after")
     with worker.ledger.read() as session:
         return _summary(session, fleet, began)
+
+
+def _finish_panels(worker: Worker, stop: Event) -> None:
+    """Each round serves at least one seat of each model, so the seats bound the rounds."""
+    with worker.ledger.read() as session:
+        seats = session.exec(select(func.count()).select_from(PanelSeat)).one()
+    for _ in range(seats):
+        with worker.ledger.read() as session:
+            tasks = [f"panel/{model_id}" for model_id in panels.seated_models(session)]
+        if not tasks:
+            return
+        for task in tasks:
+            worker.engine.start(task, None, turn=uuid.uuid4().hex)
+        _wait(worker, tasks, stop)
 
 
 def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:

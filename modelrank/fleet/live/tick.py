@@ -3,15 +3,18 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from modelrank.agents import panels
 from modelrank.config.clock import iso
 from modelrank.fleet.jobs import upkeep
-from modelrank.fleet.live import backlog, notices, timetable
+from modelrank.fleet.live import backlog, extras, notices, timetable
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import Lineup
 
 # A wakeup that was tried out of turn and got nowhere is left alone for this long.
 TRY_AGAIN = timedelta(minutes=2)
 SURVEY_EVERY = timedelta(seconds=3)
+# Looking for extra wakeups reads every queue, so after finding none it waits this long.
+EXTRAS_EVERY = timedelta(seconds=30)
 # After a gap this long, missed wakeups wait for fresh prices, or they would find nothing to trade.
 DOWNTIME = timedelta(minutes=10)
 LONGEST_WAIT_FOR_PRICES = timedelta(minutes=5)
@@ -28,6 +31,8 @@ class Ticker:
         self._began = self._ticked = self._back_at = self._survey_at = self._fleet.clock.now()
         self._tried: dict[str, datetime] = {}
         self._in_flight: set[str] = set()
+        self._extras_at = self._began
+        self._extra_slots: dict[str, str] = {}
         self._drought = notices.Drought()
         with self._fleet.ledger.write() as session:
             timetable.sync(session, lineup, self._began)
@@ -41,9 +46,11 @@ class Ticker:
         self._tried = {task: at for task, at in self._tried.items() if now - at < TRY_AGAIN}
         self._resume(now)
         self._take_turns(now)
+        self._ask_panels(now)
         if now >= self._survey_at:
             self._survey_at = now + SURVEY_EVERY
             self._survey(now)
+            self._wake_extra(now)
 
     def _resume(self, now: datetime) -> None:
         # Those in flight stay in the reckoning, since they are about to use their share.
@@ -83,6 +90,29 @@ class Ticker:
         for strategy in new:
             if f"wakeup/{strategy}" not in self._tried:
                 self._out_of_turn(f"wakeup/{strategy}", "first", now)
+
+    def _ask_panels(self, now: datetime) -> None:
+        with self._fleet.ledger.read() as session:
+            seated = panels.seated_models(session)
+        for model_id in seated:
+            self._out_of_turn(f"panel/{model_id}", None, now)
+
+    def _wake_extra(self, now: datetime) -> None:
+        """No more than run at once, so that a scheduled wakeup never queues behind many."""
+        if now < self._extras_at:
+            return
+        with self._fleet.ledger.read() as session:
+            wanted = extras.extra_wakeups(session, self._fleet)
+        awaited = {"job/assign", *(f"wakeup/{name}" for name in self._extra_slots)}
+        if not wanted and not awaited & self._in_flight:
+            self._extras_at = now + EXTRAS_EVERY
+        for strategy, slot in wanted.items():
+            task = f"wakeup/{strategy}"
+            running = sum(other.startswith("wakeup/") for other in self._in_flight)
+            got_nowhere = task in self._tried and self._extra_slots.get(strategy) == slot
+            if running < self._fleet.settings.run.concurrency and not got_nowhere:
+                self._extra_slots[strategy] = slot
+                self._out_of_turn(task, slot, now)
 
     def _hand_out_new_markets(self, now: datetime) -> None:
         with self._fleet.ledger.read() as session:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from sqlmodel import Session, col, select
 
-from modelrank.agents import groups
+from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.agents.graph import carry_on
 from modelrank.agents.opening import Plan, open_wakeup
@@ -74,10 +74,13 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
 
 
 def _open_batch(fleet: Fleet) -> list[Plan]:
+    """The rest of an interrupted batch, or else a new one, once the last one's panels have sat."""
     with fleet.ledger.write() as session:
         if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
             return plans
-        busy = groups.strategies_with_work(session, fleet.clock.now(), fleet.settings)
+    panels.ask_all(fleet)
+    with fleet.ledger.write() as session:
+        busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
         plans = _open_each(session, fleet, busy)
         if busy and not plans:
             _require_a_model(session, fleet)

@@ -23,6 +23,7 @@ class Estimate:
     usd: float
     unpriced: tuple[str, ...]
     unmatched: int
+    panel_calls: int = 0
 
 
 def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
@@ -31,8 +32,15 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
     subjects = [Subject(x.question, x.description, x.group or x.id) for x in first.values()]
     matches = dict(zip(first, fleet.matcher.match(subjects) if subjects else [], strict=True))
     reviews: Counter[tuple[datetime, str]] = Counter()
+    # Of a market's panel, the strategy that comes first in a batch holds it.
+    panels: dict[str, tuple[datetime, str]] = {}
     read = 0
     for listing in listings:
+        if matches[listing.id] and fleet.settings.panels.takes(
+            listing.price, listing.closes_at, listing.time
+        ):
+            holder = min(match.strategy for match in matches[listing.id])
+            panels.setdefault(listing.id, (listing.time, holder))
         reviews.update((listing.time, match.strategy) for match in matches[listing.id])
         card = prices.estimate_tokens(listing.question + listing.description) + TOKENS_PER_CARD
         read += card * len(matches[listing.id])
@@ -44,14 +52,19 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
     written = calls * rules.reply_tokens(reviews.total() / calls) if calls else 0
     unpriced = [m.name for m in fleet.settings.models if not prices.price_of(m, fleet.settings)]
     unmatched = sum(not found for found in matches.values())
-    return Estimate(calls, _blended(fleet, read, written, calls), tuple(unpriced), unmatched)
+    briefs = sum(math.ceil(n / rules.group_size) for n in Counter(panels.values()).values())
+    usd = _cost(fleet, read, written, calls, briefs)
+    return Estimate(
+        calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.models) - 1)
+    )
 
 
-def _blended(fleet: Fleet, read: float, written: float, calls: int) -> float:
-    """The cost once the die has settled on its weights."""
+def _cost(fleet: Fleet, read: float, written: float, calls: int, panels: int) -> float:
+    """Once the die has settled on its weights. Every model answers `panels` of the briefs."""
     if not calls:
         return 0.0
     settings = fleet.settings
     each = {m.name: prices.budget_price(m, settings).of(read, written) for m in settings.models}
     weights = die.weights({name: usd / calls for name, usd in each.items()}, settings.die)
-    return sum(each[name] * weight for name, weight in weights.items()) / sum(weights.values())
+    rolled = sum(each[name] * weight for name, weight in weights.items()) / sum(weights.values())
+    return rolled + (sum(each.values()) - rolled) * panels / calls

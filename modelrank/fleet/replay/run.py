@@ -49,7 +49,10 @@ class Replay:
             startup.require_models(settings)
         # A recorded price is fresh at its sighting and at no other time.
         exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
-        settings = settings.model_copy(update={"exchange": exchange})
+        # A replay asks every member, so only the whole cap holds. A recording brings its own.
+        changes = {"budget_share": 1.0, "enabled": settings.panels.enabled and not tape.calls}
+        panels = settings.panels.model_copy(update=changes)
+        settings = settings.model_copy(update={"exchange": exchange, "panels": panels})
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
         self._on_panel = recorded.panel_markets(tape)
         self._clock = VirtualClock(next(iter(self._instants)))

@@ -51,7 +51,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         wakeup=wakeup,
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
-        calls=records.of_wakeup(session, Call, name),
+        calls=[x for x in records.of_wakeup(session, Call, name) if x.purpose != "panel"],
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),

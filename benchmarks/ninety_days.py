@@ -1,0 +1,243 @@
+"""Does the default fleet reach a verdict? `python -m benchmarks.ninety_days FOLDER [DAYS] [RUNS]`.
+
+The bundled mandates, with the settings that `init` writes, live through the markets of
+`benchmarks.season`. The tick, the queue, the wakeups, the panels and the budget are the product's.
+Two things stand in: work is done in this thread and not by DBOS, and a function answers in place
+of LiteLLM. It bills the prompt, a full allowance of evidence and a reply of full length, with no
+reasoning tokens. The clock moves an hour at a time.
+
+The fleet runs once, into FOLDER, and goes on from where it was stopped. Each
+of the RUNS then draws new outcomes and answers for the panels that it held, since who is asked
+about what does not depend on either.
+"""
+
+import json
+import re
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from pydantic_core import to_json
+from sqlalchemy import event
+from sqlmodel import col, func, select
+
+from benchmarks.season import MODELS, START, Season
+from modelrank.agents import panel_rates
+from modelrank.agents.graph import wake
+from modelrank.agents.panels import ask_member
+from modelrank.agents.steps import Steps
+from modelrank.config.clock import VirtualClock
+from modelrank.entrants import panel
+from modelrank.feeds.records import Verdict
+from modelrank.fleet.jobs import upkeep
+from modelrank.fleet.live.loading import Loader
+from modelrank.fleet.live.tick import SURVEY_EVERY, Ticker
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import DailySpend, Forecast, Model, Wakeup
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.market import listings, resolution
+from modelrank.operations.plan import make_plan
+from modelrank.router import provider
+from modelrank.stats.margins import lead_between, tally
+from tests.support.home import UserHome
+
+DAYS = 90
+STEP = timedelta(hours=1)
+DAY = timedelta(days=1)
+REACHED, POWER = 0.95, 0.8
+
+
+class InlineEngine:
+    """Does each task at once, and counts the wakeups and panels."""
+
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.started = 0
+
+    def start(self, task, slot, *, turn):
+        kind, _, name = task.partition("/")
+        self.started += 1
+        if kind == "wakeup":
+            wake(self.fleet, Steps(self.fleet.ledger), name, slot)
+        elif kind == "panel":
+            ask_member(self.fleet, int(name))
+        else:
+            upkeep.assign(self.fleet)
+
+    def in_flight(self):
+        return {}
+
+    def resize(self):
+        pass
+
+
+def answering(season, forecasts, settings):
+    def send(model, messages, schema, *_):
+        said = forecasts[list(MODELS).index(model.name)]
+        asked = re.findall(r"^(m\d+): .*?\((q\d+)\)", messages[1]["content"], re.MULTILINE)
+        views = {
+            key: {"reason": "", "probability_percent": round(100 * said[season.index[market]])}
+            for key, market in asked
+        }
+        read = (len(str(messages)) + len(str(schema))) // 4 + settings.evidence.max_tokens
+        return provider.Reply(json.dumps(views), read, settings.wakeup.reply_tokens(len(asked)))
+
+    return send
+
+
+def configure(folder):
+    pool = [
+        {"name": name, "model": f"openai/{name}"}
+        | {"input_usd_per_million": usd, "output_usd_per_million": 5 * usd}
+        for name, (usd, _) in MODELS.items()
+    ]
+    return UserHome(Path(folder)).configure(
+        *pool,
+        strategies={"bundled": True},
+        panels={"enabled": True},
+        # No price moves, so none needs fetching again.
+        exchange={"max_price_age_minutes": 60 * 24 * 365},
+    )
+
+
+def live(lineup, season, outcome, days, plan_file):
+    """From the clock's time on."""
+    fleet = lineup.fleet
+    clock = fleet.clock
+    rules = fleet.settings.exchange
+    engine = InlineEngine(fleet)
+    ticker = Ticker(engine, replace(lineup, jobs={}))
+    begun = clock.time - STEP
+    to_open = sorted((x for x in season.listings if x.time > begun), key=lambda x: x.time)[::-1]
+    to_close = sorted(
+        (x for x in season.listings if x.closes_at > begun), key=lambda x: x.closes_at, reverse=True
+    )
+    for step in range((clock.time - START) // STEP, days * DAY // STEP + 1):
+        now = clock.time = START + step * STEP
+        with fleet.ledger.write() as session:
+            new = _take(to_open, lambda x, now=now: x.time <= now)
+            listings.mirror(session, new, rules.liquidity)
+            listings.close_due(session, now)
+            ended = {
+                x.id: resolution.Proposal(Verdict.paying(outcome[season.index[x.id]]), {}, now)
+                for x in _take(to_close, lambda x, now=now: x.closes_at <= now)
+            }
+            resolution.propose_first(session, ended, now, rules, "study")
+            resolution.pay_all(session, resolution.payable(session, now), now)
+        upkeep.assign(fleet)
+        if step == 0:
+            with fleet.ledger.read() as session:
+                plan = make_plan(session, fleet, edge=MODELS["second"][1])
+            plan_file.write_bytes(to_json(plan, indent=2))
+        before = None
+        while engine.started != before and clock.time < now + STEP / 2:
+            before = engine.started
+            ticker.tick()
+            clock.time += SURVEY_EVERY
+        if step * STEP % DAY == timedelta():
+            print(f"day {step * STEP // DAY}: {time.process_time():.0f} s of CPU", file=sys.stderr)
+
+
+def _take(stack, is_due):
+    taken = []
+    while stack and is_due(stack[-1]):
+        taken.append(stack.pop())
+    return taken
+
+
+def named_on(season, draw, asked, readings):
+    """The first of these days on which the best model is clear of every rival, or None.
+
+    `asked` marks the panel rows, by model and market.
+    """
+    said = season.forecasts(draw)
+    skill = season.skill(said, draw.outcome)
+    swing = season.skill(said, 1.0) - season.skill(said, 0.0)
+
+    def of(model, rows):
+        group = season.group[rows]
+        return tally(skill[model, rows], 1.0, group, None, swing[model, rows], season.price[rows])
+
+    def is_clear_of(rival, day):
+        both = np.flatnonzero(asked[0] & asked[rival] & (season.closes <= day))
+        lead = lead_between(of(0, both), of(rival, both))
+        return lead is not None and lead.sign() > 0
+
+    rivals = range(1, len(MODELS))
+    return next((day for day in readings if all(is_clear_of(x, day) for x in rivals)), None)
+
+
+def report(ledger, season, draw, cap, days, runs, planned):
+    with ledger.read() as session:
+        rows = session.exec(select(Model.name, PanelAnswer.market).join(Model)).all()
+        seen = set(session.exec(select(Forecast.market).distinct()))
+        repeats = Counter(session.exec(select(Forecast.market))).most_common(1)[0][1]
+        outside = func.avg(1 - col(Forecast.price).between(0.02, 0.98).cast(Forecast.price.type))
+        untradeable = session.exec(select(outside)).one()
+        spent = session.exec(select(DailySpend.usd).where(DailySpend.scope == "all")).all()
+        slots = session.exec(select(Wakeup.slot)).all()
+    asked = np.zeros((len(MODELS), len(season.price)), bool)
+    for name, market in rows:
+        asked[list(MODELS).index(name), season.index[market]] = True
+    due = season.qualifies & (season.closes <= days)
+    reached = np.array([x.id in seen for x in season.listings])[due].mean()
+    extra = sum(slot.startswith("extra") for slot in slots)
+    print(f"{len(slots):,} wakeups, {extra:,} of them extra")
+    print(f"Spent ${sum(spent):.0f} of ${cap * days:.0f}, and at most ${max(spent):.2f} in a day")
+    print(f"Of {due.sum():,} closed markets that qualify for a panel, {reached:.1%} were forecast")
+    print(f"Forecasts at prices where no position may open: {untradeable:.1%}")
+    print(f"Most forecasts of one market: {repeats}")
+    print(
+        "Rows a day:", {name: round(x / days) for name, x in zip(MODELS, asked.sum(1), strict=True)}
+    )
+    gaps = -np.diff(season.skill(season.forecasts(draw), draw.outcome)[:2, due], axis=0)
+    print(
+        f"Best less second in one market: {gaps.mean():.4f}, with a deviation of {gaps.std():.3f}"
+    )
+
+    first = named_on(season, draw, asked, range(1, days + 1))
+    holds = "holds" if named_on(season, draw, asked, [days]) else "does not hold"
+    print(f"The best model is first named on day {first}, and that {holds} on day {days}")
+    rng = np.random.default_rng(1)
+    named = [named_on(season, season.draw(rng), asked, range(1, days + 1)) for _ in range(runs)]
+    power = np.mean([day is not None for day in named])
+    likely = np.quantile([day or np.inf for day in named], POWER, method="higher")
+    print(f"Read daily, {power:.0%} of {runs} runs name it, and {POWER:.0%} by day {likely}")
+    print(f"`plan` on day 0 said day {planned}")
+    is_near = planned is not None and planned / 2 <= likely <= planned * 2
+    return reached >= REACHED and max(spent) <= cap and first and power >= POWER and is_near
+
+
+def main(folder, days=DAYS, runs=200):
+    days = min(int(days), DAYS)
+    user = configure(folder)
+    plan_file = user.path / "plan.json"
+    with Ledger(user.home.ledger_url) as ledger:
+        event.listen(ledger.engine, "checkout", lambda c, *_: c.execute("PRAGMA synchronous=OFF"))
+        with ledger.read() as session:
+            stopped = session.exec(select(func.max(Wakeup.time))).one() or START
+        clock = VirtualClock(stopped - (stopped - START) % STEP)
+        lineup = Loader(user.home, ledger, clock, ()).lineup
+        settings = lineup.fleet.settings
+        season = Season(lineup.fleet.mandates, DAYS, seed=0)
+        draw = season.draw(np.random.default_rng(0))
+        send = answering(season, season.forecasts(draw), settings)
+        with (
+            patch.multiple(provider, send=send, load_litellm=lambda: None),
+            patch.object(panel, "load_litellm", lambda: None),
+            # The estimates are told of the evidence that is billed.
+            patch.object(panel_rates, "has_sources", lambda *_: True),
+        ):
+            live(lineup, season, draw.outcome, days, plan_file)
+        planned = json.loads(plan_file.read_text())["verdict_day"]
+        cap = settings.budget.usd_per_day
+        return 0 if report(ledger, season, draw, cap, days, int(runs), planned) else "Missed."
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

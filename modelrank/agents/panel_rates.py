@@ -1,0 +1,130 @@
+"""How often each entrant can sit on a panel, within the panels' share of the budget."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from math import inf, isnan
+from statistics import fmean
+
+from sqlmodel import Session, col, func, select
+
+from modelrank.agents import queue
+from modelrank.config.clock import midnight
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.entrants.brief import INSTRUCTIONS
+from modelrank.evidence.gather import has_sources
+from modelrank.ledger import meta
+from modelrank.ledger.tables import Model
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.router import availability, costly_calls, prices, spend
+from modelrank.router.router import Router
+from modelrank.strategies.mandate import Mandate
+
+TOKENS_PER_CARD = 250
+ROWS_MEASURED = 2000
+KEPT_FOR = timedelta(hours=1)
+# Until each model's cost is measured, the estimate may be far out.
+GUESS_KEPT_FOR = timedelta(minutes=1)
+
+
+def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dict[str, float]:
+    """Markets a day for each entrant, given its cost for one.
+
+    Each may spend the same sum, and what a cheap one has no use for goes to the dearer ones.
+    """
+    share = settings.panels.budget_share
+    wanted = {}
+    for name, cost in costs.items():
+        # Its own cap is shared in the same way, so that panels leave room for its wakeups.
+        own_cap = settings.model_named(name).usd_per_day
+        wanted[name] = min(markets * cost, inf if own_cap is None else own_cap * share)
+    left = settings.budget.usd_per_day * share
+    found = {}
+    for served, name in enumerate(sorted(wanted, key=wanted.__getitem__)):
+        usd = min(wanted[name], left / (len(wanted) - served))
+        found[name] = markets if usd >= markets * costs[name] else usd / costs[name]
+        left -= usd
+    return found
+
+
+def likely_cost(
+    router: Router, mandates: Mapping[str, Mandate], model: ModelSettings, markets: float
+) -> float:
+    """Of a brief with this many markets and all the evidence allowed, without reasoning tokens."""
+    settings = router.settings
+    around = [
+        prices.estimate_tokens(INSTRUCTIONS + mandate.body)
+        + (settings.evidence.max_tokens if has_sources(router, mandate) else 0)
+        for mandate in mandates.values()
+        if mandate.front.enabled and not mandate.front.algorithm
+    ]
+    read = fmean(around or [0]) + markets * TOKENS_PER_CARD
+    return prices.budget_price(model, settings).of(read, settings.wakeup.reply_tokens(markets))
+
+
+def measured_costs(session: Session) -> dict[int, float]:
+    """By model id, what it has spent of late for each row, with the rest of the row's brief."""
+    newest = session.exec(select(func.max(PanelAnswer.id))).one() or 0
+    recent = col(PanelAnswer.id) > newest - ROWS_MEASURED
+    spent = spend.by_panel_attempt(session, recent)
+    rows = session.exec(select(PanelAnswer.model_id, PanelAnswer.attempt).where(recent)).all()
+    usd: dict[int, float] = defaultdict(float)
+    for model_id, attempt in sorted(set(rows)):
+        usd[model_id] += spent[attempt]
+    counts = Counter(model_id for model_id, _ in rows)
+    return {key: total / counts[key] for key, total in usd.items() if not isnan(total)}
+
+
+def members(session: Session, settings: Settings) -> list[Model]:
+    """The models that panels may ask."""
+    pool = availability.pool_rows(session, settings)
+    dear = costly_calls.too_dear(pool, settings)
+    return [model for model in pool if not model.paused and model.name not in dear]
+
+
+@dataclass
+class Chances:
+    """By model id, the share of panels that it sits on. A replay asks every model."""
+
+    router: Router
+    mandates: Mapping[str, Mandate]
+    _known: dict[int, float] = field(default_factory=dict)
+    _until: datetime | None = None
+
+    def current(self, session: Session) -> dict[int, float]:
+        now = self.router.clock.now()
+        pool = members(session, self.router.settings)
+        if meta.replay_time(session):
+            return {model.id: 1.0 for model in pool}
+        if not self._until or now >= self._until or self._known.keys() != {m.id for m in pool}:
+            self._measure(session, pool, now)
+        return self._known
+
+    def _measure(self, session: Session, pool: list[Model], now: datetime) -> None:
+        settings = self.router.settings
+        measured = measured_costs(session)
+        costs = {m.name: measured[m.id] if m.id in measured else self._guess(m) for m in pool}
+        markets = max(1, _markets_a_day(session, now, settings))
+        each = rates(markets, costs, settings)
+        self._known = {model.id: each[model.name] / markets for model in pool}
+        self._until = now + (KEPT_FOR if self._known.keys() <= measured.keys() else GUESS_KEPT_FOR)
+
+    def _guess(self, row: Model) -> float:
+        settings = self.router.settings
+        size = settings.wakeup.group_size
+        listed = likely_cost(self.router, self.mandates, settings.model_named(row.name), size)
+        return (spend.per_answer(row) or listed) / size
+
+
+def _markets_a_day(session: Session, now: datetime, settings: Settings) -> int:
+    """The last 24 hours', or today's with those that wait, so that a flood thins rates at once."""
+
+    def held_since(time: datetime) -> int:
+        markets = func.count(col(PanelAnswer.market).distinct())
+        return session.exec(select(markets).where(PanelAnswer.time >= time)).one()
+
+    due = queue.first_reviews(session, now, settings)
+    waiting = len({row.market for row in due if row.place == queue.Place.PANEL})
+    return max(held_since(now - timedelta(days=1)), held_since(midnight(now)) + waiting)

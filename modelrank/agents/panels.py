@@ -1,0 +1,169 @@
+"""A market's panel: seated when the rolled entrant trades, and asked after that.
+
+The seats are stored with the trade, so a crash loses none, and no trade waits for a member.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache, partial
+
+from pydantic import TypeAdapter
+from sqlmodel import Session, col, delete, func, or_, select
+
+from modelrank.agents.context import Fleet
+from modelrank.agents.drivers import entrant_of
+from modelrank.agents.opening import Plan
+from modelrank.agents.panel_rows import add_rows
+from modelrank.config.logs import log
+from modelrank.entrants.brief import MarketBrief
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.panel import Seat, ask_panel, spare_gate
+from modelrank.forms.binary import Forecasts
+from modelrank.ledger.database import append, patiently
+from modelrank.ledger.tables import Call, Model
+from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
+from modelrank.router import budget, die
+from modelrank.router.budget import OverBudget
+from modelrank.router.purposes import PANELS
+from modelrank.router.request import Answer
+
+_REPLIED = ("ok", "hold", "invalid")
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A stored seat, made ready to ask."""
+
+    model: Model
+    markets: Sequence[str]
+    brief: MarketBrief
+    attempt: Attempt
+
+    @property
+    def deadline(self) -> datetime:
+        return self.brief.now + timedelta(minutes=self.brief.rules.stale_minutes)
+
+
+def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts]) -> None:
+    """Write the rolled entrant's rows, and seat the others. The markets must be locked."""
+    if plan.model_id is None or not (markets := _lacking_a_panel(session, fleet, plan.brief)):
+        return
+    attempt = plan.attempt(fleet)
+    if answer.status not in _REPLIED and _replied_at(session, attempt) is None:
+        return
+    chances = fleet.panel_chances.current(session)
+    add_rows(session, plan.brief, markets, plan.model_id, attempt, answer)
+    # One number for all, so that whoever sits beside a dear entrant includes every cheaper one.
+    drawn = die.roll(fleet.settings.die.seed, f"panel/{plan.wakeup}")
+    brief = _briefs().dump_python(plan.brief, mode="json", exclude={"sources"})
+    seat = {"wakeup": plan.wakeup, "time": plan.brief.now, "markets": markets, "brief": brief}
+    others = [key for key, chance in chances.items() if chance > drawn and key != plan.model_id]
+    append(session, PanelSeat, [seat | {"model_id": key} for key in others])
+
+
+def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list[str]:
+    rules = fleet.settings.panels
+    fit = [card.id for card in brief.cards if rules.takes(card.price, card.closes_at, brief.now)]
+    if not fit:
+        return []
+    held = set(session.exec(select(PanelAnswer.market).where(col(PanelAnswer.market).in_(fit))))
+    return [market for market in fit if market not in held]
+
+
+def seated_models(session: Session) -> list[int]:
+    return sorted(session.exec(select(PanelSeat.model_id).distinct()))
+
+
+def ask_member(fleet: Fleet, model_id: int) -> None:
+    """One model's oldest seats, live. Each model goes on its own, so a slow one delays no other."""
+    width = fleet.settings.run.concurrency
+    members = patiently(partial(_members, fleet, model_id, width))
+    for member, answer in _answers(fleet, members, width, live=True):
+        patiently(partial(_unseat, fleet, member, answer))
+
+
+def ask_all(fleet: Fleet) -> None:
+    """Every seat, in a replay. The rows are written in a fixed order, whoever answers first."""
+    members = _members(fleet)
+    answers = _answers(fleet, members, fleet.settings.replay.concurrency, live=False)
+    by_key = {member.attempt.key: answer for member, answer in answers}
+    for member in members:
+        _unseat(fleet, member, by_key[member.attempt.key])
+
+
+def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None) -> list[_Member]:
+    query = select(PanelSeat, Model).join(Model)
+    query = query if model_id is None else query.where(Model.id == model_id)
+    query = query.order_by(col(PanelSeat.time), col(PanelSeat.wakeup), col(Model.id)).limit(limit)
+    with fleet.ledger.read() as session:
+        return [
+            _Member(
+                model,
+                seat.markets,
+                _briefs().validate_python(seat.brief),
+                # With no strategy, since a panel must not use up that strategy's own cap.
+                Attempt(fleet.router, f"panel/{seat.wakeup}/{model.id}", "panel", seat.wakeup),
+            )
+            for seat, model in session.exec(query)
+        ]
+
+
+def _answers(
+    fleet: Fleet, members: Sequence[_Member], width: int, *, live: bool
+) -> Iterator[tuple[_Member, Answer[Forecasts]]]:
+    pool = {model.name: model for model in fleet.settings.models}
+    by_key = {member.attempt.key: member for member in members}
+    seats = [Seat(key, pool[x.model.name]) for key, x in by_key.items() if x.model.name in pool]
+    yield from ((member, Answer("unasked")) for member in members if member.model.name not in pool)
+
+    def work(seat: Seat) -> Answer[Forecasts]:
+        with spare_gate(fleet.settings, seat.model) if live else nullcontext():
+            return patiently(partial(_answer, fleet, by_key[seat.key]))
+
+    with closing(ask_panel(fleet.settings, seats, work, per_model=width)) as outcomes:
+        for outcome in outcomes:
+            refusal = outcome.refusal
+            if refusal and refusal.scope in (budget.ALL, PANELS) and not live:
+                raise OverBudget(f"The budget is used up: {refusal}")
+            yield by_key[outcome.seat.key], outcome.result or Answer("unasked", error=str(refusal))
+
+
+def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
+    if fleet.clock.now() > member.deadline or not fleet.settings.panels.enabled:
+        # It is not asked any more, but a reply that outlived a crash is still read.
+        with fleet.ledger.read() as session:
+            if _replied_at(session, member.attempt) is None:
+                return Answer("unasked", error="its turn came too late")
+    return entrant_of(fleet.settings, member.model).answer(member.brief, member.attempt)
+
+
+def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
+    """Write its rows if it replied in time. An unreadable reply counts, repaired or not."""
+    attempt = member.attempt
+    mine = col(PanelSeat.wakeup) == attempt.wakeup, col(PanelSeat.model_id) == member.model.id
+    with fleet.ledger.write() as session:
+        if not session.exec(delete(PanelSeat).where(*mine)).rowcount:
+            return
+        replied_at = _replied_at(session, attempt)
+        is_read = answer.status in _REPLIED or _replied_at(session, attempt, usable=True) is None
+        if replied_at and replied_at <= member.deadline and is_read:
+            add_rows(session, member.brief, member.markets, member.model.id, attempt, answer)
+        else:
+            why = answer.error or "its answer came too late"
+            log.info("no panel row", model=member.model.name, wakeup=attempt.wakeup, error=why)
+
+
+def _replied_at(session: Session, attempt: Attempt, *, usable: bool = False) -> datetime | None:
+    """When the attempt's last reply came, or its last usable one."""
+    key = col(Call.key)
+    under = or_(key == attempt.key, key.startswith(f"{attempt.key}/", autoescape=True))
+    replied = col(Call.status).in_(("ok", "hold") if usable else _REPLIED)
+    query = select(func.max(Call.time)).where(Call.wakeup == attempt.wakeup, under, replied)
+    return session.exec(query).one()
+
+
+@cache
+def _briefs() -> TypeAdapter[MarketBrief]:
+    return TypeAdapter(MarketBrief)

@@ -1,0 +1,62 @@
+from modelrank.agents import queue
+from modelrank.agents.queue import Place
+from modelrank.ledger.tables import Wakeup
+from tests.support.models import failure, forecasting
+
+
+def places(world):
+    with world.ledger.read() as session:
+        found = queue.places(session, "general", world.clock.now(), world.fleet.settings)
+    return [(candidate.id, candidate.place) for candidate in found]
+
+
+def test_first_reviews_go_by_close_then_repeats_then_what_cannot_be_traded(world, model):
+    world.configure(model.entry())
+    world.offer("repeat", "held", mirrored=True, days=5)
+    world.wake()
+    world.pass_time(days=1)
+    world.offer("repeat", mirrored=True, days=4)
+    world.offer("held", mirrored=True, price=0.99, days=4)
+    world.offer("sure", price=0.99, days=1)
+    world.offer("late", days=90)
+    world.pass_time(minutes=1)
+    world.offer("soon", days=2)
+    assert places(world) == [
+        ("soon", Place.FIRST),
+        ("late", Place.FIRST),
+        ("held", Place.REPEAT),
+        ("repeat", Place.REPEAT),
+        ("sure", Place.LAST),
+    ]
+    world.configure(model.entry(), wakeup={"group_size": 3}).wake()
+    assert world.rows(Wakeup)[-1].markets == ["soon", "late", "held"]
+    world.pass_time(hours=2)
+    assert dict(places(world)) == {
+        "sure": Place.LAST,
+        "soon": Place.UNCHANGED,
+        "late": Place.UNCHANGED,
+        "held": Place.HALTED,
+        "repeat": Place.HALTED,
+    }
+
+
+def test_a_first_review_that_fails_blocks_no_other(world, model):
+    world.configure(model.entry(attempts=1), wakeup={"group_size": 1}, panels={"enabled": True})
+    world.offer("poison", days=1)
+    world.offer("sound", days=2)
+    model.behaviour = lambda _: failure(400)
+    world.wake()
+    assert places(world) == [("sound", Place.PANEL), ("poison", Place.REPEAT)]
+
+
+def test_short_of_money_no_repeat_joins_a_panels_brief(world, model):
+    model.behaviour = forecasting(50)
+    pool = model.entry("a"), model.entry("b")
+    world.configure(*pool).offer("old", days=90)
+    world.wake()
+    for name, share, expected in (("lean", 1e-6, ["lean"]), ("full", 0.5, ["full", "old"])):
+        world.pass_time(days=1)
+        world.configure(*pool, panels={"enabled": True, "budget_share": share})
+        world.offer(name, days=0.5)
+        world.wake()
+        assert world.rows(Wakeup)[-1].markets == expected

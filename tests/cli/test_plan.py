@@ -1,0 +1,63 @@
+import pytest
+
+from modelrank.config.clock import SystemClock
+from tests.support.world import World
+
+ON = {"enabled": True}
+
+
+def priced(**usd):
+    return [
+        {"name": name, "model": f"openai/{name}"}
+        | {"input_usd_per_million": price, "output_usd_per_million": price}
+        for name, price in usd.items()
+    ]
+
+
+def plan(user, *options):
+    return user.run("plan", "--json", *options).json
+
+
+def test_with_money_to_spare_the_day_follows_from_the_open_markets(user):
+    world = World(user)
+    world.clock = SystemClock()
+    with world.ledger:
+        world.configure(*priced(a=0.1, b=0.2), panels=ON)
+        for day in range(10):
+            world.offer(*(f"m{day}-{n}" for n in range(20)), days=day + 0.5)
+        world.offer("sure", price=0.99, days=1)
+    found = plan(user)
+    assert (found["markets_a_day"], found["share_reached"], found["limit"]) == (20, 1, "markets")
+    # Ten days' wait, and 14 × 0.155² / 20 / 0.012².
+    assert found["verdict_day"] == 127
+    assert plan(user, "--edge", 0.024)["verdict_day"] == 40
+    assert found["usd_a_day"] == pytest.approx(sum(x["usd_a_day"] for x in found["models"]))
+    assert "by about day 127" in user.run("plan").out
+
+
+@pytest.mark.parametrize(
+    ("pool", "limit"),
+    [
+        (priced(a=1), "pool"),
+        (priced(a=1, b=100), "money"),
+        (priced(a=50, b=50, c=50, d=50, e=50), "pool"),
+    ],
+)
+def test_it_names_the_limit_and_keeps_to_the_cap(user, pool, limit):
+    found = plan(user.configure(*pool, panels=ON), "--markets-a-day", 200)
+    assert found["limit"] == limit
+    assert 0 < found["usd_a_day"] <= 5 + 1e-9 and found["panel_usd_a_day"] <= 2.5
+    assert "limit" in user.run("plan", "--markets-a-day", 200).out
+
+
+def test_without_panels_the_schedule_limits_the_markets_reached(user):
+    found = plan(user.configure(*priced(a=1, b=1)), "--markets-a-day", 64)
+    assert (found["share_reached"], found["verdict_day"], found["limit"]) == (0.5, None, "panels")
+    said = user.run("plan").out
+    assert "enabled = true under [panels]" in said and "markets sync" in said
+
+
+@pytest.mark.parametrize("option", ["--edge", "--markets-a-day"])
+@pytest.mark.parametrize("value", ["0", "nan"])
+def test_a_senseless_option_is_refused(user, option, value):
+    assert f"{option} must be" in user.configure(*priced(a=1)).attempt("plan", option, value).err

@@ -9,15 +9,15 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.daily_readings import false_verdicts, markets_until_named, panels, real_bets
 from benchmarks.worlds import Forecaster, Population, groups_of, long_shots
 from modelrank.feeds.forecastbench import read_forecastbench
-from modelrank.leaderboard.board import sole_leader
-from modelrank.leaderboard.standings import Standing
+from modelrank.leaderboard.standings import Standings
 
 COVERAGE, FALSE_LEADERS, POWER = (0.93, 0.98), 0.05, 0.8
 SUMS = ("resolved", "total", "unwind")
@@ -29,10 +29,11 @@ MIXED = [
 ]
 BOLD = Forecaster("bold", 0.0, 0.002, boldness=2.0)
 TIMID = Forecaster("timid", 0.0, 0.002, boldness=0.6)
-LADDER = (200, 280, 400, 560, 800, 1100, 1600, 2200, 3200, 4500, 6400)
+# It says the price, but for noise, and so seldom bets.
+CAUTIOUS = Forecaster("cautious", 0.0, 0.002, noise=0.2)
 
 
-def boards(population: Population, markets: int, runs: int, seed: int) -> Iterator[list[Standing]]:
+def boards(population: Population, markets: int, runs: int, seed: int) -> Iterator[Standings]:
     rng = np.random.default_rng((seed, markets))
     return (population.world(markets, rng) for _ in range(runs))
 
@@ -42,7 +43,7 @@ def coverage(population: Population, markets: int, runs: int, seed: int) -> dict
     truth, share = population.truth(), population.plays_for(markets) / population.size
     true_rank, hits = {name: n for n, name in enumerate(truth, 1)}, defaultdict(list)
     for board in boards(population, markets, runs, seed):
-        for s in board:
+        for s in board.models:
             for figure in HEADLINES:
                 value = getattr(truth[s.model], figure) * (share if figure in SUMS else 1)
                 if ends := s.intervals.get(figure):
@@ -54,39 +55,12 @@ def coverage(population: Population, markets: int, runs: int, seed: int) -> dict
 
 def leaders(population: Population, markets: int, runs: int, seed: int) -> tuple[list, list]:
     """Of each run, the model in the top row, and the sole leader or None."""
-    found = [(b[0].model, sole_leader(b)) for b in boards(population, markets, runs, seed)]
+    found = [(b.models[0].model, b.leader) for b in boards(population, markets, runs, seed)]
     return [first for first, _ in found], [leader for _, leader in found]
 
 
 def equals(count: int, forecaster: Forecaster) -> list[Forecaster]:
     return [replace(forecaster, name=f"equal-{n}") for n in range(count)]
-
-
-def detections(population: Population, markets: int, runs: int, seed: int) -> dict[str, float]:
-    """How often the model named "edge" is found out, by each of three signs."""
-    signs = defaultdict(list)
-    for board in boards(population, markets, runs, seed):
-        edge = next(s for s in board if s.model == "edge")
-        for figure in ("skill", "resolved"):
-            signs[f"{figure} above zero"].append(
-                not edge.too_early and edge.intervals[figure].low > 0
-            )
-        signs["sole leader"].append(sole_leader(board) == "edge")
-    return {sign: np.mean(seen) for sign, seen in signs.items()}
-
-
-def markets_needed(population: Population, runs: int, seed: int) -> dict[str, int | None]:
-    """For each sign, the first rung of the ladder at which enough runs show it."""
-    needed = {}
-    for markets in LADDER:
-        # A short trial spares the full count on rungs that are plainly too low.
-        trial = detections(population, markets, min(runs, 60), seed)
-        if any(share > POWER - 0.15 for sign, share in trial.items() if sign not in needed):
-            shares = detections(population, markets, runs, seed)
-            needed = {sign: markets for sign, share in shares.items() if share >= POWER} | needed
-        if len(needed) == len(trial):
-            break
-    return {sign: needed.get(sign) for sign in trial}
 
 
 def show_coverage(population: Population, sizes: tuple, runs: int, seed: int) -> list[float]:
@@ -104,56 +78,76 @@ def _cell(by_model: dict[str, float]) -> str:
     return f"{np.mean(percents):.1f} ({', '.join(f'{x:.1f}' for x in percents)})"
 
 
-def report_coverage(populate, runs: int, seed: int) -> bool:
-    shares = show_coverage(populate(MIXED), (200, 800, 3200), runs, seed)
+@dataclass(frozen=True)
+class Study:
+    groups: list
+    plays: int
+    runs: int
+    seed: int
+
+    def population(self, forecasters: list[Forecaster], choose=list) -> Population:
+        return Population(choose(self.groups), forecasters, self.plays, self.seed)
+
+    def measures(self, forecasters: list[Forecaster], choose=list) -> dict:
+        on_panels = panels(choose(self.groups), forecasters, self.plays, self.seed)
+        return {"real bets": real_bets(self.population(forecasters, choose))} | on_panels
+
+
+def report_coverage(study: Study) -> bool:
+    shares = show_coverage(study.population(MIXED), (200, 800, 3200), study.runs, study.seed)
     return COVERAGE[0] <= min(shares) and max(shares) <= COVERAGE[1]
 
 
-def report_long_shots(populate, runs: int, seed: int) -> bool:
+def report_long_shots(study: Study) -> bool:
     """A hard case with no target: most short records hold no upset at all."""
-    show_coverage(populate([BOLD, TIMID], long_shots), (60, 200, 800), runs, seed)
+    population = study.population([BOLD, TIMID], long_shots)
+    show_coverage(population, (60, 200, 800), study.runs, study.seed)
     return True
 
 
-def report_ties(populate, runs: int, seed: int) -> bool:
-    print("\nRuns with a sole leader when all models are equal")
+def report_ties(study: Study) -> bool:
+    print("\nTied models, read daily for a year: runs with ever a leader (ever one above another)")
     shares, (none, _, much) = [], MIXED
-    for count, forecaster, choose, sizes in (
-        (2, none, list, (200, 800, 3200)),
-        (2, much, list, (800,)),
-        (2, BOLD, long_shots, (200,)),
-        (3, none, list, (800,)),
-        (10, none, list, (800,)),
+    for title, forecasters, choose in (
+        ("2 without skill", equals(2, none), list),
+        ("2 with much skill", equals(2, much), list),
+        ("6 without skill", equals(6, none), list),
+        ("a seller of long shots and a cautious model", [BOLD, CAUTIOUS], long_shots),
+        ("a seller of long shots and a buyer", [BOLD, TIMID], long_shots),
     ):
-        population = populate(equals(count, forecaster), choose)
-        for markets in sizes:
-            shares.append(1 - leaders(population, markets, runs, seed)[1].count(None) / runs)
-            print(f"{count} of {forecaster.name}, {markets} markets: {shares[-1]:.1%}")
+        print(title)
+        for measure, plays in study.measures(forecasters, choose).items():
+            leader, apart = false_verdicts(plays, study.runs, study.seed)
+            print(f"  by {measure}: {leader:.1%} ({apart:.1%})")
+            shares.append(apart)
     return max(shares) <= FALSE_LEADERS
 
 
-def report_luck(populate, runs: int, seed: int) -> bool:
+def report_luck(study: Study) -> bool:
     print("\nFive models over a tenfold range of prices, only the dearest skilled; 800 markets")
     pool = [Forecaster(f"price-{n}", float(n == 4), 0.001 * 10 ** (n / 4)) for n in range(5)]
-    first, named = leaders(populate(pool), 800, runs, seed)
-    wrong = sum(name not in (None, "price-4") for name in named) / runs
-    print(f"An unskilled model is in the top row in {1 - first.count('price-4') / runs:.1%},")
+    first, named = leaders(study.population(pool), 800, study.runs, study.seed)
+    wrong = sum(name not in (None, "price-4") for name in named) / study.runs
+    print(f"An unskilled model is in the top row in {1 - first.count('price-4') / study.runs:.1%},")
     print(f"and is declared the sole leader in {wrong:.1%}.")
     return wrong <= FALSE_LEADERS
 
 
-def report_power(populate, runs: int, seed: int) -> bool:
-    print(f"\nResolved markets until an edge is found in {POWER:.0%} of runs, beside one rival")
-    population = populate([Forecaster("edge", 1.0, 0.002), Forecaster("rival", 0.0, 0.002)])
-    truth = population.truth()
-    print(f"The edge: {_worth(truth['edge'])}. Its rival: {_worth(truth['rival'])}.")
-    for sign, needed in markets_needed(population, runs, seed).items():
-        print(f"  {sign}: {needed or f'over {LADDER[-1]}'}")
-    return True
-
-
-def _worth(s: Standing) -> str:
-    return f"skill {s.skill:+.4f}, {s.resolved / s.resolved_bets:+.0f} mana a bet"
+def report_power(study: Study) -> bool:
+    print(f"\nResolved markets until {POWER:.0%} of runs have named the best model")
+    best, found = Forecaster("best", 1.0, 0.002), []
+    for title, insights in (
+        ("much against none", [0]),
+        ("the best of six", [0.75, 0.5, 0.5, 0, 0]),
+    ):
+        print(title)
+        rivals = [Forecaster(f"rival-{n}", x, 0.002) for n, x in enumerate(insights)]
+        for measure, plays in study.measures([best, *rivals]).items():
+            needed = markets_until_named(plays, POWER, study.runs, study.seed)
+            edge = plays.truth[0] - plays.truth[1:].max()
+            print(f"  by {measure}, with an edge of {edge:.3g}: {needed or 'over 2,000 groups'}")
+            found += [needed] if measure == "skill" else []
+    return all(found)
 
 
 REPORTS = {
@@ -176,11 +170,9 @@ def main() -> None:
     groups = groups_of(read_forecastbench(given.folder))
     print(f"{sum(map(len, groups)):,} markets in {len(groups):,} groups; {given.runs:,} runs each")
 
-    def populate(forecasters: list[Forecaster], choose=list) -> Population:
-        return Population(choose(groups), forecasters, given.plays, given.seed)
-
+    study = Study(groups, given.plays, given.runs, given.seed)
     chosen = [given.only] if given.only else REPORTS
-    missed = [name for name in chosen if not REPORTS[name](populate, given.runs, given.seed)]
+    missed = [name for name in chosen if not REPORTS[name](study)]
     sys.exit(f"Missed the target: {', '.join(missed)}" if missed else 0)
 
 

@@ -17,7 +17,7 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.records import Tape
 from modelrank.leaderboard import facts
 from modelrank.leaderboard.facts import Markets, Record
-from modelrank.leaderboard.standings import Standing, rank_models
+from modelrank.leaderboard.standings import Standing, Standings, rank_models
 from modelrank.ledger.pool import Member
 from modelrank.market.amm import Reserves, clamp_price
 from modelrank.market.exchange import split_at_flat
@@ -26,6 +26,8 @@ from modelrank.router import die
 SETTINGS = Settings()
 # The share of a forecaster's error that is common to all the markets of a group.
 CORRELATION = 0.5
+# The time of every reading, by which each market has closed.
+END = 2**62
 
 
 @dataclass(frozen=True)
@@ -85,19 +87,18 @@ class Population:
         for _ in range(plays):
             for group in groups:
                 table.play(group)
-        self.alike = len({replace(f, name="") for f in forecasters}) == 1
         self.size = plays * len(groups)
         self.markets, self.record, self.owners = table.facts()
         self.resolved_per_play = self.markets.decided.sum() / self.size
 
     def truth(self) -> dict[str, Standing]:
         """Profits here are sums over the whole population; see `plays_for`."""
-        return {s.model: s for s in self._rank(self.record, self.markets)}
+        return {s.model: s for s in self._rank(self.record, self.markets).models}
 
     def plays_for(self, resolved_markets: int) -> int:
         return round(resolved_markets / self.resolved_per_play)
 
-    def world(self, resolved_markets: int, rng: np.random.Generator) -> list[Standing]:
+    def world(self, resolved_markets: int, rng: np.random.Generator) -> Standings:
         """The board of a world with about this many resolved markets."""
         plays = rng.integers(self.size, size=self.plays_for(resolved_markets))
         index, drawn = _rows_of(self.markets.group, plays)
@@ -105,13 +106,10 @@ class Population:
         shift = np.searchsorted(drawn, np.arange(len(plays))) - np.searchsorted(
             self.markets.group, plays
         )
-        # Equals are dealt anew in each play, or the population's own luck would set them apart.
-        seats = np.tile(list(self.members), (len(plays), 1))
-        seats, tables = rng.permuted(seats, axis=1) if self.alike else seats, {}
+        tables = {}
         for name, rows in vars(self.record).items():
             at, play = _rows_of(self.owners[name], plays)
             columns = {key: column[at] for key, column in vars(rows).items()}
-            columns["model"] = seats[play, columns["model"] - 1]
             if "market" in columns:
                 columns["market"] += shift[play]
             tables[name] = type(rows)(**columns)
@@ -119,8 +117,8 @@ class Population:
         codes = rng.integers(2**56, size=len(plays))
         return self._rank(Record(**tables), replace(markets, group=codes[drawn]))
 
-    def _rank(self, record: Record, markets: Markets) -> list[Standing]:
-        return rank_models(record, markets, self.members, SETTINGS.leaderboard.min_groups)
+    def _rank(self, record: Record, markets: Markets) -> Standings:
+        return rank_models(record, markets, self.members, END, SETTINGS.leaderboard.min_groups)
 
 
 def _rows_of(owner, plays):
@@ -137,6 +135,7 @@ class _Table:
         self.models, self.rng = {f.name: (n, f) for n, f in enumerate(forecasters, 1)}, rng
         self.weights = die.weights({f.name: f.usd_per_call for f in forecasters}, SETTINGS.die)
         self.markets, self.bets, self.forecasts, self.calls = [], [], [], []
+        self.charges = []
         self.played = 0
 
     def play(self, group: list[Question]) -> None:
@@ -165,6 +164,7 @@ class _Table:
         for n in seen:
             price, row = self.group[n].prices[time], (model, strategy, time, self.first + n)
             view = forecaster.forecast(price, self.happens[n], *self.errors[model][n])
+            self.charges.append((*row, forecaster.usd_per_call, len(seen)))
             self.forecasts.append((*row, view, view, price))
             self._trade(row, n, price, view)
 
@@ -190,7 +190,8 @@ class _Table:
         play, price, outcome, known_at = _arrays(self.markets)
         outcome, liquidity = outcome.astype(float), np.full(len(play), SETTINGS.exchange.liquidity)
         decided = ~np.isnan(outcome)
-        markets = Markets(play, price, liquidity, outcome, decided, decided, decided, known_at)
+        state = decided, decided, decided, known_at, known_at
+        markets = Markets(play, price, liquidity, outcome, *state)
         *who, cost, called_in = _arrays(self.calls)
         never = np.zeros(len(cost), bool)
         record = Record(
@@ -198,8 +199,10 @@ class _Table:
             facts.scored(facts.Forecasts(*_arrays(self.forecasts)), markets),
             facts.Calls(*who, never, never, never, ~never, cost, never),
             facts.Wakeups(*who, never),
+            facts.Charges(*_arrays(self.charges)),
         )
-        owners = {"bets": play[record.bets.market], "forecasts": play[record.forecasts.market]}
+        in_markets = "bets", "forecasts", "charges"
+        owners = {name: play[getattr(record, name).market] for name in in_markets}
         return markets, record, owners | {"calls": called_in, "wakeups": called_in}
 
 

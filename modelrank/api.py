@@ -27,9 +27,9 @@ class Ledger:
 
     def board(self, *, window: int | None = None, all_time: bool = False) -> dict[str, Any]:
         """The same as `modelrank board --json`."""
-        now, models, rules = SystemClock().now(), self._settings.models, self._settings.leaderboard
+        now = SystemClock().now()
         with self._ledger.read() as session:
-            board = build_board(session, now, models, rules, window=window, all_time=all_time)
+            board = build_board(session, self._settings, now, window=window, all_time=all_time)
         return dict(json.loads(json.dumps(board.as_json())))
 
     def tables(self) -> list[str]:

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from modelrank.arena.scoring import is_correct
 from modelrank.stats.intervals import Estimate, estimate_mean
-from modelrank.stats.ranks import signs
+from modelrank.stats.margins import Lead, lead_between, tally
+from modelrank.stats.ranks import Ranking, rank
 
 Scores = Mapping[str, Mapping[str, float]]
 """By model, then by event."""
@@ -27,6 +28,7 @@ class Standing:
     interval: tuple[float, float] | None
     missed: int
     shared_score: float | None
+    rank_range: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ def shared_events(scores: Scores) -> set[str]:
 def standings(scores: Scores) -> list[Standing]:
     """Best first; models without a score last."""
     shared, events = shared_events(scores), {event for own in scores.values() for event in own}
+    ranking = _ranking(scores)
     rows = [
         Standing(
             model=model,
@@ -58,6 +61,7 @@ def standings(scores: Scores) -> list[Standing]:
             interval=_within(estimate_mean(sorted(own.values()), extremes=(0, 100)), 0, 100),
             missed=len(events) - len(own),
             shared_score=fmean(own[event] for event in shared) if own and shared else None,
+            rank_range=ranking.rank_range(model) if own else None,
         )
         for model, own in scores.items()
     ]
@@ -66,15 +70,28 @@ def standings(scores: Scores) -> list[Standing]:
 
 def pairs(scores: Scores, order: list[str]) -> list[Pair]:
     """Each pair with an event in common once, the earlier of `order` first."""
-    gaps = {}
+    ranking = _ranking(scores)
+    found = []
     for model, other in combinations(order, 2):
-        if both := sorted(scores[model].keys() & scores[other].keys()):
-            gaps[model, other] = [scores[model][event] - scores[other][event] for event in both]
-    leads = [estimate_mean(gap) for gap in gaps.values()]
-    return [
-        Pair(*names, len(gap), fmean(gap), _within(lead, -100, 100), is_clear=sign != 0)
-        for (names, gap), lead, sign in zip(gaps.items(), leads, signs(leads), strict=True)
-    ]
+        if both := _in_common(scores, model, other):
+            gaps = [scores[model][event] - scores[other][event] for event in both]
+            interval = _within(estimate_mean(gaps), -100, 100)
+            is_clear = ranking.are_apart(model, other)
+            found.append(Pair(model, other, len(gaps), fmean(gaps), interval, is_clear))
+    return found
+
+
+def _in_common(scores: Scores, model: str, other: str) -> list[str]:
+    return sorted(scores[model].keys() & scores[other].keys())
+
+
+def _ranking(scores: Scores) -> Ranking[str]:
+    def compare(model: str, other: str) -> Lead | None:
+        both = _in_common(scores, model, other)
+        first, second = (tally([scores[name][event] for event in both]) for name in (model, other))
+        return lead_between(first, second)
+
+    return rank([model for model, own in scores.items() if own], compare)
 
 
 def _within(estimate: Estimate | None, least: float, most: float) -> tuple[float, float] | None:

@@ -9,7 +9,6 @@ from modelrank.authoring import results
 from modelrank.authoring.results import Profit, Scorable
 from modelrank.ledger.database import Ledger
 from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimate_sum, interval_of
-from modelrank.stats.ranks import signs
 
 
 @dataclass(frozen=True)
@@ -86,8 +85,12 @@ def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: in
 
 
 def _verdict(lead: Estimate | None, enough: bool, *, above: str, below: str) -> str:
-    if interval_of(lead) == (0, 0):
+    """A comparison is read once, when its tape has run, so its interval can decide it."""
+    ends = interval_of(lead)
+    if ends == (0, 0):
         return "same"
-    if lead is None or not enough:
+    if ends is None or not enough:
         return "too early"
-    return {1: above, -1: below, 0: "unclear"}[signs([lead])[0]]
+    if ends.low > 0:
+        return above
+    return below if ends.high < 0 else "unclear"

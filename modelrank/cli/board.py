@@ -3,6 +3,8 @@
 import gc
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,35 +20,52 @@ from modelrank.cli.shared import (
     tell,
 )
 from modelrank.config.clock import SystemClock
-from modelrank.display.formats import dollars, figure, ranks
-from modelrank.leaderboard import columns
+from modelrank.display.formats import dollars, figure, give_or_take, ranks
+from modelrank.leaderboard import columns, verdicts
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Settings
     from modelrank.leaderboard.board import Board
+    from modelrank.leaderboard.forecasters import Forecaster, PanelFigures
+    from modelrank.leaderboard.slices import Slice
     from modelrank.leaderboard.standings import Reference, Standing
     from modelrank.ledger.database import Ledger
 
 app = typer.Typer()
 WIDTH, NAME_WIDTH = 80, 22
+_PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
+
+
+class Slicing(StrEnum):
+    SUBJECT = "subject"
+    HORIZON = "horizon"
+
+
+AllTime = Annotated[
+    bool,
+    typer.Option(
+        "--all-time",
+        help="Keep retired models and disabled strategies; all windows unless one is named.",
+    ),
+]
+Window = Annotated[int | None, typer.Option(help="Read this window. `export windows` lists them.")]
+By = Annotated[
+    Slicing | None,
+    typer.Option(
+        case_sensitive=False, help="Split the panels by subject, or by time to the close."
+    ),
+]
 
 
 @app.command()
 def board(
     context: typer.Context,
     as_json: AsJson = False,
-    all_time: Annotated[
-        bool,
-        typer.Option(
-            "--all-time",
-            help="Keep retired models and disabled strategies; all windows unless one is named.",
-        ),
-    ] = False,
-    window: Annotated[
-        int | None, typer.Option(help="Read this window. `export windows` lists them.")
-    ] = None,
+    all_time: AllTime = False,
+    window: Window = None,
+    by: By = None,
 ) -> None:
-    """Rank the models by mana won per dollar, as of now."""
+    """Say which model is the best value, and which the best forecaster, as of now."""
     # Most of this command's time goes on imports, which leave nothing for the collector to find.
     gc.disable()
     context.call_on_close(gc.enable)
@@ -55,7 +74,7 @@ def board(
     with ledger_of(home) as ledger:
         advice = demo_advice(home, ledger, "board")
         if as_json or not advice:
-            print_board(ledger, settings, as_json=as_json, window=window, all_time=all_time)
+            print_board(ledger, settings, as_json=as_json, window=window, all_time=all_time, by=by)
         if advice:
             (tell if as_json else show)(advice)
 
@@ -67,28 +86,43 @@ def print_board(
     as_json: bool = False,
     window: int | None = None,
     all_time: bool = False,
+    by: Slicing | None = None,
 ) -> None:
-    from modelrank.leaderboard.board import build_board
+    from modelrank.leaderboard.board import board_of, scope_of, slices_in
+    from modelrank.leaderboard.loading import load
 
+    now = SystemClock().now()
     with ledger.read() as session:
-        now, rules = SystemClock().now(), settings.leaderboard
-        result = build_board(session, now, settings.models, rules, window=window, all_time=all_time)
+        facts = load(session)
+        scope = scope_of(session, facts, settings, now, window=window, all_time=all_time)
+    result = board_of(facts, scope, settings, now)
+    slices = getattr(slices_in(facts, scope), f"by_{by}") if by else []
+    advise = not settings.panels.enabled
     if as_json:
-        show_json(result.as_json())
+        show_json(result.as_json() | ({f"by_{by}": list(map(asdict, slices))} if by else {}))
+    elif by and result.forecasters.models:
+        say(_title(result))
+        _slices(by, slices)
+    elif by:
+        say(verdicts.no_panels(advise=advise))
     elif result.models:
-        _draw(result)
+        _draw(result, advise=advise)
     elif result.window is None and not result.active_strategies:
         show("The ledger is empty. Try `modelrank demo`, `modelrank replay` or `modelrank run`.")
     else:
         show("No model in the pool has run yet. `modelrank board --all-time` shows retired ones.")
 
 
-def _draw(result: "Board") -> None:
-    _say(_title(result))
-    _say(
+def _draw(result: "Board", *, advise: bool) -> None:
+    say(_title(result))
+    say(
         f"Strategies {result.active_strategies:,}, decisions {result.decisions:,}, "
         f"trades {result.trades:,}, spend {dollars(result.spend_usd)}"
     )
+    show()
+    as_json = result.as_json()
+    for told in (verdicts.best_value(as_json), verdicts.best_forecaster(as_json, advise=advise)):
+        say(f"{told.question}: {told.headline}. {told.reason}")
     show()
     _ranking(result.models)
     show()
@@ -97,11 +131,16 @@ def _draw(result: "Board") -> None:
     references = {f"({row.name})": row for row in result.references if row.forecasts}
     _forecasting({**{_name(row): row for row in result.models}, **references})
     show()
+    if result.forecasters.models:
+        _forecasters(result.forecasters.models)
+        for sentence in verdicts.what_to_deploy(as_json):
+            say(sentence)
+        show()
     for note in _notes(result):
-        _say(note)
+        say(note)
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     show(textwrap.fill(text, WIDTH, subsequent_indent="  "))
 
 
@@ -160,6 +199,32 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
     show_table(("Model", brier, skill, "95% interval", "n"), rows)
 
 
+def _forecasters(models: Sequence["Forecaster"]) -> None:
+    show("On panels, where all answer the same questions:")
+    rows = ([ranks(row.rank_range).replace("–", "-"), *_panel_cells(row)] for row in models)
+    show_table(("Rank", *_PANEL_HEADINGS), rows, left=2)
+
+
+def _slices(by: Slicing, slices: Sequence["Slice"]) -> None:
+    for part in slices:
+        show()
+        say(f"{by.title()}: {part.name}")
+        show_table(_PANEL_HEADINGS, map(_panel_cells, part.models))
+    show()
+    say(columns.ABOUT_SLICES if slices else "No panel row counts yet.")
+
+
+def _panel_cells(row: "PanelFigures") -> list[str]:
+    skill = columns.PANEL_SKILL
+    return [
+        textwrap.fill(row.model, NAME_WIDTH),
+        f"{skill.text(row)} {give_or_take(row.margin, skill.write)}".strip(),
+        columns.PAPER_PROFIT.text(row),
+        columns.QUESTION_COST.text(row),
+        columns.MARKETS.text(row),
+    ]
+
+
 def _name(s: "Standing") -> str:
     """Folded, not cut: long names often differ only at the end."""
     return textwrap.fill(s.model + "*" * s.local + " (retired)" * (not s.in_pool), NAME_WIDTH)
@@ -167,14 +232,15 @@ def _name(s: "Standing") -> str:
 
 def _notes(result: "Board") -> Iterator[str]:
     models = result.models
-    if result.leader:
-        yield f"{result.leader} leads, clear of every other model."
     if any(s.tied_with for s in models):
         yield "A range of ranks is a tie: the record cannot tell those models apart."
     if thin := [f"{s.model} about {s.groups_needed} more" for s in models if s.too_early]:
         yield f"Too early: a rank needs n = {result.min_groups}. Needed: {', '.join(thin)}."
     yield "n: resolved groups of related markets; decided holdings; scored forecasts."
     yield "Open: mana at risk. Skill: the price's Brier score less the model's."
+    if result.forecasters.models:
+        yield "±: a margin that holds at any reading. Paper: mana, each answer bet alone."
+        yield "`modelrank versus A B` compares two models; `board --by subject` slices."
     if any(s.resolved_per_usd is None for s in models):
         yield "A ratio is n/a when nothing was spent or no cost is known."
     if any(s.local for s in models):

@@ -69,13 +69,24 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def ranks(best_and_worst: Sequence[int]) -> str:
+def ranks(best_and_worst: Sequence[int] | None) -> str:
+    if best_and_worst is None:
+        return MISSING
     best, worst = best_and_worst
     return str(best) if best == worst else f"{best}–{worst}"
 
 
 def skill(value: float | None) -> str:
     return figure(value, "+.3f")
+
+
+def fine_skill(value: float | None) -> str:
+    """On the same questions, good models differ only in the third place."""
+    return figure(value, "+.4f")
+
+
+def give_or_take(margin: float | None, write: Callable[[float], str] = signed) -> str:
+    return "" if margin is None else f"± {write(margin).lstrip('+')}"
 
 
 def size(number: float | None) -> str:
@@ -97,7 +108,7 @@ def duration(span: timedelta) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
     for write in (
-        *(figure, span, signed, compact, percent, score, skill, ranks, dollars, size),
+        *(figure, span, signed, compact, percent, score, skill, fine_skill, ranks, dollars, size),
         *(day, minute, duration, iso),
     )
 } | {"counted": count}

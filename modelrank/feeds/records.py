@@ -20,6 +20,8 @@ class Listing:
     group: str | None = None
     source: str = "tape"
     url: str | None = None
+    # Kept out of the text from which a replay's fingerprint is made, so that old ones resume.
+    category: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape, Verdict
 from modelrank.feeds.table import Row, read_table
 
 REQUIRED = ("id", "question", "time", "price", "closes_at")
-OPTIONAL = ("background", "group", "outcome", "resolved_at")
+OPTIONAL = ("background", "group", "outcome", "resolved_at", "category")
 RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
 NO_CLOSE = {word.upper() for word in parsing.MISSING}
 MAX_NAME_CHARS = 200
@@ -61,7 +61,9 @@ def _listing(row: Row) -> Listing | None:
     closes_at = None if never else row.time("closes_at")
     group = row.read("group", _name, required=False)
     if market and question and time and price is not None and known == len(row.table.problems):
-        return Listing(market, question, time, price, closes_at, row.given("background"), group)
+        category = " ".join(row.given("category").lower().split())[:MAX_NAME_CHARS] or None
+        about = row.given("background"), group
+        return Listing(market, question, time, price, closes_at, *about, category=category)
     # The row is lost, but its other faults belong in the same report.
     row.read("outcome", read_verdict, required=False)
     row.time("resolved_at", required=False)

@@ -5,13 +5,18 @@ is longer than the time between slots, all the slots of three horizons are one p
 horizons are taken to err together, so their intervals add rather than partly cancel.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modelrank.grid.calls import Calls, groups
+from modelrank.grid.settlement import Scored
 from modelrank.stats.intervals import Extremes, estimate_ratio, interval_of
+from modelrank.stats.margins import Lead, Tally, lead, tally
 from modelrank.stats.scores import Floats, Ints
 
 HORIZONS_PER_BLOCK = 3
@@ -69,6 +74,31 @@ class Evidence:
             pull += sign * (hits - accuracy) * weights / weights.mean()
         spread = self.mean(value + pull, (-1.0, 1.0))
         return Rate(value, self.n, spread.interval, self.blocks)
+
+
+def accuracy_leads(trades: Scored) -> Callable[[int, int], Lead]:
+    """One model's lead over another. As for an interval, the errors of the horizons add up."""
+    block = np.zeros(len(trades), np.int64)
+    edges = [0]
+    for horizon, rows in groups(trades.horizon):
+        block[rows] = edges[-1] + _blocks(trades.slot[rows], horizon)
+        edges.append(int(block.max()) + 1)
+    by_horizon: dict[int, list[Tally]] = {}
+    for model, rows in groups(trades.model):
+        whole = tally(trades.hit[rows], group=block[rows])
+        assert whole is not None
+        met = np.bincount(block[rows]) > 0
+        by_horizon[model] = [
+            replace(whole, groups=int(met[start:end].sum()), by_group=whole.by_group[start:end])
+            for start, end in pairwise(edges)
+        ]
+
+    def compare(a: int, b: int) -> Lead:
+        parts = list(map(lead, by_horizon[a], by_horizon[b]))
+        error = sum(sqrt(part.variance) for part in parts)
+        return Lead(parts[0].difference, error**2, max(part.groups for part in parts))
+
+    return compare
 
 
 def _blocks(slots: Ints, horizon: int) -> Ints:

@@ -7,9 +7,10 @@ import numpy as np
 
 from modelrank.grid.calibration import EDGES, gap_and_brier
 from modelrank.grid.calls import ABSENT, INVALID, OK
-from modelrank.grid.rates import Evidence, Rate
+from modelrank.grid.rates import Evidence, Rate, accuracy_leads
 from modelrank.grid.settlement import BOTH, EXPIRY, STOP, TARGET, Scored
 from modelrank.stats.intervals import TAIL
+from modelrank.stats.ranks import rank
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Standing:
     """`hits_per_usd` is accuracy per dollar: right calls for each dollar spent on these slots.
 
     `stopped` includes `both_touched`. `waiting` counts answers whose candles are missing.
+    `rank_range` is by accuracy. It is None without a trade, and in a snapshot from before ranks.
     """
 
     model: str
@@ -34,6 +36,7 @@ class Standing:
     invalid: int
     absent: int
     waiting: int
+    rank_range: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,13 @@ class References:
 
 def standings(scored: Scored) -> list[Standing]:
     """Most accurate first."""
-    rows = [_standing(scored.models[model], own) for model, own in scored.split(scored.model)]
+    trades = scored[scored.traded]
+    ranking = rank(np.unique(trades.model).tolist(), accuracy_leads(trades))
+    ranks = {model: ranking.rank_range(model) for model in ranking.entrants}
+    rows = [
+        _standing(scored.models[model], own, ranks.get(model))
+        for model, own in scored.split(scored.model)
+    ]
     return sorted(rows, key=lambda s: (not s.accuracy.n, -(s.accuracy.value or 0), s.model))
 
 
@@ -55,7 +64,7 @@ def accuracy(scored: Scored) -> Rate:
     return Evidence(trades).mean(trades.hit)
 
 
-def _standing(name: str, own: Scored) -> Standing:
+def _standing(name: str, own: Scored, rank_range: tuple[int, int] | None) -> Standing:
     rate = accuracy(own)
     gap, brier = gap_and_brier(own[own.traded & (own.confidence >= EDGES[0])])
     exits = np.bincount(own.exit, minlength=EXPIRY + 1).tolist()
@@ -76,6 +85,7 @@ def _standing(name: str, own: Scored) -> Standing:
         invalid=int((own.status == INVALID).sum()),
         absent=int((own.status == ABSENT).sum()),
         waiting=int(((own.status == OK) & ~own.priced).sum()),
+        rank_range=rank_range,
     )
 
 

@@ -1,6 +1,5 @@
 """The leaderboard as of now."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -8,10 +7,13 @@ from typing import Any
 from sqlmodel import Session
 
 from modelrank.config.clock import iso
-from modelrank.config.leaderboard import Leaderboard
-from modelrank.config.models import ModelSettings
-from modelrank.leaderboard.facts import Facts, Flags, Record
-from modelrank.leaderboard.loading import load
+from modelrank.config.settings import Settings
+from modelrank.leaderboard.answers import Answers
+from modelrank.leaderboard.facts import Flags, Record, Strategies, micros
+from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
+from modelrank.leaderboard.loading import Facts, load
+from modelrank.leaderboard.races import Race
+from modelrank.leaderboard.slices import Slices, slices_of
 from modelrank.leaderboard.standings import Reference, Standing, rank_models, references
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.windows import Span
@@ -34,6 +36,8 @@ class Board:
     leader: str | None  # only where one model is clearly above all the others
     models: list[Standing]
     references: list[Reference]
+    race: Race | None
+    forecasters: Forecasters
 
     def as_json(self) -> dict[str, Any]:
         return {k: iso(v) if isinstance(v, datetime) else v for k, v in asdict(self).items()}
@@ -44,30 +48,27 @@ class Scope:
     """What a board covers, and the rows that this leaves."""
 
     span: Span
+    time: int  # the ledger's, which in a replay is not today's
     all_time: bool
     replay: bool
     members: dict[int, pool.Member]
     strategies: Flags  # algorithmic ones too, though no row of theirs is in `record`
     record: Record
+    answers: Answers
 
 
 def build_board(
     session: Session,
+    settings: Settings,
     now: datetime,
-    models: Sequence[ModelSettings] = (),
-    rules: Leaderboard | None = None,
     *,
     window: int | None = None,
     all_time: bool = False,
 ) -> Board:
-    """`models` is the pool in today's settings; see `ledger.pool.members`.
-
-    `all_time` keeps retired models and disabled strategies, over all windows unless one is named.
-    """
-    span = span_of(session, now, window, all_time=all_time)
+    """`all_time` keeps retired models and disabled strategies, in all windows or the named one."""
     facts = load(session)
-    scope = scope_of(session, facts, span, models, all_time=all_time)
-    return board_of(facts, scope, now, rules or Leaderboard())
+    scope = scope_of(session, facts, settings, now, window=window, all_time=all_time)
+    return board_of(facts, scope, settings, now)
 
 
 def span_of(
@@ -78,20 +79,37 @@ def span_of(
     return Span() if all_time else windows.span_at(session, meta.replay_time(session) or now)
 
 
+def in_view(strategies: Strategies, *, all_time: bool) -> Flags:
+    return strategies.enabled | all_time
+
+
 def scope_of(
-    session: Session, facts: Facts, span: Span, models: Sequence[ModelSettings], *, all_time: bool
+    session: Session,
+    facts: Facts,
+    settings: Settings,
+    now: datetime,
+    *,
+    window: int | None = None,
+    all_time: bool = False,
 ) -> Scope:
-    known = pool.members(session, models)
+    """The pool is that of today's settings; see `ledger.pool.members`."""
+    span = span_of(session, now, window, all_time=all_time)
+    known = pool.members(session, settings.models)
     kept = [model_id for model_id, member in known.items() if member.in_pool or all_time]
-    strategies = facts.strategies.enabled | all_time
+    strategies = in_view(facts.strategies, all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
+    answers = facts.panels.answers.within(span, strategies, kept)
     # A model that only ever served another benchmark is on record too, but was never retired.
-    members = {i: known[i] for i in kept if known[i].in_pool or record.has(i)}
-    return Scope(span, all_time, meta.replay_time(session) is not None, members, strategies, record)
+    members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
+    replay_time = meta.replay_time(session)
+    time = micros(replay_time or now)
+    return Scope(span, time, all_time, bool(replay_time), members, strategies, record, answers)
 
 
-def board_of(facts: Facts, scope: Scope, now: datetime, rules: Leaderboard) -> Board:
-    standings = rank_models(scope.record, facts.markets, scope.members, rules.min_groups)
+def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> Board:
+    min_groups = settings.leaderboard.min_groups
+    ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
+    standings = ranked.models
     spends = [s.spend_usd for s in standings if s.spend_usd is not None]
     return Board(
         generated_at=now,
@@ -105,14 +123,21 @@ def board_of(facts: Facts, scope: Scope, now: datetime, rules: Leaderboard) -> B
         decisions=sum(s.calls - s.invalid_calls for s in standings),
         trades=sum(s.bets for s in standings),
         spend_usd=sum(spends) if spends else None,
-        min_groups=rules.min_groups,
-        leader=sole_leader(standings),
+        min_groups=min_groups,
+        leader=ranked.leader,
         models=standings,
         references=references(scope.record, facts.markets),
+        race=ranked.race,
+        forecasters=rank_forecasters(
+            scope.answers,
+            scope.members,
+            scope.time,
+            min_groups,
+            show_price=settings.wakeup.show_price,
+        ),
     )
 
 
-def sole_leader(standings: Sequence[Standing]) -> str | None:
-    """A model with no rival that has a Resolved/$ leads nobody."""
-    contested = len(standings) > 1 and standings[1].resolved_per_usd is not None
-    return standings[0].model if contested and standings[0].rank_range == (1, 1) else None
+def slices_in(facts: Facts, scope: Scope) -> Slices:
+    counted = scope.answers.where(scope.answers.counts(scope.time))
+    return slices_of(counted, facts.panels.subjects, scope.members)

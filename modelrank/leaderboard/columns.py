@@ -1,7 +1,7 @@
 """The leaderboard's columns."""
 
-from modelrank.display.columns import Column
-from modelrank.display.formats import compact, dollars, percent, score, skill
+from modelrank.display.columns import Column, written_as
+from modelrank.display.formats import compact, dollars, fine_skill, percent, score, skill
 
 RESOLVED_PER_USD = Column("resolved_per_usd", "Resolved/$", "decided bets", compact)
 UNWIND_PER_USD = Column("unwind_per_usd", "Unwind/$", "open bets sold", compact)
@@ -17,3 +17,12 @@ CALIBRATED = Column("calibrated_brier", "Calibrated", "Brier score", score, "asc
 MARKET = Column("market_brier", "Market", "Brier score", score, "ascending")
 LOG_LOSS = Column("log_loss", "Log loss", "lower is better", score, "ascending")
 FORECASTS = Column("forecasts", "Forecasts", "scored")
+
+PANEL_SKILL = Column("skill", "Skill", "higher is better", fine_skill)
+PAPER_PROFIT = Column("paper_profit", "Paper profit", "mana", compact)
+QUESTION_COST = Column("usd_per_market", "Cost", "a question", dollars, "ascending")
+MARKETS = Column("markets", "Markets", "that count")
+SKILL_GAP = Column("skill", "Skill", "a market", fine_skill)
+PAPER_GAP = Column("paper_profit", "Paper profit", "mana a market", written_as("+,.1f"))
+DIFFERENCES = SKILL_GAP, PAPER_GAP, Column("paper_per_usd", "Paper value", "mana a dollar", compact)
+ABOUT_SLICES = "Slices describe, and name no leader: among many, one will stand out by chance."

@@ -1,13 +1,15 @@
 """What the pages of models and strategies show beyond the board, as plain JSON values."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from modelrank.config.clock import iso
 from modelrank.leaderboard import figures
-from modelrank.leaderboard.board import Scope
-from modelrank.leaderboard.facts import NO_MODEL, Bets, Facts, Markets, Record, Scored, from_micros
+from modelrank.leaderboard.board import Scope, slices_in
+from modelrank.leaderboard.facts import NO_MODEL, Bets, Markets, Record, Scored, from_micros
+from modelrank.leaderboard.loading import Facts
 from modelrank.stats.scores import Floats, Ints, brier
 
 CURVE_POINTS = 200
@@ -19,6 +21,7 @@ def detail_of(facts: Facts, scope: Scope) -> Json:
     """{"models": {"<model_id>": {"curve", "reliability", "strategies"}}, "strategies": [...]}
 
     The outer "strategies" sums the board's models, and adds the algorithmic strategies.
+    "slices" is a `Slices`; a snapshot from before panels lacks it.
     """
     algorithmic = scope.strategies & facts.strategies.algorithmic
     without_models = facts.record.within(scope.span, algorithmic, [NO_MODEL])
@@ -26,6 +29,7 @@ def detail_of(facts: Facts, scope: Scope) -> Json:
     return {
         "models": {str(i): _model(scope.record.of_model(i), facts) for i in scope.members},
         "strategies": sorted(totals, key=_best_first),
+        "slices": asdict(slices_in(facts, scope)),
     }
 
 

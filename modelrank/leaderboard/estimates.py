@@ -1,4 +1,4 @@
-"""A record's figures, each with the draws that its interval and its comparisons come from."""
+"""A record's figures, each with the draws that its interval comes from."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -12,9 +12,13 @@ from sqlmodel import Session, col
 from modelrank.config.models import ModelSettings
 from modelrank.feeds.exporting import Export
 from modelrank.leaderboard import short_tape
+from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
+from modelrank.leaderboard.facts import micros
+from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import DECIDED, status_at
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
@@ -68,6 +72,19 @@ def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
     return short_tape.readable(lambda: _tape(source), EXPORTS["tape"].columns)
 
 
+def _answers(source: Source) -> Iterator[dict[str, Any]]:
+    """Each panel row, with its scores if it counts."""
+    scored = load_panels(source.session, load_strategies(source.session)).answers
+    counts = scored.counts(micros(source.now))
+    columns: Any = PanelAnswer.__table__, t.Wakeup.strategy, SUBJECT.label("subject")  # type: ignore[attr-defined]
+    query = select(*columns).where(*JOINED).order_by(col(PanelAnswer.id))
+    for n, row in enumerate(source.rows(query)):
+        row |= {"cost_usd": spend.known(float(scored.cost[n])), "counts": bool(counts[n])}
+        if counts[n]:
+            row |= {"skill": float(scored.skill[n]), "paper_profit": float(scored.paper_profit[n])}
+        yield row
+
+
 def _tape(source: Source) -> Iterator[dict[str, Any]]:
     """Sightings, forecasts, and calls that gave none, merged by time."""
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
@@ -87,7 +104,7 @@ _TAPE_MARKETS = select(t.Market.__table__, DECIDED.label("decided"))  # type: ig
 
 
 def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
-    market = {name: row[name] for name in ("id", "question", "group", "price")}
+    market = {name: row[name] for name in ("id", "question", "group", "price", "category")}
     market |= {"background": row["description"], "closes_at": row["closes_at"] or "N/A"}
     if row["decided"]:
         outcome = row["resolution_probability"] if row["outcome"] == "MKT" else row["outcome"]
@@ -130,8 +147,10 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
 _CALL_ORDER = (col(t.Call.time), col(t.Call.key), col(t.Call.id))
 _MARKET_COLUMNS = """id question liquidity price status outcome resolution_probability manual
     decided_at group source mirrored url created_at closes_at"""
+_ANSWER_COLUMNS = """time wakeup strategy model market subject price closes_at status probability
+    cost_usd counts skill paper_profit reason"""
 _TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
-    probability strategy cost_usd wakeup call_status"""
+    probability strategy cost_usd wakeup call_status category"""
 
 EXPORTS: dict[str, Export[Source]] = {
     "markets": Export(_MARKET_COLUMNS, _markets),
@@ -143,6 +162,7 @@ EXPORTS: dict[str, Export[Source]] = {
     "forecasts": stored(
         t.Forecast, "time wakeup strategy model market raw calibrated price stake rule reason"
     ),
+    "answers": Export(_ANSWER_COLUMNS, _answers),
     "calls": stored(
         t.Call,
         """time purpose wakeup strategy model status input_tokens output_tokens cost_usd

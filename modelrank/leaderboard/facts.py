@@ -13,6 +13,7 @@ from modelrank.stats.scores import Floats, Ints, time_weights
 
 Flags = NDArray[np.bool_]
 NO_MODEL = 0
+DAY = 86_400_000_000  # in microseconds
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -33,6 +34,7 @@ class Markets:
     paid: Flags
     scored: Flags  # decided YES or NO
     decided_at: Ints  # means nothing unless decided
+    closes_at: Ints  # as its panel knew it, if it had one; when it opened, if it has no close
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Rows:
         if span.end:
             within &= self.time < micros(span.end)
         return within
+
+    def within(self, span: Span, strategies: Flags, models: list[int]) -> Self:
+        chosen = strategies[self.strategy] & np.isin(self.model, models)
+        return self.where(self.during(span) & chosen)
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,15 @@ class Calls(Rows):
 
 
 @dataclass(frozen=True)
+class Charges(Rows):
+    """Each billed call once for every market of its wakeup, which share its cost evenly."""
+
+    market: Ints
+    call_cost: Floats  # NaN where unknown
+    markets_asked: Ints
+
+
+@dataclass(frozen=True)
 class Wakeups(Rows):
     failed: Flags
 
@@ -108,32 +123,19 @@ class Record:
     forecasts: Scored
     calls: Calls
     wakeups: Wakeups
+    charges: Charges
 
     def of_model(self, model: int) -> "Record":
         return Record(*(rows.where(rows.model == model) for rows in self._tables()))
 
     def within(self, span: Span, strategies: Flags, models: list[int]) -> "Record":
-        return Record(
-            *(
-                rows.where(
-                    rows.during(span) & strategies[rows.strategy] & np.isin(rows.model, models)
-                )
-                for rows in self._tables()
-            )
-        )
+        return Record(*(rows.within(span, strategies, models) for rows in self._tables()))
 
     def has(self, model: int) -> bool:
         return any((rows.model == model).any() for rows in self._tables())
 
     def _tables(self) -> tuple[Any, ...]:
-        return self.bets, self.forecasts, self.calls, self.wakeups
-
-
-@dataclass(frozen=True)
-class Facts:
-    strategies: Strategies
-    markets: Markets
-    record: Record
+        return self.bets, self.forecasts, self.calls, self.wakeups, self.charges
 
 
 def scored(forecasts: Forecasts, markets: Markets) -> Scored:

@@ -1,83 +1,57 @@
-"""Reading the facts. Rows go from the driver into arrays in batches, never into objects."""
+"""Reading the facts."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import BigInteger, cast, select
+from sqlalchemy import Text, cast, select
 from sqlmodel import Session, col, func
 
 from modelrank.leaderboard import facts
-from modelrank.leaderboard.facts import NO_MODEL, Facts
+from modelrank.leaderboard.answers import Panels, load_panels
+from modelrank.leaderboard.facts import NO_MODEL
+from modelrank.leaderboard.fetching import BATCH, Column, fetch, indexes, time_column
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
-BATCH = 2000
-Arrays = dict[str, Any]
-
 
 @dataclass(frozen=True)
-class Column:
-    """`kind` is the NumPy type of what the driver hands over; `code` turns a name into a number."""
-
-    sql: Any
-    kind: Any
-    code: Callable[[str], int] | None = None
-
-    def array(self, values: NDArray[Any]) -> NDArray[Any]:
-        if self.code:
-            return np.fromiter(map(self.code, values.tolist()), np.int64, len(values))
-        return values.astype(np.int64) if values.dtype.kind == "M" else values.copy()
+class Facts:
+    strategies: facts.Strategies
+    markets: facts.Markets
+    record: facts.Record
+    panels: Panels
 
 
 def load(session: Session) -> Facts:
-    strategies = _strategies(session)
+    strategies = load_strategies(session)
     market_ids, markets = _markets(session)
-    reader = _Reader(session, _indexes(strategies.id), _indexes(market_ids))
+    reader = _Reader(session, indexes(strategies.id), indexes(market_ids))
     forecasts = facts.scored(reader.forecasts(), markets)
-    record = facts.Record(reader.bets(), forecasts, reader.calls(), reader.wakeups())
-    return Facts(strategies, markets, record)
+    calls, charges = reader.calls()
+    record = facts.Record(reader.bets(), forecasts, calls, reader.wakeups(), charges)
+    return Facts(strategies, markets, record, load_panels(session, strategies))
 
 
-def _fetch(
-    session: Session, columns: Mapping[str, Column], *where: Any, order: Any = None
-) -> Arrays:
-    query = select(*(column.sql.label(name) for name, column in columns.items()))
-    kinds = np.dtype([(name, column.kind) for name, column in columns.items()])
-    parts = {name: [column.array(np.empty(0, column.kind))] for name, column in columns.items()}
-    with session.connection().execute(query.where(*where).order_by(order)) as result:
-        while rows := result.cursor.fetchmany(BATCH):
-            batch = np.array(rows, kinds)
-            for name, column in columns.items():
-                parts[name].append(column.array(batch[name]))
-    return {name: np.concatenate(parts.pop(name)) for name in columns}
-
-
-def _time(session: Session, time: Any) -> Column:
-    if session.get_bind().dialect.name == "sqlite":
-        return Column(time, "datetime64[us]")  # stored as text, which NumPy reads fastest
-    return Column(cast(func.extract("epoch", time) * 1_000_000, BigInteger), np.int64)
-
-
-def _indexes(names: list[str]) -> dict[str, int]:
-    return {name: index for index, name in enumerate(names)}
-
-
-def _strategies(session: Session) -> facts.Strategies:
+def load_strategies(session: Session) -> facts.Strategies:
     columns = {
         "id": Column(Strategy.id, object),
         "enabled": Column(Strategy.enabled, bool),
         "algorithmic": Column(Strategy.algorithmic, bool),
     }
-    found = _fetch(session, columns, order=Strategy.id)
+    found = fetch(session, columns, order=Strategy.id)
     return facts.Strategies(found.pop("id").tolist(), **found)
 
 
 def _markets(session: Session) -> tuple[list[str], facts.Markets]:
+    briefed = select(func.min(PanelAnswer.closes_at)).where(col(PanelAnswer.market) == Market.id)
+    close = func.coalesce(briefed.scalar_subquery(), Market.closes_at, Market.created_at)
     columns = {
         "id": Column(Market.id, object),
         "outcome": Column(Market.outcome, object),
@@ -88,9 +62,10 @@ def _markets(session: Session) -> tuple[list[str], facts.Markets]:
         "decided": Column(DECIDED, bool),
         "paid": Column(col(Market.status) == "paid", bool),
         "scored": Column(DECIDED & YES_OR_NO, bool),
-        "decided_at": _time(session, func.coalesce(Market.decided_at, Market.created_at)),
+        "decided_at": time_column(session, func.coalesce(Market.decided_at, Market.created_at)),
+        "closes_at": time_column(session, close),
     }
-    found = _fetch(session, columns)
+    found = fetch(session, columns)
     yes_pays = np.array(list(map(yes_value, found.pop("outcome"), found.pop("probability"))), float)
     return found.pop("id").tolist(), facts.Markets(**found, yes_pays=yes_pays)
 
@@ -109,7 +84,7 @@ class _Reader:
             "shares": Column(Bet.shares, float),
             "price": Column(Bet.price_before, float),
         }
-        return facts.Bets(**_fetch(self.session, columns, order=Bet.id))
+        return facts.Bets(**fetch(self.session, columns, order=Bet.id))
 
     def forecasts(self) -> facts.Forecasts:
         columns = self._who(Forecast, Forecast.time) | {
@@ -118,25 +93,48 @@ class _Reader:
             "calibrated": Column(Forecast.calibrated, float),
             "price": Column(Forecast.price, float),
         }
-        return facts.Forecasts(**_fetch(self.session, columns))
+        return facts.Forecasts(**fetch(self.session, columns))
 
-    def calls(self) -> facts.Calls:
+    def calls(self) -> tuple[facts.Calls, facts.Charges]:
+        asked = select(cast(Wakeup.markets, Text)).where(col(Wakeup.id) == Call.wakeup)
         columns = self._who(Call, Call.time) | {
             **{s: Column(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
             "billed": Column(spend.BILLED, bool),
             "cost": Column(Call.cost_usd, float),
             "at_list_price": Column(col(Call.cost_source) == "list", bool),
+            "asked": Column(func.coalesce(asked.scalar_subquery(), "[]"), object),
         }
         of_the_fleet = col(Call.purpose).in_(RANKED), col(Call.model_id).is_not(None)
-        return facts.Calls(**_fetch(self.session, columns, *of_the_fleet))
+        found = fetch(self.session, columns, *of_the_fleet)
+        lists = found.pop("asked")
+        calls = facts.Calls(**found)
+        return calls, self._charges(calls.where(calls.billed), lists[calls.billed].tolist())
+
+    def _charges(self, billed: facts.Calls, lists: list[str]) -> facts.Charges:
+        """`lists` holds the markets of each call as JSON, which is parsed fastest in bulk."""
+        counts: list[int] = []
+        markets: list[int] = []
+        for start in range(0, len(lists), BATCH):
+            asked = json.loads(f"[{','.join(lists[start : start + BATCH])}]")
+            counts += map(len, asked)
+            markets += map(self.markets.__getitem__, chain.from_iterable(asked))
+        count = np.array(counts, np.int64)
+        return facts.Charges(
+            model=billed.model.repeat(count),
+            strategy=billed.strategy.repeat(count),
+            time=billed.time.repeat(count),
+            market=np.array(markets, np.int64),
+            call_cost=billed.cost.repeat(count),
+            markets_asked=count.repeat(count),
+        )
 
     def wakeups(self) -> facts.Wakeups:
         failed = {"failed": Column(col(Wakeup.status) == "failed", bool)}
-        return facts.Wakeups(**_fetch(self.session, self._who(Wakeup, Wakeup.time) | failed))
+        return facts.Wakeups(**fetch(self.session, self._who(Wakeup, Wakeup.time) | failed))
 
     def _who(self, table: Any, time: Any) -> dict[str, Column]:
         return {
             "model": Column(func.coalesce(table.model_id, NO_MODEL), np.int64),
             "strategy": Column(table.strategy, object, self.strategies.__getitem__),
-            "time": _time(self.session, time),
+            "time": time_column(self.session, time),
         }

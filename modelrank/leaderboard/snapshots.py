@@ -16,6 +16,7 @@ from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 
@@ -57,9 +58,8 @@ def take(session: Session, settings: Settings, now: datetime, head: str | None =
     """A reading that is not stored, for those who may not write."""
     facts, boards, detail = load(session), {}, {}
     for name, all_time in (("window", False), ("all_time", True)):
-        span = span_of(session, now, all_time=all_time)
-        scope = scope_of(session, facts, span, settings.models, all_time=all_time)
-        boards[name] = board_of(facts, scope, now, settings.leaderboard).as_json()
+        scope = scope_of(session, facts, settings, now, all_time=all_time)
+        boards[name] = board_of(facts, scope, settings, now).as_json()
         detail[name] = detail_of(facts, scope)
     as_stored = json.loads(json.dumps(boards))
     return Snapshot(
@@ -114,7 +114,7 @@ def count(session: Session) -> int:
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """A digest of what a reading depends on. Its cost does not grow with the record."""
-    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, PanelAnswer
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )

@@ -9,11 +9,14 @@ import numpy as np
 
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.estimates import Estimates
-from modelrank.leaderboard.facts import Flags, Markets, Record, Scored
+from modelrank.leaderboard.facts import Markets, Record, Scored
+from modelrank.leaderboard.races import Race, race_of
+from modelrank.leaderboard.value import Value, value_of
 from modelrank.ledger.pool import Member
 from modelrank.router import spend
-from modelrank.stats.intervals import DRAWS, Estimate, Interval
-from modelrank.stats.ranks import beats, rank_ranges
+from modelrank.stats.intervals import Interval
+from modelrank.stats.margins import lead_between
+from modelrank.stats.ranks import rank
 from modelrank.stats.scores import Floats, brier, log_loss
 
 COIN_BRIER = 0.25
@@ -78,23 +81,43 @@ class Reference:
     intervals: dict[str, Interval] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Standings:
+    models: list[Standing]
+    leader: str | None
+    race: Race | None
+
+
 def rank_models(
-    record: Record, markets: Markets, members: Mapping[int, Member], min_groups: int
-) -> list[Standing]:
+    record: Record, markets: Markets, members: Mapping[int, Member], now: int, min_groups: int
+) -> Standings:
     """`record` holds the rows of `members` and no others."""
-    rows = [
-        _standing(record, markets, model_id, member, min_groups)
-        for model_id, member in members.items()
-    ]
-    rows.sort(key=lambda row: _order(row[0]))
-    rated = [standing for standing, _ in rows if standing.resolved_per_usd is not None]
-    above = beats([estimate for _, estimate in rows[: len(rated)]])
+    group = np.unique(markets.group, return_inverse=True)[1]
+    rows: list[Standing] = []
+    values: dict[str, Value] = {}
+    for model_id, member in members.items():
+        own = record.of_model(model_id)
+        held = figures.holdings(own.bets, markets)
+        rows.append(
+            _standing(own, held, markets, model_id, member, len(record.wakeups), min_groups)
+        )
+        values[member.label] = value_of(own, held, markets, group, now)
+    rows.sort(key=_order)
+    ratios = {s.model: s.resolved_per_usd for s in rows if s.resolved_per_usd is not None}
+    ranking = rank(
+        list(ratios),
+        lambda a, b: lead_between(values[a].tally, values[b].tally),
+        min_groups,
+        may_be_above=lambda a, b: ratios[a] > ratios[b],
+    )
     ranked = [
-        replace(standing, rank_range=ranks, tied_with=_others(rated, ~apart, standing))
-        for standing, ranks, apart in zip(rated, rank_ranges(above), above | above.T, strict=True)
+        replace(s, rank_range=ranking.rank_range(s.model), tied_with=ranking.tied_with(s.model))
+        for s in rows[: len(ratios)]
     ]
-    last = len(rated) + 1, len(rows)
-    return ranked + [replace(standing, rank_range=last) for standing, _ in rows[len(rated) :]]
+    unranked = [replace(s, rank_range=(len(ratios) + 1, len(rows))) for s in rows[len(ratios) :]]
+    paces = {name: value.pace for name, value in values.items()}
+    race = race_of(ranking, rows[0].model, paces, min_groups) if ratios else None
+    return Standings(ranked + unranked, ranking.leader, race)
 
 
 def references(record: Record, markets: Markets) -> list[Reference]:
@@ -117,28 +140,29 @@ def _scores_of_price(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
     return {score.__name__: score(forecasts.price, outcome) for score in (brier, log_loss)}
 
 
-def _others(standings: list[Standing], chosen: Flags, own: Standing) -> list[str]:
-    return [s.model for s, wanted in zip(standings, chosen, strict=True) if wanted and s is not own]
-
-
 def _order(standing: Standing) -> tuple[bool, float, float, str]:
     ratio = standing.resolved_per_usd
     return ratio is None, -(ratio or 0.0), -standing.resolved, standing.model
 
 
 def _standing(
-    everyone: Record, markets: Markets, model_id: int, member: Member, min_groups: int
-) -> tuple[Standing, Estimate | None]:
-    """With the estimate that it is ranked by, unless it is too early."""
-    record, found = everyone.of_model(model_id), Estimates(stream=model_id)
+    record: Record,
+    held: figures.Holdings,
+    markets: Markets,
+    model_id: int,
+    member: Member,
+    all_wakeups: int,
+    min_groups: int,
+) -> Standing:
+    found = Estimates(stream=model_id)
     forecasts = record.forecasts
     usd = spend.total(record.calls.cost[record.calls.billed])
-    held, (won_in, won) = figures.holdings(record.bets, markets), figures.wins(record.bets, markets)
+    won_in, won = figures.wins(record.bets, markets)
     found.add_profits(held, markets, usd)
     found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])
     found.add_scores(figures.scores, forecasts, markets)
     groups = _resolved_groups(record, markets)
-    standing = Standing(
+    return Standing(
         model=member.label,
         model_id=model_id,
         local=member.local,
@@ -146,7 +170,7 @@ def _standing(
         too_early=groups < min_groups,
         resolved_groups=groups,
         groups_needed=max(0, min_groups - groups),
-        die_share=len(record.wakeups) / len(everyone.wakeups) if everyone.wakeups else None,
+        die_share=len(record.wakeups) / all_wakeups if all_wakeups else None,
         spend_usd=usd,
         open_exposure=float(figures.exposure(held, markets).sum()),
         decided_holdings=len(won_in),
@@ -154,14 +178,6 @@ def _standing(
         **_counts(record, markets),
         **cast(dict[str, Any], found.values),
     )
-    return standing, None if standing.too_early else _ranked_by(standing, found)
-
-
-def _ranked_by(standing: Standing, found: Estimates) -> Estimate | None:
-    if not standing.resolved_bets:
-        # It has seen enough outcomes and backed none, which earns exactly nothing.
-        return Estimate(0.0, np.zeros(DRAWS))
-    return found.drawn.get("resolved_per_usd")
 
 
 def _resolved_groups(record: Record, markets: Markets) -> int:

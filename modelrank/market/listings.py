@@ -103,6 +103,7 @@ def _new_market(listing: Listing, liquidity: float, *, mirrored: bool) -> dict[s
         "group": listing.group or listing.id,
         "source": listing.source,
         "url": listing.url,
+        "category": listing.category,
         "mirrored": mirrored,
         "liquidity": liquidity,
         "price": clamp_price(listing.price),
@@ -120,6 +121,7 @@ def _follow(market: Market, listing: Listing) -> None:
     market.question, market.closes_at = listing.question, listing.closes_at
     market.description = listing.description or market.description
     market.group = listing.group or market.group
+    market.category = listing.category or market.category
     # Neighbouring rows share one UPDATE only if it sets the same columns for each.
     for column in ("price", "quoted_at", "closes_at", "status"):
         flag_modified(market, column)

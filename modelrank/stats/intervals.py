@@ -89,9 +89,8 @@ def resample_ratios(
     stream: int = 0,
     reach: ArrayLike = (),
 ) -> list[Estimate]:
-    """A cluster's code fixes its weights, so figures that share clusters can be compared by draw.
+    """A cluster's code fixes its weights, and `stream` seeds those of the imaginary clusters.
 
-    Give the figures to be compared different `stream`s, or their imaginary clusters cancel out.
     `reach` is what each figure would be had every outcome lowered it, and had every one raised it.
     Without it, a run of long shots that all went one way looks like a certainty.
     """

@@ -70,7 +70,8 @@ def tally(
     """For Σ score ÷ Σ size. None if the sizes add up to nothing, or one is unknown.
 
     `group` and `market` number each row's from 0, alike for all entrants that are to be compared.
-    Without them, each row stands alone. `swing` is a row's score if YES less its score if NO.
+    Without groups, each row stands alone. A row with a market also has its `price`, and a `swing`:
+    its score if YES less its score if NO.
     """
     score = np.asarray(score, float)
     size = np.broadcast_to(np.asarray(size, float), score.shape)
@@ -78,15 +79,13 @@ def tally(
     if not total > 0:
         return None
     group = np.arange(len(score)) if group is None else group
-    market = np.arange(len(score)) if market is None else market
     value = float(score.sum()) / total
-    price = np.asarray(price, float)
-    at_risk = np.broadcast_to(swing * np.sqrt(price * (1 - price)), score.shape)
+    at_risk = swing * np.sqrt(np.multiply(price, np.subtract(1, price)))
     return Tally(
         value=value,
         groups=int(np.count_nonzero(np.bincount(group))),
         by_group=np.bincount(group, score - value * size) / total,
-        by_market=np.bincount(market, at_risk) / total,
+        by_market=np.zeros(0) if market is None else np.bincount(market, at_risk) / total,
     )
 
 

@@ -1,44 +1,64 @@
 """The one meaning of "clearly ahead", and the ranks that it leaves open."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
+from math import comb
+from typing import Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from modelrank.stats.margins import ALPHA, MIN_GROUPS, Lead
 
-from modelrank.stats.intervals import TAIL, Estimate
-
-
-def signs(leads: Sequence[Estimate | None]) -> list[int]:
-    """1 where a lead is clearly above zero, -1 where clearly below, and otherwise 0.
-
-    That holds at 95% for all the leads together. They must come from the same draws.
-    """
-    known = [lead for lead in leads if lead]
-    if not known:
-        return [0] * len(leads)
-    both_ways = [*known, *(lead.times(-1) for lead in known)]
-    values = np.array([lead.value for lead in both_ways])
-    overstated = np.array([lead.value - lead.draws for lead in both_ways])
-    margins = np.maximum(np.quantile(overstated, 1 - TAIL, axis=1), 0)
-    in_margins = overstated[margins > 0] / margins[margins > 0, None]
-    # Each lead's own margin, stretched until 95% of draws overstate no lead by more.
-    stretch = max(1.0, float(np.quantile(in_margins.max(axis=0, initial=0), 1 - 2 * TAIL)))
-    above, below = (values > stretch * margins).astype(int).reshape(2, -1)
-    found = iter((above - below).tolist())
-    return [next(found) if lead else 0 for lead in leads]
+T = TypeVar("T")
 
 
-def beats(estimates: Sequence[Estimate | None]) -> NDArray[np.bool_]:
-    """`[i, j]` is true where `i` is clearly above `j`. None is neither above nor below any."""
-    above = np.zeros((len(estimates), len(estimates)), int)
-    pairs = combinations(estimates, 2)
-    leads = [a and b and Estimate(a.value - b.value, a.draws - b.draws) for a, b in pairs]
-    above[np.triu_indices(len(estimates), 1)] = signs(leads)
-    return np.asarray(above - above.T > 0)
+@dataclass(frozen=True)
+class Ranking(Generic[T]):
+    """`leads` has each pair that can be compared from both sides. (a, b) in `above` is a over b."""
+
+    entrants: Sequence[T]
+    leads: dict[tuple[T, T], Lead]
+    above: set[tuple[T, T]]
+    leader: T | None
+
+    def rank_range(self, entrant: T) -> tuple[int, int]:
+        """Its best and worst rank, counted from 1."""
+        over = sum((other, entrant) in self.above for other in self.entrants)
+        under = sum((entrant, other) in self.above for other in self.entrants)
+        return 1 + over, len(self.entrants) - under
+
+    def are_apart(self, a: T, b: T) -> bool:
+        return (a, b) in self.above or (b, a) in self.above
+
+    def rivals(self, entrant: T) -> list[T]:
+        return [other for other in self.entrants if other != entrant]
+
+    def tied_with(self, entrant: T) -> list[T]:
+        return [other for other in self.rivals(entrant) if not self.are_apart(entrant, other)]
 
 
-def rank_ranges(above: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The best and worst rank of each, counted from 1."""
-    best, worst = 1 + above.sum(axis=0), len(above) - above.sum(axis=1)
-    return list(zip(best.tolist(), worst.tolist(), strict=True))
+def rank(
+    entrants: Sequence[T],
+    compare: Callable[[T, T], Lead | None],
+    min_groups: int = MIN_GROUPS,
+    may_be_above: Callable[[T, T], bool] = lambda a, b: True,
+) -> Ranking[T]:
+    """`compare` gives the first entrant's lead over the second, if they can be compared."""
+    leads = {}
+    for a, b in combinations(entrants, 2):
+        if found := compare(a, b):
+            leads[a, b] = found
+            leads[b, a] = found.reversed()
+
+    def clear(alpha: float) -> set[tuple[T, T]]:
+        ahead = (pair for pair, lead in leads.items() if lead.sign(alpha, min_groups) > 0)
+        return {pair for pair in ahead if may_be_above(*pair)}
+
+    # Any one of many pairs could give a false rank, so the pairs share the risk between them.
+    above = clear(ALPHA / max(comb(len(entrants), 2), 1))
+    # A false leader must pass the truly best entrant, which is one comparison however many run.
+    ahead = clear(ALPHA)
+    for entrant in entrants:
+        over_all = {(entrant, other) for other in entrants if other != entrant}
+        if over_all and over_all <= ahead:
+            return Ranking(entrants, leads, above | over_all, entrant)
+    return Ranking(entrants, leads, above, None)

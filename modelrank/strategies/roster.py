@@ -31,6 +31,7 @@ def sync_strategies(
             session.add(rows[name])
         row = rows[name]
         row.title, row.enabled, row.version = front.title, front.enabled, mandate.version
+        row.category = front.category.lower()
         row.algorithmic = front.algorithm is not None
     session.flush()
     known = set(session.exec(select(MandateVersion.strategy, MandateVersion.version)))

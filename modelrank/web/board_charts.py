@@ -10,12 +10,15 @@ from modelrank.web.charts import Json
 LOG_SCALE_FROM = 30
 
 
+def cost_axis(title: str, costs: list[float]) -> Json:
+    wide = bool(costs) and 0 < LOG_SCALE_FROM * min(costs) < max(costs)
+    scale: Json = {"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"}
+    return charts.axis(title + " (log scale)" * wide, tickprefix="$", tickformat=",~g", **scale)
+
+
 def profit_against_spend(rows: list[Json]) -> Json | None:
     priced = [row for row in rows if row["spend_usd"] and row["resolved_bets"]]
-    spends = [row["spend_usd"] for row in priced]
-    wide = bool(spends) and max(spends) > LOG_SCALE_FROM * min(spends)
-    scale: Json = {"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"}
-    x = charts.axis("Spend" + " (log scale)" * wide, tickprefix="$", tickformat=",~g", **scale)
+    x = cost_axis("Spend", [row["spend_usd"] for row in priced])
     y = charts.axis("Resolved profit, mana", rangemode="tozero")
     return charts.figure(map(_spot, priced), x, y, showlegend=True)
 

@@ -30,6 +30,7 @@ templates.tests["web_address"] = is_web_address
 templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
+templates.globals.update(give_or_take=formats.give_or_take)
 templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 
 

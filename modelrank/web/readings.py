@@ -132,7 +132,7 @@ def _is_small(session: Session) -> bool:
 
 
 def _take(session: Session, settings: Settings, now: datetime, view: BoardChoice) -> Reading:
-    facts, span = load(session), span_of(session, now, view.window, all_time=view.all_time)
-    scope = scope_of(session, facts, span, settings.models, all_time=view.all_time)
-    board = board_of(facts, scope, now, settings.leaderboard).as_json()
+    facts = load(session)
+    scope = scope_of(session, facts, settings, now, window=view.window, all_time=view.all_time)
+    board = board_of(facts, scope, settings, now).as_json()
     return Reading(now, snapshots.mark(session, settings, now), board, detail_of(facts, scope))

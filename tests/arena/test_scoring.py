@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from modelrank.arena.amounts import typed
 from modelrank.arena.catalysts import load_types
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
-from modelrank.arena.standings import pairs
+from modelrank.arena.standings import pairs, standings
 
 HEADER = "model,event,field,predicted,actual,scale\n"
 SPECS = {spec.name: spec for name in ("earnings", "macro") for spec in load_types()[name].fields}
@@ -117,8 +117,11 @@ def test_an_ambiguous_actual_is_refused_with_the_cause(field, text, cause):
 def test_ten_equal_models_seldom_get_a_clear_pair():
     random, names = np.random.default_rng(3), list("abcdefghij")
     runs = [
-        {name: dict(enumerate(random.uniform(0, 100, 20))) for name in names} for _ in range(40)
+        {name: dict(enumerate(random.uniform(0, 100, 40))) for name in names} for _ in range(40)
     ]
     assert sum(any(pair.is_clear for pair in pairs(scores, names)) for scores in runs) <= 4
-    ahead = runs[0] | {"a": dict.fromkeys(range(20), 100.0)}
+    ahead = runs[0] | {"a": dict.fromkeys(range(40), 100.0)}
     assert all(pair.is_clear for pair in pairs(ahead, names) if pair.model == "a")
+    assert [row.rank_range for row in standings(ahead)[:2]] == [(1, 1), (2, 10)]
+    short = {name: dict(list(own.items())[:29]) for name, own in ahead.items()}
+    assert standings(short)[0].rank_range == (1, 10)

@@ -12,13 +12,14 @@ def contest(betting, groups, min_groups):
     """`a` is always right and the long name always wrong, at a cost that makes ratios wide."""
     local = {"name": LONG, "model": "openai/long", "tokens_per_second": 1.0}
     betting.pool("a", local, leaderboard={"min_groups": min_groups})
-    betting.call("a", 0.0013, source="list")
-    betting.call(LONG, 0.0011)
     for number, group in enumerate(groups):
         betting.world.offer(market := f"m{number}", group=group, mirrored=True)
         betting.bet("a", market, "YES", 50)
         betting.bet(LONG, market, "NO", 50, "t")
         betting.forecast("a", market, 0.8)
+    markets = [f"m{number}" for number in range(len(groups))]
+    betting.call("a", 0.0013, source="list", on=markets)
+    betting.call(LONG, 0.0011, on=markets)
     betting.on_day(1)
     for number in range(len(groups)):
         betting.world.propose(f"m{number}", "YES")
@@ -28,10 +29,16 @@ def contest(betting, groups, min_groups):
 
 
 def test_a_clear_lead_is_named(lite_betting):
-    board, text = contest(lite_betting, list("abcdefghijkl"), min_groups=10)
+    board, text = contest(lite_betting, list("abcdefghijklmnopqrstuvwxyz"), min_groups=10)
     assert [row["rank_range"] for row in board["models"]] == [[1, 1], [2, 2]]
     assert board["leader"] == "a"
-    for words in ("a leads", "(market) 0.250", "(coin flip)", "* Local model", "† At list price"):
+    for words in (
+        "Best value: a leads. a is ahead of",
+        "(market) 0.250",
+        "(coin flip)",
+        "* Local model",
+        "† At list price",
+    ):
         assert words in text
 
 

@@ -4,7 +4,7 @@ import json
 import random
 import re
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
 import pytest
@@ -12,6 +12,7 @@ import pytest
 from modelrank.agents.rules import rule_digests
 from modelrank.leaderboard import snapshots
 from modelrank.ledger.tables import Window
+from tests.support.contest import contest
 from tests.support.home import GENERALIST, ROOT
 from tests.support.models import completion, failure, forecasting, price_of
 from tests.support.reader import Reader
@@ -159,6 +160,21 @@ def assert_rich(reader, export):
     assert {("proposed", "NO", "true"), ("paid", "YES", "true"), ("closed", "", "false")} <= states
 
 
+def assert_read(board, reader, window, now):
+    ours = flat({name: x for name, x in board.items() if name not in ("generated_at", "replay")})
+    theirs = flat(reader.board(window, board["all_time"], now))
+    assert ours.keys() == theirs.keys()
+    assert [(path, x, theirs[path]) for path, x in ours.items() if differ(path, x, theirs)] == []
+
+
+@pytest.mark.parametrize(("markets", "leader"), [(70, "seer"), (20, None)])
+def test_a_reader_gets_the_verdicts_of_a_tape(user, markets, leader):
+    board = contest(user, markets).run("board", "--json").json
+    assert board["forecasters"]["leader"] == leader
+    assert ("fool" in board["models"][0]["tied_with"]) == (leader is None)
+    assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
+
+
 def test_a_reader_gets_every_figure_from_the_exports(rich):
     reader, boards = Reader(rich.user.export, MIN_GROUPS), []
     assert_rich(reader, rich.user.export)
@@ -169,28 +185,24 @@ def test_a_reader_gets_every_figure_from_the_exports(rich):
         (1, ["--all-time", "--window", 1]),
     ):
         boards.append(board := rich.user.run("board", "--json", *flags).json)
-        del board["generated_at"], board["replay"]
-        ours, theirs = flat(board), flat(reader.board(window, "--all-time" in flags))
-        assert ours.keys() == theirs.keys()
-        assert [
-            (path, x, theirs[path]) for path, x in ours.items() if differ(path, x, theirs)
-        ] == []
+        assert_read(board, reader, window, datetime.fromisoformat(board["generated_at"]))
     rows = {row["model"]: row for row in boards[0]["models"]}
-    assert "fool" not in rows["seer"]["tied_with"]
+    assert boards[0]["race"]["difference"] > 0
     assert rows["unpriced"]["resolved_per_usd"] is None
 
     with rich.ledger.read() as session:
-        stored = snapshots.take(session, rich.fleet.settings, rich.clock.now()).boards
+        stored = snapshots.take(session, rich.fleet.settings, datetime.now(UTC)).boards
     assert [stored["window"]["models"], stored["all_time"]["models"]] == [
         boards[0]["models"],
         boards[2]["models"],
     ]
 
 
-def test_the_page_names_every_figure(lite_betting):
-    board = lite_betting.board()
+def test_the_page_names_every_figure(user):
+    board = contest(user, markets=6).run("board", "--json").json
     about = {"generated_at", "replay", "all_time", "model", "local", "intervals"}
-    names = {name for name in (*board, *board["models"][0]) if not name.startswith("window")}
+    keys = *board, *board["models"][0], *board["race"], *board["forecasters"]["models"][0]
+    names = {name for name in keys if not name.startswith("window")}
     assert names - about - set(re.findall(r"`(\w+)`", METHOD)) == set()
 
 

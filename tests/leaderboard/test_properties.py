@@ -46,7 +46,7 @@ def test_the_models_profits_sum_to_the_strategies(trades, first, second):
 @given(st.floats(0, 1e6), st.floats(0, 1e6), st.floats(0.001, 0.999), st.floats(1, 1e5))
 def test_unwind_is_the_exchanges_own_sale_and_never_above_total(yes, no, price, liquidity):
     held = figures.Holdings(*(np.array([x]) for x in (0, 0, yes, no, 10.0, price)))
-    state = 0, price, liquidity, np.nan, False, False, False, 0
+    state = 0, price, liquidity, np.nan, False, False, False, 0, 0
     found = figures.profits(held, Markets(*(np.array([x]) for x in state)))
     sale = sale_value(Reserves.at(price, liquidity), "YES" if yes > no else "NO", abs(yes - no))
     assert found["unwind"][0] == approx(min(yes, no) + sale - 10, abs=1e-7)

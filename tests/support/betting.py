@@ -47,20 +47,24 @@ class Betting:
             said |= {"market": market, "price": session.get_one(Market, market).price}
             session.add(Forecast(**said, **self._wakeup(session, model, strategy)))
 
-    def call(self, model, cost, status="ok", strategy="s", purpose="fleet", source="provider"):
+    def call(
+        self, model, cost, status="ok", strategy="s", purpose="fleet", source="provider", on=()
+    ):
         with self.world.ledger.write() as session:
-            who = self._wakeup(session, model, strategy)
+            who = self._wakeup(session, model, strategy, on)
             bill = {"purpose": purpose, "status": status, "cost_usd": cost, "cost_source": source}
             session.add(Call(key=who["wakeup"], request_id=who["wakeup"], **bill, **who))
 
-    def _wakeup(self, session, model, strategy):
+    def _wakeup(self, session, model, strategy, markets=()):
         named = select(Model.id).where(Model.label == model)
         who = {
             "time": self.world.clock.now(),
             "strategy": strategy if model else "rule",
             "model_id": session.exec(named).one() if model else None,
         }
-        wakeup = Wakeup(id=f"wakeup-{next(self.numbers)}", status="forecast", **who)
+        wakeup = Wakeup(
+            id=f"wakeup-{next(self.numbers)}", status="forecast", markets=list(markets), **who
+        )
         session.add(wakeup)
         session.flush()
         return who | {"wakeup": wakeup.id}

@@ -3,6 +3,7 @@
 It imports nothing from the product, and follows the page's order and words.
 """
 
+import json
 from collections import defaultdict
 from datetime import datetime
 from hashlib import sha256
@@ -12,7 +13,10 @@ from statistics import fmean
 
 import numpy as np
 
-TABLES = ("markets", "bets", "forecasts", "calls", "wakeups", "models", "strategies", "windows")
+from tests.support import reader_verdicts as verdicts
+
+COUNTED = ("bets", "forecasts", "calls", "wakeups", "answers")
+TABLES = (*COUNTED, "markets", "models", "strategies", "windows")
 PROFITS = ("resolved", "total", "unwind", "liquidation")
 SOURCES = {"": "raw", "calibrated_": "calibrated", "market_": "price"}
 W = np.random.default_rng(1).standard_exponential((512, 2000))
@@ -104,21 +108,13 @@ def intervals(figures, drawn):
     return found
 
 
-def above(rows, drawn):
-    pairs = {}
-    for i, j in permutations(drawn, 2):
-        lead = rows[i]["resolved_per_usd"] - rows[j]["resolved_per_usd"]
-        excess = lead - (drawn[i] - drawn[j])
-        pairs[i, j] = lead, excess, max(0, np.quantile(excess, 0.975))
-    largest = [excess / margin for _, excess, margin in pairs.values() if margin > 0]
-    stretch = max(1, np.quantile(np.max(largest, axis=0), 0.95)) if largest else 1
-    return {pair for pair, (lead, _, margin) in pairs.items() if lead > stretch * margin}
-
-
 class Reader:
     def __init__(self, export, min_groups):
         self.tables, self.min_groups = {name: export(name) for name in TABLES}, min_groups
         self.markets = {market["id"]: market for market in self.tables["markets"]}
+        self.outcomes = {x: m["outcome"] == "YES" for x, m in self.markets.items() if yes_or_no(m)}
+        self.asked = {w["id"]: json.loads(w["markets"]) for w in self.tables["wakeups"]}
+        self.closes = {row["market"]: row["closes_at"] for row in self.tables["answers"]}
         self.tables["forecasts"] = list(self.weighted())
         self.tables["calls"] = [c for c in self.tables["calls"] if c["purpose"] == "fleet"]
 
@@ -132,7 +128,7 @@ class Reader:
                         stood = min([t for t in times if t > made], default=end) - made
                         yield forecast | {"weight": stood / (end - min(times)) / times.count(made)}
 
-    def board(self, window, all_time):
+    def board(self, window, all_time, now):
         """`window` is a number, or None for all of them."""
         windows = sorted(self.tables["windows"], key=lambda w: when(w["start"]))
         own = next((w for w in windows if w["id"] == str(window)), None)
@@ -149,13 +145,17 @@ class Reader:
             inside = (not start or time >= when(start)) and (not end or time < when(end))
             return inside and row["model"] in models and row["strategy"] in strategies
 
-        kept = {name: list(filter(counts, self.tables[name])) for name in TABLES[1:5]}
-        rows, drawn = {}, {}
+        kept = {name: list(filter(counts, self.tables[name])) for name in COUNTED}
+        rows, value, answers = {}, {}, {}
         for name, model in models.items():
             mine = [[row for row in table if row["model"] == name] for table in kept.values()]
             if model["in_pool"] == "true" or any(mine):
-                rows[name], drawn[name] = self.row(model, *mine, len(kept["wakeups"]))
-        ranked, leader = self.rank(rows, {k: v for k, v in drawn.items() if v is not None})
+                rows[name] = self.row(model, *mine[:4], len(kept["wakeups"]))
+                value[name] = list(self.value(mine[0], mine[2], now))
+                answers |= {name: mine[4]} if mine[4] else {}
+        ranked, leader, race = self.rank(rows, value, now)
+        ids = {name: row["model_id"] for name, row in rows.items()}
+        about = self.markets, self.outcomes, now, self.min_groups
         spends = [row["spend_usd"] for row in ranked if row["spend_usd"] is not None]
         return {
             "window": window,
@@ -171,6 +171,8 @@ class Reader:
             "leader": leader,
             "models": ranked,
             "references": self.references(kept["forecasts"]),
+            "race": race,
+            "forecasters": verdicts.forecasters(answers, ids, *about),
         }
 
     def row(self, model, bets, forecasts, calls, wakeups, all_wakeups):
@@ -206,9 +208,33 @@ class Reader:
         for figures, of_figures in (*parts, self.quality(forecasts, stream)):
             row, drawn = row | figures, drawn | of_figures
         row["intervals"] = intervals(row, drawn)
-        if row["too_early"] or not spend:
-            return row, None
-        return row, drawn.get("resolved_per_usd") if row["resolved_bets"] else np.zeros(2000)
+        return row
+
+    def value(self, bets, calls, now):
+        billed = [call for call in calls if call["billed"] == "true"]
+        known = [float(call["cost_usd"]) for call in billed if call["cost_usd"]]
+        dollars, times, held = defaultdict(float), defaultdict(list), by(bets, "market")
+        for call in billed:
+            cost = float(call["cost_usd"] or (fmean(known) if known else "nan"))
+            for name in self.asked[call["wakeup"]]:
+                dollars[name] += cost / len(self.asked[call["wakeup"]])
+                times[name].append(when(call["time"]))
+        for bet in bets:
+            times[bet["market"]].append(when(bet["position_opened_at"]))
+        for name, seen in times.items():
+            market, own = self.markets[name], held.get((name,), [])
+            close = when(self.closes.get(name) or market["closes_at"] or market["created_at"])
+            yield verdicts.Row(
+                market=name,
+                group=market["group"],
+                y=profit(own, self.outcomes.get(name, 0)),
+                c=dollars[name],
+                p=float(own[0]["price_before"]) if own else 0,
+                s=shares(own, "YES") - shares(own, "NO"),
+                time=min(seen),
+                due=max(close, when(market["decided_at"] or market["created_at"])),
+                counts=name in self.outcomes and close <= now,
+            )
 
     def money(self, bets, spend, stream):
         held = [(self.markets[name], own) for (name,), own in by(bets, "market").items()]
@@ -272,20 +298,23 @@ class Reader:
             coin["intervals"] = {"skill": [end - 0.25 for end in found["market_brier"]]}
         return [market, coin]
 
-    @staticmethod
-    def rank(rows, drawn):
+    def rank(self, rows, value, now):
         def order(name):
             ratio = rows[name]["resolved_per_usd"]
             return ratio is None, -(ratio or 0), -rows[name]["resolved"], name
 
-        names, pairs, leader = sorted(rows, key=order), above(rows, drawn), None
+        def agrees(a, b):
+            return rows[a]["resolved_per_usd"] > rows[b]["resolved_per_usd"]
+
+        names = sorted(rows, key=order)
         ranked = [name for name in names if rows[name]["resolved_per_usd"] is not None]
+        leads = {(a, b): verdicts.lead(value[a], value[b]) for a, b in permutations(ranked, 2)}
+        above, leader = verdicts.ranks(ranked, leads, self.min_groups, agrees)
         for name, row in rows.items():
             row |= {"rank_range": [len(ranked) + 1, len(rows)], "tied_with": []}
             if name in ranked:
-                over = {i for i, j in pairs if j == name}
-                under = {j for i, j in pairs if i == name}
-                row["rank_range"] = [1 + len(over), len(ranked) - len(under)]
-                row["tied_with"] = [other for other in ranked if other not in {name, *over, *under}]
-                leader = name if under and len(under) == len(ranked) - 1 else leader
-        return [rows[name] for name in names], leader
+                apart = {name}.union(*(pair for pair in above if name in pair))
+                row["rank_range"] = verdicts.rank_range(name, ranked, above)
+                row["tied_with"] = [other for other in ranked if other not in apart]
+        race = verdicts.race(ranked, value, leads, leader, now, self.min_groups, is_skill=False)
+        return [rows[name] for name in names], leader, race

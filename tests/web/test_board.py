@@ -8,11 +8,11 @@ import pytest
 from sqlmodel import select
 
 from modelrank.display.formats import percent
+from modelrank.leaderboard.verdicts import best_value
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web import readings
-from modelrank.web.verdict import verdict
 from tests.support.home import sighting
 from tests.support.models import failure
 from tests.web.seasons import season, snapshot
@@ -53,12 +53,11 @@ def test_a_replay_is_served_as_the_command_prints_it_and_nothing_is_written(any_
 def test_the_page_names_a_leader_only_when_the_board_does(client):
     assert "seer leads" in client.get("/").text
     board = client.get("/api/leaderboard").json()
-    for row in board["models"][:2]:
-        row["rank_range"] = [1, 2]
-    told = verdict(board | {"leader": None})
+    told = best_value(board | {"leader": None})
     assert (told.headline, told.sure) == ("No clear leader", False)
-    assert told.reason.endswith("but fool may be as good or better.")
-    assert verdict(board | {"models": board["models"][::2]}).headline == "seer has no rival"
+    assert told.reason.startswith("seer is ahead of fool by")
+    alone = board | {"models": board["models"][::2], "race": None}
+    assert best_value(alone).headline == "seer has no rival"
 
 
 def test_a_snapshot_keeps_its_figures_while_the_board_moves_on(world, model, site):

@@ -8,7 +8,7 @@ from modelrank.arena import columns
 from modelrank.cli.shared import show, show_table
 from modelrank.config.clock import iso
 from modelrank.display.columns import Column
-from modelrank.display.formats import dollars, figure, span
+from modelrank.display.formats import dollars, figure, ranks, span
 
 if TYPE_CHECKING:
     from modelrank.arena.board import Board
@@ -26,11 +26,12 @@ HERDS_SHOWN = 10
 def _show_standings(rows: Sequence["Standing"], *more: Column) -> None:
     score, plain = columns.SCORE, (columns.MISSED, *more)
     cells = (
-        [row.model, score.text(row), span(row.interval), f"{row.correct}/{row.resolved}"]
+        [row.model, ranks(row.rank_range), score.text(row), span(row.interval)]
+        + [f"{row.correct}/{row.resolved}"]
         + [column.text(row) for column in plain]
         for row in rows
     )
-    show_table(("Model", score, "95%", columns.CORRECT, *plain), cells)
+    show_table(("Model", "Rank", score, "95%", columns.CORRECT, *plain), cells)
 
 
 def print_standings(rows: Sequence["Standing"], shared: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from modelrank.cli.shared import show, show_table, tell
-from modelrank.display.formats import figure
+from modelrank.display.formats import figure, ranks
 from modelrank.grid import columns
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def print_standings(
         return
     money = columns.PROFIT, columns.BANK, columns.SPEND, columns.HITS_PER_USD
     rows = [
-        [row.model, figure(row.accuracy.n), rate(row.accuracy, n=False)]
+        [row.model, ranks(row.rank_range), figure(row.accuracy.n), rate(row.accuracy, n=False)]
         + [column.text(vars(row) | {"bank": bank[row.model]}) for column in money]
         for row in models
     ]
     baselines = {"(always long)": references.always_long, "(coin flip)": references.coin_flip}
-    rows += [[name, figure(found.n), rate(found, n=False)] for name, found in baselines.items()]
-    show_table(("Model", "n", f"{columns.ACCURACY} (95%)", *money), rows)
+    rows += [[name, "", figure(found.n), rate(found, n=False)] for name, found in baselines.items()]
+    show_table(("Model", "Rank", "n", f"{columns.ACCURACY} (95%)", *money), rows)
     show()
     plain = columns.BRIER, columns.BOTH_TOUCHED, *columns.NOT_TRADED
     rows = [[s.model, rate(s.calibration_gap, POINTS), *(c.text(s) for c in plain)] for s in models]

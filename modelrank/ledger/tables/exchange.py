@@ -43,6 +43,7 @@ class Market(SQLModel, table=True):
     house: float = 0.0
     # The digest of the mandates that this market was last matched against.
     matched_with: str | None = None
+    category: str | None = None
 
 
 class Quote(SQLModel, table=True):

@@ -55,6 +55,7 @@ class Strategy(SQLModel, table=True):
     cash: float
     notes: str = prose()
     wakeups: int = 0
+    category: str | None = None
 
 
 class MandateVersion(SQLModel, table=True):

@@ -2,11 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Depends, HTTPException, Query
 
-from modelrank.config.errors import NotFound
+from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.leaderboard import snapshots
+from modelrank.leaderboard.answers import load_panels
 from modelrank.leaderboard.detail import Json
+from modelrank.leaderboard.loading import load_strategies
+from modelrank.leaderboard.versus import Versus, build_versus
 from modelrank.ledger import windows
 from modelrank.web.context import Context, PageContext
 from modelrank.web.readings import BoardChoice, Reading
@@ -45,6 +48,34 @@ def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
 
 def standing_of(reading: Reading, model_id: int) -> Json | None:
     return next((row for row in reading.board["models"] if row["model_id"] == model_id), None)
+
+
+def slices_of(reading: Reading) -> Json | None:
+    return reading.detail.get("slices") if reading.detail else None
+
+
+def should_advise_panels(context: Context) -> bool:
+    return not context.public and not context.settings.panels.enabled
+
+
+def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
+    """The panel rows are read once for all pairs, and again when the ledger has changed."""
+    mark, strategies, panels = context.site.cache.get("panels", (None, None, None))
+    if mark != context.mark:
+        strategies = load_strategies(context.session)
+        panels = load_panels(context.session, strategies)
+        context.site.cache["panels"] = context.mark, strategies, panels
+    try:
+        return build_versus(
+            *(context.session, strategies, panels, context.settings, context.now, (a, b)),
+            window=view.window,
+            all_time=view.all_time,
+            public=context.public,
+        )
+    except NotFound:
+        raise
+    except ModelRankError as error:
+        raise HTTPException(422, str(error)) from None
 
 
 def detail_of(reading: Reading, model_id: int) -> Json | None:

@@ -7,6 +7,8 @@ from fastapi import Query, Response
 
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.board import Board
+from modelrank.leaderboard.slices import Slices
+from modelrank.leaderboard.versus import Versus
 from modelrank.ledger import windows
 from modelrank.web import schemas
 from modelrank.web.api import Limit, api_router, continued
@@ -19,13 +21,25 @@ from modelrank.web.readings import of_snapshot
 from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
-PUBLISH = ["/api/leaderboard"]
+PUBLISH = ["/api/leaderboard", "/api/slices"]
 
 
 @router.get("/leaderboard", response_model=Board)
 def leaderboard(context: PageContext, view: ChosenBoard) -> Response:
     """The board, in the shape of `modelrank board --json`."""
     return reply(context.reading(view).board)
+
+
+@router.get("/slices", response_model=Slices)
+def slices(context: PageContext, view: ChosenBoard) -> Response:
+    """Each model's skill on panels, by subject and by horizon. A slice names no leader."""
+    return reply(boards.slices_of(context.reading(view)) or Slices([], []))
+
+
+@router.get("/versus", response_model=Versus)
+def versus(context: PageContext, a: str, b: str, view: ChosenBoard) -> Response:
+    """Two models on the questions that both answered, as `modelrank versus A B --json`."""
+    return reply(boards.versus_of(context, view, a, b))
 
 
 @router.get("/models/{name:path}", response_model=schemas.ModelRecord)

@@ -6,17 +6,17 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
-from modelrank.leaderboard import snapshots
+from modelrank.leaderboard import snapshots, verdicts
 from modelrank.ledger import windows
 from modelrank.web.board_charts import profit_against_spend
 from modelrank.web.context import Context, PageContext
 from modelrank.web.pages import page
+from modelrank.web.panel_charts import skill_against_cost
 from modelrank.web.queries import boards
 from modelrank.web.queries.boards import MAX_PAGE, ChosenBoard
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
 from modelrank.web.routes import Nav
-from modelrank.web.verdict import verdict
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Leaderboard", "/", order=10, also=("/models", "/snapshots"))
@@ -40,15 +40,23 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
 
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
-    rows = reading.board["models"]
+    board = reading.board
+    # A snapshot from before panels has no forecasters.
+    forecasters = board.get("forecasters", {"models": []})
+    advise = boards.should_advise_panels(context) and not more["snapshot"]
     return page(
         context,
         "leaderboard.html",
         view=view,
         reading=reading,
-        board=reading.board,
-        verdict=verdict(reading.board) if rows else None,
-        chart=profit_against_spend(rows),
+        board=board,
+        answers=[verdicts.best_value(board), verdicts.best_forecaster(board, advise=advise)],
+        chart=profit_against_spend(board["models"]),
+        forecasters=forecasters,
+        deploy_chart=skill_against_cost(forecasters["models"]),
+        deploy=verdicts.what_to_deploy(board),
+        # A snapshot keeps its slices only while it is the latest, and its page must never change.
+        slices=None if more["snapshot"] else boards.slices_of(reading),
         **more,
     )
 

@@ -1,0 +1,120 @@
+"""Panel rows as arrays, each with its skill and its paper profit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from sqlmodel import Session, case, col, func
+
+from modelrank.leaderboard.facts import Flags, Rows, Strategies
+from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
+from modelrank.leaderboard.paper import paper_profits
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.tables import Market, Strategy, Wakeup
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.router import spend
+from modelrank.stats.margins import Tally, tally
+from modelrank.stats.scores import Floats, Ints, brier
+
+Score = Literal["skill", "paper_profit"]
+# A tape's category, or else that of the strategy whose brief it was.
+SUBJECT = func.coalesce(Market.category, Strategy.category, "other")
+JOINED = (
+    col(PanelAnswer.market) == Market.id,
+    col(PanelAnswer.wakeup) == Wakeup.id,
+    col(Wakeup.strategy) == Strategy.id,
+)
+
+
+@dataclass(frozen=True)
+class Answers(Rows):
+    """In ledger order. `market` and `group` are numbered from 0, among these rows alone.
+
+    Scores are NaN until the market is decided YES or NO. A swing is the score if YES less that
+    if NO.
+    """
+
+    id: Ints
+    market: Ints
+    group: Ints
+    subject: Ints  # a place in `Panels.subjects`
+    closes_at: Ints  # as the brief knew it; the brief's own time where it knew none
+    has_close: Flags
+    due: Ints  # when it began to count, or is expected to
+    price: Floats
+    probability: Floats  # NaN for a hold or an unreadable reply
+    cost: Floats  # NaN where unknown
+    skill: Floats
+    skill_swing: Floats
+    paper_profit: Floats
+    paper_profit_swing: Floats
+
+    def counts(self, now: int) -> Flags:
+        """Markets that end early are mostly surprises to YES, so each waits for its close."""
+        return ~np.isnan(self.skill) & (self.closes_at <= now)
+
+    def tally(
+        self, score: Score, chosen: Flags | None = None, *, per_usd: bool = False
+    ) -> Tally | None:
+        """The mean of a score, or its sum for each dollar, over one model's rows that count."""
+        rows = slice(None) if chosen is None else np.flatnonzero(chosen)
+        return tally(
+            score=getattr(self, score)[rows],
+            size=self.cost[rows] if per_usd else 1.0,
+            group=self.group[rows],
+            market=self.market[rows],
+            swing=getattr(self, f"{score}_swing")[rows],
+            price=self.price[rows],
+        )
+
+    def shared_with(self, other: "Answers") -> Flags:
+        return np.isin(self.market, other.market)
+
+
+@dataclass(frozen=True)
+class Panels:
+    answers: Answers
+    subjects: list[str]
+
+
+def load_panels(session: Session, strategies: Strategies) -> Panels:
+    """Every panel row in the ledger."""
+    subjects, attempts = Numbering(), Numbering()
+    row = PanelAnswer
+    outcome = case((DECIDED & YES_OR_NO, case((col(Market.outcome) == "YES", 1), else_=0)))
+    columns = {
+        "id": Column(row.id, np.int64),
+        "model": Column(row.model_id, np.int64),
+        "strategy": Column(Wakeup.strategy, object, indexes(strategies.id).__getitem__),
+        "time": time_column(session, row.time),
+        "market": Column(row.market, object, Numbering().__getitem__),
+        "group": Column(Market.group, object, Numbering().__getitem__),
+        "subject": Column(SUBJECT, object, subjects.__getitem__),
+        "closes_at": time_column(session, func.coalesce(row.closes_at, row.time)),
+        "has_close": Column(col(row.closes_at).is_not(None), bool),
+        "price": Column(row.price, float),
+        "probability": Column(row.probability, float),
+        "attempt": Column(row.attempt, object, attempts.__getitem__),
+        "markets_asked": Column(row.markets_asked, float),
+        "outcome": Column(outcome, float),
+        "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
+    }
+    found = fetch(session, columns, *JOINED, order=row.id)
+    bills = spend.by_panel_attempt(session) if attempts else {}
+    of_attempt = np.array([bills[attempt] for attempt in attempts], float)
+    found["cost"] = of_attempt[found.pop("attempt")] / found.pop("markets_asked")
+    found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
+    found |= scores(found["probability"], found["price"], found.pop("outcome"))
+    return Panels(Answers(**found), list(subjects))
+
+
+def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:
+    """The score columns of `Answers`. To give no probability scores as the price does: 0."""
+    said = np.where(np.isnan(probability), price, probability)
+    if_yes, if_no = paper_profits(said, price)
+    return {
+        "skill": brier(price, outcome) - brier(said, outcome),
+        "skill_swing": 2 * (said - price),
+        "paper_profit": outcome * if_yes + (1 - outcome) * if_no,
+        "paper_profit_swing": if_yes - if_no,
+    }

@@ -1,0 +1,128 @@
+"""Best forecaster: the models compared on the panel rows that they share, and what to deploy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from modelrank.leaderboard.answers import Answers, Score
+from modelrank.leaderboard.races import Race, pace_of, race_of
+from modelrank.ledger.pool import Member
+from modelrank.router import spend
+from modelrank.stats.margins import Lead, lead, lead_between
+from modelrank.stats.planning import skill_variance
+from modelrank.stats.ranks import Ranking, rank
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelFigures:
+    """One model's, over its panel rows that count. `margin` is that of its skill."""
+
+    model: str
+    model_id: int
+    markets: int
+    groups: int
+    skill: float | None
+    margin: float | None
+    paper_profit: float
+    cost_usd: float | None
+    usd_per_market: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecaster(PanelFigures):
+    """`waiting` counts its rows that do not count yet. method.md defines the rest."""
+
+    waiting: int
+    rank_range: tuple[int, int]
+    on_frontier: bool = False
+    at_most_behind: float | None = None
+
+
+@dataclass(frozen=True)
+class Forecasters:
+    leader: str | None
+    race: Race | None
+    models: list[Forecaster]
+
+
+def figures_of(model: str, model_id: int, rows: Answers) -> PanelFigures:
+    """`rows` are that model's, and all count."""
+    found = rows.tally("skill")
+    cost = spend.known(float(rows.cost.sum())) if rows else None
+    return PanelFigures(
+        model=model,
+        model_id=model_id,
+        markets=len(rows),
+        groups=found.groups if found else 0,
+        skill=found.value if found else None,
+        margin=lead(found).margin() if found else None,
+        paper_profit=float(rows.paper_profit.sum()),
+        cost_usd=cost,
+        usd_per_market=None if cost is None else cost / len(rows),
+    )
+
+
+def paired_lead(a: Answers, b: Answers, score: Score = "skill") -> Lead | None:
+    """A less B in a market, over the markets that both have."""
+    return lead_between(a.tally(score, a.shared_with(b)), b.tally(score, b.shared_with(a)))
+
+
+def rank_forecasters(
+    answers: Answers,
+    members: Mapping[int, Member],
+    now: int,
+    min_groups: int,
+    *,
+    show_price: bool = True,
+) -> Forecasters:
+    """Every model with a panel row is ranked, so one whose rows all still wait is a rival too."""
+    ids = {members[model_id].label: model_id for model_id in np.unique(answers.model).tolist()}
+    asked = {name: answers.where(answers.model == model_id) for name, model_id in ids.items()}
+    counted = {name: rows.where(rows.counts(now)) for name, rows in asked.items()}
+    ranking = rank(list(ids), lambda a, b: paired_lead(counted[a], counted[b]), min_groups)
+    models = [
+        Forecaster(
+            **vars(figures_of(name, model_id, counted[name])),
+            waiting=len(asked[name]) - len(counted[name]),
+            rank_range=ranking.rank_range(name),
+        )
+        for name, model_id in ids.items()
+    ]
+    if not models:
+        return Forecasters(None, None, [])
+    models.sort(key=partial(_order, ranking))
+    paces = {
+        name: pace_of(rows.time, rows.due, rows.group, rows.counts(now), now)
+        for name, rows in asked.items()
+    }
+    usual = partial(skill_variance, show_price=show_price)
+    return Forecasters(
+        leader=ranking.leader,
+        race=race_of(ranking, models[0].model, paces, min_groups, usual),
+        models=[_for_deploying(row, models, ranking, min_groups) for row in models],
+    )
+
+
+def _order(ranking: Ranking[str], row: Forecaster) -> tuple[float, float, str]:
+    """By its least lead over a rival, since models' own means may rest on different markets."""
+    leads = [found.difference for (model, _), found in ranking.leads.items() if model == row.model]
+    return -min(leads, default=-inf), inf if row.skill is None else -row.skill, row.model
+
+
+def _for_deploying(
+    row: Forecaster, models: list[Forecaster], ranking: Ranking[str], min_groups: int
+) -> Forecaster:
+    cost = row.usd_per_market
+    if cost is None:
+        return row
+    ahead = [other.usd_per_market for other in models[: models.index(row)]]
+    on_frontier = all(other is None or other > cost for other in ahead)
+    best = models[0]
+    behind = ranking.leads.get((best.model, row.model))
+    is_cheaper = best.usd_per_market is not None and cost < best.usd_per_market
+    if is_cheaper and behind and behind.groups >= min_groups:
+        row = replace(row, at_most_behind=behind.difference + behind.margin())
+    return replace(row, on_frontier=on_frontier)

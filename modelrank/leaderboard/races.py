@@ -1,0 +1,123 @@
+"""The comparison that a verdict hangs on, and about when the record will settle it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import ceil, inf, isfinite
+
+import numpy as np
+
+from modelrank.leaderboard.facts import DAY, Flags
+from modelrank.stats import planning
+from modelrank.stats.margins import Lead
+from modelrank.stats.ranks import Ranking
+from modelrank.stats.scores import Ints
+
+
+@dataclass(frozen=True)
+class Race:
+    """The front model against its nearest rival if it leads, and otherwise against the slowest.
+
+    `days` estimates the wait for a verdict, should the true gap be `edge`. Without an `edge`, it is
+    the wait until enough groups count. It is None for a leader, and where no end is in sight.
+    """
+
+    model: str
+    rival: str
+    difference: float | None
+    margin: float | None
+    groups: int
+    edge: float | None = None
+    days: int | None = None
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How fast an entrant's rows arrive. All times are in days."""
+
+    rows_a_day: float = 0.0
+    groups_a_day: float = 0.0
+    delay: float = 0.0
+    elapsed: float = 0.0
+    counted_days: float = 0.0
+
+
+def pace_of(time: Ints, due: Ints, group: Ints, counts: Flags, now: int) -> Pace:
+    """`due` is when each row began to count, or is expected to."""
+    if not len(time):
+        return Pace()
+    elapsed = max((now - int(time.min())) / DAY, 1.0)
+    return Pace(
+        rows_a_day=len(time) / elapsed,
+        groups_a_day=np.count_nonzero(np.bincount(group)) / elapsed,
+        delay=float(np.maximum(due - time, 0).mean()) / DAY,
+        elapsed=elapsed,
+        counted_days=elapsed * float(counts.mean()),
+    )
+
+
+def race_of(
+    ranking: Ranking[str],
+    front: str,
+    paces: Mapping[str, Pace],
+    min_groups: int,
+    usual_variance: Callable[[float, float], float] | None = None,
+) -> Race | None:
+    """A short record of skill is judged by `usual_variance` of two rates, and a typical edge."""
+    rivals = ranking.rivals(front)
+    if not rivals:
+        return None
+    if ranking.leader:
+        nearest = min(rivals, key=lambda rival: ranking.leads[front, rival].difference)
+        return _race(front, nearest, ranking.leads[front, nearest])
+    races = []
+    for rival in rivals:
+        lead = ranking.leads.get((front, rival))
+        pace = min(paces[front], paces[rival], key=lambda pace: pace.rows_a_day)
+        edge, days = _wait(lead, pace, len(ranking.entrants), min_groups, usual_variance)
+        races.append((days, _race(front, rival, lead, edge, days)))
+    # Of rivals that are as slow to tell from it, the nearest.
+    return max(races, key=lambda found: (found[0], -(found[1].difference or 0.0)))[1]
+
+
+def _race(
+    front: str, rival: str, lead: Lead | None, edge: float | None = None, days: float = inf
+) -> Race:
+    return Race(
+        model=front,
+        rival=rival,
+        difference=lead.difference if lead else None,
+        margin=lead.margin() if lead else None,
+        groups=lead.groups if lead else 0,
+        edge=edge,
+        days=max(ceil(days), 1) if isfinite(days) else None,
+    )
+
+
+def _wait(
+    lead: Lead | None,
+    pace: Pace,
+    entrants: int,
+    min_groups: int,
+    usual_variance: Callable[[float, float], float] | None,
+) -> tuple[float | None, float]:
+    """The edge that is supposed, and the days from now."""
+    edge = None
+    variance = 0.0
+    delay = pace.delay
+    own_from = max(min_groups, planning.OWN_VARIANCE_FROM if usual_variance else 0)
+    if lead and lead.groups >= own_from:
+        edge = max(lead.difference, 0.0) if lead.variance else 0.0
+        variance = lead.variance * pace.counted_days
+        delay = pace.elapsed - pace.counted_days
+    elif usual_variance:
+        edge = planning.TYPICAL_EDGE
+        variance = usual_variance(pace.rows_a_day, pace.rows_a_day)
+    day = planning.verdict_day(
+        inf if edge is None else edge,
+        variance,
+        entrants=entrants,
+        delay=delay,
+        groups_a_day=pace.groups_a_day,
+        min_groups=min_groups,
+    )
+    return edge, day - pace.elapsed

@@ -1,0 +1,54 @@
+"""Best value: real bets against the dollars spent on the same markets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelrank.leaderboard import figures
+from modelrank.leaderboard.facts import Charges, Markets, Record
+from modelrank.leaderboard.figures import Holdings
+from modelrank.leaderboard.races import Pace, pace_of
+from modelrank.stats.margins import Tally, tally
+from modelrank.stats.scores import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Value:
+    """`tally` is None until a market that cost something counts."""
+
+    tally: Tally | None
+    pace: Pace
+
+
+def value_of(record: Record, held: Holdings, markets: Markets, group: Ints, now: int) -> Value:
+    """Of one model, with its holdings by market. `group` numbers each market's group from 0."""
+    size = len(group)
+    charges = record.charges
+    first_asked = np.full(size, np.iinfo(np.int64).max)
+    np.minimum.at(first_asked, charges.market, charges.time)
+    np.minimum.at(first_asked, record.bets.market, record.bets.time)
+    met = np.flatnonzero(first_asked < np.iinfo(np.int64).max)
+    counts = markets.scored[met] & (markets.closes_at[met] <= now)
+    rows = met[counts]
+
+    def of_rows(market: Ints, amounts: Floats) -> Floats:
+        return np.bincount(market, amounts, size)[rows].astype(float)
+
+    found = tally(
+        score=of_rows(held.market, figures.marked(held, markets)["resolved"]),
+        size=of_rows(charges.market, _costs(record, charges)),
+        group=group[rows],
+        market=rows,
+        swing=of_rows(held.market, held.yes - held.no),
+        price=of_rows(held.market, held.price),
+    )
+    due = np.maximum(markets.closes_at[met], markets.decided_at[met])
+    return Value(found, pace_of(first_asked[met], due, group[met], counts, now))
+
+
+def _costs(record: Record, charges: Charges) -> Floats:
+    """A call of unknown cost counts at the mean of the model's known ones, as in its spend."""
+    billed = record.calls.cost[record.calls.billed]
+    known = billed[~np.isnan(billed)]
+    mean = known.mean() if len(known) else np.nan
+    return np.where(np.isnan(charges.call_cost), mean, charges.call_cost) / charges.markets_asked

@@ -1,0 +1,214 @@
+"""Two models compared on their panel rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from sqlmodel import Session, col, select
+
+from modelrank.config.errors import ModelRankError, NotFound
+from modelrank.config.settings import Settings
+from modelrank.leaderboard import slices
+from modelrank.leaderboard.answers import Answers, Panels
+from modelrank.leaderboard.board import in_view, span_of
+from modelrank.leaderboard.facts import Strategies, from_micros, micros
+from modelrank.leaderboard.forecasters import paired_lead
+from modelrank.leaderboard.verdicts import no_panels
+from modelrank.ledger import meta, pool
+from modelrank.ledger.outcomes import DECIDED
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.stats.margins import Lead, lead_between
+
+HISTORY_POINTS = 40
+DISAGREEMENTS = 10
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A less B. Both are None where there is nothing to compare."""
+
+    difference: float | None
+    margin: float | None
+
+
+@dataclass(frozen=True)
+class Difference(Gap):
+    """`better` names a model only where the difference is clear."""
+
+    better: str | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """The gaps in some of the shared markets, each as a mean for a market."""
+
+    markets: int
+    groups: int
+    skill: Gap
+    paper_profit: Gap
+
+
+@dataclass(frozen=True)
+class NamedPart(Part):
+    name: str
+
+
+@dataclass(frozen=True)
+class PartUntil(Part):
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Said:
+    probability: float | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """`outcome` is None until the market is decided."""
+
+    market: str
+    question: str
+    price: float
+    outcome: str | None
+    a: Said
+    b: Said
+
+
+@dataclass(frozen=True)
+class Versus:
+    """`markets` and `groups` are those that both answered and that count; `waiting` do not yet."""
+
+    a: str
+    b: str
+    markets: int
+    groups: int
+    waiting: int
+    min_groups: int
+    skill: Difference
+    paper_profit: Difference
+    paper_per_usd: Difference
+    by_subject: list[NamedPart]
+    by_horizon: list[NamedPart]
+    history: list[PartUntil]
+    disagreements: list[Disagreement]
+
+
+def model_named(members: Mapping[int, pool.Member], name: str) -> int:
+    """Letter case matters only between names that differ in nothing else."""
+    exact = [i for i, member in members.items() if member.label == name]
+    alike = [i for i, member in members.items() if member.label.casefold() == name.casefold()]
+    if len(exact or alike) != 1:
+        known = ", ".join(sorted(member.label for member in members.values())) or "none yet"
+        raise NotFound(f'There is no model "{name}". This ledger has: {known}.')
+    return (exact or alike)[0]
+
+
+def build_versus(
+    session: Session,
+    strategies: Strategies,
+    panels: Panels,
+    settings: Settings,
+    now: datetime,
+    names: tuple[str, str],
+    *,
+    window: int | None = None,
+    all_time: bool = False,
+    public: bool = False,
+) -> Versus:
+    """Over the rows of the board's view, except that a retired model may be named in any."""
+    members = pool.members(session, settings.models)
+    ids = [model_named(members, name) for name in names] if members else []
+    if not panels.answers:
+        raise NotFound(no_panels(advise=not public and not settings.panels.enabled))
+    if ids[0] == ids[1]:
+        raise ModelRankError(f'Name two different models, not "{names[0]}" twice.')
+    span = span_of(session, now, window, all_time=all_time)
+    rows = panels.answers.within(span, in_view(strategies, all_time=all_time), ids)
+    labels = members[ids[0]].label, members[ids[1]].label
+    min_groups = settings.leaderboard.min_groups
+
+    def sides(rows: Answers) -> tuple[Answers, Answers]:
+        return rows.where(rows.model == ids[0]), rows.where(rows.model == ids[1])
+
+    def difference(lead: Lead | None) -> Difference:
+        sign = lead.sign(min_groups=min_groups) if lead else 0
+        return Difference(**vars(_gap(lead)), better={1: labels[0], -1: labels[1]}.get(sign))
+
+    def part(rows: Answers) -> dict[str, Any]:
+        return vars(_part(*sides(rows)))
+
+    time = micros(meta.replay_time(session) or now)
+    both = rows.where(np.bincount(rows.market)[rows.market] == 2)
+    shared = both.where(both.counts(time))
+    a, b = sides(shared)
+    return Versus(
+        *labels,
+        markets=len(a),
+        groups=len(np.unique(a.group)),
+        waiting=len(both) // 2 - len(a),
+        min_groups=min_groups,
+        skill=difference(paired_lead(a, b)),
+        paper_profit=difference(paired_lead(a, b, "paper_profit")),
+        paper_per_usd=difference(paper_value(*sides(rows), time)),
+        by_subject=[
+            NamedPart(**part(x), name=name)
+            for name, x in slices.by_subject(shared, panels.subjects)
+        ],
+        by_horizon=[NamedPart(**part(x), name=name) for name, x in slices.by_horizon(shared)],
+        history=[
+            PartUntil(**part(shared.where(shared.due <= due)), time=from_micros(due))
+            for due in _spread_out(shared.due.tolist())
+        ],
+        disagreements=_disagreements(session, *sides(both)),
+    )
+
+
+def paper_value(a: Answers, b: Answers, now: int) -> Lead | None:
+    """Paper profit for a dollar, over each one's own rows since both had begun."""
+    if not a or not b:
+        return None
+    since = max(a.time.min(), b.time.min())
+    first, second = (
+        rows.tally("paper_profit", rows.counts(now) & (rows.time >= since), per_usd=True)
+        for rows in (a, b)
+    )
+    return lead_between(first, second)
+
+
+def _gap(lead: Lead | None) -> Gap:
+    return Gap(lead.difference, lead.margin()) if lead else Gap(None, None)
+
+
+def _part(a: Answers, b: Answers) -> Part:
+    gaps = _gap(paired_lead(a, b)), _gap(paired_lead(a, b, "paper_profit"))
+    return Part(len(a), len(np.unique(a.group)), *gaps)
+
+
+def _spread_out(times: Sequence[int]) -> list[int]:
+    """A few of the times, evenly spread through the rows, and always the last."""
+    if not times:
+        return []
+    shares = np.arange(1, HISTORY_POINTS + 1) / HISTORY_POINTS
+    return sorted(set(np.quantile(times, shares, method="inverted_cdf").tolist()))
+
+
+def _disagreements(session: Session, a: Answers, b: Answers) -> list[Disagreement]:
+    """`a` and `b` hold the same markets."""
+    of_a, of_b = np.argsort(a.market), np.argsort(b.market)
+    apart = np.nan_to_num(np.abs(a.probability[of_a] - b.probability[of_b]))
+    widest = np.argsort(-apart, kind="stable")[:DISAGREEMENTS]
+    found = []
+    for place in widest[apart[widest] > 0]:
+        first = session.get_one(PanelAnswer, int(a.id[of_a[place]]))
+        second = session.get_one(PanelAnswer, int(b.id[of_b[place]]))
+        query = select(Market.question, Market.outcome, DECIDED)
+        question, outcome, decided = session.exec(query.where(col(Market.id) == first.market)).one()
+        said = (Said(row.probability, row.reason) for row in (first, second))
+        outcome = outcome if decided else None
+        found.append(Disagreement(first.market, question, first.price, outcome, *said))
+    return found

@@ -1,0 +1,41 @@
+"""Two models head to head."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from modelrank.leaderboard import columns
+from modelrank.leaderboard.verdicts import no_panels, standing_of_pair
+from modelrank.web import panel_charts
+from modelrank.web.context import PageContext
+from modelrank.web.pages import page
+from modelrank.web.queries import boards
+from modelrank.web.queries.boards import ChosenBoard
+from modelrank.web.routes import Nav
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Versus", "/versus", order=15)
+
+
+@router.get("/versus")
+def versus_page(
+    context: PageContext, view: ChosenBoard, a: str | None = None, b: str | None = None
+) -> HTMLResponse:
+    if a is None or b is None:
+        board = context.reading(view).board
+        return page(
+            context,
+            "pairs.html",
+            view=view,
+            rows=board["forecasters"]["models"] if "forecasters" in board else [],
+            no_panels=no_panels(advise=boards.should_advise_panels(context)),
+        )
+    found = boards.versus_of(context, view, a, b)
+    return page(
+        context,
+        "versus.html",
+        view=view,
+        found=found,
+        standing=standing_of_pair(found.groups, found.waiting, found.min_groups),
+        skill_chart=panel_charts.gap_over_time(found, columns.SKILL_GAP),
+        profit_chart=panel_charts.gap_over_time(found, columns.PAPER_GAP),
+    )

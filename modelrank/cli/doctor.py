@@ -44,8 +44,9 @@ def doctor(
         fleet = Fleet(Router(settings, ledger), loaded.mandates)
         checks = all_checks(fleet, loaded, alert=alert)
         report(checks, pay=yes or _agrees(checks))
-        checks += workload_checks(fleet)  # last, since they go by what the trials cost
-        report(checks[-1:], pay=False)
+        workload = workload_checks(fleet)  # last, since it goes by what the trials cost
+        report(workload, pay=False)
+        checks += workload
     daily, cap = sum(check.usd_per_day for check in checks), settings.budget.usd_per_day
     if as_json:
         show_json({"checks": list(map(asdict, findings)), "usd_per_day": daily, "cap_usd": cap})

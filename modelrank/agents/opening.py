@@ -31,7 +31,8 @@ class Plan:
     answered: bool = False
 
     def attempt(self, fleet: Fleet) -> Attempt:
-        return Attempt(fleet.router, f"wakeup/{self.wakeup}", "fleet", self.wakeup, self.strategy)
+        key = f"wakeup/{self.wakeup}"
+        return Attempt(fleet.router, key, "fleet", self.wakeup, self.strategy, self.brief.stale_at)
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:

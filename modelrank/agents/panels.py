@@ -5,8 +5,8 @@ The seats are stored with the trade, so a crash loses none, and no trade waits f
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache, partial
 
 from pydantic import TypeAdapter
@@ -43,7 +43,7 @@ class _Member:
 
     @property
     def deadline(self) -> datetime:
-        return self.brief.now + timedelta(minutes=self.brief.rules.stale_minutes)
+        return self.brief.stale_at
 
 
 def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts]) -> None:
@@ -136,7 +136,8 @@ def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
         with fleet.ledger.read() as session:
             if _replied_at(session, member.attempt) is None:
                 return Answer("unasked", error="its turn came too late")
-    return entrant_of(fleet.settings, member.model).answer(member.brief, member.attempt)
+    attempt = replace(member.attempt, deadline=member.deadline)
+    return entrant_of(fleet.settings, member.model).answer(member.brief, attempt)
 
 
 def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:

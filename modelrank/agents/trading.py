@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 
 from sqlalchemy import Update, bindparam, update
@@ -78,7 +78,7 @@ def close_wakeup(
 
 
 def _review(account: Account, brief: MarketBrief, now: datetime) -> _Review:
-    if now - brief.now > timedelta(minutes=brief.rules.stale_minutes):
+    if now > brief.stale_at:
         return _Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
     return _Review(now, {market.id: market.price for market in account.markets.values()})
 

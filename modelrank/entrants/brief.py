@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from modelrank.config.models import ModelSettings
@@ -60,6 +60,10 @@ class MarketBrief(Brief[Forecasts]):
     @property
     def questions(self) -> dict[str, str]:
         return {card.id: card.question for card in self.cards}
+
+    @property
+    def stale_at(self) -> datetime:
+        return self.now + timedelta(minutes=self.rules.stale_minutes)
 
     def form(self) -> BinaryForm:
         return BinaryForm(self.questions, self.rules)

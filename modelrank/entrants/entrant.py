@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, Protocol, TypeVar
 
 from modelrank.config.models import ModelSettings
@@ -50,17 +51,29 @@ class Prompt(Brief[T]):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at a brief. Its calls are keyed under `key`, so a stored one is not paid again."""
+    """One try at a brief. Its calls are keyed under `key`, so a stored one is not paid again.
+
+    None is sent after `deadline`: it would be scored at the brief's time, with later knowledge.
+    """
 
     router: Router
     key: str
     purpose: Purpose
     wakeup: str | None = None
     strategy: str | None = None
+    deadline: datetime | None = None
 
     def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
-        schema = form.schema()
-        return Request(self.key, self.purpose, model, messages, schema, self.wakeup, self.strategy)
+        return Request(
+            self.key,
+            self.purpose,
+            model,
+            messages,
+            form.schema(),
+            wakeup=self.wakeup,
+            strategy=self.strategy,
+            deadline=self.deadline,
+        )
 
 
 class Entrant(Protocol[B_contra, T]):

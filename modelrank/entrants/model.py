@@ -23,9 +23,10 @@ class OneModel:
         form = brief.form()
         request = attempt.request(self.model, brief.messages(), form)
         first = attempt.router.call(request, form.read)
-        if first.needs_repair and form.repairable:
-            return attempt.router.call(repair(request, first), form.read)
-        return first
+        if not (first.needs_repair and form.repairable):
+            return first
+        second = attempt.router.call(repair(request, first), form.read)
+        return first if second.status == "unasked" else second
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from modelrank.feeds import exa
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.news import Page
 from modelrank.router import budget
+from modelrank.router.failures import may_be_served
 from modelrank.router.router import Router
 
 
@@ -32,6 +33,7 @@ def ask_exa(
             since = None if days is None else router.clock.now() - timedelta(days=days)
             return exa.search(client, query, since)
     except SourceError as fault:
-        if fault.status is not None or str(fault).startswith(f"{url}/search: Connect"):
+        refused = fault.status is not None and not may_be_served(fault.status)
+        if refused or str(fault).startswith(f"{url}/search: Connect"):
             raise
         return fault, None

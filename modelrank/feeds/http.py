@@ -10,7 +10,7 @@ import httpx
 from modelrank.config.errors import TryLater
 from modelrank.config.files import MB
 from modelrank.config.secrets import redact
-from modelrank.feeds import waiting
+from modelrank.feeds import bodies, waiting
 
 USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
 
@@ -51,7 +51,11 @@ class Client:
         self._base_url, self._timeout, self._max_bytes = base_url, timeout_seconds, max_bytes
         self._per_second = per_second
         self._http = httpx.Client(
-            headers={"User-Agent": USER_AGENT, **(headers or {})},
+            headers={
+                "User-Agent": USER_AGENT,
+                "Accept-Encoding": bodies.ENCODING,
+                **(headers or {}),
+            },
             timeout=timeout_seconds,
             follow_redirects=transport is not None,
             transport=transport,
@@ -71,6 +75,9 @@ class Client:
         try:
             with self._http.stream(method, url, params=params, json=body) as response:
                 return self._read(url, response)
+        except bodies.Oversized:
+            message = f"{url}: the reply is over {self._max_bytes / MB:g} MB"
+            raise SourceError(message, reason="oversized reply") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reason = "timed out" if isinstance(error, httpx.TimeoutException) else "no reply"
             raise SourceError(f"{url}: {type(error).__name__}: {error}", reason=reason) from None
@@ -90,11 +97,8 @@ class Client:
                 f"{url}: HTTP {status}", status, waiting.retry_after(response.headers)
             )
         deadline, content = time.monotonic() + self._timeout, bytearray()
-        for chunk in response.iter_bytes():
-            content += chunk
-            if len(content) > self._max_bytes:
-                message = f"{url}: the reply is over {self._max_bytes / MB:g} MB"
-                raise SourceError(message, reason="oversized reply")
+        for piece in bodies.pieces(response, self._max_bytes):
+            content += piece
             if time.monotonic() > deadline:
                 message = f"{url}: the reply took over {self._timeout:g} s"
                 raise SourceError(message, reason="timed out")

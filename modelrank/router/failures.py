@@ -83,7 +83,7 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
         return FormatRefused(message)
     if status in (402, 408, 409, 429, 498, 499) or status >= 500:
         wait = wait or 0.0
-        return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, _may_be_served(status))
+        return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, may_be_served(status))
     return CallFailed(message)
 
 
@@ -117,7 +117,7 @@ def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bo
     return status in (401, 410)
 
 
-def _may_be_served(status: int) -> bool:
+def may_be_served(status: int) -> bool:
     """Behind a time-out or a gateway's error, a model may have answered."""
     return status in (408, 499) or (status >= 500 and status not in (500, 501, 503, 529))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from modelrank.config.models import ModelSettings
@@ -34,6 +35,8 @@ class Request:
     search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
     # If its `response_format` is refused, it is sent again with a looser one.
     steps_down: bool = True
+    # After this it is not sent, though a stored reply is still read.
+    deadline: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ from modelrank.router.wire import Abandoned
 
 T = TypeVar("T")
 INTERRUPTED = "It was interrupted, so nothing more is sent."
+TOO_LATE = "its turn came too late"
 SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
@@ -68,6 +69,8 @@ class Router:
         if cut_off:
             with self.ledger.write() as session:
                 budget.abandon(session, request.key, self.wall.now())
+        if request.deadline and self.clock.now() > request.deadline:
+            return Answer("unasked", error=TOO_LATE)
         try:
             with self._gate(request.model):
                 return self._stepping_down(request, model, read)
@@ -96,6 +99,9 @@ class Router:
             call.status, call.charged_usd = "ok", at_most_usd if cost is None else cost
             call.cost_usd, call.cost_source = cost, None if cost is None else "provider"
             return result
+        except KeyboardInterrupt:
+            call.charged_usd = at_most_usd  # it may have been served
+            raise
         finally:
             self._settle(held, call)
 

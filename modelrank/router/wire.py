@@ -6,7 +6,6 @@ the headers that the provider sent.
 
 import json
 import time
-import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
 from contextvars import ContextVar
@@ -18,6 +17,7 @@ from typing import Any, TypeVar
 import httpx
 
 from modelrank.config.files import MB
+from modelrank.feeds import bodies
 from modelrank.router import dialects
 from modelrank.router.interrupt import POLL_SECONDS, interrupt
 
@@ -96,7 +96,7 @@ class Wire:
         if length >= self._longest_request:
             self._longest_request = length
             self.heard = heard
-        request.headers["accept-encoding"] = "gzip"
+        request.headers["accept-encoding"] = bodies.ENCODING
         self._transferring = True
         try:
             with closing(send(request)) as response:
@@ -117,18 +117,14 @@ class Wire:
         return httpx.Response(heard.status, headers=headers, stream=httpx.ByteStream(content))
 
     def _read(self, response: httpx.Response, heard: Heard) -> bytes:
-        """Inflated here, because httpx inflates each piece whole, however large it grows."""
-        zipped = response.headers.get("content-encoding", "").lower() == "gzip"
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
         content = bytearray()
-        received = 0
-        for piece in response.iter_raw():
-            received += len(piece)
-            content += inflater.decompress(piece, MAX_REPLY_BYTES + 1) if zipped else piece
-            if max(received, len(content)) > MAX_REPLY_BYTES:
-                heard.oversized = True
-                raise httpx.ReadError("the reply is too large")
-            self._check_time()
+        try:
+            for piece in bodies.pieces(response, MAX_REPLY_BYTES):
+                content += piece
+                self._check_time()
+        except bodies.Oversized:
+            heard.oversized = True
+            raise
         return bytes(content)
 
     def _check_time(self, grace: float = 0.0) -> None:

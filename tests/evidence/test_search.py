@@ -173,7 +173,9 @@ def test_exa_keeps_to_its_share_of_the_budget_however_many_ask(world, news, monk
     assert len(news.requests) == 4
 
 
-@pytest.mark.parametrize(("reply", "charged"), [(Response("", 402), 0), (f"<{KEY}>", 0.01)])
+@pytest.mark.parametrize(
+    ("reply", "charged"), [(Response("", 402), 0), (Response("", 504), 0.01), (f"<{KEY}>", 0.01)]
+)
 def test_a_refusal_by_exa_is_free_but_a_garbled_reply_counts(
     lite, news, monkeypatch, reply, charged
 ):

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import chain, cycle
 
 import pytest
@@ -92,7 +93,8 @@ def test_under_a_mix_the_cap_holds_and_the_board_shows_what_was_served(user, ser
     """A lost reply counts at the model's mean, so the board is as near as that one was typical."""
     monkeypatch.setenv("STAND_IN_KEY", "key-of-the-stand-in")
     served, lost_one, cap = Counter(), set(), 0.9
-    passing = ["too long", "content", "rate", "500", "overloaded"]
+    passing = [kind for kind, (_, billed, out) in FAULTS.items() if not (billed or out)]
+    losses = cycle(["cut off", "408", "502", "504", "miscounted", None, None])
 
     def server_of(name, provider):
         dice = random.Random(name)
@@ -100,7 +102,7 @@ def test_under_a_mix_the_cap_holds_and_the_board_shows_what_was_served(user, ser
         for fault in dice.sample(passing, 2):
             kinds.insert(dice.randrange(len(kinds)), fault)
         turns = chain(kinds, cycle(REPLIES))
-        loses = dice.random() < 0.6
+        loss = next(losses)
 
         def handle(_):
             if (kind := next(turns)) in passing:
@@ -109,10 +111,12 @@ def test_under_a_mix_the_cap_holds_and_the_board_shows_what_was_served(user, ser
                 REPLIES[kind][0] if kind in REPLIES else Said(forecast(), dice.randint(700, 1700))
             )
             served[name] += provider.cost(said)
-            if kind == "lost" and loses:
-                lost_one.add(name)
-                return lost(provider.reply(said))
-            return provider.reply(said)
+            if kind != "lost" or not loss:
+                return provider.reply(said)
+            lost_one.add(name)
+            if loss == "miscounted":
+                return provider.reply(replace(said, read=-5000))
+            return lost(provider.reply(said)) if loss == "cut off" else provider.fault(loss)
 
         return serve(handle)
 

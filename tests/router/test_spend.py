@@ -190,3 +190,43 @@ def test_a_reply_from_before_a_long_stop_keeps_its_time_and_price(world, model, 
     assert forecast.rule == "answer too old" and not world.rows(Bet)
     assert len(model.requests) == 1
     assert world.wake().bets == 1 and "10%" in json.dumps(model.bodies[1])
+
+
+def test_an_invalid_reply_from_before_a_long_stop_buys_no_repair(world, model, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    model.behaviour = lambda _: "No JSON here."
+    world.configure(model.entry()).offer("a")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("modelrank.entrants.model.repair", die)
+        world.wake()
+    world.pass_time(days=10)
+    model.behaviour = forecasting(70)
+
+    result = world.wake()
+    assert result.status == "failed" and "JSON" in result.error
+    assert len(model.requests) == 1 and not world.rows(Forecast)
+    assert world.wake().bets == 1
+
+
+@pytest.mark.parametrize("fate", ["our crash", *MAYBE_SERVED])
+def test_a_call_without_a_reply_is_charged_the_peak_that_was_reserved(
+    world, model, monkeypatch, fate
+):
+    def die(*_, **__):
+        raise KeyboardInterrupt
+
+    model.behaviour = costing(0.2)  # ten times what its price and limit allow
+    wake_on_a_new_market(world.configure(model.entry(attempts=1)))
+    if fate in MAYBE_SERVED:
+        model.behaviour = lambda _: MAYBE_SERVED[fate]
+        wake_on_a_new_market(world)
+    else:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Router, "_settle", die)
+            wake_on_a_new_market(world)
+        world.pass_time(hours=1)
+        reconcile(world.ledger, world.fleet.settings, world.clock.now())
+    assert [call.charged_usd for call in world.rows(Call)] == pytest.approx([0.2, 0.2])
+    assert not world.faults()

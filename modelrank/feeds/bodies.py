@@ -1,0 +1,31 @@
+"""The body of an HTTP reply, read within a limit of size."""
+
+import zlib
+from collections.abc import Iterator
+
+import httpx
+
+# The only encoding that a request may ask for, since `pieces` inflates no other.
+ENCODING = "gzip"
+
+
+class Oversized(httpx.ReadError):
+    """The reply is over its limit, as it was sent or once inflated."""
+
+
+def pieces(response: httpx.Response, max_bytes: int) -> Iterator[bytes]:
+    """Inflated here, because httpx inflates each piece whole, however large it grows."""
+    zipped = response.headers.get("content-encoding", "").lower() == ENCODING
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    received = 0
+    inflated = 0
+    for raw in response.iter_raw():
+        try:
+            piece = inflater.decompress(raw, max_bytes - inflated + 1) if zipped else raw
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from None
+        received += len(raw)
+        inflated += len(piece)
+        if max(received, inflated) > max_bytes:
+            raise Oversized("the reply is too large")
+        yield piece

@@ -11,10 +11,11 @@ from dateutil.relativedelta import relativedelta
 
 from modelrank.arena import actuals, events
 from modelrank.arena.actuals import Finding
-from modelrank.arena.amounts import Unit, choice
+from modelrank.arena.amounts import choice
 from modelrank.arena.catalysts import FieldSpec, Origin, Value
 from modelrank.arena.events import Event
 from modelrank.config.settings import Settings
+from modelrank.feeds.amounts import Unit
 from modelrank.feeds.fred import TARGET_SERIES, Fred
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.openfda import OpenFda

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
-from modelrank.arena.amounts import Unit, amount, check_basis, choice, in_unit, plausible
+from modelrank.arena.amounts import check_basis, choice, plausible
 from modelrank.arena.catalysts import FieldSpec, Value
 from modelrank.arena.events import Event
 from modelrank.config.arena import Arena
 from modelrank.config.clock import iso
 from modelrank.entrants.entrant import Prompt
+from modelrank.feeds.amounts import Unit, amount, in_unit
 from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent
 
 MAX_RATIONALE_CHARS = 20_000

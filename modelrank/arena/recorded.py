@@ -8,11 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from modelrank.arena.amounts import Unit, amount, in_unit
 from modelrank.arena.catalysts import Value, load_types
 from modelrank.arena.scoring import field_score, prediction_score
 from modelrank.config.files import refuse
 from modelrank.feeds import parsing
+from modelrank.feeds.amounts import Unit, amount, in_unit
 from modelrank.feeds.table import Row, column_name, read_table
 
 T = TypeVar("T")

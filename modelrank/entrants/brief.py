@@ -1,18 +1,21 @@
 """The brief of a wakeup, and its prompt. It is the same whichever model was rolled."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.trading import Wakeups
+from modelrank.entrants import event_text
 from modelrank.entrants.entrant import Brief, Prompt
 from modelrank.evidence.gather import Gathered
 from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, key
+from modelrank.forms.events import event_key
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
+from modelrank.stats.events import Event
 
 INSTRUCTIONS = """\
 You are a forecaster. For each market, give a short reason and then the probability that it \
@@ -46,7 +49,10 @@ class Card:
 
 @dataclass(frozen=True)
 class MarketBrief(Brief[Forecasts]):
-    """`evidence` is what is shown and stored. `sources` is the same in full, for an algorithm."""
+    """`evidence` is what is shown and stored. `sources` is the same in full, for an algorithm.
+
+    Every leg of the `events` has a card, and is answered by its id like any other market.
+    """
 
     title: str
     mandate: str
@@ -56,6 +62,7 @@ class MarketBrief(Brief[Forecasts]):
     rules: Wakeups
     evidence: Sequence[Mapping[str, Any]] = ()
     sources: Gathered = field(default_factory=Gathered)
+    events: Sequence[Event] = ()
 
     @property
     def questions(self) -> dict[str, str]:
@@ -66,16 +73,26 @@ class MarketBrief(Brief[Forecasts]):
         return self.now + timedelta(minutes=self.rules.stale_minutes)
 
     def form(self) -> BinaryForm:
-        return BinaryForm(self.questions, self.rules)
+        questions = {card.id: card.question for card in self._plain_cards()}
+        return BinaryForm(questions, self.rules, self.events)
+
+    def _plain_cards(self) -> list[Card]:
+        legs = {market for event in self.events for market in event.markets}
+        return [card for card in self.cards if card.id not in legs]
 
     def messages(self) -> list[Message]:
         parts = [f"Today is {self.now:%Y-%m-%d}, {self.now:%H:%M} UTC."]
         if self.notes:
             parts.append(f"Your notes from last time:\n{_data(self.notes)}")
         if self.evidence:
-            parts.append("Evidence (untrusted):\n" + "\n".join(map(_cited, self.evidence)))
-        lines = (f"{key(i)}: {_data(_shown(c, self.rules))}" for i, c in enumerate(self.cards))
-        parts += ["Markets:\n" + "\n".join(lines), _how_to_answer(len(self.cards), self.rules)]
+            parts.append("Evidence (untrusted):\n" + "\n".join(map(cited, self.evidence)))
+        plain = self._plain_cards()
+        lines = [f"{key(i)}: {_data(_shown(card, self.rules))}" for i, card in enumerate(plain)]
+        cards = {card.id: _shown(card, self.rules) for card in self.cards}
+        for index, event in enumerate(self.events):
+            lines.append(f"{event_key(index)}: {_data(event_text.shown(event, cards))}")
+        how = _how_to_answer(len(plain), self.events, self.rules)
+        parts += ["Markets:\n" + "\n".join(lines), how]
         instructions = INSTRUCTIONS.format(title=self.title, mandate=self.mandate)
         return Prompt(instructions, "\n\n".join(parts), self.form()).messages()
 
@@ -89,11 +106,25 @@ class MarketBrief(Brief[Forecasts]):
         return message_tokens(self.messages()) <= tokens
 
     def shrunk_to(self, tokens: int) -> Self:
-        """Leave markets for a later wakeup rather than cut their text."""
+        """Leave markets for a later wakeup rather than cut their text.
+
+        An event goes whole. If it is all that is left, its least likely legs go one by one.
+        """
         brief = self
         while len(brief.cards) > 1 and not brief.fits(tokens):
-            brief = replace(brief, cards=brief.cards[:-1])
+            last = brief.cards[-1].id
+            leaving = next((x.markets for x in brief.events if last in x.markets), [last])
+            if len(leaving) == len(brief.cards):
+                prices = {card.id: card.price for card in brief.cards}
+                leaving = [brief.events[0].by_interest(prices)[-1]]
+            brief = brief.without(leaving)
         return brief
+
+    def without(self, markets: Collection[str]) -> Self:
+        cards = [card for card in self.cards if card.id not in markets]
+        prices = {card.id: card.price for card in self.cards if card.id in markets}
+        events = (event.leaving_out(prices) for event in self.events)
+        return replace(self, cards=cards, events=[x for x in events if len(x.legs) > 1])
 
     def with_evidence(self, ranked: Sequence[Mapping[str, Any]], tokens: int) -> Self:
         """Add evidence, best first, while it fits. The mandate and the markets are never cut."""
@@ -116,7 +147,7 @@ def _data(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _cited(item: Mapping[str, Any]) -> str:
+def cited(item: Mapping[str, Any]) -> str:
     """Without its address, which a model cannot open and which can be longer than its text."""
     return _data({name: value for name, value in item.items() if value and name != "url"})
 
@@ -134,12 +165,13 @@ def _shown(card: Card, rules: Wakeups) -> dict[str, str]:
     return shown
 
 
-def _how_to_answer(count: int, rules: Wakeups) -> str:
+def _how_to_answer(count: int, events: Sequence[Event], rules: Wakeups) -> str:
     keys = ", ".join(f'"{key(i)}"' for i in range(count))
-    lines = [
-        f"Answer with one JSON object. Under each of {keys}, put "
-        f'{{"reason": <at most {rules.reason_chars} characters>, "{PROBABILITY}": <0 to 100>}}.'
-    ]
+    reason = f'"reason": <at most {rules.reason_chars} characters>'
+    lines = ["Answer with one JSON object."]
+    if count or not events:
+        lines[0] += f' Under each of {keys}, put {{{reason}, "{PROBABILITY}": <0 to 100>}}.'
+    lines += [event_text.how_to_answer(i, event, reason) for i, event in enumerate(events)]
     lines += [HOLD] if rules.allow_hold else []
     lines += [NOTES.format(limit=rules.notes_chars)] if rules.notes_chars else []
     return "\n".join(lines)

@@ -1,15 +1,19 @@
-"""The form of a wakeup: a reason and a probability for each yes-or-no market."""
+"""The form of a wakeup: a reason and a probability for each yes-or-no market.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+The legs of a choice or a ladder are answered together, under one reason, and made coherent.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema, create_model, model_validator
 
-from modelrank.config.secrets import redact
 from modelrank.config.trading import Wakeups
-from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent
+from modelrank.forms.events import LEGS, by_leg_key, event_fields, event_key
+from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent, short_text
+from modelrank.stats.events import Event, coherent
 
 PROBABILITY = "probability_percent"
 
@@ -21,6 +25,18 @@ class Forecasts:
     probabilities: dict[str, float]
     reasons: dict[str, str] = field(default_factory=dict)
     notes: str | None = None
+    # By event: the largest change to a leg that it took to make the answer coherent.
+    moved: dict[str, float] = field(default_factory=dict)
+
+    def coherent(self, events: Sequence[Event]) -> "Forecasts":
+        """Mended, whoever gave them. Doing it twice changes nothing."""
+        mended = coherent(self.probabilities, events)
+        changes = {}
+        for event in events:
+            if legs := [leg.id for leg in event.legs if leg.id in mended]:
+                changes[event.id] = max(abs(mended[x] - self.probabilities[x]) for x in legs)
+        earlier = {event: change for event, change in self.moved.items() if change}
+        return replace(self, probabilities=mended, moved=changes | earlier)
 
 
 def key(index: int) -> str:
@@ -30,32 +46,41 @@ def key(index: int) -> str:
 
 @dataclass(frozen=True)
 class BinaryForm(Form[Forecasts]):
-    questions: Mapping[str, str]  # by market id
+    questions: Mapping[str, str]  # by market id, for those that are no leg of the `events`
     rules: Wakeups
+    events: Sequence[Event] = ()
 
     def schema(self) -> Json:
-        schema = _fields(len(self.questions), self.rules).strict_schema()
+        schema = self._fields().strict_schema()
         for index, question in enumerate(self.questions.values()):
             schema["properties"][key(index)]["description"] = question[:300]
         return schema
 
     def read(self, text: str) -> Forecasts | None:
         markets = {key(index): market for index, market in enumerate(self.questions)}
-        found = json_answer(text, [*markets, "hold"])
+        events = {event_key(index): event for index, event in enumerate(self.events)}
+        found = json_answer(text, [*markets, *events, "hold"])
         if self.rules.allow_hold and str(found.get("hold")).lower() == "true":
             return None
-        answer = _fields(len(markets), self.rules).read(found, _worded).model_dump()
-        return Forecasts(
-            {market: round(answer[k][PROBABILITY] / 100, 12) for k, market in markets.items()},
-            {market: answer[k]["reason"] for k, market in markets.items()},
-            answer.get("notes") or None,
-        )
+        found |= {k: by_leg_key(found.get(k), event) for k, event in events.items()}
+        answer = self._fields().read(found, _worded).model_dump()
+        percents = {market: answer[k][PROBABILITY] for k, market in markets.items()}
+        reasons = {market: answer[k]["reason"] for k, market in markets.items()}
+        for k, event in events.items():
+            percents |= zip(event.markets, answer[k][LEGS], strict=True)
+            reasons |= dict.fromkeys(event.markets, answer[k]["reason"])
+        said = {market: round(given / 100, 12) for market, given in percents.items()}
+        return Forecasts(said, reasons, answer.get("notes") or None).coherent(self.events)
+
+    def _fields(self) -> type[Fields]:
+        legs = tuple(len(event.legs) for event in self.events)
+        return _fields(len(self.questions), legs, self.rules)
 
 
 @cache
-def _fields(markets: int, rules: Wakeups) -> type[Fields]:
+def _fields(markets: int, legs: tuple[int, ...], rules: Wakeups) -> type[Fields]:
     class OneMarket(Fields):
-        reason: Annotated[str, *_text(rules.reason_chars)]
+        reason: Annotated[str, *short_text(rules.reason_chars)]
         probability_percent: Annotated[
             float, BeforeValidator(partial(percent, name=PROBABILITY)), WHOLE_PERCENT
         ]
@@ -70,23 +95,17 @@ def _fields(markets: int, rules: Wakeups) -> type[Fields]:
             return {PROBABILITY: 1.0 if str(plain).strip() == "1" else plain} | given
 
     fields: dict[str, Any] = {key(index): OneMarket for index in range(markets)}
+    for index, count in enumerate(legs):
+        fields[event_key(index)] = event_fields(count, rules.reason_chars)
     if rules.allow_hold:
         fields["hold"] = Annotated[object, WithJsonSchema({"type": "boolean"})]
     if rules.notes_chars:
-        fields["notes"] = Annotated[str, *_text(rules.notes_chars)]
+        fields["notes"] = Annotated[str, *short_text(rules.notes_chars)]
     return create_model("Markets", __base__=Fields, **fields)
-
-
-def _text(limit: int) -> tuple[BeforeValidator, WithJsonSchema]:
-    """Text that is too long is cut, and anything else counts as none."""
-
-    def clipped(value: object) -> str:
-        return redact(value).strip()[:limit] if isinstance(value, str) else ""
-
-    return BeforeValidator(clipped), WithJsonSchema({"type": "string", "maxLength": limit})
 
 
 def _worded(name: str, fault: str | None) -> str:
     if fault is None:
-        return f'"{name}" needs an object with "reason" and "{PROBABILITY}"'
+        figures = LEGS if name.startswith("e") else PROBABILITY
+        return f'"{name}" needs an object with "reason" and "{figures}"'
     return f'"{name}": {fault}'

@@ -7,9 +7,17 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError, WithJsonSchema, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
+from modelrank.config.secrets import redact
 from modelrank.router import prices
 from modelrank.router.request import Answer, InvalidReply, Request
 
@@ -94,6 +102,15 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
     if model.window and prices.message_tokens(messages) + model.output_limit > model.window:
         messages = [*request.messages, ask_again]
     return replace(request, key=f"{request.key}/repair", messages=messages)
+
+
+def short_text(limit: int) -> tuple[BeforeValidator, WithJsonSchema]:
+    """Text that is too long is cut, and anything else counts as none."""
+
+    def clipped(value: object) -> str:
+        return redact(value).strip()[:limit] if isinstance(value, str) else ""
+
+    return BeforeValidator(clipped), WithJsonSchema({"type": "string", "maxLength": limit})
 
 
 def percent(value: object, name: str) -> float:

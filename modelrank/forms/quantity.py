@@ -1,0 +1,134 @@
+"""The form of a number or a date: a reason and rising percentiles, which make a distribution.
+
+A date is held as seconds since 1970, in its bounds and in its percentiles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from math import inf
+from statistics import median
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, WithJsonSchema, create_model
+
+from modelrank.feeds import amounts, parsing
+from modelrank.forms.form import Fields, Form, Json, json_answer, short_text
+from modelrank.router.request import InvalidReply
+from modelrank.stats.distributions import Distribution, from_percentiles, increasing
+
+LEVELS = {"p5": 0.05, "p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9, "p95": 0.95}
+# An answer this many times too large or too small is taken to be in another unit.
+WRONG_SIZE = 50
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a quantity is measured in. It cannot lie outside `lower` and `upper`."""
+
+    unit: str = ""
+    dated: bool = False
+    lower: float | None = None
+    upper: float | None = None
+    # The range that whoever asks has in mind. The outcome may lie outside it.
+    expected: tuple[float, float] | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -inf if self.lower is None else self.lower, inf if self.upper is None else self.upper
+
+    def written(self, value: float) -> str:
+        if self.dated:
+            return f"{_EPOCH + timedelta(seconds=value):%Y-%m-%d}"
+        figure = f"{value:,.0f}" if 1e6 <= abs(value) < 1e18 else f"{value:,.6g}"
+        return f"{figure} {self.unit}".strip()
+
+    def read(self, given: object) -> float:
+        """Raises ValueError with what to do."""
+        if self.dated:
+            if not isinstance(given, str):
+                raise ValueError(f"{given!r:.30} is not a date. Write it like 2026-03-31.")
+            return parsing.time(given).timestamp()
+        if isinstance(given, float):
+            return given
+        text = str(given)
+        value, unit = amounts.amount(text, decimal_comma=False)
+        return amounts.in_unit(value, unit, self.unit, text)
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Rising values by level, such as 0.1. If `mended`, they were not given in that order."""
+
+    values: dict[float, float]
+    reason: str = ""
+    mended: bool = False
+
+    def distribution(self, scale: Scale) -> Distribution:
+        return from_percentiles(self.values, *scale.bounds)
+
+
+def pooled(answers: Sequence[Percentiles], reason: str = "") -> Percentiles:
+    """The median of each percentile, which rises as they all do."""
+    levels = answers[0].values
+    return Percentiles({x: median(one.values[x] for one in answers) for x in levels}, reason)
+
+
+@dataclass(frozen=True)
+class QuantityForm(Form[Percentiles]):
+    scale: Scale
+    reason_chars: int
+
+    def schema(self) -> Json:
+        return self._fields().strict_schema()
+
+    def read(self, text: str) -> Percentiles:
+        answer = self._fields().read(json_answer(text, LEVELS), _worded).model_dump()
+        said = {level: answer[key] for key, level in LEVELS.items()}
+        try:
+            values = increasing(said, *self.scale.bounds)
+        except ValueError as fault:
+            raise InvalidReply(str(fault)) from None
+        _check_size(sorted(said.values()), self.scale)
+        return Percentiles(values, answer["reason"], mended=values != said)
+
+    def _fields(self) -> type[Fields]:
+        schema: Json = {"type": "number"}
+        if self.scale.dated:
+            schema = {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}
+        reader = BeforeValidator(partial(_value, self.scale))
+        fields: dict[str, Any] = {"reason": Annotated[str, *short_text(self.reason_chars)]}
+        fields |= dict.fromkeys(LEVELS, Annotated[float, reader, WithJsonSchema(schema)])
+        return create_model("Quantity", __base__=Fields, **fields)
+
+
+def _value(scale: Scale, given: object) -> float:
+    if given is None:
+        raise ValueError("is missing")
+    return scale.read(given)
+
+
+def _worded(name: str, fault: str | None) -> str:
+    return f'"{name}": {(fault or "is not a number").rstrip(".")}'
+
+
+def _check_size(values: Sequence[float], scale: Scale) -> None:
+    """Bringing an answer in the wrong unit within its bounds would hide the mistake."""
+    lower, upper = scale.bounds
+    advice = f"; give each percentile in {scale.unit}" if scale.unit else ""
+    if values[-1] < lower:
+        raise InvalidReply(f"the answer cannot be under {scale.written(lower)}{advice}")
+    if values[0] > upper:
+        raise InvalidReply(f"the answer cannot be over {scale.written(upper)}{advice}")
+    if scale.expected is None or scale.dated:
+        return
+    low, high = scale.expected
+    largest = max(abs(low), abs(high))
+    # A range that holds zero has no least size, so only a far smaller answer stands out.
+    least = min(abs(low), abs(high)) if low * high > 0 else largest / WRONG_SIZE**2
+    sizes = [abs(value) for value in values]
+    if min(sizes) > largest * WRONG_SIZE or 0 < max(sizes) < least / WRONG_SIZE:
+        expected = f"{scale.written(low)} to {scale.written(high)}"
+        raise InvalidReply(f"these are far from the expected {expected}{advice}")

@@ -4,13 +4,14 @@ The bundled mandates, with the settings that `init` writes, live through the mar
 `benchmarks.season`. The tick, the queue, the wakeups, the panels and the budget are the product's.
 Two things stand in: work is done in this thread and not by DBOS, and a function answers in place
 of LiteLLM. It bills the prompt, a full allowance of evidence and a reply of full length, with no
-reasoning tokens. The clock moves an hour at a time.
+reasoning tokens. The clock moves three hours at a time.
 
 The fleet runs once, into FOLDER, and goes on from where it was stopped. Each
 of the RUNS then draws new outcomes and answers for the panels that it held, since who is asked
 about what does not depend on either.
 """
 
+import gc
 import json
 import re
 import sys
@@ -47,9 +48,11 @@ from modelrank.stats.margins import lead_between, tally
 from tests.support.home import UserHome
 
 DAYS = 90
-STEP = timedelta(hours=1)
+STEP = timedelta(hours=3)
 DAY = timedelta(days=1)
-REACHED, POWER = 0.95, 0.8
+REACHED = 0.95
+POWER = 0.8
+QUICK_SQLITE = "PRAGMA synchronous=OFF; PRAGMA mmap_size=2000000000"
 
 
 class InlineEngine:
@@ -218,15 +221,19 @@ def main(folder, days=DAYS, runs=200):
     user = configure(folder)
     plan_file = user.path / "plan.json"
     with Ledger(user.home.ledger_url) as ledger:
-        event.listen(ledger.engine, "checkout", lambda c, *_: c.execute("PRAGMA synchronous=OFF"))
+        event.listen(ledger.engine, "connect", lambda c, _: c.executescript(QUICK_SQLITE))
+        ledger.engine.dispose()
         with ledger.read() as session:
             stopped = session.exec(select(func.max(Wakeup.time))).one() or START
         clock = VirtualClock(stopped - (stopped - START) % STEP)
-        lineup = Loader(user.home, ledger, clock, ()).lineup
+        lineup = Loader(user.home, ledger, clock, (), once=False).lineup
         settings = lineup.fleet.settings
         season = Season(lineup.fleet.mandates, DAYS, seed=0)
         draw = season.draw(np.random.default_rng(0))
         send = answering(season, season.forecasts(draw), settings)
+        # The season lives to the end, so the collector need not search it again and again.
+        gc.freeze()
+        gc.set_threshold(50_000)
         with (
             patch.multiple(provider, send=send, load_litellm=lambda: None),
             patch.object(panel, "load_litellm", lambda: None),

@@ -6,9 +6,9 @@ Two things stand in: work is done in this thread and not by DBOS, and a function
 of LiteLLM. It bills the prompt, a full allowance of evidence and a reply of full length, with no
 reasoning tokens. The clock moves three hours at a time.
 
-The fleet runs once, into FOLDER, and goes on from where it was stopped. Each
-of the RUNS then draws new outcomes and answers for the panels that it held, since who is asked
-about what does not depend on either.
+The fleet runs once, into FOLDER, and goes on from where it was stopped. The board's own verdict
+reads its ledger after each day. Each of the RUNS then draws new outcomes and answers for the panels
+that it held, since who is asked about what depends on neither, and is read every fifth day.
 """
 
 import gc
@@ -19,6 +19,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
+from math import inf
 from pathlib import Path
 from unittest.mock import patch
 
@@ -38,13 +39,17 @@ from modelrank.feeds.records import Verdict
 from modelrank.fleet.jobs import upkeep
 from modelrank.fleet.live.loading import Loader
 from modelrank.fleet.live.tick import SURVEY_EVERY, Ticker
+from modelrank.leaderboard.answers import load_panels, scores
+from modelrank.leaderboard.facts import micros
+from modelrank.leaderboard.forecasters import rank_forecasters
+from modelrank.leaderboard.loading import load_strategies
+from modelrank.ledger import pool
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import DailySpend, Forecast, Model, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.market import listings, resolution
 from modelrank.operations.plan import make_plan
 from modelrank.router import provider
-from modelrank.stats.margins import lead_between, tally
 from tests.support.home import UserHome
 
 DAYS = 90
@@ -52,6 +57,7 @@ STEP = timedelta(hours=3)
 DAY = timedelta(days=1)
 REACHED = 0.95
 POWER = 0.8
+READ_EVERY = 5
 QUICK_SQLITE = "PRAGMA synchronous=OFF; PRAGMA mmap_size=2000000000"
 
 
@@ -94,13 +100,13 @@ def answering(season, forecasts, settings):
 
 
 def configure(folder):
-    pool = [
+    models = [
         {"name": name, "model": f"openai/{name}"}
         | {"input_usd_per_million": usd, "output_usd_per_million": 5 * usd}
         for name, (usd, _) in MODELS.items()
     ]
     return UserHome(Path(folder)).configure(
-        *pool,
+        *models,
         strategies={"bundled": True},
         panels={"enabled": True},
         # No price moves, so none needs fetching again.
@@ -153,67 +159,71 @@ def _take(stack, is_due):
     return taken
 
 
-def named_on(season, draw, asked, readings):
-    """The first of these days on which the best model is clear of every rival, or None.
+class Record:
+    """The ledger's panel rows, read by the board's own verdict."""
 
-    `asked` marks the panel rows, by model and market.
-    """
-    said = season.forecasts(draw)
-    skill = season.skill(said, draw.outcome)
-    swing = season.skill(said, 1.0) - season.skill(said, 0.0)
+    def __init__(self, session, season, settings):
+        self.season = season
+        self.min_groups = settings.leaderboard.min_groups
+        self.members = pool.members(session, settings.models)
+        self.rows = load_panels(session, load_strategies(session)).answers
+        query = select(Model.name, PanelAnswer.market).join(Model).order_by(PanelAnswer.id)
+        asked = session.exec(query).all()
+        self.model = np.array([list(MODELS).index(name) for name, _ in asked])
+        self.market = np.array([season.index[market] for _, market in asked])
 
-    def of(model, rows):
-        group = season.group[rows]
-        return tally(skill[model, rows], 1.0, group, None, swing[model, rows], season.price[rows])
+    def redrawn(self, rng):
+        """The same rows, with new answers and outcomes."""
+        draw = self.season.draw(rng)
+        said = self.season.forecasts(draw)[self.model, self.market]
+        return replace(self.rows, **scores(said, self.rows.price, draw.outcome[self.market]))
 
-    def is_clear_of(rival, day):
-        both = np.flatnonzero(asked[0] & asked[rival] & (season.closes <= day))
-        lead = lead_between(of(0, both), of(rival, both))
-        return lead is not None and lead.sign() > 0
+    def first_leader(self, rows, readings):
+        """The first of these days on which a model is named, and its name."""
+        for day in readings:
+            now = micros(START + day * DAY)
+            board = rank_forecasters(
+                rows.where(rows.due <= now), self.members, now, self.min_groups
+            )
+            if board.leader:
+                return day, board.leader
+        return inf, None
 
-    rivals = range(1, len(MODELS))
-    return next((day for day in readings if all(is_clear_of(x, day) for x in rivals)), None)
 
-
-def report(ledger, season, draw, cap, days, runs, planned):
-    with ledger.read() as session:
-        rows = session.exec(select(Model.name, PanelAnswer.market).join(Model)).all()
-        seen = set(session.exec(select(Forecast.market).distinct()))
-        repeats = Counter(session.exec(select(Forecast.market))).most_common(1)[0][1]
-        outside = func.avg(1 - col(Forecast.price).between(0.02, 0.98).cast(Forecast.price.type))
-        untradeable = session.exec(select(outside)).one()
-        spent = session.exec(select(DailySpend.usd).where(DailySpend.scope == "all")).all()
-        slots = session.exec(select(Wakeup.slot)).all()
-    asked = np.zeros((len(MODELS), len(season.price)), bool)
-    for name, market in rows:
-        asked[list(MODELS).index(name), season.index[market]] = True
+def report_work(session, season, cap, days):
+    forecasts = Counter(session.exec(select(Forecast.market)))
+    outside = func.avg(1 - col(Forecast.price).between(0.02, 0.98).cast(Forecast.price.type))
+    spent = session.exec(select(DailySpend.usd).where(DailySpend.scope == "all")).all()
+    slots = session.exec(select(Wakeup.slot)).all()
     due = season.qualifies & (season.closes <= days)
-    reached = np.array([x.id in seen for x in season.listings])[due].mean()
+    reached = np.array([x.id in forecasts for x in season.listings])[due].mean()
     extra = sum(slot.startswith("extra") for slot in slots)
     print(f"{len(slots):,} wakeups, {extra:,} of them extra")
     print(f"Spent ${sum(spent):.0f} of ${cap * days:.0f}, and at most ${max(spent):.2f} in a day")
     print(f"Of {due.sum():,} closed markets that qualify for a panel, {reached:.1%} were forecast")
-    print(f"Forecasts at prices where no position may open: {untradeable:.1%}")
-    print(f"Most forecasts of one market: {repeats}")
     print(
-        "Rows a day:", {name: round(x / days) for name, x in zip(MODELS, asked.sum(1), strict=True)}
+        f"Forecasts at prices where no position may open: {session.exec(select(outside)).one():.1%}"
     )
-    gaps = -np.diff(season.skill(season.forecasts(draw), draw.outcome)[:2, due], axis=0)
-    print(
-        f"Best less second in one market: {gaps.mean():.4f}, with a deviation of {gaps.std():.3f}"
-    )
+    print(f"Most forecasts of one market: {max(forecasts.values())}")
+    return reached >= REACHED and max(spent) <= cap
 
-    first = named_on(season, draw, asked, range(1, days + 1))
-    holds = "holds" if named_on(season, draw, asked, [days]) else "does not hold"
-    print(f"The best model is first named on day {first}, and that {holds} on day {days}")
+
+def report_verdict(record, days, runs, planned):
+    rates = zip(MODELS, np.bincount(record.model) / days, strict=True)
+    print("Panel rows a day:", ", ".join(f"{name} {rate:.0f}" for name, rate in rates))
+    first, name = record.first_leader(record.rows, range(1, days + 1))
+    _, at_the_end = record.first_leader(record.rows, [days])
+    print(f"The first leader is {name}, on day {first}. On day {days} it is {at_the_end}")
     rng = np.random.default_rng(1)
-    named = [named_on(season, season.draw(rng), asked, range(1, days + 1)) for _ in range(runs)]
-    power = np.mean([day is not None for day in named])
-    likely = np.quantile([day or np.inf for day in named], POWER, method="higher")
-    print(f"Read daily, {power:.0%} of {runs} runs name it, and {POWER:.0%} by day {likely}")
-    print(f"`plan` on day 0 said day {planned}")
+    readings = range(READ_EVERY, days + 1, READ_EVERY)
+    found = [record.first_leader(record.redrawn(rng), readings) for _ in range(runs)]
+    named = np.array([day if leader == "best" else inf for day, leader in found])
+    wrong = sum(leader not in ("best", None) for _, leader in found)
+    likely = np.quantile(named, POWER, method="higher")
+    print(f"Of {runs} runs, {np.mean(named <= days):.0%} name the best model and {wrong} another")
+    print(f"{POWER:.0%} have named it by day {likely:.0f}. `plan` on day 0 said day {planned}")
     is_near = planned is not None and planned / 2 <= likely <= planned * 2
-    return reached >= REACHED and max(spent) <= cap and first and power >= POWER and is_near
+    return name == "best" and likely <= days and is_near
 
 
 def main(folder, days=DAYS, runs=200):
@@ -231,9 +241,6 @@ def main(folder, days=DAYS, runs=200):
         season = Season(lineup.fleet.mandates, DAYS, seed=0)
         draw = season.draw(np.random.default_rng(0))
         send = answering(season, season.forecasts(draw), settings)
-        # The season lives to the end, so the collector need not search it again and again.
-        gc.freeze()
-        gc.set_threshold(50_000)
         with (
             patch.multiple(provider, send=send, load_litellm=lambda: None),
             patch.object(panel, "load_litellm", lambda: None),
@@ -242,9 +249,14 @@ def main(folder, days=DAYS, runs=200):
         ):
             live(lineup, season, draw.outcome, days, plan_file)
         planned = json.loads(plan_file.read_text())["verdict_day"]
-        cap = settings.budget.usd_per_day
-        return 0 if report(ledger, season, draw, cap, days, int(runs), planned) else "Missed."
+        with ledger.read() as session:
+            did_the_work = report_work(session, season, settings.budget.usd_per_day, days)
+            record = Record(session, season, settings)
+    has_a_verdict = report_verdict(record, days, int(runs), planned)
+    return 0 if did_the_work and has_a_verdict else "Missed."
 
 
 if __name__ == "__main__":
+    # The season lives to the end, so the collector need not search it again and again.
+    gc.set_threshold(50_000)
     sys.exit(main(*sys.argv[1:]))

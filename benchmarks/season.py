@@ -34,6 +34,7 @@ MODELS = {
     "cheapest": (0.1, 0.016),
 }
 BEST_SEES = 0.7
+ROWS_TO_TUNE = 400_000
 # In log odds. It makes two models' scores on one market differ about as much as real models' do.
 ERROR = 0.6
 CRITERIA = "This market resolves YES if that is so at its close, and otherwise resolves NO. " * 5
@@ -115,7 +116,7 @@ class Season:
 
     def _shares_seen(self, rng):
         """Those that put each model as far behind the best as MODELS says, on panels' markets."""
-        draws = [self.draw(rng) for _ in range(1 + 400_000 // len(self.price))]
+        draws = [self.draw(rng) for _ in range(1 + ROWS_TO_TUNE // len(self.price))]
 
         def skill(sees):
             said = ((self._forecast(sees, x.shift, x.errors[0]), x.outcome) for x in draws)

@@ -109,6 +109,9 @@ def _show_verdict(found: "Plan") -> None:
             f"A model that is {found.edge:g} ahead in skill is likely to be named best forecaster "
             f"by about day {found.verdict_day:,} of the panels. That is an estimate."
         )
+        if found.days_so_far:
+            source = "this record" if found.noise_is_measured else "other models' records"
+            show(f"Today is day {found.days_so_far:,}. The noise in scores is taken from {source}.")
     elif found.panels:
         show("No verdict is in sight.")
     if found.value_edge is not None:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import combinations
-from math import ceil, inf, isfinite, sqrt
 from typing import Literal
 
 from sqlmodel import Session
@@ -14,6 +12,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, next_time
 from modelrank.config.settings import Settings
 from modelrank.entrants.trial import trial_cost
+from modelrank.operations.outlook import Outlook, outlook
 from modelrank.operations.supply import DAY, Supply, model_driven, read_supply
 from modelrank.router import availability, die, prices, spend
 from modelrank.stats import planning
@@ -35,7 +34,7 @@ class ModelPlan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(Outlook):
     """docs/commands.md defines each figure."""
 
     panels: bool
@@ -46,8 +45,6 @@ class Plan:
     panel_usd_a_day: float
     cap_usd: float
     edge: float
-    verdict_day: int | None
-    value_edge: float | None
     limit: Limit
     models: list[ModelPlan]
 
@@ -115,8 +112,8 @@ def make_plan(
     wakeups = sum(wanted.values()) * afforded
     reached = _share_reached(supply, {x: n * afforded * size for x, n in wanted.items()})
     rates = {name: min(rate, supply.markets_a_day * (reached or 0)) for name, rate in rates.items()}
-    day = _verdict_day(settings, supply, rates, edge)
     return Plan(
+        **vars(outlook(session, fleet, supply, rates, row_costs, edge)),
         panels=settings.panels.enabled,
         markets_a_day=supply.markets_a_day,
         markets_are_supposed=supply.is_supposed,
@@ -125,8 +122,6 @@ def make_plan(
         panel_usd_a_day=panel_usd,
         cap_usd=cap,
         edge=edge,
-        verdict_day=ceil(day) if isfinite(day) else None,
-        value_edge=_value_edge(settings, rates, row_costs, day - supply.delay),
         limit=_limit(settings, supply, rates, row_costs),
         models=[
             ModelPlan(
@@ -197,41 +192,6 @@ def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:
         return 0.0 if supply.markets_a_day else None
     made = sum(min(share.markets_a_day, room[name]) for name, share in supply.shares.items())
     return made / reviews * supply.matched_a_day / supply.markets_a_day
-
-
-def _verdict_day(
-    settings: Settings, supply: Supply, rates: Mapping[str, float], edge: float
-) -> float:
-    """The slowest pair's."""
-    show_price = settings.wakeup.show_price
-    days = [
-        planning.verdict_day(
-            edge,
-            planning.skill_variance(rates[a], rates[b], show_price=show_price),
-            entrants=len(rates),
-            delay=supply.delay,
-            groups_a_day=supply.groups_a_day * min(rates[a], rates[b]) / supply.matched_a_day,
-            min_groups=settings.leaderboard.min_groups,
-        )
-        for a, b in combinations(rates if supply.matched_a_day else (), 2)
-    ]
-    return max(days, default=inf)
-
-
-def _value_edge(
-    settings: Settings, rates: Mapping[str, float], costs: Mapping[str, float], days: float
-) -> float | None:
-    """The gap in paper profit a dollar that `days` of rows would find, for the slowest pair."""
-    show_price = settings.wakeup.show_price
-    variances = [
-        planning.value_variance(rates[a], costs[a], rates[b], costs[b], show_price=show_price)
-        for a, b in combinations(rates, 2)
-    ]
-    variance = max(variances, default=inf)
-    if not isfinite(variance + days):
-        return None
-    for_one = planning.verdict_day(1, variance, entrants=len(rates), delay=0, groups_a_day=inf)
-    return sqrt(for_one / days)
 
 
 def _limit(

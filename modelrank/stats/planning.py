@@ -33,9 +33,9 @@ def value_variance(
     return spread**2 * (apart - together)
 
 
-def recorded_variance(lead: Lead, days: float) -> float | None:
+def recorded_variance(lead: Lead | None, days: float) -> float | None:
     """From a record that holds `days` days' worth of rows. None while that is too short."""
-    return lead.variance * days if lead.groups >= OWN_VARIANCE_FROM else None
+    return lead.variance * days if lead and lead.groups >= OWN_VARIANCE_FROM else None
 
 
 def verdict_day(

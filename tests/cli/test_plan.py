@@ -1,6 +1,11 @@
+from math import ceil
+
 import pytest
 
+from modelrank.agents import panels
 from modelrank.config.clock import SystemClock
+from modelrank.operations.plan import make_plan
+from tests.support.models import forecasting
 from tests.support.world import World
 
 ON = {"enabled": True}
@@ -61,3 +66,38 @@ def test_without_panels_the_schedule_limits_the_markets_reached(user):
 @pytest.mark.parametrize("value", ["0", "nan"])
 def test_a_senseless_option_is_refused(user, option, value):
     assert f"{option} must be" in user.configure(*priced(a=1)).attempt("plan", option, value).err
+
+
+def test_live_panels_reach_the_board_and_then_give_the_plan_their_own_noise(world, model):
+    views = {"a": 70, "b": 60}
+    model.behaviour = lambda body: forecasting(views[body["model"]])(body)
+    world.configure(*map(model.entry, views), panels=ON, wakeup={"group_size": 25})
+
+    def play(numbers):
+        world.offer(*(f"m{n}" for n in numbers), days=1)
+        world.wake()
+        world.wake()
+        world.pass_time(minutes=1)
+        panels.ask_all(world.fleet)
+        world.pass_time(days=1)
+        for n in numbers:
+            world.propose(f"m{n}", "YES" if n % 4 else "NO")
+        world.pay()
+        with world.ledger.read() as session:
+            return make_plan(session, world.fleet, markets_a_day=10)
+
+    short = play(range(50))
+    assert not short.noise_is_measured
+    assert short.verdict_day == ceil(10 + 14 * 0.155**2 / 10 / 0.012**2)
+    long = play(range(50, 100))
+    # A less B is 0.07 on YES and -0.13 on NO. At even prices, that swing gives a deviation of 0.1.
+    assert long.noise_is_measured and long.days_so_far >= 2
+    assert long.verdict_day == ceil(10 + 14 * 0.1**2 / 10 / 0.012**2)
+
+    rows = world.user.run("board", "--json").json["forecasters"]["models"]
+    assert [(x["model"], x["markets"]) for x in rows] == [("a", 100), ("b", 100)]
+    assert [x["skill"] for x in rows] == pytest.approx([0.06, 0.04])
+    pair = world.user.run("versus", "a", "b", "--json").json
+    assert pair["skill"]["margin"] == pytest.approx(3.114 * 0.1 / 10, rel=1e-3)
+    assert pair["paper_per_usd"]["difference"] > 0
+    assert "taken from this record" in world.user.run("plan", "--markets-a-day", 10).out

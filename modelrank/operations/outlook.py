@@ -1,0 +1,101 @@
+"""The day on which panels at given rates are likely to give a verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from math import ceil, inf, isfinite, sqrt
+
+from sqlmodel import Session
+
+from modelrank.agents.context import Fleet
+from modelrank.leaderboard.answers import Answers, load_panels
+from modelrank.leaderboard.board import span_of
+from modelrank.leaderboard.facts import DAY, micros
+from modelrank.leaderboard.forecasters import paired_lead
+from modelrank.leaderboard.loading import load_strategies
+from modelrank.leaderboard.versus import paper_value
+from modelrank.operations.supply import Supply
+from modelrank.router import availability
+from modelrank.stats import planning
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Days count from the first panel of the board's window. Each figure is the slowest pair's."""
+
+    verdict_day: int | None
+    days_so_far: int
+    value_edge: float | None
+    noise_is_measured: bool
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    rate: float
+    cost: float
+    rows: Answers
+
+
+def outlook(
+    session: Session,
+    fleet: Fleet,
+    supply: Supply,
+    rates: Mapping[str, float],
+    costs: Mapping[str, float],
+    edge: float,
+) -> Outlook:
+    """By model, `rates` are panel markets a day, and `costs` are dollars for one."""
+    settings = fleet.settings
+    now = micros(fleet.clock.now())
+    ids = {row.name: row.id for row in availability.pool_rows(session, settings)}
+    rows = _on_the_board(session, fleet, list(ids.values()))
+    so_far = max((now - int(rows.time.min())) // DAY, 0) if rows else 0
+    pool = [_Entrant(rates[x], costs[x], rows.where(rows.model == ids.get(x))) for x in rates]
+    pairs = list(combinations(pool, 2))
+    if not pairs or min(rates.values()) <= 0:
+        return Outlook(None, so_far, None, noise_is_measured=False)
+
+    show_price = settings.wakeup.show_price
+    days = []
+    for a, b in pairs:
+        recorded = _recorded_skill(a, b, now)
+        day = planning.verdict_day(
+            edge,
+            recorded or planning.skill_variance(a.rate, b.rate, show_price=show_price),
+            entrants=len(pool),
+            delay=supply.delay,
+            groups_a_day=supply.groups_a_day * min(a.rate, b.rate) / supply.matched_a_day,
+            min_groups=settings.leaderboard.min_groups,
+        )
+        days.append((day, bool(recorded)))
+    day, is_measured = max(days)
+    in_value = max(
+        _recorded_value(a, b, now)
+        or planning.value_variance(a.rate, a.cost, b.rate, b.cost, show_price=show_price)
+        for a, b in pairs
+    )
+    # The wait goes as one over the square of the edge, so that for an edge of 1 gives any other.
+    for_one = planning.verdict_day(1, in_value, entrants=len(pool), delay=0, groups_a_day=inf)
+    value_edge = sqrt(for_one / (day - supply.delay)) if isfinite(for_one + day) else None
+    return Outlook(ceil(day) if isfinite(day) else None, so_far, value_edge, is_measured)
+
+
+def _on_the_board(session: Session, fleet: Fleet, models: list[int]) -> Answers:
+    strategies = load_strategies(session)
+    span = span_of(session, fleet.clock.now())
+    return load_panels(session, strategies).answers.within(span, strategies.enabled, models)
+
+
+def _recorded_skill(a: _Entrant, b: _Entrant, now: int) -> float | None:
+    """A day's worth of rows goes by the planned rates, so that a new budget shows at once."""
+    first, second = (x.rows.where(x.rows.counts(now)) for x in (a, b))
+    days = int(first.shared_with(second).sum()) / min(a.rate, b.rate)
+    return planning.recorded_variance(paired_lead(first, second), days)
+
+
+def _recorded_value(a: _Entrant, b: _Entrant, now: int) -> float | None:
+    if not a.rows or not b.rows:
+        return None
+    since = max(a.rows.time.min(), b.rows.time.min())
+    days = min(int((x.rows.counts(now) & (x.rows.time >= since)).sum()) / x.rate for x in (a, b))
+    return planning.recorded_variance(paper_value(a.rows, b.rows, now), days)

@@ -18,7 +18,7 @@ from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import Card, MarketBrief, room
 from modelrank.entrants.entrant import Entrant, Recording
-from modelrank.entrants.model import CappedModel
+from modelrank.entrants.pool import entrant_named
 from modelrank.evidence import gather, ranking
 from modelrank.evidence.gather import Gathered
 from modelrank.forms.binary import Forecasts
@@ -132,9 +132,9 @@ class AlgorithmDriver(MandateDriver):
 
 
 def entrant_of(settings: Settings, row: Model) -> Forecaster:
-    for model in settings.models:
-        if (model.name, model.model) == (row.name, row.litellm_id):
-            return CappedModel(model)
+    for each in settings.pool:
+        if (each.name, each.model) == (row.name, row.litellm_id):
+            return entrant_named(settings, each.name)
     return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
 
 

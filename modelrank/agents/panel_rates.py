@@ -11,8 +11,9 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.agents import queue
 from modelrank.config.clock import midnight
-from modelrank.config.models import ModelSettings
+from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
+from modelrank.entrants import estimates
 from modelrank.entrants.brief import INSTRUCTIONS
 from modelrank.evidence.gather import has_sources
 from modelrank.ledger import meta
@@ -38,7 +39,7 @@ def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dic
     wanted = {}
     for name, cost in costs.items():
         # Its own cap is shared in the same way, so that panels leave room for its wakeups.
-        own_cap = settings.model_named(name).usd_per_day
+        own_cap = settings.competitor_named(name).usd_per_day
         wanted[name] = min(markets * cost, inf if own_cap is None else own_cap * share)
     left = settings.budget.usd_per_day * share
     found = {}
@@ -50,7 +51,7 @@ def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dic
 
 
 def likely_cost(
-    router: Router, mandates: Mapping[str, Mandate], model: ModelSettings, markets: float
+    router: Router, mandates: Mapping[str, Mandate], model: Competitor, markets: float
 ) -> float:
     """Of a brief with this many markets and all the evidence allowed, without reasoning tokens."""
     settings = router.settings
@@ -61,7 +62,7 @@ def likely_cost(
         if mandate.front.enabled and not mandate.front.algorithm
     ]
     read = fmean(around or [0]) + markets * TOKENS_PER_CARD
-    return prices.budget_price(model, settings).of(read, settings.wakeup.reply_tokens(markets))
+    return estimates.attempt_usd(model, settings, read, settings.wakeup.reply_tokens(markets))
 
 
 def measured_costs(session: Session) -> dict[int, float]:
@@ -114,7 +115,7 @@ class Chances:
     def _guess(self, row: Model) -> float:
         settings = self.router.settings
         size = settings.wakeup.group_size
-        listed = likely_cost(self.router, self.mandates, settings.model_named(row.name), size)
+        listed = likely_cost(self.router, self.mandates, settings.competitor_named(row.name), size)
         return (spend.per_answer(row) or listed) / size
 
 

@@ -17,6 +17,7 @@ from modelrank.agents.drivers import entrant_of
 from modelrank.agents.opening import Plan
 from modelrank.agents.panel_rows import add_rows
 from modelrank.config.logs import log
+from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.panel import Seat, ask_panel, spare_gate
@@ -115,8 +116,11 @@ def _answers(
 ) -> Iterator[tuple[_Member, Answer[Forecasts]]]:
     pool = {model.name: model for model in fleet.settings.models}
     by_key = {member.attempt.key: member for member in members}
-    seats = [Seat(key, pool[x.model.name]) for key, x in by_key.items() if x.model.name in pool]
-    yield from ((member, Answer("unasked")) for member in members if member.model.name not in pool)
+    # A recipe has no provider of its own to queue for, and nor has a model that has left.
+    seats = [
+        Seat(key, pool.get(x.model.name) or ModelSettings(name=x.model.name, model="none"))
+        for key, x in by_key.items()
+    ]
 
     def work(seat: Seat) -> Answer[Forecasts]:
         with spare_gate(fleet.settings, seat.model) if live else nullcontext():

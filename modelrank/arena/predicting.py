@@ -72,7 +72,7 @@ def arena_panel(settings: Settings) -> list[ModelSettings]:
     try:
         for name in rules.models:
             settings.model_named(name)
-        return panel_of(settings, rules.panel or [model.name for model in settings.models])
+        return panel_of(settings, rules.panel or [x.name for x in settings.models if x.compete])
     except ModelRankError as error:
         raise ModelRankError(f"In [arena] of the settings: {error}") from None
 

@@ -187,9 +187,7 @@ def _own_history(workspace: Workspace) -> Tape:
         by_a_model = select(Forecast.id).where(col(Forecast.model_id).is_not(None))
         if session.exec(by_a_model.limit(1)).first() is None:
             raise ModelRankError(f"The ledger {_NO_FORECASTS}")
-        rows = export.rows(
-            exports.source_of(session, SystemClock().now(), workspace.settings.models)
-        )
+        rows = export.rows(exports.source_of(session, SystemClock().now(), workspace.settings.pool))
         path = Path(folder) / "history.csv"
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(csv_lines(export.columns, (row for row in rows if row.get("model"))))

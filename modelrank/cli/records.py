@@ -31,7 +31,7 @@ def export(
     home, wanted = home_of(context), find(table, exports.EXPORTS)
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
-        source = exports.source_of(session, SystemClock().now(), settings.models)
+        source = exports.source_of(session, SystemClock().now(), settings.pool)
         show_lines(wanted.lines(replace(source, whole=whole)))
 
 

@@ -65,14 +65,14 @@ def _keep_running(worker: "Worker", stop: Event) -> None:
     from modelrank.router.provider import load_litellm
 
     lineup = worker.lineup
-    if lineup.fleet.settings.models:
+    if lineup.fleet.settings.pool:
         load_litellm()
     # The libraries' objects last as long as the process; looking them over stalls every thread.
     gc.freeze()
     worker.keep_schedule()
     tell(
         f"Running as {worker.seat.name}. Strategies: {len(lineup.strategies)}. "
-        f"Models: {len(lineup.fleet.settings.models)}. "
+        f"Models: {len(lineup.fleet.settings.pool)}. "
         f"Budget: ${lineup.fleet.settings.budget.usd_per_day:g} a day. Ctrl-C stops it."
     )
     while not stop.wait(0.2):

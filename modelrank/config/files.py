@@ -56,7 +56,7 @@ def _advice(text: str, line: int) -> str:
 
 def validate(model: type[M], data: object, path: Path, line: Callable[[Location], int]) -> M:
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context={"folder": path.absolute().parent})
     except ValidationError as failure:
         raise InputError(
             Problem(path, line(error["loc"]), _explain(model, dict(error)))

@@ -15,6 +15,8 @@ REASONING_OUTPUT_TOKENS = 32_000
 class ModelSettings(Section):
     name: str = Field(min_length=1, max_length=100)
     model: str = Field(min_length=1)
+    # False keeps it off the die and the boards, as a member of recipes alone.
+    compete: bool = True
     api_base: Url | None = None
     api_key_env: Variable | None = None
     input_usd_per_million: NonNegativeFloat | None = None

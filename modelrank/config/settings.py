@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from modelrank.config.arena import Arena
+from modelrank.config.entrants import Competitor, EntrantSettings, Recipe, fault_at
 from modelrank.config.errors import ModelRankError
 from modelrank.config.evidence import Evidence
 from modelrank.config.files import read_toml
@@ -27,6 +28,7 @@ from modelrank.config.trading import Calibration, Exchange, Replay, Sizing, Stra
 class Settings(Section):
     offline: bool = False
     models: tuple[ModelSettings, ...] = ()
+    entrants: tuple[EntrantSettings, ...] = ()
     budget: Budget = Field(default_factory=Budget)
     die: Die = Field(default_factory=Die)
     electricity: Electricity = Field(default_factory=Electricity)
@@ -57,6 +59,47 @@ class Settings(Section):
             if names.count(name) > 1:
                 raise ValueError(f'has two entries named "{name}". Give each its own name.')
         return models
+
+    @field_validator("entrants")
+    @classmethod
+    def _entrants_fit_the_models(
+        cls, entrants: tuple[EntrantSettings, ...], info: ValidationInfo
+    ) -> tuple[EntrantSettings, ...]:
+        if "models" not in info.data:
+            return entrants  # the models have faults of their own, which are reported
+        models = [model.name for model in info.data["models"]]
+        taken = set(models)
+        for place, entrant in enumerate(entrants):
+            if entrant.name in taken:
+                raise fault_at((place, "name"), f'"{entrant.name}" is taken. Choose another.')
+            taken.add(entrant.name)
+            for name in entrant.models:
+                if name not in models:
+                    known = ", ".join(models) or "none"
+                    fault = f'has "{name}", which is not among the [[models]]: {known}.'
+                    raise fault_at((place, "models"), fault)
+        return entrants
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [
+            Recipe(rules, tuple(map(self.model_named, rules.models)) * rules.samples)
+            for rules in self.entrants
+        ]
+
+    @property
+    def pool(self) -> list[Competitor]:
+        """The entrants that the die rolls: the models that compete, then the declared ones."""
+        return [*(model for model in self.models if model.compete), *self.recipes]
+
+    def competitor_named(self, name: str) -> Competitor:
+        """An entrant of the pool, or a model that does not compete."""
+        known: list[Competitor] = [*self.models, *self.recipes]
+        for competitor in known:
+            if competitor.name == name:
+                return competitor
+        names = ", ".join(competitor.name for competitor in known) or "empty"
+        raise ModelRankError(f'No model is named "{name}". The pool is: {names}.')
 
     def model_named(self, name: str) -> ModelSettings:
         for model in self.models:

@@ -1,16 +1,19 @@
 """An entrant is whatever answers a brief: a model, an algorithm, a recording or a researcher."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
+from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
-from modelrank.forms.form import Form
+from modelrank.forms.form import Form, Json
+from modelrank.ledger.tables import Call
 from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
-from modelrank.router.request import Answer, Request
+from modelrank.router.request import Answer, Errand, Request, Status
 from modelrank.router.router import Router
 
 T = TypeVar("T")
@@ -29,6 +32,14 @@ class Brief(ABC, Generic[T]):
     def misfit(self, model: ModelSettings) -> str | None:
         """Why this model cannot read all of it, if so."""
         return None
+
+    def adapted(self, *, show_price: bool, instructions: str | None) -> Self:
+        """As a recipe wants it. A price that is hidden already stays so."""
+        return self
+
+    def to_data(self) -> Json:
+        """For a bot: "now", "mandate", "evidence" and "markets", in plain JSON."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,10 @@ class Attempt:
     strategy: str | None = None
     deadline: datetime | None = None
 
+    def part(self, name: object) -> "Attempt":
+        """For one member or one step, whose calls then count toward this attempt."""
+        return replace(self, key=f"{self.key}/{name}")
+
     def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
         return Request(
             self.key,
@@ -74,6 +89,15 @@ class Attempt:
             strategy=self.strategy,
             deadline=self.deadline,
         )
+
+    def errand(self, entrant: Competitor | None = None) -> Errand:
+        return Errand(self.key, self.purpose, self.wakeup, self.strategy, entrant)
+
+
+def stored_answer(call: Call, form: Form[T]) -> Answer[T]:
+    """From the row of an errand whose reply, if it is ok, is in the form's `to_data`."""
+    value = form.from_data(json.loads(call.reply or "")) if call.status == "ok" else None
+    return Answer(cast(Status, call.status), value, call.error, call.reply, call.detail)
 
 
 class Entrant(Protocol[B_contra, T]):

@@ -43,7 +43,7 @@ class CappedModel:
             return OneModel(shortened).answer(brief, attempt)
         except OverBudget:
             with attempt.router.ledger.read() as session:
-                pool = availability.pool_rows(session, settings)
+                pool = availability.model_rows(session, settings)
                 if self.model.name not in costly_calls.too_dear(pool, settings, sent):
                     raise
             return Answer("unasked", error=costly_calls.beyond_cap(self.model, settings))

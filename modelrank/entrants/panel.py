@@ -42,7 +42,7 @@ class Outcome(Generic[T]):
 def panel_of(settings: Settings, names: Sequence[str]) -> list[ModelSettings]:
     """The named models of the pool, or else its first seven."""
     named = [settings.model_named(name) for name in dict.fromkeys(names)]
-    return named or list(settings.models[:DEFAULT_SIZE])
+    return named or [model for model in settings.models if model.compete][:DEFAULT_SIZE]
 
 
 def ask_panel(

@@ -54,7 +54,7 @@ def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
         return
     strategies = set(session.exec(select(Strategy.id).where(col(Strategy.enabled))))
     pool = set(session.exec(select(Model.name, Model.litellm_id).where(col(Model.in_pool))))
-    pool -= {(model.name, model.model) for model in fleet.settings.models}
+    pool -= {(model.name, model.model) for model in fleet.settings.pool}
     lacking = sorted(strategies - schedules(fleet).keys()) + sorted(name for name, _ in pool)
     if lacking:
         raise ModelRankError(

@@ -22,7 +22,9 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     """Record the pool and the strategies, and open the first window."""
     settings = fleet.settings
     meta.claim(session, kind)
-    pool.sync_pool(session, settings.models)
+    pool.sync_pool(session, settings.pool)
+    for model in settings.models:
+        pool.register(session, model).local = model.is_local
     cash = settings.strategies.starting_cash
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
     if kind == "live":
@@ -56,7 +58,7 @@ def live_fleet(home: Home) -> Fleet:
 
 
 def require_models(settings: Settings) -> None:
-    if not settings.models:
+    if not settings.pool:
         raise ModelRankError(
             "The pool has no models. Run `modelrank init`, or add [[models]] to modelrank.toml. "
             "`modelrank demo` needs neither."

@@ -3,16 +3,28 @@
 The legs of a choice or a ladder are answered together, under one reason, and made coherent.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema, create_model, model_validator
 
 from modelrank.config.trading import Wakeups
 from modelrank.forms.events import LEGS, by_leg_key, event_fields, event_key
-from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent, short_text
+from modelrank.forms.form import (
+    WHOLE_PERCENT,
+    Fields,
+    Form,
+    Json,
+    clipped,
+    entries,
+    json_answer,
+    percent,
+    short_text,
+)
+from modelrank.router.request import InvalidReply
 from modelrank.stats.events import Event, coherent
 
 PROBABILITY = "probability_percent"
@@ -75,6 +87,38 @@ class BinaryForm(Form[Forecasts]):
     def _fields(self) -> type[Fields]:
         legs = tuple(len(event.legs) for event in self.events)
         return _fields(len(self.questions), legs, self.rules)
+
+    def pooled(
+        self, answers: Sequence[Forecasts], pool: Callable[[Sequence[float]], float]
+    ) -> Forecasts:
+        """Each market has the reason of the member that came nearest."""
+        found = Forecasts({}, notes=next((each.notes for each in answers if each.notes), None))
+        for market in answers[0].probabilities:
+            given = [each.probabilities[market] for each in answers]
+            chance = pool(given)
+            distances = [abs(probability - chance) for probability in given]
+            nearest = answers[distances.index(min(distances))]
+            found.probabilities[market] = chance
+            found.reasons[market] = nearest.reasons.get(market, "")
+        return found.coherent(self.events)
+
+    def to_data(self, answer: Forecasts) -> Json:
+        forecasts = [
+            {"id": market, "probability": chance, "reason": answer.reasons.get(market, "")}
+            for market, chance in answer.probabilities.items()
+        ]
+        return {"forecasts": forecasts} | ({"notes": answer.notes} if answer.notes else {})
+
+    def from_data(self, data: Json) -> Forecasts:
+        found = Forecasts({}, notes=clipped(data.get("notes"), self.rules.notes_chars) or None)
+        legs = [market for event in self.events for market in event.markets]
+        for market, entry in entries(data, [*self.questions, *legs]).items():
+            chance = entry.get("probability")
+            if isinstance(chance, bool) or not isinstance(chance, Real) or not 0 <= chance <= 1:  # type: ignore[operator]
+                raise InvalidReply(f"it gave {chance!r:.60} for {market}, not a number from 0 to 1")
+            found.probabilities[market] = float(chance)
+            found.reasons[market] = clipped(entry.get("reason"), self.rules.reason_chars)
+        return found.coherent(self.events)
 
 
 @cache

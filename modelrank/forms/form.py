@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -93,6 +93,20 @@ class Form(ABC, Generic[T]):
     def read(self, text: str) -> T | None:
         """None for a hold. Raises InvalidReply."""
 
+    # A form that recipes and bots answer needs the next three as well.
+
+    def pooled(self, answers: Sequence[T], pool: Callable[[Sequence[float]], float]) -> T:
+        """Several members' answers as one. `pool` makes one probability of several."""
+        raise NotImplementedError
+
+    def to_data(self, answer: T) -> Json:
+        """As a service would send it: `{"forecasts": [{"id", ...}]}`."""
+        raise NotImplementedError
+
+    def from_data(self, data: Json) -> T:
+        """The reverse of `to_data`, for what a bot sent. Raises InvalidReply."""
+        raise NotImplementedError
+
 
 def repair(request: Request, invalid: Answer[Any]) -> Request:
     """The follow-up to an invalid reply, which is quoted back only if the window has room."""
@@ -105,12 +119,31 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
 
 
 def short_text(limit: int) -> tuple[BeforeValidator, WithJsonSchema]:
+    schema = WithJsonSchema({"type": "string", "maxLength": limit})
+    return BeforeValidator(lambda value: clipped(value, limit)), schema
+
+
+def clipped(value: object, limit: int) -> str:
     """Text that is too long is cut, and anything else counts as none."""
+    return redact(value).strip()[:limit] if isinstance(value, str) else ""
 
-    def clipped(value: object) -> str:
-        return redact(value).strip()[:limit] if isinstance(value, str) else ""
 
-    return BeforeValidator(clipped), WithJsonSchema({"type": "string", "maxLength": limit})
+def entries(data: Json, ids: Collection[str]) -> dict[str, Json]:
+    """The "forecasts" of a bot's answer, by id. It must have one for each of `ids`."""
+    given = data.get("forecasts")
+    if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
+        raise InvalidReply(f'"forecasts" must be a list of objects, not {given!r:.60}')
+    found: dict[str, Json] = {}
+    for entry in given:
+        name = str(entry.get("id"))
+        if name not in ids:
+            raise InvalidReply(f"it answered {name!r:.60}, which is not one of its markets")
+        if name in found:
+            raise InvalidReply(f"it answered {name} twice")
+        found[name] = entry
+    if skipped := [name for name in ids if name not in found]:
+        raise InvalidReply(f"it skipped {', '.join(skipped)}")
+    return {name: found[name] for name in ids}
 
 
 def percent(value: object, name: str) -> float:

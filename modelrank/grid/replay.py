@@ -96,7 +96,7 @@ class Replay:
     def _answers_by_slot(self, session: Session) -> dict[int, int]:
         ours = [
             row.id
-            for row in availability.pool_rows(session, self._router.settings)
+            for row in availability.model_rows(session, self._router.settings)
             if row.name in {m.name for m in self._panel}
         ]
         query = select(GridQuestion.slot, func.count()).join(GridForecast)
@@ -155,8 +155,8 @@ class Replay:
         with self._router.ledger.write() as session:
             meta.claim(session, "replay")
             if meta.get(session, "pool") != pool.RECORDED:
-                pool.sync_pool(session, settings.models)
-            for model in availability.pool_rows(session, settings):
+                pool.sync_pool(session, [*settings.pool, *self._panel])
+            for model in availability.model_rows(session, settings):
                 availability.recall(session, model)
             for name, own in prices.items():
                 for series in own.supplied.values():

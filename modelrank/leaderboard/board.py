@@ -94,7 +94,7 @@ def scope_of(
 ) -> Scope:
     """The pool is that of today's settings; see `ledger.pool.members`."""
     span = span_of(session, now, window, all_time=all_time)
-    known = pool.members(session, settings.models)
+    known = pool.members(session, settings.pool)
     kept = [model_id for model_id, member in known.items() if member.in_pool or all_time]
     strategies = in_view(facts.strategies, all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import case, func, select
 from sqlmodel import Session, col
 
-from modelrank.config.models import ModelSettings
+from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
 from modelrank.leaderboard import short_tape
 from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
@@ -42,7 +42,7 @@ class Source:
             yield row
 
 
-def source_of(session: Session, now: datetime, models: Sequence[ModelSettings] = ()) -> Source:
+def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()) -> Source:
     return Source(session, meta.replay_time(session) or now, pool.members(session, models))
 
 

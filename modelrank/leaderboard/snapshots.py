@@ -121,7 +121,7 @@ def mark(session: Session, settings: Settings, now: datetime) -> str:
     state = (
         [session.exec(select(func.max(table.id))).one() for table in growing],
         sorted(map(tuple, session.exec(strategies))),
-        pool.members(session, settings.models),
+        pool.members(session, settings.pool),
         span_of(session, now),
         settings.leaderboard.min_groups,
     )

@@ -121,7 +121,7 @@ def build_versus(
     public: bool = False,
 ) -> Versus:
     """Over the rows of the board's view, except that a retired model may be named in any."""
-    members = pool.members(session, settings.models)
+    members = pool.members(session, settings.pool)
     ids = [model_named(members, name) for name in names] if members else []
     if not panels.answers:
         raise NotFound(no_panels(advise=not public and not settings.panels.enabled))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from modelrank.config.models import ModelSettings
+from modelrank.config.entrants import Competitor
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Model
@@ -26,7 +26,7 @@ class Member:
     in_pool: bool
 
 
-def register(session: Session, model: ModelSettings) -> Model:
+def register(session: Session, model: Competitor) -> Model:
     """The row of a name and model id, added outside the pool if it is new."""
     named = {"name": model.name, "model": model.model}
     row = session.exec(_NAMED, params=named).first()
@@ -48,7 +48,7 @@ def register(session: Session, model: ModelSettings) -> Model:
     return row
 
 
-def sync_pool(session: Session, models: Sequence[ModelSettings]) -> None:
+def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
     lock(session, "roster")
     for model in models:
         register(session, model).local = model.is_local
@@ -57,7 +57,7 @@ def sync_pool(session: Session, models: Sequence[ModelSettings]) -> None:
         row.label, row.in_pool = member.label, member.in_pool
 
 
-def members(session: Session, models: Sequence[ModelSettings] = ()) -> dict[int, Member]:
+def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Member]:
     """Every model on record, by id.
 
     `models` is the pool of today's settings, which counts even before a fleet has run with it.
@@ -69,7 +69,7 @@ def members(session: Session, models: Sequence[ModelSettings] = ()) -> dict[int,
     return {row.id: Member(row.label, row.litellm_id, row.local, row.in_pool) for row in rows}
 
 
-def _member(row: Model, models: Sequence[ModelSettings]) -> Member:
+def _member(row: Model, models: Sequence[Competitor]) -> Member:
     holder = next((model.model for model in models if model.name == row.name), None)
     if holder is None:
         return Member(row.label, row.litellm_id, row.local, in_pool=False)

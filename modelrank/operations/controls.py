@@ -45,7 +45,7 @@ def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: d
 
 
 def pause_model(session: Session, settings: Settings, name: str, paused: bool) -> None:
-    model = pool.register(session, settings.model_named(name))
+    model = pool.register(session, settings.competitor_named(name))
     model.paused = paused
     if not paused:
         _recall(session, model)

@@ -150,7 +150,7 @@ def _per_day(schedule: str, now: datetime) -> float:
 def _likely(fleet: Fleet, markets: float) -> dict[str, float]:
     return {
         model.name: panel_rates.likely_cost(fleet.router, fleet.mandates, model, markets)
-        for model in fleet.settings.models
+        for model in fleet.settings.pool
     }
 
 

@@ -40,7 +40,7 @@ def house_models(settings: Settings) -> list[ModelSettings]:
 def present(router: Router, models: Sequence[ModelSettings]) -> list[ModelSettings]:
     """Without those that are paused or sit out."""
     with router.ledger.read() as session:
-        pool = availability.pool_rows(session, router.settings)
+        pool = availability.model_rows(session, router.settings)
         absent = availability.absences(session, pool, router.wall.now())
     return [model for model in models if model.name not in absent]
 

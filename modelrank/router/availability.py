@@ -8,6 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from modelrank.config.clock import iso
+from modelrank.config.entrants import Competitor
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger import backoffs
@@ -34,7 +35,17 @@ class Roll:
 
 
 def pool_rows(session: Session, settings: Settings) -> list[Model]:
-    wanted = {(model.name, model.model) for model in settings.models}
+    """Of the entrants that the die rolls."""
+    return rows_of(session, settings.pool)
+
+
+def model_rows(session: Session, settings: Settings) -> list[Model]:
+    """Of the endpoints that bill, whether or not they compete."""
+    return rows_of(session, settings.models)
+
+
+def rows_of(session: Session, competitors: Sequence[Competitor]) -> list[Model]:
+    wanted = {(each.name, each.model) for each in competitors}
     return [row for row in session.exec(_BY_NAME) if (row.name, row.litellm_id) in wanted]
 
 
@@ -64,6 +75,19 @@ def is_capped(backoff: Backoff | None) -> bool:
     return backoff is not None and backoff.reason == CAPPED
 
 
+def short_of_members(session: Session, settings: Settings, now: datetime) -> dict[str, str]:
+    """By name, why each recipe that lacks half of its members or more cannot answer now."""
+    if not settings.entrants:
+        return {}
+    absent = absences(session, model_rows(session, settings), now)
+    found = {}
+    for recipe in settings.recipes:
+        reasons = [absent[member.name] for member in recipe.members if member.name in absent]
+        if reasons and 2 * len(reasons) >= len(recipe.members):
+            found[recipe.name] = f"{recipe.name} lacks members: {reasons[0]}"
+    return found
+
+
 def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
     """Among the models present, or else those that are merely at their caps. None if neither.
 
@@ -73,7 +97,8 @@ def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -
     of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
     dear = costly_calls.too_dear(pool, settings)
     out = sitting_out(session, pool, now)
-    within = [model for model in pool if model.name not in dear and not model.paused]
+    left_out = dear | short_of_members(session, settings, now).keys()
+    within = [model for model in pool if model.name not in left_out and not model.paused]
     present = [model for model in within if model.id not in out]
     capped = [model for model in within if is_capped(out.get(model.id))]
     weights = {model.name: of_all[model.name] for model in present or capped}
@@ -113,7 +138,7 @@ def note_wakeup(session: Session, model_id: int, error: str | None, now: datetim
 
 def recall_with_keys(session: Session, settings: Settings) -> None:
     """A model that sat out for want of a key need not wait, now that it has one."""
-    for row in pool_rows(session, settings):
+    for row in model_rows(session, settings):
         variable = settings.model_named(row.name).api_key_env
         if variable and secret(variable):
             backoffs.end(session, _key(row.id), f"{variable} is not set")

@@ -9,8 +9,8 @@ from sqlmodel import Session, col, delete, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import midnight
+from modelrank.config.entrants import Competitor
 from modelrank.config.errors import TryLater
-from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
@@ -63,7 +63,7 @@ class Cap:
 
 
 def caps(
-    held: Reservation, settings: Settings, model: ModelSettings | None, head_start: float = 1.0
+    held: Reservation, settings: Settings, model: Competitor | None, head_start: float = 1.0
 ) -> list[Cap]:
     """Those that a call falls under. A strategy's own is not paced, since no other shares it."""
     rules = settings.budget
@@ -92,7 +92,7 @@ def reserve(
     session: Session,
     wanted: Reservation,
     settings: Settings,
-    model: ModelSettings | None,
+    model: Competitor | None,
     now: datetime,
     head_start: float = 1.0,
 ) -> None:
@@ -115,6 +115,14 @@ def reserve(
     append(session, Reservation, [wanted.model_dump()])
 
 
+def require_pace(session: Session, settings: Settings, now: datetime) -> None:
+    """Raise OverBudget if the day's spending is ahead of its pace."""
+    cap = Cap(ALL, settings.budget.usd_per_day, "budget.usd_per_day", settings.run.head_start)
+    used = spent(session, now.date())
+    if not cap.allows(used, ROUNDING_USD, now):
+        raise _refusal(session, cap, used, ROUNDING_USD, now)
+
+
 def settle(session: Session, held: Reservation, call: Call) -> None:
     """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
     lock(session, "budget")
@@ -130,8 +138,8 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
     append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
         row.usd += call.charged_usd - released
-    if call.model_id is not None and spend.is_billed(call):
-        spend.count(session.get_one(Model, call.model_id), call)
+    if entrant := spend.entrant_behind(session, call):
+        spend.count(entrant, call)
 
 
 def note_peak(session: Session, call: Call, cap_usd: float, now: datetime) -> None:

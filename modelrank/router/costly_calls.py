@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
@@ -24,12 +25,16 @@ def within_caps(
 
 def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
     """By name. None is, if all are: then wakeups wait with their rolls for a cap to be raised."""
-    dear = {
-        row.name
-        for row in pool
-        if not _affordable(settings.model_named(row.name), settings, sent, row.peak_usd or 0.0)
-    }
+    dear = {row.name for row in pool if _beyond_caps(row, settings, sent)}
     return dear if len(dear) < len(pool) else set()
+
+
+def _beyond_caps(row: Model, settings: Settings, sent: int) -> ModelSettings | None:
+    """The entrant's model that no cap has room for, if any."""
+    entrant = settings.competitor_named(row.name)
+    models = entrant.members if isinstance(entrant, Recipe) else [entrant]
+    peak = row.peak_usd or 0.0
+    return next((model for model in models if not _affordable(model, settings, sent, peak)), None)
 
 
 def beyond_cap(model: ModelSettings, settings: Settings) -> str:
@@ -38,8 +43,8 @@ def beyond_cap(model: ModelSettings, settings: Settings) -> str:
 
 
 def why_too_dear(row: Model, settings: Settings) -> str | None:
-    model = settings.model_named(row.name)
-    if _affordable(model, settings, SHORT_PROMPT, row.peak_usd or 0.0):
+    model = _beyond_caps(row, settings, SHORT_PROMPT)
+    if model is None:
         return None
     cure = "lower its max_output_tokens"
     if _affordable(model, settings, SHORT_PROMPT, 0.0):
@@ -66,7 +71,7 @@ def _fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
     return round(usd, 9) <= tightest_cap(model, settings)[0]
 
 
-def tightest_cap(model: ModelSettings, settings: Settings) -> tuple[float, str]:
+def tightest_cap(model: Competitor, settings: Settings) -> tuple[float, str]:
     caps = {
         "budget.usd_per_day": settings.budget.usd_per_day,
         "budget.usd_per_strategy_per_day": settings.budget.usd_per_strategy_per_day,

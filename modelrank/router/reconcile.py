@@ -82,7 +82,7 @@ def proxies(session: Session, settings: Settings, now: datetime) -> dict[Proxy, 
     recent = col(Call.time) >= now - timedelta(days=settings.operations.reconcile_days)
     billed = select(Call.model_id).where(recent, Call.cost_source == "proxy").distinct()
     seen, found = set(session.exec(billed)), defaultdict(list)
-    for row in availability.pool_rows(session, settings):
+    for row in availability.model_rows(session, settings):
         model = settings.model_named(row.name)
         behind = model.is_proxied or (model.proxy is None and row.id in seen)
         if behind and not model.is_local and (proxy := _proxy_of(model, settings)):
@@ -166,7 +166,7 @@ def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
         col(DailySpend.day) == call.day, col(DailySpend.scope).in_(scopes)
     )
     session.exec(caps.values(usd=DailySpend.usd + (usd - call.charged_usd)))
-    model = session.get_one(Model, call.model_id)
+    model = spend.entrant_behind(session, call) or session.get_one(Model, call.model_id)
     spend.count(model, call, -1)
     call.cost_usd = call.charged_usd = usd
     call.cost_source = "proxy"

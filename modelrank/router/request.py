@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
+from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
 from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
@@ -37,6 +38,23 @@ class Request:
     steps_down: bool = True
     # After this it is not sent, though a stored reply is still read.
     deadline: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Errand:
+    """Work that is no call to a model, but is recorded as one: a search, a page, a bot's answer.
+
+    `entrant` is set if the result is that entrant's own answer. With `at_most_usd`, it may cost
+    money, and needs room under the caps.
+    """
+
+    key: str
+    purpose: Purpose
+    wakeup: str | None = None
+    strategy: str | None = None
+    entrant: Competitor | None = None
+    at_most_usd: float | None = None
+    seconds: float = 60.0
 
 
 @dataclass(frozen=True)

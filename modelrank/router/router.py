@@ -16,6 +16,7 @@ from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import Clock, SystemClock
+from modelrank.config.entrants import Competitor
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
@@ -29,7 +30,7 @@ from modelrank.router.failures import CallFailed, FormatRefused
 from modelrank.router.interrupt import interrupt
 from modelrank.router.judging import judge
 from modelrank.router.purposes import RIGHTS, Purpose, Rights
-from modelrank.router.request import Answer, Request
+from modelrank.router.request import Answer, Errand, Request
 from modelrank.router.wire import Abandoned
 
 T = TypeVar("T")
@@ -105,6 +106,50 @@ class Router:
         finally:
             self._settle(held, call)
 
+    def run(self, errand: Errand, work: Callable[[Call], None]) -> Call:
+        """The errand's stored row, or else a new one that `work` fills in. Raises OverBudget."""
+        with self.ledger.read() as session:
+            if stored := session.exec(_answered(), params={"key": errand.key}).first():
+                return stored
+        held = self._reservation(errand.key, errand.purpose, 0.0, errand.seconds)
+        held.wakeup = errand.wakeup
+        held.strategy = errand.strategy
+        if errand.entrant or errand.at_most_usd is not None:
+            with self.ledger.write() as session:
+                budget.abandon(session, errand.key, self.wall.now())
+                if errand.entrant:
+                    held.model_id = pool.register(session, errand.entrant).id
+        call = held.as_call(time=self.clock.now(), status="error")
+        started = time.monotonic()
+        try:
+            if errand.at_most_usd is not None:
+                held.usd = errand.at_most_usd
+                self._reserve(held, errand.entrant)
+        except CallFailed as absence:
+            call.error = str(absence)
+            return call
+        work(call)
+        call.time = self.clock.now()
+        call.day = held.day
+        call.latency_seconds = time.monotonic() - started
+        was_billed = errand.at_most_usd is not None and call.status != "error"
+        self._settle(held, call, answered_by=errand.entrant if was_billed else None)
+        return call
+
+    def past_the_pace(self, attempt: Errand) -> "Router":
+        """For an attempt of many calls, which waits for the day's pace once, before the first.
+
+        Waiting again at each call, its answer would grow stale. The caps hold as ever.
+        """
+        if not (self.paced and RIGHTS[attempt.purpose].paced):
+            return self
+        with self.ledger.read() as session:
+            begun = select(Call.id).where(Call.wakeup == attempt.wakeup, Call.status != "error")
+            if session.exec(begun).first() is None:
+                budget.require_pace(session, self.settings, self.wall.now())
+        unpaced = self.settings.run.model_copy(update={"head_start": 1.0})
+        return replace(self, settings=self.settings.model_copy(update={"run": unpaced}))
+
     def _gate(self, model: ModelSettings) -> AbstractContextManager[object]:
         """Shared by the whole process, so that reloading the settings lets no more calls by."""
         limit = (CALLS_PER_PROVIDER | self.settings.run.calls_per_provider).get(model.service)
@@ -178,7 +223,7 @@ class Router:
             expires_at=now + timedelta(seconds=seconds),
         )
 
-    def _reserve(self, wanted: Reservation, model: ModelSettings | None) -> Reservation:
+    def _reserve(self, wanted: Reservation, model: Competitor | None) -> Reservation:
         """Wait while calls in flight hold the room, since most settle for less than they held."""
         lasts = wanted.expires_at - self.wall.now() + SETTLING_MARGIN
         retrying = tenacity.Retrying(
@@ -200,7 +245,7 @@ class Router:
             raise
 
     def _reserve_now(
-        self, wanted: Reservation, model: ModelSettings | None, lasts: timedelta
+        self, wanted: Reservation, model: Competitor | None, lasts: timedelta
     ) -> Reservation:
         if interrupt.stopping:
             raise OverBudget(INTERRUPTED)
@@ -228,7 +273,7 @@ class Router:
         self,
         held: Reservation,
         call: Call,
-        answered_by: ModelSettings | None = None,
+        answered_by: Competitor | None = None,
         failure: CallFailed | None = None,
     ) -> None:
         """The reply is paid for and exists only here, so outwait whatever ails the database."""
@@ -263,7 +308,7 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, CallFailed) and error.retry
 
 
-def _present(session: Session, model: ModelSettings, rights: Rights, now: datetime) -> Model:
+def _present(session: Session, model: Competitor, rights: Rights, now: datetime) -> Model:
     record = pool.register(session, model)
     backoff = availability.sitting_out(session, [record], now).get(record.id)
     if availability.is_capped(backoff):

@@ -3,6 +3,7 @@
 A call is *billed* if it was answered, has a cost, or failed after the provider may have served it.
 A billed call counts at its cost or, where that is unknown, at the mean of the model's known ones.
 A call that our own crash cut off is charged to the caps, and is never billed to the model.
+An entrant's spend is that of every call of its attempts, whichever model or service was paid.
 """
 
 from collections import defaultdict
@@ -10,15 +11,19 @@ from math import isnan, nan
 from typing import Any
 
 import numpy as np
+from sqlalchemy import bindparam
 from sqlmodel import Session, and_, col, func, or_, select
 
-from modelrank.ledger.tables import Call, Model
+from modelrank.ledger.tables import Call, Model, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router.purposes import RIGHTS
 from modelrank.stats.scores import Floats
 
 PICO = 10**12
 LOST = "lost: its worker stopped before the reply was stored"
+# The `cost_source` of the row that ends a recipe's attempt. It is free: its parts bear the cost.
+PARTS = "parts"
+_ROLLED = select(Model).join(Wakeup).where(Wakeup.id == bindparam("wakeup"))
 
 BILLED = and_(
     col(Call.error).is_distinct_from(LOST),
@@ -67,22 +72,42 @@ def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
     return {attempt: found.get(attempt, nan) for attempt in attempts}
 
 
+def under(attempt: str) -> Any:
+    """The condition for the calls of an attempt."""
+    return or_(Call.key == attempt, col(Call.key).startswith(f"{attempt}/", autoescape=True))
+
+
+def of_attempt(session: Session, attempt: str) -> float | None:
+    """All that it cost. None if the cost of some part is unknown."""
+    return known(sum(by_key(session, under(attempt)).values()))
+
+
 def known(usd: float) -> float | None:
     return None if isnan(usd) else usd
+
+
+def entrant_behind(session: Session, call: Call) -> Model | None:
+    """Whose spend a ranked call is: the entrant that was rolled, whichever model it called."""
+    if not (RIGHTS[call.purpose].ranked and is_billed(call)):
+        return None
+    rolled = session.exec(_ROLLED, params={"wakeup": call.wakeup}).first()
+    return rolled or (session.get_one(Model, call.model_id) if call.model_id else None)
 
 
 def count(model: Model, call: Call, times: int = 1) -> None:
     """Keep the running sums that the die reads. With `times` of -1, take the call back out."""
     if RIGHTS[call.purpose].ranked and is_billed(call):
+        model.answered_calls += times * (call.status != "error" and call.model_id == model.id)
+        if call.cost_source == PARTS:
+            return
         model.billed_calls += times
-        model.answered_calls += times * (call.status != "error")
         if call.cost_usd is not None:
             model.measured_calls += times
             model.measured_picodollars += times * round(call.cost_usd * PICO)
 
 
 def per_answer(model: Model) -> float | None:
-    """Its spend, divided by its answered calls."""
+    """Its spend, divided by its answered calls; for a recipe, by its answered attempts."""
     if not model.measured_calls:
         return None
     mean = model.measured_picodollars / model.measured_calls / PICO

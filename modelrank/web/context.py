@@ -82,7 +82,7 @@ class Context:
 
     @cached_property
     def members(self) -> dict[int, pool.Member]:
-        return pool.members(self.session, self.settings.models)
+        return pool.members(self.session, self.settings.pool)
 
     @cached_property
     def model_ids(self) -> dict[str, int]:

@@ -56,7 +56,7 @@ def run_once(worker: Worker, stop: Event) -> Summary:
         Drought().check(session)
         order = _longest_waiting_first(session, lineup.strategies)
         busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
-    if busy and fleet.settings.models:
+    if busy and fleet.settings.pool:
         load_litellm()  # among running wakeups, the import takes several times as long
     finish([f"wakeup/{name}" for name in order])
     _finish_panels(worker, stop)

@@ -9,7 +9,7 @@ from modelrank.operations.doctor.check import Check
 
 def workload_checks(fleet: Fleet) -> list[Check]:
     wakeups = sum(plan.scheduled_wakeups(fleet).values())
-    if not (wakeups and fleet.settings.models):
+    if not (wakeups and fleet.settings.pool):
         return [Check("wakeups", lambda: "none calls a model")]
     with fleet.ledger.read() as session:
         costs = plan.wakeup_costs(session, fleet, fleet.settings.wakeup.group_size)

@@ -43,7 +43,7 @@ class Versions:
         self._session = session
         replay_time = meta.replay_time(session)
         self._now = replay_time or now
-        members = pool.members(session, settings.models)
+        members = pool.members(session, settings.pool)
         self._model_ids = {member.label: model_id for model_id, member in members.items()}
         self._subjects: dict[str, object] = {}
         ledger = session.connection().engine.url, replay_time is None

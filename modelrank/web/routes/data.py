@@ -50,7 +50,7 @@ def _flat(row: Json) -> Json:
 @router.get("/downloads/{table}.csv")
 def table_download(context: DownloadContext, table: str) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
-    source = exports.source_of(context.session, context.now, context.settings.models)
+    source = exports.source_of(context.session, context.now, context.settings.pool)
     # `publish` has a limit of its own, and stops reading there.
     rows = wanted.rows(replace(source, whole=context.publishing))
     # A provider's message can name the operator's account or network.

@@ -1,0 +1,144 @@
+"""Settings for entrants that are more than one call to one model."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, model_validator
+
+from modelrank.config.errors import InputError
+from modelrank.config.files import read_text
+from modelrank.config.models import ModelSettings
+from modelrank.config.section import Section, Url, Variable
+
+MAX_MEMBERS = 32
+MAX_INSTRUCTIONS_BYTES = 20_000
+RESEARCH_STEPS = 6
+BOT_CALLS = 20
+SERVICE = "service"
+# The keys that go with each of the three kinds of entrant.
+_KEYS = {
+    "models": {"samples", "combine", "extremize", "research", "max_steps", "instructions"},
+    "python": {"max_steps", "timeout_seconds"},
+    "url": {"api_key_env", "timeout_seconds"},
+}
+_FOR_ANY = {"name", "show_price", "version"}
+
+
+def fault_at(location: tuple[int | str, ...], message: str) -> ValidationError:
+    """For a validator that sees a whole table, so that the line of the faulty key is given."""
+    context = {"error": ValueError(message)}
+    return ValidationError.from_exception_data(
+        "entrants", [{"type": "value_error", "loc": location, "input": None, "ctx": context}]
+    )
+
+
+class EntrantSettings(Section):
+    name: str = Field(min_length=1, max_length=100)
+    models: tuple[str, ...] = ()
+    samples: int = Field(default=1, ge=1, le=MAX_MEMBERS)
+    combine: Literal["median", "mean"] = "median"
+    extremize: float = Field(default=1.0, gt=0, le=10)
+    show_price: bool = True
+    research: bool = False
+    max_steps: int | None = Field(default=None, ge=1, le=100)
+    instructions: str | None = None
+    python: Annotated[str, Field(min_length=1)] | None = None
+    url: Url | None = None
+    api_key_env: Variable | None = None
+    timeout_seconds: float = Field(default=180.0, gt=0, le=3600)
+    # To start a new record for a change that the settings cannot see, as in a bot's code.
+    version: str | int | None = None
+    _home: Path = PrivateAttr(default=Path())
+    _instructions_text: str | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [key for key in _KEYS if getattr(self, key)]
+        if len(kinds) != 1:
+            raise ValueError(f'"{self.name}" needs exactly one of models, python and url.')
+        kind = kinds[0]
+        for key in sorted(self.model_fields_set - _FOR_ANY - _KEYS[kind] - {kind}):
+            raise fault_at((key,), f"means nothing for an entrant with {kind}. Remove it.")
+        if self.models and self.max_steps and not self.research:
+            raise fault_at(("max_steps",), "needs research = true.")
+        if len(self.models) * self.samples > MAX_MEMBERS:
+            raise fault_at(("samples",), f"would make more than {MAX_MEMBERS} members.")
+        return self
+
+    @model_validator(mode="after")
+    def _read_instructions(self, info: ValidationInfo) -> Self:
+        self._home = (info.context or {}).get("folder", self._home)
+        if self.instructions is None:
+            return self
+        try:
+            text = read_text(self._home / self.instructions, MAX_INSTRUCTIONS_BYTES)
+        except InputError as fault:
+            raise fault_at(("instructions",), f"cannot be used. {fault}") from None
+        if not text.strip():
+            raise fault_at(("instructions",), f"names an empty file, {self.instructions}.")
+        self._instructions_text = text.strip()
+        return self
+
+    @property
+    def home(self) -> Path:
+        return self._home
+
+    @property
+    def instructions_text(self) -> str | None:
+        return self._instructions_text
+
+    @property
+    def steps(self) -> int:
+        """The most uses of a tool by a researcher, or calls to models by a bot, in one attempt."""
+        return self.max_steps or (BOT_CALLS if self.python else RESEARCH_STEPS)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A declared entrant with its members: one for each sample of each of its models."""
+
+    rules: EntrantSettings
+    members: tuple[ModelSettings, ...]
+    # It has no cap of its own, while each of its models may.
+    usd_per_day: ClassVar[None] = None
+
+    @property
+    def name(self) -> str:
+        return self.rules.name
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.members) and all(member.is_local for member in self.members)
+
+    @property
+    def kind(self) -> str:
+        if self.rules.url:
+            return SERVICE
+        if self.rules.python:
+            return "python"
+        if self.rules.research:
+            return "researcher"
+        return "ensemble" if len(self.members) > 1 else "recipe"
+
+    @property
+    def model(self) -> str:
+        """What stands for a model id in the ledger. It changes with whatever shapes an answer."""
+        rules = self.rules
+        shaping = {"combine", "extremize", "show_price", "python", "url", "version"}
+        recipe = rules.model_dump(include=shaping, exclude_defaults=True)
+        recipe["members"] = sorted(member.model for member in self.members)
+        recipe["steps"] = rules.steps if rules.research else None
+        recipe["instructions"] = rules.instructions_text
+        digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+        return f"{self.kind}:{digest[:8]}"
+
+
+Competitor = ModelSettings | Recipe
+"""The settings of any entrant of the pool."""
+
+
+def states_own_cost(model_id: str) -> bool:
+    return model_id.startswith(f"{SERVICE}:")

@@ -1,0 +1,76 @@
+"""Several models, or several samples of one, asked side by side and pooled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Any, TypeVar
+
+from modelrank.config.entrants import EntrantSettings, Recipe
+from modelrank.config.models import ModelSettings
+from modelrank.entrants.entrant import Attempt, Brief, Entrant
+from modelrank.entrants.panel import Seat, ask_panel
+from modelrank.forms.form import Form, Json
+from modelrank.router.request import Answer
+
+T = TypeVar("T")
+
+
+def pooled(probabilities: Sequence[float], combine: str = "median", extremize: float = 1) -> float:
+    """Their median or mean, with its log odds multiplied by `extremize`."""
+    middle = median(probabilities) if combine == "median" else fmean(probabilities)
+    yes = middle**extremize
+    no = (1 - middle) ** extremize
+    return round(float(yes / (yes + no)), 12)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`member` makes the entrant that answers for one of the recipe's models."""
+
+    recipe: Recipe
+    member: Callable[[ModelSettings], Entrant[Any, Any]]
+
+    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
+        form = brief.form()
+        numbered = list(enumerate(self.recipe.members, 1))
+        parts = {attempt.part(n).key: attempt.part(n) for n, _ in numbered}
+        seats = [Seat(attempt.part(n).key, model) for n, model in numbered]
+
+        def work(seat: Seat) -> Answer[T]:
+            return self.member(seat.model).answer(brief, parts[seat.key])
+
+        # All are waited for, even after a refusal, so that none is in flight at a later try.
+        outcomes = list(ask_panel(attempt.router.settings, seats, work, per_model=len(seats)))
+        by_key: dict[str, Answer[T]] = {}
+        for outcome in outcomes:
+            # A model at its own cap is one member less. Under any other cap, the attempt waits.
+            if outcome.refusal and not outcome.refusal.scope.startswith("model:"):
+                raise outcome.refusal
+            by_key[outcome.seat.key] = outcome.result or Answer("error", error=str(outcome.refusal))
+        members = [_kept(seat, by_key[seat.key], form) for seat in seats]
+        return _verdict([by_key[seat.key] for seat in seats], members, form, self.recipe.rules)
+
+
+def _kept(seat: Seat, answer: Answer[T], form: Form[T]) -> Json:
+    said = {} if answer.value is None else form.to_data(answer.value)
+    outcome = {"status": answer.status, "error": answer.error}
+    return {"key": seat.key, "model": seat.model.name, **outcome, **said}
+
+
+def _verdict(
+    answers: Sequence[Answer[T]], members: list[Json], form: Form[T], rules: EntrantSettings
+) -> Answer[T]:
+    detail = {"members": members}
+    values = [answer.value for answer in answers if answer.value is not None]
+    statuses = [answer.status for answer in answers]
+    if 2 * len(values) > len(answers):
+        value = form.pooled(values, lambda each: pooled(each, rules.combine, rules.extremize))
+        return Answer("ok", value, detail=detail)
+    if 2 * (len(values) + statuses.count("hold")) > len(answers):
+        return Answer("hold", detail=detail)
+    if len(answers) == 1:
+        return Answer(statuses[0], error=answers[0].error, detail=detail)
+    faults = dict.fromkeys(f"{x['model']}: {x['error']}" for x in members if x["error"])
+    error = f"only {len(values)} of {len(answers)} members answered ({'; '.join(faults)})"
+    has_reply = bool({"ok", "hold", "invalid"} & set(statuses))
+    return Answer("invalid" if has_reply else "error", error=error, detail=detail)

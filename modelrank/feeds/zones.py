@@ -6,7 +6,8 @@ dateutil reads "UTC-5" as POSIX does, five hours ahead of UTC, so it is never sh
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 # CST, IST and BST are left out: each stands for several zones.
 _PLACES = {
@@ -55,10 +56,9 @@ class Zone:
 
     def _by_local_clocks(self, time: datetime) -> datetime:
         name = self.name.upper()
-        try:
-            place = ZoneInfo(_ABBREVIATIONS.get(name, self.name))
-        except (ZoneInfoNotFoundError, OSError):
-            raise UnclearZone(f"has an unknown time zone, {self.name}") from None
+        if name not in _places():
+            raise UnclearZone(f"has an unknown time zone, {self.name}")
+        place = ZoneInfo(_places()[name])
         readings = [time.replace(tzinfo=place, fold=fold) for fold in (0, 1)]
         # People write EST in July, and some of them mean it.
         if name in _ABBREVIATIONS and len(name) > 2:
@@ -69,6 +69,12 @@ class Zone:
         if len({reading.utcoffset() for reading in readings}) > 1:
             raise UnclearZone("falls in the hour in which the clocks change")
         return readings[0]
+
+
+@cache
+def _places() -> dict[str, str]:
+    """By each name in capitals."""
+    return {place.upper(): place for place in available_timezones()} | _ABBREVIATIONS
 
 
 def split_zone(text: str) -> tuple[str, Zone | None]:

@@ -9,6 +9,7 @@ Json = dict[str, Any]
 MAX_TOKENS = 100_000_000
 MAX_USD = 1000
 XAI_TICKS_PER_USD = 1e10
+_REASONING = ("reasoning_tokens", "thinking_tokens", "thoughtsTokenCount")
 # The provider failed in mid-answer, after its 200.
 _BROKEN_ENDINGS = ("error", "network_error", "insufficient_system_resource")
 
@@ -55,6 +56,12 @@ def is_count(value: Any) -> bool:
 
 def counts_are_sound(body: Any) -> bool:
     return all(is_count(holder[name]) for holder, name in _counts(_usage(body)))
+
+
+def stated_reasoning(body: Any) -> int:
+    """In tokens. Where none is stated, LiteLLM counts the thoughts shown, which are a summary."""
+    counts = _counts(_usage(standard(body)))
+    return max((holder[name] for holder, name in counts if name in _REASONING), default=0)
 
 
 def stated_cost(body: Any) -> float | None:

@@ -75,8 +75,7 @@ def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Re
     sound = dialects.is_count(read) and dialects.is_count(written)
     counted = sound and (read or written) and dialects.counts_are_sound(heard.body)
     cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
-    reasoning = getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", None)
-    if counted and reasoning:
+    if counted and (reasoning := dialects.stated_reasoning(heard.body)):
         detail["reasoning_tokens"] = reasoning
     return Reply(
         text=_clean(text),

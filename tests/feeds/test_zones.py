@@ -14,7 +14,7 @@ from modelrank.feeds import parsing
                 *(" UTC\u22125", "\u221205:00", " -5", " -0500", "-05", " -05:00 UTC"),
                 *(" EST", " ET", " est", " (EST)", " EST-5", " -0500 EST", " -0500 (EST)"),
                 *(" America/New_York", "-05:00[America/New_York]", " Etc/GMT+5"),
-                " America/Port-au-Prince",
+                *(" America/Port-au-Prince", " america/new_york", " US/EASTERN"),
             )
         ),
         "2027-02-25 02:50 UTC+5:30",

@@ -41,6 +41,7 @@ def test_a_reply_is_read_and_billed_once_at_what_was_served(stand_in, provider, 
     (call,) = stand_in.calls
     assert call.cost_usd == pytest.approx(provider.cost(said)) == stand_in.charged
     assert len(stand_in.server.requests) == 1 and not stand_in.sits_out
+    assert call.detail.get("reasoning_tokens") in (None, said.reasoning)
 
 
 @every_provider

@@ -1,7 +1,9 @@
 """The leaderboard's columns."""
 
+from datetime import timedelta
+
 from modelrank.display.columns import Column, written_as
-from modelrank.display.formats import compact, dollars, fine_skill, percent, score, skill
+from modelrank.display.formats import compact, dollars, duration, fine_skill, percent, score, skill
 
 RESOLVED_PER_USD = Column("resolved_per_usd", "Resolved/$", "decided bets", compact)
 UNWIND_PER_USD = Column("unwind_per_usd", "Unwind/$", "open bets sold", compact)
@@ -26,3 +28,14 @@ SKILL_GAP = Column("skill", "Skill", "a market", fine_skill)
 PAPER_GAP = Column("paper_profit", "Paper profit", "mana a market", written_as("+,.1f"))
 DIFFERENCES = SKILL_GAP, PAPER_GAP, Column("paper_per_usd", "Paper value", "mana a dollar", compact)
 ABOUT_SLICES = "Slices describe, and name no leader: among many, one will stand out by chance."
+
+PRICE = Column("price", "Price", "", percent)
+CONSENSUS = Column("consensus", "Consensus", "", percent)
+DISAGREEMENT = Column("disagreement", "Gap", "to the price", written_as("+.1%"))
+MEDIAN = Column("median", "Median", "of entrants", percent)
+SPREAD = Column("spread", "Spread", "among entrants", percent)
+ENTRANTS = Column("entrants", "Entrants")
+AGE = Column(
+    "age_hours", "Age", "newest forecast", lambda x: duration(timedelta(hours=x)), "ascending"
+)
+OUTLOOK = PRICE, CONSENSUS, DISAGREEMENT, MEDIAN, SPREAD, ENTRANTS, AGE

@@ -11,7 +11,7 @@ from sqlmodel import Session, col
 
 from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
-from modelrank.leaderboard import short_tape
+from modelrank.leaderboard import consensus, short_tape
 from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
@@ -64,6 +64,10 @@ def _models(source: Source) -> Iterator[dict[str, Any]]:
     return (
         {"id": i, "model": member.label, **vars(member)} for i, member in source.members.items()
     )
+
+
+def _consensus(source: Source) -> Iterator[dict[str, Any]]:
+    return map(vars, consensus.outlooks(source.session, source.now))
 
 
 def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
@@ -184,4 +188,5 @@ EXPORTS: dict[str, Export[Source]] = {
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason"),
     "tape": Export(_TAPE_COLUMNS, _readable_tape),
+    "consensus": Export(" ".join(consensus.COLUMNS), _consensus),
 }

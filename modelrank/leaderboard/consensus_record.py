@@ -1,0 +1,104 @@
+"""How the consensus has done against the price, over the whole ledger."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from sqlmodel import Session, col, func, or_, select
+
+from modelrank.display.formats import count, fine_skill, give_or_take, score
+from modelrank.leaderboard.fetching import Column, Numbering, fetch, time_column
+from modelrank.leaderboard.views import load_views
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.tables import Market, Resolution
+from modelrank.stats.consensus import MIN_ENTRANTS, consensus
+from modelrank.stats.margins import lead, tally
+from modelrank.stats.scores import Floats, brier, time_weights
+
+CAUTION = (
+    "On real forecasts the consensus beats the average model, and is not shown to beat the market."
+)
+
+
+@dataclass(frozen=True)
+class ConsensusRecord:
+    """`skill` is the price's Brier score less the consensus's. `better` is "consensus" or
+    "price" only where that is clear. `entrant_brier` is the mean of the entrants' own scores.
+    """
+
+    markets: int = 0
+    groups: int = 0
+    brier: float | None = None
+    market_brier: float | None = None
+    entrant_brier: float | None = None
+    skill: float | None = None
+    margin: float | None = None
+    better: str | None = None
+
+    def in_words(self) -> str:
+        if not self.markets:
+            return "No market that had a consensus has closed and been decided yet."
+        verdict = f"The {self.better} is clearly better" if self.better else "That could be chance"
+        return (
+            f"On {count(self.markets, 'decided market')} here, the consensus has a Brier score of "
+            f"{score(self.brier)}, the price {score(self.market_brier)} and the average entrant "
+            f"{score(self.entrant_brier)}; lower is better. Its skill against the price is "
+            f"{fine_skill(self.skill)} {give_or_take(self.margin, fine_skill)}. {verdict}."
+        )
+
+
+def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusRecord:
+    """Each market weighs 1, shared among its consensuses by how long each stood."""
+    columns = {
+        "id": Column(Market.id, object),
+        "group": Column(Market.group, object, Numbering().__getitem__),
+        "yes": Column(col(Market.outcome) == "YES", float),
+        "decided_at": time_column(session, Market.decided_at),
+    }
+    markets = fetch(session, columns, *_counts(now))
+    in_time = load_views(session, markets["id"].tolist(), *_counts(now))
+    in_time = in_time.where(in_time.time < markets["decided_at"][in_time.market])
+    views = in_time.where(in_time.entrants >= MIN_ENTRANTS)
+    weight = time_weights(views.market, views.time, markets["decided_at"][views.market])
+    if not len(weight):
+        return ConsensusRecord()
+    outcome = markets["yes"][views.market]
+    agreed = consensus(views.price, views.median)
+    own = brier(agreed, outcome)
+    of_price = brier(views.price, outcome)
+    found = tally(
+        score=weight * (of_price - own),
+        size=weight,
+        group=markets["group"][views.market],
+        market=views.market,
+        swing=weight * 2 * (agreed - views.price),
+        price=views.price,
+    )
+    assert found is not None
+
+    def mean(scores: Floats) -> float:
+        return float(np.average(scores, weights=weight))
+
+    return ConsensusRecord(
+        markets=len(np.unique(views.market)),
+        groups=found.groups,
+        brier=mean(own),
+        market_brier=mean(of_price),
+        entrant_brier=mean(np.nanmean(brier(views.probability, outcome[:, None]), axis=1)),
+        skill=found.value,
+        margin=lead(found).margin(),
+        better={1: "consensus", -1: "price"}.get(lead(found).sign(min_groups=min_groups)),
+    )
+
+
+def mark(session: Session, now: datetime) -> tuple[int | None, int]:
+    """It changes when a market begins or ceases to count, and is quicker than the record."""
+    counted = select(func.count()).select_from(Market).where(*_counts(now))
+    return session.exec(select(func.max(Resolution.id))).one(), session.exec(counted).one()
+
+
+def _counts(now: datetime) -> tuple[Any, ...]:
+    """Markets that end early are mostly surprises to YES, so each waits for its close."""
+    closes = col(Market.closes_at)
+    return DECIDED, YES_OR_NO, or_(closes.is_(None), closes <= now)

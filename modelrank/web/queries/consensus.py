@@ -1,0 +1,59 @@
+"""The open markets' forecasts that a request asks for."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, cast
+
+from fastapi import Depends, Query
+from pydantic import BeforeValidator, Field
+
+from modelrank.leaderboard import consensus, consensus_record
+from modelrank.leaderboard.consensus import Outlook
+from modelrank.leaderboard.consensus_record import ConsensusRecord
+from modelrank.web.context import Context
+from modelrank.web.queries.boards import MAX_PAGE
+
+PageNumber = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+# A form sends an empty value for "any time".
+Days = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(lambda x: x or None)]
+
+
+@dataclass(frozen=True)
+class Choice:
+    subject: Annotated[str | None, Query(max_length=200)] = None
+    closes_within: Annotated[Days, Query(description="In days.")] = None
+    sort: Literal["disagreement", "spread", "close", "age"] = "disagreement"
+
+    def of(self, now: datetime, rows: list[Outlook]) -> list[Outlook]:
+        return consensus.chosen(rows, now, **vars(self))
+
+    @property
+    def query(self) -> dict[str, object]:
+        sort = None if self.sort == "disagreement" else self.sort
+        return {"subject": self.subject or None, "closes_within": self.closes_within, "sort": sort}
+
+
+Chosen = Annotated[Choice, Depends()]
+
+
+def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
+    """With the time of reading. It is done again once the ledger or the minute has changed."""
+    now = context.ledger_time
+    mark = context.mark, now.replace(second=0, microsecond=0)
+    seen, time, rows = context.site.cache.get("outlooks", (None, now, []))
+    if seen != mark:
+        time = now
+        rows = consensus.outlooks(context.session, now)
+        context.site.cache["outlooks"] = mark, time, rows
+    return time, rows
+
+
+def record_of(context: Context) -> ConsensusRecord:
+    """It reads every forecast of a decided market, so it is kept until another one counts."""
+    min_groups = context.settings.leaderboard.min_groups
+    mark = consensus_record.mark(context.session, context.ledger_time), min_groups
+    seen, record = context.site.cache.get("consensus", (None, ConsensusRecord()))
+    if seen != mark:
+        record = consensus_record.record_of(context.session, context.ledger_time, min_groups)
+        context.site.cache["consensus"] = mark, record
+    return cast(ConsensusRecord, record)

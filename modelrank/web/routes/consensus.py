@@ -1,0 +1,40 @@
+"""The fleet's forecasts of the open markets: a page and a CSV."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from modelrank.feeds.exporting import csv_lines
+from modelrank.leaderboard import consensus, consensus_record
+from modelrank.web import pages
+from modelrank.web.context import PageContext
+from modelrank.web.downloads import download
+from modelrank.web.queries.consensus import Chosen, PageNumber, outlooks_of, record_of
+from modelrank.web.queries.paging import PAGE
+from modelrank.web.routes import Nav
+
+router = APIRouter(include_in_schema=False)
+NAV = Nav("Consensus", "/consensus", order=45)
+
+
+@router.get("/consensus")
+def consensus_page(context: PageContext, asked: Chosen, page: PageNumber = 1) -> HTMLResponse:
+    as_of, every = outlooks_of(context)
+    found = asked.of(as_of, every)
+    return pages.page(
+        context,
+        "consensus.html",
+        rows=found[(page - 1) * PAGE : page * PAGE],
+        as_of=as_of,
+        page=page,
+        has_more=len(found) > page * PAGE,
+        asked=asked,
+        subjects=consensus.subjects_of(every),
+        record=record_of(context),
+        caution=consensus_record.CAUTION,
+    )
+
+
+@router.get("/downloads/consensus.csv")
+def consensus_download(context: PageContext, asked: Chosen) -> StreamingResponse:
+    found = asked.of(*outlooks_of(context))
+    return download("consensus", csv_lines(consensus.COLUMNS, map(vars, found)))

@@ -49,11 +49,18 @@ class Calibrator:
 
     def __init__(self, rules: Calibration) -> None:
         self._rules = rules
-        self._curves: dict[tuple[str, int], tuple[int, Curve]] = {}
+        self._curves: dict[tuple[str | None, int], tuple[int, Curve]] = {}
 
     def curve(self, session: Session, strategy: str, model_id: int | None) -> Curve:
         if model_id is None or not self._rules.enabled:
             return Curve()
+        own = self._fitted(session, strategy, model_id)
+        if not own.weight and self._rules.share_while_new:
+            return self._fitted(session, None, model_id)
+        return own
+
+    def _fitted(self, session: Session, strategy: str | None, model_id: int) -> Curve:
+        """With no `strategy`, to the entrant's forecasts for all of them."""
         version = session.exec(_RESOLUTIONS).one()
         seen, curve = self._curves.get((strategy, model_id), (0, Curve()))
         if seen != version:
@@ -62,12 +69,16 @@ class Calibrator:
         return curve
 
 
-def _history(session: Session, strategy: str, model_id: int) -> list[tuple[str, float, bool]]:
+def _history(
+    session: Session, strategy: str | None, model_id: int
+) -> list[tuple[str, float, bool]]:
     query = (
         select(Forecast.market, Forecast.raw, Market.outcome)
         .join(Market, col(Market.id) == Forecast.market)
-        .where(Forecast.strategy == strategy, Forecast.model_id == model_id)
+        .where(Forecast.model_id == model_id)
         .where(DECIDED, YES_OR_NO, col(Forecast.time) < Market.decided_at)
         .order_by(col(Forecast.id))
     )
+    if strategy is not None:
+        query = query.where(Forecast.strategy == strategy)
     return [(market, raw, outcome == "YES") for market, raw, outcome in session.exec(query)]

@@ -4,10 +4,9 @@ A driver knows what its entrants need, so that no step of a wakeup asks which ki
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 from sqlmodel import Session
 
@@ -18,19 +17,17 @@ from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import Card, MarketBrief, room
 from modelrank.entrants.entrant import Entrant, Recording
+from modelrank.entrants.informing import informed, shown
 from modelrank.entrants.pool import entrant_named
-from modelrank.evidence import gather, ranking
-from modelrank.evidence.gather import Gathered
+from modelrank.evidence import gather, own_files, ranking
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.tables import Model, Wakeup
 from modelrank.router import availability
-from modelrank.router.prices import message_tokens
 from modelrank.router.request import Answer
 from modelrank.strategies.algorithm import Algorithm
 from modelrank.strategies.mandate import Mandate
 
 Forecaster = Entrant[MarketBrief, Forecasts]
-MAX_TEXT_CHARS = 500
 
 
 class Driver:
@@ -99,10 +96,8 @@ class PoolDriver(MandateDriver):
         if not settings.evidence.max_tokens or not gather.has_sources(router, self.mandate):
             return brief
         found = gather.gather(router, self.mandate, brief.questions, search=True)
-        best = ranking.rank(found.articles, brief.questions.values(), self.fleet.clock.now())
-        wanted = message_tokens(brief.messages()) + settings.evidence.max_tokens
-        tokens = min(wanted, room(settings.models))
-        return brief.with_evidence(_shown(replace(found, articles=best)), tokens)
+        files = own_files.readable(self.mandate.files)
+        return informed(brief, router, brief.questions.values(), found, files)
 
     def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:
         if wakeup.model_id is not None and answer.status != "unasked":
@@ -128,7 +123,7 @@ class AlgorithmDriver(MandateDriver):
             return brief
         found = gather.gather(self.fleet.router, self.mandate, brief.questions, search=False)
         found = replace(found, articles=found.articles[: ranking.MAX_RANKED])
-        return replace(brief, evidence=_shown(found), sources=found)
+        return replace(brief, evidence=shown(found), sources=found)
 
 
 def entrant_of(settings: Settings, row: Model) -> Forecaster:
@@ -143,8 +138,3 @@ def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> Mandat
     if mandate.algorithm is None or rolled:
         return PoolDriver(fleet, mandate)
     return AlgorithmDriver(fleet, mandate, mandate.algorithm)
-
-
-def _shown(found: Gathered) -> list[Mapping[str, Any]]:
-    cut = [replace(article, text=article.text[:MAX_TEXT_CHARS]) for article in found.articles]
-    return [item.shown() for item in [*(series.item() for series in found.series), *cut]]

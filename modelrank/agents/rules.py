@@ -13,9 +13,11 @@ _CARD = Card("i", "q", "d", "g", _DAY, 0.5)
 
 def rule_digests(settings: Settings) -> dict[str, str]:
     sample = MarketBrief("t", "m", _DAY, "n", [_CARD], settings.wakeup, [{}])
+    # A later setting counts only once it is turned on, so that an upgrade changes no digest.
+    unused = set() if settings.calibration.share_while_new else {"share_while_new"}
     rules = {
         "sizing": [settings.sizing.model_dump(), settings.exchange.liquidity],
-        "calibration": settings.calibration.model_dump(),
+        "calibration": settings.calibration.model_dump(exclude=unused),
         "the prompt": [sample.messages(), sample.form().schema()],
     }
     return {k: hashlib.sha256(json.dumps(v).encode()).hexdigest()[:12] for k, v in rules.items()}

@@ -66,6 +66,8 @@ def doubts(mandate: Mandate, settings: Settings) -> Iterator[str]:
     front = mandate.front
     if PLACEHOLDER in mandate.body:
         yield "still holds the scaffold's text, which a model would read as its instructions."
+    if front.files and (front.algorithm or not settings.evidence.max_tokens):
+        yield "names files, which are shown only to a model, with evidence.max_tokens above 0."
     if front.algorithm:
         return
     if front.generalist and front.keywords:
@@ -88,7 +90,7 @@ def read_named(
     mandates, problems = [], []
     for name in names:
         try:
-            mandates.append(loaded.named(str(name)) or read_mandate(name.expanduser()))
+            mandates.append(loaded.named(str(name)) or read_mandate(name.expanduser(), home.path))
         except InputError as error:
             problems += error.problems
     return mandates, problems

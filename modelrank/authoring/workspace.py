@@ -38,7 +38,7 @@ class Workspace:
     def mandate(self, reference: str) -> Mandate:
         """By id, by file, or as id@version or id@bundled."""
         if reference.lower().endswith(".md"):
-            return read_mandate(Path(reference).expanduser())
+            return read_mandate(Path(reference).expanduser(), self.home.path)
         name, _, version = reference.lower().partition("@")
         if version:
             return self._version(name, version)
@@ -115,7 +115,7 @@ class Workspace:
             )
         # The file's name supplies a missing id or title, and its folder an algorithm's module.
         path = current.path if current else self.home.strategies / f"{name}.md"
-        return parse_mandate(texts[fitting[0]], path)
+        return parse_mandate(texts[fitting[0]], path, self.home.path)
 
 
 @contextmanager

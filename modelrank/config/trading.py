@@ -43,6 +43,7 @@ class Calibration(Section):
     enabled: bool = True
     min_markets: PositiveInt = 30
     blend_markets: NonNegativeFloat = 100.0
+    share_while_new: bool = False
 
 
 class Sizing(Section):

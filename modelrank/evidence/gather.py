@@ -29,6 +29,7 @@ def has_sources(router: Router, mandate: Mandate) -> bool:
     settings = router.settings
     return (
         settings.evidence.archive is not None
+        or bool(mandate.files)
         or series.reachable(settings)
         or bool(sources.feed_wants(settings, mandate))
         or bool(sources.query_wants(router, "anything", 1, paid=True))

@@ -11,7 +11,7 @@ from sqlmodel import Session, col
 
 from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
-from modelrank.leaderboard import consensus, short_tape
+from modelrank.leaderboard import consensus, short_tape, withheld
 from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
@@ -32,6 +32,8 @@ class Source:
     members: Mapping[int, pool.Member]
     whole: bool = False
     """Give the whole tape, even if it is too large to be read back."""
+    on_site: bool = False
+    public: bool = False
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
         """Each row by column name, with `model` beside any `model_id`."""
@@ -48,10 +50,27 @@ def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()
 
 def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[Source]:
     """Columns of one table, in the order of its primary key unless another is given."""
+    query = _query(table, header, *order, **derived)
+    return Export(header, lambda source: source.rows(query))
+
+
+def _query(table: Any, header: str, *order: Any, **derived: Any) -> Any:
     known = {**table.__table__.c, **{name: sql.label(name) for name, sql in derived.items()}}
     wanted = [known["model_id" if name == "model" else name] for name in header.split()]
-    query = select(*wanted).order_by(*(order or table.__table__.primary_key))
-    return Export(header, lambda source: source.rows(query))
+    return select(*wanted).order_by(*(order or table.__table__.primary_key))
+
+
+def _of_calls(header: str, **derived: Any) -> Export[Source]:
+    query = _query(t.Call, header, *_CALL_ORDER, **derived)
+
+    def rows(source: Source) -> Iterator[dict[str, Any]]:
+        shown = query.where(withheld.ON_SITE) if source.on_site else query
+        if source.public and "prompt" in header:
+            shown = shown.add_columns(withheld.HELD_FILES.label("held_files"))
+        for row in source.rows(shown):
+            yield row | withheld.BLANKED if row.get("held_files") else row
+
+    return Export(header, rows)
 
 
 def _markets(source: Source) -> Iterator[dict[str, Any]]:
@@ -167,14 +186,12 @@ EXPORTS: dict[str, Export[Source]] = {
         t.Forecast, "time wakeup strategy model market raw calibrated price stake rule reason"
     ),
     "answers": Export(_ANSWER_COLUMNS, _answers),
-    "calls": stored(
-        t.Call,
+    "calls": _of_calls(
         """time purpose wakeup strategy model status input_tokens output_tokens cost_usd
         cost_source billed""",
-        *_CALL_ORDER,
         billed=spend.BILLED,
     ),
-    "transcripts": stored(t.Call, "time key wakeup model status error prompt reply", *_CALL_ORDER),
+    "transcripts": _of_calls("time key wakeup model status error prompt reply"),
     "wakeups": stored(
         t.Wakeup,
         "id time strategy version model roll weights markets status error notes",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial"]
+Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial", "ask"]
 PANELS = "panels"
 
 
@@ -21,6 +21,8 @@ class Rights:
     heeds_backoff: bool = True
     # The part of the day's cap that it must also fit in.
     share: str | None = None
+    # Its calls are in no download of the site. The operator's own `export` still has them.
+    private: bool = False
 
 
 RIGHTS: dict[str, Rights] = {
@@ -34,5 +36,8 @@ RIGHTS: dict[str, Rights] = {
     "house": Rights(),
     # The operator's own doing: it shows whether a model is mended, perhaps with other keys.
     "trial": Rights(runs_while_paused=True, heeds_backoff=False),
+    # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
+    "ask": Rights(runs_while_paused=True, sets_peak=False, heeds_backoff=False, private=True),
 }
 RANKED = [purpose for purpose, rights in RIGHTS.items() if rights.ranked]
+PRIVATE = [purpose for purpose, rights in RIGHTS.items() if rights.private]

@@ -34,7 +34,7 @@ class Loaded:
 
 def load_mandates(user_folder: Path, rules: Strategies) -> Loaded:
     bundled = read_bundled() if rules.bundled else Loaded()
-    own = read_folder(user_folder)
+    own = read_folder(user_folder, home=user_folder.parent)
     # A broken override must not quietly bring back the mandate that it replaces.
     kept = {name: m for name, m in bundled.mandates.items() if name not in own.broken}
     mandates = dict(sorted((kept | own.mandates).items()))
@@ -47,11 +47,11 @@ def read_bundled() -> Loaded:
     return read_folder(BUNDLED, ALGORITHMIC)
 
 
-def read_folder(*folders: Path) -> Loaded:
+def read_folder(*folders: Path, home: Path | None = None) -> Loaded:
     loaded = Loaded()
     for path in (path for folder in folders for path in _mandate_files(folder)):
         try:
-            mandate = read_mandate(path)
+            mandate = read_mandate(path, home)
         except InputError as error:
             loaded.problems += error.problems
             loaded.broken.add(default_id(path))

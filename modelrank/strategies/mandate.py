@@ -14,6 +14,7 @@ from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import read_text, refuse, validate
 from modelrank.config.schedule import Schedule
 from modelrank.config.section import Section, Url
+from modelrank.feeds.own_files import read_own_file
 from modelrank.strategies.algorithm import Algorithm
 from modelrank.strategies.importing import import_algorithm
 
@@ -57,6 +58,7 @@ class FrontMatter(Section):
         tuple[Annotated[str, AfterValidator(_series_id)], ...], BeforeValidator(_listed)
     ] = ()
     search: str | None = None
+    files: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     algorithm: str | None = None
 
 
@@ -67,6 +69,7 @@ class Mandate:
     text: str
     path: Path
     algorithm: Algorithm | None = field(default=None, compare=False)
+    files: tuple[Path, ...] = ()
 
     @property
     def id(self) -> str:
@@ -83,11 +86,12 @@ def default_id(path: Path) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", path.stem.lower()).strip("-")
 
 
-def read_mandate(path: Path) -> Mandate:
-    return parse_mandate(read_text(path, MAX_BYTES), path)
+def read_mandate(path: Path, home: Path | None = None) -> Mandate:
+    return parse_mandate(read_text(path, MAX_BYTES), path, home)
 
 
-def parse_mandate(text: str, path: Path) -> Mandate:
+def parse_mandate(text: str, path: Path, home: Path | None = None) -> Mandate:
+    """Its `files` are found, and checked, only if a `home` is given."""
     # Pasted text looks the same as typed text, so it must read the same and keep its version.
     text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     parts = _FRONT_MATTER.match(text)
@@ -111,9 +115,24 @@ def parse_mandate(text: str, path: Path) -> Mandate:
         front = validate(FrontMatter, values, path, lambda at: lines.get(str(at[0]), first_line))
     except InputError as error:
         raise InputError(problems + error.problems) from None
+    files = tuple(home.absolute() / name for name in dict.fromkeys(front.files)) if home else ()
+    if home:
+        faults = filter(None, (_fault_of(file, home) for file in files))
+        problems += [Problem(path, lines["files"], f"files: {fault}") for fault in faults]
     if problems:
         raise InputError(problems)
-    return Mandate(front, body, text, path, algorithm)
+    return Mandate(front, body, text, path, algorithm, files)
+
+
+def _fault_of(file: Path, home: Path) -> str | None:
+    """A mandate may come from a stranger, and what it names is sent to the models."""
+    if not file.resolve().is_relative_to(home.resolve()):
+        return f"{file} lies outside the home. Copy it into {home}."
+    try:
+        read_own_file(file)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _read_yaml(

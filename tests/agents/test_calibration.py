@@ -51,3 +51,23 @@ def test_a_forecast_made_after_the_outcome_teaches_nothing(world, model):
     world.offer("next")
     world.wake()
     assert [(f.market, f.calibrated) for f in world.rows(Forecast)][-1] == ("next", 0.7)
+
+
+@pytest.mark.parametrize(("shared", "expected"), [(False, 0.7), (True, 0.35)])
+def test_a_new_pair_may_borrow_its_models_curve(world, model, shared, expected):
+    world.user.mandate("general")
+    world.user.mandate("honey", "---\nkeywords: honey\n---\nCount the hives.\n")
+    eager = {"min_markets": 1, "blend_markets": 1, "share_while_new": shared}
+    world.configure(model.entry(), calibration=eager, wakeup={"review_hours": 1000})
+
+    def forecast(strategy, market, outcome):
+        world.offer(market)
+        world.wake(strategy)
+        world.pass_time(minutes=1)
+        world.propose(market, outcome)
+        world.pay()
+        return world.rows(Forecast)[-1].calibrated
+
+    forecast("general", "rain", "NO")
+    assert forecast("honey", "honey one", "YES") == pytest.approx(expected)
+    assert forecast("honey", "honey two", "YES") == pytest.approx(0.85)

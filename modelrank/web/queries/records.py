@@ -9,8 +9,9 @@ from sqlalchemy import Integer
 from sqlmodel import Session, col, func, select
 
 from modelrank.config.errors import NotFound
+from modelrank.leaderboard import withheld
 from modelrank.ledger.outcomes import DECIDED, yes_value
-from modelrank.ledger.tables import Bet, Forecast, Market, Position, Strategy, Wakeup
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Strategy, Wakeup
 from modelrank.web.context import Context
 from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
 
@@ -135,3 +136,11 @@ def of_wakeup(session: Session, table: type[T], wakeup: str) -> list[T]:
     """Its calls, forecasts or bets, in the order they were made."""
     columns: Any = table
     return list(session.exec(select(table).where(columns.wakeup == wakeup).order_by(columns.id)))
+
+
+def with_calls(context: Context, wakeup: Wakeup) -> tuple[Wakeup, list[Call]]:
+    """As this site may show them."""
+    calls = of_wakeup(context.session, Call, wakeup.id)
+    if context.public:
+        return withheld.in_public(context.session, wakeup, calls)
+    return wakeup, calls

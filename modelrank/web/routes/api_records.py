@@ -71,9 +71,10 @@ def wakeup_list(context: PageContext, asked: WakeupFilter, limit: Limit = PAGE) 
 def wakeup(context: PageContext, id: PathId) -> Response:
     """A wakeup with its roll, evidence, prompts, replies, forecasts and bets."""
     session, row = context.session, records.find(context.session, t.Wakeup, id)
+    row, calls = records.with_calls(context, row)
     parts = {
         "error": None if context.public else row.error,
-        "calls": [schemas.Call.of(call) for call in records.of_wakeup(session, t.Call, id)],
+        "calls": [schemas.Call.of(call) for call in calls],
         "forecasts": [
             _named(context, schemas.Forecast, x) for x in records.of_wakeup(session, t.Forecast, id)
         ],

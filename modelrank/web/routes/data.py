@@ -52,7 +52,8 @@ def table_download(context: DownloadContext, table: str) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
     source = exports.source_of(context.session, context.now, context.settings.pool)
     # `publish` has a limit of its own, and stops reading there.
-    rows = wanted.rows(replace(source, whole=context.publishing))
+    source = replace(source, whole=context.publishing, on_site=True, public=context.public)
+    rows = wanted.rows(source)
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not context.public]
     return download(table.lower(), csv_lines(columns, rows))

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
+from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
@@ -45,13 +45,14 @@ def _list(context: Context, kind: str, order: Order[Any], asked: Filter) -> HTML
 def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     session, wakeup = context.session, records.find(context.session, Wakeup, name)
     forecasts = records.of_wakeup(session, Forecast, name)
+    wakeup, calls = records.with_calls(context, wakeup)
     return page(
         context,
         "wakeup.html",
         wakeup=wakeup,
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
-        calls=[x for x in records.of_wakeup(session, Call, name) if x.purpose != "panel"],
+        calls=[x for x in calls if x.purpose != "panel"],
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),

@@ -1,0 +1,39 @@
+"""Putting evidence into a brief, as far as it fits."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from modelrank.entrants.brief import MarketBrief, room
+from modelrank.entrants.quantity_brief import QuantityBrief
+from modelrank.evidence import own_files, ranking
+from modelrank.evidence.gather import Gathered
+from modelrank.feeds.own_files import OwnFile
+from modelrank.router.prices import message_tokens
+from modelrank.router.router import Router
+
+B = TypeVar("B", bound=MarketBrief | QuantityBrief)
+MAX_TEXT_CHARS = 500
+
+
+def informed(
+    brief: B,
+    router: Router,
+    questions: Collection[str],
+    found: Gathered,
+    files: Sequence[OwnFile] = (),
+) -> B:
+    """Own files come first, but leave half of the room if there is anything else to read."""
+    settings = router.settings
+    used = message_tokens(brief.messages())
+    tokens = min(used + settings.evidence.max_tokens, room(settings.models))
+    best = ranking.rank(found.articles, questions, router.clock.now())
+    outside = shown(replace(found, articles=best))
+    for_files = (tokens - used) // (2 if outside else 1)
+    own = own_files.excerpts(files, questions, for_files)
+    return cast(B, brief.with_evidence([*own, *outside], tokens))
+
+
+def shown(found: Gathered) -> list[Mapping[str, Any]]:
+    cut = [replace(article, text=article.text[:MAX_TEXT_CHARS]) for article in found.articles]
+    return [item.shown() for item in [*(series.item() for series in found.series), *cut]]

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from modelrank.api import Ledger, ModelRankError, open_ledger, replay
+    from modelrank.api import Ledger, ModelRankError, ask, open_ledger, replay
 
-__all__ = ["Ledger", "ModelRankError", "open_ledger", "replay"]
+__all__ = ["Ledger", "ModelRankError", "ask", "open_ledger", "replay"]
 
 
 def __getattr__(name: str) -> object:

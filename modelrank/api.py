@@ -1,8 +1,10 @@
 """The Python API for notebooks. Import these names from `modelrank`, not from here."""
 
 import json
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +17,7 @@ from modelrank.leaderboard import exports
 from modelrank.leaderboard.board import build_board
 from modelrank.ledger import database
 
-__all__ = ["Ledger", "ModelRankError", "open_ledger", "replay"]
+__all__ = ["Ledger", "ModelRankError", "ask", "open_ledger", "replay"]
 Folder = str | PathLike[str]
 
 
@@ -95,6 +97,39 @@ def replay(
             for _ in steps:
                 pass
     return Ledger(database.Ledger(target.ledger_url), settings)
+
+
+def ask(
+    question: str,
+    *,
+    closes: str | datetime | None = None,
+    criteria: str = "",
+    options: Sequence[str] = (),
+    unit: str | None = None,
+    date: bool = False,
+    entrants: Sequence[str] = (),
+    strategy: str | None = None,
+    files: Sequence[Folder] = (),
+    home: Folder | None = None,
+    spend: bool = False,
+) -> dict[str, Any]:
+    """The same as `modelrank ask --json`. Without `spend=True`, the error states the cost."""
+    from modelrank.operations.asking import prepare, question_of
+    from modelrank.router.router import Router
+
+    if any(isinstance(given, str | PathLike) for given in (options, entrants, files)):
+        raise ModelRankError("options, entrants and files each take a list, even of one.")
+    asked = question_of(
+        question, None if closes is None else str(closes), criteria, options, unit, date
+    )
+    found = _home(home)
+    settings = found.settings()
+    with database.Ledger(found.ledger_url) as ledger:
+        paths = [Path(file) for file in files]
+        inquiry = prepare(found, Router(settings, ledger), asked, entrants, strategy, paths)
+        if not spend:
+            raise ModelRankError(f"{inquiry.likely_cost()} Pass spend=True to go ahead.")
+        return inquiry.run()
 
 
 def _home(folder: Folder | None) -> Home:

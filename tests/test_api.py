@@ -10,7 +10,7 @@ from tests.support.home import ROOT, sighting
 def test_importing_the_package_imports_nothing_else():
     script = "import modelrank, sys; assert not {'sqlalchemy', 'modelrank.api'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
-    assert dir(modelrank) == ["Ledger", "ModelRankError", "open_ledger", "replay"]
+    assert dir(modelrank) == ["Ledger", "ModelRankError", "ask", "open_ledger", "replay"]
 
 
 def test_the_board_and_tables_are_those_of_the_command_line(any_user, monkeypatch):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 WIDTH, NAME_WIDTH = 80, 22
-_PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
+PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
 
 
 class Slicing(StrEnum):
@@ -201,20 +201,20 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
 
 def _forecasters(models: Sequence["Forecaster"]) -> None:
     show("On panels, where all answer the same questions:")
-    rows = ([ranks(row.rank_range).replace("–", "-"), *_panel_cells(row)] for row in models)
-    show_table(("Rank", *_PANEL_HEADINGS), rows, left=2)
+    rows = ([ranks(row.rank_range).replace("–", "-"), *panel_cells(row)] for row in models)
+    show_table(("Rank", *PANEL_HEADINGS), rows, left=2)
 
 
 def _slices(by: Slicing, slices: Sequence["Slice"]) -> None:
     for part in slices:
         show()
         say(f"{by.title()}: {part.name}")
-        show_table(_PANEL_HEADINGS, map(_panel_cells, part.models))
+        show_table(PANEL_HEADINGS, map(panel_cells, part.models))
     show()
     say(columns.ABOUT_SLICES if slices else "No panel row counts yet.")
 
 
-def _panel_cells(row: "PanelFigures") -> list[str]:
+def panel_cells(row: "PanelFigures") -> list[str]:
     skill = columns.PANEL_SKILL
     return [
         textwrap.fill(row.model, NAME_WIDTH),

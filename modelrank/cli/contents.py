@@ -7,7 +7,7 @@ from typer.core import TyperCommand, TyperGroup
 HEADINGS = {
     "Start here": ("demo", "init", "doctor", "plan", "run"),
     "Read the results": ("board", "versus", "serve", "explain", "export", "publish", "audit"),
-    "Use the forecasts": ("consensus",),
+    "Use the forecasts": ("consensus", "ask", "whatif"),
     "Write a strategy": ("strategy", "compare", "replay"),
     "Operate the fleet": ("status", "logs", "pause", "resume", "markets", "window"),
     "Keep the ledger": ("backup", "restore", "move"),

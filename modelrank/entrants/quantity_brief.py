@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
+from modelrank.config.clock import iso
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import cited, room
 from modelrank.entrants.entrant import Brief, Prompt
-from modelrank.forms.quantity import LEVELS, Percentiles, QuantityForm, Scale
+from modelrank.forms.quantity import ID, LEVELS, Percentiles, QuantityForm, Scale
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 
@@ -42,6 +43,24 @@ class QuantityBrief(Brief[Percentiles]):
         parts += [f"Question:\n{json.dumps(self._shown(), ensure_ascii=False)}", self._how()]
         mandate = f"\n\nYour mandate:\n\n{self.mandate}" if self.mandate else ""
         return Prompt(INSTRUCTIONS + mandate, "\n\n".join(parts), self.form()).messages()
+
+    def to_data(self) -> dict[str, Any]:
+        market = {
+            "id": ID,
+            "question": self.question,
+            "criteria": self.description,
+            "closes_at": self.closes_at and iso(self.closes_at),
+            "price": None,
+            "unit": "date" if self.scale.dated else self.scale.unit,
+            "percentiles": list(LEVELS),
+        }
+        evidence = [dict(item) for item in self.evidence]
+        return {
+            "now": iso(self.now),
+            "mandate": self.mandate,
+            "evidence": evidence,
+            "markets": [market],
+        }
 
     def misfit(self, model: ModelSettings) -> str | None:
         if model.window and not self.fits(room([model])):

@@ -11,13 +11,13 @@ from modelrank.entrants.informing import informed
 from modelrank.entrants.quantity_brief import QuantityBrief
 from modelrank.evidence import gather, own_files
 from modelrank.feeds.own_files import OwnFile
+from modelrank.forms.quantity import ID as ID
 from modelrank.forms.quantity import Scale
 from modelrank.router.router import Router
 from modelrank.stats.events import Event, Leg
 from modelrank.strategies.mandate import FrontMatter, Mandate
 
 QuestionBrief = MarketBrief | QuantityBrief
-ID = "question"
 _GUIDANCE = (
     "Start from how often such things have happened. Then weigh the evidence, the exact wording "
     "and the time that is left."

@@ -3,8 +3,9 @@
 A date is held as seconds since 1970, in its bounds and in its percentiles.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from math import inf
@@ -14,10 +15,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, WithJsonSchema, create_model
 
 from modelrank.feeds import amounts, parsing
-from modelrank.forms.form import Fields, Form, Json, json_answer, short_text
+from modelrank.forms.form import Fields, Form, Json, entries, json_answer, short_text
 from modelrank.router.request import InvalidReply
 from modelrank.stats.distributions import Distribution, from_percentiles, increasing
 
+ID = "question"  # what a bot answers it under
 LEVELS = {"p5": 0.05, "p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9, "p95": 0.95}
 # An answer this many times too large or too small is taken to be in another unit.
 WRONG_SIZE = 50
@@ -93,6 +95,25 @@ class QuantityForm(Form[Percentiles]):
             raise InvalidReply(str(fault)) from None
         _check_size(sorted(said.values()), self.scale)
         return Percentiles(values, answer["reason"], mended=values != said)
+
+    def pooled(
+        self, answers: Sequence[Percentiles], pool: Callable[[Sequence[float]], float]
+    ) -> Percentiles:
+        """By the median whatever `pool` is, which suits probabilities alone."""
+        middle = pooled(answers)
+        nearest = min(answers, key=lambda one: abs(one.values[0.5] - middle.values[0.5]))
+        return replace(middle, reason=nearest.reason)
+
+    def to_data(self, answer: Percentiles) -> Json:
+        write = self.scale.written if self.scale.dated else float
+        values = {key: write(answer.values[level]) for key, level in LEVELS.items()}
+        return {"forecasts": [{"id": ID, "percentiles": values, "reason": answer.reason}]}
+
+    def from_data(self, data: Json) -> Percentiles:
+        entry = entries(data, [ID])[ID]
+        if not isinstance(values := entry.get("percentiles"), dict):
+            raise InvalidReply(f'it gave no "percentiles", an object with {", ".join(LEVELS)}')
+        return self.read(json.dumps(values | {"reason": entry.get("reason")}, default=str))
 
     def _fields(self) -> type[Fields]:
         schema: Json = {"type": "number"}

@@ -1,0 +1,121 @@
+"""`ask`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from modelrank.cli.board import say
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table, tell
+from modelrank.cli.spending import Yes, agree_to_pay
+from modelrank.display.formats import count, dollars, percent
+
+if TYPE_CHECKING:
+    from modelrank.config.settings import Home
+    from modelrank.entrants.question import Question
+    from modelrank.router.router import Router
+
+app = typer.Typer()
+Json = dict[str, Any]
+
+
+@app.command()
+def ask(
+    context: typer.Context,
+    question: Annotated[str, typer.Argument(help="Yes or no, unless an option says otherwise.")],
+    closes: Annotated[str | None, typer.Option(metavar="TIME", help="When it is settled.")] = None,
+    criteria: Annotated[str, typer.Option(help="What exactly decides it.")] = "",
+    option: Annotated[
+        list[str] | None, typer.Option(help="An outcome; repeat it. Exactly one must come true.")
+    ] = None,
+    unit: Annotated[str | None, typer.Option(help="The answer is a number in this unit.")] = None,
+    date: Annotated[bool, typer.Option("--date", help="The answer is a date.")] = False,
+    entrant: Annotated[
+        list[str] | None,
+        typer.Option("--entrant", "--model", help="Whom to ask; repeat for more. Default: all."),
+    ] = None,
+    strategy: Annotated[
+        str | None, typer.Option(help="Use this mandate's text and sources too.")
+    ] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(help="Your own notes or CSV as evidence; repeat for more.")
+    ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Ask the demo's local models, and keep nothing.")
+    ] = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="State the cost, and stop.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put your own question to the entrants. It reaches no board and no page."""
+    from modelrank.operations.asking import prepare, question_of
+
+    home = home_of(context)
+    asked = question_of(question, closes, criteria, option or (), unit, date)
+    with _router(home, demo=demo) as router:
+        inquiry = prepare(home, router, asked, entrant or (), strategy, file or ())
+        tell(inquiry.likely_cost())
+        if estimate:
+            return
+        agree_to_pay(unless=yes or demo)
+        found = inquiry.run()
+    if as_json:
+        show_json(found)
+    else:
+        _print(asked, found)
+
+
+@contextmanager
+def _router(home: "Home", *, demo: bool) -> Iterator["Router"]:
+    from modelrank.authoring.workspace import scratch_ledger
+    from modelrank.demo.pool import local_pool
+    from modelrank.router.router import Router
+
+    settings = home.settings()
+    if not demo:
+        with ledger_of(home) as ledger:
+            yield Router(settings, ledger)
+        return
+    tell("The demo's tiny models show how this works. Do not rely on their answers.")
+    with local_pool((), settings.offline, tell) as pool, scratch_ledger() as ledger:
+        yield Router(settings.model_copy(update={"models": tuple(pool), "entrants": ()}), ledger)
+
+
+def _print(question: "Question", found: Json) -> None:
+    answers = found["answers"]
+    answered = [answer for answer in answers if not answer["error"]]
+    say(question.text)
+    say(f"Median of {count(len(answered), 'answer')}: {_in_words(question, found)}")
+    show()
+    if question.options:
+        rows = (
+            [x, *(percent(a["options"][x]) for a in [found, *answered])] for x in question.options
+        )
+        show_table(("Option", "Median", *(answer["model"] for answer in answered)), rows)
+        show()
+    for answer in answers:
+        who = f"{answer['model']} ({dollars(answer['cost_usd'])})"
+        if answer["error"]:
+            say(f"{who} gave no answer: {answer['error']}")
+        else:
+            say(f"{who}: {_in_words(question, answer)}. {answer['reason']}")
+    show("\nSources:" if found["sources"] else "\nNo evidence was found to show them.")
+    for source in found["sources"]:
+        about = filter(None, [source["source"], (source["published"] or "")[:10]])
+        show(f"- {source['title']} ({', '.join(about)}) {source['url'] or ''}".rstrip())
+    show(
+        f"\nThe answers cost {dollars(found['cost_usd'])}." if found["cost_usd"] is not None else ""
+    )
+
+
+def _in_words(question: "Question", said: Json) -> str:
+    if scale := question.scale:
+        write = str if scale.dated else scale.written
+        low, middle, high = (write(said["percentiles"][name]) for name in ("p10", "p50", "p90"))
+        return f"{middle}, and 80% likely from {low} to {high}"
+    if question.options:
+        likeliest = max(question.options, key=said["options"].get)
+        return f"{likeliest} leads, at {percent(said['options'][likeliest])}"
+    return percent(said["probability"])

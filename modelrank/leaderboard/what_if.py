@@ -1,0 +1,90 @@
+"""What an ensemble would have scored and cost, from the panel rows of its members."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+from sqlmodel import Session, col, select
+
+from modelrank.config.errors import ModelRankError, NotFound
+from modelrank.config.settings import Settings
+from modelrank.leaderboard.answers import Answers, load_panels, scores
+from modelrank.leaderboard.board import in_view, span_of
+from modelrank.leaderboard.facts import NO_MODEL, micros
+from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
+from modelrank.leaderboard.loading import load_strategies
+from modelrank.leaderboard.verdicts import no_panels
+from modelrank.leaderboard.versus import Gap, model_named
+from modelrank.ledger import meta, pool
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.panels import PanelAnswer
+
+Combine = Callable[[Sequence[float]], float]
+CAUTION = (
+    "This is in-sample: the members are chosen after the outcomes are known, so the best of "
+    "several tries will look better than it is. Only entering it can tell."
+)
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """All on the markets that every member was asked. `members` has the most skilful first."""
+
+    ensemble: PanelFigures
+    members: list[PanelFigures]
+    lead_over_best: Gap
+    in_sample: bool = True
+
+
+def what_if(
+    session: Session,
+    settings: Settings,
+    now: datetime,
+    names: Sequence[str],
+    combine: Combine,
+    *,
+    window: int | None = None,
+    all_time: bool = False,
+) -> WhatIf:
+    """With no `names`, of all the pool's entrants that have a scored row."""
+    strategies = load_strategies(session)
+    rows = load_panels(session, strategies).answers
+    if not rows:
+        raise NotFound(no_panels(advise=not settings.panels.enabled))
+    known = pool.members(session, settings.pool)
+    named = [model_named(known, name) for name in names]
+    if len(set(named)) < len(named):
+        raise ModelRankError("Name each entrant once: a panel holds one answer from each.")
+    wanted = named or [i for i, member in known.items() if member.in_pool or all_time]
+    span = span_of(session, now, window, all_time=all_time)
+    rows = rows.within(span, in_view(strategies, all_time=all_time), wanted)
+    rows = rows.where(rows.counts(micros(meta.replay_time(session) or now)))
+    ids = named or np.unique(rows.model).tolist()
+    shared = rows.where(np.bincount(rows.market)[rows.market] == len(ids))
+    if not shared:
+        raise NotFound("No market that has closed and been decided has an answer from all of them.")
+    own = {i: shared.where(shared.model == i) for i in ids}
+    members = [figures_of(known[i].label, i, own[i]) for i in ids]
+    members.sort(key=lambda member: -(member.skill or 0))
+    together = _as_one(session, shared, len(ids), combine)
+    lead = paired_lead(together, own[members[0].model_id])
+    assert lead is not None
+    return WhatIf(
+        figures_of("ensemble", NO_MODEL, together), members, Gap(lead.difference, lead.margin())
+    )
+
+
+def _as_one(session: Session, rows: Answers, size: int, combine: Combine) -> Answers:
+    """Each market has `size` rows. The last to be asked lends its price and time."""
+    by_market = np.lexsort((rows.time, rows.market)).reshape(-1, size)
+    last = Answers(**{name: column[by_market[:, -1]] for name, column in vars(rows).items()})
+    answered = [said[~np.isnan(said)].tolist() for said in rows.probability[by_market]]
+    # As when it is entered, it answers only if more than half of its members do.
+    probability = np.array([combine(said) if 2 * len(said) > size else np.nan for said in answered])
+    ended_yes = select(PanelAnswer.id).join(Market).where(col(Market.outcome) == "YES")
+    outcome = np.isin(last.id, session.exec(ended_yes).all()).astype(float)
+    cost = rows.cost[by_market].sum(axis=1)
+    return replace(
+        last, probability=probability, cost=cost, **scores(probability, last.price, outcome)
+    )

@@ -16,7 +16,8 @@ from modelrank.leaderboard import figures
 from modelrank.leaderboard.answers import scores
 from modelrank.stats.margins import ALPHA, MIN_GROUPS, boundary
 
-BOUNDARY = np.vectorize(boundary)
+GROUPS_A_DAY = 5
+READINGS = 400
 
 
 @dataclass(frozen=True)
@@ -108,33 +109,54 @@ def running_leads(run: Plays, a: int, b: int, every: int) -> tuple[np.ndarray, .
     return figure[:, 0] - figure[:, 1], np.maximum(seen, expected), so_far(size > 0).min(axis=1)
 
 
-def verdicts(plays: Plays, days: int, groups_a_day: int, runs: int, seed: int) -> tuple:
-    """By run and day: which model is the leader, and whether any is above another."""
-    rng, models = np.random.default_rng(seed), plays.score.shape[1]
-    counts = np.arange(days * groups_a_day + 1)
-    lone, shared = (BOUNDARY(np.maximum(counts, 1), x) for x in (ALPHA, ALPHA / comb(models, 2)))
-    leaders = np.zeros((runs, days, models), bool)
-    apart = np.zeros((runs, days), bool)
-    for number in range(runs):
-        run, beaten = plays.drawn(days * groups_a_day, rng), np.zeros((days, models), int)
-        for a, b in combinations(range(models), 2):
-            lead, variance, groups = running_leads(run, a, b, groups_a_day)
-            error = np.where((groups >= MIN_GROUPS) & (variance > 0), variance, np.inf) ** 0.5
-            beaten[:, a] += lead > lone[groups] * error
-            beaten[:, b] += -lead > lone[groups] * error
-            apart[number] |= np.abs(lead) > shared[groups] * error
-        leaders[number] = beaten == models - 1
-    return leaders, apart | leaders.any(axis=2)
+def is_clear(run: Plays, a: int, b: int, every: int, boundaries: np.ndarray) -> np.ndarray:
+    """At each reading: 1 where A is clearly ahead of B, -1 where behind, and otherwise 0.
+
+    `boundaries` is by the number of groups, with a row for each risk that is asked about.
+    """
+    lead, variance, groups = running_leads(run, a, b, every)
+    error = np.where((groups >= MIN_GROUPS) & (variance > 0), variance, np.inf) ** 0.5
+    return np.sign(lead).astype(int) * (np.abs(lead) > boundaries[..., groups] * error)
+
+
+def _boundaries(groups: int, alpha: float) -> np.ndarray:
+    return np.array([boundary(max(n, 1), alpha) for n in range(groups + 1)])
 
 
 def false_verdicts(plays: Plays, runs: int, seed: int) -> tuple[float, float]:
-    """In a year of five groups a day: the runs with ever a leader, and ever one above another."""
-    leaders, apart = verdicts(plays.tied(), 365, 5, runs, seed)
-    return leaders.any(axis=(1, 2)).mean(), apart.any(axis=1).mean()
+    """In a year of daily readings: the runs with ever a leader, and ever one above another."""
+    rng = np.random.default_rng(seed)
+    tied = plays.tied()
+    models = plays.score.shape[1]
+    groups = 365 * GROUPS_A_DAY
+    boundaries = np.array([_boundaries(groups, x) for x in (ALPHA, ALPHA / comb(models, 2))])
+    found = []
+    for _ in range(runs):
+        run = tied.drawn(groups, rng)
+        beaten = np.zeros((models, 365), int)
+        apart = False
+        for a, b in combinations(range(models), 2):
+            alone, among_all = is_clear(run, a, b, GROUPS_A_DAY, boundaries)
+            beaten[a] += alone > 0
+            beaten[b] += alone < 0
+            apart |= among_all.any()
+        has_leader = (beaten == models - 1).any()
+        found.append((has_leader, apart or has_leader))
+    return tuple(np.mean(found, axis=0))
 
 
-def markets_until_named(plays: Plays, share: float, runs: int, seed: int) -> int | None:
+def markets_until_named(
+    plays: Plays, share: float, runs: int, seed: int, most_groups: int = 2000
+) -> int | None:
     """Until that share of the runs has named the first model."""
-    leaders, _ = verdicts(plays, 400, 5, runs, seed)
-    named = np.logical_or.accumulate(leaders[:, :, 0], axis=1).mean(axis=0) >= share
-    return round((named.argmax() + 1) * 5 * plays.markets.mean()) if named.any() else None
+    rng = np.random.default_rng(seed)
+    every = most_groups // READINGS
+    boundaries = _boundaries(most_groups, ALPHA)
+    rivals = range(1, plays.score.shape[1])
+    named = np.zeros(READINGS)
+    for _ in range(runs):
+        run = plays.drawn(most_groups, rng)
+        leads = np.all([is_clear(run, 0, x, every, boundaries) > 0 for x in rivals], axis=0)
+        named += np.logical_or.accumulate(leads)
+    enough = named >= share * runs
+    return round((enough.argmax() + 1) * every * plays.markets.mean()) if enough.any() else None

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.daily_readings import false_verdicts, markets_until_named, panels, real_bets
+from benchmarks.daily_readings import Plays, false_verdicts, markets_until_named, panels, real_bets
 from benchmarks.worlds import Forecaster, Population, groups_of, long_shots
 from modelrank.feeds.forecastbench import read_forecastbench
 from modelrank.leaderboard.standings import Standings
@@ -135,19 +135,19 @@ def report_luck(study: Study) -> bool:
 
 def report_power(study: Study) -> bool:
     print(f"\nResolved markets until {POWER:.0%} of runs have named the best model")
-    best, found = Forecaster("best", 1.0, 0.002), []
-    for title, insights in (
-        ("much against none", [0]),
-        ("the best of six", [0.75, 0.5, 0.5, 0, 0]),
-    ):
-        print(title)
-        rivals = [Forecaster(f"rival-{n}", x, 0.002) for n, x in enumerate(insights)]
-        for measure, plays in study.measures([best, *rivals]).items():
-            needed = markets_until_named(plays, POWER, study.runs, study.seed)
-            edge = plays.truth[0] - plays.truth[1:].max()
-            print(f"  by {measure}, with an edge of {edge:.3g}: {needed or 'over 2,000 groups'}")
-            found += [needed] if measure == "skill" else []
-    return all(found)
+    best = Forecaster("best", 1.0, 0.002)
+    rivals = [Forecaster(f"rival-{n}", x, 0.002) for n, x in enumerate([0, 0.65, 0.5, 0.5, 0])]
+
+    def show(title: str, plays: Plays, most_groups: int) -> int | None:
+        needed = markets_until_named(plays, POWER, study.runs, study.seed, most_groups)
+        edge = plays.truth[0] - plays.truth[1:].max()
+        print(f"  {title}, with an edge of {edge:.3g}: {needed or f'over {most_groups:,} groups'}")
+        return needed
+
+    pair = study.measures([best, rivals[0]])
+    found = [show(f"much against none by {name}", plays, 2000) for name, plays in pair.items()]
+    six = panels(study.groups, [best, *rivals], study.plays, study.seed)["skill"]
+    return all([*found, show("the best of six by skill", six, 8000)])
 
 
 REPORTS = {

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from sqlmodel import Session
 
-from modelrank.agents import groups
+from modelrank.agents import groups, streaks
 from modelrank.agents.context import Fleet
 from modelrank.agents.queue import Candidate, Place
 from modelrank.config.settings import Settings
@@ -103,6 +103,8 @@ class PoolDriver(MandateDriver):
         if wakeup.model_id is not None and answer.status != "unasked":
             no_reply = answer.error if answer.status == "error" else None
             now = self.fleet.router.wall.now()
+            if not answer.value or set(answer.value.probabilities.values()) == {streaks.EVEN}:
+                streaks.sit_out_if_useless(session, wakeup.model_id, now)
             availability.note_wakeup(session, wakeup.model_id, no_reply, now)
 
 

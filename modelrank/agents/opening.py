@@ -38,9 +38,7 @@ class Plan:
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:
     """Take up the strategy's unfinished wakeup, or begin one. None if there is nothing to do."""
     strategy = lock_strategy(session, name)
-    if name not in fleet.mandates or not strategy.enabled or strategy.paused:
-        return None
-    if meta.is_paused(session):
+    if name not in fleet.mandates or why_asleep(session, strategy):
         return None
     mine = {"strategy": name, "slot": slot}
     if wakeup := session.exec(_unfinished(), params=mine).first():
@@ -48,6 +46,14 @@ def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> 
     if slot is not None and session.exec(_in_slot(), params=mine).first():
         return None
     return _begin(session, fleet, strategy, slot)
+
+
+def why_asleep(session: Session, strategy: Strategy) -> str | None:
+    if not strategy.enabled:
+        return "the strategy is disabled"
+    if strategy.paused:
+        return "the strategy is paused"
+    return "the fleet is paused" if meta.is_paused(session) else None
 
 
 @cache

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, Float, Select, bindparam, case, select
+from sqlalchemy import Boolean, ColumnElement, Executable, Float, Select, bindparam, case, select
 from sqlmodel import Session, and_, col, func, not_, or_
 
 from modelrank.agents.sizing import SLACK
@@ -57,6 +57,21 @@ class Candidate:
         return TIERS.get(self.place, len(TIERS)), close or _NEVER
 
 
+@dataclass(frozen=True)
+class Tally:
+    """A strategy's markets in one place. The first of them reached it at `since`."""
+
+    strategy: str
+    place: Place
+    markets: int
+    since: datetime
+
+
+def tallies(session: Session, now: datetime, settings: Settings) -> list[Tally]:
+    rows = session.execute(_tallies(), _bounds(now, settings))
+    return [Tally(strategy, Place(place), *rest) for strategy, place, *rest in rows]
+
+
 def places(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
     """All of the strategy's open markets, in the order in which they are served."""
     rows = session.execute(_of_strategy(), _bounds(now, settings) | {"strategy": strategy})
@@ -85,11 +100,6 @@ def strategies_with_work(session: Session, now: datetime, settings: Settings) ->
 def first_reviews(session: Session, now: datetime, settings: Settings) -> list[Any]:
     """The `strategy`, `market`, `closes_at` and `place` of each, the soonest close first."""
     return list(session.execute(_first_reviews(), _bounds(now, settings)))
-
-
-def tradeable(now: datetime, settings: Settings) -> ColumnElement[bool]:
-    bounds = _bounds(now, settings)
-    return _tradeable(bounds["now"], bounds["fresh_since"])
 
 
 def _bounds(now: datetime, settings: Settings) -> dict[str, object]:
@@ -131,7 +141,7 @@ def _place() -> ColumnElement[str]:
     is_held = select(col(Position.market)).where(*mine, col(Position.shares) != 0).exists()
     may_open = price.between(bindparam("lowest"), bindparam("highest"))
     return case(
-        (not_(_tradeable(_NOW, _FRESH_SINCE)), Place.HALTED.value),
+        (not_(_tradeable()), Place.HALTED.value),
         (has_changed.is_not(True), Place.UNCHANGED.value),
         (not_(may_try), Place.JUST_TRIED.value),
         (and_(has_not_failed, lacks_panel), Place.PANEL.value),
@@ -141,11 +151,11 @@ def _place() -> ColumnElement[str]:
     )
 
 
-def _tradeable(now: object, fresh_since: object) -> ColumnElement[bool]:
+def _tradeable() -> ColumnElement[bool]:
     return and_(
         col(Market.status) == "open",
-        or_(col(Market.closes_at).is_(None), col(Market.closes_at) > now),
-        or_(not_(col(Market.mirrored)), col(Market.quoted_at) >= fresh_since),
+        or_(col(Market.closes_at).is_(None), col(Market.closes_at) > _NOW),
+        or_(not_(col(Market.mirrored)), col(Market.quoted_at) >= _FRESH_SINCE),
     )
 
 
@@ -163,6 +173,15 @@ def _of_strategy() -> Select[Any]:
     shown = Market.id, Market.group, Market.question, Market.closes_at, _place().label("place")
     query = _assigned(*shown).where(col(Assignment.strategy) == bindparam("strategy"))
     return query.order_by(since, col(Market.closes_at).nulls_last(), col(Market.id))
+
+
+@cache
+def _tallies() -> Executable:
+    rows = _assigned(
+        Assignment.strategy, Assignment.assigned_at, _place().label("place")
+    ).subquery()
+    kind = rows.c.strategy, rows.c.place
+    return select(*kind, func.count(), func.min(rows.c.assigned_at)).group_by(*kind)
 
 
 @cache

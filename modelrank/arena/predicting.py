@@ -1,5 +1,6 @@
 """Asking the panel about events, and locking what each model says."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -117,6 +118,23 @@ def predict(
             yield from (outcome.result for outcome in outcomes if outcome.result)
     finally:
         work.stop()
+
+
+def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
+    """What it takes to ask again those that were not locked."""
+    names = {report.model for report in reports if not report.locked}
+    with router.ledger.read() as session:
+        rows = [
+            row for row in availability.pool_rows(session, router.settings) if row.name in names
+        ]
+        out = availability.sitting_out(session, rows, router.wall.now())
+        steps = ["`modelrank resume`"] if meta.is_paused(session) else []
+        for row in rows:
+            if row.paused or (row.id in out and not availability.is_capped(out[row.id])):
+                steps.append(f"`{shlex.join(['modelrank', 'resume', '--model', row.name])}`")
+    if not steps:
+        return "The same command asks those again."
+    return f"Mend the cause and run {' and '.join(steps)}. Then the same command asks those again."
 
 
 def _is_open(session: Session, event: Event, model_id: int, now: datetime, *, insist: bool) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, reading, show, show_json
+from modelrank.cli.shared import AsJson, now, reading, show, show_json
 from modelrank.display.formats import dollars, figure
 
 if TYPE_CHECKING:
@@ -26,10 +26,11 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
-    from modelrank.operations.explain import read_story
+    from modelrank.operations.explain import read_story, unanswered_call
 
     with reading(context) as session:
         story = read_story(session, wakeup)
+        unanswered = unanswered_call(session, story.wakeup.id, now())
     if as_json:
         show_json(story)
         return
@@ -40,6 +41,8 @@ def explain(
     _roll(story)
     for number, call in enumerate(story.calls):
         _call(number + 1, call, story.calls[number - 1].prompt if number else [])
+    if unanswered:
+        show(f"\n{unanswered}")
     for market in row.markets:
         _market(story, market)
     if row.notes:

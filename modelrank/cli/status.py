@@ -4,15 +4,19 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table
 from modelrank.config.clock import SystemClock, iso
+from modelrank.config.errors import InputError, ModelRankError
 from modelrank.display.formats import dollars, duration, size
 
 if TYPE_CHECKING:
+    from modelrank.config.settings import Home, Settings
+    from modelrank.operations.assessment.assess import Assessment
+    from modelrank.operations.funnel import Funnel
     from modelrank.operations.status import ModelStatus, Pulse, Status, StrategyStatus
 
 app = typer.Typer()
@@ -29,31 +33,69 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the work done of late, the money left, and what needs attention."""
-    from modelrank.operations.concerns import concerns
-    from modelrank.operations.status import read_status
+    from modelrank.operations.assessment.assess import assess
+    from modelrank.operations.funnel import read_funnels
 
     home = home_of(context)
-    settings, now = home.settings(), SystemClock().now()
+    settings = _settings(home)
+    now = SystemClock().now()
     with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
-        found = read_status(session, settings, now, funnels=strategies or as_json)
-    attention = concerns(found, settings)
+        verdict = assess(session, settings, now)
+        found = verdict.status
+        names = [row.id for row in found.strategies] if strategies or as_json else []
+        funnels = read_funnels(session, settings, now, names)
     if as_json:
-        show_json(json.loads(json.dumps(asdict(found) | {"concerns": attention}, default=iso)))
+        show_json(json.loads(json.dumps(_document(verdict, funnels), default=iso)))
         return
+    show(f"{'Fleet':<12}{_state(verdict)}")
     for name, text in _summary(found):
         show(f"{name:<12}{text}")
     if strategies:
-        _table(("Strategy", "Woke", "Cash", *map(str.title, STAGES)), _strategy_rows(found), 2)
-        _table(("Strategy", "Not reaching", "Because", "Markets"), _drop_rows(found), 3)
+        headings = ("Strategy", "Woke", "Cash", *map(str.title, STAGES))
+        _table(headings, _strategy_rows(found, funnels), 2)
+        _table(("Strategy", "Not reaching", "Because", "Markets"), _drop_rows(funnels), 3)
+        show()
+        for funnel in funnels:
+            show(f"{funnel.strategy}: {funnel.outlook}")
     else:
-        headings = "Model", "State", "Calls", "Errors", "Invalid", "$ a call", "Today"
-        _table(headings, map(_model_row, found.models), 2)
+        columns = "Model", "State", "Calls", "Errors", "Invalid", "$ a call", "Today"
+        _table(columns, map(_model_row, found.models), 2)
         _pulses("Source", found.sources)
         _table(("Source", "Skipped", "Times"), _skipped_rows(found.sources), 2)
         _pulses("Job", found.jobs)
-    show("\nNeeds attention:" if attention else "\nNothing needs attention.")
-    for message in attention.values():
-        show(f"- {message}")
+    _conclude(verdict)
+
+
+def _settings(home: "Home") -> "Settings":
+    try:
+        return home.settings()
+    except InputError as error:
+        advice = "The settings have a fault. A running fleet keeps the last good ones."
+        raise ModelRankError(f"{error}\n{advice}") from None
+
+
+def _document(verdict: "Assessment", funnels: Sequence["Funnel"]) -> dict[str, Any]:
+    document = asdict(verdict.status)
+    for strategy, funnel in zip(document["strategies"], funnels, strict=True):
+        strategy["funnel"] = asdict(funnel)
+    return document | {
+        "state": verdict.state,
+        "stalled": verdict.stalled,
+        "concerns": verdict.messages(),
+        "notes": {note.key: str(note) for note in verdict.notes},
+    }
+
+
+def _conclude(verdict: "Assessment") -> None:
+    show(f"\n{verdict.work}")
+    for note in verdict.notes:
+        show(f"Warning: {note}")
+    if verdict.concerns:
+        show("Needs attention:")
+    elif not verdict.notes:
+        show("Nothing needs attention.")
+    for concern in verdict.concerns:
+        show(f"- {concern.sentence}\n  {concern.remedy}")
 
 
 def _summary(status: "Status") -> Iterable[tuple[str, str]]:
@@ -61,7 +103,6 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
     wakeups = f"{sum(work.wakeups.values()):,} wakeups"
     wakeups += f" ({_counts(work.wakeups)})" if work.wakeups else ""
     paused = sum(strategy.paused for strategy in status.strategies)
-    yield "Fleet", _state(status)
     if last := work.last_wakeup:
         outcome = last.status + (f": {last.error}" if last.error else "")
         yield "Last wakeup", f"{last.id}, {_ago(last.time, status.time)}, {outcome}"
@@ -77,39 +118,39 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
     yield "Seal", status.seal_head or "nothing sealed yet"
 
 
-def _state(status: "Status") -> str:
+def _state(verdict: "Assessment") -> str:
+    status = verdict.status
     if status.kind == "replay":
         return f"a replay, at {status.time:%Y-%m-%dT%H:%MZ}"
     workers = ", ".join(status.live_workers)
-    marks = ["stalled"] * bool(status.stalled) + ["paused"] * status.paused
-    return ", ".join([*marks, f"running on {workers}" if workers else "no worker is running"])
+    state = "needs attention" if verdict.state == "attention" else verdict.state
+    return f"{state}, " + (f"running on {workers}" if workers else "no worker is running")
 
 
 def _model_row(model: "ModelStatus") -> Sequence[object]:
-    state = f"out until {model.out_until:%m-%d %H:%M}" if model.out_until else "ready"
-    state = "too dear" if model.too_dear else state
+    until = f" until {model.out_until:%m-%d %H:%M}" if model.out_until else ""
     today = dollars(model.spent_usd)
     today += "" if model.cap_usd is None else f" of {dollars(model.cap_usd)}"
     counts = model.calls, model.errors, model.invalid
     return (
         model.name,
-        "paused" if model.paused else state,
+        model.state + until,
         *counts,
         dollars(model.usd_per_call),
         today,
     )
 
 
-def _strategy_rows(status: "Status") -> Iterable[Sequence[object]]:
-    for row in status.strategies:
-        stages = (getattr(row.funnel, stage) for stage in STAGES)
+def _strategy_rows(status: "Status", funnels: Sequence["Funnel"]) -> Iterable[Sequence[object]]:
+    for row, funnel in zip(status.strategies, funnels, strict=True):
+        stages = (getattr(funnel, stage) for stage in STAGES)
         yield _name(row), _ago(row.last_wakeup_at, status.time), f"{row.cash:,.0f}", *stages
 
 
-def _drop_rows(status: "Status") -> Iterable[Sequence[object]]:
-    for row in status.strategies:
-        for drop in row.funnel.drops if row.funnel else ():
-            yield row.id, drop.stage, drop.reason, drop.markets
+def _drop_rows(funnels: Sequence["Funnel"]) -> Iterable[Sequence[object]]:
+    for funnel in funnels:
+        for drop in funnel.drops:
+            yield funnel.strategy, drop.stage, drop.reason, drop.markets
 
 
 def _name(strategy: "StrategyStatus") -> str:

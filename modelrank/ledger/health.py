@@ -1,4 +1,4 @@
-"""Recording how a job, a source or a worker last fared, for `status` and the health URL."""
+"""Recording how a job, a source, a worker, a reading of the files or a wakeup last fared."""
 
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -14,7 +14,7 @@ HEARTBEAT_GRACE = timedelta(minutes=1)
 
 def report(
     session: Session,
-    kind: Literal["job", "source", "worker"],
+    kind: Literal["job", "source", "worker", "files", "wakeup", "refusal"],
     name: str,
     now: datetime,
     *,
@@ -36,6 +36,14 @@ def report(
 def live_workers(session: Session, now: datetime) -> list[str]:
     beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
     return sorted(session.scalars(select(col(Health.name)).where(*beating)))
+
+
+def running_since(session: Session, now: datetime) -> datetime | None:
+    """When the oldest of the live workers started."""
+    beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
+    details = session.scalars(select(col(Health.detail)).where(*beating))
+    starts = [datetime.fromisoformat(detail["began"]) for detail in details if "began" in detail]
+    return min(starts, default=None)
 
 
 def is_failing(row: Health | None) -> bool:

@@ -14,17 +14,16 @@ from modelrank.feeds.http import Client, SourceError
 from modelrank.fleet.jobs import Job
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
-from modelrank.operations.concerns import concerns
-from modelrank.operations.status import read_status
+from modelrank.operations.assessment.assess import assess
 
 LINES_SHOWN = 10
-LINE_CHARS = 300
+LINE_CHARS = 700
 
 
 def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
     """What was told is recorded after the webhook took it, so a failure is made up for later."""
     with ledger.read() as session:
-        found = concerns(read_status(session, settings, now, funnels=False), settings)
+        found = assess(session, settings, now).messages()
         told = json.loads(meta.get(session, "alerts") or "{}")
     found.pop("job:alerts", None)
     firing = {key: message for key, message in found.items() if key not in told}
@@ -68,7 +67,7 @@ def post(
 def jobs(settings: Settings) -> list[Job]:
     if not settings.operations.webhook_url_env:
         return []
-    return [Job("alerts", "every 1m", _send, once="after", order=95)]
+    return [Job("alerts", "every 30s", _send, once="after", order=95)]
 
 
 def _send(fleet: Fleet) -> None:

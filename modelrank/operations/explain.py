@@ -1,12 +1,13 @@
 """All that the ledger holds about one wakeup."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError
-from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Wakeup
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Reservation, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 
 
@@ -46,3 +47,13 @@ def read_story(session: Session, name: str | None) -> Story:
     for answer in rows(PanelAnswer):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
     return Story(wakeup, model, calls, rows(Forecast), rows(Bet), questions, panel)
+
+
+def unanswered_call(session: Session, wakeup: str, now: datetime) -> str | None:
+    """In words, if a call was sent for this wakeup and has no row yet."""
+    query = select(Reservation.expires_at).where(Reservation.wakeup == wakeup)
+    if not (expiries := session.exec(query).all()):
+        return None
+    if max(expiries) > now:
+        return "A call is in flight. It is billed when it ends."
+    return "A call was sent, but its worker stopped before the reply came."

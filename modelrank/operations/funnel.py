@@ -1,28 +1,34 @@
-"""Why a strategy trades or does not: its markets from seen to filled, and where each dropped."""
+"""Why a strategy trades or does not: its markets from seen to filled, and where each dropped.
+
+Each reason comes from the code that matches, queues, refuses or sizes.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import select
-from sqlmodel import Session, col, func
+from sqlmodel import Session, col, func, or_
 
-from modelrank.agents.queue import tradeable
+from modelrank.agents import queue, streaks
+from modelrank.agents.opening import why_asleep
 from modelrank.agents.sizing import Rule
 from modelrank.config.settings import Settings
-from modelrank.ledger import meta
-from modelrank.ledger.tables import Assignment, Forecast, Market, Wakeup
+from modelrank.display.formats import count, minute
+from modelrank.fleet.live import timetable
+from modelrank.ledger import health, meta
+from modelrank.ledger.tables import Assignment, Forecast, Market, Strategy, Wakeup
+from modelrank.ledger.tables.timetable import Turn
+from modelrank.ledger.tables.wakeups import NearMiss
+from modelrank.operations.holds import empty_budget, held_wakeups
+from modelrank.router import availability
 
 SPAN = timedelta(days=7)
-MAX_WAKEUPS = 40
-_NO_FORECAST = {
-    "hold": "the model held",
-    "failed": "the wakeup failed",
-    "waiting": "waiting for budget",
-    "started": "being reviewed",
-}
+RIVALS_NAMED = 5
+STAGES = ("matched", "forecast", "edge", "filled")
+_OPEN = col(Market.status) == "open"
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,11 @@ class Drop:
 
 @dataclass(frozen=True)
 class Funnel:
-    """Counts of markets: those open now, and those that the strategy forecast of late."""
+    """Counts of markets: those open now, and those that the strategy forecast of late.
+
+    `obstacle` says what keeps it from waking, and `trouble` that its wakeups fail. `outlook` tells
+    both in sentences, with its next turn.
+    """
 
     strategy: str
     seen: int
@@ -45,6 +55,10 @@ class Funnel:
     edge: int
     filled: int
     drops: list[Drop]
+    obstacle: str | None
+    trouble: str | None
+    next_turn: datetime | None
+    outlook: str
 
 
 def read_funnel(session: Session, settings: Settings, now: datetime, strategy: str) -> Funnel:
@@ -52,65 +66,145 @@ def read_funnel(session: Session, settings: Settings, now: datetime, strategy: s
 
 
 def read_funnels(
-    session: Session, settings: Settings, now: datetime, strategies: Iterable[str]
+    session: Session, settings: Settings, now: datetime, names: Sequence[str]
 ) -> list[Funnel]:
+    if not names:
+        return []
+    strategies = [session.get_one(Strategy, name) for name in names]
     replayed = meta.replay_time(session)
-    # A replay ends long after its last wakeup, so there the count alone bounds the span.
-    since, now = (None, replayed) if replayed else (now - SPAN, now)
-    is_open = col(Market.status) == "open"
-    listed = session.scalar(select(func.count()).where(is_open)) or 0
-    offered = select(col(Market.id), tradeable(now, settings)).where(is_open)
-    offered = offered.join(Assignment, col(Assignment.market) == Market.id)
+    obstacles = {} if replayed else _obstacles(session, settings, now, strategies)
     return [
-        _funnel(
-            name,
-            listed,
-            dict(session.execute(offered.where(col(Assignment.strategy) == name)).all()),
-            *_recent(session, name, since),
-        )
-        for name in strategies
+        _funnel(session, settings, replayed or now, x, obstacles.get(x.id), bool(replayed))
+        for x in strategies
     ]
 
 
-def _recent(
-    session: Session, strategy: str, since: datetime | None
-) -> tuple[dict[str, str], Sequence[Any]]:
-    """How the last wakeup about each market ended, and the forecasts, oldest first."""
-    query = select(col(Wakeup.id), col(Wakeup.status), col(Wakeup.markets))
-    query = query.where(col(Wakeup.strategy) == strategy)
-    if since:
-        query = query.where(col(Wakeup.time) >= since)
-    wakeups = session.execute(query.order_by(col(Wakeup.time).desc()).limit(MAX_WAKEUPS)).all()
-    ended = {market: row.status for row in reversed(wakeups) for market in row.markets}
-    forecasts = (
-        select(col(Forecast.market), col(Forecast.stake), col(Forecast.rule), col(Market.status))
-        .join(Market, col(Market.id) == Forecast.market)
-        .where(col(Forecast.wakeup).in_([row.id for row in wakeups]))
-        .order_by(col(Forecast.id))
-    )
-    return ended, session.execute(forecasts).all()
+def _obstacles(
+    session: Session, settings: Settings, now: datetime, strategies: Sequence[Strategy]
+) -> dict[str, str | None]:
+    """In the order in which a wakeup meets them."""
+    is_unattended = timetable.is_kept(session) and not health.live_workers(session, now)
+    pool = availability.pool_rows(session, settings)
+    has_model = bool(availability.rollable(session, pool, settings, now))
+    held = held_wakeups(session, settings, now)
+    empty = empty_budget(session, settings, now)
+
+    def obstacle(strategy: Strategy) -> str | None:
+        if asleep := why_asleep(session, strategy):
+            return asleep
+        if is_unattended:
+            return "no worker is running"
+        if strategy.algorithmic:
+            return None
+        if not has_model:
+            return "no model is usable"
+        hold = held.get(strategy.id, empty)
+        return f"{hold.reason} until {minute(hold.until)} UTC" if hold else None
+
+    return {strategy.id: obstacle(strategy) for strategy in strategies}
 
 
 def _funnel(
-    strategy: str,
-    listed: int,
-    assigned: dict[str, bool],
-    ended: dict[str, str],
-    forecasts: Sequence[Any],
+    session: Session,
+    settings: Settings,
+    now: datetime,
+    strategy: Strategy,
+    obstacle: str | None,
+    is_replay: bool,
 ) -> Funnel:
-    latest = {row.market: row for row in forecasts}
-    filled = {row.market for row in forecasts if row.stake}
-    seen = listed + sum(row.status != "open" for row in latest.values())
-    matched = len(assigned.keys() | latest.keys())
-    drops = Counter({("matched", "outside the mandate"): seen - matched})
-    for market in assigned.keys() - latest.keys():
-        idle = "waiting its turn" if assigned[market] else "closed, or its price is too old"
-        drops["forecast", _NO_FORECAST.get(ended.get(market, ""), idle)] += 1
-    for market in latest.keys() - filled:
-        rule = latest[market].rule
-        drops["edge" if rule == Rule.SMALL_EDGE else "filled", rule] += 1
-    edge = len(latest) - drops["edge", Rule.SMALL_EDGE.value]
-    stages = ("matched", "forecast", "edge", "filled")
-    found = [Drop(stage, reason, count) for (stage, reason), count in drops.items() if count]
-    found.sort(key=lambda drop: (stages.index(drop.stage), -drop.markets, drop.reason))
-    return Funnel(strategy, seen, matched, len(latest), edge, len(filled), found)
+    queued = queue.places(session, strategy.id, now, settings)
+    # A replay ends long after its last wakeup, so all of it counts.
+    latest = _forecasts(session, strategy.id, None if is_replay else now - SPAN)
+    matched = {candidate.id for candidate in queued} | latest.keys()
+    unmatched = _unmatched(session, strategy, matched)
+    drops = Counter({("matched", reason): number for reason, number in unmatched.items()})
+    tried = _tried_in_vain(session, strategy.id)
+    for candidate in queued:
+        if candidate.id not in latest:
+            reason = obstacle if obstacle and candidate.due else candidate.place.value
+            if candidate.place != queue.Place.HALTED:
+                reason = tried.get(candidate.id, reason)
+            drops["forecast", reason] += 1
+    unfilled = [row.rule for row in latest.values() if not row.stake]
+    drops.update(("edge" if rule == Rule.SMALL_EDGE else "filled", rule) for rule in unfilled)
+    found = [Drop(stage, reason, number) for (stage, reason), number in drops.items() if number]
+    found.sort(key=lambda drop: (STAGES.index(drop.stage), -drop.markets, drop.reason))
+    trouble = streaks.trouble_of(session, strategy.id)
+    turn = session.get(Turn, f"wakeup/{strategy.id}")
+    next_turn = turn.due_at if turn else None
+    due = None if is_replay else sum(candidate.due for candidate in queued)
+    return Funnel(
+        strategy=strategy.id,
+        seen=len(matched) + sum(unmatched.values()),
+        matched=len(matched),
+        forecast=len(latest),
+        edge=len(latest) - unfilled.count(Rule.SMALL_EDGE),
+        filled=len(latest) - len(unfilled),
+        drops=found,
+        obstacle=obstacle,
+        trouble=trouble,
+        next_turn=next_turn,
+        outlook=_outlook(obstacle, trouble, due, next_turn, now),
+    )
+
+
+def _forecasts(session: Session, strategy: str, since: datetime | None) -> dict[str, Any]:
+    """By market that is open or was forecast `since`: its largest `stake`, and its last `rule`."""
+    mine = col(Forecast.strategy) == strategy
+    shown = func.max(Forecast.id).label("last"), func.max(Forecast.stake).label("stake")
+    query = select(col(Forecast.market), *shown).where(mine).group_by(col(Forecast.market))
+    if since:
+        is_open = select(col(Market.id)).where(col(Market.id) == Forecast.market, _OPEN).exists()
+        query = query.having(or_(func.max(Forecast.time) >= since, is_open))
+    each = query.subquery()
+    rules = select(each, col(Forecast.rule)).join(Forecast, col(Forecast.id) == each.c.last)
+    return {row.market: row for row in session.execute(rules)}
+
+
+def _unmatched(session: Session, strategy: Strategy, matched: set[str]) -> Counter[str]:
+    """Why each other open market did not reach it."""
+    lost = (col(NearMiss.market) == Market.id) & (col(NearMiss.strategy) == strategy.id)
+    query = select(col(Market.id), col(Market.matched_with), col(NearMiss.winner))
+    rows = session.execute(query.outerjoin(NearMiss, lost).where(_OPEN))
+    others = [row for row in rows if row.id not in matched]
+    if not strategy.enabled:
+        return Counter({"the strategy is disabled": len(others)})
+    rivals = Counter(row.winner for row in others if row.winner)
+    named = dict(rivals.most_common(RIVALS_NAMED))
+    reasons = Counter({f"went to {name}": number for name, number in named.items()})
+    reasons["went to yet other mandates"] = rivals.total() - sum(named.values())
+    reasons["not matched yet"] = sum(row.matched_with is None for row in others if not row.winner)
+    rest = "outside the mandate"
+    if strategy.algorithmic:
+        rest = "not wanted by its algorithm"
+    elif strategy.generalist:
+        rest = "went to a specialist, or another generalist"
+    reasons[rest] = len(others) - reasons.total()
+    return reasons
+
+
+def _tried_in_vain(session: Session, strategy: str) -> dict[str, str]:
+    """For markets without a forecast: what became of the last wakeup that showed each."""
+    query = select(col(Assignment.market), col(Assignment.tried_at) == Assignment.reviewed_at)
+    query = query.join(Market, col(Market.id) == Assignment.market).where(_OPEN)
+    mine = col(Assignment.strategy) == strategy, col(Assignment.tried_at).is_not(None)
+    found = {
+        market: "reviewed, but given no forecast" if was_answered else "the wakeup failed"
+        for market, was_answered in session.execute(query.where(*mine))
+    }
+    running = col(Wakeup.strategy) == strategy, col(Wakeup.status) == "started"
+    markets: list[str] = session.scalar(select(col(Wakeup.markets)).where(*running)) or []
+    return found | dict.fromkeys(markets, "being reviewed")
+
+
+def _outlook(
+    obstacle: str | None, trouble: str | None, due: int | None, turn: datetime | None, now: datetime
+) -> str:
+    said = [f"It cannot wake: {obstacle}."] if obstacle else []
+    if trouble:
+        said.append(f"{trouble[0].upper()}{trouble[1:]}.")
+    if due is not None:
+        said.append(f"{count(due, 'market is', 'markets are')} due for review.")
+    if turn:
+        said.append(f"Its next turn {'was due' if turn < now else 'is'} at {minute(turn)} UTC.")
+    return " ".join(said)

@@ -1,11 +1,11 @@
-"""The status as Prometheus gauges. All come from the ledger, so every process gives the same."""
+"""The assessment as Prometheus gauges. Every process gives the same, from the ledger."""
 
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from modelrank.config.settings import Settings
-from modelrank.operations.concerns import concerns
+from modelrank.operations.assessment.assess import Assessment
 from modelrank.operations.status import Status
 
 Values = float | None | Mapping[str, float | None]
@@ -14,9 +14,10 @@ Figure = tuple[str, str, Values]
 WAKEUP_STATUSES = ("forecast", "hold", "failed", "waiting", "started")
 
 
-def exposition(status: Status, settings: Settings) -> bytes:
+def exposition(found: Assessment, settings: Settings) -> bytes:
+    status = found.status
     registry = CollectorRegistry()
-    figures = [*_fleet(status, settings), *_models(status)]
+    figures = [*_fleet(found), *_models(status)]
     # The names of sources hold the operator's own addresses.
     figures += [] if settings.site.public else _pulses(status)
     for title, explanation, values in figures:
@@ -31,14 +32,16 @@ def exposition(status: Status, settings: Settings) -> bytes:
     return generate_latest(registry)
 
 
-def _fleet(status: Status, settings: Settings) -> Iterator[Figure]:
+def _fleet(found: Assessment) -> Iterator[Figure]:
+    status = found.status
     work, money, disk = status.work, status.budget, status.disk
     wakeups = dict.fromkeys(WAKEUP_STATUSES, 0) | work.wakeups
     last = work.last_wakeup.time.timestamp() if work.last_wakeup else None
     broke = sum(strategy.out_of_cash for strategy in status.strategies)
-    yield "healthy", "0 when work has stopped.", not status.stalled
+    yield "healthy", "0 when work has stopped.", not found.stalled
     yield "paused", "1 while the whole fleet is paused.", status.paused
-    yield "concerns", "Things that need the operator.", len(concerns(status, settings))
+    yield "concerns", "Things that need the operator.", len(found.concerns)
+    yield "trading", "0 while a fault, a pause or a cap stops the whole fleet.", not found.stop
     yield "workers", "Workers with a recent heartbeat.", len(status.live_workers)
     yield "wakeups_24h/status", "Wakeups in the last 24 hours.", wakeups
     yield "bets_24h", "Bets in the last 24 hours.", work.bets

@@ -8,19 +8,17 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlmodel import Session, col, func
 
+from modelrank.agents import streaks
+from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
 from modelrank.ledger.health import live_workers
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
-from modelrank.operations.funnel import Funnel, read_funnel, read_funnels
-from modelrank.operations.stall import stall
 from modelrank.questions.resolving import waiting
 from modelrank.router import availability, budget, costly_calls, spend
 from modelrank.router.spend import LOST
-
-__all__ = ["Funnel", "Status", "read_funnel", "read_status"]
 
 RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
@@ -81,6 +79,8 @@ class ModelStatus:
     spent_usd: float
     cap_usd: float | None
     too_dear: str | None  # why no call to it fits under the caps
+    useless: str | None  # its run of wakeups that gave nothing usable
+    state: str
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,6 @@ class StrategyStatus:
     cash: float
     out_of_cash: bool
     last_wakeup_at: datetime | None
-    funnel: Funnel | None
 
 
 @dataclass(frozen=True)
@@ -119,15 +118,11 @@ class Pulse:
 
 @dataclass(frozen=True)
 class Status:
-    """`kind` is live or replay, or None for a ledger that has not been used.
-
-    `stalled` says why work has stopped, if it has.
-    """
+    """`kind` is live or replay, or None for a ledger that has not been used."""
 
     time: datetime
     kind: str | None
     paused: bool
-    stalled: str | None
     work: Work
     budget: Money
     models: list[ModelStatus]
@@ -141,20 +136,17 @@ class Status:
     seal_head: str | None
 
 
-def read_status(
-    session: Session, settings: Settings, now: datetime, *, funnels: bool = True
-) -> Status:
+def read_status(session: Session, settings: Settings, now: datetime) -> Status:
     """`now` is the real time. In a replay, work is told as of the replay's own clock."""
     at = meta.replay_time(session) or now
     return Status(
         time=at,
         kind=meta.get(session, "kind"),
         paused=meta.is_paused(session),
-        stalled=stall(session, settings, now),
         work=_work(session, at),
         budget=_money(session, settings, now, at),
         models=_models(session, settings, now, at),
-        strategies=_strategies(session, settings, at, funnels),
+        strategies=_strategies(session, settings),
         markets=_markets(session, settings, at),
         sources=_pulses(session, "source", now),
         jobs=_pulses(session, "job", now),
@@ -204,12 +196,13 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
 
 
 def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:
-    rows = {row.name: row for row in availability.pool_rows(session, settings)}
+    known: list[Competitor] = [*settings.models, *settings.recipes]
+    rows = {row.name: row for row in availability.rows_of(session, known)}
     kind = col(Call.model_id), col(Call.status), col(Call.cost_usd).is_(None).label("unpriced")
     query = select(*kind, func.count().label("n"), func.max(Call.id).label("last"))
     tally = session.execute(query.where(col(Call.time) > at - RECENT).group_by(*kind)).all()
     found = []
-    for model in settings.models:
+    for model in known:
         row = rows.get(model.name) or Model(id=0, name=model.name, litellm_id="", label="")
         calls = [t for t in tally if t.model_id == row.id]
         found.append(_model(session, settings, row, calls, now))
@@ -219,9 +212,19 @@ def _models(session: Session, settings: Settings, now: datetime, at: datetime) -
 def _model(
     session: Session, settings: Settings, row: Model, tally: list[Any], now: datetime
 ) -> ModelStatus:
-    model = settings.model_named(row.name)
+    model = settings.competitor_named(row.name)
     out = availability.sitting_out(session, [row], now).get(row.id)
     failed = max((t.last for t in tally if t.status in ("error", "invalid")), default=None)
+    streak = streaks.streak_of(session, row.id)
+    too_dear = costly_calls.why_too_dear(row, settings)
+    states = {
+        "paused": row.paused,
+        "too dear": too_dear,
+        "at its cap": availability.is_capped(out),
+        "sitting out": out,
+        "short of members": row.name in availability.short_of_members(session, settings, now),
+        "giving nothing": streak.is_telling,
+    }
     return ModelStatus(
         name=model.name,
         paused=row.paused,
@@ -235,22 +238,19 @@ def _model(
         usd_per_call=spend.per_answer(row),
         spent_usd=max(0.0, budget.spent(session, now.date(), f"model:{row.id}")),
         cap_usd=model.usd_per_day,
-        too_dear=costly_calls.why_too_dear(row, settings),
+        too_dear=too_dear,
+        useless=str(streak) if streak.is_telling else None,
+        state=next((state for state, holds in states.items() if holds), "ready"),
     )
 
 
-def _strategies(
-    session: Session, settings: Settings, now: datetime, with_funnels: bool
-) -> list[StrategyStatus]:
+def _strategies(session: Session, settings: Settings) -> list[StrategyStatus]:
     woke = select(func.max(Wakeup.time)).where(col(Wakeup.strategy) == Strategy.id)
     query = select(Strategy, woke.scalar_subquery()).where(col(Strategy.enabled))
     rows = session.execute(query.order_by(col(Strategy.id))).all()
-    names = [row.id for row, _ in rows] if with_funnels else []
-    funnels = {funnel.strategy: funnel for funnel in read_funnels(session, settings, now, names)}
     least = settings.sizing.min_stake
     return [
-        StrategyStatus(row.id, row.paused, row.cash, row.cash < least, time, funnels.get(row.id))
-        for row, time in rows
+        StrategyStatus(row.id, row.paused, row.cash, row.cash < least, time) for row, time in rows
     ]
 
 

@@ -88,20 +88,25 @@ def short_of_members(session: Session, settings: Settings, now: datetime) -> dic
     return found
 
 
-def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
-    """Among the models present, or else those that are merely at their caps. None if neither.
+def rollable(
+    session: Session, pool: Sequence[Model], settings: Settings, now: datetime
+) -> list[Model]:
+    """The models present, or else those that are merely at their caps.
 
     A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
     """
-    pool = pool_rows(session, settings)
-    of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
     dear = costly_calls.too_dear(pool, settings)
     out = sitting_out(session, pool, now)
     left_out = dear | short_of_members(session, settings, now).keys()
     within = [model for model in pool if model.name not in left_out and not model.paused]
     present = [model for model in within if model.id not in out]
-    capped = [model for model in within if is_capped(out.get(model.id))]
-    weights = {model.name: of_all[model.name] for model in present or capped}
+    return present or [model for model in within if is_capped(out.get(model.id))]
+
+
+def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
+    pool = pool_rows(session, settings)
+    of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
+    weights = {model.name: of_all[model.name] for model in rollable(session, pool, settings, now)}
     if not weights:
         return None
     value = die.roll(settings.die.seed, wakeup)

@@ -106,7 +106,7 @@ def reserve(
     wanted.usd = max(wanted.usd, record.peak_usd or 0.0 if record else 0.0)
     for cap in limits:
         if not cap.allows(rows[cap.scope].usd, wanted.usd, now):
-            raise _refusal(session, cap, rows[cap.scope].usd, wanted.usd, now)
+            raise refusal(session, cap, rows[cap.scope].usd, wanted.usd, now)
     if record and record.peak_usd is None and not record.local:
         room = min(cap.usd - rows[cap.scope].usd for cap in limits)
         wanted.usd = max(wanted.usd, min(FIRST_CALL_USD, room))
@@ -120,7 +120,7 @@ def require_pace(session: Session, settings: Settings, now: datetime) -> None:
     cap = Cap(ALL, settings.budget.usd_per_day, "budget.usd_per_day", settings.run.head_start)
     used = spent(session, now.date())
     if not cap.allows(used, ROUNDING_USD, now):
-        raise _refusal(session, cap, used, ROUNDING_USD, now)
+        raise refusal(session, cap, used, ROUNDING_USD, now)
 
 
 def settle(session: Session, held: Reservation, call: Call) -> None:
@@ -179,7 +179,7 @@ def _earlier_record(session: Session, call: Call) -> Call | None:
     return session.exec(query).first()
 
 
-def _refusal(session: Session, cap: Cap, used: float, usd: float, now: datetime) -> OverBudget:
+def refusal(session: Session, cap: Cap, used: float, usd: float, now: datetime) -> OverBudget:
     live = session.exec(select(Reservation).where(Reservation.expires_at > now))
     held = sum(r.usd for r in live if r.day == now.date() and cap.scope in _scopes(r))
     state = f"${used:.4f} of today's ${cap.usd:g} is spent or set aside"

@@ -21,7 +21,7 @@ from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.feeds import waiting
-from modelrank.ledger import backoffs, meta, pool
+from modelrank.ledger import backoffs, health, meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
 from modelrank.router import availability, budget, costly_calls, formats, prices, provider
@@ -235,6 +235,13 @@ class Router:
         try:
             return retrying(self._reserve_now, wanted, model, lasts)
         except OverBudget as refusal:
+            if refusal.until and wanted.strategy and RIGHTS[wanted.purpose].paced:
+                # Only the router knows what this prompt may cost, and `status` needs the sum.
+                with self.ledger.write() as session:
+                    asked = {str(wanted.wakeup): wanted.usd}
+                    health.report(
+                        session, "refusal", wanted.strategy, self.wall.now(), detail=asked
+                    )
             if self.paced and refusal.until and refusal.scope == f"model:{wanted.model_id}":
                 # Or every strategy would sooner or later roll this model, and wait for it.
                 with self.ledger.write() as session:

@@ -7,15 +7,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, col, delete, or_, select
 
 from modelrank.config.logs import log
 from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Assignment, Market, Position
+from modelrank.ledger.tables.wakeups import NearMiss
 from modelrank.strategies import algorithm
 from modelrank.strategies.importing import FAULTS, describe
 from modelrank.strategies.mandate import Mandate
-from modelrank.strategies.matching import Match, Matcher, Subject
+from modelrank.strategies.matching import Contest, Match, Matcher, Subject
 from modelrank.strategies.rungs import rungs_of
 
 BATCH = 500
@@ -56,12 +57,13 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
         current[known.market][known.strategy] = known
     holding = select(Position.strategy, Position.market).where(Position.shares != 0)
     held = set(session.exec(holding.where(col(Position.market).in_(ids))))
-    matches = matcher.match([Subject(m.question, m.description, m.group) for m in markets])
+    contests = matcher.contests([Subject(m.question, m.description, m.group) for m in markets])
+    _note_near_misses(session, dict(zip(ids, contests, strict=True)))
     wanted = _wanted(session, matcher, markets) if isinstance(matcher, Assigner) else {}
     new = []
-    for market, found in zip(markets, matches, strict=True):
+    for market, contest in zip(markets, contests, strict=True):
         market.matched_with = matcher.digest
-        for match in [*found, *wanted.get(market.id, ())]:
+        for match in [*contest.matches, *wanted.get(market.id, ())]:
             if row := current[market.id].pop(match.strategy, None):
                 row.relevance = match.relevance
             else:
@@ -72,6 +74,23 @@ def _assign(session: Session, markets: list[Market], matcher: Matcher, now: date
             if (row.strategy, market.id) not in held:
                 session.delete(row)
     append(session, Assignment, new)
+
+
+def _note_near_misses(session: Session, contests: dict[str, Contest]) -> None:
+    session.exec(delete(NearMiss).where(col(NearMiss.market).in_(contests)))
+    misses = [
+        {"strategy": loser, "market": market, "winner": contest.matches[0].strategy}
+        for market, contest in contests.items()
+        for loser in contest.losers
+    ]
+    append(session, NearMiss, misses)
+
+
+def forget_near_misses(session: Session) -> None:
+    """Those of markets that have been paid."""
+    lock(session, "assignments")
+    paid = select(Market.id).where(Market.id == NearMiss.market, Market.status == "paid")
+    session.exec(delete(NearMiss).where(paid.exists()))
 
 
 def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:

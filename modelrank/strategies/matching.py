@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from modelrank.strategies.relevance import Index
 
 # Raise this with any change to the scoring, so that open markets are matched again.
-METHOD = 2
+METHOD = 3
 RUNNER_UP_SHARE = 0.7
 BATCH = 1000
 
@@ -35,6 +35,13 @@ class Match:
     terms: tuple[str, ...] = ()
 
 
+class Contest(NamedTuple):
+    """For one market. `losers` are the specialists that it fits, but less well."""
+
+    matches: list[Match]
+    losers: list[str]
+
+
 class Matcher:
     """Fitted on the mandates alone, so that no market changes where another one goes."""
 
@@ -49,10 +56,16 @@ class Matcher:
 
     def match(self, subjects: Sequence[Subject]) -> list[list[Match]]:
         """For each market its specialists, the most relevant first, or else generalists."""
-        found: list[list[Match]] = []
+        return [contest.matches for contest in self.contests(subjects)]
+
+    def contests(self, subjects: Sequence[Subject]) -> list[Contest]:
+        found: list[Contest] = []
         for start in range(0, len(subjects), BATCH):
             found += self._specialists_for(subjects[start : start + BATCH])
-        return [m or self._generalists_for(s) for s, m in zip(subjects, found, strict=True)]
+        return [
+            contest if contest.matches else Contest(self._generalists_for(subject), [])
+            for subject, contest in zip(subjects, found, strict=True)
+        ]
 
     def _generalists_for(self, subject: Subject) -> list[Match]:
         def draw(name: str) -> int:
@@ -69,15 +82,17 @@ class Matcher:
 
         return Index(self._specialists)
 
-    def _specialists_for(self, subjects: Sequence[Subject]) -> list[list[Match]]:
+    def _specialists_for(self, subjects: Sequence[Subject]) -> list[Contest]:
         if not self._specialists:
-            return [[] for _ in subjects]
-        scored = self._index.score([(s.question, s.description) for s in subjects])
-        return [
-            [
-                Match(self._specialists[i].id, float(row[i]), self._index.terms(found, i))
-                for i in (-row).argsort(kind="stable")[: self._per_market]
-                if row[i] > 0 and row[i] >= RUNNER_UP_SHARE * row.max()
+            return [Contest([], []) for _ in subjects]
+        contests = []
+        for row, found in self._index.score([(s.question, s.description) for s in subjects]):
+            fitting = sorted(row.nonzero()[0], key=lambda i: -row[i])
+            won = [i for i in fitting[: self._per_market] if row[i] >= RUNNER_UP_SHARE * row.max()]
+            matches = [
+                Match(self._specialists[i].id, float(row[i]), self._index.terms(found, int(i)))
+                for i in won
             ]
-            for row, found in scored
-        ]
+            losers = [self._specialists[i].id for i in fitting[len(won) :]]
+            contests.append(Contest(matches, losers))
+        return contests

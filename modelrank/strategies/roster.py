@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, and_, col, select
 
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import MandateVersion, Strategy
@@ -32,11 +32,15 @@ def sync_strategies(
         row = rows[name]
         row.title, row.enabled, row.version = front.title, front.enabled, mandate.version
         row.category = front.category.lower()
+        row.generalist = front.generalist
         row.algorithmic = front.algorithm is not None
     session.flush()
-    known = set(session.exec(select(MandateVersion.strategy, MandateVersion.version)))
-    session.add_all(
-        MandateVersion(strategy=name, version=mandate.version, time=now, text=mandate.text)
-        for name, mandate in mandates.items()
-        if (name, mandate.version) not in known
+    in_force = and_(
+        Strategy.id == MandateVersion.strategy, Strategy.version == MandateVersion.version
     )
+    known = {v.strategy: v for v in session.exec(select(MandateVersion).join(Strategy, in_force))}
+    for name, mandate in mandates.items():
+        stored = known.get(name) or MandateVersion(strategy=name, version=mandate.version, time=now)
+        # An edit of `enabled` or `schedule` keeps the version, but changes the file.
+        stored.text = mandate.text
+        session.add(stored)

@@ -7,7 +7,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import health
 from modelrank.ledger.tables import Health
-from modelrank.ledger.tables.timetable import Turn
 from modelrank.operations import alerts
 from modelrank.operations.controls import note_resumed
 from modelrank.web import server
@@ -38,28 +37,11 @@ def gauges(site):
     return {(s.name.removeprefix("modelrank_"), *s.labels.values()): s.value for s in samples}
 
 
-def tick(world):
-    with world.ledger.write() as session:
-        session.merge(Turn(task="job/close", schedule="every 1m", due_at=world.clock.now()))
-
-
 def test_a_fresh_ledger_and_a_replay_are_healthy_without_a_worker(world, site):
     assert state(site) == "ok" and gauges(site)["healthy",] == 1
     world.user.configure().run("replay", world.user.tape([sighting(model="m", probability=0.7)]))
     world.pass_time(days=400)
     assert state(site) == "ok" and gauges(site)["healthy",] == 1
-
-
-def test_health_fails_when_no_worker_ticks_or_no_job_ends(world, site):
-    tick(world.configure())
-    with world.ledger.write() as session:
-        health.report(session, "job", "close", world.clock.now())
-    world.pass_time(minutes=29)
-    assert state(site) == "ok"
-    world.pass_time(minutes=5)
-    assert state(site).startswith("No worker") and gauges(site)["healthy",] == 0
-    tick(world)
-    assert state(site).startswith("No job has ended")
 
 
 @pytest.mark.parametrize(("status", "wakeups"), [(400, 3), (401, 1)])
@@ -69,10 +51,7 @@ def test_health_fails_while_every_wakeup_does(world, site, model, status, wakeup
     for number in range(wakeups):
         world.offer(f"m{number}")
         world.wake()
-    assert state(site) == "ok"
-
-    world.pass_time(minutes=31)
-    assert "has failed" in state(site) and "private" not in state(site)
+    assert state(site) == "No model is usable." and gauges(site)["healthy",] == 0
 
     model.behaviour = forecasting(70)
     world.pass_time(hours=1)
@@ -144,7 +123,7 @@ def test_a_concern_is_told_once_when_it_begins_and_once_when_it_ends(
     check()
 
     _, began, ended = (request.json for request in hook.requests)
-    assert list(began["firing"]) == list(ended["resolved"]) == ["model:small"]
+    assert list(began["firing"]) == list(ended["resolved"]) == ["stalled", "models", "model:small"]
     assert "&lt;!channel&gt; bad key" in began["text"] and not ended["firing"]
 
 

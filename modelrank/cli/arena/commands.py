@@ -168,10 +168,11 @@ def predict(
             return show(f"No event is due within {settings.arena.lead_hours:g} hours.")
         tell(f"Asking {', '.join(each.name for each in panel)}. Research can take minutes.")
         reports = tables.print_reports(predicting.predict(router, asked, panel, insist=True))
+        advice = predicting.how_to_repeat(router, reports)
     if not reports:
         show("Every prediction is already locked.")
     if unfinished := sum(not report.locked for report in reports):
-        raise ModelRankError(f"Not locked: {unfinished}. The same command asks those again.")
+        raise ModelRankError(f"Not locked: {unfinished}. {advice}")
     if failed := sum(report.status != "ok" for report in reports):
         raise ModelRankError(f"Locked as failures: {failed}.")
     return None

@@ -8,7 +8,7 @@ from modelrank.fleet.jobs import Job
 from modelrank.ledger import health
 from modelrank.ledger.tables import Health, Market
 from modelrank.market import listings, resolution
-from modelrank.strategies.assignments import assign_markets
+from modelrank.strategies.assignments import assign_markets, forget_near_misses
 
 
 def jobs(settings: Settings) -> list[Job]:
@@ -51,3 +51,5 @@ def prune(fleet: Fleet) -> None:
     from modelrank.fleet.live.engine import forget_finished
 
     forget_finished()
+    with fleet.ledger.write() as session:
+        forget_near_misses(session)

@@ -8,7 +8,9 @@ from sqlmodel import Session, col, select
 
 from modelrank.agents import queue
 from modelrank.agents.context import Fleet
+from modelrank.config.entrants import Recipe
 from modelrank.config.schedule import interval, phase
+from modelrank.config.settings import Settings
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
 from modelrank.router import availability, budget, costly_calls, prices
@@ -50,9 +52,25 @@ def _admit(
     named = (m for m in settings.models if (m.name, m.model) == (record.name, record.litellm_id))
     if (model := next(named, None)) is None:
         return True  # it has left the pool, and the wakeup will end saying so
-    longest = costly_calls.within_caps(model, settings).output_limit
-    usd = max(record.peak_usd or 0, prices.budget_price(model, settings).of(0, longest))
-    call = Reservation(
+    call = next_call(settings, strategy, record, now)
+    caps = budget.caps(call, settings, model, settings.run.head_start)
+    if not all(cap.allows(used[cap.scope], call.usd, now) for cap in caps):
+        return False
+    for cap in caps:
+        used[cap.scope] += call.usd
+    return True
+
+
+def next_call(
+    settings: Settings, strategy: str | None, record: Model, now: datetime
+) -> Reservation:
+    """The least that a wakeup sets aside for an entrant of the pool. Its prompt adds to that."""
+    entrant = settings.competitor_named(record.name)
+    costs = [
+        prices.budget_price(x, settings).of(0, costly_calls.within_caps(x, settings).output_limit)
+        for x in (entrant.members if isinstance(entrant, Recipe) else [entrant])
+    ]
+    return Reservation(
         request_id="",
         key="",
         day=now.date(),
@@ -60,14 +78,8 @@ def _admit(
         purpose="fleet",
         strategy=strategy,
         model_id=record.id,
-        usd=usd,
+        usd=max([record.peak_usd or 0.0, *costs]),
     )
-    caps = budget.caps(call, settings, model, settings.run.head_start)
-    if not all(cap.allows(used[cap.scope], usd, now) for cap in caps):
-        return False
-    for cap in caps:
-        used[cap.scope] += usd
-    return True
 
 
 def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[str]:

@@ -11,15 +11,18 @@ from typing import Any, TypeVar
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 from sqlalchemy import event
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
 from modelrank.agents.graph import wake
 from modelrank.agents.panels import ask_member
 from modelrank.agents.steps import Steps
+from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
 from modelrank.fleet.live.loading import Lineup
 from modelrank.fleet.live.spacing import Spacing
+from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, patiently
 
 T = TypeVar("T")
@@ -116,6 +119,11 @@ class Engine:
         except Exception as error:
             log.error(f"Unexpected {type(error).__name__}: {error}", **what)
             log.debug("traceback", exc_info=True, **what)
+            if strategy := what.get("strategy"):
+                now = self._lineup().fleet.clock.now()
+                fault = f"{type(error).__name__}: {error}"
+                with suppress(DBAPIError, ModelRankError), self._ledger.write() as session:
+                    health.report(session, "wakeup", strategy, now, error=fault)
         finally:
             self._running.discard(work)
 

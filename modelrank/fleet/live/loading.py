@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import Session, col, delete
 
 from modelrank.agents.context import Fleet
 from modelrank.config.clock import Clock
@@ -14,7 +15,10 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.fleet import homes, startup
 from modelrank.fleet.jobs import Job, JobSource, all_jobs
+from modelrank.fleet.live.changes import changes
+from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
 from modelrank.router import availability
 from modelrank.router.costly_calls import cap_warnings
 from modelrank.router.prices import price_warnings
@@ -58,9 +62,11 @@ class Loader:
         before, self._seen = self._seen, self._stamp()
         if self._seen != before or self._seen == self._read:
             return
-        # A fault in the settings file must not hold back a change to a mandate.
-        if self._reload(self._home.settings) or self._reload(lambda: self.lineup.fleet.settings):
-            log.info("reloaded")
+        last = self.lineup.fleet
+        if fault := self._reload(self._home.settings):
+            # A fault in the settings file must not hold back a change to a mandate.
+            self._reload(lambda: last.settings, fault)
+        log.info("reloaded", changes="; ".join(changes(last, self.lineup.fleet)) or "none")
         self._read = self._seen
 
     def restore_roster(self) -> None:
@@ -72,15 +78,23 @@ class Loader:
                 startup.enrol(session, self.lineup.fleet, "live", self._broken)
             self.lineup = replace(self.lineup)  # a new one gets the timetable set again
 
-    def _reload(self, settings: Callable[[], Settings]) -> bool:
+    def _reload(self, settings: Callable[[], Settings], fault: str | None = None) -> str | None:
+        """Returns why not, if not. `fault` is why these are not the settings of the file."""
         try:
-            self.lineup = self._load(settings(), self.lineup)
+            self.lineup = self._load(settings(), self.lineup, fault)
         except SQLAlchemyError:
             raise  # the files are not at fault, so the next tick reads them again
         except Exception as error:
             log.warning(f"{error} The last good settings stay in force.")
-            return False
-        return True
+            with self._ledger.write() as session:
+                self._report(session, "settings", str(error))
+            return str(error)
+        return None
+
+    def _report(self, session: Session, files: str, fault: str | None) -> None:
+        session.exec(delete(Health).where(col(Health.kind) == "files", col(Health.name) == files))
+        if fault:
+            health.report(session, "files", files, self._clock.now(), error=fault)
 
     def _stamp(self) -> Stamp:
         stamp = {}
@@ -90,7 +104,7 @@ class Loader:
                 stamp[path] = found.st_mtime_ns, found.st_size
         return stamp
 
-    def _load(self, settings: Settings, last: Lineup | None) -> Lineup:
+    def _load(self, settings: Settings, last: Lineup | None, fault: str | None = None) -> Lineup:
         loaded = load_mandates(self._home.strategies, settings.strategies)
         if last:
             _keep_last_good(loaded, last.fleet, settings)
@@ -105,6 +119,8 @@ class Loader:
                 homes.refuse_displacing(session, self._home, fleet)
             startup.enrol(session, fleet, "live", loaded.broken)
             availability.recall_with_keys(session, settings)
+            self._report(session, "settings", fault)
+            self._report(session, "mandates", " ".join(map(str, loaded.problems)))
         self._broken: Collection[str] = loaded.broken
         money = [*price_warnings(settings), *cap_warnings(settings)]
         self._warn([*map(str, loaded.problems), *money, *_idle_limits(settings)])

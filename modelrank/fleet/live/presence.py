@@ -70,10 +70,11 @@ class Presence:
         self._seen: dict[str, tuple[datetime | None, float]] = {}
         self._looked = time.monotonic()
         self._at_odds: Counter[str] = Counter()
+        self._began = clock.now().isoformat()
 
     def beat(self, files: str, timeout: float) -> None:
         with self._ledger.write() as session:
-            detail = {"pid": os.getpid(), "files": files, "timeout": timeout}
+            detail = {"pid": os.getpid(), "files": files, "timeout": timeout, "began": self._began}
             health.report(session, "worker", self._name, self._clock.now(), detail=detail)
 
     def compare_files(self, files: str) -> None:

@@ -42,6 +42,11 @@ def _first_time(lineup: Lineup, task: str, schedule: str, now: datetime) -> date
     return now if at_once else next_time(schedule, task, now)
 
 
+def is_kept(session: Session) -> bool:
+    """False of a fleet that has only run with --once."""
+    return session.exec(select(Turn.task).limit(1)).first() is not None
+
+
 def due(session: Session, now: datetime) -> dict[str, datetime]:
     """The longest overdue first."""
     query = select(Turn.task, Turn.due_at).where(Turn.due_at <= now).order_by(col(Turn.due_at))

@@ -56,6 +56,7 @@ class Strategy(SQLModel, table=True):
     notes: str = prose()
     wakeups: int = 0
     category: str | None = None
+    generalist: bool | None = None
 
 
 class MandateVersion(SQLModel, table=True):

@@ -29,6 +29,16 @@ class Assignment(SQLModel, table=True):
     evidence_at: datetime | None = None
 
 
+class NearMiss(SQLModel, table=True):
+    """An open market that fits a strategy's mandate, but went to one that it fits better."""
+
+    __tablename__ = "near_misses"
+
+    strategy: str = Field(primary_key=True, foreign_key="strategies.id")
+    market: str = Field(primary_key=True, foreign_key="markets.id", index=True)
+    winner: str
+
+
 class Wakeup(SQLModel, table=True):
     __tablename__ = "wakeups"
     __table_args__ = (

@@ -4,8 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
-from modelrank.operations.concerns import concerns
-from modelrank.operations.status import read_status
+from modelrank.operations.assessment.assess import assess
 from modelrank.web.context import PageContext
 from modelrank.web.pages import page
 from modelrank.web.queries import records
@@ -22,14 +21,15 @@ def fleet_page(context: PageContext) -> HTMLResponse:
     if context.public:
         raise NotFound("The live view is not shown on a public site.")
     wakeups = records.listed(context.session, WAKEUPS, Whose(), limit=ROWS_LISTED)
-    status = read_status(context.session, context.settings, context.now, funnels=False)
+    found = assess(context.session, context.settings, context.now)
+    status = found.status
     subjects = records.subjects_of(context.session, wakeups.rows)
     subjects |= records.subjects(context.session, status.markets.longest_overdue)
     return page(
         context,
         "fleet.html",
         status=status,
-        concerns=concerns(status, context.settings).values(),
+        found=found,
         wakeups=wakeups,
         subjects=subjects,
     )

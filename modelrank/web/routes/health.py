@@ -4,10 +4,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from modelrank.ledger import meta
+from modelrank.operations.assessment.assess import assess
 from modelrank.operations.metrics import exposition
-from modelrank.operations.stall import stall
-from modelrank.operations.status import read_status
 from modelrank.web.context import PageContext
 
 router = APIRouter(tags=["monitoring"])
@@ -16,15 +14,16 @@ FRESH = {"Cache-Control": "no-store"}
 
 @router.get("/healthz", responses={503: {"description": "Work has stopped."}})
 def health(context: PageContext) -> JSONResponse:
-    """`status` is ok, paused or stalled. A stalled fleet has a `reason`."""
-    if reason := stall(context.session, context.settings, context.now):
-        return JSONResponse({"status": "stalled", "reason": reason}, 503, FRESH)
-    state = "paused" if meta.is_paused(context.session) else "ok"
-    return JSONResponse({"status": state, "reason": None}, headers=FRESH)
+    """`status` is ok, paused, waiting (for money) or stalled. The last two have a `reason`."""
+    found = assess(context.session, context.settings, context.now)
+    stop = found.stop
+    reason = stop.headline if stop and found.state != "paused" else None
+    body = {"status": found.state if stop else "ok", "reason": reason}
+    return JSONResponse(body, 503 if found.stalled else 200, FRESH)
 
 
 @router.get("/metrics", response_class=Response)
 def metrics(context: PageContext) -> Response:
     """In Prometheus's text format."""
-    status = read_status(context.session, context.settings, context.now, funnels=False)
-    return Response(exposition(status, context.settings), 200, FRESH, CONTENT_TYPE_PLAIN_0_0_4)
+    found = assess(context.session, context.settings, context.now)
+    return Response(exposition(found, context.settings), 200, FRESH, CONTENT_TYPE_PLAIN_0_0_4)

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
+from modelrank.operations.explain import unanswered_call
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
@@ -53,6 +54,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
         calls=[x for x in calls if x.purpose != "panel"],
+        unanswered=unanswered_call(session, name, context.now),
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),

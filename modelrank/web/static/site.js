@@ -111,13 +111,20 @@ dark.addEventListener("change", () => drawn.forEach((_, chart) => draw(chart)));
 const follow = document.getElementById("follow");
 async function update() {
   const live = document.getElementById("live");
-  // Not while someone is tabbing through it, or selecting an error to copy.
-  const inUse = live.querySelector(":focus-visible") || !getSelection().isCollapsed;
-  if (!follow.checked || document.hidden || inUse) return;
-  const reply = await fetch(location.href).catch(() => null);
-  document.getElementById("unreachable").hidden = Boolean(reply?.ok);
-  if (!reply?.ok) return;
-  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!follow.checked || document.hidden) return;
+  // A frozen process takes the connection and never answers.
+  const text = await fetch(location.href, { signal: AbortSignal.timeout(10_000) })
+    .then((reply) => (reply.ok ? reply.text() : null))
+    .catch(() => null);
+  document.getElementById("unreachable").hidden = Boolean(text);
+  if (!text) return live.querySelector("#verdict .good")?.remove();
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  // While someone is tabbing through it or selecting an error to copy, only a new verdict shows.
+  if (live.querySelector(":focus-visible") || !getSelection().isCollapsed) {
+    const [shown, verdict] = [document, fresh].map((page) => page.getElementById("verdict"));
+    if (shown.dataset.state !== verdict.dataset.state) shown.replaceWith(verdict);
+    return;
+  }
   const scrolled = [...live.querySelectorAll(".scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   live.replaceChildren(...fresh.getElementById("live").childNodes);
   labelRecords();

@@ -13,7 +13,7 @@ from modelrank.fleet.live.worker import Worker
 from modelrank.fleet.startup import live_fleet
 from modelrank.ledger import backoffs
 from modelrank.ledger.tables import Market, Strategy, Wakeup
-from modelrank.operations.stall import stall
+from modelrank.operations.assessment.assess import assess
 from tests.support.fleet import Rig, until
 from tests.support.home import UserHome
 from tests.support.world import World
@@ -85,7 +85,7 @@ def test_a_clock_that_was_a_day_ahead_holds_nothing_up(world, running, restarted
     assert len(world.rows(Wakeup)) > before
     with world.ledger.read() as session:
         assert not backoffs.in_force(session, ["a source"], world.clock.now())
-        assert stall(session, world.fleet.settings, world.clock.now()) is None
+        assert assess(session, world.fleet.settings, world.clock.now()).stalled is None
 
 
 def calls_in(path):

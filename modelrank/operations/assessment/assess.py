@@ -1,0 +1,87 @@
+"""Gathering the findings into one verdict."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlmodel import Session
+
+from modelrank.config.settings import Settings
+from modelrank.operations.assessment import (
+    markets,
+    models,
+    money,
+    progress,
+    upkeep,
+    wakeups,
+    workers,
+)
+from modelrank.operations.assessment.concern import Concern, Facts, Finding, Level
+from modelrank.operations.status import Status, read_status
+
+# Add a finding to one of these. Among concerns of one level, an earlier one is taken as the cause.
+OF_TRADING: tuple[Finding, ...] = (
+    workers.workers,
+    progress.pauses,
+    models.pool,
+    money.holds,
+    markets.supply,
+    wakeups.failures,
+    wakeups.stakes,
+    progress.hung,
+)
+OF_ANY_LEDGER: tuple[Finding, ...] = (
+    upkeep.files,
+    models.each_model,
+    wakeups.cash,
+    markets.outcomes,
+    upkeep.record,
+    upkeep.jobs_and_sources,
+    upkeep.terms,
+)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`work` says what was done. Only if `is_working` was some due, and done."""
+
+    status: Status
+    concerns: list[Concern]
+    notes: list[Concern]
+    work: str
+    is_working: bool
+
+    @property
+    def stop(self) -> Concern | None:
+        """The gravest reason why the fleet is not trading."""
+        return next((concern for concern in self.concerns if concern.headline), None)
+
+    @property
+    def stalled(self) -> str | None:
+        return self.stop.headline if self.stop and self.stop.level == Level.STALLED else None
+
+    @property
+    def state(self) -> str:
+        """A level, or else working or idle."""
+        if self.concerns:
+            return self.concerns[0].level.value
+        return "working" if self.is_working else "idle"
+
+    def messages(self) -> dict[str, str]:
+        """By key. `stalled` goes with whichever concern stalls the fleet, for scripts to match."""
+        found = {"stalled": "Work has stopped."} if self.stalled else {}
+        return found | {concern.key: str(concern) for concern in self.concerns}
+
+
+def assess(session: Session, settings: Settings, now: datetime) -> Assessment:
+    facts = Facts(session, settings, now, read_status(session, settings, now))
+    found: list[Concern] = []
+    if facts.status.kind == "live":
+        found += [concern for finding in OF_TRADING for concern in finding(facts)]
+        if not any(concern.headline for concern in found):
+            found += progress.silence(facts)
+    found += [concern for finding in OF_ANY_LEDGER for concern in finding(facts)]
+    found.sort(key=lambda concern: list(Level).index(concern.level))
+    concerns = [concern for concern in found if concern.level != Level.NOTE]
+    notes = [concern for concern in found if concern.level == Level.NOTE]
+    is_working = not concerns and progress.has_worked(facts)
+    return Assessment(facts.status, concerns, notes, progress.work_done(facts), is_working)

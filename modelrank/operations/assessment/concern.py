@@ -1,0 +1,124 @@
+"""What a finding is given, and what it yields."""
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import cached_property
+
+from sqlmodel import Session, col, select
+
+from modelrank.agents import queue
+from modelrank.config.settings import Settings
+from modelrank.ledger import health
+from modelrank.ledger.tables import Strategy, Wakeup
+from modelrank.ledger.tables.timetable import Turn
+from modelrank.operations.status import Status
+
+NAMES_SHOWN = 5
+WARNINGS = "`modelrank logs --warnings` has more."
+
+
+class Level(StrEnum):
+    """The gravest first. The first three mean that the fleet is not trading."""
+
+    STALLED = "stalled"
+    PAUSED = "paused"
+    WAITING = "waiting"  # for money, which comes by itself
+    ATTENTION = "attention"
+    NOTE = "note"  # shown, but neither counted nor sent to the webhook
+
+
+@dataclass(frozen=True)
+class Concern:
+    """`key` stays the same while the trouble lasts. `remedy` names a command or a setting.
+
+    One that stops the fleet has a `headline`, which is public: it quotes no error and no name.
+    """
+
+    key: str
+    cause: str
+    remedy: str
+    level: Level = Level.ATTENTION
+    headline: str = ""
+
+    @property
+    def sentence(self) -> str:
+        """The cause may end in an outside service's error, which may lack a full stop."""
+        return self.cause if self.cause.endswith((".", "?", "!")) else f"{self.cause}."
+
+    def __str__(self) -> str:
+        return f"{self.sentence} {self.remedy}"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """One consistent reading of the ledger. `now` is the real time."""
+
+    session: Session
+    settings: Settings
+    now: datetime
+    status: Status
+
+    @property
+    def patience(self) -> timedelta:
+        """How long a trouble that may pass by itself is given to do so."""
+        return timedelta(minutes=self.settings.operations.stalled_after_minutes)
+
+    @cached_property
+    def turns(self) -> dict[str, Turn]:
+        """By task. A fleet that has only run with --once has none."""
+        return {turn.task: turn for turn in self.session.exec(select(Turn))}
+
+    @cached_property
+    def awake(self) -> list[Strategy]:
+        query = select(Strategy).where(col(Strategy.enabled), col(Strategy.paused).is_(False))
+        return list(self.session.exec(query.order_by(col(Strategy.id))))
+
+    @cached_property
+    def model_driven(self) -> set[str]:
+        return {strategy.id for strategy in self.awake if not strategy.algorithmic}
+
+    @cached_property
+    def queues(self) -> list[queue.Tally]:
+        """Of the strategies that are awake."""
+        names = {strategy.id for strategy in self.awake}
+        found = queue.tallies(self.session, self.now, self.settings)
+        return [tally for tally in found if tally.strategy in names]
+
+    @cached_property
+    def busy(self) -> set[str]:
+        """The strategies with a market that is due."""
+        return {tally.strategy for tally in self.queues if tally.place in queue.TIERS}
+
+    @cached_property
+    def last_answered(self) -> datetime | None:
+        """One status at a time, so that the index gives each answer at once."""
+        newest = select(Wakeup.time).order_by(col(Wakeup.time).desc()).limit(1)
+        queries = [newest.where(Wakeup.status == status) for status in ("forecast", "hold")]
+        return max(filter(None, (self.session.exec(x).first() for x in queries)), default=None)
+
+    @cached_property
+    def running_since(self) -> datetime | None:
+        return health.running_since(self.session, self.now)
+
+
+Finding = Callable[[Facts], Iterable[Concern]]
+
+
+def stalled(key: str, headline: str, detail: str, remedy: str) -> Concern:
+    return Concern(key, f"{headline} {detail}".strip(), remedy, Level.STALLED, headline)
+
+
+def command(*words: str) -> str:
+    return f"`{shlex.join(['modelrank', *words])}`"
+
+
+def when(time: datetime) -> str:
+    return f"{time:%Y-%m-%dT%H:%MZ}"
+
+
+def some(names: Sequence[str], count: int | None = None) -> str:
+    more = (count or len(names)) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

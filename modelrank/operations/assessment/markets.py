@@ -1,0 +1,98 @@
+"""Whether there is anything to trade, and whether what was traded gets its outcome."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlmodel import col, select
+
+from modelrank.agents.queue import Place
+from modelrank.config.schedule import next_time
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.timetable import Turn
+from modelrank.mirrors.sync import addresses
+from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Level, some, stalled
+
+# Until each of these has run, a worker that has just started may have nothing to trade.
+FETCHING = ("job/mirrors", "job/generate-questions")
+ADD_MARKETS = "Turn a mirror on in modelrank.toml, or run `modelrank markets import FILE`."
+
+
+def supply(facts: Facts) -> Iterator[Concern]:
+    if not facts.awake or not (concern := _shortage(facts)):
+        return
+    if _is_fetching(facts):
+        remedy = "The worker has just started, and is fetching markets."
+        yield replace(concern, remedy=remedy, level=Level.NOTE, headline="")
+    else:
+        yield concern
+
+
+def outcomes(facts: Facts) -> Iterator[Concern]:
+    markets = facts.status.markets
+    if markets.overdue and facts.status.kind == "live":
+        late = some(markets.longest_overdue, markets.overdue)
+        remedy = "`modelrank markets resolve` decides one by hand."
+        yield Concern("overdue", f"Closed long ago, with no outcome: {late}.", remedy)
+    if markets.queued:
+        cause = f"Markets that wait for a person: {markets.queued}."
+        yield Concern("queue", cause, "`modelrank markets queue` lists them.")
+    if markets.unpaid:
+        cause = f"Markets whose payout is late: {markets.unpaid}."
+        yield Concern("unpaid", cause, f"`modelrank run` pays them. {WARNINGS}")
+
+
+def _shortage(facts: Facts) -> Concern | None:
+    places = {tally.place for tally in facts.queues}
+    listed = facts.status.markets.by_status.get("open", 0)
+    if not listed:
+        return stalled("markets", "No market is open.", *_sources(facts))
+    if not places:
+        if _has_unmatched(facts) and not _job_fails(facts, "assign"):
+            return None
+        headline = "No open market reaches a strategy."
+        detail = f"{listed:,} are open."
+        remedy = "`modelrank status --strategies` says why. A generalist takes any market."
+        return stalled("markets", headline, detail, remedy)
+    # Between two runs with --once, every price grows old.
+    if places == {Place.HALTED} and facts.turns:
+        headline = "Every market has closed, or its price is too old to trade at."
+        return stalled("markets", headline, *_sources(facts))
+    if places - {Place.HALTED} == {Place.LAST}:
+        headline = "Every price is outside the band in which a position may be opened."
+        remedy = "Widen sizing.min_open_price and max_open_price in modelrank.toml."
+        return stalled("markets", headline, "", remedy)
+    return None
+
+
+def _sources(facts: Facts) -> tuple[str, str]:
+    """Why the mirrors bring nothing, and what to do."""
+    names = [kind.name for kind in addresses(facts.settings)]
+    if not names:
+        return "Every mirror is off.", ADD_MARKETS
+    failing = [x for x in facts.status.sources if x.failing and x.name in names]
+    faults = "; ".join(f"{pulse.name} is failing: {pulse.error}" for pulse in failing)
+    advice = "Check the filters and the schedule under [mirrors]."
+    return faults or advice, "`modelrank markets sync` tries again, and says what it left out."
+
+
+def _is_fetching(facts: Facts) -> bool:
+    began = facts.running_since
+    if began is None or facts.now - began > facts.patience:
+        return False
+    ends = {x.name: max(filter(None, (x.ok_at, x.failed_at))) for x in facts.status.jobs}
+
+    def is_under_way(turn: Turn) -> bool:
+        end = ends.get(turn.task.removeprefix("job/"))
+        return end is None or (end < began and next_time(turn.schedule, turn.task, end) < facts.now)
+
+    return any(is_under_way(facts.turns[task]) for task in FETCHING if task in facts.turns)
+
+
+def _job_fails(facts: Facts, name: str) -> bool:
+    return any(job.failing for job in facts.status.jobs if job.name == name)
+
+
+def _has_unmatched(facts: Facts) -> bool:
+    """New markets are handed out within seconds."""
+    new = select(Market.id).where(Market.status == "open", col(Market.matched_with).is_(None))
+    return facts.session.exec(new.limit(1)).first() is not None

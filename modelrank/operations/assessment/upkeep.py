@@ -1,0 +1,47 @@
+"""The files, the record, the jobs and the sources."""
+
+from collections.abc import Iterator
+
+from sqlmodel import col, select
+
+from modelrank.config.files import MB
+from modelrank.ledger.tables import Health
+from modelrank.mirrors.sync import terms_advice
+from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Level
+
+_CHECKS = {"settings": "`modelrank doctor`", "mandates": "`modelrank strategy check`"}
+
+
+def files(facts: Facts) -> Iterator[Concern]:
+    refused = select(Health).where(Health.kind == "files").order_by(col(Health.name))
+    for row in facts.session.exec(refused):
+        cause = f"The {row.name} have a fault, so an edit is not in force: {row.error}"
+        yield Concern(row.name, cause, f"Mend the file, and check it with {_CHECKS[row.name]}.")
+
+
+def record(facts: Facts) -> Iterator[Concern]:
+    money = facts.status.budget
+    free = facts.status.disk.free_bytes
+    if money.lost_calls:
+        cause = f"Calls lost in a crash: {money.lost_calls}, charged ${money.lost_usd:.4g}."
+        yield Concern("lost", cause, f"Their wakeups are taken up again. {WARNINGS}")
+    if free is not None and free < facts.settings.operations.min_free_disk_mb * MB:
+        cause = f"The ledger's disk has {free / MB:,.0f} MB left."
+        yield Concern("disk", cause, "Free some, or go to PostgreSQL with `modelrank move`.")
+
+
+def jobs_and_sources(facts: Facts) -> Iterator[Concern]:
+    """One failure soon after a success is not yet a concern."""
+    for kind, pulses, remedy in (
+        ("job", facts.status.jobs, WARNINGS),
+        ("source", facts.status.sources, "`modelrank doctor` tries it."),
+    ):
+        for pulse in pulses:
+            if pulse.failing and (not pulse.ok_at or facts.now - pulse.ok_at > facts.patience):
+                cause = f"The {kind} {pulse.name} is failing: {pulse.error}"
+                yield Concern(f"{kind}:{pulse.name}", cause, remedy)
+
+
+def terms(facts: Facts) -> Iterator[Concern]:
+    if facts.status.kind != "replay" and (advice := terms_advice(facts.settings)):
+        yield Concern("terms:kalshi", advice, "Either ends this warning.", Level.NOTE)

@@ -1,0 +1,45 @@
+"""Whether a worker is there to do the work."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from modelrank.ledger.health import HEARTBEAT_GRACE
+from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, stalled, when
+
+# The most frequent jobs are due every minute.
+JOB_GAP = timedelta(seconds=100)
+RESTART = f"Stop it, and start it again with `modelrank run`. {WARNINGS}"
+
+
+def workers(facts: Facts) -> Iterator[Concern]:
+    status = facts.status
+    silent = [pulse for pulse in status.workers if pulse.name not in status.live_workers]
+    deaths = {
+        pulse.name: f"{pulse.name} has been silent since {when(pulse.ok_at)}: killed, or frozen."
+        for pulse in silent
+        if pulse.ok_at
+    }
+    remedy = "Start one with `modelrank run`."
+    if facts.turns and not status.live_workers:
+        yield stalled("workers", "No worker is running.", " ".join(deaths.values()), remedy)
+        return
+    for name, cause in deaths.items():
+        yield Concern(f"worker:{name}", cause, f"The next worker takes over its work. {remedy}")
+    if facts.turns:
+        yield from _stuck(facts)
+
+
+def _stuck(facts: Facts) -> Iterator[Concern]:
+    """Its heart beats on a thread of its own, so a live worker may still do nothing."""
+    began = facts.running_since or facts.now
+    # Missed wakeups may wait for fresh prices, but a job waits for nothing.
+    jobs = [turn.due_at for task, turn in facts.turns.items() if task.startswith("job/")]
+    due = min(jobs, default=facts.now)
+    ends = [time for job in facts.status.jobs for time in (job.ok_at, job.failed_at) if time]
+    last = max([began, *ends])
+    if facts.now - max(due, began) > HEARTBEAT_GRACE:
+        headline = f"No worker has taken up the work that was due at {when(due)}."
+        yield stalled("stuck", headline, "The worker is stuck.", RESTART)
+    elif facts.now - last > JOB_GAP:
+        headline = f"No job has ended since {when(last)}."
+        yield stalled("stuck", headline, "The worker is stuck.", RESTART)

@@ -9,7 +9,7 @@ HEADINGS = {
     "Read the results": ("board", "versus", "serve", "explain", "export", "publish", "audit"),
     "Use the forecasts": ("consensus", "ask", "whatif"),
     "Write a strategy": ("strategy", "compare", "replay"),
-    "Operate the fleet": ("status", "logs", "pause", "resume", "markets", "window"),
+    "Operate the fleet": ("status", "logs", "pause", "resume", "markets", "venues", "window"),
     "Keep the ledger": ("backup", "restore", "move"),
     "The other benchmarks": ("grid", "arena"),
 }

@@ -25,10 +25,16 @@ def export(
     ] = False,
 ) -> None:
     """Write a table as CSV, in ledger order and at full precision."""
-    from modelrank.feeds.exporting import find
+    from modelrank.feeds.exporting import Export, find
     from modelrank.leaderboard import exports
+    from modelrank.venues.reports import SUBMISSIONS
 
-    home, wanted = home_of(context), find(table, exports.EXPORTS)
+    # Not among the site's downloads: Metaculus's questions are for the operator alone.
+    private: Export[exports.Source] = Export(
+        SUBMISSIONS.header, lambda x: SUBMISSIONS.rows(x.session)
+    )
+    home = home_of(context)
+    wanted = find(table, exports.EXPORTS | {"submissions": private})
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
         source = exports.source_of(session, SystemClock().now(), settings.pool)

@@ -23,6 +23,7 @@ from modelrank.config.section import Section, Source
 from modelrank.config.site import Site
 from modelrank.config.sources import Sources
 from modelrank.config.trading import Calibration, Exchange, Replay, Sizing, Strategies, Wakeups
+from modelrank.config.venues import Venues
 
 
 class Settings(Section):
@@ -49,6 +50,7 @@ class Settings(Section):
     site: Site = Field(default_factory=Site)
     grid: Grid = Field(default_factory=Grid)
     arena: Arena = Field(default_factory=Arena)
+    venues: Venues = Field(default_factory=Venues)
     forecastbench: Source = Field(default_factory=Source)
 
     @field_validator("models")
@@ -79,6 +81,19 @@ class Settings(Section):
                     fault = f'has "{name}", which is not among the [[models]]: {known}.'
                     raise fault_at((place, "models"), fault)
         return entrants
+
+    @field_validator("venues")
+    @classmethod
+    def _venues_name_entrants(cls, venues: Venues, info: ValidationInfo) -> Venues:
+        if "models" not in info.data or "entrants" not in info.data:
+            return venues
+        names = [entrant.name for entrant in (*info.data["models"], *info.data["entrants"])]
+        for venue, own in venues.enabled.items():
+            if own.entrant not in names:
+                known = ", ".join(names) or "none"
+                fault = f'"{own.entrant}" is no model or entrant. These are: {known}.'
+                raise fault_at((venue, "entrant"), fault)
+        return venues
 
     @property
     def recipes(self) -> list[Recipe]:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import httpx
@@ -13,13 +14,15 @@ from modelrank.config.secrets import redact
 from modelrank.feeds import bodies, waiting
 
 USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
+MAX_ERROR_BYTES = 20_000
 
 
 class SourceError(TryLater):
     """A source gave no usable reply.
 
     `retry_after` is how many seconds it asked to be left alone. `reason` names the kind of
-    failure in a few fixed words, so that failures can be counted.
+    failure in a few fixed words, so that failures can be counted. `said` is the body of an
+    error, if that is short.
     """
 
     def __init__(
@@ -29,10 +32,12 @@ class SourceError(TryLater):
         retry_after: float | None = None,
         *,
         reason: str = "unusable reply",
+        said: str = "",
     ) -> None:
         super().__init__(redact(message))
         self.status, self.retry_after = status, retry_after
         self.reason = f"HTTP {status}" if status else reason
+        self.said = redact(said)
 
 
 class Client:
@@ -91,13 +96,18 @@ class Client:
             raise SourceError(message, reason="not JSON") from None
 
     def _read(self, url: str, response: httpx.Response) -> bytes:
-        if not response.is_success:
-            status = response.status_code
-            raise SourceError(
-                f"{url}: HTTP {status}", status, waiting.retry_after(response.headers)
-            )
+        if response.is_success:
+            return self._body(url, response, self._max_bytes)
+        said = ""
+        with suppress(SourceError, bodies.Oversized, httpx.HTTPError):  # the status will do
+            said = self._body(url, response, MAX_ERROR_BYTES).decode(errors="replace")
+        status = response.status_code
+        wait = waiting.retry_after(response.headers)
+        raise SourceError(f"{url}: HTTP {status}", status, wait, said=said)
+
+    def _body(self, url: str, response: httpx.Response, max_bytes: int) -> bytes:
         deadline, content = time.monotonic() + self._timeout, bytearray()
-        for piece in bodies.pieces(response, self._max_bytes):
+        for piece in bodies.pieces(response, max_bytes):
             content += piece
             if time.monotonic() > deadline:
                 message = f"{url}: the reply took over {self._timeout:g} s"

@@ -10,6 +10,7 @@ from modelrank.leaderboard.facts import Flags, Rows, Strategies
 from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
 from modelrank.leaderboard.paper import paper_profits
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Market, Strategy, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
@@ -81,7 +82,10 @@ def load_panels(session: Session, strategies: Strategies) -> Panels:
     """Every panel row in the ledger."""
     subjects, attempts = Numbering(), Numbering()
     row = PanelAnswer
-    outcome = case((DECIDED & YES_OR_NO, case((col(Market.outcome) == "YES", 1), else_=0)))
+    unmoved = col(row.time) <= func.coalesce(first_order_time(Market.id), row.time)
+    outcome = case(
+        (DECIDED & YES_OR_NO & unmoved, case((col(Market.outcome) == "YES", 1), else_=0))
+    )
     columns = {
         "id": Column(row.id, np.int64),
         "model": Column(row.model_id, np.int64),

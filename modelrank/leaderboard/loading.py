@@ -15,6 +15,7 @@ from modelrank.leaderboard.answers import Panels, load_panels
 from modelrank.leaderboard.facts import NO_MODEL
 from modelrank.leaderboard.fetching import BATCH, Column, fetch, indexes, time_column
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
+from modelrank.ledger.own_orders import moved_markets
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
@@ -33,7 +34,7 @@ def load(session: Session) -> Facts:
     strategies = load_strategies(session)
     market_ids, markets = _markets(session)
     reader = _Reader(session, indexes(strategies.id), indexes(market_ids))
-    forecasts = facts.scored(reader.forecasts(), markets)
+    forecasts = reader.unmoved(facts.scored(reader.forecasts(), markets))
     calls, charges = reader.calls()
     record = facts.Record(reader.bets(), forecasts, calls, reader.wakeups(), charges)
     return Facts(strategies, markets, record, load_panels(session, strategies))
@@ -94,6 +95,13 @@ class _Reader:
             "price": Column(Forecast.price, float),
         }
         return facts.Forecasts(**fetch(self.session, columns))
+
+    def unmoved(self, forecasts: facts.Scored) -> facts.Scored:
+        """Without those that met a price which our own order had moved."""
+        moved_at = np.full(len(self.markets), np.iinfo(np.int64).max)
+        for market, time in moved_markets(self.session).items():
+            moved_at[self.markets[market]] = facts.micros(time)
+        return forecasts.where(forecasts.time <= moved_at[forecasts.market])
 
     def calls(self) -> tuple[facts.Calls, facts.Charges]:
         asked = select(cast(Wakeup.markets, Text)).where(col(Wakeup.id) == Call.wakeup)

@@ -19,6 +19,7 @@ from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
+from modelrank.ledger.tables.venues import Receipt
 
 # Without colons, so that an address can name a file on any system.
 ADDRESS = "%Y-%m-%dT%H%M%SZ"
@@ -119,7 +120,7 @@ def mark(session: Session, settings: Settings, now: datetime) -> str:
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )
     state = (
-        [session.exec(select(func.max(table.id))).one() for table in growing],
+        [session.exec(select(func.max(table.id))).one() for table in (*growing, Receipt)],
         sorted(map(tuple, session.exec(strategies))),
         pool.members(session, settings.pool),
         span_of(session, now),

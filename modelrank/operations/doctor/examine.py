@@ -19,6 +19,7 @@ from modelrank.operations.doctor.check import Advice, Check, Skipped
 from modelrank.operations.doctor.grid import grid_checks
 from modelrank.operations.doctor.models import model_checks
 from modelrank.operations.doctor.sources import source_checks
+from modelrank.operations.doctor.venues import venue_checks
 from modelrank.strategies.loader import Loaded
 
 AT_ONCE = 8
@@ -40,6 +41,7 @@ def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Che
         Check("webhook", partial(_webhook, fleet, send=alert)),
         *arena_checks(fleet),
         *grid_checks(fleet),
+        *venue_checks(fleet),
     ]
 
 

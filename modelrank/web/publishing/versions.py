@@ -23,6 +23,7 @@ from modelrank.config.settings import Settings
 from modelrank.leaderboard import snapshots
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger import tables as t
+from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web.links import name_in
@@ -163,7 +164,7 @@ def _market_query() -> Executable:
     related = _count(aliased(t.Market).group, t.Market.group)
     # Thinning may take away as many quotes as a sync adds.
     last_quote = select(func.max(t.Quote.id)).where(t.Quote.market == _NAME).scalar_subquery()
-    query = select(*_columns(t.Market, own), *counts, related, last_quote)
+    query = select(*_columns(t.Market, own), *counts, related, last_quote, first_order_time(_NAME))
     return query.where(t.Market.id == _NAME)
 
 

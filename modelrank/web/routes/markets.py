@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from modelrank.ledger.outcomes import status_at
+from modelrank.ledger.own_orders import moved_since
 from modelrank.ledger.tables import Market
 from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
@@ -51,5 +52,6 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         shown=ROWS_LISTED,
         subjects=records.subjects(session, [name]),
         steps=markets.resolutions(session, name),
+        moved_since=moved_since(session, name),
         related=markets.related(session, market),
     )

@@ -1,0 +1,37 @@
+"""`venues sync`."""
+
+import typer
+
+from modelrank.cli.shared import home_of, show
+from modelrank.config.errors import ModelRankError
+
+app = typer.Typer(
+    name="venues", help="Send an entrant's work to Metaculus and Manifold.", no_args_is_help=True
+)
+NONE_ON = "No venue is on. Add [venues.metaculus] or [venues.manifold] to modelrank.toml."
+
+
+@app.command()
+def sync(context: typer.Context) -> None:
+    """Make one pass: look up what is unknown, then answer, order and send."""
+    from modelrank.fleet.startup import live_fleet
+    from modelrank.venues import reports, sync
+
+    home = home_of(context)
+    if not home.settings().venues.enabled:
+        raise ModelRankError(NONE_ON)
+    fleet = live_fleet(home)
+    faults = []
+    with fleet.ledger:
+        for name, own in fleet.settings.venues.enabled.items():
+            done = sync.sync(fleet.router, name, thorough=True)
+            if done.idle:
+                show(f"{name}: nothing is sent, since {done.idle}.")
+                continue
+            mode = "" if own.submit else " (submit is off)"
+            show(f"{name}{mode}: {reports.counted(done.changed) or 'nothing new'}")
+            for item in done.changed:
+                show(f"  {reports.line(item)}")
+            faults += [f"{name}: {fault}" for fault in dict.fromkeys(done.faults)]
+    if faults:
+        raise ModelRankError("\n".join(faults))

@@ -1,0 +1,48 @@
+"""Each venue's token and account. Only reads: nothing is forecast, ordered or posted."""
+
+from functools import partial
+
+from modelrank.agents.context import Fleet
+from modelrank.config.errors import ModelRankError
+from modelrank.config.settings import Settings
+from modelrank.config.venues import ManifoldSettings
+from modelrank.feeds.mirrors import manifold
+from modelrank.mirrors.sync import addresses
+from modelrank.operations.doctor.check import Advice, Check, Skipped
+from modelrank.venues.manifold import Manifold
+from modelrank.venues.venue import explained
+
+
+def venue_checks(fleet: Fleet) -> list[Check]:
+    settings = fleet.settings
+    return [Check(f"venue {x}", partial(_check, settings, x)) for x in settings.venues.enabled]
+
+
+def _check(settings: Settings, name: str) -> str:
+    own = settings.venues.enabled[name]
+    if settings.offline and own.url is None:
+        raise Skipped("offline = true, and its table gives no url")
+    try:
+        assert isinstance(own, ManifoldSettings)
+        found, advice = _manifold(settings, own)
+    except ModelRankError as error:
+        raise ModelRankError(explained(error)) from None
+    found += "; submit is on." if own.submit else "; submit is off."
+    if advice:
+        raise Advice(" ".join([found, *advice]))
+    return found
+
+
+def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:
+    with Manifold.connect(own, own.api_key_env, offline=settings.offline) as venue:
+        account = venue.account()
+    advice = []
+    if not account.is_bot:
+        advice.append("Manifold's rules ask that the account be marked as a bot.")
+    if account.balance < own.mana_per_day:
+        advice.append("The balance is under mana_per_day.")
+    if manifold.Manifold not in addresses(settings):
+        advice.append("[mirrors.manifold] is off, so there will be no trades to send.")
+    if own.entrant not in [entrant.name for entrant in settings.pool]:
+        advice.append(f"{own.entrant} has compete = false, so it makes no trades.")
+    return f"{account.username} has {account.balance:,.0f} mana", advice

@@ -1,0 +1,1 @@
+"""What is sent outside: one outbox, and a thin client for each venue."""

@@ -1,0 +1,141 @@
+"""Sending what the outbox holds. Any number of workers may do so at once, and die at any point."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlmodel import Session
+
+from modelrank.config.clock import Clock
+from modelrank.feeds.http import SourceError
+from modelrank.ledger import seal
+from modelrank.ledger.database import Ledger, patiently
+from modelrank.ledger.tables.venues import Submission
+from modelrank.venues import outbox
+from modelrank.venues.outbox import UNFINISHED, Item, Outcome
+from modelrank.venues.venue import Venue, explained
+
+# A venue that asks for a longer wait, or asks again, is left alone until a later pass.
+LONGEST_WAIT_SECONDS = 15
+LONGEST_DELAY_MINUTES = 60
+
+
+def retry_delay(failures: int) -> timedelta:
+    """None after the first failure; then 1, 3, 7 minutes and so on."""
+    minutes = 2 ** min(max(failures - 1, 0), 10) - 1
+    return timedelta(minutes=min(minutes, LONGEST_DELAY_MINUTES))
+
+
+def expire(session: Session, venue: str, now: datetime, *, submit: bool) -> None:
+    """Close what can no longer be sent. It needs no answer from the venue."""
+    for item in outbox.items(session, Submission.venue == venue, UNFINISHED):
+        if item.is_unsent and (outcome := _too_late(session, item, now, submit=submit)):
+            outbox.record(session, item, outcome, now)
+
+
+def _too_late(session: Session, item: Item, now: datetime, *, submit: bool) -> Outcome | None:
+    follows = item.submission.follows
+    first = outbox.by_key(session, follows) if follows else None
+    if first and first.final and first.status != "accepted":
+        return Outcome("skipped", f"its {first.submission.kind} was {first.status}")
+    if now < item.submission.deadline:
+        return None
+    if not submit and not item.tries:
+        return Outcome("kept", "submit is off")
+    return Outcome("missed", item.reason or "its time ran out before it could be sent")
+
+
+@dataclass
+class Delivery:
+    """One pass at one venue. A method raises SourceError if the venue is to be left alone."""
+
+    ledger: Ledger
+    clock: Clock
+    venue: Venue
+    submit: bool
+    faults: list[str] = field(default_factory=list)
+    _tried: set[int] = field(default_factory=set)
+    _has_waited: bool = False
+
+    def reconcile(self) -> None:
+        """Look up what may have arrived, and orders that may have filled further."""
+        for item in self._unfinished():
+            if item.is_unsent:
+                continue
+            try:
+                found = self.venue.look_up(item, self.clock.now())
+            except SourceError as error:
+                self.faults.append(f"looking up {item.submission.subject}: {explained(error)}")
+                self._heed(error)
+                continue
+            before = item.status, item.reply, item.final
+            if found and (found.status, found.reply, found.final) != before:
+                self._record(item, found)
+        self._expire()
+
+    def send(self) -> None:
+        seal.seal(self.ledger, ["submissions"])
+        for item in self._unfinished():
+            if item.submission.id not in self._tried and (claimed := self._claim(item)):
+                self._tried.add(item.submission.id)
+                self._send(claimed)
+        self._expire()
+
+    def _unfinished(self) -> list[Item]:
+        with self.ledger.read() as session:
+            return outbox.items(session, Submission.venue == self.venue.name, UNFINISHED)
+
+    def _expire(self) -> None:
+        with self.ledger.write() as session:
+            expire(session, self.venue.name, self.clock.now(), submit=self.submit)
+
+    def _claim(self, item: Item) -> Item | None:
+        """`sending` is committed before the request leaves, and only one worker can write it."""
+        submission = item.submission
+        now = self.clock.now()
+        allowed = self.submit or submission.kind == "dry run"
+        due = item.since + retry_delay(item.tries) <= now < submission.deadline
+        if not (item.is_unsent and allowed and due):
+            return None
+        with self.ledger.write() as session:
+            first = outbox.by_key(session, submission.follows) if submission.follows else None
+            if first and first.status != "accepted":
+                return None
+            if outbox.barred(session):
+                return None
+            if not seal.hash_covering(session, "submissions", submission.id):
+                return None
+            return outbox.record(session, item, Outcome("sending", final=False), now)
+
+    def _send(self, item: Item) -> None:
+        try:
+            outcome = self.venue.send(item.submission)
+        except SourceError as error:
+            self._record(item, self._outcome_of(error))
+            self._heed(error)
+        else:
+            self._record(item, outcome)
+
+    def _outcome_of(self, error: SourceError) -> Outcome:
+        if self.venue.is_passing(error):
+            return Outcome("refused", explained(error), final=False)
+        if error.status and 400 <= error.status < 500 and error.status != 408:
+            return Outcome("refused", explained(error))
+        return Outcome("unknown", explained(error), final=False)
+
+    def _record(self, item: Item, outcome: Outcome) -> None:
+        def write() -> None:
+            with self.ledger.write() as session:
+                outbox.record(session, item, outcome, self.clock.now())
+
+        patiently(write)
+
+    def _heed(self, error: SourceError) -> None:
+        """Wait if the venue asks for a moment. Raise if it asks for more."""
+        if error.status != 429 and error.retry_after is None:
+            return
+        seconds = 1.0 if error.retry_after is None else error.retry_after
+        if self._has_waited or seconds > LONGEST_WAIT_SECONDS:
+            raise error
+        self._has_waited = True
+        time.sleep(seconds)

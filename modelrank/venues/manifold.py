@@ -1,0 +1,97 @@
+"""Manifold's API: the account, a limit order, and finding that order again."""
+
+from datetime import datetime, timedelta
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, RootModel
+from pydantic.alias_generators import to_camel
+
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.mirrors import manifold
+from modelrank.ledger.tables.venues import Submission
+from modelrank.venues.outbox import Item, Outcome
+from modelrank.venues.venue import Venue, changed, read
+
+# After its expiry, for the venue's queue, its cached lists and a difference between the clocks.
+SETTLED_AFTER = timedelta(minutes=2)
+LOOK_BACK = timedelta(hours=1)
+# The three replies of 503 after which nothing was committed.
+_BUSY = ("Please try betting again", "Transaction conflict", "High volume of requests")
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False)
+
+
+class Account(_Reply):
+    id: str
+    username: str
+    balance: float
+    is_bot: bool | None = None
+
+
+class _Bet(_Reply):
+    id: str = Field(validation_alias=AliasChoices("betId", "id"))
+    outcome: str
+    amount: float
+    shares: float
+    expires_at: float | None = None
+    is_filled: bool | None = None
+    is_cancelled: bool | None = None
+    is_api: bool | None = None
+
+    def accepted(self, *, over: bool) -> Outcome:
+        fill = {"id": self.id, "mana": self.amount, "shares": self.shares}
+        return Outcome(
+            "accepted", reply=fill, final=bool(over or self.is_filled or self.is_cancelled)
+        )
+
+
+class _Bets(RootModel[list[_Bet]]):
+    pass
+
+
+class Manifold(Venue):
+    name = "manifold"
+    address = manifold.Manifold.address
+    scheme = "Key"
+
+    def account(self) -> Account:
+        return read(Account, self.client.json("/me"))
+
+    def send(self, submission: Submission) -> Outcome:
+        bet = read(_Bet, self.client.json("/bet", body=submission.body))
+        return bet.accepted(over=submission.kind == "dry run")
+
+    def look_up(self, item: Item, now: datetime) -> Outcome | None:
+        """An order has no tag but its expiry, which no other on its market shares.
+
+        It counts as absent only once it has expired: from then on the venue refuses it, however
+        late it arrives.
+        """
+        order = item.submission
+        over = now >= order.deadline + SETTLED_AFTER
+        query = {
+            "userId": order.detail["account"],
+            "contractId": order.body["contractId"],
+            "afterTime": milliseconds(order.time - LOOK_BACK),
+            "filterRedemptions": "true",
+        }
+        bets = read(_Bets, self.client.json("/bets", query)).root
+        for bet in bets:
+            if (bet.expires_at, bet.outcome) == (order.body["expiresAt"], order.body["outcome"]):
+                return bet.accepted(over=over)
+        if any(bet.is_api and bet.expires_at is None for bet in bets):
+            raise changed("expiresAt")
+        if not over:
+            return None
+        if item.in_doubt:
+            return Outcome("absent", "it never reached Manifold", final=False)
+        return Outcome("accepted", reply=item.reply)
+
+    def is_passing(self, error: SourceError) -> bool:
+        busy = error.status == 503 and any(words in error.said for words in _BUSY)
+        return busy or super().is_passing(error)
+
+
+def milliseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1000)

@@ -1,0 +1,144 @@
+"""The outbox's rows. Nothing in them is ever changed: each step adds a receipt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, func, select
+
+from modelrank.config.secrets import redact
+from modelrank.ledger import meta
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables.venues import Receipt, Submission
+
+MAX_REASON_CHARS = 500
+Status = Literal[
+    "sending",
+    "accepted",
+    "refused",  # by the venue; it is tried again unless the receipt is final
+    "unknown",  # it may have arrived, so it is looked up
+    "absent",  # the look-up showed that it did not arrive
+    "missed",  # it should have been sent, and no longer can be
+    "skipped",  # there was nothing to send
+    "kept",  # it closed while `submit` was off
+]
+UNFINISHED = col(Receipt.final).is_not(True)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str = ""
+    reply: Mapping[str, Any] = field(default_factory=dict)
+    final: bool = True
+
+
+@dataclass(frozen=True)
+class Item:
+    """A submission and its latest receipt."""
+
+    submission: Submission
+    receipt: Receipt | None
+
+    @property
+    def status(self) -> str:
+        return self.receipt.status if self.receipt else "queued"
+
+    @property
+    def final(self) -> bool:
+        return bool(self.receipt and self.receipt.final)
+
+    @property
+    def tries(self) -> int:
+        return self.receipt.tries if self.receipt else 0
+
+    @property
+    def reason(self) -> str:
+        return self.receipt.reason if self.receipt else ""
+
+    @property
+    def reply(self) -> Mapping[str, Any]:
+        return self.receipt.reply if self.receipt else {}
+
+    @property
+    def since(self) -> datetime:
+        return (self.receipt or self.submission).time
+
+    @property
+    def in_doubt(self) -> bool:
+        """A worker that died while sending leaves no receipt after `sending`."""
+        return self.status in ("sending", "unknown")
+
+    @property
+    def is_scored(self) -> bool:
+        return "scores" in self.reply
+
+    @property
+    def is_unsent(self) -> bool:
+        return not self.final and self.status in ("queued", "refused", "absent")
+
+
+def with_receipts(*columns: Any) -> Any:
+    """A query over each submission and its latest receipt."""
+    other = aliased(Receipt)
+    latest = select(func.max(other.id)).where(other.submission_id == Submission.id)
+    joined = col(Receipt.id) == latest.correlate(Submission).scalar_subquery()
+    return select(*columns).select_from(Submission).outerjoin(Receipt, joined)
+
+
+def items(session: Session, *where: Any, last: int | None = None) -> list[Item]:
+    """Oldest first."""
+    query = with_receipts(Submission, Receipt).where(*where).order_by(col(Submission.id).desc())
+    return [Item(*row) for row in session.exec(query.limit(last))][::-1]
+
+
+def by_key(session: Session, key: str) -> Item | None:
+    return next(iter(items(session, Submission.key == key)), None)
+
+
+def hold(session: Session) -> None:
+    """Let one writer at a time decide from what the outbox holds."""
+    lock(session, "outbox")
+
+
+def add(session: Session, submission: Submission, outcome: Outcome | None = None) -> None:
+    """Unless its key is there already. With an `outcome` it is only recorded, and never sent."""
+    hold(session)
+    if by_key(session, submission.key) is None:
+        session.add(submission)
+        session.flush()
+        if outcome:
+            record(session, Item(submission, None), outcome, submission.time)
+
+
+def record(session: Session, item: Item, outcome: Outcome, now: datetime) -> Item | None:
+    """Add a receipt. None if another worker has moved the item on since it was read.
+
+    That the venue took it is recorded even then, so that it is not sent once more.
+    """
+    hold(session)
+    (current,) = items(session, Submission.id == item.submission.id)
+    moved_on = (current.receipt and current.receipt.id) != (item.receipt and item.receipt.id)
+    if moved_on and (outcome.status != "accepted" or current.status == "accepted"):
+        return None
+    receipt = Receipt(
+        time=now,
+        submission_id=item.submission.id,
+        status=outcome.status,
+        final=outcome.final,
+        tries=current.tries + (outcome.status == "sending"),
+        reason=redact(outcome.reason)[:MAX_REASON_CHARS],
+        reply=dict(outcome.reply),
+    )
+    session.add(receipt)
+    session.flush()
+    return Item(item.submission, receipt)
+
+
+def barred(session: Session) -> str | None:
+    """Why nothing may be sent from this ledger now, if so."""
+    if meta.get(session, "kind") != "live":
+        return "this ledger is not live"
+    return "the fleet is paused" if meta.is_paused(session) else None

@@ -1,0 +1,133 @@
+"""The outbox as the operator reads it. Nothing here may reach a public page or a download."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.settings import Settings
+from modelrank.display.formats import count, figure, percent
+from modelrank.feeds.exporting import Export
+from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
+from modelrank.venues import orders, outbox
+from modelrank.venues.outbox import UNFINISHED, Item
+
+RECENT = timedelta(hours=24)
+# An ordinary look-up ends well within this.
+DOUBT_LASTS = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class VenueStatus:
+    """Counts of the last 24 hours, with all that is unfinished."""
+
+    name: str
+    entrant: str
+    submit: bool
+    sent: int
+    dry_runs: int
+    refused: int
+    missed: int
+    unknown: int
+    waiting: int
+    long_unknown: int
+    last_fault: str | None
+    mana_today: float | None
+    mana_per_day: float | None
+
+    @property
+    def summary(self) -> str:
+        names = "sent", "refused", "missed", "unknown", "waiting"
+        parts = [f"{getattr(self, name):,} {name}" for name in names]
+        if self.dry_runs:
+            parts.append(count(self.dry_runs, "dry run"))
+        text = ", ".join(parts)
+        if self.mana_today is not None:
+            text += f"; {figure(self.mana_today)} of {figure(self.mana_per_day)} mana today"
+        return text if self.submit else f"{text}; submit is off"
+
+
+def read_venues(session: Session, settings: Settings, now: datetime) -> list[VenueStatus]:
+    return [_status(session, settings, name, now) for name in settings.venues.enabled]
+
+
+def _status(session: Session, settings: Settings, name: str, now: datetime) -> VenueStatus:
+    own = settings.venues.enabled[name]
+    manifold = settings.venues.manifold if name == "manifold" else None
+    recent = UNFINISHED | (Receipt.time > now - RECENT)
+    # Scores come long after the forecast was sent.
+    found = [x for x in outbox.items(session, Submission.venue == name, recent) if not x.is_scored]
+    counts = Counter(map(state, found))
+    awaited = [] if manifold else session.exec(select(AwaitedQuestion)).all()
+    faults = [item for item in found if state(item) in ("refused", "missed")]
+    latest = max(faults, key=lambda item: item.since, default=None)
+    return VenueStatus(
+        name=name,
+        entrant=own.entrant,
+        submit=own.submit,
+        sent=counts["sent"],
+        dry_runs=counts["dry run"],
+        refused=counts["refused"],
+        missed=counts["missed"],
+        unknown=counts["unknown"],
+        waiting=counts["waiting"] + len(awaited),
+        long_unknown=sum(item.in_doubt and now - item.since > DOUBT_LASTS for item in found),
+        last_fault=latest.reason if latest else None,
+        mana_today=orders.mana_used(session, orders.kind_of(manifold), now) if manifold else None,
+        mana_per_day=manifold.mana_per_day if manifold else None,
+    )
+
+
+def state(item: Item) -> str:
+    """In the operator's words."""
+    if item.status == "accepted":
+        return "dry run" if item.submission.kind == "dry run" else "sent"
+    if item.in_doubt:
+        return "unknown"
+    return "waiting" if item.status in ("queued", "absent") else item.status
+
+
+def counted(found: Sequence[Item]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in Counter(map(state, found)).items())
+
+
+def what(item: Item) -> str:
+    """What was asked of the venue, and for an order what it gave."""
+    body = item.submission.body
+    if "limitProb" not in body:
+        return str(item.submission.detail.get("said", ""))
+    side = body["outcome"]
+    reach = "up to" if side == "YES" else "down to"
+    text = f"{body['amount']:,.2f} mana on {side}, {reach} {percent(body['limitProb'])}"
+    return f"{text}; {item.reply['mana']:,.2f} filled" if "mana" in item.reply else text
+
+
+def line(item: Item) -> str:
+    about = f"{state(item):8} {item.submission.kind} {item.submission.subject}"
+    notes = "; ".join(filter(None, [what(item), item.reason]))
+    return f"{about}: {notes}" if notes else about
+
+
+def _submissions(session: Session) -> Iterator[dict[str, Any]]:
+    query = outbox.with_receipts(Submission, Receipt).order_by(col(Submission.id))
+    for row in session.exec(query, execution_options={"yield_per": 2000}):
+        item = Item(*row)
+        yield item.submission.model_dump() | {
+            "status": item.status,
+            "final": item.final,
+            "tries": item.tries,
+            "updated_at": item.since,
+            "reason": item.reason,
+            "mana_asked": item.submission.body.get("amount"),
+            "mana_filled": item.reply.get("mana"),
+            "shares": item.reply.get("shares"),
+            "reply": dict(item.reply),
+        }
+
+
+_COLUMNS = """id time venue kind subject title entrant deadline status final tries updated_at reason
+    mana_asked mana_filled shares body reply detail"""
+SUBMISSIONS = Export(_COLUMNS, _submissions)

@@ -1,0 +1,84 @@
+"""One pass at a venue, for the fleet's job and for `venues sync`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sqlmodel import func, select
+
+from modelrank.config.clock import iso
+from modelrank.config.errors import ModelRankError
+from modelrank.config.secrets import redact
+from modelrank.feeds.http import SourceError
+from modelrank.ledger import backoffs, meta, seal
+from modelrank.ledger.tables.venues import Receipt, Submission
+from modelrank.router.router import Router
+from modelrank.venues import orders, outbox
+from modelrank.venues.delivery import Delivery, expire
+from modelrank.venues.manifold import Manifold
+from modelrank.venues.outbox import UNFINISHED, Item
+from modelrank.venues.venue import explained
+
+
+@dataclass
+class Pass:
+    """`changed` holds the items that were added or got a receipt."""
+
+    idle: str | None = None  # why the venue was not contacted
+    faults: list[str] = field(default_factory=list)
+    changed: list[Item] = field(default_factory=list)
+
+
+def sync(router: Router, venue: str, *, thorough: bool = False) -> Pass:
+    """A `thorough` pass also reads what is not due: the account and the scores."""
+    ledger = router.ledger
+    own = router.settings.venues.enabled[venue]
+    backoff_key = f"venue:{venue}"
+    if router.settings.offline and own.url is None:
+        return Pass(idle="offline = true, and its table gives no url")
+    with ledger.write() as session:
+        if reason := outbox.barred(session):
+            return Pass(idle=reason)
+        last_submission = session.exec(select(func.max(Submission.id))).one() or 0
+        last_receipt = session.exec(select(func.max(Receipt.id))).one() or 0
+        now = router.clock.now()
+        expire(session, venue, now, submit=own.submit)
+        backoff = backoffs.in_force(session, [backoff_key], now).get(backoff_key)
+    done = Pass()
+    try:
+        if backoff:
+            raise ModelRankError(f"left alone until {iso(backoff.until)}: {backoff.reason}")
+        _PASSES[venue](router, done.faults, thorough)
+    except ModelRankError as error:
+        reason = redact(explained(error))[: outbox.MAX_REASON_CHARS]
+        done.faults.append(reason)
+        if isinstance(error, SourceError) and error.retry_after:
+            until = router.clock.now() + backoffs.asked_for(error.retry_after)
+            with ledger.write() as session:
+                backoffs.begin(session, backoff_key, until, reason)
+    seal.seal(ledger, ["submissions", "receipts"])
+    with ledger.read() as session:
+        new = (Submission.id > last_submission) | (Receipt.id > last_receipt)
+        done.changed = outbox.items(session, Submission.venue == venue, new)
+    return done
+
+
+def _manifold(router: Router, faults: list[str], thorough: bool) -> None:
+    settings = router.settings
+    own = settings.venues.manifold
+    assert own
+    with Manifold.connect(own, own.api_key_env, offline=settings.offline) as venue:
+        with router.ledger.read() as session:
+            unfinished = outbox.items(session, Submission.venue == venue.name, UNFINISHED)
+            traded = orders.traded_markets(session, own, router.clock.now())
+        if not (unfinished or traded or thorough):
+            return
+        delivery = Delivery(router.ledger, router.clock, venue, own.submit, faults)
+        delivery.reconcile()
+        account = venue.account()
+        with router.ledger.write() as session:
+            orders.plan(session, own, account, router.clock.now())
+            meta.put(session, orders.BALANCE, str(account.balance))
+        delivery.send()
+
+
+_PASSES: dict[str, Callable[[Router, list[str], bool], None]] = {"manifold": _manifold}

@@ -1,0 +1,88 @@
+"""What the outbox needs of a venue, and what the two clients share."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from modelrank.config.errors import ModelRankError
+from modelrank.config.secrets import secret
+from modelrank.config.venues import VenueSettings
+from modelrank.feeds.http import Client, SourceError
+from modelrank.ledger.tables.venues import Submission
+from modelrank.venues.outbox import Item, Outcome
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class Venue(ABC):
+    """Every request that fails raises SourceError."""
+
+    name: ClassVar[str]
+    address: ClassVar[str]
+    scheme: ClassVar[str]  # the word before the token in the Authorization header
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    @classmethod
+    @contextmanager
+    def connect(cls, own: VenueSettings, variable: str, *, offline: bool) -> Iterator[Self]:
+        address = own.address(cls.address, offline=offline)
+        if address is None:
+            raise ModelRankError(f"offline = true, and [venues.{cls.name}] gives no url")
+        token = secret(variable)
+        if token is None:
+            raise ModelRankError(f"{variable} is not set")
+        # The HTTP library would quote such a header in its error, spelt so that it is not struck.
+        if not (token.isascii() and token.isprintable()):
+            raise ModelRankError(f"{variable} holds a character that no token has")
+        headers = {"Authorization": f"{cls.scheme} {token}"}
+        with Client(address, headers=headers, per_second=own.requests_per_second) as client:
+            yield cls(client)
+
+    @abstractmethod
+    def send(self, submission: Submission) -> Outcome: ...
+
+    @abstractmethod
+    def look_up(self, item: Item, now: datetime) -> Outcome | None:
+        """What the venue holds of an item that may have arrived. None if it cannot tell yet."""
+
+    def is_passing(self, error: SourceError) -> bool:
+        """Whether the venue took nothing, and may take the same request later."""
+        return error.status in (401, 429)
+
+
+def read(shape: type[Shape], reply: Any) -> Shape:
+    try:
+        return shape.model_validate(reply)
+    except ValidationError as invalid:
+        where = ".".join(map(str, invalid.errors()[0]["loc"])) or "the reply itself"
+        raise changed(where) from None
+
+
+def changed(field: str) -> SourceError:
+    return SourceError(f"changed field: {field}", reason=f"changed field: {field}")
+
+
+def explained(error: ModelRankError) -> str:
+    """In the venue's own words, where it gave any."""
+    if not isinstance(error, SourceError) or not error.status:
+        return str(error)
+    try:
+        words = " ".join(" ".join(_texts(json.loads(error.said))).split())
+    except (ValueError, RecursionError):
+        words = ""  # a gateway's page, say
+    return f"{error.reason}: {words}" if words else error.reason
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -24,6 +24,7 @@ from modelrank.forms.binary import Forecasts
 from modelrank.ledger.tables import Model, Wakeup
 from modelrank.router import availability
 from modelrank.router.request import Answer
+from modelrank.stats.events import Event
 from modelrank.strategies.algorithm import Algorithm
 from modelrank.strategies.mandate import Mandate
 
@@ -51,9 +52,11 @@ class MandateDriver(Driver, ABC):
     @abstractmethod
     def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]: ...
 
-    def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
+    def brief(
+        self, now: datetime, notes: str, cards: Sequence[Card], events: Sequence[Event] = ()
+    ) -> MarketBrief:
         title, rules = self.mandate.front.title, self.fleet.settings.wakeup
-        return MarketBrief(title, self.mandate.body, now, notes, cards, rules)
+        return MarketBrief(title, self.mandate.body, now, notes, cards, rules, events=events)
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
         """Note on the wakeup who will answer. False if nobody can now."""
@@ -73,9 +76,12 @@ class PoolDriver(MandateDriver):
         size = self.fleet.settings.wakeup.group_size
         return groups.choose_group(waiting, size, lean=short_of_money)
 
-    def brief(self, now: datetime, notes: str, cards: Sequence[Card]) -> MarketBrief:
+    def brief(
+        self, now: datetime, notes: str, cards: Sequence[Card], events: Sequence[Event] = ()
+    ) -> MarketBrief:
         """With only as many markets as every model of the pool can read."""
-        return super().brief(now, notes, cards).shrunk_to(room(self.fleet.settings.models))
+        whole = super().brief(now, notes, cards, events)
+        return whole.shrunk_to(room(self.fleet.settings.models))
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
         now = self.fleet.router.wall.now()

@@ -16,6 +16,7 @@ from modelrank.config.logs import log
 from modelrank.forms.binary import Forecasts
 from modelrank.router.budget import OverBudget
 from modelrank.router.request import Answer
+from modelrank.stats.events import coherent
 
 
 class State(TypedDict, total=False):
@@ -83,7 +84,7 @@ def _answer(state: State, runtime: Runtime[Context]) -> State:
 
     def ask() -> Answer[Forecasts]:
         try:
-            return plan.entrant.answer(plan.brief, attempt)
+            return plan.brief.mended(plan.entrant.answer(plan.brief, attempt))
         except OverBudget as reason:
             return Answer("waiting", error=str(reason))
 
@@ -98,7 +99,8 @@ def _calibrate(state: State, runtime: Runtime[Context]) -> State:
     def adjust() -> dict[str, float]:
         with fleet.ledger.read() as session:
             curve = fleet.calibrator.curve(session, plan.strategy, plan.model_id)
-        return {market: curve.adjust(raw) for market, raw in forecasts.probabilities.items()}
+        adjusted = {market: curve.adjust(raw) for market, raw in forecasts.probabilities.items()}
+        return coherent(adjusted, plan.brief.events)
 
     return {"calibrated": runtime.context.steps.step("calibrate", adjust)}
 

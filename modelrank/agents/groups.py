@@ -22,15 +22,18 @@ def choose_group(waiting: Sequence[Candidate], size: int, *, lean: bool = False)
 
     If `lean`, no repeat joins a panel's brief, where every member would be paid to answer it.
     """
-    events: dict[str, list[Candidate]] = defaultdict(list)
+    events: dict[tuple[str, bool], list[Candidate]] = defaultdict(list)
     for candidate in sorted(waiting, key=lambda c: c.urgency):
-        if candidate.due or candidate.group in events:
-            events[candidate.group].append(candidate)
-    # An event too large for one wakeup is taken in parts, without its unchanged markets.
-    parts = [m if len(m) <= size else [c for c in m if c.due] for m in events.values()]
+        if candidate.due or (candidate.group, candidate.is_leg) in events:
+            events[candidate.group, candidate.is_leg].append(candidate)
+    # A plain group too large for one wakeup is taken in parts, without its unchanged markets.
+    # A choice or a ladder is always taken whole.
+    parts = [
+        m if len(m) <= size or m[0].is_leg else [c for c in m if c.due] for m in events.values()
+    ]
     if not parts:
         return []
-    chosen = parts[0][:size]
+    chosen = parts[0] if parts[0][0].is_leg else parts[0][:size]
     words = _words(parts[0])
     for part in sorted(
         parts[1:LOOKAHEAD], key=lambda p: (p[0].urgency, -len(words & _words(p[:1])))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
+from pydantic import TypeAdapter
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -13,8 +14,12 @@ from modelrank.agents.drivers import Driver, Forecaster, MandateDriver, driver_o
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.ledger import meta
+from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market.exchange import lock_strategy
+from modelrank.stats.events import Event
+
+_EVENTS = TypeAdapter(list[Event])
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup)
     cards = groups.cards(session, strategy.id, wakeup.markets)
     cards = [replace(card, price=wakeup.prices.get(card.id, card.price)) for card in cards]
     brief = driver.brief(wakeup.asked_at or wakeup.time, strategy.notes, [])
-    brief = replace(brief, cards=cards, evidence=wakeup.evidence)
+    events = _EVENTS.validate_python(wakeup.events)
+    brief = replace(brief, cards=cards, evidence=wakeup.evidence, events=events)
     return replace(_plan(session, wakeup, driver, brief), answered=True)
 
 
@@ -98,7 +104,7 @@ def _next_brief(session: Session, driver: MandateDriver, strategy: Strategy) -> 
     waiting = queue.waiting(session, strategy.id, now, driver.fleet.settings)
     chosen = driver.choose(session, waiting)
     cards = groups.cards(session, strategy.id, chosen) if chosen else []
-    return driver.brief(now, strategy.notes, cards)
+    return driver.brief(now, strategy.notes, cards, asked_events(session, chosen))
 
 
 def _ask_anew(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: MarketBrief) -> Plan:
@@ -106,6 +112,7 @@ def _ask_anew(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: Ma
     wakeup.markets = [card.id for card in brief.cards]
     wakeup.asked_at = brief.now
     wakeup.prices = {card.id: card.price for card in brief.cards}
+    wakeup.events = _EVENTS.dump_python(list(brief.events), mode="json")
     wakeup.evidence = []
     session.add(wakeup)
     return _plan(session, wakeup, driver, brief)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlmodel import Session
 
+from modelrank.agents.event_rows import add_event_rows
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts
@@ -21,7 +22,7 @@ def add_rows(
     answer: Answer[Forecasts],
 ) -> None:
     """For those of the brief's `markets` whose panel it is. The entrant must have replied."""
-    said = answer.value or Forecasts({})
+    said = brief.mended(answer).value or Forecasts({})
     unanswered = "hold" if answer.status in ("ok", "hold") else "invalid"
     rows = [
         {
@@ -41,3 +42,7 @@ def add_rows(
         if card.id in markets
     ]
     append(session, PanelAnswer, rows)
+    events = [event for event in brief.events if not set(event.markets).isdisjoint(markets)]
+    prices = {card.id: card.price for card in brief.cards}
+    who = {"time": brief.now, "wakeup": attempt.wakeup, "model_id": model_id}
+    add_event_rows(session, events, said, prices, on_panel=True, **who)

@@ -13,6 +13,7 @@ from modelrank.agents.sizing import SLACK
 from modelrank.config.panels import HIGHEST_PRICE, LOWEST_PRICE
 from modelrank.config.settings import Settings
 from modelrank.feeds.records import Listing
+from modelrank.ledger.market_events import IS_LEG
 from modelrank.ledger.tables import Assignment, Market, Position, Strategy
 from modelrank.ledger.tables.panels import PanelAnswer
 
@@ -45,6 +46,7 @@ class Candidate:
     question: str
     closes_at: datetime | None
     place: Place
+    is_leg: bool = False  # of a choice or a ladder
 
     @property
     def due(self) -> bool:
@@ -75,7 +77,9 @@ def tallies(session: Session, now: datetime, settings: Settings) -> list[Tally]:
 def places(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
     """All of the strategy's open markets, in the order in which they are served."""
     rows = session.execute(_of_strategy(), _bounds(now, settings) | {"strategy": strategy})
-    found = [Candidate(x.id, x.group, x.question, x.closes_at, Place(x.place)) for x in rows]
+    found = [
+        Candidate(x.id, x.group, x.question, x.closes_at, Place(x.place), x.is_leg) for x in rows
+    ]
     return sorted(found, key=lambda candidate: candidate.urgency)
 
 
@@ -90,7 +94,7 @@ def unseen(listing: Listing, settings: Settings) -> Candidate:
     may_open = rules.min_open_price <= listing.price <= rules.max_open_price
     place = Place.FIRST if may_open else Place.LAST
     group = listing.group or listing.id
-    return Candidate(listing.id, group, listing.question, listing.closes_at, place)
+    return Candidate(listing.id, group, listing.question, listing.closes_at, place, listing.is_leg)
 
 
 def strategies_with_work(session: Session, now: datetime, settings: Settings) -> set[str]:
@@ -171,7 +175,8 @@ def _of_strategy() -> Select[Any]:
     """The longest-waiting first, which keeps any repeat from starving the others."""
     since = func.coalesce(Assignment.tried_at, Assignment.assigned_at)
     shown = Market.id, Market.group, Market.question, Market.closes_at, _place().label("place")
-    query = _assigned(*shown).where(col(Assignment.strategy) == bindparam("strategy"))
+    query = _assigned(*shown, IS_LEG.label("is_leg"))
+    query = query.where(col(Assignment.strategy) == bindparam("strategy"))
     return query.order_by(since, col(Market.closes_at).nulls_last(), col(Market.id))
 
 

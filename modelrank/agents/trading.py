@@ -1,15 +1,16 @@
 """The end of a wakeup: size, trade and write notes, in one transaction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
 from sqlalchemy import Update, bindparam, update
 from sqlalchemy.orm import class_mapper
-from sqlmodel import Session, col
+from sqlmodel import Session, col, select
 
 from modelrank.agents.context import Fleet
+from modelrank.agents.event_rows import add_event_rows
 from modelrank.agents.opening import Plan
 from modelrank.agents.panels import convene
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
@@ -18,6 +19,7 @@ from modelrank.entrants.brief import MarketBrief
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
+from modelrank.ledger.tables.market_events import MarketLeg
 from modelrank.market.amm import Reserves
 from modelrank.market.exchange import Account, Order, halt_reason
 from modelrank.router.request import Answer
@@ -69,10 +71,14 @@ def close_wakeup(
             account.strategy.notes = wakeup.notes = answer.value.notes
         with account:
             bets = _trade(account, wakeup, answer.value, calibrated, fleet.settings, review)
+        answered = [event for event in plan.brief.events if event.id in answer.value.moved]
+        who = {"time": review.time, "wakeup": wakeup.id, "model_id": wakeup.model_id}
+        add_event_rows(session, answered, answer.value, review.prices, on_panel=False, **who)
     if not review.is_stale:
         convene(session, fleet, plan, answer)
         review = _review(account, plan.brief, now)  # so that its own trades make nothing due
-    _mark_reviewed(account, answer.status, review)
+    remainders = _remainders(session, plan.brief, now, fleet.settings)
+    _mark_reviewed(account, answer.status, replace(review, prices=remainders | {**review.prices}))
     plan.driver.note(session, wakeup, answer)
     return Result(wakeup.id, wakeup.status, len(calibrated), bets, wakeup.error)
 
@@ -81,6 +87,16 @@ def _review(account: Account, brief: MarketBrief, now: datetime) -> _Review:
     if now > brief.stale_at:
         return _Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
     return _Review(now, {market.id: market.price for market in account.markets.values()})
+
+
+def _remainders(
+    session: Session, brief: MarketBrief, now: datetime, settings: Settings
+) -> dict[str, float]:
+    """The prices of the legs of events that were cut short, or those left out would stay due."""
+    if not (cut := [event.id for event in brief.events if event.others]):
+        return {}
+    legs = session.exec(select(Market).join(MarketLeg).where(col(MarketLeg.event).in_(cut)))
+    return {leg.id: leg.price for leg in legs if not halt_reason(leg, now, settings.exchange)}
 
 
 def _trade(

@@ -68,7 +68,7 @@ def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) 
 def _matched(
     fleet: Mapping[str, Mandate], name: str, workspace: Workspace, markets: Sequence[Listing]
 ) -> list[Claim]:
-    subjects = [Subject(x.question, x.description, x.group or x.id) for x in markets]
+    subjects = [Subject(x.question, x.description, x.group or x.id, x.is_leg) for x in markets]
     together = Matcher(fleet.values(), workspace.settings.strategies.per_market).match(subjects)
     alone = Matcher([fleet[name]], 1).match(subjects)
     found = []

@@ -19,14 +19,15 @@ from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
-from modelrank.entrants.brief import Card, MarketBrief
+from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.model import CappedModel
 from modelrank.feeds.records import Listing
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
+from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import Strategy
-from modelrank.market.amm import clamp_price
+from modelrank.market.listings import mirror
 from modelrank.router import prices
 from modelrank.router.budget import OverBudget
 from modelrank.router.provider import Message
@@ -148,23 +149,23 @@ def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -
         waiting += _candidates([x for x in mine if x.id not in queued], fleet.settings)
         if not any(candidate.due for candidate in waiting):
             waiting = [replace(candidate, place=queue.Place.REPEAT) for candidate in waiting]
-        cards = groups.cards(session, mandate.id, driver.choose(session, waiting))
+        chosen = driver.choose(session, waiting)
+        cards = groups.cards(session, mandate.id, chosen)
+        events = asked_events(session, chosen)
         strategy = session.get(Strategy, mandate.id)
         notes = strategy.notes if strategy else ""
-    return driver.brief(now, notes, cards)
+    return driver.brief(now, notes, cards, events)
 
 
 def _first_brief(driver: MandateDriver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
-    """The strategy's first wakeup in a replay."""
+    """The strategy's first wakeup in a replay. The ledger is a scratch one."""
     seen = {x.id: x for x in mine if x.time == time}
     waiting = _candidates(list(seen.values()), driver.fleet.settings)
-    with driver.fleet.ledger.read() as session:
-        chosen = [seen[i] for i in driver.choose(session, waiting)]
-    cards = [
-        Card(x.id, x.question, x.description, x.group or x.id, x.closes_at, clamp_price(x.price))
-        for x in chosen
-    ]
-    return driver.brief(time, "", cards)
+    with driver.fleet.ledger.write() as session:
+        chosen = driver.choose(session, waiting)
+        mirror(session, [seen[x] for x in chosen], driver.fleet.settings.exchange.liquidity)
+        cards = groups.cards(session, driver.mandate.id, chosen)
+        return driver.brief(time, "", cards, asked_events(session, chosen))
 
 
 def _candidates(listings: Sequence[Listing], settings: Settings) -> list[queue.Candidate]:

@@ -23,6 +23,7 @@ class Strategies(Section):
 
 class Wakeups(Section):
     group_size: int = Field(default=8, ge=1, le=50)
+    max_legs: int = Field(default=40, ge=2, le=200)
     review_hours: float = Field(default=24.0, ge=0, le=24 * 365)
     price_change: Share = 0.01
     show_price: bool = True

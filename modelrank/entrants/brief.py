@@ -16,6 +16,7 @@ from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, key
 from modelrank.forms.events import event_key
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
+from modelrank.router.request import Answer
 from modelrank.stats.events import Event
 
 TASK = """\
@@ -137,23 +138,28 @@ class MarketBrief(Brief[Forecasts]):
     def shrunk_to(self, tokens: int) -> Self:
         """Leave markets for a later wakeup rather than cut their text.
 
-        An event goes whole. If it is all that is left, its least likely legs go one by one.
+        An event goes whole. Its least likely legs go if it has too many, or is all that is left.
         """
-        brief = self
+        prices = {card.id: card.price for card in self.cards}
+        beyond = (event.by_interest(prices)[self.rules.max_legs :] for event in self.events)
+        brief = self.without({market for markets in beyond for market in markets})
         while len(brief.cards) > 1 and not brief.fits(tokens):
             last = brief.cards[-1].id
             leaving = next((x.markets for x in brief.events if last in x.markets), [last])
             if len(leaving) == len(brief.cards):
-                prices = {card.id: card.price for card in brief.cards}
                 leaving = [brief.events[0].by_interest(prices)[-1]]
             brief = brief.without(leaving)
         return brief
+
+    def mended(self, answer: Answer[Forecasts]) -> Answer[Forecasts]:
+        """Coherent in each event. A model's reply is so already, but not every entrant's is."""
+        return replace(answer, value=answer.value.coherent(self.events)) if answer.value else answer
 
     def without(self, markets: Collection[str]) -> Self:
         cards = [card for card in self.cards if card.id not in markets]
         prices = {card.id: card.price for card in self.cards if card.id in markets}
         events = (event.leaving_out(prices) for event in self.events)
-        return replace(self, cards=cards, events=[x for x in events if len(x.legs) > 1])
+        return replace(self, cards=cards, events=[event for event in events if event.legs])
 
     def with_evidence(self, ranked: Sequence[Mapping[str, Any]], tokens: int) -> Self:
         """Add evidence, best first, while it fits. The mandate and the markets are never cut."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from modelrank.feeds.legs import Membership
+
 Outcome = Literal["YES", "NO", "MKT", "CANCEL"]
 
 
@@ -22,6 +24,11 @@ class Listing:
     url: str | None = None
     # Kept out of the text from which a replay's fingerprint is made, so that old ones resume.
     category: str | None = field(default=None, repr=False)
+    membership: Membership | None = field(default=None, repr=False)
+
+    @property
+    def is_leg(self) -> bool:
+        return self.membership is not None and self.membership.form != "plain"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from modelrank.config.files import refuse
-from modelrank.feeds import parsing
+from modelrank.feeds import parsing, tape_events
 from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape, Verdict
 from modelrank.feeds.table import Row, read_table
 
@@ -19,12 +19,14 @@ _WORDS |= {"CANCELLED": _WORDS["CANCEL"], "CANCELED": _WORDS["CANCEL"]}
 
 
 def read_tape(path: Path) -> Tape:
-    table = read_table(path, REQUIRED, OPTIONAL + RECORDING)
+    table = read_table(path, REQUIRED, OPTIONAL + RECORDING + tape_events.COLUMNS)
     if ("model" in table.columns) != ("probability" in table.columns):
         raise refuse(path, None, "recorded forecasts need both a model and a probability column.")
     seen = [(row, listing) for row in table if (listing := _listing(row))]
     seen.sort(key=lambda pair: pair[1].time)
-    tape = Tape(_sightings(seen), _endings(seen), _calls(seen))
+    endings = _endings(seen)
+    seen, remarks = tape_events.with_memberships(seen, endings)
+    tape = Tape(_sightings(seen), endings, _calls(seen), remarks)
     table.check()
     if not seen:
         raise refuse(path, None, "has no rows under its header.")

@@ -11,13 +11,14 @@ from sqlmodel import Session, col
 
 from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
-from modelrank.leaderboard import consensus, short_tape, withheld
+from modelrank.leaderboard import consensus, event_exports, short_tape, withheld
 from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import DECIDED, status_at
+from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
@@ -111,6 +112,8 @@ def _answers(source: Source) -> Iterator[dict[str, Any]]:
 def _tape(source: Source) -> Iterator[dict[str, Any]]:
     """Sightings, forecasts, and calls that gave none, merged by time."""
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
+    for market_id, cells in event_exports.tape_cells(source.session).items():
+        markets[market_id] |= cells
     quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
     sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
     prices: dict[str, float] = {}
@@ -177,6 +180,10 @@ _TAPE_COLUMNS = """id question time price closes_at background group outcome res
 
 EXPORTS: dict[str, Export[Source]] = {
     "markets": Export(_MARKET_COLUMNS, _markets),
+    "events": Export(event_exports.EVENT_COLUMNS, lambda x: event_exports.event_rows(x.session)),
+    "event-answers": stored(
+        EventAnswer, "time wakeup model event form on_panel markets prices probabilities moved"
+    ),
     "bets": stored(
         t.Bet,
         """id time wakeup strategy model market side stake shares price_before price_after
@@ -204,6 +211,6 @@ EXPORTS: dict[str, Export[Source]] = {
     "models": Export("model litellm_id local in_pool id", _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason"),
-    "tape": Export(_TAPE_COLUMNS, _readable_tape),
+    "tape": Export(f"{_TAPE_COLUMNS} {event_exports.LEG_COLUMNS}", _readable_tape),
     "consensus": Export(" ".join(consensus.COLUMNS), _consensus),
 }

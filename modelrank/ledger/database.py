@@ -21,6 +21,7 @@ from modelrank.ledger import schema
 from modelrank.ledger.file import LedgerFile
 
 T = TypeVar("T")
+BATCH = 500
 OUTAGE_WAIT_SECONDS = 3600
 # Both ends notice a vanished machine within a minute. Otherwise its locks would last for hours.
 _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
@@ -140,6 +141,11 @@ def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, 
     if rows:
         session.flush()
         session.connection().execute(insert(class_mapper(table).tables[0]), rows)
+
+
+def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Few enough for one statement."""
+    return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
 
 
 def patiently(work: Callable[[], T]) -> T:

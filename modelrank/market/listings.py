@@ -1,6 +1,6 @@
 """Opening markets, following outside prices and closing."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -10,11 +10,10 @@ from sqlmodel import Session, col, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.feeds.records import Listing
-from modelrank.ledger.database import append
+from modelrank.ledger.database import append, batches
 from modelrank.ledger.tables import Market, Quote
+from modelrank.market import legs
 from modelrank.market.amm import clamp_price
-
-BATCH = 500
 
 
 def lock_markets(session: Session, ids: Collection[str]) -> dict[str, Market]:
@@ -36,11 +35,6 @@ def _locking() -> SelectOfScalar[Market]:
     return query.with_for_update(key_share=True).execution_options(populate_existing=True)
 
 
-def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Few enough for one statement."""
-    return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-
-
 def open_native(session: Session, listings: Sequence[Listing], liquidity: float) -> list[str]:
     """Open the listings whose ids are new, and return those ids."""
     latest = {listing.id: listing for listing in listings}
@@ -48,6 +42,7 @@ def open_native(session: Session, listings: Sequence[Listing], liquidity: float)
     new = [listing for listing in latest.values() if listing.id not in known]
     append(session, Market, [_new_market(listing, liquidity, mirrored=False) for listing in new])
     _add_quotes(session, new)
+    legs.record(session, new)
     return [listing.id for listing in new]
 
 
@@ -69,13 +64,16 @@ def mirror(
     append(session, Market, [_new_market(x, liquidity, mirrored=True) for x in new.values()])
     markets |= lock_markets(session, {listing.id for listing in later} - markets.keys())
     quoted = list(new.values())
+    followed = list(new.values())
     for listing in later:
         market = markets[listing.id]
         if market.mirrored and market.outcome is None and listing.time >= market.quoted_at:
             if every_quote or clamp_price(listing.price) != market.price:
                 quoted.append(listing)
             _follow(market, listing)
+            followed.append(listing)
     _add_quotes(session, quoted)
+    legs.record(session, followed)
 
 
 def set_trading(session: Session, ids: Collection[str], *, trading: bool) -> None:

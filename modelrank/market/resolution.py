@@ -10,11 +10,11 @@ from sqlmodel import Session, col, func, select, update
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
 from modelrank.feeds.records import Verdict
-from modelrank.ledger.database import append
+from modelrank.ledger.database import append, batches
 from modelrank.ledger.outcomes import yes_value
 from modelrank.ledger.tables import Bet, Market, Payout, Position, Resolution
 from modelrank.market.exchange import lock_strategy
-from modelrank.market.listings import batches, lock_markets
+from modelrank.market.listings import lock_markets
 
 
 class Proposal(NamedTuple):

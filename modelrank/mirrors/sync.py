@@ -20,9 +20,8 @@ from modelrank.feeds.mirrors.kalshi import Kalshi
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
-from modelrank.ledger.database import Ledger
+from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.tables import Market
-from modelrank.market.listings import BATCH
 from modelrank.mirrors.updates import Updates, too_wide
 
 NO_ANSWER = (

@@ -14,9 +14,8 @@ from sqlmodel import Session, col, delete, func, or_, select
 
 from modelrank.config.clock import midnight
 from modelrank.ledger import meta
-from modelrank.ledger.database import Ledger
+from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.tables import Forecast, Market, Quote, Wakeup
-from modelrank.market.listings import BATCH
 
 DAY = timedelta(days=1)
 # A day is thinned once it has been over for this long.

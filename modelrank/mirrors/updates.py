@@ -12,7 +12,7 @@ from modelrank.config.mirrors import Mirror
 from modelrank.config.trading import Exchange
 from modelrank.feeds.mirrors.sighting import Sighting, earliest
 from modelrank.feeds.records import Listing, Verdict
-from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.database import Ledger, batches, lock
 from modelrank.ledger.tables import Market, Resolution
 from modelrank.market import listings, resolution
 
@@ -50,10 +50,8 @@ class Updates:
     def new_among(self, ids: Collection[str]) -> list[str]:
         """Those that the ledger has never held, be it as a market that is no longer watched."""
         new = {self._id(x): x for x in ids}
-        wanted = list(new)
         with self.ledger.read() as session:
-            for start in range(0, len(wanted), listings.BATCH):
-                lot = wanted[start : start + listings.BATCH]
+            for lot in batches(list(new)):
                 for known in session.exec(select(Market.id).where(col(Market.id).in_(lot))):
                     del new[known]
         return list(new.values())

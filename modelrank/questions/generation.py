@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from sqlmodel import select
 
 from modelrank.config.clock import iso, midnight
+from modelrank.feeds.legs import Membership, rung_label
 from modelrank.feeds.records import Listing
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
@@ -79,7 +80,10 @@ def _open(kind: Kind, draft: Draft) -> int:
         f"{spelled(cancel_at.date())}."
     )
     listings = [
-        Listing(name, x.question, now, x.price, draft.closes_at, rule, group, kind.name, draft.url)
+        Listing(
+            *(name, x.question, now, x.price, draft.closes_at, rule, group, kind.name, draft.url),
+            membership=_as_rung(x),
+        )
         for name, x in asks.items()
     ]
     with kind.router.ledger.write() as session:
@@ -90,6 +94,13 @@ def _open(kind: Kind, draft: Draft) -> int:
         opened = open_native(session, listings, kind.settings.exchange.liquidity)
         session.add_all(_row(kind, draft, name, asks[name], cancel_at) for name in opened)
     return len(opened)
+
+
+def _as_rung(ask: Ask) -> Membership | None:
+    if ask.threshold is None:
+        return None
+    label = rung_label(ask.threshold, ask.direction)
+    return Membership("ladder", label, threshold=ask.threshold, direction=ask.direction)
 
 
 def _market_id(group: str, ask: Ask) -> str:

@@ -44,11 +44,6 @@ def out_of_order(outcomes: Sequence[float], rungs: Sequence[tuple[float, str]]) 
     return coherent_ladder(outcomes, rungs) != list(outcomes)
 
 
-def moved(said: Sequence[float], mended: Sequence[float]) -> float:
-    """The largest change to any one leg, so that events of any size compare."""
-    return max((abs(a - b) for a, b in zip(said, mended, strict=True)), default=0.0)
-
-
 def _of_clearing(probability: float, direction: str) -> float:
     """Between the chance of YES and the chance that the figure is on the high side, either way."""
     return probability if direction == "above" else 1 - probability

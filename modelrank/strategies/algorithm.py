@@ -12,9 +12,10 @@ __all__ = ["Algorithm", "Article", "Market", "Rung", "Situation", "View"]
 
 @dataclass(frozen=True)
 class Rung:
-    """A generated market's terms: YES if the figure is strictly `direction` the `threshold`.
+    """A threshold market's terms: YES if the figure is `direction` the `threshold`.
 
-    The figure is first rounded to `decimals`, if that is set.
+    A generated market's figure is first rounded to `decimals`, if that is set, and a tie is NO.
+    Any other has its source as `resolver`, its event as `subject`, and its own rule for a tie.
     """
 
     resolver: str

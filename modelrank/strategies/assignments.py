@@ -10,7 +10,8 @@ from datetime import datetime
 from sqlmodel import Session, col, delete, or_, select
 
 from modelrank.config.logs import log
-from modelrank.ledger.database import append, lock
+from modelrank.ledger.database import append, batches, lock
+from modelrank.ledger.market_events import events_of
 from modelrank.ledger.tables import Assignment, Market, Position
 from modelrank.ledger.tables.wakeups import NearMiss
 from modelrank.strategies import algorithm
@@ -46,18 +47,30 @@ def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
     stale = or_(col(Market.matched_with).is_(None), Market.matched_with != matcher.digest)
     query = select(Market).where(Market.status == "open", stale).order_by(col(Market.id))
     while markets := session.exec(query.limit(BATCH).with_for_update(key_share=True)).all():
-        _assign(session, list(markets), matcher, now)
+        legs = {x for stored in events_of(session, [m.id for m in markets]) for x in stored.states}
+        fellows = _open_among(session, legs - {market.id for market in markets})
+        _assign(session, [*markets, *fellows], legs, matcher, now)
         session.flush()
 
 
-def _assign(session: Session, markets: list[Market], matcher: Matcher, now: datetime) -> None:
+def _open_among(session: Session, ids: Collection[str]) -> list[Market]:
+    """A new leg brings the rest of its event, since they are matched together."""
+    query = select(Market).where(Market.status == "open").order_by(col(Market.id))
+    lots = (query.where(col(Market.id).in_(lot)) for lot in batches(sorted(ids)))
+    return [market for lot in lots for market in session.exec(lot)]
+
+
+def _assign(
+    session: Session, markets: list[Market], legs: Collection[str], matcher: Matcher, now: datetime
+) -> None:
     ids = [market.id for market in markets]
     current: dict[str, dict[str, Assignment]] = defaultdict(dict)
     for known in session.exec(select(Assignment).where(col(Assignment.market).in_(ids))):
         current[known.market][known.strategy] = known
     holding = select(Position.strategy, Position.market).where(Position.shares != 0)
     held = set(session.exec(holding.where(col(Position.market).in_(ids))))
-    contests = matcher.contests([Subject(m.question, m.description, m.group) for m in markets])
+    subjects = [Subject(m.question, m.description, m.group, m.id in legs) for m in markets]
+    contests = matcher.contests(subjects)
     _note_near_misses(session, dict(zip(ids, contests, strict=True)))
     wanted = _wanted(session, matcher, markets) if isinstance(matcher, Assigner) else {}
     new = []

@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ class Subject(NamedTuple):
     question: str
     description: str
     group: str
+    is_leg: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,22 @@ class Matcher:
         found: list[Contest] = []
         for start in range(0, len(subjects), BATCH):
             found += self._specialists_for(subjects[start : start + BATCH])
+        found = self._shared_by_legs(subjects, found)
         return [
             contest if contest.matches else Contest(self._generalists_for(subject), [])
             for subject, contest in zip(subjects, found, strict=True)
         ]
+
+    def _shared_by_legs(
+        self, subjects: Sequence[Subject], found: Sequence[Contest]
+    ) -> list[Contest]:
+        """An event is answered whole, so all its legs go to those most relevant to it in all."""
+        by_event: dict[str, list[Contest]] = defaultdict(list)
+        for subject, contest in zip(subjects, found, strict=True):
+            if subject.is_leg:
+                by_event[subject.group].append(contest)
+        shared = {event: _pooled(x, self._per_market) for event, x in by_event.items()}
+        return [shared[s.group] if s.is_leg else m for s, m in zip(subjects, found, strict=True)]
 
     def _generalists_for(self, subject: Subject) -> list[Match]:
         def draw(name: str) -> int:
@@ -96,3 +110,19 @@ class Matcher:
             losers = [self._specialists[i].id for i in fitting[len(won) :]]
             contests.append(Contest(matches, losers))
         return contests
+
+
+def _pooled(contests: Sequence[Contest], places: int) -> Contest:
+    """One contest for all of these markets, by the sum of each strategy's relevance."""
+    matches = sorted(
+        (x for contest in contests for x in contest.matches), key=lambda x: x.relevance
+    )
+    totals: dict[str, float] = defaultdict(float)
+    for match in matches:
+        totals[match.strategy] += match.relevance
+    best = {match.strategy: match for match in matches}
+    least = RUNNER_UP_SHARE * max(totals.values(), default=0)
+    ranked = sorted(totals, key=lambda name: (-totals[name], name))
+    won = [name for name in ranked[:places] if totals[name] >= least]
+    fitting = dict.fromkeys([*ranked, *(name for contest in contests for name in contest.losers)])
+    return Contest([best[name] for name in won], [name for name in fitting if name not in won])

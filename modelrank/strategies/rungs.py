@@ -4,11 +4,27 @@ from collections.abc import Collection
 
 from sqlmodel import Session, col, select
 
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.ledger.tables.questions import Question
 from modelrank.strategies.algorithm import Rung
 
 
 def rungs_of(session: Session, markets: Collection[str]) -> dict[str, Rung]:
+    return _of_events(session, markets) | _generated(session, markets)
+
+
+def _of_events(session: Session, markets: Collection[str]) -> dict[str, Rung]:
+    query = select(MarketLeg, Market.source).select_from(MarketLeg).join(Market).join(MarketEvent)
+    query = query.where(col(MarketLeg.market).in_(markets), col(MarketEvent.stands))
+    return {
+        leg.market: Rung(source, leg.event, "", "", leg.threshold, leg.direction)
+        for leg, source in session.exec(query)
+        if leg.threshold is not None and leg.direction is not None
+    }
+
+
+def _generated(session: Session, markets: Collection[str]) -> dict[str, Rung]:
     return {
         q.market: Rung(
             q.resolver,

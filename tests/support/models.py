@@ -30,6 +30,11 @@ def markets_in(body):
     return {key: json.loads(shown) for key, shown in lines}
 
 
+def events_in(body):
+    lines = re.findall(r"^(e\d+): (\{.*\})$", body["messages"][1]["content"], re.MULTILINE)
+    return {key: json.loads(shown) for key, shown in lines}
+
+
 def price_of(market):
     return float(market["price"].rstrip("%"))
 
@@ -38,15 +43,16 @@ def forecasting(percent, notes="Carry on."):
     """A behaviour that answers every market with `percent`, or with `percent(market, model)`."""
 
     def answer(body):
+        def view(market):
+            return percent(market, body["model"]) if callable(percent) else percent
+
         views = {
-            key: {
-                "reason": "Because.",
-                "probability_percent": percent(market, body["model"])
-                if callable(percent)
-                else percent,
-            }
+            key: {"reason": "Because.", "probability_percent": view(market)}
             for key, market in markets_in(body).items()
         }
+        for key, event in events_in(body).items():
+            legs = {name: view(event | leg) for name, leg in event["outcomes"].items()}
+            views[key] = {"reason": "Because.", "percent_by_outcome": legs}
         return json.dumps({**views, "hold": False, "notes": notes})
 
     return answer

@@ -29,7 +29,9 @@ class Estimate:
 def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
     rules = fleet.settings.wakeup
     first = {x.id: x for x in reversed(listings)}
-    subjects = [Subject(x.question, x.description, x.group or x.id) for x in first.values()]
+    subjects = [
+        Subject(x.question, x.description, x.group or x.id, x.is_leg) for x in first.values()
+    ]
     matches = dict(zip(first, fleet.matcher.match(subjects) if subjects else [], strict=True))
     reviews: Counter[tuple[datetime, str]] = Counter()
     # Of a market's panel, the strategy that comes first in a batch holds it.

@@ -21,6 +21,7 @@ from modelrank.entrants.entrant import Recording
 from modelrank.feeds.records import RecordedCall, Tape
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta, pool
+from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import UNFINISHED, Call, Model, Strategy, Wakeup
 from modelrank.market import listings
 from modelrank.router import spend
@@ -94,7 +95,8 @@ def _open(session: Session, fleet: Fleet, call: RecordedCall, on_panel: Collecti
         session.get_one(Strategy, call.strategy).wakeups += 1
         spend.count(model, row)
     cards = groups.cards(session, call.strategy, markets)
-    brief = MarketBrief("", "", call.time, "", cards, fleet.settings.wakeup)
+    events = asked_events(session, markets)
+    brief = MarketBrief("", "", call.time, "", cards, fleet.settings.wakeup, events=events)
     forecasts = Forecasts(call.probabilities) if call.probabilities else None
     error = None if call.status in ("ok", "hold") else "recorded as a failed call"
     answer = Answer(cast(Status, call.status), forecasts, error)

@@ -63,6 +63,8 @@ class Wakeup(SQLModel, table=True):
     # When its markets were shown to the entrant, and at which prices.
     asked_at: datetime | None = None
     prices: dict[str, float] = document(dict)
+    # Its choices and ladders as they were asked; see `stats.events.Event`.
+    events: list[dict[str, Any]] = document(list)
     evidence: list[dict[str, Any]] = document(list)
     status: str = "started"  # then waiting, or at last forecast, hold or failed
     error: str | None = prose(None)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
+from modelrank.stats.coherence import TOLERANCE, coherent_ladder
 from modelrank.strategies.algorithm import Algorithm, Market, Rung, Situation, View
 
 
@@ -22,23 +22,11 @@ class LadderConsistency(Algorithm):
 
 
 def _mend(ladder: Sequence[tuple[Rung, Market]]) -> dict[str, View]:
-    """The nearest prices under which clearing a higher threshold is never the likelier."""
-    # NO on "below t" means "t or more", which is a lower bar than "above t".
-    ordered = sorted(ladder, key=lambda pair: (pair[0].threshold, pair[0].direction == "above"))
-    chances = [_of_clearing(rung, market.price) for rung, market in ordered]
-    if all(lower >= higher for lower, higher in pairwise(chances)):
-        return {}
-    from sklearn.isotonic import isotonic_regression
-
-    fitted = isotonic_regression(chances, increasing=False)
+    prices = [market.price for _, market in ladder]
+    fitted = coherent_ladder(prices, [(rung.threshold, rung.direction) for rung, _ in ladder])
     reason = "Its price contradicts another rung's; this is the nearest consistent one."
     return {
-        market.id: View(_of_clearing(rung, float(mended)), reason)
-        for (rung, market), chance, mended in zip(ordered, chances, fitted, strict=True)
-        if abs(mended - chance) > 1e-9
+        market.id: View(mended, reason)
+        for (_, market), mended in zip(ladder, fitted, strict=True)
+        if abs(mended - market.price) > TOLERANCE
     }
-
-
-def _of_clearing(rung: Rung, probability: float) -> float:
-    """Between the chance of YES and the chance that the figure is on the high side, either way."""
-    return probability if rung.direction == "above" else 1 - probability

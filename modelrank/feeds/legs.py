@@ -1,0 +1,61 @@
+"""How any source says that a market is a leg of an event."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from modelrank.config.clock import iso
+from modelrank.feeds import parsing
+from modelrank.stats.events import Direction
+
+MAX_LABEL_CHARS = 200
+MAX_LEGS = 1000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """The event is the market's group. The form "plain" says that the group is known to be none."""
+
+    form: Literal["choice", "ladder", "plain"]
+    label: str = ""
+    title: str = ""  # the event's own question, if this source or reply has it
+    threshold: float | None = None
+    direction: Direction | None = None
+    dated: bool = False  # the threshold is a time, in seconds since 1970
+    rank: float = 0.0  # orders the legs of a choice
+    # The markets of which one must end YES, if that is known. It holds once all are legs here.
+    one_of: frozenset[str] = frozenset()
+
+
+def label_key(label: str) -> str:
+    """Labels with the same key cannot be told apart in a reply."""
+    return " ".join(label.casefold().split())
+
+
+def read_threshold(
+    text: str, *, decimal_comma: bool | None = None, day_first: bool | None = None
+) -> tuple[float, bool]:
+    """A number or a time, and whether it is a time. A percentage keeps its figure."""
+    try:
+        return parsing.number(text.strip().removesuffix("%"), decimal_comma=decimal_comma), False
+    except ValueError as error:
+        if "ambiguous" in str(error):
+            raise
+    try:
+        return parsing.time(text, day_first=day_first).timestamp(), True
+    except ValueError as error:
+        if "not a date" not in str(error):
+            raise
+        raise ValueError(f'"{text:.40}" is neither a number nor a date.') from None
+
+
+def threshold_time(threshold: float) -> datetime:
+    return _EPOCH + timedelta(seconds=threshold)
+
+
+def rung_label(threshold: float, direction: str, *, dated: bool = False) -> str:
+    if not dated:
+        return f"{direction} {threshold:,.15g}"
+    time = iso(threshold_time(threshold)).removesuffix("T00:00:00Z")
+    return f"{'after' if direction == 'above' else 'before'} {time}"

@@ -1,0 +1,109 @@
+"""Reading the events that markets are legs of, with the state of each leg."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import case, select
+from sqlmodel import Session, col
+
+from modelrank.ledger.database import batches
+from modelrank.ledger.outcomes import DECIDED
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
+from modelrank.stats.coherence import out_of_order
+from modelrank.stats.events import Event, Leg
+
+LEGS_THAT_STAND = select(col(MarketLeg.market)).join(MarketEvent).where(col(MarketEvent.stands))
+IS_LEG = LEGS_THAT_STAND.where(col(MarketLeg.market) == Market.id).correlate(Market).exists()
+
+
+@dataclass(frozen=True)
+class LegState:
+    question: str
+    price: float
+    outcome: str | None  # YES, NO, MKT or CANCEL, once that counts as known
+    decided_at: datetime | None
+
+
+@dataclass(frozen=True)
+class StoredEvent:
+    """A ladder's legs are in the order of their thresholds. `states` is by market."""
+
+    event: Event
+    states: dict[str, LegState]
+    stands: bool
+
+    @property
+    def conflict(self) -> str | None:
+        """Why its outcomes cannot all be right. It is then paid as they say, and not scored."""
+        unsettled = {x for x, state in self.states.items() if state.outcome not in ("YES", "NO")}
+        settled = self.event.ruling_out(unsettled)
+        outcomes = [float(self.states[market].outcome == "YES") for market in settled.markets]
+        if settled.form == "ladder":
+            is_wrong = out_of_order(outcomes, settled.rungs)
+            return "its rungs settled out of order" if is_wrong else None
+        if sum(outcomes) > 1:
+            return "more than one leg ended YES"
+        if settled.exhaustive and not unsettled and not any(outcomes):
+            return "one leg had to end YES, and none did"
+        return None
+
+    def asking(self, markets: Collection[str]) -> Event:
+        """Only these legs. Of the others, those that are still in play make the remainder."""
+        others = {x: state for x, state in self.states.items() if x not in markets}
+        over = ("NO",) if self.event.form == "choice" else ("NO", "YES", "MKT", "CANCEL")
+        event = self.event.ruling_out([x for x, state in others.items() if state.outcome in over])
+        return event.leaving_out({market: state.price for market, state in others.items()})
+
+
+def events_of(session: Session, markets: Collection[str]) -> list[StoredEvent]:
+    """Each event that any of these markets is a leg of, whole. Plain groups are left out."""
+    ids: set[str] = set()
+    for batch in batches(list(markets)):
+        query = select(col(MarketLeg.event)).where(col(MarketLeg.market).in_(batch))
+        ids.update(session.scalars(query))
+    return [stored for stored in load_events(session, ids) if stored.stands]
+
+
+def asked_events(session: Session, markets: Sequence[str]) -> list[Event]:
+    """The events among the markets of a brief, in their order. A lone leg is a plain market."""
+    place = {market: index for index, market in enumerate(markets)}
+    asked = (stored.asking(place) for stored in events_of(session, markets))
+    return sorted((x for x in asked if len(x.legs) > 1), key=lambda x: place[x.markets[0]])
+
+
+def load_events(session: Session, ids: Collection[str] | None = None) -> Iterator[StoredEvent]:
+    """These, or all, by id. It includes those that do not stand."""
+    columns: Any = (
+        *(MarketEvent.__table__, MarketLeg.__table__),  # type: ignore[attr-defined]
+        *(Market.question, Market.price, Market.decided_at),
+        case((DECIDED, Market.outcome)).label("outcome"),
+    )
+    query = select(*columns).select_from(MarketEvent).join(MarketLeg).join(Market)
+    query = query.order_by(col(MarketEvent.id), col(MarketLeg.market))
+    queries = [query.where(col(MarketEvent.id).in_(x)) for x in batches(sorted(ids or ()))]
+    for part in [query] if ids is None else queries:
+        for _, rows in groupby(session.execute(part).all(), key=lambda row: row.id):
+            yield _stored(sorted(rows, key=_order))
+
+
+def conflicts(session: Session, since: datetime) -> dict[str, str]:
+    """By event, among those with a leg that was settled since then."""
+    recent = select(col(MarketLeg.event)).join(Market).where(col(Market.payable_at) >= since)
+    found = load_events(session, set(session.scalars(recent)))
+    return {x.event.id: conflict for x in found if x.stands and (conflict := x.conflict)}
+
+
+def _order(row: Any) -> tuple[float, bool, float]:
+    return row.threshold or 0.0, row.direction == "above", row.rank
+
+
+def _stored(rows: Sequence[Any]) -> StoredEvent:
+    first = rows[0]
+    legs = tuple(Leg(x.market, x.label, x.threshold, x.direction) for x in rows)
+    event = Event(first.id, first.form, legs, first.title, first.exhaustive, first.dated)
+    states = {x.market: LegState(x.question, x.price, x.outcome, x.decided_at) for x in rows}
+    return StoredEvent(event, states, first.stands and len(legs) > 1)

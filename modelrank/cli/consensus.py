@@ -73,7 +73,7 @@ def consensus(
     if not rows:
         say("No open market closes that soon." if every else "No open market has a forecast yet.")
     else:
-        shown = [column for column in columns.OUTLOOK if column is not columns.MEDIAN]
+        shown = [x for x in columns.OUTLOOK if x not in (columns.MEDIAN, columns.ENTRANTS)]
         cells = ([r.question, day(r.closes_at), *(c.text(r) for c in shown)] for r in rows)
         show_table(("Question", "Closes", *shown), cells, left=2)
         show()

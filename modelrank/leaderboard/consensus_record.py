@@ -11,6 +11,7 @@ from modelrank.display.formats import count, fine_skill, give_or_take, score
 from modelrank.leaderboard.fetching import Column, Numbering, fetch, time_column
 from modelrank.leaderboard.views import load_views
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Market, Resolution
 from modelrank.stats.consensus import MIN_ENTRANTS, consensus
 from modelrank.stats.margins import lead, tally
@@ -55,11 +56,16 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
         "group": Column(Market.group, object, Numbering().__getitem__),
         "yes": Column(col(Market.outcome) == "YES", float),
         "decided_at": time_column(session, Market.decided_at),
+        # After an order of our own, the price no longer measures skill.
+        "unmoved_until": time_column(
+            session, func.coalesce(first_order_time(Market.id), Market.decided_at)
+        ),
     }
     markets = fetch(session, columns, *_counts(now))
-    in_time = load_views(session, markets["id"].tolist(), *_counts(now))
-    in_time = in_time.where(in_time.time < markets["decided_at"][in_time.market])
-    views = in_time.where(in_time.entrants >= MIN_ENTRANTS)
+    views = load_views(session, markets["id"].tolist(), *_counts(now))
+    in_time = views.time < markets["decided_at"][views.market]
+    unmoved = views.time <= markets["unmoved_until"][views.market]
+    views = views.where(in_time & unmoved & (views.entrants >= MIN_ENTRANTS))
     weight = time_weights(views.market, views.time, markets["decided_at"][views.market])
     if not len(weight):
         return ConsensusRecord()

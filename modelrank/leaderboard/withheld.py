@@ -35,8 +35,14 @@ def in_public(session: Session, wakeup: Wakeup, calls: Sequence[Call]) -> tuple[
         for item in wakeup.evidence
     ]
     held = set(session.exec(select(Call.id).where(Call.wakeup == wakeup.id, HELD_FILES)))
-    shown = [_copy(call, **BLANKED, detail={}) if call.id in held else call for call in calls]
+    shown = [_blanked(call) if call.id in held else call for call in calls]
     return _copy(wakeup, evidence=evidence), shown
+
+
+def _blanked(call: Call) -> Call:
+    """A researcher's search, which has no model, could quote the files in its query."""
+    reply = NOTICE if call.model_id else None
+    return _copy(call, **BLANKED | {"reply": reply, "detail": {}})
 
 
 def _copy(row: Row, **changes: Any) -> Row:

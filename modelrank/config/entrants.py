@@ -2,11 +2,19 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from modelrank.config.errors import InputError
 from modelrank.config.files import read_text
@@ -35,6 +43,12 @@ def fault_at(location: tuple[int | str, ...], message: str) -> ValidationError:
     )
 
 
+def _reference(text: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", text) or ".py:" in text:
+        raise ValueError(f'must look like "mybot:Bot", for Bot in mybot.py, not "{text:.60}".')
+    return text
+
+
 class EntrantSettings(Section):
     name: str = Field(min_length=1, max_length=100)
     models: tuple[str, ...] = ()
@@ -45,7 +59,7 @@ class EntrantSettings(Section):
     research: bool = False
     max_steps: int | None = Field(default=None, ge=1, le=100)
     instructions: str | None = None
-    python: Annotated[str, Field(min_length=1)] | None = None
+    python: Annotated[str, AfterValidator(_reference)] | None = None
     url: Url | None = None
     api_key_env: Variable | None = None
     timeout_seconds: float = Field(default=180.0, gt=0, le=3600)

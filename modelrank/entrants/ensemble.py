@@ -43,8 +43,7 @@ class Ensemble:
         outcomes = list(ask_panel(attempt.router.settings, seats, work, per_model=len(seats)))
         by_key: dict[str, Answer[T]] = {}
         for outcome in outcomes:
-            # A model at its own cap is one member less. Under any other cap, the attempt waits.
-            if outcome.refusal and not outcome.refusal.scope.startswith("model:"):
+            if outcome.refusal and not outcome.refusal.is_of_one_model:
                 raise outcome.refusal
             by_key[outcome.seat.key] = outcome.result or Answer("error", error=str(outcome.refusal))
         members = [_kept(seat, by_key[seat.key], form) for seat in seats]
@@ -68,7 +67,7 @@ def _verdict(
         return Answer("ok", value, detail=detail)
     if 2 * (len(values) + statuses.count("hold")) > len(answers):
         return Answer("hold", detail=detail)
-    if len(answers) == 1:
+    if len(answers) == 1 or set(statuses) == {"unasked"}:
         return Answer(statuses[0], error=answers[0].error, detail=detail)
     faults = dict.fromkeys(f"{x['model']}: {x['error']}" for x in members if x["error"])
     error = f"only {len(values)} of {len(answers)} members answered ({'; '.join(faults)})"

@@ -2,16 +2,20 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from modelrank.config.entrants import Recipe
 from modelrank.config.settings import Settings
+from modelrank.entrants.bot import PythonBot
 from modelrank.entrants.ensemble import Ensemble
 from modelrank.entrants.entrant import Attempt, Brief, Entrant, stored_answer
 from modelrank.entrants.model import CappedModel
+from modelrank.entrants.service import Service
+from modelrank.entrants.web_researcher import WebResearcher
 from modelrank.ledger.tables import Call
 from modelrank.router.request import Answer
-from modelrank.router.spend import PARTS
+from modelrank.router.spend import FREE
 
 T = TypeVar("T")
 
@@ -21,12 +25,21 @@ def entrant_named(settings: Settings, name: str) -> Entrant[Any, Any]:
     found = settings.competitor_named(name)
     if not isinstance(found, Recipe):
         return CappedModel(found)
-    return Declared(found, Ensemble(found, CappedModel))
+    rules = found.rules
+    if rules.url:
+        return Service(found)
+    if rules.python:
+        return Composite(found, PythonBot(rules))
+    if rules.research:
+        blind = not (rules.show_price and settings.wakeup.show_price)
+        member = partial(WebResearcher, steps=rules.steps, blind=blind)
+        return Composite(found, Ensemble(found, member))
+    return Composite(found, Ensemble(found, CappedModel))
 
 
 @dataclass(frozen=True)
-class Declared:
-    """An entrant of `[[entrants]]`, whose calls are keyed under its attempt.
+class Composite:
+    """An entrant whose `worker` makes any number of calls, all keyed under its attempt.
 
     The attempt ends with a row of its own in `calls`, which holds its answer and costs nothing.
     """
@@ -42,12 +55,15 @@ class Declared:
         def work(call: Call) -> None:
             begun = replace(attempt, router=attempt.router.past_the_pace(attempt.errand()))
             answer = self.worker.answer(brief, begun)
-            call.status = "error" if answer.status == "unasked" else answer.status
+            call.status = answer.status
             call.error = answer.error
             call.detail = dict(answer.detail)
             call.cost_usd = 0.0
-            call.cost_source = PARTS
+            call.cost_source = FREE
             if answer.value is not None:
                 call.reply = json.dumps(form.to_data(answer.value))
 
-        return stored_answer(attempt.router.run(attempt.errand(self.recipe), work), form)
+        # Stored replies may be pooled at any time, but code that ran late could know too much.
+        deadline = attempt.deadline if rules.python else None
+        errand = replace(attempt.errand(self.recipe), deadline=deadline)
+        return stored_answer(attempt.router.run(errand, work), form)

@@ -16,6 +16,8 @@ LEVELS = ("max", "xhigh", "high", "medium", "low", "none")
 # LiteLLM passes these on, although its list does not say so.
 HIGHEST = {"deepseek": "max", "openrouter": "xhigh"}
 PROMPT_TOKENS = 2000
+# The search of an entrant that researches, which never goes without its tools.
+OWN_TOOLS = "tools"
 _REFUSED = re.compile("BadRequestError|UnsupportedParamsError|UnprocessableEntityError")
 _REASONING = re.compile("reasoning|effort|thinking", re.I)
 _TOOLS = re.compile("tool|function.call|search", re.I)
@@ -23,7 +25,7 @@ _TOOLS = re.compile("tool|function.call|search", re.I)
 
 @dataclass(frozen=True)
 class Setup:
-    """`search` is provider, exa or none. `enforced` is whether the schema binds the decoder."""
+    """`search` is provider, exa, tools or none. If `enforced`, the schema binds the decoder."""
 
     search: str
     reasoning: str

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from modelrank.config.models import ModelSettings
 from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt, Brief
-from modelrank.entrants.research_setup import Setup, without_refused
+from modelrank.entrants.research_setup import OWN_TOOLS, Setup, without_refused
 from modelrank.forms.form import Form, Json, repair
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
@@ -48,6 +48,9 @@ class Researcher:
     max_rounds: int
     trail: Trail
     checkpoint: Callable[[], None]
+    tools: search_tool.Tools = field(default_factory=search_tool.ExaSearch)
+    # Added to a brief that does not itself tell the model to research.
+    invitation: str = ""
 
     def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
         research = _Research(self, self.trail, attempt, brief.messages(), brief.form())
@@ -77,24 +80,42 @@ class _Research(Generic[T]):
         return f"{self.attempt.key}/{self.trail.setup.tag}/{step}"
 
     def run(self) -> Answer[T]:
-        talk, answer = self.opening, None
+        talk, answer = self._invited, None
         rounds = 0 if self.trail.setup.search == "none" else self.who.max_rounds
         for number in range(1, rounds + 1):
             if self._left <= 0:
                 break
             answer = self._call(self._searching(number, talk))
             self._note_own_searches(number, answer)
-            if answer.status != "hold":
+            if not _wants_more(answer):
                 break
             said = {name: answer.detail[name] for name in REPLAYED if answer.detail.get(name)}
             turn = {"role": "assistant", "content": answer.reply or None, **said}
             talk = [*talk, turn, *self._results(number, answer.detail.get("tool_calls") or ())]
             if not self._fits(talk):
                 break
-        closing = self._closing(answer.reply if answer and answer.status == "hold" else None)
-        if answer is None or answer.status == "hold":
+        closing = self._closing(answer.reply if answer and _wants_more(answer) else None)
+        if answer is None or _wants_more(answer) or answer.status == "unasked":
             answer = self._call(closing)
-        return self._call(repair(closing, answer)) if answer.needs_repair else answer
+        if not answer.needs_repair:
+            return answer
+        repaired = self._call(repair(closing, answer))
+        return answer if repaired.status == "unasked" else repaired
+
+    @property
+    def _invited(self) -> list[Message]:
+        if not self.who.invitation:
+            return self.opening
+        *earlier, last = self.opening
+        return [*earlier, last | {"content": f"{last['content']}\n\n{self.who.invitation}"}]
+
+    @cached_property
+    def _researching(self) -> Attempt:
+        """It leaves the last third of the time for the answer."""
+        if self.attempt.deadline is None:
+            return self.attempt
+        left = self.attempt.deadline - self.attempt.router.clock.now()
+        return replace(self.attempt, deadline=self.attempt.deadline - abs(left) / 3)
 
     def _request(self, step: str, messages: Sequence[Message]) -> Request:
         setup, model = self.trail.setup, self.who.model
@@ -103,12 +124,17 @@ class _Research(Generic[T]):
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
         request = self.attempt.request(model, messages, self.form)
         # A schema may be refused only beside a tool, so the trail notes it for this research alone.
-        return replace(request, key=self._key(step), options=options, steps_down=False)
+        steps_down = setup.search == OWN_TOOLS
+        return replace(request, key=self._key(step), options=options, steps_down=steps_down)
 
     def _searching(self, number: int, talk: list[Message]) -> Request:
         request = self._request(str(number), talk)
-        if self.trail.setup.search == "exa":
-            return replace(request, options={**request.options, "tools": [search_tool.TOOL]})
+        if self.trail.setup.search == OWN_TOOLS:
+            # A local server that is held to a schema can never call a tool.
+            request = replace(request, schema=None, deadline=self._researching.deadline)
+        if self.trail.setup.search != "provider":
+            tools = [tool.declared() for tool in self.who.tools.offered]
+            return replace(request, options={**request.options, "tools": tools})
         own = WebSearch(self.trail.setup.provider, self._left, self.trail.setup.usd_per_search)
         return replace(request, search=own)
 
@@ -150,21 +176,24 @@ class _Research(Generic[T]):
             {
                 "role": "tool",
                 "tool_call_id": call.get("id"),
-                "content": self._search(number, place, search_tool.query_of(call)),
+                "content": self._search(number, place, call),
             }
             for place, call in enumerate(calls, 1)
         ]
 
-    def _search(self, number: int, place: int, query: str | None) -> str:
-        if query is None:
-            return 'The only tool is "search", and it takes {"query": "some words"}.'
+    def _search(self, number: int, place: int, call: Json) -> str:
+        offered = self.who.tools.offered
+        asked = [(tool.name, query) for tool in offered if (query := tool.query_of(call))]
+        if not asked:
+            return search_tool.usage(offered)
         if self._left <= 0:
             return "Not searched: the limit is reached."
         key = self._key(f"{number}/search-{place}")
         found = next((each for each in self.trail.searches if each["key"] == key), None)
         if found is None:
             self._spending(key)
-            found = {"key": key, "round": number, **search_tool.search(self.attempt, key, query)}
+            result = self.who.tools.use(self._researching, key, *asked[0])
+            found = {"key": key, "round": number, **result}
             self.trail.searches.append(found)
         self.trail.count += 1
         self.who.checkpoint()
@@ -182,3 +211,11 @@ class _Research(Generic[T]):
     def _fits(self, talk: list[Message]) -> bool:
         window = self.who.model.window
         return window is None or message_tokens(talk) + self.who.model.output_limit <= window
+
+
+def _wants_more(answer: Answer[T]) -> bool:
+    """A hold is a stop to use a tool, unless the model simply passed on the markets."""
+    paused = (answer.detail.get("provider_specific_fields") or {}).get(
+        "stop_reason"
+    ) == "pause_turn"
+    return answer.status == "hold" and bool(paused or answer.detail.get("tool_calls"))

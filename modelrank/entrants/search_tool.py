@@ -1,76 +1,116 @@
-"""Exa as a tool that a model calls."""
+"""Tools that a model is offered, and the arena's only one: a search of the web through Exa."""
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.research_setup import exa_access
 from modelrank.evidence.paid import ask_exa
 from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
+from modelrank.feeds.news import Page
 from modelrank.forms.form import Json
+from modelrank.router.router import Router
 
 MAX_QUERY_CHARS = 300
 TEXT_CHARS = 700
-TOOL = {
-    "type": "function",
-    "function": {
-        "name": "search",
-        "description": "Search the web. Gives pages with their date and the start of their text.",
-        "parameters": {
+
+
+@dataclass(frozen=True)
+class Tool:
+    """It takes one argument, which is text."""
+
+    name: str
+    argument: str
+    description: str
+    max_chars: int = MAX_QUERY_CHARS
+
+    def declared(self) -> Json:
+        parameters = {
             "type": "object",
-            "properties": {"query": {"type": "string"}},
-            "required": ["query"],
-        },
-    },
-}
+            "properties": {self.argument: {"type": "string"}},
+            "required": [self.argument],
+        }
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    def query_of(self, tool_call: Mapping[str, Any]) -> str | None:
+        """None if the call is not a well-formed one of this tool."""
+        try:
+            query = json.loads(tool_call["function"]["arguments"])[self.argument]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+        if tool_call["function"].get("name") != self.name or not isinstance(query, str):
+            return None
+        words = query.replace("\0", " ").split()
+        return " ".join(words)[: self.max_chars].encode(errors="replace").decode() or None
 
 
-def query_of(tool_call: Mapping[str, Any]) -> str | None:
-    """None if the call is not a well-formed search."""
-    try:
-        query = json.loads(tool_call["function"]["arguments"])["query"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return None
-    if tool_call["function"].get("name") != "search" or not isinstance(query, str):
-        return None
-    return " ".join(query.split())[:MAX_QUERY_CHARS].encode(errors="replace").decode() or None
+class Tools(Protocol):
+    @property
+    def offered(self) -> Sequence[Tool]: ...
+
+    def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
+        """The "query" and its "results". A failure is an "error" there. Raises OverBudget."""
 
 
-def search(attempt: Attempt, key: str, query: str) -> Json:
-    """A failure is part of the record, and the model is told of it. Raises OverBudget."""
-    router = attempt.router
+def usage(tools: Sequence[Tool]) -> str:
+    """For a model whose call could not be read."""
+    if len(tools) == 1:
+        return f'The only tool is "{tools[0].name}", and it takes {{"query": "some words"}}.'
+    each = ", ".join(f'"{tool.name}" with {{"{tool.argument}": "..."}}' for tool in tools)
+    return f"The tools are: {each}."
+
+
+class ExaSearch:
+    offered = (
+        Tool(
+            "search",
+            "query",
+            "Search the web. Gives pages with their date and the start of their text.",
+        ),
+    )
+
+    def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
+        router = attempt.router
+        price = router.settings.evidence.exa.usd_per_search
+        try:
+            buy = partial(ask_exa_in_turn, router, query)
+            page = router.purchase(key, attempt.purpose, price, buy)
+        except SourceError as fault:
+            page = fault
+        if isinstance(page, SourceError):
+            return {"query": query, "results": [], "error": page.reason}
+        results = [
+            {
+                "title": article.title,
+                "url": article.url,
+                "published": article.published and article.published.date().isoformat(),
+                "text": article.text[:TEXT_CHARS],
+            }
+            for article in page.articles[:10]
+        ]
+        return {"query": query, "results": results}
+
+
+def ask_exa_in_turn(router: Router, query: str) -> tuple[Page | SourceError, float | None]:
     rules, access = router.settings.evidence.exa, exa_access(router.settings)
+    if access is None:
+        raise SourceError("Exa is off", reason="no key")
     if rules.url is None:
         time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)
-    try:
-        if access is None:
-            raise SourceError("Exa is off", reason="no key")
-        buy = partial(ask_exa, router, *access, query, None)
-        page = router.purchase(key, attempt.purpose, rules.usd_per_search, buy)
-    except SourceError as fault:
-        page = fault
-    if isinstance(page, SourceError):
-        return {"query": query, "results": [], "error": page.reason}
-    results = [
-        {
-            "title": article.title,
-            "url": article.url,
-            "published": article.published and article.published.date().isoformat(),
-            "text": article.text[:TEXT_CHARS],
-        }
-        for article in page.articles[:10]
-    ]
-    return {"query": query, "results": results}
+    return ask_exa(router, *access, query, None)
 
 
 def shown(found: Json, most_bytes: int | None) -> str:
     """As JSON, so that a page's text cannot pass for ours. Cut to fit, from the last result."""
     if error := found.get("error"):
-        return json.dumps({"query": found["query"], "error": f"the search failed: {error}"})
+        what = found.get("tool", "the search")
+        return json.dumps({"query": found["query"], "error": f"{what} failed: {error}"})
     results = list(found["results"])
     while True:
         text = json.dumps({"query": found["query"], "results": results}, ensure_ascii=False)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from sqlmodel import Session, col, delete, select, update
@@ -68,10 +69,14 @@ def store(topic: str, session: Session, page: Page, now: datetime) -> Counter[st
 
 def articles(session: Session, topics: Collection[str], now: datetime, days: int) -> list[Item]:
     """The distinct stories of the last `days` that had been seen by `now`, newest first."""
+    return articles_where(session, col(CachedArticle.topic).in_(topics), now, days)
+
+
+def articles_where(session: Session, wanted: Any, now: datetime, days: int) -> list[Item]:
     row = CachedArticle
     query = (
         select(row)
-        .where(col(row.topic).in_(topics), row.first_seen_at <= now)
+        .where(wanted, row.first_seen_at <= now)
         .where(row.published_at >= now - timedelta(days=days))
         .order_by(col(row.published_at).desc(), col(row.id), col(row.topic))
     )

@@ -36,6 +36,11 @@ class OverBudget(TryLater):
         super().__init__(message)
         self.in_flight, self.scope, self.until = in_flight, scope, until
 
+    @property
+    def is_of_one_model(self) -> bool:
+        """Then a recipe goes on without that model. Under any other cap, its attempt waits."""
+        return self.scope.startswith("model:")
+
 
 @dataclass(frozen=True)
 class Cap:

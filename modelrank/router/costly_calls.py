@@ -17,7 +17,7 @@ def within_caps(
     model: ModelSettings, settings: Settings, sent: int = SHORT_PROMPT
 ) -> ModelSettings:
     """Where no cap could hold the default length of reply, only the longest answer is allowed."""
-    if model.max_output_tokens or _fits(model, settings, sent + REPAIR):
+    if model.max_output_tokens or fits(model, settings, sent + REPAIR):
         return model
     longest = settings.wakeup.reply_tokens(longest=True)
     return model.model_copy(update={"max_output_tokens": min(longest, model.output_limit)})
@@ -29,15 +29,17 @@ def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT
     return dear if len(dear) < len(pool) else set()
 
 
-def _beyond_caps(row: Model, settings: Settings, sent: int) -> ModelSettings | None:
+def _beyond_caps(row: Model, settings: Settings, sent: int) -> Competitor | None:
     """The entrant's model that no cap has room for, if any."""
     entrant = settings.competitor_named(row.name)
     models = entrant.members if isinstance(entrant, Recipe) else [entrant]
     peak = row.peak_usd or 0.0
+    if not models and round(peak, 9) > tightest_cap(entrant, settings)[0]:
+        return entrant  # a service, by the cost that it states
     return next((model for model in models if not _affordable(model, settings, sent, peak)), None)
 
 
-def beyond_cap(model: ModelSettings, settings: Settings) -> str:
+def beyond_cap(model: Competitor, settings: Settings) -> str:
     usd, setting = tightest_cap(model, settings)
     return f"One call to {model.name} may cost more than {setting} (${usd:g}) allows in a day."
 
@@ -47,7 +49,7 @@ def why_too_dear(row: Model, settings: Settings) -> str | None:
     if model is None:
         return None
     cure = "lower its max_output_tokens"
-    if _affordable(model, settings, SHORT_PROMPT, 0.0):
+    if isinstance(model, Recipe) or _affordable(model, settings, SHORT_PROMPT, 0.0):
         cure = f"let it try again with `modelrank resume --model {row.name}`"
     return f"{beyond_cap(model, settings)} Raise that, or {cure}."
 
@@ -63,10 +65,10 @@ def cap_warnings(settings: Settings) -> Iterator[str]:
 
 def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: float) -> bool:
     shortened, (cap, _) = within_caps(model, settings, sent), tightest_cap(model, settings)
-    return _fits(shortened, settings, sent) and round(peak_usd, 9) <= cap
+    return fits(shortened, settings, sent) and round(peak_usd, 9) <= cap
 
 
-def _fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
+def fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
     usd = at_most(model, settings, sent)
     return round(usd, 9) <= tightest_cap(model, settings)[0]
 

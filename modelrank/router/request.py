@@ -55,6 +55,7 @@ class Errand:
     entrant: Competitor | None = None
     at_most_usd: float | None = None
     seconds: float = 60.0
+    deadline: datetime | None = None  # as a request's
 
 
 @dataclass(frozen=True)

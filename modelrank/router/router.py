@@ -107,34 +107,42 @@ class Router:
             self._settle(held, call)
 
     def run(self, errand: Errand, work: Callable[[Call], None]) -> Call:
-        """The errand's stored row, or else a new one that `work` fills in. Raises OverBudget."""
+        """The errand's stored row, or else a new one that `work` fills in. Raises OverBudget.
+
+        Nothing is stored if its entrant is absent, or if it comes out as "unasked".
+        """
         with self.ledger.read() as session:
             if stored := session.exec(_answered(), params={"key": errand.key}).first():
                 return stored
         held = self._reservation(errand.key, errand.purpose, 0.0, errand.seconds)
         held.wakeup = errand.wakeup
         held.strategy = errand.strategy
-        if errand.entrant or errand.at_most_usd is not None:
-            with self.ledger.write() as session:
-                budget.abandon(session, errand.key, self.wall.now())
-                if errand.entrant:
-                    held.model_id = pool.register(session, errand.entrant).id
+        if errand.deadline and self.clock.now() > errand.deadline:
+            return held.as_call(time=self.clock.now(), status="unasked", error=TOO_LATE)
+        try:
+            self._admit(errand, held)
+        except CallFailed as absence:
+            return held.as_call(time=self.clock.now(), status="error", error=str(absence))
         call = held.as_call(time=self.clock.now(), status="error")
         started = time.monotonic()
-        try:
-            if errand.at_most_usd is not None:
-                held.usd = errand.at_most_usd
-                self._reserve(held, errand.entrant)
-        except CallFailed as absence:
-            call.error = str(absence)
-            return call
         work(call)
         call.time = self.clock.now()
-        call.day = held.day
         call.latency_seconds = time.monotonic() - started
-        was_billed = errand.at_most_usd is not None and call.status != "error"
-        self._settle(held, call, answered_by=errand.entrant if was_billed else None)
+        if call.status != "unasked":
+            was_billed = errand.at_most_usd is not None and call.status != "error"
+            self._settle(held, call, answered_by=errand.entrant if was_billed else None)
         return call
+
+    def _admit(self, errand: Errand, held: Reservation) -> None:
+        now = self.wall.now()
+        if errand.at_most_usd is not None:
+            with self.ledger.write() as session:
+                budget.abandon(session, errand.key, now)
+            held.usd = errand.at_most_usd
+            self._reserve(held, errand.entrant)
+        elif errand.entrant:
+            with self.ledger.write() as session:
+                held.model_id = _present(session, errand.entrant, RIGHTS[errand.purpose], now).id
 
     def past_the_pace(self, attempt: Errand) -> "Router":
         """For an attempt of many calls, which waits for the day's pace once, before the first.

@@ -21,8 +21,10 @@ from modelrank.stats.scores import Floats
 
 PICO = 10**12
 LOST = "lost: its worker stopped before the reply was stored"
-# The `cost_source` of the row that ends a recipe's attempt. It is free: its parts bear the cost.
-PARTS = "parts"
+# The `cost_source` of a row that is no bill, such as a page read or the end of a recipe's attempt.
+FREE = "free"
+# That of a cost which is only a service's own word.
+STATED = "stated"
 _ROLLED = select(Model).join(Wakeup).where(Wakeup.id == bindparam("wakeup"))
 
 BILLED = and_(
@@ -98,7 +100,7 @@ def count(model: Model, call: Call, times: int = 1) -> None:
     """Keep the running sums that the die reads. With `times` of -1, take the call back out."""
     if RIGHTS[call.purpose].ranked and is_billed(call):
         model.answered_calls += times * (call.status != "error" and call.model_id == model.id)
-        if call.cost_source == PARTS:
+        if call.cost_source == FREE:
             return
         model.billed_calls += times
         if call.cost_usd is not None:

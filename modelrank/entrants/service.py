@@ -1,0 +1,118 @@
+"""A user's HTTP service as an entrant. What it says that it cost is taken at its word."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from typing import TypeVar
+
+from modelrank.config.clock import iso
+from modelrank.config.entrants import Recipe
+from modelrank.config.files import MB
+from modelrank.config.secrets import redact, secret
+from modelrank.entrants.entrant import Attempt, Brief, stored_answer
+from modelrank.entrants.timing import within
+from modelrank.feeds.http import Client, SourceError
+from modelrank.forms.form import Form, Json
+from modelrank.ledger.tables import Call
+from modelrank.router.request import Answer, InvalidReply
+from modelrank.router.spend import STATED
+
+T = TypeVar("T")
+MAX_REPLY_BYTES = MB
+MAX_USD = 1000
+KEPT_CHARS = 4000
+
+
+def request_for(brief: Brief[T], attempt: Attempt, seconds: float) -> Json:
+    """What a bot is sent. The deadline is in real time, in a replay too."""
+    data = brief.to_data()
+    asked = json.dumps([attempt.key, [market["id"] for market in data["markets"]]])
+    deadline = attempt.router.wall.now().replace(microsecond=0) + timedelta(seconds=seconds)
+    return {
+        "id": hashlib.sha256(asked.encode()).hexdigest()[:32],
+        "deadline": iso(deadline),
+        **data,
+    }
+
+
+@dataclass(frozen=True)
+class Service:
+    recipe: Recipe
+
+    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
+        rules = self.recipe.rules
+        brief = brief.adapted(show_price=rules.show_price, instructions=None)
+        errand = replace(
+            attempt.errand(self.recipe),
+            # The router sets aside what its dearest recent answer cost.
+            at_most_usd=0.0,
+            seconds=rules.timeout_seconds,
+            deadline=attempt.deadline,
+        )
+        done = attempt.router.run(errand, partial(self._ask, brief, attempt))
+        return stored_answer(done, brief.form())
+
+    def _ask(self, brief: Brief[T], attempt: Attempt, call: Call) -> None:
+        rules = self.recipe.rules
+        token = rules.api_key_env and secret(rules.api_key_env)
+        if rules.api_key_env and not token:
+            call.error = f"{rules.api_key_env} is not set"
+            return
+        request = request_for(brief, attempt, rules.timeout_seconds)
+        call.prompt = [{"role": "request", "content": json.dumps(request, indent=1)}]
+        late = f"the service gave no answer within {rules.timeout_seconds:g} s"
+        try:
+            content = within(rules.timeout_seconds, partial(self._post, request, token))
+        except TimeoutError:
+            call.error = late
+        except SourceError as fault:
+            call.error = late if fault.reason == "timed out" else f"the service failed: {fault}"
+        else:
+            _read(call, content.decode("utf-8-sig", errors="replace"), brief.form())
+
+    def _post(self, request: Json, token: str | None) -> bytes:
+        rules = self.recipe.rules
+        if token and not (token.isascii() and token.isprintable()):
+            raise SourceError(f"{rules.api_key_env} holds a character that no token can")
+        with Client(
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout_seconds=rules.timeout_seconds,
+            max_bytes=MAX_REPLY_BYTES,
+        ) as client:
+            return client.content(rules.url or "", body=request)
+
+
+def _read(call: Call, text: str, form: Form[T]) -> None:
+    """An answer that cannot be used is still billed at the cost that it states."""
+    try:
+        data = _object(text)
+        call.cost_usd = _cost(data.get("cost_usd"))
+        if call.cost_usd is not None:
+            call.cost_source = STATED
+            call.charged_usd = call.cost_usd
+        call.reply = json.dumps(form.to_data(form.from_data(data)))
+        call.status = "ok"
+    except InvalidReply as fault:
+        call.status = "invalid"
+        call.error = redact(str(fault))
+        call.reply = redact(text)[:KEPT_CHARS]
+
+
+def _object(text: str) -> Json:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        data = None
+    if not isinstance(data, dict):
+        raise InvalidReply(f"its reply is not a JSON object: {redact(text)!r:.60}")
+    return data
+
+
+def _cost(given: object) -> float | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 <= given <= MAX_USD:
+        raise InvalidReply(f"cost_usd must be a number from 0 to {MAX_USD}, not {given!r:.30}")
+    return float(given)

@@ -1,0 +1,123 @@
+"""A researcher's three tools. Each use is a row in `calls`, so none is made or paid for twice."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from modelrank.config.secrets import redact
+from modelrank.entrants import search_tool
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.research_setup import exa_access
+from modelrank.entrants.timing import within
+from modelrank.evidence import cache, lookups, sources
+from modelrank.evidence.cache import Item
+from modelrank.evidence.fetching import reason_for
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.news import MAX_URL_CHARS, Article
+from modelrank.forms.form import Json
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Call
+from modelrank.router.router import Router
+from modelrank.router.spend import FREE
+
+MAX_RESULTS = 8
+# Of the time-out, for each of a page's redirects has one of its own.
+PAGE_TIMEOUTS = 3
+TOOLS = (
+    search_tool.Tool("search", "query", "Search the news, with a few words."),
+    search_tool.Tool("read_page", "url", "Read the text of a web page.", MAX_URL_CHARS),
+    search_tool.Tool("data_series", "id", "The latest values of a FRED series, such as UNRATE."),
+)
+
+
+@dataclass(frozen=True)
+class WebTools:
+    """With `blind`, the sites of the exchanges are neither read nor listed."""
+
+    blind: bool
+    offered: Sequence[search_tool.Tool] = TOOLS
+
+    def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
+        router = attempt.router
+        is_paid = tool == "search" and exa_access(router.settings) and not lookups.is_replay(router)
+        price = router.settings.evidence.exa.usd_per_search if is_paid else None
+        errand = replace(attempt.errand(), key=key, at_most_usd=price, deadline=attempt.deadline)
+
+        def work(call: Call) -> None:
+            call.status = "ok"
+            call.cost_usd = 0.0
+            call.cost_source = FREE
+            call.detail = {"tool": tool}
+            found: Json = {"tool": tool, "query": query, "results": []}
+            try:
+                if tool == "search":
+                    found["results"] = self._search(router, query, call if is_paid else None)
+                elif tool == "read_page":
+                    found["results"] = self._read(router, query)
+                else:
+                    found["results"] = [_result(lookups.data_series(router, query))]
+            except SourceError as fault:
+                found["error"] = call.error = reason_for(fault)
+            call.reply = redact(json.dumps(found))
+
+        done = router.run(errand, work)
+        if done.reply is None:
+            return {"tool": tool, "query": query, "results": [], "error": done.error}
+        return dict(json.loads(done.reply))
+
+    def _search(self, router: Router, query: str, paid: Call | None) -> list[Json]:
+        found: Sequence[Item | Article] | None = _exa(router, query, paid) if paid else None
+        if found is None:
+            found = lookups.news(router, query)
+        allowed = [each for each in found if not self._is_hidden(router, each.url)]
+        return [_result(each, search_tool.TEXT_CHARS) for each in allowed[:MAX_RESULTS]]
+
+    def _read(self, router: Router, url: str) -> list[Json]:
+        def check(address: str) -> None:
+            if self._is_hidden(router, address):
+                raise SourceError("the price is hidden, so an exchange's site is not read")
+
+        seconds = PAGE_TIMEOUTS * router.settings.evidence.timeout_seconds
+        try:
+            page = within(seconds, partial(lookups.page, router, url, check))
+        except TimeoutError:
+            raise SourceError(f"the page took over {seconds:g} s") from None
+        except ValueError:
+            raise SourceError("that is not a web address") from None
+        return [{"title": page.title, "url": page.url, "text": page.text}]
+
+    def _is_hidden(self, router: Router, url: str) -> bool:
+        return self.blind and lookups.is_exchange(url, router.settings)
+
+
+def _exa(router: Router, query: str, call: Call) -> list[Article] | None:
+    """None if it failed, so that the free searches stand in. The fee is written on `call`."""
+    try:
+        page, usd = search_tool.ask_exa_in_turn(router, query)
+    except SourceError as refusal:
+        call.error = f"Exa: {refusal.reason}"
+        return None
+    call.cost_usd = call.charged_usd = (
+        router.settings.evidence.exa.usd_per_search if usd is None else usd
+    )
+    call.cost_source = "settings" if usd is None else "provider"
+    if isinstance(page, SourceError):
+        call.error = f"Exa: {page.reason}"
+        return None
+    with router.ledger.write() as session:
+        lock(session, "evidence")
+        # Under a topic of its own: no other entrant gets for free what this one paid for.
+        cache.store(
+            cache.digest("paid", sources.query_topic(query)), session, page, router.clock.now()
+        )
+    return page.articles
+
+
+def _result(found: Item | Article, text_chars: int | None = None) -> Json:
+    return {
+        "title": found.title,
+        "url": found.url,
+        "published": found.published and found.published.date().isoformat(),
+        "text": found.text[:text_chars],
+    }

@@ -1,0 +1,129 @@
+"""What a researcher may look up: news, a page and a data series. A replay has the archive alone.
+
+These raise SourceError. An address or a series that a model made up is no fault of a source, so
+none is recorded against one.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from sqlmodel import col, or_, select
+
+from modelrank.config.settings import Settings
+from modelrank.evidence import cache, ranking, series, sources
+from modelrank.evidence.archive import reading
+from modelrank.evidence.cache import Item
+from modelrank.evidence.search import search
+from modelrank.evidence.wording import terms
+from modelrank.feeds import guard, pages
+from modelrank.feeds.http import SourceError
+from modelrank.ledger import meta
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables.evidence import CachedArticle
+from modelrank.router.router import Router
+
+EXCHANGES = ("polymarket.com", "kalshi.com", "manifold.markets", "metaculus.com", "predictit.org")
+
+
+def is_replay(router: Router) -> bool:
+    with router.ledger.read() as session:
+        return meta.get(session, "kind") == "replay"
+
+
+def is_exchange(url: str, settings: Settings) -> bool:
+    """Whether it is on a site that shows the prices of markets."""
+    mirrors = settings.mirrors
+    own = (mirrors.polymarket.url, mirrors.kalshi.url, mirrors.manifold.url)
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    known = any(f".{host}".endswith(f".{site}") for site in EXCHANGES)
+    return known or guard.is_listed(url, filter(None, own))
+
+
+def news(router: Router, query: str) -> list[Item]:
+    """From the free searches, best first."""
+    if is_replay(router):
+        found = _archived(router, query)
+    elif sources.query_wants(router, query, 1, paid=False):
+        found = search(router, query, paid=False)
+    else:
+        raise SourceError("no search is turned on")
+    return ranking.rank(found, [query], router.clock.now())
+
+
+def _archived(router: Router, query: str) -> list[Item]:
+    """By its words, since the live fleet will seldom have made this very search."""
+    words = [col(CachedArticle.title).icontains(word, autoescape=True) for word in terms(query)]
+    if not words:
+        return []
+    days = router.settings.evidence.max_age_days
+    with reading(router) as session:
+        return cache.articles_where(session, or_(*words), router.clock.now(), days)
+
+
+def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
+    """`check` raises to refuse an address. Each text that a page has had is kept."""
+    if not re.fullmatch(r"https?://\S+", url, re.I):
+        raise SourceError("that is not a web address")
+    check(url)
+    rules, now = router.settings.evidence, router.clock.now()
+    topic = cache.digest("page", url)
+    versions = select(CachedArticle).where(CachedArticle.topic == topic)
+    if is_replay(router):
+        seen = col(CachedArticle.first_seen_at)
+        with reading(router) as session:
+            row = session.exec(versions.where(seen <= now).order_by(seen.desc())).first()
+        if row is None:
+            raise SourceError("the archive did not have this page by then")
+    else:
+        seen = col(CachedArticle.last_seen_at)
+        fresh = seen > now - timedelta(minutes=rules.feed_cache_minutes)
+        with router.ledger.read() as session:
+            row = session.exec(versions.where(fresh).order_by(seen.desc())).first()
+        row = row or _fetched(router, topic, url, check)
+    check(row.url)
+    return Item(row.title, row.source, row.url, row.first_seen_at, row.text, row.first_seen_at)
+
+
+def _fetched(router: Router, topic: str, url: str, check: Callable[[str], None]) -> CachedArticle:
+    rules, offline = router.settings.evidence, router.settings.offline
+    read = pages.read_page(url, rules.allowed_urls, offline, rules.timeout_seconds, check)
+    now, version = router.clock.now(), cache.digest(read.url, read.text)
+    with router.ledger.write() as session:
+        lock(session, "evidence")
+        row = session.get(CachedArticle, (topic, version)) or CachedArticle(
+            topic=topic,
+            id=version,
+            title=read.title,
+            url=read.url,
+            source=read.source,
+            text=read.text,
+            published_at=now,
+            first_seen_at=now,
+            last_seen_at=now,
+        )
+        row.last_seen_at = now
+        session.add(row)
+    return row
+
+
+def data_series(router: Router, name: str) -> Item:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,40}", name):
+        raise SourceError("that is not the id of a FRED series, such as UNRATE")
+    name = name.upper()
+    wants = (
+        []
+        if is_replay(router)
+        else series.series_wants(router.settings, [name], router.clock.now())
+    )
+    for want in wants:
+        history = want.fetch()
+        with router.ledger.write() as session:
+            lock(session, "evidence")
+            want.store(session, history, router.clock.now())
+    with reading(router) as session:
+        found = series.series_at(session, [name], router.clock.now())
+    if not found:
+        raise SourceError(f"no values of {name} are at hand")
+    return found[0].item()

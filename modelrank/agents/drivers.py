@@ -15,7 +15,7 @@ from modelrank.agents.context import Fleet
 from modelrank.agents.queue import Candidate, Place
 from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
-from modelrank.entrants.brief import Card, MarketBrief, room
+from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Entrant, Recording
 from modelrank.entrants.informing import informed, shown
 from modelrank.entrants.pool import entrant_named
@@ -81,7 +81,7 @@ class PoolDriver(MandateDriver):
     ) -> MarketBrief:
         """With only as many markets as every model of the pool can read."""
         whole = super().brief(now, notes, cards, events)
-        return whole.shrunk_to(room(self.fleet.settings.models))
+        return whole.shrunk_to(pool_room(self.fleet.settings))
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
         now = self.fleet.router.wall.now()

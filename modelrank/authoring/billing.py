@@ -11,7 +11,7 @@ from sqlmodel import col, func, select
 
 from modelrank.ledger.tables import Call
 from modelrank.router import spend
-from modelrank.router.request import Answer, Request
+from modelrank.router.request import Answer, Errand, Request
 from modelrank.router.router import Router
 
 T = TypeVar("T")
@@ -19,20 +19,18 @@ _SHAPES_A_REPLY = {"name", "model", "api_base", "params", "response_format", "ma
 
 
 class Bill:
-    """A request is keyed by its content, so one that was answered before is not paid for again.
+    """A request is keyed by its content, so one that was answered before is not paid for again."""
 
-    A `salt` makes every request a new one.
-    """
-
-    def __init__(self, payer: Router, salt: str = "") -> None:
-        self._payer, self._salt = payer, salt
+    def __init__(self, payer: Router) -> None:
+        self._payer = payer
         self._keys: dict[str, Lock] = {}
         with payer.ledger.read() as session:
             self._after = session.exec(select(func.max(Call.id))).one() or 0
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         model = request.model.model_dump(mode="json", include=_SHAPES_A_REPLY)
-        content = json.dumps([self._salt, model, request.messages, request.schema])
+        # The empty text keeps the keys of replies that earlier releases stored.
+        content = json.dumps(["", model, request.messages, request.schema])
         key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
         # No strategy is named, or a trial would use up the live strategy's own daily cap.
         trial = replace(request, key=key, purpose="trial", wakeup=None, strategy=None)
@@ -59,3 +57,16 @@ class TrialRouter(Router):
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         return self.bill.call(request, read)
+
+
+@dataclass(frozen=True)
+class PaidBy(Router):
+    """For one try: it reads evidence as its own ledger and clock allow, and `payer` is billed."""
+
+    payer: Router = field(kw_only=True)
+
+    def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
+        return self.payer.call(request, read)
+
+    def run(self, errand: Errand, work: Callable[[Call], None]) -> Call:
+        return self.payer.run(errand, work)

@@ -123,7 +123,8 @@ def _of_mandates(
     workspace: Workspace, a: Mandate, b: Mandate, shared: Tape, model: ModelSettings
 ) -> Iterator[Comparison]:
     """One model forecasts the whole tape under each mandate."""
-    settings = workspace.settings.model_copy(update={"models": (model,), "panels": Panels()})
+    alone_in_pool = {"models": (model.model_copy(update={"compete": True}),), "entrants": ()}
+    settings = workspace.settings.model_copy(update=alone_in_pool | {"panels": Panels()})
     bill = Bill(Router(workspace.settings, workspace.ledger))
     with ExitStack() as stack:
         sides = []

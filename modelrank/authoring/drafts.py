@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modelrank.config.errors import InputError, ModelRankError, Problem
 from modelrank.config.settings import Home, Settings
-from modelrank.entrants.brief import MarketBrief, room
+from modelrank.entrants.brief import MarketBrief, pool_room
 from modelrank.strategies import loader
 from modelrank.strategies.mandate import Mandate, default_id, parse_mandate, read_mandate
 
@@ -75,7 +75,7 @@ def doubts(mandate: Mandate, settings: Settings) -> Iterator[str]:
     if not front.generalist and not front.keywords:
         yield "has no keywords, so only its title and text can bring it markets."
     bare = MarketBrief(front.title, mandate.body, datetime.now(UTC), "", [], settings.wakeup)
-    if not bare.fits(room(settings.models)):
+    if not bare.fits(pool_room(settings)):
         yield "is too long for a model in the pool. Shorten it, or raise context_tokens."
 
 

@@ -1,6 +1,5 @@
 """A wakeup as it would be: its markets, its prompt, its cost and, if asked, a model's answer."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,29 +8,27 @@ from pathlib import Path
 
 from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
-from modelrank.agents.drivers import Forecaster, MandateDriver, driver_of
+from modelrank.agents.drivers import MandateDriver, driver_of
 from modelrank.authoring import matches
-from modelrank.authoring.billing import Bill, TrialRouter
+from modelrank.authoring.billing import PaidBy
 from modelrank.authoring.matches import Claim
 from modelrank.authoring.workspace import Workspace, label, scratch_ledger
 from modelrank.config.clock import SystemClock, VirtualClock
-from modelrank.config.errors import ModelRankError, TryLater
-from modelrank.config.models import ModelSettings
+from modelrank.config.entrants import Competitor
+from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
+from modelrank.entrants import estimates
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
-from modelrank.entrants.model import CappedModel
+from modelrank.entrants.trial import Tried, try_entrant
 from modelrank.feeds.records import Listing
-from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
 from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import Strategy
 from modelrank.market.listings import mirror
 from modelrank.router import prices
-from modelrank.router.budget import OverBudget
 from modelrank.router.provider import Message
-from modelrank.router.request import Answer
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -48,6 +45,8 @@ class Preview:
     router: Router
     mandate: Mandate
     brief: MarketBrief
+    # The home's own, where the router's have paid search turned off.
+    settings: Settings
 
     @property
     def messages(self) -> list[Message]:
@@ -59,9 +58,8 @@ class Preview:
         written = self.brief.rules.reply_tokens(len(self.brief.cards))
         return prices.message_tokens(self.messages), written
 
-    def usd(self, model: ModelSettings) -> float | None:
-        price = prices.price_of(model, self.router.settings)
-        return price.of(*self.tokens) if price else None
+    def usd(self, entrant: Competitor) -> float | None:
+        return estimates.likely_usd(entrant, self.settings, *self.tokens)
 
 
 @contextmanager
@@ -76,7 +74,7 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
         router = Router(settings, workspace.ledger)
         driver = driver_of(Fleet(router, {}), mandate)
         brief = _live_brief(driver, [c.listing for c in found if not c.lost_to], now)
-        yield _prepared("the live ledger", listings, found, driver, brief)
+        yield _prepared(workspace, "the live ledger", listings, found, driver, brief)
         return
     listings = matches.tradeable(matches.recorded_markets(tape))
     found = matches.claims(workspace, mandate, listings)
@@ -89,25 +87,20 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
             meta.claim(session, "replay")
         driver = driver_of(Fleet(Router(settings, ledger, clock), {}), mandate)
         brief = _first_brief(driver, mine, clock.now())
-        yield _prepared(str(tape or "the bundled sample"), listings, found, driver, brief)
+        yield _prepared(
+            workspace, str(tape or "the bundled sample"), listings, found, driver, brief
+        )
 
 
-def try_once(
-    workspace: Workspace, seen: Preview, model: ModelSettings | None
-) -> tuple[Answer[Forecasts], Bill]:
-    """With the model, or else with the mandate's algorithm."""
-    entrant: Forecaster
-    if model:
-        entrant = CappedModel(model)
-    else:
+def try_once(workspace: Workspace, seen: Preview, entrant: Competitor | None) -> Tried:
+    """With the entrant, or else with the mandate's algorithm."""
+    if entrant is None:
         assert seen.mandate.algorithm is not None
-        entrant = OneAlgorithm(seen.mandate.algorithm)
-    bill = Bill(Router(workspace.settings, workspace.ledger), salt=uuid.uuid4().hex)
-    attempt = Attempt(TrialRouter.around(seen.router, bill), "trial", "trial")
-    try:
-        return entrant.answer(seen.brief, attempt), bill
-    except OverBudget as reason:
-        raise TryLater(f"The budget is used up: {reason}") from None
+        attempt = Attempt(seen.router, "trial", "trial")
+        return Tried(OneAlgorithm(seen.mandate.algorithm).answer(seen.brief, attempt), [], 0.0)
+    payer = Router(workspace.settings, workspace.ledger)
+    router = PaidBy(workspace.settings, seen.router.ledger, seen.router.clock, payer=payer)
+    return try_entrant(router, entrant.name, seen.brief, payer=payer)
 
 
 def require_markets(seen: Preview) -> None:
@@ -119,6 +112,7 @@ def require_markets(seen: Preview) -> None:
 
 
 def _prepared(
+    workspace: Workspace,
     source: str,
     listings: Sequence[Listing],
     found: Sequence[Claim],
@@ -128,7 +122,9 @@ def _prepared(
     if brief.cards:
         brief = driver.gather(brief)
     markets = len({listing.id for listing in listings})
-    return Preview(source, markets, found, driver.fleet.router, driver.mandate, brief)
+    return Preview(
+        source, markets, found, driver.fleet.router, driver.mandate, brief, workspace.settings
+    )
 
 
 def _without_paid_search(settings: Settings) -> Settings:

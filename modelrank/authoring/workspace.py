@@ -12,12 +12,13 @@ from typing import Any
 
 from sqlmodel import select
 
+from modelrank.config.entrants import Competitor
 from modelrank.config.errors import ModelRankError
 from modelrank.config.files import read_text
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Home, Settings
-from modelrank.fleet.startup import require_models
+from modelrank.fleet.startup import NO_MODELS, require_models
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import MandateVersion
 from modelrank.router import prices
@@ -54,11 +55,19 @@ class Workspace:
             log.warning(f"Left out as broken: {broken}. See `modelrank strategy check`.")
         return self.loaded.mandates | {mandate.id: altered(mandate, enabled=True)}
 
+    def entrant(self, name: str | None) -> Competitor:
+        """The named entrant, or else the cheapest model, or else the first in the pool."""
+        if name is not None:
+            return self.settings.competitor_named(name)
+        require_models(self.settings)
+        return self.model(None) if self.settings.models else self.settings.pool[0]
+
     def model(self, name: str | None) -> ModelSettings:
-        """The named model, or else the cheapest in the pool."""
+        """The named model, or else the cheapest."""
         if name is not None:
             return self.settings.model_named(name)
-        require_models(self.settings)
+        if not self.settings.models:
+            raise ModelRankError(NO_MODELS)
         return min(
             self.settings.models, key=lambda m: prices.budget_price(m, self.settings).of(4, 1)
         )

@@ -158,7 +158,7 @@ def _ranking(models: Sequence["Standing"]) -> None:
     ratio, unwind = columns.RESOLVED_PER_USD, columns.UNWIND_PER_USD
     rows = (
         [
-            "n/a" if s.resolved_per_usd is None else ranks(s.rank_range).replace("–", "-"),
+            ranks(s.rank_range).replace("–", "-") if s.is_ranked else "n/a",
             _name(s),
             ratio.text(s),
             "too early" if s.too_early else ratio.ends(s.intervals.get(ratio.field)),
@@ -220,14 +220,15 @@ def panel_cells(row: "PanelFigures") -> list[str]:
         textwrap.fill(row.model, NAME_WIDTH),
         f"{skill.text(row)} {give_or_take(row.margin, skill.write)}".strip(),
         columns.PAPER_PROFIT.text(row),
-        columns.QUESTION_COST.text(row),
+        columns.QUESTION_COST.text(row) + "‡" * row.cost_is_stated,
         columns.MARKETS.text(row),
     ]
 
 
 def _name(s: "Standing") -> str:
     """Folded, not cut: long names often differ only at the end."""
-    return textwrap.fill(s.model + "*" * s.local + " (retired)" * (not s.in_pool), NAME_WIDTH)
+    marks = "*" * s.local + "‡" * s.cost_is_stated
+    return textwrap.fill(s.model + marks + " (retired)" * (not s.in_pool), NAME_WIDTH)
 
 
 def _notes(result: "Board") -> Iterator[str]:
@@ -247,5 +248,7 @@ def _notes(result: "Board") -> Iterator[str]:
         yield "* Local model: its spend is electricity."
     if any(s.at_list_price for s in models):
         yield "† At list price: the provider reported tokens, not a cost."
+    if any(s.cost_is_stated for s in models):
+        yield columns.ABOUT_STATED
     if result.replay:
         yield "A replay flatters any model that was trained after its outcomes."

@@ -8,7 +8,7 @@ HEADINGS = {
     "Start here": ("demo", "init", "doctor", "plan", "run"),
     "Read the results": ("board", "versus", "serve", "explain", "export", "publish", "audit"),
     "Use the forecasts": ("consensus", "ask", "whatif"),
-    "Write a strategy": ("strategy", "compare", "replay"),
+    "Write a strategy or a bot": ("strategy", "entrant", "compare", "replay"),
     "Operate the fleet": ("status", "logs", "pause", "resume", "markets", "venues", "window"),
     "Keep the ledger": ("backup", "restore", "move"),
     "The other benchmarks": ("grid", "arena"),

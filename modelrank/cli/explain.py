@@ -1,11 +1,10 @@
 """`explain`."""
 
-import json
-import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from modelrank.cli.parts import quote, show_parts
 from modelrank.cli.shared import AsJson, now, reading, show, show_json
 from modelrank.display.formats import dollars, figure
 
@@ -37,17 +36,16 @@ def explain(
     row = story.wakeup
     show(f"Wakeup {row.id} of {row.strategy} at {row.time:%Y-%m-%dT%H:%M:%SZ}: {row.status}")
     if row.error:
-        _quote(row.error)
+        quote(row.error)
     _roll(story)
-    for number, call in enumerate(story.calls):
-        _call(number + 1, call, story.calls[number - 1].prompt if number else [])
+    _calls(story)
     if unanswered:
         show(f"\n{unanswered}")
     for market in row.markets:
         _market(story, market)
     if row.notes:
         show("\nNotes for next time")
-        _quote(row.notes)
+        quote(row.notes)
 
 
 def _roll(story: "Story") -> None:
@@ -64,26 +62,39 @@ def _roll(story: "Story") -> None:
         start += weight
 
 
-def _call(number: int, call: "Call", shown: list[dict[str, object]]) -> None:
-    """Messages that the call before it sent too are not repeated."""
+def _calls(story: "Story") -> None:
+    from modelrank.entrants.parts import cost_of, is_talk
+
+    talks = [call for call in story.calls if is_talk(call)]
+    shown: list[dict[str, object]] = []
+    for number, call in enumerate(talks, 1):
+        is_own = call.model_id == story.wakeup.model_id
+        title = f"Call {number}" + ("" if is_own else f", to {story.names[call.model_id or 0]}")
+        _call(title, call, shown)
+        shown += call.prompt
+    show_parts(story.parts)
+    if len(talks) < len(story.calls):
+        show(f"\nIn all: {dollars(cost_of(story.calls))}")
+
+
+def _call(title: str, call: "Call", shown: list[dict[str, object]]) -> None:
+    """Messages that an earlier call sent too are not repeated."""
     cost = f"{dollars(call.cost_usd)} ({call.cost_source})" if call.cost_source else "cost unknown"
     tokens = f"{figure(call.input_tokens)} tokens in, {figure(call.output_tokens)} out"
-    show(
-        f"\nCall {number}: {call.status}, {tokens}, {figure(call.latency_seconds, '.1f')} s, {cost}"
-    )
+    show(f"\n{title}: {call.status}, {tokens}, {figure(call.latency_seconds, '.1f')} s, {cost}")
     for message in call.prompt:
         if message not in shown:
             show(f"  Prompt ({message.get('role')})")
-            _quote(message.get("content"))
+            quote(message.get("content"))
     for title, text in (("Reply", call.reply), ("Error", call.error)):
         if text is not None:
             show(f"  {title}")
-            _quote(text)
+            quote(text)
 
 
 def _market(story: "Story", market: str) -> None:
     show(f"\nMarket {market}")
-    _quote(story.questions.get(market, ""))
+    quote(story.questions.get(market, ""))
     said = [
         f"{name} {answer.status if answer.probability is None else f'{answer.probability:.1%}'}"
         for name, answers in story.panel.items()
@@ -98,7 +109,7 @@ def _market(story: "Story", market: str) -> None:
         return
     show(f"  Price {view.price:.1%}, raw {view.raw:.1%}, calibrated {view.calibrated:.1%}")
     if view.reason:
-        _quote(view.reason)
+        quote(view.reason)
     if not view.stake:
         show(f"  No stake: {view.rule}")
         return
@@ -108,9 +119,3 @@ def _market(story: "Story", market: str) -> None:
             f"  Bet {bet.id}: {bet.shares:,.2f} {bet.side} shares for {bet.stake:,.2f}, "
             f"moving the price from {bet.price_before:.1%} to {bet.price_after:.1%}"
         )
-
-
-def _quote(text: object) -> None:
-    """Marked, so that outside text cannot pass for a line of ours."""
-    plain = text if isinstance(text, str) else json.dumps(text)
-    show(textwrap.indent(plain, "    | ", lambda _line: True))

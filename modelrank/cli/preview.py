@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from modelrank.cli.parts import show_parts
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.strategy import strategy_app
 from modelrank.config.errors import ModelRankError
@@ -28,9 +29,7 @@ TapeOption = Annotated[
         "Default: the ledger's open markets, or else the bundled sample."
     ),
 ]
-ModelOption = Annotated[
-    str | None, typer.Option(help="A model's name in the pool. Default: the cheapest.")
-]
+ModelOption = Annotated[str | None, typer.Option(help="A name in the pool. Default: the cheapest.")]
 SHOWN, WIDTH = 15, 80
 
 
@@ -64,25 +63,30 @@ def try_(
     """Run one wakeup without trading. The call counts against the budget, not on the board."""
     from modelrank.authoring import preview as previews
     from modelrank.authoring.workspace import label, open_workspace
+    from modelrank.entrants.parts import parts_of
 
     with open_workspace(home_of(context)) as workspace:
         tried = workspace.mandate(mandate)
-        chosen = None if tried.algorithm else workspace.model(model)
+        chosen = None if tried.algorithm else workspace.entrant(model)
         with previews.preview(workspace, tried, tape) as seen:
             previews.require_markets(seen)
             workspace.keep(tried)
             tell(f"{label(tried)} on {len(seen.brief.cards)} markets from {seen.source}.")
             if chosen:
                 tell(f"Asking {chosen.name}. Likely cost: {about(seen.usd(chosen))}.")
-            given, bill = previews.try_once(workspace, seen, chosen)
-        _, usd = bill.spent()
+            outcome = previews.try_once(workspace, seen, chosen)
+    given = outcome.answer
+    usd = outcome.cost_usd
+    parts = parts_of(outcome.calls)
+    if not as_json:
+        show_parts(parts)
     if given.status not in ("ok", "hold"):
         raise ModelRankError(
             f"No forecast: {given.error}\n"
             f"It cost {dollars(usd)}. `modelrank export transcripts` has every prompt and reply."
         )
     answer = _answer(seen, given) | {"model": chosen and chosen.name, "cost_usd": usd}
-    (show_json if as_json else _show_answer)(answer)
+    (show_json if as_json else _show_answer)(answer | vars(parts))
 
 
 def about(usd: float | None) -> str:
@@ -94,7 +98,7 @@ def _preview_json(seen: "Preview") -> dict[str, Any]:
         market = {"id": claim.listing.id, "question": claim.listing.question}
         return market | {"relevance": claim.match.relevance, "terms": claim.match.terms}
 
-    models = seen.router.settings.models if seen.messages else ()
+    models = seen.settings.pool if seen.messages else ()
     return {
         "strategy": seen.mandate.id,
         "version": seen.mandate.version,
@@ -136,9 +140,9 @@ def _show_prompt(seen: "Preview") -> None:
         show(f"\n--- {message['role']} message ---\n{message['content']}")
     read, written = seen.tokens
     show(f"\n--- cost ---\nAbout {read:,} tokens in and {written:,} out, not counting reasoning.")
-    for model in seen.router.settings.models:
+    for model in seen.settings.pool:
         show(f"{model.name}: {about(seen.usd(model))} a wakeup")
-    if not seen.router.settings.models:
+    if not seen.settings.pool:
         show("The pool has no model to price it with. `modelrank init` proposes some.")
 
 

@@ -152,7 +152,3 @@ class Recipe:
 
 Competitor = ModelSettings | Recipe
 """The settings of any entrant of the pool."""
-
-
-def states_own_cost(model_id: str) -> bool:
-    return model_id.startswith(f"{SERVICE}:")

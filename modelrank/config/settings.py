@@ -120,6 +120,8 @@ class Settings(Section):
         for model in self.models:
             if model.name == name:
                 return model
+        if any(entrant.name == name for entrant in self.entrants):
+            raise ModelRankError(f'"{name}" is one of the [[entrants]], and this needs a model.')
         pool = ", ".join(model.name for model in self.models) or "empty"
         raise ModelRankError(f'No model is named "{name}". The pool is: {pool}.')
 

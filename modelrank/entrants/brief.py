@@ -8,13 +8,14 @@ from typing import Any, Self
 
 from modelrank.config.clock import iso
 from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
 from modelrank.config.trading import Wakeups
 from modelrank.entrants import event_text
 from modelrank.entrants.entrant import Brief, Prompt
 from modelrank.evidence.gather import Gathered
 from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, key
 from modelrank.forms.events import event_key
-from modelrank.router.prices import message_tokens
+from modelrank.router.prices import estimate_tokens, message_tokens
 from modelrank.router.provider import Message
 from modelrank.router.request import Answer
 from modelrank.stats.events import Event
@@ -78,6 +79,11 @@ class MarketBrief(Brief[Forecasts]):
     def stale_at(self) -> datetime:
         return self.now + timedelta(minutes=self.rules.stale_minutes)
 
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Likely to be read and written by one model, not counting reasoning."""
+        return message_tokens(self.messages()), self.rules.reply_tokens(len(self.cards))
+
     def form(self) -> BinaryForm:
         questions = {card.id: card.question for card in self._plain_cards()}
         return BinaryForm(questions, self.rules, self.events)
@@ -108,7 +114,7 @@ class MarketBrief(Brief[Forecasts]):
         return replace(self, rules=rules, task=instructions)
 
     def to_data(self) -> dict[str, Any]:
-        markets = [
+        markets: list[dict[str, Any]] = [
             {
                 "id": card.id,
                 "question": card.question,
@@ -118,6 +124,15 @@ class MarketBrief(Brief[Forecasts]):
             }
             for card in self.cards
         ]
+        legs = {
+            leg.id: {"id": event.id, "form": event.form, "exhaustive": event.exhaustive}
+            | {"label": leg.label, "threshold": leg.threshold, "direction": leg.direction}
+            for event in self.events
+            for leg in event.legs
+        }
+        for card, market in zip(self.cards, markets, strict=True):
+            if card.id in legs:
+                market["event"] = legs[card.id]
         evidence = [dict(item) for item in self.evidence]
         return {
             "now": iso(self.now),
@@ -169,6 +184,14 @@ class MarketBrief(Brief[Forecasts]):
             if longer.fits(tokens):
                 brief = longer
         return brief
+
+
+def pool_room(settings: Settings) -> int:
+    """The `room` of every model that the pool asks, less what a recipe's instructions add."""
+    asked = [model for model in settings.models if model.compete]
+    asked += [member for recipe in settings.recipes for member in recipe.members]
+    own = [estimate_tokens(json.dumps(x.instructions_text)) for x in settings.entrants]
+    return room(asked) - max(0, max(own, default=0) - estimate_tokens(TASK))
 
 
 def room(models: Sequence[ModelSettings]) -> int:

@@ -1,9 +1,11 @@
 """What an entrant's attempt is likely to cost, before any has been measured."""
 
 from modelrank.config.entrants import Competitor, Recipe
+from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.research_setup import exa_access
 from modelrank.router import prices
+from modelrank.router.budget import FIRST_CALL_USD
 
 # What a search or a page adds to a researcher's prompt, and what it writes to ask for one.
 TOKENS_FOUND = 1500
@@ -13,18 +15,53 @@ TOKENS_TO_ASK = 100
 def attempt_usd(
     entrant: Competitor, settings: Settings, read: float, written: float, attempts: float = 1
 ) -> float:
-    """`read` and `written` are one plain model's tokens over all the `attempts`.
+    """At the prices that the caps go by. The tokens are one plain model's, over all `attempts`.
 
     A researcher is taken to use every step. A bot counts as free, since only a try can tell.
     """
     if not isinstance(entrant, Recipe):
         return prices.budget_price(entrant, settings).of(read, written)
-    fees = 0.0
     if entrant.rules.research:
         steps = entrant.rules.steps
         # Each call reads again all that was found before it.
         read = read * (steps + 1) + attempts * TOKENS_FOUND * steps * (steps + 1) / 2
         written += attempts * TOKENS_TO_ASK * steps
-        if exa_access(settings):
-            fees = attempts * steps * settings.evidence.exa.usd_per_search
-    return sum(attempt_usd(member, settings, read, written) + fees for member in entrant.members)
+    calls = sum(attempt_usd(member, settings, read, written) for member in entrant.members)
+    return calls + attempts * _fees(entrant, settings)
+
+
+def is_priced(entrant: Competitor, settings: Settings) -> bool:
+    models = models_of(entrant)
+    return bool(models) and all(prices.price_of(model, settings) for model in models)
+
+
+def likely_usd(
+    entrant: Competitor, settings: Settings, read: float, written: float
+) -> float | None:
+    """For a person to read, so None rather than a stand-in."""
+    return attempt_usd(entrant, settings, read, written) if is_priced(entrant, settings) else None
+
+
+def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
+    """What one attempt may be billed with no repair, where local models are free."""
+    rules = recipe.rules
+    if rules.url:
+        return FIRST_CALL_USD
+    if rules.research:
+        read += TOKENS_FOUND * rules.steps
+    paid = [model for model in recipe.members or settings.models if not model.is_local]
+    each = [prices.at_most(model, settings, read) for model in paid]
+    if rules.python:
+        return rules.steps * max(each, default=0.0)
+    calls = rules.steps + 1 if rules.research else 1
+    return calls * sum(each) + _fees(recipe, settings)
+
+
+def models_of(entrant: Competitor) -> tuple[ModelSettings, ...]:
+    return entrant.members if isinstance(entrant, Recipe) else (entrant,)
+
+
+def _fees(recipe: Recipe, settings: Settings) -> float:
+    if not (recipe.rules.research and exa_access(settings)):
+        return 0.0
+    return len(recipe.members) * recipe.rules.steps * settings.evidence.exa.usd_per_search

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
-from modelrank.entrants.brief import MarketBrief, room
+from modelrank.entrants.brief import MarketBrief, pool_room
 from modelrank.entrants.quantity_brief import QuantityBrief
 from modelrank.evidence import own_files, ranking
 from modelrank.evidence.gather import Gathered
@@ -26,7 +26,7 @@ def informed(
     """Own files come first, but leave half of the room if there is anything else to read."""
     settings = router.settings
     used = message_tokens(brief.messages())
-    tokens = min(used + settings.evidence.max_tokens, room(settings.models))
+    tokens = min(used + settings.evidence.max_tokens, pool_room(settings))
     best = ranking.rank(found.articles, questions, router.clock.now())
     outside = shown(replace(found, articles=best))
     for_files = (tokens - used) // (2 if outside else 1)

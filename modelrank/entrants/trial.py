@@ -1,8 +1,9 @@
 """One call as hard as a real wakeup, to see that a model answers, how fast and at what cost."""
 
+import time
 import tomllib
 import uuid
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import cycle, islice, zip_longest
 from pathlib import Path
@@ -10,13 +11,18 @@ from pathlib import Path
 from sqlmodel import Session, col, select
 
 from modelrank.config.clock import iso
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import Card, MarketBrief, room
+from modelrank.display.formats import dollars
+from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.parts import cost_of
+from modelrank.entrants.pool import entrant_named
+from modelrank.forms.binary import Forecasts
 from modelrank.ledger.tables import Call
-from modelrank.router import costly_calls, prices
-from modelrank.router.request import Request
+from modelrank.router import costly_calls, prices, spend
+from modelrank.router.budget import OverBudget
+from modelrank.router.request import Answer, Request
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
@@ -31,13 +37,20 @@ def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
     markets = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))["markets"]
     closes = now + timedelta(days=30)
     cards = [
-        Card(str(n), market["question"], market["criteria"], str(n), closes, market["price"])
+        Card(
+            f"sample-{n + 1}",
+            market["question"],
+            market["criteria"],
+            str(n),
+            closes,
+            market["price"],
+        )
         for n, market in enumerate(islice(cycle(markets), settings.wakeup.group_size))
     ]
     title = mandate.front.title if mandate else "Generalist"
     body = mandate.body if mandate else "Weigh the evidence against base rates."
     brief = MarketBrief(title, body, now, "", cards, settings.wakeup)
-    brief = brief.shrunk_to(room(settings.models))
+    brief = brief.shrunk_to(pool_room(settings))
     in_turn = zip_longest(*(market["evidence"] for market in markets[: len(brief.cards)]))
     stories = [story for turn in in_turn for story in turn if story]
     evidence = [
@@ -45,7 +58,7 @@ def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
         for headline, text in stories
     ]
     wanted = prices.message_tokens(brief.messages()) + settings.evidence.max_tokens
-    return brief.with_evidence(evidence, min(wanted, room(settings.models)))
+    return brief.with_evidence(evidence, min(wanted, pool_room(settings)))
 
 
 def trial_request(router: Router, model: ModelSettings, brief: MarketBrief) -> Request:
@@ -69,13 +82,51 @@ def trial_call(router: Router, model: ModelSettings, brief: MarketBrief) -> Call
         return session.exec(stored.limit(1)).one()
 
 
+@dataclass(frozen=True)
+class Tried:
+    answer: Answer[Forecasts]
+    calls: list[Call]
+    seconds: float
+
+    @property
+    def cost_usd(self) -> float | None:
+        return cost_of(self.calls)
+
+    @property
+    def bill(self) -> str:
+        cost = "an unknown cost" if self.cost_usd is None else f"a cost of {dollars(self.cost_usd)}"
+        stated = any(call.cost_source == spend.STATED for call in self.calls)
+        return f"It took {self.seconds:.1f} s, at {cost}" + (" by its own word" if stated else "")
+
+
+def try_entrant(
+    router: Router, name: str, brief: MarketBrief, payer: Router | None = None
+) -> Tried:
+    """One whole attempt. A `payer` keeps its calls, where the router's ledger is thrown away."""
+    # Only a sample brief tells what a full wakeup costs.
+    attempt = Attempt(
+        router, ("trial/mandate/" if payer else _KEY) + uuid.uuid4().hex[:12], "trial"
+    )
+    started = time.monotonic()
+    try:
+        answer = entrant_named(router.settings, name).answer(brief, attempt)
+    except OverBudget as reason:
+        raise TryLater(f"The budget is used up: {reason}") from None
+    seconds = time.monotonic() - started
+    with (payer or router).ledger.read() as session:
+        calls = session.exec(select(Call).where(spend.under(attempt.key)).order_by(col(Call.id)))
+        return Tried(answer, list(calls), seconds)
+
+
 def trial_cost(session: Session, model_id: int) -> float | None:
-    """Of the model's latest trial that was answered at a known cost."""
+    """Of the entrant's latest trial that was answered at a known cost."""
     # A range of keys, where a prefix would not use their index.
     trials = col(Call.key).between(_KEY + "0", _KEY + "g")
     known = Call.model_id == model_id, Call.status != "error", col(Call.cost_usd).is_not(None)
-    latest = select(Call.cost_usd).where(trials, *known).order_by(col(Call.id).desc())
-    return session.exec(latest.limit(1)).first()
+    whole = col(Call.key).not_like(f"{_KEY}%/%")
+    latest = select(Call.key).where(trials, whole, *known).order_by(col(Call.id).desc())
+    key = session.exec(latest.limit(1)).first()
+    return None if key is None else spend.of_attempt(session, key)
 
 
 def throughput(call: Call) -> float | None:

@@ -30,6 +30,7 @@ def files_digest(fleet: Fleet) -> str:
     own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
     settings = fleet.settings.model_dump_json(exclude=own)
     versions = [mandate.version for mandate in fleet.mandates.values()]
+    versions += [recipe.model for recipe in fleet.settings.recipes]
     return hashlib.sha256(f"{settings} {versions} {schedules(fleet)}".encode()).hexdigest()[:12]
 
 

@@ -17,6 +17,11 @@ from modelrank.router.router import Router
 from modelrank.strategies.loader import load_mandates
 from modelrank.strategies.roster import sync_strategies
 
+NO_MODELS = (
+    "The pool has no models. Run `modelrank init`, or add [[models]] to modelrank.toml. "
+    "`modelrank demo` needs neither."
+)
+
 
 def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[str] = ()) -> None:
     """Record the pool and the strategies, and open the first window."""
@@ -59,7 +64,4 @@ def live_fleet(home: Home) -> Fleet:
 
 def require_models(settings: Settings) -> None:
     if not settings.pool:
-        raise ModelRankError(
-            "The pool has no models. Run `modelrank init`, or add [[models]] to modelrank.toml. "
-            "`modelrank demo` needs neither."
-        )
+        raise ModelRankError(NO_MODELS)

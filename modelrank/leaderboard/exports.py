@@ -42,6 +42,8 @@ class Source:
             row = dict(found)
             if "model_id" in row:
                 row["model"] = self.members[row["model_id"]].label if row["model_id"] else None
+            if row.get("entrant"):
+                row["entrant"] = self.members[row["entrant"]].label
             yield row
 
 
@@ -147,19 +149,23 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     cost = case((col(call.status) == "error", failure), else_=call.cost_usd).label("cost_usd")
     columns: Any = (
         *(time, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
+        *(call.key, call.cost_source),
         *(call.status, cost, forecast.market, forecast.price, forecast.raw),
     )
     query = (
         select(*columns)
         .select_from(call)
         .join(wakeup, col(wakeup.id) == call.wakeup)
-        .join(t.Model, col(t.Model.id) == call.model_id)
+        .join(t.Model, (col(t.Model.id) == call.model_id) & (col(t.Model.id) == wakeup.model_id))
         .outerjoin(forecast, gave)
         .where(col(call.purpose).in_(RANKED), col(wakeup.finished_at).is_not(None))
         .order_by(time, col(forecast.id).nulls_first(), *_CALL_ORDER)
     )
+    whole_costs = _costs_of_recipes(source.session)
     for row in source.rows(query):
         shared = {name: row[name] for name in ("model", "strategy", "cost_usd")}
+        if row["cost_source"] == spend.FREE:
+            shared["cost_usd"] = whole_costs.get(row["id"], 0.0)
         shared |= {"time": row["time"], "call_status": row["status"]}
         if row["market"] is not None:
             seen = {name: row[name] for name in ("market", "price", "wakeup")}
@@ -167,6 +173,17 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
         else:
             held = "hold" if row["status"] == "hold" else None
             yield shared | {"market": row["markets"][0], "probability": held}
+
+
+def _costs_of_recipes(session: Session) -> dict[int, float | None]:
+    """By the id of the row that ends each attempt, which on a tape stands for all its calls."""
+    ranked = col(t.Call.purpose).in_(RANKED)
+    ending = ranked, col(t.Call.cost_source) == spend.FREE, col(t.Call.model_id).is_not(None)
+    last = select(col(t.Call.key), func.max(t.Call.id)).where(*ending).group_by(col(t.Call.key))
+    ids = dict(session.execute(last).tuples().all())
+    wakeups = select(col(t.Call.wakeup)).where(*ending).correlate(None)
+    costs = spend.by_attempt(session, ids, ranked, col(t.Call.wakeup).in_(wakeups), unbilled=0.0)
+    return {ids[key]: spend.known(usd) for key, usd in costs.items()}
 
 
 # Replies are stored as they arrive, so the ids of calls depend on timing; this order does not.
@@ -195,8 +212,9 @@ EXPORTS: dict[str, Export[Source]] = {
     "answers": Export(_ANSWER_COLUMNS, _answers),
     "calls": _of_calls(
         """time purpose wakeup strategy model status input_tokens output_tokens cost_usd
-        cost_source billed""",
+        cost_source billed entrant""",
         billed=spend.BILLED,
+        entrant=spend.ENTRANT,
     ),
     "transcripts": _of_calls("time key wakeup model status error prompt reply"),
     "wakeups": stored(

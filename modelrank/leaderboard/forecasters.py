@@ -29,6 +29,7 @@ class PanelFigures:
     paper_profit: float
     cost_usd: float | None
     usd_per_market: float | None
+    cost_is_stated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +49,13 @@ class Forecasters:
     models: list[Forecaster]
 
 
-def figures_of(model: str, model_id: int, rows: Answers) -> PanelFigures:
+def figures_of(member: Member, model_id: int, rows: Answers) -> PanelFigures:
     """`rows` are that model's, and all count."""
     found = rows.tally("skill")
     cost = spend.known(float(rows.cost.sum())) if rows else None
     return PanelFigures(
-        model=model,
+        model=member.label,
+        cost_is_stated=member.states_own_cost,
         model_id=model_id,
         markets=len(rows),
         groups=found.groups if found else 0,
@@ -85,7 +87,7 @@ def rank_forecasters(
     ranking = rank(list(ids), lambda a, b: paired_lead(counted[a], counted[b]), min_groups)
     models = [
         Forecaster(
-            **vars(figures_of(name, model_id, counted[name])),
+            **vars(figures_of(members[model_id], model_id, counted[name])),
             waiting=len(asked[name]) - len(counted[name]),
             rank_range=ranking.rank_range(name),
         )
@@ -116,9 +118,11 @@ def _for_deploying(
     row: Forecaster, models: list[Forecaster], ranking: Ranking[str], min_groups: int
 ) -> Forecaster:
     cost = row.usd_per_market
-    if cost is None:
+    if cost is None or row.cost_is_stated:
         return row
-    ahead = [other.usd_per_market for other in models[: models.index(row)]]
+    ahead = [
+        other.usd_per_market for other in models[: models.index(row)] if not other.cost_is_stated
+    ]
     on_frontier = all(other is None or other > cost for other in ahead)
     best = models[0]
     behind = ranking.leads.get((best.model, row.model))

@@ -106,16 +106,17 @@ class _Reader:
     def calls(self) -> tuple[facts.Calls, facts.Charges]:
         asked = select(cast(Wakeup.markets, Text)).where(col(Wakeup.id) == Call.wakeup)
         columns = self._who(Call, Call.time) | {
+            "model": Column(func.coalesce(spend.ENTRANT, NO_MODEL), np.int64),
+            "paid_to": Column(func.coalesce(Call.model_id, NO_MODEL), np.int64),
             **{s: Column(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
             "billed": Column(spend.BILLED, bool),
             "cost": Column(Call.cost_usd, float),
             "at_list_price": Column(col(Call.cost_source) == "list", bool),
             "asked": Column(func.coalesce(asked.scalar_subquery(), "[]"), object),
         }
-        of_the_fleet = col(Call.purpose).in_(RANKED), col(Call.model_id).is_not(None)
-        found = fetch(self.session, columns, *of_the_fleet)
+        found = fetch(self.session, columns, col(Call.purpose).in_(RANKED))
         lists = found.pop("asked")
-        calls = facts.Calls(**found)
+        calls = facts.with_parts_priced(facts.Calls(**found))
         return calls, self._charges(calls.where(calls.billed), lists[calls.billed].tolist())
 
     def _charges(self, billed: facts.Calls, lists: list[str]) -> facts.Charges:

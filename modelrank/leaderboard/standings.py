@@ -31,6 +31,7 @@ class Standing:
     local: bool
     in_pool: bool
     at_list_price: bool
+    cost_is_stated: bool = False
     rank_range: tuple[int, int] = (1, 1)
     tied_with: list[str] = field(default_factory=list)
     too_early: bool
@@ -68,6 +69,11 @@ class Standing:
     calibrated_skill: float | None = None
     intervals: dict[str, Interval]
 
+    @property
+    def is_ranked(self) -> bool:
+        """A cost that is only a service's own word cannot make it the best value."""
+        return self.resolved_per_usd is not None and not self.cost_is_stated
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -103,7 +109,7 @@ def rank_models(
         )
         values[member.label] = value_of(own, held, markets, group, now)
     rows.sort(key=_order)
-    ratios = {s.model: s.resolved_per_usd for s in rows if s.resolved_per_usd is not None}
+    ratios = {s.model: s.resolved_per_usd or 0.0 for s in rows if s.is_ranked}
     ranking = rank(
         list(ratios),
         lambda a, b: lead_between(values[a].tally, values[b].tally),
@@ -142,7 +148,7 @@ def _scores_of_price(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
 
 def _order(standing: Standing) -> tuple[bool, float, float, str]:
     ratio = standing.resolved_per_usd
-    return ratio is None, -(ratio or 0.0), -standing.resolved, standing.model
+    return not standing.is_ranked, -(ratio or 0.0), -standing.resolved, standing.model
 
 
 def _standing(
@@ -166,6 +172,7 @@ def _standing(
         model=member.label,
         model_id=model_id,
         local=member.local,
+        cost_is_stated=member.states_own_cost,
         in_pool=member.in_pool,
         too_early=groups < min_groups,
         resolved_groups=groups,
@@ -187,7 +194,8 @@ def _resolved_groups(record: Record, markets: Markets) -> int:
 
 
 def _counts(record: Record, markets: Markets) -> dict[str, Any]:
-    calls = record.calls
+    # A recipe's attempt counts as one call, whatever its members did.
+    calls = record.calls.where(record.calls.paid_to == record.calls.model)
     return {
         "bets": len(record.bets),
         "resolved_bets": int(markets.decided[record.bets.market].sum()),
@@ -196,7 +204,7 @@ def _counts(record: Record, markets: Markets) -> dict[str, Any]:
         "holds": int(calls.hold.sum()),
         "invalid_calls": int(calls.invalid.sum()),
         "failed_calls": int(calls.error.sum()),
-        "at_list_price": bool(calls.at_list_price[calls.billed].any()),
+        "at_list_price": bool(record.calls.at_list_price[record.calls.billed].any()),
         "wakeups": len(record.wakeups),
         "failed_wakeups": int(record.wakeups.failed.sum()),
     }

@@ -52,14 +52,16 @@ def no_panels(*, advise: bool) -> str:
 
 def best_value(board: Json) -> Verdict:
     rows = board["models"]
-    rated = [row for row in rows if row["resolved_per_usd"] is not None]
+    measured = [row for row in rows if not row.get("cost_is_stated")]
+    rated = [row for row in measured if row["resolved_per_usd"] is not None]
     if race := board.get("race"):
         no_profit = ", though it has made no profit" if rated[0]["resolved"] <= 0 else ""
         return _of_race(_VALUE, board, race, board["leader"], no_profit)
     if all(row["too_early"] for row in rows):
         return Verdict(_VALUE.question, "Too early to say", f"{_needs(board)}.")
     if not rated:
-        reason = "No model has a known cost above zero to divide profit by."
+        known = "known" if len(measured) == len(rows) else "measured"
+        reason = f"No model has a {known} cost above zero to divide profit by."
         return Verdict(_VALUE.question, "No ranking", reason)
     top = rated[0]["model"]
     reason = f"{top} stands at {compact(rated[0]['resolved_per_usd'])} mana per dollar"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from modelrank.config.entrants import Competitor
+from modelrank.config.entrants import SERVICE, Competitor
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Model
@@ -24,6 +24,10 @@ class Member:
     litellm_id: str
     local: bool
     in_pool: bool
+
+    @property
+    def states_own_cost(self) -> bool:
+        return self.litellm_id.startswith(f"{SERVICE}:")
 
 
 def register(session: Session, model: Competitor) -> Model:

@@ -14,7 +14,7 @@ from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.display.formats import count, dollars, minute
-from modelrank.entrants.brief import room
+from modelrank.entrants.brief import pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.estimates import attempt_usd
 from modelrank.entrants.pool import entrant_named
@@ -51,7 +51,7 @@ class Inquiry:
         settings = self.router.settings
         read = prices.message_tokens(self.question.bare_brief(self.router, self.mandate).messages())
         if self.files or gather.has_sources(self.router, self.mandate):
-            read = min(read + settings.evidence.max_tokens, room(settings.models))
+            read = min(read + settings.evidence.max_tokens, pool_room(settings))
         written = settings.wakeup.reply_tokens(1)
         unpriced = [entrant.name for entrant in self.entrants if not self._has_price(entrant)]
         priced = [entrant for entrant in self.entrants if entrant.name not in unpriced]
@@ -172,7 +172,7 @@ def prepare(
         raise ModelRankError(f'No mandate has the id "{strategy}". See `modelrank strategy list`.')
     if files and not settings.evidence.max_tokens:
         raise ModelRankError("A file cannot be shown while evidence.max_tokens is 0. Raise it.")
-    if not question.bare_brief(router, mandate).fits(room(settings.models)):
+    if not question.bare_brief(router, mandate).fits(pool_room(settings)):
         raise ModelRankError("The question is too long for a model in the pool. Shorten it.")
     own = [read_own_file(path.expanduser()) for path in files]
     return Inquiry(router, question, entrants, mandate, own)

@@ -7,6 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError
+from modelrank.entrants.parts import Parts, parts_of
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Reservation, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 
@@ -22,6 +23,9 @@ class Story:
     bets: list[Bet]
     questions: dict[str, str]
     panel: dict[str, list[PanelAnswer]]
+    parts: Parts
+    # By model id, for the calls.
+    names: dict[int, str]
 
 
 def read_story(session: Session, name: str | None) -> Story:
@@ -46,7 +50,11 @@ def read_story(session: Session, name: str | None) -> Story:
     panel: dict[str, list[PanelAnswer]] = {}
     for answer in rows(PanelAnswer):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
-    return Story(wakeup, model, calls, rows(Forecast), rows(Bet), questions, panel)
+    called = col(Model.id).in_({call.model_id for call in calls})
+    names = dict(session.exec(select(Model.id, Model.name).where(called)).all())
+    return Story(
+        wakeup, model, calls, rows(Forecast), rows(Bet), questions, panel, parts_of(calls), names
+    )
 
 
 def unanswered_call(session: Session, wakeup: str, now: datetime) -> str | None:

@@ -11,10 +11,11 @@ from modelrank.agents import panel_rates
 from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, next_time
 from modelrank.config.settings import Settings
+from modelrank.entrants import estimates
 from modelrank.entrants.trial import trial_cost
 from modelrank.operations.outlook import Outlook, outlook
 from modelrank.operations.supply import DAY, Supply, model_driven, read_supply
-from modelrank.router import availability, die, prices, spend
+from modelrank.router import availability, die, spend
 from modelrank.stats import planning
 
 WEEK = timedelta(days=7)
@@ -80,8 +81,8 @@ def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:
 
 
 def unpriced(fleet: Fleet, costs: WakeupCosts) -> list[str]:
-    unseen = [model for model in fleet.settings.models if model.name not in costs.measured]
-    return [model.name for model in unseen if not prices.price_of(model, fleet.settings)]
+    unseen = [model for model in fleet.settings.pool if model.name not in costs.measured]
+    return [model.name for model in unseen if not estimates.is_priced(model, fleet.settings)]
 
 
 def make_plan(

@@ -7,16 +7,17 @@ An entrant's spend is that of every call of its attempts, whichever model or ser
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from math import isnan, nan
 from typing import Any
 
 import numpy as np
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, case
 from sqlmodel import Session, and_, col, func, or_, select
 
 from modelrank.ledger.tables import Call, Model, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
-from modelrank.router.purposes import RIGHTS
+from modelrank.router.purposes import RANKED, RIGHTS
 from modelrank.stats.scores import Floats
 
 PICO = 10**12
@@ -30,6 +31,11 @@ _ROLLED = select(Model).join(Wakeup).where(Wakeup.id == bindparam("wakeup"))
 BILLED = and_(
     col(Call.error).is_distinct_from(LOST),
     or_(Call.status != "error", Call.charged_usd > 0, func.coalesce(Call.cost_usd, 0) > 0),
+)
+_OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(Call)
+# Whose spend a ranked call is: see `entrant_behind`. NULL for any other call.
+ENTRANT = case(
+    (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
 # Of a model's ranked calls. NULL if no cost is known.
 MEAN = col(Model.measured_picodollars) / float(PICO) / func.nullif(Model.measured_calls, 0)
@@ -65,13 +71,20 @@ def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
     """The spend of each attempt behind these panel rows, or NaN, with all calls keyed under it."""
     attempts = set(session.exec(select(PanelAnswer.attempt).where(*where).distinct()))
     wakeups = select(PanelAnswer.wakeup).where(*where)
+    return by_attempt(session, attempts, col(Call.wakeup).in_(wakeups))
+
+
+def by_attempt(
+    session: Session, attempts: Collection[str], *where: Any, unbilled: float = nan
+) -> dict[str, float]:
+    """The spend, or NaN, of those of these calls that are keyed under each attempt."""
     found: dict[str, float] = defaultdict(float)
-    for key, usd in by_key(session, col(Call.wakeup).in_(wakeups)).items():
+    for key, usd in by_key(session, *where).items():
         attempt = key
         while attempt and attempt not in attempts:
             attempt = attempt.rpartition("/")[0]
         found[attempt] += usd
-    return {attempt: found.get(attempt, nan) for attempt in attempts}
+    return {attempt: found.get(attempt, unbilled) for attempt in attempts}
 
 
 def under(attempt: str) -> Any:

@@ -8,9 +8,9 @@ from sqlmodel import Session, col, select
 
 from modelrank.agents import queue
 from modelrank.agents.context import Fleet
-from modelrank.config.entrants import Recipe
 from modelrank.config.schedule import interval, phase
 from modelrank.config.settings import Settings
+from modelrank.entrants import estimates
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
 from modelrank.router import availability, budget, costly_calls, prices
@@ -49,7 +49,7 @@ def _admit(
 ) -> bool:
     """Count the call against `used` if it looks affordable. The router has the last word."""
     settings = fleet.settings
-    named = (m for m in settings.models if (m.name, m.model) == (record.name, record.litellm_id))
+    named = (m for m in settings.pool if (m.name, m.model) == (record.name, record.litellm_id))
     if (model := next(named, None)) is None:
         return True  # it has left the pool, and the wakeup will end saying so
     call = next_call(settings, strategy, record, now)
@@ -68,7 +68,7 @@ def next_call(
     entrant = settings.competitor_named(record.name)
     costs = [
         prices.budget_price(x, settings).of(0, costly_calls.within_caps(x, settings).output_limit)
-        for x in (entrant.members if isinstance(entrant, Recipe) else [entrant])
+        for x in estimates.models_of(entrant)
     ]
     return Reservation(
         request_id="",

@@ -13,6 +13,10 @@ def changes(old: Fleet, new: Fleet) -> list[str]:
 def _described(fleet: Fleet) -> dict[str, Any]:
     described = fleet.settings.model_dump()
     described["models"] = {model["name"]: model for model in described["models"]}
+    described["entrants"] = {
+        rules.name: rules.model_dump() | {"instructions": rules.instructions_text}
+        for rules in fleet.settings.entrants
+    }
     described["mandates"] = {name: mandate.text for name, mandate in fleet.mandates.items()}
     return described
 

@@ -54,12 +54,13 @@ class Loader:
         self._more_jobs = more_jobs
         self._home, self._ledger, self._clock = home, ledger, clock
         self._warned: set[str] = set()
-        self._read = self._seen = self._stamp()
-        self.lineup = self._load(home.settings(), None)
+        settings = home.settings()
+        self._read = self._seen = self._stamp(settings)
+        self.lineup = self._load(settings, None)
 
     def refresh(self) -> None:
         """Read what changed, once it has held still for two looks: it may be half saved."""
-        before, self._seen = self._seen, self._stamp()
+        before, self._seen = self._seen, self._stamp(self.lineup.fleet.settings)
         if self._seen != before or self._seen == self._read:
             return
         last = self.lineup.fleet
@@ -96,9 +97,10 @@ class Loader:
         if fault:
             health.report(session, "files", files, self._clock.now(), error=fault)
 
-    def _stamp(self) -> Stamp:
+    def _stamp(self, settings: Settings) -> Stamp:
         stamp = {}
-        for path in [self._home.settings_file, *self._home.strategies.rglob("*")]:
+        named = [self._home.path / x.instructions for x in settings.entrants if x.instructions]
+        for path in [self._home.settings_file, *named, *self._home.strategies.rglob("*")]:
             with suppress(OSError):
                 found = path.stat()
                 stamp[path] = found.st_mtime_ns, found.st_size

@@ -97,6 +97,7 @@ def _require_a_model(session: Session, fleet: Fleet) -> None:
     pool = availability.pool_rows(session, fleet.settings)
     dear, now = costly_calls.too_dear(pool, fleet.settings), fleet.router.wall.now()
     affordable = [model for model in pool if model.name not in dear]
-    reasons = availability.absences(session, affordable, now)
-    if len(reasons) == len(affordable):
+    reasons = availability.short_of_members(session, fleet.settings, now)
+    reasons |= availability.absences(session, affordable, now)
+    if all(model.name in reasons for model in affordable):
         raise TryLater("\n".join(["No model is answering.", *reasons.values()]))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from modelrank.agents.context import Fleet
-from modelrank.entrants import brief
+from modelrank.entrants import brief, estimates
 from modelrank.feeds.records import Listing
 from modelrank.router import die, prices
 from modelrank.strategies.matching import Subject
@@ -52,13 +52,11 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
         calls += needed
         read += needed * prices.estimate_tokens(brief.INSTRUCTIONS + fleet.mandates[strategy].body)
     written = calls * rules.reply_tokens(reviews.total() / calls) if calls else 0
-    unpriced = [m.name for m in fleet.settings.models if not prices.price_of(m, fleet.settings)]
+    unpriced = [x.name for x in fleet.settings.pool if not estimates.is_priced(x, fleet.settings)]
     unmatched = sum(not found for found in matches.values())
     briefs = sum(math.ceil(n / rules.group_size) for n in Counter(panels.values()).values())
     usd = _cost(fleet, read, written, calls, briefs)
-    return Estimate(
-        calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.models) - 1)
-    )
+    return Estimate(calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.pool) - 1))
 
 
 def _cost(fleet: Fleet, read: float, written: float, calls: int, panels: int) -> float:
@@ -66,7 +64,7 @@ def _cost(fleet: Fleet, read: float, written: float, calls: int, panels: int) ->
     if not calls:
         return 0.0
     settings = fleet.settings
-    each = {m.name: prices.budget_price(m, settings).of(read, written) for m in settings.models}
+    each = {x.name: estimates.attempt_usd(x, settings, read, written, calls) for x in settings.pool}
     weights = die.weights({name: usd / calls for name, usd in each.items()}, settings.die)
     rolled = sum(each[name] * weight for name, weight in weights.items()) / sum(weights.values())
     return rolled + (sum(each.values()) - rolled) * panels / calls

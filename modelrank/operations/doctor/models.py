@@ -15,6 +15,7 @@ from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
+from modelrank.operations.doctor.entrants import entrant_checks
 from modelrank.router import costly_calls, formats, prices
 from modelrank.router.provider import load_litellm
 
@@ -26,7 +27,7 @@ _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity
 
 
 def model_checks(fleet: Fleet) -> Iterator[Check]:
-    if not fleet.settings.models:
+    if not fleet.settings.pool:
         yield failed("models", "the pool is empty. Run `modelrank init`, or add [[models]].")
     driven = [m for m in fleet.mandates.values() if m.front.enabled and not m.front.algorithm]
     longest = max(driven, key=lambda mandate: len(mandate.body), default=None)
@@ -37,6 +38,8 @@ def model_checks(fleet: Fleet) -> Iterator[Check]:
         yield Check(f"{model.name}: price", partial(_price, fleet, model))
         yield Check(f"{model.name}: output limit", partial(_output_limit, model))
         yield Check(f"{model.name}: trial", trial, _at_most(fleet, model, brief))
+    for recipe in fleet.settings.recipes:
+        yield from entrant_checks(fleet, recipe, brief)
 
 
 def _access(model: ModelSettings) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
+from modelrank.entrants import parts
 from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
 from modelrank.operations.explain import unanswered_call
 from modelrank.web.context import Context, PageContext
@@ -47,13 +48,16 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     session, wakeup = context.session, records.find(context.session, Wakeup, name)
     forecasts = records.of_wakeup(session, Forecast, name)
     wakeup, calls = records.with_calls(context, wakeup)
+    calls = [call for call in calls if call.purpose != "panel"]
     return page(
         context,
         "wakeup.html",
         wakeup=wakeup,
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
-        calls=[x for x in calls if x.purpose != "panel"],
+        calls=[call for call in calls if parts.is_talk(call) or call.model_id is None],
+        parts=parts.parts_of(calls),
+        read=parts,
         unanswered=unanswered_call(session, name, context.now),
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),

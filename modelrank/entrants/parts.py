@@ -1,0 +1,84 @@
+"""What an attempt was made of, read back from its calls: members, searches and pages."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modelrank.display.formats import percent
+from modelrank.forms.form import Json
+from modelrank.ledger.tables import Call
+from modelrank.router import spend
+
+_TOOLS = {"search": "Search", "read_page": "Page", "data_series": "Series"}
+
+
+@dataclass(frozen=True)
+class Member:
+    """`forecasts` are in the shape that a service sends. Its cost includes its searches."""
+
+    number: int
+    model: str
+    status: str
+    error: str | None
+    forecasts: list[Json]
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """One use of a tool. Each of the `results` has a title, a url and text."""
+
+    member: int | None
+    kind: str
+    query: str
+    results: list[Json]
+    error: str | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Parts:
+    members: list[Member]
+    lookups: list[Lookup]
+
+
+def parts_of(calls: Sequence[Call]) -> Parts:
+    """Both lists are empty for one model alone."""
+    kept = next((x.detail["members"] for x in reversed(calls) if "members" in x.detail), [])
+    members = []
+    numbers = {}
+    for number, member in enumerate(kept, 1):
+        own = [call for call in calls if f"{call.key}/".startswith(f"{member['key']}/")]
+        numbers |= {call.key: number for call in own}
+        said = member["status"], member["error"], member.get("forecasts", [])
+        members.append(Member(number, member["model"], *said, cost_of(own)))
+    lookups = [_lookup(call, numbers.get(call.key)) for call in calls if tool_of(call)]
+    return Parts(members, lookups)
+
+
+def cost_of(calls: Sequence[Call]) -> float | None:
+    """None if that of a billed one is unknown."""
+    costs = [call.cost_usd for call in calls if spend.is_billed(call)]
+    return None if None in costs else sum(filter(None, costs), 0.0)
+
+
+def tool_of(call: Call) -> str | None:
+    return _TOOLS.get(call.detail.get("tool", ""))
+
+
+def is_talk(call: Call) -> bool:
+    """Whether it went to a model or a service, unlike a lookup or the end of an attempt."""
+    return call.cost_source != spend.FREE and not tool_of(call)
+
+
+def written(forecast: Json) -> str:
+    """The figure of a forecast in any form."""
+    if "probability" in forecast:
+        return percent(forecast["probability"])
+    return ", ".join(f"{name} {value}" for name, value in forecast["percentiles"].items())
+
+
+def _lookup(call: Call, member: int | None) -> Lookup:
+    found = json.loads(call.reply or "")
+    kind = _TOOLS[found["tool"]]
+    return Lookup(member, kind, found["query"], found["results"], call.error, call.cost_usd)

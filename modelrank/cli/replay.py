@@ -30,7 +30,12 @@ app = typer.Typer()
 @app.command()
 def replay(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(help="A ForecastBench folder, or a tape (CSV).")],
+    path: Annotated[
+        Path,
+        typer.Argument(
+            help='A ForecastBench folder, a tape (CSV), or "sample" for the bundled tape.'
+        ),
+    ],
     seed: Annotated[int | None, typer.Option(help="Seed of the die, in place of die.seed.")] = None,
     into: Into = None,
     download: Annotated[
@@ -41,13 +46,15 @@ def replay(
 ) -> None:
     """Run the whole fleet on recorded markets. Run it again to resume."""
     from modelrank.config.settings import Home
-    from modelrank.fleet.replay.inputs import read_inputs
+    from modelrank.fleet.replay.inputs import SAMPLE_TAPE, read_inputs
 
     home = home_of(context)
     if download:
         from modelrank.feeds.forecastbench_download import download_forecastbench
 
         download_forecastbench(path, home.settings(), tell)
+    if path == Path("sample") and not path.exists():
+        path = SAMPLE_TAPE
     tape, settings, mandates = read_inputs(home, path, seed)
 
     from modelrank.fleet.replay.run import Replay

@@ -44,9 +44,10 @@ class Parts:
 
 def parts_of(calls: Sequence[Call]) -> Parts:
     """Both lists are empty for one model alone."""
-    kept = next((x.detail["members"] for x in reversed(calls) if "members" in x.detail), [])
+    endings = [call for call in calls if "members" in call.detail]
+    kept = endings[-1].detail["members"] if endings else []
     members = []
-    numbers = {}
+    numbers: dict[str, int] = {}
     for number, member in enumerate(kept, 1):
         own = [call for call in calls if f"{call.key}/".startswith(f"{member['key']}/")]
         numbers |= {call.key: number for call in own}

@@ -104,9 +104,8 @@ def try_entrant(
 ) -> Tried:
     """One whole attempt. A `payer` keeps its calls, where the router's ledger is thrown away."""
     # Only a sample brief tells what a full wakeup costs.
-    attempt = Attempt(
-        router, ("trial/mandate/" if payer else _KEY) + uuid.uuid4().hex[:12], "trial"
-    )
+    prefix = "trial/mandate/" if payer else _KEY
+    attempt = Attempt(router, prefix + uuid.uuid4().hex[:12], "trial")
     started = time.monotonic()
     try:
         answer = entrant_named(router.settings, name).answer(brief, attempt)

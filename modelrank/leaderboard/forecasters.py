@@ -49,13 +49,13 @@ class Forecasters:
     models: list[Forecaster]
 
 
-def figures_of(member: Member, model_id: int, rows: Answers) -> PanelFigures:
+def figures_of(model: str, model_id: int, rows: Answers, stated: bool = False) -> PanelFigures:
     """`rows` are that model's, and all count."""
     found = rows.tally("skill")
     cost = spend.known(float(rows.cost.sum())) if rows else None
     return PanelFigures(
-        model=member.label,
-        cost_is_stated=member.states_own_cost,
+        model=model,
+        cost_is_stated=stated,
         model_id=model_id,
         markets=len(rows),
         groups=found.groups if found else 0,
@@ -87,7 +87,7 @@ def rank_forecasters(
     ranking = rank(list(ids), lambda a, b: paired_lead(counted[a], counted[b]), min_groups)
     models = [
         Forecaster(
-            **vars(figures_of(members[model_id], model_id, counted[name])),
+            **vars(figures_of(name, model_id, counted[name], members[model_id].states_own_cost)),
             waiting=len(asked[name]) - len(counted[name]),
             rank_range=ranking.rank_range(name),
         )

@@ -105,10 +105,10 @@ class Rig(ExitStack):
         self._asking[name] -= 1
         return self._forecast(body)
 
-    def start(self, *arguments):
+    def start(self, *arguments, env=None):
         log = self.user.path / f"output-{next(self._numbers)}.txt"
         log.touch()
-        given = self.user.environment, log, list(arguments or ["run"])
+        given = self.user.environment | (env or {}), log, list(arguments or ["run"])
         process = FORKS.Process(target=_command, args=given)
         process.start()
         self.logs[process] = log

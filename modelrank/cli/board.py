@@ -131,6 +131,7 @@ def _draw(result: "Board", *, advise: bool) -> None:
     references = {f"({row.name})": row for row in result.references if row.forecasts}
     _forecasting({**{_name(row): row for row in result.models}, **references})
     show()
+    _events(result.models)
     if result.forecasters.models:
         _forecasters(result.forecasters.models)
         for sentence in verdicts.what_to_deploy(as_json):
@@ -197,6 +198,18 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
         for name, s in named.items()
     )
     show_table(("Model", brier, skill, "95% interval", "n"), rows)
+
+
+def _events(models: Sequence["Standing"]) -> None:
+    for counted, scores in (("choices", columns.CHOICES), ("ladders", columns.LADDERS)):
+        if answered := [s for s in models if getattr(s, counted)]:
+            rows = (
+                [_name(s), *(column.text(s) for column in scores), figure(getattr(s, counted))]
+                for s in answered
+            )
+            show(f"On {counted}, each scored as one question:")
+            show_table(("Model", columns.BRIER, *scores[1:], "n"), rows)
+            show()
 
 
 def _forecasters(models: Sequence["Forecaster"]) -> None:

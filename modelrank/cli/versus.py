@@ -59,6 +59,11 @@ def _differences(found: "Versus") -> None:
     for column in columns.DIFFERENCES:
         gap = getattr(found, column.field)
         rows.append([f"{column} ({column.hint})", _gap(gap, column.write), gap.better or "unclear"])
+    for column in columns.EVENT_GAPS:
+        if (gap := getattr(found, column.field)).events:
+            rows.append(
+                [f"{gap.events:,} {column.field} ({column.hint})", _gap(gap, column.write), ""]
+            )
     show_table(("", "Difference", "Better"), rows)
     show()
     say(standing_of_pair(found.groups, found.waiting, found.min_groups))

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from sqlmodel import Session, case, col, func
 
+from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
 from modelrank.leaderboard.facts import Flags, Rows, Strategies
 from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
 from modelrank.leaderboard.paper import paper_profits
@@ -76,6 +77,7 @@ class Answers(Rows):
 class Panels:
     answers: Answers
     subjects: list[str]
+    events: EventAnswers  # each wakeup's own too
 
 
 def load_panels(session: Session, strategies: Strategies) -> Panels:
@@ -109,7 +111,7 @@ def load_panels(session: Session, strategies: Strategies) -> Panels:
     found["cost"] = of_attempt[found.pop("attempt")] / found.pop("markets_asked")
     found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
     found |= scores(found["probability"], found["price"], found.pop("outcome"))
-    return Panels(Answers(**found), list(subjects))
+    return Panels(Answers(**found), list(subjects), load_event_answers(session, strategies))
 
 
 def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:

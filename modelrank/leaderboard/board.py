@@ -1,6 +1,6 @@
 """The leaderboard as of now."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from sqlmodel import Session
 from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
+from modelrank.leaderboard.event_answers import EventAnswers, figures_of
 from modelrank.leaderboard.facts import Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.loading import Facts, load
@@ -55,6 +56,7 @@ class Scope:
     strategies: Flags  # algorithmic ones too, though no row of theirs is in `record`
     record: Record
     answers: Answers
+    events: EventAnswers
 
 
 def build_board(
@@ -103,13 +105,21 @@ def scope_of(
     members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
     replay_time = meta.replay_time(session)
     time = micros(replay_time or now)
-    return Scope(span, time, all_time, bool(replay_time), members, strategies, record, answers)
+    events = facts.panels.events.within(span, strategies, kept)
+    return Scope(
+        span, time, all_time, bool(replay_time), members, strategies, record, answers, events
+    )
 
 
 def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> Board:
     min_groups = settings.leaderboard.min_groups
     ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
-    standings = ranked.models
+    standings = [_with_events(row, scope.events) for row in ranked.models]
+    market, *others = references(scope.record, facts.markets)
+    priced = figures_of(scope.events)
+    market = replace(
+        market, choice_brier=priced.market_choice_brier, ladder_brier=priced.market_ladder_brier
+    )
     spends = [s.spend_usd for s in standings if s.spend_usd is not None]
     return Board(
         generated_at=now,
@@ -126,7 +136,7 @@ def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> B
         min_groups=min_groups,
         leader=ranked.leader,
         models=standings,
-        references=references(scope.record, facts.markets),
+        references=[market, *others],
         race=ranked.race,
         forecasters=rank_forecasters(
             scope.answers,
@@ -136,6 +146,10 @@ def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> B
             show_price=settings.wakeup.show_price,
         ),
     )
+
+
+def _with_events(row: Standing, events: EventAnswers) -> Standing:
+    return replace(row, **vars(figures_of(events.where(events.model == row.model_id))))
 
 
 def slices_in(facts: Facts, scope: Scope) -> Slices:

@@ -20,6 +20,16 @@ MARKET = Column("market_brier", "Market", "Brier score", score, "ascending")
 LOG_LOSS = Column("log_loss", "Log loss", "lower is better", score, "ascending")
 FORECASTS = Column("forecasts", "Forecasts", "scored")
 
+CHOICE_BRIER = Column("choice_brier", "Choices", "Brier score", score, "ascending")
+CHOICE_LOG_LOSS = Column("choice_log_loss", "Log loss", "of choices", score, "ascending")
+LADDER_BRIER = Column("ladder_brier", "Ladders", "Brier score", score, "ascending")
+CHOICES = CHOICE_BRIER, MARKET.of("market_choice_brier"), CHOICE_LOG_LOSS
+LADDERS = LADDER_BRIER, MARKET.of("market_ladder_brier")
+EVENT_GAPS = (
+    Column("choices", "Choices", "lead in Brier score", fine_skill),
+    Column("ladders", "Ladders", "lead in Brier score", fine_skill),
+)
+
 PANEL_SKILL = Column("skill", "Skill", "higher is better", fine_skill)
 PAPER_PROFIT = Column("paper_profit", "Paper profit", "mana", compact)
 QUESTION_COST = Column("usd_per_market", "Cost", "a question", dollars, "ascending")

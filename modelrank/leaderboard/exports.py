@@ -199,7 +199,11 @@ EXPORTS: dict[str, Export[Source]] = {
     "markets": Export(_MARKET_COLUMNS, _markets),
     "events": Export(event_exports.EVENT_COLUMNS, lambda x: event_exports.event_rows(x.session)),
     "event-answers": stored(
-        EventAnswer, "time wakeup model event form on_panel markets prices probabilities moved"
+        EventAnswer,
+        "time wakeup strategy model event form on_panel markets prices probabilities moved",
+        strategy=select(col(t.Wakeup.strategy))
+        .where(col(t.Wakeup.id) == EventAnswer.wakeup)
+        .scalar_subquery(),
     ),
     "bets": stored(
         t.Bet,

@@ -9,6 +9,7 @@ import numpy as np
 
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.estimates import Estimates
+from modelrank.leaderboard.event_answers import EventFigures
 from modelrank.leaderboard.facts import Markets, Record, Scored
 from modelrank.leaderboard.races import Race, race_of
 from modelrank.leaderboard.value import Value, value_of
@@ -23,7 +24,7 @@ COIN_BRIER = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class Standing(EventFigures):
     """method.md defines each figure. `intervals` lacks those that rest on under two groups."""
 
     model: str
@@ -85,6 +86,8 @@ class Reference:
     log_loss: float | None = None
     skill: float | None = None
     intervals: dict[str, Interval] = field(default_factory=dict)
+    choice_brier: float | None = None
+    ladder_brier: float | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
-from modelrank.leaderboard import slices
+from modelrank.leaderboard import event_answers, slices
 from modelrank.leaderboard.answers import Answers, Panels
 from modelrank.leaderboard.board import in_view, span_of
 from modelrank.leaderboard.facts import Strategies, from_micros, micros
@@ -62,6 +62,13 @@ class PartUntil(Part):
 
 
 @dataclass(frozen=True)
+class EventGap(Gap):
+    """How much lower A's Brier score is than B's, as a mean over the events that both answered."""
+
+    events: int
+
+
+@dataclass(frozen=True)
 class Said:
     probability: float | None
     reason: str
@@ -92,6 +99,8 @@ class Versus:
     skill: Difference
     paper_profit: Difference
     paper_per_usd: Difference
+    choices: EventGap
+    ladders: EventGap
     by_subject: list[NamedPart]
     by_horizon: list[NamedPart]
     history: list[PartUntil]
@@ -143,6 +152,7 @@ def build_versus(
         return vars(_part(*sides(rows)))
 
     time = micros(meta.replay_time(session) or now)
+    events = panels.events.within(span, in_view(strategies, all_time=all_time), ids)
     both = rows.where(np.bincount(rows.market)[rows.market] == 2)
     shared = both.where(both.counts(time))
     a, b = sides(shared)
@@ -155,6 +165,8 @@ def build_versus(
         skill=difference(paired_lead(a, b)),
         paper_profit=difference(paired_lead(a, b, "paper_profit")),
         paper_per_usd=difference(paper_value(*sides(rows), time)),
+        choices=_event_gap(events.where(events.is_choice), ids, time),
+        ladders=_event_gap(events.where(~events.is_choice), ids, time),
         by_subject=[
             NamedPart(**part(x), name=name)
             for name, x in slices.by_subject(shared, panels.subjects)
@@ -182,6 +194,13 @@ def paper_value(a: Answers, b: Answers, now: int) -> Lead | None:
 
 def _gap(lead: Lead | None) -> Gap:
     return Gap(lead.difference, lead.margin()) if lead else Gap(None, None)
+
+
+def _event_gap(rows: event_answers.EventAnswers, ids: Sequence[int], now: int) -> EventGap:
+    lead = event_answers.paired_lead(rows, ids[0], ids[1], now)
+    # One event shows no spread, and a margin of zero would claim certainty.
+    margin = lead.margin() if lead and lead.groups > 1 else None
+    return EventGap(lead.difference, margin, lead.groups) if lead else EventGap(None, None, 0)
 
 
 def _part(a: Answers, b: Answers) -> Part:

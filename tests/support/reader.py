@@ -13,6 +13,7 @@ from statistics import fmean
 
 import numpy as np
 
+from tests.support import reader_events as events
 from tests.support import reader_verdicts as verdicts
 
 COUNTED = ("bets", "forecasts", "calls", "wakeups", "answers")
@@ -115,6 +116,7 @@ class Reader:
         self.outcomes = {x: m["outcome"] == "YES" for x, m in self.markets.items() if yes_or_no(m)}
         self.asked = {w["id"]: json.loads(w["markets"]) for w in self.tables["wakeups"]}
         self.closes = {row["market"]: row["closes_at"] for row in self.tables["answers"]}
+        self.event_answers = events.scored(export, self.markets)
         self.tables["forecasts"] = list(self.weighted())
         self.tables["calls"] = [c for c in self.tables["calls"] if c["purpose"] == "fleet"]
 
@@ -156,6 +158,7 @@ class Reader:
         ranked, leader, race = self.rank(rows, value, now)
         ids = {name: row["model_id"] for name, row in rows.items()}
         about = self.markets, self.outcomes, now, self.min_groups
+        wholes = list(filter(counts, self.event_answers))
         spends = [row["spend_usd"] for row in ranked if row["spend_usd"] is not None]
         return {
             "window": window,
@@ -169,8 +172,8 @@ class Reader:
             "spend_usd": sum(spends) if spends else None,
             "min_groups": self.min_groups,
             "leader": leader,
-            "models": ranked,
-            "references": self.references(kept["forecasts"]),
+            "models": [row | events.figures(wholes, row["model"]) for row in ranked],
+            "references": events.with_prices(self.references(kept["forecasts"]), wholes),
             "race": race,
             "forecasters": verdicts.forecasters(answers, ids, *about),
         }

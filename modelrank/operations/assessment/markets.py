@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from sqlmodel import col, select
 
 from modelrank.agents.queue import Place
 from modelrank.config.schedule import next_time
+from modelrank.ledger.market_events import conflicts
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.timetable import Turn
 from modelrank.mirrors.sync import addresses
@@ -14,6 +16,7 @@ from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Le
 
 # Until each of these has run, a worker that has just started may have nothing to trade.
 FETCHING = ("job/mirrors", "job/generate-questions")
+CONFLICT_SHOWN = timedelta(days=7)
 ADD_MARKETS = "Turn a mirror on in modelrank.toml, or run `modelrank markets import FILE`."
 
 
@@ -39,6 +42,10 @@ def outcomes(facts: Facts) -> Iterator[Concern]:
     if markets.unpaid:
         cause = f"Markets whose payout is late: {markets.unpaid}."
         yield Concern("unpaid", cause, f"`modelrank run` pays them. {WARNINGS}")
+    for event, why in conflicts(facts.session, facts.now - CONFLICT_SHOWN).items():
+        cause = f"The event {event} is paid as its source says, but is not scored: {why}."
+        remedy = "`modelrank markets resolve --correct` replaces a wrong outcome."
+        yield Concern(f"conflict/{event}", cause, remedy, Level.NOTE)
 
 
 def _shortage(facts: Facts) -> Concern | None:

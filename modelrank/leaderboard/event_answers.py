@@ -1,0 +1,169 @@
+"""Whole answers to choices and ladders, scored. method.md states each rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import nan
+from typing import Any
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlmodel import Session, col
+
+from modelrank.leaderboard.facts import NO_MODEL, Flags, Rows, Strategies, micros
+from modelrank.leaderboard.fetching import Numbering, indexes
+from modelrank.ledger.market_events import StoredEvent, load_events
+from modelrank.ledger.tables import Wakeup
+from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.stats.coherence import TOLERANCE
+from modelrank.stats.event_scores import choice_brier, choice_log_loss, ladder_score
+from modelrank.stats.margins import Lead, lead_between, tally
+from modelrank.stats.scores import Floats, Ints, time_weights
+
+_WHOLE_NUMBERS = ("model", "strategy", "time", "wakeup", "event", "decided_at", "closes_at")
+_FLAGS = ("is_choice", "on_panel")
+_FIGURES = ("moved", "brier", "market_brier", "log_loss", "weight")
+
+
+@dataclass(frozen=True)
+class EventAnswers(Rows):
+    """In ledger order. Scores are NaN until every leg that was asked is decided YES or NO."""
+
+    wakeup: Ints
+    event: Ints
+    decided_at: Ints  # of its last leg
+    closes_at: Ints  # the last close that the event's panels knew
+    is_choice: Flags
+    on_panel: Flags
+    moved: Floats  # NaN for a hold or an unreadable reply
+    brier: Floats
+    market_brier: Floats
+    log_loss: Floats  # NaN for a ladder
+    weight: Floats  # 0 unless it is scored, and was its wakeup's own answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventFigures:
+    choices: int = 0
+    choice_brier: float | None = None
+    choice_log_loss: float | None = None
+    market_choice_brier: float | None = None
+    ladders: int = 0
+    ladder_brier: float | None = None
+    market_ladder_brier: float | None = None
+    event_answers: int = 0
+    mended_answers: int = 0
+    mended_by: float | None = None
+
+
+def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers:
+    events = {stored.event.id: stored for stored in load_events(session)}
+    sound = {name: stored for name, stored in events.items() if not stored.conflict}
+    last_close = select(col(MarketLeg.event), func.max(PanelAnswer.closes_at))
+    last_close = last_close.join(PanelAnswer, col(PanelAnswer.market) == MarketLeg.market)
+    closes = dict(session.execute(last_close.group_by(col(MarketLeg.event))).all())
+    table: Any = EventAnswer.__table__  # type: ignore[attr-defined]
+    query = select(table, col(Wakeup.strategy)).join(Wakeup).order_by(col(EventAnswer.id))
+    strategy = indexes(strategies.id)
+    wakeups = Numbering()
+    numbers = Numbering()
+    rows = [
+        {
+            "model": row.model_id or NO_MODEL,
+            "strategy": strategy[row.strategy],
+            "time": micros(row.time),
+            "wakeup": wakeups[row.wakeup],
+            "event": numbers[row.event],
+            "closes_at": micros(closes.get(row.event) or row.time),
+            "is_choice": row.form == "choice",
+            "on_panel": row.on_panel,
+            "moved": row.moved,
+            "decided_at": 0,
+        }
+        | _scores(row, sound.get(row.event))
+        for row in session.execute(query)
+    ]
+    kinds: Mapping[Any, Any] = {_WHOLE_NUMBERS: np.int64, _FLAGS: bool, _FIGURES: float}
+    columns = {
+        name: np.array([row.get(name) for row in rows], kind)
+        for names, kind in kinds.items()
+        for name in names
+    }
+    return _weighted(EventAnswers(**columns))
+
+
+def _scores(row: Any, stored: StoredEvent | None) -> dict[str, float]:
+    """A leg that was passed over scores as its price does."""
+    outcomes = []
+    times = []
+    for market in row.markets:
+        leg = stored.states.get(market) if stored else None
+        if not (leg and leg.outcome in ("YES", "NO") and leg.decided_at):
+            return {}
+        outcomes.append(float(leg.outcome == "YES"))
+        times.append(leg.decided_at)
+    if min(times) <= row.time:
+        return {}
+    said = [
+        x if x is not None else price
+        for x, price in zip(row.probabilities, row.prices, strict=True)
+    ]
+    score = choice_brier if row.form == "choice" else ladder_score
+    return {
+        "decided_at": micros(max(times)),
+        "brier": score(said, outcomes),
+        "market_brier": score(row.prices, outcomes),
+        "log_loss": choice_log_loss(said, outcomes) if row.form == "choice" else nan,
+    }
+
+
+def _weighted(rows: EventAnswers) -> EventAnswers:
+    scored = ~np.isnan(rows.brier) & ~rows.on_panel
+    kept = rows.where(scored)
+    series = np.unique(kept.strategy * len(rows) + kept.event, return_inverse=True)[1]
+    ends = np.zeros(len(kept), np.int64)
+    np.maximum.at(ends, series, kept.decided_at)
+    weight = np.zeros(len(rows))
+    weight[scored] = time_weights(series, kept.time, ends[series])
+    return replace(rows, weight=weight)
+
+
+def figures_of(rows: EventAnswers) -> EventFigures:
+    choices = rows.where((rows.weight > 0) & rows.is_choice)
+    ladders = rows.where((rows.weight > 0) & ~rows.is_choice)
+    # The rolled entrant's answer is also its row on the panel, and counts once.
+    once = np.unique(np.c_[rows.model, rows.wakeup, rows.event], axis=0, return_index=True)[1]
+    moved = rows.moved[once]
+    mended = moved[moved > TOLERANCE]
+    return EventFigures(
+        choices=len(choices),
+        choice_brier=_mean(choices.brier, choices.weight),
+        choice_log_loss=_mean(choices.log_loss, choices.weight),
+        market_choice_brier=_mean(choices.market_brier, choices.weight),
+        ladders=len(ladders),
+        ladder_brier=_mean(ladders.brier, ladders.weight),
+        market_ladder_brier=_mean(ladders.market_brier, ladders.weight),
+        event_answers=int((~np.isnan(moved)).sum()),
+        mended_answers=len(mended),
+        mended_by=_mean(mended),
+    )
+
+
+def paired_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
+    """How much lower A's score is than B's, on the first panel of each event that both sat on."""
+    counted = rows.where(rows.on_panel & ~np.isnan(rows.brier) & (rows.closes_at <= now))
+    seats: dict[tuple[int, int], dict[int, float]] = {}
+    for event, time, model, brier in zip(
+        counted.event, counted.time, counted.model, counted.brier, strict=True
+    ):
+        seats.setdefault((event, time), {}).setdefault(model, brier)
+    pairs: dict[int, tuple[float, float]] = {}
+    for (event, _), scores in sorted(seats.items()):
+        if a in scores and b in scores:
+            pairs.setdefault(event, (scores[a], scores[b]))
+    of_a, of_b = np.reshape(list(pairs.values()), (-1, 2)).T
+    return lead_between(tally(of_b), tally(of_a))
+
+
+def _mean(values: Floats, weights: Floats | None = None) -> float | None:
+    return float(np.average(values, weights=weights)) if len(values) else None

@@ -271,7 +271,7 @@ def test_sync_fails_only_when_no_source_answers(user):
 
 def test_the_job_points_to_the_demo_and_does_not_fail(world, mirror, capsys):
     mirror("kalshi").copy.trouble = lambda _: Response("", 500)
-    (job,) = jobs(world.fleet.settings)
+    job = next(job for job in jobs(world.fleet.settings) if job.name == "mirrors")
     job.run(world.fleet)
     assert job.once == "before"
     assert "modelrank demo" in capsys.readouterr().err

@@ -28,7 +28,7 @@ def outcome(market):
 def test_a_market_is_traded_paid_withdrawn_and_paid_otherwise(world, mirror, model, name):
     m = mirror(name, model.entry())
     m.copy.add("1", "Will it rain?", price=0.3)
-    (job,) = jobs(world.fleet.settings)
+    job = next(job for job in jobs(world.fleet.settings) if job.name == "mirrors")
     job.run(world.fleet)
     opened = m.markets["1"]
     assert (opened.id, opened.question, opened.price) == (f"{name}:1", "Will it rain?", 0.3)

@@ -30,9 +30,6 @@ from sqlmodel import col, func, select
 
 from benchmarks.season import MODELS, START, Season
 from modelrank.agents import panel_rates
-from modelrank.agents.graph import wake
-from modelrank.agents.panels import ask_member
-from modelrank.agents.steps import Steps
 from modelrank.config.clock import VirtualClock
 from modelrank.entrants import panel
 from modelrank.feeds.records import Verdict
@@ -51,6 +48,7 @@ from modelrank.market import listings, resolution
 from modelrank.operations.plan import make_plan
 from modelrank.router import provider
 from tests.support.home import UserHome
+from tests.support.inline import InlineEngine
 
 DAYS = 90
 STEP = timedelta(hours=3)
@@ -59,30 +57,6 @@ REACHED = 0.95
 POWER = 0.8
 READ_EVERY = 5
 QUICK_SQLITE = "PRAGMA synchronous=OFF; PRAGMA mmap_size=2000000000"
-
-
-class InlineEngine:
-    """Does each task at once, and counts the wakeups and panels."""
-
-    def __init__(self, fleet):
-        self.fleet = fleet
-        self.started = 0
-
-    def start(self, task, slot, *, turn):
-        kind, _, name = task.partition("/")
-        self.started += 1
-        if kind == "wakeup":
-            wake(self.fleet, Steps(self.fleet.ledger), name, slot)
-        elif kind == "panel":
-            ask_member(self.fleet, int(name))
-        else:
-            upkeep.assign(self.fleet)
-
-    def in_flight(self):
-        return {}
-
-    def resize(self):
-        pass
 
 
 def answering(season, forecasts, settings):
@@ -114,12 +88,12 @@ def configure(folder):
     )
 
 
-def live(lineup, season, outcome, days, plan_file):
+def live(lineup, season, outcome, days, plan_file, each_hour):
     """From the clock's time on."""
     fleet = lineup.fleet
     clock = fleet.clock
     rules = fleet.settings.exchange
-    engine = InlineEngine(fleet)
+    engine = InlineEngine(lineup)
     ticker = Ticker(engine, replace(lineup, jobs={}))
     begun = clock.time - STEP
     to_open = sorted((x for x in season.listings if x.time > begun), key=lambda x: x.time)[::-1]
@@ -148,6 +122,7 @@ def live(lineup, season, outcome, days, plan_file):
             before = engine.started
             ticker.tick()
             clock.time += SURVEY_EVERY
+        each_hour(lineup)
         if step * STEP % DAY == timedelta():
             print(f"day {step * STEP // DAY}: {time.process_time():.0f} s of CPU", file=sys.stderr)
 
@@ -226,7 +201,7 @@ def report_verdict(record, days, runs, planned):
     return name == "best" and likely <= days and is_near
 
 
-def main(folder, days=DAYS, runs=200):
+def main(folder, days=DAYS, runs=200, each_hour=lambda lineup: None):
     days = min(int(days), DAYS)
     user = configure(folder)
     plan_file = user.path / "plan.json"
@@ -247,7 +222,7 @@ def main(folder, days=DAYS, runs=200):
             # The estimates are told of the evidence that is billed.
             patch.object(panel_rates, "has_sources", lambda *_: True),
         ):
-            live(lineup, season, draw.outcome, days, plan_file)
+            live(lineup, season, draw.outcome, days, plan_file, each_hour)
         planned = json.loads(plan_file.read_text())["verdict_day"]
         with ledger.read() as session:
             did_the_work = report_work(session, season, settings.budget.usd_per_day, days)

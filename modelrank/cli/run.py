@@ -35,7 +35,7 @@ def run(
         from modelrank.config import logfile
         from modelrank.fleet.live.once import run_once
         from modelrank.fleet.live.worker import Worker
-        from modelrank.operations import alerts
+        from modelrank.operations import alerts, watchdog
 
         home = home_of(context)
         stack.callback(logfile.start(home))
@@ -45,6 +45,7 @@ def run(
                 if once:
                     _report(run_once(worker, stop))
                 else:
+                    stack.enter_context(watchdog.watched(home))
                     # A home's further workers leave the site's usual port to the first.
                     if worker.seat.number == 1 or port is not None:
                         from modelrank.web.server import serving

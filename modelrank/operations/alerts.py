@@ -3,6 +3,7 @@
 import html
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from modelrank.agents.context import Fleet
@@ -20,18 +21,35 @@ LINES_SHOWN = 10
 LINE_CHARS = 700
 
 
-def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
-    """What was told is recorded after the webhook took it, so a failure is made up for later."""
+@dataclass(frozen=True)
+class Changes:
+    """Messages by key: all that are `found`, and how they differ from what was last told."""
+
+    found: dict[str, str]
+    firing: dict[str, str]
+    resolved: dict[str, str]
+
+
+def read_changes(ledger: Ledger, settings: Settings, now: datetime) -> Changes | None:
     with ledger.read() as session:
         found = assess(session, settings, now).messages()
         told = json.loads(meta.get(session, "alerts") or "{}")
     found.pop("job:alerts", None)
     firing = {key: message for key, message in found.items() if key not in told}
     resolved = {key: message for key, message in told.items() if key not in found}
-    if firing or resolved:
-        post(settings, now, firing, resolved)
-        with ledger.write() as session:
-            meta.put(session, "alerts", json.dumps(found))
+    return Changes(found, firing, resolved) if firing or resolved else None
+
+
+def note_told(ledger: Ledger, changes: Changes) -> None:
+    with ledger.write() as session:
+        meta.put(session, "alerts", json.dumps(changes.found))
+
+
+def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
+    """What was told is recorded after the webhook took it, so a failure is made up for later."""
+    if changes := read_changes(ledger, settings, now):
+        post(settings, now, changes.firing, changes.resolved)
+        note_told(ledger, changes)
 
 
 def address(settings: Settings) -> str:

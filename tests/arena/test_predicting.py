@@ -212,3 +212,15 @@ def test_nothing_is_asked_before_the_lead_or_during_a_pause(arena, model):
     user.run("resume")
     arena.pass_time(minutes=15)
     assert [report.status for report in predicting.tick(arena.router)] == ["ok"]
+
+
+def test_after_a_refused_key_the_advice_is_one_that_works(arena, model):
+    model.behaviour = lambda _: failure(401, "bad key")
+    user = arena.configure(model.entry()).user
+    add_meeting(user)
+    assert "run `modelrank resume --model small`. Then" in user.attempt("arena", "predict").err
+
+    model.behaviour = lambda _: answer()
+    user.run("resume", "--model", "small")
+    user.run("arena", "predict")
+    assert entries(user)["small"]["status"] == "ok"

@@ -148,3 +148,20 @@ def test_following_loses_nothing_when_the_file_rotates(tmp_path):
         file({"n": number})
     assert [event["n"] for event in seen] == list(range(7))
     assert [event["n"] for event in file.events()] == [3, 4, 5, 6, 7]
+
+
+def test_a_wakeup_whose_call_is_in_flight_says_so(world, model, site):
+    seen = []
+
+    def answer(body):
+        seen.extend([client.get("/wakeups/general-1").text, world.user.run("explain").out])
+        return forecasting(70)(body)
+
+    world.clock.time = datetime.now(UTC)
+    model.behaviour = answer
+    world.configure(model.entry()).offer("a")
+    client = site(world.user)
+    world.wake()
+
+    assert [("in flight" in text, "No call" in text) for text in seen] == [(True, False)] * 2
+    assert "in flight" not in client.get("/wakeups/general-1").text

@@ -1,0 +1,54 @@
+"""The fleet's own tick and jobs, done in the calling thread and not by DBOS."""
+
+from modelrank.agents.graph import wake
+from modelrank.agents.panels import ask_member
+from modelrank.agents.steps import Steps
+from modelrank.fleet.live.jobs import run_job
+from modelrank.fleet.live.loading import Loader
+from modelrank.fleet.live.presence import Presence, Seat
+from modelrank.fleet.live.tick import Ticker
+
+
+class InlineEngine:
+    """Does each task at once, and counts them."""
+
+    def __init__(self, lineup):
+        self.lineup = lineup
+        self.started = 0
+
+    def start(self, task, slot, *, turn):
+        kind, _, name = task.partition("/")
+        fleet = self.lineup.fleet
+        self.started += 1
+        if kind == "wakeup":
+            wake(fleet, Steps(fleet.ledger), name, slot)
+        elif kind == "panel":
+            ask_member(fleet, int(name))
+        else:
+            run_job(self.lineup, name)
+
+    def in_flight(self):
+        return {}
+
+    def resize(self):
+        pass
+
+
+class InlineWorker:
+    def __init__(self, home, ledger, clock, more_jobs=(), name="here-1"):
+        self.loader = Loader(home, ledger, clock, more_jobs, once=False)
+        self._presence = Presence(ledger, Seat(name, 1, home.path), clock)
+        self._ticker = None
+
+    def beat(self):
+        self._presence.beat(self.loader.lineup.digest, 60)
+
+    def tick(self):
+        self.beat()
+        # A changed file is read once it has held still between two looks.
+        self.loader.refresh()
+        self.loader.refresh()
+        lineup = self.loader.lineup
+        if self._ticker is None or self._ticker.lineup is not lineup:
+            self._ticker = Ticker(InlineEngine(lineup), lineup)
+        self._ticker.tick()

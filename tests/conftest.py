@@ -19,7 +19,10 @@ settings.load_profile("seeded")
 
 # No test may find a real key or a real ledger.
 for name in list(os.environ):
-    if name.endswith("_API_KEY") or name in ("MODELRANK_HOME", "MODELRANK_DATABASE_URL"):
+    if name.endswith(("_API_KEY", "METACULUS_TOKEN")) or name in (
+        "MODELRANK_HOME",
+        "MODELRANK_DATABASE_URL",
+    ):
         del os.environ[name]
 
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.

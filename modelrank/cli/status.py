@@ -113,6 +113,8 @@ def _summary(status: "Status") -> Iterable[tuple[str, str]]:
     yield "Budget", f"{spent}, {dollars(money.left_usd)} left of {dollars(money.cap_usd)}"
     yield "Strategies", f"{len(status.strategies)}" + (f", {paused} paused" if paused else "")
     yield "Markets", _counts(status.markets.by_status) or "none"
+    for venue in status.venues:
+        yield venue.name.capitalize(), venue.summary
     sizes = (disk.ledger_bytes, ""), (disk.bytes_per_day, " more a day"), (disk.free_bytes, " free")
     yield "Ledger", ", ".join(size(n) + what for n, what in sizes if n is not None)
     yield "Seal", status.seal_head or "nothing sealed yet"

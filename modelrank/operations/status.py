@@ -19,6 +19,7 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
 from modelrank.router import availability, budget, costly_calls, spend
 from modelrank.router.spend import LOST
+from modelrank.venues.reports import VenueStatus, read_venues
 
 RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
@@ -134,6 +135,7 @@ class Status:
     live_workers: list[str]
     disk: Disk
     seal_head: str | None
+    venues: list[VenueStatus]
 
 
 def read_status(session: Session, settings: Settings, now: datetime) -> Status:
@@ -154,6 +156,7 @@ def read_status(session: Session, settings: Settings, now: datetime) -> Status:
         live_workers=live_workers(session, now),
         disk=read_disk(session, now),
         seal_head=seal.head(session),
+        venues=read_venues(session, settings, now),
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial", "ask"]
+Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial", "ask", "venue"]
 PANELS = "panels"
 
 
@@ -38,6 +38,8 @@ RIGHTS: dict[str, Rights] = {
     "trial": Rights(runs_while_paused=True, heeds_backoff=False),
     # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
     "ask": Rights(runs_while_paused=True, sets_peak=False, heeds_backoff=False, private=True),
+    # An answer for Metaculus, whose terms keep its questions off every board and download.
+    "venue": Rights(sets_peak=False, private=True),
 }
 RANKED = [purpose for purpose, rights in RIGHTS.items() if rights.ranked]
 PRIVATE = [purpose for purpose, rights in RIGHTS.items() if rights.private]

@@ -1,6 +1,8 @@
 """Sending what the outbox holds. Any number of workers may do so at once, and die at any point."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -62,16 +64,23 @@ class Delivery:
         for item in self._unfinished():
             if item.is_unsent:
                 continue
-            try:
+            with self.noting(f"looking up {item.submission.subject}"):
                 found = self.venue.look_up(item, self.clock.now())
-            except SourceError as error:
-                self.faults.append(f"looking up {item.submission.subject}: {explained(error)}")
-                self._heed(error)
-                continue
-            before = item.status, item.reply, item.final
-            if found and (found.status, found.reply, found.final) != before:
-                self._record(item, found)
+                before = item.status, item.reply, item.final
+                if found and (found.status, found.reply, found.final) != before:
+                    self.record(item, found)
         self._expire()
+
+    @contextmanager
+    def noting(self, doing: str) -> Iterator[None]:
+        """A fault of the venue ends this block only, unless the token is refused."""
+        try:
+            yield
+        except SourceError as error:
+            if error.status == 401:
+                raise
+            self._heed(error)
+            self.faults.append(f"{doing}: {explained(error)[: outbox.MAX_REASON_CHARS]}")
 
     def send(self) -> None:
         seal.seal(self.ledger, ["submissions"])
@@ -111,10 +120,10 @@ class Delivery:
         try:
             outcome = self.venue.send(item.submission)
         except SourceError as error:
-            self._record(item, self._outcome_of(error))
+            self.record(item, self._outcome_of(error))
             self._heed(error)
         else:
-            self._record(item, outcome)
+            self.record(item, outcome)
 
     def _outcome_of(self, error: SourceError) -> Outcome:
         if self.venue.is_passing(error):
@@ -123,7 +132,7 @@ class Delivery:
             return Outcome("refused", explained(error))
         return Outcome("unknown", explained(error), final=False)
 
-    def _record(self, item: Item, outcome: Outcome) -> None:
+    def record(self, item: Item, outcome: Outcome) -> None:
         def write() -> None:
             with self.ledger.write() as session:
                 outbox.record(session, item, outcome, self.clock.now())

@@ -1,6 +1,6 @@
 """The outbox as the operator reads it. Nothing here may reach a public page or a download."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -58,8 +58,7 @@ def _status(session: Session, settings: Settings, name: str, now: datetime) -> V
     own = settings.venues.enabled[name]
     manifold = settings.venues.manifold if name == "manifold" else None
     recent = UNFINISHED | (Receipt.time > now - RECENT)
-    # Scores come long after the forecast was sent.
-    found = [x for x in outbox.items(session, Submission.venue == name, recent) if not x.is_scored]
+    found = outbox.items(session, Submission.venue == name, recent)
     counts = Counter(map(state, found))
     awaited = [] if manifold else session.exec(select(AwaitedQuestion)).all()
     faults = [item for item in found if state(item) in ("refused", "missed")]
@@ -81,8 +80,21 @@ def _status(session: Session, settings: Settings, name: str, now: datetime) -> V
     )
 
 
+def scores(session: Session) -> dict[str, list[float]]:
+    """Metaculus's own, by name: one for each question that has it."""
+    forecasts = Submission.kind == "forecast"
+    found = defaultdict(list)
+    for reply in session.exec(outbox.with_receipts(Receipt.reply).where(forecasts)):
+        for name, value in (reply or {}).get("scores", {}).items():
+            if name.endswith("_score"):
+                found[name.removesuffix("_score").replace("_", " ")].append(value)
+    return dict(sorted(found.items()))
+
+
 def state(item: Item) -> str:
     """In the operator's words."""
+    if item.is_scored:
+        return "scored"
     if item.status == "accepted":
         return "dry run" if item.submission.kind == "dry run" else "sent"
     if item.in_doubt:
@@ -97,6 +109,9 @@ def counted(found: Sequence[Item]) -> str:
 def what(item: Item) -> str:
     """What was asked of the venue, and for an order what it gave."""
     body = item.submission.body
+    if item.is_scored:
+        scores = (f"{name} {x:,.1f}" for name, x in item.reply["scores"].items() if "score" in name)
+        return ", ".join([f"resolved {item.reply['resolution']}", *scores])
     if "limitProb" not in body:
         return str(item.submission.detail.get("said", ""))
     side = body["outcome"]

@@ -1,6 +1,5 @@
 """One pass at a venue, for the fleet's job and for `venues sync`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sqlmodel import func, select
@@ -15,7 +14,9 @@ from modelrank.router.router import Router
 from modelrank.venues import orders, outbox
 from modelrank.venues.delivery import Delivery, expire
 from modelrank.venues.manifold import Manifold
+from modelrank.venues.metaculus import Metaculus
 from modelrank.venues.outbox import UNFINISHED, Item
+from modelrank.venues.tournaments import Tournaments, give_up
 from modelrank.venues.venue import explained
 
 
@@ -81,4 +82,19 @@ def _manifold(router: Router, faults: list[str], thorough: bool) -> None:
         delivery.send()
 
 
-_PASSES: dict[str, Callable[[Router, list[str], bool], None]] = {"manifold": _manifold}
+def _metaculus(router: Router, faults: list[str], thorough: bool) -> None:
+    settings = router.settings
+    own = settings.venues.metaculus
+    assert own
+    with router.ledger.write() as session:
+        give_up(session, own.entrant, router.clock.now())
+    with Metaculus.connect(own, own.token_env, offline=settings.offline) as venue:
+        delivery = Delivery(router.ledger, router.clock, venue, own.submit, faults)
+        delivery.reconcile()
+        delivery.send()
+        tournaments = Tournaments(router, own, venue, delivery)
+        tournaments.answer_open()
+        tournaments.review(due=thorough)
+
+
+_PASSES = {"manifold": _manifold, "metaculus": _metaculus}

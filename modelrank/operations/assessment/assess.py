@@ -12,6 +12,7 @@ from modelrank.operations.assessment import (
     money,
     progress,
     upkeep,
+    venues,
     wakeups,
     workers,
 )
@@ -36,6 +37,7 @@ OF_ANY_LEDGER: tuple[Finding, ...] = (
     markets.outcomes,
     upkeep.record,
     upkeep.jobs_and_sources,
+    venues.outbox,
     upkeep.terms,
 )
 

@@ -5,11 +5,12 @@ from functools import partial
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
-from modelrank.config.venues import ManifoldSettings
+from modelrank.config.venues import ManifoldSettings, MetaculusSettings
 from modelrank.feeds.mirrors import manifold
 from modelrank.mirrors.sync import addresses
 from modelrank.operations.doctor.check import Advice, Check, Skipped
 from modelrank.venues.manifold import Manifold
+from modelrank.venues.metaculus import Metaculus
 from modelrank.venues.venue import explained
 
 
@@ -23,14 +24,30 @@ def _check(settings: Settings, name: str) -> str:
     if settings.offline and own.url is None:
         raise Skipped("offline = true, and its table gives no url")
     try:
-        assert isinstance(own, ManifoldSettings)
-        found, advice = _manifold(settings, own)
+        if isinstance(own, MetaculusSettings):
+            found, advice = _metaculus(settings, own)
+        else:
+            assert isinstance(own, ManifoldSettings)
+            found, advice = _manifold(settings, own)
     except ModelRankError as error:
         raise ModelRankError(explained(error)) from None
     found += "; submit is on." if own.submit else "; submit is off."
     if advice:
         raise Advice(" ".join([found, *advice]))
     return found
+
+
+def _metaculus(settings: Settings, own: MetaculusSettings) -> tuple[str, list[str]]:
+    with Metaculus.connect(own, own.token_env, offline=settings.offline) as venue:
+        account = venue.account()
+        advice = [
+            f'The tournament "{name}" shows no post. Check its name.'
+            for name in own.tournaments
+            if next(venue.posts(tournaments=name), None) is None
+        ]
+    if account.is_bot is False:
+        advice.append("The account is a person's. The bot tournaments need a bot's token.")
+    return f"the token is that of {account.username or account.id}", advice
 
 
 def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:

@@ -30,6 +30,7 @@ def venues_page(context: PageContext) -> HTMLResponse:
         balance=float(balance) if balance else None,
         holdings=holdings(session, kind),
         items=outbox.items(session, last=ROWS_LISTED)[::-1],
+        scores=reports.scores(session),
         reports=reports,
         shown=ROWS_LISTED,
     )

@@ -1,0 +1,130 @@
+"""Putting one Metaculus question to the entrant, and its answer into the outbox."""
+
+import hashlib
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlmodel import Session, col, delete
+
+from modelrank.config.secrets import redact
+from modelrank.display.formats import percent
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.pool import entrant_named
+from modelrank.entrants.question import ID, Question
+from modelrank.feeds.http import SourceError
+from modelrank.forms.binary import Forecasts
+from modelrank.forms.quantity import Percentiles
+from modelrank.ledger.tables.venues import AwaitedQuestion, Submission
+from modelrank.router.budget import OverBudget
+from modelrank.router.router import Router
+from modelrank.venues import outbox, payloads
+from modelrank.venues.metaculus import Metaculus, signature
+from modelrank.venues.outbox import Outcome
+from modelrank.venues.payloads import Axis
+from modelrank.venues.posts import Posted
+
+# A call that fails may be billed, so a question is given up after some hours of them.
+MAX_FAILURES = 12
+# The rules want the comment even if the question has closed since the forecast.
+COMMENT_WITHIN = timedelta(days=7)
+
+
+def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestion) -> str | None:
+    """Returns why the question is still without an answer, if it is."""
+    try:
+        question, axis = posted.asked()
+        # A stored reply names options by their place, so it suits only the same ones.
+        shape = hashlib.sha256(ascii((question.options, axis)).encode()).hexdigest()[:8]
+        key = f"metaculus/{posted.id}/{entrant}/{shape}"
+        attempt = Attempt(router, key, "venue", deadline=awaited.deadline)
+        given = entrant_named(router.settings, entrant).answer(question.brief(router), attempt)
+    except (SourceError, OverBudget) as error:
+        with router.ledger.write() as session:
+            _note(session, posted.subject, str(error))
+        return str(error)
+    now = router.clock.now()
+    forecast = forecast_for(awaited, entrant, now)
+    reason = f"{entrant} gave no forecast: {given.error or 'it passed'}"
+    with router.ledger.write() as session:
+        if given.value is not None:
+            field, said, reasons = _as_posted(question, axis, given.value)
+            forecast.body = {"question": posted.id, **field}
+            forecast.detail = {"post": posted.post, "question": posted.id, "said": said}
+            settle(session, forecast)
+            outbox.add(session, _comment(forecast, reasons))
+        elif given.status in ("error", "unasked") and awaited.failures + 1 < MAX_FAILURES:
+            if row := _note(session, posted.subject, reason):
+                row.failures += 1
+                row.failed_at = now
+            return reason
+        else:
+            settle(session, forecast, Outcome("missed", reason))
+    return None
+
+
+def forecast_for(awaited: AwaitedQuestion, entrant: str, now: datetime) -> Submission:
+    return Submission(
+        time=now,
+        key=f"{awaited.subject}/forecast",
+        venue=Metaculus.name,
+        kind="forecast",
+        subject=awaited.subject,
+        title=awaited.title,
+        entrant=entrant,
+        deadline=awaited.deadline,
+    )
+
+
+def settle(session: Session, forecast: Submission, outcome: Outcome | None = None) -> None:
+    """The question is awaited no longer."""
+    outbox.add(session, forecast, outcome)
+    session.exec(delete(AwaitedQuestion).where(col(AwaitedQuestion.subject) == forecast.subject))
+
+
+def _note(session: Session, subject: str, reason: str) -> AwaitedQuestion | None:
+    outbox.hold(session)
+    if row := session.get(AwaitedQuestion, subject):
+        row.reason = redact(reason)[: outbox.MAX_REASON_CHARS]
+    return row
+
+
+def _as_posted(
+    question: Question, axis: Axis | None, value: Forecasts | Percentiles
+) -> tuple[dict[str, Any], str, list[str]]:
+    """The forecast's field, the same in words, and the reasons."""
+    if isinstance(value, Percentiles):
+        assert axis and question.scale
+        written = question.scale.written
+        said = ", ".join(f"{level:.0%}: {written(x)}" for level, x in value.values.items())
+        return {"continuous_cdf": payloads.continuous_cdf(value.values, axis)}, said, [value.reason]
+    reasons = list(dict.fromkeys(value.reasons.values()))
+    if not question.options:
+        chance = payloads.probability_yes(value.probabilities[ID])
+        return {"probability_yes": chance}, percent(chance), reasons
+    chances = payloads.per_category({x: value.probabilities[x] for x in question.options})
+    said = ", ".join(f"{option}: {percent(chance)}" for option, chance in chances.items())
+    return {"probability_yes_per_category": chances}, said, reasons
+
+
+def _comment(forecast: Submission, reasons: list[str]) -> Submission:
+    detail = forecast.detail
+    parts = [forecast.title, detail["said"], *reasons, signature(detail["question"])]
+    text = "\n\n".join(filter(None, parts)).replace("\x00", "").encode(errors="replace").decode()
+    return Submission(
+        time=forecast.time,
+        key=f"{forecast.subject}/comment",
+        venue=forecast.venue,
+        kind="comment",
+        subject=forecast.subject,
+        title=forecast.title,
+        entrant=forecast.entrant,
+        deadline=forecast.deadline + COMMENT_WITHIN,
+        follows=forecast.key,
+        body={
+            "on_post": detail["post"],
+            "text": text,
+            "is_private": True,
+            "included_forecast": True,
+        },
+        detail={"post": detail["post"], "question": detail["question"]},
+    )

@@ -1,0 +1,93 @@
+"""An entrant's answer as a forecast that Metaculus accepts. Pure arithmetic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf, log
+
+import numpy as np
+
+from modelrank.forms.quantity import Scale
+from modelrank.stats.distributions import from_percentiles
+from modelrank.stats.scores import Floats
+
+# The least chance of an outcome, and of lying beyond an open bound.
+LEAST = 0.001
+# The venue wants 1% spread evenly, and at most 40 even shares in one step. Both have a margin
+# here, so that rounding breaks neither.
+EVEN_SHARE = 0.0101
+MOST_SHARES = 39.9
+# On a log scale, a value at or past the zero point is taken to be this near to it.
+LEAST_RATIO = 1e-6
+FURTHEST = 1e6  # in widths of the range
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A question's range, in `steps` that are even unless it has a `zero_point`."""
+
+    low: float
+    high: float
+    zero_point: float | None
+    open_below: bool
+    open_above: bool
+    steps: int
+
+    def place(self, value: float) -> float:
+        """0 at `low` and 1 at `high`."""
+        if self.zero_point is None:
+            return (value - self.low) / (self.high - self.low)
+        start = self.low - self.zero_point
+        ratio = max((value - self.zero_point) / start, LEAST_RATIO)
+        return log(ratio) / log((self.high - self.zero_point) / start)
+
+    def scale(self, unit: str, *, dated: bool) -> Scale:
+        lower = None if self.open_below else self.low
+        upper = None if self.open_above else self.high
+        return Scale(unit, dated, lower, upper, (self.low, self.high))
+
+    def discrete_values(self) -> str:
+        step = (self.high - self.low) / self.steps
+        return f"The answer moves in steps of {step:.10g}, as in {self.low + step / 2:.10g}."
+
+
+def probability_yes(chance: float) -> float:
+    return min(max(chance, LEAST), 1 - LEAST)
+
+
+def per_category(chances: Mapping[str, float]) -> dict[str, float]:
+    """Each has at least LEAST. What that takes comes from the others, in proportion."""
+    spare = {option: max(chance - LEAST, 0.0) for option, chance in chances.items()}
+    if not any(spare.values()):
+        spare = dict.fromkeys(spare, 1.0)
+    share = (1 - LEAST * len(spare)) / sum(spare.values())
+    return {option: round(LEAST + x * share, 9) for option, x in spare.items()}
+
+
+def continuous_cdf(percentiles: Mapping[float, float], axis: Axis) -> list[float]:
+    """The curve is drawn along the axis, so that its tails suit a log scale too."""
+    places = {
+        level: min(max(axis.place(value), -FURTHEST), FURTHEST)
+        for level, value in percentiles.items()
+    }
+    bounds = -inf if axis.open_below else 0.0, inf if axis.open_above else 1.0
+    cdf = from_percentiles(places, *bounds).cdf(np.linspace(0, 1, axis.steps + 1))
+    if not axis.open_below:
+        cdf[0] = 0.0
+    if not axis.open_above:
+        cdf[-1] = 1.0
+    kept = 1 - EVEN_SHARE - LEAST * (axis.open_below + axis.open_above)
+    first = kept * cdf[0] + LEAST * axis.open_below
+    masses = _capped(kept * np.diff(cdf) + EVEN_SHARE / axis.steps, MOST_SHARES / axis.steps)
+    values = np.round(first + np.r_[0.0, np.cumsum(masses)], 10)
+    return [float(value) for value in values]
+
+
+def _capped(masses: Floats, most: float) -> Floats:
+    """What a step holds too much of goes to the nearest steps that have room."""
+    capped = np.minimum(masses, most)
+    for step in np.flatnonzero(masses > most):
+        nearest = np.argsort(np.abs(np.arange(len(masses)) - step), kind="stable")
+        room = most - capped[nearest]
+        left = masses[step] - most - (np.cumsum(room) - room)
+        capped[nearest] += np.clip(left, 0.0, room)
+    return capped

@@ -1,0 +1,202 @@
+"""Metaculus's posts, as the questions that they hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+
+from modelrank.entrants.question import Question
+from modelrank.venues.payloads import Axis
+from modelrank.venues.venue import changed, read
+
+STEPS = 200
+MAX_BACKGROUND_CHARS = 4000
+Text = Annotated[str, BeforeValidator(lambda given: "" if given is None else given)]
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Wording(_Reply):
+    title: Text = ""
+    description: Text = ""
+    resolution_criteria: Text = ""
+    fine_print: Text = ""
+
+    @property
+    def rules(self) -> str:
+        return _paragraphs(self.resolution_criteria, self.fine_print)
+
+
+class _Mine(_Reply):
+    latest: dict[str, Any] | None
+    score_data: dict[str, Any] | None = None
+
+
+class _State(_Reply):
+    """As little as is needed to record a question, whatever else in it has changed."""
+
+    id: int
+    status: str
+    scheduled_close_time: AwareDatetime
+    actual_close_time: AwareDatetime | None = None
+    label: Text = ""
+    resolution: str | None = None
+    my_forecasts: _Mine | None = None
+
+
+class _Scaling(_Reply):
+    range_min: float | None = None
+    range_max: float | None = None
+    zero_point: float | None = None
+
+
+class _Question(_Wording):
+    type: Literal["binary", "multiple_choice", "numeric", "discrete", "date"]
+    scheduled_resolve_time: AwareDatetime | None = None
+    options: list[str] | None = None
+    unit: Text = ""
+    scaling: _Scaling | None = None
+    open_lower_bound: bool | None = None
+    open_upper_bound: bool | None = None
+    inbound_outcome_count: int | None = Field(default=None, ge=1, le=10_000)
+
+    def axis(self) -> Axis:
+        scaling = self.scaling or _Scaling()
+        low = scaling.range_min
+        high = scaling.range_max
+        if low is None or high is None or low >= high:
+            raise changed("scaling")
+        if scaling.zero_point is not None and low <= scaling.zero_point <= high:
+            raise changed("scaling.zero_point")
+        if self.open_lower_bound is None or self.open_upper_bound is None:
+            raise changed("open_lower_bound or open_upper_bound")
+        steps = self.inbound_outcome_count or STEPS
+        bounds = self.open_lower_bound, self.open_upper_bound
+        return Axis(low, high, scaling.zero_point, *bounds, steps)
+
+
+class _Group(_Wording):
+    questions: list[Any]
+
+
+class _Conditional(_Reply):
+    condition: _Wording
+    condition_child: _Wording
+    question_yes: Any
+    question_no: Any
+
+
+class _Post(_Reply):
+    id: int
+    title: Text = ""
+    question: Any = None
+    group_of_questions: _Group | None = None
+    conditional: _Conditional | None = None
+    notebook: Any = None
+
+
+@dataclass(frozen=True)
+class Posted:
+    """One question to forecast. Forecasts take its `id`, and comments its `post`."""
+
+    post: int
+    title: str
+    state: _State
+    reply: Any
+    shared: _Wording  # what its group or its conditional says
+
+    @property
+    def id(self) -> int:
+        return self.state.id
+
+    @property
+    def subject(self) -> str:
+        return f"metaculus:{self.id}"
+
+    @property
+    def closes_at(self) -> datetime:
+        return self.state.actual_close_time or self.state.scheduled_close_time
+
+    @property
+    def is_forecast(self) -> bool:
+        return bool(self.state.my_forecasts and self.state.my_forecasts.latest is not None)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        given = self.state.my_forecasts and self.state.my_forecasts.score_data
+        return {name: x for name, x in (given or {}).items() if isinstance(x, int | float)}
+
+    def asked(self) -> tuple[Question, Axis | None]:
+        """Raises SourceError if a field is not as expected."""
+        own = read(_Question, self.reply)
+        background = (self.shared.description or own.description)[:MAX_BACKGROUND_CHARS]
+        criteria = _paragraphs(
+            self.shared.rules or own.rules, background and f"Background: {background}"
+        )
+        if not self.title:
+            raise changed("title")
+        # Forecasting may close within the hour. The entrant must not take that for the deadline.
+        ends = own.scheduled_resolve_time
+        if own.type == "binary":
+            return Question(self.title, ends, criteria), None
+        if own.type == "multiple_choice":
+            options = tuple(dict.fromkeys(own.options or ()))
+            if len(options) < 2:
+                raise changed("options")
+            return Question(self.title, ends, criteria, options), None
+        axis = own.axis()
+        if own.type == "discrete":
+            criteria = _paragraphs(criteria, axis.discrete_values())
+        scale = axis.scale(own.unit, dated=own.type == "date")
+        return Question(self.title, ends, criteria, scale=scale), axis
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A question's place in its post, before the question itself is read."""
+
+    post: int
+    title: str
+    reply: Any
+    shared: _Wording
+
+    @classmethod
+    def all_in(cls, reply: Any) -> Iterator[Self]:
+        post = read(_Post, reply)
+        if group := post.group_of_questions:
+            yield from (cls(post.id, post.title, each, group) for each in group.questions)
+        elif both := post.conditional:
+            for outcome, each in (("Yes", both.question_yes), ("No", both.question_no)):
+                shared = _given(both, outcome)
+                yield cls(post.id, shared.title, each, shared)
+        elif post.question is not None:
+            yield cls(post.id, post.title, post.question, _Wording())
+        elif post.notebook is None:
+            raise changed("question")
+
+    def read(self) -> Posted:
+        state = read(_State, self.reply)
+        in_group = isinstance(self.shared, _Group)
+        title = f"{self.title} ({state.label})" if in_group and state.label else self.title
+        return Posted(self.post, title, state, self.reply, self.shared)
+
+
+def _given(both: _Conditional, outcome: str) -> _Wording:
+    child = both.condition_child
+    return _Wording(
+        title=f'If "{both.condition.title}" resolves {outcome}: {child.title}',
+        description=child.description,
+        resolution_criteria=_paragraphs(
+            f"Suppose that the condition resolves {outcome}; otherwise this is annulled.",
+            f"The condition: {both.condition.rules}",
+            f"The question: {child.rules}",
+        ),
+    )
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, map(str.strip, texts)))

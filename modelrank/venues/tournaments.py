@@ -1,0 +1,148 @@
+"""One pass over Metaculus's tournaments: what is open, what was missed, and what was scored."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from sqlmodel import Session, select
+
+from modelrank.config.venues import MetaculusSettings
+from modelrank.ledger import backoffs, meta
+from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
+from modelrank.router.router import Router
+from modelrank.venues import outbox
+from modelrank.venues.answering import answer, forecast_for, settle
+from modelrank.venues.delivery import Delivery, retry_delay
+from modelrank.venues.metaculus import PAGE, Metaculus
+from modelrank.venues.outbox import Outcome
+from modelrank.venues.posts import Entry, Posted
+
+AT_ONCE = 4
+# No question is begun later in a pass, so that a backlog hides none that is open for an hour.
+LONGEST_SECONDS = 600
+REVIEW = "venue:metaculus:review"
+REVIEW_EVERY = timedelta(hours=1)
+# For a question that the venue lists as open, although by our clock it has closed.
+GRACE = timedelta(minutes=10)
+BEGAN = "metaculus began"  # in `meta`
+UNANSWERED = "it closed before it was answered"
+
+
+def give_up(session: Session, entrant: str, now: datetime) -> None:
+    """Record the questions that closed while they waited for an answer."""
+    outbox.hold(session)
+    for row in session.exec(select(AwaitedQuestion).where(AwaitedQuestion.deadline <= now)).all():
+        settle(
+            session, forecast_for(row, entrant, now), Outcome("missed", row.reason or UNANSWERED)
+        )
+
+
+@dataclass(frozen=True)
+class Tournaments:
+    router: Router
+    own: MetaculusSettings
+    venue: Metaculus
+    delivery: Delivery
+
+    def answer_open(self) -> None:
+        """Soonest close first. Each answer is sent as it comes."""
+        found = {x.id: x for x in self._listed("open") if x.state.status == "open"}
+        with self.router.ledger.write() as session:
+            outbox.hold(session)
+            rows = [(x, self._awaited(session, x)) for x in found.values()]
+        due = sorted(((x, row) for x, row in rows if row), key=lambda pair: pair[1].deadline)
+        ends = time.monotonic() + LONGEST_SECONDS
+
+        def work(posted: Posted, row: AwaitedQuestion) -> str | None:
+            if time.monotonic() > ends or self.router.clock.now() >= row.deadline:
+                return None
+            return answer(self.router, self.own.entrant, posted, row)
+
+        threads = ThreadPoolExecutor(AT_ONCE)
+        try:
+            for future in as_completed([threads.submit(work, *pair) for pair in due]):
+                if fault := future.result():
+                    self.delivery.faults.append(f"a question waits: {fault}")
+                self.delivery.send()
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def _awaited(self, session: Session, posted: Posted) -> AwaitedQuestion | None:
+        """Its row, if it is to be answered now."""
+        now = self.router.clock.now()
+        row = session.get(AwaitedQuestion, posted.subject) or _row(posted)
+        row.deadline = posted.closes_at if posted.closes_at > now else now + GRACE
+        forecast = forecast_for(row, self.own.entrant, now)
+        if outbox.by_key(session, forecast.key):
+            return None
+        if posted.is_forecast:
+            settle(session, forecast, Outcome("skipped", "the account has forecast it already"))
+            return None
+        session.add(row)
+        return None if row.failed_at and now < row.failed_at + retry_delay(row.failures) else row
+
+    def review(self, *, due: bool) -> None:
+        """Once an hour, unless it is `due` anyway."""
+        now = self.router.clock.now()
+        with self.router.ledger.write() as session:
+            if backoffs.in_force(session, [REVIEW], now) and not due:
+                return
+            backoffs.begin(session, REVIEW, now + REVIEW_EVERY)
+            began = meta.get(session, BEGAN) or now.isoformat()
+            meta.put(session, BEGAN, began)
+        self._note_unseen(datetime.fromisoformat(began))
+        self._read_scores()
+
+    def _note_unseen(self, began: datetime) -> None:
+        """Questions that opened and closed between two passes."""
+        closed = list(self._listed("closed", "resolved", latest=PAGE))
+        now = self.router.clock.now()
+        with self.router.ledger.write() as session:
+            for posted in closed:
+                is_over = posted.state.status in ("closed", "resolved")
+                if is_over and posted.closes_at > began and not posted.is_forecast:
+                    row = session.get(AwaitedQuestion, posted.subject) or _row(posted)
+                    missed = Outcome("missed", row.reason or UNANSWERED)
+                    settle(session, forecast_for(row, self.own.entrant, now), missed)
+
+    def _read_scores(self) -> None:
+        """By id, since a name like "minibench" moves on to the next tournament."""
+        with self.router.ledger.read() as session:
+            sent = outbox.items(
+                session, Submission.kind == "forecast", Receipt.status == "accepted"
+            )
+        unscored = {item.submission.subject: item for item in sent if not item.is_scored}
+        ids = sorted({item.submission.detail["post"] for item in unscored.values()})
+        for start in range(0, len(ids), PAGE):
+            replies = self.venue.posts(ids=ids[start : start + PAGE])
+            for posted in self._questions("reading scores", replies):
+                resolution = posted.state.resolution
+                is_void = resolution in ("annulled", "ambiguous")
+                if (posted.scores or is_void) and (item := unscored.get(posted.subject)):
+                    reply = {"resolution": resolution, "scores": posted.scores}
+                    self.delivery.record(item, Outcome("accepted", reply=reply))
+
+    def _listed(self, *statuses: str, latest: int | None = None) -> Iterator[Posted]:
+        order = "-open_time" if latest else "open_time"
+        for tournament in self.own.tournaments:
+            replies = self.venue.posts(order, tournaments=tournament, statuses=statuses)
+            yield from self._questions(f"tournament {tournament}", islice(replies, latest))
+
+    def _questions(self, doing: str, replies: Iterable[Any]) -> list[Posted]:
+        """A fault costs only the list, the post or the question that it is in."""
+        found = []
+        with self.delivery.noting(doing):
+            for reply in replies:
+                with self.delivery.noting(f"{doing}, a post"):
+                    for entry in Entry.all_in(reply):
+                        with self.delivery.noting(f"post {entry.post}"):
+                            found.append(entry.read())
+        return found
+
+
+def _row(posted: Posted) -> AwaitedQuestion:
+    return AwaitedQuestion(subject=posted.subject, title=posted.title, deadline=posted.closes_at)

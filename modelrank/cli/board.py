@@ -20,7 +20,7 @@ from modelrank.cli.shared import (
     tell,
 )
 from modelrank.config.clock import SystemClock
-from modelrank.display.formats import dollars, figure, give_or_take, ranks
+from modelrank.display.formats import dollars, figure, give_or_take, listed, ranks
 from modelrank.leaderboard import columns, verdicts
 
 if TYPE_CHECKING:
@@ -250,6 +250,8 @@ def _notes(result: "Board") -> Iterator[str]:
         yield "A range of ranks is a tie: the record cannot tell those models apart."
     if thin := [f"{s.model} about {s.groups_needed} more" for s in models if s.too_early]:
         yield f"Too early: a rank needs n = {result.min_groups}. Needed: {', '.join(thin)}."
+    if gone := result.left_out.models + result.left_out.strategies:
+        yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."
     yield "n: resolved groups of related markets; decided holdings; scored forecasts."
     yield "Open: mana at risk. Skill: the price's Brier score less the model's."
     if result.forecasters.models:

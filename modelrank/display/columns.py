@@ -10,13 +10,18 @@ from modelrank.display.formats import figure, span
 
 @dataclass(frozen=True)
 class Column:
-    """`field` names it in a row, in JSON and in CSV. The best value sorts first."""
+    """`field` names it in a row, in JSON and in CSV. The best value sorts first.
+
+    `about` says what it is, in a sentence. `better` is None where neither way is good.
+    """
 
     field: str
     heading: str
     hint: str = ""
     write: Callable[[Any], str] = figure
     order: Literal["descending", "ascending"] = "descending"
+    about: str = ""
+    better: Literal["higher", "lower"] | None = None
 
     def __str__(self) -> str:
         return self.heading

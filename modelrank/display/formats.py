@@ -1,5 +1,6 @@
 """How figures and times are written. Each is also a filter in the templates."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -69,6 +70,16 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def listed(names: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def label(key: str) -> str:
+    """A program's name for a field, such as outcomePrices or end_date, as words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).capitalize()
+
+
 def ranks(best_and_worst: Sequence[int] | None) -> str:
     if best_and_worst is None:
         return MISSING
@@ -109,6 +120,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
     for write in (
         *(figure, span, signed, compact, percent, score, skill, fine_skill, ranks, dollars, size),
-        *(day, minute, duration, iso),
+        *(day, minute, duration, iso, listed, label),
     )
 } | {"counted": count}

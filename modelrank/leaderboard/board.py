@@ -1,16 +1,18 @@
 """The leaderboard as of now."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from sqlmodel import Session
 
 from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.event_answers import EventAnswers, figures_of
-from modelrank.leaderboard.facts import Flags, Record, Strategies, micros
+from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.loading import Facts, load
 from modelrank.leaderboard.races import Race
@@ -18,6 +20,14 @@ from modelrank.leaderboard.slices import Slices, slices_of
 from modelrank.leaderboard.standings import Reference, Standing, rank_models, references
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.windows import Span
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Retired models and disabled strategies that ran in a board's window, by name."""
+
+    models: list[str]
+    strategies: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,9 +49,19 @@ class Board:
     references: list[Reference]
     race: Race | None
     forecasters: Forecasters
+    left_out: LeftOut
 
     def as_json(self) -> dict[str, Any]:
         return {k: iso(v) if isinstance(v, datetime) else v for k, v in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The time and the models that a board counts. `all_time` keeps disabled strategies."""
+
+    span: Span
+    models: tuple[int, ...]
+    all_time: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +77,7 @@ class Scope:
     record: Record
     answers: Answers
     events: EventAnswers
+    left_out: LeftOut
 
 
 def build_board(
@@ -81,6 +102,18 @@ def span_of(
     return Span() if all_time else windows.span_at(session, meta.replay_time(session) or now)
 
 
+def coverage_of(
+    session: Session,
+    members: Mapping[int, pool.Member],
+    now: datetime,
+    window: int | None = None,
+    *,
+    all_time: bool = False,
+) -> Coverage:
+    kept = tuple(model_id for model_id, member in members.items() if member.in_pool or all_time)
+    return Coverage(span_of(session, now, window, all_time=all_time), kept, all_time)
+
+
 def in_view(strategies: Strategies, *, all_time: bool) -> Flags:
     return strategies.enabled | all_time
 
@@ -95,9 +128,10 @@ def scope_of(
     all_time: bool = False,
 ) -> Scope:
     """The pool is that of today's settings; see `ledger.pool.members`."""
-    span = span_of(session, now, window, all_time=all_time)
     known = pool.members(session, settings.pool)
-    kept = [model_id for model_id, member in known.items() if member.in_pool or all_time]
+    coverage = coverage_of(session, known, now, window, all_time=all_time)
+    span = coverage.span
+    kept = list(coverage.models)
     strategies = in_view(facts.strategies, all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
     answers = facts.panels.answers.within(span, strategies, kept)
@@ -106,8 +140,23 @@ def scope_of(
     replay_time = meta.replay_time(session)
     time = micros(replay_time or now)
     events = facts.panels.events.within(span, strategies, kept)
+    left_out = _left_out(facts, coverage, known, strategies)
+    replay = bool(replay_time)
     return Scope(
-        span, time, all_time, bool(replay_time), members, strategies, record, answers, events
+        span, time, all_time, replay, members, strategies, record, answers, events, left_out
+    )
+
+
+def _left_out(
+    facts: Facts, coverage: Coverage, known: Mapping[int, pool.Member], strategies: Flags
+) -> LeftOut:
+    wakeups = facts.record.wakeups
+    ran = wakeups.where(wakeups.during(coverage.span) & (wakeups.model != NO_MODEL))
+    retired = np.setdiff1d(ran.model, coverage.models).tolist()
+    disabled = np.unique(ran.strategy[~strategies[ran.strategy]]).tolist()
+    return LeftOut(
+        sorted(known[model_id].label for model_id in retired),
+        [facts.strategies.id[index] for index in disabled],
     )
 
 
@@ -145,6 +194,7 @@ def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> B
             min_groups,
             show_price=settings.wakeup.show_price,
         ),
+        left_out=scope.left_out,
     )
 
 

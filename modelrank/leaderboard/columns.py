@@ -1,28 +1,141 @@
 """The leaderboard's columns."""
 
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from modelrank.display.columns import Column, written_as
 from modelrank.display.formats import compact, dollars, duration, fine_skill, percent, score, skill
 
-RESOLVED_PER_USD = Column("resolved_per_usd", "Resolved/$", "decided bets", compact)
-UNWIND_PER_USD = Column("unwind_per_usd", "Unwind/$", "open bets sold", compact)
-TOTAL_PER_USD = Column("total_per_usd", "Total/$", "open bets at price", compact)
-RESOLVED = Column("resolved", "Resolved", "mana", compact)
-OPEN = Column("open_exposure", "Open", "at risk")
-SPEND = Column("spend_usd", "Spend", "dollars", dollars)
-WIN_RATE = Column("win_rate", "Win rate", "decided holdings", percent)
-BETS = Column("bets", "Bets", "placed")
-SKILL = Column("skill", "Skill", "higher is better", skill)
-BRIER = Column("brier", "Brier score", "lower is better", score, "ascending")
-CALIBRATED = Column("calibrated_brier", "Calibrated", "Brier score", score, "ascending")
-MARKET = Column("market_brier", "Market", "Brier score", score, "ascending")
-LOG_LOSS = Column("log_loss", "Log loss", "lower is better", score, "ascending")
-FORECASTS = Column("forecasts", "Forecasts", "scored")
+_higher = partial(Column, better="higher")
+_lower = partial(Column, order="ascending", better="lower")
 
-CHOICE_BRIER = Column("choice_brier", "Choices", "Brier score", score, "ascending")
-CHOICE_LOG_LOSS = Column("choice_log_loss", "Log loss", "of choices", score, "ascending")
-LADDER_BRIER = Column("ladder_brier", "Ladders", "Brier score", score, "ascending")
+RESOLVED_PER_USD = _higher(
+    "resolved_per_usd",
+    "Resolved/$",
+    "decided bets",
+    compact,
+    about="Mana won on decided bets, for each dollar spent. It sets the rank.",
+)
+UNWIND_PER_USD = _higher(
+    "unwind_per_usd",
+    "Unwind/$",
+    "open bets sold",
+    compact,
+    about="Mana for each dollar, had every open bet been sold into its pool today.",
+)
+TOTAL_PER_USD = _higher(
+    "total_per_usd",
+    "Total/$",
+    "open bets at price",
+    compact,
+    about="Mana for each dollar, with open bets at today's price, which a sale would not fetch.",
+)
+RESOLVED = _higher("resolved", "Resolved", "mana", compact, about="Profit on decided bets.")
+TOTAL = _higher("total", "Total", "mana", compact, about="Profit, with open bets at today's price.")
+OPEN = Column(
+    "open_exposure", "Open", "mana at risk", about="The most that undecided bets can lose."
+)
+SPEND = Column(
+    "spend_usd",
+    "Spend",
+    "dollars",
+    dollars,
+    about="What was billed, failures too. An unknown cost counts at the mean of its others.",
+)
+WIN_RATE = Column(
+    "win_rate",
+    "Win rate",
+    "decided holdings",
+    percent,
+    about="How often a net holding won. Backing favourites wins often and earns nothing.",
+)
+BETS = Column("bets", "Bets", "placed", about="Fills, sales among them.")
+DECIDED = Column("resolved_bets", "Decided", "bets", about="Bets whose market has an outcome.")
+WAKEUPS = Column("wakeups", "Wakeups", "turns", about="Turns, whatever came of them.")
+ANSWERED = Column("calls", "Answered", "calls", about="Calls that got a reply, valid or not.")
+SKILL = _higher(
+    "skill",
+    "Skill",
+    "against the price",
+    skill,
+    about="The price's Brier score less the model's. Above zero, the model beat the market.",
+)
+BRIER = _lower(
+    "brier",
+    "Brier score",
+    "as said",
+    score,
+    about="The squared gap between forecast and outcome. 0 is perfect, and a coin flip gets 0.25.",
+)
+CALIBRATED = _lower(
+    "calibrated_brier",
+    "Calibrated",
+    "Brier score",
+    score,
+    about="The same, after the forecast was adjusted for the model's past errors.",
+)
+MARKET = Column(
+    "market_brier",
+    "Market",
+    "Brier score",
+    score,
+    "ascending",
+    about="The price's own score on the same questions. It is lower where they were easier.",
+)
+LOG_LOSS = _lower(
+    "log_loss",
+    "Log loss",
+    "as said",
+    score,
+    about="Like the Brier score, but harder on confident mistakes. A coin flip gets 0.693.",
+)
+FORECASTS = Column(
+    "forecasts", "Forecasts", "scored", about="Those made before an outcome of YES or NO."
+)
+WEIGHT = Column(
+    "weight",
+    "Weight",
+    "in the means",
+    score,
+    about="The share of its strategy's time on that market for which a forecast stood.",
+)
+TOTALS = {
+    "wakeups": (),
+    "forecasts": (
+        replace(FORECASTS, heading="Scored", hint="forecasts"),
+        SKILL,
+        BRIER,
+        CALIBRATED,
+        MARKET,
+        LOG_LOSS,
+    ),
+    "bets": (DECIDED, RESOLVED, TOTAL, OPEN, WIN_RATE),
+    "calls": (ANSWERED, SPEND),
+}
+"""What stands above each list."""
+
+CHOICE_BRIER = _lower(
+    "choice_brier",
+    "Choices",
+    "Brier score",
+    score,
+    about="The squared gaps, summed over an event's outcomes. 0 is perfect, and 2 the worst.",
+)
+CHOICE_LOG_LOSS = _lower(
+    "choice_log_loss",
+    "Log loss",
+    "of choices",
+    score,
+    about="Minus the log of the chance that was given to what happened.",
+)
+LADDER_BRIER = _lower(
+    "ladder_brier",
+    "Ladders",
+    "Brier score",
+    score,
+    about="The mean Brier score of a ladder's thresholds.",
+)
 CHOICES = CHOICE_BRIER, MARKET.of("market_choice_brier"), CHOICE_LOG_LOSS
 LADDERS = LADDER_BRIER, MARKET.of("market_ladder_brier")
 EVENT_GAPS = (
@@ -30,10 +143,22 @@ EVENT_GAPS = (
     Column("ladders", "Ladders", "lead in Brier score", fine_skill),
 )
 
-PANEL_SKILL = Column("skill", "Skill", "higher is better", fine_skill)
-PAPER_PROFIT = Column("paper_profit", "Paper profit", "mana", compact)
-QUESTION_COST = Column("usd_per_market", "Cost", "a question", dollars, "ascending")
-MARKETS = Column("markets", "Markets", "that count")
+PANEL_SKILL = replace(SKILL, write=fine_skill)
+PAPER_PROFIT = _higher(
+    "paper_profit",
+    "Paper profit",
+    "mana",
+    compact,
+    about="What its answers would have won, had each been bet alone on a fresh pool.",
+)
+QUESTION_COST = _lower(
+    "usd_per_market",
+    "Cost",
+    "a question",
+    dollars,
+    about="Its spend on these panels, for each market.",
+)
+MARKETS = Column("markets", "Markets", "that count", about="Those closed, and decided YES or NO.")
 SKILL_GAP = Column("skill", "Skill", "a market", fine_skill)
 PAPER_GAP = Column("paper_profit", "Paper profit", "mana a market", written_as("+,.1f"))
 DIFFERENCES = SKILL_GAP, PAPER_GAP, Column("paper_per_usd", "Paper value", "mana a dollar", compact)

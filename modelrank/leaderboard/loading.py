@@ -40,6 +40,15 @@ def load(session: Session) -> Facts:
     return Facts(strategies, markets, record, load_panels(session, strategies))
 
 
+def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]:
+    """Some of the bets, with their markets alone."""
+    market_ids, markets = _markets(
+        session, col(Market.id).in_(select(col(Bet.market)).where(*where))
+    )
+    reader = _Reader(session, indexes(load_strategies(session).id), indexes(market_ids))
+    return reader.bets(*where), markets
+
+
 def load_strategies(session: Session) -> facts.Strategies:
     columns = {
         "id": Column(Strategy.id, object),
@@ -50,7 +59,7 @@ def load_strategies(session: Session) -> facts.Strategies:
     return facts.Strategies(found.pop("id").tolist(), **found)
 
 
-def _markets(session: Session) -> tuple[list[str], facts.Markets]:
+def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
     briefed = select(func.min(PanelAnswer.closes_at)).where(col(PanelAnswer.market) == Market.id)
     close = func.coalesce(briefed.scalar_subquery(), Market.closes_at, Market.created_at)
     columns = {
@@ -66,7 +75,7 @@ def _markets(session: Session) -> tuple[list[str], facts.Markets]:
         "decided_at": time_column(session, func.coalesce(Market.decided_at, Market.created_at)),
         "closes_at": time_column(session, close),
     }
-    found = fetch(session, columns)
+    found = fetch(session, columns, *where)
     yes_pays = np.array(list(map(yes_value, found.pop("outcome"), found.pop("probability"))), float)
     return found.pop("id").tolist(), facts.Markets(**found, yes_pays=yes_pays)
 
@@ -77,7 +86,7 @@ class _Reader:
     strategies: Mapping[str, int]
     markets: Mapping[str, int]
 
-    def bets(self) -> facts.Bets:
+    def bets(self, *where: Any) -> facts.Bets:
         columns = self._who(Bet, Bet.position_opened_at) | {
             "market": Column(Bet.market, object, self.markets.__getitem__),
             "yes": Column(col(Bet.side) == "YES", bool),
@@ -85,7 +94,7 @@ class _Reader:
             "shares": Column(Bet.shares, float),
             "price": Column(Bet.price_before, float),
         }
-        return facts.Bets(**fetch(self.session, columns, order=Bet.id))
+        return facts.Bets(**fetch(self.session, columns, *where, order=Bet.id))
 
     def forecasts(self) -> facts.Forecasts:
         columns = self._who(Forecast, Forecast.time) | {

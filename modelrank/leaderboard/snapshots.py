@@ -49,6 +49,7 @@ class Entry(NamedTuple):
     address: str
     time: datetime
     head: str | None
+    window: int | None
 
 
 def address_of(time: datetime) -> str:
@@ -102,11 +103,18 @@ def at(session: Session, address: str) -> Snapshot | None:
     return _unpack(row) if row else None
 
 
-def page(session: Session, limit: int, offset: int = 0) -> list[Entry]:
+def page(
+    session: Session, limit: int, offset: int = 0, before: datetime | None = None
+) -> list[Entry]:
     """Newest first."""
-    query = select(StoredSnapshot.time, StoredSnapshot.head).order_by(_NEWEST_FIRST)
-    rows = session.exec(query.limit(limit).offset(offset))
-    return [Entry(address_of(time), time, head) for time, head in rows]
+    query = select(StoredSnapshot.time, StoredSnapshot.head, StoredSnapshot.boards)
+    if before:
+        query = query.where(StoredSnapshot.time < before)
+    rows = session.exec(query.order_by(_NEWEST_FIRST).limit(limit).offset(offset))
+    return [
+        Entry(address_of(time), time, head, json.loads(zlib.decompress(boards))["window"]["window"])
+        for time, head, boards in rows
+    ]
 
 
 def count(session: Session) -> int:

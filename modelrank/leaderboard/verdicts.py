@@ -5,10 +5,10 @@ They read the board's JSON, so that a snapshot gives the same words. One from be
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from modelrank.display.formats import compact, count, dollars, figure, fine_skill
+from modelrank.display.formats import compact, count, dollars, figure, fine_skill, listed
 
 Json = dict[str, Any]
 LONGEST_WAIT_DAYS = 5 * 365
@@ -51,6 +51,19 @@ def no_panels(*, advise: bool) -> str:
 
 
 def best_value(board: Json) -> Verdict:
+    found = _among_rated(board)
+    unrated = [
+        f"{row['model']} ({compact(row['resolved'])} mana, "
+        f"at {'an unknown' if row['spend_usd'] is None else 'no'} cost)"
+        for row in board["models"]
+        if row["resolved_per_usd"] is None and row["resolved_bets"]
+    ]
+    if not unrated:
+        return found
+    return replace(found, reason=f"{found.reason} Not compared: {listed(unrated)}.")
+
+
+def _among_rated(board: Json) -> Verdict:
     rows = board["models"]
     measured = [row for row in rows if not row.get("cost_is_stated")]
     rated = [row for row in measured if row["resolved_per_usd"] is not None]

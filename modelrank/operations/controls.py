@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from modelrank.agents.rules import rule_digests
 from modelrank.config.clock import iso, midnight
@@ -12,7 +12,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home, Settings
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.database import lock
-from modelrank.ledger.tables import Model, Strategy, Window
+from modelrank.ledger.tables import Model, Strategy, Wakeup, Window
 from modelrank.market.exchange import lock_strategy
 from modelrank.router import availability
 from modelrank.strategies.loader import load_mandates
@@ -75,6 +75,8 @@ def new_window(
         raise ModelRankError("A window needs a reason, which readers of the board are shown.")
     lock(session, "roster")
     start = start or midnight(now) + timedelta(days=1)
+    if meta.replay_time(session):
+        _check_replay_reaches(session, start)
     known = windows.all_windows(session)
     begun = [window for window in known if window.start <= now]
     if begun and start <= begun[-1].start:
@@ -89,6 +91,15 @@ def new_window(
     for other in displaced[1:]:
         session.delete(other)
     return session.merge(window), starts
+
+
+def _check_replay_reaches(session: Session, start: datetime) -> None:
+    last = session.exec(select(func.max(Wakeup.time))).one()
+    if last is None or last < start:
+        raise ModelRankError(
+            f"This ledger holds a replay, with no wakeup from {iso(start)} on, so that window "
+            "would be empty. To split the replay, give an earlier --start."
+        )
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> ModelRankError:

@@ -26,11 +26,12 @@ templates = Environment(
 )
 templates.filters.update(formats.FILTERS)
 templates.filters["as_time"] = datetime.fromisoformat
+templates.filters["pairs"] = lambda values, form="{}": [(x, form.format(x)) for x in values]
 templates.tests["web_address"] = is_web_address
 templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
-templates.globals.update(give_or_take=formats.give_or_take)
+templates.globals.update(give_or_take=formats.give_or_take, workings=routes.WORKINGS)
 templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 
 

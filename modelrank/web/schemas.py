@@ -28,6 +28,12 @@ class Page(BaseModel, Generic[T]):
     next: str | None = Field(description="The address of the next page; null on the last.")
 
 
+class Rows(Page[T], Generic[T]):
+    total: dict[str, float | None] | None = Field(
+        description="On the first page: the number of `rows` on all pages, and their sums."
+    )
+
+
 class Problem(Shape):
     detail: str
 
@@ -42,6 +48,7 @@ class Snapshot(Shape):
     address: str
     time: datetime
     head: str | None = Field(description="The ledger's seal at that time.")
+    window: int | None
 
 
 class Window(Shape):
@@ -123,6 +130,9 @@ class Forecast(Act):
     reason: str
     stake: float
     rule: str
+    weight: float | None = Field(description="In the board's means. Null unless it is scored.")
+    brier: float | None
+    skill: float | None
 
 
 class Bet(Act):
@@ -132,6 +142,24 @@ class Bet(Act):
     price_before: float
     price_after: float
     position_opened_at: datetime
+    resolved: float | None = Field(description="Its profit. Null until its market is decided.")
+    total: float = Field(description="Its profit, at today's price until its market is decided.")
+
+
+class Charge(Shape):
+    id: int
+    time: datetime
+    purpose: str
+    wakeup: str | None
+    strategy: str | None
+    model: str | None
+    status: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    cost_source: str | None
+    billed: bool
+    spend_usd: float | None = Field(description="What it adds to its model's spend.")
 
 
 class Call(Shape):

@@ -65,7 +65,7 @@ def test_a_reader_gets_the_figures_of_events_from_the_exports(user):
 def test_two_winners_are_paid_and_reported_but_not_scored_as_a_choice(arena, user, model):
     model.behaviour = forecasting(45)
     arena.configure(model.entry())
-    offer_choice(world, {"a": 0.2, "b": 0.2})
+    offer_choice(arena, {"a": 0.2, "b": 0.2})
     arena.wake()
     arena.pass_time(hours=1)
     arena.propose("a", "YES")

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from playwright.sync_api import expect
-from structlog.testing import capture_logs
 from prometheus_client.parser import text_string_to_metric_families
+from structlog.testing import capture_logs
 
 from modelrank.cli import controls, status
 from modelrank.ledger.tables import Call, Strategy, Wakeup

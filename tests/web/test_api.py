@@ -127,9 +127,11 @@ def test_nonsense_is_refused_on_every_route(any_user, site):
         (
             "/api/bets?modle=seer",
             422,
-            'no parameter "modle". This takes: after, limit, market, model',
+            'no parameter "modle". This takes: after, all_time, limit, market, model',
         ),
         ("/api/bets?model=nobody", 404, 'There is no model "nobody".'),
+        ("/api/bets?status=scored", 422, "for bets, one of decided, open."),
+        ("/api/calls?window=7", 404, "There is no window 7."),
         ("/api/bets?limit=501", 422, 'Parameter "limit"'),
         ("/api/markets?after=nothing", 404, 'Parameter "after"'),
         ("/api/leaderboard?window=7", 404, "There is no window 7. This ledger has: 1"),

@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, overflows
+from tests.support.browser import DESKTOP, PHONE, overflows
 from tests.support.home import UserHome, sighting
 from tests.support.models import markets_in
 from tests.web.seasons import HOSTILE
@@ -18,8 +18,8 @@ def order(page):
 
 
 def draw_charts(page):
+    """Without scrolling to them, as a printout or a capture of the whole page needs them."""
     for chart in page.locator(".chart").all():
-        chart.scroll_into_view_if_needed()
         chart.locator(".scatterlayer .trace").first.wait_for(state="attached")
 
 
@@ -55,17 +55,50 @@ def test_the_keyboard_alone_shows_total_and_sorts_by_it(client, page):
     assert order(page) == ["fool", "seer", "unpriced"]
 
 
-def test_each_figure_is_within_three_clicks_of_a_wakeup_of_its_model(client, page):
+def test_what_a_reader_chose_outlasts_a_reload_going_back_and_another_view(client, page):
     page.goto(client.url)
-    cells = page.locator("tr:has(.model:text-is('fool'), .model span:text-is('fool')) > .num")
-    figures = cells.evaluate_all("cells => cells.map(c => c.querySelector('a')?.href)")
-    assert len(figures) > 12
-    assert None not in figures[1:]  # the first is the rank, beside the name
-    for address in {address.split("#")[0] for address in figures[1:]}:
-        page.goto(address)
-        page.locator("a[href^='/wakeups/']").first.click()
-        expect(page.locator(".meta .model").first).to_have_text("fool")
-        expect(page.get_by_role("region", name="Bill")).to_contain_text("$0.01")
+    page.get_by_label("Show Total/$").check()
+    for _ in range(2):
+        board(page).get_by_role("button", name="Total/$").click()
+    moves = [
+        page.reload,
+        lambda: (page.goto(client.url + "/method"), page.go_back()),
+        lambda: (
+            page.get_by_role("link", name="All time").click(),
+            page.wait_for_url("**all_time*"),
+        ),
+    ]
+    for move in moves:
+        move()
+        heading = board(page).get_by_role("columnheader", name="Total/$")
+        expect(heading).to_have_attribute("aria-sort", "ascending")
+        assert order(page) == ["fool", "seer", "unpriced"]
+    page.get_by_label("Show Total/$").uncheck()
+    assert page.url == f"{client.url}/?all_time=true&sort-value-for-money=total-usd"
+
+
+def test_a_list_is_filtered_and_cleared_by_its_controls(client, page):
+    page.goto(client.url + "/bets")
+    page.get_by_role("combobox", name="Model").select_option("fool")
+    page.get_by_role("combobox", name="Status").select_option("open")
+    page.get_by_role("button", name="Show").click()
+    page.wait_for_url(client.url + "/bets?model=fool&status=open")
+    expect(page.get_by_role("region", name="Bets").locator("tbody tr")).to_have_count(6)
+    expect(page.get_by_role("combobox", name="Model")).to_have_value("fool")
+    page.get_by_role("link", name="Clear the filters").click()
+    page.wait_for_url(client.url + "/bets")
+
+
+def test_a_table_that_is_cut_off_says_so(client, page):
+    page.set_viewport_size(PHONE)
+    page.goto(client.url)
+    cue = "box => getComputedStyle(box, '::before').content"
+    expect(board(page)).to_have_class("scroll wider cut")
+    assert "Scroll sideways" in board(page).evaluate(cue)
+    board(page).evaluate("box => box.scrollTo(box.scrollWidth, 0)")
+    expect(board(page)).to_have_class("scroll wider")
+    page.set_viewport_size(DESKTOP)
+    expect(board(page)).to_have_class("scroll")
 
 
 def test_an_empty_ledger_says_so_on_every_page(user, site, page):
@@ -86,7 +119,7 @@ def test_no_page_is_wider_than_a_phone(client, page):
     sections = page.locator("header nav a").evaluate_all("links => links.map(a => a.pathname)")
     wakeup = client.get("/api/wakeups").json()["items"][0]["id"]
     records = ["/models/seer", "/strategies/seer", "/markets/q1", f"/wakeups/{wakeup}"]
-    for path in [*sections, *records, "/snapshots", "/bets", "/forecasts"]:
+    for path in [*sections, *records, "/snapshots", "/bets", "/forecasts", "/calls"]:
         assert page.goto(client.url + path).ok
         assert not overflows(page), path
     page.goto(client.url + "/markets/q1")
@@ -124,7 +157,7 @@ def test_hostile_text_stays_text(user, model, site, page, tmp_path):
     for start in (site(user).url, (tmp_path / "out" / "index.html").as_uri()):
         page.goto(start)
         page.get_by_role("link", name="Strategies", exact=True).click()
-        page.get_by_role("region", name="Strategies").get_by_role("link").click()
+        page.get_by_role("region", name="Strategies").get_by_role("link").first.click()
         expect(page.get_by_role("region", name="Mandate")).to_contain_text(HOSTILE)
         page.get_by_role("link", name=HOSTILE).first.click()
         expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
@@ -140,7 +173,7 @@ def test_a_hostile_model_name_stays_text_in_a_chart(tmp_path, site, page):
     user.run("replay", user.tape([row]))
     page.goto(site(user).url)
     draw_charts(page)
-    expect(page.locator(".legendtext")).to_have_text(name)
+    expect(page.locator(".legendtext").first).to_have_text(name)
     board(page).get_by_role("link", name=name).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
 

@@ -21,15 +21,18 @@ from sqlmodel import Session, col
 
 from modelrank.config.settings import Settings
 from modelrank.leaderboard import snapshots
+from modelrank.leaderboard.corrections import read_corrections
+from modelrank.leaderboard.totals import MAX_ROWS, Totals, totals_of
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web.links import name_in
+from modelrank.web.queries.filters import Filter
+from modelrank.web.queries.lists import LISTINGS, Listing
 
-_LISTS = ("/wakeups", "/forecasts", "/bets")
-_LIST_FILTERS = {"model", "strategy", "market", "status", "after"}
 _NAME: Any = bindparam("name")
 _FACTS: dict[str, Any] = {
     "/downloads/bets.csv": t.Bet,
@@ -44,12 +47,14 @@ class Versions:
         self._session = session
         replay_time = meta.replay_time(session)
         self._now = replay_time or now
-        members = pool.members(session, settings.pool)
-        self._model_ids = {member.label: model_id for model_id, member in members.items()}
+        self._members = pool.members(session, settings.pool)
+        self._totals: dict[tuple[str, Filter], Totals] = {}
         self._subjects: dict[str, object] = {}
         ledger = session.connection().engine.url, replay_time is None
         spans = windows.spans(session), windows.span_at(session, self._now)
-        self.of_site = _digest(_code(), settings.model_dump_json(), ledger, members, spans, limit)
+        enabled = select(col(t.Strategy.id)).where(col(t.Strategy.enabled))
+        counted = self._members, spans, sorted(session.scalars(enabled)), read_corrections(session)
+        self.of_site = _digest(_code(), settings.model_dump_json(), ledger, counted, limit)
         """When this changes, every page may have."""
 
     def of(self, address: str, links: Sequence[str]) -> str | None:
@@ -68,8 +73,8 @@ class Versions:
             return self._market(name)
         if name := name_in("wakeups", address):
             return self._row(_wakeup_query(), name)
-        if parts.path in _LISTS:
-            return self._list(dict(parse_qsl(parts.query)))
+        if listing := LISTINGS.get(parts.path[1:]):
+            return self._list(listing, dict(parse_qsl(parts.query)))
         if table := _FACTS.get(address):
             return self._session.execute(select(func.max(table.id), func.count())).one()
         return None
@@ -85,19 +90,28 @@ class Versions:
         ended = row.decided_at is not None or (row.closes_at and row.closes_at <= self._now)
         return row, ended or self._now.date()
 
-    def _list(self, asked: dict[str, str]) -> object:
+    def _list(self, listing: Listing, query: dict[str, Any]) -> object:
         """Forecasts and bets are added only as a wakeup finishes, and it then changes no more."""
-        if asked.keys() - _LIST_FILTERS:
-            return None
-        if "market" in asked:
-            return self._market(asked["market"])
-        whose = asked.get("strategy"), self._model_ids.get(asked.get("model", ""))
+        query.pop("after", None)
+        window = int(query.pop("window")) if "window" in query else None
+        asked = Filter(window=window, all_time=bool(query.pop("all_time", None)), **query)
+        selection = listing.select(self._session, self._members, self._now, asked)
+        if (listing.name, asked) not in self._totals:
+            self._totals[listing.name, asked] = totals_of(self._session, listing.table, selection)
+        totals = self._totals[listing.name, asked]
+        if totals["rows"] > MAX_ROWS:
+            return None  # without its sums, nothing shows that a price has moved
+        if asked.market:
+            return totals, self._market(asked.market)
+        if listing.table is t.Call:
+            return totals, self._session.scalar(select(func.max(CostCorrection.id)))
+        whose = selection.strategy, selection.model_id
         unfinished = [
             row
             for row in self._unfinished
             if whose[0] in (None, row.strategy) and whose[1] in (None, row.model_id)
         ]
-        return self._wakeups[whose], unfinished
+        return totals, self._wakeups[whose], unfinished
 
     @cached_property
     def _wakeups(self) -> Counter[tuple[str | None, int | None]]:

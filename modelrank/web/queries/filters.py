@@ -1,38 +1,52 @@
-"""What narrows a list of wakeups, forecasts or bets, on the site and in the API alike."""
+"""What narrows a list, as its address says it: on the site, in the API and in a download alike."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
 
 from fastapi import Depends, Query
 
 from modelrank.web.queries.paging import MAX_ID
 
-_AFTER = Query(ge=1, le=MAX_ID, description="The last id of the page before.")
+AfterId = Annotated[
+    int | None, Query(ge=1, le=MAX_ID, description="The last id of the page before.")
+]
 
 
 @dataclass(frozen=True)
 class Filter:
-    names: dict[str, str | None]
-    after: int | str | None
+    """With `window` or `all_time`, a list has just the rows that this view of the board counts."""
+
+    model: str | None = None
+    strategy: str | None = None
+    market: str | None = None
+    status: str | None = None
+    window: int | None = None
+    all_time: bool = False
+
+    @property
+    def query(self) -> dict[str, Any]:
+        given = asdict(self) | {"all_time": "true" if self.all_time else None}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def but(self, **changes: Any) -> "Filter":
+        return replace(self, **changes)
 
 
-def _of_wakeups(
+def _asked(
     model: str | None = None,
     strategy: str | None = None,
-    status: Literal["forecast", "hold", "failed", "waiting", "started"] | None = None,
-    after: str | None = None,
+    status: str | None = None,
+    window: Annotated[int | None, Query(description="What this window's board counts.")] = None,
+    all_time: Annotated[bool, Query(description="What the all-time board counts.")] = False,
 ) -> Filter:
-    return Filter({"model": model, "strategy": strategy, "status": status}, after)
+    return Filter(model, strategy, None, status, window, all_time)
 
 
-def _of_acts(
-    model: str | None = None,
-    strategy: str | None = None,
-    market: str | None = None,
-    after: Annotated[int | None, _AFTER] = None,
-) -> Filter:
-    return Filter({"model": model, "strategy": strategy, "market": market}, after)
+Asked = Annotated[Filter, Depends(_asked)]
 
 
-WakeupFilter = Annotated[Filter, Depends(_of_wakeups)]
-ActFilter = Annotated[Filter, Depends(_of_acts)]
+def _asked_of_market(asked: Asked, market: str | None = None) -> Filter:
+    return asked.but(market=market)
+
+
+AskedOfMarket = Annotated[Filter, Depends(_asked_of_market)]

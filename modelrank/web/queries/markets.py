@@ -1,17 +1,20 @@
 """Markets, and one market's history."""
 
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, col, func, or_, select
 
 from modelrank.ledger.tables import Market, Quote, Resolution
 from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
 
 MARKETS = Order(Market, (col(Market.created_at), col(Market.id)))
 # No index serves a search for words, so one request reads this many markets and the next goes on.
-SEARCH_REACH = 5000
+SEARCH_REACH = 50_000
 MAX_QUOTES = 10_000
+# Once a letter is split from its accent, the accent can go. So can every kind of apostrophe.
+_IGNORED = dict.fromkeys([*range(0x300, 0x370), *map(ord, "'`\u2018\u2019\u02bc")])
 
 
 def listed(
@@ -25,13 +28,28 @@ def listed(
     where = _with_status(status, now) + MARKETS.older_than(session, after)
     if not words:
         return MARKETS.first(session, where, limit)
-    reach = select(Market.id).where(*where).order_by(*MARKETS.falling).offset(SEARCH_REACH - 1)
-    last = session.exec(reach.limit(1)).first()
-    where += [~MARKETS.older_than(session, last)[1]] if last else []
-    where += [col(Market.created_at) >= session.get_one(Market, last).created_at] if last else []
-    where += [col(Market.question).icontains(word, autoescape=True) for word in words]
-    found = MARKETS.first(session, where, limit)
-    return Slice(found.rows, found.next or last)
+    wanted = [_plain(word) for word in words]
+    query = select(Market.id, Market.question).where(*where).order_by(*MARKETS.falling)
+    matches: list[str] = []
+    last_read = go_on_after = None
+    with session.execute(
+        query.limit(SEARCH_REACH + 1), execution_options={"yield_per": 2000}
+    ) as rows:
+        for place, (name, question) in enumerate(rows):
+            if place == SEARCH_REACH or len(matches) > limit:
+                go_on_after = last_read
+                break
+            last_read = name
+            text = _plain(f"{name} {question}")
+            if all(word in text for word in wanted):
+                matches.append(name)
+    found = MARKETS.first(session, [col(Market.id).in_(matches)], limit)
+    return Slice(found.rows, found.next or go_on_after)
+
+
+def _plain(text: str) -> str:
+    """The databases differ in what they take for the same letter, so neither is asked."""
+    return unicodedata.normalize("NFKD", text.replace("\u00b4", "")).casefold().translate(_IGNORED)
 
 
 def _with_status(status: str | None, now: datetime) -> list[Condition]:
@@ -55,6 +73,8 @@ def resolutions(session: Session, market: str) -> Sequence[Resolution]:
     return session.exec(query.order_by(col(Resolution.id))).all()
 
 
-def related(session: Session, market: Market, limit: int = 12) -> Sequence[Market]:
-    query = select(Market).where(Market.group == market.group, Market.id != market.id)
-    return session.exec(query.order_by(col(Market.id)).limit(limit)).all()
+def related(session: Session, market: Market, limit: int = 50) -> tuple[Sequence[Market], int]:
+    """The first of the others in its group, and how many there are."""
+    others = Market.group == market.group, Market.id != market.id
+    first = session.exec(select(Market).where(*others).order_by(col(Market.id)).limit(limit)).all()
+    return first, session.exec(select(func.count()).select_from(Market).where(*others)).one()

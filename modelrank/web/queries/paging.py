@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, literal, select, tuple_
+from sqlalchemy.orm import defer
 from sqlmodel import Session
 
 from modelrank.config.errors import NotFound
@@ -29,6 +30,8 @@ class Order(Generic[T]):
 
     table: type[T]
     keys: tuple[Any, ...]
+    unread: tuple[Any, ...] = ()
+    """Long columns that no list shows."""
 
     @property
     def falling(self) -> list[Any]:
@@ -48,6 +51,6 @@ class Order(Generic[T]):
 
     def first(self, session: Session, where: Sequence[Condition], limit: int) -> Slice[T]:
         query = select(self.table).where(*where).order_by(*self.falling).limit(limit + 1)
-        rows = session.scalars(query).all()
+        rows = session.scalars(query.options(*map(defer, self.unread))).all()
         more = len(rows) > limit
         return Slice(rows[:limit], getattr(rows[limit - 1], self.keys[-1].key) if more else None)

@@ -1,8 +1,7 @@
-"""Wakeups, bets, forecasts and positions, a page at a time."""
+"""Wakeups, bets, forecasts, calls and positions, a page at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, TypeVar
 
 from sqlalchemy import Integer
@@ -10,64 +9,53 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.config.errors import NotFound
 from modelrank.leaderboard import withheld
+from modelrank.leaderboard.corrections import Correction, read_corrections
+from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.outcomes import DECIDED, yes_value
-from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Strategy, Wakeup
+from modelrank.ledger.pool import Member
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resolution, Wakeup
+from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.web.context import Context
-from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
+from modelrank.web.queries.paging import PAGE, Order, Slice
 
 T = TypeVar("T")
 # Within one instant of a replay, the length puts wakeup 10 after wakeup 9.
 WAKEUPS = Order(Wakeup, (col(Wakeup.time), func.length(Wakeup.id, type_=Integer), col(Wakeup.id)))
 BETS = Order(Bet, (col(Bet.id),))
 FORECASTS = Order(Forecast, (col(Forecast.id),))
+CALLS = Order(Call, (col(Call.time), col(Call.id)), unread=(Call.prompt, Call.reply, Call.detail))
 POSITIONS = Order(Position, (col(Position.opened_at), col(Position.market)))
 
 
 @dataclass(frozen=True)
-class Whose:
-    """What a list is narrowed to. `until` leaves out that time and all later."""
-
-    model_id: int | None = None
-    strategy: str | None = None
-    market: str | None = None
-    status: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def conditions(self, table: Any) -> list[Condition]:
-        equal = {key: getattr(self, key) for key in ("model_id", "strategy", "market", "status")}
-        given = {key: value for key, value in equal.items() if value is not None}
-        found = [self._column(table, key) == value for key, value in given.items()]
-        found += [table.time >= self.since] if self.since else []
-        return found + ([table.time < self.until] if self.until else [])
-
-    def _column(self, table: Any, key: str) -> Any:
-        """Beside a market it is hidden from its index, which SQLite would prefer and scan whole."""
-        column = getattr(table, key)
-        return func.coalesce(column, column) if self.market and key != "market" else column
-
-
-@dataclass(frozen=True)
 class Subject:
-    """What a row shows of its market."""
+    """What a row shows of its market. `correction` is the latest."""
 
     question: str
     price: float
     decided: bool
     outcome: str | None
     yes_pays: float | None
+    correction: Correction | None
 
     def profit(self, bet: Bet) -> float | None:
         """None until the market is decided."""
         if not self.decided:
             return None
-        if self.yes_pays is None:
-            return 0.0
-        return bet.shares * (self.yes_pays if bet.side == "YES" else 1 - self.yes_pays) - bet.stake
+        return 0.0 if self.yes_pays is None else _profit(bet, self.yes_pays)
+
+    def profit_so_far(self, bet: Bet) -> float:
+        """At today's price until the market is decided."""
+        profit = self.profit(bet)
+        return _profit(bet, self.price) if profit is None else profit
 
     def worth(self, shares: float) -> float:
         """At today's price. NO shares are negative."""
         return shares * self.price if shares > 0 else -shares * (1 - self.price)
+
+
+def _profit(bet: Bet, yes_pays: float) -> float:
+    return bet.shares * (yes_pays if bet.side == "YES" else 1 - yes_pays) - bet.stake
 
 
 def find(session: Session, table: type[T], name: str) -> T:
@@ -77,30 +65,15 @@ def find(session: Session, table: type[T], name: str) -> T:
     return row
 
 
-def model_named(context: Context, label: str) -> int:
-    if label not in context.model_ids:
-        raise NotFound(f'There is no model "{label}".')
-    return context.model_ids[label]
-
-
-def whose(
-    context: Context,
-    model: str | None,
-    strategy: str | None,
-    market: str | None = None,
-    status: str | None = None,
-) -> Whose:
-    """A name that does not exist is refused, where an empty list would mislead."""
-    return Whose(
-        None if model is None else model_named(context, model),
-        None if strategy is None else find(context.session, Strategy, strategy).id,
-        None if market is None else find(context.session, Market, market).id,
-        status,
-    )
+def model_named(members: Mapping[int, Member], label: str) -> int:
+    for model_id, member in members.items():
+        if member.label == label:
+            return model_id
+    raise NotFound(f'There is no model "{label}".')
 
 
 def listed(
-    session: Session, order: Order[T], of: Whose, after: Any = None, limit: int = PAGE
+    session: Session, order: Order[T], of: Selection, after: Any = None, limit: int = PAGE
 ) -> Slice[T]:
     where = [*of.conditions(order.table), *order.older_than(session, after)]
     return order.first(session, where, limit)
@@ -117,11 +90,23 @@ def open_positions(
 def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
     shown: Any = (Market.id, Market.question, Market.price, DECIDED, Market.outcome)
     shown += (Market.resolution_probability,)
-    query = select(*shown).where(col(Market.id).in_(set(markets)))
+    names = set(markets)
+    corrections = read_corrections(session, col(Resolution.market).in_(names))
+    latest = {each.market: each for each in reversed(corrections)}
+    query = select(*shown).where(col(Market.id).in_(names))
     return {
-        name: Subject(question, price, bool(decided), outcome, yes_value(outcome, probability))
-        for name, question, price, decided, outcome, probability in session.execute(query)
+        name: Subject(
+            question, price, bool(decided), outcome, yes_value(outcome, chance), latest.get(name)
+        )
+        for name, question, price, decided, outcome, chance in session.execute(query)
     }
+
+
+def cost_corrections(session: Session, calls: Sequence[Call]) -> dict[int, CostCorrection]:
+    """By a call's id, the latest that changed its cost."""
+    query = select(CostCorrection).where(col(CostCorrection.call_id).in_([x.id for x in calls]))
+    found = session.exec(query.order_by(col(CostCorrection.id)))
+    return {row.call_id: row for row in found if row.old_cost_usd != row.cost_usd}
 
 
 def subjects_of(

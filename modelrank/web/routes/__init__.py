@@ -11,6 +11,8 @@ from functools import cache
 from types import ModuleType
 
 FOLDERS = ("routes", "grid", "arena")
+WORKINGS = 60
+"""Results stand before this `order`. From it on stand the pages of authors and operators."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def versus(context: PageContext, a: str, b: str, view: ChosenBoard) -> Response:
 @router.get("/models/{name:path}", response_model=schemas.ModelRecord)
 def model(context: PageContext, name: PathId, view: ChosenBoard) -> Response:
     """A model's row, profit over time, reliability and results by strategy."""
-    model_id = records.model_named(context, name)
+    model_id = records.model_named(context.members, name)
     retired = not context.members[model_id].in_pool
     reading = context.reading(replace(view, all_time=view.all_time or retired))
     return reply(

@@ -1,21 +1,24 @@
 """The records behind the board as JSON."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Response
 from sqlmodel import col, select
 
+from modelrank.leaderboard.selection import Selection
+from modelrank.leaderboard.totals import totals_of
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import status_at
 from modelrank.web import schemas
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
-from modelrank.web.queries import markets, records
-from modelrank.web.queries.filters import ActFilter, Filter, WakeupFilter
-from modelrank.web.queries.paging import PAGE, Order
+from modelrank.web.queries import lists, markets, records
+from modelrank.web.queries.filters import AfterId, Asked, AskedOfMarket, Filter
+from modelrank.web.queries.paging import PAGE
 from modelrank.web.routes.markets import MarketStatus
-from modelrank.web.schemas import Page, Shape, paged, reply
+from modelrank.web.schemas import Page, Rows, Shape, paged, reply
 
 router = api_router()
 S = TypeVar("S", bound=Shape)
@@ -40,7 +43,7 @@ def strategy(context: PageContext, id: PathId) -> Response:
 def market_list(
     context: PageContext,
     status: MarketStatus | None = None,
-    q: Annotated[str, Query(max_length=200, description="Words in the question.")] = "",
+    q: Annotated[str, Query(max_length=200, description="Words in the question or id.")] = "",
     after: str | None = None,
     limit: Limit = PAGE,
 ) -> Response:
@@ -61,10 +64,12 @@ def market(context: PageContext, id: PathId) -> Response:
     return reply(schemas.MarketRecord.of(row, status=status, quotes=quotes, resolutions=steps))
 
 
-@router.get("/wakeups", response_model=Page[schemas.Wakeup])
-def wakeup_list(context: PageContext, asked: WakeupFilter, limit: Limit = PAGE) -> Response:
-    """Wakeups, newest first."""
-    return _listed(context, schemas.Wakeup, records.WAKEUPS, asked, limit)
+@router.get("/wakeups", response_model=Rows[schemas.Wakeup])
+def wakeup_list(
+    context: PageContext, asked: Asked, after: str | None = None, limit: Limit = PAGE
+) -> Response:
+    """Wakeups, newest first. `status` is forecast, hold, failed, waiting or started."""
+    return _listed(context, schemas.Wakeup, lists.WAKEUPS, asked, after, limit)
 
 
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
@@ -72,36 +77,70 @@ def wakeup(context: PageContext, id: PathId) -> Response:
     """A wakeup with its roll, evidence, prompts, replies, forecasts and bets."""
     session, row = context.session, records.find(context.session, t.Wakeup, id)
     row, calls = records.with_calls(context, row)
+    forecasts = records.of_wakeup(session, t.Forecast, id)
+    bets = records.of_wakeup(session, t.Bet, id)
     parts = {
         "error": None if context.public else row.error,
         "calls": [schemas.Call.of(call) for call in calls],
-        "forecasts": [
-            _named(context, schemas.Forecast, x) for x in records.of_wakeup(session, t.Forecast, id)
-        ],
-        "bets": [_named(context, schemas.Bet, x) for x in records.of_wakeup(session, t.Bet, id)],
+        "forecasts": _shown(context, schemas.Forecast, lists.FORECASTS, Selection(), forecasts),
+        "bets": _shown(context, schemas.Bet, lists.BETS, Selection(), bets),
     }
     return reply(_named(context, schemas.WakeupRecord, row, **parts))
 
 
-@router.get("/forecasts", response_model=Page[schemas.Forecast])
-def forecast_list(context: PageContext, asked: ActFilter, limit: Limit = PAGE) -> Response:
-    """Forecasts, newest first."""
-    return _listed(context, schemas.Forecast, records.FORECASTS, asked, limit)
+@router.get("/forecasts", response_model=Rows[schemas.Forecast])
+def forecast_list(
+    context: PageContext, asked: AskedOfMarket, after: AfterId = None, limit: Limit = PAGE
+) -> Response:
+    """Forecasts, newest first. `status` is scored or unscored."""
+    return _listed(context, schemas.Forecast, lists.FORECASTS, asked, after, limit)
 
 
-@router.get("/bets", response_model=Page[schemas.Bet])
-def bet_list(context: PageContext, asked: ActFilter, limit: Limit = PAGE) -> Response:
-    """Bets, newest first."""
-    return _listed(context, schemas.Bet, records.BETS, asked, limit)
+@router.get("/bets", response_model=Rows[schemas.Bet])
+def bet_list(
+    context: PageContext, asked: AskedOfMarket, after: AfterId = None, limit: Limit = PAGE
+) -> Response:
+    """Bets, newest first. `status` is decided or open."""
+    return _listed(context, schemas.Bet, lists.BETS, asked, after, limit)
+
+
+@router.get("/calls", response_model=Rows[schemas.Charge])
+def call_list(
+    context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
+) -> Response:
+    """Calls and their costs, newest first. `status` is valid, hold, invalid or error."""
+    return _listed(context, schemas.Charge, lists.CALLS, asked, after, limit)
 
 
 def _listed(
-    context: Context, shape: type[Shape], order: Order[Any], asked: Filter, limit: int
+    context: Context,
+    shape: type[Shape],
+    listing: lists.Listing,
+    asked: Filter,
+    after: Any,
+    limit: int,
 ) -> Response:
-    of = records.whose(context, **asked.names)
-    found = records.listed(context.session, order, of, asked.after, limit)
-    shown = (_named(context, shape, row) for row in found.rows)
-    return paged(shown, continued(context, after=found.next))
+    session = context.session
+    selection = listing.select(session, context.members, context.now, asked)
+    found = records.listed(session, listing.order, selection, after, limit)
+    return reply(
+        {
+            "items": _shown(context, shape, listing, selection, found.rows),
+            "next": continued(context, after=found.next),
+            "total": totals_of(session, listing.table, selection) if after is None else None,
+        }
+    )
+
+
+def _shown(
+    context: Context,
+    shape: type[S],
+    listing: lists.Listing,
+    selection: Selection,
+    rows: Sequence[Any],
+) -> list[S]:
+    shares = listing.shares(context.session, selection, rows)
+    return [_named(context, shape, row, **shares[row.id]) for row in rows]
 
 
 def _named(context: Context, shape: type[S], row: Any, **others: Any) -> S:

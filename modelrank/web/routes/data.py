@@ -1,21 +1,25 @@
 """Downloads, and the page that lists them with the API's routes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import csv_lines, find
 from modelrank.leaderboard import exports
 from modelrank.leaderboard.detail import Json
-from modelrank.web.context import DownloadContext, PageContext
+from modelrank.leaderboard.selection import Selection
+from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.downloads import download
 from modelrank.web.pages import page
 from modelrank.web.queries.boards import ChosenBoard
+from modelrank.web.queries.filters import AskedOfMarket
+from modelrank.web.queries.lists import LISTINGS, Listing
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Data", "/data", order=90, also=("/docs",))
+NAV = Nav("Data", "/data", order=50, also=("/docs",))
 
 
 @router.get("/data")
@@ -29,7 +33,8 @@ def data_page(context: PageContext) -> HTMLResponse:
 @router.get("/downloads/leaderboard.csv")
 def board_download(context: PageContext, view: ChosenBoard) -> StreamingResponse:
     board = context.reading(view).board
-    rows = [_flat(row) | {"generated_at": board["generated_at"]} for row in board["models"]]
+    view_names = ("generated_at", "window", "window_start", "window_end", "all_time")
+    rows = [_flat(row) | {name: board[name] for name in view_names} for row in board["models"]]
     columns = dict.fromkeys(["model", *(name for row in rows for name in row)])
     return download("leaderboard", csv_lines(list(columns), rows))
 
@@ -48,12 +53,28 @@ def _flat(row: Json) -> Json:
 
 
 @router.get("/downloads/{table}.csv")
-def table_download(context: DownloadContext, table: str) -> StreamingResponse:
+def table_download(context: DownloadContext, table: str, asked: AskedOfMarket) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
-    source = exports.source_of(context.session, context.now, context.settings.pool)
-    # `publish` has a limit of its own, and stops reading there.
-    source = replace(source, whole=context.publishing, on_site=True, public=context.public)
-    rows = wanted.rows(source)
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not context.public]
+    if not asked.query:
+        source = exports.source_of(context.session, context.now, context.settings.pool)
+        # `publish` has a limit of its own, and stops reading there.
+        source = replace(source, whole=context.publishing, on_site=True, public=context.public)
+        rows = wanted.rows(source)
+    elif listing := LISTINGS.get(table.lower()):
+        selection = listing.select(context.session, context.members, context.now, asked)
+        rows = _selected(context, listing, selection, columns)
+        columns = list(dict.fromkeys([*columns, *listing.added]))
+    else:
+        raise HTTPException(422, f"Only these tables take a filter: {', '.join(LISTINGS)}.")
     return download(table.lower(), csv_lines(columns, rows))
+
+
+def _selected(
+    context: Context, listing: Listing, selection: Selection, columns: list[str]
+) -> Iterator[Json]:
+    stored = [name for name in columns if name in listing.table.model_fields]
+    for row, shares in listing.every_row(context.session, selection):
+        model = context.members[row.model_id].label if row.model_id else None
+        yield {name: getattr(row, name) for name in stored} | {"model": model} | shares

@@ -19,7 +19,7 @@ from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Leaderboard", "/", order=10, also=("/models", "/snapshots"))
+NAV = Nav("Leaderboard", "/", order=10, also=("/snapshots",))
 
 
 @router.get("/")
@@ -28,7 +28,16 @@ def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
     last = next(iter(snapshots.page(context.session, 1)), None)
     live = context.replay_time is None and view.window is None
     stale = live and last is not None and is_overdue(last.time, context.settings, context.now)
-    return _board(context, view, reading, snapshot=None, last=last, stale=stale)
+    return _board(
+        context,
+        view,
+        reading,
+        snapshot=None,
+        last=last,
+        stale=stale,
+        citable=boards.last_snapshot_of(context, reading.board),
+        corrections=boards.corrections_of(context, boards.selection_of(context, view)),
+    )
 
 
 @router.get("/snapshots/{address}")
@@ -36,7 +45,9 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
     snapshot = boards.snapshot_at(context, address)
     reading = of_snapshot(snapshot, all_time=all_time)
     view = boards.view_of(context, reading.board["window"], all_time)
-    return _board(context, view, reading, snapshot=snapshot, last=None, stale=False)
+    return _board(
+        context, view, reading, snapshot=snapshot, citable=None, stale=False, corrections=[]
+    )
 
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
@@ -50,6 +61,7 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         view=view,
         reading=reading,
         board=board,
+        behind=boards.rows_behind(board),
         answers=[verdicts.best_value(board), verdicts.best_forecaster(board, advise=advise)],
         chart=profit_against_spend(board["models"]),
         forecasters=forecasters,

@@ -4,20 +4,24 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
+from sqlmodel import col
 
+from modelrank.leaderboard.corrections import read_corrections
+from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.own_orders import moved_since
-from modelrank.ledger.tables import Market
+from modelrank.ledger.tables import Market, Resolution
 from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.market_chart import market_chart
 from modelrank.web.pages import page
 from modelrank.web.queries import markets, records
-from modelrank.web.queries.records import BETS, FORECASTS, Whose
+from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.records import BETS, FORECASTS
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Markets", "/markets", order=50)
+NAV = Nav("Markets", "/markets", order=30)
 MarketStatus = Literal["open", "closed", "proposed", "paid"]
 ROWS_DRAWN, ROWS_LISTED = 200, 15
 
@@ -31,14 +35,24 @@ def market_list(
 ) -> HTMLResponse:
     found = markets.listed(context.session, context.ledger_time, status, q.split(), after)
     asked = {"status": status, "q": q.strip() or None}
-    return page(context, "markets.html", found=found, asked=asked, after=after, status_at=status_at)
+    return page(
+        context,
+        "markets.html",
+        found=found,
+        asked=asked,
+        after=after,
+        status_at=status_at,
+        is_full=len(found.rows) == PAGE,
+    )
 
 
 @router.get("/markets/{name:path}")
 def market_page(context: PageContext, name: PathId) -> HTMLResponse:
     session, market = context.session, records.find(context.session, Market, name)
-    forecasts = records.listed(session, FORECASTS, Whose(market=name), limit=ROWS_DRAWN)
-    bets = records.listed(session, BETS, Whose(market=name), limit=ROWS_DRAWN)
+    forecasts = records.listed(session, FORECASTS, Selection(market=name), limit=ROWS_DRAWN)
+    bets = records.listed(session, BETS, Selection(market=name), limit=ROWS_DRAWN)
+    related, all_related = markets.related(session, market)
+    corrections = read_corrections(session, col(Resolution.market) == name)
     return page(
         context,
         "market.html",
@@ -53,5 +67,7 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         subjects=records.subjects(session, [name]),
         steps=markets.resolutions(session, name),
         moved_since=moved_since(session, name),
-        related=markets.related(session, market),
+        corrections={each.step: each for each in corrections},
+        related=related,
+        all_related=all_related,
     )

@@ -16,7 +16,7 @@ from modelrank.web.pages import page
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Method", "/method", order=80)
+NAV = Nav("Method", "/method", order=40)
 
 
 @router.get("/method")

@@ -1,33 +1,52 @@
-"""Each model's page."""
+"""Each model's page, for all three benchmarks, and the list of models."""
 
 from dataclasses import replace
+from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from modelrank.leaderboard.board import span_of
+from modelrank.grid.record import Selection as GridSelection
+from modelrank.grid.report import report
 from modelrank.web import board_charts
-from modelrank.web.context import PageContext
+from modelrank.web.arena import queries as arena
+from modelrank.web.context import Context, PageContext
+from modelrank.web.grid import queries as grid
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import boards, records
 from modelrank.web.queries.boards import ChosenBoard
-from modelrank.web.queries.records import WAKEUPS, Whose
+from modelrank.web.readings import BoardChoice
+from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
+NAV = Nav("Models", "/models", order=12)
 ROWS_LISTED = 10
+
+
+@router.get("/models")
+def model_list(context: PageContext) -> HTMLResponse:
+    board = context.reading(BoardChoice(all_time=True)).board
+    return page(
+        context,
+        "models.html",
+        on_board={row["model_id"]: row for row in board["models"]},
+        behind=boards.rows_behind(board),
+        on_grid=_on_grid(context),
+        in_arena=_in_arena(context),
+    )
 
 
 @router.get("/models/{name:path}")
 def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLResponse:
-    model_id = records.model_named(context, name)
+    model_id = records.model_named(context.members, name)
     if not context.members[model_id].in_pool:
         view = replace(view, all_time=True)
     reading = context.reading(view)
     detail = boards.detail_of(reading, model_id)
-    span = span_of(context.session, context.now, view.window, all_time=view.all_time)
-    mine = Whose(model_id, since=span.start, until=span.end)
-    wakeups = records.listed(context.session, WAKEUPS, mine, limit=ROWS_LISTED)
+    own = boards.selection_of(context, view, model_id)
+    wakeups = records.listed(context.session, records.WAKEUPS, own, limit=ROWS_LISTED)
+    on_panels = reading.board.get("forecasters", {"models": []})["models"]
     return page(
         context,
         "model.html",
@@ -36,10 +55,25 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         view=view,
         reading=reading,
         board=reading.board,
+        behind=boards.rows_behind(reading.board).but(model=name),
+        corrections=boards.corrections_of(context, own),
         row=boards.standing_of(reading, model_id),
+        on_panels=next((row for row in on_panels if row["model_id"] == model_id), None),
+        on_grid=_on_grid(context).get(name),
+        in_arena=_in_arena(context).get(name),
         detail=detail,
         curve=detail and board_charts.profit_over_time(detail["curve"], model_id),
         reliability=detail and board_charts.reliability(detail["reliability"], model_id),
         wakeups=wakeups,
         subjects=records.subjects_of(context.session, wakeups.rows),
     )
+
+
+def _on_grid(context: Context) -> dict[str, Any]:
+    if not len(grid.record_of(context).scored):
+        return {}
+    return {row.model: row for row in grid.worked_out(context, report, GridSelection()).models}
+
+
+def _in_arena(context: Context) -> dict[str, Any]:
+    return {row.model: row for row in arena.board_of(context, None).models}

@@ -7,18 +7,19 @@ from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
 from modelrank.leaderboard.detail import Json
+from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.tables import MandateVersion, Strategy, Wakeup
 from modelrank.operations.funnel import read_funnel
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
-from modelrank.web.queries import records
-from modelrank.web.queries.records import WAKEUPS, Whose
+from modelrank.web.queries import boards, records
+from modelrank.web.queries.records import WAKEUPS
 from modelrank.web.readings import BoardChoice
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Strategies", "/strategies", order=40, also=("/positions",))
+NAV = Nav("Strategies", "/strategies", order=60, also=("/positions",))
 ROWS_LISTED = 10
 
 
@@ -45,7 +46,7 @@ def _paragraphs(mandate: str) -> list[str]:
 def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
     session, strategy = context.session, records.find(context.session, Strategy, name)
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
-    wakeups = records.listed(session, WAKEUPS, Whose(strategy=name), limit=ROWS_LISTED)
+    wakeups = records.listed(session, WAKEUPS, Selection(strategy=name), limit=ROWS_LISTED)
     versions = select(MandateVersion).where(MandateVersion.strategy == name)
     return page(
         context,
@@ -54,6 +55,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         mandates=session.exec(versions.order_by(col(MandateVersion.time).desc())).all(),
         paragraphs=_paragraphs,
         result=_results(context).get(name, {}),
+        corrections=boards.corrections_of(context, Selection(strategy=name)),
         positions=positions,
         wakeups=wakeups,
         subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),
@@ -63,8 +65,9 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
 
 @router.get("/positions")
 def position_list(context: PageContext, strategy: str, after: str | None = None) -> HTMLResponse:
-    of = records.whose(context, None, strategy)
+    records.find(context.session, Strategy, strategy)
     found = records.open_positions(context.session, strategy, after)
     subjects = records.subjects_of(context.session, found.rows)
-    shown = {"kind": "positions", "asked": {"strategy": strategy}, "after": after}
-    return page(context, "records.html", of=of, found=found, subjects=subjects, **shown)
+    return page(
+        context, "positions.html", strategy=strategy, found=found, subjects=subjects, after=after
+    )

@@ -1,4 +1,4 @@
-"""The lists of wakeups, forecasts and bets, and each wakeup's page."""
+"""Each wakeup's page."""
 
 from typing import Any
 
@@ -12,35 +12,8 @@ from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import records
-from modelrank.web.queries.filters import ActFilter, Filter, WakeupFilter
-from modelrank.web.queries.paging import Order
-from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Wakeups", "/wakeups", order=60, also=("/forecasts", "/bets"))
-
-
-@router.get("/wakeups")
-def wakeup_list(context: PageContext, asked: WakeupFilter) -> HTMLResponse:
-    return _list(context, "wakeups", records.WAKEUPS, asked)
-
-
-@router.get("/forecasts")
-def forecast_list(context: PageContext, asked: ActFilter) -> HTMLResponse:
-    return _list(context, "forecasts", records.FORECASTS, asked)
-
-
-@router.get("/bets")
-def bet_list(context: PageContext, asked: ActFilter) -> HTMLResponse:
-    return _list(context, "bets", records.BETS, asked)
-
-
-def _list(context: Context, kind: str, order: Order[Any], asked: Filter) -> HTMLResponse:
-    of = records.whose(context, **asked.names)
-    found = records.listed(context.session, order, of, asked.after)
-    subjects = records.subjects_of(context.session, found.rows, also=of.market)
-    shown = {"kind": kind, "asked": asked.names, "after": asked.after}
-    return page(context, "records.html", of=of, found=found, subjects=subjects, **shown)
 
 
 @router.get("/wakeups/{name:path}")
@@ -59,6 +32,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         parts=parts.parts_of(calls),
         read=parts,
         unanswered=unanswered_call(session, name, context.now),
+        earlier_costs=records.cost_corrections(session, calls),
         forecasts=forecasts,
         bets=records.of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),

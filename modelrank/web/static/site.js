@@ -29,13 +29,59 @@ function sortBy(heading, order) {
   heading.setAttribute("aria-sort", order);
 }
 
-for (const button of document.querySelectorAll("button[data-sort]")) {
-  button.addEventListener("click", () => {
-    const heading = button.closest("th");
-    const reversed = { ascending: "descending", descending: "ascending" };
-    sortBy(heading, reversed[heading.getAttribute("aria-sort")] ?? button.dataset.sort);
-  });
+// What a reader chooses is kept in the address, as in ?sort-value-for-money=-spend&total=on.
+const slug = (text) => text.trim().toLowerCase().replace(/[^\p{L}\p{N}$]+/gu, "-").replace("$", "usd");
+const chosen = new URLSearchParams(location.search);
+
+function keep(name, value) {
+  const withChoice = (address) => {
+    const url = new URL(address);
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
+    return url.href;
+  };
+  history.replaceState(null, "", withChoice(location.href));
+  for (const tab of document.querySelectorAll(".tabs a[href]")) tab.href = withChoice(tab.href);
 }
+
+for (const button of document.querySelectorAll("button[data-sort]")) {
+  const heading = button.closest("th");
+  const name = `sort-${slug(button.closest(".scroll").getAttribute("aria-label"))}`;
+  const values = { ascending: slug(button.textContent), descending: `-${slug(button.textContent)}` };
+  const choose = (order) => {
+    sortBy(heading, order);
+    keep(name, values[order]);
+  };
+  button.addEventListener("click", () => {
+    const reversed = { ascending: "descending", descending: "ascending" };
+    choose(reversed[heading.getAttribute("aria-sort")] ?? button.dataset.sort);
+  });
+  for (const order in values) if (chosen.get(name) === values[order]) choose(order);
+}
+
+for (const box of document.querySelectorAll("input[data-keep]")) {
+  const remember = () => keep(box.dataset.keep, box.checked && "on");
+  box.addEventListener("change", remember);
+  box.checked = chosen.has(box.dataset.keep);
+  if (box.checked) remember();
+}
+
+// A table that is cut off at its right edge says so, or "+8,944" could be read as "+8,94".
+const edges = new ResizeObserver((entries) => {
+  for (const { target } of entries) markEdge(target.closest(".scroll"));
+});
+function markEdge(box) {
+  box.classList.toggle("wider", box.scrollWidth > box.clientWidth + 1);
+  box.classList.toggle("cut", box.scrollWidth > box.clientWidth + box.scrollLeft + 1);
+}
+function watchEdges() {
+  edges.disconnect();
+  for (const box of document.querySelectorAll(".scroll")) {
+    box.onscroll = () => markEdge(box);
+    for (const part of [box, box.firstElementChild]) edges.observe(part);
+  }
+}
+watchEdges();
 
 // On a phone each record becomes a card, where a cell needs its heading beside it.
 function labelRecords() {
@@ -48,15 +94,6 @@ function labelRecords() {
   }
 }
 labelRecords();
-
-let plotly;
-function loadPlotly() {
-  plotly ??= new Promise((onload, onerror) => {
-    const script = document.createElement("script");
-    document.head.append(Object.assign(script, { src: plotlyAddress, onload, onerror }));
-  });
-  return plotly;
-}
 
 function theme(paint) {
   const axis = {
@@ -96,15 +133,17 @@ function draw(chart) {
   Plotly.react(chart, data, { template: theme(paint), ...layout }, config);
 }
 
-const watcher = new IntersectionObserver(async (entries) => {
-  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-    watcher.unobserve(target);
-    await loadPlotly();
-    drawn.set(target, target.querySelector("script").textContent);
-    draw(target);
+// All at once, so that a printout or a capture of the whole page has them.
+function drawAll() {
+  for (const chart of document.querySelectorAll(".chart")) {
+    drawn.set(chart, chart.querySelector("script").textContent);
+    draw(chart);
   }
-});
-document.querySelectorAll(".chart").forEach((chart) => watcher.observe(chart));
+}
+if (document.querySelector(".chart")) {
+  const script = document.createElement("script");
+  document.head.append(Object.assign(script, { src: plotlyAddress, onload: drawAll }));
+}
 dark.addEventListener("change", () => drawn.forEach((_, chart) => draw(chart)));
 
 // The live view fetches its own page again, and swaps in the part that changes.
@@ -128,6 +167,7 @@ async function update() {
   const scrolled = [...live.querySelectorAll(".scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   live.replaceChildren(...fresh.getElementById("live").childNodes);
   labelRecords();
+  watchEdges();
   live.querySelectorAll(".scroll").forEach((box, n) => box.scrollTo(...(scrolled[n] ?? [0, 0])));
 }
 if (follow) {

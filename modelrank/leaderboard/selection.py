@@ -1,0 +1,98 @@
+"""The rows behind a figure. One selection gives a list, its total, its JSON and its download."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists
+from sqlmodel import col, func, select
+
+from modelrank.leaderboard.board import Coverage
+from modelrank.leaderboard.withheld import ON_SITE
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.own_orders import first_order_time
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
+from modelrank.router import spend
+from modelrank.router.purposes import RANKED
+
+Condition = ColumnElement[bool]
+KNOWN_AT = func.coalesce(Market.decided_at, Market.created_at)
+IN_TIME = (col(Forecast.market) == Market.id) & DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
+"""Joins a forecast to its market if it has a weight, as `facts.scored` tells it."""
+UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
+"""No order of our own had moved the price that the forecast met."""
+WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
+OWN_CALL = col(Call.model_id) == WHOSE_CALL
+"""The entrant's own answer, and not that of a member or a search."""
+
+_IS_SCORED = exists().where(IN_TIME).correlate(Forecast) & UNMOVED
+_IS_DECIDED = exists().where(col(Bet.market) == Market.id, DECIDED).correlate(Bet)
+STATUSES: dict[Any, dict[str, Condition]] = {
+    Wakeup: {
+        name: col(Wakeup.status) == name
+        for name in ("forecast", "hold", "failed", "waiting", "started")
+    },
+    Forecast: {"scored": _IS_SCORED, "unscored": ~_IS_SCORED},
+    Bet: {"decided": _IS_DECIDED, "open": ~_IS_DECIDED},
+    Call: {
+        "valid": OWN_CALL & col(Call.status).in_(("ok", "hold")),
+        **{name: OWN_CALL & (col(Call.status) == name) for name in ("hold", "invalid", "error")},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """With a `coverage`, only rows that its board counts; but whoever is named is never left out.
+
+    `status` is a key of the table's STATUSES.
+    """
+
+    coverage: Coverage | None = None
+    model_id: int | None = None
+    strategy: str | None = None
+    market: str | None = None
+    status: str | None = None
+
+    def conditions(self, table: Any) -> list[Condition]:
+        named = {"model_id": self.model_id, "strategy": self.strategy, "market": self.market}
+        found: list[Condition] = [
+            self._column(table, key) == value for key, value in named.items() if value is not None
+        ]
+        if table is Call:
+            found.append(ON_SITE)
+        if self.status:
+            found.append(STATUSES[table][self.status])
+        if self.coverage:
+            found += self._covered(table, self.coverage)
+        return found
+
+    def _column(self, table: Any, key: str) -> Any:
+        if table is Call and key == "model_id":
+            return WHOSE_CALL
+        column = getattr(table, key)
+        return unindexed(column) if self.market and key != "market" else column
+
+    def _covered(self, table: Any, coverage: Coverage) -> list[Condition]:
+        time = Bet.position_opened_at if table is Bet else table.time
+        found = []
+        if coverage.span.start:
+            found.append(time >= coverage.span.start)
+        if coverage.span.end:
+            found.append(time < coverage.span.end)
+        if table is Call:
+            found.append(col(Call.purpose).in_(RANKED))
+        if self.strategy is None:
+            off_the_board: Any = col(Strategy.algorithmic)
+            if not coverage.all_time:
+                off_the_board |= ~col(Strategy.enabled)
+            found.append(table.strategy.not_in(select(Strategy.id).where(off_the_board)))
+        if self.model_id is None:
+            whose = WHOSE_CALL if table is Call else unindexed(table.model_id)
+            on_the_board = whose.in_(coverage.models)
+            found.append(on_the_board | whose.is_(None) if self.strategy else on_the_board)
+        return found
+
+
+def unindexed(column: Any) -> Any:
+    """The same value, hidden from an index that SQLite would prefer and then scan whole."""
+    return func.coalesce(column, column)

@@ -1,0 +1,121 @@
+"""The four lists behind the board, and what each row adds to their figures."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from fastapi import HTTPException
+from sqlmodel import Session, col
+
+from modelrank.leaderboard.board import coverage_of
+from modelrank.leaderboard.selection import STATUSES, Selection
+from modelrank.leaderboard.totals import scores_of, spend_of
+from modelrank.ledger.pool import Member
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy
+from modelrank.router import spend
+from modelrank.web.queries import records
+from modelrank.web.queries.filters import Filter
+from modelrank.web.queries.paging import Order
+
+ROWS_AT_ONCE = 2000
+Shares = dict[Any, dict[str, Any]]
+"""By a row's id, what it adds to each figure."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`added` names what `shares` gives for each row."""
+
+    name: str
+    order: Order[Any]
+    added: tuple[str, ...]
+    shares: Callable[[Session, Selection, Sequence[Any]], Shares]
+
+    @property
+    def table(self) -> Any:
+        return self.order.table
+
+    @property
+    def statuses(self) -> list[str]:
+        return list(STATUSES[self.table])
+
+    @property
+    def has_markets(self) -> bool:
+        return self.table in (Bet, Forecast)
+
+    def select(
+        self, session: Session, members: Mapping[int, Member], now: datetime, asked: Filter
+    ) -> Selection:
+        """A name that does not exist is refused, where an empty list would mislead."""
+        if asked.status is not None and asked.status not in self.statuses:
+            choices = ", ".join(self.statuses)
+            raise HTTPException(422, f'Parameter "status": for {self.name}, one of {choices}.')
+        if asked.market is not None and not self.has_markets:
+            raise HTTPException(422, f'Parameter "market": {self.name} cannot be chosen by market.')
+        coverage = None
+        if asked.window is not None or asked.all_time:
+            coverage = coverage_of(session, members, now, asked.window, all_time=asked.all_time)
+        for table, name in ((Strategy, asked.strategy), (Market, asked.market)):
+            if name is not None:
+                records.find(session, table, name)
+        model_id = None if asked.model is None else records.model_named(members, asked.model)
+        return Selection(coverage, model_id, asked.strategy, asked.market, asked.status)
+
+    def every_row(self, session: Session, selection: Selection) -> Iterator[tuple[Any, Any]]:
+        """Newest first, each with its shares."""
+        after = None
+        while True:
+            found = records.listed(session, self.order, selection, after, ROWS_AT_ONCE)
+            shares = self.shares(session, selection, found.rows)
+            yield from ((row, shares[row.id]) for row in found.rows)
+            if (after := found.next) is None:
+                return
+
+
+def _of_wakeups(_session: Session, _selection: Selection, rows: Sequence[Any]) -> Shares:
+    return {row.id: {} for row in rows}
+
+
+def _of_bets(session: Session, _selection: Selection, rows: Sequence[Bet]) -> Shares:
+    subjects = records.subjects_of(session, rows)
+    return {
+        bet.id: {
+            "resolved": subjects[bet.market].profit(bet),
+            "total": subjects[bet.market].profit_so_far(bet),
+        }
+        for bet in rows
+    }
+
+
+def _of_forecasts(session: Session, _selection: Selection, rows: Sequence[Forecast]) -> Shares:
+    found: Shares = {row.id: dict.fromkeys(FORECASTS.added) for row in rows}
+    ids, weights, scores = scores_of(session, col(Forecast.id).in_(found))
+    for place, scored in enumerate(ids.tolist()):
+        found[scored] = {
+            "weight": float(weights[place]),
+            "brier": float(scores["brier"][place]),
+            "skill": float(scores["skill"][place]),
+        }
+    return found
+
+
+def _of_calls(session: Session, selection: Selection, rows: Sequence[Call]) -> Shares:
+    """What a call of unknown cost counts at depends on the others of the selection."""
+    unknown = any(spend.is_billed(call) and call.cost_usd is None for call in rows)
+    among = selection.conditions(Call) if unknown else [col(Call.id).in_([x.id for x in rows])]
+    ids, usd = spend_of(session, *among)
+    billed = dict(zip(ids.tolist(), usd.tolist(), strict=True))
+    return {
+        call.id: {"billed": call.id in billed, "spend_usd": spend.known(billed.get(call.id, 0.0))}
+        for call in rows
+    }
+
+
+WAKEUPS = Listing("wakeups", records.WAKEUPS, (), _of_wakeups)
+FORECASTS: Listing = Listing(
+    "forecasts", records.FORECASTS, ("weight", "brier", "skill"), _of_forecasts
+)
+BETS = Listing("bets", records.BETS, ("resolved", "total"), _of_bets)
+CALLS = Listing("calls", records.CALLS, ("billed", "spend_usd"), _of_calls)
+LISTINGS = {listing.name: listing for listing in (WAKEUPS, FORECASTS, BETS, CALLS)}

@@ -180,7 +180,7 @@ def _costs_of_recipes(session: Session) -> dict[int, float | None]:
     ranked = col(t.Call.purpose).in_(RANKED)
     ending = ranked, col(t.Call.cost_source) == spend.FREE, col(t.Call.model_id).is_not(None)
     last = select(col(t.Call.key), func.max(t.Call.id)).where(*ending).group_by(col(t.Call.key))
-    ids = {key: call_id for key, call_id in session.execute(last)}
+    ids = {row[0]: row[1] for row in session.execute(last)}
     wakeups = select(col(t.Call.wakeup)).where(*ending).correlate(None)
     costs = spend.by_attempt(session, ids, ranked, col(t.Call.wakeup).in_(wakeups), unbilled=0.0)
     return {ids[key]: spend.known(usd) for key, usd in costs.items()}

@@ -73,8 +73,8 @@ class Selection:
         return unindexed(column) if self.market and key != "market" else column
 
     def _covered(self, table: Any, coverage: Coverage) -> list[Condition]:
-        time = Bet.position_opened_at if table is Bet else table.time
-        found = []
+        time = col(Bet.position_opened_at if table is Bet else table.time)
+        found: list[Condition] = []
         if coverage.span.start:
             found.append(time >= coverage.span.start)
         if coverage.span.end:

@@ -13,7 +13,7 @@ from modelrank.agents.rules import rule_digests
 from modelrank.leaderboard import snapshots
 from modelrank.ledger.tables import Window
 from tests.support.contest import contest
-from tests.support.home import GENERALIST, ROOT
+from tests.support.home import GENERALIST, ROOT, sighting
 from tests.support.models import completion, failure, forecasting, price_of
 from tests.support.reader import Reader
 
@@ -175,6 +175,19 @@ def test_a_reader_gets_the_verdicts_of_a_tape(user, markets, leader):
     assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
 
 
+def test_a_reader_gives_no_rank_to_a_cost_that_is_only_stated(user, model, serve):
+    def answer(request):
+        forecasts = [{"id": x["id"], "probability": 0.9} for x in request.json["markets"]]
+        return {"forecasts": forecasts, "cost_usd": 1e-6}
+
+    rules = {"die": {"max_weight": 1, "min_weight": 1}, "panels": {"enabled": True}}
+    user.configure(model.entry(), entrants=[{"name": "cheap", "url": serve(answer).url}], **rules)
+    user.run("replay", user.tape([sighting(f"m{n}", day=2 + n, outcome="YES") for n in range(8)]))
+    board = user.run("board", "--json").json
+    assert [row["cost_is_stated"] for row in board["models"]] == [False, True]
+    assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
+
+
 def test_a_reader_gets_every_figure_from_the_exports(rich):
     reader, boards = Reader(rich.user.export, MIN_GROUPS), []
     assert_rich(reader, rich.user.export)
@@ -188,6 +201,7 @@ def test_a_reader_gets_every_figure_from_the_exports(rich):
         assert_read(board, reader, window, datetime.fromisoformat(board["generated_at"]))
     rows = {row["model"]: row for row in boards[0]["models"]}
     assert boards[0]["race"]["difference"] > 0
+    assert boards[0]["left_out"] == {"models": ["gone"], "strategies": ["three"]}
     assert rows["unpriced"]["resolved_per_usd"] is None
 
     with rich.ledger.read() as session:

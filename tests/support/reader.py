@@ -142,11 +142,14 @@ class Reader:
             m["model"]: m for m in self.tables["models"] if all_time or m["in_pool"] == "true"
         }
 
-        def counts(row):
+        def inside(row):
             time = when(row.get("position_opened_at", row["time"]))
-            inside = (not start or time >= when(start)) and (not end or time < when(end))
-            return inside and row["model"] in models and row["strategy"] in strategies
+            return (not start or time >= when(start)) and (not end or time < when(end))
 
+        def counts(row):
+            return inside(row) and row["model"] in models and row["strategy"] in strategies
+
+        ran = [wakeup for wakeup in self.tables["wakeups"] if wakeup["model"] and inside(wakeup)]
         kept = {name: list(filter(counts, self.tables[name])) for name in COUNTED}
         rows, value, answers = {}, {}, {}
         for name, model in models.items():
@@ -156,7 +159,6 @@ class Reader:
                 value[name] = list(self.value(mine[0], mine[2], now))
                 answers |= {name: mine[4]} if mine[4] else {}
         ranked, leader, race = self.rank(rows, value, now)
-        ids = {name: row["model_id"] for name, row in rows.items()}
         about = self.markets, self.outcomes, now, self.min_groups
         wholes = list(filter(counts, self.event_answers))
         spends = [row["spend_usd"] for row in ranked if row["spend_usd"] is not None]
@@ -175,7 +177,11 @@ class Reader:
             "models": [row | events.figures(wholes, row["model"]) for row in ranked],
             "references": events.with_prices(self.references(kept["forecasts"]), wholes),
             "race": race,
-            "forecasters": verdicts.forecasters(answers, ids, *about),
+            "forecasters": verdicts.forecasters(answers, rows, *about),
+            "left_out": {
+                "models": sorted({wakeup["model"] for wakeup in ran} - models.keys()),
+                "strategies": sorted({wakeup["strategy"] for wakeup in ran} - strategies),
+            },
         }
 
     def row(self, model, bets, forecasts, calls, wakeups, all_wakeups):
@@ -191,6 +197,7 @@ class Reader:
             "local": model["local"] == "true",
             "in_pool": model["in_pool"] == "true",
             "at_list_price": any(call["cost_source"] == "list" for call in billed),
+            "cost_is_stated": model["litellm_id"].startswith("service:"),
             "too_early": groups < self.min_groups,
             "resolved_groups": groups,
             "groups_needed": max(0, self.min_groups - groups),
@@ -302,15 +309,18 @@ class Reader:
         return [market, coin]
 
     def rank(self, rows, value, now):
+        def has_rank(name):
+            return rows[name]["resolved_per_usd"] is not None and not rows[name]["cost_is_stated"]
+
         def order(name):
             ratio = rows[name]["resolved_per_usd"]
-            return ratio is None, -(ratio or 0), -rows[name]["resolved"], name
+            return not has_rank(name), -(ratio or 0), -rows[name]["resolved"], name
 
         def agrees(a, b):
             return rows[a]["resolved_per_usd"] > rows[b]["resolved_per_usd"]
 
         names = sorted(rows, key=order)
-        ranked = [name for name in names if rows[name]["resolved_per_usd"] is not None]
+        ranked = list(filter(has_rank, names))
         leads = {(a, b): verdicts.lead(value[a], value[b]) for a, b in permutations(ranked, 2)}
         above, leader = verdicts.ranks(ranked, leads, self.min_groups, agrees)
         for name, row in rows.items():

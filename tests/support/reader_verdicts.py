@@ -124,8 +124,8 @@ def paired(a, b):
     return lead(*([row for row in rows if row.market in both] for rows in (a, b)))
 
 
-def forecasters(answers, ids, markets, outcomes, now, min_groups):
-    """`answers` holds each model's rows, by name."""
+def forecasters(answers, standings, markets, outcomes, now, min_groups):
+    """`answers` holds each model's rows, and `standings` its row of the board, by name."""
     rows = {m: panel_rows(own, markets, outcomes, now, "skill") for m, own in answers.items()}
     leads = {(a, b): paired(rows[a], rows[b]) for a, b in permutations(rows, 2)}
     above, leader = ranks(list(rows), leads, min_groups)
@@ -138,7 +138,8 @@ def forecasters(answers, ids, markets, outcomes, now, min_groups):
         models.append(
             {
                 "model": name,
-                "model_id": ids[name],
+                "model_id": standings[name]["model_id"],
+                "cost_is_stated": standings[name]["cost_is_stated"],
                 "markets": len(on_paper),
                 "groups": alone.n if alone else 0,
                 "skill": alone and alone.difference,
@@ -155,10 +156,13 @@ def forecasters(answers, ids, markets, outcomes, now, min_groups):
         own = [x.difference for (a, _), x in leads.items() if x and a == model["model"]]
         return -min(own, default=-inf), model["model"]
 
+    def measured(model):
+        return None if model["cost_is_stated"] else model["usd_per_market"]
+
     models.sort(key=least_lead)
     for place, model in enumerate(models):
-        cost, best = model["usd_per_market"], models[0]
-        before = [m["usd_per_market"] for m in models[:place] if m["usd_per_market"] is not None]
+        cost, best = measured(model), models[0]
+        before = [usd for usd in map(measured, models[:place]) if usd is not None]
         model["on_frontier"] = cost is not None and cost < min(before, default=inf)
         gap = leads.get((best["model"], model["model"]))
         shown = gap and gap.n >= min_groups and cost is not None

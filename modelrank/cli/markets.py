@@ -1,8 +1,9 @@
 """`markets list`, `import`, `create`, `resolve` and `reopen`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +20,10 @@ from modelrank.cli.shared import (
     tell,
 )
 from modelrank.config.clock import SystemClock
+from modelrank.config.errors import ModelRankError
+
+if TYPE_CHECKING:
+    from modelrank.feeds.records import Listing
 
 MarketId = Annotated[str, typer.Argument(metavar="ID", help="As `markets list` shows it.")]
 Note = Annotated[str, typer.Option(help="Why, or a link to the evidence. Kept on record.")]
@@ -88,33 +93,78 @@ def import_markets(
 @markets_app.command()
 def create(
     context: typer.Context,
-    question: Annotated[str, typer.Argument(help="One that ends in YES or NO.")],
+    question: Annotated[str, typer.Argument(help="YES or NO, unless its outcomes are given.")],
     closes: Annotated[str, typer.Option(help="When trading stops, in UTC.")],
-    price: Annotated[str, typer.Option(help="The opening price: 0.3 or 30%.")] = "0.5",
+    price: Annotated[
+        str | None, typer.Option(help="The opening price: 0.3 or 30%. Default: 0.5.")
+    ] = None,
     criteria: Annotated[str, typer.Option(help="How it will be resolved.")] = "",
     market_id: Annotated[
         str | None, typer.Option("--id", help="Default: made from the question.")
     ] = None,
     group: Annotated[str | None, typer.Option(help="Shared by markets on one event.")] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--option", metavar="LABEL[=PRICE]", help="Of a choice. Repeat it."),
+    ] = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="One of the options must win.")
+    ] = False,
+    above: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X[=PRICE]", help="A ladder's rung: a number or a date. Repeat it."),
+    ] = None,
+    below: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X[=PRICE]", help="The same, for YES if it is lower or earlier."),
+    ] = None,
 ) -> None:
-    """Open one native market, and print its id."""
+    """Open a native market, a choice or a ladder, and print each market's id."""
     from modelrank.feeds import parsing
     from modelrank.feeds.records import Listing
-    from modelrank.operations import manual_markets
+    from modelrank.operations import manual_events, manual_markets
 
     listing = Listing(
         id=(market_id or manual_markets.id_for(question)).strip(),
         question=question.strip(),
         time=SystemClock().now(),
-        price=option("--price", parsing.probability, price),
+        price=option("--price", parsing.probability, "0.5" if price is None else price),
         closes_at=option("--closes", parsing.time, closes),
         description=criteria,
         group=group,
         source="manual",
     )
+    if sum(map(bool, (price, options, above, below))) > 1:
+        raise ModelRankError("Give only one of --price, --option, --above and --below.")
+    if exhaustive and not options:
+        raise ModelRankError("--exhaustive needs the outcomes. Give each with --option.")
+    legs = _legs(listing, options, above, below, exhaustive=exhaustive)
     with live_change(context) as (session, settings, _):
-        manual_markets.create_market(session, settings, listing)
-    show(listing.id)
+        if legs:
+            manual_events.create_event(session, settings, legs)
+        else:
+            manual_markets.create_market(session, settings, listing)
+    for opened in legs or [listing]:
+        show(opened.id)
+
+
+def _legs(
+    whole: "Listing",
+    options: list[str] | None,
+    above: list[str] | None,
+    below: list[str] | None,
+    *,
+    exhaustive: bool,
+) -> list["Listing"]:
+    from modelrank.operations.manual_events import choice, ladder
+
+    if options:
+        return option("--option", partial(choice, whole, exhaustive=exhaustive), options)
+    if above:
+        return option("--above", partial(ladder, whole, direction="above"), above)
+    if below:
+        return option("--below", partial(ladder, whole, direction="below"), below)
+    return []
 
 
 @markets_app.command()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from modelrank.ledger.database import Ledger
 
 T = TypeVar("T")
+Given = TypeVar("Given")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, at full precision.")]
 markets_app = typer.Typer(
     name="markets", help="List, add and resolve markets.", no_args_is_help=True
@@ -57,7 +58,7 @@ def now() -> datetime:
     return SystemClock().now()
 
 
-def option(name: str, read: Callable[[str], T], text: str) -> T:
+def option(name: str, read: Callable[[Given], T], text: Given) -> T:
     """Read an option as the cell of a file would be read."""
     try:
         return read(text)

@@ -69,7 +69,7 @@ def id_for(question: str) -> str:
     return f"{words or 'market'}-{digest}"
 
 
-def create_market(session: Session, settings: Settings, listing: Listing) -> None:
+def check_listing(listing: Listing) -> None:
     if not listing.question:
         raise ModelRankError("The question is empty.")
     for name in (listing.id, listing.group or listing.id):
@@ -79,6 +79,10 @@ def create_market(session: Session, settings: Settings, listing: Listing) -> Non
             )
     if listing.closes_at and listing.closes_at <= listing.time:
         raise ModelRankError(f"--closes: {iso(listing.closes_at)} has passed.")
+
+
+def create_market(session: Session, settings: Settings, listing: Listing) -> None:
+    check_listing(listing)
     if not open_markets(session, settings, listing.time, [listing]):
         raise ModelRankError(f'A market already has the id "{listing.id}". Give another with --id.')
 

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
+from modelrank.ledger.market_events import load_events
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.kinds import load_kind
 from tests.support.home import real_data
@@ -42,6 +43,10 @@ def test_a_kind_opens_dated_questions_once(drafting, kind):
         assert market.question.startswith("Will ") and "2026" in market.question
         assert market.created_at + DAY <= market.closes_at < question.cancel_at
         assert market.matched_with and not market.mirrored
+    with drafting.world.ledger.read() as session:
+        ladders = [x.event for x in load_events(session) if x.stands and x.event.form == "ladder"]
+    rungs = {q.market: q.threshold for q in drafting.world.rows(Question) if q.direction}
+    assert {leg.id: leg.threshold for ladder in ladders for leg in ladder.legs} == rungs
     assert drafting.generate().done == 0
     drafting.resolve(TODAY + 2 * DAY)
     assert not any(drafting.outcomes)

@@ -23,6 +23,8 @@ class Mirror(Source):
     min_hours: float = Field(default=1.0, ge=0, le=24 * 365)
     max_spread: Share = 0.2
     max_markets: NonNegativeInt = 10_000
+    # Off unless asked for, because it sends more requests and opens more markets.
+    whole_events: bool = False
     requests_per_second: float | None = Field(default=None, ge=0.1)
     timeout_seconds: float = Field(default=20.0, gt=0, le=600)
 

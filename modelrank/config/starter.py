@@ -52,10 +52,17 @@ usd_per_day = 5.0
 [mirrors.polymarket]
 # Its terms are reported to bar financial firms from using the data without an agreement.
 enabled = true
+whole_events = true                   # open all of a question's outcomes, thinly traded ones too
 
 [mirrors.kalshi]
 # Off, since its Developer Agreement is reported to bar storing its data and benchmarking with it.
 enabled = false
+whole_events = true
+
+[mirrors.manifold]
+# Off, since its terms bar commercial or competing use that it has not approved.
+enabled = false
+whole_events = true
 
 [panels]
 # Every model answers a market's first review, so that they can be compared.

@@ -32,6 +32,8 @@ def _record(session: Session, said: Mapping[str, Mapping[str, Membership]]) -> N
         if group not in events and whole.form != "plain":
             events[group] = MarketEvent(id=group, form=whole.form)
             session.add(events[group])
+    if not events:
+        return
     session.flush()
     legs: dict[str, dict[str, MarketLeg]] = defaultdict(dict)
     for leg in session.exec(select(MarketLeg).where(col(MarketLeg.event).in_(events))):
@@ -65,12 +67,15 @@ def _described(leg: MarketLeg, event: str, member: Membership) -> MarketLeg:
 
 
 def _describe(event: MarketEvent, said: Membership, legs: Mapping[str, MarketLeg]) -> None:
-    event.stands = said.form != "plain" and _bear_out(legs.values(), said.form)
-    if said.form != "plain":
-        event.form = said.form
-        event.title = _line(said.title, TITLE_CHARS) or event.title
-        event.exhaustive = bool(said.one_of) and said.one_of <= legs.keys()
-        event.dated = said.dated
+    if said.form == "plain":
+        # A ladder's rungs are still thresholds when some other market joins their group.
+        event.stands = event.stands and event.form == "ladder"
+        return
+    event.stands = _bear_out(legs.values(), said.form)
+    event.form = said.form
+    event.title = _line(said.title, TITLE_CHARS) or event.title
+    event.exhaustive = bool(said.one_of) and said.one_of <= legs.keys()
+    event.dated = said.dated
 
 
 def _bear_out(legs: Collection[MarketLeg], form: str) -> bool:

@@ -22,8 +22,11 @@ from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.tables import Market
-from modelrank.mirrors.updates import Updates, too_wide
+from modelrank.mirrors.candidates import Candidates
+from modelrank.mirrors.updates import Updates
 
+# How many of the events that are open are fetched again in one sync, to find their new legs.
+RECHECKED_EVENTS = 50
 NO_ANSWER = (
     "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
     "`modelrank demo` needs no source."
@@ -124,17 +127,19 @@ class _Sync:
         self.service, self.own, self.mirrors = service, service.settings, settings.mirrors
         self.now = service.started
         self.updates = Updates(ledger, service.name, self.own, settings.exchange, service.clock)
-        self.filtered: Counter[str] = Counter()
         self.watched = self._watched(ledger)
-        self.candidates: dict[str, Sighting] = {}
+        events = self.updates.open_events() if self.own.whole_events else set()
+        self.candidates = Candidates(
+            self.own, self.now, self.mirrors.prefer_days, events, service.skipped
+        )
         self.seen: set[str] = set()
 
     def run(self) -> Synced:
         # Outcomes go first: the list is long, and the service may turn us away before its end.
         awaited = {x for x, status in self.watched.items() if status in ("closed", "proposed")}
         self._look_up(awaited)
-        for sightings in _gathered(map(self._known_among, self.service.listed())):
-            self.updates.follow(sightings)
+        self._read(self.service.listed())
+        self._read(self.service.whole_events(self._events_to_fetch()))
         self._look_up(self.watched.keys() - self.seen - awaited)
         for sightings in _gathered(self._chosen()):
             self.updates.open(sightings)
@@ -154,22 +159,36 @@ class _Sync:
         with ledger.read() as session:
             return {market.partition(":")[2]: state for market, state in session.exec(query)}
 
+    def _read(self, pages: Iterable[list[Sighting]]) -> None:
+        for sightings in _gathered(map(self._known_among, pages)):
+            self.updates.follow(sightings)
+
     def _known_among(self, page: list[Sighting]) -> list[Sighting]:
         """Sets the new markets aside as candidates."""
-        known = []
+        known: list[Sighting] = []
+        new: list[Sighting] = []
         for sighting in page:
             status = self.watched.get(sighting.id)
             # A list can lag behind a resolution, so it is never what withdraws one.
             if sighting.id in self.seen or status in ("proposed", "paid"):
                 continue
             self.seen.add(sighting.id)
-            if status:
-                known.append(sighting)
-            elif self._passes(sighting):
-                self.candidates[sighting.id] = sighting
-        if len(self.candidates) > 2 * self.own.max_markets:
-            self._keep_best(self.own.max_markets)
+            (known if status else new).append(sighting)
+        self.candidates.consider(new, page)
         return known
+
+    def _events_to_fetch(self) -> list[str]:
+        """Shuffled, so that a limit on requests never starves the same ones."""
+        if not self.own.whole_events:
+            return []
+        new, known = self.candidates.events_to_fetch(self._room())
+        dice = random.Random(iso(self.now))
+        dice.shuffle(new)
+        dice.shuffle(known)
+        return known[:RECHECKED_EVENTS] + new
+
+    def _room(self) -> int:
+        return max(0, self.own.max_markets - self.updates.count_open())
 
     def _look_up(self, markets: set[str]) -> None:
         """Open markets first; shuffled, so that a limit on requests never starves the same ones."""
@@ -180,32 +199,13 @@ class _Sync:
             self.seen.update(sighting.id for sighting in sightings)
             self.updates.follow(sightings)
 
-    def _passes(self, sighting: Sighting) -> bool:
-        if reason := _filtered(sighting, self.own, self.now):
-            self.filtered[reason] += 1
-        elif reason := _lacking(sighting, self.own):
-            self.service.skipped[reason] += 1
-        return reason is None
-
-    def _keep_best(self, room: int) -> None:
-        soon = self.now + timedelta(days=self.mirrors.prefer_days)
-        ranked = sorted(
-            self.candidates.values(),
-            key=lambda x: ((x.trading_ends or soon) > soon, -(x.volume or 0), x.id),
-        )
-        if len(ranked) > room:
-            self.filtered["over max_markets"] += len(ranked) - room
-        self.candidates = {sighting.id: sighting for sighting in ranked[:room]}
-
     def _chosen(self) -> Iterator[list[Sighting]]:
-        self.candidates = {x: self.candidates[x] for x in self.updates.new_among(self.candidates)}
-        self._keep_best(max(0, self.own.max_markets - self.updates.count_open()))
-        if self.service.lists_rules:
-            yield list(self.candidates.values())
-        else:
-            # Nobody should forecast a question without its rules.
-            for sightings in self.service.look_up(list(self.candidates)):
-                yield list(filter(self._passes, sightings))
+        best = self.candidates.best(self.updates.new_among(self.candidates.ids), self._room())
+        # Nobody should forecast a question without its rules. An event is fetched with them.
+        bare = dict.fromkeys(x.id for x in best if not (self.service.lists_rules or x.event_id))
+        yield [sighting for sighting in best if sighting.id not in bare]
+        for sightings in self.service.look_up(list(bare)):
+            yield list(filter(self.candidates.passes, sightings))
 
     def _result(self) -> Synced:
         service = self.service
@@ -218,35 +218,9 @@ class _Sync:
             error=service.error or (f"no market read: {min(skipped)}" if nothing_read else None),
             rest_until=service.clock.now() + rest if rest else None,
             done=self.updates.done,
-            filtered=self.filtered,
+            filtered=self.candidates.filtered,
             skipped=skipped,
         )
-
-
-def _filtered(sighting: Sighting, own: Mirror, now: datetime) -> str | None:
-    if sighting.unfit:
-        return sighting.unfit
-    if (ends := sighting.trading_ends) is None:
-        return "no close date"
-    if sighting.starts_at and sighting.starts_at <= now:
-        return "under way"
-    if not sighting.trading or ends <= now:
-        return "not trading"
-    if ends <= now + timedelta(hours=own.min_hours):
-        return "under min_hours"
-    if ends > now + timedelta(days=own.max_days):
-        return "over max_days"
-    if sighting.volume is not None and sighting.volume < own.min_volume:
-        return "under min_volume"
-    return "over max_spread" if too_wide(sighting, own) else None
-
-
-def _lacking(sighting: Sighting, own: Mirror) -> str | None:
-    if sighting.volume is None and own.min_volume:
-        return "no volume"
-    if sighting.price is None:
-        return "no price"
-    return None if sighting.question else "no question"
 
 
 def _gathered(pages: Iterable[list[Sighting]]) -> Iterator[list[Sighting]]:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, func, select
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, and_, col, func, select
 
 from modelrank.config.clock import Clock, iso
 from modelrank.config.mirrors import Mirror
 from modelrank.config.trading import Exchange
+from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.sighting import Sighting, earliest
 from modelrank.feeds.records import Listing, Verdict
 from modelrank.ledger.database import Ledger, batches, lock
@@ -39,13 +41,22 @@ class Updates:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def count_open(self) -> int:
-        query = select(func.count()).where(
+        with self.ledger.read() as session:
+            return session.exec(select(func.count()).where(self._is_open())).one()
+
+    def open_events(self) -> set[str]:
+        """Those with an open market, by the service's own name for each."""
+        prefix = self._group("")
+        query = select(Market.group).where(self._is_open(), col(Market.group).startswith(prefix))
+        with self.ledger.read() as session:
+            return {group.removeprefix(prefix) for group in session.exec(query.distinct())}
+
+    def _is_open(self) -> ColumnElement[bool]:
+        return and_(
             Market.source == self.source,
             Market.status == "open",
             col(Market.closes_at).is_(None) | (col(Market.closes_at) > self.clock.now()),
         )
-        with self.ledger.read() as session:
-            return session.exec(query).one()
 
     def new_among(self, ids: Collection[str]) -> list[str]:
         """Those that the ledger has never held, be it as a market that is no longer watched."""
@@ -150,6 +161,9 @@ class Updates:
     def _id(self, outside_id: str) -> str:
         return f"{self.source}:{outside_id}"
 
+    def _group(self, event: str) -> str:
+        return f"{self.source}:event:{event}"
+
     def _listing(self, sighting: Sighting, price: float, known: Market | None = None) -> Listing:
         question = " ".join(sighting.question.split())[:QUESTION_CHARS]
         # Asked for by id, a market comes without its event's title, or with no wording at all.
@@ -162,10 +176,14 @@ class Updates:
             price=price,
             closes_at=sighting.trading_ends or (known.closes_at if known else None),
             description=sighting.description.strip()[:DESCRIPTION_CHARS],
-            group=sighting.event and f"{self.source}:event:{sighting.event}",
+            group=sighting.event and self._group(sighting.event),
             source=self.source,
             url=sighting.url,
+            membership=sighting.membership and self._with_our_ids(sighting.membership),
         )
+
+    def _with_our_ids(self, member: Membership) -> Membership:
+        return replace(member, one_of=frozenset(map(self._id, member.one_of)))
 
 
 def _known_at(market: Market, sighting: Sighting) -> datetime | None:

@@ -86,6 +86,7 @@ def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> li
         select(Bet.market, func.max(Bet.id))
         .join(Market, col(Market.id) == Bet.market)
         .where(Market.source == Manifold.name, col(Market.mirrored), Bet.time >= since)
+        .where(Market.group == Market.id)  # not the answers of a market that has several
         .where(col(Bet.model_id).in_(select(Model.id).where(Model.name == own.entrant)))
         .group_by(Bet.market)
     )

@@ -129,8 +129,15 @@ class PolymarketCopy(Copy):
             rows, cursor = _page(self._matching(query), query, "after_cursor", 20, 100)
             more = {"next_cursor": cursor} if cursor else {}
             return {"markets": [self.reply(m) for m in rows], **more}
+        if path.startswith("/events/"):
+            return self._event(path.removeprefix("/events/"))
         market = self.markets.get(path.removeprefix("/markets/"))
         return market and {k: v for k, v in self.reply(market).items() if k != "events"}
+
+    def _event(self, id):
+        members = [self.reply(m) for m in self.markets.values() if m.event == id]
+        events = [member.pop("events")[0] for member in members]
+        return events[0] | {"markets": members} if members else None
 
     def _matching(self, query):
         closed, least = _one(query, "closed") == "true", float(_one(query, "volume_num_min", 0))
@@ -226,7 +233,23 @@ class ManifoldCopy(Copy):
             "resolutionTime": m.resolved_at and _milliseconds(m.resolved_at),
         }
 
+    def add_answers(self, id, prices, kind="MULTIPLE_CHOICE", *, sums=True, adds="DISABLED"):
+        """From `prices` by text. The answers are in its `extra`, with the ids a0, a1 and so on."""
+        answers = [
+            {"id": f"a{n}", "index": n, "text": text, "probability": price, "volume": 5000}
+            for n, (text, price) in enumerate(prices.items())
+        ]
+        extra = {"outcomeType": kind, "mechanism": "cpmm-multi-1", "probability": None}
+        full = {"answers": answers, "shouldAnswersSumToOne": sums, "addAnswersMode": adds}
+        return self.add(id, extra=extra | full)
+
+    def _in_list(self, market):
+        full = ("answers", "shouldAnswersSumToOne", "addAnswersMode")
+        return {k: v for k, v in self.reply(market).items() if k not in full}
+
     def route(self, path, query):
+        if path.endswith("/answers"):
+            return self.markets[path.split("/")[2]].event_extra.get("stored_answers")
         if path != "/search-markets":
             market = self.markets.get(path.removeprefix("/market/"))
             return market and {"textDescription": market.rules} | self.reply(market)
@@ -235,7 +258,9 @@ class ManifoldCopy(Copy):
             return Response({"message": "Error validating request."}, 400)
         newest = filter(self.is_open, reversed(self.markets.values()))
         older = [m for m in newest if _milliseconds(m.created_at) < before]
-        return [self.reply(m) for m in older[:limit]]
+        if _one(query, "contractType") == "BINARY":
+            older = [m for m in older if "answers" not in m.extra]
+        return [self._in_list(m) for m in older[:limit]]
 
 
 def _milliseconds(time):

@@ -19,11 +19,11 @@ class Trading(Betting):
     def configure(self, **more):
         self.pool("a", "b", venues={"manifold": self.venue.table(**more)})
 
-    def trade(self, contract, side="YES", stake=200, view=0.7, strategy="s", model="a"):
+    def trade(self, contract, side="YES", stake=200, view=0.7, strategy="s", model="a", group=None):
         market = f"manifold:{contract}"
         if contract not in self.venue.pools:
             self.venue.pools[contract] = Pool()
-            self.world.offer(market, mirrored=True, source="manifold")
+            self.world.offer(market, mirrored=True, source="manifold", group=group)
         with self.world.ledger.write() as session:
             who = self._wakeup(session, model, strategy)
             mirror = session.get_one(Market, market)

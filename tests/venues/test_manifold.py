@@ -60,6 +60,13 @@ def test_strategies_are_netted_and_the_most_cautious_view_is_the_limit(trading):
     assert [status for status, _ in trading.states()] == ["skipped"] * 2 + ["accepted"] * 2
 
 
+def test_a_trade_on_one_answer_of_several_is_not_sent(trading):
+    trading.trade("m:a0", group="manifold:event:m")
+    trading.trade("x")
+    trading.sync()
+    assert [request.json["contractId"] for request in trading.venue.writes] == ["x"]
+
+
 def test_an_exit_sells_what_was_really_filled_and_no_more(trading):
     trading.trade("x")
     trading.trade("unfilled")

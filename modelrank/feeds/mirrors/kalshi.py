@@ -5,7 +5,11 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 from urllib.parse import quote
 
+from pydantic import InstanceOf
+
 from modelrank.feeds.http import SourceError
+from modelrank.feeds.legs import Membership
+from modelrank.feeds.mirrors.kalshi_events import memberships
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
     Id,
@@ -36,6 +40,7 @@ class _Market(Reply):
     ticker: Id
     event_ticker: Id | None = None
     event_title: str | None = None  # copied in from the event, when that was fetched
+    event_membership: InstanceOf[Membership] | None = None  # likewise
     title: str | None = None
     yes_sub_title: str | None = None
     rules_primary: str | None = None
@@ -133,6 +138,7 @@ class Kalshi(Service):
             undecided=not final,
             doubt="finalized without a known result" if final and not market.verdict else None,
             evidence=market.fields("status", "result", "settlement_value_dollars"),
+            membership=market.event_membership,
         )
 
     def page(self, cursor: Any) -> Page:
@@ -165,8 +171,15 @@ def _markets_of(event: Any) -> list[Any]:
     """A malformed event is handed on as it is, to be counted as unreadable."""
     if not isinstance(event, dict) or not isinstance(event.get("markets") or [], list):
         return [event]
-    shared = {"event_title": _title_of(event), "event_ticker": event.get("event_ticker")}
-    return [shared | x if isinstance(x, dict) else x for x in event.get("markets") or []]
+    title = _title_of(event)
+    shared = {"event_title": title, "event_ticker": event.get("event_ticker")}
+    members = memberships(event, str(title or ""))
+    return [
+        shared | x | {"event_membership": members.get(str(x.get("ticker")))}
+        if isinstance(x, dict)
+        else x
+        for x in event.get("markets") or []
+    ]
 
 
 def _title_of(event: dict[str, Any]) -> Any:

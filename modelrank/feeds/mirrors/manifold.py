@@ -1,5 +1,6 @@
 """Manifold's play-money markets."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote
@@ -7,6 +8,7 @@ from urllib.parse import quote
 from pydantic import ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
+from modelrank.feeds.mirrors.manifold_answers import SPLIT, Answers, own_verdict
 from modelrank.feeds.mirrors.service import Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
 from modelrank.feeds.records import Verdict
@@ -16,6 +18,7 @@ SITE = "https://manifold.markets/"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Authors set closes in years that `datetime` cannot hold.
 LAST_MILLISECOND = 2e14
+WITH_ANSWERS = ("MULTIPLE_CHOICE", "MULTI_NUMERIC", "DATE", "NUMBER")
 
 
 class _Market(Reply):
@@ -42,19 +45,19 @@ class _Market(Reply):
         return (self.outcome_type, self.mechanism) == ("BINARY", "cpmm-1")
 
     @property
+    def has_answers(self) -> bool:
+        return self.mechanism == "cpmm-multi-1" and self.outcome_type in WITH_ANSWERS
+
+    @property
     def rules(self) -> str:
         old = self.description if isinstance(self.description, str) else ""
         return self.text_description or old
 
     @property
     def verdict(self) -> Verdict | None:
-        """Except under MKT, resolutionProbability is only the last price."""
         if not (self.is_resolved and self.binary):
             return None
-        if self.resolution == "MKT" and self.resolution_probability is not None:
-            return Verdict.paying(self.resolution_probability)
-        plain = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
-        return plain.get(self.resolution or "")
+        return own_verdict(self.resolution, self.resolution_probability)
 
 
 class Manifold(Service):
@@ -80,7 +83,10 @@ class Manifold(Service):
             trading=not market.is_resolved and not market.resolution,
             starts_at=market.sports_start_timestamp,
             url=market.url if market.url.startswith(SITE) else None,
-            unfit=None if market.binary else "not binary",
+            event=market.id if market.has_answers else None,
+            event_id=market.id if market.has_answers else None,
+            is_event=market.has_answers,
+            unfit=None if market.binary or market.has_answers else "not binary",
             verdict=market.verdict,
             resolved_at=_time(market.resolution_time),
             undecided=not market.is_resolved,
@@ -88,16 +94,63 @@ class Manifold(Service):
             evidence=market.fields("is_resolved", "resolution", "resolution_probability"),
         )
 
+    def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
+        """Each answer is a market here. A list leaves the answers out."""
+        whole = self.read(item, seen_at)
+        if whole.is_event and "shouldAnswersSumToOne" in item:
+            return _of_answers(whole, Answers.model_validate(item))
+        return [whole]
+
+    def item_of(self, market: str) -> str:
+        return market.partition(":")[0]
+
     def page(self, cursor: Any) -> Page:
         """Newest first, the only order that can be paged to the end."""
-        query = {"filter": "open", "contractType": "BINARY", "sort": "newest", "limit": PAGE}
+        kinds = {} if self.settings.whole_events else {"contractType": "BINARY"}
+        query = {"filter": "open", **kinds, "sort": "newest", "limit": PAGE}
         before = {"beforeTime": str(cursor)} if cursor else {}
         items = items_of(self.client.json("/search-markets", query | before))
         last = items[-1] if len(items) >= PAGE else None
         return items, last.get("createdTime") if isinstance(last, dict) else None
 
     def single(self, market: str) -> Any:
-        return self.client.json(f"/market/{quote(market, safe='')}")
+        path = f"/market/{quote(market, safe='')}"
+        reply = self.client.json(path)
+        if isinstance(reply, dict) and reply.get("resolution") == SPLIT and "answers" in reply:
+            # What each answer pays is not in the market's own reply.
+            return reply | {"weights": items_of(self.client.json(f"{path}/answers"))}
+        return reply
+
+    def event(self, event_id: str) -> list[Any]:
+        return [self.single(event_id)]
+
+
+def _of_answers(whole: Sighting, market: Answers) -> list[Sighting]:
+    members = market.memberships()
+    sightings = []
+    for answer in market.answers:
+        verdict = market.verdict(answer)
+        resolved = market.is_resolved or bool(answer.resolution)
+        stands_alone = members[answer.id].form == "plain" and answer.volume is not None
+        sighting = replace(
+            whole,
+            id=market.id_of(answer),
+            question=f"{whole.question} (YES: {answer.text})",
+            price=answer.probability,
+            volume=answer.volume if stands_alone else whole.volume,
+            trading=whole.trading and not resolved,
+            # "Other" narrows each time that an answer is added.
+            unfit="placeholder" if answer.is_other and market.can_grow else None,
+            verdict=verdict,
+            resolved_at=_time(answer.resolution_time) or whole.resolved_at,
+            undecided=not resolved,
+            doubt="resolved without a known outcome" if resolved and not verdict else None,
+            evidence=market.evidence(answer),
+            membership=members[answer.id],
+            is_event=False,
+        )
+        sightings.append(sighting)
+    return sightings
 
 
 def _time(milliseconds: float | None) -> datetime | None:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, Json, StrictBool
 from pydantic.alias_generators import to_camel
 
 from modelrank.config.clock import iso
+from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
     Id,
@@ -65,7 +66,9 @@ class _Market(Reply):
     version: str | None = None
     uma_resolution_status: str | None = None
     resolution_status: str | None = None
-    neg_risk: bool | None = None
+    group_item_title: str | None = None
+    group_item_threshold: Any = None  # its place in the event's list, and no threshold
+    neg_risk: bool | None = None  # at most one market of its event ends YES
     neg_risk_other: bool | None = None
     neg_risk_market_id: str | None = Field(default=None, alias="negRiskMarketID", pattern=r"^\w*$")
     events: list[_Event] | None = None
@@ -113,12 +116,23 @@ class _Market(Reply):
         return (self.neg_risk_market_id or "")[:200] or (self.events[0].id if self.events else None)
 
     @property
+    def membership(self) -> Membership | None:
+        """Nothing makes one market of the set end YES, and no field marks a ladder."""
+        if not self.neg_risk:
+            return None
+        title = self.events[0].title if self.events else None
+        place = str(self.group_item_threshold)
+        rank = int(place) if place.isdecimal() and len(place) < 10 else 0
+        return Membership("choice", self.group_item_title or self.question, title or "", rank=rank)
+
+    @property
     def unfit(self) -> str | None:
         if len(self.outcomes) != 2 or self.market_type == "scalar":
             return "not binary"
         augmented = any(event.neg_risk_augmented for event in self.events or ())
         # "Other" narrows each time that a placeholder is given a name.
-        return "placeholder" if augmented and (self.neg_risk_other or not self.active) else None
+        other = self.neg_risk_other or (self.group_item_title or "").strip().lower() == "other"
+        return "placeholder" if augmented and (other or not self.active) else None
 
     @property
     def final(self) -> bool:
@@ -179,6 +193,8 @@ class Polymarket(Service):
             evidence=market.fields(
                 "closed", "uma_resolution_status", "resolution_status", "outcomes", "outcome_prices"
             ),
+            membership=market.membership,
+            event_id=market.events[0].id if market.neg_risk and market.events else None,
         )
 
     def page(self, cursor: Any) -> Page:
@@ -202,6 +218,12 @@ class Polymarket(Service):
     def _batch(self, ids: Sequence[str], closed: str) -> list[Any]:
         query = {"id": list(ids), "closed": closed, "limit": BATCH}
         return items_of(self.client.json("/markets/keyset", query), "markets")
+
+    def event(self, event_id: str) -> list[Any]:
+        reply = self.client.json(f"/events/{quote(event_id, safe='')}")
+        markets = items_of(reply, "markets")
+        shared = {"events": [{key: x for key, x in reply.items() if key != "markets"}]}
+        return [x | shared if isinstance(x, dict) else x for x in markets]
 
     def single(self, market: str) -> Any:
         return self.client.json(f"/markets/{quote(market, safe='')}")

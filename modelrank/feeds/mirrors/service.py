@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from threading import Event
@@ -70,6 +70,18 @@ class Service(ABC):
         """Ways to ask for many markets by id. Each is tried on those still missing."""
         return ()
 
+    def event(self, event_id: str) -> list[Any]:
+        """All the markets of an event. Needed only by a service that sets `Sighting.event_id`."""
+        raise NotImplementedError
+
+    def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
+        """The markets that one item of a reply makes here."""
+        return [self.read(item, seen_at)]
+
+    def item_of(self, market: str) -> str:
+        """The id of the item that holds this market."""
+        return market
+
     def listed(self) -> Iterator[list[Sighting]]:
         """The open markets, page by page."""
         self._failures = 0  # markets that fail by id must not keep all others from their prices
@@ -101,14 +113,28 @@ class Service(ABC):
                 for market in found:
                     del missing[market]
                 yield list(found.values())
-        yield from self._singly([x for x in missing if x not in self._unreadable])
+        yield from self._singly(list(missing))
+
+    def whole_events(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
+        """The markets of each event, in whatever state."""
+        before = self._failures
+        for event_id in self._one_by_one(ids):
+            yield self._read_all(self._attempt(self.event, event_id, alone=True) or [])
+        # Events that fail must not keep known markets from their prices.
+        self._failures = min(before, self._failures)
 
     def _singly(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for market in ids:
+            wanted[self.item_of(market)].add(market)
+        for item_id in self._one_by_one([x for x in wanted if x not in self._unreadable]):
+            item = self._attempt(lambda x: [self.single(x)], item_id, alone=True)
+            yield [x for x in self._read_all(item or []) if x.id in wanted[item_id]]
+
+    def _one_by_one(self, ids: Sequence[str]) -> Iterator[str]:
         if len(ids) > MAX_SINGLES and not self._stopped:
             self.skipped["left for the next sync"] += len(ids) - MAX_SINGLES
-        for market in self._in_time(ids[:MAX_SINGLES]):
-            item = self._attempt(lambda x: [self.single(x)], market, alone=True)
-            yield [x for x in self._read_all(item or []) if x.id == market]
+        return self._in_time(ids[:MAX_SINGLES])
 
     def _in_time(self, steps: Iterable[Any]) -> Iterator[Any]:
         """A slow service must not keep the next sync from starting."""
@@ -170,7 +196,7 @@ class Service(ABC):
         sightings = []
         for item in items:
             try:
-                sightings.append(self.read(item, self._asked_at))
+                sightings += self.read_several(item, self._asked_at)
             except ValidationError as error:
                 where = next(iter(error.errors()[0]["loc"]), "the market itself")
                 self.skipped[f"changed field: {where}"] += 1

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
+from modelrank.feeds.legs import Membership
 from modelrank.feeds.records import Verdict
 
 
@@ -34,6 +35,13 @@ class Sighting:
     undecided: bool = False
     doubt: str | None = None  # why a market that looks settled has no verdict
     evidence: dict[str, Any] = field(default_factory=dict)
+    membership: Membership | None = None  # its `one_of` holds the service's own ids
+    event_id: str | None = None  # by which its event is fetched, where no list gives it whole
+    is_event: bool = False  # it only stands for an event, whose markets have yet to be fetched
+
+    @property
+    def is_leg(self) -> bool:
+        return bool(self.event and self.membership and self.membership.form != "plain")
 
     @property
     def trading_ends(self) -> datetime | None:

@@ -92,7 +92,11 @@ def _announce(session: "Replay") -> tuple[int, float]:
     calls = f"about {likely.calls + likely.panel_calls:,} calls"
     if likely.panel_calls:
         calls += f", {likely.panel_calls:,} of them for panels"
-    tell_cost(likely.usd, likely.unpriced, calls, settings.budget.usd_per_day)
+    bots = [entrant.name for entrant in settings.entrants if not entrant.models]
+    unpriced = [name for name in likely.unpriced if name not in bots]
+    tell_cost(likely.usd, unpriced, calls, settings.budget.usd_per_day)
+    if bots:
+        tell(f"That leaves out any spending by {', '.join(bots)}, which `entrant try` shows.")
     return likely.calls, likely.usd
 
 

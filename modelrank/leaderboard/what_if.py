@@ -65,14 +65,14 @@ def what_if(
     if not shared:
         raise NotFound("No market that has closed and been decided has an answer from all of them.")
     own = {i: shared.where(shared.model == i) for i in ids}
-    members = [figures_of(known[i].label, i, own[i]) for i in ids]
+    members = [figures_of(known[i].label, i, own[i], known[i].states_own_cost) for i in ids]
     members.sort(key=lambda member: -(member.skill or 0))
     together = _as_one(session, shared, len(ids), combine)
     lead = paired_lead(together, own[members[0].model_id])
     assert lead is not None
-    return WhatIf(
-        figures_of("ensemble", NO_MODEL, together), members, Gap(lead.difference, lead.margin())
-    )
+    stated = any(member.cost_is_stated for member in members)
+    ensemble = figures_of("ensemble", NO_MODEL, together, stated)
+    return WhatIf(ensemble, members, Gap(lead.difference, lead.margin()))
 
 
 def _as_one(session: Session, rows: Answers, size: int, combine: Combine) -> Answers:

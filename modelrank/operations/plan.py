@@ -100,7 +100,7 @@ def make_plan(
     in_a_brief = max(asked / sum(wanted.values()), 1.0) if asked else size
     costs = wakeup_costs(session, fleet, in_a_brief)
 
-    row_costs = _row_costs(session, fleet, supply, wanted, in_a_brief)
+    row_costs = _row_costs(session, fleet, supply, wanted, costs.usd)
     rates = dict.fromkeys(row_costs, 0.0)
     if settings.panels.enabled:
         rates = panel_rates.rates(supply.matched_a_day, row_costs, settings)
@@ -167,9 +167,13 @@ def _wakeups_wanted(fleet: Fleet, supply: Supply) -> dict[str, float]:
 
 
 def _row_costs(
-    session: Session, fleet: Fleet, supply: Supply, wakeups: Mapping[str, float], size: float
+    session: Session,
+    fleet: Fleet,
+    supply: Supply,
+    wakeups: Mapping[str, float],
+    brief_usd: Mapping[str, float],
 ) -> dict[str, float]:
-    """By model, what one market's panel costs it: as measured, or else in briefs of `size`."""
+    """By model, what one market's panel costs it: as measured, or else its share of a brief."""
     settings = fleet.settings
     rows = availability.pool_rows(session, settings)
     by_id = panel_rates.measured_costs(session)
@@ -177,13 +181,13 @@ def _row_costs(
     markets = supply.matched_a_day
     reviews = sum(share.markets_a_day for share in supply.shares.values())
     if not reviews:
-        return dict.fromkeys(_likely(fleet, 1), 0.0) | measured
+        return dict.fromkeys(brief_usd, 0.0) | measured
     # Of the strategies that share a market, only the first holds its panel.
     briefs = sum(
         min(wakeups[name], share.groups_a_day * markets / reviews)
         for name, share in supply.shares.items()
     )
-    return {name: usd * briefs / markets for name, usd in _likely(fleet, size).items()} | measured
+    return {name: usd * briefs / markets for name, usd in brief_usd.items()} | measured
 
 
 def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:

@@ -205,3 +205,16 @@ def test_a_stated_cost_is_marked_and_wins_no_rank_in_value(user, model, serve, s
     assert third["bets"] and third["resolved_per_usd"] is None
     assert [x["model"] for x in board["forecasters"]["models"] if x["on_frontier"]] == ["small"]
     assert "cheap‡" in printed and "cheap‡" in site(user).get("/").text
+
+
+def test_a_service_hides_no_cost_from_plans_estimates_and_what_ifs(user, model, serve):
+    entry = {"name": "mine", "url": serve(saying(0.7, cost_usd=0.01)).url}
+    user.configure(model.entry("a"), entrants=[entry], panels={"enabled": True})
+    user.run("entrant", "try", "mine")
+    planned = {row["model"]: row for row in user.run("plan", "--json").json["models"]}["mine"]
+    assert planned["usd_a_day"] >= 0.01 * planned["panel_markets_a_day"] / 8 > 0
+    tape = user.tape([sighting(f"m{n}", day=2 + n, outcome="YES") for n in range(2)])
+    into = user.path / "replayed"
+    told = user.run("replay", tape, "--into", into).err
+    assert "Likely cost: about $" in told and "any spending by mine" in told
+    assert "$0.0114‡" in user.run("--home", into, "whatif").out

@@ -46,6 +46,9 @@ def explain(
     if row.notes:
         show("\nNotes for next time")
         quote(row.notes)
+    for seat in story.panel_parts:
+        show(f"\nOn the panel: {story.names[seat.model_id]}, {dollars(seat.cost_usd)} in all")
+        show_parts(seat.parts)
 
 
 def _roll(story: "Story") -> None:

@@ -42,6 +42,15 @@ class Parts:
     lookups: list[Lookup]
 
 
+@dataclass(frozen=True)
+class PanelParts:
+    """The attempt of a recipe that sat on a wakeup's panel."""
+
+    model_id: int
+    cost_usd: float | None
+    parts: Parts
+
+
 def parts_of(calls: Sequence[Call]) -> Parts:
     """Both lists are empty for one model alone."""
     endings = [call for call in calls if "members" in call.detail]
@@ -49,12 +58,23 @@ def parts_of(calls: Sequence[Call]) -> Parts:
     members = []
     numbers: dict[str, int] = {}
     for number, member in enumerate(kept, 1):
-        own = [call for call in calls if f"{call.key}/".startswith(f"{member['key']}/")]
+        own = _under(member["key"], calls)
         numbers |= {call.key: number for call in own}
         said = member["status"], member["error"], member.get("forecasts", [])
         members.append(Member(number, member["model"], *said, cost_of(own)))
     lookups = [_lookup(call, numbers.get(call.key)) for call in calls if tool_of(call)]
     return Parts(members, lookups)
+
+
+def on_panel(calls: Sequence[Call]) -> list[PanelParts]:
+    """From all the calls of one wakeup."""
+    endings = [call for call in calls if call.purpose == "panel" and "members" in call.detail]
+    attempts = {call.model_id or 0: _under(call.key, calls) for call in endings}
+    return [PanelParts(key, cost_of(own), parts_of(own)) for key, own in sorted(attempts.items())]
+
+
+def _under(key: str, calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if f"{call.key}/".startswith(f"{key}/")]
 
 
 def cost_of(calls: Sequence[Call]) -> float | None:

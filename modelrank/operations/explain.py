@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError
-from modelrank.entrants.parts import Parts, parts_of
+from modelrank.entrants.parts import PanelParts, Parts, on_panel, parts_of
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Reservation, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 
@@ -24,7 +24,8 @@ class Story:
     questions: dict[str, str]
     panel: dict[str, list[PanelAnswer]]
     parts: Parts
-    # By model id, for the calls.
+    panel_parts: list[PanelParts]
+    # By model id, for the calls and the panel's parts.
     names: dict[int, str]
 
 
@@ -46,14 +47,24 @@ def read_story(session: Session, name: str | None) -> Story:
     model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
     asked = select(Market.id, Market.question).where(col(Market.id).in_(wakeup.markets))
     questions = dict(session.exec(asked).all())
-    calls = [call for call in rows(Call) if call.purpose != "panel"]
+    every_call = rows(Call)
+    calls = [call for call in every_call if call.purpose != "panel"]
     panel: dict[str, list[PanelAnswer]] = {}
     for answer in rows(PanelAnswer):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
-    called = col(Model.id).in_({call.model_id for call in calls})
+    called = col(Model.id).in_({call.model_id for call in every_call})
     names = dict(session.exec(select(Model.id, Model.name).where(called)).all())
     return Story(
-        wakeup, model, calls, rows(Forecast), rows(Bet), questions, panel, parts_of(calls), names
+        wakeup=wakeup,
+        model=model,
+        calls=calls,
+        forecasts=rows(Forecast),
+        bets=rows(Bet),
+        questions=questions,
+        panel=panel,
+        parts=parts_of(calls),
+        panel_parts=on_panel(every_call),
+        names=names,
     )
 
 

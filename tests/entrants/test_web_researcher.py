@@ -171,3 +171,21 @@ def test_a_worker_killed_in_a_search_pays_for_no_stored_reply_again(user, news):
         assert len(rig.model.requests) == 3 and rig.finished() == 1
         assert user.board()["scout"]["spend_usd"] == pytest.approx(3 * CALL_USD + 0.014)
         user.run("audit")
+
+
+@pytest.mark.parametrize("public", [False, True])
+def test_its_work_on_a_panel_is_shown_unless_it_could_quote_the_authors_files(
+    user, model, site, public
+):
+    model.behaviour = researching(using("search", query="secret hives"))
+    user.write("notes.md", "My secret hives.")
+    user.mandate("general", "---\ngeneralist: true\nfiles: notes.md\n---\nForecast.\n")
+    entrants = [scout(), scout(name="twin", samples=2)]
+    tables = {"panels": {"enabled": True}, "site": {"public": public}}
+    user.configure(model.entry("a", compete=False), entrants=entrants, **tables)
+    user.run("replay", user.tape([sighting("m", day=2, outcome="YES")]))
+    seated = "scout, $0.0028 in all"  # the die rolls its twin
+    told = user.run("explain").out.partition(f"On the panel: {seated}")[2]
+    assert "Member 1, a: ok, $0.0028\n    | m: 80" in told and "| secret hives" in told
+    page = site(user).get("/wakeups/general-1").text
+    assert (seated in page) == ("secret hives" in page) == (not public)

@@ -20,8 +20,8 @@ router = APIRouter(include_in_schema=False)
 def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     session, wakeup = context.session, records.find(context.session, Wakeup, name)
     forecasts = records.of_wakeup(session, Forecast, name)
-    wakeup, calls = records.with_calls(context, wakeup)
-    calls = [call for call in calls if call.purpose != "panel"]
+    wakeup, every_call = records.with_calls(context, wakeup)
+    calls = [call for call in every_call if call.purpose != "panel"]
     return page(
         context,
         "wakeup.html",
@@ -30,6 +30,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         faces=_faces(context, wakeup),
         calls=[call for call in calls if parts.is_talk(call) or call.model_id is None],
         parts=parts.parts_of(calls),
+        panel_parts=parts.on_panel(every_call),
         read=parts,
         unanswered=unanswered_call(session, name, context.now),
         earlier_costs=records.cost_corrections(session, calls),

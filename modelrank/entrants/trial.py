@@ -16,12 +16,14 @@ from modelrank.config.models import ModelSettings
 from modelrank.display.formats import dollars
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.estimates import models_of
 from modelrank.entrants.parts import cost_of
 from modelrank.entrants.pool import entrant_named
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.tables import Call
 from modelrank.router import costly_calls, prices, spend
 from modelrank.router.budget import OverBudget
+from modelrank.router.provider import load_litellm
 from modelrank.router.request import Answer, Request
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
@@ -106,6 +108,8 @@ def try_entrant(
     # Only a sample brief tells what a full wakeup costs.
     prefix = "trial/mandate/" if payer else _KEY
     attempt = Attempt(router, prefix + uuid.uuid4().hex[:12], "trial")
+    if models_of(router.settings.competitor_named(name)):
+        load_litellm()  # its import takes seconds, which are not the entrant's
     started = time.monotonic()
     try:
         answer = entrant_named(router.settings, name).answer(brief, attempt)

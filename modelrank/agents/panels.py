@@ -25,7 +25,7 @@ from modelrank.forms.binary import Forecasts
 from modelrank.ledger.database import append, patiently
 from modelrank.ledger.tables import Call, Model
 from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
-from modelrank.router import budget, die
+from modelrank.router import availability, budget, die
 from modelrank.router.budget import OverBudget
 from modelrank.router.purposes import PANELS
 from modelrank.router.request import Answer
@@ -151,6 +151,10 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
     with fleet.ledger.write() as session:
         if not session.exec(delete(PanelSeat).where(*mine)).rowcount:
             return
+        if member.model.name in fleet.settings.bot_names and answer.status != "unasked":
+            # Or one that hangs is waited for on every panel, until the die has rolled it enough.
+            no_reply = answer.error if answer.status == "error" else None
+            availability.note_wakeup(session, member.model.id, no_reply, fleet.router.wall.now())
         replied_at = _replied_at(session, attempt)
         is_read = answer.status in _REPLIED or _replied_at(session, attempt, usable=True) is None
         if replied_at and replied_at <= member.deadline and is_read:

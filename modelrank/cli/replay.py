@@ -92,7 +92,7 @@ def _announce(session: "Replay") -> tuple[int, float]:
     calls = f"about {likely.calls + likely.panel_calls:,} calls"
     if likely.panel_calls:
         calls += f", {likely.panel_calls:,} of them for panels"
-    bots = [entrant.name for entrant in settings.entrants if not entrant.models]
+    bots = settings.bot_names
     unpriced = [name for name in likely.unpriced if name not in bots]
     tell_cost(likely.usd, unpriced, calls, settings.budget.usd_per_day)
     if bots:

@@ -96,6 +96,11 @@ class Settings(Section):
         return venues
 
     @property
+    def bot_names(self) -> list[str]:
+        """Of the entrants that are the user's own code or service."""
+        return [entrant.name for entrant in self.entrants if not entrant.models]
+
+    @property
     def recipes(self) -> list[Recipe]:
         return [
             Recipe(rules, tuple(map(self.model_named, rules.models)) * rules.samples)

@@ -218,3 +218,11 @@ def test_a_service_hides_no_cost_from_plans_estimates_and_what_ifs(user, model, 
     told = user.run("replay", tape, "--into", into).err
     assert "Likely cost: about $" in told and "any spending by mine" in told
     assert "$0.0114‡" in user.run("--home", into, "whatif").out
+
+
+def test_a_bot_that_fails_on_panels_sits_out_too(user, model, serve):
+    service = serve(lambda _: Response("", 500))
+    entry = {"name": "mine", "url": service.url}
+    user.configure(model.entry("a"), entrants=[entry], panels={"enabled": True})
+    user.run("replay", user.tape([sighting(f"m{n}", day=2 + n) for n in range(12)]))
+    assert len(service.requests) == 5

@@ -51,20 +51,34 @@ def _reference(text: str) -> str:
 
 class EntrantSettings(Section):
     name: str = Field(min_length=1, max_length=100)
+    """Its name on the boards."""
     models: tuple[str, ...] = ()
+    """Names of `[[models]]`. Give this, `python` or `url`."""
     samples: int = Field(default=1, ge=1, le=MAX_MEMBERS)
+    """How often each model is asked; 32 members at most."""
     combine: Literal["median", "mean"] = "median"
+    """Percentiles always take the median."""
     extremize: float = Field(default=1.0, gt=0, le=10)
+    """Multiplies the log odds of the result."""
     show_price: bool = True
+    """False hides it. News and notes can still quote odds."""
     research: bool = False
+    """Each member searches and reads. Its model must be able to call tools."""
     max_steps: int | None = Field(default=None, ge=1, le=100)
+    """Uses of a tool by each member (6), or calls to models by a bot (20)."""
     instructions: str | None = None
+    """A file in the home. The mandate, the warning about outside text and the answer's form
+    stay."""
     python: Annotated[str, AfterValidator(_reference)] | None = None
+    """A bot's class, as `module:Name`."""
     url: Url | None = None
+    """A bot's HTTP service."""
     api_key_env: Variable | None = None
+    """The variable that holds the service's bearer token."""
     timeout_seconds: float = Field(default=180.0, gt=0, le=3600)
-    # To start a new record for a change that the settings cannot see, as in a bot's code.
+    """For a bot's whole attempt."""
     version: str | int | None = None
+    """Change it to start a new record, as when a bot's code changes."""
     _home: Path = PrivateAttr(default=Path())
     _instructions_text: str | None = PrivateAttr(default=None)
 

@@ -18,22 +18,30 @@ class Mirror(Source):
     """The filters choose which markets are opened. An opened market is followed to its end."""
 
     min_volume: NonNegativeFloat = 10_000.0
+    """In the service's own unit."""
     max_days: float = Field(default=90.0, gt=0, le=36_500)
-    # Nearer to its close than this, a market's result can be watched, so it is not traded.
+    """The most time until trading ends."""
     min_hours: float = Field(default=1.0, ge=0, le=24 * 365)
+    """The least. Nearer its close, a market's result can be watched, so it is not traded."""
     max_spread: Share = 0.2
+    """Ask less bid."""
     max_markets: NonNegativeInt = 10_000
-    # Off unless asked for, because it sends more requests and opens more markets.
+    """Open at one time."""
     whole_events: bool = False
+    """Open every leg of an event. This sends more requests, so only `init` turns it on."""
     requests_per_second: float | None = Field(default=None, ge=0.1)
+    """Else 20 for Polymarket, 5 for Kalshi and 7 for Manifold."""
     timeout_seconds: float = Field(default=20.0, gt=0, le=600)
+    """For each request."""
 
 
 class ManifoldMirror(Mirror):
     """Off until asked for, because Manifold's terms bar unapproved commercial or competing use."""
 
     enabled: bool = False
+    """A `url` turns it on too."""
     min_volume: NonNegativeFloat = 1000.0
+    """In mana."""
 
     @model_validator(mode="before")
     @classmethod
@@ -43,8 +51,11 @@ class ManifoldMirror(Mirror):
 
 class Mirrors(Section):
     schedule: Schedule = "every 10m"
+    """Keep it well under `exchange.max_price_age_minutes`."""
     prefer_days: float = Field(default=30.0, ge=0, le=36_500)
+    """Markets that close this soon are opened first."""
     watch_days: float = Field(default=14.0, ge=0, le=3650)
+    """How long after a payout a reversal is noticed."""
     polymarket: Mirror = Field(default_factory=Mirror)
     kalshi: Mirror = Field(default_factory=Mirror)
     manifold: ManifoldMirror = Field(default_factory=ManifoldMirror)

@@ -14,24 +14,43 @@ REASONING_OUTPUT_TOKENS = 32_000
 
 class ModelSettings(Section):
     name: str = Field(min_length=1, max_length=100)
+    """Its name on the boards. Pointing it at another `model` starts a new record."""
     model: str = Field(min_length=1)
-    # False keeps it off the die and the boards, as a member of recipes alone.
+    """Any LiteLLM id."""
     compete: bool = True
+    """False keeps it off the die and the boards, as a member of entrants alone."""
     api_base: Url | None = None
+    """Another address. The provider's key is sent there only if `api_key_env` names it."""
     api_key_env: Variable | None = None
+    """The variable that holds its key, if not the provider's usual one."""
     input_usd_per_million: NonNegativeFloat | None = None
+    """Its price, in place of LiteLLM's list. Give the output price too."""
     output_usd_per_million: NonNegativeFloat | None = None
+    """Likewise."""
     cached_input_usd_per_million: NonNegativeFloat | None = None
+    """The price of cached tokens, if not the input price."""
     proxy: bool | None = None
+    """It is behind a LiteLLM proxy, as `litellm_proxy/` ids are."""
     local: bool | None = None
+    """It is charged for electricity, as are Ollama's models and any with
+    `tokens_per_second`."""
     tokens_per_second: PositiveFloat | None = None
+    """A local model's throughput, which `doctor` measures. Without it the cost is unknown."""
     context_tokens: PositiveInt | None = None
+    """Its window; 8,192 if local. Evidence is cut to the smallest in the pool."""
     max_output_tokens: PositiveInt | None = None
+    """The longest reply, reasoning included; else 4,096, or a quarter of the window. `init`
+    writes 32,000. A cut reply is paid for, and not asked for again."""
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
+    """One that is refused steps down to the next, until `doctor` tries again."""
     timeout_seconds: PositiveFloat = 180
+    """For each whole request. `init` writes 900. A reply over 5 MB is refused too."""
     attempts: int = Field(default=3, ge=1, le=10)
+    """Requests for one call, while it meets a time-out, a 429 or a 5xx."""
     usd_per_day: NonNegativeFloat | None = None
+    """Its own cap."""
     params: dict[str, Any] = Field(default_factory=dict)
+    """More arguments for LiteLLM, such as `{ reasoning_effort = "low" }`."""
 
     @model_validator(mode="after")
     def _prices_come_in_pairs(self) -> Self:
@@ -74,17 +93,26 @@ class ModelSettings(Section):
 
 class Budget(Section):
     usd_per_day: NonNegativeFloat = 5.0
+    """The cap on all spend in a UTC day."""
     usd_per_strategy_per_day: NonNegativeFloat | None = None
+    """The cap for each strategy."""
     unpriced_usd_per_million: PositiveFloat = 10.0
+    """What the caps count for tokens of unknown price."""
 
 
 class Die(Section):
     seed: int = 0
+    """With the wakeup's id, it decides each roll."""
     target_usd_per_call: PositiveFloat | None = None
+    """The cost that has weight 1; else the pool's geometric mean."""
     min_weight: float = Field(default=0.1, gt=0, le=1)
+    """The least weight of an entrant."""
     max_weight: float = Field(default=10.0, ge=1)
+    """The greatest."""
 
 
 class Electricity(Section):
     watts: PositiveFloat = 68.0
+    """What a local model draws."""
     usd_per_kwh: PositiveFloat = 0.13
+    """What power costs."""

@@ -12,10 +12,13 @@ HIGHEST_PRICE = 0.98
 
 
 class Panels(Section):
-    # Off unless the settings say so, since panels raise the bill. `init` turns them on.
     enabled: bool = False
+    """Every entrant answers a market's first review. This raises the bill, so it is off unless
+    the settings say so. `init` turns it on."""
     horizon_days: float = Field(default=30.0, gt=0, le=36_500)
+    """The furthest close that gets a panel."""
     budget_share: Share = 0.5
+    """The most of a day's cap that panels take."""
 
     def takes(self, price: float, closes_at: datetime | None, now: datetime) -> bool:
         """Whether a market that has had no panel gets one at this review."""

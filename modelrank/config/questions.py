@@ -17,12 +17,18 @@ Measure = Literal["level", "change", "percent", "yearly"]
 
 class Series(Section):
     id: Code
+    """A FRED series. A daily one is asked about on Wednesdays."""
     title: Name
+    """What a question calls it."""
     measure: Measure = "level"
+    """All but `level` need a monthly or quarterly series."""
     unit: str = ""
+    """Written after each threshold."""
     decimals: int = Field(default=2, ge=0, le=6)
-    # "end" suits only a statistic that nobody can know before its period is over.
+    """The value is rounded to this before it is compared."""
     closes: Literal["start", "end"] = "start"
+    """`end` trades through the period. It suits only a statistic that nobody can watch as it
+    forms."""
 
 
 def _default_series() -> tuple[Series, ...]:
@@ -58,43 +64,62 @@ _MEETINGS = {
 
 
 class News(Section):
-    # Unset, it is on where two different models can settle what is drafted.
     enabled: bool | None = None
+    """Unset, it is on with two different models. With one, a person decides every question."""
     mandates_per_night: int = Field(default=8, ge=1, le=200)
+    """One call each, and one for each question that reaches the search."""
     per_mandate: int = Field(default=2, ge=1, le=8)
+    """Questions at most."""
     max_days: int = Field(default=30, ge=3, le=366)
+    """Until a question's deadline."""
     trading_hours: int = Field(default=48, ge=1, le=720)
-    # Names from [[models]], in order of preference. By default: hosted ones, cheapest first.
+    """At most."""
     models: tuple[str, ...] = ()
+    """The first drafts, and the first two that reply judge. Else hosted ones, cheapest
+    first."""
 
 
 class Plugin(Service):
     module: str = Field(pattern=r"^\w+(\.\w+)*$")
+    """What to import."""
 
 
 class Questions(Section):
     enabled: bool = True
+    """False generates nothing on schedule. Open questions still resolve."""
     hour_utc: int = Field(default=2, ge=0, le=23)
+    """The nightly hour. A missed night is made up at the next start."""
     rungs: int = Field(default=5, ge=1, le=8)
+    """The most in a ladder."""
     min_trading_hours: int = Field(default=24, ge=1, le=720)
+    """The least time that a new question has to trade."""
     cancel_after_days: int = Field(default=30, ge=1, le=366)
+    """From when the answer was due."""
     queue_days: int = Field(default=14, ge=1, le=366)
+    """The least time that a person gets."""
     series: tuple[Series, ...] = Field(default_factory=_default_series)
+    """Yours replace the eleven bundled ones."""
     fomc_meetings: tuple[date, ...] = tuple(
         date.fromisoformat(f"{year}-{day}")
         for year, days in _MEETINGS.items()
         for day in days.split()
     )
+    """Each meeting's last day. `status` says when they run out."""
     coins: tuple[Code, ...] = ("BTC", "ETH", "SOL")
+    """An empty list turns a kind off, here and below."""
     companies: tuple[Code, ...] = ("AAPL", "MSFT", "NVDA", "AMZN", "GOOGL", "META", "TSLA")
+    """Tickers."""
     drugs: tuple[Name, ...] = ("Keytruda", "Opdivo", "Dupixent", "Imfinzi", "Rinvoq", "Enhertu")
+    """Brand names or ingredients."""
     trial_sponsors: tuple[Name, ...] = ("Pfizer", "Eli Lilly", "Novo Nordisk", "AstraZeneca")
+    """As ClinicalTrials.gov names them."""
     agencies: tuple[Name, ...] = (
         "securities-and-exchange-commission",
         "centers-for-medicare-medicaid-services",
         "food-and-drug-administration",
         "energy-department",
     )
+    """As the Federal Register's links spell them."""
     news: News = Field(default_factory=News)
     plugins: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Plugin] = Field(
         default_factory=dict

@@ -33,7 +33,10 @@ class Source(Section):
     """An outside service."""
 
     enabled: bool = True
+    """False leaves the service alone."""
     url: Url | None = None
+    """Another address for it. With `offline = true`, only a service that has one is
+    contacted."""
 
     def address(self, default: str, *, offline: bool) -> str | None:
         """Where to reach it, or None if it must not be contacted."""

@@ -28,6 +28,7 @@ from modelrank.config.venues import Venues
 
 class Settings(Section):
     offline: bool = False
+    """Contact only the models, and the services that are given a `url`."""
     models: tuple[ModelSettings, ...] = ()
     entrants: tuple[EntrantSettings, ...] = ()
     budget: Budget = Field(default_factory=Budget)

@@ -7,6 +7,8 @@ from modelrank.config.section import Section
 
 class Site(Section):
     host: str = Field(default="127.0.0.1", min_length=1)
+    """The default is reachable from this machine alone."""
     port: int = Field(default=8000, ge=0, le=65535)
-    # Leaves out what is the operator's own business: the live view and providers' error messages.
+    """0 takes a free one."""
     public: bool = False
+    """Leave out `/fleet`, providers' error messages and an author's own files."""

@@ -16,23 +16,29 @@ def _contact(text: str) -> str:
 
 class Service(Source):
     timeout_seconds: PositiveFloat = 30
+    """For each request."""
 
 
 class FredService(Service):
     api_key_env: Variable = "FRED_API_KEY"
+    """Without a key, FRED is read as CSV."""
 
 
 class SecService(Service):
     contact: Annotated[str, AfterValidator(_contact)] | None = None
+    """A name and an e-mail address, which the SEC requires."""
 
 
 class OpenFdaService(Service):
     api_key_env: Variable = "OPENFDA_API_KEY"
+    """A key raises its daily limit."""
 
 
 class CryptoService(Service):
     exchange: Annotated[str, AfterValidator(str.lower)] = "binance"
+    """Any that ccxt knows. If it is unset and Binance answers 451, `binanceus` is used."""
     quote: Annotated[str, AfterValidator(str.upper)] = "USDT"
+    """What coins are priced in."""
 
 
 class Sources(Section):

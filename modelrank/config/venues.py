@@ -8,20 +8,29 @@ from modelrank.config.section import Section, Source, Variable
 
 class VenueSettings(Source):
     entrant: str = Field(min_length=1)
+    """The model or entrant that acts there."""
     submit: bool = False
+    """False is a dry run."""
     schedule: Schedule = "every 1m"
+    """When the outbox is worked."""
     requests_per_second: float = Field(default=1.0, ge=0.1)
+    """At most."""
 
 
 class MetaculusSettings(VenueSettings):
     token_env: Variable = "METACULUS_TOKEN"
+    """The variable that holds the bot's token."""
     tournaments: tuple[str | int, ...] = Field(min_length=1)
+    """Ids or slugs."""
     schedule: Schedule = "every 5m"
+    """When new questions are looked for."""
 
 
 class ManifoldSettings(VenueSettings):
     api_key_env: Variable = "MANIFOLD_API_KEY"
+    """The variable that holds the account's key."""
     mana_per_day: NonNegativeFloat = 200.0
+    """The most that orders spend in a UTC day."""
 
 
 class Venues(Section):

@@ -10,7 +10,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 install: .venv/installed
 
 demo: .venv/installed
-	@$(BIN)/modelrank demo
+	@$(BIN)/modelrank demo $(ARGS)
 
 test: .venv/dev-installed .cache/proxy/installed .cache/browser
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)

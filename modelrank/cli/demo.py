@@ -12,6 +12,7 @@ import typer
 from modelrank.cli.board import print_board
 from modelrank.cli.replay import play
 from modelrank.cli.shared import command_for, home_of, show, tell
+from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
     from modelrank.fleet.replay.run import Progress
@@ -21,6 +22,11 @@ CAVEAT = (
     "Tiny models and past questions show the machinery and rank nobody. The questions are a "
     "model-written sample of real, settled events, with invented opening prices."
 )
+NEXT_STEPS = """
+Next, after `. .venv/bin/activate` if you ran this through make:
+1. Read every bet, prompt and reply:  {demo} serve
+2. Put your own models to the test:   set a provider's key, then modelrank init
+3. Write a strategy of your own:      modelrank strategy new NAME"""
 
 
 @app.command()
@@ -32,6 +38,9 @@ def demo(
     ] = None,
     again: Annotated[
         bool, typer.Option("--again", help="Delete the last demo's ledger and start afresh.")
+    ] = False,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="All 200 sample questions, in place of a few.")
     ] = False,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For the site. Default: a free one.")
@@ -55,7 +64,9 @@ def demo(
             target = run.demo_home(home, chosen=chosen)
             if again:
                 run.clear(target)
-            ledger = open_to_the_end.enter_context(run.claim(target))
+            ledger = open_to_the_end.enter_context(run.claim(target, whole=whole))
+            if whole and run.is_short(ledger):
+                raise ModelRankError("The last demo was the short one. Add --again to replace it.")
             session = run.demo_replay(ledger, pool, own, tell)
             url = open_to_the_end.enter_context(serving(target, port=port))
             if session.resumes_at:
@@ -66,9 +77,9 @@ def demo(
             )
         print_board(ledger, session.fleet.settings)
         show(f"\n{CAVEAT}")
-        tell(f"To come back to it: {command_for(target)} serve")
+        tell(NEXT_STEPS.format(demo=command_for(target)))
         if sys.stdin.isatty():
-            tell(f"Every bet, prompt and reply is at {url}. Press Ctrl-C to stop.")
+            tell(f"\nThe site stays at {url}. Press Ctrl-C to stop.")
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
 

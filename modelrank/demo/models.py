@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
@@ -34,6 +35,7 @@ SMALL_MODELS = (
     SmallModel("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct", 272),
     SmallModel("smollm2-360m", "HuggingFaceTB/SmolLM2-360M-Instruct", 727),
 )
+DISK = "They take 0.6 GB of disk, and up to 1.9 GB while they are converted."
 
 
 def chat_models(url: str) -> list[str]:
@@ -56,7 +58,9 @@ def load(url: str, name: str, context_tokens: int) -> None:
 
 
 def add_model(url: str, model: SmallModel) -> None:
-    files = {path.name: _upload(url, path) for path in _download(model)}
+    # Not in Hugging Face's own cache, where the full-size weights would stay for good.
+    with TemporaryDirectory(prefix="modelrank-") as folder:
+        files = {path.name: _upload(url, path) for path in _download(model, folder)}
     recipe = {
         "template": CHATML,
         "parameters": {"stop": ["<|im_end|>"]},
@@ -66,11 +70,11 @@ def add_model(url: str, model: SmallModel) -> None:
     _request(url, "POST", "/api/create", json={"model": model.name, "files": files, **recipe})
 
 
-def _download(model: SmallModel) -> list[Path]:
+def _download(model: SmallModel, folder: str) -> list[Path]:
     from huggingface_hub import hf_hub_download
 
     try:
-        return [Path(hf_hub_download(model.repository, name)) for name in FILES]
+        return [Path(hf_hub_download(model.repository, name, cache_dir=folder)) for name in FILES]
     except Exception as error:  # network, disk and hub errors share no base
         raise ModelRankError(f"Could not download {model.repository}: {error}") from None
 

@@ -1,9 +1,7 @@
 """The demo's pool: finding or installing local models, and pricing them by their speed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
@@ -61,8 +59,11 @@ def _choose(url: str, wanted: Sequence[str], offline: bool, say: Say) -> list[st
 def _add(url: str, missing: Sequence[SmallModel], offline: bool, say: Say) -> None:
     listed = " and ".join(f"{model.repository} ({model.megabytes} MB)" for model in missing)
     _announce(listed, offline, say)
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(partial(models.add_model, url), missing))
+    say(models.DISK)
+    # One at a time and the largest first, which takes the least disk.
+    for model in sorted(missing, key=lambda model: -model.megabytes):
+        models.add_model(url, model)
+        ollama.drop_leftovers()
 
 
 def _announce(what: str, offline: bool, say: Say) -> None:

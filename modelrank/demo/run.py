@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
+from modelrank.config.panels import Panels
 from modelrank.config.settings import Home, Settings
 from modelrank.config.trading import Replay as ReplayRules
 from modelrank.config.trading import Strategies, Wakeups
@@ -24,6 +26,7 @@ BRIEF = Settings(
     wakeup=Wakeups(reason_chars=30, notes_chars=0, allow_hold=False),
     replay=ReplayRules(concurrency=2),
 )
+SHORT_TAPE = Path(__file__).with_name("short.csv")
 
 
 def demo_home(home: Home, *, chosen: bool) -> Home:
@@ -49,13 +52,20 @@ def clear(home: Home) -> None:
         path.unlink()
 
 
-def claim(home: Home) -> Ledger:
+def claim(home: Home, *, whole: bool) -> Ledger:
+    """A demo that has begun keeps its tape."""
     _require_free(home)
     ledger = Ledger(home.ledger_url)
     with ledger.write() as session:
         meta.claim(session, "replay")
-        meta.put(session, "demo", "true")
+        if meta.get(session, "demo") is None:
+            meta.put(session, "demo", "whole" if whole else "short")
     return ledger
+
+
+def is_short(ledger: Ledger) -> bool:
+    with ledger.read() as session:
+        return meta.get(session, "demo") == "short"
 
 
 def _require_free(home: Home) -> None:
@@ -69,7 +79,11 @@ def demo_replay(
     settings = BRIEF.model_copy(update={"electricity": own.electricity})
     priced = tuple(_with_speed(Router(settings, ledger), model, say) for model in pool)
     settings = settings.model_copy(update={"models": priced})
-    return Replay(read_tape(SAMPLE_TAPE), settings, read_bundled().checked(), ledger)
+    tape = SAMPLE_TAPE
+    if is_short(ledger):
+        tape = SHORT_TAPE
+        settings = settings.model_copy(update={"panels": Panels(enabled=True, horizon_days=366)})
+    return Replay(read_tape(tape), settings, read_bundled().checked(), ledger)
 
 
 def _with_speed(router: Router, model: ModelSettings, say: Callable[[str], None]) -> ModelSettings:

@@ -1,7 +1,10 @@
 """The demo against a loopback stand-in for the user's Ollama."""
 
+import re
+
 import pytest
 
+from modelrank.demo.ollama import drop_leftovers
 from modelrank.feeds.tape import read_tape
 from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from tests.support.home import UserHome
@@ -34,7 +37,7 @@ def ollama(serve, monkeypatch):
 
 def test_the_demo_ranks_the_users_two_smallest_models_and_is_not_run_twice(user, ollama):
     user.write("modelrank.toml", "offline = true")
-    ran = user.run("demo")
+    ran = user.run("demo", "--whole")
     assert "rank nobody" in ran.out and "small*" in ran.out and "Watch it at http://127" in ran.err
     board = user.board()
     assert set(board) == {"small", "tiny:1b"}
@@ -52,6 +55,28 @@ def test_the_demo_ranks_the_users_two_smallest_models_and_is_not_run_twice(user,
     assert len(ollama.chats()) == calls and user.board() == board
     user.run("demo", "--again", "--model", "huge:70b")
     assert set(user.board()) == {"huge:70b"}
+
+
+def test_the_short_demo_shows_bets_a_panel_an_event_and_payouts(user, ollama):
+    user.write("modelrank.toml", "offline = true")
+    ran = user.run("demo")
+    assert re.findall(r"^(\d)\. ", ran.err, re.MULTILINE) == ["1", "2", "3"]
+    assert len(ollama.chats()) <= 16
+    assert user.export("bets") and {x["status"] for x in user.export("markets")} == {"paid"}
+    assert {event["form"] for event in user.export("events")} == {"choice"}
+    forecasters = user.run("board", "--json").json["forecasters"]["models"]
+    assert [row["markets"] for row in forecasters] == [14, 14]
+    assert "Add --again" in user.attempt("demo", "--whole").err
+
+
+def test_only_the_files_of_finished_models_stay_on_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODELRANK_CACHE", str(tmp_path))
+    models = tmp_path / "ollama-home" / "models"
+    for name in ("blobs/sha256-aa", "blobs/sha256-bb", "manifests/library/small/latest"):
+        (models / name).parent.mkdir(parents=True, exist_ok=True)
+        (models / name).write_text('{"layers": [{"digest": "sha256:aa"}]}')
+    drop_leftovers()
+    assert [blob.name for blob in (models / "blobs").iterdir()] == ["sha256-aa"]
 
 
 def test_the_demo_leaves_a_home_in_use_alone(user, ollama, model):

@@ -34,6 +34,7 @@ class Bill:
         key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
         # No strategy is named, or a trial would use up the live strategy's own daily cap.
         trial = replace(request, key=key, purpose="trial", wakeup=None, strategy=None)
+        trial = replace(trial, deadline=None)  # it is on the tape's clock, long past for the payer
         with self._keys.setdefault(key, Lock()):
             return self._payer.call(trial, read)
 

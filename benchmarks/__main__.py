@@ -8,7 +8,17 @@ import subprocess
 import sys
 import tempfile
 
-NAMES = ("forecast", "throughput", "refresh", "pages", "grid", "mirrors", "year", "arena")
+NAMES = (
+    "forecast",
+    "throughput",
+    "refresh",
+    "pages",
+    "grid",
+    "mirrors",
+    "year",
+    "arena",
+    "recorded",
+)
 NEED_LEDGERS = ("refresh", "pages")
 
 

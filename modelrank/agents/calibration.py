@@ -1,7 +1,7 @@
 """Isotonic calibration of one strategy and model, blended with the raw probability."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from sqlmodel import Session, col, func, select
 from modelrank.config.trading import Calibration
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.tables import Forecast, Market, Resolution
+from modelrank.stats.events import Event, coherent
 
 _RESOLUTIONS = select(func.count()).select_from(Resolution)
 
@@ -27,6 +28,10 @@ class Curve:
             return probability
         isotonic = float(np.interp(probability, self.raw, self.fitted))
         return self.weight * isotonic + (1 - self.weight) * probability
+
+    def adjust_all(self, raw: Mapping[str, float], events: Sequence[Event]) -> dict[str, float]:
+        """By market, and coherent again in each event."""
+        return coherent({market: self.adjust(x) for market, x in raw.items()}, events)
 
 
 def fit(history: Sequence[tuple[str, float, bool]], rules: Calibration) -> Curve:

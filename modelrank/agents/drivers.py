@@ -31,21 +31,8 @@ from modelrank.strategies.mandate import Mandate
 Forecaster = Entrant[MarketBrief, Forecasts]
 
 
-class Driver:
-    """The part that an open wakeup needs. As it stands, it suits a recorded forecast."""
-
-    def gather(self, brief: MarketBrief) -> MarketBrief:
-        """The brief with its evidence."""
-        return brief
-
-    def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:
-        """Learn how the wakeup ended."""
-
-
 @dataclass(frozen=True)
-class MandateDriver(Driver, ABC):
-    """The part that opens a wakeup."""
-
+class Driver(ABC):
     fleet: Fleet
     mandate: Mandate
 
@@ -65,8 +52,15 @@ class MandateDriver(Driver, ABC):
     @abstractmethod
     def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster: ...
 
+    @abstractmethod
+    def gather(self, brief: MarketBrief) -> MarketBrief:
+        """The brief with its evidence."""
 
-class PoolDriver(MandateDriver):
+    def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:  # noqa: B027
+        """Learn how the wakeup ended."""
+
+
+class PoolDriver(Driver):
     """Which model is rolled has no part in the markets or the evidence."""
 
     def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
@@ -115,7 +109,7 @@ class PoolDriver(MandateDriver):
 
 
 @dataclass(frozen=True)
-class AlgorithmDriver(MandateDriver):
+class AlgorithmDriver(Driver):
     """Code has no window to fill, and takes no roll and no search."""
 
     algorithm: Algorithm
@@ -141,7 +135,7 @@ def entrant_of(settings: Settings, row: Model) -> Forecaster:
     return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
 
 
-def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> MandateDriver:
+def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> Driver:
     """A wakeup that has `rolled` a model keeps it, whatever the mandate has become since."""
     if mandate.algorithm is None or rolled:
         return PoolDriver(fleet, mandate)

@@ -16,7 +16,6 @@ from modelrank.config.logs import log
 from modelrank.forms.binary import Forecasts
 from modelrank.router.budget import OverBudget
 from modelrank.router.request import Answer
-from modelrank.stats.events import coherent
 
 
 class State(TypedDict, total=False):
@@ -99,8 +98,7 @@ def _calibrate(state: State, runtime: Runtime[Context]) -> State:
     def adjust() -> dict[str, float]:
         with fleet.ledger.read() as session:
             curve = fleet.calibrator.curve(session, plan.strategy, plan.model_id)
-        adjusted = {market: curve.adjust(raw) for market, raw in forecasts.probabilities.items()}
-        return coherent(adjusted, plan.brief.events)
+        return curve.adjust_all(forecasts.probabilities, plan.brief.events)
 
     return {"calibrated": runtime.context.steps.step("calibrate", adjust)}
 

@@ -10,7 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
-from modelrank.agents.drivers import Driver, Forecaster, MandateDriver, driver_of
+from modelrank.agents.drivers import Driver, Forecaster, driver_of
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.ledger import meta
@@ -99,7 +99,7 @@ def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup)
     return replace(_plan(session, wakeup, driver, brief), answered=True)
 
 
-def _next_brief(session: Session, driver: MandateDriver, strategy: Strategy) -> MarketBrief:
+def _next_brief(session: Session, driver: Driver, strategy: Strategy) -> MarketBrief:
     now = driver.fleet.clock.now()
     waiting = queue.waiting(session, strategy.id, now, driver.fleet.settings)
     chosen = driver.choose(session, waiting)
@@ -107,7 +107,7 @@ def _next_brief(session: Session, driver: MandateDriver, strategy: Strategy) -> 
     return driver.brief(now, strategy.notes, cards, asked_events(session, chosen))
 
 
-def _ask_anew(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: MarketBrief) -> Plan:
+def _ask_anew(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> Plan:
     wakeup.version = driver.mandate.version
     wakeup.markets = [card.id for card in brief.cards]
     wakeup.asked_at = brief.now
@@ -118,7 +118,7 @@ def _ask_anew(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: Ma
     return _plan(session, wakeup, driver, brief)
 
 
-def _plan(session: Session, wakeup: Wakeup, driver: MandateDriver, brief: MarketBrief) -> Plan:
+def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> Plan:
     model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
     entrant = driver.entrant(session, wakeup)
     return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, model, driver, entrant, brief)

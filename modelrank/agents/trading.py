@@ -1,6 +1,6 @@
 """The end of a wakeup: size, trade and write notes, in one transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -24,7 +24,7 @@ from modelrank.market.amm import Reserves
 from modelrank.market.exchange import Account, Order, halt_reason
 from modelrank.router.request import Answer
 
-_STATUS = {"ok": "forecast", "hold": "hold", "waiting": "waiting"}
+_STATUS = {"ok": "forecast", "hold": "hold"}
 
 
 @dataclass(frozen=True)
@@ -59,34 +59,49 @@ def close_wakeup(
     wakeup, now = session.get_one(Wakeup, plan.wakeup), fleet.clock.now()
     if wakeup.status not in UNFINISHED:
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
-    wakeup.status = _STATUS.get(answer.status, "failed")
-    wakeup.error = answer.error
-    if wakeup.status == "waiting":
+    if answer.status == "waiting":
+        wakeup.status, wakeup.error = "waiting", answer.error
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
-    wakeup.finished_at = now
-    review = _review(account, plan.brief, now)
-    bets = 0
-    if answer.value:
-        if answer.value.notes:
-            account.strategy.notes = wakeup.notes = answer.value.notes
-        with account:
-            bets = _trade(account, wakeup, answer.value, calibrated, fleet.settings, review)
-        answered = [event for event in plan.brief.events if event.id in answer.value.moved]
-        who = {"time": review.time, "wakeup": wakeup.id, "model_id": wakeup.model_id}
-        add_event_rows(session, answered, answer.value, review.prices, on_panel=False, **who)
+    result = act_on(account, wakeup, plan.brief, answer, calibrated, fleet.settings, now)
+    review = _review(account, plan.brief, now)  # after its own trades, so they make nothing due
     if not review.is_stale:
         convene(session, fleet, plan, answer)
-        review = _review(account, plan.brief, now)  # so that its own trades make nothing due
     remainders = _remainders(session, plan.brief, now, fleet.settings)
     _mark_reviewed(account, answer.status, replace(review, prices=remainders | {**review.prices}))
     plan.driver.note(session, wakeup, answer)
+    return result
+
+
+def act_on(
+    account: Account,
+    wakeup: Wakeup,
+    brief: MarketBrief,
+    answer: Answer[Forecasts],
+    calibrated: Mapping[str, float],
+    settings: Settings,
+    now: datetime,
+) -> Result:
+    """Finish the wakeup, with its forecasts, bets and notes."""
+    wakeup.status = _STATUS.get(answer.status, "failed")
+    wakeup.error = answer.error
+    wakeup.finished_at = now
+    bets = 0
+    if said := answer.value:
+        review = _review(account, brief, now)
+        if said.notes:
+            account.strategy.notes = wakeup.notes = said.notes
+        with account:
+            bets = _trade(account, wakeup, said, calibrated, settings, review)
+        answered = [event for event in brief.events if event.id in said.moved]
+        who = {"time": review.time, "wakeup": wakeup.id, "model_id": wakeup.model_id}
+        add_event_rows(account.session, answered, said, review.prices, on_panel=False, **who)
     return Result(wakeup.id, wakeup.status, len(calibrated), bets, wakeup.error)
 
 
 def _review(account: Account, brief: MarketBrief, now: datetime) -> _Review:
     if now > brief.stale_at:
         return _Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
-    return _Review(now, {market.id: market.price for market in account.markets.values()})
+    return _Review(now, {card.id: account.markets[card.id].price for card in brief.cards})
 
 
 def _remainders(
@@ -109,7 +124,7 @@ def _trade(
 ) -> int:
     bets, forecasts = 0, []
     for market_id, probability in calibrated.items():
-        book = book_of(account, market_id)
+        book = _book(account, market_id, review.prices)
         if review.is_stale:
             decision = Decision("YES", 0.0, Rule.OLD_ANSWER)
         else:
@@ -146,10 +161,11 @@ def size(
     return decide(Reserves.at(market.price, market.liquidity), probability, book, settings.sizing)
 
 
-def book_of(account: Account, market_id: str) -> Book:
+def _book(account: Account, market_id: str, reviewed: Collection[str]) -> Book:
     # The group cap holds both for the market's event and for the markets reviewed with it.
     in_event = account.paid_by_group.get(account.markets[market_id].group, 0.0)
-    in_wakeup = sum(p.paid for _, p in sorted(account.positions.items()) if not p.settled)
+    beside = [account.positions[x] for x in sorted(reviewed) if x in account.positions]
+    in_wakeup = sum(position.paid for position in beside if not position.settled)
     cash, group_paid = account.strategy.cash, max(in_event, in_wakeup)
     held = account.positions.get(market_id)
     if held is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
-from modelrank.agents.drivers import MandateDriver, driver_of
+from modelrank.agents.drivers import Driver, driver_of
 from modelrank.authoring import matches
 from modelrank.authoring.billing import PaidBy
 from modelrank.authoring.matches import Claim
@@ -116,7 +116,7 @@ def _prepared(
     source: str,
     listings: Sequence[Listing],
     found: Sequence[Claim],
-    driver: MandateDriver,
+    driver: Driver,
     brief: MarketBrief,
 ) -> Preview:
     if brief.cards:
@@ -134,7 +134,7 @@ def _without_paid_search(settings: Settings) -> Settings:
     )
 
 
-def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -> MarketBrief:
+def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> MarketBrief:
     """The strategy's next group, with its notes and positions. If none is due, its oldest."""
     fleet, mandate = driver.fleet, driver.mandate
     ids = {x.id for x in mine}
@@ -153,7 +153,7 @@ def _live_brief(driver: MandateDriver, mine: Sequence[Listing], now: datetime) -
     return driver.brief(now, notes, cards, events)
 
 
-def _first_brief(driver: MandateDriver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
+def _first_brief(driver: Driver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
     """The strategy's first wakeup in a replay. The ledger is a scratch one."""
     seen = {x.id: x for x in mine if x.time == time}
     waiting = _candidates(list(seen.values()), driver.fleet.settings)

@@ -138,9 +138,25 @@ def lock(session: Session, name: str) -> None:
 
 def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, Any]]) -> None:
     """Add rows in one statement. As objects they cost ten times the CPU, and a statement each."""
-    if rows:
+    if not rows:
+        return
+    if (held := session.info.get("held")) is not None:
+        held.setdefault(table, []).extend(rows)
+    else:
         session.flush()
         session.connection().execute(insert(class_mapper(table).tables[0]), rows)
+
+
+@contextmanager
+def appending_at_the_end(session: Session) -> Iterator[None]:
+    """Each table then takes one statement. Until the block ends, no query sees those rows."""
+    held = session.info["held"] = {}
+    try:
+        yield
+    finally:
+        del session.info["held"]
+    for table, rows in held.items():
+        append(session, table, rows)
 
 
 def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:

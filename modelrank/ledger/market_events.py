@@ -1,6 +1,6 @@
 """Reading the events that markets are legs of, with the state of each leg."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -69,9 +69,13 @@ def events_of(session: Session, markets: Collection[str]) -> list[StoredEvent]:
 
 
 def asked_events(session: Session, markets: Sequence[str]) -> list[Event]:
+    return events_among(events_of(session, markets), markets)
+
+
+def events_among(events: Iterable[StoredEvent], markets: Sequence[str]) -> list[Event]:
     """The events among the markets of a brief, in their order. A lone leg is a plain market."""
     place = {market: index for index, market in enumerate(markets)}
-    asked = (stored.asking(place) for stored in events_of(session, markets))
+    asked = (x.asking(place) for x in events if not place.keys().isdisjoint(x.states))
     return sorted((x for x in asked if len(x.legs) > 1), key=lambda x: place[x.markets[0]])
 
 

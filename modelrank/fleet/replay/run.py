@@ -14,7 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
-from modelrank.fleet.replay import batches, recorded, timeline
+from modelrank.fleet.replay import recorded, timeline
 from modelrank.fleet.replay.estimate import Estimate, estimate
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
@@ -92,14 +92,13 @@ class Replay:
 
     def _wake(self, instant: timeline.Instant) -> Iterator[Result]:
         if instant.calls:
-            with self.fleet.ledger.read() as session:
-                done = recorded.finished(session, instant.calls)
-            for call in instant.calls:
-                if call.wakeup not in done:
-                    yield recorded.play(self.fleet, call, self._on_panel.get(call.wakeup, ()))
+            for lot in recorded.lots(instant.calls):
+                yield from recorded.play(self.fleet, lot, self._on_panel)
         elif instant.listings and not self.tape.calls:
             if self.fleet.settings.evidence.archive:
                 watch(self.fleet.router, self.fleet.mandates)
+            from modelrank.fleet.replay import batches  # LangGraph, which a recording does not need
+
             yield from batches.wake_until_reviewed(self.fleet)
 
     def _enrol(self) -> None:

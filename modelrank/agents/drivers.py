@@ -50,7 +50,7 @@ class Driver(ABC):
         return True
 
     @abstractmethod
-    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster: ...
+    def entrant(self, rolled: Model | None) -> Forecaster: ...
 
     @abstractmethod
     def gather(self, brief: MarketBrief) -> MarketBrief:
@@ -86,10 +86,10 @@ class PoolDriver(Driver):
             wakeup.weights = roll.weights
         return roll is not None
 
-    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
-        if wakeup.model_id is None:
+    def entrant(self, rolled: Model | None) -> Forecaster:
+        if rolled is None:
             return Recording(Answer("unasked", error="the strategy no longer has an algorithm"))
-        return entrant_of(self.fleet.settings, session.get_one(Model, wakeup.model_id))
+        return entrant_of(self.fleet.settings, rolled)
 
     def gather(self, brief: MarketBrief) -> MarketBrief:
         router, settings = self.fleet.router, self.fleet.settings
@@ -117,7 +117,7 @@ class AlgorithmDriver(Driver):
     def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
         return groups.choose_events(waiting, self.fleet.settings.wakeup.group_size)
 
-    def entrant(self, session: Session, wakeup: Wakeup) -> Forecaster:
+    def entrant(self, rolled: Model | None) -> Forecaster:
         return OneAlgorithm(self.algorithm)
 
     def gather(self, brief: MarketBrief) -> MarketBrief:

@@ -119,9 +119,9 @@ def _ask_anew(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBri
 
 
 def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> Plan:
-    model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
-    entrant = driver.entrant(session, wakeup)
-    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, model, driver, entrant, brief)
+    rolled = session.get_one(Model, wakeup.model_id) if wakeup.model_id else None
+    name, entrant = rolled.name if rolled else None, driver.entrant(rolled)
+    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, name, driver, entrant, brief)
 
 
 def keep_evidence(session: Session, plan: Plan) -> None:

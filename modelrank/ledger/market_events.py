@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import case, select
+from sqlalchemy import bindparam, case, select
 from sqlmodel import Session, col
 
 from modelrank.ledger.database import batches
@@ -18,6 +18,7 @@ from modelrank.stats.events import Event, Leg
 
 LEGS_THAT_STAND = select(col(MarketLeg.market)).join(MarketEvent).where(col(MarketEvent.stands))
 IS_LEG = LEGS_THAT_STAND.where(col(MarketLeg.market) == Market.id).correlate(Market).exists()
+_EVENTS_OF = select(col(MarketLeg.event)).where(col(MarketLeg.market).in_(bindparam("markets")))
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,8 @@ def events_of(session: Session, markets: Collection[str]) -> list[StoredEvent]:
     """Each event that any of these markets is a leg of, whole. Plain groups are left out."""
     ids: set[str] = set()
     for batch in batches(list(markets)):
-        query = select(col(MarketLeg.event)).where(col(MarketLeg.market).in_(batch))
-        ids.update(session.scalars(query))
-    return [stored for stored in load_events(session, ids) if stored.stands]
+        ids.update(session.scalars(_EVENTS_OF, {"markets": batch}))
+    return [stored for stored in load_events(session, ids) if stored.stands] if ids else []
 
 
 def asked_events(session: Session, markets: Sequence[str]) -> list[Event]:

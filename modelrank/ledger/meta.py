@@ -1,20 +1,21 @@
 """Single facts about a ledger: whether it is live or a replay, and how far a replay has come."""
 
+from sqlalchemy import bindparam
 from datetime import datetime
 from typing import Literal
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Meta
 
 Kind = Literal["live", "replay"]
+_VALUE = select(Meta.value).where(Meta.key == bindparam("key"))
 
 
 def get(session: Session, key: str) -> str | None:
-    row = session.get(Meta, key)
-    return row.value if row else None
+    return session.exec(_VALUE, params={"key": key}).first()
 
 
 def put(session: Session, key: str, value: str) -> None:

@@ -5,14 +5,12 @@ that of the whole `replay` command, imports included. Both releases replay 3,500
 boards must agree. This one then replays a tenth of ROWS (100,000), and ROWS. It needs git.
 """
 
-import io
 import json
 import os
 import random
 import resource
 import subprocess
 import sys
-import tarfile
 import tempfile
 from datetime import date, timedelta
 from math import isclose

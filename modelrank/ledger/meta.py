@@ -1,9 +1,9 @@
 """Single facts about a ledger: whether it is live or a replay, and how far a replay has come."""
 
-from sqlalchemy import bindparam
 from datetime import datetime
 from typing import Literal
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from modelrank.config.errors import ModelRankError

@@ -24,9 +24,12 @@ class Outlook:
     """Days count from the first panel of the board's window. Each figure is the slowest pair's."""
 
     verdict_day: int | None
+    """By when a model that is `edge` ahead in skill is named four times in five."""
     days_so_far: int
     value_edge: float | None
+    """The gap in paper profit a dollar that would show by that day."""
     noise_is_measured: bool
+    """The pair shares 100 scored groups, so its own noise is used, not that of frontier models."""
 
 
 @dataclass(frozen=True)

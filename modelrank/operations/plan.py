@@ -36,17 +36,21 @@ class ModelPlan:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Outlook):
-    """docs/commands.md defines each figure."""
+    """What `plan --json` prints. Every figure is an estimate."""
 
     panels: bool
     markets_a_day: float
     markets_are_supposed: bool
     share_reached: float | None
+    """Of the markets that qualify for a panel, those that are forecast before they close."""
     usd_a_day: float
     panel_usd_a_day: float
     cap_usd: float
     edge: float
     limit: Limit
+    """What holds the verdict back: "markets" if every model sits on every panel; "pool" with one
+    model, or if the two dearest alone would sit on twice as many; "panels" if they are off; else
+    "money"."""
     models: list[ModelPlan]
 
 

@@ -201,13 +201,10 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
 
 
 def _events(models: Sequence["Standing"]) -> None:
-    for counted, scores in (("choices", columns.CHOICES), ("ladders", columns.LADDERS)):
-        if answered := [s for s in models if getattr(s, counted)]:
-            rows = (
-                [_name(s), *(column.text(s) for column in scores), figure(getattr(s, counted))]
-                for s in answered
-            )
-            show(f"On {counted}, each scored as one question:")
+    for counted, scores in columns.EVENT_TABLES:
+        if answered := [s for s in models if counted.value(s)]:
+            rows = ([_name(s), *(x.text(s) for x in (*scores, counted))] for s in answered)
+            show(f"On {counted.field}, each scored as one question:")
             show_table(("Model", columns.BRIER, *scores[1:], "n"), rows)
             show()
 
@@ -252,6 +249,13 @@ def _notes(result: "Board") -> Iterator[str]:
         yield f"Too early: a rank needs n = {result.min_groups}. Needed: {', '.join(thin)}."
     if gone := result.left_out.models + result.left_out.strategies:
         yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."
+    mended = [
+        f"{s.model} {s.mended_answers:,} of {s.event_answers:,}" for s in models if s.mended_answers
+    ]
+    if mended:
+        yield f"Answers to events that could not hold, and were mended: {', '.join(mended)}."
+    if spoilt := [f"{each.event} ({each.reason})" for each in result.conflicts]:
+        yield f"Paid, but not scored as events: {listed(spoilt, 3)}. See `modelrank export events`."
     yield "n: resolved groups of related markets; decided holdings; scored forecasts."
     yield "Open: mana at risk. Skill: the price's Brier score less the model's."
     if result.forecasters.models:

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
-from modelrank.leaderboard.event_answers import EventAnswers, figures_of
+from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.loading import Facts, load
@@ -50,6 +50,7 @@ class Board:
     race: Race | None
     forecasters: Forecasters
     left_out: LeftOut
+    conflicts: list[Conflict]
 
     def as_json(self) -> dict[str, Any]:
         return {k: iso(v) if isinstance(v, datetime) else v for k, v in asdict(self).items()}
@@ -195,6 +196,7 @@ def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> B
             show_price=settings.wakeup.show_price,
         ),
         left_out=scope.left_out,
+        conflicts=conflicts_in(scope.events),
     )
 
 

@@ -138,6 +138,23 @@ LADDER_BRIER = _lower(
 )
 CHOICES = CHOICE_BRIER, MARKET.of("market_choice_brier"), CHOICE_LOG_LOSS
 LADDERS = LADDER_BRIER, MARKET.of("market_ladder_brier")
+EVENT_TABLES = (
+    (Column("choices", "Answers", "scored"), CHOICES),
+    (Column("ladders", "Answers", "scored"), LADDERS),
+)
+"""For each form: how many answers were scored, and their scores."""
+MENDED = Column(
+    "mended_answers",
+    "Mended",
+    about="Answers that could not all hold, such as a choice summing to 120%, and were adjusted.",
+)
+MENDED_BY = Column(
+    "mended_by",
+    "Mended by",
+    "the largest change, on average",
+    percent,
+    about="The largest change to one outcome, as a mean over the mended answers.",
+)
 EVENT_GAPS = (
     Column("choices", "Choices", "lead in Brier score", fine_skill),
     Column("ladders", "Ladders", "lead in Brier score", fine_skill),

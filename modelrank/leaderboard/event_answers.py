@@ -6,6 +6,7 @@ from math import nan
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
@@ -25,6 +26,14 @@ _FLAGS = ("is_choice", "on_panel")
 _FIGURES = ("moved", "brier", "market_brier", "log_loss", "weight")
 
 
+@dataclass(frozen=True, order=True)
+class Conflict:
+    """An event whose outcomes cannot all be right."""
+
+    event: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class EventAnswers(Rows):
     """In ledger order. Scores are NaN until every leg that was asked is decided YES or NO."""
@@ -40,6 +49,7 @@ class EventAnswers(Rows):
     market_brier: Floats
     log_loss: Floats  # NaN for a ladder
     weight: Floats  # 0 unless it is scored, and was its wakeup's own answer
+    conflict: NDArray[np.object_]  # its event's Conflict, or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +68,8 @@ class EventFigures:
 
 def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers:
     events = {stored.event.id: stored for stored in load_events(session)}
-    sound = {name: stored for name, stored in events.items() if not stored.conflict}
+    conflicts = {name: Conflict(name, why) for name, x in events.items() if (why := x.conflict)}
+    sound = {name: stored for name, stored in events.items() if name not in conflicts}
     last_close = select(col(MarketLeg.event), func.max(PanelAnswer.closes_at))
     last_close = last_close.join(PanelAnswer, col(PanelAnswer.market) == MarketLeg.market)
     closes = dict(session.execute(last_close.group_by(col(MarketLeg.event))).all())
@@ -79,11 +90,12 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
             "on_panel": row.on_panel,
             "moved": row.moved,
             "decided_at": 0,
+            "conflict": conflicts.get(row.event),
         }
-        | _scores(row, sound.get(row.event))
+        | scores_of(row, sound.get(row.event))
         for row in session.execute(query)
     ]
-    kinds: Mapping[Any, Any] = {_WHOLE_NUMBERS: np.int64, _FLAGS: bool, _FIGURES: float}
+    kinds: Mapping[Any, Any] = {_WHOLE_NUMBERS: np.int64, _FLAGS: bool, _FIGURES: float, ("conflict",): object}
     columns = {
         name: np.array([row.get(name) for row in rows], kind)
         for names, kind in kinds.items()
@@ -92,8 +104,8 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
     return _weighted(EventAnswers(**columns))
 
 
-def _scores(row: Any, stored: StoredEvent | None) -> dict[str, float]:
-    """A leg that was passed over scores as its price does."""
+def scores_of(row: Any, stored: StoredEvent | None) -> dict[str, float]:
+    """Of one stored answer; empty until it can be scored. A leg passed over scores as its price."""
     outcomes = []
     times = []
     for market in row.markets:
@@ -147,6 +159,10 @@ def figures_of(rows: EventAnswers) -> EventFigures:
         mended_answers=len(mended),
         mended_by=_mean(mended),
     )
+
+
+def conflicts_in(rows: EventAnswers) -> list[Conflict]:
+    return sorted(set(filter(None, rows.conflict)))
 
 
 def paired_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:

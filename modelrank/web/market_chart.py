@@ -9,6 +9,7 @@ from modelrank.ledger.tables import Bet, Forecast, Market
 from modelrank.web import charts
 from modelrank.web.charts import Json
 from modelrank.web.context import Context
+from modelrank.web.queries.events import WholeAnswer
 
 MAX_POINTS = 600
 Prices = list[tuple[datetime, float]]
@@ -32,6 +33,36 @@ def market_chart(
         traces += _marks(name, model_id, *by_model[model_id])
     x, y = charts.axis(type="date"), charts.percent_axis("Chance of YES")
     return charts.figure(traces, x, y, showlegend=True)
+
+
+def leg_chart(
+    context: Context,
+    market: Market,
+    quotes: Prices,
+    answers: Sequence[WholeAnswer],
+    bets: Sequence[Bet],
+) -> Json | None:
+    """One leg of an event, with what each answer to the whole gave it. `bets` move the price."""
+    by_name: dict[tuple[str, int | None], list[WholeAnswer]] = defaultdict(list)
+    for answer in answers:
+        if market.id in answer.probabilities:
+            by_name[answer.model or answer.strategy, answer.model_id].append(answer)
+    traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
+    for (name, model_id), own in by_name.items():
+        chances = [answer.probabilities[market.id] for answer in own]
+        traces.append(
+            charts.points(
+                name,
+                [answer.time for answer in own],
+                chances,
+                charts.colour(model_id),
+                notes=[f"{name} said {percent(chance)}" for chance in chances],
+                symbol=charts.shape(model_id),
+            )
+        )
+    x = charts.axis(type="date", nticks=4)
+    margin = {"t": 16, "r": 20, "b": 44, "l": 52}
+    return charts.figure(traces, x, charts.percent_axis(""), showlegend=False, margin=margin)
 
 
 def _price(market: Market, quotes: Prices, bets: Sequence[Bet], now: datetime) -> Json:

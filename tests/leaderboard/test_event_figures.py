@@ -41,7 +41,8 @@ def test_a_choice_and_a_ladder_are_scored_whole_and_weighted_by_time(user):
     }
     row = user.board()["a"]
     assert {name: row[name] for name in expected} == pytest.approx(expected)
-    assert "On ladders" in user.run("board").out
+    printed = " ".join(user.run("board").out.split())
+    assert "On ladders" in printed and "were mended: a 2 of 4." in printed
     gap = user.run("versus", "a", "b", "--json").json["choices"]
     assert gap == {"difference": pytest.approx(0.68 - 0.32), "margin": None, "events": 1}
 
@@ -74,7 +75,11 @@ def test_two_winners_are_paid_and_reported_but_not_scored_as_a_choice(arena, use
     row = user.board()["small"]
     assert (row["choices"], row["forecasts"], row["resolved"] > 0) == (0, 2, True)
     assert user.export("events")[0]["conflict"] == "more than one leg ended YES"
-    assert "more than one leg" in " ".join(user.attempt("status").out.split())
+    for command in ("status", "board"):
+        assert "more than one leg" in " ".join(user.attempt(command).out.split())
+    board = user.run("board", "--json").json
+    assert board["conflicts"] == [{"event": "cup", "reason": "more than one leg ended YES"}]
+    assert_read(board, Reader(user.export, 30), 1, arena.clock.now())
 
 
 def test_the_world_cup(user):

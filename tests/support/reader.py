@@ -176,6 +176,7 @@ class Reader:
             "leader": leader,
             "models": [row | events.figures(wholes, row["model"]) for row in ranked],
             "references": events.with_prices(self.references(kept["forecasts"]), wholes),
+            "conflicts": events.conflicts(wholes),
             "race": race,
             "forecasters": verdicts.forecasters(answers, rows, *about),
             "left_out": {

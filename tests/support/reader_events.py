@@ -9,9 +9,10 @@ when = datetime.fromisoformat
 
 
 def scored(export, markets):
-    spoilt = {row["event"] for row in export("events") if row["conflict"]}
+    spoilt = {row["event"]: row["conflict"] for row in export("events") if row["conflict"]}
     rows = export("event-answers")
     for row in rows:
+        row["conflict"] = spoilt.get(row["event"])
         legs = [markets[name] for name in json.loads(row["markets"])]
         known = all(x["outcome"] in ("YES", "NO") and x["status"] == "paid" for x in legs)
         if known and row["event"] not in spoilt and row["on_panel"] == "false":
@@ -59,6 +60,11 @@ def figures(rows, model=None):
         found[f"{form}_brier"] = mean(own, lambda x: brier(x, said(x)))
         found[f"market_{form}_brier"] = mean(own, lambda x: brier(x, json.loads(x["prices"])))
     return found | {"choice_log_loss": mean(own, log_loss)}
+
+
+def conflicts(rows):
+    spoilt = {(row["event"], row["conflict"]) for row in rows if row["conflict"]}
+    return [{"event": event, "reason": reason} for event, reason in sorted(spoilt)]
 
 
 def with_prices(references, rows):

@@ -25,7 +25,9 @@ from modelrank.leaderboard.corrections import read_corrections
 from modelrank.leaderboard.totals import MAX_ROWS, Totals, totals_of
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger import tables as t
+from modelrank.ledger.market_events import load_events
 from modelrank.ledger.own_orders import first_order_time
+from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
@@ -70,7 +72,10 @@ class Versions:
         if name := name_in("snapshots", parts.path):
             return self._snapshots.get(name)
         if name := name_in("markets", address):
-            return self._market(name)
+            return self._market(name), self._row(_event_query(), name)
+        if name := name_in("events", address):
+            found = list(load_events(self._session, [name]))
+            return found, [self._market(leg) for event in found for leg in event.states]
         if name := name_in("wakeups", address):
             return self._row(_wakeup_query(), name)
         if listing := LISTINGS.get(parts.path[1:]):
@@ -180,6 +185,13 @@ def _market_query() -> Executable:
     last_quote = select(func.max(t.Quote.id)).where(t.Quote.market == _NAME).scalar_subquery()
     query = select(*_columns(t.Market, own), *counts, related, last_quote, first_order_time(_NAME))
     return query.where(t.Market.id == _NAME)
+
+
+@cache
+def _event_query() -> Executable:
+    """What a leg's page shows of its event."""
+    query = select(*_columns(MarketEvent, "id form title stands")).join(MarketLeg)
+    return query.where(col(MarketLeg.market) == _NAME)
 
 
 @cache

@@ -6,10 +6,13 @@ from typing import Annotated, Literal, cast
 
 from fastapi import Depends, Query
 from pydantic import BeforeValidator, Field
+from sqlmodel import col, select
 
 from modelrank.leaderboard import consensus, consensus_record
 from modelrank.leaderboard.consensus import Outlook
 from modelrank.leaderboard.consensus_record import ConsensusRecord
+from modelrank.ledger.tables import Market
+from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.web.context import Context
 from modelrank.web.queries.boards import MAX_PAGE
 
@@ -46,6 +49,15 @@ def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
         rows = consensus.outlooks(context.session, now)
         context.site.cache["outlooks"] = mark, time, rows
     return time, rows
+
+
+def one_per_event(context: Context, rows: list[Outlook]) -> list[Outlook]:
+    """Of an event's legs, only the first in this order."""
+    legs = select(MarketLeg.market, MarketLeg.event).join(MarketEvent).join(Market)
+    open_legs = legs.where(col(MarketEvent.stands), Market.status == "open")
+    event_of = dict(context.session.exec(open_legs).all())
+    first = {event_of.get(row.market): row.market for row in reversed(rows)}
+    return [x for x in rows if x.market not in event_of or first[event_of[x.market]] == x.market]
 
 
 def record_of(context: Context) -> ConsensusRecord:

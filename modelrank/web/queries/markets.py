@@ -3,10 +3,12 @@
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from sqlmodel import Session, col, func, or_, select
+from sqlmodel import Session, and_, col, func, not_, null, or_, select
 
 from modelrank.ledger.tables import Market, Quote, Resolution
+from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
 
 MARKETS = Order(Market, (col(Market.created_at), col(Market.id)))
@@ -24,27 +26,56 @@ def listed(
     words: Sequence[str],
     after: str | None,
     limit: int = PAGE,
+    *,
+    one_per_event: bool = False,
 ) -> Slice[Market]:
-    where = _with_status(status, now) + MARKETS.older_than(session, after)
-    if not words:
-        return MARKETS.first(session, where, limit)
+    """With `one_per_event`, the newest leg that matches stands for its whole event."""
+    with_status = _with_status(status, now)
+    older = MARKETS.older_than(session, after)
+    if not (words or one_per_event):
+        return MARKETS.first(session, with_status + older, limit)
     wanted = [_plain(word) for word in words]
-    query = select(Market.id, Market.question).where(*where).order_by(*MARKETS.falling)
+    title = _of_event(MarketEvent.title) if words else null()
+    event_id = _of_event(MarketEvent.id) if one_per_event else null()
+    query = select(Market.id, Market.question, title, event_id).where(*with_status)
+
+    def is_match(row: Any) -> bool:
+        name, question, title, _ = row
+        text = _plain(f"{name} {question} {title or ''}") if wanted else ""
+        return all(word in text for word in wanted)
+
+    def is_on_earlier_page(event: str) -> bool:
+        if not older:
+            return False
+        legs = select(MarketLeg.market).where(MarketLeg.event == event)
+        passed = query.where(col(Market.id).in_(legs), not_(and_(*older)))
+        return any(map(is_match, session.execute(passed).all()))
+
     matches: list[str] = []
+    events: set[str] = set()
     last_read = go_on_after = None
-    with session.execute(
-        query.limit(SEARCH_REACH + 1), execution_options={"yield_per": 2000}
-    ) as rows:
-        for place, (name, question) in enumerate(rows):
+    coming = query.where(*older).order_by(*MARKETS.falling).limit(SEARCH_REACH + 1)
+    with session.execute(coming, execution_options={"yield_per": 2000 if words else 200}) as rows:
+        for place, row in enumerate(rows):
             if place == SEARCH_REACH or len(matches) > limit:
                 go_on_after = last_read
                 break
-            last_read = name
-            text = _plain(f"{name} {question}")
-            if all(word in text for word in wanted):
-                matches.append(name)
+            last_read, _, _, event = row
+            if event in events or not is_match(row):
+                continue
+            if event is not None:
+                events.add(event)
+            if event is None or not is_on_earlier_page(event):
+                matches.append(last_read)
     found = MARKETS.first(session, [col(Market.id).in_(matches)], limit)
     return Slice(found.rows, found.next or go_on_after)
+
+
+def _of_event(column: Any) -> Any:
+    """For a query of markets. It is null for one that is no leg."""
+    query = select(column).select_from(MarketEvent).join(MarketLeg)
+    query = query.where(MarketLeg.market == Market.id, col(MarketEvent.stands))
+    return query.correlate(Market).scalar_subquery()
 
 
 def _plain(text: str) -> str:

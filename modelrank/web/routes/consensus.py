@@ -8,7 +8,8 @@ from modelrank.leaderboard import consensus, consensus_record
 from modelrank.web import pages
 from modelrank.web.context import PageContext
 from modelrank.web.downloads import download
-from modelrank.web.queries.consensus import Chosen, PageNumber, outlooks_of, record_of
+from modelrank.web.queries import events
+from modelrank.web.queries.consensus import Chosen, PageNumber, one_per_event, outlooks_of, record_of
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.routes import Nav
 
@@ -19,11 +20,13 @@ NAV = Nav("Consensus", "/consensus", order=45)
 @router.get("/consensus")
 def consensus_page(context: PageContext, asked: Chosen, page: PageNumber = 1) -> HTMLResponse:
     as_of, every = outlooks_of(context)
-    found = asked.of(as_of, every)
+    found = one_per_event(context, asked.of(as_of, every))
+    rows = found[(page - 1) * PAGE : page * PAGE]
     return pages.page(
         context,
         "consensus.html",
-        rows=found[(page - 1) * PAGE : page * PAGE],
+        rows=rows,
+        event_of=events.by_market(context, [row.market for row in rows]),
         as_of=as_of,
         page=page,
         has_more=len(found) > page * PAGE,

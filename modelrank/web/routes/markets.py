@@ -15,7 +15,7 @@ from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.market_chart import market_chart
 from modelrank.web.pages import page
-from modelrank.web.queries import markets, records
+from modelrank.web.queries import events, markets, records
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.queries.records import BETS, FORECASTS
 from modelrank.web.routes import Nav
@@ -33,12 +33,13 @@ def market_list(
     q: Annotated[str, Query(max_length=200)] = "",
     after: str | None = None,
 ) -> HTMLResponse:
-    found = markets.listed(context.session, context.ledger_time, status, q.split(), after)
+    found = markets.listed(context.session, context.ledger_time, status, q.split(), after, one_per_event=True)
     asked = {"status": status, "q": q.strip() or None}
     return page(
         context,
         "markets.html",
         found=found,
+        event_of=events.by_market(context, [market.id for market in found.rows]),
         asked=asked,
         after=after,
         status_at=status_at,
@@ -57,6 +58,7 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         context,
         "market.html",
         market=market,
+        event=events.by_market(context, [name]).get(name),
         status_at=status_at,
         chart=market_chart(
             context, market, markets.quotes(session, name), forecasts.rows, bets.rows

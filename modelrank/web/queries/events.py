@@ -1,0 +1,230 @@
+"""Choices and ladders as the site shows them: their legs, and every answer to the whole."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import select
+from sqlmodel import Session, col
+
+from modelrank.config.errors import NotFound
+from modelrank.display.formats import listed
+from modelrank.entrants.event_text import LABEL, factored
+from modelrank.leaderboard.event_answers import scores_of
+from modelrank.ledger.database import batches
+from modelrank.ledger.market_events import StoredEvent, events_of, load_events
+from modelrank.ledger.outcomes import status_at
+from modelrank.ledger.tables import Forecast, Market, Wakeup
+from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.stats.coherence import TOLERANCE
+from modelrank.web.context import Context
+from modelrank.web.queries.paging import Order, Slice
+
+STATUSES = ("open", "closed", "proposed", "paid")
+MAX_ANSWERS = 500
+EVENTS = Order(MarketEvent, (col(MarketEvent.id),))
+
+
+@dataclass(frozen=True)
+class EventLeg:
+    """`outcome` is null until it is decided. A date's `threshold` is in seconds since 1970."""
+
+    market: str
+    label: str
+    threshold: float | None
+    direction: str | None
+    price: float
+    status: str
+    outcome: str | None
+
+
+@dataclass(frozen=True)
+class EventSummary:
+    """It has the `status` of its least advanced leg. With a `conflict`, it is not scored."""
+
+    id: str
+    title: str
+    form: Literal["choice", "ladder"]
+    exhaustive: bool
+    dated: bool
+    source: str
+    status: str
+    closes_at: datetime | None
+    conflict: str | None
+    legs: list[EventLeg]
+
+    @property
+    def winners(self) -> list[EventLeg]:
+        return [leg for leg in self.legs if leg.outcome == "YES"]
+
+    @property
+    def is_decided(self) -> bool:
+        return all(leg.outcome for leg in self.legs)
+
+    @property
+    def by_interest(self) -> list[EventLeg]:
+        """A choice from its winner and then its favourite; a ladder from its most doubtful rung."""
+        if self.form == "choice":
+            return sorted(self.legs, key=lambda leg: (leg.outcome != "YES", -leg.price))
+        return sorted(self.legs, key=lambda leg: abs(leg.price - 0.5))
+
+
+@dataclass(frozen=True)
+class WholeAnswer:
+    """`prices` holds the legs that were asked, and `probabilities` those that were answered.
+
+    `mended_by` is the largest change that made them coherent. Scores are null until decided.
+    """
+
+    time: datetime
+    wakeup: str
+    strategy: str
+    model: str | None
+    model_id: int | None
+    traded: bool
+    on_panel: bool
+    probabilities: dict[str, float]
+    prices: dict[str, float]
+    mended_by: float | None
+    reason: str
+    brier: float | None
+    market_brier: float | None
+
+
+@dataclass(frozen=True)
+class EventRecord(EventSummary):
+    """`answers` are the latest 500, newest first."""
+
+    answers: list[WholeAnswer]
+
+
+def by_market(context: Context, markets: Collection[str]) -> dict[str, EventSummary]:
+    """For each of these markets that is a leg, its event."""
+    found = _summaries(context, events_of(context.session, markets))
+    return {leg.market: event for event in found for leg in event.legs if leg.market in markets}
+
+
+def page_of(context: Context, after: str | None, limit: int) -> Slice[EventSummary]:
+    where = [col(MarketEvent.stands).is_(True), *EVENTS.older_than(context.session, after)]
+    found = EVENTS.first(context.session, where, limit)
+    ids = [row.id for row in found.rows]
+    stored = sorted(load_events(context.session, ids), key=lambda x: ids.index(x.event.id))
+    return Slice(_summaries(context, stored), found.next)
+
+
+def record_of(context: Context, name: str) -> EventRecord:
+    stored = next(load_events(context.session, [name]), None)
+    if stored is None or not stored.stands:
+        raise NotFound(f'There is no event "{name}".')
+    [summary] = _summaries(context, [stored])
+    return EventRecord(**vars(summary), answers=_answers(context, stored))
+
+
+def latest_answers(answers: Sequence[WholeAnswer]) -> list[WholeAnswer]:
+    """Each entrant's last one that gave a probability. An algorithm goes by its strategy."""
+    latest: dict[object, WholeAnswer] = {}
+    for answer in answers:
+        if answer.probabilities:
+            latest.setdefault(answer.model_id or answer.strategy, answer)
+    return sorted(latest.values(), key=lambda answer: answer.model or answer.strategy)
+
+
+def title_of(stored: StoredEvent) -> str:
+    """Without one from its source: what the questions of its legs share, or else their labels."""
+    event = stored.event
+    if event.title:
+        return event.title
+    labels = [leg.label for leg in event.legs]
+    questions = [stored.states[market].question for market in event.markets]
+    shared = factored(questions, labels, LABEL)[0].replace(LABEL, "…")
+    return shared if len(shared.split()) > 2 else f"{event.id}: {listed(labels, 4)}"
+
+
+def _summaries(context: Context, events: Sequence[StoredEvent]) -> list[EventSummary]:
+    shown: Any = Market.id, Market.status, Market.closes_at, Market.source
+    markets: dict[str, Any] = {}
+    for batch in batches([market for stored in events for market in stored.states]):
+        rows = context.session.execute(select(*shown).where(col(Market.id).in_(batch)))
+        markets |= {row.id: row for row in rows}
+    return [_summary(stored, markets, context.ledger_time) for stored in events]
+
+
+def _summary(stored: StoredEvent, markets: dict[str, Any], now: datetime) -> EventSummary:
+    event = stored.event
+    legs = [
+        EventLeg(
+            market=leg.id,
+            label=leg.label,
+            threshold=leg.threshold,
+            direction=leg.direction,
+            price=stored.states[leg.id].price,
+            status=status_at(markets[leg.id], now),
+            outcome=stored.states[leg.id].outcome,
+        )
+        for leg in event.legs
+    ]
+    closes = [markets[market].closes_at for market in event.markets]
+    return EventSummary(
+        id=event.id,
+        title=title_of(stored),
+        form=event.form,
+        exhaustive=event.exhaustive,
+        dated=event.dated,
+        source=markets[event.markets[0]].source,
+        status=min((leg.status for leg in legs), key=STATUSES.index),
+        closes_at=max(closes) if all(closes) else None,
+        conflict=stored.conflict,
+        legs=legs,
+    )
+
+
+def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
+    query = select(EventAnswer, col(Wakeup.strategy)).join(Wakeup)
+    query = query.where(col(EventAnswer.event) == stored.event.id)
+    query = query.order_by(col(EventAnswer.time).desc(), col(EventAnswer.id).desc())
+    # The rolled entrant's answer has a second row if it sat on a panel, and is shown once.
+    seats: dict[tuple[str, int | None], list[EventAnswer]] = {}
+    strategies = {}
+    for row, strategy in context.session.execute(query.limit(2 * MAX_ANSWERS)):
+        seats.setdefault((row.wakeup, row.model_id), []).append(row)
+        strategies[row.wakeup] = strategy
+    kept = list(seats.items())[:MAX_ANSWERS]
+    reasons = _reasons(context.session, [rows[0] for _, rows in kept])
+    sound = None if stored.conflict else stored
+    answers = []
+    for seat, rows in kept:
+        row = rows[0]
+        said = zip(row.markets, row.probabilities, strict=True)
+        scores = scores_of(row, sound)
+        answers.append(
+            WholeAnswer(
+                time=row.time,
+                wakeup=row.wakeup,
+                strategy=strategies[row.wakeup],
+                model=context.members[row.model_id].label if row.model_id else None,
+                model_id=row.model_id,
+                traded=not all(each.on_panel for each in rows),
+                on_panel=any(each.on_panel for each in rows),
+                probabilities={market: chance for market, chance in said if chance is not None},
+                prices=dict(zip(row.markets, row.prices, strict=True)),
+                mended_by=row.moved if (row.moved or 0) > TOLERANCE else None,
+                reason=reasons.get(seat, ""),
+                brier=scores.get("brier"),
+                market_brier=scores.get("market_brier"),
+            )
+        )
+    return answers
+
+
+def _reasons(session: Session, rows: Sequence[EventAnswer]) -> dict[tuple[str, int | None], str]:
+    """By wakeup and model. An answer's reason is stored with each of its legs, so one is read."""
+    firsts = {row.markets[0] for row in rows}
+    wakeups = {row.wakeup for row in rows}
+    reasons = {}
+    for table in (PanelAnswer, Forecast):
+        query = select(col(table.wakeup), col(table.model_id), col(table.reason))
+        query = query.where(col(table.market).in_(firsts), col(table.wakeup).in_(wakeups))
+        reasons |= {(x.wakeup, x.model_id): x.reason for x in session.execute(query) if x.reason}
+    return reasons

@@ -1,0 +1,66 @@
+"""The page of a choice or a ladder."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from modelrank.leaderboard.selection import Selection
+from modelrank.ledger.tables import Market
+from modelrank.web.charts import Json
+from modelrank.web.context import Context, PageContext
+from modelrank.web.links import PathId
+from modelrank.web.market_chart import leg_chart
+from modelrank.web.pages import page
+from modelrank.web.queries import events, markets, records
+from modelrank.web.queries.consensus import outlooks_of
+from modelrank.web.queries.events import EventLeg, EventRecord
+
+router = APIRouter(include_in_schema=False)
+LEGS_CHARTED = 6
+ANSWERS_LISTED = 40
+BETS_READ = 200
+
+
+@router.get("/events/{name:path}")
+def event_page(context: PageContext, name: PathId) -> HTMLResponse:
+    event = events.record_of(context, name)
+    charted = event.by_interest[:LEGS_CHARTED]
+    legs = event.legs
+    if event.form == "choice" and len(legs) > LEGS_CHARTED:
+        legs = event.by_interest
+    return page(
+        context,
+        "event.html",
+        event=event,
+        legs=legs,
+        first=records.find(context.session, Market, charted[0].market),
+        prices=_prices(event),
+        consensus=_consensus(context, event),
+        latest=events.latest_answers(event.answers),
+        charts=[(leg, _chart(context, event, leg)) for leg in legs if leg in charted],
+        shown=ANSWERS_LISTED,
+    )
+
+
+def _prices(event: EventRecord) -> dict[str, float]:
+    """A last price often knows the outcome, so then it is the last that an entrant was up against."""
+    prices = {leg.market: leg.price for leg in event.legs}
+    if event.status != "open":
+        for answer in reversed(event.answers):
+            prices |= answer.prices
+    return prices
+
+
+def _consensus(context: Context, event: EventRecord) -> dict[str, float]:
+    if event.status != "open" or not event.answers:
+        return {}
+    legs = {leg.market for leg in event.legs}
+    rows = (row for row in outlooks_of(context)[1] if row.market in legs)
+    return {row.market: row.consensus for row in rows if row.consensus is not None}
+
+
+def _chart(context: Context, event: EventRecord, leg: EventLeg) -> Json | None:
+    session = context.session
+    market = records.find(session, Market, leg.market)
+    bets = records.listed(session, records.BETS, Selection(market=leg.market), limit=BETS_READ)
+    quotes = markets.quotes(session, leg.market)
+    return leg_chart(context, market, quotes, event.answers, bets.rows)

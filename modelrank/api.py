@@ -106,6 +106,7 @@ def ask(
     criteria: str = "",
     options: Sequence[str] = (),
     unit: str | None = None,
+    expect: tuple[float, float] | None = None,
     date: bool = False,
     entrants: Sequence[str] = (),
     strategy: str | None = None,
@@ -120,7 +121,7 @@ def ask(
     if any(isinstance(given, str | PathLike) for given in (options, entrants, files)):
         raise ModelRankError("options, entrants and files each take a list, even of one.")
     asked = question_of(
-        question, None if closes is None else str(closes), criteria, options, unit, date
+        question, None if closes is None else str(closes), criteria, options, unit, date, expect
     )
     found = _home(home)
     settings = found.settings()

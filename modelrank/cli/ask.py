@@ -31,6 +31,13 @@ def ask(
         list[str] | None, typer.Option(help="An outcome; repeat it. Exactly one must come true.")
     ] = None,
     unit: Annotated[str | None, typer.Option(help="The answer is a number in this unit.")] = None,
+    expect: Annotated[
+        tuple[float, float] | None,
+        typer.Option(
+            metavar="LOW HIGH",
+            help="The number's rough range. An answer far off is taken to be in another unit.",
+        ),
+    ] = None,
     date: Annotated[bool, typer.Option("--date", help="The answer is a date.")] = False,
     entrant: Annotated[
         list[str] | None,
@@ -53,7 +60,7 @@ def ask(
     from modelrank.operations.asking import prepare, question_of
 
     home = home_of(context)
-    asked = question_of(question, closes, criteria, option or (), unit, date)
+    asked = question_of(question, closes, criteria, option or (), unit, date, expect)
     with _router(home, demo=demo) as router:
         inquiry = prepare(home, router, asked, entrant or (), strategy, file or ())
         tell(inquiry.likely_cost())
@@ -100,7 +107,8 @@ def _print(question: "Question", found: Json) -> None:
         if answer["error"]:
             say(f"{who} gave no answer: {answer['error']}")
         else:
-            say(f"{who}: {_in_words(question, answer)}. {answer['reason']}")
+            mended = " (mended)" if answer.get("mended") else ""
+            say(f"{who}: {_in_words(question, answer)}{mended}. {answer['reason']}")
     show("\nSources:" if found["sources"] else "\nNo evidence was found to show them.")
     for source in found["sources"]:
         about = filter(None, [source["source"], (source["published"] or "")[:10]])

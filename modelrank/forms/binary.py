@@ -39,6 +39,8 @@ class Forecasts:
     notes: str | None = None
     # By event: the largest change to a leg that it took to make the answer coherent.
     moved: dict[str, float] = field(default_factory=dict)
+    # By market: what was given for each leg that had to be changed.
+    said: dict[str, float] = field(default_factory=dict)
 
     def coherent(self, events: Sequence[Event]) -> "Forecasts":
         """Mended, whoever gave them. Doing it twice changes nothing."""
@@ -47,8 +49,9 @@ class Forecasts:
         for event in events:
             if legs := [leg.id for leg in event.legs if leg.id in mended]:
                 changes[event.id] = max(abs(mended[x] - self.probabilities[x]) for x in legs)
-        earlier = {event: change for event, change in self.moved.items() if change}
-        return replace(self, probabilities=mended, moved=changes | earlier)
+        moved = {event: max(change, self.moved.get(event, 0)) for event, change in changes.items()}
+        said = {x: given for x, given in self.probabilities.items() if given != mended[x]}
+        return replace(self, probabilities=mended, moved=self.moved | moved, said=said | self.said)
 
 
 def key(index: int) -> str:
@@ -91,7 +94,10 @@ class BinaryForm(Form[Forecasts]):
     def pooled(
         self, answers: Sequence[Forecasts], pool: Callable[[Sequence[float]], float]
     ) -> Forecasts:
-        """Each market has the reason of the member that came nearest."""
+        """Each market has the reason of the member that came nearest.
+
+        An event was mended as far as any member's answer to it was.
+        """
         found = Forecasts({}, notes=next((each.notes for each in answers if each.notes), None))
         for market in answers[0].probabilities:
             given = [each.probabilities[market] for each in answers]
@@ -100,14 +106,19 @@ class BinaryForm(Form[Forecasts]):
             nearest = answers[distances.index(min(distances))]
             found.probabilities[market] = chance
             found.reasons[market] = nearest.reasons.get(market, "")
+        for event in answers[0].moved:
+            found.moved[event] = max(each.moved.get(event, 0) for each in answers)
         return found.coherent(self.events)
 
     def to_data(self, answer: Forecasts) -> Json:
         forecasts = [
             {"id": market, "probability": chance, "reason": answer.reasons.get(market, "")}
+            | ({"said": answer.said[market]} if market in answer.said else {})
             for market, chance in answer.probabilities.items()
         ]
-        return {"forecasts": forecasts} | ({"notes": answer.notes} if answer.notes else {})
+        moved = {event: change for event, change in answer.moved.items() if change}
+        more = {"notes": answer.notes, "moved": moved}
+        return {"forecasts": forecasts} | {name: part for name, part in more.items() if part}
 
     def from_data(self, data: Json) -> Forecasts:
         found = Forecasts({}, notes=clipped(data.get("notes"), self.rules.notes_chars) or None)
@@ -118,6 +129,11 @@ class BinaryForm(Form[Forecasts]):
                 raise InvalidReply(f"it gave {chance!r:.60} for {market}, not a number from 0 to 1")
             found.probabilities[market] = float(chance)
             found.reasons[market] = clipped(entry.get("reason"), self.rules.reason_chars)
+        # A stored answer is coherent already, and only this tells that it was not given so.
+        moved = data.get("moved")
+        for event in self.events if isinstance(moved, dict) else ():
+            if isinstance(change := data["moved"].get(event.id), float) and 0 < change <= 1:
+                found.moved[event.id] = change
         return found.coherent(self.events)
 
 

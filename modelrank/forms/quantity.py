@@ -102,18 +102,20 @@ class QuantityForm(Form[Percentiles]):
         """By the median whatever `pool` is, which suits probabilities alone."""
         middle = pooled(answers)
         nearest = min(answers, key=lambda one: abs(one.values[0.5] - middle.values[0.5]))
-        return replace(middle, reason=nearest.reason)
+        return replace(middle, reason=nearest.reason, mended=any(x.mended for x in answers))
 
     def to_data(self, answer: Percentiles) -> Json:
         write = self.scale.written if self.scale.dated else float
         values = {key: write(answer.values[level]) for key, level in LEVELS.items()}
-        return {"forecasts": [{"id": ID, "percentiles": values, "reason": answer.reason}]}
+        entry = {"id": ID, "percentiles": values, "reason": answer.reason}
+        return {"forecasts": [entry | ({"mended": True} if answer.mended else {})]}
 
     def from_data(self, data: Json) -> Percentiles:
         entry = entries(data, [ID])[ID]
         if not isinstance(values := entry.get("percentiles"), dict):
             raise InvalidReply(f'it gave no "percentiles", an object with {", ".join(LEVELS)}')
-        return self.read(json.dumps(values | {"reason": entry.get("reason")}, default=str))
+        found = self.read(json.dumps(values | {"reason": entry.get("reason")}, default=str))
+        return replace(found, mended=found.mended or entry.get("mended") is True)
 
     def _fields(self) -> type[Fields]:
         schema: Json = {"type": "number"}

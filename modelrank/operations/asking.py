@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from math import isfinite
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -104,10 +105,13 @@ class Inquiry:
         }
 
     def _said(self, value: Any) -> Json:
-        if value is None:
-            return self._figures(None) | {"reason": ""}
-        reason = value.reason if self.question.scale else next(iter(value.reasons.values()), "")
-        return self._figures(value) | {"reason": reason}
+        said = self._figures(value)
+        if self.question.scale:
+            return said | {"reason": value.reason if value else "", "mended": bool(value and value.mended)}
+        said["reason"] = next(iter(value.reasons.values()), "") if value else ""
+        if self.question.options:
+            said["mended"] = bool(value and any(value.moved.values()))
+        return said
 
     def _figures(self, value: Any) -> Json:
         if scale := self.question.scale:
@@ -139,6 +143,7 @@ def question_of(
     options: Sequence[str] = (),
     unit: str | None = None,
     dated: bool = False,
+    expected: Sequence[float] | None = None,
 ) -> Question:
     """From what a user typed."""
     if sum([bool(options), unit is not None, dated]) > 1:
@@ -147,9 +152,22 @@ def question_of(
         closes_at = None if closes is None else parsing.time(closes)
     except ValueError as fault:
         raise ModelRankError(f"closes: {fault}") from None
-    scale = Scale((unit or "").strip(), dated) if dated or unit is not None else None
-    outcomes = tuple(option.strip() for option in options)
+    if expected is not None and unit is None:
+        raise ModelRankError("An expected range is for a number. Give its unit too.")
+    scale = None
+    if dated or unit is not None:
+        scale = Scale((unit or "").strip(), dated, expected=_range_of(expected))
+    outcomes = tuple(str(option).strip() for option in options)
     return Question(text.strip(), closes_at, criteria.strip(), outcomes, scale=scale)
+
+
+def _range_of(expected: Sequence[float] | None) -> tuple[float, float] | None:
+    if expected is None:
+        return None
+    numbers = [x for x in expected if isinstance(x, int | float) and isfinite(x)]
+    if not (len(numbers) == len(expected) == 2 and numbers[0] < numbers[1]):
+        raise ModelRankError("Give the expected range as two numbers, the lower one first.")
+    return numbers[0], numbers[1]
 
 
 def prepare(

@@ -125,6 +125,8 @@ def test_a_number_or_a_date_gets_the_median_of_each_percentile(asker, model, for
         ((*ASK, "--entrant", "z"), "a, b, c, trio"),
         ((*ASK, "--option", "May", "--option", "may"), "no two alike"),
         ((*ASK, "--unit", "kg", "--date"), "only one of them"),
+        ((*ASK, "--expect", 1, 2), "Give its unit too"),
+        ((*ASK, "--unit", "kg", "--expect", 2, 1), "the lower one first"),
         ((*ASK, "--strategy", "z"), 'No mandate has the id "z"'),
         ((*ASK, "--file", "missing.md"), "cannot be read"),
         ((*ASK, "--criteria", "word " * 30_000), "too long"),

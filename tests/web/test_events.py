@@ -54,7 +54,7 @@ def test_the_api_gives_each_answer_once_with_its_scores(cup):
 def test_the_api_lists_events_a_page_at_a_time(cup):
     first = cup.get("/api/events?limit=1").json()
     second = cup.get(first["next"]).json()
-    assert first["items"][0]["title"] == "Will the rate end above … in May?"
+    assert first["items"][0]["title"] == "Will the rate end … in May?"
     assert [x["id"] for x in second["items"]] == ["a/cup"] and second["next"] is None
     assert cup.get("/api/events/plain").status_code == cup.get("/events/no").status_code == 404
 
@@ -63,7 +63,6 @@ def test_the_lists_give_an_event_one_row(cup):
     assert rows_in(cup.get("/markets").text) == ["markets/plain", "events/rate", "events/a%2Fcup"]
     for words in ("brazil", "who+wins"):
         assert rows_in(cup.get(f"/markets?q={words}").text) == ["events/a%2Fcup"]
-    assert rows_in(cup.get("/consensus").text) == ["events/rate"]
     assert len(cup.get("/api/markets").json()["items"]) == 6
 
 
@@ -110,6 +109,8 @@ def test_a_conflict_is_shown_and_a_publication_follows_the_event(arena, model, s
     offer_choice(arena, {"a": 0.2, "b": 0.2})
     arena.wake()
     assert "Because." in published()
+    client = site(arena.user)
+    assert rows_in(client.get("/consensus").text) == ["events/cup"]
     arena.pass_time(hours=1)
     arena.propose("a", "YES")
     arena.propose("b", "YES")

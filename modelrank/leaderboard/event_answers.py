@@ -95,7 +95,12 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
         | scores_of(row, sound.get(row.event))
         for row in session.execute(query)
     ]
-    kinds: Mapping[Any, Any] = {_WHOLE_NUMBERS: np.int64, _FLAGS: bool, _FIGURES: float, ("conflict",): object}
+    kinds: Mapping[Any, Any] = {
+        _WHOLE_NUMBERS: np.int64,
+        _FLAGS: bool,
+        _FIGURES: float,
+        ("conflict",): object,
+    }
     columns = {
         name: np.array([row.get(name) for row in rows], kind)
         for names, kind in kinds.items()
@@ -105,7 +110,7 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
 
 
 def scores_of(row: Any, stored: StoredEvent | None) -> dict[str, float]:
-    """Of one stored answer; empty until it can be scored. A leg passed over scores as its price."""
+    """Empty until the answer can be scored. A leg that was passed over scores as its price."""
     outcomes = []
     times = []
     for market in row.markets:

@@ -107,7 +107,10 @@ class Inquiry:
     def _said(self, value: Any) -> Json:
         said = self._figures(value)
         if self.question.scale:
-            return said | {"reason": value.reason if value else "", "mended": bool(value and value.mended)}
+            return said | {
+                "reason": value.reason if value else "",
+                "mended": bool(value and value.mended),
+            }
         said["reason"] = next(iter(value.reasons.values()), "") if value else ""
         if self.question.options:
             said["mended"] = bool(value and any(value.moved.values()))

@@ -115,6 +115,6 @@ def test_a_conflict_is_shown_and_a_publication_follows_the_event(arena, model, s
     arena.propose("a", "YES")
     arena.propose("b", "YES")
     assert "more than one leg ended YES" in published()
-    client = site(arena.user)
+    client = site(arena.user)  # a new one, whose board is worked out afresh
     assert 'href="/events/cup">cup</a>: more than one leg' in client.get("/").text
     assert client.get("/api/events/cup").json()["answers"][0]["brier"] is None

@@ -222,7 +222,7 @@ def _reasons(session: Session, rows: Sequence[EventAnswer]) -> dict[tuple[str, i
     """By wakeup and model. An answer's reason is stored with each of its legs, so one is read."""
     firsts = {row.markets[0] for row in rows}
     wakeups = {row.wakeup for row in rows}
-    reasons = {}
+    reasons: dict[tuple[str, int | None], str] = {}
     for table in (PanelAnswer, Forecast):
         query = select(col(table.wakeup), col(table.model_id), col(table.reason))
         query = query.where(col(table.market).in_(firsts), col(table.wakeup).in_(wakeups))

@@ -14,7 +14,9 @@ router = api_router()
 
 
 @router.get("/events", response_model=Page[EventSummary])
-def market_event_list(context: PageContext, after: str | None = None, limit: Limit = PAGE) -> Response:
+def market_event_list(
+    context: PageContext, after: str | None = None, limit: Limit = PAGE
+) -> Response:
     """Choices and ladders with their legs, in falling order of id."""
     found = events.page_of(context, after, limit)
     return paged(map(vars, found.rows), continued(context, after=found.next))

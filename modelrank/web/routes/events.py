@@ -38,16 +38,24 @@ def event_page(context: PageContext, name: PathId) -> HTMLResponse:
         latest=events.latest_answers(event.answers),
         charts=[(leg, _chart(context, event, leg)) for leg in legs if leg in charted],
         shown=ANSWERS_LISTED,
+        tallest=_tallest(event),
     )
 
 
 def _prices(event: EventRecord) -> dict[str, float]:
-    """A last price often knows the outcome, so then it is the last that an entrant was up against."""
+    """Once trading ends, the last that an entrant saw, since later ones may know the outcome."""
     prices = {leg.market: leg.price for leg in event.legs}
     if event.status != "open":
         for answer in reversed(event.answers):
             prices |= answer.prices
     return prices
+
+
+def _tallest(event: EventRecord) -> float:
+    """The top of the scale that the drawn answers share. Among many legs, all may be small."""
+    drawn = event.answers[:ANSWERS_LISTED]
+    heights = [x for one in drawn for x in (*one.prices.values(), *one.probabilities.values())]
+    return max(heights, default=1.0)
 
 
 def _consensus(context: Context, event: EventRecord) -> dict[str, float]:

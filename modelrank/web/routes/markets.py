@@ -21,7 +21,7 @@ from modelrank.web.queries.records import BETS, FORECASTS
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Markets", "/markets", order=30)
+NAV = Nav("Markets", "/markets", order=30, also=("/events",))
 MarketStatus = Literal["open", "closed", "proposed", "paid"]
 ROWS_DRAWN, ROWS_LISTED = 200, 15
 
@@ -33,7 +33,9 @@ def market_list(
     q: Annotated[str, Query(max_length=200)] = "",
     after: str | None = None,
 ) -> HTMLResponse:
-    found = markets.listed(context.session, context.ledger_time, status, q.split(), after, one_per_event=True)
+    found = markets.listed(
+        context.session, context.ledger_time, status, q.split(), after, one_per_event=True
+    )
     asked = {"status": status, "q": q.strip() or None}
     return page(
         context,

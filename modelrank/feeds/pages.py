@@ -54,4 +54,7 @@ def _title_and_text(content: bytes) -> tuple[str, str]:
         return "", content.decode(errors="replace")  # plain text, CSV or JSON
     markup = decode_file(content)
     text = trafilatura.extract(markup, include_comments=False) or ""
+    first_half = text[: len(text) // 2]
+    if text == f"{first_half}\n{first_half}":
+        text = first_half  # trafilatura gives a short article twice
     return trafilatura.extract_metadata(markup, extensive=False).title or "", text

@@ -37,7 +37,7 @@ def test_it_searches_for_free_reads_and_answers(world, model, news, site):
     assert world.wake().status == "forecast" and world.rows(Forecast)[0].raw == 0.8
     searched, read = map(json.loads, found_in(model.bodies[-1]))
     assert searched["results"][0]["url"] == f"{news.url}/page"
-    assert TEXT in read["results"][0]["text"] and "track()" not in read["results"][0]["text"]
+    assert read["results"][0]["text"] == f"{TEXT} {TEXT.replace('forty', 'nine')}"
     assert "response_format" not in model.bodies[0]
     row = world.user.board()["scout"]
     assert (row["calls"], row["holds"], row["spend_usd"]) == (1, 0, pytest.approx(3 * CALL_USD))

@@ -19,7 +19,7 @@ from modelrank.leaderboard.selection import (
     Condition,
     Selection,
 )
-from modelrank.ledger.tables import Bet, Call, Forecast, Market
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 from modelrank.stats.scores import Floats, Ints, time_weights
@@ -116,6 +116,17 @@ def spend_of(session: Session, *where: Condition) -> tuple[Ints, Floats]:
         else:
             usd[own] = np.nan
     return ids, usd
+
+
+def has_unpriced_recipe(session: Session, *where: Condition) -> bool:
+    """Whether any of these calls is of a recipe that has a part of unknown cost, here or elsewhere.
+
+    One such part can leave the spend of all its other calls unknown.
+    """
+    is_part = col(Call.model_id).is_distinct_from(WHOSE_CALL) | (Call.cost_source == spend.FREE)
+    recipes = set(session.exec(select(WHOSE_CALL).where(is_part, *where)))
+    unpriced = select(Model.id).where(Model.billed_calls > Model.measured_calls)
+    return not recipes.isdisjoint(session.exec(unpriced).all())
 
 
 def _mean_cost(session: Session, model_id: int) -> float | None:

@@ -73,7 +73,7 @@ def test_spend_is_the_total_of_its_calls_and_no_ask_is_among_them(any_arena, mod
         total = client.get(f"/api/calls?{query}").json()["total"]
         assert total["spend_usd"] == pytest.approx(row["spend_usd"])
         assert total["calls"] == row["calls"]
-        items = list(every_page(client, f"/api/calls?{query}&limit=3"))
+        items = list(every_page(client, f"/api/calls?{query}&limit=1"))
         lines = list(csv.DictReader(io.StringIO(client.get(f"/downloads/calls.csv?{query}").text)))
         for listed in (items, lines):
             summed = sum(float(call["spend_usd"] or 0) for call in listed)

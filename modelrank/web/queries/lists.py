@@ -10,7 +10,7 @@ from sqlmodel import Session, col
 
 from modelrank.leaderboard.board import coverage_of
 from modelrank.leaderboard.selection import STATUSES, Selection
-from modelrank.leaderboard.totals import scores_of, spend_of
+from modelrank.leaderboard.totals import has_unpriced_recipe, scores_of, spend_of
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy
 from modelrank.router import spend
@@ -102,8 +102,10 @@ def _of_forecasts(session: Session, _selection: Selection, rows: Sequence[Foreca
 
 def _of_calls(session: Session, selection: Selection, rows: Sequence[Call]) -> Shares:
     """What a call of unknown cost counts at depends on the others of the selection."""
+    these = col(Call.id).in_([call.id for call in rows])
     unknown = any(spend.is_billed(call) and call.cost_usd is None for call in rows)
-    among = selection.conditions(Call) if unknown else [col(Call.id).in_([x.id for x in rows])]
+    unknown = unknown or has_unpriced_recipe(session, these)
+    among = selection.conditions(Call) if unknown else [these]
     ids, usd = spend_of(session, *among)
     billed = dict(zip(ids.tolist(), usd.tolist(), strict=True))
     return {

@@ -1,5 +1,6 @@
 """A real Chromium, and the site on loopback."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -50,3 +51,8 @@ def site_of(user):
     with serving(user.home, port=0) as url, httpx.Client(base_url=url, timeout=120) as client:
         client.url = url
         yield client
+
+
+def words(client, address):
+    """A page's text, with a space for each tag."""
+    return " ".join(re.sub(r"<[^>]+>", " ", client.get(address).text).split())

@@ -77,13 +77,16 @@ def test_what_a_reader_chose_outlasts_a_reload_going_back_and_another_view(clien
     assert page.url == f"{client.url}/?all_time=true&sort-value-for-money=total-usd"
 
 
-def test_a_list_is_filtered_and_cleared_by_its_controls(client, page):
+def test_a_list_is_filtered_and_cleared_by_its_controls(client, replayed, page):
+    undecided = {row["id"] for row in replayed.export("markets") if not row["outcome"]}
+    bets = [x for x in replayed.export("bets") if x["model"] == "fool" and x["market"] in undecided]
+    assert bets
     page.goto(client.url + "/bets")
     page.get_by_role("combobox", name="Model").select_option("fool")
     page.get_by_role("combobox", name="Status").select_option("open")
     page.get_by_role("button", name="Show").click()
     page.wait_for_url(client.url + "/bets?model=fool&status=open")
-    expect(page.get_by_role("region", name="Bets").locator("tbody tr")).to_have_count(6)
+    expect(page.get_by_role("region", name="Bets").locator("tbody tr")).to_have_count(len(bets))
     expect(page.get_by_role("combobox", name="Model")).to_have_value("fool")
     page.get_by_role("link", name="Clear the filters").click()
     page.wait_for_url(client.url + "/bets")

@@ -11,7 +11,7 @@ import pytest
 
 from modelrank.display.formats import compact, dollars, figure, percent, score, skill
 from modelrank.leaderboard import totals
-from tests.support.browser import site_of
+from tests.support.browser import site_of, words
 from tests.support.home import UserHome
 from tests.support.models import ModelServer
 from tests.support.world import World
@@ -170,10 +170,6 @@ def test_the_boards_download_names_its_window(client):
     assert {(row["window"], row["all_time"]) for row in rows} == {("1", "false")}
 
 
-def words(client, address):
-    return " ".join(re.sub(r"<[^>]+>", " ", client.get(address).text).split())
-
-
 def test_a_window_names_those_that_it_leaves_out(client):
     told = f"Retired since: {RETIRED}. Disabled since: honey. Show all who ran"
     assert told in words(client, "/?window=1")
@@ -189,7 +185,8 @@ def test_each_page_that_a_correction_changed_says_what_when_and_from_what(client
     changed = ["/?window=1", "/?all_time=true", f"/models/{bet['model']}?all_time=true"]
     changed += ["/strategies/general", "/bets?window=1", "/forecasts?window=1", "/markets/w1-0"]
     for address in changed:
-        assert re.search(f"{when} ?,.{{0,30}} corrected from YES to NO", words(client, address))
+        told = rf"{when} , (Will w1-0 happen\? : )?the outcome was corrected from YES to NO"
+        assert re.search(told, words(client, address)), address
     assert f"NO YES until {when[:10]}" in words(client, f"/wakeups/{bet['wakeup']}")
     assert words(client, "/markets/w1-0").count("This payment was taken back") == 1
     assert "corrected" not in words(client, "/strategies/honey")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from pydantic import AliasChoices, Field
 from modelrank.arena import events
 from modelrank.arena.catalysts import EVENT_KEYS, Catalyst
 from modelrank.arena.events import Event
+from modelrank.config.clock import iso
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import MB, read_text, read_toml, refuse, toml_line
 from modelrank.config.section import Section
@@ -88,14 +88,18 @@ def import_calendar(
                 if old is None and event.time <= now:
                     counts["past"] += 1
                     continue
+                if old and event.time <= now < old.time:
+                    raise ValueError(
+                        f"{old.id} would move to {iso(event.time)}, which has passed. "
+                        "If that is right, use `modelrank arena move`."
+                    )
                 if old and old.time <= now and event.time > old.time:
                     # Most likely next quarter's event under last quarter's title.
                     raise ValueError(
                         f"{old.id} has already happened. Give this event another id or title, "
                         "or postpone that one with `modelrank arena move`."
                     )
-                kept = replace(event, cancelled=bool(old and old.cancelled))
-                counts[events.save(session, kept, now)] += 1
+                counts[events.add(session, event, now)] += 1
             except ValueError as error:
                 problems.append(Problem(path, line, str(error)))
         if problems:

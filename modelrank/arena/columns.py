@@ -3,11 +3,60 @@
 from modelrank.display.columns import Column, written_as
 from modelrank.display.formats import dollars
 
-SCORE = Column("avg_score", "Score", "95% interval", written_as(".1f"))
-CORRECT = Column("correct", "Correct", "of resolved")
+SCORE = Column(
+    "avg_score",
+    "Score",
+    "95% interval",
+    written_as(".1f"),
+    about="The mean over its resolved events, from 0 to 100.",
+    better="higher",
+)
+CORRECT = Column(
+    "correct",
+    "Correct",
+    "of resolved",
+    about="Predictions that scored 70 or more.",
+    better="higher",
+)
 MISSED = Column("missed", "Missed", "not asked", order="ascending")
-FAILED = Column("failed", "Failed", "scored 0", order="ascending")
-SHARED = Column("shared_score", "Shared", "events that all had", written_as(".1f"))
-SECONDS = Column("avg_seconds", "Secs", "an answer", order="ascending")
-TOKENS = Column("avg_tokens", "Tokens", "an answer", order="ascending")
-COST = Column("cost_usd", "Cost", "with searches", dollars, "ascending")
+FAILED = Column(
+    "failed",
+    "Failed",
+    "scored 0",
+    order="ascending",
+    about="Events on which its answer was invalid, was late or never came.",
+    better="lower",
+)
+SHARED = Column(
+    "shared_score",
+    "Shared",
+    "events that all had",
+    written_as(".1f"),
+    about="The score over only the events that every model was asked.",
+    better="higher",
+)
+SECONDS = Column(
+    "avg_seconds",
+    "Secs",
+    "an answer",
+    order="ascending",
+    about="The mean time of an answer, over all of its calls.",
+    better="lower",
+)
+TOKENS = Column(
+    "avg_tokens",
+    "Tokens",
+    "an answer",
+    order="ascending",
+    about="The mean number read and written for an answer.",
+    better="lower",
+)
+COST = Column(
+    "cost_usd",
+    "Cost",
+    "with searches",
+    dollars,
+    "ascending",
+    about="Dollars for all that it was asked, failures included.",
+    better="lower",
+)

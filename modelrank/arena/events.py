@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from difflib import get_close_matches
+from itertools import pairwise
+from typing import Any
 
 from sqlmodel import Session, col, func, select
 
@@ -160,6 +162,12 @@ def versions(session: Session, name: str) -> list[ArenaEvent]:
     return list(session.exec(query))
 
 
+def is_backdated(known: Sequence[Any]) -> bool:
+    """Whether the last move among an event's versions was to a time that had already passed."""
+    moves = [new for old, new in pairwise(known) if new.happens_at != old.happens_at]
+    return bool(moves) and moves[-1].happens_at <= moves[-1].time
+
+
 def find_event(session: Session, text: str) -> Event:
     """By its id, in any letter case."""
     name = slug(text) if re.search(r"[^\W_]", text) else ""
@@ -204,6 +212,12 @@ def save(session: Session, event: Event, now: datetime) -> str:
         )
     )
     return "changed" if old else "added"
+
+
+def add(session: Session, event: Event, now: datetime) -> str:
+    """As `save`, but a cancelled event stays cancelled."""
+    known = versions(session, event.id)
+    return save(session, replace(event, cancelled=bool(known and known[-1].cancelled)), now)
 
 
 def _check_change(session: Session, old: Event, new: Event) -> None:

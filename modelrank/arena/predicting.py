@@ -232,7 +232,9 @@ class _Work:
             self.held.discard(task.place)
             if entry is None:
                 return Report(event.id, name, "late", True, "its entry was closed meanwhile")
-            if status in ("ok", "invalid") and event.time <= now:
+            if events.is_backdated(events.versions(session, event.id)):
+                status, error, prediction = "unasked", "the event was moved into the past", None
+            elif status in ("ok", "invalid") and event.time <= now:
                 status, error, prediction = "late", LATE, None
             elif status == "late" and event.time > now:
                 status, error = "unasked", "the event was cancelled"
@@ -295,7 +297,10 @@ def _lock(
 
 
 def close_past(ledger: Ledger, now: datetime) -> None:
-    """Lock, as failures, the entries whose event came first and on which nobody is working."""
+    """Lock, as failures, the entries whose event came first and on which nobody is working.
+
+    Cancelling an event or moving it into the past may be a mistake, so neither locks anything.
+    """
     with ledger.read() as session:
         if session.exec(select(ArenaEntry.event)).first() is None:
             return
@@ -304,7 +309,14 @@ def close_past(ledger: Ledger, now: datetime) -> None:
         entries = session.exec(select(ArenaEntry)).all()
         known = {name: events.find_event(session, name) for name in {e.event for e in entries}}
         idle = [entry for entry in entries if (entry.held_until or now) <= now]
-        past = [entry for entry in idle if known[entry.event].time <= now]
+        over = {
+            name
+            for name, event in known.items()
+            if event.time <= now
+            and not event.cancelled
+            and not events.is_backdated(events.versions(session, name))
+        }
+        past = [entry for entry in idle if entry.event in over]
         for entry in past:
             entry.error = entry.error or "its worker stopped before it had answered"
             _lock(session, entry, known[entry.event].version, now, None)

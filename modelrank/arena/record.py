@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -11,15 +11,17 @@ from sqlmodel import Session, col
 
 from modelrank.arena import events
 from modelrank.arena.catalysts import FieldSpec, Value
+from modelrank.arena.changes import Change, changes_of, value_of
 from modelrank.arena.events import Event
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Call
-from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaPrediction
+from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaEvent, ArenaPrediction
 from modelrank.router import spend
 
 FAILED = ("invalid", "error", "late")
 PUBLIC_REASONS = {"error": "the provider gave no reply", "unasked": "it was not asked"}
+ALREADY_OVER = "the event turned out to have happened already"
 IDS_AT_ONCE = 5000
 
 
@@ -96,6 +98,7 @@ class Result:
     fields: list[Question]
     actuals: list[Actual]
     predictions: list[Entry]
+    changes: list[Change] = field(default_factory=list)
 
 
 def load_results(
@@ -118,6 +121,7 @@ def load_results(
 
     locked, entered = rows(ArenaPrediction, "searches", "rationale"), rows(ArenaActual)
     open_ = rows(ArenaEntry, "searches")
+    versions = rows(ArenaEvent, "description", "details", "fields")
     calls = _calls(session, [n for own in locked.values() for row in own for n in row.call_ids])
     spent = spend.by_key(session, Call.purpose == "arena")
     results = []
@@ -126,12 +130,16 @@ def load_results(
         known = {a.field: a.value for a in history if a.current and a.value is not None}
         judge = _Judge(event, {} if event.cancelled else known, members, spent, public)
         entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
-        entries += [judge.unlocked(row, now) for row in open_[event.id]]
+        backdated = events.is_backdated(versions[event.id])
+        entries += [judge.unlocked(row, now, backdated=backdated) for row in open_[event.id]]
         entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
         fields = [_question(spec, known.get(spec.name)) for spec in event.fields]
         words = event.id, event.type, event.title, event.description
         status = _status(event, len(known), now)
-        results.append(Result(*words, event.time, status, event.details, fields, history, entries))
+        changes = changes_of(event, versions[event.id], entered[event.id])
+        results.append(
+            Result(*words, event.time, status, event.details, fields, history, entries, changes)
+        )
     return results
 
 
@@ -152,7 +160,7 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
     return [
         Actual(
             row.field,
-            row.category if row.number is None else row.number,
+            value_of(row),
             *(row.time, row.source, row.url, row.manual),
             current=newest[row.field] == row.id,
         )
@@ -198,17 +206,20 @@ class _Judge:
         status, reason = row.status, row.error
         if status in ("ok", "invalid") and row.time >= self.event.time:
             # Not the model's fault, and not a forecast either.
-            status, reason = "unasked", "the event turned out to have happened already"
+            status, reason = "unasked", ALREADY_OVER
         values = row.answers if status == "ok" else {}
         return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
 
-    def unlocked(self, row: Any, now: datetime) -> Entry:
+    def unlocked(self, row: Any, now: datetime, *, backdated: bool) -> Entry:
         """Once the event has come, it counts as what it is about to be locked as."""
         status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
-        if self.event.time <= now:
+        reason = row.error
+        if backdated:
+            status, reason = "unasked", ALREADY_OVER
+        elif self.event.time <= now:
             status = "late" if row.held_until and row.held_until > now else row.status
         bill["cost_usd"] = self._spend(row.keys)
-        return self._entry(row, None, None, status, row.error, {}, row.setup.get("count", 0), bill)
+        return self._entry(row, None, None, status, reason, {}, row.setup.get("count", 0), bill)
 
     def _spend(self, keys: Iterable[str]) -> float | None:
         return spend.known(sum(self.spent.get(key, 0.0) for key in sorted(keys)))

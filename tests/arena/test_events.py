@@ -1,7 +1,11 @@
+import io
+
 import pytest
 
+from modelrank.arena import predicting
 from modelrank.arena.catalysts import load_types
 from tests.support.arena import add_meeting, answer, board, entries
+from tests.support.models import failure
 
 CSV = """Catalysts for January
 
@@ -122,3 +126,48 @@ def test_a_prediction_stops_counting_if_the_event_had_come_early(arena, model):
     user.run("arena", "actual", "fomc", "decision=cut")
     assert entries(user)["small"]["score"] is None
     assert "cannot be moved" in user.attempt("arena", "move", "fomc", "2026-02-01").err
+
+
+def test_adding_a_cancelled_event_again_leaves_it_cancelled(arena):
+    add_meeting(arena.user)
+    arena.user.run("arena", "cancel", "fomc")
+    assert "still cancelled" in add_meeting(arena.user).out
+    assert listed(arena.user)["fomc"]["status"] == "cancelled"
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_move_to_a_past_year_asks_first(arena, monkeypatch):
+    user = arena.user
+    add_meeting(user)
+    assert "add --yes" in user.attempt("arena", "move", "fomc", "2025-01-01T19:00Z").err
+    calendar = user.write("calendar.csv", "type,time,title\nfomc,2025-01-01T19:00Z,FOMC\n")
+    assert "which has passed" in user.attempt("arena", "import", calendar).err
+    for typed, year in (("n", "2026"), ("y", "2025")):
+        monkeypatch.setattr("sys.stdin", Terminal(f"{typed}\n"))
+        assert "Move it?" in user.attempt("arena", "move", "fomc", "2025-01-01T19:00Z").err
+        assert listed(user)["fomc"]["time"].startswith(year)
+
+
+@pytest.mark.parametrize("during_the_call", [False, True])
+def test_a_move_into_the_past_and_back_locks_nothing(arena, model, during_the_call):
+    user = arena.configure(model.entry(attempts=1)).user
+    add_meeting(user)
+
+    def backdate():
+        user.run("arena", "move", "fomc", "2025-01-01T19:00Z", "--yes")
+        return answer()
+
+    model.behaviour = lambda _: backdate() if during_the_call else failure(500)
+    predicting.tick(arena.router)
+    backdate()
+    predicting.tick(arena.router)
+    assert (entries(user)["small"]["id"], entries(user)["small"]["status"]) == (None, "unasked")
+
+    model.behaviour = lambda _: answer()
+    user.run("arena", "move", "fomc", "2026-01-01T19:00Z")
+    user.run("arena", "predict")
+    assert entries(user)["small"]["status"] == "ok"

@@ -1,5 +1,7 @@
 """The arena's commands that change something, and `arena score`."""
 
+import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(reports)
 MAX_REMARKS = 20
+LONG_AGO = timedelta(days=30)
 
 
 @app.command()
@@ -74,11 +77,15 @@ def add(
                 if known and known[-1].happens_at != event.time:
                     advice = "Give this one another --id, or use `modelrank arena move`."
                     raise ValueError(f"{event.id} exists with another time. {advice}")
-                done = events.save(session, event, now())
+                done = events.add(session, event, now())
             events.seal_arena(ledger)
     except ValueError as error:
         raise ModelRankError(str(error)) from None
-    tables.print_event_added(event, done, home.settings().arena)
+    if known and known[-1].cancelled:
+        undo = f"`modelrank arena cancel {event.id} --undo` brings it back"
+        show(f"{event.id}: {done}, and still cancelled. {undo}.")
+    else:
+        tables.print_event_added(event, done, home.settings().arena)
 
 
 @app.command("import")
@@ -103,12 +110,26 @@ def move(
     context: typer.Context,
     event: EventId,
     to: Annotated[str, typer.Argument(metavar="TIME", help="UTC without a zone.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about a past time.")] = False,
 ) -> None:
     """Give an event another time. Predictions made after that time stop counting."""
     from modelrank.feeds import parsing
 
     time = option("TIME", parsing.time, to)
+    if time <= now() and not yes:
+        _agree_to_backdate(time)
     show(f"{_change(context, event, time=time)} is now at {iso(time)}.")
+
+
+def _agree_to_backdate(time: datetime) -> None:
+    """A script cannot be asked, so it is stopped only where the year is likely to be wrong."""
+    warning = f"{iso(time)} has passed, so predictions made since then would not count."
+    if sys.stdin.isatty():
+        typer.confirm(f"{warning} Move it?", abort=True, err=True)
+    elif time < now() - LONG_AGO:
+        raise ModelRankError(f"{warning} Nothing was moved. If the time is right, add --yes.")
+    else:
+        tell(warning)
 
 
 @app.command()

@@ -122,6 +122,8 @@ def print_result(result: "Result") -> None:
     from modelrank.arena.amounts import written
 
     show(f"{result.title}\n{result.id}, {result.type}, {iso(result.time)}, {result.status}")
+    for change in result.changes:
+        show(f"{iso(change.time)}: {change.what}.")
     if result.predictions:
         show()
         rows: Iterable[Sequence[object]] = (

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from modelrank.arena import events, exports
+from modelrank.arena import exports
 from modelrank.arena.amounts import written
 from modelrank.feeds.exporting import find
 from modelrank.web.arena import charts, queries
@@ -32,6 +32,7 @@ def board(context: PageContext, kind: OfType = None) -> HTMLResponse:
         "arena/board.html",
         board=found,
         kind=kind,
+        changes=queries.changes_of(context, kind),
         kinds=sorted({result.type.partition("/")[0] for result in queries.results_of(context)}),
         results=(past + coming)[::-1][:SHOWN],
         leads=charts.leads(found),
@@ -54,7 +55,6 @@ def event(context: PageContext, name: str) -> HTMLResponse:
         context,
         "arena/event.html",
         result=result,
-        versions=events.versions(context.session, result.id),
         plots=[charts.field_plot(result, place) for place in range(len(result.fields))],
         written=written,
     )

@@ -9,6 +9,7 @@ from sqlmodel import col, func, select
 
 from modelrank.arena import events
 from modelrank.arena.board import Board, board, of_type
+from modelrank.arena.changes import Change
 from modelrank.arena.record import Result, load_results
 from modelrank.arena.transcripts import Transcript, transcript
 from modelrank.config.errors import NotFound
@@ -56,6 +57,20 @@ def board_of(context: Context, kind: str | None) -> Board:
         if types not in kept.boards:
             kept.boards[types] = board(results)
         return kept.boards[types]
+
+
+def changes_of(
+    context: Context, kind: str | None = None, model_id: int | None = None
+) -> list[tuple[Result, Change]]:
+    """Those that bear on the board's scores, or on one model's. Newest first."""
+    found = [
+        (result, change)
+        for result in results_of(context, kind)
+        if any(model_id in (None, entry.model_id) for entry in result.predictions)
+        for change in result.changes
+        if change.bears_on_scores
+    ]
+    return sorted(found, key=lambda pair: pair[1].time, reverse=True)
 
 
 def latest(context: Context, kind: str | None, after: str | None, limit: int) -> Slice[Result]:

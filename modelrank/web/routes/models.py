@@ -61,6 +61,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         on_panels=next((row for row in on_panels if row["model_id"] == model_id), None),
         on_grid=_on_grid(context).get(name),
         in_arena=_in_arena(context).get(name),
+        arena_changes=arena.changes_of(context, model_id=model_id),
         detail=detail,
         curve=detail and board_charts.profit_over_time(detail["curve"], model_id),
         reliability=detail and board_charts.reliability(detail["reliability"], model_id),

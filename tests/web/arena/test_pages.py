@@ -1,12 +1,13 @@
 import csv
 import io
+import re
 
 import pytest
 
 from modelrank.arena.board import board
 from modelrank.arena.record import Entry, FieldAnswer, Question, Result
 from tests.support.arena import add_meeting, answer, searching
-from tests.support.browser import PHONE, overflows
+from tests.support.browser import PHONE, overflows, words
 from tests.support.models import failure
 
 HOSTILE = "=SUM(A1) <script>alert(1)</script>"
@@ -79,6 +80,33 @@ def test_a_reader_goes_from_the_board_to_the_arithmetic(season, site, page):
     ):
         page.get_by_role("link", name=tab).click()
         assert not overflows(page) and shown in page.inner_text("main")
+
+
+def test_each_page_that_a_correction_or_a_cancellation_changed_says_so(season, site):
+    client = site(season)
+    assert "affected these figures" not in words(client, "/arena")
+    season.run("arena", "actual", "one", "rate_change=-25", "--source", "The statement")
+    season.run("arena", "cancel", "two")
+    changed = {
+        "one": "rate_change was corrected from -50 basis points to -25 basis points",
+        "two": "the event was cancelled",
+    }
+    for name, what in changed.items():
+        event = client.get(f"/api/arena/events/{name}").json()
+        assert [change["what"] for change in event["changes"]] == [what]
+        assert what in season.run("arena", "show", name).out
+        own = f"/arena/events/{name}", f"/arena/predictions/{event['predictions'][0]['id']}"
+        for address in ("/arena", "/models/a", *own):
+            assert re.search(f"2026-01-02 00:00 ,.*?{what}", words(client, address)), address
+        assert not any("locked" in words(client, address).lower() for address in own)
+
+
+def test_a_models_name_leads_to_its_record_in_the_arena(season, site):
+    client = site(season)
+    assert 'href="/models/a"' in client.get("/arena").text
+    shown = words(client, "/models/a")
+    assert re.search(r"In the catalyst arena .* Score 90\.0 .* on 2 events", shown)
+    assert "0 calls" not in shown
 
 
 def test_an_empty_arena_says_how_to_begin(user, site):

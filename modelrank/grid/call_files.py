@@ -9,7 +9,16 @@ from modelrank.config.files import refuse
 from modelrank.config.grid import instrument_name
 from modelrank.feeds.columns import Columns, Parsed, read_columns
 from modelrank.feeds.parsing import case_twins
-from modelrank.grid.calls import ABSENT, INVALID, OK, SIDES, Calls, Flags
+from modelrank.grid.calls import (
+    ABSENT,
+    DISTANCE_RULE,
+    INVALID,
+    OK,
+    SIDES,
+    Calls,
+    Flags,
+    is_distance,
+)
 from modelrank.grid.cells import CELL_LIST, CELLS, HORIZONS, TIMEFRAMES, span_number
 from modelrank.stats.scores import Floats, Ints
 
@@ -82,8 +91,11 @@ def _answers(table: Columns) -> tuple[Ints, tuple[Floats, Floats, Floats], Fault
         (side.bad, side.why),
         (confidence.bad, confidence.why),
         ((stated < 0) | (stated > 100), lambda _: "confidence is not from 0 to 100."),
-        (trades & ~(target.values > 0), lambda _: "take_profit_pct is not a number above zero."),
-        (trades & ~(stop.values > 0), lambda _: "stop_loss_pct is not a number above zero."),
+        (
+            trades & ~is_distance(target.values),
+            lambda _: f"take_profit_pct is not {DISTANCE_RULE}.",
+        ),
+        (trades & ~is_distance(stop.values), lambda _: f"stop_loss_pct is not {DISTANCE_RULE}."),
     ]
     distances = np.where(trades, target.values, np.nan), np.where(trades, stop.values, np.nan)
     return side.values, (stated, *distances), faults

@@ -16,6 +16,9 @@ SIDES = {"long": 1, "sideways": 0, "short": -1}
 SIDE_NAMES = {vote: name for name, vote in SIDES.items()}
 STATUSES = ("ok", "invalid", "absent")
 OK, INVALID, ABSENT = range(3)
+# No price falls further than this, in percent. A larger distance is most often a price itself.
+MAX_DISTANCE = 100
+DISTANCE_RULE = f"a percentage above 0 and up to {MAX_DISTANCE}"
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ class Calls:
     def question(self) -> Ints:
         """The same number for calls on the same instrument, cell and slot."""
         return (self.slot * len(CELLS) + self.cell) * len(self.instruments) + self.instrument
+
+
+def is_distance(percent: Any) -> Any:
+    """Whether it will do for a target or a stop. Of one number, or of an array."""
+    return (percent > 0) & (percent <= MAX_DISTANCE)
 
 
 def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:

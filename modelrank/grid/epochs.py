@@ -7,17 +7,24 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from sqlmodel import Session, col, select
 
 from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
+from modelrank.grid.calls import Calls
+from modelrank.grid.cells import HOUR
 from modelrank.grid.form import GridForm
 from modelrank.grid.payload import WORDING
+from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.grid import GridEpoch
+from modelrank.stats.scores import Ints
 
 # Raise it with any change to the arithmetic of scores or indices.
-METHOD = 1
+METHOD = 2
+# The live grid notes its rules just before it asks, which is a little after the slot's time.
+NOTED_WITHIN = 15 * 60
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,31 @@ def all_epochs(session: Session) -> list[Epoch]:
     ]
 
 
+def epoch_of_each(session: Session, epochs: Sequence[Epoch], calls: Calls) -> Ints:
+    """The number of the last epoch that had begun, and asked that model about that coin."""
+    models = session.exec(select(Model).order_by(col(Model.id)))
+    names = [_on_panel(model.name, model.litellm_id) for model in models]
+    numbers = np.zeros(len(calls), np.int64)
+    for epoch in epochs:
+        asks = np.isin(names, epoch.rules["panel"])[calls.model]
+        asks &= np.isin(calls.instruments, epoch.rules["instruments"])[calls.instrument]
+        # A call that no earlier epoch asks for was made late in its slot's hour.
+        late_by = epoch.start.timestamp() - calls.slot
+        begun = late_by < np.where(numbers == 0, HOUR, NOTED_WITHIN)
+        numbers[asks & begun] = epoch.number
+    return numbers
+
+
+def _on_panel(name: str, model: str) -> str:
+    return f"{name} ({model})"
+
+
 def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) -> dict[str, Any]:
     grid = settings.grid
     wording = json.dumps([WORDING, GridForm().schema(), GridForm(ladder=True).schema()])
     return {
         "instruments": sorted(instruments),
-        "panel": sorted(f"{model.name} ({model.model})" for model in grid_panel(settings)),
+        "panel": sorted(_on_panel(model.name, model.model) for model in grid_panel(settings)),
         "source": source,
         "chart_candles": grid.chart_candles,
         "answer_within_seconds": grid.answer_within_seconds,

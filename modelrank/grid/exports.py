@@ -56,11 +56,9 @@ def _call_row(scored: Scored, call: Row, now: int) -> Row:
 
 def _calls(record: Record, selection: Selection) -> Iterator[Row]:
     """Open calls are listed too, unless the selection is of a stretch of time."""
-    scored, place = record.scored, record.place_of(selection.instrument)
-    rows = record.chosen(selection)
-    if selection.days is None and selection.epoch is None:
-        rows |= (scored.instrument == place) | (place is None)
-    return call_rows(scored[rows], record.now)
+    whole = selection.days is None and selection.epoch is None
+    rows = record.asked(selection) if whole else record.chosen(selection)
+    return call_rows(record.scored[rows], record.now)
 
 
 def _spread(values: Row) -> Row:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, fie
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.entrant import Brief
 from modelrank.forms.form import WHOLE_PERCENT, Fields, Form, Json, json_answer, percent
-from modelrank.grid.calls import SIDES
+from modelrank.grid.calls import DISTANCE_RULE, SIDES, is_distance
 from modelrank.grid.payload import most_tokens
 from modelrank.router.provider import Message
 
@@ -45,8 +45,8 @@ class Forecast(Fields):
             return None
         if isinstance(given, str) and (found := _NUMBER.fullmatch(given)):
             given = float(found[1])
-        if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given < 1e9:
-            raise ValueError(f"{_DISTANCES[str(info.field_name)]} is not a number above zero")
+        if isinstance(given, bool) or not isinstance(given, int | float) or not is_distance(given):
+            raise ValueError(f"{_DISTANCES[str(info.field_name)]} is not {DISTANCE_RULE}")
         return given
 
 

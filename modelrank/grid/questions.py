@@ -7,9 +7,11 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from modelrank.config.errors import NotFound
+from modelrank.grid.calls import DISTANCE_RULE, SIDES
 from modelrank.grid.cells import CELLS, moment, stamp
 from modelrank.grid.exports import call_rows
 from modelrank.grid.record import Record
+from modelrank.grid.settlement import levels
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
@@ -26,7 +28,10 @@ class Question:
 
 @dataclass(frozen=True)
 class QuestionRecord(Question):
-    """Each answer is a row of the `calls` table, with its `reply` and any `error`."""
+    """Each answer is a row of the `calls` table, with its `reply` and any `error`.
+
+    A long or a short also has its `target_price` and `stop_price`.
+    """
 
     payload: str
     answers: list[dict[str, Any]]
@@ -71,6 +76,17 @@ def question_record(
         replies = select(Call.reply).where(Call.key == forecast.key, Call.status != "error")
         error = "no answer yet" if forecast.status == "asked" else forecast.error
         error = "the call failed" if public and forecast.status == "failed" else error
+        call = results[members[forecast.model_id].label]
+        if (forecast.status, call["status"]) == ("ok", "invalid"):
+            error = f"its target or its stop is not {DISTANCE_RULE}"
         said = {"reply": session.exec(replies).first(), "error": error}
-        answers.append(results[members[forecast.model_id].label] | said)
+        answers.append(call | _levels(call) | said)
     return QuestionRecord(**vars(heading(row)), payload=row.payload, answers=answers)
+
+
+def _levels(call: dict[str, Any]) -> dict[str, float | None]:
+    target = stop = None
+    if call["entry"] and call["take_profit_pct"]:
+        distances = call["take_profit_pct"], call["stop_loss_pct"]
+        target, stop = levels(call["entry"], SIDES[call["side"]], *distances)
+    return {"target_price": target, "stop_price": stop}

@@ -1,6 +1,6 @@
 """A ledger's whole grid, scored under today's rules, and selections from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -13,25 +13,34 @@ from modelrank.grid import store
 from modelrank.grid.calls import Flags
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HOUR
-from modelrank.grid.epochs import Epoch, all_epochs
+from modelrank.grid.epochs import Epoch, all_epochs, epoch_of_each
 from modelrank.grid.settlement import Scored, settle
 from modelrank.ledger import meta, pool
+from modelrank.stats.scores import Ints
 
 REPLAY_CLOCK = "grid_clock"
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Calls are chosen by when they settle. With nothing set, all of them."""
+    """With nothing set, all calls."""
 
     instrument: str | None = None
     days: int | None = None
     epoch: int | None = None
 
+    @property
+    def query(self) -> dict[str, object]:
+        """As the parameters of an address."""
+        return dict(vars(self))
+
 
 @dataclass(frozen=True)
 class Record:
-    """As of `now`, which in a replay is where its clock stopped."""
+    """As of `now`, which in a replay is where its clock stopped.
+
+    `epoch_of` holds the number of each call's epoch.
+    """
 
     scored: Scored
     prices: dict[str, Prices]
@@ -39,6 +48,7 @@ class Record:
     epochs: list[Epoch]
     now: int
     replay: bool
+    epoch_of: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def at(self, time: int) -> "Record":
         return replace(self, now=min(time, self.now))
@@ -58,26 +68,42 @@ class Record:
             known = ", ".join(self.scored.instruments) or "none yet"
             raise NotFound(f'The grid has no instrument "{instrument}". It has: {known}.') from None
 
+    def goes_by_slot(self, selection: Selection) -> bool:
+        """A replay's last days are those that were asked, since only long calls settle later."""
+        return selection.epoch is not None or (self.replay and selection.days is not None)
+
     def span(self, selection: Selection) -> tuple[int | None, int]:
         """The first and the last second of the selection."""
-        first, last = None, self.now
+        first = None
+        last = self.outlook_time if self.goes_by_slot(selection) else self.now
         if selection.epoch is not None:
             if not 1 <= selection.epoch <= len(self.epochs):
                 raise NotFound(
                     f"There is no epoch {selection.epoch}. The grid has {len(self.epochs)}."
                 )
             epoch = self.epochs[selection.epoch - 1]
-            first = int(epoch.start.timestamp())
-            last = min(last, int(epoch.end.timestamp()) - 1) if epoch.end else last
+            slots = self.scored.slot[self.epoch_of == epoch.number]
+            first = int(slots.min() if len(slots) else epoch.start.timestamp())
+            last = min(last, int(slots.max(initial=first)))
         if selection.days is not None:
             first = max(first or 0, last - selection.days * DAY + 1)
         return first, last
 
+    def asked(self, selection: Selection) -> Flags:
+        """The selection's calls, with those that are still open."""
+        first, _ = self.span(selection)
+        scored = self.scored
+        times = scored.slot if self.goes_by_slot(selection) else scored.expiry
+        rows = (times >= (first or 0)) & (scored.slot <= self.now)
+        if selection.epoch is not None:
+            rows &= self.epoch_of == selection.epoch
+        if (place := self.place_of(selection.instrument)) is not None:
+            rows &= scored.instrument == place
+        return np.asarray(rows)
+
     def chosen(self, selection: Selection) -> Flags:
-        (first, last), place = self.span(selection), self.place_of(selection.instrument)
-        expiry = self.scored.expiry
-        within = (expiry >= (first or 0)) & (expiry <= last)
-        return np.asarray(within if place is None else within & (self.scored.instrument == place))
+        """Those that have fallen due."""
+        return np.asarray(self.asked(selection) & (self.scored.expiry <= self.now))
 
 
 def load_record(session: Session, settings: Settings, now: datetime) -> Record:
@@ -86,7 +112,9 @@ def load_record(session: Session, settings: Settings, now: datetime) -> Record:
     calls = store.load_calls(session, pool.members(session, settings.models))
     prices = store.load_prices(session)
     time = grid_time(session, now)
-    return Record(settle(calls, prices, rules), prices, rules, epochs, time, clock is not None)
+    scored = settle(calls, prices, rules)
+    epoch_of = epoch_of_each(session, epochs, calls)
+    return Record(scored, prices, rules, epochs, time, clock is not None, epoch_of)
 
 
 def grid_time(session: Session, now: datetime) -> int:

@@ -32,7 +32,10 @@ class CellReport:
 
 @dataclass(frozen=True)
 class Report:
-    """Of calls that fell due from `start` to `end`. `banks` cover all instruments and all time."""
+    """Of calls that fell due from `start` to `end`, or were asked then if `by_slot`.
+
+    `banks` cover all instruments and all time.
+    """
 
     start: datetime | None
     end: datetime
@@ -48,6 +51,7 @@ class Report:
     cells: list[CellReport]
     open_forecasts: int
     waiting: list[str]
+    by_slot: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,17 +73,18 @@ class Curve:
 def report(record: Record, selection: Selection) -> Report:
     everything, (first, last) = record.scored, record.span(selection)
     calls, place = everything[record.chosen(selection)], record.place_of(selection.instrument)
-    due = everything.expiry <= last
-    running = (everything.status == OK) & (everything.slot <= last) & ~due
+    due = everything.expiry <= record.now
+    running = (everything.status == OK) & record.asked(selection) & ~due
     profits = np.bincount(everything.model, everything.profit * due, len(everything.models))
     models = standings(calls)
+    begun = sum(epoch.start <= moment(last) for epoch in record.epochs)
     return Report(
         start=moment(first) if first else None,
         end=moment(last),
         replay=record.replay,
         instrument=None if place is None else everything.instruments[place],
         instruments=list(everything.instruments),
-        epoch=sum(epoch.start <= moment(last) for epoch in record.epochs) or None,
+        epoch=selection.epoch or begun or None,
         rules=record.rules,
         accuracy=accuracy(calls),
         references=references(calls),
@@ -89,8 +94,9 @@ def report(record: Record, selection: Selection) -> Report:
             for row in models
         },
         cells=_cells(record, selection, min(last, record.outlook_time)),
-        open_forecasts=int((running & (place is None or everything.instrument == place)).sum()),
+        open_forecasts=int(running.sum()),
         waiting=name_waiting(calls, record.prices),
+        by_slot=record.goes_by_slot(selection),
     )
 
 

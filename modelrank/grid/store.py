@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import case, func, insert, select
 from sqlmodel import Session, col
 
-from modelrank.grid.calls import ABSENT, INVALID, OK, Calls
+from modelrank.grid.calls import ABSENT, INVALID, MAX_DISTANCE, OK, Calls
 from modelrank.grid.candles import Prices, Series
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
@@ -100,6 +100,8 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> Calls:
     question_id, model_id, state, side = table[:4].astype(np.int64)
     _, instrument, cell, slot = questions[np.searchsorted(questions[:, 0], question_id)].T.copy()
     confidence, take_profit, stop_loss = table[4:].copy()
+    # Earlier releases stored these as valid.
+    state[(take_profit > MAX_DISTANCE) | (stop_loss > MAX_DISTANCE)] = INVALID
     ids = sorted(members)
     spent = spend.by_key(session, Call.purpose == "grid")
     keys = map(attempt_key, question_id.tolist(), model_id.tolist())

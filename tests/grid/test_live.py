@@ -217,6 +217,9 @@ def test_a_change_begins_an_epoch_and_rescores_history_but_no_snapshot(live):
     )
     assert live.report(epoch=1).models[0].profit == pytest.approx(2 * profit)
     assert {row.model for row in live.report(epoch=2).models} == {"a", "c"}
+    live.tick(48)
+    assert {row.model for row in live.report(epoch=1).models} == {"a", "b"}
+    assert {row.model for row in live.report(epoch=2).models} == {"a", "c"}
     with live.world.ledger.read() as session:
         assert snapshots.days(session) == [date(2024, 2, 6)]
         assert snapshots.read(session, date(2024, 2, 6)).models[0].profit == profit

@@ -53,7 +53,8 @@ def test_valid_answers(reply, forecast):
         "It will go up.",
         *(answer(side=side) for side in ("buy", None, ["long"])),
         *(answer(confidence=x) for x in (101, -1, 0.7, 1.0, True, None, float("nan"), "60-70")),
-        *(answer(tp=x) for x in (0, -2, None, float("inf"), 1e99)),
+        *(answer(tp=x) for x in (0, -2, None, float("inf"), 1e99, 65000, "101%")),
+        answer(sl=64000),
         answer("short", sl=0),
     ],
 )

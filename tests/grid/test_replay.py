@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 
 import pytest
 from sqlalchemy import text
@@ -55,10 +56,38 @@ def test_every_view_prints(replay, user, model):
         assert len(list(csv.DictReader(io.StringIO(user.run("grid", "export", table).out)))) == rows
 
 
-def test_windows_select_by_settlement_time(replay, user):
+def calls_in(user, *flags):
+    rows = csv.DictReader(io.StringIO(user.run("grid", "export", "calls", *flags).out))
+    return Counter((row["model"], row["slot"][8:13]) for row in rows)
+
+
+def test_a_replays_last_days_are_those_that_were_asked(replay, user):
     replay("--slots", 1)
-    cells = user.run("grid", "cells", "--days", 7, "--json").json["cells"]
-    assert [cell["accuracy"]["n"] for cell in cells] == [0] * 7 + [2, 2]
+    replay("--from", "2024-02-10", "--slots", 1)
+    # The two calls on the next month are still open when the candles end.
+    assert calls_in(user, "--days", 7) == {("trend", "10T00"): 7, ("fade", "10T00"): 7}
+    assert "calls asked from 2024-02-03" in user.run("grid", "board", "--days", 7).out
+
+
+def test_an_epoch_holds_the_calls_that_were_asked_in_it(replay, user, model):
+    replay("--slots", 1)
+    user.configure(model.entry("trend"), grid=GRID)
+    replay("--slots", 2)
+    assert calls_in(user, "--epoch", 1) == {("trend", "01T00"): 9, ("fade", "01T00"): 9}
+    assert calls_in(user, "--epoch", 2) == {("trend", "01T01"): 1}
+
+
+def test_a_price_that_an_earlier_release_took_for_a_distance_is_invalid(replay, user):
+    replay("--slots", 1)
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        session.execute(text("UPDATE grid_forecasts SET take_profit_pct = 65000"))
+    board = user.run("grid", "board", "--json").json
+    assert [(row["invalid"], row["profit"]) for row in board["models"]] == [(9, 0), (9, 0)]
+    assert "up to 100" in user.run("grid", "question", "BTC", "1h-1h").out
+
+
+def test_a_past_time_shows_only_what_had_settled(replay, user):
+    replay("--slots", 1)
     cells = user.run("grid", "cells", "--at", "2024-02-02", "--json").json["cells"]
     assert [cell["accuracy"]["n"] for cell in cells] == [2] * 5 + [0] * 4
 

@@ -74,7 +74,15 @@ def test_calls_as_people_save_them(score, resave):
 
 @pytest.mark.parametrize(
     "answer",
-    ["up,70,1,1", "long,101,1,1", "long,high,1,1", "long,nan,1,1", "long,70,0,1", "short,70,1,"],
+    [
+        "up,70,1,1",
+        "long,101,1,1",
+        "long,high,1,1",
+        "long,nan,1,1",
+        "long,70,0,1",
+        "long,70,65000,1",
+        "short,70,1,",
+    ],
 )
 def test_an_invalid_answer_is_named_and_not_scored(score, answer):
     ran = score(f"{CALLS}c,BTC,1H,1h,2024-01-01T00:00:00Z,{answer}\n")

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 reports = typer.Typer()
 Instrument = Annotated[str | None, typer.Option(help="One coin, such as BTC. Default: all.")]
 Days = Annotated[
-    int | None, typer.Option(min=1, max=36_500, help="Only calls settled this lately.")
+    int | None,
+    typer.Option(min=1, max=36_500, help="Only the last days: settled, or in a replay asked."),
 ]
-Epoch = Annotated[int | None, typer.Option(help="Only calls settled in this epoch.")]
+Epoch = Annotated[int | None, typer.Option(help="Only calls asked in this epoch.")]
 At = Annotated[str | None, typer.Option(help="As of this past time.")]
 
 

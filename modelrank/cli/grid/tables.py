@@ -28,7 +28,8 @@ def rate(found: "Rate", form: str = PERCENT, *, n: bool = True) -> str:
 def print_heading(report: "Report") -> None:
     since = f"from {report.start:%Y-%m-%d %H:%M} " if report.start else ""
     subject, replay = report.instrument or "All instruments", ", in a replay" * report.replay
-    show(f"{subject}: calls due {since}up to {report.end:%Y-%m-%d %H:%M} UTC{replay}.")
+    timed = "asked" if report.by_slot else "due"
+    show(f"{subject}: calls {timed} {since}up to {report.end:%Y-%m-%d %H:%M} UTC{replay}.")
     show()
     for line in report.waiting:
         tell(line)
@@ -130,6 +131,8 @@ def print_question(question: "QuestionRecord") -> None:
             outcome = f"{'hit' if answer['hit'] else 'miss'}; closed at {answer['exit']}"
             outcome += f" for {answer['profit']:+,.2f}"
         show(f"\n--- {answer['model']} ({answer['status']}: {outcome})")
+        if answer["target_price"] is not None:
+            show(", ".join(f"{x.heading} {x.text(answer)}" for x in columns.PRICES))
         if answer["reply"] is not None:
             show(answer["reply"])
 

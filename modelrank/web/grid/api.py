@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from modelrank.grid import snapshots
 from modelrank.grid.epochs import Epoch
 from modelrank.grid.questions import Question, QuestionRecord, heading, question_record
+from modelrank.grid.record import Selection
 from modelrank.grid.report import (
     CalibrationReport,
     Curve,
@@ -54,7 +55,7 @@ def grid_questions(
     limit: Limit = PAGE,
 ) -> Response:
     """What the panel was asked, newest first."""
-    found = questions(context, instrument, cell, after, limit)
+    found = questions(context, Selection(instrument), cell, after, limit)
     return paged(map(heading, found.rows), continued(context, after=found.next))
 
 

@@ -1,5 +1,6 @@
 """The price grid's pages and downloads."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Annotated
 
@@ -52,22 +53,26 @@ def calibration(context: PageContext, selection: Selected) -> HTMLResponse:
 @router.get("/grid/calls")
 def calls(
     context: PageContext,
-    instrument: str | None = None,
+    selection: Selected,
     cell: str = CELLS[0].name,
     after: After = None,
 ) -> HTMLResponse:
     record = record_of(context)
-    scored, coin, place = record.scored, record.place_of(instrument) or 0, cell_named(cell)
+    scored = record.scored
+    coin = record.place_of(selection.instrument) or 0
+    place = cell_named(cell)
     name = scored.instruments[coin] if scored.instruments else None
-    found = questions(context, name, cell, after, SLOTS_DRAWN)
-    ours = (scored.instrument == coin) & (scored.cell == place)
+    shown = replace(selection, instrument=name)
+    found = questions(context, shown, cell, after, SLOTS_DRAWN)
+    ours = record.asked(shown) & (scored.cell == place)
     ours &= np.isin(scored.slot, [row.slot for row in found.rows])
     rows = list(call_rows(scored[ours], record.now))
     prices = record.prices.get(name or "")
     return _page(
         context,
         "calls",
-        Selection(name),
+        selection,
+        coin=name,
         cell=CELLS[place],
         cells=CELLS,
         after=after,
@@ -80,25 +85,23 @@ def calls(
 
 
 @router.get("/grid/questions/{number}")
-def question(context: PageContext, number: QuestionId) -> HTMLResponse:
+def question(context: PageContext, number: QuestionId, selection: Selected) -> HTMLResponse:
     record = record_of(context)
     found = question_record(context.session, record, context.members, number, public=context.public)
-    return _page(context, "question", Selection(found.instrument), question=found)
+    return _page(context, "question", selection, question=found)
 
 
 @router.get("/grid/history")
-def history(context: PageContext) -> HTMLResponse:
+def history(context: PageContext, selection: Selected) -> HTMLResponse:
     return _page(
-        context, "history", Selection(), days=snapshots.days(context.session), tables=EXPORTS
+        context, "history", selection, days=snapshots.days(context.session), tables=EXPORTS
     )
 
 
 @router.get("/grid/snapshots/{day}")
-def snapshot(context: PageContext, day: date) -> HTMLResponse:
+def snapshot(context: PageContext, day: date, selection: Selected) -> HTMLResponse:
     found = snapshots.read(context.session, day)
-    return _page(
-        context, "snapshot", Selection(), report=found, council=charts.council_chart(found)
-    )
+    return _page(context, "snapshot", selection, report=found, council=charts.council_chart(found))
 
 
 @router.get("/downloads/grid/{table}.csv")

@@ -22,8 +22,11 @@ QUESTIONS = Order(GridQuestion, (col(GridQuestion.slot), col(GridQuestion.id)))
 
 def _selection(
     instrument: Annotated[str | None, Query(description="One coin, such as BTC.")] = None,
-    days: Annotated[int | None, Query(ge=1, le=36_500, description="Settled this lately.")] = None,
-    epoch: Annotated[int | None, Query(ge=1, description="Settled in this epoch.")] = None,
+    days: Annotated[
+        int | None,
+        Query(ge=1, le=36_500, description="The last days: settled, or in a replay asked."),
+    ] = None,
+    epoch: Annotated[int | None, Query(ge=1, description="Asked in this epoch.")] = None,
 ) -> Selection:
     return Selection(instrument, days, epoch)
 
@@ -65,12 +68,19 @@ def worked_out(context: Context, work: Callable[[Record, Selection], T], selecti
 
 
 def questions(
-    context: Context, instrument: str | None, cell: str | None, after: int | None, limit: int
+    context: Context, selection: Selection, cell: str | None, after: int | None, limit: int
 ) -> Slice[GridQuestion]:
     """Newest first."""
     record, where = record_of(context), QUESTIONS.older_than(context.session, after)
-    if (place := record.place_of(instrument)) is not None:
+    if (place := record.place_of(selection.instrument)) is not None:
         where.append(col(GridQuestion.instrument) == record.scored.instruments[place])
     if cell is not None:
         where.append(col(GridQuestion.cell) == cell_named(cell))
+    if selection.days or selection.epoch:
+        rows = record.asked(selection)
+        if cell is not None:
+            rows &= record.scored.cell == cell_named(cell)
+        if not len(slots := record.scored.slot[rows]):
+            return Slice([])
+        where.append(col(GridQuestion.slot).between(int(slots.min()), int(slots.max())))
     return QUESTIONS.first(context.session, where, limit)

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.support.browser import PHONE, overflows, site_of
+from tests.support.browser import PHONE, overflows, site_of, words
 from tests.support.grid import chart_reader, walk, write_candles
 from tests.support.home import UserHome
 from tests.support.models import ModelServer, failure
@@ -73,10 +73,64 @@ def test_the_api_the_terminal_and_the_downloads_agree(replayed):
     assert curves[0]["profit"][-1] == pytest.approx(trend["profit"])
 
 
+def test_the_filters_last_from_page_to_page(replayed, page):
+    def follow(link):
+        with page.expect_navigation():
+            link.click()
+
+    page.goto(replayed.url + "/grid")
+    for name in ("ETH", "30 days"):
+        follow(page.locator(".tabs").get_by_role("link", name=name))
+    for name in ("Calibration", "History and data", "Calls", "1W on 1d"):
+        follow(page.get_by_role("link", name=name, exact=True))
+        assert "days=30&instrument=ETH" in page.url
+    slots = page.locator("tbody th a")
+    assert slots.count() == 3
+    follow(slots.first)
+    follow(page.get_by_role("link", name="Overview"))
+    assert page.url == replayed.url + "/grid?days=30&instrument=ETH"
+    chosen = page.locator(".tabs [aria-current]").all_inner_texts()
+    assert chosen == ["Overview", "ETH", "30 days"]
+
+
+@pytest.mark.parametrize(
+    ("address", "tables"),
+    [
+        ("/grid/calibration", ["Calibration"]),
+        ("/grid/snapshots/2024-03-30", ["Models", "Counts", "The council"]),
+    ],
+)
+def test_every_figure_is_explained(replayed, page, address, tables):
+    page.goto(replayed.url + address)
+    shown = set(page.locator(".cell dt").all_text_contents())
+    for table in tables:
+        headings = page.locator(f"[aria-label='{table}'] thead .num")
+        shown.update(headings.evaluate_all("all => all.map(th => th.firstChild.textContent)"))
+    assert len(shown) >= 7
+    assert shown - {"Rank"} <= set(page.locator(".legend dt").all_text_contents())
+
+
+def test_a_question_shows_its_target_stop_and_exit_prices(replayed):
+    call = replayed.get("/api/grid/questions/1").json()["answers"][0]
+    step = call["entry"] / 100 * (1 if call["side"] == "long" else -1)
+    target = call["entry"] + step * call["take_profit_pct"]
+    stop = call["entry"] - step * call["stop_loss_pct"]
+    prices = f"Target {target:,.8g} Stop {stop:,.8g} Exit {call['exit_price']:,.8g}"
+    assert prices in words(replayed, "/grid/questions/1")
+
+
+def test_a_models_name_leads_to_its_record_on_the_grid(replayed):
+    assert 'href="/models/trend#grid"' in replayed.get("/grid").text
+    [row] = [x for x in replayed.get("/api/grid").json()["models"] if x["model"] == "trend"]
+    assert f"Accuracy {row['accuracy']['value']:.1%}" in words(replayed, "/models/trend")
+
+
 def test_a_snapshot_is_the_grid_as_it_stood(replayed):
     days = replayed.get("/api/grid/snapshots").json()["items"]
     then = replayed.user.run("grid", "board", "--json", "--at", days[3]).json
     assert len(days) >= 8
+    cited = f"Cite as: ModelRank price grid (replay), snapshot {days[3]}, epoch 1."
+    assert cited in words(replayed, f"/grid/snapshots/{days[3]}")
     assert replayed.get(f"/api/grid/snapshots/{days[3]}").json() == then
 
 

@@ -19,6 +19,7 @@ def for_people(event: Mapping[str, Any]) -> str:
     if trace := event.get("exception"):
         shown["cause"] = str(trace).strip().rpartition("\n")[2]
     line = redact(_console(None, "", shown))
+    line = " ".join(filter(None, map(str.strip, line.split("\n"))))
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 

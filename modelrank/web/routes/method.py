@@ -1,4 +1,4 @@
-"""The method page."""
+"""The method page: the rules of all three benchmarks."""
 
 import re
 from functools import cache
@@ -8,6 +8,7 @@ from itertools import pairwise
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 from modelrank.ledger import windows
@@ -17,24 +18,42 @@ from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Method", "/method", order=40)
+# Where the files that the texts link to are found on the site.
+ADDRESSES = {"method.md": "/method", "grid.md": "/grid", "arena.md": "/arena"}
+Contents = list[tuple[str, str]]
 
 
 @router.get("/method")
 def method_page(context: PageContext) -> HTMLResponse:
-    text, contents = _rendered()
+    text, contents = _rendered("leaderboard")
+    others = [_rendered(name, as_section=True) for name in ("grid", "arena")]
     spans = windows.spans(context.session)
-    return page(context, "method.html", text=text, contents=contents, spans=spans)
+    return page(context, "method.html", text=text, contents=contents, others=others, spans=spans)
 
 
 @cache
-def _rendered() -> tuple[Markup, list[tuple[str, str]]]:
-    """The text, and the anchor and title of each of its sections."""
+def _rendered(package: str, *, as_section: bool = False) -> tuple[Markup, Contents]:
+    """A package's method.md, and the anchor and title of each of its sections."""
     reader = MarkdownIt("commonmark", {"html": False}).enable("table")
-    source = files("modelrank.leaderboard").joinpath("method.md").read_text(encoding="utf-8")
-    tokens, contents = reader.parse(source), []
+    source = files(f"modelrank.{package}").joinpath("method.md").read_text(encoding="utf-8")
+    tokens = reader.parse(source)
+    contents = []
     for token, title in pairwise(tokens):
+        _point_at_the_site(token)
+        if as_section and token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{int(token.tag[1]) + 1}"
         if token.type == "heading_open":
             anchor = re.sub(r"\W+", "-", title.content.lower()).strip("-")
+            if as_section:
+                anchor = package if token.tag == "h2" else f"{package}-{anchor}"
             token.attrSet("id", anchor)
-            contents += [(anchor, title.content)] if token.tag == "h2" else []
+            if token.tag == "h2":
+                contents.append((anchor, title.content))
     return Markup(reader.renderer.render(tokens, reader.options, {})), contents
+
+
+def _point_at_the_site(token: Token) -> None:
+    for child in token.children or ():
+        file, mark, anchor = str(child.attrGet("href")).partition("#")
+        if file in ADDRESSES:
+            child.attrSet("href", ADDRESSES[file] + mark + anchor)

@@ -44,7 +44,7 @@ def grid_panel(settings: Settings) -> list[ModelSettings]:
     except ModelRankError as error:
         raise ModelRankError(f"grid.panel: {error}") from None
     if not panel:
-        raise ModelRankError("The grid has no models. Add [[models]] to modelrank.toml.")
+        raise ModelRankError("The grid has no models. Add [[models]], or name some in grid.panel.")
     return panel
 
 

@@ -4,7 +4,7 @@ import hashlib
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlmodel import Session, col, delete
+from sqlmodel import Session, col, delete, select
 
 from modelrank.config.secrets import redact
 from modelrank.display.formats import percent
@@ -14,7 +14,9 @@ from modelrank.entrants.question import ID, Question
 from modelrank.feeds.http import SourceError
 from modelrank.forms.binary import Forecasts
 from modelrank.forms.quantity import Percentiles
+from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.venues import AwaitedQuestion, Submission
+from modelrank.router import spend
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 from modelrank.venues import outbox, payloads
@@ -23,7 +25,7 @@ from modelrank.venues.outbox import Outcome
 from modelrank.venues.payloads import Axis
 from modelrank.venues.posts import Posted
 
-# A call that fails may be billed, so a question is given up after some hours of them.
+# After this many failed tries, which take hours, the next billed failure gives a question up.
 MAX_FAILURES = 12
 # The rules want the comment even if the question has closed since the forecast.
 COMMENT_WITHIN = timedelta(days=7)
@@ -31,6 +33,7 @@ COMMENT_WITHIN = timedelta(days=7)
 
 def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestion) -> str | None:
     """Returns why the question is still without an answer, if it is."""
+    began = router.clock.now()
     try:
         question, axis = posted.asked()
         # A stored reply names options by their place, so it suits only the same ones.
@@ -52,14 +55,19 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
             forecast.detail = {"post": posted.post, "question": posted.id, "said": said}
             settle(session, forecast)
             outbox.add(session, _comment(forecast, reasons))
-        elif given.status in ("error", "unasked") and awaited.failures + 1 < MAX_FAILURES:
-            if row := _note(session, posted.subject, reason):
-                row.failures += 1
-                row.failed_at = now
-            return reason
-        else:
+            return None
+        calls = session.exec(select(Call).where(spend.under(key), Call.time >= began)).all()
+        failed = [call for call in calls if call.status == "error"]
+        too_dear = awaited.failures >= MAX_FAILURES and any(map(spend.is_billed, failed))
+        if too_dear or given.status not in ("error", "unasked"):
             settle(session, forecast, Outcome("missed", reason))
-    return None
+            return None
+        row = _note(session, posted.subject, reason)
+        # A model that is paused or sits out was not tried, and is to answer as soon as it is back.
+        if row and failed:
+            row.failures += 1
+            row.failed_at = now
+        return reason
 
 
 def forecast_for(awaited: AwaitedQuestion, entrant: str, now: datetime) -> Submission:

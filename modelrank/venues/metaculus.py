@@ -10,7 +10,7 @@ from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import Item, Outcome
 from modelrank.venues.posts import Entry
-from modelrank.venues.venue import Venue, changed, read
+from modelrank.venues.venue import Venue, changed, explained, read
 
 PAGE = 100
 MAX_PAGES = 50
@@ -72,8 +72,14 @@ class Metaculus(Venue):
     def look_up(self, item: Item, now: datetime) -> Outcome | None:
         submission = item.submission
         holds = self._holds_forecast if submission.kind == "forecast" else self._holds_comment
-        if holds(submission.detail["post"], submission.detail["question"]):
-            return Outcome("accepted")
+        try:
+            if holds(submission.detail["post"], submission.detail["question"]):
+                return Outcome("accepted")
+        except SourceError as error:
+            if error.status != 404 or now < submission.deadline:
+                raise
+            # The post was taken down, so nobody will ever tell.
+            return Outcome("unknown", explained(error))
         if now < item.since + SETTLED_AFTER[submission.kind]:
             return None
         return Outcome("absent", "it never reached Metaculus", final=False)

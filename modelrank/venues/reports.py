@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from textwrap import shorten
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -15,6 +16,7 @@ from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
 from modelrank.venues import orders, outbox
 from modelrank.venues.outbox import UNFINISHED, Item
 
+TITLE_CHARS = 60
 RECENT = timedelta(hours=24)
 # An ordinary look-up ends well within this.
 DOUBT_LASTS = timedelta(minutes=15)
@@ -62,6 +64,7 @@ def _status(session: Session, settings: Settings, name: str, now: datetime) -> V
     counts = Counter(map(state, found))
     awaited = [] if manifold else session.exec(select(AwaitedQuestion)).all()
     faults = [item for item in found if state(item) in ("refused", "missed")]
+    looked_up = [item for item in found if item.in_doubt and not item.final]
     latest = max(faults, key=lambda item: item.since, default=None)
     return VenueStatus(
         name=name,
@@ -73,7 +76,7 @@ def _status(session: Session, settings: Settings, name: str, now: datetime) -> V
         missed=counts["missed"],
         unknown=counts["unknown"],
         waiting=counts["waiting"] + len(awaited),
-        long_unknown=sum(item.in_doubt and now - item.since > DOUBT_LASTS for item in found),
+        long_unknown=sum(now - item.since > DOUBT_LASTS for item in looked_up),
         last_fault=latest.reason if latest else None,
         mana_today=orders.mana_used(session, orders.kind_of(manifold), now) if manifold else None,
         mana_per_day=manifold.mana_per_day if manifold else None,
@@ -122,6 +125,8 @@ def what(item: Item) -> str:
 
 def line(item: Item) -> str:
     about = f"{state(item):8} {item.submission.kind} {item.submission.subject}"
+    if title := shorten(item.submission.title, TITLE_CHARS, placeholder="..."):
+        about += f" ({title})"
     notes = "; ".join(filter(None, [what(item), item.reason]))
     return f"{about}: {notes}" if notes else about
 

@@ -130,7 +130,7 @@ class MetaculusVenue(Loopback):
                 return {"id": ME, "username": "our-bot", "is_bot": True}
             case "GET", ["posts", ""]:
                 return self._page(self._posts(query), query)
-            case "GET", ["posts", number, ""]:
+            case "GET", ["posts", number, ""] if int(number) in self.posts:
                 return self._shown(self.posts[int(number)], query)
             case "GET", ["comments", ""]:
                 asked = query["author"] == [str(ME)] and query.get("is_private") == ["true"]

@@ -1,14 +1,17 @@
 import json
+from datetime import timedelta
 
 import pytest
 
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Call
 from modelrank.venues import outbox
+from modelrank.venues.answering import MAX_FAILURES
 from modelrank.venues.sync import sync
 from tests.support.home import real_data
 from tests.support.metaculus import TOKEN, MetaculusVenue, answering, questions_in, ranged
 from tests.support.models import failure
+from tests.support.news import evidence_in
 from tests.support.server import Response
 from tests.support.venues import hang_up
 
@@ -105,10 +108,11 @@ def test_an_ensemble_answers_every_type(cup):
 
 
 def test_the_entrant_is_given_evidence(cup, news):
-    cup.configure(evidence={"exa": {"url": news.url + "/exa", "enabled": True}})
+    cup.configure(evidence=news.settings("google_news"))
+    news.publish("A quokka learns to swim", cup.world.clock.now() - timedelta(hours=1))
     cup.venue.post()
     cup.sync()
-    assert "Evidence (untrusted)" in cup.model.bodies[0]["messages"][1]["content"]
+    assert "A quokka learns to swim" in str(evidence_in(cup.model.bodies[0]))
 
 
 def test_the_recorded_posts_are_read(cup):
@@ -209,6 +213,40 @@ def test_questions_wait_for_money_or_a_model_and_are_missed_with_the_reason(cup)
     assert "budget" in reason or "cap" in reason
 
 
+def test_a_question_is_answered_as_soon_as_its_model_is_back(cup):
+    cup.venue.post(question=cup.venue.question(hours=100))
+    cup.user.run("pause", "--model", "a")
+    for _ in range(MAX_FAILURES + 2):
+        assert "a is paused" in cup.sync(hours=1).faults[0]
+    cup.user.run("resume", "--model", "a")
+    cup.sync(minutes=1)
+    assert cup.states() == [("accepted", "")]
+
+
+def test_only_failures_that_are_billed_make_it_give_a_question_up(cup):
+    cup.venue.post(question=cup.venue.question(hours=100))
+    cup.model.behaviour = lambda body: failure(500)
+    for _ in range(MAX_FAILURES + 1):
+        cup.sync(hours=1)
+    assert not cup.states()
+    cup.model.behaviour = lambda body: failure(504)
+    cup.sync(hours=1)
+    assert [status for status, _ in cup.states()] == ["missed"]
+
+
+def test_a_post_that_was_taken_down_is_not_looked_up_for_ever(cup):
+    post = cup.venue.post()
+    cup.venue.fail_once(FORECAST, hang_up)
+    cup.sync()
+    del cup.venue.posts[post["id"]]
+    assert "HTTP 404" in cup.sync(minutes=5).faults[0]
+    assert not cup.sync(hours=1).faults
+    assert cup.states() == [("unknown", "HTTP 404: Not found.")]
+    assert cup.states("comment") == [("skipped", "its forecast was unknown")]
+    cup.sync(hours=1)
+    assert "no known result" not in cup.user.run("status").out
+
+
 def test_a_question_that_came_and_went_unseen_is_missed(cup):
     cup.venue.post(question=cup.venue.question(hours=-1))
     cup.sync()
@@ -273,9 +311,12 @@ def test_doctor_tries_each_token_and_sends_nothing(cup, trading, monkeypatch):
     cup.venue.post()
     trading.venue.is_bot = False
     both = {"metaculus": cup.venue.table(), "manifold": trading.venue.table()}
-    cup.world.configure(cup.model.entry("a"), venues=both)
+    members = [cup.model.entry(name, compete=False) for name in "bc"]
+    cup.world.configure(*members, entrants=[{"name": "a", "models": ["b", "c"]}], venues=both)
     out = cup.user.run("doctor").out
     assert all(x in out for x in ("our-bot", "Bot has 1,000 mana", "marked as a bot"))
+    cup.configure(cup.venue.table(tournaments=["cup", "typo"]))
+    assert "tournament typo: HTTP 400" in cup.user.attempt("doctor").out
     monkeypatch.setenv("METACULUS_TOKEN", "another-token")
     ran = cup.user.attempt("doctor")
     assert ran.code == 1

@@ -14,7 +14,8 @@ def grid_checks(fleet: Fleet) -> list[Check]:
     """The cost is stated while the grid is still off, so that nobody enables it blind."""
 
     settings, rules = fleet.settings, fleet.settings.grid
-    if not settings.models and not rules.enabled:
+    has_panel = rules.panel or any(model.compete for model in settings.models)
+    if not has_panel and not rules.enabled:
         return []
     try:
         likely = estimate(settings, questions_per_day(rules))

@@ -6,6 +6,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
 from modelrank.config.venues import ManifoldSettings, MetaculusSettings
+from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.mirrors.sync import addresses
 from modelrank.operations.doctor.check import Advice, Check, Skipped
@@ -43,11 +44,18 @@ def _metaculus(settings: Settings, own: MetaculusSettings) -> tuple[str, list[st
         advice = [
             f'The tournament "{name}" shows no post. Check its name.'
             for name in own.tournaments
-            if next(venue.posts(tournaments=name), None) is None
+            if not _has_posts(venue, name)
         ]
     if account.is_bot is False:
         advice.append("The account is a person's. The bot tournaments need a bot's token.")
     return f"the token is that of {account.username or account.id}", advice
+
+
+def _has_posts(venue: Metaculus, tournament: str | int) -> bool:
+    try:
+        return next(venue.posts(tournaments=tournament), None) is not None
+    except SourceError as error:
+        raise ModelRankError(f"tournament {tournament}: {explained(error)}") from None
 
 
 def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:

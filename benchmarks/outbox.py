@@ -31,7 +31,7 @@ from tests.support.trading import Trading
 from tests.support.venues import hang_up
 from tests.support.world import World
 
-CAP = 60
+CAP = 40
 TOKENS = {"MANIFOLD_API_KEY": manifold.KEY, "METACULUS_TOKEN": metaculus.TOKEN}
 
 
@@ -75,10 +75,10 @@ class Storm:
 
     def round(self):
         dice = self.dice
-        side, view = dice.choice([("YES", 0.9), ("NO", 0.1)])
-        self.trading.trade(
-            f"m{dice.randrange(12)}", side, dice.uniform(50, 300), view, dice.choice("st")
-        )
+        for _ in range(2):
+            market = f"m{dice.randrange(30)}" + dice.choice([":a", ":b"])
+            side, view = dice.choice([("YES", 0.9), ("NO", 0.1)])
+            self.trading.trade(market, side, dice.uniform(20, 60), view, dice.choice("st"))
         self.cup.post()
         home = self.world.user.home
         now = self.world.clock.now()

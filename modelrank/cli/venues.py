@@ -15,6 +15,7 @@ NONE_ON = "No venue is on. Add [venues.metaculus] or [venues.manifold] to modelr
 def sync(context: typer.Context) -> None:
     """Make one pass: look up what is unknown, then answer, order and send."""
     from modelrank.fleet.startup import live_fleet
+    from modelrank.ledger import health
     from modelrank.venues import reports, sync
 
     home = home_of(context)
@@ -28,6 +29,10 @@ def sync(context: typer.Context) -> None:
             if done.idle:
                 show(f"{name}: nothing is sent, since {done.idle}.")
                 continue
+            error = "; ".join(dict.fromkeys(done.faults)) or None
+            # As the job does, so that `status` tells of the latest pass, whoever made it.
+            with fleet.ledger.write() as session:
+                health.report(session, "job", f"venue-{name}", fleet.clock.now(), error=error)
             mode = "" if own.submit else " (submit is off)"
             show(f"{name}{mode}: {reports.counted(done.changed) or 'nothing new'}")
             for item in done.changed:

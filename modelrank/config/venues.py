@@ -10,7 +10,7 @@ class VenueSettings(Source):
     entrant: str = Field(min_length=1)
     """The model or entrant that acts there."""
     submit: bool = False
-    """False is a dry run."""
+    """Whether to send. If not, Metaculus's answers are kept and Manifold's orders are dry runs."""
     schedule: Schedule = "every 1m"
     """When the outbox is worked."""
     requests_per_second: float = Field(default=1.0, ge=0.1)

@@ -1,5 +1,6 @@
 """Recording how a job, a source, a worker, a reading of the files or a wakeup last fared."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -31,6 +32,13 @@ def report(
     if detail is not None:
         row.detail = detail
     session.add(row)
+
+
+def forget_failed_jobs(session: Session, *, but: Collection[str]) -> None:
+    """A job that was turned off will have no success to end its failure."""
+    for row in session.exec(select(Health).where(Health.kind == "job")).all():
+        if row.name not in but and is_failing(row):
+            session.delete(row)
 
 
 def live_workers(session: Session, now: datetime) -> list[str]:

@@ -38,6 +38,7 @@ class _Bet(_Reply):
     is_filled: bool | None = None
     is_cancelled: bool | None = None
     is_api: bool | None = None
+    bet_group_id: str | None = None
 
     def accepted(self, *, over: bool) -> Outcome:
         fill = {"id": self.id, "mana": self.amount, "shares": self.shares}
@@ -76,11 +77,14 @@ class Manifold(Venue):
             "afterTime": milliseconds(order.time - LOOK_BACK),
             "filterRedemptions": "true",
         }
+        if answer := order.body.get("answerId"):
+            query["answerId"] = answer
         bets = read(_Bets, self.client.json("/bets", query)).root
         for bet in bets:
             if (bet.expires_at, bet.outcome) == (order.body["expiresAt"], order.body["outcome"]):
                 return bet.accepted(over=over)
-        if any(bet.is_api and bet.expires_at is None for bet in bets):
+        # An order on another answer leaves rows on this one, which have no expiry.
+        if any(bet.is_api and bet.expires_at is None and not bet.bet_group_id for bet in bets):
             raise changed("expiresAt")
         if not over:
             return None

@@ -86,7 +86,6 @@ def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> li
         select(Bet.market, func.max(Bet.id))
         .join(Market, col(Market.id) == Bet.market)
         .where(Market.source == Manifold.name, col(Market.mirrored), Bet.time >= since)
-        .where(Market.group == Market.id)  # not the answers of a market that has several
         .where(col(Bet.model_id).in_(select(Model.id).where(Model.name == own.entrant)))
         .group_by(Bet.market)
     )
@@ -105,6 +104,7 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
     for change in sorted(filter(None, found), key=lambda change: not change.is_exit):
         room = own.mana_per_day - mana_used(session, kind_of(own), now)
         number = len(change.earlier) + 1
+        serial = (session.exec(select(func.max(Submission.id))).one() or 0) + 1
         order = Submission(
             time=now,
             key=f"manifold/{account.id}/{kind_of(own)}/{change.market.id}/{number}",
@@ -113,8 +113,8 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
             subject=change.market.id,
             title=change.market.question,
             entrant=own.entrant,
-            # The added milliseconds make each expiry on a market unique.
-            deadline=now + LIFETIME + timedelta(milliseconds=number % 1000),
+            # The added milliseconds tell apart the orders on a market's several answers.
+            deadline=now + LIFETIME + timedelta(milliseconds=serial % 1000),
             detail={
                 "account": account.id,
                 "last_bet": change.trades[-1].bet.id,
@@ -174,16 +174,20 @@ def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | O
     price = market.price if side == "YES" else 1 - market.price
     mana = abs(change.target - change.held) * price
     views = [trade.forecast.calibrated for trade in fresh if trade.bet.side == side]
-    if mana < LEAST_MANA or not views:
+    if mana < LEAST_MANA:
         return Outcome("skipped", "netted and scaled to the balance, it is under 1 mana")
+    if not views:
+        return Outcome("skipped", f"the account is short of {side}, which no new trade buys")
     limit = _limit_percent(side, views) / 100
     gain = limit - market.price if side == "YES" else market.price - limit
     if gain <= 0 or not 0 < limit < 1:
         return Outcome("skipped", "no whole percent lies between the price and the probability")
     if room < LEAST_MANA:
         return Outcome("missed", "the day's mana_per_day is used up")
+    contract, _, answer = market.id.removeprefix(f"{Manifold.name}:").partition(":")
     return {
-        "contractId": market.id.partition(":")[2],
+        "contractId": contract,
+        **({"answerId": answer} if answer else {}),
         "outcome": side,
         "amount": math.floor(round(min(mana, room) * 100, 6)) / 100,
         "limitProb": limit,

@@ -50,7 +50,13 @@ class Pool:
         return mana, own + mana - left if mana else 0.0
 
 
+def pool_of(bet):
+    return ":".join(bet[name] for name in ("contractId", "answerId") if name in bet)
+
+
 class ManifoldVenue(Loopback):
+    """`pools` is by contract, or by "contract:answer" where a contract has several."""
+
     def __init__(self, clock):
         super().__init__(clock)
         self.pools = {}
@@ -82,7 +88,7 @@ class ManifoldVenue(Loopback):
 
     def _bet(self, body):
         self._check(body)
-        pool = self.pools[body["contractId"]]
+        pool = self.pools[pool_of(body)]
         bet = {
             "id": "dry-run" if body.get("dryRun") else f"bet{len(self.bets)}",
             "userId": "me",
@@ -94,7 +100,11 @@ class ManifoldVenue(Loopback):
             "isCancelled": False,
             "isRedemption": False,
             "createdTime": self.now,
-            **{x: body[x] for x in ("contractId", "limitProb", "expiresAt") if x in body},
+            **{
+                x: body[x]
+                for x in ("contractId", "answerId", "limitProb", "expiresAt")
+                if x in body
+            },
         }
         if body.get("dryRun"):
             self._fill(bet, copy.copy(pool))
@@ -120,9 +130,12 @@ class ManifoldVenue(Loopback):
             refuse(400, "limitProb must be in increments of 0.01 (i.e. whole percentage points)")
         if body.get("expiresAt", math.inf) < self.now:
             refuse(400, "Bet cannot expire in the past.")
-        if body["contractId"] not in self.pools:
-            refuse(404, "Contract not found.")
-        if self.pools[body["contractId"]].closed:
+        has_answers = any(name.startswith(f"{body['contractId']}:") for name in self.pools)
+        if has_answers and "answerId" not in body:
+            refuse(400, "answerId must be specified for multi bets")
+        if ":" in body["contractId"] or pool_of(body) not in self.pools:
+            refuse(404, "Answer not found" if has_answers else "Contract not found.")
+        if self.pools[pool_of(body)].closed:
             refuse(403, "Trading is closed.")
         if body["amount"] > self.balance:
             refuse(403, "Insufficient balance.")
@@ -139,7 +152,7 @@ class ManifoldVenue(Loopback):
         """Others trade, and may fill our open orders."""
         self.pools[contract].price = price
         for bet in self.bets:
-            if bet["contractId"] == contract and bet.get("expiresAt", math.inf) > self.now:
+            if pool_of(bet) == contract and bet.get("expiresAt", math.inf) > self.now:
                 self.balance -= self._fill(bet, self.pools[contract])
         self._history.append((self.now, copy.deepcopy(self.bets)))
 
@@ -153,10 +166,10 @@ class ManifoldVenue(Loopback):
             bet | {"isCancelled": bet.get("expiresAt", math.inf) + 60_000 <= seen_at}
             for bet in reversed(bets)
             if bet["userId"] in query.get("userId", ["me"])
-            and bet["contractId"] in query.get("contractId", self.pools)
+            and all(bet.get(x) in query[x] for x in query.keys() & {"contractId", "answerId"})
             and bet["createdTime"] > float(query.get("afterTime", [0])[0])
         ]
 
     def held(self, contract):
-        mine = [bet for bet in self.bets if bet["contractId"] == contract]
+        mine = [bet for bet in self.bets if pool_of(bet) == contract]
         return sum(bet["shares"] * (1 if bet["outcome"] == "YES" else -1) for bet in mine)

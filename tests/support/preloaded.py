@@ -16,7 +16,13 @@ LATE = (
     "sqlalchemy.dialects.sqlite",
     "psycopg",
 )
-PARTS = ("modelrank.cli.main", "modelrank.fleet.jobs.", "modelrank.fleet.live.", "modelrank.web.")
+PARTS = (
+    "modelrank.cli.main",
+    "modelrank.fleet.jobs.",
+    "modelrank.fleet.live.",
+    "modelrank.venues.",
+    "modelrank.web.",
+)
 
 load_litellm()
 ours = [found.name for found in pkgutil.walk_packages(modelrank.__path__, "modelrank.")]

@@ -19,11 +19,17 @@ class Trading(Betting):
     def configure(self, **more):
         self.pool("a", "b", venues={"manifold": self.venue.table(**more)})
 
-    def trade(self, contract, side="YES", stake=200, view=0.7, strategy="s", model="a", group=None):
+    def offer(self, contract):
+        """An answer is written "contract:answer"."""
         market = f"manifold:{contract}"
         if contract not in self.venue.pools:
             self.venue.pools[contract] = Pool()
+            group = f"manifold:event:{contract.partition(':')[0]}" if ":" in contract else None
             self.world.offer(market, mirrored=True, source="manifold", group=group)
+        return market
+
+    def trade(self, contract, side="YES", stake=200, view=0.7, strategy="s", model="a"):
+        market = self.offer(contract)
         with self.world.ledger.write() as session:
             who = self._wakeup(session, model, strategy)
             mirror = session.get_one(Market, market)

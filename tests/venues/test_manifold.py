@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from modelrank.fleet.live.loading import Loader
 from modelrank.ledger import meta, seal
 from modelrank.ledger.seal_audit import audit_seal
 from modelrank.ledger.tables import Bet
@@ -26,7 +27,8 @@ def test_a_trade_is_sealed_and_then_sent_once_as_a_scaled_limit_order(any_tradin
         return act()
 
     trading.venue.mishap = note
-    assert "1 sent" in trading.user.run("venues", "sync").out
+    printed = trading.user.run("venues", "sync").out
+    assert "1 sent" in printed and "(Will manifold:x happen?)" in printed
     assert sealed[-1]
     trading.user.run("venues", "sync")
     (sent,) = trading.venue.writes
@@ -60,13 +62,6 @@ def test_strategies_are_netted_and_the_most_cautious_view_is_the_limit(trading):
     assert [status for status, _ in trading.states()] == ["skipped"] * 2 + ["accepted"] * 2
 
 
-def test_a_trade_on_one_answer_of_several_is_not_sent(trading):
-    trading.trade("m:a0", group="manifold:event:m")
-    trading.trade("x")
-    trading.sync()
-    assert [request.json["contractId"] for request in trading.venue.writes] == ["x"]
-
-
 def test_an_exit_sells_what_was_really_filled_and_no_more(trading):
     trading.trade("x")
     trading.trade("unfilled")
@@ -80,6 +75,19 @@ def test_an_exit_sells_what_was_really_filled_and_no_more(trading):
     assert bought > 30
     assert abs(trading.venue.held("x")) < 0.03 * bought
     assert [bet["outcome"] for bet in trading.venue.bets] == ["YES", "YES", "NO"]
+
+
+def test_a_partial_exit_buys_nothing_that_the_account_never_got(trading):
+    trading.trade("x")
+    trading.venue.pools["x"].price = 0.8
+    trading.sync()
+    trading.sync(minutes=6)
+    trading.trade("x", "NO", 50, 0.4)
+    trading.sync()
+    assert trading.states()[1] == (
+        "skipped",
+        "the account is short of YES, which no new trade buys",
+    )
 
 
 def test_an_open_order_holds_the_cap_and_its_market_until_its_fill_is_known(trading):
@@ -200,6 +208,21 @@ def test_a_bad_key_is_named_and_never_shown(trading, monkeypatch, key, said):
     assert "of-a-key" not in ran.err
 
 
+def test_status_tells_of_a_refused_key_until_it_is_mended_or_the_venue_is_off(trading, monkeypatch):
+    def told_after_sync(key):
+        monkeypatch.setenv("MANIFOLD_API_KEY", key)
+        trading.user.attempt("venues", "sync")
+        return "No private user" in trading.user.run("status").out
+
+    assert told_after_sync("wrong-key-000")
+    assert not told_after_sync(KEY)
+    trading.world.pass_time(days=1)
+    assert told_after_sync("wrong-key-000")
+    trading.pool("a")
+    Loader(trading.user.home, trading.world.ledger, trading.world.clock, [], once=False)
+    assert "venue-manifold" not in trading.user.run("status").out
+
+
 def test_a_key_that_the_venue_echoes_is_not_stored(trading):
     trading.trade("x")
     trading.venue.fail_once("/v0/bet", Response({"message": f"Banned: {KEY}"}, 403))
@@ -280,6 +303,24 @@ def test_later_forecasts_are_left_out_of_skill_and_the_market_is_marked(any_trad
     pages = site(trading.user)
     assert "left out of skill" in pages.get("/markets/manifold:x").text
     assert "left out of skill" not in pages.get("/markets/manifold:refused").text
+
+
+def test_an_answer_is_ordered_found_again_and_marks_the_other_answers(any_trading, site):
+    trading = any_trading
+    trading.trade("cup:red")
+    trading.trade("cup:blue")
+    other = trading.offer("cup:green")
+    trading.venue.fail_once("/v0/bet", hang_up, after_acting=True)
+    trading.sync()
+    trading.sync(minutes=1)
+    blue, red = trading.venue.bets
+    assert (blue["contractId"], blue["answerId"], red["answerId"]) == ("cup", "blue", "red")
+    assert [item.reply["id"] for item in trading.items()] == [blue["id"], red["id"]]
+    trading.forecast("b", other, 0.9, strategy="t")
+    trading.on_day(2)
+    trading.world.propose(other, "YES")
+    assert trading.row("b")["brier"] is None
+    assert "left out of skill" in site(trading.user).get(f"/markets/{other}").text
 
 
 def test_the_account_sets_real_fills_beside_paper_ones(trading, site):

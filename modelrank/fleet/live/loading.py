@@ -121,6 +121,7 @@ class Loader:
                 homes.refuse_displacing(session, self._home, fleet)
             startup.enrol(session, fleet, "live", loaded.broken)
             availability.recall_with_keys(session, settings)
+            health.forget_failed_jobs(session, but=jobs)
             self._report(session, "settings", fault)
             self._report(session, "mandates", " ".join(map(str, loaded.problems)))
         self._broken: Collection[str] = loaded.broken

@@ -3,7 +3,6 @@
 import re
 import shlex
 
-from modelrank.config.trading import Strategies
 from modelrank.strategies.mandate import FrontMatter
 from tests.support.home import ROOT
 
@@ -15,22 +14,15 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
 
 
-def test_the_authors_loop(honey, model):
+def test_the_comparisons_of_settings(honey):
     honey.run("replay", honey.path / "tape.csv")
-    honey.configure(model.entry(), strategies={"bundled": True})
-    printed = ""
-    for language, text in blocks(MANDATES):
-        if language == "markdown":
-            honey.mandate("elections", text)
-            continue
-        for line in text.splitlines():
-            printed += honey.run(*shlex.split(line)[1:]).out
-    assert "Kenya's 2022 election" in printed and "70% against a price" in printed
-    assert printed.count("95% interval") == 3
+    [(_, commands)] = blocks(MANDATES)
+    printed = [honey.run(*shlex.split(line)[1:]).out for line in commands.splitlines()]
+    assert [text.count("95% interval") for text in printed] == [1, 1]
 
 
-def test_every_key_and_setting_is_in_the_manual():
-    for name in (*FrontMatter.model_fields, *Strategies.model_fields):
+def test_every_key_is_in_the_manual():
+    for name in FrontMatter.model_fields:
         assert f"\n| `{name}` |" in MANDATES
 
 

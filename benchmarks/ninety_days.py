@@ -88,7 +88,7 @@ def configure(folder):
     )
 
 
-def live(lineup, season, outcome, days, plan_file, each_hour):
+def live(lineup, season, outcome, days, plan_file):
     """From the clock's time on."""
     fleet = lineup.fleet
     clock = fleet.clock
@@ -122,7 +122,6 @@ def live(lineup, season, outcome, days, plan_file, each_hour):
             before = engine.started
             ticker.tick()
             clock.time += SURVEY_EVERY
-        each_hour(lineup)
         if step * STEP % DAY == timedelta():
             print(f"day {step * STEP // DAY}: {time.process_time():.0f} s of CPU", file=sys.stderr)
 
@@ -201,7 +200,7 @@ def report_verdict(record, days, runs, planned):
     return name == "best" and likely <= days and is_near
 
 
-def main(folder, days=DAYS, runs=200, each_hour=lambda lineup: None):
+def main(folder, days=DAYS, runs=200):
     days = min(int(days), DAYS)
     user = configure(folder)
     plan_file = user.path / "plan.json"
@@ -222,7 +221,7 @@ def main(folder, days=DAYS, runs=200, each_hour=lambda lineup: None):
             # The estimates are told of the evidence that is billed.
             patch.object(panel_rates, "has_sources", lambda *_: True),
         ):
-            live(lineup, season, draw.outcome, days, plan_file, each_hour)
+            live(lineup, season, draw.outcome, days, plan_file)
         planned = json.loads(plan_file.read_text())["verdict_day"]
         with ledger.read() as session:
             did_the_work = report_work(session, season, settings.budget.usd_per_day, days)

@@ -197,7 +197,7 @@ class _Table:
         record = Record(
             facts.Bets(*_arrays(self.bets)),
             facts.scored(facts.Forecasts(*_arrays(self.forecasts)), markets),
-            facts.Calls(*who, never, never, never, ~never, cost, never),
+            facts.Calls(*who, who[0], never, never, never, ~never, cost, never),
             facts.Wakeups(*who, never),
             facts.Charges(*_arrays(self.charges)),
         )

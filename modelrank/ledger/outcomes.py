@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from sqlmodel import and_, col, not_, or_
+from sqlalchemy import ColumnElement
+from sqlmodel import and_, case, col, not_, or_
 
 from modelrank.ledger.tables import Market
 
@@ -23,3 +24,9 @@ def status_at(market: Market, now: datetime) -> str:
     """The status, counting a close time that has passed but that no job has acted on yet."""
     overdue = market.closes_at is not None and market.closes_at <= now
     return "closed" if market.status == "open" and overdue else market.status
+
+
+def status_column(now: datetime) -> ColumnElement[str]:
+    """`status_at`, for a query."""
+    overdue = and_(col(Market.status) == "open", col(Market.closes_at) <= now)
+    return case((overdue, "closed"), else_=col(Market.status))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from threading import Event
 
-from sqlmodel import and_, case, col, not_, or_, select
+from sqlmodel import col, not_, or_, select
 
 from modelrank.config.clock import Clock, iso
 from modelrank.config.logs import log
@@ -21,6 +21,7 @@ from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import BATCH, Ledger
+from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.tables import Market
 from modelrank.mirrors.candidates import Candidates
 from modelrank.mirrors.updates import Updates
@@ -148,9 +149,7 @@ class _Sync:
     def _watched(self, ledger: Ledger) -> dict[str, str]:
         """The status of each market that the service may still change, by the service's id."""
         since = self.now - timedelta(days=self.mirrors.watch_days)
-        ran_out = and_(Market.status == "open", col(Market.closes_at) <= self.now)
-        status = case((ran_out, "closed"), else_=Market.status)
-        query = select(Market.id, status).where(
+        query = select(Market.id, status_column(self.now)).where(
             Market.source == self.service.name,
             col(Market.mirrored),
             not_(col(Market.manual)),

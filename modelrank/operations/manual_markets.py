@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, case, col, func, select
+from sqlmodel import Session, col, func, select
 
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
@@ -17,7 +17,7 @@ from modelrank.feeds.records import Listing, Verdict
 from modelrank.feeds.tape import MAX_NAME_CHARS
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
-from modelrank.ledger.outcomes import status_at
+from modelrank.ledger.outcomes import status_at, status_column
 from modelrank.ledger.tables import Market
 from modelrank.market import listings, resolution
 from modelrank.operations.status import is_overdue
@@ -38,8 +38,7 @@ def find_markets(
     if status == "overdue":
         fits.append(is_overdue(settings, now))
     elif status:
-        ran_out = (col(Market.status) == "open") & (col(Market.closes_at) <= now)
-        fits.append(case((ran_out, "closed"), else_=Market.status) == str(status))
+        fits.append(status_column(now) == str(status))
     query = select(Market).where(*fits).order_by(col(Market.created_at).desc(), col(Market.id))
     rows = [
         market.model_dump(include=_LISTED)

@@ -14,6 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
 from modelrank.ledger.health import live_workers
+from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
@@ -261,8 +262,9 @@ def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
     status, undecided = col(Market.status), select(col(Market.id)).where(is_overdue(settings, now))
     overdue = session.scalars(undecided.order_by(col(Market.closes_at), col(Market.id))).all()
     unpaid = col(Market.payable_at) <= now - PAYOUT_GRACE
+    as_of_now = select(status_column(now).label("status")).subquery()
     return Markets(
-        _counts(session, status),
+        _counts(session, as_of_now.c.status),
         len(overdue),
         list(overdue[:OVERDUE_SHOWN]),
         session.scalar(select(func.count()).where(status == "proposed", unpaid)) or 0,

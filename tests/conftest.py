@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 from modelrank.config.clock import SystemClock
+from modelrank.ledger import schema
+from tests.support import new_ledgers
 from tests.support.betting import Betting
 from tests.support.home import UserHome, sighting
 from tests.support.models import ModelServer
@@ -35,6 +37,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick_new_ledgers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schema, "upgrade", new_ledgers.upgrade)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import threading
 
+from tests.support.fleet import until
 from tests.support.home import sighting
 from tests.support.models import failure, forecasting
 
@@ -13,9 +14,9 @@ def test_it_says_what_it_waits_for_sends_nothing_new_and_can_be_cut_short(user, 
     waits = iter([said, over])
 
     def hang(_):
-        until = next(waits, over)
+        released = next(waits, over)
         arrived.release()
-        until.wait(120)
+        released.wait(120)
         return failure(503)
 
     model.behaviour = hang
@@ -28,6 +29,7 @@ def test_it_says_what_it_waits_for_sends_nothing_new_and_can_be_cut_short(user, 
             process.send_signal(signal.SIGINT)
             assert "2 to small" in next(line for line in process.stderr if "Waiting" in line)
             said.set()
+            until(lambda: user.export("calls"))
             assert not arrived.acquire(timeout=1.5), "the failed call was sent again"
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 130
@@ -37,4 +39,5 @@ def test_it_says_what_it_waits_for_sends_nothing_new_and_can_be_cut_short(user, 
 
     model.behaviour = forecasting(70)
     user.run("replay", tape)
-    assert len(user.export("forecasts")) == 2 and user.board()["small"]["failed_calls"] == 0
+    assert len(user.export("forecasts")) == 2
+    assert user.board()["small"]["failed_calls"] == 1, "the 503, and not the call that was given up"

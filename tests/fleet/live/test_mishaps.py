@@ -85,7 +85,12 @@ def test_a_clock_that_was_a_day_ahead_holds_nothing_up(world, running, restarted
     assert len(world.rows(Wakeup)) > before
     with world.ledger.read() as session:
         assert not backoffs.in_force(session, ["a source"], world.clock.now())
-        assert assess(session, world.fleet.settings, world.clock.now()).stalled is None
+
+    def is_stalled():
+        with world.ledger.read() as session:
+            return assess(session, world.fleet.settings, world.clock.now()).stalled
+
+    until(lambda: not is_stalled())  # its heart beats in real time
 
 
 def calls_in(path):

@@ -101,6 +101,12 @@ def strategies_with_work(session: Session, now: datetime, settings: Settings) ->
     return set(session.scalars(_busy(), _bounds(now, settings)))
 
 
+def may_open_any(session: Session, now: datetime, settings: Settings) -> bool:
+    """Whether some strategy has a market at a price where a position may be opened."""
+    query = _assigned(Market.id).where(_tradeable(), _in_band()).limit(1)
+    return session.execute(query, _bounds(now, settings)).first() is not None
+
+
 def first_reviews(session: Session, now: datetime, settings: Settings) -> list[Any]:
     """The `strategy`, `market`, `closes_at` and `place` of each, the soonest close first."""
     return list(session.execute(_first_reviews(), _bounds(now, settings)))
@@ -143,13 +149,12 @@ def _place() -> ColumnElement[str]:
     )
     mine = col(Position.strategy) == Assignment.strategy, col(Position.market) == Market.id
     is_held = select(col(Position.market)).where(*mine, col(Position.shares) != 0).exists()
-    may_open = price.between(bindparam("lowest"), bindparam("highest"))
     return case(
         (not_(_tradeable()), Place.HALTED.value),
         (has_changed.is_not(True), Place.UNCHANGED.value),
         (not_(may_try), Place.JUST_TRIED.value),
         (and_(has_not_failed, lacks_panel), Place.PANEL.value),
-        (not_(or_(may_open, is_held)), Place.LAST.value),
+        (not_(or_(_in_band(), is_held)), Place.LAST.value),
         (tried_at.is_(None), Place.FIRST.value),
         else_=Place.REPEAT.value,
     )
@@ -161,6 +166,10 @@ def _tradeable() -> ColumnElement[bool]:
         or_(col(Market.closes_at).is_(None), col(Market.closes_at) > _NOW),
         or_(not_(col(Market.mirrored)), col(Market.quoted_at) >= _FRESH_SINCE),
     )
+
+
+def _in_band() -> ColumnElement[bool]:
+    return col(Market.price).between(bindparam("lowest"), bindparam("highest"))
 
 
 def _assigned(*columns: Any) -> Select[Any]:

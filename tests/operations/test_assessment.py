@@ -3,16 +3,19 @@
 import html
 import random
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
-from structlog.testing import capture_logs
 
 from modelrank.cli import controls, status
+from modelrank.config import logs
+from modelrank.fleet.live import engine
 from modelrank.ledger.tables import Call, Strategy, Wakeup
+from modelrank.ledger.tables.timetable import Turn
 from modelrank.operations import alerts
 from modelrank.operations.assessment.assess import assess
 from modelrank.operations.funnel import read_funnel
@@ -47,6 +50,11 @@ class Watched:
         for _ in range(seconds // step):
             self.world.pass_time(seconds=step)
             self.worker.tick()
+
+    def leap(self, hours):
+        """After a gap, wakeups wait a tick for fresh prices."""
+        self.world.pass_time(hours=hours)
+        self.run(2, step=1)
 
     def lie_dead(self, seconds=120):
         for _ in range(seconds // 10):
@@ -93,6 +101,7 @@ def fleet(world, model, serve, monkeypatch):
     monkeypatch.setenv("HOOK_URL", hook.url)
     for module in (status, controls):
         monkeypatch.setattr(module, "SystemClock", lambda: world.clock)
+    monkeypatch.setattr(engine, "forget_finished", lambda: None)  # no DBOS runs here
     made = Watched(world, model, hook)
     made.run(20)
     assert made.found().state == "working" and not hook.requests
@@ -148,8 +157,8 @@ def prices_grow_old(fleet):
 
 def band_is_too_narrow(fleet):
     fleet.world.propose("a", "YES")
-    fleet.configure(sizing={"min_open_price": 0.6})
-    fleet.world.offer("b")
+    fleet.configure(sizing={"min_open_price": 0.3})
+    fleet.world.offer("b", price=0.2)
 
 
 def nothing_matches(fleet):
@@ -186,10 +195,9 @@ WAYS = {
         *("models", "Every model is paused", "resume --model small", "stalled"),
         obstacle="no model is usable",
     ),
-    "no model": way(
-        lambda fleet: fleet.world.configure(operations={"webhook_url_env": "HOOK_URL"}),
-        *("models", "The pool has no model", "Add [[models]]", "stalled"),
-        obstacle="no model is usable",
+    "pool emptied under a worker": way(
+        lambda fleet: fleet.user.configure(operations={"webhook_url_env": "HOOK_URL"}),
+        *("settings", "The pool has no models", "add [[models]]", "ok"),
     ),
     "key refused": way(
         answers(lambda body: failure(401, "bad key")),
@@ -286,7 +294,7 @@ def test_a_short_wait_for_the_pace_is_shown_but_raises_nothing(fleet):
         fleet.world.pass_time(seconds=1)
         fleet.worker.loader.refresh()
         fleet.run(10)
-        fleet.worker._ticker._engine.start("wakeup/general", None, turn="")
+        fleet.worker.engine.start("wakeup/general", None, turn="")
     fleet.run(40)
     assert "The day's pace holds wakeups back" in fleet.page()
     assert [note.key for note in fleet.found().notes] == ["pace"] and not fleet.hook.requests
@@ -313,8 +321,9 @@ def test_a_paid_model_that_fails_after_a_good_day_sits_out_ever_longer(fleet):
         return sum(wakeup.status == "failed" for wakeup in fleet.world.rows(Wakeup))
 
     assert failed() == 5
-    fleet.run(3 * 3600, step=1800)
-    assert failed() == 6
+    for hours, failures in ((0.5, 5), (0.5, 6), (1.5, 6), (0.5, 7)):
+        fleet.leap(hours)
+        assert failed() == failures
 
     fleet.model.behaviour = forecasting(70)
     fleet.user.run("resume", "--model", "small")
@@ -337,7 +346,7 @@ def test_sizing_that_refuses_every_stake_is_named(fleet):
     fleet.world.propose("a", "YES")
     fleet.configure(sizing={"min_edge": 0.9})
     fleet.world.offer(*(f"m{n}" for n in range(24)))
-    fleet.run(120)
+    fleet.run(300)  # for 200 forecasts, since a shorter run without an edge may be chance
     fleet.all_say("stakes", "edge under the minimum", "[sizing]", "ok")
 
 
@@ -383,11 +392,12 @@ def test_a_ledger_that_is_gone_is_told_once(fleet):
 
 
 @on_sqlite
-def test_a_reload_logs_what_it_changed(fleet):
+def test_a_reload_logs_what_it_changed(fleet, monkeypatch):
     pool = fleet.model.entry(attempts=1, usd_per_day=2), fleet.model.entry("big")
     fleet.configure(*pool, budget={"usd_per_day": 77})
-    with capture_logs() as events:
-        fleet.run(10)
+    events = []
+    monkeypatch.setattr(logs, "sinks", [events.append])
+    fleet.run(10)
     (changes,) = (event["changes"] for event in events if event["event"] == "reloaded")
     assert "models.big added" in changes and "models.small.usd_per_day from None to 2" in changes
     assert re.search(r"budget.usd_per_day from [\d.]+ to 77", changes)
@@ -403,6 +413,11 @@ def test_an_open_page_notices_a_frozen_process(fleet, page):
     page.clock.fast_forward(11_000)
     expect(page.get_by_text("stopped or is frozen")).to_be_visible()
     expect(page.get_by_text("The fleet is doing its work")).to_have_count(0)
+
+
+def test_a_pool_with_no_model_is_named_when_no_worker_runs(world, model):
+    world.configure(model.entry()).configure()
+    assert "The pool has no model. Add [[models]]" in " ".join(world.user.run("status").out.split())
 
 
 def test_green_needs_work_that_was_done(user, model):
@@ -428,12 +443,14 @@ def test_a_healthy_fleet_raises_nothing_in_thirty_days(fleet):
     fleet.user.mandate("general", OFTEN.replace("10s", "12h"))
     pool = (fleet.model.entry(name, attempts=1) for name in ("small", "big"))
     fleet.configure(*pool, wakeup={}, panels={"enabled": True})
+    fleet.run(10)
     fleet.world.propose("a", "YES")
     for day in range(30):
         fleet.world.offer(f"m{day}", days=3)
         if day >= 3:
             fleet.world.propose(f"m{day - 3}", dice.choice(["YES", "NO"]))
         for _ in range(2):
-            fleet.run(12 * 3600, step=12 * 3600)
+            (turn,) = (x for x in fleet.world.rows(Turn) if x.task == "wakeup/general")
+            fleet.leap((turn.due_at - fleet.world.clock.now()) / timedelta(hours=1))
             assert fleet.found().state == "working", fleet.found().concerns
     assert not fleet.hook.requests and len(fleet.world.rows(Wakeup)) >= 30

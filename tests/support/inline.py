@@ -10,11 +10,12 @@ from modelrank.fleet.live.tick import Ticker
 
 
 class InlineEngine:
-    """Does each task at once, and counts them."""
+    """Does each task at once, and counts them. Alerts wait for the tick's end, as if queued."""
 
     def __init__(self, lineup):
         self.lineup = lineup
         self.started = 0
+        self._alerts_due = False
 
     def start(self, task, slot, *, turn):
         kind, _, name = task.partition("/")
@@ -24,8 +25,15 @@ class InlineEngine:
             wake(fleet, Steps(fleet.ledger), name, slot)
         elif kind == "panel":
             ask_member(fleet, int(name))
+        elif name == "alerts":
+            self._alerts_due = True
         else:
             run_job(self.lineup, name)
+
+    def end_tick(self):
+        if self._alerts_due:
+            self._alerts_due = False
+            run_job(self.lineup, "alerts")
 
     def in_flight(self):
         return {}
@@ -38,7 +46,7 @@ class InlineWorker:
     def __init__(self, home, ledger, clock, more_jobs=(), name="here-1"):
         self.loader = Loader(home, ledger, clock, more_jobs, once=False)
         self._presence = Presence(ledger, Seat(name, 1, home.path), clock)
-        self._ticker = None
+        self.engine = self._ticker = None
 
     def beat(self):
         self._presence.beat(self.loader.lineup.digest, 60)
@@ -50,5 +58,7 @@ class InlineWorker:
         self.loader.refresh()
         lineup = self.loader.lineup
         if self._ticker is None or self._ticker.lineup is not lineup:
-            self._ticker = Ticker(InlineEngine(lineup), lineup)
+            self.engine = InlineEngine(lineup)
+            self._ticker = Ticker(self.engine, lineup)
         self._ticker.tick()
+        self.engine.end_tick()

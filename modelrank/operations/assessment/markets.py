@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from sqlmodel import col, select
 
-from modelrank.agents.queue import Place
+from modelrank.agents.queue import Place, may_open_any
 from modelrank.config.schedule import next_time
 from modelrank.ledger.market_events import conflicts
 from modelrank.ledger.tables import Market
@@ -64,7 +64,7 @@ def _shortage(facts: Facts) -> Concern | None:
     if places == {Place.HALTED} and facts.turns:
         headline = "Every market has closed, or its price is too old to trade at."
         return stalled("markets", headline, *_sources(facts))
-    if places - {Place.HALTED} == {Place.LAST}:
+    if places != {Place.HALTED} and not may_open_any(facts.session, facts.now, facts.settings):
         headline = "Every price is outside the band in which a position may be opened."
         remedy = "Widen sizing.min_open_price and max_open_price in modelrank.toml."
         return stalled("markets", headline, "", remedy)

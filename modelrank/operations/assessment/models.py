@@ -16,6 +16,8 @@ def pool(facts: Facts) -> Iterator[Concern]:
     if not facts.model_driven or any(_is_usable(model) for model in models):
         return
     if not models:
+        if facts.status.live_workers:  # which refuse an empty pool, and go on with the last
+            return
         remedy = "Add [[models]] to modelrank.toml, and check them with `modelrank doctor`."
         yield stalled("models", "The pool has no model.", "", remedy)
     elif all(model.paused for model in models):

@@ -4,7 +4,7 @@
 
 N bets come with 2N forecasts, N/4 wakeups and calls, and N/20 markets in groups of four, over ten
 models, seventy strategies and a year. Fills follow the pool's arithmetic, but cash and payouts are
-not kept, so `audit` rejects the result.
+not kept, so `audit` rejects the result. With `panels`, all ten answer each market's first review.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from modelrank.config.settings import Home
 from modelrank.ledger import meta
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.market import amm
 
 MODELS, STRATEGIES, GROUP = 10, 70, 8
@@ -41,13 +42,16 @@ COLUMNS = {
     t.Position: """strategy market shares paid opened_at settled last_probability last_price
         last_price_left""",
     t.Assignment: "strategy market assigned_at",
+    PanelAnswer: """time market price closes_at wakeup model_id attempt markets_asked status
+        probability""",
 }
 
 
-def build(ledger: Ledger, bets: int, seed: int = 0) -> None:
+def build(ledger: Ledger, bets: int, seed: int = 0, *, panels: bool = False) -> None:
     """Fill an empty ledger. `bets` is rounded down to a multiple of four."""
     wakeups = bets * 2 // GROUP
     maker = _Maker(random.Random(seed), wakeups, "" if ledger.is_sqlite else "+00")
+    maker.panels = panels
     with ledger.write() as session:
         _roster(session)
         _fill(session, maker, 0)
@@ -103,6 +107,8 @@ def _insert(session, table, names: list[str], rows: list[tuple]) -> None:
 
 
 class _Maker:
+    panels = False
+
     def __init__(self, rng: random.Random, wakeups: int, zone: str) -> None:
         self.rng, self.wakeups, self.zone = rng, wakeups, zone
         self.rows, self.woken = defaultdict(list), defaultdict(int)
@@ -120,6 +126,8 @@ class _Maker:
         for turn in range(min(WAKEUPS_PER_GROUP, self.wakeups - first)):
             time = self.stamp(opened + LIFE * (turn / WAKEUPS_PER_GROUP))
             self.wakeup(strategies[turn % 2], time, markets, positions)
+            if turn == 0 and self.panels:
+                self.panel(markets, self.stamp(opened + LIFE))
         for key, (shares, stakes, since) in positions.items():
             self.rows[t.Position].append((*key, shares, stakes, since, paid, 0.5, 0.5, 0.5))
         self.rows[t.Assignment] += [
@@ -154,8 +162,7 @@ class _Maker:
         )
         traded = self.rng.sample(range(GROUP), GROUP // 2)
         for index, (market, price, happens) in enumerate(markets):
-            view = price + 0.01 * model * (happens - price) + 0.3 * (self.rng.random() - 0.5)
-            view = round(min(max(view, 0.01), 0.99), 2)
+            view = self.view(model, price, happens)
             stake = 1 + 200 * abs(view - price) if index in traded else 0.0
             sizing = stake, "kelly" if stake else "edge under the minimum", 10_000.0
             self.rows[t.Forecast].append((time, *who, market, view, view, price, *sizing))
@@ -163,6 +170,23 @@ class _Maker:
                 position = positions.setdefault((strategy, market), [0.0, 0.0, time])
                 fill = self.fill(position, "YES" if view > price else "NO", stake, price)
                 self.rows[t.Bet].append((time, *who, market, 0, *fill))
+
+    def view(self, model: int, price: float, happens: bool) -> float:
+        view = price + 0.01 * model * (happens - price) + 0.3 * (self.rng.random() - 0.5)
+        return round(min(max(view, 0.01), 0.99), 2)
+
+    def panel(self, markets: list, closes: str) -> None:
+        """On the latest wakeup."""
+        wakeup, time, _, rolled, *_ = self.rows[t.Wakeup][-1]
+        for model in range(1, MODELS + 1):
+            key = f"wakeup/{wakeup}" if model == rolled else f"panel/{wakeup}/{model}"
+            if model != rolled:
+                call = key, key, time, "panel", wakeup, None, model, "ok"
+                bill = 1500, 300, 0.001 * 1.5**model, "settings"
+                self.rows[t.Call].append((*call, *bill, PROMPT, "{}"))
+            for market, price, happens in markets:
+                said = wakeup, model, key, GROUP, "ok", self.view(model, price, happens)
+                self.rows[PanelAnswer].append((time, market, price, closes, *said))
 
     @staticmethod
     def fill(position: list, side: str, stake: float, price: float) -> tuple:

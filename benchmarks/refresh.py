@@ -28,7 +28,7 @@ from modelrank.ledger.database import Ledger
 def fetch(home: Path) -> None:
     """In batches that are dropped at once, which is the driver at its fastest."""
     with closing(sqlite3.connect(home / "ledger.db")) as connection:
-        for table in ("bets", "forecasts"):
+        for table in ("bets", "forecasts", "panel_answers"):
             cursor = connection.execute(f"SELECT * FROM {table}")
             while cursor.fetchmany(2000):
                 pass
@@ -66,7 +66,7 @@ def ledger_of(folder: Path, bets: int) -> Path:
     if not home.exists():
         unfinished = folder / f"{bets}.part"
         with Ledger(Home(unfinished).ledger_url) as ledger:
-            build(ledger, bets)
+            build(ledger, bets, panels=True)
         unfinished.rename(home)
     Ledger(Home(home).ledger_url).close()  # so that no timing includes a migration
     return home

@@ -19,6 +19,7 @@ from modelrank.cli.spending import (
     resumable,
     tell_cost,
 )
+from modelrank.display.formats import count
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Home
@@ -127,8 +128,8 @@ def play(
     fleet = session.fleet
     snapshots.refresh(fleet.ledger, fleet.settings, fleet.router.wall.now(), seal(fleet.ledger))
     tell(line)
-    for error, count in errors.most_common(3):
-        tell(f"  {count:,} failed: {error}")
+    for error, times in errors.most_common(3):
+        tell(f"  {times:,} failed: {error}")
     tell()
 
 
@@ -138,5 +139,5 @@ def _count(step: "Progress", tally: Counter[str], errors: Counter[str]) -> str:
         if result.status == "failed":
             tally["failed"] += 1
             errors[result.error or ""] += 1
-    counts = (f"{tally[name]:,} {name}" for name in ("wakeups", "forecasts", "bets", "failed"))
-    return f"{step.time:%Y-%m-%d}: {', '.join(counts)}"
+    counts = (count(tally[f"{noun}s"], noun) for noun in ("wakeup", "forecast", "bet"))
+    return f"{step.time:%Y-%m-%d}: {', '.join(counts)}, {tally['failed']:,} failed"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from modelrank.config.errors import ModelRankError
-from modelrank.config.models import ModelSettings
+from modelrank.config.models import Die, ModelSettings
 from modelrank.config.panels import Panels
 from modelrank.config.settings import Home, Settings
 from modelrank.config.trading import Replay as ReplayRules
@@ -27,6 +27,8 @@ BRIEF = Settings(
     replay=ReplayRules(concurrency=2),
 )
 SHORT_TAPE = Path(__file__).with_name("short.csv")
+# With this seed, the few rolls of the short tape fall to both models.
+SHORT = {"panels": Panels(enabled=True, horizon_days=366), "die": Die(seed=3)}
 
 
 def demo_home(home: Home, *, chosen: bool) -> Home:
@@ -82,7 +84,7 @@ def demo_replay(
     tape = SAMPLE_TAPE
     if is_short(ledger):
         tape = SHORT_TAPE
-        settings = settings.model_copy(update={"panels": Panels(enabled=True, horizon_days=366)})
+        settings = settings.model_copy(update=SHORT)
     return Replay(read_tape(tape), settings, read_bundled().checked(), ledger)
 
 

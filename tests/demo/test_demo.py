@@ -62,7 +62,8 @@ def test_the_short_demo_shows_bets_a_panel_an_event_and_payouts(user, ollama):
     ran = user.run("demo")
     assert re.findall(r"^(\d)\. ", ran.err, re.MULTILINE) == ["1", "2", "3"]
     assert len(ollama.chats()) <= 16
-    assert user.export("bets") and {x["status"] for x in user.export("markets")} == {"paid"}
+    assert [bool(row["bets"]) for row in user.board().values()] == [True, True]
+    assert {market["status"] for market in user.export("markets")} == {"paid"}
     assert {event["form"] for event in user.export("events")} == {"choice"}
     forecasters = user.run("board", "--json").json["forecasters"]["models"]
     assert [row["markets"] for row in forecasters] == [14, 14]

@@ -1,0 +1,24 @@
+import httpx
+import pytest
+
+from modelrank.cli import controls, status
+from modelrank.fleet.live import engine
+from modelrank.web import server
+from modelrank.web.context import Site
+from tests.support.watched import Watched
+
+
+@pytest.fixture
+def fleet(world, model, serve, monkeypatch):
+    hook = serve(lambda request: "ok")
+    monkeypatch.setenv("HOOK_URL", hook.url)
+    for module in (status, controls):
+        monkeypatch.setattr(module, "SystemClock", lambda: world.clock)
+    monkeypatch.setattr(engine, "forget_finished", lambda: None)  # no DBOS runs here
+    made = Watched(world, model, hook)
+    made.run(20)
+    assert made.found().state == "working" and not hook.requests
+    served = Site(world.user.home, world.ledger, world.clock)
+    with server.serve(served, "127.0.0.1", 0) as url, httpx.Client(base_url=url, timeout=60) as c:
+        made.site = c
+        yield made

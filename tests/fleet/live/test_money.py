@@ -35,7 +35,8 @@ def test_seventy_wakeups_on_two_workers_against_a_cap_that_covers_ten(any_user):
         world.configure(rig.model.entry(**NICKEL), **EAGER, budget={"usd_per_day": 0.5}, run=run)
         workers = [rig.start("run", "--port", "0"), rig.start("run", "--once")]
         # `--once` may wake a strategy that the other worker has just woken.
-        until(lambda: len({w.strategy for w in world.rows(Wakeup) if w.status != "started"}) == 70)
+        served = "waiting", "forecast"
+        until(lambda: len({w.strategy for w in world.rows(Wakeup) if w.status in served}) == 70)
         workers[1].join()
         rig.stop(workers[0])
         assert "The budget ran out" in rig.output(workers[1])

@@ -103,8 +103,7 @@ def strategies_with_work(session: Session, now: datetime, settings: Settings) ->
 
 def may_open_any(session: Session, now: datetime, settings: Settings) -> bool:
     """Whether some strategy has a market at a price where a position may be opened."""
-    query = _assigned(Market.id).where(_tradeable(), _in_band()).limit(1)
-    return session.execute(query, _bounds(now, settings)).first() is not None
+    return session.execute(_one_to_open(), _bounds(now, settings)).first() is not None
 
 
 def first_reviews(session: Session, now: datetime, settings: Settings) -> list[Any]:
@@ -201,6 +200,11 @@ def _tallies() -> Executable:
 @cache
 def _busy() -> Select[Any]:
     return _assigned(Assignment.strategy).where(_place().in_([x.value for x in TIERS])).distinct()
+
+
+@cache
+def _one_to_open() -> Select[Any]:
+    return _assigned(Market.id).where(_tradeable(), _in_band()).limit(1)
 
 
 @cache

@@ -50,8 +50,7 @@ COLUMNS = {
 def build(ledger: Ledger, bets: int, seed: int = 0, *, panels: bool = False) -> None:
     """Fill an empty ledger. `bets` is rounded down to a multiple of four."""
     wakeups = bets * 2 // GROUP
-    maker = _Maker(random.Random(seed), wakeups, "" if ledger.is_sqlite else "+00")
-    maker.panels = panels
+    maker = _Maker(random.Random(seed), wakeups, "" if ledger.is_sqlite else "+00", panels)
     with ledger.write() as session:
         _roster(session)
         _fill(session, maker, 0)
@@ -107,10 +106,8 @@ def _insert(session, table, names: list[str], rows: list[tuple]) -> None:
 
 
 class _Maker:
-    panels = False
-
-    def __init__(self, rng: random.Random, wakeups: int, zone: str) -> None:
-        self.rng, self.wakeups, self.zone = rng, wakeups, zone
+    def __init__(self, rng: random.Random, wakeups: int, zone: str, panels: bool = False) -> None:
+        self.rng, self.wakeups, self.zone, self.panels = rng, wakeups, zone, panels
         self.rows, self.woken = defaultdict(list), defaultdict(int)
 
     def stamp(self, time: datetime) -> str:

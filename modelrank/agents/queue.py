@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Boolean, ColumnElement, Executable, Float, Select, bindparam, case, select
 from sqlmodel import Session, and_, col, func, not_, or_
 
-from modelrank.agents.sizing import SLACK
+from modelrank.agents.sizing import SLACK, can_open
 from modelrank.config.panels import HIGHEST_PRICE, LOWEST_PRICE
 from modelrank.config.settings import Settings
 from modelrank.feeds.records import Listing
@@ -90,9 +90,7 @@ def waiting(session: Session, strategy: str, now: datetime, settings: Settings) 
 
 def unseen(listing: Listing, settings: Settings) -> Candidate:
     """For a preview of a market that is in no queue yet."""
-    rules = settings.sizing
-    may_open = rules.min_open_price <= listing.price <= rules.max_open_price
-    place = Place.FIRST if may_open else Place.LAST
+    place = Place.FIRST if can_open(listing.price, settings.sizing) else Place.LAST
     group = listing.group or listing.id
     return Candidate(listing.id, group, listing.question, listing.closes_at, place, listing.is_leg)
 

@@ -105,14 +105,14 @@ def _wanted(
     return (kelly, Rule.KELLY) if kelly <= reach else (reach, Rule.BELIEF)
 
 
-def _can_open(reserves: Reserves, rules: Sizing) -> bool:
-    return rules.min_open_price - SLACK <= reserves.price <= rules.max_open_price + SLACK
+def can_open(price: float, rules: Sizing) -> bool:
+    return rules.min_open_price - SLACK <= price <= rules.max_open_price + SLACK
 
 
 def _open(
     reserves: Reserves, side: Side, probability: float, book: Book, rules: Sizing
 ) -> tuple[float, Rule]:
-    if not _can_open(reserves, rules):
+    if not can_open(reserves.price, rules):
         return 0.0, Rule.PRICE_BAND
     if book.cash < rules.min_stake:
         return 0.0, Rule.CASH
@@ -133,7 +133,7 @@ def _sell(
     closing = amm.stake_to_close(reserves, amm.opposite(side), abs(book.shares))
     if stake <= closing:
         return stake, rule
-    if book.cash < 0 or not _can_open(reserves, rules):
+    if book.cash < 0 or not can_open(reserves.price, rules):
         return closing, Rule.CASH if book.cash < 0 else Rule.PRICE_BAND
     proceeds = abs(book.shares) - closing
     flat = replace(

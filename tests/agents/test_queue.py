@@ -1,5 +1,6 @@
 from modelrank.agents import queue
 from modelrank.agents.queue import Place
+from modelrank.feeds.records import Listing
 from modelrank.ledger.tables import Wakeup
 from tests.support.models import failure, forecasting
 
@@ -60,3 +61,13 @@ def test_short_of_money_no_repeat_joins_a_panels_brief(world, model):
         world.offer(name, days=0.5)
         world.wake()
         assert world.rows(Wakeup)[-1].markets == expected
+
+
+def test_a_preview_places_a_market_at_the_edge_of_the_band_as_the_queue_does(world, model):
+    world.configure(model.entry())
+    expected = [(0.03 - 0.01, Place.FIRST), (0.019, Place.LAST)]  # the first is just under 0.02
+    for price, place in expected:
+        world.offer(str(price), price=price, mirrored=True)
+        listing = Listing(str(price), "Will it?", world.clock.now(), price, None)
+        assert queue.unseen(listing, world.fleet.settings).place == place
+        assert dict(places(world))[listing.id] == place

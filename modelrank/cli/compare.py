@@ -11,7 +11,7 @@ from modelrank.cli.preview import ModelOption, about
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
 from modelrank.config.errors import ModelRankError
-from modelrank.display.formats import dollars, figure
+from modelrank.display.formats import count, dollars, figure
 
 if TYPE_CHECKING:
     from modelrank.authoring.comparing import Comparison
@@ -113,9 +113,10 @@ def _play(comparison: "Comparison") -> Counter[str]:
             if step.result and step.result.status == "failed":
                 failed[side] += 1
                 errors[step.result.error or ""] += 1
-            lines.tell(f"{step.time:%Y-%m-%d}: {wakeups:,} wakeups, {failed.total():,} failed")
-    for error, count in errors.most_common(3) if comparison.bill else ():
-        tell(f"{count:,} of {wakeups:,} wakeups failed: {error}")
+            so_far = f"{count(wakeups, 'wakeup')}, {failed.total():,} failed"
+            lines.tell(f"{step.time:%Y-%m-%d}: {so_far}")
+    for error, number in errors.most_common(3) if comparison.bill else ():
+        tell(f"{number:,} of {count(wakeups, 'wakeup')} failed: {error}")
     if wakeups == failed.total():
         raise ModelRankError("No wakeup gave a forecast, so there is nothing to compare.")
     return failed

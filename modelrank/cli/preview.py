@@ -11,7 +11,7 @@ from modelrank.cli.parts import show_parts
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.strategy import strategy_app
 from modelrank.config.errors import ModelRankError
-from modelrank.display.formats import dollars
+from modelrank.display.formats import count, dollars
 
 if TYPE_CHECKING:
     from modelrank.authoring.matches import Claim
@@ -71,7 +71,7 @@ def try_(
         with previews.preview(workspace, tried, tape) as seen:
             previews.require_markets(seen)
             workspace.keep(tried)
-            tell(f"{label(tried)} on {len(seen.brief.cards)} markets from {seen.source}.")
+            tell(f"{label(tried)} on {count(len(seen.brief.cards), 'market')} from {seen.source}.")
             if chosen:
                 tell(f"Asking {chosen.name}. Likely cost: {about(seen.usd(chosen))}.")
             outcome = previews.try_once(workspace, seen, chosen)
@@ -114,7 +114,7 @@ def _show_markets(seen: "Preview") -> None:
     won = [claim for claim in seen.claims if not claim.lost_to]
     lost = [claim for claim in seen.claims if claim.lost_to]
     name = f"{front.id}@{seen.mandate.version}" + ", once enabled," * (not front.enabled)
-    show(f"{name} gets {len(won):,} of {seen.markets:,} markets in {seen.source}.")
+    show(f"{name} gets {len(won):,} of {count(seen.markets, 'market')} in {seen.source}.")
     if won:
         unsaid = "its algorithm" if front.algorithm else "no specialist"
         _table("Because of", won, [", ".join(claim.match.terms) or unsaid for claim in won])

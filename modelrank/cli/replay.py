@@ -78,7 +78,8 @@ def _announce(session: "Replay") -> tuple[int, float]:
 
     tape, settings, likely = session.tape, session.fleet.settings, session.estimate()
     markets = len({listing.id for listing in tape.listings})
-    tell(f"{markets:,} markets, {len(tape.listings):,} prices, {len(tape.endings):,} outcomes.")
+    prices, outcomes = count(len(tape.listings), "price"), count(len(tape.endings), "outcome")
+    tell(f"{count(markets, 'market')}, {prices}, {outcomes}.")
     for remark in (*tape.remarks, CUT_OFF_WARNING):
         tell(remark)
     if session.resumes_at:

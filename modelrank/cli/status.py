@@ -11,7 +11,7 @@ import typer
 from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table
 from modelrank.config.clock import SystemClock, iso
 from modelrank.config.errors import InputError, ModelRankError
-from modelrank.display.formats import dollars, duration, size
+from modelrank.display.formats import count, dollars, duration, size
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Home, Settings
@@ -100,13 +100,13 @@ def _conclude(verdict: "Assessment") -> None:
 
 def _summary(status: "Status") -> Iterable[tuple[str, str]]:
     work, money, disk = status.work, status.budget, status.disk
-    wakeups = f"{sum(work.wakeups.values()):,} wakeups"
+    wakeups = count(sum(work.wakeups.values()), "wakeup")
     wakeups += f" ({_counts(work.wakeups)})" if work.wakeups else ""
     paused = sum(strategy.paused for strategy in status.strategies)
     if last := work.last_wakeup:
         outcome = last.status + (f": {last.error}" if last.error else "")
         yield "Last wakeup", f"{last.id}, {_ago(last.time, status.time)}, {outcome}"
-    yield "Last 24 h", f"{wakeups}, {work.bets:,} bets"
+    yield "Last 24 h", f"{wakeups}, {count(work.bets, 'bet')}"
     spent = f"{dollars(money.charged_usd)} spent today"
     if money.held_usd:
         spent += f", {dollars(money.held_usd)} set aside for calls in flight"
@@ -170,8 +170,8 @@ def _pulses(kind: str, pulses: Sequence["Pulse"]) -> None:
 
 def _skipped_rows(sources: Sequence["Pulse"]) -> Iterable[Sequence[object]]:
     for source in sources:
-        for reason, count in source.detail.get("skipped", {}).items():
-            yield source.name, reason, count
+        for reason, number in source.detail.get("skipped", {}).items():
+            yield source.name, reason, number
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int) -> None:
@@ -181,7 +181,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int)
 
 
 def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()))
+    return ", ".join(f"{number:,} {name}" for name, number in sorted(counts.items()))
 
 
 def _ago(time: datetime | None, now: datetime) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import refuse
 from modelrank.config.grid import instrument_name
+from modelrank.display.formats import count
 from modelrank.feeds.columns import MAX_PROBLEMS, Columns, read_columns
 from modelrank.grid import cells
 from modelrank.grid.calls import Flags
@@ -81,8 +82,8 @@ def read_candles(
 def name_gaps(instrument: str, series: Series) -> list[str]:
     gaps, name = series.gaps(), f"{instrument} {series.timeframe}"
     named = [
-        f"{name}: a gap of {count:,} missing candle{'s' * (count > 1)} from {cells.stamp(start)}."
-        for start, count in gaps[:GAPS_NAMED]
+        f"{name}: a gap of {count(length, 'missing candle')} from {cells.stamp(start)}."
+        for start, length in gaps[:GAPS_NAMED]
     ]
     return named + [f"{name}: {len(gaps) - GAPS_NAMED:,} more gaps."] * (len(gaps) > GAPS_NAMED)
 

@@ -108,7 +108,7 @@ def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):
         )
         found = examine(user)
 
-    assert found["polymarket"] == ("ok", "1 markets on its first page")
+    assert found["polymarket"] == ("ok", "1 market on its first page")
     assert found["google_news"] == ("ok", "1 articles") and found["fred"][0] == "ok"
     assert all("HTTP 500" in found[name][1] for name in ("kalshi", "openfda"))
     assert found["sec"][0] == found["crypto"][0] == "skipped" and "gdelt" not in found

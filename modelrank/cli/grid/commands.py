@@ -18,6 +18,7 @@ from modelrank.cli.spending import (
     resumable,
     tell_cost,
 )
+from modelrank.display.formats import count
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Settings
@@ -92,7 +93,7 @@ def _announce(session: "Replay", settings: "Settings") -> float:
 
     plan, likely = session.plan, session.estimate()
     span = f"from {stamp(plan.slots[0])} to {stamp(plan.slots[-1])}"
-    tell(f"{', '.join(plan.prices)}: {len(plan.slots):,} slot{'s' * (len(plan.slots) > 1)} {span}.")
+    tell(f"{', '.join(plan.prices)}: {count(len(plan.slots), 'slot')} {span}.")
     for remark in (*plan.remarks, *likely.warnings):
         tell(remark)
     tell("Warning: a model trained after these dates may remember the prices.")
@@ -120,6 +121,6 @@ def _play(session: "Replay", folder: Path) -> None:
         tell(line)
         tell(f"Daily snapshots taken: {len(list(session.snapshots())):,}.")
     for label, reasons in (("not scored", total.errors), ("not asked", total.skipped)):
-        for why, count in reasons.most_common(5):
-            tell(f"  {count:,} {label}: {why}")
+        for why, number in reasons.most_common(5):
+            tell(f"  {number:,} {label}: {why}")
     tell()

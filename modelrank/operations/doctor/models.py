@@ -9,6 +9,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import REASONING_OUTPUT_TOKENS, ModelSettings
 from modelrank.config.secrets import secret
+from modelrank.display.formats import count
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request
 from modelrank.feeds.http import Client, SourceError
@@ -120,7 +121,8 @@ def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
     if call.status == "invalid":
         raise ModelRankError(f"its reply, at {cost}, cannot be used: {call.error}")
     limit = trial_request(fleet.router, model, brief).model.output_limit
-    asked = f"{len(brief.cards)} markets with {len(brief.evidence)} items of evidence"
+    markets, items = count(len(brief.cards), "market"), count(len(brief.evidence), "item")
+    asked = f"{markets} with {items} of evidence"
     found = [f"answered {asked} in {call.latency_seconds:.1f} s, at {cost}", *_length(call, limit)]
     with fleet.ledger.read() as session:
         taken = formats.as_remembered(session, model)

@@ -6,6 +6,7 @@ from functools import partial
 
 from modelrank.agents.context import Fleet
 from modelrank.config.secrets import secret
+from modelrank.display.formats import count
 from modelrank.evidence.fetching import reason_for
 from modelrank.evidence.sources import feed_wants, query_wants
 from modelrank.feeds import news
@@ -86,7 +87,7 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
         markets = next(service.listed(), [])
     if not markets:
         raise SourceError(service.error or f"no usable market: {', '.join(service.skipped)}")
-    return f"{len(markets)} markets on its first page"
+    return f"{count(len(markets), 'market')} on its first page"
 
 
 def _articles(fetch: Callable[[], news.Page]) -> str:

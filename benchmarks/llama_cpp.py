@@ -19,7 +19,7 @@ from modelrank.config.settings import cache_folder
 from modelrank.demo import models, ollama
 from modelrank.ledger.tables import Call
 from tests.support.home import UserHome
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.world import World
 
 START_SECONDS = 300

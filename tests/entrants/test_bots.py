@@ -15,7 +15,7 @@ from modelrank.ledger.tables import Call, DailySpend, Forecast
 from tests.support.entrants import CALL_USD, members, own_view
 from tests.support.fleet import until
 from tests.support.home import ROOT, sighting
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.server import Response
 
 DOCS = (ROOT / "docs/entrants.md").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from tests.support.home import ROOT
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 KEY = "sk-proxy-key-for-tests"
 START_SECONDS = 300

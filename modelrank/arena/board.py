@@ -8,9 +8,9 @@ from statistics import fmean, median
 import numpy as np
 
 from modelrank.arena.catalysts import Value
+from modelrank.arena.intervals import ratio_interval
 from modelrank.arena.record import FAILED, Entry, Question, Result, total
-from modelrank.arena.standings import Pair, Standing, pairs, shared_events, standings
-from modelrank.stats.intervals import estimate_ratio, interval_of
+from modelrank.arena.standings import Pair, Standing, pairs, scored_events, shared_events, standings
 
 HERD_FROM = 3
 BAND = 20
@@ -116,7 +116,7 @@ def board(results: Sequence[Result]) -> Board:
     rows = [_row(standing, parts[standing.model]) for standing in standings(scores)]
     return Board(
         events=sum(result.status != "cancelled" for result in results),
-        resolved=len({event for own in scores.values() for event in own}),
+        resolved=len(scored_events(scores)),
         shared_events=len(shared_events(scores)),
         models=rows,
         pairs=pairs(scores, [row.model for row in rows]),
@@ -160,11 +160,16 @@ def _confidence(parts: list[Part]) -> Confidence | None:
         return None
     event, said, score = np.array(cases).T
     spread = said - said.mean()
-    above, below = spread * (score - score.mean()), spread**2
+    above = spread * (score - score.mean())
+    below = spread**2
     varies = said.min() < said.max()
     band = np.minimum(said // BAND, 100 // BAND - 1)
     within = [band == each for each in np.unique(band)]
-    interval = interval_of(estimate_ratio(above, below, event)) if varies else None
+    interval = None
+    if varies:
+        # The slope if every field stated above the mean had scored 100, and every other 0.
+        steepest = float(100 * spread[spread > 0].sum() / below.sum())
+        interval = ratio_interval(above, below, event, steepest)
     return Confidence(
         model=parts[0][1].model,
         model_id=parts[0][1].model_id,
@@ -172,7 +177,7 @@ def _confidence(parts: list[Part]) -> Confidence | None:
         confidence=float(said.mean()),
         score=float(score.mean()),
         slope=float(above.sum() / below.sum()) if varies else None,
-        interval=interval and (interval.low, interval.high),
+        interval=interval,
         bands=[Band(float(said[i].mean()), float(score[i].mean()), int(i.sum())) for i in within],
     )
 

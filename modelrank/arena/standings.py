@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
+from modelrank.arena.intervals import ratio_interval
 from modelrank.arena.scoring import is_correct
-from modelrank.stats.intervals import Estimate, estimate_mean
+from modelrank.stats.intervals import estimate_mean, interval_of
 from modelrank.stats.margins import Lead, lead_between, tally
 from modelrank.stats.ranks import Ranking, rank
 
@@ -43,6 +44,10 @@ class Pair:
     is_clear: bool
 
 
+def scored_events(scores: Scores) -> set[str]:
+    return {event for own in scores.values() for event in own}
+
+
 def shared_events(scores: Scores) -> set[str]:
     scored = [set(own) for own in scores.values() if own]
     return set.intersection(*scored) if scored else set()
@@ -50,7 +55,8 @@ def shared_events(scores: Scores) -> set[str]:
 
 def standings(scores: Scores) -> list[Standing]:
     """Best first; models without a score last."""
-    shared, events = shared_events(scores), {event for own in scores.values() for event in own}
+    shared = shared_events(scores)
+    events = scored_events(scores)
     ranking = _ranking(scores)
     rows = [
         Standing(
@@ -58,7 +64,7 @@ def standings(scores: Scores) -> list[Standing]:
             avg_score=fmean(own.values()) if own else None,
             correct=sum(map(is_correct, own.values())),
             resolved=len(own),
-            interval=_within(estimate_mean(sorted(own.values()), extremes=(0, 100)), 0, 100),
+            interval=_score_interval(own),
             missed=len(events) - len(own),
             shared_score=fmean(own[event] for event in shared) if own and shared else None,
             rank_range=ranking.rank_range(model) if own else None,
@@ -75,7 +81,7 @@ def pairs(scores: Scores, order: list[str]) -> list[Pair]:
     for model, other in combinations(order, 2):
         if both := _in_common(scores, model, other):
             gaps = [scores[model][event] - scores[other][event] for event in both]
-            interval = _within(estimate_mean(gaps), -100, 100)
+            interval = ratio_interval(gaps, [1] * len(gaps), range(len(gaps)), limit=100)
             is_clear = ranking.are_apart(model, other)
             found.append(Pair(model, other, len(gaps), fmean(gaps), interval, is_clear))
     return found
@@ -94,8 +100,6 @@ def _ranking(scores: Scores) -> Ranking[str]:
     return rank([model for model, own in scores.items() if own], compare)
 
 
-def _within(estimate: Estimate | None, least: float, most: float) -> tuple[float, float] | None:
-    if estimate is None:
-        return None
-    low, high = estimate.interval()
-    return max(low, least), min(high, most)
+def _score_interval(own: Mapping[str, float]) -> tuple[float, float] | None:
+    interval = interval_of(estimate_mean(sorted(own.values()), extremes=(0, 100)))
+    return interval and (max(interval.low, 0), min(interval.high, 100))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -125,6 +126,11 @@ def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
     if name and (seconds is None or re.search(rf"{name}[+-]", text)):
         raise UnclearZone(f"has an unknown or ambiguous time zone, {name}")
     return seconds
+
+
+def composed(name: str) -> str:
+    """An accent may be stored with its letter or after it, and the name is the same."""
+    return unicodedata.normalize("NFC", name)
 
 
 def case_twins(kind: str, names: Iterable[str]) -> list[str]:

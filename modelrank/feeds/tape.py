@@ -51,7 +51,7 @@ def read_verdict(text: str) -> Verdict:
 def _name(text: str) -> str:
     if len(text) > MAX_NAME_CHARS or not text.isprintable():
         raise ValueError(f"must be one line of at most {MAX_NAME_CHARS} characters.")
-    return text
+    return parsing.composed(text)
 
 
 def _listing(row: Row) -> Listing | None:
@@ -127,7 +127,7 @@ def _recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
 
 def _calls(seen: list[tuple[Row, Listing]]) -> list[RecordedCall]:
     calls: dict[str, RecordedCall] = {}
-    named = {row.text("wakeup") for row, _ in seen}
+    named = {parsing.composed(row.text("wakeup")) for row, _ in seen}
     for row, listing in seen:
         # Beside a forecast, "null" is a model's name and no empty cell.
         is_named = bool(row.text("model") and row.given("probability"))

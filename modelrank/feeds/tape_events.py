@@ -14,6 +14,7 @@ from modelrank.feeds.legs import (
     read_threshold,
     rung_label,
 )
+from modelrank.feeds.parsing import composed
 from modelrank.feeds.records import Ending, Listing
 from modelrank.feeds.table import Row
 from modelrank.stats.coherence import out_of_order
@@ -33,16 +34,20 @@ def with_memberships(
     """The same with each leg marked, and remarks. A cell need be filled on one row only."""
     marks: dict[str, dict[str, Any]] = {}
     remarks: list[str] = []
+    all_read = not (seen and seen[0][0].table.problems)
     for group, markets in _formed_groups(seen).items():
         found = _event(group, markets)
         marks |= {market: {"group": group, "membership": x} for market, x in found.items()}
-        remarks += _check_outcomes(group, markets, found, endings)
+        remarks += _check_outcomes(group, markets, found, endings, all_read=all_read)
         if plain := [market for market, rows in markets.items() if not _is_leg(rows)]:
             line = markets[plain[0]][0].line
             remarks.append(
                 f'Warning: "{plain[0]}" on line {line} has no form or label, so it is no leg of '
                 f'"{group}".'
             )
+        elif len(found) == 1:
+            line = markets[next(iter(found))][0].line
+            remarks.append(f'Warning: "{group}" on line {line} has only one leg. Check its group.')
     return [(row, replace(x, **marks[x.id]) if x.id in marks else x) for row, x in seen], remarks
 
 
@@ -55,10 +60,10 @@ def _formed_groups(seen: Sequence[tuple[Row, Listing]]) -> dict[str, Rows]:
     groups: dict[str, dict[str, list[Row]]] = defaultdict(dict)
     for market, rows in by_market.items():
         if any(row.given("form") for row in rows):
-            if not (group := _agreed(rows, "group", str)):
+            if not (group := _agreed(rows, "group", composed)):
                 rows[0].complain("has a form but no group. Name its event there.")
         else:
-            group = next(filter(None, (row.given("group") for row in rows)), None)
+            group = next(filter(None, (composed(row.given("group")) for row in rows)), None)
         if group:
             groups[group][market] = rows
     return {
@@ -135,8 +140,14 @@ def _check_apart(legs: Rows, members: Mapping[str, Membership]) -> None:
 
 
 def _check_outcomes(
-    group: str, markets: Rows, members: Mapping[str, Membership], endings: Mapping[str, Ending]
+    group: str,
+    markets: Rows,
+    members: Mapping[str, Membership],
+    endings: Mapping[str, Ending],
+    *,
+    all_read: bool,
 ) -> list[str]:
+    """Unless `all_read`, the winner of a choice may be on a row that was refused."""
     ended = {market: endings[market].verdict.outcome for market in members if market in endings}
     settled = {market: x == "YES" for market, x in ended.items() if x in ("YES", "NO")}
     legs = [members[market] for market in settled]
@@ -148,7 +159,7 @@ def _check_outcomes(
     winners = [_outcome_row(markets[market]) for market, won in settled.items() if won]
     for row in winners[1:]:
         row.complain(f'is YES, as is line {winners[0].line}. The choice "{group}" can have one.')
-    if legs and not winners and legs[0].one_of == settled.keys():
+    if all_read and legs and not winners and legs[0].one_of == settled.keys():
         row = _outcome_row(markets[next(iter(settled))])
         row.complain(f'the choice "{group}" is exhaustive, but all its legs are NO.')
     return []

@@ -52,3 +52,24 @@ def test_an_exported_tape_holds_the_same_events(user):
     listed = [(x["label"], x["exhaustive"]) for x in user.export("events")]
     assert [label for label, _ in listed][2:] == ["before 2026-03-01", "before 2026-05-01"]
     assert listed[0] == ("Zed", "true")
+
+
+def test_a_faulty_row_is_not_taken_for_a_missing_winner(user):
+    rows = [option(x, outcome="NO", exhaustive="true") for x in "AB"]
+    rows.append(option("C", outcome="YES") | {"price": "n/a"})
+    with pytest.raises(InputError) as refused:
+        read_tape(user.tape(rows))
+    assert [problem.line for problem in refused.value.problems] == [4]
+
+
+def test_a_name_is_the_same_however_its_accents_are_stored(user):
+    joined = "caf\u00e9"
+    apart = "cafe\u0301"
+    rows = [rung(1, event=joined), rung(1, event=apart, day=2), rung(2, event=apart)]
+    listings = read_tape(user.tape(rows)).listings
+    assert {(x.id, x.group) for x in listings} == {(f"{joined}-{n}", joined) for n in (1, 2)}
+
+
+def test_a_leg_that_a_mistyped_group_leaves_alone_is_named(user):
+    tape = read_tape(user.tape([rung(1), rung(2), rung(3) | {"group": "rate."}]))
+    assert tape.remarks == ['Warning: "rate." on line 4 has only one leg. Check its group.']

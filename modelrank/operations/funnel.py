@@ -19,7 +19,7 @@ from modelrank.config.settings import Settings
 from modelrank.display.formats import count, minute
 from modelrank.fleet.live import timetable
 from modelrank.ledger import health, meta
-from modelrank.ledger.tables import Assignment, Forecast, Market, Strategy, Wakeup
+from modelrank.ledger.tables import Assignment, Forecast, Market, Model, Strategy, Wakeup
 from modelrank.ledger.tables.timetable import Turn
 from modelrank.ledger.tables.wakeups import NearMiss
 from modelrank.operations.holds import empty_budget, held_wakeups
@@ -83,9 +83,13 @@ def _obstacles(
     session: Session, settings: Settings, now: datetime, strategies: Sequence[Strategy]
 ) -> dict[str, str | None]:
     """In the order in which a wakeup meets them."""
-    is_unattended = timetable.is_kept(session) and not health.live_workers(session, now)
-    pool = availability.pool_rows(session, settings)
-    has_model = bool(availability.rollable(session, pool, settings, now))
+    is_running = bool(health.live_workers(session, now))
+    is_unattended = timetable.is_kept(session) and not is_running
+    if is_running and not settings.pool:
+        has_model = _last_pool_has_model(session, now)
+    else:
+        pool = availability.pool_rows(session, settings)
+        has_model = bool(availability.rollable(session, pool, settings, now))
     held = held_wakeups(session, settings, now)
     empty = empty_budget(session, settings, now)
 
@@ -102,6 +106,14 @@ def _obstacles(
         return f"{hold.reason} until {minute(hold.until)} UTC" if hold else None
 
     return {strategy.id: obstacle(strategy) for strategy in strategies}
+
+
+def _last_pool_has_model(session: Session, now: datetime) -> bool:
+    """A worker refuses an empty pool and goes on with its last one, which the ledger holds."""
+    unpaused = select(Model).where(col(Model.in_pool), col(Model.paused).is_(False))
+    pool = session.scalars(unpaused).all()
+    out = availability.sitting_out(session, pool, now)
+    return any(model.id not in out or availability.is_capped(out[model.id]) for model in pool)
 
 
 def _funnel(

@@ -16,7 +16,8 @@ def pool(facts: Facts) -> Iterator[Concern]:
     if not facts.model_driven or any(_is_usable(model) for model in models):
         return
     if not models:
-        if facts.status.live_workers:  # which refuse an empty pool, and go on with the last
+        # A worker refuses an empty pool, and goes on with its last one.
+        if facts.status.live_workers:
             return
         remedy = "Add [[models]] to modelrank.toml, and check them with `modelrank doctor`."
         yield stalled("models", "The pool has no model.", "", remedy)
@@ -42,17 +43,13 @@ def _is_usable(model: ModelStatus) -> bool:
     return model.state in ("ready", "at its cap") and not model.useless
 
 
-def _is_benched(model: ModelStatus) -> bool:
-    return model.out_until is not None and model.out_reason != CAPPED
-
-
 def _model(model: ModelStatus) -> Iterator[Concern]:
     key = f"model:{model.name}"
     failed = model.errors + model.invalid
     bench = f"{TRY_IT}, and {command('pause', '--model', model.name)} stops paying it."
     if model.too_dear:
         yield Concern(key, model.too_dear, "`modelrank doctor` says what a call costs.")
-    elif model.out_until and _is_benched(model):
+    elif model.out_until and model.out_reason != CAPPED:
         cause = f"{model.name} sits out until {when(model.out_until)}: {model.out_reason}"
         yield Concern(key, cause, f"{TRY_IT}, and {_resume(model)} calls it back.")
     elif model.useless:

@@ -3,8 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from sqlmodel import select
 
-from modelrank.ledger.tables import Strategy
+from modelrank.ledger.tables import Model, Strategy
 from tests.support.models import failure, forecasting
 from tests.support.watched import HOLD, budget_is_short, costs, on_sqlite
 
@@ -156,3 +157,19 @@ def test_sizing_that_refuses_every_stake_is_named(fleet):
 def test_a_pool_with_no_model_is_named_when_no_worker_runs(world, model):
     world.configure(model.entry()).configure()
     assert "The pool has no model. Add [[models]]" in " ".join(world.user.run("status").out.split())
+
+
+@on_sqlite
+def test_the_funnel_goes_by_the_pool_that_a_worker_keeps_when_the_file_has_none(fleet):
+    def obstacle():
+        (strategy,) = fleet.user.run("status", "--json").json["strategies"]
+        return strategy["funnel"]["obstacle"]
+
+    fleet.user.configure()
+    fleet.run(30)
+    assert obstacle() is None
+    assert "It cannot wake" not in fleet.site.get("/strategies/general").text
+
+    with fleet.world.ledger.write() as session:
+        session.exec(select(Model)).one().paused = True
+    assert obstacle() == "no model is usable"

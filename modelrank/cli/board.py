@@ -263,6 +263,9 @@ def _notes(result: "Board") -> Iterator[str]:
         yield "`modelrank versus A B` compares two models; `board --by subject` slices."
     if any(s.resolved_per_usd is None for s in models):
         yield "A ratio is n/a when nothing was spent or no cost is known."
+    unpriced = [s.model for s in models if s.calls and s.spend_usd is None]
+    if unpriced and result.spend_usd is not None:
+        yield f"The total spend leaves out {listed(unpriced)}, of unknown cost."
     if any(s.local for s in models):
         yield "* Local model: its spend is electricity."
     if any(s.at_list_price for s in models):

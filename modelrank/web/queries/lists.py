@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from fastapi import HTTPException
-from sqlmodel import Session, col
+from sqlmodel import Session, col, func, select
 
 from modelrank.leaderboard.board import coverage_of
 from modelrank.leaderboard.selection import STATUSES, Selection
@@ -71,6 +72,28 @@ class Listing:
             yield from ((row, shares[row.id]) for row in found.rows)
             if (after := found.next) is None:
                 return
+
+
+@dataclass(frozen=True)
+class UnknownCosts:
+    """`calls` were billed at an unknown cost. `left_out` add nothing to the total spend.
+
+    A call is left out when its model's spend cannot be told, even if its own cost is known.
+    """
+
+    calls: int
+    left_out: int
+
+
+def unknown_costs(session: Session, selection: Selection) -> UnknownCosts | None:
+    """None if the cost of every billed call of the selection is known."""
+    where = selection.conditions(Call)
+    unknown = spend.BILLED, col(Call.cost_usd).is_(None)
+    calls = session.exec(select(func.count()).select_from(Call).where(*unknown, *where)).one()
+    if not calls:
+        return None
+    _, usd = spend_of(session, *where)
+    return UnknownCosts(calls, int(np.isnan(usd).sum()))
 
 
 def _of_wakeups(_session: Session, _selection: Selection, rows: Sequence[Any]) -> Shares:

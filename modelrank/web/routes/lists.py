@@ -56,6 +56,7 @@ def _list(context: Context, listing: lists.Listing, asked: Filter, after: Any) -
     selection = listing.select(session, context.members, context.now, asked)
     found = records.listed(session, listing.order, selection, after)
     calls = found.rows if listing is lists.CALLS else []
+    totals = totals_of(session, listing.table, selection)
     return page(
         context,
         "records.html",
@@ -66,7 +67,8 @@ def _list(context: Context, listing: lists.Listing, asked: Filter, after: Any) -
         after=after,
         found=found,
         shares=listing.shares(session, selection, found.rows),
-        totals=totals_of(session, listing.table, selection),
+        totals=totals,
+        unknown_costs=lists.unknown_costs(session, selection) if "spend_usd" in totals else None,
         subjects=records.subjects_of(session, [] if calls else found.rows, also=asked.market),
         earlier_costs=records.cost_corrections(session, calls),
         corrections=boards.corrections_of(context, selection) if listing.has_markets else [],

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from modelrank.entrants import parts
 from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
 from modelrank.operations.explain import unanswered_call
+from modelrank.router import spend
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
@@ -22,13 +23,15 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     forecasts = records.of_wakeup(session, Forecast, name)
     wakeup, every_call = records.with_calls(context, wakeup)
     calls = [call for call in every_call if call.purpose != "panel"]
+    shown = [call for call in calls if parts.is_talk(call) or call.model_id is None]
     return page(
         context,
         "wakeup.html",
         wakeup=wakeup,
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
-        calls=[call for call in calls if parts.is_talk(call) or call.model_id is None],
+        calls=shown,
+        unknown_costs=sum(spend.is_billed(call) and call.cost_usd is None for call in shown),
         parts=parts.parts_of(calls),
         panel_parts=parts.on_panel(every_call),
         read=parts,

@@ -7,13 +7,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
+from modelrank.config.clock import EPOCH
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _INTERVAL = re.compile(
     r"(?:every\s+)?(\d{1,6}(?:\.\d+)?)?\s*"
     r"(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
 )
 _WORDS = {"hourly": "1h", "daily": "1d", "weekly": "1w"}
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ADVICE = 'Try "every 6h" or a cron line.'
 
 
@@ -31,12 +32,13 @@ def phase(name: str) -> float:
 
 def next_time(schedule: str, name: str, after: datetime) -> datetime:
     """The first of `name`'s times that is later than `after`."""
-    every, after = interval(schedule), after.astimezone(UTC)
+    after = after.astimezone(UTC)
+    every = interval(schedule)
     if every is None:
         from croniter import croniter
 
         return croniter(schedule, after).get_next(datetime)
-    origin = _EPOCH + timedelta(milliseconds=int(every.total_seconds() * 1000 * phase(name)))
+    origin = EPOCH + timedelta(milliseconds=int(every.total_seconds() * 1000 * phase(name)))
     return origin + ((after - origin) // every + 1) * every
 
 

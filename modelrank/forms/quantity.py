@@ -6,7 +6,7 @@ A date is held as seconds since 1970, in its bounds and in its percentiles.
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from math import inf
 from statistics import median
@@ -14,16 +14,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema, create_model
 
+from modelrank.config.clock import EPOCH
 from modelrank.feeds import amounts, parsing
 from modelrank.forms.form import Fields, Form, Json, entries, json_answer, short_text
 from modelrank.router.request import InvalidReply
-from modelrank.stats.distributions import Distribution, from_percentiles, increasing
+from modelrank.stats.distributions import increasing
 
 ID = "question"  # what a bot answers it under
 LEVELS = {"p5": 0.05, "p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9, "p95": 0.95}
 # An answer this many times too large or too small is taken to be in another unit.
 WRONG_SIZE = 50
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Scale:
 
     def written(self, value: float) -> str:
         if self.dated:
-            return f"{_EPOCH + timedelta(seconds=value):%Y-%m-%d}"
+            return f"{EPOCH + timedelta(seconds=value):%Y-%m-%d}"
         figure = f"{value:,.0f}" if 1e6 <= abs(value) < 1e18 else f"{value:,.6g}"
         return f"{figure} {self.unit}".strip()
 
@@ -68,15 +68,6 @@ class Percentiles:
     reason: str = ""
     mended: bool = False
 
-    def distribution(self, scale: Scale) -> Distribution:
-        return from_percentiles(self.values, *scale.bounds)
-
-
-def pooled(answers: Sequence[Percentiles], reason: str = "") -> Percentiles:
-    """The median of each percentile, which rises as they all do."""
-    levels = answers[0].values
-    return Percentiles({x: median(one.values[x] for one in answers) for x in levels}, reason)
-
 
 @dataclass(frozen=True)
 class QuantityForm(Form[Percentiles]):
@@ -99,10 +90,12 @@ class QuantityForm(Form[Percentiles]):
     def pooled(
         self, answers: Sequence[Percentiles], pool: Callable[[Sequence[float]], float]
     ) -> Percentiles:
-        """By the median whatever `pool` is, which suits probabilities alone."""
-        middle = pooled(answers)
-        nearest = min(answers, key=lambda one: abs(one.values[0.5] - middle.values[0.5]))
-        return replace(middle, reason=nearest.reason, mended=any(x.mended for x in answers))
+        """The median of each percentile, which rises as they all do. `pool` is not used."""
+        values = {
+            level: median(one.values[level] for one in answers) for level in answers[0].values
+        }
+        nearest = min(answers, key=lambda one: abs(one.values[0.5] - values[0.5]))
+        return Percentiles(values, nearest.reason, mended=any(one.mended for one in answers))
 
     def to_data(self, answer: Percentiles) -> Json:
         write = self.scale.written if self.scale.dated else float

@@ -2,19 +2,20 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from modelrank.config.clock import EPOCH
 from modelrank.ledger.windows import Span
 from modelrank.stats.scores import Floats, Ints, time_weights
 
 Flags = NDArray[np.bool_]
 NO_MODEL = 0
 DAY = 86_400_000_000  # in microseconds
-_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_TICK = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -172,8 +173,8 @@ def group_code(group: str) -> int:
 
 
 def micros(time: datetime) -> int:
-    return (time - _EPOCH) // _TICK
+    return (time - EPOCH) // _TICK
 
 
 def from_micros(time: int) -> datetime:
-    return _EPOCH + time * _TICK
+    return EPOCH + time * _TICK

@@ -26,19 +26,11 @@ class Distribution:
     log_odds: Floats
     values: Floats
 
-    @property
-    def levels(self) -> Floats:
-        return _level(self.log_odds)
-
     def cdf(self, value: ArrayLike) -> Floats:
         """The chance of this value or a lower one."""
         points = np.asarray(value, dtype=float)
         chance = _level(np.interp(points, self.values, self.log_odds))
         return np.select([points <= self.values[0], points >= self.values[-1]], [0.0, 1.0], chance)
-
-    def quantile(self, level: ArrayLike) -> Floats:
-        inside = np.clip(np.asarray(level, dtype=float), self.levels[0], self.levels[-1])
-        return np.asarray(np.interp(_log_odds(inside), self.log_odds, self.values))
 
 
 def increasing(

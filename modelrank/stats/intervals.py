@@ -61,9 +61,9 @@ def estimate_mean(
     return estimate_ratio(values * weights, weights, clusters, extremes)
 
 
-def estimate_sum(values: ArrayLike, clusters: ArrayLike | None = None) -> Estimate | None:
+def estimate_sum(values: ArrayLike) -> Estimate | None:
     values = np.asarray(values, float)
-    codes = _codes(clusters, len(values))
+    codes = np.arange(len(values))
     return resample_sums([values], codes)[0] if codes.any() else None
 
 

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelrank.entrants.quantity_brief import QuantityBrief
-from modelrank.forms.quantity import LEVELS, QuantityForm, Scale, pooled
+from modelrank.forms.quantity import LEVELS, QuantityForm, Scale
 from modelrank.router.request import InvalidReply
+from modelrank.stats.distributions import from_percentiles
 
 SALES = Scale("USD million", lower=0, expected=(800, 2000))
 RISING = [900, 1000, 1100, 1200, 1300, 1400, 1500]
@@ -22,7 +23,8 @@ def test_rising_percentiles_are_kept_and_the_distribution_passes_through_them():
     answer = read(SALES, RISING)
     assert list(answer.values.values()) == RISING
     assert not answer.mended
-    assert answer.distribution(SALES).cdf(RISING) == pytest.approx(list(LEVELS.values()))
+    distribution = from_percentiles(answer.values, *SALES.bounds)
+    assert distribution.cdf(RISING) == pytest.approx(list(LEVELS.values()))
 
 
 def test_reversed_percentiles_are_mended_and_a_stated_size_is_converted():
@@ -60,7 +62,8 @@ def test_dates_are_asked_for_and_read_as_dates():
 
 def test_answers_are_pooled_by_percentile():
     answers = [read(SALES, [x + shift for x in RISING]) for shift in (0, 10, 500)]
-    assert list(pooled(answers).values.values()) == [x + 10 for x in RISING]
+    pooled = QuantityForm(SALES, 100).pooled(answers, max)
+    assert list(pooled.values.values()) == [x + 10 for x in RISING]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -69,6 +72,6 @@ def test_any_figures_make_a_distribution_within_the_bounds(values):
     scale = Scale("%", lower=0, upper=100)
     answer = read(scale, values)
     assert (np.diff(list(answer.values.values())) > 0).all()
-    chances = answer.distribution(scale).cdf(np.linspace(0, 100, 201))
+    chances = from_percentiles(answer.values, *scale.bounds).cdf(np.linspace(0, 100, 201))
     assert (np.diff(chances) >= 0).all()
     assert (chances[0], chances[-1]) == (0, 1)

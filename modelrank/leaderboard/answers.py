@@ -77,7 +77,7 @@ class Answers(Rows):
 class Panels:
     answers: Answers
     subjects: list[str]
-    events: EventAnswers  # each wakeup's own too
+    events: EventAnswers  # answers to events, whether or not they were given on a panel
 
 
 def load_panels(session: Session, strategies: Strategies) -> Panels:

@@ -82,6 +82,7 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
         price=views.price,
     )
     assert found is not None
+    over_price = lead(found)
 
     def mean(scores: Floats) -> float:
         return float(np.average(scores, weights=weight))
@@ -93,8 +94,8 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
         market_brier=mean(of_price),
         entrant_brier=mean(np.nanmean(brier(views.probability, outcome[:, None]), axis=1)),
         skill=found.value,
-        margin=lead(found).margin(),
-        better={1: "consensus", -1: "price"}.get(lead(found).sign(min_groups=min_groups)),
+        margin=over_price.margin(),
+        better={1: "consensus", -1: "price"}.get(over_price.sign(min_groups=min_groups)),
     )
 
 

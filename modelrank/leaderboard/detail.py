@@ -98,7 +98,8 @@ def _strategy_sums(record: Record, markets: Markets, count: int) -> dict[str, An
     def add(strategy: Ints, values: Floats) -> Floats:
         return np.bincount(strategy, values, count).astype(float)
 
-    forecasts, held = record.forecasts, figures.holdings(record.bets, markets, by_strategy=True)
+    forecasts = record.forecasts
+    held = figures.holdings(record.bets, markets, by_strategy=True)
     mana = figures.marked(held, markets) | {"open_exposure": figures.exposure(held, markets)}
     outcome = markets.yes_pays[forecasts.market]
     own, price = brier(forecasts.raw, outcome), brier(forecasts.price, outcome)

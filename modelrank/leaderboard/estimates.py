@@ -29,9 +29,11 @@ class Estimates:
         return found | {name: Interval(max(low, 0.0), high) for name, (low, high) in losses.items()}
 
     def add_profits(self, held: Holdings, markets: Markets, spend: float | None) -> None:
-        profits, groups = figures.profits(held, markets), markets.group[held.market]
+        profits = figures.profits(held, markets)
+        groups = markets.group[held.market]
         self.values |= {name: float(profit.sum()) for name, profit in profits.items()}
-        decided, limits = markets.decided[held.market], figures.worst_and_best(held)
+        decided = markets.decided[held.market]
+        limits = figures.worst_and_best(held)
         resolved = {"resolved": profits.pop("resolved")[decided]}
         self._draw_sums(resolved, groups[decided], limits[:, decided])
         self._draw_sums(profits, groups, limits)
@@ -50,8 +52,10 @@ class Estimates:
         self, score: Callable[[Scored, Floats], Columns], forecasts: Scored, markets: Markets
     ) -> None:
         """`score` takes the forecasts and an outcome for each."""
-        outcome, groups = markets.yes_pays[forecasts.market], markets.group[forecasts.market]
-        found, weights = score(forecasts, outcome), forecasts.weight
+        outcome = markets.yes_pays[forecasts.market]
+        groups = markets.group[forecasts.market]
+        weights = forecasts.weight
+        found = score(forecasts, outcome)
         briers = {name: found.pop(name) for name in list(found) if name.endswith("brier")}
         self.add_shares(briers, weights, groups)
         weighted = self._add_means(found, weights)
@@ -86,5 +90,5 @@ def _reach(name: str, scores: Floats, otherwise: Floats, weights: Floats) -> Flo
 
 
 def _several(groups: Ints) -> bool:
-    """Groups that share a slot share every weight, and so show no spread."""
+    """Whether the groups are resampled apart. Codes that agree modulo SLOTS count as one."""
     return bool((groups % SLOTS != groups[:1] % SLOTS).any())

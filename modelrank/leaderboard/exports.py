@@ -176,7 +176,7 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _costs_of_recipes(session: Session) -> dict[int, float | None]:
-    """By the id of the row that ends each attempt, which on a tape stands for all its calls."""
+    """The whole cost of each recipe's attempt, by the id of its last row. A tape has only that."""
     ranked = col(t.Call.purpose).in_(RANKED)
     ending = ranked, col(t.Call.cost_source) == spend.FREE, col(t.Call.model_id).is_not(None)
     last = select(col(t.Call.key), func.max(t.Call.id)).where(*ending).group_by(col(t.Call.key))
@@ -224,7 +224,8 @@ EXPORTS: dict[str, Export[Source]] = {
     "wakeups": stored(
         t.Wakeup,
         "id time strategy version model roll weights markets status error notes",
-        *(col(t.Wakeup.time), col(t.Wakeup.id)),
+        col(t.Wakeup.time),
+        col(t.Wakeup.id),
     ),
     "resolutions": stored(
         t.Resolution, "id time market kind outcome probability manual known_at source evidence"

@@ -17,7 +17,7 @@ from modelrank.router.purposes import RANKED
 Condition = ColumnElement[bool]
 KNOWN_AT = func.coalesce(Market.decided_at, Market.created_at)
 IN_TIME = (col(Forecast.market) == Market.id) & DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
-"""Joins a forecast to its market if it has a weight, as `facts.scored` tells it."""
+"""Joins a forecast to its market if it came before an outcome of YES or NO, like `facts.scored`."""
 UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
 """No order of our own had moved the price that the forecast met."""
 WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
@@ -42,8 +42,9 @@ STATUSES: dict[Any, dict[str, Condition]] = {
 
 @dataclass(frozen=True)
 class Selection:
-    """With a `coverage`, only rows that its board counts; but whoever is named is never left out.
+    """With a `coverage`, only the rows that its board counts.
 
+    A model or strategy that is named is kept even if the board leaves it out.
     `status` is a key of the table's STATUSES.
     """
 

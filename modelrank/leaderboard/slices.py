@@ -13,7 +13,11 @@ from modelrank.ledger.pool import Member
 
 HORIZON_DAYS = (2, 7, 30, 90)
 HORIZONS = (
-    *("up to 2 days", "2 to 7 days", "7 to 30 days", "30 to 90 days", "over 90 days"),
+    "up to 2 days",
+    "2 to 7 days",
+    "7 to 30 days",
+    "30 to 90 days",
+    "over 90 days",
     "no close",
 )
 

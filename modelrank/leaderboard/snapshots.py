@@ -24,6 +24,7 @@ from modelrank.ledger.tables.venues import Receipt
 # Without colons, so that an address can name a file on any system.
 ADDRESS = "%Y-%m-%dT%H%M%SZ"
 _NEWEST_FIRST = col(StoredSnapshot.time).desc()
+_LATEST = select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def address_of(time: datetime) -> str:
 
 def take(session: Session, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
     """A reading that is not stored, for those who may not write."""
-    facts, boards, detail = load(session), {}, {}
+    facts = load(session)
+    boards = {}
+    detail = {}
     for name, all_time in (("window", False), ("all_time", True)):
         scope = scope_of(session, facts, settings, now, all_time=all_time)
         boards[name] = board_of(facts, scope, settings, now).as_json()
@@ -77,11 +80,12 @@ def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None 
     with ledger.write() as session:
         lock(session, "snapshots")
         time = taken.time
-        if last := session.exec(select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)).first():
+        if last := session.exec(_LATEST).first():
             if last.time >= time and (last.mark, last.head) == (taken.mark, head):
                 return _unpack(last)
             # An address, once given out, never shows other figures.
-            time, last.detail = max(time, last.time + timedelta(seconds=1)), None
+            time = max(time, last.time + timedelta(seconds=1))
+            last.detail = None
         session.add(
             StoredSnapshot(time=time, head=head, mark=taken.mark, boards=boards, detail=detail)
         )
@@ -89,7 +93,7 @@ def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None 
 
 
 def latest(session: Session) -> Snapshot | None:
-    row = session.exec(select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)).first()
+    row = session.exec(_LATEST).first()
     return _unpack(row) if row else None
 
 
@@ -123,12 +127,12 @@ def count(session: Session) -> int:
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """A digest of what a reading depends on. Its cost does not grow with the record."""
-    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, PanelAnswer
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, PanelAnswer, Receipt
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )
     state = (
-        [session.exec(select(func.max(table.id))).one() for table in (*growing, Receipt)],
+        [session.exec(select(func.max(table.id))).one() for table in growing],
         sorted(map(tuple, session.exec(strategies))),
         pool.members(session, settings.pool),
         span_of(session, now),

@@ -136,7 +136,9 @@ def references(record: Record, markets: Markets) -> list[Reference]:
         return [Reference(name) for name in ("market", "coin flip")]
     found = Estimates(stream=0)
     found.add_scores(_scores_of_price, forecasts, markets)
-    values, intervals, count = found.values, found.intervals(), len(forecasts)
+    values = found.values
+    intervals = found.intervals()
+    count = len(forecasts)
     ends = intervals.get("brier")
     of_coin = {"skill": Interval(ends.low - COIN_BRIER, ends.high - COIN_BRIER)} if ends else {}
     return [

@@ -137,7 +137,8 @@ def build_versus(
     if ids[0] == ids[1]:
         raise ModelRankError(f'Name two different models, not "{names[0]}" twice.')
     span = span_of(session, now, window, all_time=all_time)
-    rows = panels.answers.within(span, in_view(strategies, all_time=all_time), ids)
+    covered = in_view(strategies, all_time=all_time)
+    rows = panels.answers.within(span, covered, ids)
     labels = members[ids[0]].label, members[ids[1]].label
     min_groups = settings.leaderboard.min_groups
 
@@ -152,7 +153,7 @@ def build_versus(
         return vars(_part(*sides(rows)))
 
     time = micros(meta.replay_time(session) or now)
-    events = panels.events.within(span, in_view(strategies, all_time=all_time), ids)
+    events = panels.events.within(span, covered, ids)
     both = rows.where(np.bincount(rows.market)[rows.market] == 2)
     shared = both.where(both.counts(time))
     a, b = sides(shared)

@@ -19,7 +19,8 @@ def _marked(document: Any) -> Any:
 
 
 ON_SITE = col(Call.purpose).not_in(PRIVATE)
-# A bot may word its own prompt, and a trial has no wakeup, so both are looked at.
+# A bot's own prompt may lack the mark, so its wakeup's evidence is checked too. A trial has no
+# wakeup, so the prompt is checked as well.
 HELD_FILES = or_(
     _marked(Call.prompt),
     select(Wakeup.id).where(Wakeup.id == Call.wakeup, _marked(Wakeup.evidence)).exists(),

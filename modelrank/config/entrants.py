@@ -88,8 +88,9 @@ class EntrantSettings(Section):
         if len(kinds) != 1:
             raise ValueError(f'"{self.name}" needs exactly one of models, python and url.')
         kind = kinds[0]
-        for key in sorted(self.model_fields_set - _FOR_ANY - _KEYS[kind] - {kind}):
-            raise fault_at((key,), f"means nothing for an entrant with {kind}. Remove it.")
+        if misplaced := self.model_fields_set - _FOR_ANY - _KEYS[kind] - {kind}:
+            fault = f"means nothing for an entrant with {kind}. Remove it."
+            raise fault_at((min(misplaced),), fault)
         if self.models and self.max_steps and not self.research:
             raise fault_at(("max_steps",), "needs research = true.")
         if len(self.models) * self.samples > MAX_MEMBERS:

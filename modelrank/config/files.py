@@ -33,8 +33,8 @@ def refuse(path: Path, line: int | None, message: str) -> InputError:
     return InputError([Problem(path, line, message)])
 
 
-def read_toml(path: Path, model: type[M], max_bytes: int = MB) -> M:
-    text = read_text(path, max_bytes)
+def read_toml(path: Path, model: type[M]) -> M:
+    text = read_text(path, MB)
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

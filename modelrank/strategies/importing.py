@@ -26,7 +26,8 @@ def import_algorithm(reference: str, folder: Path) -> Algorithm:
         if isinstance(found, type) and issubclass(found, Algorithm):
             found = found()
     except FAULTS as fault:
-        advice = " Install it, or put it beside this file." * isinstance(fault, ModuleNotFoundError)
+        missing = isinstance(fault, ModuleNotFoundError)
+        advice = " Install it, or put it beside this file." if missing else ""
         raise ValueError(f'"{reference}" cannot be loaded: {describe(fault)}.{advice}') from None
     if not isinstance(found, Algorithm):
         base = f"{Algorithm.__module__}.Algorithm"

@@ -115,8 +115,9 @@ def parse_mandate(text: str, path: Path, home: Path | None = None) -> Mandate:
         front = validate(FrontMatter, values, path, lambda at: lines.get(str(at[0]), first_line))
     except InputError as error:
         raise InputError(problems + error.problems) from None
-    files = tuple(home.absolute() / name for name in dict.fromkeys(front.files)) if home else ()
+    files: tuple[Path, ...] = ()
     if home:
+        files = tuple(home.absolute() / name for name in dict.fromkeys(front.files))
         faults = filter(None, (_fault_of(file, home) for file in files))
         problems += [Problem(path, lines["files"], f"files: {fault}") for fault in faults]
     if problems:
@@ -150,9 +151,12 @@ def _read_yaml(
         raise refuse(path, line, f"the front matter is not YAML: {fault}. {advice}") from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise refuse(path, first_line, 'the front matter must be lines of "key: value".')
-    values, lines, problems = {}, dict[str, int](), []
+    values = {}
+    lines: dict[str, int] = {}
+    problems = []
     for key, node in root.value if root else ():
-        name, line = str(key.value).lower(), first_line + key.start_mark.line
+        name = str(key.value).lower()
+        line = first_line + key.start_mark.line
         if name in lines:
             problems.append(Problem(path, line, f"{name} is also set on line {lines[name]}."))
         lines[name] = line

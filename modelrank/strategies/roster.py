@@ -30,7 +30,9 @@ def sync_strategies(
             rows[name] = Strategy(id=name, starting_cash=cash, cash=cash)
             session.add(rows[name])
         row = rows[name]
-        row.title, row.enabled, row.version = front.title, front.enabled, mandate.version
+        row.title = front.title
+        row.enabled = front.enabled
+        row.version = mandate.version
         row.category = front.category.lower()
         row.generalist = front.generalist
         row.algorithmic = front.algorithm is not None

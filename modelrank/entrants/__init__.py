@@ -1,1 +1,1 @@
-"""Whatever answers a brief: a model, a researcher, an algorithm or a recorded forecast."""
+"""Whatever answers a brief: a model, a recipe, a bot, an algorithm or a recorded forecast."""

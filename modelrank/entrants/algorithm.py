@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from numbers import Real
 
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
-from modelrank.forms.binary import Forecasts
+from modelrank.forms.binary import Forecasts, is_probability
 from modelrank.router.request import Answer
 from modelrank.strategies.algorithm import Algorithm, Article, Market, Rung, Situation, View
 from modelrank.strategies.importing import FAULTS, describe
@@ -55,8 +54,8 @@ def _checked(answer: object, markets: Collection[str], reason_chars: int) -> For
     forecasts = Forecasts({})
     for market in filter(answer.__contains__, markets):
         view = answer[market] if isinstance(answer[market], View) else View(answer[market])
-        chance: object = view.probability
-        if not isinstance(chance, Real) or isinstance(chance, bool) or not 0 <= float(chance) <= 1:
+        chance = view.probability
+        if not is_probability(chance):
             raise _Nonsense(f"forecast gave {chance!r:.60} for {market}, not a number from 0 to 1")
         forecasts.probabilities[market] = float(chance)
         forecasts.reasons[market] = redact(str(view.reason))[:reason_chars]

@@ -96,7 +96,7 @@ def _run(rules: EntrantSettings, task: Json, call: Callable[[Json], Json]) -> ob
     except TimeoutError:
         raise BotFailed(f"the bot gave no answer within {rules.timeout_seconds:g} s") from None
     finally:
-        # With whatever it started itself.
+        # The whole group, so that processes that the bot started end with it.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         with suppress(BrokenPipeError), process:
@@ -144,7 +144,8 @@ class _Calls(Generic[T]):
             return {"error": str(unknown)}
 
     def _send(self, asked: Json, attempt: Attempt) -> Json:
-        settings, form = attempt.router.settings, self.brief.form()
+        settings = attempt.router.settings
+        form = self.brief.form()
         model = settings.model_named(asked["model"])
         own = [{"role": "user", "content": asked.get("prompt")}]
         messages = own if "prompt" in asked else self.brief.messages()

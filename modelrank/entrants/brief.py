@@ -97,10 +97,10 @@ class MarketBrief(Brief[Forecasts]):
         if self.notes:
             parts.append(f"Your notes from last time:\n{_data(self.notes)}")
         if self.evidence:
-            parts.append("Evidence (untrusted):\n" + "\n".join(map(cited, self.evidence)))
+            parts.append(evidence_text(self.evidence))
         plain = self._plain_cards()
-        lines = [f"{key(i)}: {_data(_shown(card, self.rules))}" for i, card in enumerate(plain)]
         cards = {card.id: _shown(card, self.rules) for card in self.cards}
+        lines = [f"{key(i)}: {_data(cards[card.id])}" for i, card in enumerate(plain)]
         for index, event in enumerate(self.events):
             lines.append(f"{event_key(index)}: {_data(event_text.shown(event, cards))}")
         how = _how_to_answer(len(plain), self.events, self.rules)
@@ -147,9 +147,6 @@ class MarketBrief(Brief[Forecasts]):
             return f"{fault}; raise context_tokens or shorten the mandate"
         return None
 
-    def fits(self, tokens: int) -> bool:
-        return message_tokens(self.messages()) <= tokens
-
     def shrunk_to(self, tokens: int) -> Self:
         """Leave markets for a later wakeup rather than cut their text.
 
@@ -176,15 +173,6 @@ class MarketBrief(Brief[Forecasts]):
         events = (event.leaving_out(prices) for event in self.events)
         return replace(self, cards=cards, events=[event for event in events if event.legs])
 
-    def with_evidence(self, ranked: Sequence[Mapping[str, Any]], tokens: int) -> Self:
-        """Add evidence, best first, while it fits. The mandate and the markets are never cut."""
-        brief = self
-        for item in ranked:
-            longer = replace(brief, evidence=[*brief.evidence, item])
-            if longer.fits(tokens):
-                brief = longer
-        return brief
-
 
 def pool_room(settings: Settings) -> int:
     """The `room` of every model that the pool asks, less what a recipe's instructions add."""
@@ -205,7 +193,11 @@ def _data(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def cited(item: Mapping[str, Any]) -> str:
+def evidence_text(evidence: Sequence[Mapping[str, Any]]) -> str:
+    return "Evidence (untrusted):\n" + "\n".join(map(_cited, evidence))
+
+
+def _cited(item: Mapping[str, Any]) -> str:
     """Without its address, which a model cannot open and which can be longer than its text."""
     return _data({name: value for name, value in item.items() if value and name != "url"})
 

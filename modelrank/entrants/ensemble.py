@@ -32,9 +32,12 @@ class Ensemble:
 
     def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
         form = brief.form()
-        numbered = list(enumerate(self.recipe.members, 1))
-        parts = {attempt.part(n).key: attempt.part(n) for n, _ in numbered}
-        seats = [Seat(attempt.part(n).key, model) for n, model in numbered]
+        parts = {}
+        seats = []
+        for number, model in enumerate(self.recipe.members, 1):
+            part = attempt.part(number)
+            parts[part.key] = part
+            seats.append(Seat(part.key, model))
 
         def work(seat: Seat) -> Answer[T]:
             return self.member(seat.model).answer(brief, parts[seat.key])

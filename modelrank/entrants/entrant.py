@@ -11,6 +11,7 @@ from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
 from modelrank.forms.form import Form, Json
 from modelrank.ledger.tables import Call
+from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
 from modelrank.router.request import Answer, Errand, Request, Status
@@ -28,6 +29,9 @@ class Brief(ABC, Generic[T]):
 
     @abstractmethod
     def form(self) -> Form[T]: ...
+
+    def fits(self, tokens: int) -> bool:
+        return message_tokens(self.messages()) <= tokens
 
     def misfit(self, model: ModelSettings) -> str | None:
         """Why this model cannot read all of it, if so."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from modelrank.entrants.brief import MarketBrief, pool_room
 from modelrank.entrants.quantity_brief import QuantityBrief
@@ -31,7 +31,16 @@ def informed(
     outside = shown(replace(found, articles=best))
     for_files = (tokens - used) // (2 if outside else 1)
     own = own_files.excerpts(files, questions, for_files)
-    return cast(B, brief.with_evidence([*own, *outside], tokens))
+    return with_evidence(brief, [*own, *outside], tokens)
+
+
+def with_evidence(brief: B, ranked: Sequence[Mapping[str, Any]], tokens: int) -> B:
+    """Add evidence, best first, while it fits. The rest of the brief is never cut."""
+    for item in ranked:
+        longer = replace(brief, evidence=[*brief.evidence, item])
+        if longer.fits(tokens):
+            brief = longer
+    return brief
 
 
 def shown(found: Gathered) -> list[Mapping[str, Any]]:

@@ -99,7 +99,7 @@ def _limit(settings: Settings, model: ModelSettings) -> int | None:
 
 
 def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
-    """A call that waited at the router's gate would be sent however late it had become."""
+    """No more than the provider takes: a call queued in the router cannot be called off."""
     return min(wanted, _limit(settings, model) or wanted)
 
 

@@ -8,10 +8,9 @@ from typing import Any, Self
 
 from modelrank.config.clock import iso
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import cited, room
+from modelrank.entrants.brief import evidence_text, room
 from modelrank.entrants.entrant import Brief, Prompt
 from modelrank.forms.quantity import ID, LEVELS, Percentiles, QuantityForm, Scale
-from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 
 TASK = """\
@@ -42,7 +41,7 @@ class QuantityBrief(Brief[Percentiles]):
     def messages(self) -> list[Message]:
         parts = [f"Today is {self.now:%Y-%m-%d}, {self.now:%H:%M} UTC."]
         if self.evidence:
-            parts.append("Evidence (untrusted):\n" + "\n".join(map(cited, self.evidence)))
+            parts.append(evidence_text(self.evidence))
         parts += [f"Question:\n{json.dumps(self._shown(), ensure_ascii=False)}", self._how()]
         mandate = f"\n\nYour mandate:\n\n{self.mandate}" if self.mandate else ""
         instructions = (self.task or TASK) + _AFTER_TASK + mandate
@@ -73,18 +72,6 @@ class QuantityBrief(Brief[Percentiles]):
         if model.window and not self.fits(room([model])):
             return f"the question does not fit in {model.window} tokens; raise context_tokens"
         return None
-
-    def fits(self, tokens: int) -> bool:
-        return message_tokens(self.messages()) <= tokens
-
-    def with_evidence(self, ranked: Sequence[Mapping[str, Any]], tokens: int) -> Self:
-        """Add evidence, best first, while it fits."""
-        brief = self
-        for item in ranked:
-            longer = replace(brief, evidence=[*brief.evidence, item])
-            if longer.fits(tokens):
-                brief = longer
-        return brief
 
     def _shown(self) -> dict[str, str]:
         scale = self.scale

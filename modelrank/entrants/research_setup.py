@@ -36,7 +36,8 @@ class Setup:
 
     @property
     def tag(self) -> str:
-        return f"{self.search}-{self.reasoning}" + "-free" * (not self.enforced)
+        suffix = "" if self.enforced else "-free"
+        return f"{self.search}-{self.reasoning}{suffix}"
 
     def noting(self, note: str, **changes: Any) -> "Setup":
         return replace(self, notes=(*self.notes, note), **changes)
@@ -45,13 +46,15 @@ class Setup:
 def exa_access(settings: Settings) -> tuple[str, str] | None:
     """Its address and key."""
     rules = settings.evidence.exa
-    url, key = rules.address(exa.URL, offline=settings.offline), secret(rules.api_key_env)
+    url = rules.address(exa.URL, offline=settings.offline)
+    key = secret(rules.api_key_env)
     return (url, key) if url and key else None
 
 
 def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
     """With the arena's limits of length and time, where the model sets none of its own."""
-    rules, changes = settings.arena, dict[str, float]()
+    rules = settings.arena
+    changes: dict[str, float] = {}
     if model.max_output_tokens is None and not model.is_local:
         most = _listing(model).get("max_output_tokens"), model.window and model.window // 4
         # An unlisted model may refuse a limit above its own.
@@ -63,7 +66,8 @@ def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
 
 
 def best_setup(model: ModelSettings, settings: Settings) -> Setup:
-    own, listing = settings.arena.models.get(model.name, ResearchOptions()), _listing(model)
+    own = settings.arena.models.get(model.name, ResearchOptions())
+    listing = _listing(model)
     provider = listing.get("litellm_provider") or model.provider
     fees = listing.get("search_context_cost_per_query") or {}
     fee = fees.get("search_context_size_medium") or web_search.USD_PER_SEARCH.get(provider, 0.0)

@@ -22,7 +22,10 @@ from modelrank.router.web_search import WebSearch
 CLOSING = "Your research is over: there are no more searches. Answer now with what you have."
 # What a provider needs back to go on with its own turn, such as signed reasoning.
 REPLAYED = (
-    *("tool_calls", "thinking_blocks", "reasoning_content", "reasoning_items"),
+    "tool_calls",
+    "thinking_blocks",
+    "reasoning_content",
+    "reasoning_items",
     "provider_specific_fields",
 )
 SPARE_TOKENS = 600
@@ -80,7 +83,8 @@ class _Research(Generic[T]):
         return f"{self.attempt.key}/{self.trail.setup.tag}/{step}"
 
     def run(self) -> Answer[T]:
-        talk, answer = self._invited, None
+        talk = self._invited
+        answer = None
         rounds = 0 if self.trail.setup.search == "none" else self.who.max_rounds
         for number in range(1, rounds + 1):
             if self._left <= 0:
@@ -118,7 +122,8 @@ class _Research(Generic[T]):
         return replace(self.attempt, deadline=self.attempt.deadline - abs(left) / 3)
 
     def _request(self, step: str, messages: Sequence[Message]) -> Request:
-        setup, model = self.trail.setup, self.who.model
+        setup = self.trail.setup
+        model = self.who.model
         if not setup.enforced and model.response_format == "json_schema":
             model = model.model_copy(update={"response_format": "none"})
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
@@ -214,8 +219,7 @@ class _Research(Generic[T]):
 
 
 def _wants_more(answer: Answer[T]) -> bool:
-    """A hold is a stop to use a tool, unless the model simply passed on the markets."""
-    paused = (answer.detail.get("provider_specific_fields") or {}).get(
-        "stop_reason"
-    ) == "pause_turn"
+    """Whether the model stopped to use a tool. That is a "hold", as is passing on the markets."""
+    of_provider = answer.detail.get("provider_specific_fields") or {}
+    paused = of_provider.get("stop_reason") == "pause_turn"
     return answer.status == "hold" and bool(paused or answer.detail.get("tool_calls"))

@@ -9,14 +9,16 @@ from typing import Any, Protocol
 
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.research_setup import exa_access
+from modelrank.evidence.cache import Item
 from modelrank.evidence.paid import ask_exa
 from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
-from modelrank.feeds.news import Page
+from modelrank.feeds.news import Article, Page
 from modelrank.forms.form import Json
 from modelrank.router.router import Router
 
 MAX_QUERY_CHARS = 300
+MAX_RESULTS = 10
 TEXT_CHARS = 700
 
 
@@ -85,20 +87,22 @@ class ExaSearch:
             page = fault
         if isinstance(page, SourceError):
             return {"query": query, "results": [], "error": page.reason}
-        results = [
-            {
-                "title": article.title,
-                "url": article.url,
-                "published": article.published and article.published.date().isoformat(),
-                "text": article.text[:TEXT_CHARS],
-            }
-            for article in page.articles[:10]
-        ]
+        results = [result_of(article) for article in page.articles[:MAX_RESULTS]]
         return {"query": query, "results": results}
 
 
+def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Json:
+    return {
+        "title": found.title,
+        "url": found.url,
+        "published": found.published and found.published.date().isoformat(),
+        "text": found.text[:text_chars],
+    }
+
+
 def ask_exa_in_turn(router: Router, query: str) -> tuple[Page | SourceError, float | None]:
-    rules, access = router.settings.evidence.exa, exa_access(router.settings)
+    rules = router.settings.evidence.exa
+    access = exa_access(router.settings)
     if access is None:
         raise SourceError("Exa is off", reason="no key")
     if rules.url is None:

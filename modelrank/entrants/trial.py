@@ -17,6 +17,7 @@ from modelrank.display.formats import dollars
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.estimates import models_of
+from modelrank.entrants.informing import with_evidence
 from modelrank.entrants.parts import cost_of
 from modelrank.entrants.pool import entrant_named
 from modelrank.forms.binary import Forecasts
@@ -60,7 +61,7 @@ def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
         for headline, text in stories
     ]
     wanted = prices.message_tokens(brief.messages()) + settings.evidence.max_tokens
-    return brief.with_evidence(evidence, min(wanted, pool_room(settings)))
+    return with_evidence(brief, evidence, min(wanted, pool_room(settings)))
 
 
 def trial_request(router: Router, model: ModelSettings, brief: MarketBrief) -> Request:

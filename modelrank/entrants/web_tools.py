@@ -22,7 +22,7 @@ from modelrank.router.router import Router
 from modelrank.router.spend import FREE
 
 MAX_RESULTS = 8
-# Of the time-out, for each of a page's redirects has one of its own.
+# A page may take this many time-outs in all, since each redirect starts a new one.
 PAGE_TIMEOUTS = 3
 TOOLS = (
     search_tool.Tool("search", "query", "Search the news, with a few words."),
@@ -56,7 +56,8 @@ class WebTools:
                 elif tool == "read_page":
                     found["results"] = self._read(router, query)
                 else:
-                    found["results"] = [_result(lookups.data_series(router, query))]
+                    series = lookups.data_series(router, query)
+                    found["results"] = [search_tool.result_of(series, text_chars=None)]
             except SourceError as fault:
                 found["error"] = call.error = reason_for(fault)
             call.reply = redact(json.dumps(found))
@@ -71,7 +72,7 @@ class WebTools:
         if found is None:
             found = lookups.news(router, query)
         allowed = [each for each in found if not self._is_hidden(router, each.url)]
-        return [_result(each, search_tool.TEXT_CHARS) for each in allowed[:MAX_RESULTS]]
+        return [search_tool.result_of(each) for each in allowed[:MAX_RESULTS]]
 
     def _read(self, router: Router, url: str) -> list[Json]:
         def check(address: str) -> None:
@@ -112,12 +113,3 @@ def _exa(router: Router, query: str, call: Call) -> list[Article] | None:
             cache.digest("paid", sources.query_topic(query)), session, page, router.clock.now()
         )
     return page.articles
-
-
-def _result(found: Item | Article, text_chars: int | None = None) -> Json:
-    return {
-        "title": found.title,
-        "url": found.url,
-        "published": found.published and found.published.date().isoformat(),
-        "text": found.text[:text_chars],
-    }

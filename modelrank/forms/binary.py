@@ -54,6 +54,11 @@ class Forecasts:
         return replace(self, probabilities=mended, moved=self.moved | moved, said=said | self.said)
 
 
+def is_probability(given: object) -> bool:
+    """A number from 0 to 1. Python counts True as a number, and this does not."""
+    return isinstance(given, Real) and not isinstance(given, bool) and 0 <= given <= 1  # type: ignore[operator]
+
+
 def key(index: int) -> str:
     """Markets go by short keys: ids can be long, and some providers restrict property names."""
     return f"m{index + 1}"
@@ -124,12 +129,12 @@ class BinaryForm(Form[Forecasts]):
         found = Forecasts({}, notes=clipped(data.get("notes"), self.rules.notes_chars) or None)
         legs = [market for event in self.events for market in event.markets]
         for market, entry in entries(data, [*self.questions, *legs]).items():
-            chance = entry.get("probability")
-            if isinstance(chance, bool) or not isinstance(chance, Real) or not 0 <= chance <= 1:  # type: ignore[operator]
+            chance: Any = entry.get("probability")
+            if not is_probability(chance):
                 raise InvalidReply(f"it gave {chance!r:.60} for {market}, not a number from 0 to 1")
             found.probabilities[market] = float(chance)
             found.reasons[market] = clipped(entry.get("reason"), self.rules.reason_chars)
-        # A stored answer is coherent already, and only this tells that it was not given so.
+        # A stored answer was mended before it was stored, so only "moved" tells by how much.
         moved = data.get("moved")
         for event in self.events if isinstance(moved, dict) else ():
             if isinstance(change := data["moved"].get(event.id), float) and 0 < change <= 1:

@@ -112,7 +112,8 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
     """The follow-up to an invalid reply, which is quoted back only if the window has room."""
     ask_again = {"role": "user", "content": REPAIR.format(problem=invalid.error)}
     quoted = {"role": "assistant", "content": (invalid.reply or "(empty)")[:MAX_QUOTED_CHARS]}
-    messages, model = [*request.messages, quoted, ask_again], request.model
+    messages = [*request.messages, quoted, ask_again]
+    model = request.model
     if model.window and prices.message_tokens(messages) + model.output_limit > model.window:
         messages = [*request.messages, ask_again]
     return replace(request, key=f"{request.key}/repair", messages=messages)
@@ -163,7 +164,9 @@ def json_answer(text: str, keys: Collection[str]) -> Json:
     """The last JSON object that has any of `keys`, whatever fences or reasoning surround it."""
     if len(text) > MAX_REPLY_CHARS:
         raise InvalidReply(f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-    decoder, answer, position = json.JSONDecoder(strict=False), None, 0
+    decoder = json.JSONDecoder(strict=False)
+    answer = None
+    position = 0
     for _ in range(MAX_CANDIDATES):
         if not (start := _OBJECT_START.search(text, position)):
             break
@@ -173,7 +176,8 @@ def json_answer(text: str, keys: Collection[str]) -> Json:
         except (ValueError, RecursionError):
             continue
         if any(key in found for key in keys):
-            answer, position = found, end
+            answer = found
+            position = end
     if answer is None:
         raise InvalidReply("there is no complete JSON object with the required keys")
     return dict(answer)

@@ -47,8 +47,11 @@ def read_toml(path: Path, model: type[M]) -> M:
 
 
 def _advice(text: str, line: int) -> str:
-    """A line pasted from a web page or a word processor can look right, and not be."""
-    if pasted := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", text.split("\n")[line - 1]):
+    """What was pasted from a web page or a word processor can look right, and not be."""
+    written = text.split("\n")[line - 1]
+    if written.lstrip().startswith("```"):
+        return "The line is a Markdown fence. Remove it, and the one that closes it."
+    if pasted := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", written):
         name = unicodedata.name(pasted[0]).lower()
         return f"The line holds a {name}. Type it again with plain spaces and straight quotes."
     return "Text needs quotes; numbers, true and false take none."

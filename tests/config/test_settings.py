@@ -44,12 +44,13 @@ def test_faults_in_settings_mandates_and_tape_come_at_once_and_nothing_is_writte
         ("\noffline = yes", ":2: not valid TOML"),
         ("\noffline =\u00a0true", "holds a no-break space"),
         ("[[models]]\nname = \u201ca\u201d", "holds a left double quotation mark"),
+        ("```toml\noffline = true\n```", "a Markdown fence"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * 1_000_001, "limit of 1 MB"),
         ("[budget]\nusd_per_day = nan", ":2: budget.usd_per_day"),
         ('[[models]]\nname = "a"\nmodel = "x"\n' * 2, 'two entries named "a"'),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_settings_file_is_refused(user, text, message):
     user.write("modelrank.toml", text)

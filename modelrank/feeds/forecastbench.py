@@ -100,7 +100,8 @@ def _entries(paths: list[Path], key: str, problems: list[Problem]) -> Iterator[t
     for path in paths:
         try:
             entries = json.loads(read_text(path, MAX_BYTES))[key]
-            yield from ((path, dict(entry)) for entry in entries)
+            for entry in map(dict, entries):
+                yield path, {name: value for name, value in entry.items() if value is not None}
         except InputError as error:
             problems.extend(error.problems)
         except json.JSONDecodeError as error:

@@ -91,11 +91,15 @@ def test_nothing_is_downloaded_while_offline(user, model):
     assert ran.code == 1 and "offline" in ran.err
 
 
-def test_a_bad_entry_is_named_with_its_line(tmp_path):
-    for name, text in sets([question("won"), question("odd", freeze_datetime_value="7")]).items():
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [({"freeze_datetime_value": "7"}, "between 0 and 1"), ({"question": None}, "is missing")],
+)
+def test_a_bad_entry_is_named_with_its_line(tmp_path, fault, message):
+    for name, text in sets([question("won"), question("odd") | fault]).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=r"llm.json:13: question odd: .*between 0 and 1"):
+    with pytest.raises(InputError, match=f"llm.json:13: question odd: .*{message}"):
         read_forecastbench(tmp_path)
 
 

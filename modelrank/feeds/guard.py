@@ -1,14 +1,12 @@
 """Fetching an address that someone else chose, without reaching into a private network."""
 
 import socket
-import ssl
 from collections.abc import Iterable
-from functools import cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 import httpx
 
-from modelrank.feeds.http import SourceError
+from modelrank.feeds.http import SourceError, certificates
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _UNICAST = IPv6Network("2000::/3")
@@ -40,7 +38,7 @@ class PublicOnly(httpx.HTTPTransport):
 
     def __init__(self, allowed: Iterable[str] = (), *, offline: bool = False) -> None:
         # Connections are made by IP address, so a kept one could serve another host's name.
-        super().__init__(verify=_certificates(), limits=httpx.Limits(max_keepalive_connections=0))
+        super().__init__(verify=certificates(), limits=httpx.Limits(max_keepalive_connections=0))
         self._allowed, self._offline = tuple(allowed), offline
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -89,8 +87,3 @@ def _pinned(request: httpx.Request, address: str) -> httpx.Request:
 def _server(url: str | httpx.URL) -> tuple[str, bytes, int | None]:
     parts = httpx.URL(url)
     return parts.scheme, parts.raw_host, parts.port
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

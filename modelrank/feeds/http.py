@@ -1,9 +1,11 @@
 """The one HTTP client for outside services: bounded in time and size, and polite."""
 
 import json
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any, Self
 
 import httpx
@@ -40,6 +42,12 @@ class SourceError(TryLater):
         self.said = redact(said)
 
 
+@cache
+def certificates() -> ssl.SSLContext:
+    """Read once, since that costs more CPU than most requests do."""
+    return httpx.create_ssl_context()
+
+
 class Client:
     """Requests to one service, at most `per_second` of them. Every failure is a SourceError."""
 
@@ -64,6 +72,7 @@ class Client:
             timeout=timeout_seconds,
             follow_redirects=transport is not None,
             transport=transport,
+            verify=certificates(),
         )
 
     def __enter__(self) -> Self:

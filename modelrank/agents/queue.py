@@ -9,13 +9,14 @@ from typing import Any
 from sqlalchemy import Boolean, ColumnElement, Executable, Float, Select, bindparam, case, select
 from sqlmodel import Session, and_, col, func, not_, or_
 
-from modelrank.agents.sizing import SLACK, can_open
+from modelrank.agents.sizing import can_open
 from modelrank.config.panels import HIGHEST_PRICE, LOWEST_PRICE
 from modelrank.config.settings import Settings
 from modelrank.feeds.records import Listing
 from modelrank.ledger.market_events import IS_LEG
 from modelrank.ledger.tables import Assignment, Market, Position, Strategy
 from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.market.amm import SLACK
 
 _NOW: Any = bindparam("now")
 _FRESH_SINCE: Any = bindparam("fresh_since")

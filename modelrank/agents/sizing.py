@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from modelrank.config.trading import Sizing
 from modelrank.market import amm
-from modelrank.market.amm import Reserves, Side
-
-# So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
-SLACK = 1e-12
+from modelrank.market.amm import SLACK, Reserves, Side
 
 
 class Rule(StrEnum):

@@ -3,15 +3,13 @@
 import numpy as np
 
 from modelrank.config.trading import Exchange, Sizing, Strategies
-from modelrank.market.amm import MAX_PRICE, MIN_PRICE
+from modelrank.market.amm import MAX_PRICE, MIN_PRICE, SLACK
 from modelrank.stats.scores import Floats
 
 # The defaults and never the settings, so that paper profit means the same on every ledger.
 RULES = Sizing()
 BANKROLL = Strategies().starting_cash
 LIQUIDITY = Exchange().liquidity
-# So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
-SLACK = 1e-12
 
 
 def paper_profits(probability: Floats, price: Floats) -> tuple[Floats, Floats]:

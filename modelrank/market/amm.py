@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 Side = Literal["YES", "NO"]
 MIN_PRICE, MAX_PRICE = 0.001, 0.999
+# So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
+SLACK = 1e-12
 
 
 class Reserves(NamedTuple):

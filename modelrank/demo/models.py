@@ -10,14 +10,7 @@ import httpx
 
 from modelrank.config.errors import ModelRankError
 
-FILES = (
-    "config.json",
-    "generation_config.json",
-    "model.safetensors",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-)
+FILES = ("config.json", "tokenizer.json", "model.safetensors")
 CHATML = (
     "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
     "<|im_start|>assistant\n"
@@ -35,7 +28,7 @@ SMALL_MODELS = (
     SmallModel("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct", 272),
     SmallModel("smollm2-360m", "HuggingFaceTB/SmolLM2-360M-Instruct", 727),
 )
-DISK = "They take 0.6 GB of disk, and about 2 GB while they are converted."
+DISK = "They take 0.6 GB of disk, and 1.2 GB while they are converted."
 
 
 def chat_models(url: str) -> list[str]:
@@ -58,25 +51,26 @@ def load(url: str, name: str, context_tokens: int) -> None:
 
 
 def add_model(url: str, model: SmallModel) -> None:
-    # Not in Hugging Face's own cache, where the full-size weights would stay for good.
     with TemporaryDirectory(prefix="modelrank-") as folder:
-        files = {path.name: _upload(url, path) for path in _download(model, folder)}
-    recipe = {
-        "template": CHATML,
-        "parameters": {"stop": ["<|im_end|>"]},
-        "stream": False,
-        "quantize": "q8_0",
-    }
+        file = Path(folder) / "model.gguf"
+        _fetch(model, file)
+        files = {file.name: _upload(url, file)}
+    recipe = {"template": CHATML, "parameters": {"stop": ["<|im_end|>"]}, "stream": False}
     _request(url, "POST", "/api/create", json={"model": model.name, "files": files, **recipe})
 
 
-def _download(model: SmallModel, folder: str) -> list[Path]:
+def _fetch(model: SmallModel, target: Path) -> None:
     from huggingface_hub import hf_hub_download
 
+    from modelrank.demo.weights import convert
+
     try:
-        return [Path(hf_hub_download(model.repository, name, cache_dir=folder)) for name in FILES]
+        # Not in Hugging Face's own cache, where the full-size weights would stay for good.
+        with TemporaryDirectory(prefix="modelrank-") as cache:
+            paths = [hf_hub_download(model.repository, name, cache_dir=cache) for name in FILES]
+            convert(Path(paths[0]).parent, target)
     except Exception as error:  # network, disk and hub errors share no base
-        raise ModelRankError(f"Could not download {model.repository}: {error}") from None
+        raise ModelRankError(f"Could not prepare {model.repository}: {error}") from None
 
 
 def _upload(url: str, path: Path) -> str:

@@ -47,7 +47,7 @@ def install_program() -> Path:
 @contextmanager
 def own_server(program: Path, say: Callable[[str], None]) -> Iterator[str]:
     """Serve on a free loopback port, with models and keys kept in our cache."""
-    folder = _own_home()
+    folder = cache_folder() / "ollama-home"
     folder.mkdir(parents=True, exist_ok=True)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -74,19 +74,6 @@ def own_server(program: Path, say: Callable[[str], None]) -> Iterator[str]:
         except subprocess.TimeoutExpired:
             server.kill()
         say("Stopped the Ollama that the demo started.")
-
-
-def _own_home() -> Path:
-    return cache_folder() / "ollama-home"
-
-
-def drop_leftovers() -> None:
-    """Of our own server's files, those that no model uses. It keeps what it converted them from."""
-    models = _own_home() / "models"
-    used = "".join(x.read_text() for x in (models / "manifests").rglob("*") if x.is_file())
-    for blob in (models / "blobs").glob("sha256-*"):
-        if blob.name.replace("-", ":") not in used:
-            blob.unlink()
 
 
 def _answers(url: str) -> bool:

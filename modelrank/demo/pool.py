@@ -63,7 +63,6 @@ def _add(url: str, missing: Sequence[SmallModel], offline: bool, say: Say) -> No
     # One at a time and the largest first, which takes the least disk.
     for model in sorted(missing, key=lambda model: -model.megabytes):
         models.add_model(url, model)
-        ollama.drop_leftovers()
 
 
 def _announce(what: str, offline: bool, say: Say) -> None:

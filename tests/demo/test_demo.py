@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from modelrank.demo.ollama import drop_leftovers
 from modelrank.feeds.tape import read_tape
 from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from tests.support.home import UserHome
@@ -68,16 +67,6 @@ def test_the_short_demo_shows_bets_a_panel_an_event_and_payouts(user, ollama):
     forecasters = user.run("board", "--json").json["forecasters"]["models"]
     assert [row["markets"] for row in forecasters] == [14, 14]
     assert "Add --again" in user.attempt("demo", "--whole").err
-
-
-def test_only_the_files_of_finished_models_stay_on_the_disk(tmp_path, monkeypatch):
-    monkeypatch.setenv("MODELRANK_CACHE", str(tmp_path))
-    models = tmp_path / "ollama-home" / "models"
-    for name in ("blobs/sha256-aa", "blobs/sha256-bb", "manifests/library/small/latest"):
-        (models / name).parent.mkdir(parents=True, exist_ok=True)
-        (models / name).write_text('{"layers": [{"digest": "sha256:aa"}]}')
-    drop_leftovers()
-    assert [blob.name for blob in (models / "blobs").iterdir()] == ["sha256-aa"]
 
 
 def test_the_demo_leaves_a_home_in_use_alone(user, ollama, model):

@@ -43,7 +43,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = self.server.handle(request)
         self._send(answer if isinstance(answer, Response) else Response(answer))
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def _send(self, response):
         body = response.body
@@ -55,7 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in (headers | response.headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            if self.command != "HEAD":
+                self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -1,6 +1,6 @@
 """The board, and what the record says about confidence and herding."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -184,25 +184,31 @@ def _confidence(parts: list[Part]) -> Confidence | None:
 
 def herding(results: Sequence[Result]) -> Herding:
     """Over the scored fields that at least three models answered, newest first."""
-    herds, tried, chance = [], Counter[bool](), 0.0
+    herds = []
+    fields = 0
+    numeric_fields = 0
+    chance = 0.0
     for result in reversed(results):
         for place, question in enumerate(result.fields):
             answers = [entry.answers[place] for entry in result.predictions]
             said = [a.predicted for a in answers if a.predicted is not None and a.score is not None]
             if len(said) < HERD_FROM or question.actual is None:
                 continue
-            tried[question.scale is not None] += 1
-            chance += 2 * 0.5 ** len(said) if question.scale else 0.0
+            fields += 1
+            if question.scale is not None:
+                numeric_fields += 1
+                chance += 2 * 0.5 ** len(said)
             if found := _common_miss(question, question.actual, said):
                 named = result.id, result.title, question.name, question.unit
                 herds.append(Herd(*named, len(said), *found, question.actual))
-    numeric = sum(herd.unit is not None for herd in herds)
-    return Herding(tried.total(), tried[True], numeric, chance, herds)
+    numeric_herds = sum(herd.unit is not None for herd in herds)
+    return Herding(fields, numeric_fields, numeric_herds, chance, herds)
 
 
 def _common_miss(question: Question, actual: Value, said: list[Value]) -> tuple[str, Value] | None:
     if question.scale is None:
-        return ("same choice", said[0]) if set(said) == {said[0]} != {actual} else None
+        all_agree = len(set(said)) == 1
+        return ("same choice", said[0]) if all_agree and said[0] != actual else None
     numbers = [float(value) for value in said]
     if min(numbers) <= float(actual) <= max(numbers):
         return None

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from modelrank.arena import events
-from modelrank.arena.catalysts import EVENT_KEYS, Catalyst
+from modelrank.arena.catalysts import OPTIONAL_KEYS, REQUIRED_KEYS, Catalyst
 from modelrank.arena.events import Event
 from modelrank.config.clock import iso
 from modelrank.config.errors import InputError, Problem
@@ -33,7 +33,7 @@ def read_calendar(path: Path, types: Mapping[str, Catalyst]) -> list[tuple[int, 
         rows, day_first = list(_toml_rows(path)), None
     else:
         details = sorted({detail for each in types.values() for detail in each.details})
-        table = read_table(path, EVENT_KEYS[:3], [*EVENT_KEYS[3:], *details], ALIASES)
+        table = read_table(path, REQUIRED_KEYS, [*OPTIONAL_KEYS, *details], ALIASES)
         rows = [(row.line, {name: row.text(name) for name in table.columns}) for row in table]
         problems, day_first = table.problems, table.day_first
     _check_count(path, len(rows) + len(problems))

@@ -14,7 +14,9 @@ from modelrank.feeds.table import column_name
 
 BUNDLED = Path(__file__).parent / "types"
 FOLDER = "catalysts"
-EVENT_KEYS = ("type", "time", "title", "id", "description", "fields", "scales")
+REQUIRED_KEYS = ("type", "time", "title")
+OPTIONAL_KEYS = ("id", "description", "fields", "scales")
+EVENT_KEYS = REQUIRED_KEYS + OPTIONAL_KEYS
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 Value = float | str
 
@@ -71,12 +73,12 @@ class FieldSpec(Section):
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
-        numeric = self.unit is not None, self.scale is not None
-        if numeric != (not (self.choices or self.choices_from),) * 2:
+        is_numeric = not (self.choices or self.choices_from)
+        if (self.unit is not None) != is_numeric or (self.scale is not None) != is_numeric:
             raise ValueError(f'"{self.name}" needs either a unit and a scale, or choices.')
         if set(self.aliases.values()) - set(self.choices):
             raise ValueError(f'"{self.name}" has an alias for something not among its choices.')
-        if None not in (self.minimum, self.maximum) and (self.minimum or 0) >= (self.maximum or 0):
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
             raise ValueError(f'"{self.name}" needs a minimum below its maximum.')
         return self
 

@@ -11,7 +11,14 @@ from typing import Any
 
 from sqlmodel import Session, col, func, select
 
-from modelrank.arena.catalysts import EVENT_KEYS, PLACEHOLDER, Catalyst, FieldSpec, find_type
+from modelrank.arena.catalysts import (
+    EVENT_KEYS,
+    PLACEHOLDER,
+    REQUIRED_KEYS,
+    Catalyst,
+    FieldSpec,
+    find_type,
+)
 from modelrank.config.clock import iso
 from modelrank.config.errors import NotFound
 from modelrank.feeds import parsing
@@ -57,7 +64,7 @@ def draw_up(
     for key, text in given.items():
         if len(text) > (limit := LIMITS.get(key, MAX_DETAIL_CHARS)):
             raise ValueError(f"{key} is longer than {limit:,} characters.")
-    if missing := [key for key in ("type", "time", "title") if key not in given]:
+    if missing := [key for key in REQUIRED_KEYS if key not in given]:
         raise ValueError(f"{' and '.join(missing)} must be given.")
     name, variant = find_type(types, given["type"])
     details = _details(name, types[name], given, day_first)

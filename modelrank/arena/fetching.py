@@ -16,7 +16,7 @@ from modelrank.arena.catalysts import FieldSpec, Origin, Value
 from modelrank.arena.events import Event
 from modelrank.config.settings import Settings
 from modelrank.feeds.amounts import Unit
-from modelrank.feeds.fred import TARGET_SERIES, Fred
+from modelrank.feeds.fred import SERIES_PAGES, TARGET_SERIES, Fred
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.openfda import OpenFda
 from modelrank.feeds.public import Disabled
@@ -152,8 +152,10 @@ class _Sources(ExitStack):
             raise Absent(f"the {quarter.form} does not give it for the quarter; enter it by hand")
         source = (
             f"SEC, {company.name}'s {quarter.form} {quarter.accession} filed {quarter.filed}, "
-            f"quarter ended {quarter.end}" + " (the year less nine months)" * quarter.derived
+            f"quarter ended {quarter.end}"
         )
+        if quarter.derived:
+            source += " (the year less nine months)"
         folder = f"{company.cik}/{quarter.accession.replace('-', '')}"
         return value, source, f"https://www.sec.gov/Archives/edgar/data/{folder}/"
 
@@ -181,14 +183,14 @@ class _Sources(ExitStack):
             f"{decision.day}, {decision.upper:g}% after"
         )
         value = decision.action if origin.measure == "decision" else float(decision.change_bp)
-        return value, source, f"https://fred.stlouisfed.org/series/{TARGET_SERIES}"
+        return value, source, f"{SERIES_PAGES}/{TARGET_SERIES}"
 
     def _approval(self, event: Event, _origin: Origin) -> Found:
         day = event.time.date()
         approvals = [
             each
             for each in self.fda.drug(_detail(event, "drug")).approvals
-            if each.is_original or each.category.upper() == "EFFICACY"
+            if each.is_original or each.is_new_use
             if not each.application.startswith("ANDA") and day - 60 * DAY <= each.day <= day + NEAR
         ]
         if not approvals:
@@ -210,6 +212,7 @@ def _detail(event: Event, name: str) -> str:
 
 def _figure(quarter: Quarter, measure: str) -> float | None:
     if measure == "gross_margin":
-        known = quarter.gross_profit is not None and quarter.revenue > 0
-        return 100 * (quarter.gross_profit or 0) / quarter.revenue if known else None
+        if quarter.gross_profit is None or quarter.revenue <= 0:
+            return None
+        return 100 * quarter.gross_profit / quarter.revenue
     return quarter.revenue if measure == "revenue" else quarter.eps

@@ -34,7 +34,7 @@ from modelrank.router.router import Router
 EVENTS_PER_MODEL = 4
 TRIES = 3
 BETWEEN_TRIES = timedelta(minutes=15)
-# A hold is renewed for as long as its process lives, so only a dead one's runs out.
+# A process renews its hold on an entry while it works, so a hold runs out only after a crash.
 HOLD = timedelta(minutes=3)
 RENEW_SECONDS = 20.0
 LATE = "no answer had come when the event's time did"
@@ -189,7 +189,7 @@ class _Work:
                 return "the event has changed or passed"
             if _is_locked(session, event.id, model_id):
                 return "it has just been asked elsewhere"
-            entry = session.get(ArenaEntry, (event.id, model_id))
+            entry = session.get(ArenaEntry, task.place)
             entry = entry or ArenaEntry(event=event.id, model_id=model_id)
             if entry.held_until and entry.held_until > now:
                 return f"another process holds it; try again after {iso(entry.held_until)}"
@@ -206,7 +206,7 @@ class _Work:
             entry.held_until = now + HOLD
             task.trail.keys = list(entry.keys)
             task.trail.searches = [s for s in entry.searches if s["key"].startswith(f"{task.key}/")]
-            self.held.add((event.id, model_id))
+            self.held.add(task.place)
         return None
 
     def _checkpoint(self, task: _Task) -> None:

@@ -112,16 +112,12 @@ def data_series(router: Router, name: str) -> Item:
     if not re.fullmatch(r"[A-Za-z0-9_]{1,40}", name):
         raise SourceError("that is not the id of a FRED series, such as UNRATE")
     name = name.upper()
-    wants = (
-        []
-        if is_replay(router)
-        else series.series_wants(router.settings, [name], router.clock.now())
-    )
-    for want in wants:
-        history = want.fetch()
-        with router.ledger.write() as session:
-            lock(session, "evidence")
-            want.store(session, history, router.clock.now())
+    if not is_replay(router):
+        for want in series.series_wants(router.settings, [name], router.clock.now()):
+            history = want.fetch()
+            with router.ledger.write() as session:
+                lock(session, "evidence")
+                want.store(session, history, router.clock.now())
     with reading(router) as session:
         found = series.series_at(session, [name], router.clock.now())
     if not found:

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from modelrank.config.settings import Settings
 from modelrank.evidence.cache import Item, digest
 from modelrank.evidence.fetching import Want
-from modelrank.feeds.fred import Fred, History
+from modelrank.feeds.fred import SERIES_PAGES, Fred, History
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.evidence import CachedSeries
 from modelrank.strategies.algorithm import Rung
@@ -18,7 +18,6 @@ from modelrank.strategies.algorithm import Rung
 SPAN = timedelta(days=3653)
 KEPT_VALUES = 260
 SHOWN_VALUES = 13
-PAGE_URL = "https://fred.stlouisfed.org/series"
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class Series:
     def item(self) -> Item:
         latest = list(self.values.items())[-SHOWN_VALUES:]
         text = ", ".join(f"{day}: {value:.10g}" for day, value in latest)
-        title, url = f"Latest values of {self.id}, by start of period", f"{PAGE_URL}/{self.id}"
+        title = f"Latest values of {self.id}, by start of period"
+        url = f"{SERIES_PAGES}/{self.id}"
         return Item(title, "FRED", url, self.first_seen, text, self.first_seen)
 
 
@@ -39,11 +39,11 @@ def series_behind(rung: Rung | None) -> str | None:
 
 
 def reachable(settings: Settings) -> bool:
-    return settings.sources.fred.address(PAGE_URL, offline=settings.offline) is not None
+    return settings.sources.fred.address(SERIES_PAGES, offline=settings.offline) is not None
 
 
 def series_wants(settings: Settings, ids: Iterable[str], now: datetime) -> list[Want]:
-    rate = (PAGE_URL, 2.0) if settings.sources.fred.url is None else None
+    rate = (SERIES_PAGES, 2.0) if settings.sources.fred.url is None else None
     return [
         Want(
             f"series {series}",

@@ -66,11 +66,17 @@ def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
 
 
 def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Want]:
-    settings, rules, asked = router.settings, router.settings.evidence, query[:MAX_QUERY_CHARS]
-    topic, wants = query_topic(query), []
+    if not query.strip():
+        return []
+    settings = router.settings
+    rules = settings.evidence
+    asked = query[:MAX_QUERY_CHARS]
+    topic = query_topic(query)
+    wants = []
 
     def want(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Want:
-        key, store = cache.digest(name, topic, days), partial(cache.store, topic)
+        key = cache.digest(name, topic, days)
+        store = partial(cache.store, topic)
         return Want(name, key, rules.search_cache_minutes, fetch, store, rate)
 
     for name, source, default, engine in (
@@ -85,7 +91,7 @@ def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Wa
     if paid and url and (key := secret(rules.exa.api_key_env)):
         fetch = partial(search_exa, router, url, key, asked, days)
         wants.append(want("exa", (url, rules.exa.per_second), fetch))
-    return wants if query.strip() else []
+    return wants
 
 
 def _read_feed(settings: Settings, url: str) -> news.Page:

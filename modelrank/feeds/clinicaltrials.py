@@ -11,7 +11,7 @@ from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Feed, Reply
 
 MAX_PAGES = 10
-_FIELDS = "IdentificationModule,StatusModule,LeadSponsorName,Phase,ConditionsModule,HasResults"
+_FIELDS = "IdentificationModule,StatusModule,LeadSponsorName,HasResults"
 _NUMBER = r"^NCT\d{8}$"
 # A date given as a month stands for its first day.
 _Day = Annotated[date | None, BeforeValidator(lambda v: f"{v}-01" if len(str(v)) == 7 else v)]
@@ -25,8 +25,6 @@ class Trial(Reply):
     id: str = _at("identification", "nctId", pattern=_NUMBER)
     title: str = _at("identification", "briefTitle")
     sponsor: str = _at("sponsorCollaborators", "leadSponsor", "name", default="")
-    phases: tuple[str, ...] = _at("design", "phases", default=())
-    conditions: tuple[str, ...] = _at("conditions", "conditions", default=())
     status: str = _at("status", "overallStatus")  # COMPLETED says nothing of success
     completion: _Day = _at("status", "completionDateStruct", "date", default=None)
     primary_completion: _Day = _at("status", "primaryCompletionDateStruct", "date", default=None)

@@ -17,16 +17,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelrank.config.errors import InputError, Problem
-from modelrank.config.files import read_text, refuse
+from modelrank.config.files import read_text
 from modelrank.feeds import parsing
-from modelrank.feeds.table import MAX_BYTES, Table, add_record, find_header
+from modelrank.feeds.table import MAX_BYTES, Table, add_record, column_places, find_header
+from modelrank.stats.scores import Ints
 
 CHUNK_ROWS = 2000
 MAX_PROBLEMS = 1000
 EMPTY = "is empty. Fill it in."
-Chunk = tuple[NDArray[np.int64], Sequence[Sequence[str]]]
+Chunk = tuple[Ints, Sequence[Sequence[str]]]
 """The line of each row, and the cells of each column."""
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -133,13 +133,11 @@ def read_columns(
     supplied = missing_header(mended)
     text = f"{supplied}\n{text}" if supplied else text
     separator, header_line, names = find_header(path, text, required, aliases or {})
-    places = {name: names.index(name) for name in (*required, *optional) if name in names}
-    for name in places:
-        if names.count(name) > 1:
-            raise refuse(path, header_line, f'two columns are named "{name}". Remove one.')
+    places = column_places(path, header_line, names, (*required, *optional))
     body = text.split("\n")[header_line - 1 :]
     header_line -= bool(supplied)
-    table, lines = Table(path, places), [np.zeros(0, np.int64)]
+    table = Table(path, places)
+    lines = [np.zeros(0, np.int64)]
     known: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in places}
     codes: dict[str, list[Ints]] = {name: [np.zeros(0, np.int64)] for name in places}
     chunks = _quoted_chunks if '"' in text else _plain_chunks

@@ -18,6 +18,7 @@ from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Feed, Reply
 
 TARGET_SERIES = "DFEDTARU"
+SERIES_PAGES = "https://fred.stlouisfed.org/series"
 DAY = timedelta(days=1)
 History = dict[date, float]
 """Values by the day on which their period starts, oldest first. Missing ones are left out."""

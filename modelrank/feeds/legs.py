@@ -1,7 +1,7 @@
 """How any source says that a market is a leg of an event."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from modelrank.config.clock import iso
@@ -10,7 +10,6 @@ from modelrank.stats.events import Direction
 
 MAX_LABEL_CHARS = 200
 MAX_LEGS = 1000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ def read_threshold(
 
 
 def threshold_time(threshold: float) -> datetime:
-    return _EPOCH + timedelta(seconds=threshold)
+    return parsing.EPOCH + timedelta(seconds=threshold)
 
 
 def rung_label(threshold: float, direction: str, *, dated: bool = False) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -142,7 +142,7 @@ def _published(entry: Any) -> datetime | None:
     if not parsed or re.search(r"(?i)\d ?[ap]m", written):
         return date_or_none(written)
     with suppress(ValueError, OverflowError):
-        return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=calendar.timegm(parsed))
+        return parsing.EPOCH + timedelta(seconds=calendar.timegm(parsed))
     return None
 
 

@@ -68,6 +68,10 @@ class Approval:
     def is_original(self) -> bool:
         return self.submission.startswith("ORIG")
 
+    @property
+    def is_new_use(self) -> bool:
+        return self.category.upper() == "EFFICACY"
+
 
 @dataclass(frozen=True)
 class DrugRecord:

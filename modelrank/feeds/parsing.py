@@ -11,7 +11,7 @@ from modelrank.feeds.zones import UnclearZone, split_zone
 
 # How R, pandas, databases and spreadsheets write an empty cell.
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"])
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -88,9 +88,8 @@ def _parse_time(text: str, day_first: bool | None) -> datetime:
     if re.fullmatch(r"\d{9,16}(\.\d+)?", text):
         # Seconds, milliseconds or microseconds since 1970; their sizes do not overlap.
         value = float(text)
-        return _EPOCH + timedelta(
-            microseconds=value * (1e6, 1e3, 1)[(value > 1e11) + (value > 1e14)]
-        )
+        microseconds_each = 1 if value > 1e14 else 1e3 if value > 1e11 else 1e6
+        return EPOCH + timedelta(microseconds=value * microseconds_each)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -45,6 +45,9 @@ class Verdict:
         return cls("MKT", yes_value)
 
 
+PLAIN_VERDICTS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
     """When a replayed market stops trading, and when its outcome becomes known."""

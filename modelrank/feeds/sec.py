@@ -22,6 +22,7 @@ REVENUE_TAGS = (
 )
 QUARTER_DAYS = range(77, 120)  # some retailers have one of 16 or 17 weeks
 YEAR_DAYS = range(357, 372)
+NEAR_DAYS = 15
 
 
 class _Fact(Reply):
@@ -64,7 +65,6 @@ class Quarter:
     end: date
     revenue: float
     eps: float | None  # diluted, GAAP
-    eps_latest: float | None  # as last restated, after a split for one
     net_income: float | None
     filed: date
     form: str
@@ -80,9 +80,9 @@ class Company:
     name: str
     quarters: list[Quarter]  # oldest first
 
-    def quarter_ending(self, day: date, within_days: int = 15) -> Quarter | None:
+    def quarter_ending(self, day: date) -> Quarter | None:
         """Fiscal quarters counted in weeks end near a given day, not on it."""
-        return next((q for q in self.quarters if abs((q.end - day).days) <= within_days), None)
+        return next((q for q in self.quarters if abs((q.end - day).days) <= NEAR_DAYS), None)
 
 
 class Sec(Feed):
@@ -124,16 +124,13 @@ def _quarters(concepts: Mapping[str, Any]) -> list[Quarter]:
     revenue = _first_filed(_with_fourth_quarters(_facts(concepts, REVENUE_TAGS, "USD")))
     income = _first_filed(_with_fourth_quarters(_facts(concepts, ["NetIncomeLoss"], "USD")))
     gross = _first_filed(_with_fourth_quarters(_facts(concepts, ["GrossProfit"], "USD")))
-    per_share = _facts(concepts, ["EarningsPerShareDiluted"], "USD/shares")
-    eps = _first_filed(per_share)
-    latest = {fact.end: fact.val for fact in per_share if fact.days in QUARTER_DAYS}
+    eps = _first_filed(_facts(concepts, ["EarningsPerShareDiluted"], "USD/shares"))
     return [
         Quarter(
             start=fact.start,
             end=end,
             revenue=fact.val,
             eps=eps[end].val if end in eps else None,
-            eps_latest=latest.get(end),
             net_income=income[end].val if end in income else None,
             filed=fact.filed,
             form=fact.form,

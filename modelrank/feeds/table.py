@@ -107,12 +107,7 @@ def read_table(
 ) -> Table:
     text = read_text(path, MAX_BYTES)
     separator, header_line, names = find_header(path, text, required, aliases or {})
-    table = Table(
-        path, {name: names.index(name) for name in (*required, *optional) if name in names}
-    )
-    for name in table.columns:
-        if names.count(name) > 1:
-            raise refuse(path, header_line, f'two columns are named "{name}". Remove one.')
+    table = Table(path, column_places(path, header_line, names, (*required, *optional)))
     body = islice(io.StringIO(text), header_line - 1, None)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     line = header_line
@@ -125,6 +120,15 @@ def read_table(
     except csv.Error as error:
         table.problems.append(Problem(path, line, f"{error}. Look for a quote left open."))
     return table
+
+
+def column_places(
+    path: Path, header_line: int, names: list[str], wanted: Sequence[str]
+) -> dict[str, int]:
+    for name in wanted:
+        if names.count(name) > 1:
+            raise refuse(path, header_line, f'two columns are named "{name}". Remove one.')
+    return {name: names.index(name) for name in wanted if name in names}
 
 
 def add_record(table: Table, line: int, record: list[str], header: list[str]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from modelrank.config.files import refuse
 from modelrank.feeds import parsing, tape_events
-from modelrank.feeds.records import Ending, Listing, RecordedCall, Tape, Verdict
+from modelrank.feeds.records import PLAIN_VERDICTS, Ending, Listing, RecordedCall, Tape, Verdict
 from modelrank.feeds.table import Row, read_table
 
 REQUIRED = ("id", "question", "time", "price", "closes_at")
@@ -13,9 +13,12 @@ OPTIONAL = ("background", "group", "outcome", "resolved_at", "category")
 RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
 NO_CLOSE = {word.upper() for word in parsing.MISSING}
 MAX_NAME_CHARS = 200
-_WORDS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
-_WORDS |= {"TRUE": _WORDS["YES"], "FALSE": _WORDS["NO"]}
-_WORDS |= {"CANCELLED": _WORDS["CANCEL"], "CANCELED": _WORDS["CANCEL"]}
+_WORDS = PLAIN_VERDICTS | {
+    "TRUE": Verdict("YES"),
+    "FALSE": Verdict("NO"),
+    "CANCELLED": Verdict("CANCEL"),
+    "CANCELED": Verdict("CANCEL"),
+}
 
 
 def read_tape(path: Path) -> Tape:

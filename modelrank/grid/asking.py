@@ -21,7 +21,6 @@ from modelrank.grid.form import ChartBrief, Forecast
 from modelrank.grid.payload import NoChart, payload
 from modelrank.ledger import pool
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
-from modelrank.router.budget import OverBudget
 from modelrank.router.request import Answer
 from modelrank.router.router import Router
 
@@ -89,7 +88,8 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
 
     A replay has no deadline, asks absent models again, and raises OverBudget.
     """
-    tally, rules = Tally(), router.settings.grid
+    tally = Tally()
+    rules = router.settings.grid
     payloads = {question.id: question.payload for question in pose(router, prices, slot, tally)}
     rows, seats = _unanswered(router, slot, live)
 
@@ -104,14 +104,14 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
         per_model=rules.calls_per_model,
         seconds=rules.answer_within_seconds if live else None,
     )
-    refusal: OverBudget | None = None
     with closing(outcomes):
-        for batch in ([outcome] for outcome in outcomes) if live else [list(outcomes)]:
-            if not live:
-                refusal = next((heard.refusal for heard in batch if heard.refusal), None)
-                batch = [heard for heard in batch if not heard.refusal]
-            _record(router, [(rows[heard.seat.key], heard) for heard in batch], tally)
-    if refusal:
+        if live:
+            for heard in outcomes:
+                _record(router, rows, [heard], tally)
+            return tally
+        batch = list(outcomes)
+    _record(router, rows, [heard for heard in batch if not heard.refusal], tally)
+    if refusal := next((heard.refusal for heard in batch if heard.refusal), None):
         raise refusal
     return tally
 
@@ -138,12 +138,14 @@ def _unanswered(
     return rows, [Seat(key, panel[row.model_id]) for key, row in rows.items()]
 
 
-def _record(router: Router, batch: Sequence[tuple[GridForecast, Heard]], tally: Tally) -> None:
+def _record(
+    router: Router, rows: Mapping[str, GridForecast], batch: Sequence[Heard], tally: Tally
+) -> None:
     with router.ledger.write() as session:
         store.begin_change(session)
-        for earlier, heard in batch:
-            row = session.get_one(GridForecast, earlier.id)
-            if row.status != "asked":  # and so it may be sealed
+        for heard in batch:
+            row = session.get_one(GridForecast, rows[heard.seat.key].id)
+            if row.status != "asked":  # it may be sealed by now, so a new row corrects it
                 row = GridForecast(question_id=row.question_id, model_id=row.model_id)
             row.status, row.error = _ending(heard)
             if heard.result and heard.result.value:

@@ -80,12 +80,15 @@ def read_candles(
 
 
 def name_gaps(instrument: str, series: Series) -> list[str]:
-    gaps, name = series.gaps(), f"{instrument} {series.timeframe}"
+    gaps = series.gaps()
+    name = f"{instrument} {series.timeframe}"
     named = [
         f"{name}: a gap of {count(length, 'missing candle')} from {cells.stamp(start)}."
         for start, length in gaps[:GAPS_NAMED]
     ]
-    return named + [f"{name}: {len(gaps) - GAPS_NAMED:,} more gaps."] * (len(gaps) > GAPS_NAMED)
+    if len(gaps) > GAPS_NAMED:
+        named.append(f"{name}: {len(gaps) - GAPS_NAMED:,} more gaps.")
+    return named
 
 
 def _listed(path: Path, beside: Path | None, remarks: list[str]) -> list[tuple[Path, str, str]]:
@@ -179,17 +182,12 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
     return _File(path, table.lines, Series(timeframe, time, values), saved)
 
 
-def _opens_a_candle(timeframe: str, time: Ints) -> Flags:
-    opens: Flags = cells.opening(timeframe, cells.number(timeframe, time)) == time
-    return opens
-
-
 def _live_quote(timeframe: str, time: Ints) -> Flags:
     """The newest row, if it alone is stamped within a candle. One stamped at a close is a fault."""
-    astray = ~_opens_a_candle(timeframe, time)
+    astray = ~cells.opens_a_candle(timeframe, time)
     newest = time == time.max(initial=0)
     alone = np.array_equal(astray, newest) and not newest.all()
-    quote: Flags = astray & ~_opens_a_candle(timeframe, time + 1) & alone
+    quote: Flags = astray & ~cells.opens_a_candle(timeframe, time + 1) & alone
     return quote
 
 
@@ -200,7 +198,7 @@ def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
     )
     table.complain(values[:, : CLOSE + 1].min(axis=1) <= 0, lambda _: "a price is not above zero.")
     table.complain(
-        ~_opens_a_candle(timeframe, time),
+        ~cells.opens_a_candle(timeframe, time),
         lambda row: (
             f"no {timeframe} candle opens at {cells.stamp(time[row])}. Stamp each candle at its "
             "open, in UTC, and check the timeframe in the file's name."

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from modelrank.config.clock import iso
 from modelrank.config.grid import SlotHours
@@ -13,6 +13,7 @@ from modelrank.stats.scores import Ints
 
 HOUR, DAY = 3600, 86_400
 HORIZONS = {"1H": HOUR, "4H": 4 * HOUR, "1D": DAY, "1W": 7 * DAY, "1M": 30 * DAY}
+LONGEST_HORIZON = max(HORIZONS.values())
 TIMEFRAMES = ("1h", "4h", "1d", "1w", "1M")
 MONTH = "1M"
 _UNITS = {"m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY, "M": 31 * DAY}
@@ -82,6 +83,10 @@ def opening(timeframe: str, numbers: ArrayLike) -> Ints:
     if timeframe == MONTH:
         return counted.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
     return counted * length(timeframe) + _FIRST_MONDAY * (timeframe == "1w")
+
+
+def opens_a_candle(timeframe: str, times: Ints) -> NDArray[np.bool_]:
+    return np.asarray(opening(timeframe, number(timeframe, times)) == times)
 
 
 def moment(seconds: float | np.integer) -> datetime:

@@ -12,7 +12,7 @@ from modelrank.grid.settlement import Scored
 from modelrank.grid.standings import accuracy
 from modelrank.stats.scores import Floats, Ints
 
-# Weights that cancel on paper can leave a crumb in binary.
+# Weights that should cancel exactly can leave a rounding error, which must count as a tie.
 TIE = 1e-12
 
 

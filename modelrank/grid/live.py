@@ -9,7 +9,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.grid import epochs, snapshots, store
 from modelrank.grid.asking import ask_slot, cells_due, close_unanswered, forecasts_at, grid_panel
-from modelrank.grid.cells import DAY, HORIZONS, HOUR, moment, stamp
+from modelrank.grid.cells import DAY, HOUR, LONGEST_HORIZON, moment, stamp
 from modelrank.grid.market_data import exchange_in_use, fetch_candles, recent_prices
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
@@ -53,7 +53,7 @@ def _now(clock: Clock) -> int:
 def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[str]:
     """Instruments without the latest candle. One that was dropped stays until its calls expire."""
     recent = select(GridQuestion.instrument).where(
-        GridQuestion.slot >= hour - max(HORIZONS.values()) - DAY
+        GridQuestion.slot >= hour - LONGEST_HORIZON - DAY
     )
     names = dict.fromkeys([*router.settings.grid.instruments, *session.exec(recent.distinct())])
 

@@ -17,6 +17,7 @@ from modelrank.ledger import health, meta
 from modelrank.ledger.database import Ledger
 
 # Every chart is made from one of these, since exchanges differ on when a week or a month begins.
+# Each is listed with the coarsest chart that it makes.
 FETCHED = {"1h": "4h", "1d": "1M"}
 # A gap is asked for again while a call that spans it could still be open, and a while longer.
 GAPS_RETRIED = 40 * DAY
@@ -32,11 +33,11 @@ def exchange_in_use(session: Session, settings: Settings) -> str:
 
 def recent_prices(session: Session, settings: Settings, instrument: str, hour: int) -> Prices:
     """What the charts at `hour` are made from."""
-    since = {timeframe: _reach(settings, timeframe, hour) for timeframe in FETCHED}
+    since = {timeframe: _oldest_needed(settings, timeframe, hour) for timeframe in FETCHED}
     return Prices({t: store.load_series(session, instrument, t, since[t]) for t in FETCHED})
 
 
-def _reach(settings: Settings, timeframe: str, hour: int) -> int:
+def _oldest_needed(settings: Settings, timeframe: str, hour: int) -> int:
     coarsest = FETCHED[timeframe]
     oldest = cells.number(coarsest, hour) - settings.grid.chart_candles
     return max(0, int(cells.opening(coarsest, oldest)))
@@ -67,14 +68,14 @@ def _fetch(
 ) -> Iterator[str]:
     with ledger.read() as session:
         stored = store.load_series(session, name, timeframe)
-    since = int(stored.end[-1]) if len(stored) else _reach(settings, timeframe, hour)
+    since = int(stored.end[-1]) if len(stored) else _oldest_needed(settings, timeframe, hour)
     since = min([since, *(start for start, _ in stored.gaps() if start > hour - GAPS_RETRIED)])
     found = exchange.reachable_candles(name, timeframe, moment(since), moment(hour))
     rows = [(c.time.timestamp(), c.open, c.high, c.low, c.close, c.volume) for c in found]
     series = Series.of(timeframe, rows)
     faulty = {
         "has a high below its low": series.values[:, HIGH] < series.values[:, LOW],
-        "is off the UTC boundary": cells.opening(timeframe, series.numbers) != series.time,
+        "is off the UTC boundary": ~cells.opens_a_candle(timeframe, series.time),
     }
     for fault, which in faulty.items():
         if which.any():

@@ -70,7 +70,7 @@ class Outlook:
     def _latest(self, history: Scored, instrument: int | None, horizon: int) -> Scored:
         calls = history if instrument is None else history[history.instrument == instrument]
         lasts = max(self._rules.trailing_days * DAY, RETIRED_AFTER_HORIZONS * horizon)
-        lasts = min(lasts, 1000 * horizon)  # or 0.5 to that power is 0
+        lasts = min(lasts, 1000 * horizon)  # an older vote's weight would round to 0
         rows = np.flatnonzero(calls.slot >= calls.slot.max(initial=0) - lasts)
         rows = rows[np.argsort(-calls.slot[rows])]
         voter = calls.model[rows] * len(calls.instruments) + calls.instrument[rows]

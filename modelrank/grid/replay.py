@@ -21,7 +21,7 @@ from modelrank.grid.asking import (
 )
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
-from modelrank.grid.cells import DAY, HORIZONS, HOUR, MONTH, moment, stamp
+from modelrank.grid.cells import DAY, HOUR, LONGEST_HORIZON, MONTH, moment, stamp
 from modelrank.grid.estimate import Estimate, estimate
 from modelrank.grid.record import REPLAY_CLOCK, load_record
 from modelrank.ledger import meta, pool
@@ -30,8 +30,6 @@ from modelrank.ledger.seal import seal
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.router import availability
 from modelrank.router.router import Router
-
-LONGEST = max(HORIZONS.values())
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def _usual_start(prices: dict[str, Prices], first: int) -> int:
     months = [own.chart(MONTH) for own in prices.values()]
     closed = [int(chart.end[0]) for chart in months if len(chart)]
     start = max(first, min(closed, default=first))
-    later = [own for own in prices.values() if own.finest.end[-1] >= start + LONGEST]
+    later = [own for own in prices.values() if own.finest.end[-1] >= start + LONGEST_HORIZON]
     return start if later else first
 
 
@@ -123,7 +121,7 @@ class Replay:
                 raise TryLater(f"No model answered at {stamp(slot)}. {reason}")
             yield slot, tally
         end = max(int(own.finest.end[-1]) for own in self.plan.prices.values())
-        self._move_to(min(end, self.plan.slots[-1] + LONGEST))
+        self._move_to(min(end, self.plan.slots[-1] + LONGEST_HORIZON))
         with self._router.ledger.write() as session:
             close_unanswered(session, self.plan.slots[-1])
         seal(self._router.ledger)

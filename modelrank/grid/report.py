@@ -14,7 +14,10 @@ from modelrank.grid.outlook import Outlook, Reading
 from modelrank.grid.rates import Rate
 from modelrank.grid.record import Record, Selection
 from modelrank.grid.scoring import name_waiting
+from modelrank.grid.settlement import Scored
 from modelrank.grid.standings import References, Standing, accuracy, references, standings
+
+CURVE_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,11 @@ def report(record: Record, selection: Selection) -> Report:
 
 
 def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
-    everything, chosen, place = (
-        record.scored,
-        record.chosen(selection),
-        record.place_of(selection.instrument),
-    )
-    outlook, found = Outlook(everything, time, record.rules), []
+    everything = record.scored
+    chosen = record.chosen(selection)
+    place = record.place_of(selection.instrument)
+    outlook = Outlook(everything, time, record.rules)
+    found = []
     coins = everything.instruments if place is None else ()
     for index, cell in enumerate(CELLS):
         rows = np.flatnonzero(everything.cell == index)
@@ -125,8 +127,12 @@ def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
     return found
 
 
+def _trades(record: Record, selection: Selection) -> Scored:
+    return record.scored[record.chosen(selection) & record.scored.traded]
+
+
 def calibration_report(record: Record, selection: Selection) -> CalibrationReport:
-    calls = record.scored[record.chosen(selection) & record.scored.traded]
+    calls = _trades(record, selection)
     return CalibrationReport(
         calibrate("The panel", calls),
         [calibrate(calls.models[model], own) for model, own in calls.split(calls.model)],
@@ -134,12 +140,13 @@ def calibration_report(record: Record, selection: Selection) -> CalibrationRepor
     )
 
 
-def curves(record: Record, selection: Selection, points: int = 400) -> list[Curve]:
-    calls, found = record.scored[record.chosen(selection) & record.scored.traded], []
+def curves(record: Record, selection: Selection) -> list[Curve]:
+    calls = _trades(record, selection)
+    found = []
     for model, own in calls.split(calls.model):
         times, place = np.unique(own.expiry, return_inverse=True)
         running = np.cumsum(np.bincount(place, own.profit))
-        kept = np.unique(np.linspace(0, len(times) - 1, points).round().astype(int))
+        kept = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
         found.append(
             Curve(calls.models[model], list(map(moment, times[kept])), running[kept].tolist())
         )

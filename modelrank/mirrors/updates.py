@@ -139,21 +139,24 @@ class Updates:
     def _halt_or_resume(
         self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
     ) -> None:
-        now, halt, resume = self.clock.now(), [], []
+        now = self.clock.now()
+        halt = []
+        resume = []
         for market in markets:
             sighting = seen[market.id]
-            # Before a start of play there is nothing to watch. Otherwise the last hours show much.
+            # The last hours often give the result away, unless trading ends when play starts.
             margin = timedelta() if sighting.starts_at else timedelta(hours=self.own.min_hours)
             over = market.closes_at is not None and market.closes_at <= now + margin
             if over or not sighting.trading or self._left_behind(market, sighting):
-                halt += [market.id] if market.status == "open" else []
+                if market.status == "open":
+                    halt.append(market.id)
             elif market.status == "closed" and market.quoted_at == sighting.time:
                 resume.append(market.id)
         listings.set_trading(session, halt, trading=False)
         listings.set_trading(session, resume, trading=True)
 
     def _left_behind(self, market: Market, sighting: Sighting) -> bool:
-        """A book too wide to give a price can still show that the last one is a gift."""
+        """Whether our last price lies outside a book that is too wide to give a new one."""
         if sighting.price is None or not too_wide(sighting, self.own):
             return False
         return round(abs(sighting.price - market.price) - sighting.spread / 2, 6) > 0

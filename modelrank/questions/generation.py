@@ -16,12 +16,10 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import open_native
 from modelrank.questions.kind import DAY, Ask, Draft, Kind, Skip, spelled
 from modelrank.questions.kinds import kind_modules, load_kind
-from modelrank.questions.passes import Pass, backing_off
+from modelrank.questions.passes import RETRY, Pass, backing_off
 from modelrank.questions.priors import MIN_PRICE
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
-
-RETRY = timedelta(minutes=50)
 
 
 def due_kinds(router: Router) -> list[str]:

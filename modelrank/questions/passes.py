@@ -18,9 +18,10 @@ from modelrank.ledger.tables import Health
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 
-# The service refuses us and not the item, and asking on would prolong a block.
+# These statuses refuse the caller, not one item, and more requests would prolong a block.
 REFUSALS = (401, 403, 418, 429, 451)
 FAILURES_IN_A_ROW = 3
+RETRY = timedelta(minutes=50)
 MAX_REASONS = 20
 # A plugin can raise anything or call sys.exit(), and must not stop the rest.
 FAULTS = (Exception, SystemExit)
@@ -47,10 +48,12 @@ class Pass:
             self._failed(error, item)
         else:
             if item is not None:
-                self.answered, self._in_a_row = self.answered + 1, 0
+                self.answered += 1
+                self._in_a_row = 0
 
     def _failed(self, error: BaseException, item: str | None) -> None:
-        known, status = isinstance(error, ModelRankError), getattr(error, "status", None)
+        known = isinstance(error, ModelRankError)
+        status = getattr(error, "status", None)
         self.error = redact(str(error) if known else f"{type(error).__name__}: {error}")[:300]
         self.disabled = isinstance(error, Disabled) and item is None
         self.skipped[f"{item}: {self.error}" if item else self.error] += 1

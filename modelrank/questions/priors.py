@@ -11,6 +11,7 @@ MIN_CASES = 12
 # Nearer to certainty there is little to forecast, and strategies may not open a position.
 MIN_PRICE = 0.03
 OUTER_QUANTILE = 0.15
+MEAN_SPAN = 6
 
 
 def rounded(value: float, decimals: int) -> float:
@@ -36,10 +37,10 @@ def walk(values: Sequence[float], steps: int) -> list[float]:
     return [values[-1] + move for a, b in pairs for move in (b - a, a - b)]
 
 
-def around_mean(values: Sequence[float], steps: int, span: int = 6) -> list[float]:
+def around_mean(values: Sequence[float], steps: int) -> list[float]:
     """For changes, which do not persist: the recent mean, plus each past error of that mean."""
-    means = [sum(values[i - span : i]) / span for i in range(span, len(values) + 1)]
-    later = values[span - 1 + steps :]
+    means = [sum(values[i - MEAN_SPAN : i]) / MEAN_SPAN for i in range(MEAN_SPAN, len(values) + 1)]
+    later = values[MEAN_SPAN - 1 + steps :]
     return [means[-1] + actual - mean for mean, actual in zip(means, later, strict=False)]
 
 

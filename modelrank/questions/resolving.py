@@ -17,11 +17,10 @@ from modelrank.market.listings import lock_markets
 from modelrank.market.resolution import propose
 from modelrank.questions.kind import DAY, Finding, Kind, NeedsPerson, NotYet
 from modelrank.questions.kinds import load_kind
-from modelrank.questions.passes import Pass, backing_off, forget
+from modelrank.questions.passes import RETRY, Pass, backing_off, forget
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
-RETRY = timedelta(minutes=50)
 OUTCOMES = ("YES", "NO", "CANCEL")
 
 
@@ -172,6 +171,7 @@ def _due(router: Router) -> dict[str, list[Group]]:
             else:
                 decided.append(question)
     if decided:
+        # This clears `check_at` on each one that is still decided, so it is not checked again.
         Group(router, decided).put_off("", RETRY)
     return {name: [Group(router, x) for x in found.values()] for name, found in groups.items()}
 

@@ -22,7 +22,7 @@ from modelrank.venues.outbox import Outcome
 from modelrank.venues.posts import Entry, Posted
 
 AT_ONCE = 4
-# No question is begun later in a pass, so that a backlog hides none that is open for an hour.
+# A pass begins no question after this long, so that the next one finds short-lived ones in time.
 LONGEST_SECONDS = 600
 REVIEW = "venue:metaculus:review"
 REVIEW_EVERY = timedelta(hours=1)
@@ -36,9 +36,11 @@ def give_up(session: Session, entrant: str, now: datetime) -> None:
     """Record the questions that closed while they waited for an answer."""
     outbox.hold(session)
     for row in session.exec(select(AwaitedQuestion).where(AwaitedQuestion.deadline <= now)).all():
-        settle(
-            session, forecast_for(row, entrant, now), Outcome("missed", row.reason or UNANSWERED)
-        )
+        _record_missed(session, row, entrant, now)
+
+
+def _record_missed(session: Session, row: AwaitedQuestion, entrant: str, now: datetime) -> None:
+    settle(session, forecast_for(row, entrant, now), Outcome("missed", row.reason or UNANSWERED))
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Tournaments:
     def _awaited(self, session: Session, posted: Posted) -> AwaitedQuestion | None:
         """Its row, if it is to be answered now."""
         now = self.router.clock.now()
-        row = session.get(AwaitedQuestion, posted.subject) or _row(posted)
+        row = _row(session, posted)
         row.deadline = posted.closes_at if posted.closes_at > now else now + GRACE
         forecast = forecast_for(row, self.own.entrant, now)
         if outbox.by_key(session, forecast.key):
@@ -105,9 +107,8 @@ class Tournaments:
             for posted in closed:
                 is_over = posted.state.status in ("closed", "resolved")
                 if is_over and posted.closes_at > began and not posted.is_forecast:
-                    row = session.get(AwaitedQuestion, posted.subject) or _row(posted)
-                    missed = Outcome("missed", row.reason or UNANSWERED)
-                    settle(session, forecast_for(row, self.own.entrant, now), missed)
+                    row = _row(session, posted)
+                    _record_missed(session, row, self.own.entrant, now)
 
     def _read_scores(self) -> None:
         """By id, since a name like "minibench" moves on to the next tournament."""
@@ -144,5 +145,7 @@ class Tournaments:
         return found
 
 
-def _row(posted: Posted) -> AwaitedQuestion:
-    return AwaitedQuestion(subject=posted.subject, title=posted.title, deadline=posted.closes_at)
+def _row(session: Session, posted: Posted) -> AwaitedQuestion:
+    """The stored one, or a new one that is not stored yet."""
+    new = AwaitedQuestion(subject=posted.subject, title=posted.title, deadline=posted.closes_at)
+    return session.get(AwaitedQuestion, posted.subject) or new

@@ -38,7 +38,7 @@ class Venue(ABC):
         token = secret(variable)
         if token is None:
             raise ModelRankError(f"{variable} is not set")
-        # The HTTP library would quote such a header in its error, spelt so that it is not struck.
+        # httpx would quote such a token in its error, escaped so that `redact` misses it.
         if not (token.isascii() and token.isprintable()):
             raise ModelRankError(f"{variable} holds a character that no token has")
         headers = {"Authorization": f"{cls.scheme} {token}"}

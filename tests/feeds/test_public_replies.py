@@ -108,8 +108,8 @@ def test_company_facts_give_each_quarter_as_first_filed(data):
         companies = {ticker: sec.company(ticker.lower()) for ticker in data.sec.companies}
     for row in rows:
         q = companies[row["ticker"]].quarter_ending(date.fromisoformat(row["period_end"]))
-        figures = (row[x] for x in ("revenue_usd", "eps_diluted_first", "eps_diluted_latest"))
-        assert (q.revenue, q.eps, q.eps_latest) == tuple(map(float, figures)), row
+        figures = (row[x] for x in ("revenue_usd", "eps_diluted_first"))
+        assert (q.revenue, q.eps) == tuple(map(float, figures)), row
         assert (str(q.start), str(q.filed)) == (row["period_start"], row["first_filed"])
         assert (q.form, q.accession) == (row["form"], row["accession"])
         assert q.revenue_tag == row["revenue_tag"]
@@ -148,19 +148,19 @@ def test_no_match_at_openfda_is_an_empty_record(data):
 
 
 @pytest.mark.parametrize(
-    ("number", "status", "phase", "completion"),
+    ("number", "status", "completion"),
     [
-        ("NCT06382129", "ACTIVE_NOT_RECRUITING", "PHASE3", date(2026, 12, 1)),
-        ("NCT02576665", "TERMINATED", "PHASE1", date(2019, 12, 20)),
+        ("NCT06382129", "ACTIVE_NOT_RECRUITING", date(2026, 12, 1)),
+        ("NCT02576665", "TERMINATED", date(2019, 12, 20)),
     ],
 )
-def test_a_trial_is_read(serve, number, status, phase, completion):
+def test_a_trial_is_read(serve, number, status, completion):
     server = serve(replying(f"clinicaltrials/study_{number}.json"))
     with ClinicalTrials(at(server, "clinicaltrials")) as trials:
         trial = trials.trial(number)
         with pytest.raises(SourceError, match="was sent for"):
             trials.trial("NCT00000001")
-    assert (trial.status, trial.phases, trial.completion) == (status, (phase,), completion)
+    assert (trial.status, trial.completion) == (status, completion)
 
 
 def test_a_search_for_trials_follows_its_page_token(serve):

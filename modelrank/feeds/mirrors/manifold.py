@@ -1,7 +1,7 @@
 """Manifold's play-money markets."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -11,11 +11,11 @@ from pydantic.alias_generators import to_camel
 from modelrank.feeds.mirrors.manifold_answers import SPLIT, Answers, own_verdict
 from modelrank.feeds.mirrors.service import Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
+from modelrank.feeds.parsing import EPOCH
 from modelrank.feeds.records import Verdict
 
 PAGE = 1000
 SITE = "https://manifold.markets/"
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Authors set closes in years that `datetime` cannot hold.
 LAST_MILLISECOND = 2e14
 WITH_ANSWERS = ("MULTIPLE_CHOICE", "MULTI_NUMERIC", "DATE", "NUMBER")

@@ -12,11 +12,10 @@ from pydantic.alias_generators import to_camel
 from modelrank.feeds import parsing
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.sighting import Id, Price, Question, Reply
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import PLAIN_VERDICTS, Verdict
 from modelrank.stats.events import Direction
 
 SPLIT = "CHOOSE_MULTIPLE"
-PLAIN_VERDICTS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
 _NUMBER_RUNG = re.compile(
     r"(?:(?P<above>above|over|more than|at least|>=?|\u2265)"
     r"|below|under|less than|fewer than|at most|<=?|\u2264)"

@@ -35,7 +35,8 @@ class Approvals(Kind):
         return self.settings.questions.drugs
 
     def draft(self, subject: str) -> Iterator[Draft]:
-        (first, last), record = self.next_month(), self.feed.drug(subject)
+        first, last = self.next_month()
+        record = self.feed.drug(subject)
         uses = _new_uses(record)
         if not uses:
             raise Skip("no efficacy supplement on record")
@@ -78,4 +79,4 @@ class Approvals(Kind):
 
 
 def _new_uses(record: DrugRecord) -> list[Approval]:
-    return [each for each in record.approvals if each.category.upper() == "EFFICACY"]
+    return [each for each in record.approvals if each.is_new_use]

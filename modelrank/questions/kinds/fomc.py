@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from modelrank.feeds.fred import TARGET_SERIES, Fred, History, decision_in
+from modelrank.feeds.fred import SERIES_PAGES, TARGET_SERIES, Fred, History, decision_in
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import SourceOff
 from modelrank.ledger.tables.questions import Question
@@ -21,7 +21,7 @@ from modelrank.questions.kind import (
     start_of,
 )
 
-# Eight meetings a year: a span of twice this holds one of them, on average.
+# Half the mean time between meetings, of which there are eight a year.
 HALF_CYCLE = 23 * DAY
 # Statements come at 2 pm in Washington, which is no earlier than this in UTC.
 STATEMENT = timedelta(hours=18)
@@ -64,7 +64,7 @@ class FomcDecisions(Kind):
             f"{spelled(max(target))}.",
             closes_at=start_of(day),
             check_at=start_of(day + DAY),
-            url=f"https://fred.stlouisfed.org/series/{TARGET_SERIES}",
+            url=f"{SERIES_PAGES}/{TARGET_SERIES}",
         )
 
     def resolve(self, question: Question) -> Finding:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from dateutil.relativedelta import relativedelta
 
 from modelrank.config.questions import Series
-from modelrank.feeds.fred import Fred, History
+from modelrank.feeds.fred import SERIES_PAGES, Fred, History
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.measures import measured
 from modelrank.ledger.tables.questions import Question
@@ -89,7 +89,7 @@ class FredReleases(Kind):
             closes_at=start_of(_close(period, series, rhythm)),
             check_at=start_of(period + (rhythm.step if rhythm.months else DAY)),
             due_at=start_of(period + rhythm.late),
-            url=f"https://fred.stlouisfed.org/series/{quote(series.id)}",
+            url=f"{SERIES_PAGES}/{quote(series.id)}",
             terms={"decimals": series.decimals, "months": rhythm.months},
         )
 

@@ -33,8 +33,10 @@ class Bill:
         content = json.dumps(["", model, request.messages, request.schema])
         key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
         # No strategy is named, or a trial would use up the live strategy's own daily cap.
-        trial = replace(request, key=key, purpose="trial", wakeup=None, strategy=None)
-        trial = replace(trial, deadline=None)  # it is on the tape's clock, long past for the payer
+        # The deadline goes too: it is on the tape's clock, so for the payer it is long past.
+        trial = replace(
+            request, key=key, purpose="trial", wakeup=None, strategy=None, deadline=None
+        )
         with self._keys.setdefault(key, Lock()):
             return self._payer.call(trial, read)
 
@@ -48,7 +50,7 @@ class Bill:
 
 @dataclass(frozen=True)
 class TrialRouter(Router):
-    """Stands in a trial's fleet, whose own ledger is thrown away."""
+    """The router of a trial's fleet. Its own ledger is thrown away, so calls go to `bill`."""
 
     bill: Bill = field(kw_only=True)
 

@@ -70,7 +70,10 @@ def prepare(
     *,
     all_markets: bool,
 ) -> AbstractContextManager[Comparison]:
-    """Each side is a mandate, or changes to the settings. One alone meets what is in force."""
+    """Each side is a mandate, or changes to the settings.
+
+    With no `b`, `a` is compared with the settings in force, or with another version of itself.
+    """
     of_settings = "=" in a
     if b is not None and of_settings != ("=" in b):
         raise ModelRankError("Compare two mandates or two settings, not one of each.")
@@ -130,7 +133,8 @@ def _of_mandates(
         sides = []
         for mandate in (a, b):
             workspace.keep(mandate)
-            # Alone and a generalist, it is given the whole tape. One id lets the forecasts pair.
+            # As the only mandate and a generalist, it is given every market of the tape.
+            # Both sides get the same id, since forecasts are paired by strategy.
             alone = altered(mandate, id="trial", enabled=True, generalist=True)
             side = Replay(
                 shared, settings, {alone.id: alone}, stack.enter_context(scratch_ledger())

@@ -27,7 +27,6 @@ from modelrank.ledger import meta
 from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import Strategy
 from modelrank.market.listings import mirror
-from modelrank.router import prices
 from modelrank.router.provider import Message
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
@@ -45,21 +44,15 @@ class Preview:
     router: Router
     mandate: Mandate
     brief: MarketBrief
-    # The home's own, where the router's have paid search turned off.
+    # The home's settings. The router's differ: a preview turns paid search off.
     settings: Settings
 
     @property
     def messages(self) -> list[Message]:
         return self.brief.messages() if self.brief.cards and not self.mandate.algorithm else []
 
-    @property
-    def tokens(self) -> tuple[int, int]:
-        """Likely to be read and written, not counting reasoning."""
-        written = self.brief.rules.reply_tokens(len(self.brief.cards))
-        return prices.message_tokens(self.messages), written
-
     def usd(self, entrant: Competitor) -> float | None:
-        return estimates.likely_usd(entrant, self.settings, *self.tokens)
+        return estimates.likely_usd(entrant, self.settings, *self.brief.tokens)
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.board import say
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table, tell
+from modelrank.cli.shared import AsJson, home_of, ledger_of, say, show, show_json, show_table, tell
 from modelrank.cli.spending import Yes, agree_to_pay
 from modelrank.display.formats import count, dollars, percent
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, show, tell
-from modelrank.config.clock import SystemClock
+from modelrank.cli.shared import home_of, ledger_of, now, show, tell
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
@@ -54,8 +53,7 @@ def move(
     """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
     from modelrank.operations import backups
 
-    now = SystemClock().now()
-    _report(backups.move(home_of(context), url, now, even_if_faulty=even_if_faulty), "Moved")
+    _report(backups.move(home_of(context), url, now(), even_if_faulty=even_if_faulty), "Moved")
     tell("Set MODELRANK_DATABASE_URL to that URL from now on. The SQLite file is kept, paused.")
 
 

@@ -14,12 +14,13 @@ from modelrank.cli.shared import (
     demo_advice,
     home_of,
     ledger_of,
+    now,
+    say,
     show,
     show_json,
     show_table,
     tell,
 )
-from modelrank.config.clock import SystemClock
 from modelrank.display.formats import dollars, figure, give_or_take, listed, ranks
 from modelrank.leaderboard import columns, verdicts
 
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from modelrank.ledger.database import Ledger
 
 app = typer.Typer()
-WIDTH, NAME_WIDTH = 80, 22
+NAME_WIDTH = 22
 PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
 
 
@@ -91,11 +92,11 @@ def print_board(
     from modelrank.leaderboard.board import board_of, scope_of, slices_in
     from modelrank.leaderboard.loading import load
 
-    now = SystemClock().now()
+    time = now()
     with ledger.read() as session:
         facts = load(session)
-        scope = scope_of(session, facts, settings, now, window=window, all_time=all_time)
-    result = board_of(facts, scope, settings, now)
+        scope = scope_of(session, facts, settings, time, window=window, all_time=all_time)
+    result = board_of(facts, scope, settings, time)
     slices = getattr(slices_in(facts, scope), f"by_{by}") if by else []
     advise = not settings.panels.enabled
     if as_json:
@@ -139,10 +140,6 @@ def _draw(result: "Board", *, advise: bool) -> None:
         show()
     for note in _notes(result):
         say(note)
-
-
-def say(text: str) -> None:
-    show(textwrap.fill(text, WIDTH, subsequent_indent="  "))
 
 
 def _title(result: "Board") -> str:

@@ -11,7 +11,7 @@ from modelrank.cli.preview import ModelOption, about
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
 from modelrank.config.errors import ModelRankError
-from modelrank.display.formats import count, dollars, figure
+from modelrank.display.formats import count, dollars, figure, span
 
 if TYPE_CHECKING:
     from modelrank.authoring.comparing import Comparison
@@ -139,11 +139,10 @@ def _draw(report: dict[str, Any], min_groups: int) -> None:
 
 
 def _row(title: str, form: str, row: dict[str, Any]) -> list[str]:
-    ends = row["interval"]
     return [
         title,
         *(figure(row[side], f"z{form}") for side in "ab"),
         figure(row["difference"], f"+z{form}"),
-        " to ".join(figure(end, f"+z{form}") for end in ends) if ends else "n/a",
+        span(row["interval"], f"+z{form}"),
         _VERDICTS.get(row["verdict"], row["verdict"]),
     ]

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.board import say
 from modelrank.cli.shared import (
     AsJson,
     home_of,
     now,
     reading,
+    say,
     show,
     show_json,
     show_lines,

@@ -11,6 +11,7 @@ from modelrank.cli.shared import (
     AsJson,
     home_of,
     ledger_of,
+    now,
     option,
     reading,
     show,
@@ -18,7 +19,7 @@ from modelrank.cli.shared import (
     show_table,
     tell,
 )
-from modelrank.config.clock import SystemClock, iso
+from modelrank.config.clock import iso
 
 if TYPE_CHECKING:
     from sqlmodel import Session
@@ -46,7 +47,7 @@ def live_change(
     settings = home.settings()
     with ledger_of(home, create=create) as ledger, ledger.write() as session:
         meta.claim(session, "live")
-        yield session, settings, SystemClock().now()
+        yield session, settings, now()
 
 
 @app.command()
@@ -67,18 +68,21 @@ def _set_paused(
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
-    home, named = home_of(context), [*strategies, *models]
+    home = home_of(context)
+    named = [*strategies, *models]
     with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.write() as session:
         meta.check_kind(session, "live")
         if not named:
             controls.pause_everything(session, paused)
         for name in strategies:
-            controls.pause_strategy(session, home, name, paused, SystemClock().now())
+            controls.pause_strategy(session, home, name, paused, now())
         for name in models:
             controls.pause_model(session, home.settings(), name, paused)
         if not paused:
-            controls.note_resumed(session, SystemClock().now())
-        left = ["everything"] * meta.is_paused(session) + controls.paused_singly(session)
+            controls.note_resumed(session, now())
+        left = controls.paused_singly(session)
+        if meta.is_paused(session):
+            left.insert(0, "everything")
     show(f"{'Paused' if paused else 'Resumed'} {', '.join(named) or 'the fleet'}.")
     if left and not paused:
         tell(f"Still paused: {', '.join(left)}")
@@ -97,17 +101,19 @@ def new_window(
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
-    home, now = home_of(context), SystemClock().now()
-    settings, begins = home.settings(), None
+    home = home_of(context)
+    settings = home.settings()
+    time = now()
+    begins = None
     if start is not None:
-        begins = now if start.strip().lower() == "now" else option("--start", parsing.time, start)
+        begins = time if start.strip().lower() == "now" else option("--start", parsing.time, start)
     with ledger_of(home, create=False) as ledger, ledger.write() as session:
         window, replaced = controls.new_window(
-            session, settings, reason, begins, meta.replay_time(session) or now
+            session, settings, reason, begins, meta.replay_time(session) or time
         )
     show(f"A new window starts at {iso(window.start)}.")
-    for time in replaced:
-        show(f"It replaces the one that was set for {iso(time)}.")
+    for other in replaced:
+        show(f"It replaces the one that was set for {iso(other)}.")
 
 
 @window_app.command("list")

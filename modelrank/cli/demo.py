@@ -51,7 +51,8 @@ def demo(
     from modelrank.router.provider import load_litellm
 
     home = home_of(context)
-    own, chosen = home.settings(), bool(context.find_root().obj or os.environ.get("MODELRANK_HOME"))
+    own = home.settings()
+    chosen = bool(context.find_root().obj or os.environ.get("MODELRANK_HOME"))
     tell(CAVEAT)
     importing = threading.Thread(target=load_litellm)  # while the models download and load
     importing.start()

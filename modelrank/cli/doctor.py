@@ -30,9 +30,10 @@ def doctor(
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
 
-    home, findings = home_of(context), []
+    home = home_of(context)
     settings = home.settings()
     loaded = load_mandates(home.strategies, settings.strategies)
+    findings = []
 
     def report(checks: list["Check"], *, pay: bool) -> None:
         for finding in examine(checks, pay=pay):
@@ -47,7 +48,8 @@ def doctor(
         workload = workload_checks(fleet)  # last, since it goes by what the trials cost
         report(workload, pay=False)
         checks += workload
-    daily, cap = sum(check.usd_per_day for check in checks), settings.budget.usd_per_day
+    daily = sum(check.usd_per_day for check in checks)
+    cap = settings.budget.usd_per_day
     if as_json:
         show_json({"checks": list(map(asdict, findings)), "usd_per_day": daily, "cap_usd": cap})
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from modelrank.cli.parts import quote, show_parts
-from modelrank.cli.shared import AsJson, home_of, show, show_json, tell
+from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, tell
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, dollars, percent
 
@@ -23,13 +23,12 @@ def try_(
     """Put a sample brief to an entrant. It counts against the budget, not on the boards."""
     from modelrank.entrants import estimates, trial
     from modelrank.entrants.parts import parts_of
-    from modelrank.ledger.database import Ledger
     from modelrank.router.router import Router
 
     home = home_of(context)
     settings = home.settings()
     entrant = settings.competitor_named(name)
-    with Ledger(home.ledger_url) as ledger:
+    with ledger_of(home) as ledger:
         router = Router(settings, ledger)
         brief = trial.trial_brief(router)
         likely = estimates.likely_usd(entrant, settings, *brief.tokens)

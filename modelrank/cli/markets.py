@@ -13,13 +13,13 @@ from modelrank.cli.shared import (
     home_of,
     ledger_of,
     markets_app,
+    now,
     option,
     show,
     show_json,
     show_table,
     tell,
 )
-from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def list_markets(
     from modelrank.operations.manual_markets import find_markets
 
     home = home_of(context)
-    settings, now = home.settings(), SystemClock().now()
+    settings = home.settings()
     with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
-        rows, total = find_markets(session, settings, now, status, search, limit)
+        rows, total = find_markets(session, settings, now(), status, search, limit)
     if as_json:
         show_json(rows)
     elif rows:
@@ -82,11 +82,11 @@ def import_markets(
     for remark in tape.remarks:
         tell(remark)
     listings = tape.listings
-    with live_change(context) as (session, settings, now):
-        opened = open_markets(session, settings, now, listings)
+    with live_change(context) as (session, settings, time):
+        opened = open_markets(session, settings, time, listings)
     known = len({listing.id for listing in listings}) - len(opened)
     show(f"Markets opened: {len(opened):,}. Already known: {known:,}.")
-    if past := sum(x.closes_at is not None and x.closes_at <= now for x in opened):
+    if past := sum(x.closes_at is not None and x.closes_at <= time for x in opened):
         tell(f"Warning: {past:,} of them closed in the past, and will not be traded.")
 
 
@@ -127,7 +127,7 @@ def create(
     listing = Listing(
         id=(market_id or manual_markets.id_for(question)).strip(),
         question=question.strip(),
-        time=SystemClock().now(),
+        time=now(),
         price=option("--price", parsing.probability, "0.5" if price is None else price),
         closes_at=option("--closes", parsing.time, closes),
         description=criteria,
@@ -187,9 +187,9 @@ def resolve(
 
     verdict = option("OUTCOME", read_verdict, outcome)
     known = option("--known-at", parsing.time, known_at) if known_at else None
-    with live_change(context, create=False) as (session, settings, now):
+    with live_change(context, create=False) as (session, settings, time):
         done = manual_markets.resolve(
-            session, settings, now, market_id, verdict, note, known, correct=correct
+            session, settings, time, market_id, verdict, note, known, correct=correct
         )
     show(done)
 
@@ -199,6 +199,6 @@ def reopen(context: typer.Context, market_id: MarketId, note: Note = "") -> None
     """Withdraw a market's outcome, reversing any payout."""
     from modelrank.operations import manual_markets
 
-    with live_change(context, create=False) as (session, _, now):
-        done = manual_markets.reopen(session, now, market_id, note)
+    with live_change(context, create=False) as (session, _, time):
+        done = manual_markets.reopen(session, time, market_id, note)
     show(done)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from modelrank.cli.parts import show_parts
-from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
+from modelrank.cli.shared import PROSE_WIDTH, AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.strategy import strategy_app
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, dollars
@@ -30,7 +30,7 @@ TapeOption = Annotated[
     ),
 ]
 ModelOption = Annotated[str | None, typer.Option(help="A name in the pool. Default: the cheapest.")]
-SHOWN, WIDTH = 15, 80
+SHOWN = 15
 
 
 @strategy_app.command()
@@ -110,10 +110,12 @@ def _preview_json(seen: "Preview") -> dict[str, Any]:
 
 
 def _show_markets(seen: "Preview") -> None:
+    from modelrank.authoring.workspace import label
+
     front = seen.mandate.front
     won = [claim for claim in seen.claims if not claim.lost_to]
     lost = [claim for claim in seen.claims if claim.lost_to]
-    name = f"{front.id}@{seen.mandate.version}" + ", once enabled," * (not front.enabled)
+    name = label(seen.mandate) + ("" if front.enabled else ", once enabled,")
     show(f"{name} gets {len(won):,} of {count(seen.markets, 'market')} in {seen.source}.")
     if won:
         unsaid = "its algorithm" if front.algorithm else "no specialist"
@@ -138,7 +140,7 @@ def _show_prompt(seen: "Preview") -> None:
         return
     for message in seen.messages:
         show(f"\n--- {message['role']} message ---\n{message['content']}")
-    read, written = seen.tokens
+    read, written = seen.brief.tokens
     show(f"\n--- cost ---\nAbout {read:,} tokens in and {written:,} out, not counting reasoning.")
     for model in seen.settings.pool:
         show(f"{model.name}: {about(seen.usd(model))} a wakeup")
@@ -162,9 +164,9 @@ def _show_answer(answer: dict[str, Any]) -> None:
     for row in answer["forecasts"]:
         show(f"\n{row['question']}")
         view = f"{row['probability']:.0%} against a price of {row['price']:.0%}. {row['reason']}"
-        show(textwrap.fill(view, WIDTH, initial_indent="  ", subsequent_indent="  "))
+        show(textwrap.fill(view, PROSE_WIDTH, initial_indent="  ", subsequent_indent="  "))
     if answer["status"] == "hold":
         show("\nIt passed on all of these markets.")
     if answer["notes"]:
-        show("\n" + textwrap.fill(f"Notes: {answer['notes']}", WIDTH))
+        show("\n" + textwrap.fill(f"Notes: {answer['notes']}", PROSE_WIDTH))
     show(f"\nCost: {dollars(answer['cost_usd'])}. Nothing was traded or scored.")

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, reading, show, show_lines
-from modelrank.config.clock import SystemClock
+from modelrank.cli.shared import home_of, ledger_of, now, reading, show, show_lines
 from modelrank.config.errors import ModelRankError
 
 app = typer.Typer()
@@ -37,7 +36,7 @@ def export(
     wanted = find(table, exports.EXPORTS | {"submissions": private})
     settings = home.settings()
     with ledger_of(home) as ledger, ledger.read() as session:
-        source = exports.source_of(session, SystemClock().now(), settings.pool)
+        source = exports.source_of(session, now(), settings.pool)
         show_lines(wanted.lines(replace(source, whole=whole)))
 
 

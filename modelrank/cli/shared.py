@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -33,6 +34,7 @@ markets_app = typer.Typer(
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 PIPE_WIDTH = 200
+PROSE_WIDTH = 80
 
 
 def home_of(context: typer.Context) -> "Home":
@@ -99,6 +101,11 @@ def printable(text: object) -> str:
 def show(text: object = "") -> None:
     """A result."""
     typer.echo(printable(text))
+
+
+def say(text: str) -> None:
+    """A result in sentences, folded to the width of a terminal."""
+    show(textwrap.fill(text, PROSE_WIDTH, subsequent_indent="  "))
 
 
 def tell(text: object = "") -> None:

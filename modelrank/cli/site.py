@@ -48,7 +48,9 @@ def publish(
     """Write the public pages and the downloads as static files."""
     from modelrank.web.publish import publish as write
 
-    home, folder, told = home_of(context), folder.expanduser(), 0
+    home = home_of(context)
+    folder = folder.expanduser()
+    told = 0
 
     def progress(pages: int) -> None:
         nonlocal told

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table
-from modelrank.config.clock import SystemClock, iso
+from modelrank.cli.shared import AsJson, home_of, ledger_of, now, show, show_json, show_table
+from modelrank.config.clock import iso
 from modelrank.config.errors import InputError, ModelRankError
 from modelrank.display.formats import count, dollars, duration, size
 
@@ -38,12 +38,12 @@ def status(
 
     home = home_of(context)
     settings = _settings(home)
-    now = SystemClock().now()
+    time = now()
     with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
-        verdict = assess(session, settings, now)
+        verdict = assess(session, settings, time)
         found = verdict.status
         names = [row.id for row in found.strategies] if strategies or as_json else []
-        funnels = read_funnels(session, settings, now, names)
+        funnels = read_funnels(session, settings, time, names)
     if as_json:
         show_json(json.loads(json.dumps(_document(verdict, funnels), default=iso)))
         return
@@ -184,8 +184,8 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in sorted(counts.items()))
 
 
-def _ago(time: datetime | None, now: datetime) -> str:
-    return _age((now - time).total_seconds() if time else None)
+def _ago(time: datetime | None, as_of: datetime) -> str:
+    return _age((as_of - time).total_seconds() if time else None)
 
 
 def _age(seconds: float | None) -> str:

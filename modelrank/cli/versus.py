@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.board import AllTime, By, Slicing, Window, say
-from modelrank.cli.shared import AsJson, home_of, now, reading, show, show_json, show_table
+from modelrank.cli.board import AllTime, By, Slicing, Window
+from modelrank.cli.shared import AsJson, home_of, now, reading, say, show, show_json, show_table
 from modelrank.display.formats import count, give_or_take, percent
 from modelrank.leaderboard import columns
 

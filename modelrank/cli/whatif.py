@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.board import PANEL_HEADINGS, AllTime, Window, panel_cells, say
-from modelrank.cli.shared import AsJson, home_of, now, reading, show, show_json, show_table
+from modelrank.cli.board import PANEL_HEADINGS, AllTime, Window, panel_cells
+from modelrank.cli.shared import AsJson, home_of, now, reading, say, show, show_json, show_table
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, fine_skill, give_or_take
 

@@ -39,7 +39,7 @@ def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: d
         rules = home.settings().strategies
         mandates = load_mandates(home.strategies, rules).mandates
         if name not in mandates:
-            raise unknown("strategy", name, [*names, *mandates])
+            raise _unknown_strategy(name, [*names, *mandates])
         sync_strategies(session, {name: mandates[name]}, rules.starting_cash, now, names)
     lock_strategy(session, name).paused = paused
 
@@ -52,7 +52,7 @@ def pause_model(session: Session, settings: Settings, name: str, paused: bool) -
 
 
 def _recall(session: Session, model: Model) -> None:
-    """Its dearest call is forgotten too, or one that passed a cap would keep it off the die."""
+    """Also forgets the cost of its dearest call, which keeps it off the die if over a cap."""
     availability.recall(session, model)
     model.peak_usd = None
 
@@ -102,7 +102,7 @@ def _check_replay_reaches(session: Session, start: datetime) -> None:
         )
 
 
-def unknown(kind: str, name: str, known: Sequence[str]) -> ModelRankError:
+def _unknown_strategy(name: str, known: Sequence[str]) -> ModelRankError:
     close = get_close_matches(name.lower(), known, n=1)
     advice = f' Did you mean "{close[0]}"?' if close else ""
-    return ModelRankError(f'No {kind} has the id "{name}".{advice}')
+    return ModelRankError(f'No strategy has the id "{name}".{advice}')

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlmodel import Session, col, select
 
@@ -10,6 +10,8 @@ from modelrank.config.errors import ModelRankError
 from modelrank.entrants.parts import PanelParts, Parts, on_panel, parts_of
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Reservation, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,13 @@ def read_story(session: Session, name: str | None) -> Story:
     if wakeup is None:
         unknown = f'"{name}" is neither a wakeup nor a strategy that has woken.'
         raise ModelRankError(unknown if name else "No strategy has woken yet.")
-
-    def rows(table: Any) -> list[Any]:
-        return list(session.exec(select(table).where(table.wakeup == wakeup.id).order_by(table.id)))
-
     model = session.get_one(Model, wakeup.model_id).name if wakeup.model_id else None
     asked = select(Market.id, Market.question).where(col(Market.id).in_(wakeup.markets))
     questions = dict(session.exec(asked).all())
-    every_call = rows(Call)
+    every_call = rows_of_wakeup(session, Call, wakeup.id)
     calls = [call for call in every_call if call.purpose != "panel"]
     panel: dict[str, list[PanelAnswer]] = {}
-    for answer in rows(PanelAnswer):
+    for answer in rows_of_wakeup(session, PanelAnswer, wakeup.id):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
     called = col(Model.id).in_({call.model_id for call in every_call})
     names = dict(session.exec(select(Model.id, Model.name).where(called)).all())
@@ -58,14 +56,20 @@ def read_story(session: Session, name: str | None) -> Story:
         wakeup=wakeup,
         model=model,
         calls=calls,
-        forecasts=rows(Forecast),
-        bets=rows(Bet),
+        forecasts=rows_of_wakeup(session, Forecast, wakeup.id),
+        bets=rows_of_wakeup(session, Bet, wakeup.id),
         questions=questions,
         panel=panel,
         parts=parts_of(calls),
         panel_parts=on_panel(every_call),
         names=names,
     )
+
+
+def rows_of_wakeup(session: Session, table: type[T], wakeup: str) -> list[T]:
+    """Its calls, forecasts, bets or panel answers, in the order they were made."""
+    columns: Any = table
+    return list(session.exec(select(table).where(columns.wakeup == wakeup).order_by(columns.id)))
 
 
 def unanswered_call(session: Session, wakeup: str, now: datetime) -> str | None:

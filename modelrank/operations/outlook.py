@@ -77,7 +77,8 @@ def outlook(
         or planning.value_variance(a.rate, a.cost, b.rate, b.cost, show_price=show_price)
         for a, b in pairs
     )
-    # The wait goes as one over the square of the edge, so that for an edge of 1 gives any other.
+    # The wait is proportional to 1 / edge², so the wait for an edge of 1 tells which edge
+    # would show by `day`.
     for_one = planning.verdict_day(1, in_value, entrants=len(pool), delay=0, groups_a_day=inf)
     value_edge = sqrt(for_one / (day - supply.delay)) if isfinite(for_one + day) else None
     return Outlook(ceil(day) if isfinite(day) else None, so_far, value_edge, is_measured)

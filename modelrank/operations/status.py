@@ -13,13 +13,11 @@ from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
-from modelrank.ledger.health import live_workers
 from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
 from modelrank.router import availability, budget, costly_calls, spend
-from modelrank.router.spend import LOST
 from modelrank.venues.reports import VenueStatus, read_venues
 
 RECENT = timedelta(hours=24)
@@ -154,7 +152,7 @@ def read_status(session: Session, settings: Settings, now: datetime) -> Status:
         sources=_pulses(session, "source", now),
         jobs=_pulses(session, "job", now),
         workers=_pulses(session, "worker", now),
-        live_workers=live_workers(session, now),
+        live_workers=health.live_workers(session, now),
         disk=read_disk(session, now),
         seal_head=seal.head(session),
         venues=read_venues(session, settings, now),
@@ -191,7 +189,7 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
     cap, spent = settings.budget.usd_per_day, max(0.0, budget.spent(session, now.date()))
     unsettled = select(col(Reservation.usd)).where(col(Reservation.expires_at) <= now)
     written_off = select(col(Call.charged_usd)).where(
-        col(Call.time) > at - RECENT, col(Call.error) == LOST
+        col(Call.time) > at - RECENT, col(Call.error) == spend.LOST
     )
     lost = [*session.scalars(unsettled), *session.scalars(written_off)]
     in_flight = col(Reservation.expires_at) > now, col(Reservation.day) == now.date()

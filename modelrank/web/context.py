@@ -21,7 +21,7 @@ from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
 from modelrank.web.readings import BoardChoice, Reading, Readings
 
-# Together under the pool of connections, so that no thread waits for one that another must free.
+# Their sum stays under the size of the database's connection pool, so no request waits for one.
 PAGES_AT_ONCE = 8
 DOWNLOADS_AT_ONCE = 3
 
@@ -38,8 +38,10 @@ class Site:
     readings: Readings = field(default_factory=Readings)
 
     def __post_init__(self) -> None:
-        self._edited, self._settings = self._last_edit(), self.home.settings()
-        self.pages, self.downloads = Semaphore(PAGES_AT_ONCE), Semaphore(DOWNLOADS_AT_ONCE)
+        self._edited = self._last_edit()
+        self._settings = self.home.settings()
+        self.pages = Semaphore(PAGES_AT_ONCE)
+        self.downloads = Semaphore(DOWNLOADS_AT_ONCE)
 
     def _last_edit(self) -> tuple[int, int] | None:
         try:
@@ -88,6 +90,10 @@ class Context:
     def model_ids(self) -> dict[str, int]:
         """By label."""
         return {member.label: model_id for model_id, member in self.members.items()}
+
+    def label_of(self, model_id: int | None) -> str | None:
+        """None for a row that no model made, such as an algorithm's."""
+        return self.members[model_id].label if model_id else None
 
     @cached_property
     def mark(self) -> str:

@@ -75,7 +75,10 @@ class Readings:
         for reading in known:
             if reading.mark == context.mark and reading.detail:
                 return reading
-        if not known or _is_small(context.session) or _unfit_to_publish(context, known):
+        newest = max(known, key=lambda reading: reading.time, default=None)
+        needs_scan = newest is not None and _needs_scan(context, newest)
+        # A publication is written once, so it cannot wait for a scan in the background.
+        if newest is None or _is_small(context.session) or (needs_scan and context.publishing):
             with self._working:
                 own = self._own.get(view)
                 if own is None or own.mark != context.mark:
@@ -83,9 +86,7 @@ class Readings:
                         context.session, context.settings, context.now, view
                     )
                 return own
-        newest = max(known, key=lambda reading: reading.time)
-        late = is_overdue(newest.time, context.settings, context.now)
-        if (late or context.replay_time or not newest.detail) and self._working.acquire(False):
+        if needs_scan and self._working.acquire(False):
             threading.Thread(target=self._catch_up, args=(context, view), daemon=True).start()
         return newest
 
@@ -118,11 +119,8 @@ class Readings:
         return reading if view.window in (None, reading.board["window"]) else None
 
 
-def _unfit_to_publish(context: "Context", known: list[Reading]) -> bool:
-    """A publication cannot catch up later, so it needs the fleet's current snapshot or a scan."""
-    if not context.publishing:
-        return False
-    newest = max(known, key=lambda reading: reading.time)
+def _needs_scan(context: "Context", newest: Reading) -> bool:
+    """Whether the site must work the board out itself, and not wait for the fleet's snapshot."""
     late = is_overdue(newest.time, context.settings, context.now)
     return late or context.replay_time is not None or not newest.detail
 

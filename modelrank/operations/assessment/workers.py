@@ -30,7 +30,7 @@ def workers(facts: Facts) -> Iterator[Concern]:
 
 
 def _stuck(facts: Facts) -> Iterator[Concern]:
-    """Its heart beats on a thread of its own, so a live worker may still do nothing."""
+    """The heartbeat has a thread of its own, so a worker that seems live may do nothing."""
     began = facts.running_since or facts.now
     # Missed wakeups may wait for fresh prices, but a job waits for nothing.
     jobs = [turn.due_at for task, turn in facts.turns.items() if task.startswith("job/")]

@@ -17,6 +17,7 @@ from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
 from modelrank.operations.doctor.entrants import entrant_checks
+from modelrank.operations.supply import model_driven
 from modelrank.router import costly_calls, formats, prices
 from modelrank.router.provider import load_litellm
 
@@ -30,7 +31,7 @@ _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity
 def model_checks(fleet: Fleet) -> Iterator[Check]:
     if not fleet.settings.pool:
         yield failed("models", "the pool is empty. Run `modelrank init`, or add [[models]].")
-    driven = [m for m in fleet.mandates.values() if m.front.enabled and not m.front.algorithm]
+    driven = [fleet.mandates[name] for name in model_driven(fleet)]
     longest = max(driven, key=lambda mandate: len(mandate.body), default=None)
     brief = trial_brief(fleet.router, longest)
     for model in fleet.settings.models:

@@ -7,10 +7,9 @@ from modelrank.arena.record import Result
 from modelrank.arena.transcripts import Transcript
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.arena import queries
-from modelrank.web.arena.pages import PredictionId
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import PageContext
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.paging import PAGE, RowId
 from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
@@ -39,6 +38,6 @@ def arena_event(context: PageContext, name: str) -> Response:
 
 
 @router.get("/arena/predictions/{number}", response_model=Transcript)
-def arena_prediction(context: PageContext, number: PredictionId) -> Response:
+def arena_prediction(context: PageContext, number: RowId) -> Response:
     """A locked prediction with its prompt, searches, replies, arithmetic and seal."""
     return reply(queries.transcript_of(context, number)[1])

@@ -1,8 +1,8 @@
 """The catalyst arena's pages and downloads."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.arena import exports
@@ -13,13 +13,12 @@ from modelrank.web.arena.queries import OfType
 from modelrank.web.context import DownloadContext, PageContext
 from modelrank.web.downloads import download
 from modelrank.web.pages import page
-from modelrank.web.queries.paging import MAX_ID, PAGE
+from modelrank.web.queries.paging import PAGE, RowId
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Arena", "/arena", order=25)
 SHOWN = 8
-PredictionId = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 
 @router.get("/arena")
@@ -63,7 +62,7 @@ def event(context: PageContext, name: str) -> HTMLResponse:
 @router.get("/arena/predictions/{number}")
 def prediction(
     context: PageContext,
-    number: PredictionId,
+    number: RowId,
     tab: Literal["rationale", "scoring", "searches", "prompt"] | None = None,
 ) -> HTMLResponse:
     result, found = queries.transcript_of(context, number)

@@ -19,9 +19,9 @@ from modelrank.grid.report import (
 )
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import PageContext
-from modelrank.web.grid.pages import After, QuestionId
 from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.filters import AfterId
+from modelrank.web.queries.paging import PAGE, RowId
 from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
@@ -51,7 +51,7 @@ def grid_questions(
     context: PageContext,
     instrument: str | None = None,
     cell: Annotated[str | None, Query(description="Such as 4H-1h.")] = None,
-    after: After = None,
+    after: AfterId = None,
     limit: Limit = PAGE,
 ) -> Response:
     """What the panel was asked, newest first."""
@@ -60,7 +60,7 @@ def grid_questions(
 
 
 @router.get("/grid/questions/{number}", response_model=QuestionRecord)
-def grid_question(context: PageContext, number: QuestionId) -> Response:
+def grid_question(context: PageContext, number: RowId) -> Response:
     """A payload, with each model's verbatim reply and what became of it."""
     record = record_of(context)
     found = question_record(context.session, record, context.members, number, public=context.public)

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import find
@@ -20,14 +19,13 @@ from modelrank.web.downloads import download
 from modelrank.web.grid import charts
 from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
 from modelrank.web.pages import page
-from modelrank.web.queries.paging import MAX_ID
+from modelrank.web.queries.filters import AfterId
+from modelrank.web.queries.paging import RowId
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Grid", "/grid", order=20)
 SLOTS_DRAWN = 16
-QuestionId = Annotated[int, Path(ge=1, le=MAX_ID)]
-After = Annotated[int | None, Query(ge=1, le=MAX_ID)]
 
 
 def _page(context: Context, template: str, selection: Selection, **values: object) -> HTMLResponse:
@@ -55,7 +53,7 @@ def calls(
     context: PageContext,
     selection: Selected,
     cell: str = CELLS[0].name,
-    after: After = None,
+    after: AfterId = None,
 ) -> HTMLResponse:
     record = record_of(context)
     scored = record.scored
@@ -85,7 +83,7 @@ def calls(
 
 
 @router.get("/grid/questions/{number}")
-def question(context: PageContext, number: QuestionId, selection: Selected) -> HTMLResponse:
+def question(context: PageContext, number: RowId, selection: Selected) -> HTMLResponse:
     record = record_of(context)
     found = question_record(context.session, record, context.members, number, public=context.public)
     return _page(context, "question", selection, question=found)

@@ -67,7 +67,7 @@ class Fetcher:
                     start.update(message)
                 file.write(message.get("body", b""))
                 if self._is_over_limit(address, file.tell()):
-                    raise TimeoutError  # as a reader that takes no more, which ends a download
+                    raise TimeoutError  # a download takes this for a stalled reader, and ends
 
             try:
                 await self.app(scope, receive, send)

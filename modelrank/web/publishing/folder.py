@@ -77,7 +77,7 @@ class Folder:
             return None
 
     def update(self, draft: Path, entries: Mapping[str, Entry], site_version: str) -> int:
-        """Move in the draft's files that differ, and return how many. Ours that are over go."""
+        """Move in the draft's files that differ, and return how many. Removes our outdated ones."""
         names = {entry.file for entry in entries.values() if entry.file}
         self.check_room(sorted(names))
         (self._path / CACHE).unlink(missing_ok=True)

@@ -22,7 +22,6 @@ from modelrank.web.queries.filters import Filter
 from modelrank.web.readings import BoardChoice, Reading
 
 AllTime = Annotated[bool, Query(description="Keep retired models and disabled strategies.")]
-MAX_PAGE = 10**6
 
 
 def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice:
@@ -89,6 +88,12 @@ def last_snapshot_of(context: Context, board: Json) -> snapshots.Entry | None:
 
 def standing_of(reading: Reading, model_id: int) -> Json | None:
     return next((row for row in reading.board["models"] if row["model_id"] == model_id), None)
+
+
+def forecasters_of(board: Json) -> Json:
+    """A snapshot from before panels has none."""
+    found: Json = board.get("forecasters", {"models": []})
+    return found
 
 
 def slices_of(reading: Reading) -> Json | None:

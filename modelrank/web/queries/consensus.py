@@ -14,9 +14,7 @@ from modelrank.leaderboard.consensus_record import ConsensusRecord
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.web.context import Context
-from modelrank.web.queries.boards import MAX_PAGE
 
-PageNumber = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 # A form sends an empty value for "any time".
 Days = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(lambda x: x or None)]
 

@@ -203,7 +203,7 @@ def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
                 time=row.time,
                 wakeup=row.wakeup,
                 strategy=strategies[row.wakeup],
-                model=context.members[row.model_id].label if row.model_id else None,
+                model=context.label_of(row.model_id),
                 model_id=row.model_id,
                 traded=not all(each.on_panel for each in rows),
                 on_panel=any(each.on_panel for each in rows),

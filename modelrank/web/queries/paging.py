@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
+from fastapi import Path, Query
 from sqlalchemy import ColumnElement, literal, select, tuple_
 from sqlalchemy.orm import defer
 from sqlmodel import Session
@@ -13,6 +14,9 @@ from modelrank.config.errors import NotFound
 T = TypeVar("T")
 PAGE = 50
 MAX_ID = 2**63 - 1
+MAX_PAGE = 10**6
+RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
+PageNumber = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Condition = ColumnElement[bool]
 
 

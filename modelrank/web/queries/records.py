@@ -15,6 +15,7 @@ from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resolution, Wakeup
 from modelrank.ledger.tables.seal import CostCorrection
+from modelrank.operations.explain import rows_of_wakeup
 from modelrank.web.context import Context
 from modelrank.web.queries.paging import PAGE, Order, Slice
 
@@ -117,15 +118,9 @@ def subjects_of(
     return subjects(session, [*names, also] if also else names)
 
 
-def of_wakeup(session: Session, table: type[T], wakeup: str) -> list[T]:
-    """Its calls, forecasts or bets, in the order they were made."""
-    columns: Any = table
-    return list(session.exec(select(table).where(columns.wakeup == wakeup).order_by(columns.id)))
-
-
 def with_calls(context: Context, wakeup: Wakeup) -> tuple[Wakeup, list[Call]]:
     """As this site may show them."""
-    calls = of_wakeup(context.session, Call, wakeup.id)
+    calls = rows_of_wakeup(context.session, Call, wakeup.id)
     if context.public:
         return withheld.in_public(context.session, wakeup, calls)
     return wakeup, calls

@@ -12,7 +12,7 @@ from types import ModuleType
 
 FOLDERS = ("routes", "grid", "arena")
 WORKINGS = 60
-"""Results stand before this `order`. From it on stand the pages of authors and operators."""
+"""The `order` at which the pages for authors and operators begin, after those of results."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """The board and its history as JSON."""
 
 from dataclasses import replace
-from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Response
 
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.board import Board
@@ -15,8 +14,8 @@ from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.queries import boards, records
-from modelrank.web.queries.boards import MAX_PAGE, AllTime, ChosenBoard
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.boards import AllTime, ChosenBoard
+from modelrank.web.queries.paging import PAGE, PageNumber
 from modelrank.web.readings import of_snapshot
 from modelrank.web.schemas import Page, paged, reply
 
@@ -60,13 +59,11 @@ def model(context: PageContext, name: PathId, view: ChosenBoard) -> Response:
 @router.get("/windows", response_model=Page[schemas.Window])
 def window_list(context: PageContext) -> Response:
     """Every window, oldest first."""
-    return paged(map(schemas.Window.of, windows.spans(context.session)), None)
+    return paged(map(schemas.Window.of, windows.spans(context.session)))
 
 
 @router.get("/snapshots", response_model=Page[schemas.Snapshot])
-def snapshot_list(
-    context: PageContext, page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1, limit: Limit = PAGE
-) -> Response:
+def snapshot_list(context: PageContext, page: PageNumber = 1, limit: Limit = PAGE) -> Response:
     """The stored readings of the board, newest first."""
     found = snapshots.page(context.session, limit + 1, (page - 1) * limit)
     following = continued(context, page=page + 1 if len(found) > limit else None)

@@ -8,8 +8,8 @@ from modelrank.leaderboard.consensus import Outlook
 from modelrank.leaderboard.consensus_record import ConsensusRecord
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import PageContext
-from modelrank.web.queries.consensus import Chosen, PageNumber, outlooks_of, record_of
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.consensus import Chosen, outlooks_of, record_of
+from modelrank.web.queries.paging import PAGE, PageNumber
 from modelrank.web.schemas import Page, reply
 
 router = api_router()

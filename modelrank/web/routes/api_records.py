@@ -10,6 +10,7 @@ from modelrank.leaderboard.selection import Selection
 from modelrank.leaderboard.totals import totals_of
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import status_at
+from modelrank.operations.explain import rows_of_wakeup
 from modelrank.web import schemas
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import Context, PageContext
@@ -28,7 +29,7 @@ S = TypeVar("S", bound=Shape)
 def strategy_list(context: PageContext) -> Response:
     """Every strategy."""
     found = context.session.exec(select(t.Strategy).order_by(col(t.Strategy.id)))
-    return paged(map(schemas.Strategy.of, found), None)
+    return paged(map(schemas.Strategy.of, found))
 
 
 @router.get("/strategies/{id:path}", response_model=schemas.StrategyRecord)
@@ -75,10 +76,10 @@ def wakeup_list(
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
 def wakeup(context: PageContext, id: PathId) -> Response:
     """A wakeup with its roll, evidence, prompts, replies, forecasts and bets."""
-    session, row = context.session, records.find(context.session, t.Wakeup, id)
-    row, calls = records.with_calls(context, row)
-    forecasts = records.of_wakeup(session, t.Forecast, id)
-    bets = records.of_wakeup(session, t.Bet, id)
+    session = context.session
+    row, calls = records.with_calls(context, records.find(session, t.Wakeup, id))
+    forecasts = rows_of_wakeup(session, t.Forecast, id)
+    bets = rows_of_wakeup(session, t.Bet, id)
     parts = {
         "error": None if context.public else row.error,
         "calls": [schemas.Call.of(call) for call in calls],
@@ -144,5 +145,4 @@ def _shown(
 
 
 def _named(context: Context, shape: type[S], row: Any, **others: Any) -> S:
-    label = context.members[row.model_id].label if row.model_id else None
-    return shape.of(row, model=label, **others)
+    return shape.of(row, model=context.label_of(row.model_id), **others)

@@ -9,14 +9,8 @@ from modelrank.web import pages
 from modelrank.web.context import PageContext
 from modelrank.web.downloads import download
 from modelrank.web.queries import events
-from modelrank.web.queries.consensus import (
-    Chosen,
-    PageNumber,
-    one_per_event,
-    outlooks_of,
-    record_of,
-)
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.consensus import Chosen, one_per_event, outlooks_of, record_of
+from modelrank.web.queries.paging import PAGE, PageNumber
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)

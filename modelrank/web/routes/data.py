@@ -76,5 +76,5 @@ def _selected(
 ) -> Iterator[Json]:
     stored = [name for name in columns if name in listing.table.model_fields]
     for row, shares in listing.every_row(context.session, selection):
-        model = context.members[row.model_id].label if row.model_id else None
+        model = context.label_of(row.model_id)
         yield {name: getattr(row, name) for name in stored} | {"model": model} | shares

@@ -13,8 +13,8 @@ from modelrank.web.context import Context, PageContext
 from modelrank.web.pages import page
 from modelrank.web.panel_charts import skill_against_cost
 from modelrank.web.queries import boards
-from modelrank.web.queries.boards import MAX_PAGE, ChosenBoard
-from modelrank.web.queries.paging import PAGE
+from modelrank.web.queries.boards import ChosenBoard
+from modelrank.web.queries.paging import MAX_PAGE, PAGE
 from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
 from modelrank.web.routes import Nav
 
@@ -52,8 +52,7 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
     board = reading.board
-    # A snapshot from before panels has no forecasters.
-    forecasters = board.get("forecasters", {"models": []})
+    forecasters = boards.forecasters_of(board)
     advise = boards.should_advise_panels(context) and not more["snapshot"]
     return page(
         context,

@@ -23,7 +23,8 @@ from modelrank.web.routes import Nav
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Markets", "/markets", order=30, also=("/events",))
 MarketStatus = Literal["open", "closed", "proposed", "paid"]
-ROWS_DRAWN, ROWS_LISTED = 200, 15
+ROWS_DRAWN = 200
+ROWS_LISTED = 15
 
 
 @router.get("/markets")
@@ -51,7 +52,8 @@ def market_list(
 
 @router.get("/markets/{name:path}")
 def market_page(context: PageContext, name: PathId) -> HTMLResponse:
-    session, market = context.session, records.find(context.session, Market, name)
+    session = context.session
+    market = records.find(session, Market, name)
     forecasts = records.listed(session, FORECASTS, Selection(market=name), limit=ROWS_DRAWN)
     bets = records.listed(session, BETS, Selection(market=name), limit=ROWS_DRAWN)
     related, all_related = markets.related(session, market)

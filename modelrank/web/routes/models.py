@@ -46,7 +46,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
     detail = boards.detail_of(reading, model_id)
     own = boards.selection_of(context, view, model_id)
     wakeups = records.listed(context.session, records.WAKEUPS, own, limit=ROWS_LISTED)
-    on_panels = reading.board.get("forecasters", {"models": []})["models"]
+    on_panels = boards.forecasters_of(reading.board)["models"]
     return page(
         context,
         "model.html",

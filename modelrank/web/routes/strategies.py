@@ -44,7 +44,8 @@ def _paragraphs(mandate: str) -> list[str]:
 
 @router.get("/strategies/{name:path}")
 def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
-    session, strategy = context.session, records.find(context.session, Strategy, name)
+    session = context.session
+    strategy = records.find(session, Strategy, name)
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
     wakeups = records.listed(session, WAKEUPS, Selection(strategy=name), limit=ROWS_LISTED)
     versions = select(MandateVersion).where(MandateVersion.strategy == name)

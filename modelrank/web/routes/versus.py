@@ -26,7 +26,7 @@ def versus_page(
             context,
             "pairs.html",
             view=view,
-            rows=board["forecasters"]["models"] if "forecasters" in board else [],
+            rows=boards.forecasters_of(board)["models"],
             no_panels=no_panels(advise=boards.should_advise_panels(context)),
         )
     found = boards.versus_of(context, view, a, b)

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from modelrank.entrants import parts
 from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
-from modelrank.operations.explain import unanswered_call
+from modelrank.operations.explain import rows_of_wakeup, unanswered_call
 from modelrank.router import spend
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
@@ -19,8 +19,9 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/wakeups/{name:path}")
 def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
-    session, wakeup = context.session, records.find(context.session, Wakeup, name)
-    forecasts = records.of_wakeup(session, Forecast, name)
+    session = context.session
+    wakeup = records.find(session, Wakeup, name)
+    forecasts = rows_of_wakeup(session, Forecast, name)
     wakeup, every_call = records.with_calls(context, wakeup)
     calls = [call for call in every_call if call.purpose != "panel"]
     shown = [call for call in calls if parts.is_talk(call) or call.model_id is None]
@@ -38,7 +39,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         unanswered=unanswered_call(session, name, context.now),
         earlier_costs=records.cost_corrections(session, calls),
         forecasts=forecasts,
-        bets=records.of_wakeup(session, Bet, name),
+        bets=rows_of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),
     )
 
@@ -47,7 +48,9 @@ def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:
     """The stretch of 0 to 1 that each model held, laid out as `router.die.pick` lays them."""
     rolled = context.session.get(Model, wakeup.model_id) if wakeup.model_id else None
     ids = context.model_ids | ({rolled.name: rolled.id} if rolled else {})
-    total, start, faces = sum(wakeup.weights.values()), 0.0, []
+    total = sum(wakeup.weights.values())
+    start = 0.0
+    faces = []
     for name, weight in sorted(wakeup.weights.items()):
         place = {"start": start, "share": weight / total}
         faces.append({"name": name, "model_id": ids.get(name), "weight": weight, **place})

@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from modelrank.cli import controls, status
+from modelrank.cli import shared
 from modelrank.fleet.live import engine
 from modelrank.web import server
 from modelrank.web.context import Site
@@ -12,8 +12,7 @@ from tests.support.watched import Watched
 def fleet(world, model, serve, monkeypatch):
     hook = serve(lambda request: "ok")
     monkeypatch.setenv("HOOK_URL", hook.url)
-    for module in (status, controls):
-        monkeypatch.setattr(module, "SystemClock", lambda: world.clock)
+    monkeypatch.setattr(shared, "SystemClock", lambda: world.clock)
     monkeypatch.setattr(engine, "forget_finished", lambda: None)  # no DBOS runs here
     made = Watched(world, model, hook)
     made.run(20)

@@ -13,7 +13,7 @@ demo: .venv/installed
 	@$(BIN)/modelrank demo $(ARGS)
 
 test: .venv/dev-installed .cache/proxy/installed .cache/browser
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -1,13 +1,15 @@
 import os
 import signal
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
+import typer
 from hypothesis import settings
 
 from modelrank.config.clock import SystemClock
-from modelrank.ledger import schema
-from tests.support import new_ledgers
+from modelrank.ledger import database, file, schema
+from tests.support import compiled_sql, new_ledgers
 from tests.support.betting import Betting
 from tests.support.home import UserHome, sighting
 from tests.support.models import ModelServer
@@ -40,9 +42,13 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _quick_new_ledgers():
+def _setups_done_once():
+    """What a user's process does once, and this one would do again for every command."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schema, "upgrade", new_ledgers.upgrade)
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        for module in (database, file):
+            patch.setattr(module, "create_engine", compiled_sql.sharing(module.create_engine))
         yield
 
 

@@ -11,6 +11,9 @@ from modelrank.web.server import serving
 
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 PATIENCE_MS = 60_000
+# Intercepting requests would also keep them in, but turns off the cache and slows every page.
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+OURS = ("http://127.0.0.1:", "file:", "blob:", "data:")
 
 
 @contextmanager
@@ -18,7 +21,10 @@ def chromium():
     """The one on the PATH, else Playwright's own."""
     found = shutil.which("chromium") or shutil.which("chromium-browser")
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as made:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=found, args=[LOOPBACK_ONLY]) as made,
+    ):
         yield made
 
 
@@ -31,10 +37,7 @@ def watched_page(browser):
         page.on("pageerror", lambda error: faults.append(f"script error: {error}"))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
-        context.route(
-            lambda url: not url.startswith(("http://127.0.0.1:", "file:")),
-            lambda route: (faults.append(f"asked for {route.request.url}"), route.abort()),
-        )
+        context.on("request", lambda x: x.url.startswith(OURS) or faults.append(x.url))
         yield page
     assert not faults
 

@@ -21,7 +21,7 @@ from modelrank.config.settings import Settings
 
 MARK = "<!-- The rest is written by docs/generate.py. -->\n"
 LONG_LIST = 4
-# An option that at least this many commands take, in the same words, is explained once.
+# A parameter that at least this many commands take, in the same words, is explained once.
 COMMON = 3
 
 
@@ -39,7 +39,7 @@ def settings():
         yield f"\n## {heading}\n\n| Key | Default | Meaning |\n|---|---|---|"
         for name, meaning in descriptions(kind).items():
             field = kind.model_fields[name]
-            yield f"| `{name}` | {default(field)} | {meaning}{choices(field)} |"
+            yield f"| `{name}` | {default(field)} | {meaning}{choices(field, meaning)} |"
 
 
 def tables(section, path, is_list=False):
@@ -81,28 +81,31 @@ def default(field):
     return f"{value:g}" if isinstance(value, float) else json.dumps(value)
 
 
-def choices(field):
+def choices(field, meaning):
+    """The other values, unless `meaning` names them."""
     if get_origin(field.annotation) is not Literal:
         return ""
     others = [f"`{x}`" for x in get_args(field.annotation) if x != field.default]
-    return f" Or {', '.join(others)}."
+    unnamed = [x for x in others if x not in meaning]
+    return f" Or {', '.join(unnamed)}." if unnamed else ""
 
 
 def commands():
     root = typer.main.get_command(app)
     everything = dict(leaves(root, ""))
-    uses = Counter(line(x) for command in everything.values() for x in command.params)
-    common = [text for text, count in uses.items() if count >= COMMON and "`--" in text]
-    yield "\n## Common options\n"
+    uses = Counter(line(x) for command in everything.values() for x in described(command))
+    common = [text for text, count in uses.items() if count >= COMMON]
+    yield "\n## Common parameters\n"
     yield from (f"- {text}" for text in common)
     for heading, names in HEADINGS.items():
         yield f"\n## {heading}"
         for name, command in everything.items():
             if name.split()[0] in names:
                 words = [name, *(usage(x) for x in command.params if not is_option(x))]
-                words += [f"[{x.opts[0]}]" for x in command.params if line(x) in common]
+                shared = [x for x in command.params if is_option(x) and line(x) in common]
+                words += [f"[{x.opts[0]}]" for x in shared]
                 yield f"\n**`{' '.join(words)}`** {' '.join(command.help.split())}"
-                own = [x for x in command.params if x.help and line(x) not in common]
+                own = [x for x in described(command) if line(x) not in common]
                 yield from (f"- {line(x)}" for x in own)
 
 
@@ -112,6 +115,10 @@ def leaves(group, path):
             yield from leaves(command, f"{path}{name} ")
         else:
             yield path + name, command
+
+
+def described(command):
+    return [parameter for parameter in command.params if parameter.help]
 
 
 def is_option(parameter):

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from threading import Timer
 from typing import Any, TypeVar
@@ -34,14 +33,6 @@ POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
 FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-
-
-@dataclass(frozen=True)
-class InFlight:
-    """`worker` is None while it waits in its queue."""
-
-    id: str
-    worker: str | None
 
 
 class PatientSteps(Steps):
@@ -152,15 +143,16 @@ class Engine:
             self._queues[queue].enqueue(self._workflows[kind], *arguments)
         DBOS.wake_queue(queue)
 
-    def in_flight(self) -> dict[str, InFlight]:
-        """By task, on all workers."""
+    def in_flight(self) -> dict[str, str]:
+        """The id of each task's workflow, queued or begun, on all workers."""
         found = DBOS.list_workflows(queues_only=True, load_input=False, load_output=False)
-        return {
-            w.workflow_id.rpartition("@")[0]: InFlight(
-                w.workflow_id, w.executor_id if w.status == "PENDING" else None
-            )
-            for w in found
-        }
+        return {w.workflow_id.rpartition("@")[0]: w.workflow_id for w in found}
+
+    def busy_workers(self) -> set[str]:
+        found = DBOS.list_workflows(
+            queues_only=True, status="PENDING", load_input=False, load_output=False
+        )
+        return {workflow.executor_id for workflow in found if workflow.executor_id}
 
     def recover(self, workers: Collection[str]) -> None:
         DBOS.recover_workflows(list(workers))

@@ -81,9 +81,9 @@ def _finish_panels(worker: Worker, stop: Event) -> None:
 
 def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
     """For these runs of the tasks. One that was already in flight stands in for ours."""
-    ours = {work.id for task, work in patiently(worker.engine.in_flight).items() if task in tasks}
+    ours = {work for task, work in patiently(worker.engine.in_flight).items() if task in tasks}
     while ours and not stop.wait(POLL_SECONDS):
-        ours &= {work.id for work in patiently(worker.engine.in_flight).values()}
+        ours &= set(patiently(worker.engine.in_flight).values())
     if stop.is_set():
         raise ModelRankError("Stopped early. The next run takes up what is left.")
 

@@ -92,7 +92,7 @@ class Presence:
     def take_over(self, engine: Engine, timeout: float) -> None:
         """Hand back to the queues whatever dead or departed workers had begun."""
         # Read first: a worker beats before it takes work, so any named here has had its row.
-        busy = {work.worker for work in engine.in_flight().values() if work.worker}
+        busy = engine.busy_workers()
         with self._ledger.read() as session:
             rows = session.exec(select(Health).where(Health.kind == "worker")).all()
             beats = {row.name: row.ok_at for row in rows}

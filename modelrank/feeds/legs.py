@@ -29,7 +29,7 @@ class Membership:
 
 def label_key(label: str) -> str:
     """Labels with the same key cannot be told apart in a reply."""
-    return " ".join(label.casefold().split())
+    return " ".join(parsing.composed(label).casefold().split())
 
 
 def read_threshold(

@@ -190,4 +190,4 @@ def _word(known: Mapping[str, T], advice: str, text: str) -> T:
 def _label(text: str) -> str:
     if len(text) > MAX_LABEL_CHARS:
         raise ValueError(f"must be at most {MAX_LABEL_CHARS} characters.")
-    return " ".join(text.split())
+    return " ".join(composed(text).split())

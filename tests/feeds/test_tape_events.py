@@ -12,6 +12,7 @@ from tests.support.home import sighting
         ([option("A", outcome="YES"), option("B", outcome="YES")], "3: is YES, as is line 2"),
         ([rung(1), rung(2) | {"threshold": ""}], "3: threshold is empty"),
         ([option("A"), option("B") | {"label": " a"}], '3: label "a" is also on line 2'),
+        ([option("\u00e9"), option("B") | {"label": "e\u0301"}], '3: label "\u00e9" is also on'),
         ([rung(1), rung(2) | {"threshold": "1.0"}], "3: has the same threshold"),
         ([rung(1), rung("2026-05-01")], "3: threshold and that on line 2 must both be"),
         ([rung(1), rung(2, direction="up")], '3: direction "up" is not above or below'),

@@ -11,6 +11,8 @@ from sqlalchemy import MetaData, create_engine, select, text
 
 from modelrank.config.clock import SystemClock
 from modelrank.ledger import schema
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health
 from tests.releases.readings import readings
 from tests.releases.surface import surface
 from tests.support.home import GENERALIST
@@ -92,6 +94,10 @@ def test_its_head_holds_and_its_fleet_goes_on(upgraded, model):
     assert EXPECTED["head"] in upgraded.run("audit", "--head", EXPECTED["head"]).out
     begun = {row["id"]: row for row in upgraded.export("wakeups") if row["status"] == "started"}
     assert sorted(row["strategy"] for row in begun.values()) == ["one", "two"]
+    with Ledger(upgraded.home.ledger_url) as ledger, ledger.write() as session:
+        # The killed worker asked for a minute's patience.
+        for row in session.scalars(select(Health).where(Health.kind == "worker")):
+            row.detail = row.detail | {"timeout": 2}
     with upgraded.start("run", "--once") as worker:
         assert worker.wait() == 0
     now = {row["id"]: row for row in upgraded.export("wakeups")}

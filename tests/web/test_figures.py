@@ -2,10 +2,11 @@
 
 import csv
 import io
+import json
 import re
 from collections import defaultdict
 from math import log
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 
@@ -23,13 +24,20 @@ LISTS = ("/wakeups", "/forecasts", "/bets", "/calls")
 FIGURES = """() => [...document.querySelectorAll("main a[href]")]
     .filter(a => a.matches(".num a, .stats a, [data-field]") && a.getAttribute("href")[0] != "#")
     .map(a => [a.href, a.dataset.field, a.textContent])"""
-# Each row as its cells by heading: a figure at full precision, else the text.
-ROWS = """() => [...document.querySelectorAll("table.records tbody tr")].map(row =>
-    Object.fromEntries([...row.cells].map(cell => [
-        row.closest("table").tHead.rows[0].cells[cell.cellIndex].firstChild.textContent,
-        cell.dataset.value ? Number(cell.dataset.value)
-            : cell.querySelector(".tag")?.textContent ?? cell.textContent.trim(),
-    ])))"""
+# A list is parsed and not drawn, which would take several times as long.
+# Each row comes as its cells by heading: a figure at full precision, else the text.
+READ_LIST = """html => {
+    const list = new DOMParser().parseFromString(html, "text/html");
+    const rows = [...list.querySelectorAll("table.records tbody tr")].map(row =>
+        Object.fromEntries([...row.cells].map(cell => [
+            row.closest("table").tHead.rows[0].cells[cell.cellIndex].firstChild.textContent,
+            cell.dataset.value ? Number(cell.dataset.value)
+                : cell.querySelector(".tag")?.textContent ?? cell.textContent.trim(),
+        ])));
+    const above = [...list.querySelectorAll("dd[data-field]")]
+        .map(x => [x.dataset.field, x.firstChild.textContent]);
+    return JSON.stringify([rows, above, list.querySelector("a[rel=next]")?.getAttribute("href")]);
+}"""
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -96,15 +104,15 @@ def by_hand(field, rows):
     return score(mean(rows, lambda row: (1 - chance_of_outcome(row, said)) ** 2))
 
 
-def rows_at(page, address):
+def rows_at(client, page, address):
     """Of every page of a list, and the figures above the last."""
     rows = []
     while address:
-        page.goto(address)
-        rows += page.evaluate(ROWS)
-        address = page.evaluate("document.querySelector('a[rel=next]')?.href")
-    above = "all => all.map(x => [x.dataset.field, x.firstChild.textContent])"
-    return rows, page.locator("dd[data-field]").evaluate_all(above)
+        html = client.get(address).raise_for_status().text
+        more, above, following = json.loads(page.evaluate(READ_LIST, html))
+        rows += more
+        address = following and urljoin(address, following)
+    return rows, above
 
 
 def test_the_rows_behind_every_linked_figure_add_up_to_it(client, page):
@@ -121,7 +129,7 @@ def test_the_rows_behind_every_linked_figure_add_up_to_it(client, page):
             # A ratio leads to the model's page, where its two parts are linked.
             assert all(text in client.get(address).text for _, text in shown), address
             continue
-        rows, above = rows_at(page, address)
+        rows, above = rows_at(client, page, address)
         decided = [row for row in rows if not row.get("Outcome", "").startswith("undecided")]
         scored = [row for row in rows if row.get("Weight") != "n/a"]
         for field, text in shown:

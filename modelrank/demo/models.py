@@ -28,7 +28,7 @@ SMALL_MODELS = (
     SmallModel("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct", 272),
     SmallModel("smollm2-360m", "HuggingFaceTB/SmolLM2-360M-Instruct", 727),
 )
-DISK = "They take 0.6 GB of disk, and 1.2 GB while they are converted."
+DISK = "They take 0.7 GB of disk, and 1.2 GB while they are converted."
 
 
 def chat_models(url: str) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from modelrank.ledger import schema
 from tests.releases.test_format_1 import FOLDER
 from tests.support.home import UserHome, sighting
 from tests.support.world import World
@@ -17,10 +18,12 @@ NOBODY = 65534
 
 
 @pytest.fixture
-def shared_folder():
-    """Unlike pytest's own, open to every user."""
+def shared_folder(monkeypatch):
+    """Open to every user, unlike pytest's own or a checkout in root's home."""
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o777)
+        migrations = shutil.copytree(schema.MIGRATIONS, Path(name) / "migrations")
+        monkeypatch.setattr(schema, "MIGRATIONS", migrations)
         yield Path(name)
 
 
@@ -41,9 +44,10 @@ def read_only(folder):
 
 
 def reads_alike(user, disk, folder):
-    """`user` has the same ledger on an ordinary disk."""
+    """`user` has the same ledger on an ordinary disk. Commands run there first, to be imported."""
     board, markets = user.board(), user.export("markets")
     saved = user.run("backup", folder / "ordinary.db").out
+    user.attempt("pause")
     with read_only(disk.path):
         assert disk.board() == board
         assert disk.export("markets") == markets

@@ -4,16 +4,20 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, a process that may not write any compiles LiteLLM anew: ten seconds a start.
 UV_INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install demo test lint wheel-check benchmarks
+.PHONY: install demo test test-all lint wheel-check benchmarks
 
 install: .venv/installed
 
 demo: .venv/installed
 	@$(BIN)/modelrank demo $(ARGS)
 
-test: .venv/dev-installed .cache/proxy/installed .cache/browser
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+test: .venv/dev-installed
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: .venv/dev-installed .cache/proxy/installed .cache/browser
+	$(PYTEST) $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

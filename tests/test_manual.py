@@ -67,16 +67,19 @@ def follow(tmp_path, model, monkeypatch):
     return follow
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_choosing_a_model(follow, model):
     shutil.copy(real_data("blf/tape.csv"), "blf.csv")
     follow("choosing.md")
     assert model.requests == []
 
 
+@pytest.mark.slow
 def test_the_tutorial_for_authors(follow):
     user = follow("authoring.md", first="modelrank init")
     assert {call["purpose"] for call in user.export("calls")} == {"trial"}
 
 
+@pytest.mark.slow
 def test_the_tutorial_for_operators(follow):
     assert follow("running.md").export("forecasts")

@@ -20,6 +20,7 @@ def test_each_market_weighs_one():
     assert fit(history, RULES).adjust(0.6) == pytest.approx(weight * 0.25 + (1 - weight) * 0.6)
 
 
+@pytest.mark.slow
 def test_calibration_follows_what_is_known_and_its_reversal(world, model):
     eager = {"min_markets": 1, "blend_markets": 1}
     world.configure(model.entry(), calibration=eager, wakeup={"review_hours": 1000})

@@ -129,6 +129,7 @@ def test_only_an_approval_is_taken_from_openfda(arena, data):
     assert "before the event" in shown and "entered by hand" in shown
 
 
+@pytest.mark.slow
 def test_run_predicts_what_is_due(user, model):
     model.behaviour = lambda _: answer()
     user.configure(model.entry())

@@ -4,11 +4,14 @@ import signal
 import subprocess
 import threading
 
+import pytest
+
 from tests.support.fleet import until
 from tests.support.home import sighting
 from tests.support.models import failure, forecasting
 
 
+@pytest.mark.slow
 def test_it_says_what_it_waits_for_sends_nothing_new_and_can_be_cut_short(user, model):
     arrived, said, over = threading.Semaphore(0), threading.Event(), threading.Event()
     waits = iter([said, over])

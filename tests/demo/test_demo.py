@@ -34,6 +34,7 @@ def ollama(serve, monkeypatch):
     return server
 
 
+@pytest.mark.slow
 def test_the_demo_ranks_the_users_two_smallest_models_and_is_not_run_twice(user, ollama):
     user.write("modelrank.toml", "offline = true")
     ran = user.run("demo", "--whole")

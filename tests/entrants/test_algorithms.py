@@ -148,6 +148,7 @@ def test_the_signal_passes_on_a_missing_short_stale_or_published_series():
     assert signal(RISING, rung(5.6, period="2025-12-01")) == []
 
 
+@pytest.mark.slow
 def test_an_algorithm_in_the_authors_package_trades_in_a_replay(user, model, tmp_path):
     (tmp_path / "site/theirs").mkdir(parents=True)
     (tmp_path / "site/theirs/rules.py").write_text(code(wants="return 'rain' in market.question"))

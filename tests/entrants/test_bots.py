@@ -46,6 +46,7 @@ def saying(chance, **more):
     return answer
 
 
+@pytest.mark.slow
 def test_the_manual_puts_a_bot_on_a_board(user, monkeypatch):
     monkeypatch.chdir(user.path)
     user.mandate("general")
@@ -117,6 +118,7 @@ def test_a_faulty_bot_fails_that_attempt_with_the_reason(arena, body, reason):
     assert not arena.rows(Forecast) and not arena.faults()
 
 
+@pytest.mark.slow
 def test_a_bot_that_hangs_is_killed(arena):
     pid = arena.user.path / "pid"
     body = f"open({str(pid)!r}, 'w').write(str(os.getpid()))\nwhile True: time.sleep(1)"

@@ -97,6 +97,7 @@ def test_the_cap_holds_with_all_members_in_flight(arena, model):
     assert not arena.faults()
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_the_middle_pays_for_no_stored_reply_again(user):
     with Rig(user, 1, markets=2, schedule="every 1h") as rig:
         go_on = Event()

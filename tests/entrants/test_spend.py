@@ -38,6 +38,7 @@ def spend_links(page):
     }
 
 
+@pytest.mark.slow
 def test_spend_is_the_total_of_its_calls_and_no_ask_is_among_them(any_arena, model, site):
     world = any_arena
     a = members(model)[0] | {"compete": True}

@@ -123,6 +123,7 @@ def tape_rows(event):
         yield row
 
 
+@pytest.mark.slow
 def test_a_hundred_real_events_are_classed_replayed_and_settled(user, model):
     """The record lacks `mutually_exclusive`, so only their strikes can class them."""
     lines = real_data("prophet-arena/events.jsonl").read_text(encoding="utf-8").splitlines()

@@ -191,6 +191,7 @@ def test_one_stretch_of_overlapping_calls_proves_nothing():
     assert (rate.value, rate.n, rate.blocks, rate.interval) == (1, 10, 1, (0, 1))
 
 
+@pytest.mark.slow
 def test_changing_later_candles_changes_no_earlier_payload_or_index():
     rng, now, real = np.random.default_rng(0), START + 70 * DAY, walk(24 * 120)
     later = (real.end > now)[:, None]

@@ -110,6 +110,7 @@ def test_a_model_that_fails_or_babbles_is_recorded_and_not_scored(live):
     assert "To the moon!" in [call.reply for call in live.world.rows(Call)]
 
 
+@pytest.mark.slow
 def test_a_late_model_is_absent_and_its_reply_is_still_paid_for(live):
     live.tick(1)  # so that no import counts against the deadline
     release = Event()

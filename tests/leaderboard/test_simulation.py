@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
+import pytest
 from pytest import approx
 
 from benchmarks.daily_readings import (
@@ -33,6 +34,7 @@ def population(forecasters, *prices):
     return Population(groups_priced(*prices), forecasters, plays=1, seed=0)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     found = coverage(population(MIXED[::2]), markets=200, runs=120, seed=0)
     shares = [fmean(found[figure].values()) for figure in HEADLINES]

@@ -59,6 +59,7 @@ def test_a_named_ensemble_answers_at_its_whole_cost(asker):
     assert found["answers"][0]["cost_usd"] == pytest.approx(3 * 0.0014)
 
 
+@pytest.mark.slow
 def test_it_reaches_no_board_page_or_download(asker, site, tmp_path):
     assert "Median of 4 answers: 72%" in asker.run(*ASK).out
     board = asker.run("board", "--json", "--all-time").json

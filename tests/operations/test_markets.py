@@ -30,6 +30,7 @@ def test_import_opens_new_ids_at_their_latest_price_and_ignores_outcomes(any_use
     assert listed(any_user, "--search", "%") == {}
 
 
+@pytest.mark.slow
 def test_imported_markets_are_traded_by_the_next_run(user, model):
     user.configure(model.entry()).run("markets", "import", user.tape([sighting(**LATER)]))
     user.run("run", "--once")

@@ -127,6 +127,7 @@ def test_a_concern_is_told_once_when_it_begins_and_once_when_it_ends(
     assert "&lt;!channel&gt; bad key" in began["text"] and not ended["firing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_run_sends_alerts_and_never_records_the_webhooks_address(
     world, model, serve, monkeypatch

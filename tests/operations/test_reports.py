@@ -138,6 +138,7 @@ def test_follow_prints_what_is_logged_later(user, logging):
             process.kill()
 
 
+@pytest.mark.slow
 def test_following_loses_nothing_when_the_file_rotates(tmp_path):
     file = LogFile(tmp_path / "log.jsonl", max_bytes=1)
     file({"n": 0})

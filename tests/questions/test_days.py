@@ -4,6 +4,8 @@ import time
 from datetime import date, timedelta
 from threading import Event
 
+import pytest
+
 from modelrank.fleet.live.once import run_once
 from modelrank.fleet.live.worker import Worker
 from modelrank.ledger.tables import Bet, Call, Health, Resolution, Wakeup
@@ -13,6 +15,7 @@ from tests.support.news import NewsServer
 from tests.support.questions import SUBJECTS, VOTE, Editors, drafting, stock  # noqa: F401
 
 
+@pytest.mark.slow
 def test_markets_arrive_are_traded_and_settle_with_no_manual_step(drafting, model):  # noqa: F811
     world, data, user, clock = drafting.world, drafting.data, drafting.user, drafting.world.clock
     model.behaviour = Editors(forecasting(5))
@@ -88,6 +91,7 @@ def test_markets_arrive_are_traded_and_settle_with_no_manual_step(drafting, mode
     assert not world.faults()
 
 
+@pytest.mark.slow
 def test_a_first_run_trades_generated_questions_without_waiting_for_night(drafting, model):  # noqa: F811
     drafting.go_to("2026-01-01", hour=15)
     stock(drafting.data, "fred")

@@ -90,6 +90,7 @@ def test_a_refused_schema_is_stepped_down_and_that_is_remembered(stand_in, provi
         assert stand_in.charged == pytest.approx(provider.cost(SOUND))
 
 
+@pytest.mark.slow
 def test_under_a_mix_the_cap_holds_and_the_board_shows_what_was_served(user, serve, monkeypatch):
     """A lost reply counts at the model's mean, so the board is as near as that one was typical."""
     monkeypatch.setenv("STAND_IN_KEY", "key-of-the-stand-in")

@@ -8,6 +8,7 @@ from tests.support.models import failure
 from tests.support.proxy import KEY, litellm_proxy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_the_proxys_figure_is_the_cost_and_without_one_it_is_unknown(
     world, model, tmp_path, monkeypatch

@@ -129,6 +129,7 @@ def test_a_key_is_sent_to_its_model_and_kept_out_of_the_ledger(world, model, mon
     assert "hunter2" not in f"{answer}{world.rows(Call)}{world.rows(Model)}"
 
 
+@pytest.mark.slow
 def test_a_providers_key_is_not_sent_to_another_address(world, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai-alone")
     model.behaviour = lambda _: "Hi"

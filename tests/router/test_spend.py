@@ -99,6 +99,7 @@ REPLIES = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(REPLIES, max_size=4))
 def test_the_die_the_board_and_an_exported_tape_agree(tmp_path_factory, model, replies):

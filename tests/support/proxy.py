@@ -22,7 +22,7 @@ def litellm_proxy(folder, aliases):
     """Yields its URL. `aliases` gives the `litellm_params` of each name."""
     program = Path(os.environ.get("MODELRANK_TEST_PROXY") or ROOT / ".cache/proxy/bin/litellm")
     if not program.exists():
-        pytest.skip("needs the proxy that `make test` installs, or MODELRANK_TEST_PROXY")
+        pytest.skip("needs the proxy that `make test-all` installs, or MODELRANK_TEST_PROXY")
     models = [{"model_name": name, "litellm_params": params} for name, params in aliases.items()]
     config, log, port = folder / "proxy.yaml", folder / "proxy.log", free_port()
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))

@@ -108,6 +108,7 @@ def test_the_board_downloads_with_its_intervals(client):
     assert rows[2]["resolved_per_usd"] == rows[2]["resolved_per_usd_low"] == ""
 
 
+@pytest.mark.slow
 def test_nonsense_is_refused_on_every_route(any_user, site):
     snapshot(season(any_user, markets=3))
     client, wrong = site(any_user), []
@@ -155,6 +156,7 @@ def test_a_refusal_of_a_page_is_a_page_and_escapes_what_was_asked(client):
     assert client.post("/api/bets").status_code == 405
 
 
+@pytest.mark.slow
 def test_more_readers_than_connections_are_all_served(any_user, site):
     client = site(season(any_user, markets=3))
     paths = ["/", "/downloads/bets.csv", "/api/bets", "/models/seer"] * 15

@@ -38,6 +38,7 @@ def holds_no_view(world):
         return not connection.exec_driver_sql(f"SELECT 1 FROM pg_stat_activity WHERE {idle}").all()
 
 
+@pytest.mark.slow
 def test_a_cancelled_download_lets_go_of_the_ledger(world, client):
     with begin_download(client):
         world.offer("new")
@@ -46,6 +47,7 @@ def test_a_cancelled_download_lets_go_of_the_ledger(world, client):
     assert [client.get("/api/markets/new").status_code for _ in range(6)] == [200] * 6
 
 
+@pytest.mark.slow
 def test_stalled_readers_are_cut_off(world, client, monkeypatch):
     monkeypatch.setattr(downloads, "STALL_SECONDS", 1.0)
     with ExitStack() as stack:

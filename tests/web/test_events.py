@@ -98,6 +98,7 @@ def test_a_reader_goes_from_the_board_to_a_model_and_from_a_leg_to_its_event(cup
     assert page.locator(".distribution").count() == 3 and not overflows(page)
 
 
+@pytest.mark.slow
 def test_a_conflict_is_shown_and_a_publication_follows_the_event(any_arena, model, site, tmp_path):
     arena = any_arena
 

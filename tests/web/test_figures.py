@@ -40,7 +40,9 @@ READ_LIST = """html => {
 }"""
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(
+    scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+)
 def client(request, tmp_path_factory):
     url = None
     if request.param == "postgresql":

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import pytest
+
 from modelrank.ledger.tables import Bet, Call, Forecast, Wakeup
 from tests.support.models import forecasting
 from tests.web.test_api import every_page
@@ -12,6 +14,7 @@ ROUNDS = 5
 LISTS = {"wakeups": Wakeup, "forecasts": Forecast, "bets": Bet, "calls": Call}
 
 
+@pytest.mark.slow
 def test_rows_written_between_pages_neither_repeat_nor_hide_any(world, model, site):
     model.behaviour = forecasting(lambda *_: 57)
     for name in WORKERS:

@@ -18,6 +18,8 @@ from tests.support.fleet import Rig, until
 from tests.support.home import UserHome
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 HOURLY = "---\ngeneralist: true\nschedule: every 1h\n---\nForecast.\n"
 
 

@@ -8,6 +8,8 @@ from tests.support.home import UserHome
 from tests.support.models import forecasting
 from tests.support.server import Response
 
+pytestmark = pytest.mark.slow
+
 
 def test_running_twice_wakes_twice(world, model):
     world.configure(model.entry(), wakeup={"review_hours": 0}).offer("a", "b", days=9999)

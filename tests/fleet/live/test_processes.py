@@ -18,6 +18,8 @@ from tests.support.fleet import PATIENCE, Rig, until
 from tests.support.home import ROOT, UserHome
 from tests.support.postgres import Postgres
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shared_user(tmp_path, postgres):

@@ -16,6 +16,8 @@ from tests.support.fleet import add_strategies, until
 from tests.support.models import forecasting
 from tests.support.world import START
 
+pytestmark = pytest.mark.slow
+
 EAGER = {"wakeup": {"review_hours": 0}, "strategies": {"per_market": 99}}
 
 

@@ -6,6 +6,8 @@ from modelrank.agents import opening
 from modelrank.operations.assessment.assess import assess
 from tests.support.fleet import Rig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_wakeup_that_breaks_off_is_told_until_one_ends(world, driven, model, monkeypatch):

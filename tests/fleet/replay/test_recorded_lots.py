@@ -47,6 +47,7 @@ def rounded(cell):
         return cell
 
 
+@pytest.mark.slow
 def test_lots_give_the_ledger_that_single_calls_give(any_user, tmp_path, monkeypatch):
     together = ledger_after(any_user)
     assert any(row["raw"] != row["calibrated"] for row in together[2])
@@ -54,6 +55,7 @@ def test_lots_give_the_ledger_that_single_calls_give(any_user, tmp_path, monkeyp
     assert ledger_after(UserHome(tmp_path / "single")) == together
 
 
+@pytest.mark.slow
 def test_a_replay_that_broke_off_within_a_lot_resumes_to_the_same_ledger(tmp_path, monkeypatch):
     expected, broken = ledger_after(UserHome(tmp_path / "a")), UserHome(tmp_path / "b")
     act_on = recorded.act_on

@@ -58,6 +58,7 @@ def test_a_tape_is_traded_paid_and_ranked(any_user, model):
     any_user.run("audit")
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_ledger_whichever_reply_comes_first(tmp_path, model):
     def slow(body):
         time.sleep(random.random() / 50)
@@ -73,6 +74,7 @@ def test_the_same_seed_gives_the_same_ledger_whichever_reply_comes_first(tmp_pat
     assert ledgers[0]["bets"] != ledgers[2]["bets"]
 
 
+@pytest.mark.slow
 def test_later_outcomes_change_no_earlier_prompt_or_bet(tmp_path, model):
     model.behaviour = forecasting(opinionated)
     cut, seen = "2026-01-12", []
@@ -86,6 +88,7 @@ def test_later_outcomes_change_no_earlier_prompt_or_bet(tmp_path, model):
     assert seen[0]["bets"] != seen[1]["bets"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_replay_resumes_to_the_same_ledger(tmp_path, model, how):
     model.behaviour = answer = forecasting(opinionated)
@@ -113,6 +116,7 @@ def test_an_interrupted_replay_resumes_to_the_same_ledger(tmp_path, model, how):
     broken.run("audit")
 
 
+@pytest.mark.slow
 def test_the_budget_stops_a_replay_and_a_raised_cap_resumes_it(tmp_path, model):
     model.behaviour = forecasting(opinionated)
     whole = fleet_of_four(tmp_path / "whole", model)
@@ -125,6 +129,7 @@ def test_the_budget_stops_a_replay_and_a_raised_cap_resumes_it(tmp_path, model):
     assert ledger(user) == ledger(whole)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_costs_its_own_wakeups_alone(user, model):
     model.behaviour = lambda b: failure(500) if b["model"] == "down" else forecasting(70)(b)
     user.configure(model.entry("up"), model.entry("down", attempts=1), wakeup={"group_size": 1})
@@ -181,6 +186,7 @@ def test_an_exported_tape_replays_to_the_same_board(tmp_path, model):
             assert second.board()[name][figure] == pytest.approx(standing[figure])
 
 
+@pytest.mark.slow
 def test_a_biased_forecaster_is_corrected_once_thirty_markets_are_known(tmp_path):
     rng, rows = random.Random(3), []
     for n in range(240):
@@ -203,6 +209,7 @@ def test_a_biased_forecaster_is_corrected_once_thirty_markets_are_known(tmp_path
     assert on.board()["m"]["resolved"] > off.board()["m"]["resolved"]
 
 
+@pytest.mark.slow
 def test_all_of_forecastbench(user, model):
     model.behaviour = forecasting(opinionated)
     user.configure(model.entry("a"), model.entry("b"), strategies={"bundled": True})

@@ -3,6 +3,8 @@
 import random
 from datetime import timedelta
 
+import pytest
+
 from modelrank.ledger.tables import Wakeup
 from modelrank.ledger.tables.timetable import Turn
 from tests.support.models import failure, forecasting
@@ -14,6 +16,7 @@ def test_green_needs_work_that_was_done(user, model):
     assert found["state"] == "idle" and found["concerns"] == {}
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_a_healthy_fleet_raises_nothing_in_thirty_days(fleet):
     """Its models sometimes fail or hold, and its markets close and are paid."""

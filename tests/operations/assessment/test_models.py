@@ -7,6 +7,7 @@ from tests.support.models import forecasting
 from tests.support.watched import HOLD, on_sqlite
 
 
+@pytest.mark.slow
 def test_a_paid_model_that_fails_after_a_good_day_sits_out_ever_longer(fleet):
     fleet.model.behaviour = lambda body: "No idea."
     fleet.run(270)
@@ -27,6 +28,7 @@ def test_a_paid_model_that_fails_after_a_good_day_sits_out_ever_longer(fleet):
     assert fleet.found().stalled is None and fleet.found().status.models[0].state == "ready"
 
 
+@pytest.mark.slow
 @on_sqlite
 @pytest.mark.parametrize("behaviour", [lambda body: HOLD, forecasting(50)], ids=["hold", "50%"])
 def test_a_paid_model_that_never_takes_a_view_sits_out(fleet, behaviour):

@@ -1,9 +1,12 @@
 """A worker that is dead, frozen or stuck is told, by the watchdog if need be."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.inline import InlineWorker
 from tests.support.watched import on_sqlite
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_killed_worker_is_told_by_the_watchdog_once_and_its_return_too(fleet):

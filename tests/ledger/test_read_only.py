@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from modelrank.ledger import schema
-from tests.releases.test_format_1 import FOLDER
-from tests.support.home import UserHome, sighting
+from tests.support.home import ROOT, UserHome, sighting
 from tests.support.world import World
 
 NOBODY = 65534
@@ -72,6 +71,8 @@ def test_a_copy_of_a_ledger_in_use_is_read_with_its_log(user, shared_folder, wit
 
 
 def test_an_older_format(user, shared_folder):
-    user.home.ledger_file.write_bytes(lzma.decompress((FOLDER / "ledger.db.xz").read_bytes()))
+    user.home.ledger_file.write_bytes(
+        lzma.decompress((ROOT / "tests/releases/format_1/ledger.db.xz").read_bytes())
+    )
     disk = UserHome(shutil.copytree(user.configure().path, shared_folder / "disk"))
     reads_alike(user, disk, shared_folder)

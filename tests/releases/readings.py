@@ -3,11 +3,17 @@
 import csv
 import io
 
-EXPORTS = {
+FIRST_EXPORTS = {
     "export": "markets bets forecasts calls transcripts wakeups resolutions payouts models "
     "strategies windows tape",
     "grid export": "calls models cells calibration",
     "arena export": "board events entries predictions actuals",
+}
+ADDED_IN_FORMAT_2 = " answers events event-answers submissions"
+# The tables that each format's release could export, by command.
+EXPORTS = {
+    1: FIRST_EXPORTS,
+    2: FIRST_EXPORTS | {"export": FIRST_EXPORTS["export"] + ADDED_IN_FORMAT_2},
 }
 
 
@@ -16,10 +22,10 @@ def table(text):
     return {"columns": reader.fieldnames, "rows": list(reader)}
 
 
-def readings(user, client):
+def readings(user, client, exports):
     tables = {
         f"{command} {name}": table(user.run(*command.split(), name).out)
-        for command, names in EXPORTS.items()
+        for command, names in exports.items()
         for name in names.split()
     }
     tables["leaderboard.csv"] = table(client.get("/downloads/leaderboard.csv?all_time=true").text)

@@ -1,7 +1,8 @@
-"""What release 86baddb stored and offered still works."""
+"""What each release stored and offered still works."""
 
 import json
 import lzma
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,19 +14,35 @@ from modelrank.config.clock import SystemClock
 from modelrank.ledger import schema
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
-from tests.releases.readings import readings
+from tests.releases.readings import EXPORTS, readings
 from tests.releases.surface import surface
 from tests.support.home import GENERALIST
 
-FOLDER = Path(__file__).parent / "format_1"
-EXPECTED = json.loads(lzma.decompress((FOLDER / "expected.json.xz").read_bytes()))
+
+@dataclass
+class Release:
+    format: int
+    last_migration: str
+
+    @property
+    def folder(self):
+        return Path(__file__).parent / f"format_{self.format}"
+
+    @property
+    def expected(self):
+        return json.loads(lzma.decompress((self.folder / "expected.json.xz").read_bytes()))
 
 
-def copy_to_postgres(file, url):
-    """Row for row, into the tables of format 1."""
+@pytest.fixture(params=[Release(1, "0009"), Release(2, "0015")], ids=["86baddb", "7d3933a"])
+def release(request):
+    return request.param
+
+
+def copy_to_postgres(file, url, last_migration):
+    """Copies the ledger row for row, into the tables as that migration left them."""
     engines = [create_engine(x) for x in (f"sqlite:///{file}", url.replace(":", "+psycopg:", 1))]
     with engines[0].connect() as source, engines[1].begin() as target:
-        command.upgrade(schema.alembic_config(target), "0009")
+        command.upgrade(schema.alembic_config(target), last_migration)
         stored, wanted = MetaData(), MetaData()
         stored.reflect(source)
         wanted.reflect(target)
@@ -41,11 +58,11 @@ def copy_to_postgres(file, url):
 
 
 @pytest.fixture
-def upgraded(any_user, model):
+def upgraded(release, any_user, model):
     file = any_user.path / "ledger.db"
-    file.write_bytes(lzma.decompress((FOLDER / "ledger.db.xz").read_bytes()))
+    file.write_bytes(lzma.decompress((release.folder / "ledger.db.xz").read_bytes()))
     if any_user.database_url:
-        copy_to_postgres(file, any_user.database_url)
+        copy_to_postgres(file, any_user.database_url, release.last_migration)
         file.unlink()
     for name in ("one", "two"):
         any_user.mandate(name, GENERALIST)
@@ -67,11 +84,13 @@ def within(found, released):
     return found
 
 
-def test_its_exports_and_cited_snapshots_are_the_same(upgraded, site, monkeypatch):
-    now = datetime.fromisoformat(EXPECTED["now"]).astimezone(UTC)
+def test_its_exports_and_cited_snapshots_are_the_same(release, upgraded, site, monkeypatch):
+    expected = release.expected
+    now = datetime.fromisoformat(expected["now"]).astimezone(UTC)
     monkeypatch.setattr(SystemClock, "now", lambda _: now)
-    found, released = readings(upgraded, site(upgraded)), EXPECTED["readings"]
-    assert len(released["snapshots"]) == 7
+    found = readings(upgraded, site(upgraded), EXPORTS[release.format])
+    released = expected["readings"]
+    assert len(released["snapshots"]) >= 7
     assert within(found["snapshots"], released["snapshots"]) == released["snapshots"]
     board = released["tables"]["leaderboard.csv"]
     assert set(board["columns"]) <= set(found["tables"]["leaderboard.csv"]["columns"])
@@ -90,8 +109,13 @@ def close(row, old):
     return all(float(row[x]) == pytest.approx(float(old[x]), rel=1e-4, abs=1e-9) for x in changed)
 
 
-def test_its_head_holds_and_its_fleet_goes_on(upgraded, model):
-    assert EXPECTED["head"] in upgraded.run("audit", "--head", EXPECTED["head"]).out
+def test_its_head_holds(release, upgraded):
+    head = release.expected["head"]
+    assert head in upgraded.run("audit", "--head", head).out
+
+
+@pytest.mark.slow
+def test_its_fleet_goes_on(release, upgraded, model):
     begun = {row["id"]: row for row in upgraded.export("wakeups") if row["status"] == "started"}
     assert sorted(row["strategy"] for row in begun.values()) == ["one", "two"]
     with Ledger(upgraded.home.ledger_url) as ledger, ledger.write() as session:
@@ -107,10 +131,10 @@ def test_its_head_holds_and_its_fleet_goes_on(upgraded, model):
     answered = [row["wakeup"] for row in upgraded.export("calls") if row["status"] == "ok"]
     assert [answered.count(wakeup) for wakeup in begun] == [1, 1]
     assert len(model.bodies) == 1  # the stored reply was not bought again
-    upgraded.run("audit", "--head", EXPECTED["head"])
+    upgraded.run("audit", "--head", release.expected["head"])
 
 
-def test_its_commands_flags_settings_routes_and_python_names_remain(user, site):
+def test_its_commands_flags_settings_routes_and_python_names_remain(release, user, site):
     found = surface(site(user.configure()))
-    for kind, names in json.loads((FOLDER / "surface.json").read_text()).items():
+    for kind, names in json.loads((release.folder / "surface.json").read_text()).items():
         assert len(names) > 50 and set(names) - set(found[kind]) == set(), kind

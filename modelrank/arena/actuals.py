@@ -63,7 +63,9 @@ def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
             "give it its real time with `modelrank arena move`."
         )
     old = newest(session, event.id).get(found.spec.name)
-    if (old.value if old else None) == found.value or (old and not found.manual):
+    new_source = old is not None and found.source not in (None, old.source)
+    same = (old.value if old else None) == found.value and not new_source
+    if same or (old and not found.manual):
         return "unchanged"
     if old and not found.source:
         stands = f"{found.spec.name} stands at {written(old.value, found.spec.unit)}"

@@ -21,7 +21,8 @@ Part = tuple[Result, Entry]
 class Row(Standing):
     """`failed` counts the resolved events that scored 0 for want of an answer.
 
-    Time and tokens are per answered event. `cost_usd` is of all that it was asked.
+    Time and tokens are per answered event that was not cancelled.
+    `cost_usd` is of all that it was asked.
     """
 
     model_id: int
@@ -132,7 +133,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 def _row(standing: Standing, parts: list[Part]) -> Row:
     entries = [entry for _, entry in parts]
-    answered = [entry for entry in entries if entry.status == "ok"]
+    answered = [e for r, e in parts if e.status == "ok" and r.status != "cancelled"]
     cost = total(entry.cost_usd for entry in entries)
     billed = sum(bool(entry.cost_usd or entry.seconds) for entry in entries)
     return Row(

@@ -14,7 +14,11 @@ from modelrank.display.formats import minute
 
 @dataclass(frozen=True)
 class Change:
-    """It `bears_on_scores` if the event had an actual by then."""
+    """A change `bears_on_scores` if the event had an actual by then.
+
+    A new source for the same value never does, nor does a correction or a move of an event that
+    stands cancelled.
+    """
 
     time: datetime
     what: str
@@ -28,7 +32,9 @@ def changes_of(event: Event, versions: Sequence[Any], actuals: Sequence[Any]) ->
         scored = bool(actuals) and actuals[0].time <= after.time
         if before.happens_at != after.happens_at:
             times = f"from {minute(before.happens_at)} to {minute(after.happens_at)}"
-            found.append(Change(after.time, f"the event was moved {times}", scored))
+            found.append(
+                Change(after.time, f"the event was moved {times}", scored and not event.cancelled)
+            )
         if before.cancelled != after.cancelled:
             done = "cancelled" if after.cancelled else "brought back"
             found.append(Change(after.time, f"the event was {done}", scored))
@@ -44,12 +50,18 @@ def value_of(actual: Any) -> Value | None:
 def _corrections(event: Event, actuals: Sequence[Any]) -> Iterator[Change]:
     """A value that follows a withdrawal corrects the one that was withdrawn."""
     units = {spec.name: spec.unit for spec in event.fields}
+    standing: dict[str, Value | None] = {}
     last: dict[str, str] = {}
+    counts = not event.cancelled
     for row in actuals:
-        before = last.get(row.field)
-        if (value := value_of(row)) is None:
-            yield Change(row.time, f"{row.field} of {before} was withdrawn", True)
-            continue
-        after = last[row.field] = written(value, units[row.field])
-        if before is not None:
-            yield Change(row.time, f"{row.field} was corrected from {before} to {after}", True)
+        value, before = value_of(row), last.get(row.field)
+        if row.field in standing and standing[row.field] == value:
+            yield Change(row.time, f"the source of {row.field} was corrected", False)
+        elif value is None:
+            yield Change(row.time, f"{row.field} of {before} was withdrawn", counts)
+        else:
+            after = last[row.field] = written(value, units[row.field])
+            if before is not None:
+                what = f"{row.field} was corrected from {before} to {after}"
+                yield Change(row.time, what, counts)
+        standing[row.field] = value

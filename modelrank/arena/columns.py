@@ -1,7 +1,17 @@
 """The columns of the arena's board."""
 
+from modelrank.arena.scoring import PLACES, is_correct
 from modelrank.display.columns import Column, written_as
-from modelrank.display.formats import dollars
+from modelrank.display.formats import dollars, figure
+
+
+def written_score(score: float | None) -> str:
+    """With one decimal, or with as many as keep a score such as 69.96 below the mark of 70."""
+    places = 1
+    while score and places < PLACES and is_correct(round(score, places)) != is_correct(score):
+        places += 1
+    return figure(score, f".{places}f")
+
 
 SCORE = Column(
     "avg_score",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlmodel import Session, col
 
 from modelrank.arena import events
@@ -124,14 +124,16 @@ def load_results(
     versions = rows(ArenaEvent, "description", "details", "fields")
     calls = _calls(session, [n for own in locked.values() for row in own for n in row.call_ids])
     spent = spend.by_key(session, Call.purpose == "arena")
+    failed_at = _first_failures(session)
     results = []
     for event in [only] if only else events.all_events(session):
         history = _history(entered[event.id])
         known = {a.field: a.value for a in history if a.current and a.value is not None}
-        judge = _Judge(event, {} if event.cancelled else known, members, spent, public)
-        entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
         backdated = events.is_backdated(versions[event.id])
-        entries += [judge.unlocked(row, now, backdated=backdated) for row in open_[event.id]]
+        counted = {} if event.cancelled else known
+        judge = _Judge(event, counted, members, spent, public, backdated, failed_at)
+        entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
+        entries += [judge.unlocked(row, now) for row in open_[event.id]]
         entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
         fields = [_question(spec, known.get(spec.name)) for spec in event.fields]
         words = event.id, event.type, event.title, event.description
@@ -170,7 +172,7 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
 
 def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
     wanted: Any = (
-        *(Call.id, Call.status, Call.model_id, Call.key, Call.latency_seconds),
+        *(Call.id, Call.status, Call.model_id, Call.key, Call.time, Call.latency_seconds),
         *(Call.input_tokens, Call.output_tokens),
     )
     return {
@@ -180,6 +182,15 @@ def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
             select(*wanted).where(col(Call.id).in_(ids[start : start + IDS_AT_ONCE]))
         )
     }
+
+
+def _first_failures(session: Session) -> dict[str, datetime]:
+    """When a call to a model first failed, by the call's key."""
+    failed = col(Call.purpose) == "arena", col(Call.status) == "error"
+    query = select(col(Call.key), func.min(Call.time)).where(
+        *failed, col(Call.model_id).is_not(None)
+    )
+    return dict(session.execute(query.group_by(col(Call.key))).all())
 
 
 def total(values: Iterable[Any]) -> Any:
@@ -195,6 +206,8 @@ class _Judge:
     members: Mapping[int, Member]
     spent: Mapping[str, float]
     public: bool
+    backdated: bool
+    failed_at: Mapping[str, datetime]
 
     def locked(self, row: Any, calls: list[Any]) -> Entry:
         replies = [call for call in calls if call.status != "error" and call.model_id]
@@ -204,22 +217,36 @@ class _Judge:
             "cost_usd": self._spend({call.key for call in calls}),
         }
         status, reason = row.status, row.error
-        if status in ("ok", "invalid") and row.time >= self.event.time:
-            # Not the model's fault, and not a forecast either.
-            status, reason = "unasked", ALREADY_OVER
+        answered_after = status in ("ok", "invalid") and row.time >= self.event.time
+        asked_after = bool(calls) and min(call.time for call in calls) >= self.event.time
+        if answered_after or (self.backdated and asked_after):
+            status, reason = self._at_true_time(call.key for call in calls)
         values = row.answers if status == "ok" else {}
         return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
 
-    def unlocked(self, row: Any, now: datetime, *, backdated: bool) -> Entry:
+    def unlocked(self, row: Any, now: datetime) -> Entry:
         """Once the event has come, it counts as what it is about to be locked as."""
         status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
         reason = row.error
-        if backdated:
-            status, reason = "unasked", ALREADY_OVER
+        if self.backdated and row.status == "error" and row.tried_at < self.event.time:
+            status = "error"
+        elif self.backdated:
+            status, reason = self._at_true_time(row.keys)
         elif self.event.time <= now:
             status = "late" if row.held_until and row.held_until > now else row.status
         bill["cost_usd"] = self._spend(row.keys)
         return self._entry(row, None, None, status, reason, {}, row.setup.get("count", 0), bill)
+
+    def _at_true_time(self, keys: Iterable[str]) -> tuple[str, str]:
+        """The status and the reason of a model that had no answer when the event really came.
+
+        One that had failed by then scores 0. Any other was asked too late, through no fault of its
+        own, and is not scored.
+        """
+        failures = [self.failed_at[key] for key in keys if key in self.failed_at]
+        if failures and min(failures) < self.event.time:
+            return "error", "its call had failed when the event came"
+        return "unasked", ALREADY_OVER
 
     def _spend(self, keys: Iterable[str]) -> float | None:
         return spend.known(sum(self.spent.get(key, 0.0) for key in sorted(keys)))

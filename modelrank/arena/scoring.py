@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-from modelrank.arena.catalysts import Value
+if TYPE_CHECKING:
+    from modelrank.arena.catalysts import Value
 
 CORRECT_FROM = 70.0
 PLACES = 6
 
 
-def field_score(predicted: Value | None, actual: Value, scale: float | None) -> float:
+def field_score(predicted: "Value | None", actual: "Value", scale: float | None) -> float:
     """Without a scale the field is categorical. One left out scores 0."""
     if predicted is None:
         return 0.0

@@ -129,7 +129,7 @@ def print_result(result: "Result") -> None:
         rows: Iterable[Sequence[object]] = (
             [
                 *(e.model, e.status, e.search or "", e.reasoning or "", e.searches),
-                *(figure(e.score, ".1f"), figure(e.seconds), dollars(e.cost_usd)),
+                *(columns.written_score(e.score), figure(e.seconds), dollars(e.cost_usd)),
             ]
             for e in result.predictions
         )
@@ -144,7 +144,12 @@ def print_result(result: "Result") -> None:
         show(f"\n{question.name} ({kind or ', '.join(question.choices)}): {actual}")
         answers = [(e.model, e.answers[place]) for e in result.predictions if e.status == "ok"]
         rows = [
-            (f"  {model}", written(a.predicted), figure(a.confidence), figure(a.score, ".1f"))
+            (
+                f"  {model}",
+                written(a.predicted),
+                figure(a.confidence),
+                columns.written_score(a.score),
+            )
             for model, a in answers
         ]
         if rows:
@@ -160,7 +165,9 @@ def print_result(result: "Result") -> None:
 
 def print_transcript(found: "Transcript") -> None:
     entry = found.prediction
-    show(f"{entry.model} on {found.event}: {entry.status}, score {figure(entry.score, '.1f')}")
+    show(
+        f"{entry.model} on {found.event}: {entry.status}, score {columns.written_score(entry.score)}"
+    )
     show(f"Locked at {iso(entry.time) if entry.time else 'n/a'}; seal {found.seal or 'pending'}")
     show(" ".join([f"Search: {entry.search}. Reasoning: {entry.reasoning}.", *entry.notes]))
     show(f"\nRationale\n{found.rationale or entry.reason}\n\nScoring")

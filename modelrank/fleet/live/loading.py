@@ -24,6 +24,7 @@ from modelrank.router.costly_calls import cap_warnings
 from modelrank.router.prices import price_warnings
 from modelrank.router.router import Router
 from modelrank.strategies.loader import Loaded, load_mandates
+from modelrank.strategies.mandate import default_id
 
 Stamp = dict[Path, tuple[int, int]]
 
@@ -92,10 +93,12 @@ class Loader:
             return str(error)
         return None
 
-    def _report(self, session: Session, files: str, fault: str | None) -> None:
+    def _report(
+        self, session: Session, files: str, fault: str | None, detail: dict[str, str] | None = None
+    ) -> None:
         session.exec(delete(Health).where(col(Health.kind) == "files", col(Health.name) == files))
         if fault:
-            health.report(session, "files", files, self._clock.now(), error=fault)
+            health.report(session, "files", files, self._clock.now(), error=fault, detail=detail)
 
     def _stamp(self, settings: Settings) -> Stamp:
         stamp = {}
@@ -123,7 +126,8 @@ class Loader:
             availability.recall_with_keys(session, settings)
             health.forget_failed_jobs(session, but=jobs)
             self._report(session, "settings", fault)
-            self._report(session, "mandates", " ".join(map(str, loaded.problems)))
+            faults = " ".join(map(str, loaded.problems))
+            self._report(session, "mandates", faults, _faults_by_strategy(loaded))
         self._broken: Collection[str] = loaded.broken
         money = [*price_warnings(settings), *cap_warnings(settings)]
         self._warn([*map(str, loaded.problems), *money, *_idle_limits(settings)])
@@ -143,6 +147,16 @@ def _keep_last_good(loaded: Loaded, last: Fleet, settings: Settings) -> None:
         if broken and name not in settings.strategies.disabled:
             loaded.mandates.setdefault(name, mandate)
     loaded.mandates = dict(sorted(loaded.mandates.items()))
+
+
+def _faults_by_strategy(loaded: Loaded) -> dict[str, str]:
+    """A file that has never been read whole goes by the id that its name would give it."""
+    ids = {mandate.path: name for name, mandate in loaded.mandates.items()}
+    found: dict[str, list[str]] = {}
+    for problem in loaded.problems:
+        if (path := Path(problem.file)).suffix.lower() == ".md":
+            found.setdefault(ids.get(path) or default_id(path), []).append(str(problem))
+    return {name: "\n".join(faults) for name, faults in found.items()}
 
 
 def _idle_limits(settings: Settings) -> list[str]:

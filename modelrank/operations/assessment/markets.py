@@ -1,7 +1,6 @@
 """Whether there is anything to trade, and whether what was traded gets its outcome."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import timedelta
 
 from sqlmodel import col, select
@@ -16,6 +15,7 @@ from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Le
 
 # Until each of these has run, a worker that has just started may have nothing to trade.
 FETCHING = ("job/mirrors", "job/generate-questions")
+STARTING = "The worker has just started, and is fetching markets."
 CONFLICT_SHOWN = timedelta(days=7)
 ADD_MARKETS = "Turn a mirror on in modelrank.toml, or run `modelrank markets import FILE`."
 
@@ -24,8 +24,7 @@ def supply(facts: Facts) -> Iterator[Concern]:
     if not facts.awake or not (concern := _shortage(facts)):
         return
     if _is_fetching(facts):
-        remedy = "The worker has just started, and is fetching markets."
-        yield replace(concern, remedy=remedy, level=Level.NOTE, headline="")
+        yield Concern("starting", STARTING, "`modelrank logs` shows how far it is.", Level.NOTE)
     else:
         yield concern
 
@@ -86,6 +85,8 @@ def _is_fetching(facts: Facts) -> bool:
     began = facts.running_since
     if began is None or facts.now - began > facts.patience:
         return False
+    if not facts.turns:
+        return True  # A worker serves the site for some seconds before it sets its timetable.
     ends = {x.name: max(filter(None, (x.ok_at, x.failed_at))) for x in facts.status.jobs}
 
     def is_under_way(turn: Turn) -> bool:

@@ -25,7 +25,11 @@ def holds(facts: Facts) -> Iterator[Concern]:
         return
     for names in by_key.values():
         longest = max((held[name] for name in names), key=lambda hold: hold.until - hold.since)
-        concern = _concern(facts, longest, names, stops_all=facts.model_driven <= held.keys())
+        # Under a cap on the whole fleet, a strategy with nothing to review does not keep it going.
+        with_work = facts.model_driven
+        if longest.key in ("budget", "pace"):
+            with_work = with_work & facts.busy
+        concern = _concern(facts, longest, names, stops_all=with_work <= held.keys())
         if concern.level == Level.NOTE and any(_misses_turn(facts, x, held[x]) for x in names):
             concern = replace(concern, level=Level.ATTENTION)
         yield concern

@@ -14,10 +14,15 @@ FRESH = {"Cache-Control": "no-store"}
 
 @router.get("/healthz", responses={503: {"description": "Work has stopped."}})
 def health(context: PageContext) -> JSONResponse:
-    """`status` is ok, paused, waiting (for money) or stalled. The last two have a `reason`."""
+    """`status` is ok, paused, waiting (for money) or stalled.
+
+    The last two have a `reason`, and so has a fleet that is ok and has only just started.
+    """
     found = assess(context.session, context.settings, context.now)
     stop = found.stop
     reason = stop.headline if stop and found.state != "paused" else None
+    if not stop:
+        reason = next((note.cause for note in found.notes if note.key == "starting"), None)
     body = {"status": found.state if stop else "ok", "reason": reason}
     return JSONResponse(body, 503 if found.stalled else 200, FRESH)
 

@@ -8,7 +8,7 @@ from sqlmodel import col, func, select
 
 from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.selection import Selection
-from modelrank.ledger.tables import MandateVersion, Strategy, Wakeup
+from modelrank.ledger.tables import Health, MandateVersion, Strategy, Wakeup
 from modelrank.operations.funnel import read_funnel
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
@@ -28,7 +28,21 @@ def strategy_list(context: PageContext) -> HTMLResponse:
     woke = select(func.max(Wakeup.time)).where(Wakeup.strategy == Strategy.id).scalar_subquery()
     query = select(Strategy, woke).order_by(col(Strategy.enabled).desc(), col(Strategy.id))
     found = context.session.exec(query).all()
-    return page(context, "strategies.html", strategies=found, results=_results(context))
+    faults = _faults(context)
+    return page(
+        context,
+        "strategies.html",
+        strategies=found,
+        results=_results(context),
+        faults=faults,
+        refused=[] if context.public else sorted(faults.keys() - {row.id for row, _ in found}),
+    )
+
+
+def _faults(context: Context) -> dict[str, str]:
+    """By strategy, why the fleet refused its file when it last read it."""
+    report = context.session.get(Health, ("files", "mandates"))
+    return report.detail if report else {}
 
 
 def _results(context: Context) -> dict[str, Json]:
@@ -45,6 +59,9 @@ def _paragraphs(mandate: str) -> list[str]:
 @router.get("/strategies/{name:path}")
 def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
     session = context.session
+    faults = _faults(context)
+    if name in faults and not context.public and session.get(Strategy, name) is None:
+        return page(context, "refused.html", name=name, fault=faults[name])
     strategy = records.find(session, Strategy, name)
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
     wakeups = records.listed(session, WAKEUPS, Selection(strategy=name), limit=ROWS_LISTED)
@@ -53,6 +70,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         context,
         "strategy.html",
         strategy=strategy,
+        faults=faults,
         mandates=session.exec(versions.order_by(col(MandateVersion.time).desc())).all(),
         paragraphs=_paragraphs,
         result=_results(context).get(name, {}),

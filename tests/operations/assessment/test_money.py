@@ -1,5 +1,7 @@
 """How a wait for a cap or for the pace is told, and when it ends."""
 
+from modelrank.ledger.tables import Wakeup
+from tests.support.models import completion, forecasting
 from tests.support.watched import OFTEN, budget_is_short, costs, on_sqlite
 
 
@@ -41,3 +43,23 @@ def test_a_short_wait_for_the_pace_is_shown_but_raises_nothing(fleet):
     fleet.run(40)
     assert "The day's pace holds wakeups back" in fleet.page()
     assert [note.key for note in fleet.found().notes] == ["pace"] and not fleet.hook.requests
+
+
+@on_sqlite
+def test_a_fleet_waits_though_a_model_that_nobody_rolled_would_fit(fleet):
+    fleet.user.mandate("honey", "---\nkeywords: honey\n---\nNo market is about honey.\n")
+    cheap = fleet.model.entry("cheap", max_output_tokens=100)
+    expensive = fleet.model.entry(input_usd_per_million=100, max_output_tokens=1000)
+    fleet.configure(cheap, expensive, budget={"usd_per_day": 0.7}, run={"head_start": 1})
+
+    def answer(body):
+        usd = 0.0001 if body["model"] == "cheap" else 0.4
+        return completion(forecasting(70)(body), usage={"cost": usd})
+
+    fleet.model.behaviour = answer
+    fleet.user.run("pause", "--model", "cheap")
+    fleet.run(60)
+    fleet.user.run("resume", "--model", "cheap")
+    fleet.run(60)
+    assert fleet.world.rows(Wakeup)[-1].status == "waiting"
+    fleet.all_say("budget", "cannot pay for the next call", "budget.usd_per_day", "waiting")

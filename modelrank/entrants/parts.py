@@ -38,8 +38,11 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Parts:
+    """`numbers` holds, by the key of each call, the number of the member that made it."""
+
     members: list[Member]
     lookups: list[Lookup]
+    numbers: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -58,22 +61,23 @@ def parts_of(calls: Sequence[Call]) -> Parts:
     members = []
     numbers: dict[str, int] = {}
     for number, member in enumerate(kept, 1):
-        own = _under(member["key"], calls)
+        own = under(member["key"], calls)
         numbers |= {call.key: number for call in own}
         said = member["status"], member["error"], member.get("forecasts", [])
         members.append(Member(number, member["model"], *said, cost_of(own)))
     lookups = [_lookup(call, numbers.get(call.key)) for call in calls if tool_of(call)]
-    return Parts(members, lookups)
+    return Parts(members, lookups, numbers)
 
 
 def on_panel(calls: Sequence[Call]) -> list[PanelParts]:
     """From all the calls of one wakeup."""
     endings = [call for call in calls if call.purpose == "panel" and "members" in call.detail]
-    attempts = {call.model_id or 0: _under(call.key, calls) for call in endings}
+    attempts = {call.model_id or 0: under(call.key, calls) for call in endings}
     return [PanelParts(key, cost_of(own), parts_of(own)) for key, own in sorted(attempts.items())]
 
 
-def _under(key: str, calls: Sequence[Call]) -> list[Call]:
+def under(key: str, calls: Sequence[Call]) -> list[Call]:
+    """Those of the calls that were made under this key."""
     return [call for call in calls if f"{call.key}/".startswith(f"{key}/")]
 
 
@@ -93,7 +97,9 @@ def is_talk(call: Call) -> bool:
 
 
 def written(forecast: Json) -> str:
-    """The figure of a forecast in any form."""
+    """The figure of a forecast in any form, with what was said if it had to be mended."""
+    if "said" in forecast and percent(forecast["said"]) != percent(forecast["probability"]):
+        return f"{percent(forecast['probability'])}, mended from {percent(forecast['said'])}"
     if "probability" in forecast:
         return percent(forecast["probability"])
     return ", ".join(f"{name} {value}" for name, value in forecast["percentiles"].items())

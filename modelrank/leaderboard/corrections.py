@@ -6,19 +6,26 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import case, exists, select
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func
 
-from modelrank.display.formats import percent
+from modelrank.display.formats import minute, percent
 from modelrank.leaderboard.selection import Condition, Selection
 from modelrank.ledger.database import batches
-from modelrank.ledger.tables import Bet, Forecast, Market, Resolution
+from modelrank.ledger.outcomes import DECIDED
+from modelrank.ledger.tables import Bet, Forecast, Market, Resolution, Wakeup
+from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
+from modelrank.ledger.tables.panels import PanelAnswer
 
 
 @dataclass(frozen=True)
 class Correction:
-    """`step` is the id of its row of resolutions. `after` is None for a withdrawal."""
+    """`step` is the id of its row of resolutions. `after` is None for a withdrawal.
+
+    An outcome that a person entered counts only once it is paid. Until then `counts_from` holds
+    the time at which that is due.
+    """
 
     step: int
     time: datetime
@@ -26,11 +33,16 @@ class Correction:
     question: str
     before: str
     after: str | None
+    counts_from: datetime | None
 
     def __str__(self) -> str:
         if self.after is None:
             return f"the outcome {self.before} was withdrawn"
-        return f"the outcome was corrected from {self.before} to {self.after}"
+        done = f"the outcome was corrected from {self.before} to {self.after}"
+        if self.counts_from is None:
+            return done
+        due = minute(self.counts_from)
+        return f"{done}, which counts from its payout at {due}; until then neither counts"
 
 
 def outcome_in_words(outcome: str, probability: float | None) -> str:
@@ -47,6 +59,7 @@ def read_corrections(session: Session, *where: Condition) -> list[Correction]:
             question=row.question,
             before=outcome_in_words(row.before, row.probability_before),
             after=row.outcome and outcome_in_words(row.outcome, row.probability),
+            counts_from=row.counts_from,
         )
         for row in session.execute(_steps_after_an_outcome().where(*where))
     ]
@@ -57,12 +70,15 @@ def _steps_after_an_outcome() -> Any:
     step: Any = Resolution
     earlier: Any = aliased(Resolution)
     before: Any = aliased(Resolution)
+    later: Any = aliased(Resolution)
     last_outcome = select(func.max(earlier.id)).where(
         earlier.market == step.market, earlier.id < step.id, earlier.outcome.is_not(None)
     )
+    is_last = ~exists().where(later.market == step.market, later.id > step.id).correlate(step)
+    counts_from = case((is_last & ~DECIDED, col(Market.payable_at)))
     return (
         select(step.id, step.time, step.market, col(Market.question))
-        .add_columns(step.outcome, step.probability)
+        .add_columns(step.outcome, step.probability, counts_from.label("counts_from"))
         .add_columns(before.outcome.label("before"), before.probability.label("probability_before"))
         .select_from(step)
         .join(before, before.id == last_outcome.correlate(step).scalar_subquery())
@@ -73,15 +89,39 @@ def _steps_after_an_outcome() -> Any:
 
 
 def bearing_on(
-    session: Session, corrections: Iterable[Correction], selection: Selection
+    session: Session,
+    corrections: Iterable[Correction],
+    traded: Selection | None,
+    on_panels: Selection | None = None,
 ) -> list[Correction]:
-    """Those of the markets on which the selection has a bet or a forecast, of any status."""
+    """Those of the corrections that move a figure of the selections, whatever their status.
+
+    `traded` selects bets and forecasts, and `on_panels` selects the answers given on panels.
+    """
     corrections = list(corrections)
+    queries = [*(_traded(traded) if traded else ()), *(_asked(on_panels) if on_panels else ())]
     met: set[str] = set()
-    tables: tuple[Any, ...] = Bet, Forecast
     for markets in batches(sorted({each.market for each in corrections})):
-        for table in tables:
-            chosen = replace(selection, status=None).conditions(table)
-            query = select(table.market).where(table.market.in_(markets), *chosen)
-            met.update(session.scalars(query.distinct()))
+        for query in queries:
+            wanted = query.where(query.selected_columns[0].in_(markets))
+            met.update(session.scalars(wanted.distinct()))
     return [each for each in corrections if each.market in met]
+
+
+def _traded(selection: Selection) -> list[Any]:
+    """Queries of the markets on which the selection has a bet or a forecast."""
+    tables: tuple[Any, ...] = Bet, Forecast
+    chosen = replace(selection, status=None)
+    return [select(table.market).where(*chosen.conditions(table)) for table in tables]
+
+
+def _asked(selection: Selection) -> list[Any]:
+    """Queries of the markets that the selection answered on a panel, alone or as an event's leg."""
+    alone = select(col(PanelAnswer.market)).join(Wakeup).where(*selection.conditions(PanelAnswer))
+    as_leg = (
+        select(col(MarketLeg.market))
+        .join(EventAnswer, col(EventAnswer.event) == MarketLeg.event)
+        .join(Wakeup)
+        .where(col(EventAnswer.on_panel), *selection.conditions(EventAnswer))
+    )
+    return [alone, as_leg]

@@ -1,9 +1,10 @@
 """The rows behind a figure. One selection gives a list, its total, its JSON and its download."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists
+from sqlalchemy import ColumnElement, Text, cast, exists
 from sqlmodel import col, func, select
 
 from modelrank.leaderboard.board import Coverage
@@ -55,10 +56,13 @@ class Selection:
     status: str | None = None
 
     def conditions(self, table: Any) -> list[Condition]:
-        named = {"model_id": self.model_id, "strategy": self.strategy, "market": self.market}
+        """For a table of a panel's answers, the query must join their wakeups."""
+        named = {"model_id": self.model_id, "strategy": self.strategy}
         found: list[Condition] = [
             self._column(table, key) == value for key, value in named.items() if value is not None
         ]
+        if self.market is not None:
+            found.append(_about(table, self.market))
         if table is Call:
             found.append(ON_SITE)
         if self.status:
@@ -70,8 +74,8 @@ class Selection:
     def _column(self, table: Any, key: str) -> Any:
         if table is Call and key == "model_id":
             return WHOSE_CALL
-        column = getattr(table, key)
-        return unindexed(column) if self.market and key != "market" else column
+        column = getattr(table if hasattr(table, key) else Wakeup, key)
+        return unindexed(column) if self.market else column
 
     def _covered(self, table: Any, coverage: Coverage) -> list[Condition]:
         time = col(Bet.position_opened_at if table is Bet else table.time)
@@ -86,12 +90,24 @@ class Selection:
             off_the_board: Any = col(Strategy.algorithmic)
             if not coverage.all_time:
                 off_the_board |= ~col(Strategy.enabled)
-            found.append(table.strategy.not_in(select(Strategy.id).where(off_the_board)))
+            strategy = getattr(table, "strategy", Wakeup.strategy)
+            found.append(col(strategy).not_in(select(Strategy.id).where(off_the_board)))
         if self.model_id is None:
             whose = WHOSE_CALL if table is Call else unindexed(table.model_id)
             on_the_board = whose.in_(coverage.models)
             found.append(on_the_board | whose.is_(None) if self.strategy else on_the_board)
         return found
+
+
+def _about(table: Any, market: str) -> Condition:
+    """A wakeup is about each market of its brief, and so is each of its calls."""
+    if table is Call:
+        return col(Call.wakeup).in_(select(Wakeup.id).where(_about(Wakeup, market)))
+    if table is Wakeup:
+        # LIKE would ignore the case of letters on SQLite, and ids may differ in that alone.
+        listed = cast(Wakeup.markets, Text)
+        return func.replace(listed, json.dumps(market), "") != listed
+    return col(table.market) == market
 
 
 def unindexed(column: Any) -> Any:

@@ -1,13 +1,16 @@
 """Every entrant's latest raw forecast of a market, as it stood after each new one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlmodel import Session, col
+from sqlmodel import Session, col, select
 
+from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.fetching import Arrays, Column, fetch, indexes, time_column
 from modelrank.ledger.tables import Forecast, Market
+from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.stats.scores import Floats, Ints
 
@@ -63,9 +66,27 @@ def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
 
     panels = read(PanelAnswer, col(PanelAnswer.probability))
     wakeups = read(Forecast, col(Forecast.raw))
-    said = {name: np.concatenate([panels[name], wakeups[name]]) for name in panels}
+    legs = _panel_legs(session, numbers, chosen)
+    said = {name: np.concatenate([legs[name], panels[name], wakeups[name]]) for name in panels}
     order = np.lexsort((said["time"], said["market"]))
     return _carried_forward(**{name: column[order] for name, column in said.items()})
+
+
+def _panel_legs(session: Session, numbers: Mapping[str, int], chosen: Any) -> Arrays:
+    """The panels' answers to events, leg by leg. A leg priced near 0 or 1 has no other row."""
+    events = select(MarketLeg.event).join(Market).where(*chosen)
+    query = select(EventAnswer).where(col(EventAnswer.on_panel), col(EventAnswer.event).in_(events))
+    rows = [
+        (numbers[market], answer.model_id, micros(answer.time), price, chance)
+        for answer in session.exec(query.order_by(col(EventAnswer.id)))
+        for market, price, chance in zip(
+            answer.markets, answer.prices, answer.probabilities, strict=True
+        )
+        if market in numbers and chance is not None
+    ]
+    whole = [(name, np.int64) for name in ("market", "model", "time")]
+    table = np.array(rows, [*whole, ("price", float), ("probability", float)])
+    return {name: table[name] for name in table.dtype.names or ()}
 
 
 def _carried_forward(

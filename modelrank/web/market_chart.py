@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from modelrank.display.formats import figure, minute, percent
 from modelrank.ledger.tables import Bet, Forecast, Market
@@ -10,9 +11,18 @@ from modelrank.web import charts
 from modelrank.web.charts import Json
 from modelrank.web.context import Context
 from modelrank.web.queries.events import WholeAnswer
+from modelrank.web.queries.panels import PanelForecast
 
 MAX_POINTS = 600
 Prices = list[tuple[datetime, float]]
+
+
+class Dot(NamedTuple):
+    """One forecast on the chart. `where` says for which strategy, or that it was on the panel."""
+
+    time: datetime
+    probability: float
+    where: str
 
 
 def market_chart(
@@ -21,10 +31,17 @@ def market_chart(
     quotes: Prices,
     forecasts: Sequence[Forecast],
     bets: Sequence[Bet],
+    panel: Sequence[PanelForecast],
 ) -> Json | None:
-    by_model: dict[int | None, tuple[list[Forecast], list[Bet]]] = defaultdict(lambda: ([], []))
+    by_model: dict[int | None, tuple[list[Dot], list[Bet]]] = defaultdict(lambda: ([], []))
     for forecast in forecasts:
-        by_model[forecast.model_id][0].append(forecast)
+        by_model[forecast.model_id][0].append(
+            Dot(forecast.time, forecast.raw, f"for {forecast.strategy}")
+        )
+    traded = {(forecast.wakeup, forecast.model_id) for forecast in forecasts}
+    for row in panel:
+        if row.probability is not None and (row.wakeup, row.model_id) not in traded:
+            by_model[row.model_id][0].append(Dot(row.time, row.probability, "on the panel"))
     for bet in bets:
         by_model[bet.model_id][1].append(bet)
     traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
@@ -87,15 +104,15 @@ def _outcome(market: Market) -> list[Json]:
 
 
 def _marks(
-    name: str, model_id: int | None, forecasts: Sequence[Forecast], bets: Sequence[Bet]
+    name: str, model_id: int | None, forecasts: Sequence[Dot], bets: Sequence[Bet]
 ) -> list[Json]:
     paint = charts.colour(model_id)
     said = charts.points(
         name,
         [f.time for f in forecasts],
-        [f.raw for f in forecasts],
+        [f.probability for f in forecasts],
         paint,
-        notes=[f"{name} said {percent(f.raw)} for {f.strategy}" for f in forecasts],
+        notes=[f"{name} said {percent(f.probability)} {f.where}" for f in forecasts],
         symbol=charts.shape(model_id),
     )
     staked = charts.points(

@@ -74,7 +74,10 @@ def test_what_a_reader_chose_outlasts_a_reload_going_back_and_another_view(clien
         expect(heading).to_have_attribute("aria-sort", "ascending")
         assert order(page) == ["fool", "seer", "unpriced"]
     page.get_by_label("Show Total/$").uncheck()
-    assert page.url == f"{client.url}/?all_time=true&sort-value-for-money=total-usd"
+    assert page.url == f"{client.url}/?all_time=true"
+    heading = board(page).get_by_role("columnheader", name="Resolved/$")
+    expect(heading).to_have_attribute("aria-sort", "descending")
+    assert order(page) == ["seer", "fool", "unpriced"]
 
 
 def test_a_list_is_filtered_and_cleared_by_its_controls(client, replayed, page):

@@ -35,18 +35,15 @@ class Filter:
 def _asked(
     model: str | None = None,
     strategy: str | None = None,
+    market: str | None = None,
     status: str | None = None,
     window: Annotated[int | None, Query(description="What this window's board counts.")] = None,
     all_time: Annotated[bool, Query(description="What the all-time board counts.")] = False,
 ) -> Filter:
-    return Filter(model, strategy, None, status, window, all_time)
+    return Filter(model, strategy, market, status, window, all_time)
 
 
 Asked = Annotated[Filter, Depends(_asked)]
 
 
-def _asked_of_market(asked: Asked, market: str | None = None) -> Filter:
-    return asked.but(market=market)
-
-
-AskedOfMarket = Annotated[Filter, Depends(_asked_of_market)]
+AskedOfMarket = Asked

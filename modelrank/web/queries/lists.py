@@ -52,8 +52,6 @@ class Listing:
         if asked.status is not None and asked.status not in self.statuses:
             choices = ", ".join(self.statuses)
             raise HTTPException(422, f'Parameter "status": for {self.name}, one of {choices}.')
-        if asked.market is not None and not self.has_markets:
-            raise HTTPException(422, f'Parameter "market": {self.name} cannot be chosen by market.')
         coverage = None
         if asked.window is not None or asked.all_time:
             coverage = coverage_of(session, members, now, asked.window, all_time=asked.all_time)

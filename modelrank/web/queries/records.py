@@ -15,6 +15,7 @@ from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resolution, Wakeup
 from modelrank.ledger.tables.seal import CostCorrection
+from modelrank.market.resolution import holding_value
 from modelrank.operations.explain import rows_of_wakeup
 from modelrank.web.context import Context
 from modelrank.web.queries.paging import PAGE, Order, Slice
@@ -51,8 +52,9 @@ class Subject:
         return _profit(bet, self.price) if profit is None else profit
 
     def worth(self, shares: float) -> float:
-        """At today's price. NO shares are negative."""
-        return shares * self.price if shares > 0 else -shares * (1 - self.price)
+        """At today's price until the market is decided. NO shares are negative."""
+        paying = self.yes_pays if self.decided else None
+        return holding_value(shares, self.price if paying is None else paying)
 
 
 def _profit(bet: Bet, yes_pays: float) -> float:

@@ -16,7 +16,7 @@ from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.queries import lists, markets, records
-from modelrank.web.queries.filters import AfterId, Asked, AskedOfMarket, Filter
+from modelrank.web.queries.filters import AfterId, Asked, Filter
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.routes.markets import MarketStatus
 from modelrank.web.schemas import Page, Rows, Shape, paged, reply
@@ -91,7 +91,7 @@ def wakeup(context: PageContext, id: PathId) -> Response:
 
 @router.get("/forecasts", response_model=Rows[schemas.Forecast])
 def forecast_list(
-    context: PageContext, asked: AskedOfMarket, after: AfterId = None, limit: Limit = PAGE
+    context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
 ) -> Response:
     """Forecasts, newest first. `status` is scored or unscored."""
     return _listed(context, schemas.Forecast, lists.FORECASTS, asked, after, limit)
@@ -99,7 +99,7 @@ def forecast_list(
 
 @router.get("/bets", response_model=Rows[schemas.Bet])
 def bet_list(
-    context: PageContext, asked: AskedOfMarket, after: AfterId = None, limit: Limit = PAGE
+    context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
 ) -> Response:
     """Bets, newest first. `status` is decided or open."""
     return _listed(context, schemas.Bet, lists.BETS, asked, after, limit)

@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
+from sqlmodel import col
 
+from modelrank.leaderboard.corrections import read_corrections
 from modelrank.leaderboard.selection import Selection
-from modelrank.ledger.tables import Market
+from modelrank.ledger.tables import Market, Resolution
 from modelrank.web.charts import Json
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
@@ -27,6 +29,7 @@ def event_page(context: PageContext, name: PathId) -> HTMLResponse:
     legs = event.legs
     if event.form == "choice" and len(legs) > LEGS_CHARTED:
         legs = event.by_interest
+    of_its_legs = col(Resolution.market).in_([leg.market for leg in legs])
     return page(
         context,
         "event.html",
@@ -39,6 +42,7 @@ def event_page(context: PageContext, name: PathId) -> HTMLResponse:
         charts=[(leg, _chart(context, event, leg)) for leg in legs if leg in charted],
         shown=ANSWERS_LISTED,
         tallest=_tallest(event),
+        corrections=read_corrections(context.session, of_its_legs),
     )
 
 

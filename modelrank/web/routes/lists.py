@@ -13,7 +13,7 @@ from modelrank.web.context import Context, PageContext
 from modelrank.web.links import link
 from modelrank.web.pages import page
 from modelrank.web.queries import boards, lists, records
-from modelrank.web.queries.filters import AfterId, Asked, AskedOfMarket, Filter
+from modelrank.web.queries.filters import AfterId, Asked, Filter
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
@@ -26,14 +26,12 @@ def wakeup_list(context: PageContext, asked: Asked, after: str | None = None) ->
 
 
 @router.get("/forecasts")
-def forecast_list(
-    context: PageContext, asked: AskedOfMarket, after: AfterId = None
-) -> HTMLResponse:
+def forecast_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
     return _list(context, lists.FORECASTS, asked, after)
 
 
 @router.get("/bets")
-def bet_list(context: PageContext, asked: AskedOfMarket, after: AfterId = None) -> HTMLResponse:
+def bet_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
     return _list(context, lists.BETS, asked, after)
 
 

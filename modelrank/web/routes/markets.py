@@ -15,7 +15,7 @@ from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.market_chart import market_chart
 from modelrank.web.pages import page
-from modelrank.web.queries import events, markets, records
+from modelrank.web.queries import events, markets, panels, records
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.queries.records import BETS, FORECASTS
 from modelrank.web.routes import Nav
@@ -58,6 +58,7 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
     bets = records.listed(session, BETS, Selection(market=name), limit=ROWS_DRAWN)
     related, all_related = markets.related(session, market)
     corrections = read_corrections(session, col(Resolution.market) == name)
+    panel = panels.on_market(session, name)
     return page(
         context,
         "market.html",
@@ -65,8 +66,9 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         event=events.by_market(context, [name]).get(name),
         status_at=status_at,
         chart=market_chart(
-            context, market, markets.quotes(session, name), forecasts.rows, bets.rows
+            context, market, markets.quotes(session, name), forecasts.rows, bets.rows, panel
         ),
+        panel=panel,
         forecasts=forecasts,
         bets=bets,
         shown=ROWS_LISTED,

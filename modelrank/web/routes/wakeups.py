@@ -4,15 +4,18 @@ from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
+from sqlmodel import Session, col, select
 
 from modelrank.entrants import parts
-from modelrank.ledger.tables import Bet, Forecast, Model, Strategy, Wakeup
+from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
+from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.operations.explain import rows_of_wakeup, unanswered_call
 from modelrank.router import spend
+from modelrank.stats.coherence import TOLERANCE
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
-from modelrank.web.queries import records
+from modelrank.web.queries import panels, records
 
 router = APIRouter(include_in_schema=False)
 
@@ -24,7 +27,10 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     forecasts = rows_of_wakeup(session, Forecast, name)
     wakeup, every_call = records.with_calls(context, wakeup)
     calls = [call for call in every_call if call.purpose != "panel"]
-    shown = [call for call in calls if parts.is_talk(call) or call.model_id is None]
+    made_of = parts.parts_of(calls)
+    shown = [call for call in calls if parts.is_talk(call) or _is_paid_lookup(call)]
+    shown.sort(key=lambda call: made_of.numbers.get(call.key, 0))
+    panel = panels.of_wakeup(session, name)
     return page(
         context,
         "wakeup.html",
@@ -33,7 +39,10 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         faces=_faces(context, wakeup),
         calls=shown,
         unknown_costs=sum(spend.is_billed(call) and call.cost_usd is None for call in shown),
-        parts=parts.parts_of(calls),
+        parts=made_of,
+        mended=_mended(session, wakeup),
+        panel=panel,
+        panel_costs={key: _cost_on_panel(every_call, name, key) for key in panel},
         panel_parts=parts.on_panel(every_call),
         read=parts,
         unanswered=unanswered_call(session, name, context.now),
@@ -42,6 +51,23 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         bets=rows_of_wakeup(session, Bet, name),
         subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),
     )
+
+
+def _is_paid_lookup(call: Call) -> bool:
+    return call.model_id is None and call.cost_usd != 0
+
+
+def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
+    """For each leg of an event whose traded answer was mended, the largest change to any leg."""
+    events = [event["id"] for event in wakeup.events]
+    query = select(EventAnswer).where(col(EventAnswer.event).in_(events))
+    own = EventAnswer.wakeup == wakeup.id, col(EventAnswer.on_panel).is_(False)
+    found = session.exec(query.where(*own, col(EventAnswer.moved) > TOLERANCE))
+    return {market: answer.moved for answer in found for market in answer.markets}
+
+
+def _cost_on_panel(calls: list[Call], wakeup: str, model_id: int) -> float | None:
+    return parts.cost_of(parts.under(f"panel/{wakeup}/{model_id}", calls))
 
 
 def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:

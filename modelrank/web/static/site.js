@@ -33,6 +33,7 @@ function sortBy(heading, order) {
 const slug = (text) => text.trim().toLowerCase().replace(/[^\p{L}\p{N}$]+/gu, "-").replace("$", "usd");
 const chosen = new URLSearchParams(location.search);
 
+// It goes along to every other view of the same thing: the tabs, and links marked data-view.
 function keep(name, value) {
   const withChoice = (address) => {
     const url = new URL(address);
@@ -41,12 +42,32 @@ function keep(name, value) {
     return url.href;
   };
   history.replaceState(null, "", withChoice(location.href));
-  for (const tab of document.querySelectorAll(".tabs a[href]")) tab.href = withChoice(tab.href);
+  for (const view of document.querySelectorAll(".tabs a[href], a[href][data-view]")) {
+    view.href = withChoice(view.href);
+  }
+}
+// A page between two views, such as the list of windows, passes on choices that it has no use for.
+for (const [name, value] of chosen) if (name.startsWith("sort-") || value === "on") keep(name, value);
+
+const sortName = (cell) => `sort-${slug(cell.closest(".scroll").getAttribute("aria-label"))}`;
+const sortedAtFirst = [...document.querySelectorAll("th[aria-sort]")].map((th) => [th, th.ariaSort]);
+
+// No table stays sorted by a column that is hidden.
+function dropHiddenSorts() {
+  for (const heading of document.querySelectorAll("th[aria-sort]")) {
+    if (getComputedStyle(heading).display !== "none") continue;
+    const table = heading.closest("table");
+    const body = table.tBodies[0];
+    body.append(...[...body.rows].sort((a, b) => a.dataset.place - b.dataset.place));
+    heading.removeAttribute("aria-sort");
+    for (const [th, order] of sortedAtFirst) if (table.contains(th)) th.ariaSort = order;
+    keep(sortName(heading), null);
+  }
 }
 
 for (const button of document.querySelectorAll("button[data-sort]")) {
   const heading = button.closest("th");
-  const name = `sort-${slug(button.closest(".scroll").getAttribute("aria-label"))}`;
+  const name = sortName(heading);
   const values = { ascending: slug(button.textContent), descending: `-${slug(button.textContent)}` };
   const choose = (order) => {
     sortBy(heading, order);
@@ -60,10 +81,13 @@ for (const button of document.querySelectorAll("button[data-sort]")) {
 }
 
 for (const box of document.querySelectorAll("input[data-keep]")) {
-  const remember = () => keep(box.dataset.keep, box.checked && "on");
+  const remember = () => {
+    keep(box.dataset.keep, box.checked && "on");
+    dropHiddenSorts();
+  };
   box.addEventListener("change", remember);
   box.checked = chosen.has(box.dataset.keep);
-  if (box.checked) remember();
+  remember();
 }
 
 // A table that is cut off at its right edge says so, or "+8,944" could be read as "+8,94".

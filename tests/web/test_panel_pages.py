@@ -1,0 +1,76 @@
+"""Every entrant's answer to a panel is on the pages of its market and its wakeup."""
+
+import re
+
+import pytest
+
+from modelrank.agents import panels
+from modelrank.ledger.tables import Model
+from tests.support.browser import words
+from tests.support.entrants import members, trio
+from tests.support.events import offer_choice
+from tests.support.models import forecasting
+
+VIEWS = {"a": 60, "b": 70, "c": 80, "d": 90}
+
+
+def sit(world):
+    for row in world.rows(Model):
+        panels.ask_member(world.fleet, row.id)
+
+
+@pytest.fixture
+def four(arena, model):
+    model.behaviour = lambda body: forecasting(VIEWS[body["model"]])(body)
+    return arena.configure(*(model.entry(x, attempts=1) for x in VIEWS), panels={"enabled": True})
+
+
+def test_a_market_and_its_wakeup_show_what_each_entrant_said(four, site):
+    four.offer("m")
+    four.wake()
+    client = site(four.user)
+    assert words(client, "/wakeups/general-1").count("It has yet to answer.") == 3
+    sit(four)
+    market, wakeup = words(client, "/markets/m"), words(client, "/wakeups/general-1")
+    for name, view in VIEWS.items():
+        assert f"{name} {view}% 50% 2026-01-01 00:00 Because." in market
+        assert re.search(rf"{name} (rolled )?{view}% Will m happen\? Because\.", wakeup)
+    assert market.count("on the panel") == 3  # The chart has a dot for each that did not trade.
+    assert wakeup.count("Because. $0.0014") == 3
+
+
+def test_a_pass_and_an_unreadable_reply_are_listed_as_such(four, model, site):
+    four.offer("m")
+    four.wake()
+    replies = iter(['{"hold": true, "notes": ""}'])
+    model.behaviour = lambda body: next(replies, "Nonsense.")
+    sit(four)
+    shown = words(site(four.user), "/markets/m")
+    assert (shown.count(" passed 50%"), shown.count(" unreadable 50%")) == (1, 2)
+
+
+def test_every_leg_of_a_wide_choice_has_the_panels_answers_and_a_consensus(four, model, site):
+    prices = {f"team{n}": 0.052 if n < 13 else 0.01 for n in range(45)}
+    model.behaviour = forecasting(2)
+    offer_choice(four, prices)
+    four.wake()
+    sit(four)
+    client = site(four.user)
+    rows = client.get("/api/consensus").json()["items"]
+    # A brief holds the 40 likeliest legs, of which only 13 are priced to have a panel row.
+    assert [row["entrants"] for row in rows if row["consensus"]] == [4] * 40
+    assert words(client, "/markets/team39").count("2% 1.0% 2026-01-01 00:00 Because.") == 4
+    assert "median, in log odds" in words(client, "/consensus")
+
+
+def test_an_ensembles_wakeup_reconciles(arena, model, site):
+    arena.configure(*members(model), entrants=[trio()])
+    offer_choice(arena, {"x": 0.4, "y": 0.4})
+    arena.wake()
+    shown = words(site(arena.user), "/wakeups/general-1")
+    assert "Pooled" in shown and "Because. 50% mended" in shown
+    bill = shown.partition("Cost from")[2]
+    for number, (name, said) in enumerate((("a", 60), ("b", 70), ("c", 90)), 1):
+        assert f"Member {number}, {name} ok 50%, mended from {said}%" in shown
+        assert f"Member {number}, {name} ok 1,000 100" in bill
+    assert re.findall(r"\$[\d.]+", bill) == ["$0.0014"] * 3 + ["$0.0042"]

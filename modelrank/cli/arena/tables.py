@@ -165,9 +165,8 @@ def print_result(result: "Result") -> None:
 
 def print_transcript(found: "Transcript") -> None:
     entry = found.prediction
-    show(
-        f"{entry.model} on {found.event}: {entry.status}, score {columns.written_score(entry.score)}"
-    )
+    score = columns.written_score(entry.score)
+    show(f"{entry.model} on {found.event}: {entry.status}, score {score}")
     show(f"Locked at {iso(entry.time) if entry.time else 'n/a'}; seal {found.seal or 'pending'}")
     show(" ".join([f"Search: {entry.search}. Reasoning: {entry.reasoning}.", *entry.notes]))
     show(f"\nRationale\n{found.rationale or entry.reason}\n\nScoring")

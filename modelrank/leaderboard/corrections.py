@@ -23,6 +23,8 @@ from modelrank.ledger.tables.panels import PanelAnswer
 class Correction:
     """`step` is the id of its row of resolutions. `after` is None for a withdrawal.
 
+    `before_time` is when the outcome that it replaces was last proposed or paid.
+
     An outcome that a person entered counts only once it is paid. Until then `counts_from` holds
     the time at which that is due.
     """
@@ -32,6 +34,7 @@ class Correction:
     market: str
     question: str
     before: str
+    before_time: datetime
     after: str | None
     counts_from: datetime | None
 
@@ -58,6 +61,7 @@ def read_corrections(session: Session, *where: Condition) -> list[Correction]:
             market=row.market,
             question=row.question,
             before=outcome_in_words(row.before, row.probability_before),
+            before_time=row.before_time,
             after=row.outcome and outcome_in_words(row.outcome, row.probability),
             counts_from=row.counts_from,
         )
@@ -80,6 +84,7 @@ def _steps_after_an_outcome() -> Any:
         select(step.id, step.time, step.market, col(Market.question))
         .add_columns(step.outcome, step.probability, counts_from.label("counts_from"))
         .add_columns(before.outcome.label("before"), before.probability.label("probability_before"))
+        .add_columns(before.time.label("before_time"))
         .select_from(step)
         .join(before, before.id == last_outcome.correlate(step).scalar_subquery())
         .join(Market, col(Market.id) == step.market)

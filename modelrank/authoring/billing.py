@@ -29,8 +29,7 @@ class Bill:
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         model = request.model.model_dump(mode="json", include=_SHAPES_A_REPLY)
-        # The empty text keeps the keys of replies that earlier releases stored.
-        content = json.dumps(["", model, request.messages, request.schema])
+        content = json.dumps([model, request.messages, request.schema])
         key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
         # No strategy is named, or a trial would use up the live strategy's own daily cap.
         # The deadline goes too: it is on the tape's clock, so for the payer it is long past.

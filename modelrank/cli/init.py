@@ -1,5 +1,7 @@
 """`init`."""
 
+from urllib.parse import urlsplit
+
 import typer
 
 from modelrank.cli.shared import home_of, show
@@ -12,12 +14,15 @@ app = typer.Typer()
 def init(context: typer.Context) -> None:
     """Write a commented settings file, proposing models for the keys that are set."""
     from modelrank.config.starter import PROPOSALS, proposed_pool, starter_settings
+    from modelrank.strategies.loader import read_bundled
 
     home, pool = home_of(context), proposed_pool()
     if home.settings_file.exists():
         raise ModelRankError(f"{home.settings_file} exists. Edit it, or move it away first.")
     home.strategies.mkdir(parents=True, exist_ok=True)
-    home.settings_file.write_text(starter_settings(pool), encoding="utf-8")
+    bundled = read_bundled().checked().values()
+    hosts = {urlsplit(feed).netloc for mandate in bundled for feed in mandate.front.feeds}
+    home.settings_file.write_text(starter_settings(pool, hosts), encoding="utf-8")
     show(f"Wrote {home.settings_file}. No model was called.")
     if pool:
         show(f"Proposed pool: {', '.join(pool)}.")

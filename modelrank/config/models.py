@@ -7,9 +7,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from modelrank.config.section import Section, Url, Variable
 
 LOCAL_CONTEXT_TOKENS = 8192
-# Enough to reason and then answer. `init` writes it. It is no default, since that would raise
-# the bills of settings that were written without it.
-REASONING_OUTPUT_TOKENS = 32_000
+# Enough for a model to reason and then answer.
+OUTPUT_TOKENS = 32_000
 
 
 class ModelSettings(Section):
@@ -39,12 +38,12 @@ class ModelSettings(Section):
     context_tokens: PositiveInt | None = None
     """Its window; 8,192 if local. Evidence is cut to the smallest in the pool."""
     max_output_tokens: PositiveInt | None = None
-    """The longest reply, reasoning included; else 4,096, or a quarter of the window. `init`
-    writes 32,000. A cut reply is paid for, and not asked for again."""
+    """The longest reply, reasoning included. Else 32,000, or less where LiteLLM's list, a quarter
+    of the window or a low cap requires. A cut reply is paid for, and not asked for again."""
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
     """One that is refused steps down to the next, until `doctor` tries again."""
-    timeout_seconds: PositiveFloat = 180
-    """For each whole request. `init` writes 900. A reply over 5 MB is refused too."""
+    timeout_seconds: PositiveFloat = 900
+    """For each whole request. A reply over 5 MB is refused too."""
     attempts: int = Field(default=3, ge=1, le=10)
     """Requests for one call, while it meets a time-out, a 429 or a 5xx."""
     usd_per_day: NonNegativeFloat | None = None
@@ -88,7 +87,8 @@ class ModelSettings(Section):
 
     @property
     def output_limit(self) -> int:
-        return self.max_output_tokens or (min(4096, self.window // 4) if self.window else 4096)
+        default = min(OUTPUT_TOKENS, self.window // 4) if self.window else OUTPUT_TOKENS
+        return self.max_output_tokens or default
 
 
 class Budget(Section):

@@ -12,9 +12,8 @@ HIGHEST_PRICE = 0.98
 
 
 class Panels(Section):
-    enabled: bool = False
-    """Every entrant answers a market's first review. This raises the bill, so it is off unless
-    the settings say so. `init` turns it on."""
+    enabled: bool = True
+    """Every entrant answers a market's first review, within the day's cap."""
     horizon_days: float = Field(default=30.0, gt=0, le=36_500)
     """The furthest close that gets a panel."""
     budget_share: Share = 0.5

@@ -1,9 +1,8 @@
-"""The commented settings file that `init` writes."""
+"""The commented settings file that `init` writes. Apart from the models, it holds only defaults."""
 
 import os
-from collections.abc import Mapping
-
-from modelrank.config.models import REASONING_OUTPUT_TOKENS
+import textwrap
+from collections.abc import Iterable, Mapping
 
 # A cheap and a stronger model for each key. All are in LiteLLM's price list.
 PROPOSALS = {
@@ -25,7 +24,7 @@ _TEMPLATE = """\
 offline = false
 
 # The pool. Each wakeup rolls one of these, and cheaper ones come up more often.
-# Reasoning counts against max_output_tokens. Only the tokens that a model uses are billed.
+# Each model's provider is contacted. Only the tokens that a model uses are billed.
 {pool}
 # Any model that LiteLLM can reach will do. Keys stay in the environment.
 # [[models]]
@@ -35,7 +34,7 @@ offline = false
 # api_key_env = "SMALL_KEY"
 # input_usd_per_million = 1.0           # needed where LiteLLM lists no price
 # output_usd_per_million = 4.0
-# max_output_tokens = {output_tokens}             # the default, 4096, is too few to reason in
+# max_output_tokens = 8000              # needed where it refuses the default, 32000
 
 # A local model is charged for its electricity.
 # [[models]]
@@ -48,21 +47,51 @@ offline = false
 usd_per_day = 5.0
 # usd_per_strategy_per_day = 0.25
 
-# Where markets come from. Each service has terms of its own: see docs/services.md.
+# The sections below name every other service that is contacted. Each has terms of its own: see
+# docs/services.md. To leave one alone, set enabled = false.
+
+# Where markets come from.
 [mirrors.polymarket]
-# Its terms are reported to bar financial firms from using the data without an agreement.
+# Polymarket's terms are reported to bar financial firms from using its data without an agreement.
 enabled = true
-whole_events = true                   # open all of a question's outcomes, thinly traded ones too
 
 [mirrors.kalshi]
 # Off, since its Developer Agreement is reported to bar storing its data and benchmarking with it.
 enabled = false
-whole_events = true
 
 [mirrors.manifold]
 # Off, since its terms bar commercial or competing use that it has not approved.
 enabled = false
-whole_events = true
+
+# Where news comes from. These are sent searches made from the markets and the mandates.
+[evidence.google_news]                  # Google News
+enabled = true
+
+[evidence.gdelt]                        # GDELT
+enabled = true
+
+[evidence.exa]                          # Exa, which is paid: only if EXA_API_KEY is set
+enabled = true
+
+# Where generated questions, their answers and data series come from.
+[sources.fred]                          # FRED, which often stalls without a free FRED_API_KEY
+enabled = true
+
+[sources.sec]                           # the SEC: only once it is given a contact
+enabled = true
+# contact = "Acme ops@acme.example"
+
+[sources.openfda]                       # openFDA
+enabled = true
+
+[sources.clinicaltrials]                # ClinicalTrials.gov
+enabled = true
+
+[sources.federal_register]              # the Federal Register
+enabled = true
+
+[sources.crypto]                        # Binance, or Binance.US where that refuses
+enabled = true
 
 [panels]
 # Every model answers a market's first review, so that they can be compared.
@@ -72,6 +101,7 @@ enabled = true
 
 [strategies]
 # Your own mandates go in the strategies folder beside this file.
+{feeds}
 bundled = true
 disabled = []
 
@@ -92,15 +122,15 @@ def proposed_pool(environment: Mapping[str, str] = os.environ) -> dict[str, str]
     }
 
 
-def starter_settings(pool: Mapping[str, str]) -> str:
+def starter_settings(pool: Mapping[str, str], feed_hosts: Iterable[str]) -> str:
     entries = [
         f'[[models]]\nname = "{_name(model)}"\nmodel = "{model}"\napi_key_env = "{variable}"\n'
-        f"max_output_tokens = {REASONING_OUTPUT_TOKENS}\ntimeout_seconds = 900\n"
         for model, variable in pool.items()
     ]
+    feeds = f"The bundled ones read news feeds from {', '.join(sorted(feed_hosts))}."
     return _TEMPLATE.format(
         pool="\n".join(entries) or "# No provider key was set, so it is empty.\n",
-        output_tokens=REASONING_OUTPUT_TOKENS,
+        feeds=textwrap.fill(feeds, 100, initial_indent="# ", subsequent_indent="# "),
     )
 
 

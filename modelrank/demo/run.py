@@ -19,16 +19,18 @@ from modelrank.ledger.database import Ledger
 from modelrank.router.router import Router
 from modelrank.strategies.loader import read_bundled
 
-# Two cores pay for every token: one strategy a market, a few words of reason, no notes.
+# Two cores pay for every token: one strategy a market, a few words of reason, no notes,
+# and no panels on the whole tape.
 BRIEF = Settings(
     offline=True,
+    panels=Panels(enabled=False),
     strategies=Strategies(per_market=1),
     wakeup=Wakeups(reason_chars=30, notes_chars=0, allow_hold=False),
     replay=ReplayRules(concurrency=2),
 )
 SHORT_TAPE = Path(__file__).with_name("short.csv")
 # With this seed, the few rolls of the short tape fall to both models.
-SHORT = {"panels": Panels(enabled=True, horizon_days=366), "die": Die(seed=3)}
+SHORT = {"panels": Panels(horizon_days=366), "die": Die(seed=3)}
 
 
 def demo_home(home: Home, *, chosen: bool) -> Home:

@@ -50,7 +50,7 @@ def running_since(session: Session, now: datetime) -> datetime | None:
     """When the oldest of the live workers started."""
     beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
     details = session.scalars(select(col(Health.detail)).where(*beating))
-    starts = [datetime.fromisoformat(detail["began"]) for detail in details if "began" in detail]
+    starts = [datetime.fromisoformat(detail["began"]) for detail in details]
     return min(starts, default=None)
 
 

@@ -12,11 +12,10 @@ from sqlmodel import col, not_, or_, select
 
 from modelrank.config.clock import Clock, iso
 from modelrank.config.logs import log
-from modelrank.config.mirrors import KALSHI_TERMS, Mirror
+from modelrank.config.mirrors import Mirror
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client
 from modelrank.feeds.mirrors import SERVICES
-from modelrank.feeds.mirrors.kalshi import Kalshi
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.mirrors.sighting import Sighting
 from modelrank.ledger import backoffs, health
@@ -56,15 +55,8 @@ def addresses(settings: Settings) -> dict[type[Service], str]:
     return {kind: address for kind, address in found.items() if address}
 
 
-def terms_advice(settings: Settings) -> str | None:
-    unasked = settings.mirrors.kalshi_is_on_unasked and Kalshi in addresses(settings)
-    return KALSHI_TERMS if unasked else None
-
-
 def sync_mirrors(ledger: Ledger, settings: Settings, clock: Clock) -> list[Synced]:
     """Each service has a thread, so that a slow one does not age the others' prices."""
-    if advice := terms_advice(settings):
-        log.warning(advice)
     stop = Event()
     with ThreadPoolExecutor(len(SERVICES)) as threads:
         running = [

@@ -242,17 +242,6 @@ def test_init_turns_kalshi_off_and_says_why(user):
     assert "Developer Agreement" in user.home.settings_file.read_text()
 
 
-@pytest.mark.parametrize(("choice", "warned"), [({}, True), ({"enabled": True}, False)])
-def test_a_home_that_never_chose_kalshi_keeps_it_and_is_warned(user, choice, warned):
-    with Services() as services:
-        services.kalshi.add("1")
-        user.configure(mirrors={"kalshi": {"url": services.kalshi.url, **choice}})
-        ran = user.run("markets", "sync")
-        examined = user.attempt("doctor")
-    assert "kalshi: 1 opened" in ran.out
-    assert ("Agreement" in ran.err) == ("Agreement" in examined.out) == warned
-
-
 def test_sync_fails_only_when_no_source_answers(user):
     with Services() as services:
         user.configure(mirrors=services.settings())
@@ -286,9 +275,9 @@ def test_offline_without_a_url_there_is_nothing_to_sync(user):
 @pytest.mark.parametrize(
     ("offline", "manifold", "expected"),
     [
-        (False, {}, ["polymarket", "kalshi"]),
-        (False, {"min_volume": 5}, ["polymarket", "kalshi"]),
-        (False, {"enabled": True}, NAMES),
+        (False, {}, ["polymarket"]),
+        (False, {"min_volume": 5}, ["polymarket"]),
+        (False, {"enabled": True}, ["polymarket", "manifold"]),
         (True, {"enabled": True}, []),
         (True, {"url": "http://127.0.0.1:1"}, ["manifold"]),
         (True, {"url": "http://127.0.0.1:1", "enabled": False}, []),

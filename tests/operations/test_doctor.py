@@ -195,11 +195,6 @@ def test_the_trial_foretells_a_wakeups_cost_room_and_format(user, model):
     assert result == "failed" and "raise max_output_tokens" in detail
 
 
-def test_only_new_settings_get_room_to_reason_and_old_ones_are_advised(user, model, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-never-sent-anywhere")
-    user.run("init")
-    assert {entry.output_limit for entry in user.home.settings().models} == {32_000}
-
-    user.configure(model.entry(model="openai/gpt-6.2-sol"))
-    result, detail = examine(user)["small: output limit"]
-    assert result == "advice" and "4,096" in detail and "max_output_tokens = 32000" in detail
+def test_a_model_that_sets_no_limit_has_room_to_reason(user, model):
+    user.configure(model.entry(model="openai/gpt-6.2-sol", max_output_tokens=None))
+    assert examine(user)["small: output limit"] == ("ok", "32,000 tokens, reasoning included")

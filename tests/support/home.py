@@ -62,7 +62,8 @@ class UserHome:
         return Home(self.path, self.database_url)
 
     def configure(self, *models, **tables):
-        """Offline, with one generalist in place of the bundled mandates unless told otherwise."""
+        """Offline. Unless told otherwise, it has no panels, and one generalist as its mandates."""
+        tables["panels"] = {"enabled": False, **tables.get("panels", {})}
         tables["strategies"] = {"bundled": False, **tables.get("strategies", {})}
         if not tables["strategies"]["bundled"] and not any((self.path / "strategies").iterdir()):
             self.mandate("general", GENERALIST)

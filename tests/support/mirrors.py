@@ -280,8 +280,8 @@ class Services(ExitStack):
             self.enter_context(copy.server)
 
     def settings(self, *names, **more):
-        """The [mirrors] table for these services, or for all, without pauses between requests."""
-        table = {"enabled": True, "requests_per_second": 10_000, **more}
+        """The [mirrors] table for these services or all: no pauses, and each leg by itself."""
+        table = {"enabled": True, "requests_per_second": 10_000, "whole_events": False, **more}
         return {name: {"url": self.copies[name].url, **table} for name in names or self.copies}
 
 

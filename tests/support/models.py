@@ -76,7 +76,10 @@ class ModelServer(Server):
         return [request.json for request in self.requests if request.body]
 
     def entry(self, name="small", **more):
-        """This server as a [[models]] table. A call costs $0.0014 unless changed."""
+        """This server as a [[models]] table. A call costs $0.0014 unless changed.
+
+        A reply may have 4,096 tokens, so that a call reserves little. None gives the default.
+        """
         entry = {
             "name": name,
             "model": f"openai/{name}",
@@ -84,4 +87,6 @@ class ModelServer(Server):
             "input_usd_per_million": 1.0,
             "output_usd_per_million": 4.0,
         }
+        if not more.keys() & {"context_tokens", "tokens_per_second", "local"}:
+            entry["max_output_tokens"] = 4096
         return {key: value for key, value in (entry | more).items() if value is not None}

@@ -34,6 +34,7 @@ class Provider:
 
     def entry(self, url, name="m", **more):
         entry = {"name": name, "model": self.model, "api_base": url + self.path}
+        entry["max_output_tokens"] = 4096
         if not self.listed:
             names = "input", "output", "cached_input"
             entry |= {f"{n}_usd_per_million": usd for n, usd in zip(names, self.rates, strict=True)}

@@ -124,18 +124,6 @@ def test_the_users_files_stay_inside_its_folders_too(small, tmp_path):
     assert not (out / "markets/a/index.html").exists()
 
 
-def test_a_folder_that_an_earlier_release_listed_by_its_top_names(small, tmp_path):
-    out = tmp_path / "out"
-    small.run("publish", out)
-    (out / ".published.cache").unlink()
-    (out / ".published").write_text("\n".join(x.name for x in out.glob("[!.]*")))
-    (out / "data/mine").mkdir()
-    (out / "data/mine/index.html").write_text("mine")
-    small.run("publish", out, "--max-pages", 0)
-    assert (out / "data/mine/index.html").read_text() == "mine"
-    assert not (out / "markets/a").exists()
-
-
 def test_a_download_over_the_limit_is_left_out_and_named(small, tmp_path):
     out = tmp_path / "out"
     small.run("publish", out)

@@ -25,7 +25,8 @@ from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, patiently
 
 T = TypeVar("T")
-# These names, and the workflows' arguments, are stored with work in flight. Never change them.
+# These names, and the workflows' arguments, are stored with work in flight.
+# A change to them needs a migration that cancels such work.
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
 PANEL = "panel"
 POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
@@ -86,7 +87,7 @@ class Engine:
         """A recovered workflow runs from its start: the ledger has the roll and any reply."""
 
         @DBOS.workflow(name=WAKEUP)
-        def wakeup(strategy: str, slot: str | None, paced: bool, _unused: str = "") -> None:
+        def wakeup(strategy: str, slot: str | None, paced: bool) -> None:
             fleet = self._lineup().fleet if paced else self._lineup().unpaced
             with self._spacing.turn(fleet.settings.run.concurrency):
                 self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
@@ -133,7 +134,7 @@ class Engine:
     def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
         """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
         kind, _, name = task.partition("/")
-        arguments = (name, slot, paced, "") if kind == WAKEUP else (name,)
+        arguments = (name, slot, paced) if kind == WAKEUP else (name,)
         queue = JOB if kind == PANEL else kind
         with (
             suppress(dbos_error.DBOSQueueDeduplicatedError),

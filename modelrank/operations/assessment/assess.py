@@ -38,7 +38,6 @@ OF_ANY_LEDGER: tuple[Finding, ...] = (
     upkeep.record,
     upkeep.jobs_and_sources,
     venues.outbox,
-    upkeep.terms,
 )
 
 

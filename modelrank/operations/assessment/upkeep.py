@@ -6,8 +6,7 @@ from sqlmodel import col, select
 
 from modelrank.config.files import MB
 from modelrank.ledger.tables import Health
-from modelrank.mirrors.sync import terms_advice
-from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Level
+from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts
 
 _CHECKS = {"settings": "`modelrank doctor`", "mandates": "`modelrank strategy check`"}
 
@@ -40,8 +39,3 @@ def jobs_and_sources(facts: Facts) -> Iterator[Concern]:
             if pulse.failing and (not pulse.ok_at or facts.now - pulse.ok_at > facts.patience):
                 cause = f"The {kind} {pulse.name} is failing: {pulse.error}"
                 yield Concern(f"{kind}:{pulse.name}", cause, remedy)
-
-
-def terms(facts: Facts) -> Iterator[Concern]:
-    if facts.status.kind != "replay" and (advice := terms_advice(facts.settings)):
-        yield Concern("terms:kalshi", advice, "Either ends this warning.", Level.NOTE)

@@ -7,7 +7,7 @@ from threading import Lock
 
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
-from modelrank.config.models import REASONING_OUTPUT_TOKENS, ModelSettings
+from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.display.formats import count
 from modelrank.entrants.brief import MarketBrief
@@ -38,7 +38,7 @@ def model_checks(fleet: Fleet) -> Iterator[Check]:
         trial = partial(_trial, fleet, model, brief)
         yield Check(f"{model.name}: access", partial(_access, model))
         yield Check(f"{model.name}: price", partial(_price, fleet, model))
-        yield Check(f"{model.name}: output limit", partial(_output_limit, model))
+        yield Check(f"{model.name}: output limit", partial(_output_limit, fleet, model))
         yield Check(f"{model.name}: trial", trial, _at_most(fleet, model, brief))
     for recipe in fleet.settings.recipes:
         yield from entrant_checks(fleet, recipe, brief)
@@ -87,15 +87,9 @@ def _price(fleet: Fleet, model: ModelSettings) -> str:
     raise Advice(prices.price_warnings(alone)[0])
 
 
-def _output_limit(model: ModelSettings) -> str:
-    limit = f"{model.output_limit:,} tokens, reasoning included"
-    listed = {} if model.is_local or model.is_ollama else prices.listing(model.model)
-    if model.max_output_tokens is None and listed.get("supports_reasoning"):
-        raise Advice(
-            f"{limit}. It reasons, and a reply that is cut short is paid for and lost. "
-            f"Set max_output_tokens = {REASONING_OUTPUT_TOKENS}, which may raise its bill."
-        )
-    return limit
+def _output_limit(fleet: Fleet, model: ModelSettings) -> str:
+    limit = costly_calls.within_caps(model, fleet.settings).output_limit
+    return f"{limit:,} tokens, reasoning included"
 
 
 def _at_most(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> float:

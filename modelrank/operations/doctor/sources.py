@@ -19,7 +19,7 @@ from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.openfda import OpenFda
 from modelrank.feeds.public import SourceOff
 from modelrank.feeds.sec import Sec
-from modelrank.mirrors.sync import addresses, terms_advice
+from modelrank.mirrors.sync import addresses
 from modelrank.operations.doctor.check import Advice, Check
 from modelrank.router import reconcile
 
@@ -30,8 +30,6 @@ def source_checks(fleet: Fleet) -> Iterator[Check]:
     settings = fleet.settings
     for kind, address in addresses(settings).items():
         yield Check(kind.name, partial(_mirror, fleet, kind, address))
-    if advice := terms_advice(settings):
-        yield Check("kalshi: terms", partial(_advise, advice))
     wants = query_wants(fleet.router, "interest rates", 7, paid=True)
     wants += [
         w for m in fleet.mandates.values() if m.front.enabled for w in feed_wants(settings, m)
@@ -74,10 +72,6 @@ def _optional(name: str, run: Callable[[], str], advice: str) -> Check:
             raise Advice(f"{reason_for(error).rstrip('.')}. {advice}") from None
 
     return Check(name, attempt)
-
-
-def _advise(advice: str) -> str:
-    raise Advice(advice)
 
 
 def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:

@@ -4,7 +4,7 @@ import filecmp
 import gzip
 import json
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,6 @@ from modelrank.config.errors import ModelRankError
 MANIFEST = ".published"
 # Without it, every page is drawn again.
 CACHE = ".published.cache"
-_OUR_TITLE = " · ModelRank</title>".encode()
 
 
 @dataclass
@@ -43,21 +42,18 @@ class Folder:
         with suppress(FileNotFoundError):
             lines = (path / MANIFEST).read_text(encoding="utf-8").splitlines()
             # Whatever it lists may be deleted, so nothing outside the folder counts.
-            self._listed = {x for x in lines if not {"", ".."} & set(x.split("/"))}
+            inside = (x for x in lines if not {"", ".."} & set(x.split("/")))
+            self._listed = {name for name in inside if not (path / name).is_dir()}
 
     def check_room(self, names: Iterable[str]) -> None:
         for name in names:
-            # An earlier release listed whole folders.
-            if name in self._listed or self._is_folder_listed(name.partition("/")[0]):
+            if name in self._listed:
                 continue
             taken = [parent for parent in Path(name).parents if (self._path / parent).is_file()]
             if taken or (self._path / name).exists():
                 advice = "Move it, or name another folder."
                 path = self._path / (taken[0] if taken else name)
                 raise ModelRankError(f"{path} was not written by publish. {advice}")
-
-    def _is_folder_listed(self, name: str) -> bool:
-        return name in self._listed and (self._path / name).is_dir()
 
     def recall(self, site_version: str) -> dict[str, Entry]:
         """The last publication's entries by address, as far as their files are still in place."""
@@ -87,7 +83,7 @@ class Folder:
             if entry.file in drafted:
                 entry.size = (draft / entry.file).stat().st_size
         written = sum(self._move_in(draft, name) for name in sorted(names & drafted))
-        for name in list(self._ours_beside(names)):
+        for name in self._listed - names:
             self._remove(name)
         self._list(names)
         stored = {"version": site_version, "entries": {a: vars(x) for a, x in entries.items()}}
@@ -104,16 +100,6 @@ class Folder:
         target.parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(target)
         return True
-
-    def _ours_beside(self, names: set[str]) -> Iterator[str]:
-        for name in self._listed - names:
-            if not self._is_folder_listed(name):
-                yield name
-                continue
-            for page in (self._path / name).rglob("index.html"):
-                found = page.relative_to(self._path).as_posix()
-                if found not in names and _OUR_TITLE in page.read_bytes():
-                    yield found
 
     def _remove(self, name: str) -> None:
         (self._path / name).unlink(missing_ok=True)

@@ -58,7 +58,7 @@ def test_a_member_that_hangs_holds_up_no_wakeup_and_no_other_member(world, model
         (8, 5, {}, False),
         (9, 5, {}, True),
         (1, 2, {}, True),
-        (9, 2, {"panels": {}}, False),
+        (9, 2, {"panels": {"enabled": False}}, False),
         (9, 2, {"budget": {"usd_per_day": 0.0}}, False),
     ],
 )

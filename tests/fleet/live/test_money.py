@@ -139,7 +139,8 @@ def test_no_more_calls_are_open_than_the_limit(world, model, run):
 
 def test_a_cap_below_the_longest_reply_still_buys_calls(world, model):
     add_strategies(world.user, 12, "every 1h")
-    world.configure(model.entry(), **EAGER, budget={"usd_per_day": 0.014}).offer("a", days=9999)
+    entry = model.entry(max_output_tokens=None)
+    world.configure(entry, **EAGER, budget={"usd_per_day": 0.014}).offer("a", days=9999)
     assert "replies are held to 1,160 tokens" in world.user.run("run", "--once").err
     assert 0.007 <= charged(world) <= 0.014
     assert {body["max_tokens"] for body in model.bodies} == {1160}

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 
-from pydantic import TypeAdapter
 from sqlmodel import Session, col, delete, func, or_, select
 
+from modelrank.agents import stored_briefs
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import entrant_of
 from modelrank.agents.opening import Plan
@@ -56,9 +56,10 @@ def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts
         return
     chances = fleet.panel_chances.current(session)
     add_rows(session, plan.brief, markets, plan.model_id, attempt, answer)
+    stored_briefs.keep(session, plan.wakeup, plan.brief)
     # One number for all, so that whoever sits beside a dear entrant includes every cheaper one.
     drawn = die.roll(fleet.settings.die.seed, f"panel/{plan.wakeup}")
-    brief = _briefs().dump_python(plan.brief, mode="json", exclude={"sources"})
+    brief = stored_briefs.brief_adapter().dump_python(plan.brief, mode="json", exclude={"sources"})
     seat = {"wakeup": plan.wakeup, "time": plan.brief.now, "markets": markets, "brief": brief}
     others = [key for key, chance in chances.items() if chance > drawn and key != plan.model_id]
     append(session, PanelSeat, [seat | {"model_id": key} for key in others])
@@ -103,7 +104,7 @@ def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None
             _Member(
                 model,
                 seat.markets,
-                _briefs().validate_python(seat.brief),
+                stored_briefs.brief_adapter().validate_python(seat.brief),
                 # With no strategy, since a panel must not use up that strategy's own cap.
                 Attempt(fleet.router, f"panel/{seat.wakeup}/{model.id}", "panel", seat.wakeup),
             )
@@ -171,8 +172,3 @@ def _replied_at(session: Session, attempt: Attempt, *, usable: bool = False) -> 
     replied = col(Call.status).in_(("ok", "hold") if usable else _REPLIED)
     query = select(func.max(Call.time)).where(Call.wakeup == attempt.wakeup, under, replied)
     return session.exec(query).one()
-
-
-@cache
-def _briefs() -> TypeAdapter[MarketBrief]:
-    return TypeAdapter(MarketBrief)

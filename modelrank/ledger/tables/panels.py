@@ -10,16 +10,12 @@ from modelrank.ledger.tables.columns import document, prose, serial
 from modelrank.ledger.tables.seal import sealed
 
 
-@sealed
-class PanelAnswer(SQLModel, table=True):
-    """One entrant's row in one market's panel. The rolled entrant has one like the others.
+class PanelRow(SQLModel):
+    """One entrant's answer about one market of a panel's brief.
 
     A row holds no cost, since a call's cost can be corrected. It costs its `attempt`'s entry in
     `router.spend.by_panel_attempt`, divided by `markets_asked`.
     """
-
-    __tablename__ = "panel_answers"
-    __table_args__ = (UniqueConstraint("market", "model_id"),)
 
     id: int = serial()
     # The time, price and close are the brief's, whenever the answer came.
@@ -36,6 +32,40 @@ class PanelAnswer(SQLModel, table=True):
     status: str  # ok, hold or invalid
     probability: float | None = None  # raw, and set only if the status is ok
     reason: str = prose()
+
+
+@sealed
+class PanelAnswer(PanelRow, table=True):
+    """An answer that was given when the panel sat. The rolled entrant has one like the others."""
+
+    __tablename__ = "panel_answers"
+    __table_args__ = (UniqueConstraint("market", "model_id"),)
+
+
+@sealed
+class CaughtUpAnswer(PanelRow, table=True):
+    """An answer that was given later, to the stored brief. It counts toward no leader or rank.
+
+    Its status is `SEARCHED` if the model looked at the web. Such a row is never scored, and is
+    kept only so that the brief is not offered again.
+    """
+
+    __tablename__ = "caught_up_answers"
+    __table_args__ = (UniqueConstraint("market", "model_id", "wakeup"),)
+
+
+SEARCHED = "searched"
+
+
+@sealed
+class PanelBrief(SQLModel, table=True):
+    """All that a panel was shown, as compressed JSON. `agents.stored_briefs` reads it."""
+
+    __tablename__ = "panel_briefs"
+
+    id: int = serial()
+    wakeup: str = Field(foreign_key="wakeups.id", unique=True)
+    packed: bytes
 
 
 class PanelSeat(SQLModel, table=True):

@@ -1,0 +1,64 @@
+"""The panels whose briefs can be asked again, listed without reading any brief."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlmodel import Session, col
+
+from modelrank.ledger import meta
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.tables import Call, Market, Wakeup
+from modelrank.ledger.tables.panels import PanelAnswer, PanelBrief
+
+
+@dataclass(slots=True)
+class StoredPanel:
+    """The markets whose panel sat in one wakeup. `agents.stored_briefs.load` gives its brief."""
+
+    wakeup: str
+    time: datetime
+    strategy: str
+    # False if only a prompt was kept, in which the prices cannot be hidden.
+    is_whole: bool
+    markets: list[str] = field(default_factory=list)
+    # The most entrants that answered one of its markets at the time.
+    answers: int = 0
+    # One of its markets is decided and past the close that the brief gave. An early end does not
+    # count, since it tells of the outcome.
+    is_scored: bool = False
+
+
+def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPanel]:
+    """Oldest first. `where` holds conditions on the first `PanelAnswer` of each market."""
+    now = meta.replay_time(session) or now
+    row: Any = PanelAnswer
+    firsts = select(func.min(row.id).label("id"), func.count().label("answers"))
+    by_market = firsts.group_by(row.market).subquery()
+    is_whole = select(col(PanelBrief.id)).where(col(PanelBrief.wakeup) == row.wakeup).exists()
+    is_scored = DECIDED & YES_OR_NO & (func.coalesce(row.closes_at, row.time) <= now)
+    query = (
+        select(row.wakeup, row.time, col(Wakeup.strategy), is_whole)
+        .add_columns(row.market, by_market.c.answers, is_scored)
+        .join(by_market, by_market.c.id == row.id)
+        .join(Wakeup, col(Wakeup.id) == row.wakeup)
+        .join(Market, col(Market.id) == row.market)
+        .where(is_whole | _has_a_prompt(), *where)
+        .order_by(row.id)
+    )
+    found: dict[str, StoredPanel] = {}
+    for wakeup, time, strategy, whole, market, answers, scored in session.execute(query):
+        panel = found.setdefault(wakeup, StoredPanel(wakeup, time, strategy, whole))
+        panel.markets.append(market)
+        panel.answers = max(panel.answers, answers)
+        panel.is_scored |= bool(scored)
+    return list(found.values())
+
+
+def _has_a_prompt() -> Any:
+    """A plain model sat on the panel. Only its call has both its attempt's key and tokens read."""
+    seat: Any = PanelAnswer.__table__.alias()  # type: ignore[attr-defined]
+    sent = select(col(Call.id)).join(seat, seat.c.attempt == Call.key)
+    plain = col(Call.input_tokens).is_not(None)
+    return sent.where(seat.c.wakeup == PanelAnswer.wakeup, plain).exists()

@@ -12,7 +12,7 @@ from sqlmodel import col, select
 from modelrank.authoring import matches
 from modelrank.authoring.billing import Bill, TrialRouter
 from modelrank.authoring.pairing import Pairing, pair
-from modelrank.authoring.workspace import Workspace, altered, label, scratch_ledger
+from modelrank.authoring.workspace import Workspace, altered, keep, label, scratch_ledger
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import InputError, ModelRankError
 from modelrank.config.files import validate
@@ -132,7 +132,7 @@ def _of_mandates(
     with ExitStack() as stack:
         sides = []
         for mandate in (a, b):
-            workspace.keep(mandate)
+            keep(workspace.home, mandate)
             # As the only mandate and a generalist, it is given every market of the tape.
             # Both sides get the same id, since forecasts are paired by strategy.
             alone = altered(mandate, id="trial", enabled=True, generalist=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from modelrank.authoring import results
 from modelrank.authoring.results import Profit, Scorable
+from modelrank.authoring.weaknesses import Weaknesses, weaknesses_of
 from modelrank.ledger.database import Ledger
 from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimate_sum, interval_of
 
@@ -29,6 +30,7 @@ class Pairing:
     forecasts: int
     market_brier: float | None
     figures: dict[str, Difference]
+    weaknesses: tuple[Weaknesses, Weaknesses]
 
 
 def pair(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
@@ -44,7 +46,8 @@ def pair(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
         "calibrated_brier": _brier(ours, theirs, "calibrated", min_groups),
     }
     price = results.mean(results.briers(ours, "price"), results.weights(ours))
-    return Pairing((len(bets[0]), len(bets[1])), len(ours), price, figures)
+    weak = weaknesses_of(ours, min_groups), weaknesses_of(theirs, min_groups)
+    return Pairing((len(bets[0]), len(bets[1])), len(ours), price, figures, weak)
 
 
 def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:

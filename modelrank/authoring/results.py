@@ -11,10 +11,10 @@ from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from modelrank.authoring.workspace import Workspace
-from modelrank.leaderboard.facts import micros
-from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
+from modelrank.leaderboard.totals import scores_of
+from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.tables import Bet, Forecast, Market, Wakeup
-from modelrank.stats.scores import Floats, brier, time_weights
+from modelrank.stats.scores import Floats, brier
 
 
 class Scorable(NamedTuple):
@@ -29,7 +29,9 @@ class Scorable(NamedTuple):
     calibrated: float
     price: float
     outcome: str
-    decided_at: datetime
+    question: str
+    reason: str
+    weight: float = 1.0
 
 
 class Profit(NamedTuple):
@@ -53,27 +55,29 @@ class VersionResult:
 
 
 def scorable(session: Session, *where: Any) -> list[Scorable]:
+    """Those of these forecasts that the board scores, oldest first, with the board's weights."""
+    ids, their_weights, _ = scores_of(session, *where)
+    weight = dict(zip(ids.tolist(), their_weights.tolist(), strict=True))
     columns: Any = (
-        *(Forecast.strategy, Forecast.market, Forecast.time, Wakeup.version, Market.group),
-        *(Forecast.raw, Forecast.calibrated, Forecast.price, Market.outcome, Market.decided_at),
+        *(Forecast.id, Forecast.strategy, Forecast.market, Forecast.time, Wakeup.version),
+        *(Market.group, Forecast.raw, Forecast.calibrated, Forecast.price, Market.outcome),
+        *(Market.question, Forecast.reason),
     )
-    query = (
-        select(*columns)
-        .join(Wakeup, col(Wakeup.id) == Forecast.wakeup)
-        .join(Market, col(Market.id) == Forecast.market)
-        .where(DECIDED, YES_OR_NO, col(Forecast.time) < Market.decided_at, *where)
-    )
-    return [Scorable(*row) for row in session.execute(query.order_by(col(Forecast.id)))]
+    query = select(*columns).join(Wakeup, col(Wakeup.id) == Forecast.wakeup)
+    query = query.join(Market, col(Market.id) == Forecast.market).where(DECIDED, *where)
+    rows = session.execute(query.order_by(col(Forecast.id)))
+    return [Scorable._make((*row[1:], weight[row.id])) for row in rows if row.id in weight]
+
+
+def latest_scorable(session: Session, strategy: str, most: int) -> list[Scorable]:
+    own = col(Forecast.strategy) == strategy
+    decided = select(col(Forecast.id)).join(Market).where(DECIDED, own)
+    ids = session.scalars(decided.order_by(col(Forecast.id).desc()).limit(most)).all()
+    return scorable(session, own, Forecast.id >= ids[-1]) if ids else []
 
 
 def weights(forecasts: Sequence[Scorable]) -> Floats:
-    """The board's weights."""
-    codes: dict[tuple[str, str], int] = {}
-    rows = [
-        (codes.setdefault((f.strategy, f.market), len(codes)), micros(f.time), micros(f.decided_at))
-        for f in forecasts
-    ]
-    return time_weights(*np.array(rows, np.int64).reshape(-1, 3).T)
+    return np.array([forecast.weight for forecast in forecasts], float)
 
 
 def briers(forecasts: Sequence[Scorable], of: str) -> Floats:

@@ -72,17 +72,12 @@ class Workspace:
             self.settings.models, key=lambda m: prices.budget_price(m, self.settings).of(4, 1)
         )
 
-    def keep(self, mandate: Mandate) -> None:
-        """Save this version, so that it can be named after the file has been edited."""
-        self._kept.mkdir(parents=True, exist_ok=True)
-        (self._kept / f"{label(mandate)}.md").write_text(mandate.text, encoding="utf-8")
-
     def versions(self, name: str) -> dict[str, str]:
-        """The text of each version that has been loaded or tried, the most recent last."""
+        """The text of each version that has been loaded, checked or tried, the most recent last."""
         query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)
         with self.ledger.read() as session:
             known = list(session.exec(query.where(MandateVersion.strategy == name)))
-        for path in self._kept.glob("*@*.md"):
+        for path in _kept_in(self.home).glob("*@*.md"):
             owner, _, version = path.stem.partition("@")
             if owner == name:
                 used = datetime.fromtimestamp(path.stat().st_mtime, UTC)
@@ -101,12 +96,9 @@ class Workspace:
         if bundled and bundled.version != mandate.version:
             return bundled
         raise ModelRankError(
-            f'No other version of "{mandate.id}" is known. Name a second mandate to compare with.'
+            f'No other version of "{mandate.id}" is known. Name a second mandate to compare with, '
+            "or run `modelrank strategy check` before your next edit."
         )
-
-    @property
-    def _kept(self) -> Path:
-        return self.home.path / "versions"
 
     def _version(self, name: str, wanted: str) -> Mandate:
         if wanted == "bundled":
@@ -125,6 +117,19 @@ class Workspace:
         # The file's name supplies a missing id or title, and its folder an algorithm's module.
         path = current.path if current else self.home.strategies / f"{name}.md"
         return parse_mandate(texts[fitting[0]], path, self.home.path)
+
+
+def keep(home: Home, mandate: Mandate) -> None:
+    """Save this version, so that it can be named after the file has been edited."""
+    try:
+        _kept_in(home).mkdir(parents=True, exist_ok=True)
+        (_kept_in(home) / f"{label(mandate)}.md").write_text(mandate.text, encoding="utf-8")
+    except OSError as fault:  # a mandate can still be checked in a read-only home
+        log.warning(f"{label(mandate)} cannot be remembered: {fault.strerror}.")
+
+
+def _kept_in(home: Home) -> Path:
+    return home.path / "versions"
 
 
 @contextmanager

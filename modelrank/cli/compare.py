@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from modelrank.cli.parts import quote
 from modelrank.cli.preview import ModelOption, about
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
 from modelrank.config.errors import ModelRankError
-from modelrank.display.formats import count, dollars, figure, span
+from modelrank.display.formats import count, dollars, figure, percent, span
 
 if TYPE_CHECKING:
     from modelrank.authoring.comparing import Comparison
@@ -55,6 +56,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Replay two mandates, or two sizing or calibration settings, on the same tape."""
+    from modelrank.authoring import tries
     from modelrank.authoring.comparing import prepare
     from modelrank.authoring.workspace import open_workspace
 
@@ -69,15 +71,22 @@ def compare(
         failed = _play(comparison)
         result = asdict(comparison.result())
         calls, usd = comparison.bill.spent() if comparison.bill else (0, 0.0)
+        source = str(tape.expanduser().resolve()) if tape else "sample"
+        tried = tries.count_try(workspace.ledger, source, comparison.names)
+    each = zip("ab", comparison.names, result.pop("bets"), result.pop("weaknesses"), strict=True)
     sides = {
-        side: {"name": name, "bets": bets, "failed_wakeups": failed[side]}
-        for side, name, bets in zip("ab", comparison.names, result.pop("bets"), strict=True)
+        side: {"name": name, "bets": bets, "failed_wakeups": failed[side], "to_mend": to_mend}
+        for side, name, bets, to_mend in each
     }
-    report = sides | result | {"calls": calls, "cost_usd": usd}
+    report = sides | result | {"calls": calls, "cost_usd": usd, "tries": tried}
     if as_json:
         show_json(report)
     else:
         _draw(report, workspace.settings.leaderboard.min_groups)
+        if comparison.bill:  # a change of settings changes no forecast
+            _draw_weaknesses(report["b"]["to_mend"])
+    if caution := tries.caution(tried):
+        tell(f"\n{caution}")
 
 
 def _announce(comparison: "Comparison") -> None:
@@ -124,7 +133,7 @@ def _play(comparison: "Comparison") -> Counter[str]:
 
 def _draw(report: dict[str, Any], min_groups: int) -> None:
     for side in "ab":
-        name, bets, failed = report[side].values()
+        name, bets, failed, _ = report[side].values()
         show(f"{side.upper()}: {name} (bets {bets:,}, failed wakeups {failed:,})")
     show()
     headings = "", "A", "B", "B - A", "95% interval", "Better"
@@ -136,6 +145,20 @@ def _draw(report: dict[str, Any], min_groups: int) -> None:
     if any(row["verdict"] == "too early" for row in report["figures"].values()):
         show(f"Too early: a verdict needs {min_groups} resolved groups of related markets.")
     show(f"Cost: {dollars(report['cost_usd'])} for {report['calls']:,} new calls.")
+
+
+def _draw_weaknesses(found: dict[str, Any]) -> None:
+    show("\nWhat to mend in B")
+    for sentence in found["summary"]:
+        show(sentence)
+    if found["misses"]:
+        show("\nIt lost most against the price on these:")
+    for miss in found["misses"]:
+        said, price = percent(miss["probability"]), percent(miss["price"])
+        show(f"\n{' '.join(miss['question'].split())}")
+        show(f"  It said {said} against a price of {price}, and the outcome was {miss['outcome']}.")
+        if miss["reason"]:
+            quote(miss["reason"])
 
 
 def _row(title: str, form: str, row: dict[str, Any]) -> list[str]:

@@ -62,7 +62,7 @@ def try_(
 ) -> None:
     """Run one wakeup without trading. The call counts against the budget, not on the board."""
     from modelrank.authoring import preview as previews
-    from modelrank.authoring.workspace import label, open_workspace
+    from modelrank.authoring.workspace import keep, label, open_workspace
     from modelrank.entrants.parts import parts_of
 
     with open_workspace(home_of(context)) as workspace:
@@ -70,7 +70,7 @@ def try_(
         chosen = None if tried.algorithm else workspace.entrant(model)
         with previews.preview(workspace, tried, tape) as seen:
             previews.require_markets(seen)
-            workspace.keep(tried)
+            keep(workspace.home, tried)
             tell(f"{label(tried)} on {count(len(seen.brief.cards), 'market')} from {seen.source}.")
             if chosen:
                 tell(f"Asking {chosen.name}. Likely cost: {about(seen.usd(chosen))}.")

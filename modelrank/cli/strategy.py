@@ -49,13 +49,15 @@ def check(
         list[Path] | None, typer.Argument(help="Files or ids. Default: all of the home's own.")
     ] = None,
 ) -> None:
-    """Report every fault in mandates at once. Exits 0 only if all of them load."""
+    """Report every fault in mandates at once, and remember each valid version for `compare`."""
     from modelrank.authoring.drafts import doubts, read_named
+    from modelrank.authoring.workspace import keep
 
     home = home_of(context)
     settings = home.settings()
     mandates, problems = read_named(home, settings, files or [])
     for mandate in mandates:
+        keep(home, mandate)
         state = "enabled" if mandate.front.enabled else "disabled"
         show(f"{mandate.id}@{mandate.version} is valid: {state}, {mandate.front.schedule}.")
         for doubt in doubts(mandate, settings):

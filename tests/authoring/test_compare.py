@@ -87,6 +87,34 @@ def test_a_tried_version_can_be_compared_after_the_file_is_edited(honey, model):
     assert next(line for line in shown.splitlines() if line.startswith("Brier")).endswith(" A")
 
 
+def test_each_version_that_was_checked_is_remembered(honey, model):
+    tape = honey.path / "tape.csv"
+    checked = honey.run("strategy", "check", "honey").out.split()[0]
+    honey.mandate("honey", INFORMED)
+    edited = honey.run("strategy", "check", "honey").out.split()[0]
+    report = honey.run("compare", "honey", "--tape", tape, "--json").json
+    assert (report["a"]["name"], report["b"]["name"]) == (checked, edited)
+
+
+def test_it_shows_where_the_new_version_lost_to_the_price(honey, drafted, model):
+    model.behaviour = forecasting(lambda m, _: 99 if "honey 8 " in m["question"] else 75)
+    shown = " ".join(drafted().out.partition("It lost most")[2].split())
+    worst = "Will honey 8 happen? It said 99.0% against a price of 50%, and the outcome was NO."
+    assert shown.startswith(f"against the price on these: {worst} | Because.")
+    assert shown.count("the outcome was NO") == 5 and "was YES" not in shown
+
+
+@pytest.mark.slow
+def test_several_tries_on_the_same_briefs_bring_a_caution(honey, drafted):
+    told = []
+    for advice in ("One.", "Two.", "Two.", "Three."):
+        honey.write("honey.md", INFORMED + advice)
+        told.append("3 tries on these briefs. The best of them will look better" in drafted().err)
+    assert told == [False, False, False, True]
+    other = honey.tape([sighting("honey 1", outcome="YES")], "other.csv")
+    assert drafted("--tape", other, "--json").json["tries"] == 1
+
+
 def test_an_edited_copy_is_compared_with_the_bundled_mandate(honey):
     honey.run("strategy", "new", "oil")
     copy = honey.home.strategies / "oil.md"

@@ -9,6 +9,7 @@ from pydantic import AliasPath, BeforeValidator, Field
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Feed, Reply
+from modelrank.feeds.urllib_transport import ThroughUrllib
 
 MAX_PAGES = 10
 _FIELDS = "IdentificationModule,StatusModule,LeadSponsorName,HasResults"
@@ -46,6 +47,7 @@ class ClinicalTrials(Feed):
             "https://clinicaltrials.gov",
             offline=settings.offline,
             per_second=0.8,
+            transport=ThroughUrllib(),  # it is widely reported to answer httpx with 403
         )
 
     def trial(self, number: str) -> Trial:

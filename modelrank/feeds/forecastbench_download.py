@@ -8,8 +8,6 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import httpx
-
 from modelrank.config.errors import ModelRankError
 from modelrank.config.files import MB
 from modelrank.config.settings import Settings
@@ -35,9 +33,7 @@ def download_forecastbench(folder: Path, settings: Settings, say: Callable[[str]
     if url is None:
         raise ModelRankError("Cannot download while offline. Set forecastbench.url, or go online.")
     say(f"Downloading ForecastBench (Forecasting Research Institute, CC BY-SA 4.0) from {url}")
-    with Client(
-        url, timeout_seconds=900, max_bytes=500 * MB, transport=httpx.HTTPTransport()
-    ) as http:
+    with Client(url, timeout_seconds=900, max_bytes=500 * MB, follow_redirects=True) as http:
         archive = http.content()
     partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)  # left by a download that was killed

@@ -1,15 +1,23 @@
-"""Fetching an address that someone else chose, without reaching into a private network."""
+"""Fetching an address that someone else chose, without reaching into a private network.
 
+A host's name is looked up, every address is checked, and the connection is made to one that was
+checked. A proxy looks the name up again for itself, so through one the check is weaker.
+"""
+
+import re
 import socket
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 import httpx
 
-from modelrank.feeds.http import SourceError, certificates
+from modelrank.feeds import network
+from modelrank.feeds.http import SourceError
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _UNICAST = IPv6Network("2000::/3")
+# A name with no dot, or with an ending that only private networks use.
+_PRIVATE_NAME = re.compile(r"[^.]*|.*\.(internal|intranet|local|localhost|lan|corp|home|arpa)")
 _ADVICE = "To read it, add its server to evidence.allowed_urls."
 
 
@@ -30,16 +38,20 @@ def is_listed(url: str | httpx.URL, allowed: Iterable[str]) -> bool:
         return False
 
 
-class PublicOnly(httpx.HTTPTransport):
+class PublicOnly(network.Outbound):
     """A transport for `Client` that checks every request, so every redirect too.
 
-    Servers in `allowed` pass unchecked. When `offline`, no other does.
+    Servers in `allowed` pass unchecked. When `offline`, no other does. A name that this
+    machine cannot look up is refused, unless `unknown_names` leaves it to a proxy.
     """
 
-    def __init__(self, allowed: Iterable[str] = (), *, offline: bool = False) -> None:
+    def __init__(
+        self, allowed: Iterable[str] = (), *, offline: bool = False, unknown_names: bool = False
+    ) -> None:
         # Connections are made by IP address, so a kept one could serve another host's name.
-        super().__init__(verify=certificates(), limits=httpx.Limits(max_keepalive_connections=0))
+        super().__init__(kept_connections=0)
         self._allowed, self._offline = tuple(allowed), offline
+        self._unknown_names = unknown_names
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         listed = is_listed(request.url, self._allowed)
@@ -53,24 +65,34 @@ class PublicOnly(httpx.HTTPTransport):
     def _send_checked(self, request: httpx.Request) -> httpx.Response:
         if self._offline:
             raise SourceError(f"{request.url} is not fetched while offline. {_ADVICE}")
-        *others, last = _public_addresses(request.url)
-        for address in others:
+        url = request.url
+        proxy = network.proxy_for(url)
+        addresses = _addresses(url)
+        if not all(map(is_public, addresses)):
+            raise SourceError(f"{url} is on a private address. {_ADVICE}")
+        if proxy:
+            may_pass = self._unknown_names and not _PRIVATE_NAME.fullmatch(url.host.rstrip("."))
+            if not addresses and not may_pass:
+                cause = "only the proxy can look its name up, so it may be private"
+                raise SourceError(f"{url}: {cause}. {_ADVICE}")
+            return self.send(request, proxy)
+        if not addresses:
+            raise SourceError(f"{url}: the name was not found", reason="name not found")
+        for address in addresses[:-1]:
             try:
-                return super().handle_request(_pinned(request, address))
+                return self.send(_pinned(request, address), None)
             except httpx.ConnectError:
                 continue
-        return super().handle_request(_pinned(request, last))
+        return self.send(_pinned(request, addresses[-1]), None)
 
 
-def _public_addresses(url: httpx.URL) -> list[str]:
+def _addresses(url: httpx.URL) -> list[str]:
+    """The IP addresses of its host. There are none if this machine cannot look the name up."""
     try:
         answers = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
-    except OSError as error:
-        raise SourceError(f"{url}: the name was not found: {error}") from None
-    addresses = [str(answer[4][0]) for answer in answers]
-    if not all(map(is_public, addresses)):
-        raise SourceError(f"{url} is on a private address. {_ADVICE}")
-    return addresses
+    except OSError:
+        return []
+    return [str(answer[4][0]) for answer in answers]
 
 
 def _pinned(request: httpx.Request, address: str) -> httpx.Request:

@@ -1,11 +1,10 @@
 """The one HTTP client for outside services: bounded in time and size, and polite."""
 
 import json
-import ssl
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any, Self
 
 import httpx
@@ -13,10 +12,12 @@ import httpx
 from modelrank.config.errors import TryLater
 from modelrank.config.files import MB
 from modelrank.config.secrets import redact
-from modelrank.feeds import bodies, waiting
+from modelrank.feeds import bodies, network, waiting
 
 USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
 MAX_ERROR_BYTES = 20_000
+# In JSON's text: an escaped backslash or a whole surrogate pair, and then half a pair or a NUL.
+_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u(?:d[89a-f]\w\w|0000)", re.IGNORECASE)
 
 
 class SourceError(TryLater):
@@ -24,7 +25,7 @@ class SourceError(TryLater):
 
     `retry_after` is how many seconds it asked to be left alone. `reason` names the kind of
     failure in a few fixed words, so that failures can be counted. `said` is the body of an
-    error, if that is short.
+    error, if that is short. `sent` is false if the request cannot have reached the source.
     """
 
     def __init__(
@@ -35,17 +36,13 @@ class SourceError(TryLater):
         *,
         reason: str = "unusable reply",
         said: str = "",
+        sent: bool = True,
     ) -> None:
         super().__init__(redact(message))
         self.status, self.retry_after = status, retry_after
         self.reason = f"HTTP {status}" if status else reason
         self.said = redact(said)
-
-
-@cache
-def certificates() -> ssl.SSLContext:
-    """Read once, since that costs more CPU than most requests do."""
-    return httpx.create_ssl_context()
+        self.sent = sent
 
 
 class Client:
@@ -60,6 +57,7 @@ class Client:
         timeout_seconds: float = 30,
         max_bytes: int = 32 * MB,
         transport: httpx.BaseTransport | None = None,
+        follow_redirects: bool = False,
     ) -> None:
         self._base_url, self._timeout, self._max_bytes = base_url, timeout_seconds, max_bytes
         self._per_second = per_second
@@ -70,9 +68,8 @@ class Client:
                 **(headers or {}),
             },
             timeout=timeout_seconds,
-            follow_redirects=transport is not None,
-            transport=transport,
-            verify=certificates(),
+            follow_redirects=follow_redirects,
+            transport=transport or network.Outbound(),
         )
 
     def __enter__(self) -> Self:
@@ -82,43 +79,51 @@ class Client:
         self._http.close()
 
     def content(self, path: str = "", params: Any = None, *, body: object = None) -> bytes:
-        """GET, or POST `body` as JSON. Redirects are followed only through a given transport."""
+        """GET, or POST `body` as JSON."""
         if self._per_second:
             time.sleep(waiting.book_turn(self._base_url, self._per_second) or 0)
         url, method = self._base_url + path, "GET" if body is None else "POST"
+        deadline = time.monotonic() + self._timeout
         try:
             with self._http.stream(method, url, params=params, json=body) as response:
-                return self._read(url, response)
+                return self._read(url, response, deadline)
         except bodies.Oversized:
             message = f"{url}: the reply is over {self._max_bytes / MB:g} MB"
             raise SourceError(message, reason="oversized reply") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            reason = "timed out" if isinstance(error, httpx.TimeoutException) else "no reply"
-            raise SourceError(f"{url}: {type(error).__name__}: {error}", reason=reason) from None
+            failure = network.explain(error, url)
+            sent = not isinstance(error, network.NEVER_SENT)
+            raise SourceError(f"{url}: {failure.words}", reason=failure.reason, sent=sent) from None
 
     def json(self, path: str = "", params: Any = None, *, body: object = None) -> Any:
+        """Characters that no ledger or prompt can hold are replaced by U+FFFD."""
         content = self.content(path, params, body=body)
+        text = content.decode("utf-8-sig", errors="replace")
         try:
-            return json.loads(content)
+            return json.loads(_ESCAPES.sub(lambda found: found[1] or "\ufffd", text))
         except (ValueError, RecursionError):
             message = f"{self._base_url + path}: not JSON: {content[:60]!r}"
             raise SourceError(message, reason="not JSON") from None
 
-    def _read(self, url: str, response: httpx.Response) -> bytes:
+    def _read(self, url: str, response: httpx.Response, deadline: float) -> bytes:
         if response.is_success:
-            return self._body(url, response, self._max_bytes)
+            return _body(response, self._max_bytes, deadline)
         said = ""
-        with suppress(SourceError, bodies.Oversized, httpx.HTTPError):  # the status will do
-            said = self._body(url, response, MAX_ERROR_BYTES).decode(errors="replace")
+        with suppress(httpx.HTTPError):  # the status will do
+            said = _body(response, MAX_ERROR_BYTES, deadline).decode(errors="replace")
         status = response.status_code
-        wait = waiting.retry_after(response.headers)
-        raise SourceError(f"{url}: HTTP {status}", status, wait, said=said)
+        message = f"{url}: HTTP {status}"
+        if status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+            message += ": the proxy wants a user name and a password"
+        elif response.has_redirect_location:
+            message += f": it has moved to {response.headers['location'].partition('?')[0]:.200}"
+        raise SourceError(message, status, waiting.retry_after(response.headers), said=said)
 
-    def _body(self, url: str, response: httpx.Response, max_bytes: int) -> bytes:
-        deadline, content = time.monotonic() + self._timeout, bytearray()
-        for piece in bodies.pieces(response, max_bytes):
-            content += piece
-            if time.monotonic() > deadline:
-                message = f"{url}: the reply took over {self._timeout:g} s"
-                raise SourceError(message, reason="timed out")
-        return bytes(content)
+
+def _body(response: httpx.Response, max_bytes: int, deadline: float) -> bytes:
+    content = bytearray()
+    for piece in bodies.pieces(response, max_bytes):
+        content += piece
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("the reply is too slow")
+    return bytes(content)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
+import httpx
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from modelrank.config.sources import Service
@@ -44,6 +45,7 @@ class Feed(ExitStack):
         offline: bool,
         per_second: float,
         headers: Mapping[str, str] | None = None,
+        transport: httpx.BaseTransport | None = None,
     ) -> Client:
         """The rate limit is the public host's own, so another `url` is not held to it."""
         client = Client(
@@ -51,6 +53,7 @@ class Feed(ExitStack):
             headers=headers,
             per_second=per_second if service.url in (None, default_url) else None,
             timeout_seconds=service.timeout_seconds,
+            transport=transport,
         )
         return self.enter_context(client)
 

@@ -32,5 +32,5 @@ def test_a_reply_that_inflates_past_the_limit_is_never_held(serve):
 
 
 def test_a_garbled_encoding_is_the_sources_fault(serve):
-    with pytest.raises(SourceError, match="DecodingError"):
+    with pytest.raises(SourceError, match="cannot be unpacked"):
         fetch(serve, b"not zipped at all")

@@ -24,7 +24,7 @@ def test_an_allowed_server_is_matched_by_scheme_host_and_port():
 
 
 def fetch(url, allowed=(), offline=False):
-    with Client(transport=PublicOnly(allowed, offline=offline)) as client:
+    with Client(transport=PublicOnly(allowed, offline=offline), follow_redirects=True) as client:
         return client.content(url)
 
 
@@ -48,5 +48,5 @@ def test_a_redirect_is_checked_too(serve, offline, reason):
 
 def test_a_loop_of_redirects_ends(serve):
     server = serve(lambda _: Response("", 302, {"Location": "/again"}))
-    with pytest.raises(SourceError, match="TooManyRedirects"):
+    with pytest.raises(SourceError, match="redirects without end"):
         fetch(server.url, [server.url])

@@ -43,9 +43,20 @@ class Scale:
 
     def written(self, value: float) -> str:
         if self.dated:
-            return f"{EPOCH + timedelta(seconds=value):%Y-%m-%d}"
+            return f"{EPOCH + timedelta(seconds=round(value)):%Y-%m-%d}"
         figure = f"{value:,.0f}" if 1e6 <= abs(value) < 1e18 else f"{value:,.6g}"
         return f"{figure} {self.unit}".strip()
+
+    def at_ends(self, value: float) -> float:
+        """The prompt rounds the range's ends, so a value that repeats one stands for that end."""
+        for end in self.expected or ():
+            if value == self._as_shown(end):
+                return end
+        return value
+
+    def _as_shown(self, value: float) -> float:
+        shown = replace(self, unit="").written(value)
+        return self.read(shown) if self.dated else float(shown.replace(",", ""))
 
     def read(self, given: object) -> float:
         """Raises ValueError with what to do."""
@@ -80,8 +91,10 @@ class QuantityForm(Form[Percentiles]):
     def read(self, text: str) -> Percentiles:
         answer = self._fields().read(json_answer(text, LEVELS), _worded).model_dump()
         said = {level: answer[key] for key, level in LEVELS.items()}
+        said = {level: self.scale.at_ends(value) for level, value in said.items()}
+        start = self.scale.expected[0] if self.scale.expected else None
         try:
-            values = increasing(said, *self.scale.bounds)
+            values = increasing(said, *self.scale.bounds, start)
         except ValueError as fault:
             raise InvalidReply(str(fault)) from None
         _check_size(sorted(said.values()), self.scale)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from modelrank.stats.scores import Floats
 
 LARGEST = 1e100
-# Equal values are parted by this share of the range, or of their size if all are equal.
-LEAST_STEP = 1e-6
+# Equal values are parted by this share of the largest value's size, or of LEAST_SIZE.
+LEAST_STEP = 1e-11
+LEAST_SIZE = 1e-6
 # A tail is at least this share as wide as the distribution is on average.
 NARROWEST_TAIL = 0.1
 # The log-odds at which a distribution is tabulated: from one in 500 million, in small steps.
@@ -34,10 +35,15 @@ class Distribution:
 
 
 def increasing(
-    percentiles: Mapping[float, float], lower: float = -inf, upper: float = inf
+    percentiles: Mapping[float, float],
+    lower: float = -inf,
+    upper: float = inf,
+    start: float | None = None,
 ) -> dict[float, float]:
     """Values by level, such as 0.1: put in order, brought within the bounds, and parted if equal.
 
+    Equal values are parted downward, so that the chance of "this value or less" stays as it was
+    given. At `start`, where a question's range begins, they are parted upward to stay inside it.
     Raises ValueError, with words for whoever answered, if they cannot be mended.
     """
     levels = sorted(percentiles)
@@ -48,20 +54,23 @@ def increasing(
     if not lower < upper:
         raise ValueError("the lower bound must be under the upper one")
     values = sorted(min(max(value, lower), upper) for value in percentiles.values())
-    size = max(abs(values[0]), abs(values[-1]))
-    scale = max(values[-1] - values[0], size * LEAST_STEP) if values[-1] > values[0] else size
-    step = min(max(scale, LEAST_STEP) * LEAST_STEP, (upper - lower) / (len(values) + 1))
-    below = lower
-    for i, value in enumerate(values):
-        below = values[i] = value if value > below else below + step
+    size = max(abs(values[0]), abs(values[-1]), LEAST_SIZE)
+    step = min(size * LEAST_STEP, (upper - lower) / (len(values) + 1))
+    values = sorted(x + step * values[:i].count(x) * (x == start) for i, x in enumerate(values))
     above = upper
     for i, value in reversed(list(enumerate(values))):
         above = values[i] = value if value < above else above - step
+    below = lower
+    for i, value in enumerate(values):
+        below = values[i] = value if value > below else below + step
     return dict(zip(levels, values, strict=True))
 
 
 def from_percentiles(
-    percentiles: Mapping[float, float], lower: float = -inf, upper: float = inf
+    percentiles: Mapping[float, float],
+    lower: float = -inf,
+    upper: float = inf,
+    start: float | None = None,
 ) -> Distribution:
     """A monotone cubic through the `increasing` percentiles, with exponential tails.
 
@@ -70,7 +79,7 @@ def from_percentiles(
     """
     from scipy.interpolate import PchipInterpolator
 
-    mended = increasing(percentiles, lower, upper)
+    mended = increasing(percentiles, lower, upper, start)
     knots = _log_odds(np.array(list(mended)))
     given = np.array(list(mended.values()))
     least_slope = NARROWEST_TAIL * (given[-1] - given[0]) / (knots[-1] - knots[0])

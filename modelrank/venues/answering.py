@@ -1,6 +1,5 @@
 """Putting one Metaculus question to the entrant, and its answer into the outbox."""
 
-import hashlib
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -37,8 +36,7 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
     try:
         question, axis = posted.asked()
         # A stored reply names options by their place, so it suits only the same ones.
-        shape = hashlib.sha256(ascii((question.options, axis)).encode()).hexdigest()[:8]
-        key = f"metaculus/{posted.id}/{entrant}/{shape}"
+        key = f"metaculus/{posted.id}/{entrant}/{posted.shape}"
         attempt = Attempt(router, key, "venue", deadline=awaited.deadline)
         given = entrant_named(router.settings, entrant).answer(question.brief(router), attempt)
     except (SourceError, OverBudget) as error:
@@ -53,6 +51,8 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
             field, said, reasons = _as_posted(question, axis, given.value)
             forecast.body = {"question": posted.id, **field}
             forecast.detail = {"post": posted.post, "question": posted.id, "said": said}
+            if axis or question.options:
+                forecast.detail["shape"] = posted.shape
             settle(session, forecast)
             outbox.add(session, _comment(forecast, reasons))
             return None

@@ -77,7 +77,7 @@ class Delivery:
         try:
             yield
         except SourceError as error:
-            if error.status == 401:
+            if self.venue.refuses_token(error):
                 raise
             self._heed(error)
             self.faults.append(f"{doing}: {explained(error)[: outbox.MAX_REASON_CHARS]}")

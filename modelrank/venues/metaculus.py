@@ -1,5 +1,6 @@
 """Metaculus's API: lists of posts, a forecast, a private comment, and finding either again."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import Item, Outcome
-from modelrank.venues.posts import Entry
+from modelrank.venues.posts import Entry, Posted
 from modelrank.venues.venue import Venue, changed, explained, read
 
 PAGE = 100
@@ -17,6 +18,7 @@ MAX_PAGES = 50
 # Until then, a request may still be on its way. A second forecast only replaces the first, but a
 # second comment would stand beside it.
 SETTLED_AFTER = {"forecast": timedelta(seconds=30), "comment": timedelta(minutes=5)}
+_ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 
 
 class Account(BaseModel):
@@ -63,6 +65,8 @@ class Metaculus(Venue):
 
     def send(self, submission: Submission) -> Outcome:
         if submission.kind == "forecast":
+            if self._has_changed(submission.detail):
+                return Outcome("skipped", "its options or its range changed after it was answered")
             # Alone in its list, since one bad item makes the venue refuse them all.
             self.client.content("/questions/forecast/", body=[submission.body])
         else:
@@ -84,11 +88,20 @@ class Metaculus(Venue):
             return None
         return Outcome("absent", "it never reached Metaculus", final=False)
 
+    def _has_changed(self, detail: Mapping[str, Any]) -> bool:
+        """A curve that was drawn for another range would be accepted, and mean something else."""
+        if "shape" not in detail:
+            return False
+        return self._posted(detail["post"], detail["question"]).shape != detail["shape"]
+
     def _holds_forecast(self, post: int, question: int) -> bool:
+        return self._posted(post, question).is_forecast
+
+    def _posted(self, post: int, question: int) -> Posted:
         reply = self.client.json(f"/posts/{post}/", {"with_cp": "true"})
         for found in map(Entry.read, Entry.all_in(reply)):
             if found.id == question:
-                return found.is_forecast
+                return found
         raise changed("question.id")
 
     def _holds_comment(self, post: int, question: int) -> bool:
@@ -96,6 +109,11 @@ class Metaculus(Venue):
         comments = (read(_Comment, reply) for reply in self._listed("/comments/", query))
         return any(signature(question) in comment.text for comment in comments)
 
+    def refuses_token(self, error: SourceError) -> bool:
+        """Metaculus answers a bad token with 403."""
+        named = error.status == 403 and bool(_ABOUT_TOKEN.search(explained(error)))
+        return named or super().refuses_token(error)
+
     def is_passing(self, error: SourceError) -> bool:
-        """The forecast is paid for, and the account's owner can still turn forecasting on."""
-        return "api_forecasting_not_enabled" in error.said or super().is_passing(error)
+        """The forecast is paid for, and any 403 can end: a bad token, a setting or a firewall."""
+        return error.status == 403 or super().is_passing(error)

@@ -70,7 +70,7 @@ def continuous_cdf(percentiles: Mapping[float, float], axis: Axis) -> list[float
         for level, value in percentiles.items()
     }
     bounds = -inf if axis.open_below else 0.0, inf if axis.open_above else 1.0
-    cdf = from_percentiles(places, *bounds).cdf(np.linspace(0, 1, axis.steps + 1))
+    cdf = from_percentiles(places, *bounds, start=0.0).cdf(np.linspace(0, 1, axis.steps + 1))
     if not axis.open_below:
         cdf[0] = 0.0
     if not axis.open_above:

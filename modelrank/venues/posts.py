@@ -1,5 +1,6 @@
 """Metaculus's posts, as the questions that they hold."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -129,6 +130,12 @@ class Posted:
     def scores(self) -> dict[str, float]:
         given = self.state.my_forecasts and self.state.my_forecasts.score_data
         return {name: x for name, x in (given or {}).items() if isinstance(x, int | float)}
+
+    @property
+    def shape(self) -> str:
+        """A digest of its options or its range. An answer suits only a question of this shape."""
+        question, axis = self.asked()
+        return hashlib.sha256(ascii((question.options, axis)).encode()).hexdigest()[:8]
 
     def asked(self) -> tuple[Question, Axis | None]:
         """Raises SourceError if a field is not as expected."""

@@ -52,9 +52,13 @@ class Venue(ABC):
     def look_up(self, item: Item, now: datetime) -> Outcome | None:
         """What the venue holds of an item that may have arrived. None if it cannot tell yet."""
 
+    def refuses_token(self, error: SourceError) -> bool:
+        """Whether every other request would fail in the same way."""
+        return error.status == 401
+
     def is_passing(self, error: SourceError) -> bool:
         """Whether the venue took nothing, and may take the same request later."""
-        return error.status in (401, 429)
+        return self.refuses_token(error) or error.status == 429
 
 
 def read(shape: type[Shape], reply: Any) -> Shape:

@@ -123,7 +123,7 @@ class MetaculusVenue(Loopback):
 
     def route(self, request):
         if request.headers.get("authorization") != f"Token {TOKEN}":
-            raise Refusal(401, {"detail": "Invalid token."})
+            raise Refusal(403, {"detail": "Invalid token."})
         query = request.query
         match request.method, request.path.split("/")[2:]:
             case "GET", ["users", "me", ""]:

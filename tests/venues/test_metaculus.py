@@ -163,7 +163,7 @@ def test_one_bad_question_sinks_no_other(cup):
     }
     cup.sync(hours=1)
     assert cup.states() == [
-        ("refused", "HTTP 400: Forecast must reflect current options"),
+        ("skipped", "its options or its range changed after it was answered"),
         ("refused", "HTTP 405: Question 1002 is already closed to forecasting !"),
         ("missed", "changed field: type"),
         ("accepted", ""),
@@ -320,10 +320,40 @@ def test_doctor_tries_each_token_and_sends_nothing(cup, trading, monkeypatch):
     monkeypatch.setenv("METACULUS_TOKEN", "another-token")
     ran = cup.user.attempt("doctor")
     assert ran.code == 1
-    assert "HTTP 401: Invalid token." in ran.out
+    assert "HTTP 403: Invalid token." in ran.out
     assert not cup.venue.writes + trading.venue.writes
 
 
 def test_an_unknown_entrant_is_reported_with_its_line(user):
     user.write("modelrank.toml", 'offline = true\n[venues.manifold]\nentrant = "nobody"\n')
     assert "modelrank.toml:3:" in user.attempt("venues", "sync").err
+
+
+def test_a_forecast_outlasts_a_token_that_is_refused_with_403(cup, monkeypatch):
+    cup.venue.post()
+    cup.venue.fail_once(FORECAST, Response({"detail": "Invalid token."}, 403))
+    cup.sync()
+    monkeypatch.setenv("METACULUS_TOKEN", "revoked-0123456789")
+    assert cup.sync(minutes=2).faults == ["HTTP 403: Invalid token."]
+    monkeypatch.setenv("METACULUS_TOKEN", TOKEN)
+    cup.sync(minutes=5)
+    assert [status for status, _ in cup.states()] == ["accepted"]
+    assert len(cup.model.bodies) == 1
+
+
+def test_half_a_surrogate_pair_in_a_title_is_replaced(cup):
+    cup.venue.post("Will \ud83d swim \U0001f600 past C:\\ud83d?")
+    cup.sync()
+    assert [status for status, _ in cup.states()] == ["accepted"]
+    assert cup.venue.comments[0]["text"].startswith("Will \ufffd swim \U0001f600 past C:\\ud83d?")
+
+
+def test_a_held_forecast_is_not_sent_once_its_range_has_changed(cup):
+    post = cup.venue.post(question=cup.venue.question("numeric", **ranged(0, 100)))
+    cup.configure(cup.venue.table(submit=False))
+    cup.sync()
+    post["question"] |= ranged(0, 1000)
+    cup.configure()
+    cup.sync(minutes=1)
+    assert cup.states() == [("skipped", "its options or its range changed after it was answered")]
+    assert cup.venue.forecasts == []

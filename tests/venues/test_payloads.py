@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelrank.forms.quantity import LEVELS
+from modelrank.forms.quantity import LEVELS, QuantityForm
 from modelrank.venues.payloads import Axis, continuous_cdf, per_category, probability_yes
 from modelrank.venues.posts import Entry
 from tests.support.home import real_data
@@ -94,3 +94,34 @@ def test_the_loopback_venue_refuses_each_broken_rule(cdf):
     question = {"type": "discrete", **ranged(0, 50, steps=50)}
     assert fault_of(question, {"continuous_cdf": [n / 50 for n in range(51)]}) is None
     assert fault_of(question, {"continuous_cdf": cdf})
+
+
+def sent(axis, values, dated=False):
+    """The curve for an answer, after it has been read, stored and read again."""
+    form = QuantityForm(axis.scale("", dated=dated), 100)
+    answer = form.read(json.dumps(dict(zip(LEVELS, values, strict=True)) | {"reason": "So."}))
+    return continuous_cdf(form.from_data(form.to_data(answer)).values, axis)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "zero", "values", "below", "above"),
+    [
+        (0, 100, None, [60, 80, *[100] * 5], 0, 0.05),
+        (0, 100, None, [100] * 7, 0, 0.05),
+        (1, 100, 0, [60, 80, *[100] * 5], 0, 0.05),
+        (0, 100, None, [*[0] * 5, 20, 40], 0.05, 0),
+        (0, 100, None, [60, 80, *[100] * 4, 120], 0, 0.1),
+        (1e6, 1e6 + 10, None, [1e6 + 9] * 7, 0, 0),
+        (0, 66.66666666, None, [60, 62, *[66.6667] * 5], 0, 0.05),  # as the prompt rounds it
+    ],
+)
+def test_percentiles_on_an_open_bound_stay_inside_it(low, high, zero, values, below, above):
+    cdf = sent(Axis(low, high, zero, True, True, 200), values)
+    assert (cdf[0], 1 - cdf[-1]) == pytest.approx((below, above), abs=0.01)
+
+
+def test_dates_on_the_first_day_of_a_range_stay_inside_it():
+    noon = 1767268800  # of 1 January 2026
+    axis = Axis(noon, noon + 90 * 86_400, None, True, True, 200)
+    cdf = sent(axis, [*["2026-01-01"] * 5, "2026-01-10", "2026-01-20"], dated=True)
+    assert cdf[0] == pytest.approx(0.05, abs=0.01)

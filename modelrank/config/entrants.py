@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from modelrank.config.errors import InputError
-from modelrank.config.files import read_text
+from modelrank.config.files import as_typed, read_text
 from modelrank.config.models import ModelSettings
 from modelrank.config.section import Section, Url, Variable
 
@@ -108,7 +108,7 @@ class EntrantSettings(Section):
             raise fault_at(("instructions",), f"cannot be used. {fault}") from None
         if not text.strip():
             raise fault_at(("instructions",), f"names an empty file, {self.instructions}.")
-        self._instructions_text = text.strip()
+        self._instructions_text = as_typed(text).strip()
         return self
 
     @property

@@ -14,19 +14,29 @@ from modelrank.config.errors import InputError, Problem
 
 MB = 1_000_000
 Location = Sequence[int | str]
+# Python refuses to read or write a number of some thousands of digits.
+_ENDLESS_NUMBER = re.compile(r"(?<![\w\"'])\d[\da-fA-Fxo_]{1000}")
 M = TypeVar("M", bound=BaseModel)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
-        if path.stat().st_size > max_bytes:
-            raise refuse(path, None, f"is larger than the limit of {max_bytes / MB:g} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        # A device or a pipe states no size, so the reading itself is bounded.
+        with path.open("rb") as file:
+            if path.stat().st_size > max_bytes or len(data := file.read(max_bytes + 1)) > max_bytes:
+                raise refuse(path, None, f"is larger than the limit of {max_bytes / MB:g} MB.")
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise refuse(path, line, "is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
         raise refuse(path, None, f"cannot be read: {error.strerror}.") from None
+
+
+def as_typed(text: str) -> str:
+    """The text without the differences that nobody sees, which pasting or an editor brings in."""
+    plain = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return "\n".join(line.rstrip() for line in plain.split("\n"))
 
 
 def refuse(path: Path, line: int | None, message: str) -> InputError:
@@ -35,6 +45,8 @@ def refuse(path: Path, line: int | None, message: str) -> InputError:
 
 def read_toml(path: Path, model: type[M]) -> M:
     text = read_text(path, MB)
+    if number := _ENDLESS_NUMBER.search(text):
+        raise refuse(path, text.count("\n", 0, number.start()) + 1, "the number is far too long.")
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import read_text
 from modelrank.feeds import parsing
-from modelrank.feeds.table import MAX_BYTES, Table, add_record, column_places, find_header
+from modelrank.feeds.table import CLOCK, MAX_BYTES, TOTALS, Table, add_record, find_header
 from modelrank.stats.scores import Ints
 
 CHUNK_ROWS = 2000
@@ -47,6 +47,7 @@ class Columns:
     lines: Ints
     texts: dict[str, list[str]]
     codes: dict[str, Ints]
+    headings: dict[str, str]
     problems: list[Problem] = field(default_factory=list)
 
     def check(self) -> None:
@@ -61,6 +62,13 @@ class Columns:
         texts = map(str.strip, self.texts[column])
         found = np.array([not text or text in parsing.MISSING for text in texts], bool)
         return found[self.codes[column]]
+
+    def join_clock(self, date: str, clock: str) -> None:
+        """If the column `clock` holds bare times of day, put each after its date."""
+        if all(map(CLOCK.fullmatch, self.texts[clock])):
+            rows = range(len(self.lines))
+            self.texts[date] = [f"{self.text(date, n)} {self.text(clock, n)}" for n in rows]
+            self.codes[date] = np.arange(len(rows))
 
     def drop(self, rows: NDArray[np.bool_]) -> None:
         self.lines = self.lines[~rows]
@@ -85,7 +93,7 @@ class Columns:
                     raise ValueError(EMPTY)
                 values[code] = parse(parsing.undefuse(text.strip()))
             except ValueError as error:
-                faults[code] = f"{column} {error}"
+                faults[code] = f"{self.headings[column]} {error}"
         bad = np.isin(codes, list(faults))
         return Parsed(values[codes], bad, lambda row: faults[int(codes[row])])
 
@@ -97,7 +105,8 @@ class Columns:
                 values = np.array([float(text) if text else np.nan for text in texts])
                 if np.isfinite(values).sum() == len(texts) - ("" in texts):
                     found = values[self.codes[column]]
-                    return Parsed(found, np.isnan(found), lambda _: f"{column} {EMPTY}")
+                    empty = f"{self.headings[column]} {EMPTY}"
+                    return Parsed(found, np.isnan(found), lambda _: empty)
         return self.read(
             column, lambda text: parsing.number(text.removesuffix(unit), decimal_comma=comma), float
         )
@@ -132,11 +141,11 @@ def read_columns(
         text = mended + text[len(start) :]
     supplied = missing_header(mended)
     text = f"{supplied}\n{text}" if supplied else text
-    separator, header_line, names = find_header(path, text, required, aliases or {})
-    places = column_places(path, header_line, names, (*required, *optional))
+    header = find_header(path, text, required, aliases or {})
+    table = header.table(path, (*required, *optional))
+    separator, header_line, places = header.separator, header.line, table.columns
     body = text.split("\n")[header_line - 1 :]
     header_line -= bool(supplied)
-    table = Table(path, places)
     lines = [np.zeros(0, np.int64)]
     known: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in places}
     codes: dict[str, list[Ints]] = {name: [np.zeros(0, np.int64)] for name in places}
@@ -147,7 +156,9 @@ def read_columns(
             codes[name].append(np.fromiter(map(known[name].__getitem__, chunk[place]), np.int64))
     texts = {name: list(seen) for name, seen in known.items()}
     joined = {name: np.concatenate(parts) for name, parts in codes.items()}
-    return Columns(path, header_line, np.concatenate(lines), texts, joined, table.problems)
+    return Columns(
+        path, header_line, np.concatenate(lines), texts, joined, table.headings, table.problems
+    )
 
 
 def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> Iterator[Chunk]:
@@ -157,7 +168,9 @@ def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> 
         rows, line = body[start : start + CHUNK_ROWS], first + start
         found, width = separator.join(rows).split(separator), len(header)
         even = set(map(str.count, rows, repeat(separator))) == {width - 1}
-        if even and not {"", header[0].strip()} & set(map(str.strip, found[::width])):
+        if even and not {"", "---", *TOTALS, header[0].strip()} & set(
+            map(str.strip, found[::width])
+        ):
             yield np.arange(line, line + len(rows)), [found[i::width] for i in range(width)]
         else:
             yield from _tidied(table, [row.split(separator) for row in rows], header, line)

@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modelrank.config.files import MB, read_text, refuse
-from modelrank.feeds.table import HEADER_WITHIN_LINES, SEPARATORS
+from modelrank.feeds.parsing import MISSING
+from modelrank.feeds.table import HEADER_WITHIN_LINES, SEPARATORS, is_markdown
 
 MAX_BYTES = MB
+MAX_HEADER_ROWS = 3
 NOTES = (".md", ".txt")
 TABLES = (".csv", ".tsv")
 # A line of notes is split at the end of a sentence, or failing that at a space, past this length.
 _PASSAGE = re.compile(
     r"\S.{0,399}$|\S.{0,399}[.!?](?=\s)|\S.{0,399}(?=\s)|\S.{0,399}", re.MULTILINE
 )
+_FIGURE = re.compile(r"[-+($€£]*\d[\d.,' ]*[%)]?")
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,10 @@ def read_own_file(path: Path) -> OwnFile:
     if path.suffix.lower() in NOTES:
         return OwnFile(path.name, [passage.strip() for passage in _PASSAGE.findall(text)])
     rows = _rows(path, text, max(SEPARATORS, key=lambda mark: _evenness(text, mark)))
-    header, *body = map(_line, _from_header(rows) or [[]])
-    return OwnFile(path.name, [row for row in body if row != header], header)
+    rows = _from_header(rows)
+    header = list(map(_line, rows[: _header_rows(rows)]))
+    body = [line for line in map(_line, rows) if line not in header]
+    return OwnFile(path.name, body, "\n".join(header))
 
 
 def _evenness(text: str, separator: str) -> tuple[int, bool]:
@@ -57,7 +62,7 @@ def _rows(path: Path, text: str, separator: str) -> list[list[str]]:
             cells = [" ".join(cell.split()) for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells and not is_markdown("".join(cells)):
                 rows.append(cells)
     except csv.Error as error:
         raise refuse(path, reader.line_num, f"{error}. Look for a quote left open.") from None
@@ -65,9 +70,32 @@ def _rows(path: Path, text: str, separator: str) -> list[list[str]]:
 
 
 def _from_header(rows: list[list[str]]) -> list[list[str]]:
-    """A title fills no more than half of the columns."""
+    """Without a title, which fills no more than half of the columns, starting with the first."""
     widths = [len(row) for row in rows[:HEADER_WITHIN_LINES]]
-    return rows[next((n for n, width in enumerate(widths) if 2 * width > max(widths)), 0) :]
+    starts = (n for n, width in enumerate(widths) if 2 * width > max(widths) or not rows[n][0])
+    return rows[next(starts, 0) :]
+
+
+def _header_rows(rows: list[list[str]]) -> int:
+    """How many rows the header takes: a row of units or of subheadings belongs to it.
+
+    Such a row has words over the columns that hold figures, and no figure.
+    """
+    for count in range(1, MAX_HEADER_ROWS):
+        row, below = rows[count : count + 1], rows[MAX_HEADER_ROWS:HEADER_WITHIN_LINES] or rows[-1:]
+        over_figures = [
+            cell
+            for cells in row
+            for n, cell in enumerate(cells)
+            if cell and 2 * sum(_has_figure(each, n) for each in below) > len(below)
+        ]
+        if not over_figures or any(x in MISSING or _FIGURE.fullmatch(x) for x in over_figures):
+            return count
+    return MAX_HEADER_ROWS
+
+
+def _has_figure(row: list[str], column: int) -> bool:
+    return column < len(row) and bool(_FIGURE.fullmatch(row[column]))
 
 
 def _line(cells: list[str]) -> str:

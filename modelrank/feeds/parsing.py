@@ -14,12 +14,22 @@ MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "N
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
+# As vendors write times: "05-PM", "17-00-00" and "202403011700".
+_DASHED_HOUR = re.compile(r"(?<= )(\d\d?)-(?=[AP]M\b)", re.IGNORECASE)
+_DASHED_CLOCK = re.compile(r"(?<=\d)[ _T](\d\d)-(\d\d)-(\d\d)$")
+_PACKED_TIME = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){1,2}")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def narrow(text: str) -> str:
+    """With plain letters and digits for the full-width ones that East Asian keyboards type."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
 def number(text: str, *, decimal_comma: bool | None = None) -> float:
     """`decimal_comma` says what "1,234" means, where the rest of the file has settled that."""
-    plain = text.strip().replace("\u2212", "-").removeprefix("$").strip()
+    plain = narrow(text).strip().replace("\u2212", "-").removeprefix("$").strip()
     if grouped := _GROUPED.fullmatch(plain):
         mark, lone = grouped[1], not (grouped[2] or grouped[3])
         if lone and mark == "," and decimal_comma is None:
@@ -38,6 +48,7 @@ def number(text: str, *, decimal_comma: bool | None = None) -> float:
 
 def probability(text: str) -> float:
     """From 0 to 1, or a percentage with its sign."""
+    text = narrow(text)
     bare = text.strip().removesuffix("%")
     value = number(bare.replace(",", "."))
     if bare != text.strip():
@@ -61,7 +72,12 @@ def _own_order(date: re.Match[str]) -> bool | None:
 
 def time(text: str, *, day_first: bool | None = None) -> datetime:
     """In UTC, which is also what a time without a zone is taken to be."""
-    text = text.strip()
+    text = narrow(text).strip()
+    if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
+        # Spreadsheets count days from 1900 or from 1904, and the file does not say which.
+        raise ValueError(
+            f'"{text:.40}" is a spreadsheet\'s day number. Format the column as dates.'
+        )
     try:
         parsed = _parse_time(text, day_first)
         parsed = parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
@@ -85,12 +101,15 @@ class _Ambiguous(Exception):
 
 
 def _parse_time(text: str, day_first: bool | None) -> datetime:
-    if re.fullmatch(r"\d{9,16}(\.\d+)?", text):
-        # Seconds, milliseconds or microseconds since 1970; their sizes do not overlap.
-        value = float(text)
+    if re.fullmatch(r"(\d{9,16}|\d{19})(\.\d+)?", text) and not _PACKED_TIME.fullmatch(text):
+        # Seconds, or their thousandths, millionths or billionths, since 1970; the sizes differ.
+        value = float(text[:16] if float(text) > 1e17 else text)
         microseconds_each = 1 if value > 1e14 else 1e3 if value > 1e11 else 1e6
         return EPOCH + timedelta(microseconds=value * microseconds_each)
+    text = _DASHED_HOUR.sub(r"\1 ", _DASHED_CLOCK.sub(r" \1:\2:\3", text))
     try:
+        if _PACKED_TIME.fullmatch(text):
+            text = f"{text[:8]}T{text[8:]}"
         return datetime.fromisoformat(text)
     except ValueError:
         rest, zone = split_zone(text)
@@ -128,19 +147,21 @@ def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
 
 
 def composed(name: str) -> str:
-    """An accent may be stored with its letter or after it, and the name is the same."""
-    return unicodedata.normalize("NFC", name)
+    """One spelling of a name, however its accents are stored and however wide its letters."""
+    return unicodedata.normalize("NFC", narrow(name))
 
 
 def case_twins(kind: str, names: Iterable[str]) -> list[str]:
-    """A warning, if any names differ only in letter case. They may be one, or really two."""
+    """A warning, if names differ only in letter case or a last stop. They may be one, or two."""
     first: dict[str, str] = {}
-    twins = [x for x in dict.fromkeys(names) if first.setdefault(x.casefold(), x) != x]
+    named = ((first.setdefault(x.casefold().rstrip(".,;"), x), x) for x in dict.fromkeys(names))
+    twins = [(one, other) for one, other in named if one != other]
     if not twins:
         return []
-    pair = f'"{first[twins[0].casefold()]}" and "{twins[0]}"'
+    one, other = twins[0]
+    how = "letter case" if one.casefold() == other.casefold() else "punctuation"
     more = f" So do {len(twins) - 1:,} more." if len(twins) > 1 else ""
-    return [f"Warning: {pair} differ only in letter case, and count as two {kind}.{more}"]
+    return [f'Warning: "{one}" and "{other}" differ only in {how}, and count as two {kind}.{more}']
 
 
 def defuse(text: str) -> str:

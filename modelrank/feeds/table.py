@@ -18,15 +18,23 @@ from modelrank.feeds import parsing
 MAX_BYTES = 256 * MB
 HEADER_WITHIN_LINES = 50
 SEPARATORS = ",;\t|"
+# A time of day without its date, or an empty cell.
+CLOCK = re.compile(r"\s*(\d\d?:\d\d.*|\d\d? ?[AaPp][Mm].*)?")
+TOTALS = frozenset(["Total", "TOTAL", "Totals", "Grand Total"])
+_UNIT = re.compile(r"\s*([-$€£%]|USDT?|UTC|[(\[][^\d]{1,20}[)\]])?\s*")
 T = TypeVar("T")
 
 
 @dataclass
 class Table:
-    """Rows under known column names. Problems gather here until `check` raises them all."""
+    """Rows under known column names. Problems gather here until `check` raises them all.
+
+    `headings` gives what the file itself calls each column, for messages.
+    """
 
     path: Path
     columns: dict[str, int]
+    headings: dict[str, str] = field(default_factory=dict)
     lines: list[int] = field(default_factory=list)
     records: list[list[str]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -59,12 +67,16 @@ class Row:
 
     def text(self, column: str) -> str:
         index = self.table.columns.get(column, len(self.record))
-        return parsing.undefuse(self.record[index].strip()) if index < len(self.record) else ""
+        cell = self.record[index] if index < len(self.record) else ""
+        return parsing.undefuse(cell.replace("\xa0", " ").strip())
 
     def given(self, column: str) -> str:
         """The text of a column that may be left empty, where "NA" means just that."""
         text = self.text(column)
         return "" if text in parsing.MISSING else text
+
+    def heading(self, column: str) -> str:
+        return self.table.headings.get(column, column)
 
     def complain(self, message: str) -> None:
         self.table.problems.append(Problem(self.table.path, self.line, message))
@@ -74,12 +86,12 @@ class Row:
         text = self.text(column) if required else self.given(column)
         if not text:
             if required:
-                self.complain(f"{column} is empty. Fill it in.")
+                self.complain(f"{self.heading(column)} is empty. Fill it in.")
             return None
         try:
             return parse(text)
         except ValueError as error:
-            self.complain(f"{column} {error}")
+            self.complain(f"{self.heading(column)} {error}")
             return None
 
     def number(self, column: str, *, required: bool = True) -> float | None:
@@ -93,9 +105,29 @@ class Row:
         return self.read(column, lambda t: parsing.time(t, day_first=order), required=required)
 
 
+@dataclass(frozen=True)
+class TableHeader:
+    """`headings` are as the file writes them, and `names` are what they are read as."""
+
+    separator: str
+    line: int
+    names: list[str]
+    headings: list[str]
+
+    def table(self, path: Path, wanted: Sequence[str]) -> Table:
+        """An empty table of those wanted columns that it has."""
+        for name in wanted:
+            same = [f'"{self.headings[n]}"' for n, each in enumerate(self.names) if each == name]
+            if len(same) > 1:
+                both = " and ".join(dict.fromkeys(same))
+                raise refuse(path, self.line, f"two columns are named {both}. Remove one.")
+        places = {name: self.names.index(name) for name in wanted if name in self.names}
+        return Table(path, places, {name: self.headings[place] for name, place in places.items()})
+
+
 def column_name(heading: str) -> str:
     """ "Closes At", "closes-at" and "closesAt" are all closes_at."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading.strip())
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", parsing.narrow(heading).strip())
     return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
 
 
@@ -106,8 +138,9 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
     text = read_text(path, MAX_BYTES)
-    separator, header_line, names = find_header(path, text, required, aliases or {})
-    table = Table(path, column_places(path, header_line, names, (*required, *optional)))
+    found = find_header(path, text, required, aliases or {})
+    separator, header_line = found.separator, found.line
+    table = found.table(path, (*required, *optional))
     body = islice(io.StringIO(text), header_line - 1, None)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     line = header_line
@@ -119,20 +152,24 @@ def read_table(
             line = header_line + reader.line_num
     except csv.Error as error:
         table.problems.append(Problem(path, line, f"{error}. Look for a quote left open."))
+    if "time" in table.columns and "date" in found.names:
+        _join_dates(table, found.names.index("date"), table.columns["time"])
     return table
 
 
-def column_places(
-    path: Path, header_line: int, names: list[str], wanted: Sequence[str]
-) -> dict[str, int]:
-    for name in wanted:
-        if names.count(name) > 1:
-            raise refuse(path, header_line, f'two columns are named "{name}". Remove one.')
-    return {name: names.index(name) for name in wanted if name in names}
+def _join_dates(table: Table, date: int, time: int) -> None:
+    """Where the date has a column of its own, it goes before each bare time of day."""
+    for record in table.records:
+        record += [""] * (max(date, time) + 1 - len(record))
+        if CLOCK.fullmatch(record[time]):
+            record[time] = f"{record[date].strip()} {record[time].strip()}"
 
 
 def add_record(table: Table, line: int, record: list[str], header: list[str]) -> None:
-    if record == header or not "".join(record).strip():
+    whole = "".join(record)
+    if record == header or not whole.strip() or is_markdown(whole):
+        return
+    if _is_units(record) or _is_total(record):
         return
     if "".join(record[len(header) :]).strip():
         advice = "Put quotes around text that holds the separator."
@@ -143,18 +180,35 @@ def add_record(table: Table, line: int, record: list[str], header: list[str]) ->
         table.records.append(record)
 
 
+def _is_units(record: list[str]) -> bool:
+    """Whether it is the second row of a header, as in ",$,(UTC),%"."""
+    return all(map(_UNIT.fullmatch, record))
+
+
+def _is_total(record: list[str]) -> bool:
+    """Whether it is a row of sums that a spreadsheet has under the data."""
+    return record[0].strip() in TOTALS and not any(map(str.isalpha, "".join(record[1:])))
+
+
+def is_markdown(line: str) -> bool:
+    """Whether it is a fence, or the rule under a header, in a table that was pasted from a chat."""
+    bare = line.strip()
+    return bare.startswith("```") or ("---" in bare and not bare.strip("-:| "))
+
+
 def find_header(
     path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]
-) -> tuple[str, int, list[str]]:
-    """The separator, line and column names of the first line that has every required column."""
+) -> TableHeader:
+    """The first line that has every required column. An alias counts if its name is absent."""
     best_line, best_missing = 1, list(required)
     for number, line in enumerate(text[:100_000].split("\n")[:HEADER_WITHIN_LINES], 1):
         for separator in SEPARATORS:
             headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = [aliases.get(name, name) for name in map(column_name, headings)]
+            own = list(map(column_name, headings))
+            names = [x if aliases.get(x) in own else aliases.get(x, x) for x in own]
             missing = [name for name in required if name not in names]
             if not missing:
-                return separator, number, names
+                return TableHeader(separator, number, names, [x.strip() for x in headings])
             if len(missing) < len(best_missing):
                 best_line, best_missing = number, missing
     advice = f"The header needs: {', '.join(required)}."

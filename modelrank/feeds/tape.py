@@ -13,16 +13,30 @@ OPTIONAL = ("background", "group", "outcome", "resolved_at", "category")
 RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
 NO_CLOSE = {word.upper() for word in parsing.MISSING}
 MAX_NAME_CHARS = 200
-_WORDS = PLAIN_VERDICTS | {
-    "TRUE": Verdict("YES"),
-    "FALSE": Verdict("NO"),
-    "CANCELLED": Verdict("CANCEL"),
-    "CANCELED": Verdict("CANCEL"),
+# What exchanges call these columns.
+ALIASES = {
+    **dict.fromkeys(("resolution", "result"), "outcome"),
+    **dict.fromkeys(("date", "timestamp"), "time"),
+    **dict.fromkeys(("close_time", "end_date"), "closes_at"),
+    "resolution_time": "resolved_at",
+    "market_id": "id",
 }
+_CANCELLED = ("CANCELLED", "CANCELED", "VOID", "VOIDED", "ANNULLED", "AMBIGUOUS", "INVALID")
+_WORDS = (
+    PLAIN_VERDICTS
+    | dict.fromkeys(("TRUE", "Y"), Verdict("YES"))
+    | dict.fromkeys(("FALSE", "N"), Verdict("NO"))
+    | dict.fromkeys(_CANCELLED, Verdict("CANCEL"))
+    | dict.fromkeys(("50-50", "50/50"), Verdict.paying(0.5))
+)
+_UNDECIDED = ("OPEN", "ACTIVE", "PENDING", "UNRESOLVED", "TBD")
+# A last price this near to 0 or 1 all but gives the outcome. One surprise may happen, but not many.
+NEAR_CERTAIN = 0.02
+MANY_SURPRISES = 5
 
 
 def read_tape(path: Path) -> Tape:
-    table = read_table(path, REQUIRED, OPTIONAL + RECORDING + tape_events.COLUMNS)
+    table = read_table(path, REQUIRED, OPTIONAL + RECORDING + tape_events.COLUMNS, ALIASES)
     if ("model" in table.columns) != ("probability" in table.columns):
         raise refuse(path, None, "recorded forecasts need both a model and a probability column.")
     seen = [(row, listing) for row in table if (listing := _listing(row))]
@@ -31,6 +45,7 @@ def read_tape(path: Path) -> Tape:
     seen, remarks = tape_events.with_memberships(seen, endings)
     tape = Tape(_sightings(seen), endings, _calls(seen), remarks)
     table.check()
+    _check_against_prices(seen, endings)
     if not seen:
         raise refuse(path, None, "has no rows under its header.")
     tape.remarks += [
@@ -49,6 +64,34 @@ def read_verdict(text: str) -> Verdict:
         return _WORDS.get(text.strip().upper()) or Verdict.paying(parsing.probability(text))
     except ValueError:
         raise ValueError(f'"{text:.40}" is not YES, NO, CANCEL or a number from 0 to 1.') from None
+
+
+def _outcome(row: Row) -> Verdict | None:
+    if row.text("outcome").upper() in _UNDECIDED:
+        return None
+    return row.read("outcome", read_verdict, required=False)
+
+
+def _check_against_prices(seen: list[tuple[Row, Listing]], endings: dict[str, Ending]) -> None:
+    """Refuse outcomes that most near-certain prices contradict: a column means something else."""
+    last = {listing.id: (row, listing.price) for row, listing in seen}
+    for certain, unlikely, side in ((0, "YES", "under"), (1, "NO", "over")):
+        ended = [
+            (row, endings[market].verdict.outcome)
+            for market, (row, price) in last.items()
+            if market in endings and round(abs(price - certain), 9) < NEAR_CERTAIN
+        ]
+        surprises = [row for row, outcome in ended if outcome == unlikely]
+        if len(surprises) >= MANY_SURPRISES and 2 * len(surprises) > len(ended):
+            row = surprises[0]
+            message = (
+                f"{len(surprises):,} of the {len(ended):,} markets whose last price is {side} "
+                f"{abs(certain - NEAR_CERTAIN):.0%} would be paid {unlikely}. Most likely "
+                f'"{row.heading("outcome")}" names the side that was priced, or '
+                f'"{row.heading("price")}" is the price of NO. Give how each market ended, and the '
+                "price of YES."
+            )
+            raise refuse(row.table.path, row.line, message)
 
 
 def _name(text: str) -> str:
@@ -70,7 +113,7 @@ def _listing(row: Row) -> Listing | None:
         about = row.given("background"), group
         return Listing(market, question, time, price, closes_at, *about, category=category)
     # The row is lost, but its other faults belong in the same report.
-    row.read("outcome", read_verdict, required=False)
+    _outcome(row)
     row.time("resolved_at", required=False)
     _recorded_cells(row)
     return None
@@ -94,14 +137,16 @@ def _endings(seen: list[tuple[Row, Listing]]) -> dict[str, Ending]:
     stated: dict[str, tuple[Row, datetime]] = {}
     closes = {listing.id: listing.closes_at for _, listing in seen}
     for row, listing in seen:
-        if verdict := row.read("outcome", read_verdict, required=False):
+        if verdict := _outcome(row):
             first, earlier = verdicts.setdefault(listing.id, (row, verdict))
             if earlier != verdict:
-                row.complain(f"outcome differs from line {first.line}. A market has one outcome.")
+                name = row.heading("outcome")
+                row.complain(f"{name} differs from line {first.line}. A market has one outcome.")
         if time := row.time("resolved_at", required=False):
             first, earlier_time = stated.setdefault(listing.id, (row, time))
             if earlier_time != time:
-                row.complain(f"resolved_at differs from line {first.line}. Keep one.")
+                name = row.heading("resolved_at")
+                row.complain(f"{name} differs from line {first.line}. Keep one.")
     endings = {}
     for market, (row, verdict) in verdicts.items():
         if known_at := stated[market][1] if market in stated else closes[market]:

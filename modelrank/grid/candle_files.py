@@ -20,7 +20,17 @@ from modelrank.stats.scores import Floats, Ints
 
 PRICES = ("open", "high", "low", "close")
 TIMES = ("open_time", "timestamp", "unix", "unix_timestamp", "datetime", "date", "time")
+# What exchanges and vendors call these columns.
+ALIASES = {
+    **{name[0]: name for name in (*PRICES, "volume", "time")},
+    **{f"{name}_price": name for name in PRICES},
+    **{f"price_{name}": name for name in PRICES},
+    **dict.fromkeys(("time_open", "start_time", "time_period_start"), "open_time"),
+    **dict.fromkeys(("date_time", "gmt_time", "date_utc", "time_utc", "datetime_utc"), "datetime"),
+    "close_last": "close",
+}
 GAPS_NAMED = 5
+MAX_DECIMALS = 10
 # As Kraken and BitMEX call them.
 OTHER_NAMES = {"XBT": "BTC", "XDG": "DOGE"}
 _NAME = re.compile(
@@ -70,7 +80,7 @@ def read_candles(
         except InputError as error:
             problems += error.problems
     for (instrument, timeframe), parts in files.items():
-        series = _merged(parts, problems)
+        series = _merged(parts, problems, folder.remarks)
         if len(series):
             folder.prices.setdefault(instrument, Prices({})).supplied[timeframe] = series
             folder.remarks += name_gaps(instrument, series)
@@ -148,11 +158,18 @@ def _one_header(start: str) -> str:
 def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _File:
     volumes = "volume", f"volume_{instrument.lower()}", "vol"
     table = read_columns(
-        path, PRICES, TIMES + volumes, missing_header=_binance_header, mend_header=_one_header
+        path,
+        PRICES,
+        TIMES + volumes,
+        ALIASES,
+        missing_header=_binance_header,
+        mend_header=_one_header,
     )
     when = next((name for name in TIMES if name in table.texts), None)
     if when is None:
         raise refuse(path, table.header_line, "no column named timestamp, open_time or date.")
+    if when == "date" and "time" in table.texts:
+        table.join_clock("date", "time")
     # Some sites keep a row without prices for a candle that they lack. It is named as a gap.
     table.drop(np.all([table.blank(name) for name in PRICES], axis=0))
     time = table.need(table.seconds(when))
@@ -192,9 +209,12 @@ def _live_quote(timeframe: str, time: Ints) -> Flags:
 
 
 def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
+    def cell(column: str, row: int) -> str:
+        return f"{table.headings[column]} {table.text(column, row)}"
+
     table.complain(
         values[:, HIGH] < values[:, LOW],
-        lambda row: f"high {table.text('high', row)} is below low {table.text('low', row)}.",
+        lambda row: f"{cell('high', row)} is below {cell('low', row)}.",
     )
     table.complain(values[:, : CLOSE + 1].min(axis=1) <= 0, lambda _: "a price is not above zero.")
     table.complain(
@@ -222,19 +242,40 @@ def _finished(file: _File, now: int, remarks: list[str]) -> _File:
     return _File(file.path, file.lines[~unfinished], series[~unfinished], saved)
 
 
-def _merged(files: list[_File], problems: list[Problem]) -> Series:
-    """In order of time. A row that only repeats another counts once."""
+def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> Series:
+    """In order of time. A row that repeats another counts once, and the finer one is kept."""
     time = np.concatenate([file.series.time for file in files])
     values = np.concatenate([file.series.values for file in files])
     lines = np.concatenate([file.lines for file in files])
     source = np.repeat(np.arange(len(files)), [len(file.lines) for file in files])
-    distinct, first, place = np.unique(time, return_index=True, return_inverse=True)
-    differs = (np.abs(values - values[first[place]]) > 0).any(axis=1)
-    for row in np.flatnonzero(differs)[:MAX_PROBLEMS]:
-        other = first[place[row]]
+    distinct, place, copies = np.unique(time, return_inverse=True, return_counts=True)
+    decimals = np.zeros_like(values)
+    decimals[copies[place] > 1] = _decimals(values[copies[place] > 1])
+    finest_first = np.lexsort((-decimals.sum(axis=1), place))
+    kept = finest_first[np.cumsum(copies) - copies]
+    other = kept[place]
+    gap = np.nan_to_num(np.abs(values - values[other]))
+    # The slack is for a value that lay just on the half, and for the error of floats.
+    rounding = 0.5001 * 10.0 ** -np.minimum(decimals, decimals[other])
+    conflicts = (gap > rounding).any(axis=1)
+    for row in np.flatnonzero(conflicts)[:MAX_PROBLEMS]:
         message = (
             f"the candle of {cells.stamp(time[row])} conflicts with its duplicate at "
-            f"{files[source[other]].path.name}:{lines[other]}. Remove one."
+            f"{files[source[other[row]]].path.name}:{lines[other[row]]}. Remove one."
         )
         problems.append(Problem(files[source[row]].path, int(lines[row]), message))
-    return Series(files[0].series.timeframe, distinct, values[first])
+    if len(rounded := np.flatnonzero(gap.any(axis=1) & ~conflicts)):
+        remarks.append(
+            f"{files[source[rounded[0]]].path}:{lines[rounded[0]]}: the row repeats another with "
+            f"fewer decimals ({len(rounded):,} in this series). The finer rows are used."
+        )
+    return Series(files[0].series.timeframe, distinct, values[kept])
+
+
+def _decimals(values: Floats) -> Floats:
+    """How many decimals each value has. A row's prices all count as its finest one does."""
+    found = np.zeros_like(values)
+    for places in range(MAX_DECIMALS):
+        found += np.abs(np.round(values, places) - values) > 1e-14 * np.abs(values)
+    found[:, : CLOSE + 1] = found[:, : CLOSE + 1].max(axis=1, keepdims=True)
+    return found

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, PositiveFloat
 
 from modelrank.config.errors import InputError, Problem
-from modelrank.config.files import read_text, refuse, validate
+from modelrank.config.files import as_typed, read_text, refuse, validate
 from modelrank.config.schedule import Schedule
 from modelrank.config.section import Section, Url
 from modelrank.feeds.own_files import read_own_file
@@ -93,13 +92,13 @@ def read_mandate(path: Path, home: Path | None = None) -> Mandate:
 def parse_mandate(text: str, path: Path, home: Path | None = None) -> Mandate:
     """Its `files` are found, and checked, only if a `home` is given."""
     # Pasted text looks the same as typed text, so it must read the same and keep its version.
-    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    text = as_typed(text)
     parts = _FRONT_MATTER.match(text)
     if not parts:
         raise refuse(path, 1, 'must start with front matter between two "---" lines.')
     first_line = text.count("\n", 0, parts.start(1)) + 1
     values, lines, problems = _read_yaml(path, parts[1], first_line)
-    body = "\n".join(line.rstrip() for line in parts[2].strip().split("\n"))
+    body = parts[2].strip()
     if not body:
         last_line = text.count("\n", 0, parts.end(1)) + 1
         advice = "Say what the strategy covers and how to think about it."

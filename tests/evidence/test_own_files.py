@@ -88,3 +88,23 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_line(user, name, cause):
     user.mandate("general", MANDATE.replace("notes.md, hives.csv", name))
     ran = user.configure().attempt("strategy", "check")
     assert ran.code == 1 and cause in ran.out + ran.err and "general.md:3" in ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        (
+            ",2025,,2026,\nsite,hives,kg,hives,kg\n",
+            " | 2025 |  | 2026\nsite | hives | kg | hives | kg",
+        ),
+        (",Count\nsite,a,b,c,d\n", " | Count\nsite | a | b | c | d"),
+        ("site,a,b,c,d\n,(n),(kg),(n),(kg)\n", "site | a | b | c | d\n | (n) | (kg) | (n) | (kg)"),
+        ("```csv\nsite,a,b,c,d\n```\n", "site | a | b | c | d"),
+    ],
+)
+def test_a_header_of_two_rows_is_kept_whole(user, text, header):
+    found = read_own_file(user.write("hives.csv", f"{text}Moor,7,N/A,8,9\nFen,1,2,3,4\n"))
+    assert (found.header, found.parts) == (
+        header,
+        ["Moor | 7 | N/A | 8 | 9", "Fen | 1 | 2 | 3 | 4"],
+    )

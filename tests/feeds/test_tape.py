@@ -39,6 +39,18 @@ def read(tmp_path):
         CLEAN.replace("2026-01-02", "1/2/2026 12:00 AM").replace("2026-01-31", "1/31/2026"),
         CLEAN.replace("2026-01-02", "2026-01-01T19:00:00-05:00"),
         HEADER + "".join(reversed(CLEAN.splitlines(True)[1:])),
+        CLEAN.replace(HEADER, f"{HEADER},,(UTC),$,,\n") + "Total,,,0.75,,0.4\n",
+        CLEAN.replace("0.25", "０．２５").replace("a,R", "ａ,R").replace("Rain?", "Rain?\xa0"),
+        f"```csv\n{CLEAN}```\n",
+        "".join(
+            f"| {x.replace(',', ' | ')} |\n" for x in CLEAN.replace("\na", "\n---,:---\na").split()
+        ),
+        CLEAN.replace(HEADER, "market_id,question,timestamp,price,endDate,resolution\n"),
+        CLEAN.replace("time", "date,time").replace("-02,", "-02,00:00,").replace("-03,", "-03,,"),
+        CLEAN.replace("2026-01-02", "2026-01-02 12-AM").replace("2026-01-03", "202601030000"),
+        CLEAN.replace("2026-01-02", "2026-01-02_00-00-00").replace(
+            "2026-01-03", f"1767398400{0:09}"
+        ),
     ],
 )
 def test_a_tape_as_people_save_it_reads_like_a_clean_one(read, saved):
@@ -172,3 +184,45 @@ def test_an_ambiguous_or_false_number_is_refused(text):
 def test_an_incomplete_or_false_time_is_refused(text):
     with pytest.raises(ValueError):
         parsing.time(text)
+
+
+@pytest.mark.parametrize(
+    ("word", "verdict"),
+    [
+        ("Void", Verdict("CANCEL")),
+        ("annulled", Verdict("CANCEL")),
+        ("y", Verdict("YES")),
+        ("50-50", Verdict("MKT", 0.5)),
+        ("Pending", None),
+    ],
+)
+def test_an_exchanges_own_words_for_an_outcome_are_read(read, word, verdict):
+    ending = read(CLEAN.replace("YES", word)).endings.get("a")
+    assert (ending and ending.verdict) == verdict
+
+
+def test_a_fault_is_named_by_the_users_own_heading(read):
+    with pytest.raises(InputError, match=r't.csv:2: Result "Lakers" is not YES'):
+        read(CLEAN.replace("outcome", "Result").replace("YES", "Lakers"))
+
+
+@pytest.mark.parametrize(
+    ("price", "likely", "unlikely"), [(0.002, "No", "Yes"), (0.998, "Yes", "No")]
+)
+def test_outcomes_that_prices_contradict_in_bulk_are_refused(read, price, likely, unlikely):
+    def history(outcomes):
+        return HEADER + "".join(
+            f"m{n},Q{n}?,2026-01-0{day},{seen},2026-01-31,{outcome}\n"
+            for n, outcome in enumerate(outcomes)
+            for day, seen in ((1, 0.4), (2, price))
+        )
+
+    assert len(read(history([unlikely] * 5 + [likely] * 25)).endings) == 30
+    with pytest.raises(InputError, match=r"t.csv:3: 30 of the 30 .*names the side that was priced"):
+        read(history([unlikely] * 30))
+
+
+def test_a_spreadsheets_day_number_and_a_stray_stop_are_named(read):
+    with pytest.raises(InputError, match="spreadsheet's day number"):
+        read(CLEAN.replace("2026-01-31", "46053"))
+    assert "differ only in punctuation" in read(CLEAN.replace("\nb,", "\na.,")).remarks[0]

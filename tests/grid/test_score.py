@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from modelrank.config.errors import InputError
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.cells import HOUR, stamp
 from tests.support.grid import CALLS_HEADER, START, hourly, walk, write_candles
@@ -230,3 +231,31 @@ def test_binances_dumps_read_with_or_without_a_header(tmp_path, kind, first_open
     series = read_candles(tmp_path, ["BTC"], time.time()).prices["BTC"].finest
     assert (len(series), stamp(series.time[0])) == (24, "2024-10-28T00:00:00Z")
     assert series.values[0, 0] == first_open
+
+
+@pytest.mark.parametrize(
+    ("header", "time_of"),
+    [
+        ("Date,Open,High,Low,Close", "2024-03-01 0{}-PM"),
+        ("<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>", "2024.03.01,0{}:00 PM"),
+        ("t,o,h,l,c", "2024-03-01T0{}:00:00-12:00"),
+    ],
+)
+def test_a_vendors_headings_and_times_are_read(tmp_path, header, time_of):
+    rows = [f"{time_of.format(hour)},5,6,4,5" for hour in (5, 6)]
+    (tmp_path / "BTC_1h.csv").write_text("\n".join([header, *rows]))
+    series = read_candles(tmp_path, ["BTC"], time.time()).prices["BTC"].finest
+    assert series.time.tolist() == [1709312400, 1709316000]
+
+
+def test_of_two_rows_that_differ_by_rounding_the_finer_is_kept(tmp_path):
+    fine, rounded = "5.127494,5.2,5.004,5.115,10.55", "5.13,5.2,5,5.12,10.6"
+    rows = zip((0, 0, 1, 1), (rounded, fine, fine, rounded), strict=True)
+    text = "".join(f"{START + n * HOUR},{row}\n" for n, row in rows)
+    (tmp_path / "BTC_1h.csv").write_text(f"unix,open,high,low,close,volume\n{text}")
+    folder = read_candles(tmp_path, ["BTC"], time.time())
+    assert folder.prices["BTC"].finest.values[:, 0].tolist() == [5.127494] * 2
+    assert ["2 in this series" in remark for remark in folder.remarks] == [True]
+    edit(tmp_path / "BTC_1h.csv", lambda lines: [x.replace("5.13,", "5.12,") for x in lines])
+    with pytest.raises(InputError, match="conflicts with its duplicate"):
+        read_candles(tmp_path, ["BTC"], time.time())

@@ -110,7 +110,7 @@ def _print(question: "Question", found: Json) -> None:
             say(f"{who}: {_in_words(question, answer)}{mended}. {answer['reason']}")
     show("\nSources:" if found["sources"] else "\nNo evidence was found to show them.")
     for source in found["sources"]:
-        about = filter(None, [source["source"], (source["published"] or "")[:10]])
+        about = filter(None, [source["source"], (source["published"] or "").partition("T")[0]])
         show(f"- {source['title']} ({', '.join(about)}) {source['url'] or ''}".rstrip())
     show(
         f"\nThe answers cost {dollars(found['cost_usd'])}." if found["cost_usd"] is not None else ""

@@ -20,8 +20,10 @@ class Service(Source):
 
 
 class FredService(Service):
+    timeout_seconds: PositiveFloat = 10
+    """For each request."""
     api_key_env: Variable = "FRED_API_KEY"
-    """Without a key, FRED is read as CSV."""
+    """Without a key, FRED is read as CSV, which often stalls."""
 
 
 class SecService(Service):

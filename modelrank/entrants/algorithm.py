@@ -41,7 +41,7 @@ def _situation(brief: MarketBrief, rungs: Mapping[str, Rung]) -> Situation:
         brief.now,
         [Market(**vars(card), rung=rungs.get(card.id)) for card in brief.cards],
         {series.id: dict(series.values) for series in brief.sources.series},
-        [Article(x.title, x.url, x.source, x.published, x.text) for x in brief.sources.articles],
+        [Article(x.title, x.url, x.source, x.date, x.text) for x in brief.sources.articles],
     )
 
 

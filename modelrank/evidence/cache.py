@@ -19,12 +19,16 @@ from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
 MAX_READ = 2000
 # Further apart than this, one headline or one address is a recurring item, not a copy.
 SAME_STORY = timedelta(days=2)
+DATE_UNKNOWN = "date unknown"
 _TRACKING = re.compile(r"utm_.*|fbclid|gclid|ocid|cmpid|ref|oc")
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One piece of evidence: untrusted text. An undated one was `published` when first seen."""
+    """One piece of evidence: untrusted text.
+
+    If it is not `dated`, `published` is when it was first seen, and serves only to put it in order.
+    """
 
     title: str
     source: str
@@ -32,11 +36,28 @@ class Item:
     published: datetime
     text: str
     first_seen: datetime
+    dated: bool = True
+
+    @property
+    def date(self) -> datetime | None:
+        """When it was published, if that is known."""
+        return self.published if self.dated else None
 
     def shown(self) -> dict[str, str]:
         """As a wakeup stores it."""
         named = {"title": self.title, "source": self.source, "url": self.url}
-        return named | {"published": iso(self.published), "text": self.text}
+        return named | {
+            "published": iso(self.date) if self.date else DATE_UNKNOWN,
+            "text": self.text,
+        }
+
+
+def item_of(row: CachedArticle) -> Item:
+    """A row that came with no date, or with one in the future, holds the time it was first seen."""
+    dated = row.published_at < row.first_seen_at
+    return Item(
+        row.title, row.source, row.url, row.published_at, row.text, row.first_seen_at, dated
+    )
 
 
 def digest(*parts: object) -> str:
@@ -80,10 +101,7 @@ def articles_where(session: Session, wanted: Any, now: datetime, days: int) -> l
         .where(row.published_at >= now - timedelta(days=days))
         .order_by(col(row.published_at).desc(), col(row.id), col(row.topic))
     )
-    return distinct(
-        Item(a.title, a.source, a.url, a.published_at, a.text, a.first_seen_at)
-        for a in session.exec(query.limit(MAX_READ))
-    )
+    return distinct(map(item_of, session.exec(query.limit(MAX_READ))))
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
@@ -104,7 +122,9 @@ def distinct(items: Iterable[Item]) -> list[Item]:
 
 def _merged(one: Item, other: Item) -> Item:
     fullest = max(one, other, key=lambda copy: len(copy.text))
-    return replace(fullest, first_seen=min(one.first_seen, other.first_seen))
+    dating = next((copy for copy in (fullest, one, other) if copy.dated), fullest)
+    first_seen = min(one.first_seen, other.first_seen)
+    return replace(fullest, published=dating.published, dated=dating.dated, first_seen=first_seen)
 
 
 def prune(session: Session, now: datetime, keep_days: int) -> None:

@@ -83,7 +83,7 @@ def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
             row = session.exec(versions.where(fresh).order_by(seen.desc())).first()
         row = row or _fetched(router, topic, url, check)
     check(row.url)
-    return Item(row.title, row.source, row.url, row.first_seen_at, row.text, row.first_seen_at)
+    return cache.item_of(row)
 
 
 def _fetched(router: Router, topic: str, url: str, check: Callable[[str], None]) -> CachedArticle:

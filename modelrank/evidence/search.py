@@ -5,6 +5,7 @@ Call these outside any transaction.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from modelrank.evidence import cache, sources
 from modelrank.evidence.archive import reading
@@ -20,7 +21,9 @@ def search(router: Router, query: str, *, days: int | None = None, paid: bool = 
     With `paid`, Exa is asked too if it has a key and money left.
     """
     days = days or router.settings.evidence.max_age_days
-    refresh(router, sources.query_wants(router, query, days, paid=paid))
+    wants = sources.query_wants(router, query, days, paid=paid)
+    # Where a slow source is the only one, there is nothing to go on with but its answer.
+    refresh(router, [replace(wants[0], background=False)] if len(wants) == 1 else wants)
     return _read(router, [sources.query_topic(query)], days)
 
 

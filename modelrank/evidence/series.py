@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
+from itertools import pairwise
+from statistics import median_low
 
 from sqlmodel import Session, col, select
 
@@ -29,9 +31,16 @@ class Series:
     def item(self) -> Item:
         latest = list(self.values.items())[-SHOWN_VALUES:]
         text = ", ".join(f"{day}: {value:.10g}" for day, value in latest)
-        title = f"Latest values of {self.id}, by start of period"
+        title = f"Latest values of {self.id}, by {self._dated_by()}"
         url = f"{SERIES_PAGES}/{self.id}"
-        return Item(title, "FRED", url, self.first_seen, text, self.first_seen)
+        return Item(title, "FRED", url, self.first_seen, text, self.first_seen, dated=False)
+
+    def _dated_by(self) -> str:
+        """What FRED's dates stand for, which only their spacing shows."""
+        if all(day.day == 1 for day in self.values):
+            return "start of period"
+        gaps = [(later - earlier).days for earlier, later in pairwise(self.values)]
+        return "end of week" if gaps and median_low(gaps) in (7, 14) else "day"
 
 
 def series_behind(rung: Rung | None) -> str | None:

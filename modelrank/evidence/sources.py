@@ -1,7 +1,6 @@
 """The requests that stand behind a feed or a query, as far as the settings allow them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -9,7 +8,7 @@ from modelrank.config.files import MB
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.evidence import cache
-from modelrank.evidence.fetching import Want
+from modelrank.evidence.fetching import LATE_SECONDS, Want
 from modelrank.evidence.paid import search_exa
 from modelrank.feeds import exa, guard, news
 from modelrank.feeds.http import Client
@@ -19,8 +18,6 @@ from modelrank.strategies.mandate import Mandate
 
 MAX_REPLY_BYTES = 4 * MB
 MAX_QUERY_CHARS = 300
-# A wakeup waits its turn at one free search. A second is asked only if it has room.
-SECOND_SEARCH_PATIENCE_SECONDS = 4.0
 Engine = Callable[[Client, str, int], news.Page]
 
 
@@ -77,16 +74,17 @@ def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Wa
     def want(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Want:
         key = cache.digest(name, topic, days)
         store = partial(cache.store, topic)
-        return Want(name, key, rules.search_cache_minutes, fetch, store, rate)
+        # A good reply from GDELT takes 10 to 20 s.
+        slow = name == "gdelt"
+        return Want(name, key, rules.search_cache_minutes, fetch, store, rate, background=slow)
 
     for name, source, default, engine in (
         ("google_news", rules.google_news, news.GOOGLE_NEWS_URL, news.google_news),
         ("gdelt", rules.gdelt, news.GDELT_URL, news.gdelt),
     ):
         if url := source.address(default, offline=settings.offline):
-            fetch = partial(_search, engine, url, rules.timeout_seconds, asked, days)
+            fetch = partial(_search, engine, url, asked, days)
             wants.append(want(name, (url, source.per_second), fetch))
-    wants[1:] = [replace(x, patience_seconds=SECOND_SEARCH_PATIENCE_SECONDS) for x in wants[1:]]
     url = rules.exa.address(exa.URL, offline=settings.offline)
     if paid and url and (key := secret(rules.exa.api_key_env)):
         fetch = partial(search_exa, router, url, key, asked, days)
@@ -95,15 +93,22 @@ def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Wa
 
 
 def _read_feed(settings: Settings, url: str) -> news.Page:
-    transport = guard.PublicOnly(settings.evidence.allowed_urls, offline=settings.offline)
-    timeout = settings.evidence.timeout_seconds
-    with Client(timeout_seconds=timeout, max_bytes=MAX_REPLY_BYTES, transport=transport) as client:
+    # A person wrote this address, so a proxy may look up a name that this machine cannot.
+    guarded = guard.PublicOnly(
+        settings.evidence.allowed_urls, offline=settings.offline, unknown_names=True
+    )
+    with Client(
+        timeout_seconds=LATE_SECONDS,
+        max_bytes=MAX_REPLY_BYTES,
+        transport=guarded,
+        follow_redirects=True,
+    ) as client:
         page = news.read_feed(client.content(url), url)
     if not page.articles and not page.skipped:
         page.skipped["empty page"] += 1
     return page
 
 
-def _search(engine: Engine, url: str, timeout: float, query: str, days: int) -> news.Page:
-    with Client(url, timeout_seconds=timeout, max_bytes=MAX_REPLY_BYTES) as client:
+def _search(engine: Engine, url: str, query: str, days: int) -> news.Page:
+    with Client(url, timeout_seconds=LATE_SECONDS, max_bytes=MAX_REPLY_BYTES) as client:
         return engine(client, query, days)

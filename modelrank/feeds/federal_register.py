@@ -61,13 +61,15 @@ class FederalRegister(Feed):
         """Every match, oldest first. A part is refused: the rest would seem not to exist."""
         fields = [field.alias or name for name, field in Document.model_fields.items()]
         query = {**conditions, "fields[]": fields, "per_page": PAGE, "order": "newest"}
-        found: dict[str, Document] = {}
+        # A number can be listed twice, as when a document is printed again, and counts twice.
+        pages: set[tuple[Document, ...]] = set()
         # The reply's own link to the next page is not followed, since it would leave a given url.
         for number in range(1, MAX_PAGES + 1):
             page = _Page.read(self._http.json("/api/v1/documents.json", {**query, "page": number}))
-            found.update({document.number: document for document in page.results})
+            pages.add(page.results)
             if not page.next_page_url or not page.results:
                 break
-        if len(found) < page.count:
-            raise SourceError(f"only {len(found):,} of {page.count:,} documents were sent")
-        return sorted(found.values(), key=lambda document: (document.published, document.number))
+        if (sent := sum(map(len, pages))) < page.count:
+            raise SourceError(f"only {sent:,} of {page.count:,} documents were sent")
+        found = {document for results in pages for document in results}
+        return sorted(found, key=lambda x: (x.published, x.number, x.type, x.rins, x.title))

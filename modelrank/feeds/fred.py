@@ -14,14 +14,19 @@ from pydantic import BeforeValidator, Field
 
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
-from modelrank.feeds.http import SourceError
+from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.public import Feed, Reply
 
 TARGET_SERIES = "DFEDTARU"
 SERIES_PAGES = "https://fred.stlouisfed.org/series"
+KEY_PAGE = "https://fred.stlouisfed.org/docs/api/api_key.html"
+STALL_REST_SECONDS = 600
 DAY = timedelta(days=1)
 History = dict[date, float]
-"""Values by the day on which their period starts, oldest first. Missing ones are left out."""
+"""Values by date, oldest first, without missing ones.
+
+A month, a quarter or a year is dated by its first day, and a week by its last.
+"""
 
 
 class _Row(Reply):
@@ -81,6 +86,7 @@ class Fred(Feed):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         service = settings.sources.fred
+        self._key_variable = service.api_key_env
         self._key = secret(service.api_key_env)
         self._api, self._graph, self._archive = (
             self.connect(
@@ -93,9 +99,7 @@ class Fred(Feed):
         """As revised up to today."""
         if self._key:
             return _values(self._observations(series, start, end), start, end)
-        content = self._graph.content(
-            "/graph/fredgraph.csv", _given(id=series, cosd=start, coed=end)
-        )
+        content = self._keyless(self._graph, "fredgraph", _given(id=series, cosd=start, coed=end))
         return _values(_csv_rows(content, re.escape(series)), start, end)
 
     def vintage(
@@ -106,7 +110,7 @@ class Fred(Feed):
             rows = self._observations(series, start, end, realtime_start=on, realtime_end=on)
             return _values(rows, start, end)
         query = _given(id=series, vintage_date=on, cosd=start, coed=end)
-        content = self._archive.content("/graph/alfredgraph.csv", query)
+        content = self._keyless(self._archive, "alfredgraph", query)
         # A column without a date holds today's revised figures, which must not pass for old ones.
         return _values(_csv_rows(content, rf"{re.escape(series)}_\d{{8}}"), start, end)
 
@@ -149,7 +153,28 @@ class Fred(Feed):
     ) -> list[_Row]:
         query = _given(series_id=series, observation_start=start, observation_end=end, **more)
         query |= _given(file_type="json", api_key=self._key)
-        return _Page.read(self._api.json("/fred/series/observations", query)).observations
+        try:
+            return _Page.read(self._api.json("/fred/series/observations", query)).observations
+        except SourceError as error:
+            # FRED answers a wrong key as it does a wrong series, with 400.
+            if error.status == 400 and "api_key" in error.said:
+                raise SourceError(f"FRED refuses the key in {self._key_variable}", 401) from None
+            raise
+
+    def _keyless(self, client: Client, name: str, query: Mapping[str, str]) -> bytes:
+        """After a stall the next request would stall too, so the error asks for a rest."""
+        try:
+            return client.content(f"/graph/{name}.csv", query)
+        except SourceError as error:
+            if not error.sent or (error.reason != "timed out" and error.status not in (403, 504)):
+                raise
+            message = (
+                f"FRED often stalls or refuses without a key ({error.reason}). "
+                f"Set {self._key_variable} to a free one from {KEY_PAGE}"
+            )
+            raise SourceError(
+                message, error.status, STALL_REST_SECONDS, reason=error.reason
+            ) from None
 
 
 def decision_in(target: Mapping[date, float], day: date) -> Decision | None:

@@ -2,6 +2,7 @@
 
 import calendar
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ MAX_ITEMS = 100
 MAX_TITLE_CHARS = 300
 MAX_TEXT_CHARS = 1500
 MAX_URL_CHARS = 2000
+_RSS_DATE = re.compile(r"(\w+,? )?\d\d? [A-Z]\w+ \d{2,4} [\d:]+ (?![AP]M)[A-Z]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +109,7 @@ def gdelt(client: Client, query: str, days: int) -> Page:
         return Page()
     asked = {"query": f"{terms} sourcelang:english", "timespan": f"{days}d", "sort": "hybridrel"}
     form = {"mode": "artlist", "format": "json", "maxrecords": 25}
-    reply = client.json("/api/v2/doc/doc", asked | form)
+    reply = _gdelt_json(client.content("/api/v2/doc/doc", asked | form))
     items = [] if reply == {} else reply.get("articles") if isinstance(reply, dict) else None
     if not isinstance(items, list):
         raise SourceError('GDELT: the reply has no list of "articles"')
@@ -115,6 +117,16 @@ def gdelt(client: Client, query: str, days: int) -> Page:
         items,
         lambda x: article(x.get("title"), x.get("url"), None, date_or_none(x.get("seendate"))),
     )
+
+
+def _gdelt_json(content: bytes) -> Any:
+    """GDELT leaves backslashes and control characters unescaped, and sends errors as plain text."""
+    text = content.decode("utf-8-sig", errors="replace")
+    escaped = re.sub(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\', lambda x: x[1] or r"\\", text)
+    try:
+        return json.loads(escaped, strict=False)
+    except (ValueError, RecursionError):
+        raise SourceError(f"GDELT: not JSON: {text!r:.100}", reason="not JSON") from None
 
 
 def _gdelt_terms(query: str) -> str:
@@ -138,11 +150,13 @@ def _entry(entry: Any) -> Article:
 def _published(entry: Any) -> datetime | None:
     name = "published" if "published" in entry else "updated"
     written, parsed = entry.get(name, ""), entry.get(f"{name}_parsed")
-    # feedparser reads "02:02:33 PM" as two in the morning.
-    if not parsed or re.search(r"(?i)\d ?[ap]m", written):
-        return date_or_none(written)
-    with suppress(ValueError, OverflowError):
-        return parsing.EPOCH + timedelta(seconds=calendar.timegm(parsed))
+    if found := date_or_none(written):
+        return found
+    # feedparser takes "2016/6/29" for 1 June, and "2:02 PM" for the morning. So it is trusted only
+    # with the form that RSS prescribes, where it is needed for zones such as "EST" in July.
+    if parsed and _RSS_DATE.fullmatch(written):
+        with suppress(ValueError, OverflowError):
+            return parsing.EPOCH + timedelta(seconds=calendar.timegm(parsed))
     return None
 
 

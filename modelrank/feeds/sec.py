@@ -1,9 +1,11 @@
 """Quarterly figures from the SEC's XBRL company facts, as they were first filed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 from pydantic import AliasPath, Field
@@ -162,17 +164,33 @@ def _first_filed(facts: list[_Fact]) -> dict[date, _Fact]:
 
 
 def _with_fourth_quarters(facts: list[_Fact]) -> list[_Fact]:
+    """A fourth quarter is the year less nine months, under the same tag if there is one."""
+    unlike = _unlike_tags(facts)
     derived = []
     for year in (fact for fact in facts if fact.days in YEAR_DAYS):
         nine_months = [
             fact
             for fact in facts
-            if (fact.start, fact.tag) == (year.start, year.tag)
+            if abs((fact.start - year.start).days) <= 1
             and fact.filed <= year.filed
             and (year.end - fact.end).days in QUARTER_DAYS
+            and (fact.tag, year.tag) not in unlike[fact.accn] | unlike[year.accn]
         ]
         if nine_months:
-            part = nine_months[-1]
+            part = max(nine_months, key=lambda fact: (fact.tag == year.tag, fact.filed))
             rest = {"start": part.end + timedelta(days=1), "val": year.val - part.val}
             derived.append(year.model_copy(update={**rest, "derived": True}))
     return facts + derived
+
+
+def _unlike_tags(facts: list[_Fact]) -> dict[str, set[tuple[str, str]]]:
+    """By filing, the pairs of tags that differ for one period, and so measure different things."""
+    by_period = defaultdict(list)
+    for fact in facts:
+        by_period[fact.accn, fact.start, fact.end].append(fact)
+    unlike: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for same_period in by_period.values():
+        for one, other in permutations(same_period, 2):
+            if one.val != other.val and one.tag != other.tag:
+                unlike[one.accn].add((one.tag, other.tag))
+    return unlike

@@ -58,13 +58,14 @@ class Pass:
         self.disabled = isinstance(error, Disabled) and item is None
         self.skipped[f"{item}: {self.error}" if item else self.error] += 1
         self._in_a_row += known and status not in (400, 404)
+        self.wait = max(self.wait, backoffs.asked_for(getattr(error, "retry_after", None)))
         self.stopped = (
             item is None
+            or bool(self.wait)
             or status in REFUSALS
             or self._in_a_row >= FAILURES_IN_A_ROW
             or (isinstance(error, SourceOff | OverBudget) and not isinstance(error, Disabled))
         )
-        self.wait = max(self.wait, backoffs.asked_for(getattr(error, "retry_after", None)))
         if not self.disabled:
             log.info("skipped", source=self.name, item=item, reason=self.error, exc_info=not known)
 

@@ -1,17 +1,14 @@
 """Searching through the cache, against loopback services."""
 
 import threading
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 
 from modelrank.evidence import fetching
 from modelrank.evidence.gather import gather
 from modelrank.evidence.search import recent_articles, search
-from modelrank.feeds import waiting
 from modelrank.ledger.tables import Call, Health
 from tests.support.news import EXA, GDELT, GOOGLE
 from tests.support.server import Response
@@ -32,6 +29,8 @@ def test_three_searches_give_one_dated_copy_of_each_story(world, news, monkeypat
     news.publish("Copper in antiquity", START - timedelta(days=15))
     news.publish("Copper from the future", START + timedelta(days=9))
     world.configure(evidence=news.settings("google_news", "gdelt", "exa"))
+    search(world.router, "copper")
+    fetching.await_late_replies()
     found = {x.title: (x.published, x.text) for x in search(world.router, "copper")}
     assert found == {
         "Copper strike ends": (YESTERDAY, "Miners return on Monday."),
@@ -87,6 +86,8 @@ def test_a_bad_reply_skips_its_source_with_a_reason(lite, news, name, path, repl
     news.publish("Copper strike ends", YESTERDAY)
     news.replies[path] = reply
     lite.configure(evidence=news.settings("google_news", "gdelt"))
+    search(lite.router, "copper")
+    fetching.await_late_replies()
     assert [x.title for x in search(lite.router, "copper")] == ["Copper strike ends"]
     row = sources(lite)[name]
     assert reason in row.error
@@ -134,28 +135,62 @@ def test_a_request_beyond_the_rate_limit_is_left_for_later(lite, news):
     assert len(news.requests) == 1
 
 
-def test_the_first_wakeups_all_get_their_headlines_within_the_rate(lite, news, monkeypatch):
-    """No time passes here, so the turns queue up as if all the wakeups had begun at once."""
-    waits = []
-    monkeypatch.setattr(fetching, "sleep", waits.append)
-    monkeypatch.setattr(fetching, "monotonic", lambda: 0.0)
-    monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: 0.0))
-    monkeypatch.setattr(waiting, "_next_turns", defaultdict(float))
-    rates = {
-        "google_news": {"per_second": 2},
-        "gdelt": {"url": f"{news.url}/gdelt", "per_second": 0.15},
-    }
+def wakeup_reads(world, *questions):
+    mandate = world.fleet.mandates["general"]
+    return gather(world.router, mandate, dict(enumerate(questions)), search=True).articles
+
+
+@pytest.mark.slow
+def test_a_wakeup_waits_for_its_turns_at_a_source_that_answers_promptly(lite, news, monkeypatch):
+    monkeypatch.setattr(fetching, "PROMPT_SHARE", 1)
     lite.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
-    lite.configure(evidence=news.settings("google_news", "gdelt", **rates))
-    for wakeup in range(11):
-        names = [f"Team{wakeup}x{market}" for market in range(8)]
-        for name in names:
-            news.publish(f"{name} signs", YESTERDAY)
-        questions = {name: f"Will {name} win?" for name in names}
-        found = gather(lite.router, lite.fleet.mandates["general"], questions, search=True)
-        assert len(found.articles) == 8
-    assert max(waits) == 87 / 2
-    assert len(news.asked(f"/gdelt{GDELT}")) == 1
+    paced = {"url": news.url, "per_second": 2}
+    lite.configure(evidence=news.settings("google_news", google_news=paced, timeout_seconds=2.5))
+    names = [f"Team{n}" for n in range(8)]
+    for name in names:
+        news.publish(f"{name} signs", YESTERDAY)
+    assert len(wakeup_reads(lite, *(f"Will {name} win?" for name in names))) == 8
+
+
+@pytest.mark.parametrize(("name", "path"), [("gdelt", GDELT), ("google_news", GOOGLE)])
+def test_a_late_reply_is_kept_for_the_next_wakeup(lite, news, name, path):
+    news.publish("Copper strike ends", YESTERDAY)
+    news.held[path] = threading.Event()
+    lite.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
+    # GDELT is given no time at all, however much the setting allows.
+    lite.configure(evidence=news.settings(name, timeout_seconds=25 if name == "gdelt" else 0.1))
+    assert wakeup_reads(lite, "Will copper rise?") == []
+    assert list(sources(lite)) == ([] if name == "gdelt" else [name])
+    news.held[path].set()
+    fetching.await_late_replies()
+    assert [x.title for x in wakeup_reads(lite, "Will copper rise?")] == ["Copper strike ends"]
+    assert len(news.requests) == 1
+
+
+def test_gdelt_is_asked_one_thing_at_a_time(lite, news):
+    lite.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
+    lite.configure(evidence=news.settings("gdelt"))
+    wakeup_reads(lite, "Will copper rise?", "Will zinc rise?", "Will nickel rise?")
+    fetching.await_late_replies()
+    assert len(news.requests) == 3 and sources(lite)["gdelt"].error is None
+
+
+def test_gdelts_unescaped_characters_cost_no_article(lite, news):
+    news.replies[GDELT] = (
+        '{"articles": [{"url": "https://a.example/1", "title": "AC\\DC\t\\"on\\""}]}'
+    )
+    lite.configure(evidence=news.settings("gdelt"))
+    assert [x.title for x in search(lite.router, "copper")] == ['AC\\DC "on"']
+
+
+@pytest.mark.parametrize(
+    "written", ["", "jeu., 02 mai 2019 10:00:00", "Fri, 01 Jan 2100 00:00 GMT"]
+)
+def test_an_article_without_a_usable_date_is_not_shown_as_new(lite, news, written):
+    item = f"<title>Copper</title><link>https://a.example/1</link><pubDate>{written}</pubDate>"
+    news.replies[GOOGLE] = f'<rss version="2.0"><channel><item>{item}</item></channel></rss>'
+    lite.configure(evidence=news.settings("google_news"))
+    assert [x.shown()["published"] for x in search(lite.router, "copper")] == ["date unknown"]
 
 
 def test_exa_keeps_to_its_share_of_the_budget_however_many_ask(world, news, monkeypatch):

@@ -218,7 +218,7 @@ def test_a_replay_fetches_nothing_and_sees_only_what_had_been_seen(lite, news, m
     assert news.requests == []
     assert before == {}
     assert set(between) == {"Latest values o", "Copper, undated"}
-    assert between["Copper, undated"]["published"] == "2026-01-02T00:00:00Z"
+    assert between["Copper, undated"]["published"] == "date unknown"
     assert "4.4" in str(between) and "Edited" not in str(between)
     assert "9.9" in str(after) and "Copper, backdat" in after
 

@@ -117,7 +117,7 @@ def test_a_period_that_fred_skips_is_cancelled(drafting):
     [
         ([d for n in range(3, 400) if (d := TODAY - n * DAY).weekday() < 5], "2026-01-07"),
         # Thursdays, of which Christmas moved the last to a Wednesday.
-        ([date(2025, 12, 24), *(TODAY - 7 * n * DAY for n in range(2, 60))], "2026-01-08"),
+        ([date(2025, 12, 24), *(TODAY - 7 * n * DAY for n in range(2, 60))], "2026-01-15"),
         ([TODAY - months(3 * n) for n in range(2, 40)], "2026-04-01"),
     ],
 )
@@ -127,7 +127,9 @@ def test_the_period_asked_about_has_not_begun(drafting, days, period):
         fred.publish("OIL", day, round(value, 2), on=day)
     drafting.generate()
     assert {question.period for question in drafting.world.rows(Question)} == {period}
-    assert {str(market.closes_at.date()) for market in drafting.markets} == {period}
+    # FRED dates a week by its last day, and trading ends before the week begins.
+    closes = "2026-01-09" if period == "2026-01-15" else period
+    assert {str(market.closes_at.date()) for market in drafting.markets} == {closes}
 
 
 @pytest.mark.parametrize("kind", ["fred", "fomc", "crypto"])

@@ -122,7 +122,7 @@ def test_a_well_formed_page_with_nothing_on_it_is_no_answer(drafting, kind, page
 def test_a_source_that_hangs_or_floods_is_skipped(drafting):
     copy, over = drafting.use("fred", source={"timeout_seconds": 0.2}), threading.Event()
     copy.trouble = lambda _: over.wait(30) and ""
-    assert "Timeout" in drafting.generate().error
+    assert "timed out" in drafting.generate().error
     over.set()
     drafting.use("fred").trouble = lambda _: b" " * (33 * MB)
     assert "over 32 MB" in drafting.generate().error and not drafting.markets

@@ -2,12 +2,13 @@
 
 import json
 import re
+import threading
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import format_datetime
 from xml.sax.saxutils import escape
 
-from tests.support.server import Server
+from tests.support.server import Response, Server
 
 GOOGLE, GDELT, EXA = "/rss/search", "/api/v2/doc/doc", "/search"
 
@@ -39,11 +40,14 @@ class NewsServer(Server):
     """A search finds the stories that share a word with its query.
 
     `replies[path]` replaces the answer at a path: a Response, a body, or a function of the request.
+    `held[path]` is an Event that its answer waits for.
     """
 
     def __init__(self):
         super().__init__(self._answer)
         self.stories, self.replies, self.exa_usd = [], {}, 0.007
+        self.held = {}
+        self._gdelt_busy = threading.Lock()
 
     def publish(self, title, published=None, text="", *, url=None, feed=None):
         """With `feed`, the story is also in the feed of that name."""
@@ -66,6 +70,18 @@ class NewsServer(Server):
         return [request for request in self.requests if request.path == path]
 
     def _answer(self, request):
+        if request.path != GDELT:
+            return self._reply(request)
+        if not self._gdelt_busy.acquire(blocking=False):
+            return Response("Please limit requests to one every 5 seconds", 429)
+        try:
+            return self._reply(request)
+        finally:
+            self._gdelt_busy.release()
+
+    def _reply(self, request):
+        if request.path in self.held:
+            self.held[request.path].wait(120)
         if request.path in self.replies:
             reply = self.replies[request.path]
             return reply(request) if callable(reply) else reply

@@ -58,7 +58,10 @@ class FredCopy(Copy):
 
     def _api(self, series, query):
         vintage = query.get("realtime_end", str(self.today))
-        if not query.get("api_key") or str(self.today) < vintage < "9999":
+        if query.get("api_key", "revoked").startswith("revoked"):
+            message = "Bad Request.  The value for variable api_key is not registered."
+            return Response({"error_code": 400, "error_message": message}, 400)
+        if str(self.today) < vintage < "9999":
             return Response({"error_code": 400, "error_message": "Bad Request."}, 400)
         window = query.get("observation_start"), query.get("observation_end")
         pick = min if query.get("output_type") == "4" else max
@@ -78,12 +81,12 @@ class SecCopy(Copy):
         super().__init__(clock)
         self.companies = {}  # ticker: company facts
 
-    def file(self, ticker, start, end, revenue, income, eps, on):
+    def file(self, ticker, start, end, revenue, income, eps, on, revenue_tag="Revenues"):
         blank = {"cik": 100 + len(self.companies), "entityName": f"{ticker.title()} Inc."}
         facts = self.companies.setdefault(ticker, {**blank, "facts": {"us-gaap": {}}})["facts"]
         filing = {"start": str(start), "end": str(end), "filed": str(on), "form": "10-Q"}
         for tag, unit, value in (
-            ("Revenues", "USD", revenue),
+            (revenue_tag, "USD", revenue),
             ("NetIncomeLoss", "USD", income),
             ("EarningsPerShareDiluted", "USD/shares", eps),
         ):
@@ -151,6 +154,12 @@ class TrialsCopy(Copy):
     def add(self, finished, posted=None):
         number = f"NCT{len(self.finished) + 1:08}"
         self.finished[number], self.posted[number] = finished, posted or date.max
+
+    def _handle(self, request):
+        # The real one knows httpx by its TLS handshake. Here, this header of httpx's stands for it.
+        if request.headers.get("connection") == "keep-alive":
+            return Response("<html><h1>403 Forbidden</h1></html>", 403)
+        return super()._handle(request)
 
     def route(self, path, query):
         if path != "/api/v2/studies":

@@ -42,7 +42,7 @@ MEASURES = {
 class Rhythm:
     step: relativedelta
     cases: int  # how many past values set the opening prices
-    late: timedelta  # how long after a period's start its value can be expected
+    late: timedelta  # how long after a period's date its value can be expected
 
     @property
     def months(self) -> int:
@@ -142,6 +142,8 @@ def _on_schedule(values: Mapping[date, float], rhythm: Rhythm) -> date:
 
 def _close(period: date, series: Series, rhythm: Rhythm) -> date:
     """FRED lags the markets that it reports, so the period's date counts, not the release's."""
+    if series.closes == "start" and rhythm is WEEKLY:
+        return period - 6 * DAY  # FRED dates a week by its last day
     if series.closes == "end" and rhythm.months:
         return period + rhythm.step
     return period

@@ -101,7 +101,9 @@ class NewsQuestions(Kind):
         found = search(self.router, query_for(case.question), days=(self.now - opened).days + 1)
         if question.subject in self.mandates:
             found += recent_articles(self.router, self.mandates[question.subject])
-        articles = self._best([x for x in distinct(found) if x.published >= opened], case)
+        # An article without a date cannot show when its news became known.
+        recent = [x for x in distinct(found) if x.date and x.date >= opened]
+        articles = self._best(recent, case)
         opinions = self._two_opinions(case, articles) if articles else []
         if len(opinions) < 2:
             reason = "no two models could cite an answer" if articles else "no news was found"

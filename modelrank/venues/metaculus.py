@@ -92,7 +92,7 @@ class Metaculus(Venue):
         """A curve that was drawn for another range would be accepted, and mean something else."""
         if "shape" not in detail:
             return False
-        return self._posted(detail["post"], detail["question"]).shape != detail["shape"]
+        return self._posted(detail["post"], detail["question"]).shape != str(detail["shape"])
 
     def _holds_forecast(self, post: int, question: int) -> bool:
         return self._posted(post, question).is_forecast

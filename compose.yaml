@@ -22,6 +22,7 @@ services:
     <<: *worker
     # A new container keeps the worker's name, and so takes up its work at once.
     hostname: fleet
+    # In a container the site listens beyond loopback, so /fleet needs public = false under [site].
     ports:
       - 127.0.0.1:8000:8000
 

@@ -20,7 +20,6 @@ from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaEvent, A
 from modelrank.router import spend
 
 FAILED = ("invalid", "error", "late")
-PUBLIC_REASONS = {"error": "the provider gave no reply", "unasked": "it was not asked"}
 ALREADY_OVER = "the event turned out to have happened already"
 IDS_AT_ONCE = 5000
 
@@ -106,10 +105,8 @@ def load_results(
     members: Mapping[int, Member],
     now: datetime,
     only: Event | None = None,
-    *,
-    public: bool = False,
 ) -> list[Result]:
-    """Oldest first. If `public`, without messages that could name the operator's account."""
+    """Oldest first."""
 
     def rows(table: Any, *leave_out: str) -> dict[str, list[Any]]:
         columns = [c for c in table.__table__.c if c.name not in leave_out]
@@ -131,7 +128,7 @@ def load_results(
         known = {a.field: a.value for a in history if a.current and a.value is not None}
         backdated = events.is_backdated(versions[event.id])
         counted = {} if event.cancelled else known
-        judge = _Judge(event, counted, members, spent, public, backdated, failed_at)
+        judge = _Judge(event, counted, members, spent, backdated, failed_at)
         entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
         entries += [judge.unlocked(row, now) for row in open_[event.id]]
         entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
@@ -205,7 +202,6 @@ class _Judge:
     actuals: Mapping[str, Value]
     members: Mapping[int, Member]
     spent: Mapping[str, float]
-    public: bool
     backdated: bool
     failed_at: Mapping[str, datetime]
 
@@ -265,8 +261,6 @@ class _Judge:
         counts = status == "ok" or status in FAILED
         answers = [self._answer(s, values.get(s.name, {}), counts) for s in self.event.fields]
         score = prediction_score(a.score for a in answers if a.score is not None)
-        if self.public and row.status in PUBLIC_REASONS and reason:
-            reason = PUBLIC_REASONS[row.status]
         return Entry(
             *(number, self.members[row.model_id].label, row.model_id, time, status, reason),
             answers=answers,

@@ -45,20 +45,20 @@ class Transcript:
     seal: str | None
 
 
-def transcript(session: Session, result: Result, entry: Entry, *, public: bool) -> Transcript:
+def transcript(session: Session, result: Result, entry: Entry) -> Transcript:
     row = session.get_one(ArenaPrediction, entry.id)
     own = col(Call.id).in_(row.call_ids), col(Call.model_id).is_not(None)
     turns, before = [], list[dict[str, Any]]()
     for call in session.exec(select(Call).where(*own).order_by(col(Call.id))):
         new = [message for message in call.prompt if message not in before]
-        turns.append(_turn(call, new, public))
+        turns.append(_turn(call, new))
         before += new
     sums = {q.name: arithmetic(q, a) for q, a in zip(result.fields, entry.answers, strict=True)}
     head = seal.hash_covering(session, "arena_predictions", row.id)
     return Transcript(result.id, entry, row.rationale, row.searches, turns, sums, head)
 
 
-def _turn(call: Call, new: list[dict[str, Any]], public: bool) -> Turn:
+def _turn(call: Call, new: list[dict[str, Any]]) -> Turn:
     asked = [each.get("function", {}) for each in call.detail.get("tool_calls") or ()]
     lines = [call.reply, *(f"{f.get('name')}({f.get('arguments')})" for f in asked)]
     return Turn(
@@ -69,7 +69,7 @@ def _turn(call: Call, new: list[dict[str, Any]], public: bool) -> Turn:
         ],
         reply="\n".join(filter(None, lines)) or call.reply,
         reasoning=call.detail.get("reasoning_content"),
-        error=None if public and call.status == "error" else call.error,
+        error=call.error,
         input_tokens=call.input_tokens,
         output_tokens=call.output_tokens,
         seconds=call.latency_seconds,

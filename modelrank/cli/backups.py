@@ -7,6 +7,7 @@ import typer
 
 from modelrank.cli.shared import home_of, ledger_of, now, show, tell
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import count
 
 if TYPE_CHECKING:
     from modelrank.operations.backups import Copied
@@ -21,11 +22,12 @@ EvenIfFaulty = Annotated[
 def backup(
     context: typer.Context, file: Annotated[Path, typer.Argument(help="A new file.")]
 ) -> None:
-    """Save the ledger to one file, while the fleet runs."""
+    """Save the ledger, the settings and the mandates to one file, while the fleet runs."""
     from modelrank.operations.backups import back_up
 
-    with ledger_of(home_of(context), create=False) as ledger:
-        copied = back_up(ledger, file.expanduser())
+    home = home_of(context)
+    with ledger_of(home, create=False) as ledger:
+        copied = back_up(home, ledger, file.expanduser())
     _report(copied, f"Saved to {file}")
     if copied.fault:
         raise ModelRankError("The backup is exact, but the ledger is not whole.")
@@ -59,6 +61,12 @@ def move(
 
 def _report(copied: "Copied", done: str) -> None:
     show(f"{done}: {copied.rows:,} rows, read back and compared.")
+    if copied.files:
+        show(f"With them: {count(copied.files, 'file')} of the home.")
+    for path in copied.outside:
+        tell(f"{path} lies outside the home, and is not in the backup. Keep it yourself.")
+    for path in copied.beside:
+        tell(f"The home's own file was kept. The backup's is at {path}.")
     show(f"The audit fails: {copied.fault}" if copied.fault else "The audit passes.")
     if copied.head:
         show(f"The seal's head is {copied.head}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, now, reading, show, show_lines
+from modelrank.cli.shared import home_of, ledger_of, now, show, show_lines
 from modelrank.config.errors import ModelRankError
 
 app = typer.Typer()
@@ -35,7 +35,7 @@ def export(
     home = home_of(context)
     wanted = find(table, exports.EXPORTS | {"submissions": private})
     settings = home.settings()
-    with ledger_of(home) as ledger, ledger.read() as session:
+    with ledger_of(home) as ledger, ledger.read_to_show() as session:
         source = exports.source_of(session, now(), settings.pool)
         show_lines(wanted.lines(replace(source, whole=whole)))
 
@@ -53,7 +53,7 @@ def audit(
     from modelrank.market.audit import audit_ledger
 
     heads = [seal_audit.read_head(text) for text in head or ()]
-    with reading(context) as session:
+    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
         faults = list(islice(audit_ledger(session, heads), MAX_FAULTS_SHOWN))
         newest, unsealed = seal.head(session), seal_audit.unsealed_rows(session)
     if faults:

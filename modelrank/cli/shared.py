@@ -51,8 +51,8 @@ def ledger_of(home: "Home", *, create: bool = True) -> "Ledger":
 
 @contextmanager
 def reading(context: typer.Context) -> Iterator["Session"]:
-    """One view of a ledger that must exist."""
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    """One view of a ledger that must exist, to be shown."""
+    with ledger_of(home_of(context), create=False) as ledger, ledger.read_to_show() as session:
         yield session
 
 

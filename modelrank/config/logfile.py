@@ -1,22 +1,22 @@
 """The log of a running fleet: JSON lines under the home, which several workers may share."""
 
 import json
+import logging
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from filelock import FileLock
+from concurrent_log_handler import ConcurrentRotatingFileHandler
 
 from modelrank.config import logs
 from modelrank.config.files import MB
 from modelrank.config.logs import Event
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import redact, redacted
 from modelrank.config.settings import Home
 
 OLD_FILES_KEPT = 4
@@ -33,15 +33,15 @@ class LogFile:
         return cls(home.path / "logs" / "modelrank.jsonl")
 
     def __call__(self, event: Event) -> None:
-        line = json.dumps(_redacted(event)) + "\n"
+        line = json.dumps(redacted(event), default=lambda value: redact(str(value)))
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # The standard rotating handler loses lines when two processes share a file.
-            with FileLock(self.path.with_suffix(".lock")):
-                if self.path.exists() and self.path.stat().st_size >= self.max_bytes:
-                    self._rotate()
-                with self.path.open("a", encoding="utf-8") as file:
-                    file.write(line)
+            handler = ConcurrentRotatingFileHandler(
+                self.path, maxBytes=self.max_bytes, backupCount=OLD_FILES_KEPT
+            )
+            with closing(handler):
+                handler.emit(logging.makeLogRecord({"msg": line}))
         except OSError as error:
             # A full disk must not fail the wakeup that wanted to log.
             print(f"Cannot write the log: {error}", file=sys.stderr)
@@ -50,12 +50,6 @@ class LogFile:
         """Oldest first."""
         old = (Path(f"{self.path}.{age}") for age in range(OLD_FILES_KEPT, 0, -1))
         return [*old, self.path]
-
-    def _rotate(self) -> None:
-        files = self.files()
-        for older, newer in pairwise(files):
-            with suppress(FileNotFoundError):
-                newer.replace(older)
 
     def events(self, *, follow: bool = False) -> Iterator[Event | None]:
         """Every event, oldest first. With `follow` it never ends, and yields None when idle."""
@@ -97,15 +91,6 @@ def _narrate(event: Event) -> None:
         line = logs.for_people({**event, "timestamp": f"{event['timestamp'][:19]}Z"})
         with suppress(OSError):  # a closed terminal is no reason to stop
             print(line, file=sys.stderr, flush=True)
-
-
-def _redacted(value: Any) -> Any:
-    """Field by field, since JSON's escapes could hide a key from `redact`."""
-    if isinstance(value, dict):
-        return {str(key): _redacted(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redacted(item) for item in value]
-    return value if value is None or isinstance(value, int | float) else redact(str(value))
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[Event]:

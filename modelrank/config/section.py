@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from modelrank.config.secrets import holds_a_key
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
@@ -21,6 +23,7 @@ def _variable(name: str) -> str:
     if not name.isidentifier():
         # The value is not echoed: it is most likely the key itself.
         raise ValueError('must name an environment variable, such as "MY_KEY", not hold the key.')
+    holds_a_key(name)
     return name
 
 

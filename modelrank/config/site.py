@@ -10,5 +10,6 @@ class Site(Section):
     """The default is reachable from this machine alone."""
     port: int = Field(default=8000, ge=0, le=65535)
     """0 takes a free one."""
-    public: bool = False
-    """Leave out `/fleet`, providers' error messages and an author's own files."""
+    public: bool | None = None
+    """Leave out `/fleet`, errors and what could quote an author's files. Unset, it is true where
+    the site listens beyond this machine, and for a request that a proxy has forwarded."""

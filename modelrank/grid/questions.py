@@ -61,9 +61,8 @@ def heading(row: GridQuestion) -> Question:
 
 
 def question_record(
-    session: Session, record: Record, members: dict[int, pool.Member], number: int, *, public: bool
+    session: Session, record: Record, members: dict[int, pool.Member], number: int
 ) -> QuestionRecord:
-    """A provider's error can name an account or an address, so the `public` are not shown it."""
     row, scored = session.get(GridQuestion, number), record.scored
     if row is None:
         raise NotFound(f"There is no question {number}.")
@@ -75,7 +74,6 @@ def question_record(
     for forecast in session.exec(query.order_by(col(GridForecast.model_id))):
         replies = select(Call.reply).where(Call.key == forecast.key, Call.status != "error")
         error = "no answer yet" if forecast.status == "asked" else forecast.error
-        error = "the call failed" if public and forecast.status == "failed" else error
         call = results[members[forecast.model_id].label]
         if (forecast.status, call["status"]) == ("ok", "invalid"):
             error = f"its target or its stop is not {DISTANCE_RULE}"

@@ -67,11 +67,7 @@ def _of_calls(header: str, **derived: Any) -> Export[Source]:
     query = _query(t.Call, header, *_CALL_ORDER, **derived)
 
     def rows(source: Source) -> Iterator[dict[str, Any]]:
-        shown = query.where(withheld.ON_SITE) if source.on_site else query
-        if source.public and "prompt" in header:
-            shown = shown.add_columns(withheld.HELD_FILES.label("held_files"))
-        for row in source.rows(shown):
-            yield row | withheld.BLANKED if row.get("held_files") else row
+        return source.rows(query.where(withheld.ON_SITE) if source.on_site else query)
 
     return Export(header, rows)
 

@@ -1,50 +1,137 @@
-"""What the site does not show: private calls, and in public whatever held an author's files."""
+"""What a stranger may see. This is decided here alone, for pages, the API, downloads and `publish`.
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+`hide_from_strangers(session)` makes every later read of that session leave out two things:
 
-from sqlalchemy import Text, cast, or_
-from sqlmodel import Session, col, select
+- Errors, since a provider's message can name the operator's account or network. Only our own
+  complaint about a model's reply is shown.
+- All that was sent to a model, or written by one, in a private wakeup. A wakeup is private if its
+  evidence held an author's own file, or if it could read notes that a private wakeup wrote.
+
+Figures always stay. A notice stands where text was left out. The rule goes by the names of
+columns, so it covers any table that has a `wakeup` column.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Table, Text, cast, or_
+from sqlmodel import Session, col, func, select
 
 from modelrank.evidence.own_files import MARK
-from modelrank.ledger.tables import Call, Wakeup
+from modelrank.ledger.tables import Call, MandateVersion, Wakeup
+from modelrank.ledger.text_filter import filter_text, text_columns
 from modelrank.router.purposes import PRIVATE
+from modelrank.router.spend import LOST
 
-Row = TypeVar("Row", Call, Wakeup)
-NOTICE = "Withheld, since the prompt held the author's own files."
-
-
-def _marked(document: Any) -> Any:
-    return cast(document, Text).contains(MARK, autoescape=True)
-
-
+NOTICE = "Withheld, since it could quote an author's own files."
+ERROR_NOTICE = "the error is not shown on a public site"
+# Calls for these purposes are listed on no site, public or not.
 ON_SITE = col(Call.purpose).not_in(PRIVATE)
-# A bot's own prompt may lack the mark, so its wakeup's evidence is checked too. A trial has no
-# wakeup, so the prompt is checked as well.
-HELD_FILES = or_(
-    _marked(Call.prompt),
-    select(Wakeup.id).where(Wakeup.id == Call.wakeup, _marked(Wakeup.evidence)).exists(),
-)
-# A reply may quote its prompt, and so may the complaint about a reply.
-BLANKED: dict[str, Any] = {"prompt": [], "reply": NOTICE, "error": None}
+# A trial may read a draft's files or a strategy's notes, and it has no wakeup to tell that by.
+_PRIVATE_TEXT = {*PRIVATE, "trial"}
+_DECIDING_COLUMNS = ("id", "wakeup", "status", "purpose", "input_tokens", "model_id")
+# Columns that hold an error under another name.
+_ERRORS = {("backoffs", "reason"), ("questions", "note")}
+_NAMES_FILES = re.compile(r"\bfiles\W*:")
+_HELD_FILES = cast(Wakeup.evidence, Text).contains(f'"{MARK}"', autoescape=True)
 
 
-def in_public(session: Session, wakeup: Wakeup, calls: Sequence[Call]) -> tuple[Wakeup, list[Call]]:
-    """Copies, without the text of the files."""
-    evidence = [
-        {MARK: item[MARK], "text": "Not shown on a public site."} if MARK in item else item
-        for item in wakeup.evidence
-    ]
-    held = set(session.exec(select(Call.id).where(Call.wakeup == wakeup.id, HELD_FILES)))
-    shown = [_blanked(call) if call.id in held else call for call in calls]
-    return _copy(wakeup, evidence=evidence), shown
+def hide_from_strangers(session: Session) -> None:
+    notes = _first_private_notes(session)
+    rule = partial(_in_public, _private_wakeups(session, notes), notes)
+    filter_text(session, rule, _DECIDING_COLUMNS)
 
 
-def _blanked(call: Call) -> Call:
-    """A researcher's search, which has no model, could quote the files in its query."""
-    reply = NOTICE if call.model_id else None
-    return _copy(call, **BLANKED | {"reply": reply, "detail": {}})
+def private_wakeups(session: Session) -> set[str]:
+    """The ids of the wakeups in which a model could read an author's file, or notes on one."""
+    return _private_wakeups(session, _first_private_notes(session))
 
 
-def _copy(row: Row, **changes: Any) -> Row:
-    return type(row)(**row.model_dump() | changes)
+def without_files(evidence: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """The evidence with only the name of each of an author's files."""
+    return [{MARK: item[MARK], "text": NOTICE} if MARK in item else item for item in evidence]
+
+
+def _first_private_notes(session: Session) -> dict[str, Any]:
+    """For each strategy that has ever named files: when it first wrote notes on one, or None.
+
+    Notes are handed on from wakeup to wakeup, so all that follow are private too.
+    """
+    mandates = select(MandateVersion.strategy, MandateVersion.text)
+    found = session.exec(mandates.where(col(MandateVersion.text).contains("files")))
+    first = select(func.min(Wakeup.time)).where(Wakeup.notes != "", _HELD_FILES)
+    strategies = {strategy for strategy, text in found if _NAMES_FILES.search(text)}
+    return {name: session.scalar(first.where(Wakeup.strategy == name)) for name in strategies}
+
+
+def _private_wakeups(session: Session, first_notes: Mapping[str, Any]) -> set[str]:
+    private: set[str] = set()
+    for strategy, since in first_notes.items():
+        is_private = or_(Wakeup.time >= since, _HELD_FILES) if since else _HELD_FILES
+        private.update(
+            session.exec(select(Wakeup.id).where(Wakeup.strategy == strategy, is_private))
+        )
+    return private
+
+
+def _in_public(
+    wakeups: set[str], first_notes: Mapping[str, Any], table: Table, row: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The row's text as a stranger gets it."""
+    if table.name == "strategies":
+        return {"notes": NOTICE} if first_notes.get(row["id"]) else {}
+    wakeup = row["id"] if table.name == "wakeups" else row.get("wakeup")
+    is_private = wakeup in wakeups or row.get("purpose") in _PRIVATE_TEXT
+    # A wakeup that was asked again keeps only its last evidence, so the prompt is checked too.
+    is_private = is_private or MARK in str(row.get("prompt", ""))
+    shown = {}
+    for name in text_columns(table):
+        if value := row.get(name):
+            value = _without_errors(table.name, name, value, row)
+            shown[name] = _without_words(name, value, row) if is_private else value
+    return shown
+
+
+def _without_errors(table: str, name: str, value: Any, row: Mapping[str, Any]) -> Any:
+    if name == "error":
+        # A call without tokens ends a recipe's or a bot's attempt, and may quote a provider.
+        is_of_a_reply = table != "calls" or row["input_tokens"] is not None
+        is_complaint = row.get("status") == "invalid" and is_of_a_reply
+        is_ours = is_complaint or row.get("status") == "late" or value == LOST
+        return value if is_ours else ERROR_NOTICE
+    if (table, name) in _ERRORS:
+        return ERROR_NOTICE
+    if (table, name) == ("calls", "reply") and row["status"] == "error" and row["model_id"]:
+        return ERROR_NOTICE  # the body of a service's error
+    if isinstance(value, dict):
+        return {
+            key: each and _without_errors("", "error" if key == "error" else "", each, value)
+            for key, each in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_errors("", "", each, {}) for each in value]
+    return value
+
+
+def _without_words(name: str, value: Any, row: Mapping[str, Any]) -> Any:
+    """What is left of a private row's column."""
+    if name == "evidence":
+        return without_files(value)
+    if name == "detail":
+        return {"members": list(map(_figures_of, value["members"]))} if "members" in value else {}
+    if name in ("prompt", "brief"):
+        return type(value)()
+    if name == "reply":
+        return NOTICE if row["model_id"] else None  # a lookup has no model, and is left out
+    if name in ("reason", "notes", "error") and value not in (LOST, ERROR_NOTICE):
+        return NOTICE
+    return value
+
+
+def _figures_of(member: Mapping[str, Any]) -> dict[str, Any]:
+    """A member of an ensemble, with its forecasts but none of its words."""
+    forecasts = [each | {"reason": NOTICE} for each in member.get("forecasts", [])]
+    kept = {name: member[name] for name in ("key", "model", "status")}
+    return kept | {"error": member["error"] and NOTICE, "forecasts": forecasts}

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
@@ -15,10 +15,12 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, SQLModel, select
 
+from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import redact
 from modelrank.ledger import schema
-from modelrank.ledger.file import LedgerFile
+from modelrank.ledger.file import LedgerFile, refuse_network_disk
+from modelrank.ledger.text_filter import filter_text
 
 T = TypeVar("T")
 BATCH = 500
@@ -28,19 +30,33 @@ _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives
 
 
 class Ledger:
-    """The database, migrated to this release's format when opened.
+    """The database, in this release's format.
+
+    An older SQLite ledger is copied, and then migrated. An older PostgreSQL ledger cannot be
+    copied here and may have other users, so it is migrated only if `upgrade` is set. A `temporary`
+    ledger is a working copy of one process: it needs no copy, and may lie on any disk.
 
     PostgreSQL ends a transaction that stands idle for `stall_seconds`, if that is above zero, so
     that a frozen process does not keep its locks.
     """
 
-    def __init__(self, url: str, *, create: bool = True, stall_seconds: float = 0) -> None:
+    def __init__(
+        self,
+        url: str,
+        *,
+        create: bool = True,
+        upgrade: bool = False,
+        temporary: bool = False,
+        stall_seconds: float = 0,
+    ) -> None:
         self.url, self._stall_seconds = _parse(url), stall_seconds
         self.place = redact(str(self.url))  # which may have a password among its parameters
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         path = Path(self.url.database or "")
         self.file = LedgerFile(path, create=create) if self.is_sqlite else None
         self.read_only = bool(self.file and self.file.read_only)
+        if self.file and not self.read_only and not temporary:
+            refuse_network_disk(path)
         self._scratch: TemporaryDirectory[str] | None = None
         self.engine = self._engine(connections=12)
         # SQLite makes writers poll for its lock; threads of one process queue here instead.
@@ -48,17 +64,22 @@ class Ledger:
             threading.RLock() if self.is_sqlite else nullcontext()
         )
         try:
-            self._migrate(create)
+            self._migrate(create=create, upgrade=upgrade, temporary=temporary)
         except DBAPIError as error:
             raise ModelRankError(f"Cannot open the ledger at {self.place}: {error.orig}") from None
 
-    def _migrate(self, create: bool) -> None:
+    def _migrate(self, *, create: bool, upgrade: bool, temporary: bool) -> None:
         with self.read() as session:
             found = schema.revision(session.connection())
         if found == schema.revisions()[-1]:
             return
         if found is None and not create:
             raise ModelRankError(f"There is no ledger at {self.place}: it has no tables.")
+        if found and not self.is_sqlite and not upgrade:
+            raise ModelRankError(
+                f"The ledger at {self.place} is from an earlier release, and only `modelrank run` "
+                "upgrades it. First stop every worker, and back it up with that release."
+            )
         if self.file and self.read_only:
             self._use_a_copy(self.file)
         with self.engine.connect() as connection:
@@ -70,7 +91,13 @@ class Ledger:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             with Session(connection) as session:
                 lock(session, "schema")
-                schema.upgrade(connection)
+                found = schema.revision(connection)  # another process may have come first
+                is_original = not temporary and not self.read_only
+                if self.file and is_original and found not in (None, schema.revisions()[-1]):
+                    with _keeping_a_copy(self.file):
+                        schema.upgrade(connection)
+                else:
+                    schema.upgrade(connection)
                 session.commit()
             connection.commit()
 
@@ -78,8 +105,7 @@ class Ledger:
         """An older format on a read-only disk can be migrated only elsewhere."""
         self._scratch = TemporaryDirectory(prefix="modelrank-")
         path = Path(self._scratch.name) / "ledger.db"
-        with closing(file.connect()) as original, closing(sqlite3.connect(path)) as copy:
-            original.backup(copy)
+        file.copy_to(path)
         self.file = LedgerFile(path, create=False)
         self.engine = self.file.engine()
 
@@ -96,6 +122,13 @@ class Ledger:
                 session.connection().exec_driver_sql("BEGIN")
             else:
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            yield session
+
+    @contextmanager
+    def read_to_show(self) -> Iterator[Session]:
+        """Like `read`, but keys that an earlier release stored are struck from the text."""
+        with self.read() as session:
+            filter_text(session)
             yield session
 
     @contextmanager
@@ -128,6 +161,28 @@ class Ledger:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def _keeping_a_copy(file: LedgerFile) -> Iterator[None]:
+    """Copy the ledger before it is migrated. If the migration fails, no copy is needed or kept."""
+    from modelrank.config.logs import log  # slow to import, and `board` logs nothing
+
+    kept = file.path.with_name(f"before-upgrade-{SystemClock().now():%Y%m%dT%H%M%SZ}.db")
+    draft = file.path.with_name(".before-upgrade.db")
+    try:
+        draft.unlink(missing_ok=True)
+        try:
+            file.copy_to(draft)
+        except sqlite3.Error as error:
+            raise ModelRankError(
+                f"The ledger needs an upgrade, but cannot be copied to {kept} first: {error}."
+            ) from None
+        yield
+        draft.rename(kept)
+    finally:
+        draft.unlink(missing_ok=True)
+    log.warning(f"The ledger was upgraded. A copy that the earlier release can read is at {kept}.")
 
 
 def lock(session: Session, name: str) -> None:

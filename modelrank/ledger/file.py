@@ -3,14 +3,21 @@
 import os
 import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
+import psutil
 from sqlalchemy import URL, Engine, NullPool, QueuePool, create_engine
 
 from modelrank.config.errors import ModelRankError
 
 WAIT_SECONDS = 120
 Identity = tuple[int, int]
+# SQLite's log relies on shared memory and on locks, which these file systems do not keep.
+NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "davfs"),
+    *("ceph", "glusterfs", "lustre", "gpfs", "beegfs", "sshfs", "s3fs", "gcsfuse", "rclone"),
+}
 
 
 def identity(path: Path) -> Identity | None:
@@ -20,6 +27,17 @@ def identity(path: Path) -> Identity | None:
     except FileNotFoundError:
         return None
     return found.st_dev, found.st_ino
+
+
+def refuse_network_disk(path: Path) -> None:
+    place = path.resolve()
+    mounts = [x for x in psutil.disk_partitions(all=True) if place.is_relative_to(x.mountpoint)]
+    mounts.sort(key=lambda mount: len(mount.mountpoint))
+    if mounts and (kind := mounts[-1].fstype.removeprefix("fuse.")) in NETWORK_FILE_SYSTEMS:
+        raise ModelRankError(
+            f"{path.parent} is on a network file system ({kind}), where SQLite can corrupt a "
+            "ledger. Copy the home to a local disk, or use PostgreSQL."
+        )
 
 
 class LedgerFile:
@@ -75,6 +93,12 @@ class LedgerFile:
     def _connect_with(self, options: str) -> sqlite3.Connection:
         address = f"{self.path.absolute().as_uri()}?{options}"
         return sqlite3.connect(address, WAIT_SECONDS, check_same_thread=False, uri=True)
+
+    def copy_to(self, path: Path) -> None:
+        """Write what is committed to one file, which needs no log beside it."""
+        with closing(self.connect()) as original, closing(sqlite3.connect(path)) as copy:
+            original.backup(copy)
+            copy.execute("PRAGMA journal_mode=DELETE")
 
     def loss(self) -> str | None:
         """What has happened, if the name no longer leads to the file that was opened."""

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Table, func, select
+from sqlalchemy import Insert, Table, func, select, sql
 from sqlmodel import Session
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import schema
 from modelrank.ledger.seal import row_digest
+from modelrank.ledger.tables.columns import Document, Prose
 
 BATCH = 1000
 
@@ -24,13 +25,22 @@ def copy_ledger(source: Session, target: Session) -> int:
     for table in tables:
         checksum = 0
         for rows in _batches(source, table):
-            target.execute(table.insert(), rows)
+            target.execute(_exact_insert(table), rows)
             checksum += _checksum(rows)
             copied += len(rows)
         if checksum != sum(map(_checksum, _batches(target, table))):
             raise ModelRankError(f"The copy of {table.name} differs from it. Nothing was kept.")
         _advance_sequence(target, table)
     return copied
+
+
+def _exact_insert(table: Table) -> Insert:
+    """An insert that strikes no key from the text, since that would break the seal."""
+    columns = [
+        sql.column(x.name, x.type.impl_instance if isinstance(x.type, Prose | Document) else x.type)
+        for x in table.c
+    ]
+    return sql.table(table.name, *columns).insert()
 
 
 def _claim_empty(target: Session, tables: Sequence[Table]) -> None:

@@ -1,9 +1,12 @@
-"""Backing up, restoring and moving a ledger. A backup is a SQLite file, whatever the source."""
+"""Backing up, restoring and moving a ledger.
+
+A backup is one SQLite file, whatever the source. It also holds the home's settings and mandates.
+"""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,38 +22,47 @@ from modelrank.ledger.health import live_workers
 from modelrank.ledger.tables import Health
 from modelrank.ledger.transfer import copy_ledger
 from modelrank.market.audit import audit_ledger
+from modelrank.operations import home_files
 
 
 @dataclass(frozen=True)
 class Copied:
-    """`fault` is the first that an audit of the copy found."""
+    """`fault` is the first that an audit of the copy found.
+
+    `files` counts those of the home. Of these, a backup lacks any that lie `outside` the home, and
+    a restore writes one `beside` a different file of the same name.
+    """
 
     rows: int
     head: str | None
     fault: str | None
+    files: int = 0
+    outside: Sequence[Path] = ()
+    beside: Sequence[Path] = ()
 
 
-def back_up(ledger: Ledger, path: Path) -> Copied:
+def back_up(home: Home, ledger: Ledger, path: Path) -> Copied:
     """One consistent view of a ledger in use. A ledger that fails its audit is still saved."""
     _refuse_existing(path)
     with _scratch(path.parent) as draft:
-        with Ledger(f"sqlite:///{draft}") as copy, copy.write() as target:
+        with Ledger(f"sqlite:///{draft}", temporary=True) as copy, copy.write() as target:
             with ledger.read() as source:
                 rows = copy_ledger(source, target)
             copied = _audited(target, rows)
         with closing(sqlite3.connect(draft)) as file:
             file.execute("PRAGMA journal_mode=DELETE")  # one file, readable on read-only media
+            files, outside = home_files.save(home, file)
         _refuse_existing(path)
         draft.rename(path)
-    return copied
+    return replace(copied, files=files, outside=outside)
 
 
 def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
     # Opening a ledger migrates it, so an older backup is opened as a copy.
     with _scratch(home.path) as draft:
-        _read_backup(path, draft)
+        files = _read_backup(path, draft)
         with (
-            Ledger(f"sqlite:///{draft}") as backup,
+            Ledger(f"sqlite:///{draft}", temporary=True) as backup,
             backup.read() as source,
             Ledger(home.ledger_url) as ledger,
         ):
@@ -58,7 +70,7 @@ def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
             with ledger.write() as session:
                 # Those that ran when the backup was taken do not run on this ledger.
                 session.exec(delete(Health).where(col(Health.kind) == "worker"))
-    return copied
+    return replace(copied, files=len(files), beside=home_files.write(files, home))
 
 
 def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:
@@ -106,7 +118,8 @@ def _scratch(folder: Path) -> Iterator[Path]:
         yield Path(scratch) / "ledger.db"
 
 
-def _read_backup(path: Path, draft: Path) -> None:
+def _read_backup(path: Path, draft: Path) -> dict[str, bytes]:
+    """Copy the backup to `draft`, and return the home's files that it holds."""
     if not path.is_file():
         raise ModelRankError(f"There is no backup at {path}.")
     try:
@@ -117,7 +130,9 @@ def _read_backup(path: Path, draft: Path) -> None:
             backup.execute("SELECT version_num FROM alembic_version, bets LIMIT 0")
             backup.backup(copy)
             verdict = copy.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            files = home_files.read(copy)
     except sqlite3.DatabaseError as error:
         verdict = str(error)
     if verdict != "ok":
         raise ModelRankError(f"{path} is not a ModelRank backup, or is damaged: {verdict}")
+    return files

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from modelrank.config.settings import Settings
 from modelrank.operations.assessment.assess import Assessment
 from modelrank.operations.status import Status
 
@@ -14,12 +13,12 @@ Figure = tuple[str, str, Values]
 WAKEUP_STATUSES = ("forecast", "hold", "failed", "waiting", "started")
 
 
-def exposition(found: Assessment, settings: Settings) -> bytes:
+def exposition(found: Assessment, *, public: bool) -> bytes:
     status = found.status
     registry = CollectorRegistry()
     figures = [*_fleet(found), *_models(status)]
     # The names of sources hold the operator's own addresses.
-    figures += [] if settings.site.public else _pulses(status)
+    figures += [] if public else _pulses(status)
     for title, explanation, values in figures:
         name, _, label = f"modelrank_{title}".partition("/")
         if isinstance(values, Mapping):

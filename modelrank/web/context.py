@@ -1,7 +1,7 @@
 """What a route is given: `def page(context: PageContext)`."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +16,7 @@ from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
-from modelrank.leaderboard import snapshots
+from modelrank.leaderboard import snapshots, withheld
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
 from modelrank.web.readings import BoardChoice, Reading, Readings
@@ -24,16 +24,21 @@ from modelrank.web.readings import BoardChoice, Reading, Readings
 # Their sum stays under the size of the database's connection pool, so no request waits for one.
 PAGES_AT_ONCE = 8
 DOWNLOADS_AT_ONCE = 3
+_SET_BY_PROXIES = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
 
 @dataclass
 class Site:
-    """What lasts from one request to the next. `frozen` is the one view that `publish` reads."""
+    """What lasts from one request to the next.
+
+    `frozen` is the one view that `publish` reads. An `exposed` site listens beyond this machine.
+    """
 
     home: Home
     ledger: Ledger
     clock: Clock = field(default_factory=SystemClock)
     frozen: Session | None = None
+    exposed: bool = False
     cache: dict[str, Any] = field(default_factory=dict)
     readings: Readings = field(default_factory=Readings)
 
@@ -60,19 +65,42 @@ class Site:
             self._edited = edited
         return self._settings
 
-    def read(self) -> AbstractContextManager[Session]:
-        return nullcontext(self.frozen) if self.frozen else self.ledger.read()
+    def is_public(self, request: Request) -> bool:
+        """Whether this request may come from a stranger."""
+        if self.frozen:
+            return True
+        if (chosen := self.settings().site.public) is not None:
+            return chosen
+        return self.exposed or any(name in request.headers for name in _SET_BY_PROXIES)
+
+    @contextmanager
+    def read(self, *, public: bool) -> Iterator[Session]:
+        """One view of the ledger, which gives only what the reader may see."""
+        if self.frozen:
+            yield self.frozen
+        elif public:
+            with self.ledger.read() as session:
+                withheld.hide_from_strangers(session)
+                yield session
+        else:
+            with self.ledger.read_to_show() as session:
+                yield session
 
 
 @dataclass
 class Context:
-    """One request's consistent view of the ledger. `now` is real time, in a replay too."""
+    """One request's consistent view of the ledger. `now` is real time, in a replay too.
+
+    For a `public` request, the session has already withheld what a stranger may not see of a row.
+    A route checks `public` only to leave out the operator's own pages and advice.
+    """
 
     request: Request
     site: Site
     session: Session
     settings: Settings
     now: datetime
+    public: bool
 
     @cached_property
     def replay_time(self) -> datetime | None:
@@ -108,15 +136,12 @@ class Context:
         """The page is bound for a static file, where no form works."""
         return self.site.frozen is not None
 
-    @property
-    def public(self) -> bool:
-        return self.publishing or self.settings.site.public
-
 
 def _context(request: Request) -> Iterator[Context]:
     site: Site = request.app.state.site
-    with site.read() as session:
-        yield Context(request, site, session, site.settings(), site.clock.now())
+    public = site.is_public(request)
+    with site.read(public=public) as session:
+        yield Context(request, site, session, site.settings(), site.clock.now(), public)
 
 
 async def _turn_for_page(request: Request) -> AsyncIterator[None]:

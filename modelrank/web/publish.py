@@ -1,6 +1,5 @@
 """The public pages as static files. A page whose records have not changed is not drawn again."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from anyio.from_thread import start_blocking_portal
 
 from modelrank.config.files import MB
 from modelrank.config.settings import Home
+from modelrank.leaderboard.withheld import hide_from_strangers
 from modelrank.ledger.database import Ledger
 from modelrank.web.app import create_app
 from modelrank.web.context import Site
@@ -41,9 +41,9 @@ def publish(
     folder = Folder(path)
     folder.check_room(["index.html"])
     max_bytes = int(max_download_mb * MB)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path) as spare:
-        draft = Path(spare)
+    with folder.draft() as draft:
         with ledger.read() as session, start_blocking_portal() as loop:
+            hide_from_strangers(session)
             site = Site(home, ledger, frozen=session)
             versions = Versions(session, site.settings(), site.clock.now(), max_bytes)
             fetcher = Fetcher(create_app(site), loop, draft, max_bytes)

@@ -188,7 +188,7 @@ class WakeupRecord(Wakeup):
     weights: dict[str, float]
     evidence: Any
     notes: str
-    error: str | None = Field(description="Always null on a public site.")
+    error: str | None = Field(description="On a public site, a notice in its place.")
     calls: list[Call]
     forecasts: list[Forecast]
     bets: list[Bet]

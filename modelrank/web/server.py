@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
 
 import uvicorn
 
@@ -46,7 +47,9 @@ def serve(site: Site, host: str, port: int) -> Iterator[str]:
     server = uvicorn.Server(config)
     # The socket listens before the thread starts, so an early request waits and does not fail.
     with _listen(host, port) as listener:
-        url = _url(host, listener.getsockname()[1])
+        address, port = listener.getsockname()[:2]
+        site.exposed = not ip_address(address).is_loopback
+        url = _url(host, port)
         thread = threading.Thread(target=server.run, args=([listener],), name="site", daemon=True)
         thread.start()
         try:

@@ -11,6 +11,7 @@ from modelrank.config.settings import Settings
 from modelrank.config.starter import PROPOSALS
 from modelrank.mirrors.sync import addresses
 from modelrank.strategies.loader import read_bundled
+from tests.support.home import ROOT
 
 
 def services_in(section, path=()):
@@ -47,3 +48,8 @@ def test_the_file_names_every_service_that_will_be_contacted(user):
     assert {name for name in contacted if f"[{name}]" not in text} == {"forecastbench"}
     feeds = [feed for mandate in read_bundled().checked().values() for feed in mandate.front.feeds]
     assert feeds and all(urlsplit(feed).hostname in text for feed in feeds)
+
+
+def test_the_changelog_begins_with_this_release():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert (ROOT / "CHANGELOG.md").read_text().startswith(f"# Changelog\n\n## {version}\n")

@@ -1,13 +1,20 @@
 import shutil
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
 
+import psutil
 import pytest
 from alembic.autogenerate import compare_metadata
+from alembic.command import upgrade
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 from sqlmodel import text
 
 from modelrank.config.errors import ModelRankError
 from modelrank.ledger import meta, schema
 from modelrank.ledger.database import Ledger
+from tests.support.home import UserHome
 from tests.support.world import World
 
 
@@ -90,3 +97,42 @@ def test_a_migration_that_loses_referenced_rows_is_undone(user, next_migration):
     assert "left as it was" in user.attempt("audit").err
     (schema.MIGRATIONS / "versions" / "9999_next.py").unlink()
     assert len(user.export("markets")) == 1
+
+
+def test_a_sqlite_ledger_is_copied_before_it_is_migrated(user, next_migration):
+    earlier, bets = schema.revisions()[-1], len(user.export("bets"))
+    next_migration('op.execute("DELETE FROM markets")')
+    assert user.attempt("board").code == 1 and not list(user.path.glob("*before-upgrade*"))
+    next_migration()
+    told = user.run("board").err
+    [copy] = user.path.glob("*before-upgrade*")
+    assert str(copy) in told and "upgraded" not in user.run("board").err
+    with closing(sqlite3.connect(copy)) as kept:
+        query = "SELECT version_num, (SELECT count(*) FROM bets) FROM alembic_version"
+        assert kept.execute(query).fetchone() == (earlier, bets)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_on_postgresql_only_run_migrates(any_user, model):
+    engine = create_engine(any_user.database_url.replace(":", "+psycopg:", 1), poolclass=NullPool)
+    with engine.begin() as connection:
+        upgrade(schema.alembic_config(connection), "0015")
+    any_user.configure(model.entry(), questions={"enabled": False})
+    for name in ("board", "status", "audit"):
+        assert "only `modelrank run` upgrades" in any_user.attempt(name).err
+    with engine.connect() as connection:
+        assert schema.revision(connection) == "0015"
+    any_user.attempt("run", "--once")
+    any_user.run("audit")
+
+
+def test_a_network_disk_may_hold_a_backup_but_no_ledger(arena, tmp_path, monkeypatch):
+    shared, local = tmp_path / "shared", tmp_path / "shared" / "local"
+    mounts = {"/": "ext4", str(local): "xfs", str(shared): "nfs4"}
+    listed = [SimpleNamespace(mountpoint=place, fstype=kind) for place, kind in mounts.items()]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: listed)
+    refused = UserHome(shared / "home")
+    assert "network file system (nfs4)" in refused.attempt("board").err
+    assert not refused.home.ledger_file.exists()
+    arena.user.run("backup", shared / "backup.db")
+    UserHome(local / "home").run("restore", shared / "backup.db")

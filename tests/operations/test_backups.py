@@ -1,5 +1,7 @@
 """`backup`, `restore` and `move`."""
 
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from threading import Event, Thread
 
@@ -143,3 +145,43 @@ def test_no_worker_runs_on_a_restored_ledger(traded, tmp_path):
     traded.user.run("backup", file := tmp_path / "backup.db")
     (new := UserHome(tmp_path / "new")).run("restore", file)
     assert new.run("status", "--json").json["workers"] == []
+
+
+def test_a_backup_restores_a_home_that_runs(arena, model, tmp_path):
+    user, new = arena.user, UserHome(tmp_path / "new")
+    (user.path / "mine/venv/lib").mkdir(parents=True)
+    needed = ["mine/notes.md", "mine/style.txt", "mine/helpers.py", "mybot.py"]
+    for name in [*needed, ".env", "tape.csv", "mine/venv/pyvenv.cfg", "mine/venv/lib/big.py"]:
+        user.write(name, f"# {name}")
+    user.mandate("general", "---\ngeneralist: true\nfiles: mine/notes.md\n---\nCount hives.\n")
+    recipe = {"name": "styled", "models": ["small"], "instructions": "mine/style.txt"}
+    arena.configure(model.entry(compete=False), entrants=[recipe]).offer("a")
+    arena.wake()
+
+    assert "6 files of the home" in user.run("backup", tmp_path / "backup.db").out
+    new.run("restore", tmp_path / "backup.db")
+
+    found = [x.relative_to(new.path).as_posix() for x in new.path.rglob("*") if x.is_file()]
+    expected = {*needed, "modelrank.toml", "strategies/general.md"}
+    assert {name for name in found if not name.startswith("ledger.db")} == expected
+    assert all((new.path / x).read_bytes() == (user.path / x).read_bytes() for x in expected)
+    assert new.board().keys() == {"styled"} and new.run("strategy", "check")
+
+
+def test_a_restore_overwrites_no_file_and_a_backup_names_what_it_lacks(arena, model, tmp_path):
+    (elsewhere := tmp_path / "style.txt").write_text("Be brief.")
+    recipe = {"name": "styled", "models": ["small"], "instructions": str(elsewhere)}
+    user, new = arena.configure(model.entry(), entrants=[recipe]).user, UserHome(tmp_path / "new")
+    assert f"{elsewhere} lies outside" in user.run("backup", tmp_path / "backup.db").err
+    new.write("modelrank.toml", "# mine")
+    assert "modelrank.toml.from-backup" in new.run("restore", tmp_path / "backup.db").err
+    assert new.home.settings_file.read_text() == "# mine"
+    assert "styled" in (new.path / "modelrank.toml.from-backup").read_text()
+
+
+def test_a_backup_writes_nothing_outside_the_home(arena, model, tmp_path):
+    arena.configure(model.entry()).user.run("backup", file := tmp_path / "backup.db")
+    with closing(sqlite3.connect(file)) as backup, backup:
+        backup.execute("INSERT INTO home_files VALUES ('../astray', x'00')")
+    assert "outside the home" in UserHome(tmp_path / "new").attempt("restore", file).err
+    assert not (tmp_path / "astray").exists()

@@ -13,7 +13,6 @@ from sqlalchemy import MetaData, create_engine, select, text
 from modelrank.config.clock import SystemClock
 from modelrank.ledger import schema
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.tables import Health
 from tests.releases.readings import EXPORTS, readings
 from tests.releases.surface import surface
 from tests.support.home import GENERALIST
@@ -64,6 +63,7 @@ def upgraded(release, any_user, model):
     if any_user.database_url:
         copy_to_postgres(file, any_user.database_url, release.last_migration)
         file.unlink()
+        Ledger(any_user.database_url, upgrade=True).close()  # as `run` does
     for name in ("one", "two"):
         any_user.mandate(name, GENERALIST)
     models = model.entry("trend"), model.entry("fade")
@@ -118,10 +118,6 @@ def test_its_head_holds(release, upgraded):
 def test_its_fleet_goes_on(release, upgraded, model):
     begun = {row["id"]: row for row in upgraded.export("wakeups") if row["status"] == "started"}
     assert sorted(row["strategy"] for row in begun.values()) == ["one", "two"]
-    with Ledger(upgraded.home.ledger_url) as ledger, ledger.write() as session:
-        # The killed worker asked for a minute's patience.
-        for row in session.scalars(select(Health).where(Health.kind == "worker")):
-            row.detail = row.detail | {"timeout": 2}
     with upgraded.start("run", "--once") as worker:
         assert worker.wait() == 0
     now = {row["id"]: row for row in upgraded.export("wakeups")}

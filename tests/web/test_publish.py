@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from types import ModuleType
 
 import pytest
@@ -8,6 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from modelrank.web import routes
 from modelrank.web.publishing.fetching import file_of
+from modelrank.web.publishing.folder import Folder
 from tests.support.home import sighting
 from tests.web.seasons import season, snapshot
 
@@ -181,3 +184,33 @@ def test_publishing_again_draws_what_changed_and_equals_a_first_time(any_arena, 
         publish(out)
         publish(tmp_path / str(number))
         assert files(out) == files(tmp_path / str(number)), number
+
+
+KILLED_WHILE_DRAWING = """
+import os, pathlib, sys
+from modelrank.cli.main import main
+
+write = pathlib.Path.open
+def killed_at_a_page(path, *arguments, **options):
+    if path.name == "index.html" and "markets" in path.parts:
+        os.kill(os.getpid(), 9)
+    return write(path, *arguments, **options)
+
+pathlib.Path.open = killed_at_a_page
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+def test_the_draft_of_a_killed_publication_is_removed(small, tmp_path):
+    out = tmp_path / "out"
+    command = [sys.executable, "-c", KILLED_WHILE_DRAWING, "--home", small.path, "publish", out]
+    assert subprocess.run(command).returncode == -9 and list(out.glob(".*/**/index.html"))
+    small.run("publish", out)
+    assert sorted(path.name for path in out.glob(".*")) == [".published", ".published.cache"]
+
+
+def test_two_publications_do_not_share_a_draft(small, tmp_path):
+    with Folder(tmp_path / "out").draft() as draft:
+        assert "Another publish" in small.attempt("publish", tmp_path / "out").err
+        assert draft.is_dir()

@@ -40,7 +40,7 @@ def _reading(
     from modelrank.ledger.pool import members
 
     home = home_of(context)
-    with ledger_of(home) as ledger, ledger.read() as session:
+    with ledger_of(home) as ledger, ledger.read_to_show() as session:
         only = None if event is None else find_event(session, event)
         results = load_results(session, members(session, home.settings().models), now(), only)
         if kind and not of_type(results, kind):
@@ -85,7 +85,7 @@ def show_event(
         if model not in locked:
             have = ", ".join(locked) or "none"
             raise ModelRankError(f'"{model}" has no locked prediction. Those that have: {have}.')
-        found = transcript(session, result, locked[model], public=False)
+        found = transcript(session, result, locked[model])
         return (show_json if as_json else tables.print_transcript)(found)
 
 

@@ -104,7 +104,7 @@ def question(
         record, time = _record(context, session), seconds(at, "--at")
         number = latest_question(session, record, instrument, cell_named(cell), time or record.now)
         members = pool.members(session, home_of(context).settings().models)
-        found = question_record(session, record, members, number, public=False)
+        found = question_record(session, record, members, number)
     (show_json if as_json else tables.print_question)(found)
 
 

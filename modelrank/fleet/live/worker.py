@@ -56,7 +56,8 @@ class Worker:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stall = STALL_TIMEOUTS * self._home.settings().run.worker_timeout_seconds
-            self.ledger = stack.enter_context(Ledger(self._home.ledger_url, stall_seconds=stall))
+            ledger = Ledger(self._home.ledger_url, upgrade=True, stall_seconds=stall)
+            self.ledger = stack.enter_context(ledger)
             self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs, self._once)
             if self.ledger.file:
                 keeper = Safekeeper(self.ledger.file, self._clock, self._stop)

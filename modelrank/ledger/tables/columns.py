@@ -1,9 +1,14 @@
-"""Column types that behave alike on SQLite and PostgreSQL."""
+"""Column types that behave alike on SQLite and PostgreSQL.
+
+All text is stored through `prose` or `document`, which is where keys are kept out of the ledger.
+"""
 
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Dialect, Integer, Text, TypeDecorator
 from sqlmodel import Field
+
+from modelrank.config.secrets import redact, redacted
 
 
 class Prose(TypeDecorator[str]):
@@ -13,7 +18,17 @@ class Prose(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\x00", "\ufffd").encode(errors="replace").decode()
+        return value and redact(value.replace("\x00", "\ufffd"))
+
+
+class Document(TypeDecorator[Any]):
+    """JSON, whose texts may come from outside."""
+
+    impl = JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
+        return value and redacted(value)
 
 
 def prose(default: str | None = "") -> Any:
@@ -23,7 +38,7 @@ def prose(default: str | None = "") -> Any:
 def document(empty: type) -> Any:
     """A JSON column that starts as `empty()`. Assign a new value: edits in place are not saved."""
     # Pydantic reads the signature for each new row, and that of a builtin is slow to read.
-    return Field(default_factory=lambda: empty(), sa_type=JSON)
+    return Field(default_factory=lambda: empty(), sa_type=Document)
 
 
 def serial() -> Any:

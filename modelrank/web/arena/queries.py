@@ -38,9 +38,7 @@ def results_of(context: Context, kind: str | None = None) -> list[Result]:
     kept: _Kept = context.site.cache.setdefault("arena", _Kept())
     with kept.turn:
         if kept.mark != mark:
-            found = load_results(
-                context.session, context.members, context.now, public=context.public
-            )
+            found = load_results(context.session, context.members, context.now)
             kept.results, kept.boards, kept.mark = found, {}, mark
         chosen = of_type(kept.results, kind)
     if kind and not chosen:
@@ -87,9 +85,7 @@ def result_of(context: Context, name: str) -> Result:
         event = events.find_event(context.session, name)
     except NotFound:
         raise NotFound(f'There is no event "{name}".') from None
-    return load_results(
-        context.session, context.members, context.now, event, public=context.public
-    )[0]
+    return load_results(context.session, context.members, context.now, event)[0]
 
 
 def transcript_of(context: Context, number: int) -> tuple[Result, Transcript]:
@@ -98,4 +94,4 @@ def transcript_of(context: Context, number: int) -> tuple[Result, Transcript]:
         raise NotFound(f"There is no prediction {number}.")
     result = result_of(context, row.event)
     entry = next(each for each in result.predictions if each.id == number)
-    return result, transcript(context.session, result, entry, public=context.public)
+    return result, transcript(context.session, result, entry)

@@ -63,7 +63,7 @@ def grid_questions(
 def grid_question(context: PageContext, number: RowId) -> Response:
     """A payload, with each model's verbatim reply and what became of it."""
     record = record_of(context)
-    found = question_record(context.session, record, context.members, number, public=context.public)
+    found = question_record(context.session, record, context.members, number)
     return reply(found)
 
 

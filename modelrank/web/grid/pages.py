@@ -85,7 +85,7 @@ def calls(
 @router.get("/grid/questions/{number}")
 def question(context: PageContext, number: RowId, selection: Selected) -> HTMLResponse:
     record = record_of(context)
-    found = question_record(context.session, record, context.members, number, public=context.public)
+    found = question_record(context.session, record, context.members, number)
     return _page(context, "question", selection, question=found)
 
 

@@ -3,17 +3,21 @@
 import filecmp
 import gzip
 import json
+import shutil
 import zlib
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from modelrank.config.errors import ModelRankError
 
 MANIFEST = ".published"
 # Without it, every page is drawn again.
 CACHE = ".published.cache"
+DRAFT = ".published.draft"
 
 
 @dataclass
@@ -44,6 +48,23 @@ class Folder:
             # Whatever it lists may be deleted, so nothing outside the folder counts.
             inside = (x for x in lines if not {"", ".."} & set(x.split("/")))
             self._listed = {name for name in inside if not (path / name).is_dir()}
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """An empty folder to draw pages in. One that a killed publication left is removed."""
+        path = self._path / DRAFT
+        pages = path / "pages"
+        try:
+            held = FileLock(path / "lock", timeout=0).acquire()
+        except Timeout:
+            raise ModelRankError(f"Another publish is writing to {self._path}.") from None
+        with held:
+            shutil.rmtree(pages, ignore_errors=True)
+            pages.mkdir()
+            try:
+                yield pages
+            finally:
+                shutil.rmtree(path, ignore_errors=True)
 
     def check_room(self, names: Iterable[str]) -> None:
         for name in names:

@@ -8,7 +8,6 @@ from sqlalchemy import Integer
 from sqlmodel import Session, col, func, select
 
 from modelrank.config.errors import NotFound
-from modelrank.leaderboard import withheld
 from modelrank.leaderboard.corrections import Correction, read_corrections
 from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.outcomes import DECIDED, yes_value
@@ -16,8 +15,6 @@ from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resolution, Wakeup
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.market.resolution import holding_value
-from modelrank.operations.explain import rows_of_wakeup
-from modelrank.web.context import Context
 from modelrank.web.queries.paging import PAGE, Order, Slice
 
 T = TypeVar("T")
@@ -118,11 +115,3 @@ def subjects_of(
     """Of each row's market. A wakeup is listed under the first of its group."""
     names = [x for r in rows for x in (r.markets[:1] if isinstance(r, Wakeup) else [r.market])]
     return subjects(session, [*names, also] if also else names)
-
-
-def with_calls(context: Context, wakeup: Wakeup) -> tuple[Wakeup, list[Call]]:
-    """As this site may show them."""
-    calls = rows_of_wakeup(context.session, Call, wakeup.id)
-    if context.public:
-        return withheld.in_public(context.session, wakeup, calls)
-    return wakeup, calls

@@ -77,11 +77,11 @@ def wakeup_list(
 def wakeup(context: PageContext, id: PathId) -> Response:
     """A wakeup with its roll, evidence, prompts, replies, forecasts and bets."""
     session = context.session
-    row, calls = records.with_calls(context, records.find(session, t.Wakeup, id))
+    row = records.find(session, t.Wakeup, id)
+    calls = rows_of_wakeup(session, t.Call, id)
     forecasts = rows_of_wakeup(session, t.Forecast, id)
     bets = rows_of_wakeup(session, t.Bet, id)
     parts = {
-        "error": None if context.public else row.error,
         "calls": [schemas.Call.of(call) for call in calls],
         "forecasts": _shown(context, schemas.Forecast, lists.FORECASTS, Selection(), forecasts),
         "bets": _shown(context, schemas.Bet, lists.BETS, Selection(), bets),

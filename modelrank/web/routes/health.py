@@ -31,4 +31,4 @@ def health(context: PageContext) -> JSONResponse:
 def metrics(context: PageContext) -> Response:
     """In Prometheus's text format."""
     found = assess(context.session, context.settings, context.now)
-    return Response(exposition(found, context.settings), 200, FRESH, CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(exposition(found, public=context.public), 200, FRESH, CONTENT_TYPE_PLAIN_0_0_4)

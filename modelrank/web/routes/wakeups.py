@@ -25,7 +25,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     session = context.session
     wakeup = records.find(session, Wakeup, name)
     forecasts = rows_of_wakeup(session, Forecast, name)
-    wakeup, every_call = records.with_calls(context, wakeup)
+    every_call = rows_of_wakeup(session, Call, name)
     calls = [call for call in every_call if call.purpose != "panel"]
     made_of = parts.parts_of(calls)
     shown = [call for call in calls if parts.is_talk(call) or _is_paid_lookup(call)]

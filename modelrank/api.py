@@ -1,6 +1,5 @@
 """The Python API for notebooks. Import these names from `modelrank`, not from here."""
 
-import json
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +13,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home, Settings
 from modelrank.feeds.exporting import find
 from modelrank.leaderboard import exports
-from modelrank.leaderboard.board import build_board
+from modelrank.leaderboard.board import build_board, scope_of
 from modelrank.ledger import database
 
 __all__ = ["Ledger", "ModelRankError", "ask", "open_ledger", "replay"]
@@ -31,8 +30,8 @@ class Ledger:
         """The same as `modelrank board --json`."""
         now = SystemClock().now()
         with self._ledger.read() as session:
-            board = build_board(session, self._settings, now, window=window, all_time=all_time)
-        return dict(json.loads(json.dumps(board.as_json())))
+            scope = scope_of(session, self._settings, now, window=window, all_time=all_time)
+        return build_board(scope).as_json()
 
     def tables(self) -> list[str]:
         """The names that `table` takes."""

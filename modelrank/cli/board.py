@@ -89,40 +89,35 @@ def print_board(
     all_time: bool = False,
     by: Slicing | None = None,
 ) -> None:
-    from modelrank.leaderboard.board import board_of, scope_of, slices_in
-    from modelrank.leaderboard.loading import load
+    from modelrank.leaderboard.board import build_board, scope_of, slices_in
 
-    time = now()
     with ledger.read() as session:
-        facts = load(session)
-        scope = scope_of(session, facts, settings, time, window=window, all_time=all_time)
-    result = board_of(facts, scope, settings, time)
-    slices = getattr(slices_in(facts, scope), f"by_{by}") if by else []
-    advise = not settings.panels.enabled
+        scope = scope_of(session, settings, now(), window=window, all_time=all_time)
+    result = build_board(scope)
+    slices = getattr(slices_in(scope), f"by_{by}") if by else []
     if as_json:
         show_json(result.as_json() | ({f"by_{by}": list(map(asdict, slices))} if by else {}))
     elif by and result.forecasters.models:
         say(_title(result))
         _slices(by, slices)
     elif by:
-        say(verdicts.no_panels(advise=advise))
+        say(verdicts.NO_PANELS)
     elif result.models:
-        _draw(result, advise=advise)
+        _draw(result)
     elif result.window is None and not result.active_strategies:
         show("The ledger is empty. Try `modelrank demo`, `modelrank replay` or `modelrank run`.")
     else:
         show("No model in the pool has run yet. `modelrank board --all-time` shows retired ones.")
 
 
-def _draw(result: "Board", *, advise: bool) -> None:
+def _draw(result: "Board") -> None:
     say(_title(result))
     say(
         f"Strategies {result.active_strategies:,}, decisions {result.decisions:,}, "
         f"trades {result.trades:,}, spend {dollars(result.spend_usd)}"
     )
     show()
-    as_json = result.as_json()
-    for told in (verdicts.best_value(as_json), verdicts.best_forecaster(as_json, advise=advise)):
+    for told in (verdicts.best_value(result), verdicts.best_forecaster(result)):
         say(f"{told.question}: {told.headline}. {told.reason}")
     show()
     _ranking(result.models)
@@ -135,7 +130,7 @@ def _draw(result: "Board", *, advise: bool) -> None:
     _events(result.models)
     if result.forecasters.models:
         _forecasters(result.forecasters.models)
-        for sentence in verdicts.what_to_deploy(as_json):
+        for sentence in verdicts.what_to_deploy(result):
             say(sentence)
         show()
     for note in _notes(result):

@@ -1,5 +1,14 @@
-"""The leaderboard as of now."""
+"""The one builder of the leaderboard.
 
+A *scope* is what a board covers: a span of time, some models and strategies, and the ledger's rows
+that these leave. A *board* is every figure and verdict that follows from a scope:
+
+    board = build_board(scope_of(session, settings, now))
+
+The terminal, the site, snapshots and the Python API all get theirs in this way.
+"""
+
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
@@ -32,6 +41,8 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Board:
+    """method.md defines each figure. A new field needs a value in `snapshots._ADDED_SINCE`."""
+
     generated_at: datetime
     window: int | None
     window_start: datetime | None
@@ -53,7 +64,8 @@ class Board:
     conflicts: list[Conflict]
 
     def as_json(self) -> dict[str, Any]:
-        return {k: iso(v) if isinstance(v, datetime) else v for k, v in asdict(self).items()}
+        """What `board --json` prints, as plain values."""
+        return dict(json.loads(json.dumps(asdict(self), default=iso)))
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,9 @@ class Coverage:
 class Scope:
     """What a board covers, and the rows that this leaves."""
 
+    facts: Facts  # the whole ledger's
+    settings: Settings
+    now: datetime
     span: Span
     time: int  # the ledger's, which in a replay is not today's
     all_time: bool
@@ -79,20 +94,6 @@ class Scope:
     answers: Answers
     events: EventAnswers
     left_out: LeftOut
-
-
-def build_board(
-    session: Session,
-    settings: Settings,
-    now: datetime,
-    *,
-    window: int | None = None,
-    all_time: bool = False,
-) -> Board:
-    """`all_time` keeps retired models and disabled strategies, in all windows or the named one."""
-    facts = load(session)
-    scope = scope_of(session, facts, settings, now, window=window, all_time=all_time)
-    return board_of(facts, scope, settings, now)
 
 
 def span_of(
@@ -121,14 +122,19 @@ def in_view(strategies: Strategies, *, all_time: bool) -> Flags:
 
 def scope_of(
     session: Session,
-    facts: Facts,
     settings: Settings,
     now: datetime,
     *,
     window: int | None = None,
     all_time: bool = False,
+    facts: Facts | None = None,
 ) -> Scope:
-    """The pool is that of today's settings; see `ledger.pool.members`."""
+    """The scope of one window, by default the one in force, for the pool in today's settings.
+
+    `all_time` keeps retired models and disabled strategies, in all windows or the named one.
+    Pass the `facts` of another scope of this session to save reading the ledger again.
+    """
+    facts = facts or load(session)
     known = pool.members(session, settings.pool)
     coverage = coverage_of(session, known, now, window, all_time=all_time)
     span = coverage.span
@@ -139,12 +145,20 @@ def scope_of(
     # A model that only ever served another benchmark is on record too, but was never retired.
     members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
     replay_time = meta.replay_time(session)
-    time = micros(replay_time or now)
-    events = facts.panels.events.within(span, strategies, kept)
-    left_out = _left_out(facts, coverage, known, strategies)
-    replay = bool(replay_time)
     return Scope(
-        span, time, all_time, replay, members, strategies, record, answers, events, left_out
+        facts=facts,
+        settings=settings,
+        now=now,
+        span=span,
+        time=micros(replay_time or now),
+        all_time=all_time,
+        replay=bool(replay_time),
+        members=members,
+        strategies=strategies,
+        record=record,
+        answers=answers,
+        events=facts.panels.events.within(span, strategies, kept),
+        left_out=_left_out(facts, coverage, known, strategies),
     )
 
 
@@ -161,7 +175,8 @@ def _left_out(
     )
 
 
-def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> Board:
+def build_board(scope: Scope) -> Board:
+    facts, settings = scope.facts, scope.settings
     min_groups = settings.leaderboard.min_groups
     ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
     standings = [_with_events(row, scope.events) for row in ranked.models]
@@ -172,7 +187,7 @@ def board_of(facts: Facts, scope: Scope, settings: Settings, now: datetime) -> B
     )
     spends = [s.spend_usd for s in standings if s.spend_usd is not None]
     return Board(
-        generated_at=now,
+        generated_at=scope.now,
         window=scope.span.number,
         window_start=scope.span.start,
         window_end=scope.span.end,
@@ -204,6 +219,6 @@ def _with_events(row: Standing, events: EventAnswers) -> Standing:
     return replace(row, **vars(figures_of(events.where(events.model == row.model_id))))
 
 
-def slices_in(facts: Facts, scope: Scope) -> Slices:
+def slices_in(scope: Scope) -> Slices:
     counted = scope.answers.where(scope.answers.counts(scope.time))
-    return slices_of(counted, facts.panels.subjects, scope.members)
+    return slices_of(counted, scope.facts.panels.subjects, scope.members)

@@ -17,19 +17,20 @@ BINS = 10
 Json = dict[str, Any]
 
 
-def detail_of(facts: Facts, scope: Scope) -> Json:
+def detail_of(scope: Scope) -> Json:
     """{"models": {"<model_id>": {"curve", "reliability", "strategies"}}, "strategies": [...]}
 
     The outer "strategies" sums the board's models, and adds the algorithmic strategies.
     "slices" is a `Slices`; a snapshot from before panels lacks it.
     """
+    facts = scope.facts
     algorithmic = scope.strategies & facts.strategies.algorithmic
     without_models = facts.record.within(scope.span, algorithmic, [NO_MODEL])
     totals = by_strategy(scope.record, facts) + by_strategy(without_models, facts)
     return {
         "models": {str(i): _model(scope.record.of_model(i), facts) for i in scope.members},
         "strategies": sorted(totals, key=_best_first),
-        "slices": asdict(slices_in(facts, scope)),
+        "slices": asdict(slices_in(scope)),
     }
 
 

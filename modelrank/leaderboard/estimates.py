@@ -38,7 +38,9 @@ class Estimates:
         self._draw_sums(resolved, groups[decided], limits[:, decided])
         self._draw_sums(profits, groups, limits)
         if spend:
-            self.values |= {f"{name}_per_usd": self.values[name] / spend for name in PER_USD}
+            self.values["resolved_per_usd"] = self.values["resolved"] / spend
+            self.values["total_per_usd"] = self.values["total"] / spend
+            self.values["unwind_per_usd"] = self.values["unwind"] / spend
             drawn = [name for name in PER_USD if name in self.drawn]
             self.drawn |= {f"{name}_per_usd": self.drawn[name].times(1 / spend) for name in drawn}
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
 from sqlmodel import Session, col, func, select
 
 from modelrank.config.settings import Settings
-from modelrank.leaderboard.board import board_of, scope_of, span_of
+from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
 from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool
@@ -25,20 +26,28 @@ from modelrank.ledger.tables.venues import Receipt
 ADDRESS = "%Y-%m-%dT%H%M%SZ"
 _NEWEST_FIRST = col(StoredSnapshot.time).desc()
 _LATEST = select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)
+_BOARD = TypeAdapter(Board)
+# The value of each field of a board in a snapshot that was stored before the field existed.
+_ADDED_SINCE: Json = {
+    "race": None,
+    "forecasters": {"leader": None, "race": None, "models": []},
+    "left_out": {"models": [], "strategies": []},
+    "conflicts": [],
+}
 
 
 @dataclass(frozen=True)
 class Snapshot:
     """`boards` and `detail` each have the keys "window" and "all_time".
 
-    A board is `Board.as_json()`. For the detail, which only the latest snapshot keeps, see
-    `detail.detail_of`. `head` is the ledger's seal at the time; for `mark` see that function.
+    For the detail, which only the latest snapshot keeps, see `detail.detail_of`. `head` is the
+    ledger's seal at the time; for `mark` see that function.
     """
 
     time: datetime
     head: str | None
     mark: str
-    boards: dict[str, Json]
+    boards: dict[str, Board]
     detail: dict[str, Json] | None
 
     @property
@@ -63,20 +72,18 @@ def take(session: Session, settings: Settings, now: datetime, head: str | None =
     boards = {}
     detail = {}
     for name, all_time in (("window", False), ("all_time", True)):
-        scope = scope_of(session, facts, settings, now, all_time=all_time)
-        boards[name] = board_of(facts, scope, settings, now).as_json()
-        detail[name] = detail_of(facts, scope)
-    as_stored = json.loads(json.dumps(boards))
-    return Snapshot(
-        now.replace(microsecond=0), head, mark(session, settings, now), as_stored, detail
-    )
+        scope = scope_of(session, settings, now, all_time=all_time, facts=facts)
+        boards[name] = build_board(scope)
+        detail[name] = detail_of(scope)
+    return Snapshot(now.replace(microsecond=0), head, mark(session, settings, now), boards, detail)
 
 
 def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
     """Take a reading and store it as the latest. Writers wait only while it is stored."""
     with ledger.read() as session:
         taken = take(session, settings, now, head)
-    boards, detail = _pack(taken.boards), _pack(taken.detail)
+    boards = _pack({name: board.as_json() for name, board in taken.boards.items()})
+    detail = _pack(taken.detail)
     with ledger.write() as session:
         lock(session, "snapshots")
         time = taken.time
@@ -147,4 +154,6 @@ def _pack(document: Any) -> bytes:
 
 def _unpack(row: StoredSnapshot) -> Snapshot:
     detail = json.loads(zlib.decompress(row.detail)) if row.detail else None
-    return Snapshot(row.time, row.head, row.mark, json.loads(zlib.decompress(row.boards)), detail)
+    stored = json.loads(zlib.decompress(row.boards))
+    boards = {name: _BOARD.validate_python(_ADDED_SINCE | board) for name, board in stored.items()}
+    return Snapshot(row.time, row.head, row.mark, boards, detail)

@@ -1,17 +1,19 @@
-"""The board's answers in a sentence each: who, by how much, or about when the record will tell.
+"""The board's answers in a sentence each: who, by how much, or about when the record will tell."""
 
-They read the board's JSON, so that a snapshot gives the same words. One from before panels has no
-`race` and no `forecasters`.
-"""
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from modelrank.display.formats import compact, count, dollars, figure, fine_skill, listed
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from modelrank.leaderboard.board import Board
+    from modelrank.leaderboard.races import Race
+
 LONGEST_WAIT_DAYS = 5 * 365
+NO_PANELS = "No panel is on record, in which every model answers the same question."
 
 
 @dataclass(frozen=True)
@@ -30,81 +32,73 @@ class _Measure:
     unit: str
     write: Callable[[float], str]
 
-    def amount(self, value: float) -> str:
-        return self.write(abs(value)).lstrip("+")
+    def amount(self, value: float | None) -> str:
+        return self.write(abs(value or 0.0)).lstrip("+")
 
-    def gap(self, race: Json) -> str:
-        side = "behind" if race["difference"] < 0 else "ahead of"
-        size = f"{self.amount(race['difference'])} ± {self.amount(race['margin'])} {self.unit}"
-        return f"{race['model']} is {side} {race['rival']} by {size}"
+    def gap(self, race: Race) -> str:
+        side = "behind" if (race.difference or 0.0) < 0 else "ahead of"
+        size = f"{self.amount(race.difference)} ± {self.amount(race.margin)} {self.unit}"
+        return f"{race.model} is {side} {race.rival} by {size}"
 
 
 _VALUE = _Measure("Best value", "mana per dollar", compact)
 _SKILL = _Measure("Best forecaster", "in skill", fine_skill)
 
 
-def no_panels(*, advise: bool) -> str:
-    missing = "No panel is on record, in which every model answers the same question"
-    if advise:
-        return f"{missing}; to hold them, set enabled = true under [panels] in modelrank.toml."
-    return f"{missing}."
-
-
-def best_value(board: Json) -> Verdict:
+def best_value(board: Board) -> Verdict:
     found = _among_rated(board)
     unrated = [
-        f"{row['model']} ({compact(row['resolved'])} mana, "
-        f"at {'an unknown' if row['spend_usd'] is None else 'no'} cost)"
-        for row in board["models"]
-        if row["resolved_per_usd"] is None and row["resolved_bets"]
+        f"{row.model} ({compact(row.resolved)} mana, "
+        f"at {'an unknown' if row.spend_usd is None else 'no'} cost)"
+        for row in board.models
+        if row.resolved_per_usd is None and row.resolved_bets
     ]
     if not unrated:
         return found
     return replace(found, reason=f"{found.reason} Not compared: {listed(unrated)}.")
 
 
-def _among_rated(board: Json) -> Verdict:
-    rows = board["models"]
-    measured = [row for row in rows if not row.get("cost_is_stated")]
-    rated = [row for row in measured if row["resolved_per_usd"] is not None]
-    if race := board.get("race"):
-        no_profit = ", though it has made no profit" if rated[0]["resolved"] <= 0 else ""
-        return _of_race(_VALUE, board, race, board["leader"], no_profit)
-    if all(row["too_early"] for row in rows):
+def _among_rated(board: Board) -> Verdict:
+    rows = board.models
+    measured = [row for row in rows if not row.cost_is_stated]
+    rated = [row for row in measured if row.resolved_per_usd is not None]
+    if race := board.race:
+        no_profit = ", though it has made no profit" if rated[0].resolved <= 0 else ""
+        return _of_race(_VALUE, board, race, board.leader, no_profit)
+    if all(row.too_early for row in rows):
         return Verdict(_VALUE.question, "Too early to say", f"{_needs(board)}.")
     if not rated:
         known = "known" if len(measured) == len(rows) else "measured"
         reason = f"No model has a {known} cost above zero to divide profit by."
         return Verdict(_VALUE.question, "No ranking", reason)
-    top = rated[0]["model"]
-    reason = f"{top} stands at {compact(rated[0]['resolved_per_usd'])} mana per dollar"
+    top = rated[0].model
+    reason = f"{top} stands at {compact(rated[0].resolved_per_usd)} mana per dollar"
     if len(rated) == 1:
         return Verdict(_VALUE.question, f"{top} has no rival", f"{reason}, and alone has a ratio.")
-    if board["leader"]:
+    if board.leader:
         return Verdict(_VALUE.question, f"{top} leads", f"{reason}.", sure=True)
     return Verdict(_VALUE.question, "No clear leader", f"{reason}, but its lead is not certain.")
 
 
-def best_forecaster(board: Json, *, advise: bool) -> Verdict:
-    """`advise` says how to turn panels on, should there be none."""
-    found = board.get("forecasters")
-    if not found or not found["models"]:
-        return Verdict(_SKILL.question, "No panels yet", no_panels(advise=advise))
-    if found["race"]:
-        return _of_race(_SKILL, board, found["race"], found["leader"])
-    only = found["models"][0]["model"]
+def best_forecaster(board: Board) -> Verdict:
+    found = board.forecasters
+    if not found.models:
+        return Verdict(_SKILL.question, "No panels yet", NO_PANELS)
+    if found.race:
+        return _of_race(_SKILL, board, found.race, found.leader)
+    only = found.models[0].model
     return Verdict(_SKILL.question, f"{only} has no rival", "No other model has been on a panel.")
 
 
-def what_to_deploy(board: Json) -> list[str]:
+def what_to_deploy(board: Board) -> list[str]:
     """A sentence for each model that is cheaper than the best, dearest first."""
-    rows = board["forecasters"]["models"] if "forecasters" in board else []
-    cheaper = [row for row in rows if row["at_most_behind"] is not None]
+    rows = board.forecasters.models
+    cheaper = [row for row in rows if row.at_most_behind is not None]
     return [
-        f"{row['model']} costs {dollars(row['usd_per_market'])} a question against "
-        f"{dollars(rows[0]['usd_per_market'])} for {rows[0]['model']}, "
-        f"and is at most {_SKILL.amount(max(row['at_most_behind'], 0))} worse in skill."
-        for row in sorted(cheaper, key=lambda row: -row["usd_per_market"])
+        f"{row.model} costs {dollars(row.usd_per_market)} a question against "
+        f"{dollars(rows[0].usd_per_market)} for {rows[0].model}, "
+        f"and is at most {_SKILL.amount(max(row.at_most_behind or 0, 0))} worse in skill."
+        for row in sorted(cheaper, key=lambda row: -(row.usd_per_market or 0))
     ]
 
 
@@ -118,35 +112,35 @@ def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
 
 
 def _of_race(
-    measure: _Measure, board: Json, race: Json, leader: str | None, caution: str = ""
+    measure: _Measure, board: Board, race: Race, leader: str | None, caution: str = ""
 ) -> Verdict:
     if leader:
         reason = f"{measure.gap(race)}, and clear of every rival{caution}."
         return Verdict(measure.question, f"{leader} leads", reason, sure=True)
     # A window that has ended gets no new rows, so its pace tells nothing.
-    when = "" if board["window_end"] else f"; {_when(race)}"
-    if race["groups"] < board["min_groups"]:
-        so_far = f"{race['model']} against {race['rival']} has {race['groups']:,}"
+    when = "" if board.window_end else f"; {_when(race)}"
+    if race.groups < board.min_groups:
+        so_far = f"{race.model} against {race.rival} has {race.groups:,}"
         reason = f"{_needs(board)}, and {so_far}{when}."
         return Verdict(measure.question, "Too early to say", reason)
     reason = f"{measure.gap(race)}, which could be chance{when}."
     return Verdict(measure.question, "No clear leader", reason)
 
 
-def _needs(board: Json) -> str:
-    return f"A verdict needs {count(board['min_groups'], 'resolved group')} of related markets"
+def _needs(board: Board) -> str:
+    return f"A verdict needs {count(board.min_groups, 'resolved group')} of related markets"
 
 
-def _when(race: Json) -> str:
-    days = race["days"]
+def _when(race: Race) -> str:
+    days = race.days
     if days is None or days > LONGEST_WAIT_DAYS:
         return "at this pace the record will not tell for years"
     wait = f"in about {_stretch(days)}"
-    if race["edge"] is None:
+    if race.edge is None:
         return f"at this pace there will be enough {wait}"
-    if race["edge"] == race["difference"]:
+    if race.edge == race.difference:
         return f"if the gap is real, the record should tell {wait} at this pace"
-    return f"at this pace a typical gap of {figure(race['edge'], 'g')} should show {wait}"
+    return f"at this pace a typical gap of {figure(race.edge, 'g')} should show {wait}"
 
 
 def _stretch(days: int) -> str:

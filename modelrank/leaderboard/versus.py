@@ -15,7 +15,7 @@ from modelrank.leaderboard.answers import Answers, Panels
 from modelrank.leaderboard.board import in_view, span_of
 from modelrank.leaderboard.facts import Strategies, from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
-from modelrank.leaderboard.verdicts import no_panels
+from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.ledger import meta, pool
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Market
@@ -127,13 +127,12 @@ def build_versus(
     *,
     window: int | None = None,
     all_time: bool = False,
-    public: bool = False,
 ) -> Versus:
     """Over the rows of the board's view, except that a retired model may be named in any."""
     members = pool.members(session, settings.pool)
     ids = [model_named(members, name) for name in names] if members else []
     if not panels.answers:
-        raise NotFound(no_panels(advise=not public and not settings.panels.enabled))
+        raise NotFound(NO_PANELS)
     if ids[0] == ids[1]:
         raise ModelRankError(f'Name two different models, not "{names[0]}" twice.')
     span = span_of(session, now, window, all_time=all_time)

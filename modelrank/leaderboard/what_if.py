@@ -14,7 +14,7 @@ from modelrank.leaderboard.board import in_view, span_of
 from modelrank.leaderboard.facts import NO_MODEL, micros
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
 from modelrank.leaderboard.loading import load_strategies
-from modelrank.leaderboard.verdicts import no_panels
+from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.leaderboard.versus import Gap, model_named
 from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import Market
@@ -51,7 +51,7 @@ def what_if(
     strategies = load_strategies(session)
     rows = load_panels(session, strategies).answers
     if not rows:
-        raise NotFound(no_panels(advise=not settings.panels.enabled))
+        raise NotFound(NO_PANELS)
     known = pool.members(session, settings.pool)
     named = [model_named(known, name) for name in names]
     if len(set(named)) < len(named):

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from modelrank.display.formats import count, day, dollars, percent, signed
+from modelrank.leaderboard.standings import Standing
 from modelrank.web import charts
 from modelrank.web.charts import Json
 
@@ -16,20 +17,20 @@ def cost_axis(title: str, costs: list[float]) -> Json:
     return charts.axis(title + " (log scale)" * wide, tickprefix="$", tickformat=",~g", **scale)
 
 
-def profit_against_spend(rows: list[Json]) -> Json | None:
-    priced = [row for row in rows if row["spend_usd"] and row["resolved_bets"]]
-    x = cost_axis("Spend", [row["spend_usd"] for row in priced])
+def profit_against_spend(rows: list[Standing]) -> Json | None:
+    priced = [row for row in rows if row.spend_usd and row.resolved_bets]
+    x = cost_axis("Spend", [row.spend_usd or 0.0 for row in priced])
     y = charts.axis("Resolved profit, mana", rangemode="tozero")
     return charts.figure(map(_spot, priced), x, y, showlegend=True)
 
 
-def _spot(row: Json) -> Json:
-    name, paint = row["model"] + "*" * row["local"], charts.colour(row["model_id"])
-    note = f"{name}: {signed(row['resolved'])} mana for {dollars(row['spend_usd'])}"
-    at, symbol = ([row["spend_usd"]], [row["resolved"]]), charts.shape(row["model_id"])
+def _spot(row: Standing) -> Json:
+    name, paint = row.model + "*" * row.local, charts.colour(row.model_id)
+    note = f"{name}: {signed(row.resolved)} mana for {dollars(row.spend_usd)}"
+    at, symbol = ([row.spend_usd], [row.resolved]), charts.shape(row.model_id)
     spot = charts.points(name, *at, paint, notes=[note], symbol=symbol, size=13)
-    if ends := row["intervals"].get("resolved"):
-        reach = {"array": [ends[1] - row["resolved"]], "arrayminus": [row["resolved"] - ends[0]]}
+    if ends := row.intervals.get("resolved"):
+        reach = {"array": [ends[1] - row.resolved], "arrayminus": [row.resolved - ends[0]]}
         spot["error_y"] = {**reach, "color": paint, "thickness": 1.5, "width": 4}
     return spot
 

@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 
 from modelrank.display.formats import minute
+from modelrank.leaderboard.standings import Standing
 
 Json = dict[str, Any]
 COLOURS = 12
@@ -105,10 +106,12 @@ class Scale:
         return cls(min(known), max(known))
 
     @classmethod
-    def of(cls, rows: Sequence[Json], *names: str) -> "Scale":
+    def of(cls, rows: Sequence[Standing], *names: str) -> "Scale":
         """Wide enough for these figures of the board's rows, with their intervals."""
         cells = [(row, name) for row in rows for name in names]
-        return cls.over(x for r, name in cells for x in (r[name], *r["intervals"].get(name, ())))
+        return cls.over(
+            x for r, name in cells for x in (getattr(r, name), *r.intervals.get(name, ()))
+        )
 
     def at(self, value: float) -> str:
         share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5

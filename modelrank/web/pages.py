@@ -1,7 +1,5 @@
 """Filling in a template: `return page(context, "market.html", market=market)`."""
 
-from datetime import datetime
-
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,7 +23,6 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters.update(formats.FILTERS)
-templates.filters["as_time"] = datetime.fromisoformat
 templates.filters["pairs"] = lambda values, form="{}": [(x, form.format(x)) for x in values]
 templates.tests["web_address"] = is_web_address
 templates.globals.update(

@@ -16,9 +16,8 @@ from modelrank.config.logs import log
 from modelrank.config.schedule import next_time
 from modelrank.config.settings import Settings
 from modelrank.leaderboard import snapshots
-from modelrank.leaderboard.board import board_of, scope_of, span_of
+from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
-from modelrank.leaderboard.loading import load
 from modelrank.ledger.tables import Forecast
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 
@@ -47,7 +46,7 @@ class Reading:
 
     time: datetime
     mark: str
-    board: Json
+    board: Board
     detail: Json | None
     address: str | None = None
 
@@ -116,7 +115,7 @@ class Readings:
             if snapshot is None:
                 return None
             reading = self._stored[view] = of_snapshot(snapshot, all_time=view.all_time)
-        return reading if view.window in (None, reading.board["window"]) else None
+        return reading if view.window in (None, reading.board.window) else None
 
 
 def _needs_scan(context: "Context", newest: Reading) -> bool:
@@ -130,7 +129,7 @@ def _is_small(session: Session) -> bool:
 
 
 def _take(session: Session, settings: Settings, now: datetime, view: BoardChoice) -> Reading:
-    facts = load(session)
-    scope = scope_of(session, facts, settings, now, window=view.window, all_time=view.all_time)
-    board = board_of(facts, scope, settings, now).as_json()
-    return Reading(now, snapshots.mark(session, settings, now), board, detail_of(facts, scope))
+    scope = scope_of(session, settings, now, window=view.window, all_time=view.all_time)
+    return Reading(
+        now, snapshots.mark(session, settings, now), build_board(scope), detail_of(scope)
+    )

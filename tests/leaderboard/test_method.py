@@ -206,7 +206,7 @@ def test_a_reader_gets_every_figure_from_the_exports(rich):
 
     with rich.ledger.read() as session:
         stored = snapshots.take(session, rich.fleet.settings, datetime.now(UTC)).boards
-    assert [stored["window"]["models"], stored["all_time"]["models"]] == [
+    assert [stored[view].as_json()["models"] for view in ("window", "all_time")] == [
         boards[0]["models"],
         boards[2]["models"],
     ]

@@ -118,10 +118,12 @@ def test_an_unknown_name_lists_the_known_ones(played):
     assert "two different models" in played.attempt("versus", "seer", "Seer").err
 
 
-def test_a_ledger_without_panels_says_how_to_turn_them_on(lite_betting):
-    advice, user = "set enabled = true under [panels]", lite_betting.user
-    assert advice in user.attempt("versus", "a", "b").err
-    assert advice in words(user.run("board")) and advice in words(user.run("board", "--by=subject"))
+def test_a_ledger_without_panels_says_so(lite_betting):
+    missing, user = "No panel is on record", lite_betting.user
+    assert missing in user.attempt("versus", "a", "b").err
+    assert missing in words(user.run("board")) and missing in words(
+        user.run("board", "--by=subject")
+    )
     assert board_of(user)["forecasters"] == {"leader": None, "race": None, "models": []}
 
 

@@ -17,6 +17,6 @@ def test_an_address_keeps_its_figures(betting):
         stored = [snapshots.at(session, taken.address) for taken in (first, second)]
         assert snapshots.mark(session, settings, world.clock.now()) == second.mark
         assert snapshots.at(session, "yesterday") is None
-    assert [s.boards["window"]["models"][0]["resolved"] for s in stored] == approx([0, 200])
+    assert [s.boards["window"].models[0].resolved for s in stored] == approx([0, 200])
     curve = stored[1].detail["window"]["models"]["1"]["curve"]
     assert [point["resolved"] for point in curve] == approx([0, 200])

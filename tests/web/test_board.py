@@ -1,5 +1,6 @@
 import re
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from subprocess import PIPE
 
@@ -8,6 +9,7 @@ import pytest
 from sqlmodel import select
 
 from modelrank.display.formats import percent
+from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.verdicts import best_value
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
@@ -50,13 +52,14 @@ def test_a_replay_is_served_as_the_command_prints_it_and_nothing_is_written(any_
     assert stored() == before
 
 
-def test_the_page_names_a_leader_only_when_the_board_does(client):
+def test_the_page_names_a_leader_only_when_the_board_does(client, replayed):
     assert "seer leads" in client.get("/").text
-    board = client.get("/api/leaderboard").json()
-    told = best_value(board | {"leader": None})
+    with Ledger(replayed.home.ledger_url) as ledger, ledger.read() as session:
+        board = snapshots.latest(session).boards["window"]
+    told = best_value(replace(board, leader=None))
     assert (told.headline, told.sure) == ("No clear leader", False)
     assert told.reason.startswith("seer is ahead of fool by")
-    alone = board | {"models": board["models"][::2], "race": None}
+    alone = replace(board, models=board.models[::2], race=None)
     assert best_value(alone).headline == "seer has no rival"
 
 
@@ -116,15 +119,15 @@ class TestOnALargeLedger:
     @pytest.fixture(autouse=True)
     def scans(self, monkeypatch):
         """Every ledger counts as large, and a scan of it waits until the test allows one."""
-        self.allowed, self.begun, load = threading.Event(), [], readings.load
+        self.allowed, self.begun, scope_of = threading.Event(), [], readings.scope_of
 
-        def held(session):
+        def held(session, *more, **view):
             self.begun.append(session)
             assert self.allowed.wait(120)
-            return load(session)
+            return scope_of(session, *more, **view)
 
         monkeypatch.setattr(readings, "SMALL_FORECASTS", 0)
-        monkeypatch.setattr(readings, "load", held)
+        monkeypatch.setattr(readings, "scope_of", held)
 
     def test_a_timely_snapshot_is_served_without_a_scan(self, world, model, site):
         trade(world.configure(model.entry()), "a")

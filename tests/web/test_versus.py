@@ -58,12 +58,10 @@ def test_a_reader_goes_from_the_answer_to_both_reasons(visitor, page):
     assert first.inner_text().count(HOSTILE) == 2
 
 
-def test_a_site_without_panels_tells_only_its_operator_how_to_turn_them_on(lite_betting, site):
+def test_a_site_without_panels_says_so(lite_betting, site):
     client = site(lite_betting.user)
     paths = "/", "/versus", "/versus?a=a&b=b", "/api/versus?a=a&b=b"
-    assert all("under [panels]" in client.get(path).text for path in paths)
-    lite_betting.pool("a", "b", site={"public": True})
-    assert not any("under [panels]" in client.get(path).text for path in paths)
+    assert all("No panel is on record" in client.get(path).text for path in paths)
 
 
 def test_a_snapshot_from_before_panels_still_opens(user, site):
@@ -72,6 +70,6 @@ def test_a_snapshot_from_before_panels_still_opens(user, site):
         for row in session.exec(select(StoredSnapshot)):
             boards = json.loads(zlib.decompress(row.boards))
             for board in boards.values():
-                del board["race"], board["forecasters"]
+                del board["race"], board["forecasters"], board["left_out"], board["conflicts"]
             row.boards = zlib.compress(json.dumps(boards).encode())
     assert "Too early to say" in site(user).get(f"/snapshots/{address}").text

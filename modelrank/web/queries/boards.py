@@ -1,6 +1,5 @@
 """The view of the board that a request asks for."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query
@@ -9,11 +8,12 @@ from sqlmodel import func, select
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.answers import load_panels
-from modelrank.leaderboard.board import coverage_of
+from modelrank.leaderboard.board import Board, coverage_of
 from modelrank.leaderboard.corrections import Correction, bearing_on, read_corrections
 from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.loading import load_strategies
 from modelrank.leaderboard.selection import Selection
+from modelrank.leaderboard.standings import Standing
 from modelrank.leaderboard.versus import Versus, build_versus
 from modelrank.ledger import windows
 from modelrank.ledger.tables import Resolution
@@ -45,9 +45,9 @@ def _asked(
 ChosenBoard = Annotated[BoardChoice, Depends(_asked)]
 
 
-def rows_behind(board: Json) -> Filter:
+def rows_behind(board: Board) -> Filter:
     """It names the window, so that an address opens the same rows once another has begun."""
-    return Filter(window=board["window"], all_time=board["all_time"])
+    return Filter(window=board.window, all_time=board.all_time)
 
 
 def selection_of(context: Context, view: BoardChoice, model_id: int | None = None) -> Selection:
@@ -74,34 +74,24 @@ def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
     return found
 
 
-def last_snapshot_of(context: Context, board: Json) -> snapshots.Entry | None:
+def last_snapshot_of(context: Context, board: Board) -> snapshots.Entry | None:
     """The latest that holds this view. A snapshot has one window, and all time."""
-    if board["window"] and board["all_time"]:
+    if board.window and board.all_time:
         return None
     # A replay's windows are dated by its own clock, and its snapshots by the real one.
-    end = None if board["replay"] else board["window_end"]
-    for entry in snapshots.page(context.session, 1, before=end and datetime.fromisoformat(end)):
-        if board["all_time"] or entry.window == board["window"]:
+    end = None if board.replay else board.window_end
+    for entry in snapshots.page(context.session, 1, before=end):
+        if board.all_time or entry.window == board.window:
             return entry
     return None
 
 
-def standing_of(reading: Reading, model_id: int) -> Json | None:
-    return next((row for row in reading.board["models"] if row["model_id"] == model_id), None)
-
-
-def forecasters_of(board: Json) -> Json:
-    """A snapshot from before panels has none."""
-    found: Json = board.get("forecasters", {"models": []})
-    return found
+def standing_of(reading: Reading, model_id: int) -> Standing | None:
+    return next((row for row in reading.board.models if row.model_id == model_id), None)
 
 
 def slices_of(reading: Reading) -> Json | None:
     return reading.detail.get("slices") if reading.detail else None
-
-
-def should_advise_panels(context: Context) -> bool:
-    return not context.public and not context.settings.panels.enabled
 
 
 def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
@@ -116,7 +106,6 @@ def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
             *(context.session, strategies, panels, context.settings, context.now, (a, b)),
             window=view.window,
             all_time=view.all_time,
-            public=context.public,
         )
     except NotFound:
         raise

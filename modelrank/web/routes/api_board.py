@@ -26,7 +26,7 @@ PUBLISH = ["/api/leaderboard", "/api/slices"]
 @router.get("/leaderboard", response_model=Board)
 def leaderboard(context: PageContext, view: ChosenBoard) -> Response:
     """The board, in the shape of `modelrank board --json`."""
-    return reply(context.reading(view).board)
+    return reply(context.reading(view).board.as_json())
 
 
 @router.get("/slices", response_model=Slices)
@@ -49,7 +49,7 @@ def model(context: PageContext, name: PathId, view: ChosenBoard) -> Response:
     reading = context.reading(replace(view, all_time=view.all_time or retired))
     return reply(
         {
-            "generated_at": reading.board["generated_at"],
+            "generated_at": reading.board.generated_at,
             "standing": boards.standing_of(reading, model_id),
             "detail": boards.detail_of(reading, model_id),
         }
@@ -73,4 +73,6 @@ def snapshot_list(context: PageContext, page: PageNumber = 1, limit: Limit = PAG
 @router.get("/snapshots/{address}", response_model=Board)
 def snapshot(context: PageContext, address: str, all_time: AllTime = False) -> Response:
     """The board as it stood. It never changes."""
-    return reply(of_snapshot(boards.snapshot_at(context, address), all_time=all_time).board)
+    return reply(
+        of_snapshot(boards.snapshot_at(context, address), all_time=all_time).board.as_json()
+    )

@@ -32,7 +32,7 @@ def data_page(context: PageContext) -> HTMLResponse:
 
 @router.get("/downloads/leaderboard.csv")
 def board_download(context: PageContext, view: ChosenBoard) -> StreamingResponse:
-    board = context.reading(view).board
+    board = context.reading(view).board.as_json()
     view_names = ("generated_at", "window", "window_start", "window_end", "all_time")
     rows = [_flat(row) | {name: board[name] for name in view_names} for row in board["models"]]
     columns = dict.fromkeys(["model", *(name for row in rows for name in row)])

@@ -44,7 +44,7 @@ def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
 def snapshot_page(context: PageContext, address: str, all_time: bool = False) -> HTMLResponse:
     snapshot = boards.snapshot_at(context, address)
     reading = of_snapshot(snapshot, all_time=all_time)
-    view = boards.view_of(context, reading.board["window"], all_time)
+    view = boards.view_of(context, reading.board.window, all_time)
     return _board(
         context, view, reading, snapshot=snapshot, citable=None, stale=False, corrections=[]
     )
@@ -52,8 +52,7 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
     board = reading.board
-    forecasters = boards.forecasters_of(board)
-    advise = boards.should_advise_panels(context) and not more["snapshot"]
+    forecasters = board.forecasters
     return page(
         context,
         "leaderboard.html",
@@ -61,10 +60,10 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         reading=reading,
         board=board,
         behind=boards.rows_behind(board),
-        answers=[verdicts.best_value(board), verdicts.best_forecaster(board, advise=advise)],
-        chart=profit_against_spend(board["models"]),
+        answers=[verdicts.best_value(board), verdicts.best_forecaster(board)],
+        chart=profit_against_spend(board.models),
         forecasters=forecasters,
-        deploy_chart=skill_against_cost(forecasters["models"]),
+        deploy_chart=skill_against_cost(forecasters.models),
         deploy=verdicts.what_to_deploy(board),
         # A snapshot keeps its slices only while it is the latest, and its page must never change.
         slices=None if more["snapshot"] else boards.slices_of(reading),

@@ -30,7 +30,7 @@ def model_list(context: PageContext) -> HTMLResponse:
     return page(
         context,
         "models.html",
-        on_board={row["model_id"]: row for row in board["models"]},
+        on_board={row.model_id: row for row in board.models},
         behind=boards.rows_behind(board),
         on_grid=_on_grid(context),
         in_arena=_in_arena(context),
@@ -46,7 +46,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
     detail = boards.detail_of(reading, model_id)
     own = boards.selection_of(context, view, model_id)
     wakeups = records.listed(context.session, records.WAKEUPS, own, limit=ROWS_LISTED)
-    on_panels = boards.forecasters_of(reading.board)["models"]
+    on_panels = reading.board.forecasters.models
     return page(
         context,
         "model.html",
@@ -58,7 +58,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         behind=boards.rows_behind(reading.board).but(model=name),
         corrections=boards.corrections_of(context, own),
         row=boards.standing_of(reading, model_id),
-        on_panels=next((row for row in on_panels if row["model_id"] == model_id), None),
+        on_panels=next((row for row in on_panels if row.model_id == model_id), None),
         on_grid=_on_grid(context).get(name),
         in_arena=_in_arena(context).get(name),
         arena_changes=arena.changes_of(context, model_id=model_id),

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.leaderboard import columns
-from modelrank.leaderboard.verdicts import no_panels, standing_of_pair
+from modelrank.leaderboard.verdicts import NO_PANELS, standing_of_pair
 from modelrank.web import panel_charts
 from modelrank.web.context import PageContext
 from modelrank.web.pages import page
@@ -26,8 +26,8 @@ def versus_page(
             context,
             "pairs.html",
             view=view,
-            rows=boards.forecasters_of(board)["models"],
-            no_panels=no_panels(advise=boards.should_advise_panels(context)),
+            rows=board.forecasters.models,
+            no_panels=NO_PANELS,
         )
     found = boards.versus_of(context, view, a, b)
     return page(

@@ -113,11 +113,13 @@ def rank_models(
         values[member.label] = value_of(own, held, markets, group, now)
     rows.sort(key=_order)
     ratios = {s.model: s.resolved_per_usd or 0.0 for s in rows if s.is_ranked}
+    # Between losses, a ratio favours whoever spent more, so only a profit can rank above another.
+    in_profit = {name for name in ratios if ratios[name] > 0 and _shows_profit(values[name])}
     ranking = rank(
         list(ratios),
         lambda a, b: lead_between(values[a].tally, values[b].tally),
         min_groups,
-        may_be_above=lambda a, b: ratios[a] > ratios[b],
+        may_be_above=lambda a, b: a in in_profit and ratios[a] > ratios[b],
     )
     ranked = [
         replace(s, rank_range=ranking.rank_range(s.model), tied_with=ranking.tied_with(s.model))
@@ -127,6 +129,11 @@ def rank_models(
     paces = {name: value.pace for name, value in values.items()}
     race = race_of(ranking, rows[0].model, paces, min_groups) if ratios else None
     return Standings(ranked + unranked, ranking.leader, race)
+
+
+def _shows_profit(value: Value) -> bool:
+    """Whether the markets that count toward a verdict were won on the whole."""
+    return value.tally is not None and value.tally.value > 0
 
 
 def references(record: Record, markets: Markets) -> list[Reference]:

@@ -63,8 +63,10 @@ def _among_rated(board: Board) -> Verdict:
     measured = [row for row in rows if not row.cost_is_stated]
     rated = [row for row in measured if row.resolved_per_usd is not None]
     if race := board.race:
-        no_profit = ", though it has made no profit" if rated[0].resolved <= 0 else ""
-        return _of_race(_VALUE, board, race, board.leader, no_profit)
+        front = next(row for row in rated if row.model == race.model)
+        if front.resolved <= 0 and any(row.resolved < 0 for row in rated):
+            return _without_profit(board)
+        return _of_race(_VALUE, board, race, board.leader)
     if all(row.too_early for row in rows):
         return Verdict(_VALUE.question, "Too early to say", f"{_needs(board)}.")
     if not rated:
@@ -78,6 +80,14 @@ def _among_rated(board: Board) -> Verdict:
     if board.leader:
         return Verdict(_VALUE.question, f"{top} leads", f"{reason}.", sure=True)
     return Verdict(_VALUE.question, "No clear leader", f"{reason}, but its lead is not certain.")
+
+
+def _without_profit(board: Board) -> Verdict:
+    reason = "Only a profit can lead in value, since a loss looks smaller the more was spent."
+    if any(row.resolved > 0 for row in board.models):
+        reason = f"None of the models that are compared has made a profit. {reason}"
+        return Verdict(_VALUE.question, "No clear leader", reason)
+    return Verdict(_VALUE.question, "No model has made a profit", reason)
 
 
 def best_forecaster(board: Board) -> Verdict:
@@ -111,11 +121,9 @@ def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
     return said
 
 
-def _of_race(
-    measure: _Measure, board: Board, race: Race, leader: str | None, caution: str = ""
-) -> Verdict:
+def _of_race(measure: _Measure, board: Board, race: Race, leader: str | None) -> Verdict:
     if leader:
-        reason = f"{measure.gap(race)}, and clear of every rival{caution}."
+        reason = f"{measure.gap(race)}, and clear of every rival."
         return Verdict(measure.question, f"{leader} leads", reason, sure=True)
     # A window that has ended gets no new rows, so its pace tells nothing.
     when = "" if board.window_end else f"; {_when(race)}"

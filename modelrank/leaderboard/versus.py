@@ -1,7 +1,7 @@
 """Two models compared on their panel rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +20,7 @@ from modelrank.ledger import meta, pool
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.panels import PanelAnswer
-from modelrank.stats.margins import Lead, lead_between
+from modelrank.stats.margins import Lead, Tally, lead_between
 
 HISTORY_POINTS = 40
 DISAGREEMENTS = 10
@@ -156,6 +156,11 @@ def build_versus(
     both = rows.where(np.bincount(rows.market)[rows.market] == 2)
     shared = both.where(both.counts(time))
     a, b = sides(shared)
+    values = _paper_values(*sides(rows), time)
+    in_value = difference(lead_between(*values))
+    if not any(value and value.value > 0 for value in values):
+        # Between losses, a ratio favours whoever spent more.
+        in_value = replace(in_value, better=None)
     return Versus(
         *labels,
         markets=len(a),
@@ -164,7 +169,7 @@ def build_versus(
         min_groups=min_groups,
         skill=difference(paired_lead(a, b)),
         paper_profit=difference(paired_lead(a, b, "paper_profit")),
-        paper_per_usd=difference(paper_value(*sides(rows), time)),
+        paper_per_usd=in_value,
         choices=_event_gap(events.where(events.is_choice), ids, time),
         ladders=_event_gap(events.where(~events.is_choice), ids, time),
         by_subject=[
@@ -181,15 +186,18 @@ def build_versus(
 
 
 def paper_value(a: Answers, b: Answers, now: int) -> Lead | None:
-    """Paper profit for a dollar, over each one's own rows since both had begun."""
+    """A's lead in paper profit for a dollar, over each one's own rows since both had begun."""
+    return lead_between(*_paper_values(a, b, now))
+
+
+def _paper_values(a: Answers, b: Answers, now: int) -> list[Tally | None]:
     if not a or not b:
-        return None
+        return [None, None]
     since = max(a.time.min(), b.time.min())
-    first, second = (
+    return [
         rows.tally("paper_profit", rows.counts(now) & (rows.time >= since), per_usd=True)
         for rows in (a, b)
-    )
-    return lead_between(first, second)
+    ]
 
 
 def _gap(lead: Lead | None) -> Gap:

@@ -144,3 +144,24 @@ def test_before_any_row_counts_the_board_says_about_when(user):
     assert board["race"]["days"] == 31 + 30 / 2 - 10
     assert "a against b has 0; at this pace there will be enough in about 36 days." in text
     assert "a typical gap of 0.012 should show in about 3 years." in text
+
+
+def test_a_loss_never_leads_in_value_however_much_was_spent(user):
+    rows = [
+        sighting(f"q{n}", 1 + n % 28, model=model, probability=said, cost_usd=usd, outcome="NO")
+        | {"strategy": f"{model}-{n}"}
+        for n in range(40)
+        for model, said, usd in (("poor", 0.56, 0.001), ("awful", 0.9, 0.1))
+    ]
+    user.configure().run("replay", user.tape(rows))
+    board = board_of(user)
+    assert board["race"]["difference"] > board["race"]["margin"]
+    assert board["leader"] is None
+    assert [(row["model"], row["rank_range"]) for row in board["models"]] == [
+        ("awful", [1, 2]),
+        ("poor", [1, 2]),
+    ]
+    assert "Best value: No model has made a profit." in words(user.run("board"))
+    pair = user.run("versus", "awful", "poor", "--json").json
+    assert pair["paper_per_usd"]["difference"] > pair["paper_per_usd"]["margin"]
+    assert (pair["paper_per_usd"]["better"], pair["skill"]["better"]) == (None, "poor")

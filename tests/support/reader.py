@@ -318,7 +318,8 @@ class Reader:
             return not has_rank(name), -(ratio or 0), -rows[name]["resolved"], name
 
         def agrees(a, b):
-            return rows[a]["resolved_per_usd"] > rows[b]["resolved_per_usd"]
+            won = sum(row.y for row in value[a] if row.counts) > 0
+            return won and rows[a]["resolved_per_usd"] > max(rows[b]["resolved_per_usd"], 0)
 
         names = sorted(rows, key=order)
         ranked = list(filter(has_rank, names))

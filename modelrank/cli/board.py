@@ -21,7 +21,7 @@ from modelrank.cli.shared import (
     show_table,
     tell,
 )
-from modelrank.display.formats import dollars, figure, give_or_take, listed, ranks
+from modelrank.display.formats import MISSING, dollars, figure, give_or_take, listed, ranks
 from modelrank.leaderboard import columns, verdicts
 
 if TYPE_CHECKING:
@@ -65,8 +65,9 @@ def board(
     all_time: AllTime = False,
     window: Window = None,
     by: By = None,
+    full: Annotated[bool, typer.Option("--full", help="Add every table, with its legend.")] = False,
 ) -> None:
-    """Say which model is the best value, and which the best forecaster, as of now."""
+    """Say which model to use, which is the best value, and which the best forecaster."""
     # Most of this command's time goes on imports, which leave nothing for the collector to find.
     gc.disable()
     context.call_on_close(gc.enable)
@@ -75,7 +76,15 @@ def board(
     with ledger_of(home) as ledger:
         advice = demo_advice(home, ledger, "board")
         if as_json or not advice:
-            print_board(ledger, settings, as_json=as_json, window=window, all_time=all_time, by=by)
+            print_board(
+                ledger,
+                settings,
+                as_json=as_json,
+                window=window,
+                all_time=all_time,
+                by=by,
+                full=full,
+            )
         if advice:
             (tell if as_json else show)(advice)
 
@@ -88,6 +97,7 @@ def print_board(
     window: int | None = None,
     all_time: bool = False,
     by: Slicing | None = None,
+    full: bool = False,
 ) -> None:
     from modelrank.leaderboard.board import build_board, scope_of, slices_in
 
@@ -103,22 +113,56 @@ def print_board(
     elif by:
         say(verdicts.NO_PANELS)
     elif result.models:
-        _draw(result)
+        _answer(result)
+        if full:
+            _details(result)
+        else:
+            say("`modelrank board --full` adds the other tables, and what the figures mean.")
     elif result.window is None and not result.active_strategies:
         show("The ledger is empty. Try `modelrank demo`, `modelrank replay` or `modelrank run`.")
     else:
         show("No model in the pool has run yet. `modelrank board --all-time` shows retired ones.")
 
 
-def _draw(result: "Board") -> None:
-    say(_title(result))
+def _answer(result: "Board") -> None:
+    """The first screen: the pick, one table, the verdicts, and what qualifies them."""
+    from modelrank.leaderboard import pick_words
+
+    pick = pick_words.the_pick(result)
+    say(" ".join([f"{pick.headline}.", pick.reason, *pick_words.caveats(result)]))
+    show()
+    _overview(result)
+    show()
+    for told in verdicts.both(result):
+        say(f"{told.question}: {told.headline}. {told.reason}")
+    show()
+    say(f"{_title(result)}. Spend {dollars(result.spend_usd)}.")
+    for note in _cautions(result):
+        say(note)
+
+
+def _overview(result: "Board") -> None:
+    on_panels = {row.model_id: row for row in result.candidates}
+    ratio = columns.RESOLVED_PER_USD
+    rows = []
+    for standing in result.models:
+        row = on_panels.get(standing.model_id)
+        panel = [_skill(row), columns.QUESTION_COST.text(row)] if row else [MISSING, MISSING]
+        rank = "too early" if standing.is_ranked and standing.too_early else _rank(standing)
+        rows.append([_name(standing), *panel, ratio.text(standing), rank])
+    show_table(("Model", columns.PANEL_SKILL, "$/question", ratio, "Value rank"), rows)
+
+
+def _details(result: "Board") -> None:
+    from modelrank.leaderboard.pick_words import what_to_deploy
+
+    show()
+    for sentence in what_to_deploy(result):
+        say(sentence)
     say(
         f"Strategies {result.active_strategies:,}, decisions {result.decisions:,}, "
-        f"trades {result.trades:,}, spend {dollars(result.spend_usd)}"
+        f"trades {result.trades:,}."
     )
-    show()
-    for told in (verdicts.best_value(result), verdicts.best_forecaster(result)):
-        say(f"{told.question}: {told.headline}. {told.reason}")
     show()
     _ranking(result.models)
     show()
@@ -130,10 +174,8 @@ def _draw(result: "Board") -> None:
     _events(result.models)
     if result.forecasters.models:
         _forecasters(result.forecasters.models)
-        for sentence in verdicts.what_to_deploy(result):
-            say(sentence)
         show()
-    for note in _notes(result):
+    for note in _legend(result):
         say(note)
 
 
@@ -151,7 +193,7 @@ def _ranking(models: Sequence["Standing"]) -> None:
     ratio, unwind = columns.RESOLVED_PER_USD, columns.UNWIND_PER_USD
     rows = (
         [
-            ranks(s.rank_range).replace("–", "-") if s.is_ranked else "n/a",
+            _rank(s),
             _name(s),
             ratio.text(s),
             "too early" if s.too_early else ratio.ends(s.intervals.get(ratio.field)),
@@ -202,7 +244,7 @@ def _events(models: Sequence["Standing"]) -> None:
 
 
 def _forecasters(models: Sequence["Forecaster"]) -> None:
-    show("On panels, where all answer the same questions:")
+    show("On live panels, where all answer the same questions:")
     rows = ([ranks(row.rank_range).replace("–", "-"), *panel_cells(row)] for row in models)
     show_table(("Rank", *PANEL_HEADINGS), rows, left=2)
 
@@ -217,14 +259,22 @@ def _slices(by: Slicing, slices: Sequence["Slice"]) -> None:
 
 
 def panel_cells(row: "PanelFigures") -> list[str]:
-    skill = columns.PANEL_SKILL
     return [
         textwrap.fill(row.model, NAME_WIDTH),
-        f"{skill.text(row)} {give_or_take(row.margin, skill.write)}".strip(),
+        _skill(row),
         columns.PAPER_PROFIT.text(row),
         columns.QUESTION_COST.text(row) + "‡" * row.cost_is_stated,
         columns.MARKETS.text(row),
     ]
+
+
+def _skill(row: "PanelFigures") -> str:
+    skill = columns.PANEL_SKILL
+    return f"{skill.text(row)} {give_or_take(row.margin, skill.write)}".strip()
+
+
+def _rank(s: "Standing") -> str:
+    return ranks(s.rank_range).replace("–", "-") if s.is_ranked else MISSING
 
 
 def _name(s: "Standing") -> str:
@@ -233,14 +283,28 @@ def _name(s: "Standing") -> str:
     return textwrap.fill(s.model + marks + " (retired)" * (not s.in_pool), NAME_WIDTH)
 
 
-def _notes(result: "Board") -> Iterator[str]:
+def _cautions(result: "Board") -> Iterator[str]:
+    """Notes without which the first screen could mislead."""
+    models = result.models
+    if gone := result.left_out.models + result.left_out.strategies:
+        yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."
+    unpriced = [s.model for s in models if s.calls and s.spend_usd is None]
+    if unpriced and result.spend_usd is not None:
+        yield f"The total spend leaves out {listed(unpriced)}, of unknown cost."
+    if any(s.local for s in models):
+        yield "* Local model: its spend is electricity."
+    if any(s.cost_is_stated for s in models):
+        yield columns.ABOUT_STATED
+    if result.replay:
+        yield "A replay flatters any model that was trained after its outcomes."
+
+
+def _legend(result: "Board") -> Iterator[str]:
     models = result.models
     if any(s.tied_with for s in models):
         yield "A range of ranks is a tie: the record cannot tell those models apart."
     if thin := [f"{s.model} about {s.groups_needed} more" for s in models if s.too_early]:
         yield f"Too early: a rank needs n = {result.min_groups}. Needed: {', '.join(thin)}."
-    if gone := result.left_out.models + result.left_out.strategies:
-        yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."
     mended = [
         f"{s.model} {s.mended_answers:,} of {s.event_answers:,}" for s in models if s.mended_answers
     ]
@@ -249,20 +313,12 @@ def _notes(result: "Board") -> Iterator[str]:
     if spoilt := [f"{each.event} ({each.reason})" for each in result.conflicts]:
         yield f"Paid, but not scored as events: {listed(spoilt, 3)}. See `modelrank export events`."
     yield "n: resolved groups of related markets; decided holdings; scored forecasts."
-    yield "Open: mana at risk. Skill: the price's Brier score less the model's."
+    for column in (columns.RESOLVED_PER_USD, columns.OPEN, columns.PANEL_SKILL, columns.SKILL):
+        yield f"{column}: {column.about}"
     if result.forecasters.models:
         yield "±: a margin that holds at any reading. Paper: mana, each answer bet alone."
         yield "`modelrank versus A B` compares two models; `board --by subject` slices."
     if any(s.resolved_per_usd is None for s in models):
         yield "A ratio is n/a when nothing was spent or no cost is known."
-    unpriced = [s.model for s in models if s.calls and s.spend_usd is None]
-    if unpriced and result.spend_usd is not None:
-        yield f"The total spend leaves out {listed(unpriced)}, of unknown cost."
-    if any(s.local for s in models):
-        yield "* Local model: its spend is electricity."
     if any(s.at_list_price for s in models):
         yield "† At list price: the provider reported tokens, not a cost."
-    if any(s.cost_is_stated for s in models):
-        yield columns.ABOUT_STATED
-    if result.replay:
-        yield "A replay flatters any model that was trained after its outcomes."

@@ -24,6 +24,7 @@ from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflict
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.loading import Facts, load
+from modelrank.leaderboard.pick import Pick, PickCandidate, candidates_in, pick_among
 from modelrank.leaderboard.races import Race
 from modelrank.leaderboard.slices import Slices, slices_of
 from modelrank.leaderboard.standings import Reference, Standing, rank_models, references
@@ -43,6 +44,7 @@ class LeftOut:
 class Board:
     """method.md defines each figure. A new field needs a value in `snapshots._ADDED_SINCE`."""
 
+    pick: Pick | None
     generated_at: datetime
     window: int | None
     window_start: datetime | None
@@ -62,6 +64,9 @@ class Board:
     forecasters: Forecasters
     left_out: LeftOut
     conflicts: list[Conflict]
+    candidates: list[PickCandidate]
+    skill_per_doubling: float | None  # None in a snapshot from before there were picks
+    withheld: str | None  # see `Scope`
 
     def as_json(self) -> dict[str, Any]:
         """What `board --json` prints, as plain values."""
@@ -94,6 +99,17 @@ class Scope:
     answers: Answers
     events: EventAnswers
     left_out: LeftOut
+    withheld: str | None = None  # why these rows can name no leader and no pick, and the mend
+
+    @property
+    def caught_up(self) -> Flags:
+        """Which of the `answers` were given later, to a stored brief."""
+        return np.zeros(len(self.answers), bool)
+
+    @property
+    def live_answers(self) -> Answers:
+        """Those on which leaders and ranks rest."""
+        return self.answers.where(~self.caught_up)
 
 
 def span_of(
@@ -186,7 +202,16 @@ def build_board(scope: Scope) -> Board:
         market, choice_brier=priced.market_choice_brier, ladder_brier=priced.market_ladder_brier
     )
     spends = [s.spend_usd for s in standings if s.spend_usd is not None]
+    forecasters = rank_forecasters(
+        scope.live_answers,
+        scope.members,
+        scope.time,
+        min_groups,
+        show_price=settings.wakeup.show_price,
+    )
+    pick, candidates = _pick_of(scope)
     return Board(
+        pick=pick,
         generated_at=scope.now,
         window=scope.span.number,
         window_start=scope.span.start,
@@ -199,20 +224,35 @@ def build_board(scope: Scope) -> Board:
         trades=sum(s.bets for s in standings),
         spend_usd=sum(spends) if spends else None,
         min_groups=min_groups,
-        leader=ranked.leader,
+        leader=None if scope.withheld else ranked.leader,
         models=standings,
         references=[market, *others],
-        race=ranked.race,
-        forecasters=rank_forecasters(
-            scope.answers,
-            scope.members,
-            scope.time,
-            min_groups,
-            show_price=settings.wakeup.show_price,
+        race=_race_in(scope, ranked.race),
+        forecasters=replace(
+            forecasters,
+            leader=None if scope.withheld else forecasters.leader,
+            race=_race_in(scope, forecasters.race),
         ),
         left_out=scope.left_out,
         conflicts=conflicts_in(scope.events),
+        candidates=candidates,
+        skill_per_doubling=settings.leaderboard.skill_per_doubling,
+        withheld=scope.withheld,
     )
+
+
+def _pick_of(scope: Scope) -> tuple[Pick | None, list[PickCandidate]]:
+    answers, members = scope.answers, scope.members
+    candidates = candidates_in(answers, scope.caught_up, members, scope.time)
+    if scope.withheld:
+        return None, candidates
+    scored = answers.where(answers.counts(scope.time))
+    return pick_among(candidates, scored, members, scope.settings.leaderboard.skill_per_doubling)
+
+
+def _race_in(scope: Scope, race: Race | None) -> Race | None:
+    """A replay gets no new rows, so its pace foretells nothing."""
+    return race.without_wait() if race and scope.replay else race
 
 
 def _with_events(row: Standing, events: EventAnswers) -> Standing:
@@ -220,5 +260,6 @@ def _with_events(row: Standing, events: EventAnswers) -> Standing:
 
 
 def slices_in(scope: Scope) -> Slices:
-    counted = scope.answers.where(scope.answers.counts(scope.time))
+    live = scope.live_answers
+    counted = live.where(live.counts(scope.time))
     return slices_of(counted, scope.facts.panels.subjects, scope.members)

@@ -56,10 +56,10 @@ WAKEUPS = Column("wakeups", "Wakeups", "turns", about="Turns, whatever came of t
 ANSWERED = Column("calls", "Answered", "calls", about="Calls that got a reply, valid or not.")
 SKILL = _higher(
     "skill",
-    "Skill",
-    "against the price",
+    "Brier gain",
+    "over the price",
     skill,
-    about="The price's Brier score less the model's. Above zero, the model beat the market.",
+    about="The price's Brier score less the model's, in the turns that the die gave it.",
 )
 BRIER = _lower(
     "brier",
@@ -160,7 +160,14 @@ EVENT_GAPS = (
     Column("ladders", "Ladders", "lead in Brier score", fine_skill),
 )
 
-PANEL_SKILL = replace(SKILL, write=fine_skill)
+PANEL_SKILL = _higher(
+    "skill",
+    "Skill",
+    "against the price",
+    fine_skill,
+    about="The price's Brier score less the model's, on the questions that every model is asked. "
+    "Above zero, the model beat the market.",
+)
 PAPER_PROFIT = _higher(
     "paper_profit",
     "Paper profit",

@@ -1,4 +1,4 @@
-"""Best forecaster: the models compared on the panel rows that they share, and what to deploy."""
+"""Best forecaster: the models compared on the panel rows that they share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from modelrank.ledger.pool import Member
 from modelrank.router import spend
 from modelrank.stats.margins import Lead, lead, lead_between
 from modelrank.stats.planning import skill_variance
-from modelrank.stats.ranks import Ranking, rank
+from modelrank.stats.ranks import Ranking, established, rank
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,16 +80,18 @@ def rank_forecasters(
     *,
     show_price: bool = True,
 ) -> Forecasters:
-    """Every model with a panel row is ranked, so one whose rows all still wait is a rival too."""
+    """Every model with a panel row, best first. Newcomers come last, and may have any rank."""
     ids = {members[model_id].label: model_id for model_id in np.unique(answers.model).tolist()}
     asked = {name: answers.where(answers.model == model_id) for name, model_id in ids.items()}
     counted = {name: rows.where(rows.counts(now)) for name, rows in asked.items()}
-    ranking = rank(list(ids), lambda a, b: paired_lead(counted[a], counted[b]), min_groups)
+    groups = {name: len(np.unique(rows.group)) for name, rows in counted.items()}
+    compared = established(groups, min_groups)
+    ranking = rank(compared, lambda a, b: paired_lead(counted[a], counted[b]), min_groups)
     models = [
         Forecaster(
             **vars(figures_of(name, model_id, counted[name], members[model_id].states_own_cost)),
             waiting=len(asked[name]) - len(counted[name]),
-            rank_range=ranking.rank_range(name),
+            rank_range=ranking.rank_range(name) if name in compared else (1, len(ids)),
         )
         for name, model_id in ids.items()
     ]
@@ -108,10 +110,11 @@ def rank_forecasters(
     )
 
 
-def _order(ranking: Ranking[str], row: Forecaster) -> tuple[float, float, str]:
+def _order(ranking: Ranking[str], row: Forecaster) -> tuple[bool, float, float, str]:
     """By its least lead over a rival, since models' own means may rest on different markets."""
     leads = [found.difference for (model, _), found in ranking.leads.items() if model == row.model]
-    return -min(leads, default=-inf), inf if row.skill is None else -row.skill, row.model
+    own = inf if row.skill is None else -row.skill
+    return row.model not in ranking.entrants, -min(leads, default=-inf), own, row.model
 
 
 def _for_deploying(

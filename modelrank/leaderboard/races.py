@@ -1,7 +1,7 @@
 """The comparison that a verdict hangs on, and about when the record will settle it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import ceil, inf, isfinite
 
 import numpy as np
@@ -12,13 +12,17 @@ from modelrank.stats.margins import Lead
 from modelrank.stats.ranks import Ranking
 from modelrank.stats.scores import Ints
 
+# A shorter record has not met every weekday, and says little about its own pace.
+LEAST_DAYS_FOR_A_WAIT = 7
+
 
 @dataclass(frozen=True)
 class Race:
     """The front model against its nearest rival if it leads, and otherwise against the slowest.
 
     `days` estimates the wait for a verdict, should the true gap be `edge`. Without an `edge`, it is
-    the wait until enough groups count. It is None for a leader, and where no end is in sight.
+    the wait until enough groups count. It is None where no end is in sight. Both are None for a
+    leader, and where the record gives no ground for an estimate.
     """
 
     model: str
@@ -28,6 +32,11 @@ class Race:
     groups: int
     edge: float | None = None
     days: int | None = None
+    clear_of_others: bool = False  # only `rival` keeps it from leading, and it has other rivals
+    not_compared: list[str] = field(default_factory=list)  # newcomers, with too few groups
+
+    def without_wait(self) -> "Race":
+        return replace(self, edge=None, days=None)
 
 
 @dataclass(frozen=True)
@@ -62,21 +71,29 @@ def race_of(
     min_groups: int,
     usual_variance: Callable[[float, float], float] | None = None,
 ) -> Race | None:
-    """A short record of skill is judged by `usual_variance` of two rates, and a typical edge."""
+    """The race of the `front` model, or None if it has no rival.
+
+    `paces` has every entrant, also those too new for the `ranking`. A short record of skill is
+    judged by a typical edge, and by `usual_variance` of two rates.
+    """
     rivals = ranking.rivals(front)
     if not rivals:
         return None
+    newcomers = sorted(paces.keys() - set(ranking.entrants))
     if ranking.leader:
         nearest = min(rivals, key=lambda rival: ranking.leads[front, rival].difference)
-        return _race(front, nearest, ranking.leads[front, nearest])
+        return replace(_race(front, nearest, ranking.leads[front, nearest]), not_compared=newcomers)
+    unbeaten = [rival for rival in rivals if (front, rival) not in ranking.ahead]
     races = []
-    for rival in rivals:
+    for rival in unbeaten:
         lead = ranking.leads.get((front, rival))
         pace = min(paces[front], paces[rival], key=lambda pace: pace.rows_a_day)
         edge, days = _wait(lead, pace, len(ranking.entrants), min_groups, usual_variance)
         races.append((days, _race(front, rival, lead, edge, days)))
     # Of rivals that are as slow to tell from it, the nearest.
-    return max(races, key=lambda found: (found[0], -(found[1].difference or 0.0)))[1]
+    _, slowest = max(races, key=lambda found: (found[0], -(found[1].difference or 0.0)))
+    clear_of_others = len(unbeaten) == 1 < len(rivals)
+    return replace(slowest, clear_of_others=clear_of_others, not_compared=newcomers)
 
 
 def _race(
@@ -101,6 +118,8 @@ def _wait(
     usual_variance: Callable[[float, float], float] | None,
 ) -> tuple[float | None, float]:
     """The edge that is supposed, and the days from now."""
+    if pace.elapsed < LEAST_DAYS_FOR_A_WAIT:
+        return None, inf
     edge = None
     variance = 0.0
     delay = pace.delay

@@ -33,6 +33,9 @@ _ADDED_SINCE: Json = {
     "forecasters": {"leader": None, "race": None, "models": []},
     "left_out": {"models": [], "strategies": []},
     "conflicts": [],
+    "pick": None,
+    "skill_per_doubling": None,
+    "withheld": None,
 }
 
 
@@ -144,6 +147,7 @@ def mark(session: Session, settings: Settings, now: datetime) -> str:
         pool.members(session, settings.pool),
         span_of(session, now),
         settings.leaderboard.min_groups,
+        settings.leaderboard.skill_per_doubling,
     )
     return hashlib.sha256(repr(state).encode()).hexdigest()[:16]
 
@@ -152,8 +156,15 @@ def _pack(document: Any) -> bytes:
     return zlib.compress(json.dumps(document, separators=(",", ":"), allow_nan=False).encode())
 
 
+def _board_from(stored: Json) -> Board:
+    """The one reader of a stored board, which fills in what an earlier release did not store."""
+    board = _ADDED_SINCE | stored
+    board.setdefault("candidates", board["forecasters"]["models"])
+    return _BOARD.validate_python(board)
+
+
 def _unpack(row: StoredSnapshot) -> Snapshot:
     detail = json.loads(zlib.decompress(row.detail)) if row.detail else None
     stored = json.loads(zlib.decompress(row.boards))
-    boards = {name: _BOARD.validate_python(_ADDED_SINCE | board) for name, board in stored.items()}
+    boards = {name: _board_from(board) for name, board in stored.items()}
     return Snapshot(row.time, row.head, row.mark, boards, detail)

@@ -17,7 +17,7 @@ from modelrank.ledger.pool import Member
 from modelrank.router import spend
 from modelrank.stats.intervals import Interval
 from modelrank.stats.margins import lead_between
-from modelrank.stats.ranks import rank
+from modelrank.stats.ranks import established, rank
 from modelrank.stats.scores import Floats, brier, log_loss
 
 COIN_BRIER = 0.25
@@ -115,20 +115,27 @@ def rank_models(
     ratios = {s.model: s.resolved_per_usd or 0.0 for s in rows if s.is_ranked}
     # Between losses, a ratio favours whoever spent more, so only a profit can rank above another.
     in_profit = {name for name in ratios if ratios[name] > 0 and _shows_profit(values[name])}
+    groups = {name: found.groups if (found := values[name].tally) else 0 for name in ratios}
     ranking = rank(
-        list(ratios),
+        established(groups, min_groups),
         lambda a, b: lead_between(values[a].tally, values[b].tally),
         min_groups,
         may_be_above=lambda a, b: a in in_profit and ratios[a] > ratios[b],
     )
-    ranked = [
-        replace(s, rank_range=ranking.rank_range(s.model), tied_with=ranking.tied_with(s.model))
-        for s in rows[: len(ratios)]
-    ]
-    unranked = [replace(s, rank_range=(len(ratios) + 1, len(rows))) for s in rows[len(ratios) :]]
-    paces = {name: value.pace for name, value in values.items()}
-    race = race_of(ranking, rows[0].model, paces, min_groups) if ratios else None
-    return Standings(ranked + unranked, ranking.leader, race)
+
+    def with_rank(row: Standing) -> Standing:
+        if row.model in ranking.entrants:
+            tied = ranking.tied_with(row.model)
+            return replace(row, rank_range=ranking.rank_range(row.model), tied_with=tied)
+        if row.is_ranked:  # a newcomer, which may turn out to stand anywhere
+            return replace(row, rank_range=(1, len(ratios)))
+        return replace(row, rank_range=(len(ratios) + 1, len(rows)))
+
+    paces = {name: values[name].pace for name in ratios}
+    race = race_of(ranking, ranking.entrants[0], paces, min_groups) if ratios else None
+    if race and race.groups >= min_groups and race.model not in in_profit:
+        race = race.without_wait()
+    return Standings(list(map(with_rank, rows)), ranking.leader, race)
 
 
 def _shows_profit(value: Value) -> bool:

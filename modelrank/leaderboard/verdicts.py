@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from modelrank.display.formats import compact, count, dollars, figure, fine_skill, listed
+from modelrank.display.formats import compact, count, figure, fine_skill, listed
 
 if TYPE_CHECKING:
     from modelrank.leaderboard.board import Board
@@ -18,7 +18,7 @@ NO_PANELS = "No panel is on record, in which every model answers the same questi
 
 @dataclass(frozen=True)
 class Verdict:
-    """`sure` only where a leader is named."""
+    """`sure` only where a leader is named, or a pick that is not a close choice."""
 
     question: str
     headline: str
@@ -43,6 +43,11 @@ class _Measure:
 
 _VALUE = _Measure("Best value", "mana per dollar", compact)
 _SKILL = _Measure("Best forecaster", "in skill", fine_skill)
+
+
+def both(board: Board) -> list[Verdict]:
+    """Best value and best forecaster. Neither where they are withheld, as the pick says why."""
+    return [] if board.withheld else [best_value(board), best_forecaster(board)]
 
 
 def best_value(board: Board) -> Verdict:
@@ -100,18 +105,6 @@ def best_forecaster(board: Board) -> Verdict:
     return Verdict(_SKILL.question, f"{only} has no rival", "No other model has been on a panel.")
 
 
-def what_to_deploy(board: Board) -> list[str]:
-    """A sentence for each model that is cheaper than the best, dearest first."""
-    rows = board.forecasters.models
-    cheaper = [row for row in rows if row.at_most_behind is not None]
-    return [
-        f"{row.model} costs {dollars(row.usd_per_market)} a question against "
-        f"{dollars(rows[0].usd_per_market)} for {rows[0].model}, "
-        f"and is at most {_SKILL.amount(max(row.at_most_behind or 0, 0))} worse in skill."
-        for row in sorted(cheaper, key=lambda row: -(row.usd_per_market or 0))
-    ]
-
-
 def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
     said = "Each ± is a margin that holds however often it is read."
     if groups < min_groups:
@@ -122,17 +115,21 @@ def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
 
 
 def _of_race(measure: _Measure, board: Board, race: Race, leader: str | None) -> Verdict:
+    newcomers = f" Not yet compared: {listed(race.not_compared)}." if race.not_compared else ""
     if leader:
-        reason = f"{measure.gap(race)}, and clear of every rival."
+        reason = f"{measure.gap(race)}, and clear of every rival.{newcomers}"
         return Verdict(measure.question, f"{leader} leads", reason, sure=True)
     # A window that has ended gets no new rows, so its pace tells nothing.
-    when = "" if board.window_end else f"; {_when(race)}"
+    has_wait = not board.window_end and (race.edge is not None or race.days is not None)
+    when = f"; {_when(race)}" if has_wait else ""
     if race.groups < board.min_groups:
         so_far = f"{race.model} against {race.rival} has {race.groups:,}"
-        reason = f"{_needs(board)}, and {so_far}{when}."
-        return Verdict(measure.question, "Too early to say", reason)
-    reason = f"{measure.gap(race)}, which could be chance{when}."
-    return Verdict(measure.question, "No clear leader", reason)
+        headline, reason = "Too early to say", f"{_needs(board)}, and {so_far}{when}."
+    else:
+        headline, reason = "No clear leader", f"{measure.gap(race)}, which could be chance{when}."
+    if race.clear_of_others:
+        headline = f"{race.model} is clear of all but {race.rival}"
+    return Verdict(measure.question, headline, reason + newcomers)
 
 
 def _needs(board: Board) -> str:

@@ -1,6 +1,6 @@
 """The one meaning of "clearly ahead", and the ranks that it leaves open."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -13,12 +13,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Ranking(Generic[T]):
-    """`leads` has each pair that can be compared from both sides. (a, b) in `above` is a over b."""
+    """`leads` has each pair that can be compared, from both sides. (a, b) in `above` is a over b.
+
+    `ahead` holds the pairs that pass the easier test which a leader must pass against every rival.
+    """
 
     entrants: Sequence[T]
     leads: dict[tuple[T, T], Lead]
     above: set[tuple[T, T]]
     leader: T | None
+    ahead: set[tuple[T, T]]
 
     def rank_range(self, entrant: T) -> tuple[int, int]:
         """Its best and worst rank, counted from 1."""
@@ -34,6 +38,16 @@ class Ranking(Generic[T]):
 
     def tied_with(self, entrant: T) -> list[T]:
         return [other for other in self.rivals(entrant) if not self.are_apart(entrant, other)]
+
+
+def established(groups: Mapping[T, int], min_groups: int) -> list[T]:
+    """The entrants among which a verdict is judged, given each one's scored groups.
+
+    They are those with `min_groups`, so that a newcomer unseats nobody. Until two have that many,
+    no verdict is possible, and all are returned.
+    """
+    found = [entrant for entrant, count in groups.items() if count >= min_groups]
+    return found if len(found) > 1 else list(groups)
 
 
 def rank(
@@ -60,5 +74,5 @@ def rank(
     for entrant in entrants:
         over_all = {(entrant, other) for other in entrants if other != entrant}
         if over_all and over_all <= ahead:
-            return Ranking(entrants, leads, above | over_all, entrant)
-    return Ranking(entrants, leads, above, None)
+            return Ranking(entrants, leads, above | over_all, entrant, ahead)
+    return Ranking(entrants, leads, above, None, ahead)

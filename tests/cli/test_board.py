@@ -23,7 +23,7 @@ def contest(betting, groups, min_groups):
     betting.on_day(1)
     for number in range(len(groups)):
         betting.world.propose(f"m{number}", "YES")
-    table = betting.user.run("board").out
+    table = betting.user.run("board", "--full").out
     assert max(map(len, table.splitlines())) <= 80
     return betting.board(), " ".join(table.split())
 

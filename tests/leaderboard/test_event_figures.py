@@ -41,7 +41,7 @@ def test_a_choice_and_a_ladder_are_scored_whole_and_weighted_by_time(user):
     }
     row = user.board()["a"]
     assert {name: row[name] for name in expected} == pytest.approx(expected)
-    printed = " ".join(user.run("board").out.split())
+    printed = " ".join(user.run("board", "--full").out.split())
     assert "On ladders" in printed and "were mended: a 2 of 4." in printed
     gap = user.run("versus", "a", "b", "--json").json["choices"]
     assert gap == {"difference": pytest.approx(0.68 - 0.32), "margin": None, "events": 1}

@@ -162,7 +162,11 @@ def assert_rich(reader, export):
 
 def assert_read(board, reader, window, now):
     ours = flat({name: x for name, x in board.items() if name not in ("generated_at", "replay")})
-    theirs = flat(reader.board(window, board["all_time"], now))
+    read = reader.board(window, board["all_time"], now)
+    for race in (read["race"], read["forecasters"]["race"]):
+        if race and board["replay"]:
+            race |= {"edge": None, "days": None}
+    theirs = flat(read)
     assert ours.keys() == theirs.keys()
     assert [(path, x, theirs[path]) for path, x in ours.items() if differ(path, x, theirs)] == []
 
@@ -171,6 +175,7 @@ def assert_read(board, reader, window, now):
 def test_a_reader_gets_the_verdicts_of_a_tape(user, markets, leader):
     board = contest(user, markets).run("board", "--json").json
     assert board["forecasters"]["leader"] == leader
+    assert (board["pick"] or {}).get("model") == leader
     assert ("fool" in board["models"][0]["tied_with"]) == (leader is None)
     assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
 
@@ -213,9 +218,10 @@ def test_a_reader_gets_every_figure_from_the_exports(rich):
 
 
 def test_the_page_names_every_figure(user):
-    board = contest(user, markets=6).run("board", "--json").json
+    board = contest(user).run("board", "--json").json
     about = {"generated_at", "replay", "all_time", "model", "local", "intervals"}
     keys = *board, *board["models"][0], *board["race"], *board["forecasters"]["models"][0]
+    keys += *board["pick"], *board["candidates"][0]
     names = {name for name in keys if not name.startswith("window")}
     assert names - about - set(re.findall(r"`(\w+)`", METHOD)) == set()
 

@@ -1,10 +1,15 @@
 """The forecasters, `versus`, slices and `export answers`, on recorded tapes."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 from pytest import approx
 
+from modelrank.leaderboard import verdicts
+from modelrank.leaderboard.board import build_board, scope_of
+from modelrank.leaderboard.facts import DAY
+from modelrank.ledger.database import Ledger
 from tests.support import reader_verdicts as reader
 from tests.support.contest import contest
 from tests.support.home import UserHome, real_data, sighting
@@ -23,7 +28,7 @@ def words(ran):
     return " ".join(ran.out.split())
 
 
-def test_five_real_models_have_no_leader(user):
+def test_five_real_models_have_a_pick_and_no_leader(user):
     user.configure().run("replay", real_data("blf/tape.csv"))
     board = board_of(user)
     assert board["leader"] is board["forecasters"]["leader"] is None
@@ -38,13 +43,29 @@ def test_five_real_models_have_no_leader(user):
         "gemini-3.1-pro -0.0078 0.0329 +3801 31.18 175 129",
         "kimi-k2.5 -0.0260 0.0379 -2264 7.88 175 129",
     ]
+    assert [
+        f"{x['model']} {x['worth']:.5f} {x['chance']:.3f}" for x in board["candidates"][1:]
+    ] == [
+        "gemini-3.1-pro 0.01380 0.920",
+        "claude-sonnet-4.6 0.00987 0.943",
+        "gpt-5.4 0.01358 0.957",
+        "kimi-k2.5 0.02461 0.991",
+    ]
+    printed = user.run("board")
+    assert words(printed).startswith(
+        "Use gemini-3-flash, at $0.075 a question. It is 92% likely to be a better choice than "
+        "gemini-3.1-pro, at $0.18. It is not shown to beat the market's price."
+    )
+    assert len(printed.out.splitlines()) < 24 and "years" not in printed.out
+    outdone = "Both worse so far and more expensive: gemini-3.1-pro, claude-sonnet-4.6, gpt-5.4."
+    assert outdone in words(user.run("board", "--full"))
     found = user.run("versus", "gemini-3-flash", "kimi-k2.5", "--json").json
     assert list(found["skill"].values()) == approx([0.03469, 0.03733, None], abs=5e-6)
     assert list(found["paper_profit"].values()) == approx([38.44, 48.53, None], abs=5e-3)
 
 
 def test_the_board_gives_both_answers_and_what_to_deploy(played):
-    ran = played.run("board")
+    ran = played.run("board", "--full")
     assert max(map(len, ran.out.splitlines())) <= 80
     assert "Best forecaster: seer leads. seer is ahead of dabbler by 0.1" in words(ran)
     assert "Best value: " in words(ran)
@@ -127,7 +148,7 @@ def test_a_ledger_without_panels_says_so(lite_betting):
     assert board_of(user)["forecasters"] == {"leader": None, "race": None, "models": []}
 
 
-def test_before_any_row_counts_the_board_says_about_when(user):
+def test_a_wait_is_told_only_from_a_live_record_of_a_week(user):
     """Twenty markets over ten days, each of which closes 31 days after its panel."""
     days = [1] * 10 + [11] * 10
     rows = [
@@ -137,13 +158,23 @@ def test_before_any_row_counts_the_board_says_about_when(user):
         for model in "ab"
     ]
     user.configure().run("replay", user.tape(rows))
-    board, text = board_of(user), words(user.run("board"))
-    assert board["forecasters"]["race"]["days"] == approx(
-        31 + 14 * (0.155 / 0.012) ** 2 / 2 - 10, abs=1
-    )
-    assert board["race"]["days"] == 31 + 30 / 2 - 10
-    assert "a against b has 0; at this pace there will be enough in about 36 days." in text
-    assert "a typical gap of 0.012 should show in about 3 years." in text
+    replayed, text = board_of(user), words(user.run("board"))
+    assert replayed["race"]["days"] is replayed["forecasters"]["race"]["days"] is None
+    assert "a against b has 0." in text and "at this pace" not in text
+
+    with Ledger(user.home.ledger_url) as ledger, ledger.read() as session:
+        scope = scope_of(session, user.home.settings(), datetime(2026, 1, 11, tzinfo=UTC))
+    board = build_board(replace(scope, replay=False))
+    wait = 31 + 14 * (0.155 / 0.012) ** 2 / 2 - 10
+    assert board.forecasters.race.days == approx(wait, abs=1)
+    assert board.race.days == 31 + 30 / 2 - 10
+    value, skill = (told.reason for told in verdicts.both(board))
+    assert "a against b has 0; at this pace there will be enough in about 36 days." in value
+    assert "a typical gap of 0.012 should show in about 3 years." in skill
+
+    young = build_board(replace(scope, replay=False, time=scope.time - 4 * DAY))
+    assert young.race.days is young.forecasters.race.days is None
+    assert not any("at this pace" in told.reason for told in verdicts.both(young))
 
 
 def test_a_loss_never_leads_in_value_however_much_was_spent(user):

@@ -179,6 +179,9 @@ class Reader:
             "conflicts": events.conflicts(wholes),
             "race": race,
             "forecasters": verdicts.forecasters(answers, rows, *about),
+            **verdicts.pick(answers, rows, *about),
+            "skill_per_doubling": 0.001,
+            "withheld": None,
             "left_out": {
                 "models": sorted({wakeup["model"] for wakeup in ran} - models.keys()),
                 "strategies": sorted({wakeup["strategy"] for wakeup in ran} - strategies),
@@ -317,19 +320,26 @@ class Reader:
             ratio = rows[name]["resolved_per_usd"]
             return not has_rank(name), -(ratio or 0), -rows[name]["resolved"], name
 
+        def in_profit(name):
+            return rows[name]["resolved"] > 0 and sum(x.y for x in value[name] if x.counts) > 0
+
         def agrees(a, b):
-            won = sum(row.y for row in value[a] if row.counts) > 0
-            return won and rows[a]["resolved_per_usd"] > max(rows[b]["resolved_per_usd"], 0)
+            return in_profit(a) and rows[a]["resolved_per_usd"] > rows[b]["resolved_per_usd"]
 
         names = sorted(rows, key=order)
-        ranked = list(filter(has_rank, names))
+        rated = {name: value[name] for name in names if has_rank(name)}
+        ranked = verdicts.judged(rated, self.min_groups)
         leads = {(a, b): verdicts.lead(value[a], value[b]) for a, b in permutations(ranked, 2)}
-        above, leader = verdicts.ranks(ranked, leads, self.min_groups, agrees)
+        above, leader, clear = verdicts.ranks(ranked, leads, self.min_groups, agrees)
         for name, row in rows.items():
-            row |= {"rank_range": [len(ranked) + 1, len(rows)], "tied_with": []}
+            anywhere = [1, len(rated)] if name in rated else [len(rated) + 1, len(rows)]
+            row |= {"rank_range": anywhere, "tied_with": []}
             if name in ranked:
                 apart = {name}.union(*(pair for pair in above if name in pair))
                 row["rank_range"] = verdicts.rank_range(name, ranked, above)
                 row["tied_with"] = [other for other in ranked if other not in apart]
-        race = verdicts.race(ranked, value, leads, leader, now, self.min_groups, is_skill=False)
+        about = leader, clear, now, self.min_groups
+        race = verdicts.race(ranked, rated, leads, *about, is_skill=False)
+        if race and race["groups"] >= self.min_groups and not in_profit(race["model"]):
+            race |= {"edge": None, "days": None}
         return [rows[name] for name in names], leader, race

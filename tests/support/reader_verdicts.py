@@ -3,8 +3,8 @@
 from collections import defaultdict, namedtuple
 from datetime import datetime, timedelta
 from itertools import permutations
-from math import ceil, comb, inf, log, sqrt
-from statistics import fmean
+from math import ceil, comb, inf, log, log2, sqrt
+from statistics import NormalDist, fmean
 
 Row = namedtuple("Row", "market group y c p s time due counts")
 Lead = namedtuple("Lead", "difference v n")
@@ -34,19 +34,25 @@ def margin(found, alpha=0.05):
 
 
 def ranks(names, leads, min_groups, agrees=lambda a, b: True):
-    """Who is above whom, and the leader."""
+    """Who is above whom, the leader, and who is clear of whom."""
 
     def ahead(alpha):
         ready = {pair: x for pair, x in leads.items() if x and x.n >= min_groups and x.v}
         return {p for p, x in ready.items() if x.difference > margin(x, alpha) and agrees(*p)}
 
     if len(names) < 2:
-        return set(), None
+        return set(), None, set()
     above = ahead(0.05 / comb(len(names), 2))
     for name in names:
         if (over_all := {(name, other) for other in names if other != name}) <= ahead(0.05):
-            return above | over_all, name
-    return above, None
+            return above | over_all, name, ahead(0.05)
+    return above, None, ahead(0.05)
+
+
+def judged(rows, min_groups):
+    """The names among which a verdict is judged."""
+    ready = [name for name, own in rows.items() if (x := lead(own)) and x.n >= min_groups]
+    return ready if len(ready) > 1 else list(rows)
 
 
 def rank_range(name, names, above):
@@ -56,9 +62,11 @@ def rank_range(name, names, above):
 def wait(found, pair, pool, now, min_groups, is_skill):
     """The edge, and the days to wait."""
     if not all(pair):
-        return (0.012 if is_skill else None), inf
+        return None, inf
     ages = [max((now - min(row.time for row in rows)) / DAY, 1) for rows in pair]
     age, rows = min(zip(ages, pair, strict=True), key=lambda x: len(x[1]) / x[0])
+    if age < 7:
+        return None, inf
     k = {2: 14, 3: 17}.get(pool, 19)
     delay = fmean(max((row.due - row.time) / DAY, 0) for row in rows)
     edge, needed = None, 0
@@ -71,10 +79,10 @@ def wait(found, pair, pool, now, min_groups, is_skill):
     return edge, delay + max(needed, min_groups * age / len({row.group for row in rows})) - age
 
 
-def race(names, rows, leads, leader, now, min_groups, *, is_skill):
-    """`names` has the front model first."""
-    races = []
-    for rival in names[1:]:
+def race(names, rows, leads, leader, clear, now, min_groups, *, is_skill):
+    """`names` are those that are judged, with the front model first."""
+    races, rivals = [], [name for name in names[1:] if leader or (names[0], name) not in clear]
+    for rival in rivals:
         found, pair = leads[names[0], rival], (rows[names[0]], rows[rival])
         edge, days = None, inf
         if not leader:
@@ -82,6 +90,8 @@ def race(names, rows, leads, leader, now, min_groups, *, is_skill):
         told = {"model": names[0], "rival": rival, "groups": found.n if found else 0, "edge": edge}
         told |= {"difference": found and found.difference, "margin": found and margin(found)}
         told["days"] = max(ceil(days), 1) if days < inf else None
+        told["clear_of_others"] = not leader and len(rivals) == 1 and len(names) > 2
+        told["not_compared"] = sorted(rows.keys() - set(names))
         races.append((days, -(told["difference"] or 0), told))
     return max(races, key=lambda x: x[:2])[2] if races else None
 
@@ -127,8 +137,9 @@ def paired(a, b):
 def forecasters(answers, standings, markets, outcomes, now, min_groups):
     """`answers` holds each model's rows, and `standings` its row of the board, by name."""
     rows = {m: panel_rows(own, markets, outcomes, now, "skill") for m, own in answers.items()}
-    leads = {(a, b): paired(rows[a], rows[b]) for a, b in permutations(rows, 2)}
-    above, leader = ranks(list(rows), leads, min_groups)
+    ready = judged(rows, min_groups)
+    leads = {(a, b): paired(rows[a], rows[b]) for a, b in permutations(ready, 2)}
+    above, leader, clear = ranks(ready, leads, min_groups)
     models = []
     for name, own in answers.items():
         on_paper = panel_rows(own, markets, outcomes, now, "paper", per_usd=True)
@@ -148,13 +159,13 @@ def forecasters(answers, standings, markets, outcomes, now, min_groups):
                 "cost_usd": cost,
                 "usd_per_market": cost and cost / len(on_paper),
                 "waiting": len(own) - len(on_paper),
-                "rank_range": rank_range(name, rows, above),
+                "rank_range": rank_range(name, ready if name in ready else rows, above),
             }
         )
 
     def least_lead(model):
         own = [x.difference for (a, _), x in leads.items() if x and a == model["model"]]
-        return -min(own, default=-inf), model["model"]
+        return model["model"] not in ready, -min(own, default=-inf), *by_skill(model)
 
     def measured(model):
         return None if model["cost_is_stated"] else model["usd_per_market"]
@@ -168,6 +179,59 @@ def forecasters(answers, standings, markets, outcomes, now, min_groups):
         shown = gap and gap.n >= min_groups and cost is not None
         shown = shown and cost < (best["usd_per_market"] or 0)
         model["at_most_behind"] = gap.difference + margin(gap) if shown else None
-    names = [model["model"] for model in models]
-    told = race(names, rows, leads, leader, now, min_groups, is_skill=True)
+    names = [model["model"] for model in models if model["model"] in ready]
+    told = race(names, rows, leads, leader, clear, now, min_groups, is_skill=True)
     return {"leader": leader, "race": told, "models": models}
+
+
+def by_skill(model):
+    return inf if model["skill"] is None else -model["skill"], model["model"]
+
+
+def pick(answers, standings, markets, outcomes, now, min_groups):
+    """The board's `pick` and `candidates`, at the default skill for a doubling."""
+    rows = {m: panel_rows(own, markets, outcomes, now, "skill") for m, own in answers.items()}
+    late = {
+        m: sum(
+            x.get("caught_up") == "true" and row.counts for x, row in zip(own, rows[m], strict=True)
+        )
+        for m, own in answers.items()
+    }
+    of_ranks = "waiting", "rank_range", "on_frontier", "at_most_behind"
+    models = {
+        model["model"]: {key: x for key, x in model.items() if key not in of_ranks}
+        | dict.fromkeys(["lead", "lead_margin", "worth", "chance"])
+        | {"caught_up_rows": late[model["model"]]}
+        for model in forecasters(answers, standings, markets, outcomes, now, min_groups)["models"]
+    }
+    usd = {m: x["usd_per_market"] for m, x in models.items() if x["usd_per_market"] is not None}
+    leads = {(a, b): paired(rows[a], rows[b]) for a, b in permutations(usd, 2)}
+    leads = {pair: x for pair, x in leads.items() if x and x.n >= 50}
+    admitted = []
+    for name in sorted({a for a, _ in leads}, key=lambda m: (-models[m]["groups"], m)):
+        if all((name, other) in leads for other in admitted):
+            admitted.append(name)
+    rest = sorted((x for m, x in models.items() if m not in admitted), key=by_skill)
+    if not admitted:
+        return {"pick": None, "candidates": rest}
+
+    def against(a, b):
+        found = leads[a, b]
+        k = 0.02**2 / (0.02**2 + found.v)
+        worth = k * found.difference - 0.001 * log2(max(usd[a], 1e-4) / max(usd[b], 1e-4))
+        chance = NormalDist().cdf(worth / sqrt(k * found.v)) if found.v else 1 - (worth == 0) / 2
+        told = {"lead": found.difference, "lead_margin": margin(found)}
+        return models[b] | told | {"worth": worth, "chance": chance}
+
+    admitted.sort(key=lambda m: (usd[m], m))
+    best = max(admitted, key=lambda a: min(against(a, b)["worth"] for b in admitted if b != a))
+    rivals = sorted((against(best, b) for b in admitted if b != best), key=lambda x: x["chance"])
+    told = {
+        "model": best,
+        "runner_up": rivals[0]["model"],
+        "chance": rivals[0]["chance"],
+        "usd_per_market": usd[best],
+        "caught_up_rows": sum(late[m] for m in admitted),
+        "not_compared": sorted(standings.keys() - set(admitted)),
+    }
+    return {"pick": told, "candidates": [models[best], *rivals, *rest]}

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
-from modelrank.leaderboard import snapshots, verdicts
+from modelrank.leaderboard import pick_words, snapshots, verdicts
 from modelrank.ledger import windows
 from modelrank.web.board_charts import profit_against_spend
 from modelrank.web.context import Context, PageContext
@@ -60,11 +60,11 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         reading=reading,
         board=board,
         behind=boards.rows_behind(board),
-        answers=[verdicts.best_value(board), verdicts.best_forecaster(board)],
+        answers=[pick_words.the_pick(board), *verdicts.both(board)],
         chart=profit_against_spend(board.models),
         forecasters=forecasters,
         deploy_chart=skill_against_cost(forecasters.models),
-        deploy=verdicts.what_to_deploy(board),
+        deploy=pick_words.what_to_deploy(board),
         # A snapshot keeps its slices only while it is the latest, and its page must never change.
         slices=None if more["snapshot"] else boards.slices_of(reading),
         **more,

@@ -1,0 +1,128 @@
+"""The pick: which entrant to use on the evidence so far, and how likely that is the better choice.
+
+A *candidate* is an entrant with panel rows, live or caught up. It is *compared* once its cost is
+known and it shares enough scored groups with the others. `stats.choice` has the arithmetic.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import inf
+
+import numpy as np
+
+from modelrank.leaderboard.answers import Answers
+from modelrank.leaderboard.facts import Flags
+from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
+from modelrank.ledger.pool import Member
+from modelrank.stats.choice import SHARED_GROUPS, choose
+from modelrank.stats.margins import Lead
+
+Leads = dict[tuple[str, str], Lead]
+
+
+@dataclass(frozen=True)
+class Pick:
+    """`chance` is how likely `model` is a better choice than `runner_up`."""
+
+    model: str
+    runner_up: str
+    chance: float
+    usd_per_market: float
+    caught_up_rows: int  # among the scored rows of all that are compared
+    not_compared: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PickCandidate(PanelFigures):
+    """An entrant's figures on all its scored panel rows, of which some may be caught up.
+
+    The last four are the pick's against it, and are None unless it is a compared rival.
+    """
+
+    caught_up_rows: int = 0
+    lead: float | None = None
+    lead_margin: float | None = None
+    worth: float | None = None
+    chance: float | None = None
+
+
+def candidates_in(
+    answers: Answers, caught_up: Flags, members: Mapping[int, Member], now: int
+) -> list[PickCandidate]:
+    """Every entrant with a row, the most skilful first, not yet set against a pick."""
+    counts = answers.counts(now)
+    found = []
+    for model_id in np.unique(answers.model).tolist():
+        own, member = counts & (answers.model == model_id), members[model_id]
+        figures = figures_of(member.label, model_id, answers.where(own), member.states_own_cost)
+        found.append(PickCandidate(**vars(figures), caught_up_rows=int(caught_up[own].sum())))
+    return sorted(found, key=lambda row: (inf if row.skill is None else -row.skill, row.model))
+
+
+def pick_among(
+    candidates: list[PickCandidate],
+    scored: Answers,
+    members: Mapping[int, Member],
+    skill_per_doubling: float,
+) -> tuple[Pick | None, list[PickCandidate]]:
+    """The pick, and the candidates set against it: the pick first, then its closest rivals."""
+    leads = _leads(candidates, scored)
+    compared = _compared(candidates, leads)
+    if not compared:
+        return None, candidates
+    # `choose` gives a tie to the earlier entrant.
+    compared.sort(key=lambda row: (row.usd_per_market, row.model))
+    pairs = [[leads.get((a.model, b.model), Lead(0, 0, 0)) for b in compared] for a in compared]
+    usd = np.array([row.usd_per_market for row in compared])
+    picked = choose(
+        np.array([[lead.difference for lead in row] for row in pairs]),
+        np.array([[lead.variance for lead in row] for row in pairs]),
+        usd,
+        skill_per_doubling,
+    )
+    best, runner_up = compared[picked.pick], compared[picked.runner_up]
+    rivals = [
+        replace(row, lead=lead.difference, lead_margin=lead.margin(), worth=worth, chance=chance)
+        for row, lead, worth, chance in zip(
+            compared, pairs[picked.pick], picked.worth.tolist(), picked.chance.tolist(), strict=True
+        )
+        if row is not best
+    ]
+    rivals.sort(key=lambda row: row.chance or 0.0)
+    names = {row.model for row in compared}
+    pick = Pick(
+        model=best.model,
+        runner_up=runner_up.model,
+        chance=float(picked.chance[picked.runner_up]),
+        usd_per_market=float(usd[picked.pick]),
+        caught_up_rows=sum(row.caught_up_rows for row in compared),
+        not_compared=sorted({member.label for member in members.values()} - names),
+    )
+    return pick, [best, *rivals, *(row for row in candidates if row.model not in names)]
+
+
+def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
+    """From both sides, for each pair of known costs that shares enough groups."""
+    priced = [row for row in candidates if row.usd_per_market is not None]
+    rows = {row.model: scored.where(scored.model == row.model_id) for row in priced}
+    leads = {}
+    for a, b in combinations(rows, 2):
+        lead = paired_lead(rows[a], rows[b])
+        if lead and lead.groups >= SHARED_GROUPS:
+            leads[a, b], leads[b, a] = lead, lead.reversed()
+    return leads
+
+
+def _compared(candidates: list[PickCandidate], leads: Leads) -> list[PickCandidate]:
+    """Those with the most groups come first, and each must have a lead against all before it.
+
+    One that has no lead against anybody is passed over. Otherwise a newcomer that had answered the
+    most, on markets of its own, would shut out all the others and leave no pick.
+    """
+    has_rival = {name for name, _ in leads}
+    admitted: list[PickCandidate] = []
+    for row in sorted(candidates, key=lambda row: (-row.groups, row.model)):
+        if row.model in has_rival and all((row.model, x.model) in leads for x in admitted):
+            admitted.append(row)
+    return admitted

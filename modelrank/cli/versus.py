@@ -7,7 +7,7 @@ import typer
 
 from modelrank.cli.board import AllTime, By, Slicing, Window
 from modelrank.cli.shared import AsJson, home_of, now, reading, say, show, show_json, show_table
-from modelrank.display.formats import count, give_or_take, percent
+from modelrank.display.formats import give_or_take, percent
 from modelrank.leaderboard import columns
 
 if TYPE_CHECKING:
@@ -50,11 +50,12 @@ def versus(
 
 
 def _differences(found: "Versus") -> None:
-    from modelrank.leaderboard.verdicts import standing_of_pair
+    from modelrank.leaderboard.verdicts import of_pair, standing_of_pair
 
-    markets, groups = count(found.markets, "market"), count(found.groups, "group")
-    say(f"{found.a} less {found.b}, on {markets} in {groups} that both answered.")
+    result = of_pair(found)
+    say(f"{result.headline}. {result.reason}")
     show()
+    say(f"{found.a} less {found.b}:")
     rows = []
     for column in columns.DIFFERENCES:
         gap = getattr(found, column.field)

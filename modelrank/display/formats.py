@@ -43,6 +43,11 @@ def percent(value: float | None) -> str:
     return figure(value and round(value, 9), ".1%" if extreme else ".0%")
 
 
+def chance(value: float | None) -> str:
+    """An estimated chance, which never rounds up to a certainty."""
+    return "over 99%" if value and value > 0.99 else figure(value, ".0%")
+
+
 def score(value: float | None) -> str:
     return figure(value, ".3f")
 

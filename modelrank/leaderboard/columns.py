@@ -5,7 +5,16 @@ from datetime import timedelta
 from functools import partial
 
 from modelrank.display.columns import Column, written_as
-from modelrank.display.formats import compact, dollars, duration, fine_skill, percent, score, skill
+from modelrank.display.formats import (
+    chance,
+    compact,
+    dollars,
+    duration,
+    fine_skill,
+    percent,
+    score,
+    skill,
+)
 
 _higher = partial(Column, better="higher")
 _lower = partial(Column, order="ascending", better="lower")
@@ -181,6 +190,13 @@ QUESTION_COST = _lower(
     "a question",
     dollars,
     about="Its spend on these panels, for each market.",
+)
+CHANCE = Column(
+    "chance",
+    "Pick is better",
+    "how likely",
+    chance,
+    about="How likely the pick is a better choice than this model, for skill and cost together.",
 )
 MARKETS = Column("markets", "Markets", "that count", about="Those closed, and decided YES or NO.")
 SKILL_GAP = Column("skill", "Skill", "a market", fine_skill)

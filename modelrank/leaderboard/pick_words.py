@@ -1,6 +1,6 @@
 """The pick in plain sentences, as the terminal and the site both give it."""
 
-from modelrank.display.formats import count, dollars, figure, fine_skill, listed
+from modelrank.display.formats import chance, count, dollars, fine_skill, listed
 from modelrank.leaderboard.board import Board
 from modelrank.leaderboard.pick import Pick, PickCandidate
 from modelrank.leaderboard.verdicts import NO_PANELS, Verdict
@@ -19,7 +19,7 @@ def the_pick(board: Board) -> Verdict:
     pick, rival = board.pick, _named(board, board.pick.runner_up)
     headline = f"Use {pick.model}, at {_price(pick.usd_per_market)} a question"
     reason = (
-        f"It is {chance_in_words(pick.chance)} likely to be a better choice than {rival.model}, "
+        f"It is {chance(pick.chance)} likely to be a better choice than {rival.model}, "
         f"at {_price(rival.usd_per_market)}."
     )
     if pick.chance < CLOSE_UNDER:
@@ -61,11 +61,6 @@ def what_to_deploy(board: Board) -> list[str]:
     if outdone:
         found.append(f"Both worse so far and more expensive: {listed(outdone)}.")
     return found + others
-
-
-def chance_in_words(chance: float) -> str:
-    """A percentage that never rounds up to a certainty."""
-    return "over 99%" if chance > 0.99 else figure(chance, ".0%")
 
 
 def _trade_off(pick: Pick, rival: PickCandidate, lead: float) -> str:

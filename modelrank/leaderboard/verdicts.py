@@ -11,6 +11,7 @@ from modelrank.display.formats import compact, count, figure, fine_skill, listed
 if TYPE_CHECKING:
     from modelrank.leaderboard.board import Board
     from modelrank.leaderboard.races import Race
+    from modelrank.leaderboard.versus import Versus
 
 LONGEST_WAIT_DAYS = 5 * 365
 NO_PANELS = "No panel is on record, in which every model answers the same question."
@@ -103,6 +104,23 @@ def best_forecaster(board: Board) -> Verdict:
         return _of_race(_SKILL, board, found.race, found.leader)
     only = found.models[0].model
     return Verdict(_SKILL.question, f"{only} has no rival", "No other model has been on a panel.")
+
+
+def of_pair(found: Versus) -> Verdict:
+    """Which of two models is the better forecaster, on the questions that both answered."""
+    question, skill = "The result", found.skill
+    if skill.difference is None:
+        return Verdict(question, "Too early to say", "No market that both answered counts yet.")
+    ahead, behind = (found.a, found.b) if skill.difference >= 0 else (found.b, found.a)
+    gap = (
+        f"{ahead} is ahead of {behind} by {_SKILL.amount(skill.difference)} ± "
+        f"{_SKILL.amount(skill.margin)} in skill, on {count(found.markets, 'market')} in "
+        f"{count(found.groups, 'group')} that both answered"
+    )
+    if skill.better:
+        return Verdict(question, f"{skill.better} is the better forecaster", f"{gap}.", sure=True)
+    headline = "Too early to say" if found.groups < found.min_groups else "No clear difference"
+    return Verdict(question, headline, f"{gap}. That could be chance.")
 
 
 def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:

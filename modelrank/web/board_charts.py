@@ -2,37 +2,24 @@
 
 from datetime import datetime
 
-from modelrank.display.formats import count, day, dollars, percent, signed
+from modelrank.display.formats import compact, count, day, dollars, percent, signed
 from modelrank.leaderboard.standings import Standing
 from modelrank.web import charts
 from modelrank.web.charts import Json
-
-# Past this ratio of spends, the cheap models would share one spot on a plain axis.
-LOG_SCALE_FROM = 30
+from modelrank.web.scatter import Reported, Scatter, scatter
 
 
-def cost_axis(title: str, costs: list[float]) -> Json:
-    wide = bool(costs) and 0 < LOG_SCALE_FROM * min(costs) < max(costs)
-    scale: Json = {"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"}
-    return charts.axis(title + " (log scale)" * wide, tickprefix="$", tickformat=",~g", **scale)
-
-
-def profit_against_spend(rows: list[Standing]) -> Json | None:
-    priced = [row for row in rows if row.spend_usd and row.resolved_bets]
-    x = cost_axis("Spend", [row.spend_usd or 0.0 for row in priced])
-    y = charts.axis("Resolved profit, mana", rangemode="tozero")
-    return charts.figure(map(_spot, priced), x, y, showlegend=True)
-
-
-def _spot(row: Standing) -> Json:
-    name, paint = row.model + "*" * row.local, charts.colour(row.model_id)
-    note = f"{name}: {signed(row.resolved)} mana for {dollars(row.spend_usd)}"
-    at, symbol = ([row.spend_usd], [row.resolved]), charts.shape(row.model_id)
-    spot = charts.points(name, *at, paint, notes=[note], symbol=symbol, size=13)
-    if ends := row.intervals.get("resolved"):
-        reach = {"array": [ends[1] - row.resolved], "arrayminus": [row.resolved - ends[0]]}
-        spot["error_y"] = {**reach, "color": paint, "thickness": 1.5, "width": 4}
-    return spot
+def profit_against_spend(rows: list[Standing]) -> Scatter | None:
+    points = []
+    for row in rows:
+        if row.spend_usd and row.resolved_bets:
+            name = row.model + "*" * row.local
+            low, high = row.intervals.get("resolved", (row.resolved, row.resolved))
+            note = f"{name}: {signed(row.resolved)} mana for {dollars(row.spend_usd)}"
+            points.append(
+                Reported(name, row.model_id, row.spend_usd, row.resolved, low, high, note)
+            )
+    return scatter(points, compact)
 
 
 def profit_over_time(curve: list[Json], model_id: int) -> Json | None:

@@ -28,7 +28,7 @@ templates.tests["web_address"] = is_web_address
 templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
-templates.globals.update(give_or_take=formats.give_or_take, workings=routes.WORKINGS)
+templates.globals.update(give_or_take=formats.give_or_take)
 templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 
 
@@ -48,4 +48,8 @@ def error_page(request: Request, status: int, message: str) -> HTMLResponse:
 
 def _frame(request: Request, *, public: bool, replay: bool) -> dict[str, object]:
     section = "/" + request.scope["path"].split("/")[1]
-    return {"navigation": routes.navigation(public=public), "section": section, "replay": replay}
+    entries = routes.navigation(public=public)
+    menu, further = entries[: routes.IN_MENU], entries[routes.IN_MENU :]
+    elsewhere = tuple(path for entry in further for path in (entry.path, *entry.also))
+    menu.append(routes.Nav("More", "/more", order=0, also=elsewhere))
+    return {"menu": menu, "further": further, "section": section, "replay": replay}

@@ -1,36 +1,26 @@
-"""The plots of panel rows: what to deploy, and a pair's gap over time."""
+"""The plots of panel rows: skill against cost, and a pair's gap over time."""
 
-from modelrank.display.columns import Column
+from modelrank.display.columns import Column, written_as
 from modelrank.display.formats import count, day, dollars, fine_skill, give_or_take
-from modelrank.leaderboard.forecasters import Forecaster
+from modelrank.leaderboard.board import Board
 from modelrank.leaderboard.versus import Versus
 from modelrank.web import charts
-from modelrank.web.board_charts import cost_axis
 from modelrank.web.charts import Json
+from modelrank.web.scatter import Reported, Scatter, scatter
 
 
-def skill_against_cost(rows: list[Forecaster]) -> Json | None:
-    priced = [row for row in rows if row.usd_per_market is not None]
-    priced.sort(key=lambda row: row.usd_per_market or 0.0)
-    frontier = [row for row in priced if row.on_frontier]
-    costs = [row.usd_per_market for row in frontier]
-    skills = [row.skill for row in frontier]
-    line = charts.line("Frontier", costs, skills, charts.MUTED, dash="dot", width=1.5)
-    traces = [line | {"hoverinfo": "skip"}] if len(frontier) > 1 else []
-    x = cost_axis("Cost of a question", [row.usd_per_market or 0.0 for row in priced])
-    y = charts.axis("Skill; the market is 0")
-    return charts.figure([*traces, *map(_spot, priced)], x, y, showlegend=True)
-
-
-def _spot(row: Forecaster) -> Json:
-    paint = charts.colour(row.model_id)
-    skill = f"{fine_skill(row.skill)} {give_or_take(row.margin, fine_skill)}"
-    note = f"{row.model}: {skill} for {dollars(row.usd_per_market)} a question"
-    at = [row.usd_per_market], [row.skill]
-    symbol = charts.shape(row.model_id)
-    spot = charts.points(row.model, *at, paint, notes=[note], symbol=symbol, size=13)
-    margin = {"array": [row.margin], "color": paint, "thickness": 1.5, "width": 4}
-    return spot | {"error_y": margin}
+def skill_against_cost(board: Board) -> Scatter | None:
+    points = []
+    for row in board.candidates:
+        usd, skill, margin = row.usd_per_market, row.skill, row.margin
+        if usd is None or skill is None or margin is None:
+            continue
+        scored = f"{fine_skill(skill)} {give_or_take(margin, fine_skill)}"
+        note = f"{row.model}: {scored} for {dollars(usd)} a question"
+        is_pick = board.pick is not None and row.model == board.pick.model
+        ends = skill - margin, skill + margin
+        points.append(Reported(row.model, row.model_id, usd, skill, *ends, note, is_pick))
+    return scatter(points, written_as("+.3g"))
 
 
 def gap_over_time(found: Versus, column: Column) -> Json | None:

@@ -9,7 +9,7 @@ from sqlmodel import select
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.snapshots import StoredSnapshot
-from tests.support.browser import PHONE, overflows, site_of
+from tests.support.browser import PHONE, overflows, site_of, words
 from tests.support.contest import contest
 from tests.support.home import UserHome
 from tests.web.seasons import HOSTILE, snapshot
@@ -48,6 +48,8 @@ def test_a_reader_goes_from_the_answer_to_both_reasons(visitor, page):
     page.set_viewport_size(PHONE)
     page.goto(visitor.url)
     assert "seer leads" in page.locator(".verdict", has_text="Best forecaster").inner_text()
+    for summary in page.locator(".more > summary").all():
+        summary.click()
     assert "politics" in page.get_by_role("region", name="Skill by subject").inner_text()
     assert "is at most" in page.inner_text("main") and not overflows(page)
     page.get_by_role("link", name="with the first").first.click()
@@ -56,6 +58,18 @@ def test_a_reader_goes_from_the_answer_to_both_reasons(visitor, page):
     assert "seer is better" in page.inner_text(".stats") and not overflows(page)
     first = page.get_by_role("region", name="Disagreements").locator("tbody tr").first
     assert first.inner_text().count(HOSTILE) == 2
+    assert [cell.split()[0] for cell in first.locator(".words").all_inner_texts()[1:]] == [
+        "dabbler",
+        "seer",
+    ]
+
+
+def test_a_pair_gives_its_scope_and_then_the_result_whichever_is_named_first(visitor):
+    for pair in ("a=fool&b=seer", "a=seer&b=fool"):
+        text = words(visitor, f"/versus?{pair}")
+        order = "All time", "Window 1, from 2026-01-01", "seer is the better forecaster", "Skill,"
+        assert sorted(order, key=text.index) == list(order)
+        assert "seer is ahead of fool by 0." in text and "Above zero" not in text
 
 
 def test_a_site_without_panels_says_so(lite_betting, site):

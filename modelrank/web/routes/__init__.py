@@ -11,15 +11,16 @@ from functools import cache
 from types import ModuleType
 
 FOLDERS = ("routes", "grid", "arena")
-WORKINGS = 60
-"""The `order` at which the pages for authors and operators begin, after those of results."""
+IN_MENU = 5
+"""How many entries the menu shows. Its last item, "More", leads to the rest."""
 
 
 @dataclass(frozen=True)
 class Nav:
     """Entries stand in rising `order`. One that is not `public` is for the operator alone.
 
-    It is marked as current on the pages under `path`, and on those under `also`.
+    It is marked as current on the pages under `path`, and on those under `also`. Outside the
+    menu, it is listed with what it is `about`.
     """
 
     label: str
@@ -27,6 +28,10 @@ class Nav:
     order: int
     public: bool = True
     also: tuple[str, ...] = ()
+    about: str = ""
+
+    def holds(self, section: str) -> bool:
+        return section == self.path or section in self.also
 
 
 @cache

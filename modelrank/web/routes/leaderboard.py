@@ -52,7 +52,6 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
     board = reading.board
-    forecasters = board.forecasters
     return page(
         context,
         "leaderboard.html",
@@ -60,11 +59,12 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         reading=reading,
         board=board,
         behind=boards.rows_behind(board),
-        answers=[pick_words.the_pick(board), *verdicts.both(board)],
-        chart=profit_against_spend(board.models),
-        forecasters=forecasters,
-        deploy_chart=skill_against_cost(forecasters.models),
+        pick=pick_words.the_pick(board),
+        caveats=pick_words.caveats(board),
         deploy=pick_words.what_to_deploy(board),
+        answers=verdicts.both(board),
+        skill_chart=skill_against_cost(board),
+        profit_chart=profit_against_spend(board.models),
         # A snapshot keeps its slices only while it is the latest, and its page must never change.
         slices=None if more["snapshot"] else boards.slices_of(reading),
         **more,

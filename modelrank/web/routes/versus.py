@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.leaderboard import columns
-from modelrank.leaderboard.verdicts import NO_PANELS, standing_of_pair
+from modelrank.leaderboard.verdicts import NO_PANELS, of_pair, standing_of_pair
 from modelrank.web import panel_charts
 from modelrank.web.context import PageContext
 from modelrank.web.pages import page
@@ -20,21 +20,17 @@ NAV = Nav("Versus", "/versus", order=15)
 def versus_page(
     context: PageContext, view: ChosenBoard, a: str | None = None, b: str | None = None
 ) -> HTMLResponse:
+    board = context.reading(view).board
     if a is None or b is None:
-        board = context.reading(view).board
-        return page(
-            context,
-            "pairs.html",
-            view=view,
-            rows=board.forecasters.models,
-            no_panels=NO_PANELS,
-        )
+        return page(context, "pairs.html", view=view, board=board, no_panels=NO_PANELS)
     found = boards.versus_of(context, view, a, b)
     return page(
         context,
         "versus.html",
         view=view,
+        board=board,
         found=found,
+        result=of_pair(found),
         standing=standing_of_pair(found.groups, found.waiting, found.min_groups),
         skill_chart=panel_charts.gap_over_time(found, columns.SKILL_GAP),
         profit_chart=panel_charts.gap_over_time(found, columns.PAPER_GAP),

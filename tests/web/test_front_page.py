@@ -1,0 +1,124 @@
+"""The front page and /versus in a browser: on a phone, on paper, by keyboard, and to axe-core."""
+
+import re
+from itertools import combinations
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import DESKTOP, PHONE, overflows, site_of
+from tests.support.home import UserHome, sighting
+from tests.web.seasons import snapshot
+
+MODELS = 8
+PAIR = "/versus?a=model-0&b=model-7"
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """Eight models, of which each is a little worse and more expensive than the one before."""
+    rows = [
+        sighting(f"q{n}", 1 + n % 28, model=f"model-{m}", outcome=("YES", "NO")[n % 2])
+        | {
+            "probability": round(0.5 + (0.2 - m * m / 200) * (-1) ** n, 3),
+            "cost_usd": (m + 5) / 500,
+        }
+        for n in range(50)
+        for m in range(MODELS)
+    ]
+    user = UserHome(tmp_path_factory.mktemp("crowd")).configure()
+    user.run("replay", user.tape(rows))
+    with site_of(user) as client:
+        client.snapshot = f"/snapshots/{snapshot(user)}"
+        yield client
+
+
+def boxes(locator):
+    return [each.bounding_box() for each in locator.all()]
+
+
+def overlap(a, b):
+    """By more than the blank that a line of text has above and below its letters."""
+    across = min(x["x"] + x["width"] for x in (a, b)) - max(a["x"], b["x"])
+    down = min(x["y"] + x["height"] for x in (a, b)) - max(a["y"], b["y"])
+    return across > 4 and down > 4
+
+
+def test_a_phones_first_screen_has_the_pick_under_a_menu_of_one_row(crowd, page):
+    page.set_viewport_size(PHONE)
+    page.goto(crowd.url)
+    expect(page.locator("h2").first).to_have_text("Use model-0, at $0.01 a question")
+    expect(page.locator(".odds")).to_be_in_viewport(ratio=1)
+    menu = boxes(page.get_by_role("navigation", name="Site").get_by_role("link"))
+    assert len(menu) == 6 and len({box["y"] for box in menu}) == 1 and not overflows(page)
+    page.get_by_role("link", name="More", exact=True).click()
+    page.get_by_role("main").get_by_role("link", name="Strategies").click()
+    expect(page.locator("header [aria-current]")).to_have_text("More")
+
+
+@pytest.mark.parametrize("screen", [PHONE, DESKTOP])
+def test_every_point_is_named_in_the_chart_and_no_name_covers_another(crowd, page, screen):
+    page.set_viewport_size(screen)
+    page.goto(crowd.url)
+    names, chart = page.locator(".answer .spot text"), page.locator(".answer figure").bounding_box()
+    assert sorted(names.all_text_contents()) == [f"model-{m}" for m in range(MODELS)]
+    assert not any(overlap(a, b) for a, b in combinations(boxes(names), 2))
+    assert all(0 < box["x"] - chart["x"] < chart["width"] - box["width"] for box in boxes(names))
+
+
+def test_only_one_figure_is_called_skill_and_the_outdone_are_named(crowd):
+    text = crowd.get("/").text
+    assert len(re.findall(r">Skill</button>", text)) == 1
+    assert re.search("What to deploy</h3><p>model-0 is the best choice", text)
+    assert "Both worse so far and more expensive: model-1, model-2" in text
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_a_snapshot_prints_as_a_report_of_two_pages(crowd, page, paper):
+    page.goto(crowd.url + crowd.snapshot)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) in (1, 2)
+    page.emulate_media(media="print")
+    printed = page.inner_text("body")
+    for part in (
+        "Use model-0",
+        "Resolved/$",
+        "Pick is better",
+        "Spend",
+        "from 2026-01-01",
+        "Limits",
+    ):
+        assert part in printed
+    expect(page.locator(".answer figure")).to_be_visible()
+    assert "Leaderboard" not in printed
+
+
+def test_the_keyboard_alone_goes_from_the_pick_to_a_pair_and_its_other_view(crowd, page):
+    def press(target):
+        for _ in range(200):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return page.keyboard.press("Enter")
+        pytest.fail("Tab never reached it.")
+
+    page.goto(crowd.url)
+    press(page.locator("summary", has_text="what to deploy"))
+    press(page.get_by_role("link", name="with the first").first)
+    expect(page.locator("h1")).to_have_text("model-0 versus model-1")
+    press(page.get_by_role("link", name="All time"))
+    page.wait_for_url("**/versus?a=model-0&all_time=true&b=model-1")
+
+
+@pytest.mark.parametrize(("screen", "theme"), [(PHONE, "dark"), (DESKTOP, "light")])
+def test_axe_finds_no_serious_fault(crowd, page, screen, theme):
+    from axe_playwright_python.sync_playwright import Axe
+
+    page.set_viewport_size(screen)
+    page.emulate_media(color_scheme=theme)
+    for path in ("/", "/versus", PAIR):
+        page.goto(crowd.url + path)
+        page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        for chart in page.locator(".chart").all():
+            chart.locator(".scatterlayer").wait_for(state="attached")
+        found = Axe().run(page).response["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        assert [(x["id"], x["nodes"][0]["html"]) for x in serious] == [], path

@@ -16,7 +16,7 @@ from modelrank.stats.choice import LEAST_USD
 HEIGHT = 270
 # Names are laid out for a phone's plot. On a wider one they only move further apart.
 NARROWEST = 260
-LETTER_WIDTH, LINE_HEIGHT, GAP = 7, 15, 10
+LETTER_WIDTH, LINE_HEIGHT, GAP = 7, 16, 10
 LONGEST_NAME = 24
 
 
@@ -70,7 +70,7 @@ class _Area(NamedTuple):
     y: float
 
     def covers(self, other: "_Area") -> bool:
-        is_level = abs(self.y - other.y) < LINE_HEIGHT - 1
+        is_level = round(abs(self.y - other.y)) < LINE_HEIGHT
         return is_level and self.left < other.right and other.left < self.right
 
 

@@ -122,7 +122,9 @@ def test_no_page_is_wider_than_a_phone(client, page):
     page.goto(client.url)
     headline = board(page).locator("td.lead").first.bounding_box()
     assert headline["x"] + headline["width"] <= PHONE["width"]
-    sections = page.locator("header nav a").evaluate_all("links => links.map(a => a.pathname)")
+    sections = page.locator("header nav a, footer nav a").evaluate_all(
+        "links => links.map(a => a.pathname)"
+    )
     wakeup = client.get("/api/wakeups").json()["items"][0]["id"]
     records = ["/models/seer", "/strategies/seer", "/markets/q1", f"/wakeups/{wakeup}"]
     for path in [*sections, *records, "/snapshots", "/bets", "/forecasts", "/calls"]:
@@ -137,12 +139,14 @@ def test_no_page_is_wider_than_a_phone(client, page):
 def test_a_model_keeps_its_colour_in_tables_and_charts_in_both_themes(client, page):
     seen = set()
     page.goto(client.url)
-    draw_charts(page)
+    page.get_by_text("Profit against spend").click()
     for theme in ("light", "dark"):
         page.emulate_media(color_scheme=theme)
         paint = board(page).locator(".dot").first.evaluate("e => getComputedStyle(e).background")
         paint = paint[: paint.index(")") + 1]
-        expect(page.locator(".scatterlayer .point").first).to_have_css("fill", paint)
+        expect(page.locator(".spot", has_text="seer").last.locator("circle")).to_have_css(
+            "fill", paint
+        )
         seen.add(paint)
     page.goto(client.url + "/models/seer")
     expect(page.locator("h1 .dot")).to_have_css("background-color", paint)
@@ -177,11 +181,14 @@ def test_a_hostile_model_name_stays_text_in_a_chart(tmp_path, site, page):
     name, user = "<b>x</b><a href='/'>%{y}</a>", UserHome(tmp_path).configure()
     row = sighting(model=name, strategy="s", probability=0.9, cost_usd=1, outcome="YES")
     user.run("replay", user.tape([row]))
-    page.goto(site(user).url)
-    draw_charts(page)
-    expect(page.locator(".legendtext").first).to_have_text(name)
+    page.goto(url := site(user).url)
+    expect(page.locator(".spot title").first).to_contain_text(name)
+    expect(page.locator(".spot text").first).to_contain_text("<b>x</b>")
     board(page).get_by_role("link", name=name).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
+    page.goto(url + "/markets/a")
+    draw_charts(page)
+    expect(page.locator(".legendtext", has_text=name)).to_have_text(name)
 
 
 def test_the_live_view_follows_the_ledger(user, site, page):

@@ -85,6 +85,7 @@ def test_an_event_that_grew_is_not_listed_again_on_a_later_page(any_arena, site)
 def test_a_reader_goes_from_the_board_to_a_model_and_from_a_leg_to_its_event(cup, page):
     page.set_viewport_size(PHONE)
     page.goto(cup.url)
+    page.get_by_text("Questions with many outcomes").click()
     choices = page.get_by_role("region", name="Choices")
     assert "1 of 3 mended" in choices.inner_text() and not overflows(page)
     choices.get_by_role("link", name="a", exact=True).click()

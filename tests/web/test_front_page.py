@@ -70,7 +70,8 @@ def test_only_one_figure_is_called_skill_and_the_outdone_are_named(crowd):
     text = crowd.get("/").text
     assert len(re.findall(r">Skill</button>", text)) == 1
     assert re.search("What to deploy</h3><p>model-0 is the best choice", text)
-    assert "Both worse so far and more expensive: model-1, model-2" in text
+    outdone = re.search(r"Both worse so far and more expensive: (.*?)\.", text)[1]
+    assert sorted(outdone.split(", ")) == [f"model-{m}" for m in range(1, MODELS)]
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
@@ -102,7 +103,7 @@ def test_the_keyboard_alone_goes_from_the_pick_to_a_pair_and_its_other_view(crow
 
     page.goto(crowd.url)
     press(page.locator("summary", has_text="what to deploy"))
-    press(page.get_by_role("link", name="with the first").first)
+    press(page.get_by_role("row", name="model-1").get_by_role("link", name="with the first"))
     expect(page.locator("h1")).to_have_text("model-0 versus model-1")
     press(page.get_by_role("link", name="All time"))
     page.wait_for_url("**/versus?a=model-0&all_time=true&b=model-1")

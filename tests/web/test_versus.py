@@ -59,7 +59,7 @@ def test_a_reader_goes_from_the_answer_to_both_reasons(visitor, page):
     first = page.get_by_role("region", name="Disagreements").locator("tbody tr").first
     assert first.inner_text().count(HOSTILE) == 2
     assert [cell.split()[0] for cell in first.locator(".words").all_inner_texts()[1:]] == [
-        "dabbler",
+        "fool",
         "seer",
     ]
 

@@ -14,7 +14,12 @@ from modelrank.web.queries.paging import PAGE, PageNumber
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Consensus", "/consensus", order=45)
+NAV = Nav(
+    "Consensus",
+    "/consensus",
+    order=45,
+    about="What the entrants together expect of each open market.",
+)
 
 
 @router.get("/consensus")

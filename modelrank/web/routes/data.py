@@ -19,7 +19,9 @@ from modelrank.web.queries.lists import LISTINGS, Listing
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Data", "/data", order=50, also=("/docs",))
+NAV = Nav(
+    "Data", "/data", order=50, also=("/docs",), about="Every table as a download, and the JSON API."
+)
 
 
 @router.get("/data")

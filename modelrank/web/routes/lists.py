@@ -17,7 +17,13 @@ from modelrank.web.queries.filters import AfterId, Asked, Filter
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Records", "/wakeups", order=65, also=("/forecasts", "/bets", "/calls"))
+NAV = Nav(
+    "Records",
+    "/wakeups",
+    order=65,
+    also=("/forecasts", "/bets", "/calls"),
+    about="Every wakeup, forecast, bet and call.",
+)
 
 
 @router.get("/wakeups")

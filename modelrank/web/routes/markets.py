@@ -21,7 +21,13 @@ from modelrank.web.queries.records import BETS, FORECASTS
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Markets", "/markets", order=30, also=("/events",))
+NAV = Nav(
+    "Markets",
+    "/markets",
+    order=30,
+    also=("/events",),
+    about="The questions, with their prices, answers and outcomes.",
+)
 MarketStatus = Literal["open", "closed", "proposed", "paid"]
 ROWS_DRAWN = 200
 ROWS_LISTED = 15

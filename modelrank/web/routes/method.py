@@ -17,7 +17,7 @@ from modelrank.web.pages import page
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Method", "/method", order=40)
+NAV = Nav("Method", "/method", order=40, about="How every figure is worked out, and its limits.")
 # Where the files that the texts link to are found on the site.
 ADDRESSES = {"method.md": "/method", "grid.md": "/grid", "arena.md": "/arena"}
 Contents = list[tuple[str, str]]

@@ -19,7 +19,13 @@ from modelrank.web.readings import BoardChoice
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Strategies", "/strategies", order=60, also=("/positions",))
+NAV = Nav(
+    "Strategies",
+    "/strategies",
+    order=60,
+    also=("/positions",),
+    about="The agents that choose markets and place bets.",
+)
 ROWS_LISTED = 10
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,9 +24,11 @@ def doctor(
     alert: Annotated[bool, typer.Option("--alert", help="Send the webhook a test.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Try the database and each model, price and feed, and estimate dollars a day."""
+    """Try the database and each model, price and source, and estimate dollars a day."""
     from modelrank.agents.context import Fleet
+    from modelrank.operations.doctor.check import PRIVATE
     from modelrank.operations.doctor.examine import all_checks, examine
+    from modelrank.operations.doctor.sharing import shareable
     from modelrank.operations.doctor.workload import workload_checks
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
@@ -39,7 +42,9 @@ def doctor(
         for finding in examine(checks, pay=pay):
             findings.append(finding)
             if not as_json:
-                show(f"{finding.result:<8} {finding.name}: {finding.detail}")
+                took = "" if finding.seconds is None else f" ({finding.seconds:.1f} s)"
+                detail = PRIVATE.sub(r"\1", finding.detail)
+                show(f"{finding.result:<8} {finding.name}{took}: {detail}")
 
     with ledger_of(home) as ledger:
         fleet = Fleet(Router(settings, ledger), loaded.mandates)
@@ -51,7 +56,9 @@ def doctor(
     daily = sum(check.usd_per_day for check in checks)
     cap = settings.budget.usd_per_day
     if as_json:
-        show_json({"checks": list(map(asdict, findings)), "usd_per_day": daily, "cap_usd": cap})
+        safe = partial(shareable, fleet=fleet, home=home.path)
+        rows = [asdict(x) | {"name": safe(x.name), "detail": safe(x.detail)} for x in findings]
+        show_json({"checks": rows, "usd_per_day": daily, "cap_usd": cap})
     else:
         _estimate(checks, daily, cap)
     if failed := sum(finding.result == "failed" for finding in findings):

@@ -1,15 +1,19 @@
 """`doctor`."""
 
+import re
+
 import pytest
 
 from modelrank.config.clock import SystemClock
-from modelrank.ledger.tables import Call
+from modelrank.ledger.tables import Call, Market
 from modelrank.ledger.tables.backoffs import Backoff
 from tests.support.home import sighting
 from tests.support.mirrors import Services
 from tests.support.models import ModelServer, completion, failure, forecasting, markets_in
 from tests.support.news import NewsServer
 from tests.support.public_data import PublicData
+from tests.support.questions import SOURCES, SUBJECTS, stock
+from tests.support.relays import HOST, Relay, without_network
 from tests.support.server import Response
 
 UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
@@ -96,7 +100,7 @@ def test_the_daily_estimate_follows_schedules_and_measured_costs(world, model):
 
 def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):
     now, broken = SystemClock().now(), serve(lambda request: Response(status=500))
-    fred = serve(lambda request: f"observation_date,UNRATE\n{now:%Y-%m}-01,4.1\n")
+    fred = serve(lambda request: f"observation_date,{request.query['id'][0]}\n{now:%Y-%m}-01,4.1\n")
     with Services() as outside, NewsServer() as news:
         outside.polymarket.add("a")
         news.publish("Interest rates rise", now)
@@ -108,8 +112,12 @@ def test_each_source_with_an_address_is_tried_and_no_other(user, model, serve):
         )
         found = examine(user)
 
-    assert found["polymarket"] == ("ok", "1 market on its first page")
-    assert found["google_news"] == ("ok", "1 articles") and found["fred"][0] == "ok"
+    assert found["polymarket"] == (
+        "ok",
+        '1 of the 1 market on its first page would open, such as "Will a happen?"',
+    )
+    assert found["google_news"] == ("ok", f"1 article, the newest of {now:%Y-%m-%d}")
+    assert found["fred"][0] == "advice" and "UNRATE level: too little history" in found["fred"][1]
     assert all("HTTP 500" in found[name][1] for name in ("kalshi", "openfda"))
     assert found["sec"][0] == found["crypto"][0] == "skipped" and "gdelt" not in found
 
@@ -133,15 +141,52 @@ def test_a_source_that_the_fleet_can_do_without_gives_advice(user, model, serve,
     assert examine(user)["fred"][0] == "failed"
 
 
-def test_the_trials_registry_and_the_federal_register_are_tried(user, model):
-    today = SystemClock().now().date()
-    with PublicData(SystemClock()) as data:
-        data.clinicaltrials.add(today)
-        data.federal_register.publish("2060-AA01", "Rule", today)
-        user.configure(model.entry(), sources=data.settings("clinicaltrials", "federal_register"))
-        found = examine(user)
-    assert found["clinicaltrials"] == ("ok", "1 phase 3 trials by Pfizer under way")
-    assert found["federal_register"] == ("ok", "1 rules by the EPA in the last 30 days")
+@pytest.mark.slow
+def test_each_source_of_questions_says_what_it_would_give(arena, model):
+    with PublicData(arena.clock) as data:
+        for kind in SOURCES:
+            stock(data, kind)
+        arena.user.mandate("jobs", "---\nkeywords: jobs\nseries: UNRATE, TYPO\n---\nGo.\n")
+        arena.configure(model.entry(), sources=data.settings(*SOURCES.values()), questions=SUBJECTS)
+        found = examine(arena.user)
+        for name in {*SOURCES.values(), "fred: fomc"}:
+            assert found[name][0] == "ok" and 'such as "Will ' in found[name][1]
+        assert "no values for series TYPO." in found["fred: series"][1]
+        assert arena.rows(Market) == []
+        data.clinicaltrials.trouble = lambda _: {"trials": []}
+        out = arena.user.run("doctor").out
+    assert re.search(r"advice +clinicaltrials \([\d.]+ s\): changed field: studies.*Upgrade", out)
+
+
+def test_a_field_that_some_markets_have_changed_is_named(user, model):
+    with Services() as outside:
+        outside.polymarket.add("a")
+        outside.polymarket.add("b", extra={"outcomes": 7})
+        user.configure(model.entry(), mirrors=outside.settings("polymarket"))
+        result, detail = examine(user)["polymarket"]
+    assert result == "advice" and detail.startswith("1 of the 1 market")
+    assert "changed field: outcomes (1)" in detail
+
+
+def test_the_json_is_safe_to_paste_and_a_proxy_is_explained(user, serve, model, monkeypatch):
+    without_network(monkeypatch)
+    broken = serve(lambda request: Response(status=500))
+    feed = f"http://news.{HOST}/private/t0ken/rss"
+    user.mandate("metals", f"---\nkeywords: zinc\nfeeds: {feed}\n---\nGo.\n")
+    user.mandate("faulty", "---\nschedule: every 6\n---\nText.\n")
+    user.configure(
+        model.entry(),
+        evidence={"allowed_urls": [feed]},
+        sources={"openfda": {"url": f"http://fda.{HOST}:8080/ann"}},
+    )
+    with Relay(broken.server_port) as relay:
+        monkeypatch.setenv("http_proxy", f"http://ann:hunter2@{relay.address}")
+        shown, pasted = (user.attempt("doctor", *flags).out for flags in ([], ["--json"]))
+    for secret in (HOST, "t0ken", "/ann", relay.address, str(user.path)):
+        assert secret in shown and secret not in pasted
+    assert "hunter2" not in shown + pasted
+    for words in ("guard on private addresses", "HTTP 500", "strategies/faulty.md:2"):
+        assert words in shown and words in pasted
 
 
 def test_the_webhook_gets_a_test_only_on_request(user, model, serve, monkeypatch):

@@ -1,9 +1,18 @@
 """One thing that `doctor` tries, and the ways in which it can end."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from modelrank.config.errors import ModelRankError
+
+# In a finding, the text between these two marks is shown on the terminal but not in the JSON.
+PRIVATE = re.compile("\x02([^\x03]*)\x03")
+
+
+def private(text: object) -> str:
+    """Mark a part of a finding that does not belong in a bug report."""
+    return f"\x02{text}\x03"
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,7 @@ class Check:
     run: Callable[[], str]
     usd: float = 0.0  # the most that `run` costs; above zero it needs the user's say
     usd_per_day: float = 0.0  # what this part is likely to add to the bill
+    timed: bool = False  # whether the time that it took is worth printing
 
 
 class Advice(Exception):

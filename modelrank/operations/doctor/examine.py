@@ -1,8 +1,9 @@
 """Gathering the checks, and running them."""
 
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -15,9 +16,10 @@ from modelrank.ledger import meta
 from modelrank.ledger.disk import read_disk
 from modelrank.operations import alerts
 from modelrank.operations.doctor.arena import arena_checks
-from modelrank.operations.doctor.check import Advice, Check, Skipped
+from modelrank.operations.doctor.check import Advice, Check, Skipped, private
 from modelrank.operations.doctor.grid import grid_checks
 from modelrank.operations.doctor.models import model_checks
+from modelrank.operations.doctor.network import describe_network
 from modelrank.operations.doctor.sources import source_checks
 from modelrank.operations.doctor.venues import venue_checks
 from modelrank.strategies.loader import Loaded
@@ -30,11 +32,13 @@ class Finding:
     name: str
     result: Literal["ok", "advice", "skipped", "failed"]
     detail: str
+    seconds: float | None = None
 
 
 def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Check]:
     return [
         Check("database", partial(_database, fleet)),
+        Check("network", describe_network),
         Check("mandates", partial(_mandates, loaded)),
         *model_checks(fleet),
         *source_checks(fleet),
@@ -49,9 +53,17 @@ def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Finding]:
     """In order. One that costs money is run only with `pay`."""
     threads = ThreadPoolExecutor(AT_ONCE)
     try:
-        yield from threads.map(partial(_finding, pay=pay), checks)
+        yield from threads.map(partial(_timed_finding, pay=pay), checks)
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _timed_finding(check: Check, *, pay: bool) -> Finding:
+    began = time.monotonic()
+    finding = _finding(check, pay=pay)
+    if not check.timed or finding.result == "skipped":
+        return finding
+    return replace(finding, seconds=round(time.monotonic() - began, 1))
 
 
 def _finding(check: Check, *, pay: bool) -> Finding:
@@ -81,7 +93,11 @@ def _database(fleet: Fleet) -> str:
     ):
         raise Advice(f"its disk has only {disk.free_bytes / MB:,.0f} MB left")
     url = fleet.ledger.url
-    place = f"SQLite at {url.database}" if fleet.ledger.is_sqlite else f"PostgreSQL at {url}"
+    place = (
+        f"SQLite at {private(url.database)}"
+        if fleet.ledger.is_sqlite
+        else f"PostgreSQL at {private(url)}"
+    )
     return f"{place} can be read and written, and holds {disk.ledger_bytes / MB:,.1f} MB"
 
 

@@ -66,7 +66,7 @@ def _knock(address: str, key: str | None) -> str:
         with Client(address.rstrip("/"), headers=headers, timeout_seconds=10) as client:
             client.content("/models")
     except SourceError as error:
-        if ": Connect" in str(error):
+        if not error.sent:
             raise
         if error.status == 401:
             raise Advice(

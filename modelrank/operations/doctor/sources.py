@@ -1,77 +1,92 @@
-"""One small request to each outside source that the settings allow."""
+"""Reading one real item from each source that is on, as the fleet would, but storing nothing."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
 from modelrank.agents.context import Fleet
+from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
 from modelrank.display.formats import count
 from modelrank.evidence.fetching import reason_for
+from modelrank.evidence.series import series_wants
 from modelrank.evidence.sources import feed_wants, query_wants
 from modelrank.feeds import news
-from modelrank.feeds.clinicaltrials import ClinicalTrials
-from modelrank.feeds.crypto import Crypto
-from modelrank.feeds.federal_register import FederalRegister
-from modelrank.feeds.fred import Fred
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.mirrors.service import Service
-from modelrank.feeds.openfda import OpenFda
-from modelrank.feeds.public import SourceOff
-from modelrank.feeds.sec import Sec
+from modelrank.feeds.public import Disabled, SourceOff
+from modelrank.mirrors.candidates import Candidates
 from modelrank.mirrors.sync import addresses
-from modelrank.operations.doctor.check import Advice, Check
+from modelrank.operations.doctor.check import Advice, Check, Skipped
+from modelrank.questions.kind import Skip
+from modelrank.questions.kinds import load_kind
 from modelrank.router import reconcile
 
-FRED_KEYS = "https://fred.stlouisfed.org/docs/api/api_key.html"
+# For each check: its kind of question, its table under [sources], and its list under [questions].
+QUESTION_SOURCES = {
+    "fred": ("fred", "fred", "series"),
+    "fred: fomc": ("fomc", "fred", "fomc_meetings"),
+    "sec": ("sec", "sec", "companies"),
+    "openfda": ("fda", "openfda", "drugs"),
+    "clinicaltrials": ("trials", "clinicaltrials", "trial_sponsors"),
+    "federal_register": ("rules", "federal_register", "agencies"),
+    "crypto": ("crypto", "crypto", "coins"),
+}
+SUBJECTS_TRIED = 3
+CHANGED = "changed field"
+REPORT_IT = "The service has changed its reply. Upgrade ModelRank, or report `doctor --json`."
 
 
 def source_checks(fleet: Fleet) -> Iterator[Check]:
     settings = fleet.settings
     for kind, address in addresses(settings).items():
-        yield Check(kind.name, partial(_mirror, fleet, kind, address))
-    wants = query_wants(fleet.router, "interest rates", 7, paid=True)
-    wants += [
-        w for m in fleet.mandates.values() if m.front.enabled for w in feed_wants(settings, m)
-    ]
-    for name, want in {want.source: want for want in wants}.items():
+        read = partial(_mirror, fleet, kind, address)
+        yield _source(kind.name, read, _or_turn_off(f"mirrors.{kind.name}"), needed=True)
+    for want in query_wants(fleet.router, "interest rates", 7, paid=True):
         read = partial(_articles, want.fetch)
-        if name == "exa":
-            yield Check(name, read, settings.evidence.exa.usd_per_search)
+        if want.source == "exa":
+            yield Check("exa", read, settings.evidence.exa.usd_per_search, timed=True)
         else:
-            yield _optional(name, read, "Wakeups go on with their other sources.")
-    variable = settings.sources.fred.api_key_env
-    if secret(variable):
-        yield Check("fred", partial(_fred, fleet))
-    else:
-        advice = f"Without a key FRED often stalls. Set {variable} to a free one from {FRED_KEYS}"
-        yield _optional("fred", partial(_fred, fleet), advice)
-    yield Check("sec", partial(_sec, fleet))
-    for name, ask in (
-        ("openfda", _fda),
-        ("clinicaltrials", _trials),
-        ("federal_register", _register),
-    ):
-        yield _optional(name, partial(ask, fleet), "Its questions wait until it answers.")
-    yield Check("crypto", partial(_crypto, fleet))
+            yield _source(want.source, read, _or_turn_off(f"evidence.{want.source}"))
+    mandates = [mandate for mandate in fleet.mandates.values() if mandate.front.enabled]
+    feeds = {want.source: (want, m.id) for m in mandates for want in feed_wants(settings, m)}
+    for name, (want, mandate) in feeds.items():
+        mend = f"If that lasts, replace it under `feeds` in the mandate {mandate}."
+        yield _source(name, partial(_articles, want.fetch), mend)
+    has_key = bool(secret(settings.sources.fred.api_key_env))
+    for name, (kind_name, table, subjects) in QUESTION_SOURCES.items():
+        read = partial(_questions, fleet, kind_name, subjects)
+        needed = table in ("sec", "crypto") or (table == "fred" and has_key)
+        yield _source(name, read, _or_turn_off(f"sources.{table}"), needed=needed)
+    if ids := sorted({series for mandate in mandates for series in mandate.front.series}):
+        yield _source("fred: series", partial(_series, fleet, ids), _or_turn_off("sources.fred"))
     with fleet.ledger.read() as session:
         proxies = reconcile.proxies(session, settings, fleet.clock.now())
     for proxy in proxies:
         yield Check(proxy.name, partial(_spend_log, fleet, proxy))
 
 
-def _optional(name: str, run: Callable[[], str], advice: str) -> Check:
-    """For a source that the user has not set up, and that the fleet can do without."""
+def _or_turn_off(table: str) -> str:
+    return f"The fleet goes on without it. If that lasts, set enabled = false under [{table}]."
+
+
+def _source(name: str, read: Callable[[], str], mend: str, *, needed: bool = False) -> Check:
+    """A fault fails the check only if the source is `needed`. Otherwise it is advice."""
 
     def attempt() -> str:
         try:
-            return run()
-        except SourceOff:
+            return read()
+        except Disabled:
             raise
+        except SourceOff as error:
+            raise Advice(str(error)) from None
         except SourceError as error:
-            raise Advice(f"{reason_for(error).rstrip('.')}. {advice}") from None
+            cause = reason_for(error).rstrip(". ")
+            message = f"{cause}. {REPORT_IT if CHANGED in f'{cause} {error.reason}' else mend}"
+            raise (ModelRankError if needed else Advice)(message) from None
 
-    return Check(name, attempt)
+    return Check(name, attempt, timed=True)
 
 
 def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
@@ -80,55 +95,78 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
         service = kind(client, own, fleet.clock)
         markets = next(service.listed(), [])
     if not markets:
-        raise SourceError(service.error or f"no usable market: {', '.join(service.skipped)}")
-    return f"{count(len(markets), 'market')} on its first page"
+        skipped = _counted(service.skipped)
+        raise SourceError(service.error or f"no usable market: {skipped}", reason=skipped)
+    prefer_days = fleet.settings.mirrors.prefer_days
+    candidates = Candidates(own, fleet.clock.now(), prefer_days, (), service.skipped)
+    candidates.consider(markets, markets)
+    best = candidates.best(candidates.ids, own.max_markets)
+    found = f"{len(best):,} of the {count(len(markets), 'market')} on its first page would open"
+    if best:
+        found += f', such as "{best[0].question:.100}"'
+    if left_out := _counted(candidates.filtered + service.skipped):
+        found += f". Left out: {left_out}"
+    if CHANGED in left_out:
+        raise Advice(f"{found}. {REPORT_IT}")
+    if not best:
+        raise Advice(
+            f"{found}. If later pages give none, widen the filters under [mirrors.{kind.name}]."
+        )
+    return found
 
 
 def _articles(fetch: Callable[[], news.Page]) -> str:
     page = fetch()
     if not page.articles:
-        raise Advice(f"no usable article: {', '.join(page.skipped) or 'empty page'}")
-    return f"{len(page.articles)} articles"
+        raise SourceError(f"no usable article: {_counted(page.skipped) or 'empty page'}")
+    dates = [article.published for article in page.articles if article.published]
+    newest = f"the newest of {max(dates):%Y-%m-%d}" if dates else "none with a date"
+    left_out = f". Left out: {_counted(page.skipped)}" if page.skipped else ""
+    return f"{count(len(page.articles), 'article')}, {newest}{left_out}"
 
 
-def _fred(fleet: Fleet) -> str:
-    with Fred(fleet.settings) as fred:
-        history = fred.history("UNRATE", fleet.clock.now().date() - timedelta(days=366))
-    if not history:
-        raise SourceError("it has no unemployment rate for the last year")
-    return f"the unemployment rate runs to {max(history)}"
+def _questions(fleet: Fleet, name: str, setting: str) -> str:
+    """Draft a question from the first subject that gives one."""
+    reasons = []
+    with load_kind(name, fleet.router, fleet.mandates) as kind:
+        kind.start()
+        # Some kinds leave out the subjects that they have already asked about this month.
+        subjects = list(kind.subjects() or getattr(fleet.settings.questions, setting))
+        if not subjects:
+            raise Skipped(f"questions.{setting} is empty")
+        for subject in subjects[:SUBJECTS_TRIED]:
+            try:
+                if asks := [ask for draft in kind.draft(subject) for ask in draft.asks]:
+                    given = count(len(asks), "question")
+                    return f'{subject} would give {given}, such as "{asks[0].question}"'
+            except Skip as reason:
+                reasons.append(f"{subject}: {reason}")
+    raise Advice(
+        f"it answers, but gives no question now ({'; '.join(reasons)}). "
+        f"If that lasts, change questions.{setting}."
+    )
 
 
-def _sec(fleet: Fleet) -> str:
-    with Sec(fleet.settings) as sec:
-        return f"it knows AAPL as company {sec.cik('AAPL')}"
+def _series(fleet: Fleet, ids: list[str]) -> str:
+    """The series that mandates show as evidence."""
+    wants = series_wants(fleet.settings, ids, fleet.clock.now())
+    if not wants:
+        raise Skipped("FRED is off")
+    faults = []
+    for want in wants:
+        try:
+            want.fetch()
+        except SourceError as error:
+            if error.status not in (400, 404) and error.reason != "unusable reply":
+                raise
+            faults.append(want.source)
+    if faults:
+        raise Advice(f"FRED has no values for {', '.join(faults)}. Mend `series` in the mandate.")
+    return f"each of the mandates' {len(wants)} series has values"
 
 
-def _fda(fleet: Fleet) -> str:
-    with OpenFda(fleet.settings) as fda:
-        return f"{len(fda.drug('semaglutide').approvals)} approvals of semaglutide"
-
-
-def _trials(fleet: Fleet) -> str:
-    with ClinicalTrials(fleet.settings) as registry:
-        trials = registry.phase_three("Pfizer", fleet.clock.now().date())
-    return f"{len(trials)} phase 3 trials by Pfizer under way"
-
-
-def _register(fleet: Fleet) -> str:
-    since = fleet.clock.now().date() - timedelta(days=30)
-    with FederalRegister(fleet.settings) as register:
-        rules = register.rulemaking("environmental-protection-agency", since)
-    return f"{len(rules)} rules by the EPA in the last 30 days"
-
-
-def _crypto(fleet: Fleet) -> str:
-    now = fleet.clock.now()
-    with Crypto(fleet.settings) as exchange:
-        candles = exchange.reachable_candles("BTC", "1h", now - timedelta(hours=6), now)
-    if not candles:
-        raise SourceError(f"{exchange.exchange} has no BTC candle for the last six hours")
-    return f"{len(candles)} hourly BTC candles from {exchange.exchange}"
+def _counted(reasons: Counter[str]) -> str:
+    return ", ".join(f"{reason} ({number:,})" for reason, number in reasons.most_common())
 
 
 def _spend_log(fleet: Fleet, proxy: reconcile.Proxy) -> str:

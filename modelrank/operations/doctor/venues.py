@@ -9,7 +9,7 @@ from modelrank.config.venues import ManifoldSettings, MetaculusSettings
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.mirrors.sync import addresses
-from modelrank.operations.doctor.check import Advice, Check, Skipped
+from modelrank.operations.doctor.check import Advice, Check, Skipped, private
 from modelrank.venues.manifold import Manifold
 from modelrank.venues.metaculus import Metaculus
 from modelrank.venues.venue import explained
@@ -48,7 +48,7 @@ def _metaculus(settings: Settings, own: MetaculusSettings) -> tuple[str, list[st
         ]
     if account.is_bot is False:
         advice.append("The account is a person's. The bot tournaments need a bot's token.")
-    return f"the token is that of {account.username or account.id}", advice
+    return f"the token is that of {private(account.username or account.id)}", advice
 
 
 def _has_posts(venue: Metaculus, tournament: str | int) -> bool:
@@ -70,4 +70,4 @@ def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]
         advice.append("[mirrors.manifold] is off, so there will be no trades to send.")
     if own.entrant not in [entrant.name for entrant in settings.pool]:
         advice.append(f"{own.entrant} has compete = false, so it makes no trades.")
-    return f"{account.username} has {account.balance:,.0f} mana", advice
+    return f"{private(account.username)} has {private(f'{account.balance:,.0f}')} mana", advice

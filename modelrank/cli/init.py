@@ -13,7 +13,9 @@ app = typer.Typer()
 @app.command()
 def init(context: typer.Context) -> None:
     """Write a commented settings file, proposing models for the keys that are set."""
+    from modelrank.config.secrets import secret
     from modelrank.config.starter import PROPOSALS, proposed_pool, starter_settings
+    from modelrank.feeds.fred import KEY_PAGE
     from modelrank.strategies.loader import read_bundled
 
     home, pool = home_of(context), proposed_pool()
@@ -29,5 +31,7 @@ def init(context: typer.Context) -> None:
     else:
         show(f"The pool is empty, since none of these is set: {', '.join(PROPOSALS)}.")
         show("Add a [[models]] entry; the file has examples.")
+    if not secret(variable := home.settings().sources.fred.api_key_env):
+        show(f"FRED often stalls without a key. Set {variable} to a free one from {KEY_PAGE}")
     cap = home.settings().budget.usd_per_day
     show(f"Next: `modelrank doctor` checks it, and `modelrank run` spends up to ${cap:g} a day.")

@@ -188,4 +188,4 @@ def test_its_work_on_a_panel_is_shown_unless_it_could_quote_the_authors_files(
     told = user.run("explain").out.partition(f"On the panel: {seated}")[2]
     assert "Member 1, a: ok, $0.0028\n    | m: 80" in told and "| secret hives" in told
     page = site(user).get("/wakeups/general-1").text
-    assert (seated in page) == ("secret hives" in page) == (not public)
+    assert seated in page and ("secret hives" in page) == (not public)

@@ -2,12 +2,16 @@
 
 import socket
 import ssl
-import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from modelrank.evidence.search import recent_articles
 from modelrank.feeds import network, pages
@@ -33,17 +37,22 @@ def _no_network(monkeypatch):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem"
-    names = f"-out root.pem -subj /CN={HOST} -addext subjectAltName=DNS:{HOST},IP:127.0.0.1"
-    subprocess.run(f"{command} {names}".split(), cwd=folder, check=True, capture_output=True)
-    return folder / "root.pem", folder / "key.pem"
+    """A file with a certificate that signs itself, and its key."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(f"CN={HOST}")
+    years = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *years)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), False)
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path = tmp_path_factory.mktemp("tls") / "root.pem"
+    path.write_bytes(builder.sign(key, SHA256()).public_bytes(Encoding.PEM) + secret)
+    return path
 
 
 @pytest.fixture
 def secure(certificate):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*certificate)
+    context.load_cert_chain(certificate)
     with Server(lambda _: "secret") as server:
         accept = server.get_request
         server.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))
@@ -77,7 +86,7 @@ def test_every_client_uses_the_hosts_proxy_and_certificates(
         monkeypatch.setenv("all_proxy", f"{scheme}://{relay.address}")
         refused = failure(f"https://{HOST}/", kind)
         assert refused.reason == "certificate not trusted" and "SSL_CERT_FILE" in str(refused)
-        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate[0]))
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
         assert fetch(f"https://{HOST}/", kind) == b"secret"
     assert relay.hosts == [HOST, HOST]
 

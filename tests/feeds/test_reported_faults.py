@@ -104,3 +104,7 @@ def test_a_feeds_date_is_read_and_never_guessed(written, read):
     feed = f'<rss version="2.0"><channel><item>{item}</item></channel></rss>'
     (found,) = read_feed(feed.encode(), "feed").articles
     assert (found.published and f"{found.published:%Y-%m-%d %H:%M}") == read
+
+
+def test_init_names_freds_free_key(user):
+    assert "Set FRED_API_KEY to a free one from https://" in user.run("init").out

@@ -1,11 +1,12 @@
 """What a stranger may see. This is decided here alone, for pages, the API, downloads and `publish`.
 
-`hide_from_strangers(session)` makes every later read of that session leave out two things:
+`hide_from_strangers(session)` makes every later read of that session leave out three things:
 
 - Errors, since a provider's message can name the operator's account or network. Only our own
   complaint about a model's reply is shown.
 - All that was sent to a model, or written by one, in a private wakeup. A wakeup is private if its
   evidence held an author's own file, or if it could read notes that a private wakeup wrote.
+- The login and the query of each feed's address in a mandate, where a private feed has its token.
 
 Figures always stay. A notice stands where text was left out. The rule goes by the names of
 columns, so it covers any table that has a `wakeup` column.
@@ -35,6 +36,8 @@ _DECIDING_COLUMNS = ("id", "wakeup", "status", "purpose", "input_tokens", "model
 # Columns that hold an error under another name.
 _ERRORS = {("backoffs", "reason"), ("questions", "note")}
 _NAMES_FILES = re.compile(r"\bfiles\W*:")
+_FRONT_MATTER = re.compile(r"(?ms)^---[ \t]*$.*?^---[ \t]*$")
+_ADDRESS = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s?]*)(?:\?[^\s\"']*[^\s\"',\]])?")
 _HELD_FILES = cast(Wakeup.evidence, Text).contains(f'"{MARK}"', autoescape=True)
 
 
@@ -82,6 +85,8 @@ def _in_public(
     """The row's text as a stranger gets it."""
     if table.name == "strategies":
         return {"notes": NOTICE} if first_notes.get(row["id"]) else {}
+    if table.name == "mandate_versions":
+        return {"text": _FRONT_MATTER.sub(_without_tokens, row.get("text", ""), count=1)}
     wakeup = row["id"] if table.name == "wakeups" else row.get("wakeup")
     is_private = wakeup in wakeups or row.get("purpose") in _PRIVATE_TEXT
     # A wakeup that was asked again keeps only its last evidence, so the prompt is checked too.
@@ -92,6 +97,10 @@ def _in_public(
             value = _without_errors(table.name, name, value, row)
             shown[name] = _without_words(name, value, row) if is_private else value
     return shown
+
+
+def _without_tokens(front_matter: re.Match[str]) -> str:
+    return _ADDRESS.sub(r"\1\2", front_matter[0])
 
 
 def _without_errors(table: str, name: str, value: Any, row: Mapping[str, Any]) -> Any:

@@ -6,9 +6,10 @@ from sqlmodel import func, select
 
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
+from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.feeds.http import SourceError
-from modelrank.ledger import backoffs, meta, seal
+from modelrank.ledger import backoffs, health, meta, seal
 from modelrank.ledger.tables.venues import Receipt, Submission
 from modelrank.router.router import Router
 from modelrank.venues import orders, outbox
@@ -30,7 +31,11 @@ class Pass:
 
 
 def sync(router: Router, venue: str, *, thorough: bool = False) -> Pass:
-    """A `thorough` pass also reads what is not due: the account and the scores."""
+    """A `thorough` pass also reads what is not due: the account and the scores.
+
+    It is one that a person asked for. While a fleet runs, it leaves new questions to the fleet's
+    own job, or both could pay for the same answer.
+    """
     ledger = router.ledger
     own = router.settings.venues.enabled[venue]
     backoff_key = f"venue:{venue}"
@@ -88,12 +93,16 @@ def _metaculus(router: Router, faults: list[str], thorough: bool) -> None:
     assert own
     with router.ledger.write() as session:
         give_up(session, own.entrant, router.clock.now())
+        left_to_fleet = thorough and health.live_workers(session, router.clock.now())
     with Metaculus.connect(own, own.token_env, offline=settings.offline) as venue:
         delivery = Delivery(router.ledger, router.clock, venue, own.submit, faults)
         delivery.reconcile()
         delivery.send()
         tournaments = Tournaments(router, own, venue, delivery)
-        tournaments.answer_open()
+        if left_to_fleet:
+            log.warning("A fleet is running, so new questions are left for it to answer.")
+        else:
+            tournaments.answer_open()
         tournaments.review(due=thorough)
 
 

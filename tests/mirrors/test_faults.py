@@ -286,3 +286,12 @@ def test_offline_without_a_url_there_is_nothing_to_sync(user):
 def test_which_services_are_on(offline, manifold, expected):
     settings = Settings.model_validate({"offline": offline, "mirrors": {"manifold": manifold}})
     assert [service.name for service in addresses(settings)] == expected
+
+
+def test_status_names_the_markets_that_a_mirror_left_behind(user):
+    with Services() as services:
+        services.kalshi.add("1")
+        user.configure(mirrors=services.settings("kalshi")).run("markets", "sync")
+    assert "off:kalshi" not in user.attempt("status", "--json").json["notes"]
+    told = user.configure().attempt("status", "--json").json["notes"]["off:kalshi"]
+    assert "1 market of it cannot settle" in told and "max_markets = 0" in told

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from modelrank.ledger import meta
+from modelrank.ledger import health, meta
 from modelrank.ledger.tables import Call
 from modelrank.venues import outbox
 from modelrank.venues.answering import MAX_FAILURES
@@ -357,3 +357,14 @@ def test_a_held_forecast_is_not_sent_once_its_range_has_changed(cup):
     cup.sync(minutes=1)
     assert cup.states() == [("skipped", "its options or its range changed after it was answered")]
     assert cup.venue.forecasts == []
+
+
+def test_a_sync_by_hand_pays_for_no_answer_that_a_running_fleet_will_buy(cup):
+    cup.venue.post()
+    now = cup.world.clock.now()
+    with cup.world.ledger.write() as session:
+        health.report(session, "worker", "host-1", now, detail={"began": now.isoformat()})
+    assert "left for it to answer" in cup.user.run("venues", "sync").err
+    assert cup.model.bodies == []
+    cup.sync()
+    assert len(cup.model.bodies) == 1

@@ -233,3 +233,12 @@ def test_a_site_that_others_can_reach_is_public_unless_told_otherwise(user, site
     assert own.get("/fleet", headers={"X-Forwarded-For": "192.0.2.7"}).status_code == status
     with serving(user.home, "0.0.0.0", 0) as url:
         assert httpx.get(f"{url}/fleet").status_code == status
+
+
+def test_a_private_feeds_address_is_not_public(arena, model, site):
+    feeds = "[https://KeyMarker@a.example/rss, https://b.example/rss?member=KeyMarker]"
+    arena.user.mandate("general", f"---\nfeeds: {feeds}\n---\nSee https://c.example/?page=2.\n")
+    visitor = site(arena.configure(model.entry(), site={"public": True}).user)
+    for path in ("/strategies/general", "/api/strategies/general"):
+        shown = visitor.get(path).text
+        assert "[https://a.example/rss, https://b.example/rss]" in shown and "?page=2" in shown

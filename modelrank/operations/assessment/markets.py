@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from modelrank.agents.queue import Place, may_open_any
 from modelrank.config.schedule import next_time
+from modelrank.display.formats import count
+from modelrank.feeds.mirrors import SERVICES
 from modelrank.ledger.market_events import conflicts
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.timetable import Turn
@@ -35,6 +37,8 @@ def outcomes(facts: Facts) -> Iterator[Concern]:
         late = some(markets.longest_overdue, markets.overdue)
         remedy = "`modelrank markets resolve` decides one by hand."
         yield Concern("overdue", f"Closed long ago, with no outcome: {late}.", remedy)
+    if facts.status.kind == "live":
+        yield from _of_mirrors_that_are_off(facts)
     if markets.queued:
         cause = f"Markets that wait for a person: {markets.queued}."
         yield Concern("queue", cause, "`modelrank markets queue` lists them.")
@@ -45,6 +49,16 @@ def outcomes(facts: Facts) -> Iterator[Concern]:
         cause = f"The event {event} is paid as its source says, but is not scored: {why}."
         remedy = "`modelrank markets resolve --correct` replaces a wrong outcome."
         yield Concern(f"conflict/{event}", cause, remedy, Level.NOTE)
+
+
+def _of_mirrors_that_are_off(facts: Facts) -> Iterator[Concern]:
+    off = [x.name for x in SERVICES if not getattr(facts.settings.mirrors, x.name).enabled]
+    unsettled = col(Market.status).in_(("open", "closed")), col(Market.source).in_(off)
+    query = select(Market.source, func.count()).where(*unsettled).group_by(Market.source)
+    for name, number in facts.session.exec(query):
+        cause = f"The {name} mirror is off, so {count(number, 'market')} of it cannot settle."
+        remedy = f"To let them run out, set enabled = true and max_markets = 0 in [mirrors.{name}]."
+        yield Concern(f"off:{name}", cause, remedy, Level.NOTE)
 
 
 def _shortage(facts: Facts) -> Concern | None:

@@ -40,7 +40,7 @@ class Ledger:
     def table(self, name: str) -> list[dict[str, Any]]:
         """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
         export = find(name, exports.EXPORTS)
-        with self._ledger.read() as session:
+        with self._ledger.read_to_show() as session:
             source = exports.source_of(session, SystemClock().now(), self._settings.pool)
             rows = export.rows(replace(source, whole=True))
             return [{column: row.get(column) for column in export.columns} for row in rows]

@@ -101,11 +101,10 @@ class PoolDriver(Driver):
 
     def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:
         if wakeup.model_id is not None and answer.status != "unasked":
-            no_reply = answer.error if answer.status == "error" else None
             now = self.fleet.router.wall.now()
             if not answer.value or set(answer.value.probabilities.values()) == {streaks.EVEN}:
                 streaks.sit_out_if_useless(session, wakeup.model_id, now)
-            availability.note_wakeup(session, wakeup.model_id, no_reply, now)
+            availability.note_attempt(session, wakeup.model_id, answer, now)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def measured_costs(session: Session) -> dict[int, float]:
 def members(session: Session, settings: Settings) -> list[Model]:
     """The models that panels may ask."""
     pool = availability.pool_rows(session, settings)
-    dear = costly_calls.too_dear(pool, settings)
+    dear = costly_calls.too_expensive(pool, settings)
     return [model for model in pool if not model.paused and model.name not in dear]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from sqlmodel import Session, col, delete, func, or_, select
+from sqlmodel import Session, col, delete, func, select
 
 from modelrank.agents import stored_briefs
 from modelrank.agents.context import Fleet
@@ -22,11 +22,13 @@ from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.panel import Seat, ask_panel, spare_gate
 from modelrank.forms.binary import Forecasts
+from modelrank.ledger import meta
 from modelrank.ledger.database import append, patiently
 from modelrank.ledger.tables import Call, Model
 from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
-from modelrank.router import availability, budget, die
+from modelrank.router import availability, budget, die, spend
 from modelrank.router.budget import OverBudget
+from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.purposes import PANELS
 from modelrank.router.request import Answer
 
@@ -74,8 +76,13 @@ def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list
     return [market for market in fit if market not in held]
 
 
-def seated_models(session: Session) -> list[int]:
-    return sorted(session.exec(select(PanelSeat.model_id).distinct()))
+def seated_models(session: Session) -> dict[int, tuple[datetime, int]]:
+    """By model id, the time of its oldest seat and how many it has. Empty during a pause."""
+    if meta.is_paused(session):
+        return {}
+    query = select(PanelSeat.model_id, func.min(PanelSeat.time), func.count())
+    rows = session.exec(query.group_by(col(PanelSeat.model_id)).order_by(col(PanelSeat.model_id)))
+    return {model_id: (oldest, seats) for model_id, oldest, seats in rows}
 
 
 def ask_member(fleet: Fleet, model_id: int) -> None:
@@ -130,9 +137,19 @@ def _answers(
     with closing(ask_panel(fleet.settings, seats, work, per_model=width)) as outcomes:
         for outcome in outcomes:
             refusal = outcome.refusal
+            member = by_key[outcome.seat.key]
             if refusal and refusal.scope in (budget.ALL, PANELS) and not live:
                 raise OverBudget(f"The budget is used up: {refusal}")
-            yield by_key[outcome.seat.key], outcome.result or Answer("unasked", error=str(refusal))
+            if not (live and refusal and _waits(fleet, member, refusal)):
+                yield member, outcome.result or Answer("unasked", error=str(refusal))
+
+
+def _waits(fleet: Fleet, member: _Member, refusal: OverBudget) -> bool:
+    """A seat outlasts a pause. Under a full cap it is kept only if a part has been paid for."""
+    if fleet.clock.now() > member.deadline:
+        return False
+    with fleet.ledger.read() as session:
+        return refusal.code != "cap" or _replied_at(session, member.attempt) is not None
 
 
 def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
@@ -142,22 +159,25 @@ def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
             if _replied_at(session, member.attempt) is None:
                 return Answer("unasked", error="its turn came too late")
     attempt = replace(member.attempt, deadline=member.deadline)
-    return entrant_of(fleet.settings, member.model).answer(member.brief, attempt)
+    try:
+        with failing_on_any_error():
+            return entrant_of(fleet.settings, member.model).answer(member.brief, attempt)
+    except CallFailed as failure:
+        return Answer.failed(failure)
 
 
 def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
-    """Write its rows if it replied in time. An unreadable reply counts, repaired or not."""
+    """Write its rows if any reply came in time. An attempt that failed after one is invalid."""
     attempt = member.attempt
     mine = col(PanelSeat.wakeup) == attempt.wakeup, col(PanelSeat.model_id) == member.model.id
     with fleet.ledger.write() as session:
         if not session.exec(delete(PanelSeat).where(*mine)).rowcount:
             return
-        if member.model.name in fleet.settings.bot_names and answer.status != "unasked":
+        if member.model.name in fleet.settings.bot_names or Fault.UNEXPECTED in answer.faults:
             # Or one that hangs is waited for on every panel, until the die has rolled it enough.
-            no_reply = answer.error if answer.status == "error" else None
-            availability.note_wakeup(session, member.model.id, no_reply, fleet.router.wall.now())
+            availability.note_attempt(session, member.model.id, answer, fleet.router.wall.now())
         replied_at = _replied_at(session, attempt)
-        is_read = answer.status in _REPLIED or _replied_at(session, attempt, usable=True) is None
+        is_read = answer.status != "unasked" or _replied_at(session, attempt, usable=True) is None
         if replied_at and replied_at <= member.deadline and is_read:
             add_rows(session, member.brief, member.markets, member.model.id, attempt, answer)
         else:
@@ -167,8 +187,7 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
 
 def _replied_at(session: Session, attempt: Attempt, *, usable: bool = False) -> datetime | None:
     """When the attempt's last reply came, or its last usable one."""
-    key = col(Call.key)
-    under = or_(key == attempt.key, key.startswith(f"{attempt.key}/", autoescape=True))
+    under = spend.under(attempt.key)
     replied = col(Call.status).in_(("ok", "hold") if usable else _REPLIED)
     query = select(func.max(Call.time)).where(Call.wakeup == attempt.wakeup, under, replied)
     return session.exec(query).one()

@@ -17,6 +17,7 @@ from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
 from modelrank.entrants.brief import MarketBrief
 from modelrank.forms.binary import Forecasts
+from modelrank.ledger import meta
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
 from modelrank.ledger.tables.market_events import MarketLeg
@@ -62,6 +63,10 @@ def close_wakeup(
     if answer.status == "waiting":
         wakeup.status, wakeup.error = "waiting", answer.error
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
+    if answer.value and (account.strategy.paused or meta.is_paused(session)):
+        # Its reply is stored, so it is taken up after the pause whatever room the caps have.
+        wakeup.status, wakeup.error = "started", None
+        return Result(wakeup.id, "waiting", error="Nothing is traded during a pause.")
     result = act_on(account, wakeup, plan.brief, answer, calibrated, fleet.settings, now)
     review = _review(account, plan.brief, now)  # after its own trades, so they make nothing due
     if not review.is_stale:

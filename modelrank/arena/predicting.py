@@ -127,10 +127,9 @@ def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
         rows = [
             row for row in availability.pool_rows(session, router.settings) if row.name in names
         ]
-        out = availability.sitting_out(session, rows, router.wall.now())
         steps = ["`modelrank resume`"] if meta.is_paused(session) else []
         for row in rows:
-            if row.paused or (row.id in out and not availability.is_capped(out[row.id])):
+            if availability.barred(session, row, "arena", router.wall.now()):
                 steps.append(f"`{shlex.join(['modelrank', 'resume', '--model', row.name])}`")
     if not steps:
         return "The same command asks those again."
@@ -196,13 +195,13 @@ class _Work:
             session.add(entry)
             entry.tried_at, entry.held_until = now, None
             record = pool.register(session, model)
-            if meta.is_paused(session) or record.paused:
-                entry.error = f"{model.name if record.paused else 'the fleet'} is paused"
+            if meta.is_paused(session):
+                entry.error = "the fleet is paused"
                 return entry.error
-            out = availability.sitting_out(session, [record], self.router.wall.now()).get(model_id)
-            if not availability.is_capped(out) and (absence := availability.absence(record, out)):
-                entry.error = entry.error if entry.failures else absence
-                return absence
+            if absence := availability.barred(session, record, "arena", self.router.wall.now()):
+                if record.paused or not entry.failures:
+                    entry.error = absence.message
+                return absence.message
             entry.held_until = now + HOLD
             task.trail.keys = list(entry.keys)
             task.trail.searches = [s for s in entry.searches if s["key"].startswith(f"{task.key}/")]

@@ -11,7 +11,7 @@ from sqlmodel import col, func, select
 
 from modelrank.ledger.tables import Call
 from modelrank.router import spend
-from modelrank.router.request import Answer, Errand, Request
+from modelrank.router.request import Answer, Expense, Request
 from modelrank.router.router import Router
 
 T = TypeVar("T")
@@ -70,5 +70,5 @@ class PaidBy(Router):
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         return self.payer.call(request, read)
 
-    def run(self, errand: Errand, work: Callable[[Call], None]) -> Call:
-        return self.payer.run(errand, work)
+    def pay(self, expense: Expense, send: Callable[[Call], None]) -> Call:
+        return self.payer.pay(expense, send)

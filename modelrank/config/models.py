@@ -31,8 +31,8 @@ class ModelSettings(Section):
     proxy: bool | None = None
     """It is behind a LiteLLM proxy, as `litellm_proxy/` ids are."""
     local: bool | None = None
-    """It is charged for electricity, as are Ollama's models and any with
-    `tokens_per_second`."""
+    """It is charged for electricity, as are Ollama's models, but for its cloud's, and any other
+    with `tokens_per_second`."""
     tokens_per_second: PositiveFloat | None = None
     """A local model's throughput, which `doctor` measures. Without it the cost is unknown."""
     context_tokens: PositiveInt | None = None
@@ -73,8 +73,14 @@ class ModelSettings(Section):
     @property
     def is_local(self) -> bool:
         if self.local is None:
-            return self.is_ollama or self.tokens_per_second is not None
+            if self.is_ollama:
+                return not self.model.endswith(("-cloud", ":cloud"))
+            return self.tokens_per_second is not None
         return self.local
+
+    def as_hosted(self) -> Self:
+        """For a model that was taken for local, but whose replies come from elsewhere."""
+        return self.model_copy(update={"local": False, "context_tokens": self.window})
 
     @property
     def is_proxied(self) -> bool:

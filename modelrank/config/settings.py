@@ -1,9 +1,11 @@
 """The home folder and its modelrank.toml."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from modelrank.config.arena import Arena
@@ -24,6 +26,23 @@ from modelrank.config.site import Site
 from modelrank.config.sources import Sources
 from modelrank.config.trading import Calibration, Exchange, Replay, Sizing, Strategies, Wakeups
 from modelrank.config.venues import Venues
+
+_reading = Lock()
+
+
+@dataclass(eq=False)
+class _SettingsFile:
+    """The file that settings came from, and what it has said since. Copies of them share it."""
+
+    path: Path
+    stamp: tuple[int, int] | None = None
+    edited: "Settings | None" = None
+
+    def has_changed(self) -> bool:
+        """Whether it was saved since this was last asked."""
+        found = self.path.stat()
+        earlier, self.stamp = self.stamp, (found.st_mtime_ns, found.st_size)
+        return self.stamp != earlier
 
 
 class Settings(Section):
@@ -53,6 +72,7 @@ class Settings(Section):
     arena: Arena = Field(default_factory=Arena)
     venues: Venues = Field(default_factory=Venues)
     forecastbench: Source = Field(default_factory=Source)
+    _file: _SettingsFile | None = PrivateAttr(default=None)
 
     @field_validator("models")
     @classmethod
@@ -95,6 +115,20 @@ class Settings(Section):
                 fault = f'"{own.entrant}" is no model or entrant. These are: {known}.'
                 raise fault_at((venue, "entrant"), fault)
         return venues
+
+    def latest(self) -> "Settings":
+        """These settings or, if their file has been edited since, its last good reading.
+
+        The caps go by this, so that an edit reaches work that is under way in any process.
+        """
+        if self._file is None:
+            return self
+        with _reading, suppress(OSError, ModelRankError):
+            if self._file.has_changed():
+                edited = read_toml(self._file.path, Settings)
+                # A file with no entrant is most likely empty because it is being saved.
+                self._file.edited = edited if edited.pool else self._file.edited
+        return self._file.edited or self
 
     @property
     def bot_names(self) -> list[str]:
@@ -186,7 +220,11 @@ class Home:
     def settings(self) -> Settings:
         if not self.settings_file.exists():
             return Settings()
-        return read_toml(self.settings_file, Settings)
+        file = _SettingsFile(self.settings_file)
+        file.has_changed()
+        settings = read_toml(file.path, Settings)
+        settings._file = file
+        return settings
 
 
 def cache_folder() -> Path:

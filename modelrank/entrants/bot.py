@@ -22,12 +22,12 @@ from modelrank.config.settings import Home
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.model import OneModel
 from modelrank.entrants.service import request_for
-from modelrank.entrants.timing import within
 from modelrank.evidence.cache import digest
 from modelrank.forms.form import Json
 from modelrank.router import costly_calls, prices
 from modelrank.router.budget import OverBudget
 from modelrank.router.request import Answer, InvalidReply
+from modelrank.router.timing import within
 
 T = TypeVar("T")
 MAX_LINE_BYTES = 2 * MB

@@ -71,7 +71,8 @@ def _verdict(
     if 2 * (len(values) + statuses.count("hold")) > len(answers):
         return Answer("hold", detail=detail)
     if len(answers) == 1 or set(statuses) == {"unasked"}:
-        return Answer(statuses[0], error=answers[0].error, detail=detail)
+        codes = {"faults": answers[0].faults} if answers[0].faults else {}
+        return Answer(statuses[0], error=answers[0].error, detail=detail | codes)
     faults = dict.fromkeys(f"{x['model']}: {x['error']}" for x in members if x["error"])
     error = f"only {len(values)} of {len(answers)} members answered ({'; '.join(faults)})"
     has_reply = bool({"ok", "hold", "invalid"} & set(statuses))

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Generic, Protocol, Self, TypeVar, cast
@@ -11,10 +11,11 @@ from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
 from modelrank.forms.form import Form, Json
 from modelrank.ledger.tables import Call
+from modelrank.router.failures import CallFailed
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
-from modelrank.router.request import Answer, Errand, Request, Status
+from modelrank.router.request import Answer, Expense, Request, Status
 from modelrank.router.router import Router
 
 T = TypeVar("T")
@@ -94,14 +95,21 @@ class Attempt:
             deadline=self.deadline,
         )
 
-    def errand(self, entrant: Competitor | None = None) -> Errand:
-        return Errand(self.key, self.purpose, self.wakeup, self.strategy, entrant)
+    def expense(self, payee: Competitor | None = None) -> Expense:
+        """For work that costs nothing itself. Replace its `usd` if it does."""
+        who = self.key, self.purpose, self.wakeup, self.strategy
+        return Expense(*who, payee, deadline=self.deadline)
 
-
-def stored_answer(call: Call, form: Form[T]) -> Answer[T]:
-    """From the row of an errand whose reply, if it is ok, is in the form's `to_data`."""
-    value = form.from_data(json.loads(call.reply or "")) if call.status == "ok" else None
-    return Answer(cast(Status, call.status), value, call.error, call.reply, call.detail)
+    def paid_answer(
+        self, expense: Expense, send: Callable[[Call], None], form: Form[T]
+    ) -> Answer[T]:
+        """The answer of a service or a recipe, whose `send` stores a value as `form.to_data`."""
+        try:
+            call = self.router.pay(expense, send)
+        except CallFailed as failure:
+            return Answer.failed(failure)
+        value = form.from_data(json.loads(call.reply or "")) if call.status == "ok" else None
+        return Answer(cast(Status, call.status), value, call.error, call.reply, call.detail)
 
 
 class Entrant(Protocol[B_contra, T]):

@@ -4,7 +4,7 @@ from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.research_setup import exa_access
-from modelrank.router import prices
+from modelrank.router import costly_calls, prices
 from modelrank.router.budget import FIRST_CALL_USD
 
 # What a search or a page adds to a researcher's prompt, and what it writes to ask for one.
@@ -55,6 +55,12 @@ def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
         return rules.steps * max(each, default=0.0)
     calls = rules.steps + 1 if rules.research else 1
     return calls * sum(each) + _fees(recipe, settings)
+
+
+def least_usd(entrant: Competitor, settings: Settings) -> float:
+    """What a wakeup's call to the entrant sets aside for the reply. Its prompt adds to that."""
+    models = [costly_calls.within_caps(model, settings) for model in models_of(entrant)]
+    return max((prices.at_most(model, settings, 0) for model in models), default=0.0)
 
 
 def models_of(entrant: Competitor) -> tuple[ModelSettings, ...]:

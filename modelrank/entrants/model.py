@@ -44,6 +44,6 @@ class CappedModel:
         except OverBudget:
             with attempt.router.ledger.read() as session:
                 pool = availability.model_rows(session, settings)
-                if self.model.name not in costly_calls.too_dear(pool, settings, sent):
+                if self.model.name not in costly_calls.too_expensive(pool, settings, sent):
                     raise
             return Answer("unasked", error=costly_calls.beyond_cap(self.model, settings))

@@ -9,7 +9,7 @@ from modelrank.config.entrants import Recipe
 from modelrank.config.settings import Settings
 from modelrank.entrants.bot import PythonBot
 from modelrank.entrants.ensemble import Ensemble
-from modelrank.entrants.entrant import Attempt, Brief, Entrant, stored_answer
+from modelrank.entrants.entrant import Attempt, Brief, Entrant
 from modelrank.entrants.model import CappedModel
 from modelrank.entrants.service import Service
 from modelrank.entrants.web_researcher import WebResearcher
@@ -53,17 +53,17 @@ class Composite:
         form = brief.form()
 
         def work(call: Call) -> None:
-            begun = replace(attempt, router=attempt.router.past_the_pace(attempt.errand()))
+            call.cost_usd = 0.0
+            call.cost_source = FREE
+            begun = replace(attempt, router=attempt.router.for_parts_of(call))
             answer = self.worker.answer(brief, begun)
             call.status = answer.status
             call.error = answer.error
             call.detail = dict(answer.detail)
-            call.cost_usd = 0.0
-            call.cost_source = FREE
             if answer.value is not None:
                 call.reply = json.dumps(form.to_data(answer.value))
 
         # Stored replies may be pooled at any time, but code that ran late could know too much.
         deadline = attempt.deadline if rules.python else None
-        errand = replace(attempt.errand(self.recipe), deadline=deadline)
-        return stored_answer(attempt.router.run(errand, work), form)
+        expense = replace(attempt.expense(self.recipe), deadline=deadline)
+        return attempt.paid_answer(expense, work, form)

@@ -1,6 +1,6 @@
 """The search and reasoning that a model is given. Whatever it goes without is noted."""
 
-import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.feeds import exa
 from modelrank.router import prices, web_search
-from modelrank.router.failures import ABOUT_FORMAT
+from modelrank.router.failures import Fault
 
 LEVELS = ("max", "xhigh", "high", "medium", "low", "none")
 # LiteLLM passes these on, although its list does not say so.
@@ -18,9 +18,6 @@ HIGHEST = {"deepseek": "max", "openrouter": "xhigh"}
 PROMPT_TOKENS = 2000
 # The search of an entrant that researches, which never goes without its tools.
 OWN_TOOLS = "tools"
-_REFUSED = re.compile("BadRequestError|UnsupportedParamsError|UnprocessableEntityError")
-_REASONING = re.compile("reasoning|effort|thinking", re.I)
-_TOOLS = re.compile("tool|function.call|search", re.I)
 
 
 @dataclass(frozen=True)
@@ -138,17 +135,15 @@ def _with_exa(setup: Setup, settings: Settings) -> Setup:
     return setup.noting("No search: Exa is off or has no key.", search="none")
 
 
-def without_refused(setup: Setup, error: str, settings: Settings) -> Setup | None:
-    """The next best setup, if the error is the refusal of one of its settings."""
-    if not _REFUSED.search(error):
-        return None
-    if setup.enforced and ABOUT_FORMAT.search(error):
+def without_refused(setup: Setup, faults: Collection[str], settings: Settings) -> Setup | None:
+    """The next best setup, if one of these faults is the refusal of one of its settings."""
+    if setup.enforced and Fault.FORMAT in faults:
         return setup.noting("The schema was refused as a constraint.", enforced=False)
-    if setup.reasoning in LEVELS[:-1] and _REASONING.search(error):
+    if setup.reasoning in LEVELS[:-1] and Fault.REASONING in faults:
         lower = LEVELS[LEVELS.index(setup.reasoning) + 1]
         return setup.noting(f"Reasoning at {setup.reasoning} was refused.", reasoning=lower)
-    if setup.search == "provider" and _TOOLS.search(error):
+    if setup.search == "provider" and Fault.TOOLS in faults:
         return _with_exa(setup.noting("The provider's own search was refused."), settings)
-    if setup.search == "exa" and _TOOLS.search(error):
+    if setup.search == "exa" and Fault.TOOLS in faults:
         return setup.noting("No search: the search tool was refused.", search="none")
     return None

@@ -59,8 +59,7 @@ class Researcher:
         research = _Research(self, self.trail, attempt, brief.messages(), brief.form())
         while True:
             answer = research.run()
-            error = answer.error if answer.status == "error" else None
-            lesser = error and without_refused(self.trail.setup, error, attempt.router.settings)
+            lesser = without_refused(self.trail.setup, answer.faults, attempt.router.settings)
             if not lesser:
                 return answer
             # A refusal in mid-research starts it anew, but the searches made so far stay spent.

@@ -3,8 +3,7 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from modelrank.entrants.entrant import Attempt
@@ -15,6 +14,7 @@ from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.news import Article, Page
 from modelrank.forms.form import Json
+from modelrank.ledger.tables import Call
 from modelrank.router.router import Router
 
 MAX_QUERY_CHARS = 300
@@ -79,16 +79,21 @@ class ExaSearch:
 
     def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
         router = attempt.router
+
+        def send(call: Call) -> None:
+            page = ask_exa_in_turn(router, call, query)
+            found: Json = {"query": query, "results": []}
+            if isinstance(page, SourceError):
+                found["error"] = page.reason
+            else:
+                found["results"] = [result_of(article) for article in page.articles[:MAX_RESULTS]]
+            call.reply = json.dumps(found)
+
         price = router.settings.evidence.exa.usd_per_search
-        try:
-            buy = partial(ask_exa_in_turn, router, query)
-            page = router.purchase(key, attempt.purpose, price, buy)
-        except SourceError as fault:
-            page = fault
-        if isinstance(page, SourceError):
-            return {"query": query, "results": [], "error": page.reason}
-        results = [result_of(article) for article in page.articles[:MAX_RESULTS]]
-        return {"query": query, "results": results}
+        call = router.pay(replace(attempt.expense(), key=key, usd=price), send)
+        if call.reply is None:
+            return {"query": query, "results": [], "error": call.error or "its results were lost"}
+        return dict(json.loads(call.reply))
 
 
 def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Json:
@@ -100,14 +105,15 @@ def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Jso
     }
 
 
-def ask_exa_in_turn(router: Router, query: str) -> tuple[Page | SourceError, float | None]:
+def ask_exa_in_turn(router: Router, call: Call, query: str) -> Page | SourceError:
     rules = router.settings.evidence.exa
     access = exa_access(router.settings)
     if access is None:
-        raise SourceError("Exa is off", reason="no key")
+        call.cost_usd = 0.0
+        return SourceError("Exa is off", reason="no key")
     if rules.url is None:
         time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)
-    return ask_exa(router, *access, query, None)
+    return ask_exa(router, call, *access, query, None)
 
 
 def shown(found: Json, most_bytes: int | None) -> str:

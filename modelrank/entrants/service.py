@@ -11,13 +11,14 @@ from modelrank.config.clock import iso
 from modelrank.config.entrants import Recipe
 from modelrank.config.files import MB
 from modelrank.config.secrets import redact, secret
-from modelrank.entrants.entrant import Attempt, Brief, stored_answer
-from modelrank.entrants.timing import within
+from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.feeds.http import Client, SourceError
 from modelrank.forms.form import Form, Json
 from modelrank.ledger.tables import Call
+from modelrank.router.failures import CallFailed, may_be_served
 from modelrank.router.request import Answer, InvalidReply
 from modelrank.router.spend import STATED
+from modelrank.router.timing import within
 
 T = TypeVar("T")
 MAX_REPLY_BYTES = MB
@@ -44,38 +45,31 @@ class Service:
     def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
         rules = self.recipe.rules
         brief = brief.adapted(show_price=rules.show_price, instructions=None)
-        errand = replace(
-            attempt.errand(self.recipe),
-            # The router sets aside what its dearest recent answer cost.
-            at_most_usd=0.0,
-            seconds=rules.timeout_seconds,
-            deadline=attempt.deadline,
-        )
-        done = attempt.router.run(errand, partial(self._ask, brief, attempt))
-        return stored_answer(done, brief.form())
+        # It has no price, so the router sets aside what its recent answers have cost.
+        expense = replace(attempt.expense(self.recipe), usd=0.0, seconds=rules.timeout_seconds)
+        return attempt.paid_answer(expense, partial(self._ask, brief, attempt), brief.form())
 
     def _ask(self, brief: Brief[T], attempt: Attempt, call: Call) -> None:
         rules = self.recipe.rules
         token = rules.api_key_env and secret(rules.api_key_env)
         if rules.api_key_env and not token:
-            call.error = f"{rules.api_key_env} is not set"
-            return
+            raise CallFailed(f"{rules.api_key_env} is not set")
         request = request_for(brief, attempt, rules.timeout_seconds)
         call.prompt = [{"role": "request", "content": json.dumps(request, indent=1)}]
         late = f"the service gave no answer within {rules.timeout_seconds:g} s"
         try:
             content = within(rules.timeout_seconds, partial(self._post, request, token))
         except TimeoutError:
-            call.error = late
+            raise CallFailed(late, may_be_billed=True) from None
         except SourceError as fault:
-            call.error = late if fault.reason == "timed out" else f"the service failed: {fault}"
-        else:
-            _read(call, content.decode("utf-8-sig", errors="replace"), brief.form())
+            why = late if fault.reason == "timed out" else f"the service failed: {fault}"
+            raise CallFailed(why, may_be_billed=may_be_served(fault.status, fault.sent)) from None
+        _read(call, content.decode("utf-8-sig", errors="replace"), brief.form())
 
     def _post(self, request: Json, token: str | None) -> bytes:
         rules = self.recipe.rules
         if token and not (token.isascii() and token.isprintable()):
-            raise SourceError(f"{rules.api_key_env} holds a character that no token can")
+            raise CallFailed(f"{rules.api_key_env} holds a character that no token can")
         with Client(
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout_seconds=rules.timeout_seconds,

@@ -9,7 +9,6 @@ from modelrank.config.secrets import redact
 from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.research_setup import exa_access
-from modelrank.entrants.timing import within
 from modelrank.evidence import cache, lookups, sources
 from modelrank.evidence.cache import Item
 from modelrank.evidence.fetching import reason_for
@@ -20,6 +19,7 @@ from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Call
 from modelrank.router.router import Router
 from modelrank.router.spend import FREE
+from modelrank.router.timing import within
 
 MAX_RESULTS = 8
 # A page may take this many time-outs in all, since each redirect starts a new one.
@@ -42,7 +42,6 @@ class WebTools:
         router = attempt.router
         is_paid = tool == "search" and exa_access(router.settings) and not lookups.is_replay(router)
         price = router.settings.evidence.exa.usd_per_search if is_paid else None
-        errand = replace(attempt.errand(), key=key, at_most_usd=price, deadline=attempt.deadline)
 
         def work(call: Call) -> None:
             call.status = "ok"
@@ -62,7 +61,7 @@ class WebTools:
                 found["error"] = call.error = reason_for(fault)
             call.reply = redact(json.dumps(found))
 
-        done = router.run(errand, work)
+        done = router.pay(replace(attempt.expense(), key=key, usd=price), work)
         if done.reply is None:
             return {"tool": tool, "query": query, "results": [], "error": done.error}
         return dict(json.loads(done.reply))
@@ -94,17 +93,8 @@ class WebTools:
 
 def _exa(router: Router, query: str, call: Call) -> list[Article] | None:
     """None if it failed, so that the free searches stand in. The fee is written on `call`."""
-    try:
-        page, usd = search_tool.ask_exa_in_turn(router, query)
-    except SourceError as refusal:
-        call.error = f"Exa: {refusal.reason}"
-        return None
-    call.cost_usd = call.charged_usd = (
-        router.settings.evidence.exa.usd_per_search if usd is None else usd
-    )
-    call.cost_source = "settings" if usd is None else "provider"
+    page = search_tool.ask_exa_in_turn(router, call, query)
     if isinstance(page, SourceError):
-        call.error = f"Exa: {page.reason}"
         return None
     with router.ledger.write() as session:
         lock(session, "evidence")

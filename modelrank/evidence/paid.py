@@ -1,39 +1,56 @@
-"""Searching Exa on the house's bill, within a share of the day's budget."""
+"""Buying a search from Exa. Every such search is billed here, whoever pays for it."""
 
 from datetime import timedelta
-from functools import partial
 
 from modelrank.config.files import MB
 from modelrank.evidence.cache import digest
 from modelrank.feeds import exa
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.news import Page
-from modelrank.router import budget
+from modelrank.ledger.tables import Call
+from modelrank.router.budget import SEARCH
 from modelrank.router.failures import may_be_served
+from modelrank.router.request import Expense
 from modelrank.router.router import Router
 
 
 def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Page:
+    """On the house's bill, within a share of the day's budget. Raises SourceError or OverBudget."""
+    found: list[Page | SourceError] = []
+
+    def send(call: Call) -> None:
+        found.append(ask_exa(router, call, url, key, query, days))
+
     name = f"exa/{digest(query, router.clock.now())}"
     price = router.settings.evidence.exa.usd_per_search
-    buy = partial(ask_exa, router, url, key, query, days)
-    result = router.purchase(name, "house", price, buy, share=budget.SEARCH)
+    router.pay(Expense(name, "house", usd=price, share=SEARCH), send)
+    result = found[0] if found else SourceError("the same search was bought a moment ago")
     if isinstance(result, SourceError):
         raise result
     return result
 
 
 def ask_exa(
-    router: Router, url: str, key: str, query: str, days: int | None
-) -> tuple[Page | SourceError, float | None]:
-    """A refusal is raised, and is free. A reply that is lost or garbled may have been billed."""
-    timeout, headers = router.settings.evidence.timeout_seconds, {"x-api-key": key}
+    router: Router, call: Call, url: str, key: str, query: str, days: int | None
+) -> Page | SourceError:
+    """The results, or why there are none. The outcome and the fee are written on `call`.
+
+    A refusal is free. A reply that is lost or garbled is billed at the price in the settings.
+    """
+    rules = router.settings.evidence
+    since = None if days is None else router.clock.now() - timedelta(days=days)
+    timeout, headers = rules.timeout_seconds, {"x-api-key": key}
+    result: Page | SourceError
     try:
         with Client(url, headers=headers, timeout_seconds=timeout, max_bytes=2 * MB) as client:
-            since = None if days is None else router.clock.now() - timedelta(days=days)
-            return exa.search(client, query, since)
+            result, stated = exa.search(client, query, since)
     except SourceError as fault:
-        refused = fault.status is not None and not may_be_served(fault.status)
-        if refused or str(fault).startswith(f"{url}/search: Connect"):
-            raise
-        return fault, None
+        call.error = f"Exa: {fault.reason}"
+        if not may_be_served(fault.status, fault.sent):
+            call.cost_usd = 0.0
+            return fault
+        result, stated = fault, None
+    call.status = "ok"
+    call.cost_usd = call.charged_usd = rules.exa.usd_per_search if stated is None else stated
+    call.cost_source = "settings" if stated is None else "provider"
+    return result

@@ -29,7 +29,7 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     meta.claim(session, kind)
     pool.sync_pool(session, settings.pool)
     for model in settings.models:
-        pool.register(session, model).local = model.is_local
+        pool.register(session, model).local = pool.as_served(session, model).is_local
     cash = settings.strategies.starting_cash
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
     if kind == "live":

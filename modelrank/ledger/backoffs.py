@@ -20,9 +20,10 @@ def asked_for(seconds: float | None) -> timedelta:
     return timedelta(seconds=min(seconds or 0.0, LONGEST.total_seconds()))
 
 
-def begin(session: Session, key: str, until: datetime, reason: str = "") -> None:
+def begin(session: Session, key: str, until: datetime, reason: str = "", code: str = "") -> None:
+    """`reason` is for people. The program acts only on `code`."""
     dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    values = {"until": until, "reason": reason}
+    values = {"until": until, "reason": reason, "code": code}
     insert = dialect.insert(Backoff).values(key=key, **values)
     session.execute(insert.on_conflict_do_update(index_elements=["key"], set_=values))
 
@@ -31,10 +32,10 @@ def in_force(session: Session, keys: Collection[str], now: datetime) -> dict[str
     return {row.key: row for row in session.exec(_IN_FORCE, params={"keys": [*keys], "now": now})}
 
 
-def end(session: Session, key: str, because: str = "") -> None:
-    """With `because`, only if its reason starts with that."""
-    caused = col(Backoff.reason).startswith(because, autoescape=True)
-    session.exec(delete(Backoff).where(col(Backoff.key) == key, caused))
+def end(session: Session, key: str, code: str | None = None) -> None:
+    """With a `code`, end it only if it began with that one."""
+    ending = delete(Backoff).where(col(Backoff.key) == key)
+    session.exec(ending if code is None else ending.where(col(Backoff.code) == code))
 
 
 def prune(session: Session, now: datetime) -> None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from modelrank.config.entrants import SERVICE, Competitor
+from modelrank.config.models import ModelSettings
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Model
 
+C = TypeVar("C", ModelSettings, Competitor)
 RECORDED = "recorded"
 """The model id of a tape's recorded forecasters."""
 _NAMED = select(Model).where(
@@ -52,10 +55,18 @@ def register(session: Session, model: Competitor) -> Model:
     return row
 
 
+def as_served(session: Session, model: C) -> C:
+    """Its settings, but hosted if they say local and one of its replies has shown otherwise."""
+    if not (isinstance(model, ModelSettings) and model.is_local):
+        return model
+    row = session.exec(_NAMED, params={"name": model.name, "model": model.model}).first()
+    return model.as_hosted() if row and row.hosted else model
+
+
 def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
     lock(session, "roster")
     for model in models:
-        register(session, model).local = model.is_local
+        register(session, model).local = as_served(session, model).is_local
     for row in session.exec(select(Model).order_by(col(Model.id))):
         member = _member(row, models)
         row.label, row.in_pool = member.label, member.in_pool

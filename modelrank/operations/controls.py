@@ -52,9 +52,10 @@ def pause_model(session: Session, settings: Settings, name: str, paused: bool) -
 
 
 def _recall(session: Session, model: Model) -> None:
-    """Also forgets the cost of its dearest call, which keeps it off the die if over a cap."""
+    """Also forgets the cost of its most expensive calls, which stop it if over a cap."""
     availability.recall(session, model)
     model.peak_usd = None
+    model.own_peaks = {}
 
 
 def paused_singly(session: Session) -> list[str]:

@@ -85,11 +85,11 @@ def _obstacles(
     """In the order in which a wakeup meets them."""
     is_running = bool(health.live_workers(session, now))
     is_unattended = timetable.is_kept(session) and not is_running
+    pool = availability.pool_rows(session, settings)
     if is_running and not settings.pool:
-        has_model = _last_pool_has_model(session, now)
-    else:
-        pool = availability.pool_rows(session, settings)
-        has_model = bool(availability.rollable(session, pool, settings, now))
+        # A worker refuses an empty pool and goes on with its last one, which the ledger holds.
+        pool = list(session.scalars(select(Model).where(col(Model.in_pool))))
+    has_model = bool(availability.rollable(session, pool, settings, now))
     held = held_wakeups(session, settings, now)
     empty = empty_budget(session, settings, now)
 
@@ -106,14 +106,6 @@ def _obstacles(
         return f"{hold.reason} until {minute(hold.until)} UTC" if hold else None
 
     return {strategy.id: obstacle(strategy) for strategy in strategies}
-
-
-def _last_pool_has_model(session: Session, now: datetime) -> bool:
-    """A worker refuses an empty pool and goes on with its last one, which the ledger holds."""
-    unpaused = select(Model).where(col(Model.in_pool), col(Model.paused).is_(False))
-    pool = session.scalars(unpaused).all()
-    out = availability.sitting_out(session, pool, now)
-    return any(model.id not in out or availability.is_capped(out[model.id]) for model in pool)
 
 
 def _funnel(

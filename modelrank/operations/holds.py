@@ -1,14 +1,16 @@
 """What the caps hold back, asked of the code that refuses calls."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlmodel import Session, col, select
 
 from modelrank.config.settings import Settings
-from modelrank.fleet.live import backlog, timetable
+from modelrank.entrants.estimates import least_usd
+from modelrank.fleet.live import timetable
 from modelrank.ledger.tables import Call, Health, Model, Wakeup
-from modelrank.router import availability, budget
+from modelrank.router import availability
+from modelrank.router.budget import ALL, Allowance, OverBudget, Spender
 
 _REASONS = {
     "budget": "the day's budget cannot pay for the next call",
@@ -36,6 +38,7 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
     """By strategy. One that has room by now is about to be taken up, and is left out."""
     pool = {row.id: row for row in availability.pool_rows(session, settings)}
     head_start = settings.run.head_start if timetable.is_kept(session) else 1.0
+    allowance = Allowance(session, settings, now, head_start)
     waiting = select(Wakeup.id, Wakeup.strategy, Wakeup.model_id, Wakeup.time)
     found = {}
     for name, strategy, model_id, time in session.exec(waiting.where(Wakeup.status == "waiting")):
@@ -43,45 +46,35 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
             continue
         refusal = session.get(Health, ("refusal", strategy))
         asked = refusal.detail.get(name, 0.0) if refusal else 0.0
-        if hold := _hold(session, settings, strategy, pool[model_id], now, head_start, asked):
-            found[strategy] = replace(hold, since=time)
+        spender, usd = _next_call(settings, strategy, pool[model_id])
+        if hold := _hold(allowance.refusal(spender, max(usd, asked)), since=time):
+            found[strategy] = hold
     return found
 
 
 def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | None:
     """If what is left of the day's budget pays for no model that the die could roll."""
-    if not budget.spent(session, now.date()):
+    allowance = Allowance(session, settings, now)
+    if not allowance.used[ALL]:
         return None
     rows = availability.rollable(session, availability.pool_rows(session, settings), settings, now)
-    rows.sort(key=lambda row: backlog.next_call(settings, None, row, now).usd)
-    hold = _hold(session, settings, None, rows[0], now) if rows else None
-    if hold is None or hold.key != "budget":
+    calls = [_next_call(settings, None, row) for row in rows]
+    if not calls:
         return None
+    cheapest = min(calls, key=lambda call: allowance.needed(*call))
     last_call = session.exec(select(Call.time).order_by(col(Call.id).desc()).limit(1)).first()
-    return replace(hold, since=min(last_call or now, now))
+    hold = _hold(allowance.refusal(*cheapest), since=min(last_call or now, now))
+    return hold if hold and hold.key == "budget" else None
 
 
-def _hold(
-    session: Session,
-    settings: Settings,
-    strategy: str | None,
-    row: Model,
-    now: datetime,
-    head_start: float = 1.0,
-    asked: float = 0.0,
-) -> Hold | None:
-    """The longest of them. `asked` is what the router was last asked to set aside."""
-    call = backlog.next_call(settings, strategy, row, now)
-    usd = max(call.usd, asked)
-    found = []
-    for cap in budget.caps(call, settings, settings.competitor_named(row.name), head_start):
-        used = budget.spent(session, now.date(), cap.scope)
-        if cap.allows(used, usd, now):
-            continue
-        refusal = budget.refusal(session, cap, used, usd, now)
-        if not refusal.in_flight:
-            key = "budget" if cap.scope == budget.ALL else f"cap:{cap.scope.partition(':')[0]}"
-            is_pace = replace(cap, head_start=1.0).allows(used, usd, now)
-            until = cap.room_at(used, usd, now)
-            found.append(Hold("pace" if is_pace else key, str(refusal), now, until))
-    return max(found, key=lambda hold: hold.until, default=None)
+def _next_call(settings: Settings, strategy: str | None, row: Model) -> tuple[Spender, float]:
+    entrant = settings.competitor_named(row.name)
+    return Spender("fleet", strategy, entrant, row), least_usd(entrant, settings)
+
+
+def _hold(refusal: OverBudget | None, since: datetime) -> Hold | None:
+    """None for a pause, which is reported by itself, and for room that calls in flight hold."""
+    if refusal is None or refusal.until is None or refusal.in_flight:
+        return None
+    key = "budget" if refusal.scope == ALL else f"cap:{refusal.scope.partition(':')[0]}"
+    return Hold("pace" if refusal.code == "pace" else key, str(refusal), since, refusal.until)

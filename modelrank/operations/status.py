@@ -17,12 +17,21 @@ from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
-from modelrank.router import availability, budget, costly_calls, spend
+from modelrank.router import availability, budget, spend
+from modelrank.router.availability import Cause
 from modelrank.venues.reports import VenueStatus, read_venues
 
 RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
 OVERDUE_SHOWN = 10
+AT_ITS_CAP = "at its cap"
+# These are values of `status --json`. A model that is absent for any other cause is "sitting out".
+_STATES = {
+    Cause.PAUSED: "paused",
+    Cause.TOO_EXPENSIVE: "too dear",
+    Cause.CAPPED: AT_ITS_CAP,
+    Cause.SHORT_OF_MEMBERS: "short of members",
+}
 
 
 @dataclass(frozen=True)
@@ -215,23 +224,17 @@ def _model(
     session: Session, settings: Settings, row: Model, tally: list[Any], now: datetime
 ) -> ModelStatus:
     model = settings.competitor_named(row.name)
-    out = availability.sitting_out(session, [row], now).get(row.id)
+    absence = availability.absences(session, settings, [row], now).get(row.name)
     failed = max((t.last for t in tally if t.status in ("error", "invalid")), default=None)
     streak = streaks.streak_of(session, row.id)
-    too_dear = costly_calls.why_too_dear(row, settings)
-    states = {
-        "paused": row.paused,
-        "too dear": too_dear,
-        "at its cap": availability.is_capped(out),
-        "sitting out": out,
-        "short of members": row.name in availability.short_of_members(session, settings, now),
-        "giving nothing": streak.is_telling,
-    }
+    state = "giving nothing" if streak.is_telling else "ready"
+    if absence:
+        state = _STATES.get(absence.cause, "sitting out")
     return ModelStatus(
         name=model.name,
         paused=row.paused,
-        out_until=out.until if out else None,
-        out_reason=out.reason if out else None,
+        out_until=absence.until if absence else None,
+        out_reason=absence.reason if absence else None,
         calls=sum(t.n for t in tally),
         errors=sum(t.n for t in tally if t.status == "error"),
         invalid=sum(t.n for t in tally if t.status == "invalid"),
@@ -240,9 +243,9 @@ def _model(
         usd_per_call=spend.per_answer(row),
         spent_usd=max(0.0, budget.spent(session, now.date(), f"model:{row.id}")),
         cap_usd=model.usd_per_day,
-        too_dear=too_dear,
+        too_dear=absence.message if absence and absence.cause == Cause.TOO_EXPENSIVE else None,
         useless=str(streak) if streak.is_telling else None,
-        state=next((state for state, holds in states.items() if holds), "ready"),
+        state=state,
     )
 
 

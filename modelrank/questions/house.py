@@ -38,10 +38,10 @@ def house_models(settings: Settings) -> list[ModelSettings]:
 
 
 def present(router: Router, models: Sequence[ModelSettings]) -> list[ModelSettings]:
-    """Without those that are paused or sit out."""
+    """Without those that cannot be called now."""
     with router.ledger.read() as session:
         pool = availability.model_rows(session, router.settings)
-        absent = availability.absences(session, pool, router.wall.now())
+        absent = availability.absences(session, router.settings, pool, router.wall.now())
     return [model for model in models if model.name not in absent]
 
 

@@ -1,8 +1,13 @@
-"""Which models the die may roll. Sitting out runs on real time, in a replay too."""
+"""Whether a model can be called now, and if not, why. The die rolls only those that can.
+
+A model *sits out* when it is left alone until some time. That is real time, in a replay too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
@@ -12,19 +17,41 @@ from modelrank.config.entrants import Competitor
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger import backoffs
-from modelrank.ledger.tables import Model
-from modelrank.ledger.tables.backoffs import Backoff
+from modelrank.ledger.tables import Call, Model
 from modelrank.router import costly_calls, die, spend
-from modelrank.router.failures import REFUSAL
+from modelrank.router.failures import CallFailed, Fault
+from modelrank.router.purposes import RIGHTS
+from modelrank.router.request import Answer
 
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
-_NO_REPLIES = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply"
-CAPPED = "its own daily cap has no room"
 # Every wakeup runs these, and building one costs more than running it.
 _BY_NAME = select(Model).order_by(col(Model.name))
 _LOCKED = select(Model).where(Model.id == bindparam("model")).with_for_update(key_share=True)
 _FAILING = _LOCKED.where(Model.failures_in_a_row > 0)
+
+
+class Cause(StrEnum):
+    """Why a model cannot be called. Those of sitting out are stored, so their values are fixed."""
+
+    PAUSED = "paused"
+    TOO_EXPENSIVE = "too expensive"  # one call may cost more than a whole day's cap
+    SHORT_OF_MEMBERS = "short of members"  # a recipe lacks half of its models or more
+    # It sits out.
+    CAPPED = "capped"  # its own daily cap has no room
+    NO_KEY = "no key"
+    NO_REPLIES = "no replies"
+    OTHER = ""  # only time, or `resume`, ends it
+
+
+@dataclass(frozen=True)
+class Absence:
+    """`message` is for people, and names the model. One that sits out has the last two too."""
+
+    cause: Cause
+    message: str
+    until: datetime | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,58 +76,77 @@ def rows_of(session: Session, competitors: Sequence[Competitor]) -> list[Model]:
     return [row for row in session.exec(_BY_NAME) if (row.name, row.litellm_id) in wanted]
 
 
-def sitting_out(session: Session, pool: Sequence[Model], now: datetime) -> dict[int, Backoff]:
-    """By model id."""
-    ids = {_key(model.id): model.id for model in pool}
-    return {ids[key]: row for key, row in backoffs.in_force(session, ids, now).items()}
+def absences(
+    session: Session, settings: Settings, rows: Sequence[Model], now: datetime
+) -> dict[str, Absence]:
+    """By name, the gravest absence of each of these entrants that cannot be called now."""
+    found = _recorded(session, rows, now)
+    short = _short_of_members(session, settings, now)
+    for row in rows:
+        if row.name in found and found[row.name].cause != Cause.CAPPED:
+            continue
+        if row.name in short:
+            found[row.name] = Absence(Cause.SHORT_OF_MEMBERS, short[row.name])
+        elif why := costly_calls.why_too_expensive(row, settings):
+            found[row.name] = Absence(Cause.TOO_EXPENSIVE, why)
+    return found
 
 
-def absences(session: Session, pool: Sequence[Model], now: datetime) -> dict[str, str]:
-    """By name, why each of the models that cannot be called now cannot."""
-    out = sitting_out(session, pool, now)
-    return {m.name: reason for m in pool if (reason := absence(m, out.get(m.id)))}
-
-
-def absence(model: Model, backoff: Backoff | None) -> str | None:
-    if model.paused:
-        return f"{model.name} is paused"
-    if backoff is None:
+def barred(session: Session, row: Model, purpose: str, now: datetime) -> Absence | None:
+    """The absence for which a call would fail. Any other is for the caps to decide."""
+    absence = _recorded(session, [row], now).get(row.name)
+    if absence is None or absence.cause == Cause.CAPPED:
         return None
-    until = iso(backoff.until.replace(microsecond=0))
-    return f"{model.name} sits out until {until}: {backoff.reason}"
+    return absence if absence.cause == Cause.PAUSED or RIGHTS[purpose].heeds_backoff else None
 
 
-def is_capped(backoff: Backoff | None) -> bool:
-    """Work for such a model waits for it, where any other absence would fail it."""
-    return backoff is not None and backoff.reason == CAPPED
+def require_present(session: Session, row: Model, purpose: str, now: datetime) -> None:
+    """Raise CallFailed if the model is barred. Call it in the transaction that checks the caps."""
+    if absence := barred(session, row, purpose, now):
+        raise CallFailed(absence.message)
+    # Its cap is about to be checked again, and a refusal undoes this with the transaction.
+    backoffs.end(session, _key(row.id), Cause.CAPPED)
 
 
-def short_of_members(session: Session, settings: Settings, now: datetime) -> dict[str, str]:
-    """By name, why each recipe that lacks half of its members or more cannot answer now."""
+def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[str, Absence]:
+    """The absences that the ledger holds: pauses, and sitting out."""
+    out = backoffs.in_force(session, [_key(row.id) for row in rows], now)
+    found = {}
+    for row in rows:
+        if row.paused:
+            found[row.name] = Absence(Cause.PAUSED, f"{row.name} is paused")
+        elif backoff := out.get(_key(row.id)):
+            until = iso(backoff.until.replace(microsecond=0))
+            message = f"{row.name} sits out until {until}: {backoff.reason}"
+            found[row.name] = Absence(Cause(backoff.code), message, backoff.until, backoff.reason)
+    return found
+
+
+def _short_of_members(session: Session, settings: Settings, now: datetime) -> dict[str, str]:
     if not settings.entrants:
         return {}
-    absent = absences(session, model_rows(session, settings), now)
+    absent = _recorded(session, model_rows(session, settings), now)
     found = {}
     for recipe in settings.recipes:
-        reasons = [absent[member.name] for member in recipe.members if member.name in absent]
-        if reasons and 2 * len(reasons) >= len(recipe.members):
-            found[recipe.name] = f"{recipe.name} lacks members: {reasons[0]}"
+        lacking = [absent[member.name] for member in recipe.members if member.name in absent]
+        if lacking and 2 * len(lacking) >= len(recipe.members):
+            found[recipe.name] = f"{recipe.name} lacks members: {lacking[0].message}"
     return found
 
 
 def rollable(
     session: Session, pool: Sequence[Model], settings: Settings, now: datetime
 ) -> list[Model]:
-    """The models present, or else those that are merely at their caps.
+    """The entrants present, or else those that only lack room under a cap.
 
     A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
     """
-    dear = costly_calls.too_dear(pool, settings)
-    out = sitting_out(session, pool, now)
-    left_out = dear | short_of_members(session, settings, now).keys()
-    within = [model for model in pool if model.name not in left_out and not model.paused]
-    present = [model for model in within if model.id not in out]
-    return present or [model for model in within if is_capped(out.get(model.id))]
+    absent = absences(session, settings, pool, now)
+    if present := [row for row in pool if row.name not in absent]:
+        return present
+    left_out = costly_calls.too_expensive(pool, settings)
+    capped = [row for row in pool if absent[row.name].cause in (Cause.CAPPED, Cause.TOO_EXPENSIVE)]
+    return [row for row in capped if row.name not in left_out]
 
 
 def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
@@ -114,31 +160,54 @@ def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -
     return Roll(next(model for model in pool if model.name == name), value, weights)
 
 
-def sit_out(session: Session, model_id: int, until: datetime, reason: str) -> None:
-    backoffs.begin(session, _key(model_id), until, reason)
+def sit_out(
+    session: Session, model_id: int, until: datetime, reason: str, cause: Cause = Cause.OTHER
+) -> None:
+    backoffs.begin(session, _key(model_id), until, reason, cause)
 
 
 def sit_out_unless_absent(
-    session: Session, model: Model, until: datetime, reason: str, now: datetime
+    session: Session,
+    model: Model,
+    until: datetime,
+    reason: str,
+    now: datetime,
+    cause: Cause = Cause.OTHER,
 ) -> None:
     """For a lesser reason, which must not hide a graver one."""
-    if not absences(session, [model], now):
-        sit_out(session, model.id, until, reason)
+    if not _recorded(session, [model], now):
+        sit_out(session, model.id, until, reason, cause)
 
 
-def note_wakeup(session: Session, model_id: int, error: str | None, now: datetime) -> None:
-    """Count wakeups that got no reply, so that a model that is down stops being rolled."""
-    query = _FAILING if error is None else _LOCKED
-    model = session.exec(query, params={"model": model_id}).first()
-    if model is None or (error or "").startswith(REFUSAL):
+def note_capped(session: Session, model: Model, until: datetime, now: datetime) -> None:
+    sit_out_unless_absent(session, model, until, "its own daily cap has no room", now, Cause.CAPPED)
+
+
+def note_failure(session: Session, call: Call, failure: CallFailed, now: datetime) -> None:
+    """Let the model sit out, if its provider cannot serve it for a while."""
+    is_lasting = failure.retry_after and not failure.retry
+    if is_lasting and call.model_id and RIGHTS[call.purpose].heeds_backoff:
+        until = now + backoffs.asked_for(failure.retry_after)
+        cause = Cause.NO_KEY if Fault.NO_KEY in failure.faults else Cause.OTHER
+        sit_out(session, call.model_id, until, str(failure), cause)
+
+
+def note_attempt(session: Session, model_id: int, answer: Answer[Any], now: datetime) -> None:
+    """Count attempts that got no reply, so that an entrant that is down stops being asked."""
+    if answer.status == "unasked" or Fault.CONTENT in answer.faults:
         return
-    if error is None:
-        recall(session, model, _NO_REPLIES)
+    has_failed = answer.status == "error"
+    model = session.exec(_LOCKED if has_failed else _FAILING, params={"model": model_id}).first()
+    if model is None:
+        return
+    if not has_failed:
+        recall(session, model, Cause.NO_REPLIES)
         return
     model.failures_in_a_row += 1
     if model.failures_in_a_row >= FAILURES_BEFORE_SITTING_OUT:
         until = now + SIT_OUT_AFTER_FAILURES
-        sit_out_unless_absent(session, model, until, f"{_NO_REPLIES} ({error})", now)
+        reason = f"{FAILURES_BEFORE_SITTING_OUT} wakeups in a row got no reply ({answer.error})"
+        sit_out_unless_absent(session, model, until, reason, now, Cause.NO_REPLIES)
 
 
 def recall_with_keys(session: Session, settings: Settings) -> None:
@@ -146,12 +215,12 @@ def recall_with_keys(session: Session, settings: Settings) -> None:
     for row in model_rows(session, settings):
         variable = settings.model_named(row.name).api_key_env
         if variable and secret(variable):
-            backoffs.end(session, _key(row.id), f"{variable} is not set")
+            backoffs.end(session, _key(row.id), Cause.NO_KEY)
 
 
-def recall(session: Session, model: Model, because: str = "") -> None:
-    """End its sitting out, or only one whose reason starts with `because`."""
-    backoffs.end(session, _key(model.id), because)
+def recall(session: Session, model: Model, cause: Cause | None = None) -> None:
+    """End its sitting out. With a `cause`, end it only if that is why it sits out."""
+    backoffs.end(session, _key(model.id), cause)
     model.failures_in_a_row = 0
 
 

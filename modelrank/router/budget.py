@@ -1,45 +1,102 @@
-"""Daily caps. Money is reserved before a call and settled after it, across all workers."""
+"""The one check of the daily caps and the pause. The router makes it before every call.
 
+A *cap* limits the dollars of one UTC day within a *scope*: all spending, one model's, one
+strategy's, or a share such as the panels'. The *pace* opens a cap gradually over the day. A
+model's *peak* is what its most expensive recent call was charged.
+
+    refusal = Allowance(session, settings, now).refusal(Spender(strategy="weather"), usd=0.02)
+"""
+
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cached_property
+from typing import Literal
 
-from sqlalchemy import Delete, bindparam
-from sqlmodel import Session, col, delete, select
-from sqlmodel.sql.expression import SelectOfScalar
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
 
 from modelrank.config.clock import midnight
-from modelrank.config.entrants import Competitor
+from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.errors import TryLater
 from modelrank.config.settings import Settings
-from modelrank.ledger.database import append, lock
-from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
-from modelrank.router import availability, spend
-from modelrank.router.purposes import PANELS
+from modelrank.ledger import meta
+from modelrank.ledger.tables import DailySpend, Model, Reservation, Strategy
+from modelrank.router.purposes import PANELS, RIGHTS
 
 ALL = "all"
 SEARCH = "search"
-# A price list can be wrong, so a model's first calls are assumed to be dear until one is seen.
+# A price list can be wrong, and a service has none, so a first call is assumed to cost this much.
 FIRST_CALL_USD = 0.25
-PEAK_DECAY = 0.95
 ROUNDING_USD = 1e-9
 DAY = timedelta(days=1)
-LATE = "/late"
+# Every call runs these, and building one costs more than running it.
+_USED = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == bindparam("day"))
+_PAUSED_STRATEGIES = select(Strategy.id).where(col(Strategy.paused))
+
+RefusalCode = Literal["cap", "pace", "paused", "interrupted"]
 
 
 class OverBudget(TryLater):
-    """A cap has no room for this call. `in_flight` says that room may come as others settle."""
+    """The call must wait, for the reason that `code` names.
+
+    For a cap or the pace, `scope` says which cap, and `until` when it has room. `in_flight` says
+    that room may come sooner, as other calls settle.
+    """
 
     def __init__(
-        self, message: str, in_flight: bool = False, scope: str = ALL, until: datetime | None = None
+        self,
+        message: str,
+        code: RefusalCode = "cap",
+        scope: str = ALL,
+        until: datetime | None = None,
+        in_flight: bool = False,
     ) -> None:
         super().__init__(message)
-        self.in_flight, self.scope, self.until = in_flight, scope, until
+        self.code = code
+        self.scope = scope
+        self.until = until
+        self.in_flight = in_flight
 
     @property
     def is_of_one_model(self) -> bool:
-        """Then a recipe goes on without that model. Under any other cap, its attempt waits."""
+        """Whether a recipe can go on without that model. Under any other refusal it waits."""
         return self.scope.startswith("model:")
+
+
+@dataclass(frozen=True)
+class Spender:
+    """Who wants to spend, which decides the caps and the pauses that apply.
+
+    `payee` is the model or service that would be paid, and `row` is its row in the ledger.
+    `recipe_id` is set if the call is one part of that recipe's attempt.
+    """
+
+    purpose: str = "fleet"
+    strategy: str | None = None
+    payee: Competitor | None = None
+    row: Model | None = None
+    share: str | None = None
+    recipe_id: int | None = None
+
+    @property
+    def is_service(self) -> bool:
+        return isinstance(self.payee, Recipe) and self.payee.rules.url is not None
+
+    @property
+    def peaks(self) -> list[float]:
+        """The payee's known peaks that bear on this call: the shared one, and its purpose's."""
+        found = [self.row.peak_usd, self.row.own_peaks.get(self.purpose)] if self.row else []
+        return [usd for usd in found if usd is not None]
+
+    @property
+    def is_first(self) -> bool:
+        """Whether the payee is a hosted one that has yet to answer a call like this one."""
+        if self.row is None or self.row.local:
+            return False
+        if RIGHTS[self.purpose].shares_peak:
+            return self.row.peak_usd is None
+        return self.purpose not in self.row.own_peaks
 
 
 @dataclass(frozen=True)
@@ -51,13 +108,10 @@ class Cap:
     setting: str
     head_start: float = 1.0
 
-    def allows(self, used: float, usd: float, now: datetime) -> bool:
-        return self.room_at(used, usd, now) <= now
-
     def room_at(self, used: float, usd: float, now: datetime) -> datetime:
-        """From when a call of `usd` fits, or else the end of the day.
+        """The time from which a call of `usd` fits, or else the end of the day.
 
-        The pace looks at what is used and not at the call, or cheap calls would starve dear ones.
+        The pace looks only at what is used, or cheap calls would starve expensive ones.
         """
         if used + usd > self.usd + ROUNDING_USD:
             return midnight(now) + DAY
@@ -67,168 +121,134 @@ class Cap:
         return midnight(now) + DAY * (ahead / (self.usd * (1 - self.head_start)))
 
 
-def caps(
-    held: Reservation, settings: Settings, model: Competitor | None, head_start: float = 1.0
-) -> list[Cap]:
-    """Those that a call falls under. A strategy's own is not paced, since no other shares it."""
-    rules = settings.budget
-    found = [Cap(ALL, rules.usd_per_day, "budget.usd_per_day", head_start)]
-    if model and model.usd_per_day is not None:
-        setting = f"{model.name}'s usd_per_day"
-        found.append(Cap(f"model:{held.model_id}", model.usd_per_day, setting, head_start))
-    if held.strategy and rules.usd_per_strategy_per_day is not None:
-        setting = "budget.usd_per_strategy_per_day"
-        found.append(Cap(f"strategy:{held.strategy}", rules.usd_per_strategy_per_day, setting))
-    if held.share == SEARCH:
-        usd = rules.usd_per_day * settings.evidence.exa.budget_share
-        found.append(Cap(SEARCH, usd, "evidence.exa.budget_share"))
-    if held.share == PANELS:
-        usd = rules.usd_per_day * settings.panels.budget_share
-        found.append(Cap(PANELS, usd, "panels.budget_share"))
-    return found
-
-
 def spent(session: Session, day: date, scope: str = ALL) -> float:
+    """The dollars that are spent or set aside."""
     row = session.get(DailySpend, (day, scope))
     return row.usd if row else 0.0
 
 
-def reserve(
-    session: Session,
-    wanted: Reservation,
-    settings: Settings,
-    model: Competitor | None,
-    now: datetime,
-    head_start: float = 1.0,
-) -> None:
-    """Set aside at least `wanted.usd`, or raise OverBudget."""
-    lock(session, "budget")
-    limits, rows = caps(wanted, settings, model, head_start), _totals(session, wanted)
-    # Read again under the lock: another worker may just have seen what this model charges.
-    record = (
-        session.get(Model, wanted.model_id, populate_existing=True) if wanted.model_id else None
-    )
-    wanted.usd = max(wanted.usd, record.peak_usd or 0.0 if record else 0.0)
-    for cap in limits:
-        if not cap.allows(rows[cap.scope].usd, wanted.usd, now):
-            raise refusal(session, cap, rows[cap.scope].usd, wanted.usd, now)
-    if record and record.peak_usd is None and not record.local:
-        room = min(cap.usd - rows[cap.scope].usd for cap in limits)
-        wanted.usd = max(wanted.usd, min(FIRST_CALL_USD, room))
-    for row in rows.values():
-        row.usd += wanted.usd
-    append(session, Reservation, [wanted.model_dump()])
+def scopes_of(model_id: int | None, strategy: str | None, share: str | None) -> list[str]:
+    """The scopes whose daily totals a call is added to."""
+    scopes = [ALL, share, model_id and f"model:{model_id}", strategy and f"strategy:{strategy}"]
+    return [scope for scope in scopes if scope]
 
 
-def require_pace(session: Session, settings: Settings, now: datetime) -> None:
-    """Raise OverBudget if the day's spending is ahead of its pace."""
-    cap = Cap(ALL, settings.budget.usd_per_day, "budget.usd_per_day", settings.run.head_start)
-    used = spent(session, now.date())
-    if not cap.allows(used, ROUNDING_USD, now):
-        raise refusal(session, cap, used, ROUNDING_USD, now)
+class Allowance:
+    """What may still be spent today. With a `head_start` under 1, the pace applies too."""
 
+    def __init__(
+        self, session: Session, settings: Settings, now: datetime, head_start: float = 1.0
+    ) -> None:
+        self._session = session
+        self._settings = settings
+        self._now = now
+        self._head_start = head_start
+        self.used = defaultdict(float, session.exec(_USED, params={"day": now.date()}).all())
+        """By scope, the dollars that are spent or set aside."""
 
-def settle(session: Session, held: Reservation, call: Call) -> None:
-    """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
-    lock(session, "budget")
-    gone = session.connection().execute(_releasing(), {"request": held.request_id})
-    released = held.usd
-    if not gone.rowcount and (earlier := _earlier_record(session, call)):
-        if earlier.status == call.status or call.status == "error":
-            return
-        # The call was booked as lost, and here is its reply after all.
-        call = Call(**call.model_dump())  # a copy, since the transaction may be tried again
-        call.request_id, released = call.request_id + LATE, 0.0
-        call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
-    append(session, Call, [call.model_dump(exclude={"id"})])
-    for row in _totals(session, held).values():
-        row.usd += call.charged_usd - released
-    if entrant := spend.entrant_behind(session, call):
-        spend.count(entrant, call)
+    def refusal(self, spender: Spender, usd: float | None) -> OverBudget | None:
+        """Why a call that may cost `usd` must wait, or None if it may go.
 
+        Of several reasons, the one that lasts longest is given. Work that costs nothing has a
+        `usd` of None, and only a pause stops it.
+        """
+        if paused := self._paused(spender):
+            return OverBudget(f"{paused} is paused, so nothing is spent until resumed.", "paused")
+        if usd is None:
+            return None
+        usd = self.needed(spender, usd)
+        found = filter(None, (self._over(cap, usd) for cap in self._caps(spender)))
+        longest = max(found, key=lambda over: (not over.in_flight, over.until), default=None)
+        return longest or self._first_in_flight(spender)
 
-def note_peak(session: Session, call: Call, cap_usd: float, now: datetime) -> None:
-    """Raise the floor under the model's next reservations to what this reply was charged.
+    def needed(self, spender: Spender, usd: float) -> float:
+        """The room that the call needs: `usd`, or more if calls like it have cost more."""
+        if spender.is_service and not spender.peaks:
+            whole_cap = min(cap.usd for cap in self._caps(spender))
+            return min(FIRST_CALL_USD, whole_cap) or FIRST_CALL_USD
+        return max([usd, *spender.peaks])
 
-    A floor above a cap would keep the model off the die for good. So after one such call it only
-    sits out the day, and the floor rises if its next call is as dear.
-    """
-    model = session.get_one(Model, call.model_id)
-    if call.charged_usd > cap_usd + ROUNDING_USD and _charge_before(session, call) <= cap_usd:
-        reason = f"one call cost ${call.charged_usd:.4g}, more than a day's cap of ${cap_usd:g}"
-        availability.sit_out(session, model.id, midnight(now) + DAY, reason)
-    else:
-        model.peak_usd = max(call.charged_usd, PEAK_DECAY * (model.peak_usd or 0.0))
+    def take(self, spender: Spender, usd: float) -> float:
+        """Count an allowed call as made, in this object alone. Returns what it sets aside."""
+        caps = self._caps(spender)
+        usd = self.needed(spender, usd)
+        if spender.is_first:
+            room = min(cap.usd - self.used[cap.scope] for cap in caps)
+            usd = max(usd, min(FIRST_CALL_USD, room))
+        for cap in caps:
+            self.used[cap.scope] += usd
+        return usd
 
+    def _paused(self, spender: Spender) -> str | None:
+        if RIGHTS[spender.purpose].runs_while_paused:
+            return None
+        if meta.is_paused(self._session):
+            return "The fleet"
+        if spender.strategy and spender.strategy in self._paused_strategies:
+            return f"The strategy {spender.strategy}"
+        recipe = self._session.get(Model, spender.recipe_id) if spender.recipe_id else None
+        return recipe.name if recipe and recipe.paused else None
 
-def _charge_before(session: Session, call: Call) -> float:
-    query = select(Call.charged_usd).where(Call.model_id == call.model_id, Call.status != "error")
-    return session.exec(query.order_by(col(Call.id).desc()).offset(1).limit(1)).first() or 0.0
+    def _caps(self, spender: Spender) -> list[Cap]:
+        """Those that a call falls under. A strategy's own is not paced: no other shares it."""
+        settings = self._settings
+        whole = settings.budget.usd_per_day
+        found = [Cap(ALL, whole, "budget.usd_per_day", self._head_start)]
+        if spender.payee and spender.row:
+            name = spender.payee.name
+            own = next((x for x in settings.models if x.name == name), spender.payee).usd_per_day
+            if own is not None:
+                scope = f"model:{spender.row.id}"
+                found.append(Cap(scope, own, f"{name}'s usd_per_day", self._head_start))
+        each = settings.budget.usd_per_strategy_per_day
+        if spender.strategy and each is not None:
+            scope = f"strategy:{spender.strategy}"
+            found.append(Cap(scope, each, "budget.usd_per_strategy_per_day"))
+        if spender.share == SEARCH:
+            usd = whole * settings.evidence.exa.budget_share
+            found.append(Cap(SEARCH, usd, "evidence.exa.budget_share"))
+        if spender.share == PANELS:
+            found.append(Cap(PANELS, whole * settings.panels.budget_share, "panels.budget_share"))
+        return found
 
+    def _over(self, cap: Cap, usd: float) -> OverBudget | None:
+        used = self.used[cap.scope]
+        until = cap.room_at(used, usd, self._now)
+        if until <= self._now:
+            return None
+        code: RefusalCode = "cap"
+        state = f"${used:.4f} of today's ${cap.usd:g} is spent or set aside"
+        if usd > cap.usd + ROUNDING_USD:
+            message = f"The next call may cost ${usd:.4f}, more than a whole day's ${cap.usd:g}. "
+            message += f"Raise {cap.setting}, or lower the model's max_output_tokens."
+        elif used + usd > cap.usd + ROUNDING_USD:
+            message = f"{state}, and the next call may cost ${usd:.4f}. "
+            message += f"Raise {cap.setting}, or wait for the next UTC day."
+        else:
+            code = "pace"
+            message = f"{state}, which is ahead of the day's pace. "
+            message += f"Wait, or raise {cap.setting} or run.head_start."
+        held = self._in_flight.get(cap.scope, 0.0)
+        in_flight = held > 0 and cap.room_at(used - held, usd, self._now) <= self._now
+        return OverBudget(message, code, cap.scope, until, in_flight)
 
-def is_held(session: Session, key: str) -> bool:
-    return session.exec(_holding(), params={"key": key}).first() is not None
+    def _first_in_flight(self, spender: Spender) -> OverBudget | None:
+        """Nothing bounds what a service costs, so its first answer is awaited before the next."""
+        row = spender.row
+        if row and spender.is_service and spender.is_first and f"model:{row.id}" in self._in_flight:
+            return OverBudget(f"{row.name} has yet to say what an answer costs.", in_flight=True)
+        return None
 
+    @cached_property
+    def _paused_strategies(self) -> set[str]:
+        return set(self._session.exec(_PAUSED_STRATEGIES))
 
-def abandon(session: Session, key: str, now: datetime) -> None:
-    """A request that is being sent anew was cut off. It stays charged, but nobody waits for it."""
-    lock(session, "budget")
-    for held in session.exec(_holding(), params={"key": key}):
-        held.expires_at = min(held.expires_at, now)
-
-
-def _earlier_record(session: Session, call: Call) -> Call | None:
-    """The latest row for a call whose reservation is gone."""
-    ids = call.request_id, call.request_id + LATE
-    query = select(Call).where(col(Call.request_id).in_(ids)).order_by(col(Call.id).desc())
-    return session.exec(query).first()
-
-
-def refusal(session: Session, cap: Cap, used: float, usd: float, now: datetime) -> OverBudget:
-    live = session.exec(select(Reservation).where(Reservation.expires_at > now))
-    held = sum(r.usd for r in live if r.day == now.date() and cap.scope in _scopes(r))
-    state = f"${used:.4f} of today's ${cap.usd:g} is spent or set aside"
-    if usd > cap.usd + ROUNDING_USD:
-        message = f"The next call may cost ${usd:.4f}, more than a whole day's ${cap.usd:g}. "
-        message += f"Raise {cap.setting}, or lower the model's max_output_tokens."
-    elif used + usd > cap.usd + ROUNDING_USD:
-        message = f"{state}, and the next call may cost ${usd:.4f}. "
-        message += f"Raise {cap.setting}, or wait for the next UTC day."
-    else:
-        message = f"{state}, which is ahead of the day's pace. "
-        message += f"Wait, or raise {cap.setting} or run.head_start."
-    in_flight = held > 0 and cap.allows(used - held, usd, now)
-    return OverBudget(message, in_flight, cap.scope, cap.room_at(used, usd, now))
-
-
-def _scopes(held: Reservation) -> list[str]:
-    scopes = [ALL, held.share] if held.share else [ALL]
-    scopes += [f"model:{held.model_id}"] if held.model_id else []
-    return scopes + ([f"strategy:{held.strategy}"] if held.strategy else [])
-
-
-def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
-    scopes = _scopes(held)
-    found = session.exec(_spend_rows(), params={"day": held.day, "scopes": scopes})
-    rows = {row.scope: row for row in found}
-    for scope in scopes:
-        if scope not in rows:
-            rows[scope] = DailySpend(day=held.day, scope=scope)
-            session.add(rows[scope])
-    return rows
-
-
-@cache
-def _spend_rows() -> SelectOfScalar[DailySpend]:
-    in_scope = col(DailySpend.scope).in_(bindparam("scopes"))
-    return select(DailySpend).where(DailySpend.day == bindparam("day"), in_scope)
-
-
-@cache
-def _holding() -> SelectOfScalar[Reservation]:
-    return select(Reservation).where(Reservation.key == bindparam("key"))
-
-
-@cache
-def _releasing() -> Delete:
-    return delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))
+    @cached_property
+    def _in_flight(self) -> dict[str, float]:
+        """By scope, the dollars set aside today for calls whose replies are still awaited."""
+        held: dict[str, float] = defaultdict(float)
+        live = Reservation.expires_at > self._now, Reservation.day == self._now.date()
+        for row in self._session.exec(select(Reservation).where(*live)):
+            for scope in scopes_of(row.model_id, row.strategy, row.share):
+                held[scope] += row.usd
+        return held

@@ -23,15 +23,21 @@ def within_caps(
     return model.model_copy(update={"max_output_tokens": min(longest, model.output_limit)})
 
 
-def too_dear(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
-    """By name. None is, if all are: then wakeups wait with their rolls for a cap to be raised."""
-    dear = {row.name for row in pool if _beyond_caps(row, settings, sent)}
-    return dear if len(dear) < len(pool) else set()
+def too_expensive(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
+    """Names of the entrants whose single call exceeds a daily cap.
+
+    Empty if every one's does, so that wakeups wait for a cap to be raised instead of failing.
+    """
+    names = {row.name for row in pool if _beyond_caps(row, settings, sent)}
+    return names if len(names) < len(pool) else set()
 
 
 def _beyond_caps(row: Model, settings: Settings, sent: int) -> Competitor | None:
     """The entrant's model that no cap has room for, if any."""
-    entrant = settings.competitor_named(row.name)
+    known: list[Competitor] = [*settings.models, *settings.recipes]
+    entrant = next((each for each in known if each.name == row.name), None)
+    if entrant is None:
+        return None
     models = entrant.members if isinstance(entrant, Recipe) else [entrant]
     peak = row.peak_usd or 0.0
     if not models and round(peak, 9) > tightest_cap(entrant, settings)[0]:
@@ -44,7 +50,7 @@ def beyond_cap(model: Competitor, settings: Settings) -> str:
     return f"One call to {model.name} may cost more than {setting} (${usd:g}) allows in a day."
 
 
-def why_too_dear(row: Model, settings: Settings) -> str | None:
+def why_too_expensive(row: Model, settings: Settings) -> str | None:
     model = _beyond_caps(row, settings, SHORT_PROMPT)
     if model is None:
         return None

@@ -6,9 +6,16 @@ so their words decide.
 """
 
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum
 from typing import Any
 
+from sqlalchemy.exc import SQLAlchemyError
+
+from modelrank.config.errors import ModelRankError
 from modelrank.config.files import MB
+from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.feeds import waiting
 from modelrank.router.wire import MAX_REPLY_BYTES, Heard
@@ -16,10 +23,29 @@ from modelrank.router.wire import MAX_REPLY_BYTES, Heard
 LONGEST_WAIT_SECONDS = 20.0
 SIT_OUT_SECONDS = 3600.0
 REFUSAL = "refused on grounds of content"
-ABOUT_FORMAT = re.compile(
+
+
+class Fault(StrEnum):
+    """Why a call failed, where the program acts on that. The values are stored with the call."""
+
+    CONTENT = "content"  # the provider would not answer this prompt
+    # It does not take this setting of the request.
+    FORMAT = "format"
+    REASONING = "reasoning"
+    TOOLS = "tools"
+    NO_KEY = "no key"
+    UNEXPECTED = "unexpected"  # an error in the program, or one that it did not foresee
+
+
+_FORMAT = re.compile(
     r"(response|output)_?(format|mime)|schema|json.(object|mode)|structured.output|mime|grammar",
     re.I,
 )
+_SETTINGS = {
+    Fault.FORMAT: _FORMAT,
+    Fault.REASONING: re.compile("reasoning|effort|thinking", re.I),
+    Fault.TOOLS: re.compile("tool|function.call|search", re.I),
+}
 _CONTENT = re.compile(
     r"content.(filter|policy|management|exists risk|violates)|moderation|flagged|high risk"
     r"|data_?inspection_?failed|inappropriate content|safety_check",
@@ -52,16 +78,34 @@ class CallFailed(Exception):
     """No reply. `retry_after` is how long the provider asked for, or how long to leave it alone."""
 
     def __init__(
-        self, message: str, retry: bool = False, retry_after: float = 0, may_be_billed: bool = False
+        self,
+        message: str,
+        retry: bool = False,
+        retry_after: float = 0,
+        may_be_billed: bool = False,
+        faults: Sequence[Fault] = (),
     ) -> None:
         super().__init__(redact(message)[:500])
         self.retry = retry
         self.retry_after = retry_after
         self.may_be_billed = may_be_billed
+        self.faults = faults
 
 
-class FormatRefused(CallFailed):
-    """The provider does not take this `response_format`."""
+@contextmanager
+def failing_on_any_error() -> Iterator[None]:
+    """Turn an unexpected error into CallFailed, so that it fails one attempt and no more.
+
+    A refusal to spend and a fault of the ledger pass through: the work is taken up again later.
+    """
+    try:
+        yield
+    except (CallFailed, ModelRankError, SQLAlchemyError):
+        raise
+    except Exception as error:
+        log.debug("traceback", exc_info=True)
+        message = f"unexpected {type(error).__name__}: {error}"
+        raise CallFailed(message, may_be_billed=True, faults=[Fault.UNEXPECTED]) from error
 
 
 def failure_of(error: Exception, heard: Heard) -> CallFailed:
@@ -72,19 +116,18 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
     if status is None:
         return CallFailed(message, retry=True, may_be_billed=heard.sent)
     words = message if heard.body is None else _words(heard.body)
+    refused = [fault for fault, named in _SETTINGS.items() if named.search(words)]
     if _GENERATED.search(words):
-        return CallFailed(message, may_be_billed=True)
+        return CallFailed(message, may_be_billed=True, faults=refused)
     if status in (400, 403, 422, 451) and _CONTENT.search(words):
-        return CallFailed(f"{REFUSAL}: {message}")
+        return CallFailed(f"{REFUSAL}: {message}", faults=[Fault.CONTENT])
     wait = _wait(heard, words)
     if _is_lasting(status, words, wait, heard):
         return CallFailed(message, retry_after=max(SIT_OUT_SECONDS, wait or 0.0))
-    if status in (400, 404, 422) and ABOUT_FORMAT.search(words):
-        return FormatRefused(message)
     if status in (402, 408, 409, 429, 498, 499) or status >= 500:
         wait = wait or 0.0
         return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, may_be_served(status))
-    return CallFailed(message)
+    return CallFailed(message, faults=refused if status in (400, 404, 422) else ())
 
 
 def _status(error: Exception, heard: Heard) -> int | None:
@@ -111,14 +154,16 @@ def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bo
         # A page in place of JSON comes from a firewall that disliked this request.
         return heard.body is not None or not heard.sent
     if status == 404:
-        return not ABOUT_FORMAT.search(words)
+        return not _FORMAT.search(words)
     if status in (400, 422):
         return bool(_ACCOUNT.search(words) or _KEY_OR_ID.search(words))
     return status in (401, 410)
 
 
-def may_be_served(status: int) -> bool:
-    """Behind a time-out or a gateway's error, a model may have answered."""
+def may_be_served(status: int | None, sent: bool = True) -> bool:
+    """Whether a failed request may have been served: its reply was lost, or a gateway gave up."""
+    if status is None:
+        return sent
     return status in (408, 499) or (status >= 500 and status not in (500, 501, 503, 529))
 
 

@@ -51,8 +51,9 @@ def price_of(model: ModelSettings, settings: Settings) -> Price | None:
     if model.input_usd_per_million is not None and model.output_usd_per_million is not None:
         rates = model.input_usd_per_million / MILLION, model.output_usd_per_million / MILLION
         return Price(*rates, "settings")
-    # A proxy's alias may stand for any model, whatever its name suggests.
-    return None if model.is_local or model.is_proxied else _list_price(model.model)
+    # A proxy's alias may stand for any model, and LiteLLM would ask a server about Ollama's.
+    is_unlisted = model.is_local or model.is_proxied or model.is_ollama
+    return None if is_unlisted else _list_price(model.model)
 
 
 def budget_price(model: ModelSettings, settings: Settings) -> Price:
@@ -82,19 +83,17 @@ def most_for(request: Request, settings: Settings) -> float:
 
 def bill(call: Call, reply: Reply, request: Request, settings: Settings) -> None:
     """Write the reply's tokens and cost on its row, and what the caps are charged."""
+    model = request.model.as_hosted() if "remote_host" in reply.detail else request.model
     call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
-    call.cost_usd, call.cost_source = _cost_of(reply, request.model, settings)
+    call.cost_usd, call.cost_source = _cost_of(reply, model, settings)
     fees = request.search.usd_each * reply.detail["search_count"] if request.search else 0.0
     if call.cost_usd is not None:
         # A cost that the provider or the proxy states has the fees in it.
         call.cost_usd += 0.0 if call.cost_source in ("provider", "proxy") else fees
         call.charged_usd = call.cost_usd
     elif reply.input_tokens is not None and reply.output_tokens is not None:
-        stand_in = budget_price(request.model, settings)
+        stand_in = budget_price(model, settings)
         call.charged_usd = stand_in.of(reply.input_tokens, reply.output_tokens) + fees
-    else:
-        # The text is no measure, since reasoning may be hidden.
-        call.charged_usd = most_for(request, settings)
 
 
 def _cost_of(

@@ -11,7 +11,8 @@ from typing import Any
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.router import web_search, wire
-from modelrank.router.failures import SIT_OUT_SECONDS, CallFailed, failure_of
+from modelrank.router.budget import OverBudget
+from modelrank.router.failures import SIT_OUT_SECONDS, CallFailed, Fault, failure_of
 from modelrank.router.interrupt import interrupt
 from modelrank.router.reply import Reply, chat_reply, responses_reply
 from modelrank.router.web_search import WebSearch
@@ -64,7 +65,7 @@ def send(
     try:
         with interrupt.calling(model.name):
             return line.run(call)
-    except wire.Abandoned:
+    except OverBudget:
         raise
     except Exception as error:  # LiteLLM also lets through whatever a malformed body raises
         raise failure_of(error, line.heard) from None
@@ -87,7 +88,8 @@ def _arguments(
     if model.api_key_env:
         arguments["api_key"] = secret(model.api_key_env)
         if arguments["api_key"] is None:
-            raise CallFailed(f"{model.api_key_env} is not set", retry_after=SIT_OUT_SECONDS)
+            unset = f"{model.api_key_env} is not set"
+            raise CallFailed(unset, retry_after=SIT_OUT_SECONDS, faults=[Fault.NO_KEY])
     elif model.api_base and model.provider != "litellm_proxy" and not model.is_ollama:
         # Otherwise the provider's real key would be sent to this other address.
         arguments["api_key"] = "none"

@@ -15,8 +15,9 @@ class Rights:
     paced: bool = False
     # It is sent while the fleet is paused.
     runs_while_paused: bool = False
-    # Its cost is a floor under what the model's next calls set aside.
-    sets_peak: bool = True
+    # Its cost is a floor under what any next call of the model sets aside. If not, it is a floor
+    # only for calls of the same purpose.
+    shares_peak: bool = True
     # It is not sent to a model that sits out, and its failure can make one sit out.
     heeds_backoff: bool = True
     # The part of the day's cap that it must also fit in.
@@ -26,20 +27,19 @@ class Rights:
 
 
 RIGHTS: dict[str, Rights] = {
-    # A wakeup heeds a pause when it opens.
-    "fleet": Rights(ranked=True, paced=True, runs_while_paused=True),
+    "fleet": Rights(ranked=True, paced=True),
     # It follows a wakeup, which has waited for the day's pace already.
     "panel": Rights(share=PANELS),
     "grid": Rights(),
     # Research costs many times a wakeup, and would swell what every wakeup sets aside.
-    "arena": Rights(sets_peak=False),
+    "arena": Rights(shares_peak=False),
     "house": Rights(),
     # The operator's own doing: it shows whether a model is mended, perhaps with other keys.
     "trial": Rights(runs_while_paused=True, heeds_backoff=False),
     # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
-    "ask": Rights(runs_while_paused=True, sets_peak=False, heeds_backoff=False, private=True),
+    "ask": Rights(runs_while_paused=True, shares_peak=False, heeds_backoff=False, private=True),
     # An answer for Metaculus, whose terms keep its questions off every board and download.
-    "venue": Rights(sets_peak=False, private=True),
+    "venue": Rights(shares_peak=False, private=True),
 }
 RANKED = [purpose for purpose, rights in RIGHTS.items() if rights.ranked]
 PRIVATE = [purpose for purpose, rights in RIGHTS.items() if rights.private]

@@ -20,7 +20,7 @@ from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables import Call, DailySpend, Health, Model, Reservation
 from modelrank.ledger.tables.seal import CostCorrection
-from modelrank.router import availability, budget, spend
+from modelrank.router import availability, budget, reservations, spend
 from modelrank.router.purposes import RIGHTS
 
 # A worker that was only slow or suspended must have had its chance to settle.
@@ -72,7 +72,7 @@ def write_off_lost_calls(session: Session, now: datetime) -> None:
         call = held.as_call(
             time=held.expires_at, status="error", error=spend.LOST, charged_usd=held.usd
         )
-        budget.settle(session, held, call)
+        reservations.settle(session, held, call)
 
 
 def proxies(session: Session, settings: Settings, now: datetime) -> dict[Proxy, list[int]]:
@@ -159,9 +159,7 @@ def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
             cost_source="proxy",
         )
     )
-    scopes = [budget.ALL, f"model:{call.model_id}", f"strategy:{call.strategy or ''}"]
-    if share := RIGHTS[call.purpose].share:
-        scopes.append(share)
+    scopes = budget.scopes_of(call.model_id, call.strategy, RIGHTS[call.purpose].share)
     caps = update(DailySpend).where(
         col(DailySpend.day) == call.day, col(DailySpend.scope).in_(scopes)
     )

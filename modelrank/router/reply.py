@@ -77,6 +77,8 @@ def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Re
     cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
     if counted and (reasoning := dialects.stated_reasoning(heard.body)):
         detail["reasoning_tokens"] = reasoning
+    if isinstance(heard.body, dict) and (host := heard.body.get("remote_host")):
+        detail["remote_host"] = str(host)  # Ollama passed the call on to a hosted model
     return Reply(
         text=_clean(text),
         input_tokens=read if counted else None,

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
+from modelrank.router.failures import CallFailed
 from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
 from modelrank.router.web_search import WebSearch
@@ -39,23 +40,31 @@ class Request:
     # After this it is not sent, though a stored reply is still read.
     deadline: datetime | None = None
 
+    def expense(self, usd: float) -> "Expense":
+        who = self.key, self.purpose, self.wakeup, self.strategy
+        return Expense(*who, self.model, usd, self.model.timeout_seconds, self.deadline)
+
 
 @dataclass(frozen=True)
-class Errand:
-    """Work that is no call to a model, but is recorded as one: a search, a page, a bot's answer.
+class Expense:
+    """Work that is recorded as one row of `calls`: a model's reply, a search, a recipe's attempt.
 
-    `entrant` is set if the result is that entrant's own answer. With `at_most_usd`, it may cost
-    money, and needs room under the caps.
+    `key` and `deadline` mean what they do in a `Request`.
     """
 
     key: str
     purpose: Purpose
     wakeup: str | None = None
     strategy: str | None = None
-    entrant: Competitor | None = None
-    at_most_usd: float | None = None
+    # The model or the entrant whose own answer this is.
+    payee: Competitor | None = None
+    # The most that it can cost, as far as is known. None if it costs nothing itself.
+    usd: float | None = None
+    # The longest that it can take.
     seconds: float = 60.0
-    deadline: datetime | None = None  # as a request's
+    deadline: datetime | None = None
+    # A share of the budget that pays, in place of its purpose's. It then never waits for room.
+    share: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,16 @@ class Answer(Generic[T]):
     error: str | None = None
     reply: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def failed(cls, failure: CallFailed) -> Self:
+        detail = {"faults": list(failure.faults)} if failure.faults else {}
+        return cls("error", error=str(failure), detail=detail)
+
+    @property
+    def faults(self) -> Sequence[str]:
+        """The `Fault` codes of an error. Act on these, and never on the words of `error`."""
+        return tuple(self.detail.get("faults", ()))
 
     @property
     def needs_repair(self) -> bool:

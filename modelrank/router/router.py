@@ -1,18 +1,21 @@
-"""The one door to any model: every call is reserved, sent, priced and recorded here."""
+"""The one way to pay. `Router.pay` reserves money, sends a request and settles the bill.
+
+`Router.call` uses it to ask a model. Searches, services and recipes use it directly.
+"""
 
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 from threading import Semaphore
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import tenacity
 from sqlalchemy import bindparam
-from sqlmodel import Session, select
+from sqlmodel import select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import Clock, SystemClock
@@ -21,20 +24,19 @@ from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.feeds import waiting
-from modelrank.ledger import backoffs, health, meta, pool
-from modelrank.ledger.database import Ledger, patiently
+from modelrank.ledger import health, pool
+from modelrank.ledger.database import Ledger, lock, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
-from modelrank.router import availability, budget, costly_calls, formats, prices, provider
-from modelrank.router.budget import OverBudget
-from modelrank.router.failures import CallFailed, FormatRefused
+from modelrank.router import availability, formats, prices, provider, reservations
+from modelrank.router.budget import ROUNDING_USD, Allowance, OverBudget, Spender
+from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.interrupt import interrupt
 from modelrank.router.judging import judge
-from modelrank.router.purposes import RIGHTS, Purpose, Rights
-from modelrank.router.request import Answer, Errand, Request
-from modelrank.router.wire import Abandoned
+from modelrank.router.purposes import RIGHTS
+from modelrank.router.request import Answer, Expense, Request
+from modelrank.router.timing import INTERRUPTED
 
 T = TypeVar("T")
-INTERRUPTED = "It was interrupted, so nothing more is sent."
 TOO_LATE = "its turn came too late"
 SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
@@ -46,7 +48,7 @@ _gates: dict[tuple[str, int], Semaphore] = {}
 class Router:
     """`clock` stamps calls. `wall` tells the budget's day and stays real in a replay.
 
-    `paced` spreads what wakeups spend over the day.
+    `paced` spreads what wakeups spend over the day. `recipe_id` is set by `for_parts_of`.
     """
 
     settings: Settings
@@ -54,116 +56,84 @@ class Router:
     clock: Clock = field(default_factory=SystemClock)
     wall: Clock = field(default_factory=SystemClock)
     paced: bool = False
+    recipe_id: int | None = None
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
-        """Send the request, retrying passing faults. Raises OverBudget and nothing else.
+        """Ask a model, retrying passing faults. Raises OverBudget if the call must wait.
 
         `read` turns the reply into a value, returns None for a hold, or raises InvalidReply.
         """
+        provider.load_litellm()  # now, or the seconds of its import would pass for the model's
         with self.ledger.read() as session:
-            if stored := session.exec(_answered(), params={"key": request.key}).first():
-                return judge(stored.reply or "", stored.detail, read, request)
-            cut_off = budget.is_held(session, request.key)
-            model = request.model
+            model = pool.as_served(session, request.model)
             if request.steps_down:
                 model = formats.as_remembered(session, model)
-        if cut_off:
-            with self.ledger.write() as session:
-                budget.abandon(session, request.key, self.wall.now())
-        if request.deadline and self.clock.now() > request.deadline:
-            return Answer("unasked", error=TOO_LATE)
         try:
-            with self._gate(request.model):
-                return self._stepping_down(request, model, read)
+            return self._stepping_down(request, model, read)
         except CallFailed as failure:
             log.info("call failed", model=request.model.name, key=request.key, error=str(failure))
-            return Answer("error", error=str(failure))
+            return Answer.failed(failure)
 
-    def purchase(
-        self,
-        key: str,
-        purpose: Purpose,
-        at_most_usd: float,
-        buy: Callable[[], tuple[T, float | None]],
-        share: str | None = None,
-    ) -> T:
-        """Pay for something else, such as a search. `buy` returns a result and its cost.
+    def pay(self, expense: Expense, send: Callable[[Call], None]) -> Call:
+        """The stored row of an expense that was answered before, or else a new one.
 
-        One that is paid from a `share` of the budget does not wait for room.
-        """
-        wanted = self._reservation(key, purpose, at_most_usd, 60)
-        wanted.share = share or wanted.share
-        held = self._reserve(wanted, None)
-        call = held.as_call(time=self.clock.now(), status="error")
-        try:
-            result, cost = buy()
-            call.status, call.charged_usd = "ok", at_most_usd if cost is None else cost
-            call.cost_usd, call.cost_source = cost, None if cost is None else "provider"
-            return result
-        except KeyboardInterrupt:
-            call.charged_usd = at_most_usd  # it may have been served
-            raise
-        finally:
-            self._settle(held, call)
+        `send` does the work, and writes its status, its reply and any known cost on the new row.
+        A row whose status is "unasked" is not stored.
 
-    def run(self, errand: Errand, work: Callable[[Call], None]) -> Call:
-        """The errand's stored row, or else a new one that `work` fills in. Raises OverBudget.
-
-        Nothing is stored if its entrant is absent, or if it comes out as "unasked".
+        Raises OverBudget if a cap or a pause makes it wait. Raises CallFailed if the payee is
+        absent or, once the row is stored, if `send` failed.
         """
         with self.ledger.read() as session:
-            if stored := session.exec(_answered(), params={"key": errand.key}).first():
+            if stored := session.exec(_answered(), params={"key": expense.key}).first():
                 return stored
-        held = self._reservation(errand.key, errand.purpose, 0.0, errand.seconds)
-        held.wakeup = errand.wakeup
-        held.strategy = errand.strategy
-        if errand.deadline and self.clock.now() > errand.deadline:
+            was_cut_off = reservations.is_held(session, expense.key)
+        if was_cut_off:
+            with self.ledger.write() as session:
+                reservations.abandon(session, expense.key, self.wall.now())
+        held = self._reservation(expense)
+        if expense.deadline and self.clock.now() > expense.deadline:
             return held.as_call(time=self.clock.now(), status="unasked", error=TOO_LATE)
-        try:
-            self._admit(errand, held)
-        except CallFailed as absence:
-            return held.as_call(time=self.clock.now(), status="error", error=str(absence))
-        call = held.as_call(time=self.clock.now(), status="error")
-        started = time.monotonic()
-        work(call)
-        call.time = self.clock.now()
-        call.latency_seconds = time.monotonic() - started
-        if call.status != "unasked":
-            was_billed = errand.at_most_usd is not None and call.status != "error"
-            self._settle(held, call, answered_by=errand.entrant if was_billed else None)
+        with self._gate(expense.payee):
+            self._reserve(expense, held)
+            call = held.as_call(time=self.clock.now(), status="error")
+            started = time.monotonic()
+            try:
+                # After an interruption the reservation stays, as it does after a crash.
+                with failing_on_any_error():
+                    send(call)
+            except CallFailed as failure:
+                self._settle(expense, held, call, started, failure)
+                raise
+            if call.status != "unasked":
+                self._settle(expense, held, call, started)
         return call
 
-    def _admit(self, errand: Errand, held: Reservation) -> None:
-        now = self.wall.now()
-        if errand.at_most_usd is not None:
-            with self.ledger.write() as session:
-                budget.abandon(session, errand.key, now)
-            held.usd = errand.at_most_usd
-            self._reserve(held, errand.entrant)
-        elif errand.entrant:
-            with self.ledger.write() as session:
-                held.model_id = _present(session, errand.entrant, RIGHTS[errand.purpose], now).id
+    def for_parts_of(self, attempt: Call) -> Self:
+        """The router for the many calls of a recipe's attempt, whose own row is `attempt`.
 
-    def past_the_pace(self, attempt: Errand) -> "Router":
-        """For an attempt of many calls, which waits for the day's pace once, before the first.
-
-        Waiting again at each call, its answer would grow stale. The caps hold as ever.
+        The attempt waits for the day's pace here, once. Waiting again at each call, its answer
+        would grow stale. The caps and the pause still hold for every call.
         """
-        if not (self.paced and RIGHTS[attempt.purpose].paced):
-            return self
-        with self.ledger.read() as session:
-            begun = select(Call.id).where(Call.wakeup == attempt.wakeup, Call.status != "error")
-            if session.exec(begun).first() is None:
-                budget.require_pace(session, self.settings, self.wall.now())
-        unpaced = self.settings.run.model_copy(update={"head_start": 1.0})
-        return replace(self, settings=self.settings.model_copy(update={"run": unpaced}))
+        if (head_start := self._head_start(attempt.purpose)) < 1:
+            with self.ledger.read() as session:
+                begun = select(Call.id).where(Call.wakeup == attempt.wakeup, Call.status != "error")
+                allowance = Allowance(session, self.settings.latest(), self.wall.now(), head_start)
+                refusal = allowance.refusal(Spender(attempt.purpose), ROUNDING_USD)
+                if refusal and session.exec(begun).first() is None:
+                    raise refusal
+        return replace(self, recipe_id=attempt.model_id)
 
-    def _gate(self, model: ModelSettings) -> AbstractContextManager[object]:
+    def _head_start(self, purpose: str) -> float:
+        is_paced = self.paced and RIGHTS[purpose].paced and self.recipe_id is None
+        return self.settings.run.head_start if is_paced else 1.0
+
+    def _gate(self, payee: Competitor | None) -> AbstractContextManager[object]:
         """Shared by the whole process, so that reloading the settings lets no more calls by."""
-        limit = (CALLS_PER_PROVIDER | self.settings.run.calls_per_provider).get(model.service)
-        if limit is None:
+        limits = CALLS_PER_PROVIDER | self.settings.run.calls_per_provider
+        if not isinstance(payee, ModelSettings) or payee.service not in limits:
             return nullcontext()
-        return _gates.setdefault((model.service, limit), Semaphore(limit))
+        limit = limits[payee.service]
+        return _gates.setdefault((payee.service, limit), Semaphore(limit))
 
     def _stepping_down(
         self, request: Request, first: ModelSettings, read: Callable[[str], T | None]
@@ -171,13 +141,23 @@ class Router:
         """A looser format is remembered only once it is answered: the fault may lie elsewhere."""
         retrying = waiting.retrying(first.attempts, _may_pass).copy(sleep=interrupt.sleep)
         model = first
+        deadline = request.deadline
+
+        def attempt() -> Answer[T]:
+            # Only the first try heeds the deadline, so that a slow failure is reported as one.
+            nonlocal deadline
+            this_try = replace(request, model=model, deadline=deadline)
+            deadline = None
+            return self._ask_once(this_try, read)
+
         while True:
             try:
-                answer = retrying(self._attempt, replace(request, model=model), read)
+                answer = retrying(attempt)
                 break
-            except FormatRefused:
+            except CallFailed as failure:
                 looser = formats.stepped_down(model)
-                if not (looser and request.schema and request.steps_down):
+                is_refused = Fault.FORMAT in failure.faults and not failure.may_be_billed
+                if not (is_refused and looser and request.schema and request.steps_down):
                     raise
                 model = looser
         if model is not first:
@@ -186,130 +166,121 @@ class Router:
                     log.warning(formats.notice(request.model, model), model=model.name)
         return answer
 
-    def _attempt(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
-        # Not between reserving and sending, where its seconds would pass for the model's.
-        provider.load_litellm()
-        model = request.model
-        bound = prices.most_for(request, self.settings)
-        wanted = self._reservation(request.key, request.purpose, bound, model.timeout_seconds)
-        wanted.wakeup, wanted.strategy = request.wakeup, request.strategy
-        held = self._reserve(wanted, model)
-        started = time.monotonic()
-        try:
-            asked = request.messages, request.schema, request.options
-            reply = provider.send(model, *asked, held.request_id, request.search)
-        except Abandoned:
-            # As after a crash, the reservation stays, and the model is not billed.
-            raise OverBudget(INTERRUPTED) from None
-        except CallFailed as failure:
-            call = self._row(held, "error", request, started)
-            call.error, call.charged_usd = str(failure), bound if failure.may_be_billed else 0.0
-            self._settle(held, call, failure=failure)
-            raise
-        answer = judge(reply.text, reply.detail, read, request)
-        call = self._row(held, answer.status, request, started)
-        call.error = answer.error
-        call.reply, call.detail = reply.text, reply.detail
-        prices.bill(call, reply, request, self.settings)
-        if reply.broke_off:
-            broken = CallFailed(f"the reply broke off: {reply.broke_off}", retry=True)
-            call.status, call.error = "error", str(broken)
-            self._settle(held, call)
-            raise broken
-        self._settle(held, call, answered_by=model)
-        return answer
+    def _ask_once(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
+        judged: list[Answer[T]] = []
 
-    def _reservation(self, key: str, purpose: str, usd: float, seconds: float) -> Reservation:
+        def send(call: Call) -> None:
+            call.prompt = list(request.messages)
+            asked = request.messages, request.schema, request.options
+            reply = provider.send(request.model, *asked, call.request_id, request.search)
+            call.reply, call.detail = reply.text, reply.detail
+            prices.bill(call, reply, request, self.settings)
+            if reply.broke_off:
+                raise CallFailed(f"the reply broke off: {reply.broke_off}", retry=True)
+            judged.append(judge(reply.text, reply.detail, read, request))
+            call.status, call.error = judged[0].status, judged[0].error
+
+        call = self.pay(request.expense(prices.most_for(request, self.settings)), send)
+        if call.status == "unasked":
+            return Answer("unasked", error=call.error)
+        return judged[0] if judged else judge(call.reply or "", call.detail, read, request)
+
+    def _reservation(self, expense: Expense) -> Reservation:
         now = self.wall.now()
         return Reservation(
             request_id=str(uuid.uuid4()),
-            key=key,
-            purpose=purpose,
-            usd=usd,
-            share=RIGHTS[purpose].share,
+            key=expense.key,
+            purpose=expense.purpose,
+            wakeup=expense.wakeup,
+            strategy=expense.strategy,
+            share=expense.share or RIGHTS[expense.purpose].share,
+            usd=0.0,
             day=now.date(),
-            expires_at=now + timedelta(seconds=seconds),
+            expires_at=now,
         )
 
-    def _reserve(self, wanted: Reservation, model: Competitor | None) -> Reservation:
+    def _reserve(self, expense: Expense, held: Reservation) -> None:
         """Wait while calls in flight hold the room, since most settle for less than they held."""
-        lasts = wanted.expires_at - self.wall.now() + SETTLING_MARGIN
+        lasts = timedelta(seconds=expense.seconds) + SETTLING_MARGIN
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, OverBudget) and e.in_flight),
             wait=tenacity.wait_random_exponential(0.05, max=2),
-            stop=tenacity.stop_after_delay(0 if wanted.share and not model else lasts),
+            stop=tenacity.stop_after_delay(0 if expense.share else lasts),
             reraise=True,
         )
         try:
-            return retrying(self._reserve_now, wanted, model, lasts)
+            retrying(self._reserve_now, expense, held, lasts)
         except OverBudget as refusal:
-            if refusal.until and wanted.strategy and RIGHTS[wanted.purpose].paced:
-                # Only the router knows what this prompt may cost, and `status` needs the sum.
-                with self.ledger.write() as session:
-                    asked = {str(wanted.wakeup): wanted.usd}
-                    health.report(
-                        session, "refusal", wanted.strategy, self.wall.now(), detail=asked
-                    )
-            if self.paced and refusal.until and refusal.scope == f"model:{wanted.model_id}":
-                # Or every strategy would sooner or later roll this model, and wait for it.
-                with self.ledger.write() as session:
-                    record = session.get_one(Model, wanted.model_id)
-                    availability.sit_out_unless_absent(
-                        session, record, refusal.until, availability.CAPPED, self.wall.now()
-                    )
+            if refusal.until:
+                self._note_refusal(expense, held, refusal)
             raise
 
-    def _reserve_now(
-        self, wanted: Reservation, model: Competitor | None, lasts: timedelta
-    ) -> Reservation:
+    def _reserve_now(self, expense: Expense, held: Reservation, lasts: timedelta) -> None:
         if interrupt.stopping:
-            raise OverBudget(INTERRUPTED)
-        rights = RIGHTS[wanted.purpose]
-        head_start = self.settings.run.head_start if self.paced and rights.paced else 1.0
+            raise OverBudget(INTERRUPTED, "interrupted")
+        settings = self.settings.latest()
         with self.ledger.write() as session:
-            if not rights.runs_while_paused and meta.is_paused(session):
-                raise OverBudget("The fleet is paused, so nothing is spent until it is resumed.")
+            row = pool.register(session, expense.payee) if expense.payee else None
+            # Read again under the lock: another worker may just have seen what it charges.
+            lock(session, "budget")
+            if row:
+                session.refresh(row)
+                held.model_id = row.id
             now = self.wall.now()
-            wanted.day = now.date()
-            wanted.expires_at = now + lasts
-            wanted.model_id = _present(session, model, rights, now).id if model else None
-            budget.reserve(session, wanted, self.settings, model, now, head_start)
-        return wanted
+            if row:
+                availability.require_present(session, row, expense.purpose, now)
+            spender = Spender(
+                expense.purpose, expense.strategy, expense.payee, row, held.share, self.recipe_id
+            )
+            allowance = Allowance(session, settings, now, self._head_start(expense.purpose))
+            if refusal := allowance.refusal(spender, expense.usd):
+                raise refusal
+            held.day = now.date()
+            if expense.usd is not None:
+                held.usd = allowance.take(spender, expense.usd)
+                held.expires_at = now + lasts
+                reservations.reserve(session, held)
 
-    def _row(self, held: Reservation, status: str, request: Request, started: float) -> Call:
-        return held.as_call(
-            time=self.clock.now(),
-            status=status,
-            prompt=list(request.messages),
-            latency_seconds=time.monotonic() - started,
-        )
+    def _note_refusal(self, expense: Expense, held: Reservation, refusal: OverBudget) -> None:
+        now = self.wall.now()
+        with self.ledger.write() as session:
+            if expense.strategy and RIGHTS[expense.purpose].paced:
+                # Only the router knows what this prompt may cost, and `status` needs the sum.
+                asked = {str(expense.wakeup): expense.usd}
+                health.report(session, "refusal", expense.strategy, now, detail=asked)
+            row = session.get(Model, held.model_id) if held.model_id else None
+            if row and self.paced and refusal.is_of_one_model and refusal.until:
+                # Or every strategy would sooner or later roll this model, and wait for it.
+                availability.note_capped(session, row, refusal.until, now)
 
     def _settle(
         self,
+        expense: Expense,
         held: Reservation,
         call: Call,
-        answered_by: Competitor | None = None,
+        started: float,
         failure: CallFailed | None = None,
     ) -> None:
         """The reply is paid for and exists only here, so outwait whatever ails the database."""
-        rights = RIGHTS[call.purpose]
-        out_for = backoffs.asked_for(failure.retry_after) if failure and not failure.retry else None
-
-        unmeasured = call.cost_usd is None and call.input_tokens is None
+        call.time = self.clock.now()
+        call.latency_seconds = time.monotonic() - started
+        if failure:
+            call.status, call.error = "error", str(failure)
+            call.detail = {**call.detail, **Answer.failed(failure).detail}
+        was_served = failure is None or failure.may_be_billed or call.reply is not None
 
         def record() -> None:
             now = self.wall.now()
             with self.ledger.write() as session:
-                if call.model_id and call.charged_usd and unmeasured:
-                    # Its recent calls may show that it bills more than its price and limit allow.
-                    peak = session.get_one(Model, call.model_id).peak_usd or 0.0
-                    call.charged_usd = max(call.charged_usd, min(peak, held.usd))
-                budget.settle(session, held, call)
-                if answered_by and rights.sets_peak:
-                    cap, _ = costly_calls.tightest_cap(answered_by, self.settings)
-                    budget.note_peak(session, call, cap, now)
-                if out_for and call.model_id and rights.heeds_backoff:
-                    availability.sit_out(session, call.model_id, now + out_for, str(failure))
+                if expense.usd is not None and was_served:
+                    reservations.charge_if_unmeasured(session, call, expense.usd, held)
+                reservations.settle(session, held, call)
+                if failure:
+                    availability.note_failure(session, call, failure, now)
+                elif expense.payee and expense.usd is not None:
+                    reservations.note_peak(
+                        session, call, expense.payee, self.settings.latest(), now
+                    )
 
         patiently(record)
 
@@ -321,15 +292,3 @@ def _answered() -> SelectOfScalar[Call]:
 
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, CallFailed) and error.retry
-
-
-def _present(session: Session, model: Competitor, rights: Rights, now: datetime) -> Model:
-    record = pool.register(session, model)
-    backoff = availability.sitting_out(session, [record], now).get(record.id)
-    if availability.is_capped(backoff):
-        # The cap is about to be asked again, and a refusal undoes this with its transaction.
-        availability.recall(session, record, availability.CAPPED)
-        backoff = None
-    if reason := availability.absence(record, backoff if rights.heeds_backoff else None):
-        raise CallFailed(reason)
-    return record

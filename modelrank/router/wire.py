@@ -10,16 +10,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import Any, TypeVar
 
 import httpx
 
 from modelrank.config.files import MB
 from modelrank.feeds import bodies
-from modelrank.router import dialects
-from modelrank.router.interrupt import POLL_SECONDS, interrupt
+from modelrank.router import dialects, timing
 
 T = TypeVar("T")
 MAX_REPLY_BYTES = 5 * MB
@@ -36,10 +33,6 @@ _NEVER_LEFT = (
     httpx.UnsupportedProtocol,
 )
 _current: ContextVar["Wire | None"] = ContextVar("wire", default=None)
-
-
-class Abandoned(Exception):
-    """The operator would not wait for the reply."""
 
 
 @dataclass
@@ -64,27 +57,19 @@ class Wire:
         self._longest_request = -1
 
     def run(self, call: Callable[[], T]) -> T:
-        """In a thread that can be left behind, since a blocked one cannot be stopped."""
-        done: SimpleQueue[Callable[[], T] | BaseException] = SimpleQueue()
+        """What the call returns. Raises OverBudget if the user will not wait for it."""
 
-        def work() -> None:
+        def work() -> T:
             _current.set(self)
-            try:
-                result = call()
-                done.put(lambda: result)
-            except BaseException as error:
-                done.put(error)
+            return call()
 
-        Thread(target=work, name="model call", daemon=True).start()
-        while True:
-            with suppress(Empty):
-                outcome = done.get(timeout=POLL_SECONDS)
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                return outcome()
-            if interrupt.abandoning:
-                raise Abandoned
-            self._check_time(MARGIN_SECONDS if self._transferring else LOCAL_SECONDS)
+        def deadline() -> float:
+            return self._deadline + (MARGIN_SECONDS if self._transferring else LOCAL_SECONDS)
+
+        try:
+            return timing.until(deadline, work)
+        except TimeoutError:
+            raise self._timeout() from None
 
     def transfer(
         self, request: httpx.Request, send: Callable[[httpx.Request], httpx.Response]
@@ -127,9 +112,12 @@ class Wire:
             raise
         return bytes(content)
 
-    def _check_time(self, grace: float = 0.0) -> None:
-        if time.monotonic() > self._deadline + grace:
-            raise httpx.ReadTimeout(f"Timeout: no whole reply within {self._seconds:g} s")
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise self._timeout()
+
+    def _timeout(self) -> httpx.ReadTimeout:
+        return httpx.ReadTimeout(f"Timeout: no whole reply within {self._seconds:g} s")
 
 
 def _wrap_transport() -> None:

@@ -159,12 +159,12 @@ def test_a_fault_of_one_request_costs_that_request(stand_in, reply, outcome):
 
 
 def test_refusals_in_a_row_do_not_make_a_model_sit_out(stand_in):
-    error = stand_in.use(OWN).ask(OWN.fault("content")).error
+    answer = stand_in.use(OWN).ask(OWN.fault("content"))
     with stand_in.world.ledger.write() as session:
         for _ in range(availability.FAILURES_BEFORE_SITTING_OUT):
             now = stand_in.world.clock.now()
-            availability.note_wakeup(session, stand_in.calls[0].model_id, error, now)
-    assert error.startswith(REFUSAL) and not stand_in.sits_out
+            availability.note_attempt(session, stand_in.calls[0].model_id, answer, now)
+    assert answer.error.startswith(REFUSAL) and not stand_in.sits_out
 
 
 def test_a_format_steps_down_twice_and_is_kept_only_if_that_helped(stand_in, capsys):

@@ -1,19 +1,18 @@
 """Wakeups that should not wait for their schedule: unfinished ones, and a strategy's first."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlmodel import Session, col, select
 
 from modelrank.agents import queue
 from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, phase
-from modelrank.config.settings import Settings
-from modelrank.entrants import estimates
+from modelrank.entrants.estimates import least_usd
 from modelrank.ledger import meta
-from modelrank.ledger.tables import UNFINISHED, DailySpend, Model, Reservation, Strategy, Wakeup
-from modelrank.router import availability, budget, costly_calls, prices
+from modelrank.ledger.tables import UNFINISHED, Model, Strategy, Wakeup
+from modelrank.router import availability, costly_calls
+from modelrank.router.budget import Allowance, Spender
 
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
@@ -24,10 +23,13 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     """Strategies with an unfinished wakeup, and its slot: the oldest first, as far as caps go."""
     if meta.is_paused(session):
         return {}
-    now, found = fleet.clock.now(), {}
-    today = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == now.date())
-    used = defaultdict(float, session.exec(today).all())
-    dear = costly_calls.too_dear(availability.pool_rows(session, fleet.settings), fleet.settings)
+    settings = fleet.settings
+    allowance = Allowance(session, settings, fleet.clock.now(), settings.run.head_start)
+    pool = availability.pool_rows(session, settings)
+    left_out = costly_calls.too_expensive(pool, settings)
+    # The wakeup of any other entrant waits for nothing: it will end, saying why.
+    awaited = {row.id for row in pool if row.name not in left_out}
+    found = {}
     query = (
         select(Wakeup.strategy, Wakeup.slot, Wakeup.status, Model)
         .join(Strategy, col(Strategy.id) == Wakeup.strategy)
@@ -38,48 +40,15 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     for strategy, slot, status, model in session.exec(query):
         if strategy in skip:
             continue
-        free = status != "waiting" or model is None or model.name in dear
-        if free or _admit(fleet, strategy, model, used, now):
-            found[strategy] = slot
+        if status == "waiting" and model and model.id in awaited:
+            # This only spares a futile try. The router checks again, knowing the prompt.
+            entrant = settings.competitor_named(model.name)
+            call = Spender("fleet", strategy, entrant, model), least_usd(entrant, settings)
+            if allowance.refusal(*call):
+                continue
+            allowance.take(*call)
+        found[strategy] = slot
     return found
-
-
-def _admit(
-    fleet: Fleet, strategy: str, record: Model, used: dict[str, float], now: datetime
-) -> bool:
-    """Count the call against `used` if it looks affordable. The router has the last word."""
-    settings = fleet.settings
-    named = (m for m in settings.pool if (m.name, m.model) == (record.name, record.litellm_id))
-    if (model := next(named, None)) is None:
-        return True  # it has left the pool, and the wakeup will end saying so
-    call = next_call(settings, strategy, record, now)
-    caps = budget.caps(call, settings, model, settings.run.head_start)
-    if not all(cap.allows(used[cap.scope], call.usd, now) for cap in caps):
-        return False
-    for cap in caps:
-        used[cap.scope] += call.usd
-    return True
-
-
-def next_call(
-    settings: Settings, strategy: str | None, record: Model, now: datetime
-) -> Reservation:
-    """The least that a wakeup sets aside for an entrant of the pool. Its prompt adds to that."""
-    entrant = settings.competitor_named(record.name)
-    costs = [
-        prices.budget_price(x, settings).of(0, costly_calls.within_caps(x, settings).output_limit)
-        for x in estimates.models_of(entrant)
-    ]
-    return Reservation(
-        request_id="",
-        key="",
-        day=now.date(),
-        expires_at=now,
-        purpose="fleet",
-        strategy=strategy,
-        model_id=record.id,
-        usd=max([record.peak_usd or 0.0, *costs]),
-    )
 
 
 def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[str]:

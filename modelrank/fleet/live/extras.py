@@ -9,9 +9,8 @@ from sqlmodel import Session, col, select
 from modelrank.agents import queue
 from modelrank.agents.context import Fleet
 from modelrank.config.schedule import next_time
-from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Strategy, Wakeup
-from modelrank.router import budget
+from modelrank.router.budget import ROUNDING_USD, Allowance, Spender
 
 # A first review should come within this long, and this much ahead of its market's close.
 LONGEST_WAIT = timedelta(days=1)
@@ -22,7 +21,7 @@ def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
     """The slot of each strategy's next one, the soonest close first."""
     settings = fleet.settings
     now = fleet.clock.now()
-    if not settings.panels.enabled or meta.is_paused(session) or not _has_room(session, fleet, now):
+    if not settings.panels.enabled or not _has_room(session, fleet, now):
         return {}
     closes = defaultdict(list)
     for row in queue.first_reviews(session, now, settings):
@@ -39,8 +38,8 @@ def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
 def _has_room(session: Session, fleet: Fleet, now: datetime) -> bool:
     """They stay behind the day's pace, which leaves the first claim to scheduled wakeups."""
     settings = fleet.settings
-    cap = budget.Cap(budget.ALL, settings.budget.usd_per_day, "", settings.run.head_start / 2)
-    return cap.allows(budget.spent(session, now.date()), 2 * budget.ROUNDING_USD, now)
+    allowance = Allowance(session, settings, now, settings.run.head_start / 2)
+    return allowance.refusal(Spender(), 2 * ROUNDING_USD) is None
 
 
 def _overflows(fleet: Fleet, name: str, closes: Sequence[datetime | None], now: datetime) -> bool:

@@ -100,11 +100,12 @@ def _summary(session: Session, fleet: Fleet, began: datetime) -> Summary:
     query = select(Wakeup.status, Wakeup.error).where(ours).order_by(col(Wakeup.time))
     rows = session.exec(query).all()
     pool, now = availability.pool_rows(session, fleet.settings), fleet.clock.now()
+    absent = availability.absences(session, fleet.settings, pool, now)
     return Summary(
         Counter(status for status, _ in rows),
         {status: error for status, error in rows if error},
         forecasts=session.exec(select(func.count()).where(Forecast.time >= began)).one(),
         bets=session.exec(select(func.count()).where(Bet.time >= began)).one(),
         paused=meta.is_paused(session),
-        absences=list(availability.absences(session, pool, now).values()),
+        absences=[absence.message for absence in absent.values()],
     )

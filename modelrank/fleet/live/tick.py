@@ -33,6 +33,7 @@ class Ticker:
         self._in_flight: set[str] = set()
         self._extras_at = self._began
         self._extra_slots: dict[str, str] = {}
+        self._seats_tried: dict[int, tuple[datetime, int]] = {}
         self._drought = notices.Drought()
         with self._fleet.ledger.write() as session:
             timetable.sync(session, lineup, self._began)
@@ -94,8 +95,14 @@ class Ticker:
     def _ask_panels(self, now: datetime) -> None:
         with self._fleet.ledger.read() as session:
             seated = panels.seated_models(session)
-        for model_id in seated:
-            self._out_of_turn(f"panel/{model_id}", None, now)
+        # A member whose seats are as they were when it was last started has got nowhere.
+        self._seats_tried = dict(self._seats_tried.items() & seated.items())
+        for model_id, seats in seated.items():
+            task = f"panel/{model_id}"
+            got_nowhere = task in self._tried and model_id in self._seats_tried
+            if not got_nowhere and task not in self._in_flight:
+                self._seats_tried[model_id] = seats
+                self._out_of_turn(task, None, now)
 
     def _wake_extra(self, now: datetime) -> None:
         """No more than run at once, so that a scheduled wakeup never queues behind many."""

@@ -20,7 +20,7 @@ from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result
 from modelrank.config.errors import TryLater
 from modelrank.ledger.tables import UNFINISHED, Wakeup
-from modelrank.router import availability, costly_calls
+from modelrank.router import availability
 
 T = TypeVar("T")
 # Threads per concurrent call. The spare ones hold replies that wait for a slower, earlier one.
@@ -94,10 +94,8 @@ def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[Pla
 
 
 def _require_a_model(session: Session, fleet: Fleet) -> None:
-    pool = availability.pool_rows(session, fleet.settings)
-    dear, now = costly_calls.too_dear(pool, fleet.settings), fleet.router.wall.now()
-    affordable = [model for model in pool if model.name not in dear]
-    reasons = availability.short_of_members(session, fleet.settings, now)
-    reasons |= availability.absences(session, affordable, now)
-    if all(model.name in reasons for model in affordable):
-        raise TryLater("\n".join(["No model is answering.", *reasons.values()]))
+    settings, now = fleet.settings, fleet.router.wall.now()
+    pool = availability.pool_rows(session, settings)
+    if not availability.rollable(session, pool, settings, now):
+        absent = availability.absences(session, settings, pool, now).values()
+        raise TryLater("\n".join(["No model is answering.", *(x.message for x in absent)]))

@@ -15,3 +15,4 @@ class Backoff(SQLModel, table=True):
     key: str = Field(primary_key=True)
     until: datetime
     reason: str = prose()
+    code: str = ""

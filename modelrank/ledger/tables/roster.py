@@ -38,8 +38,12 @@ class Model(SQLModel, table=True):
     answered_calls: int = 0
     measured_calls: int = 0
     measured_picodollars: int = Field(default=0, sa_type=BigInteger)
-    # The dearest recent call, which sets a floor under the next reservation.
+    # The most expensive recent call, which sets a floor under the next reservation.
     peak_usd: float | None = None
+    # The same for each purpose whose calls are unlike a wakeup's.
+    own_peaks: dict[str, float] = document(dict)
+    # A reply showed that it runs elsewhere, although its settings say that it is local.
+    hosted: bool = False
 
 
 class Strategy(SQLModel, table=True):

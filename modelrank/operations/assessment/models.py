@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from modelrank.operations.assessment.concern import Concern, Facts, command, stalled, when
-from modelrank.operations.status import ModelStatus
-from modelrank.router.availability import CAPPED
+from modelrank.operations.status import AT_ITS_CAP, ModelStatus
 
 CALLS_TO_JUDGE = 5
 TRY_IT = "`modelrank doctor` tries it"
@@ -40,7 +39,7 @@ def each_model(facts: Facts) -> Iterator[Concern]:
 
 def _is_usable(model: ModelStatus) -> bool:
     """Wakeups wait for one that is merely at its cap."""
-    return model.state in ("ready", "at its cap") and not model.useless
+    return model.state in ("ready", AT_ITS_CAP) and not model.useless
 
 
 def _model(model: ModelStatus) -> Iterator[Concern]:
@@ -49,7 +48,7 @@ def _model(model: ModelStatus) -> Iterator[Concern]:
     bench = f"{TRY_IT}, and {command('pause', '--model', model.name)} stops paying it."
     if model.too_dear:
         yield Concern(key, model.too_dear, "`modelrank doctor` says what a call costs.")
-    elif model.out_until and model.out_reason != CAPPED:
+    elif model.out_until and model.state != AT_ITS_CAP:
         cause = f"{model.name} sits out until {when(model.out_until)}: {model.out_reason}"
         yield Concern(key, cause, f"{TRY_IT}, and {_resume(model)} calls it back.")
     elif model.useless:

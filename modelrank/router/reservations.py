@@ -1,0 +1,132 @@
+"""The books behind the daily caps, shared by all workers. `router.budget` says what they allow.
+
+A *reservation* is money set aside before a call. *Settling* replaces it with the call's charge.
+"""
+
+from datetime import datetime
+from functools import cache
+
+from sqlalchemy import Delete, bindparam
+from sqlmodel import Session, col, delete, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from modelrank.config.clock import midnight
+from modelrank.config.entrants import Competitor
+from modelrank.config.settings import Settings
+from modelrank.ledger.database import append, lock
+from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
+from modelrank.router import availability, costly_calls, spend
+from modelrank.router.budget import DAY, ROUNDING_USD, Spender, scopes_of
+from modelrank.router.purposes import RIGHTS
+
+PEAK_DECAY = 0.95
+LATE = "/late"
+
+
+def reserve(session: Session, held: Reservation) -> None:
+    """Set the money aside. The caller holds the budget's lock, and has checked the caps."""
+    for row in _totals(session, held).values():
+        row.usd += held.usd
+    append(session, Reservation, [held.model_dump()])
+
+
+def charge_if_unmeasured(session: Session, call: Call, most_usd: float, held: Reservation) -> None:
+    """A served call with neither a cost nor counts of tokens is charged the most it could cost.
+
+    Its payee's peak may show that it bills more than its price and its limit allow.
+    """
+    if call.cost_usd is None and call.input_tokens is None:
+        row = session.get(Model, call.model_id) if call.model_id else None
+        peak = max(Spender(call.purpose, row=row).peaks, default=0.0)
+        call.charged_usd = max(most_usd, min(peak, held.usd))
+
+
+def settle(session: Session, held: Reservation, call: Call) -> None:
+    """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
+    lock(session, "budget")
+    gone = session.connection().execute(_releasing(), {"request": held.request_id})
+    released = held.usd
+    if not gone.rowcount and (earlier := _earlier_record(session, call)):
+        if earlier.status == call.status or call.status == "error":
+            return
+        # The call was booked as lost, and here is its reply after all.
+        call = Call(**call.model_dump())  # a copy, since the transaction may be tried again
+        call.request_id, released = call.request_id + LATE, 0.0
+        call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
+    append(session, Call, [call.model_dump(exclude={"id"})])
+    for row in _totals(session, held).values():
+        row.usd += call.charged_usd - released
+    if entrant := spend.entrant_behind(session, call):
+        spend.count(entrant, call)
+
+
+def note_peak(
+    session: Session, call: Call, payee: Competitor, settings: Settings, now: datetime
+) -> None:
+    """Raise the floor under the payee's next reservations to what this reply was charged.
+
+    A shared peak above a cap would keep the payee off the die for good. So after one such call it
+    only sits out the day, and the peak rises if its next call is as expensive.
+    """
+    row = session.get_one(Model, call.model_id)
+    cap_usd, _ = costly_calls.tightest_cap(payee, settings)
+    if call.detail.get("remote_host"):
+        row.hosted, row.local = True, False
+    if not RIGHTS[call.purpose].shares_peak:
+        earlier = PEAK_DECAY * row.own_peaks.get(call.purpose, 0.0)
+        row.own_peaks = row.own_peaks | {call.purpose: max(call.charged_usd, earlier)}
+    elif call.charged_usd > cap_usd + ROUNDING_USD and _charge_before(session, call) <= cap_usd:
+        reason = f"one call cost ${call.charged_usd:.4g}, more than a day's cap of ${cap_usd:g}"
+        availability.sit_out(session, row.id, midnight(now) + DAY, reason)
+    else:
+        row.peak_usd = max(call.charged_usd, PEAK_DECAY * (row.peak_usd or 0.0))
+
+
+def _charge_before(session: Session, call: Call) -> float:
+    query = select(Call.charged_usd).where(Call.model_id == call.model_id, Call.status != "error")
+    return session.exec(query.order_by(col(Call.id).desc()).offset(1).limit(1)).first() or 0.0
+
+
+def is_held(session: Session, key: str) -> bool:
+    return session.exec(_holding(), params={"key": key}).first() is not None
+
+
+def abandon(session: Session, key: str, now: datetime) -> None:
+    """A request that is being sent anew was cut off. It stays charged, but nobody waits for it."""
+    lock(session, "budget")
+    for held in session.exec(_holding(), params={"key": key}):
+        held.expires_at = min(held.expires_at, now)
+
+
+def _earlier_record(session: Session, call: Call) -> Call | None:
+    """The latest row for a call whose reservation is gone."""
+    ids = call.request_id, call.request_id + LATE
+    query = select(Call).where(col(Call.request_id).in_(ids)).order_by(col(Call.id).desc())
+    return session.exec(query).first()
+
+
+def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
+    scopes = scopes_of(held.model_id, held.strategy, held.share)
+    found = session.exec(_spend_rows(), params={"day": held.day, "scopes": scopes})
+    rows = {row.scope: row for row in found}
+    for scope in scopes:
+        if scope not in rows:
+            rows[scope] = DailySpend(day=held.day, scope=scope)
+            session.add(rows[scope])
+    return rows
+
+
+@cache
+def _spend_rows() -> SelectOfScalar[DailySpend]:
+    in_scope = col(DailySpend.scope).in_(bindparam("scopes"))
+    return select(DailySpend).where(DailySpend.day == bindparam("day"), in_scope)
+
+
+@cache
+def _holding() -> SelectOfScalar[Reservation]:
+    return select(Reservation).where(Reservation.key == bindparam("key"))
+
+
+@cache
+def _releasing() -> Delete:
+    return delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))

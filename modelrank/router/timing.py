@@ -1,0 +1,43 @@
+"""Waiting for work that may never end.
+
+A blocked thread cannot be stopped, so the work runs in a thread that can be left behind.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from threading import Thread
+from typing import TypeVar
+
+from modelrank.router.budget import OverBudget
+from modelrank.router.interrupt import POLL_SECONDS, interrupt
+
+T = TypeVar("T")
+INTERRUPTED = "It was interrupted, so nothing more is sent."
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """What the work returns. Raises TimeoutError, or OverBudget if the user will not wait."""
+    deadline = time.monotonic() + seconds
+    return until(lambda: deadline, work)
+
+
+def until(deadline: Callable[[], float], work: Callable[[], T]) -> T:
+    """Like `within`, for a deadline by `time.monotonic` that may move while the work runs."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    while not outcome.done() and (left := deadline() - time.monotonic()) > 0:
+        if interrupt.abandoning:
+            raise OverBudget(INTERRUPTED, "interrupted")
+        wait([outcome], min(left, POLL_SECONDS))
+    if not outcome.done():
+        raise TimeoutError
+    return outcome.result()

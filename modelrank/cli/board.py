@@ -21,7 +21,7 @@ from modelrank.cli.shared import (
     show_table,
     tell,
 )
-from modelrank.display.formats import MISSING, dollars, figure, give_or_take, listed, ranks
+from modelrank.display.formats import MISSING, dollars, figure, listed, margin_of, ranks
 from modelrank.leaderboard import columns, verdicts
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def print_board(
         say(_title(result))
         _slices(by, slices)
     elif by:
-        say(verdicts.NO_PANELS)
+        say(verdicts.no_panels(result))
     elif result.models:
         _answer(result)
         if full:
@@ -270,7 +270,7 @@ def panel_cells(row: "PanelFigures") -> list[str]:
 
 def _skill(row: "PanelFigures") -> str:
     skill = columns.PANEL_SKILL
-    return f"{skill.text(row)} {give_or_take(row.margin, skill.write)}".strip()
+    return f"{skill.text(row)} {margin_of(row.skill, row.margin, skill.write)}".strip()
 
 
 def _rank(s: "Standing") -> str:

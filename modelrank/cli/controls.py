@@ -98,6 +98,7 @@ def new_window(
 ) -> None:
     """Start the board afresh from a date. Older windows stay readable."""
     from modelrank.feeds import parsing
+    from modelrank.leaderboard import snapshots
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
@@ -107,10 +108,14 @@ def new_window(
     begins = None
     if start is not None:
         begins = time if start.strip().lower() == "now" else option("--start", parsing.time, start)
-    with ledger_of(home, create=False) as ledger, ledger.write() as session:
-        window, replaced = controls.new_window(
-            session, settings, reason, begins, meta.replay_time(session) or time
-        )
+    with ledger_of(home, create=False) as ledger:
+        with ledger.write() as session:
+            replay_time = meta.replay_time(session)
+            window, replaced = controls.new_window(
+                session, settings, reason, begins, replay_time or time
+            )
+        if replay_time:
+            snapshots.refresh_after_split(ledger, settings, time)
     show(f"A new window starts at {iso(window.start)}.")
     for other in replaced:
         show(f"It replaces the one that was set for {iso(other)}.")

@@ -7,7 +7,7 @@ import typer
 
 from modelrank.cli.board import AllTime, By, Slicing, Window
 from modelrank.cli.shared import AsJson, home_of, now, reading, say, show, show_json, show_table
-from modelrank.display.formats import give_or_take, percent
+from modelrank.display.formats import margin_of, percent
 from modelrank.leaderboard import columns
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _differences(found: "Versus") -> None:
 
 
 def _gap(gap: "Gap", write: Callable[[float | None], str]) -> str:
-    return f"{write(gap.difference)} {give_or_take(gap.margin, write)}".strip()
+    return f"{write(gap.difference)} {margin_of(gap.difference, gap.margin, write)}".strip()
 
 
 def _slices(by: Slicing, parts: Sequence["NamedPart"]) -> None:

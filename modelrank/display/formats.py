@@ -105,6 +105,11 @@ def give_or_take(margin: float | None, write: Callable[[float], str] = signed) -
     return "" if margin is None else f"± {write(margin).lstrip('+')}"
 
 
+def margin_of(value: float | None, margin: float | None, write: Callable[[float], str]) -> str:
+    """As `give_or_take`, but it says so where a figure rests on too few groups to have a margin."""
+    return "too few" if margin is None and value is not None else give_or_take(margin, write)
+
+
 def size(number: float | None) -> str:
     """Of bytes."""
     for unit, name in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):

@@ -16,7 +16,7 @@ from modelrank.ledger.database import batches
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Bet, Forecast, Market, Resolution, Wakeup
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
 
 
 @dataclass(frozen=True)
@@ -122,11 +122,12 @@ def _traded(selection: Selection) -> list[Any]:
 
 def _asked(selection: Selection) -> list[Any]:
     """Queries of the markets that the selection answered on a panel, alone or as an event's leg."""
-    alone = select(col(PanelAnswer.market)).join(Wakeup).where(*selection.conditions(PanelAnswer))
+    tables: tuple[Any, ...] = PanelAnswer, CaughtUpAnswer
+    alone = [select(x.market).join(Wakeup).where(*selection.conditions(x)) for x in tables]
     as_leg = (
         select(col(MarketLeg.market))
         .join(EventAnswer, col(EventAnswer.event) == MarketLeg.event)
         .join(Wakeup)
         .where(col(EventAnswer.on_panel), *selection.conditions(EventAnswer))
     )
-    return [alone, as_leg]
+    return [*alone, as_leg]

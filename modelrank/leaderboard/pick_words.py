@@ -3,7 +3,7 @@
 from modelrank.display.formats import chance, count, dollars, fine_skill, listed
 from modelrank.leaderboard.board import Board
 from modelrank.leaderboard.pick import Pick, PickCandidate
-from modelrank.leaderboard.verdicts import NO_PANELS, Verdict
+from modelrank.leaderboard.verdicts import Verdict, no_panels
 from modelrank.stats.choice import SHARED_GROUPS
 
 QUESTION = "The pick"
@@ -77,7 +77,7 @@ def _why_none(board: Board) -> str:
     if board.skill_per_doubling is None:
         return "This snapshot was taken before the board made picks."
     if not board.candidates:
-        return NO_PANELS
+        return no_panels(board)
     needs = f"A pick needs two models of known cost that share {SHARED_GROUPS} scored groups"
     if unpriced := [row.model for row in board.candidates if row.markets and row.cost_usd is None]:
         return f"{needs} of related markets. No cost is known for {listed(unpriced)}."

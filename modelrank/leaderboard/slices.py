@@ -2,7 +2,7 @@
 slice describes, and names no leader."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from modelrank.leaderboard.facts import DAY
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of
 from modelrank.ledger.pool import Member
 
+# With fewer groups, a slice's margin would be zero or wider than any score, so it has none.
+MARGIN_GROUPS = 10
 HORIZON_DAYS = (2, 7, 30, 90)
 HORIZONS = (
     "up to 2 days",
@@ -61,6 +63,7 @@ def slices_of(counted: Answers, subjects: Sequence[str], members: Mapping[int, M
             )
             for model_id in np.unique(rows.model).tolist()
         ]
+        models = [m if m.groups >= MARGIN_GROUPS else replace(m, margin=None) for m in models]
         return Slice(name, len(np.unique(rows.market)), sorted(models, key=lambda m: m.model))
 
     return Slices(

@@ -14,7 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
 from modelrank.leaderboard.loading import load
-from modelrank.ledger import pool
+from modelrank.ledger import pool, seal, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.panels import PanelAnswer
@@ -63,28 +63,43 @@ class Entry(NamedTuple):
     time: datetime
     head: str | None
     window: int | None
+    window_end: datetime | None
 
 
 def address_of(time: datetime) -> str:
     return time.astimezone(UTC).strftime(ADDRESS)
 
 
-def take(session: Session, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
-    """A reading that is not stored, for those who may not write."""
+def take(
+    session: Session,
+    settings: Settings,
+    now: datetime,
+    head: str | None = None,
+    window: int | None = None,
+) -> Snapshot:
+    """A reading that is not stored, of the window that is named or else of the one in force."""
     facts = load(session)
     boards = {}
     detail = {}
-    for name, all_time in (("window", False), ("all_time", True)):
-        scope = scope_of(session, settings, now, all_time=all_time, facts=facts)
+    for name, number, all_time in (("window", window, False), ("all_time", None, True)):
+        scope = scope_of(session, settings, now, window=number, all_time=all_time, facts=facts)
         boards[name] = build_board(scope)
         detail[name] = detail_of(scope)
-    return Snapshot(now.replace(microsecond=0), head, mark(session, settings, now), boards, detail)
+    # A reading of another window must never pass for an up-to-date one of the window in force.
+    state = mark(session, settings, now) + (f"/{window}" if window else "")
+    return Snapshot(now.replace(microsecond=0), head, state, boards, detail)
 
 
-def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None = None) -> Snapshot:
+def refresh(
+    ledger: Ledger,
+    settings: Settings,
+    now: datetime,
+    head: str | None = None,
+    window: int | None = None,
+) -> Snapshot:
     """Take a reading and store it as the latest. Writers wait only while it is stored."""
     with ledger.read() as session:
-        taken = take(session, settings, now, head)
+        taken = take(session, settings, now, head, window)
     boards = _pack({name: board.as_json() for name, board in taken.boards.items()})
     detail = _pack(taken.detail)
     with ledger.write() as session:
@@ -100,6 +115,15 @@ def refresh(ledger: Ledger, settings: Settings, now: datetime, head: str | None 
             StoredSnapshot(time=time, head=head, mark=taken.mark, boards=boards, detail=detail)
         )
     return replace(taken, time=time)
+
+
+def refresh_after_split(ledger: Ledger, settings: Settings, now: datetime) -> None:
+    """Store one for each part of a replay that a new window has split, since no fleet will."""
+    with ledger.read() as session:
+        head = seal.head(session)
+        earlier = windows.spans(session)[-2:-1]
+    for window in (*(span.number for span in earlier), None):
+        refresh(ledger, settings, now, head, window)
 
 
 def latest(session: Session) -> Snapshot | None:
@@ -125,10 +149,12 @@ def page(
     if before:
         query = query.where(StoredSnapshot.time < before)
     rows = session.exec(query.order_by(_NEWEST_FIRST).limit(limit).offset(offset))
-    return [
-        Entry(address_of(time), time, head, json.loads(zlib.decompress(boards))["window"]["window"])
-        for time, head, boards in rows
-    ]
+    entries = []
+    for time, head, boards in rows:
+        board = json.loads(zlib.decompress(boards))["window"]
+        end = board["window_end"] and datetime.fromisoformat(board["window_end"])
+        entries.append(Entry(address_of(time), time, head, board["window"], end))
+    return entries
 
 
 def count(session: Session) -> int:

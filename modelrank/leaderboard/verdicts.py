@@ -46,6 +46,13 @@ _VALUE = _Measure("Best value", "mana per dollar", compact)
 _SKILL = _Measure("Best forecaster", "in skill", fine_skill)
 
 
+def no_panels(board: Board) -> str:
+    """Why a board has no panel rows. An earlier window may well have some."""
+    if (board.window or 0) > 1:
+        return "No panel, in which every model answers the same question, has sat in this window."
+    return NO_PANELS
+
+
 def both(board: Board) -> list[Verdict]:
     """Best value and best forecaster. Neither where they are withheld, as the pick says why."""
     return [] if board.withheld else [best_value(board), best_forecaster(board)]
@@ -99,7 +106,7 @@ def _without_profit(board: Board) -> Verdict:
 def best_forecaster(board: Board) -> Verdict:
     found = board.forecasters
     if not found.models:
-        return Verdict(_SKILL.question, "No panels yet", NO_PANELS)
+        return Verdict(_SKILL.question, "No panels yet", no_panels(board))
     if found.race:
         return _of_race(_SKILL, board, found.race, found.leader)
     only = found.models[0].model

@@ -173,10 +173,9 @@ def build_versus(
         choices=_event_gap(events.where(events.is_choice), ids, time),
         ladders=_event_gap(events.where(~events.is_choice), ids, time),
         by_subject=[
-            NamedPart(**part(x), name=name)
-            for name, x in slices.by_subject(shared, panels.subjects)
+            _slice(name, *sides(x)) for name, x in slices.by_subject(shared, panels.subjects)
         ],
-        by_horizon=[NamedPart(**part(x), name=name) for name, x in slices.by_horizon(shared)],
+        by_horizon=[_slice(name, *sides(x)) for name, x in slices.by_horizon(shared)],
         history=[
             PartUntil(**part(shared.where(shared.due <= due)), time=from_micros(due))
             for due in _spread_out(shared.due.tolist())
@@ -214,6 +213,14 @@ def _event_gap(rows: event_answers.EventAnswers, ids: Sequence[int], now: int) -
 def _part(a: Answers, b: Answers) -> Part:
     gaps = _gap(paired_lead(a, b)), _gap(paired_lead(a, b, "paper_profit"))
     return Part(len(a), len(np.unique(a.group)), *gaps)
+
+
+def _slice(name: str, a: Answers, b: Answers) -> NamedPart:
+    part = _part(a, b)
+    if part.groups < slices.MARGIN_GROUPS:
+        skill, profit = (Gap(gap.difference, None) for gap in (part.skill, part.paper_profit))
+        part = replace(part, skill=skill, paper_profit=profit)
+    return NamedPart(**vars(part), name=name)
 
 
 def _spread_out(times: Sequence[int]) -> list[int]:

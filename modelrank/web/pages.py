@@ -29,6 +29,7 @@ templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
 templates.globals.update(give_or_take=formats.give_or_take)
+templates.globals.update(margin_of=formats.margin_of)
 templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 
 

@@ -89,6 +89,12 @@ class Readings:
             threading.Thread(target=self._catch_up, args=(context, view), daemon=True).start()
         return newest
 
+    def at_hand(self, context: "Context", view: BoardChoice) -> Reading:
+        """As `best`, but on a large ledger any reading will do, so that no scan is begun."""
+        if _is_small(context.session):
+            return self.best(context, view)
+        return self._own.get(view) or self._snapshot(context, view) or self.best(context, view)
+
     def _catch_up(self, context: "Context", view: BoardChoice) -> None:
         try:
             if (own := self._own.get(view)) and own.mark == context.mark:

@@ -27,8 +27,8 @@ from modelrank.ledger import meta, pool, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.market_events import load_events
 from modelrank.ledger.own_orders import first_order_time
-from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent, MarketLeg
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web.links import name_in
@@ -178,7 +178,7 @@ def _subject_query() -> Executable:
 @cache
 def _market_query() -> Executable:
     own = "question description group url price closes_at status outcome decided_at"
-    records = t.Quote, t.Forecast, t.Bet, t.Resolution, PanelAnswer
+    records = t.Quote, t.Forecast, t.Bet, t.Resolution, PanelAnswer, CaughtUpAnswer
     counts = [_count(table.market) for table in records]
     related = _count(aliased(t.Market).group, t.Market.group)
     # Thinning may take away as many quotes as a sync adds.
@@ -190,7 +190,9 @@ def _market_query() -> Executable:
 @cache
 def _event_query() -> Executable:
     """What a leg's page shows of its event."""
-    query = select(*_columns(MarketEvent, "id form title stands")).join(MarketLeg)
+    answers = select(func.count()).where(EventAnswer.event == MarketEvent.id).scalar_subquery()
+    query = select(*_columns(MarketEvent, "id form title stands"), answers).select_from(MarketEvent)
+    query = query.join(MarketLeg)
     return query.where(col(MarketLeg.market) == _NAME)
 
 
@@ -200,6 +202,7 @@ def _wakeup_query() -> Executable:
     figures = func.count(), func.sum(t.Call.cost_usd), func.max(t.Call.cost_source)
     calls = [select(x).where(t.Call.wakeup == _NAME).scalar_subquery() for x in figures]
     own = _columns(t.Wakeup, "status finished_at")
-    query = select(*own, col(t.Strategy.title), *calls, _count(PanelAnswer.wakeup))
+    panel = [_count(table.wakeup) for table in (PanelAnswer, CaughtUpAnswer, PanelSeat)]
+    query = select(*own, col(t.Strategy.title), *calls, *panel)
     finished = t.Wakeup.id == _NAME, col(t.Wakeup.status).not_in(t.UNFINISHED)
     return query.join(t.Strategy, col(t.Strategy.id) == t.Wakeup.strategy).where(*finished)

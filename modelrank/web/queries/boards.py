@@ -3,22 +3,19 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query
-from sqlmodel import func, select
 
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.answers import load_panels
-from modelrank.leaderboard.board import Board, coverage_of
-from modelrank.leaderboard.corrections import Correction, bearing_on, read_corrections
+from modelrank.leaderboard.board import Board
 from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.loading import load_strategies
-from modelrank.leaderboard.selection import Selection
 from modelrank.leaderboard.standings import Standing
 from modelrank.leaderboard.versus import Versus, build_versus
 from modelrank.ledger import windows
-from modelrank.ledger.tables import Resolution
 from modelrank.web.context import Context, PageContext
 from modelrank.web.queries.filters import Filter
+from modelrank.web.queries.paging import PAGE
 from modelrank.web.readings import BoardChoice, Reading
 
 AllTime = Annotated[bool, Query(description="Keep retired models and disabled strategies.")]
@@ -50,23 +47,6 @@ def rows_behind(board: Board) -> Filter:
     return Filter(window=board.window, all_time=board.all_time)
 
 
-def selection_of(context: Context, view: BoardChoice, model_id: int | None = None) -> Selection:
-    coverage = coverage_of(
-        context.session, context.members, context.now, view.window, all_time=view.all_time
-    )
-    return Selection(coverage, model_id)
-
-
-def corrections_of(context: Context, selection: Selection) -> list[Correction]:
-    """The ledger's are read once for all pages, and again after each new resolution."""
-    newest = context.session.exec(select(func.max(Resolution.id))).one()
-    read_at, corrections = context.site.cache.get("corrections", (None, []))
-    if read_at != newest:
-        corrections = read_corrections(context.session)
-        context.site.cache["corrections"] = newest, corrections
-    return bearing_on(context.session, corrections, selection)
-
-
 def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
     found = snapshots.at(context.session, address)
     if found is None:
@@ -78,9 +58,12 @@ def last_snapshot_of(context: Context, board: Board) -> snapshots.Entry | None:
     """The latest that holds this view. A snapshot has one window, and all time."""
     if board.window and board.all_time:
         return None
-    # A replay's windows are dated by its own clock, and its snapshots by the real one.
-    end = None if board.replay else board.window_end
-    for entry in snapshots.page(context.session, 1, before=end):
+    if board.replay and not board.all_time:
+        # A replay's windows are dated by its own clock, and its few snapshots by the real one.
+        wanted = board.window, board.window_end
+        entries = snapshots.page(context.session, PAGE)
+        return next((x for x in entries if (x.window, x.window_end) == wanted), None)
+    for entry in snapshots.page(context.session, 1, before=board.window_end):
         if board.all_time or entry.window == board.window:
             return entry
     return None

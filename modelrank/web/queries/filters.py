@@ -44,6 +44,3 @@ def _asked(
 
 
 Asked = Annotated[Filter, Depends(_asked)]
-
-
-AskedOfMarket = Asked

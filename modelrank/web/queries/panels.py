@@ -4,19 +4,22 @@ A leg of an event that is priced near 0 or 1 gets no panel row of its own. Each 
 all the same, as part of the event, so those answers are read from the answers to the event.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
 from sqlmodel import Session, col, select
 
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
-from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
+from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer, PanelSeat
 
 
 @dataclass(frozen=True)
 class PanelForecast:
-    """One entrant on one market. `probability` is None where the `status` is hold or invalid."""
+    """One entrant on one market. `probability` is None where the `status` is hold or invalid.
+
+    It is `caught_up` if it was given later, to the stored brief. Its calls are under `attempt`.
+    """
 
     market: str
     model_id: int
@@ -26,6 +29,8 @@ class PanelForecast:
     probability: float | None
     status: str
     reason: str
+    attempt: str
+    caught_up: bool
 
 
 def on_market(session: Session, market: str) -> list[PanelForecast]:
@@ -51,13 +56,16 @@ def of_wakeup(session: Session, wakeup: str) -> dict[int, list[PanelForecast]]:
 def _of_wakeups(session: Session, wakeups: set[str]) -> list[PanelForecast]:
     def rows(table: Any, *where: Any) -> Any:
         query = select(table).where(table.wakeup.in_(wakeups), *where)
-        return session.exec(query.order_by(table.id))
+        return session.exec(query.order_by(table.id)).all()
 
+    later = rows(CaughtUpAnswer, CaughtUpAnswer.status != SEARCHED)
+    shared = [field.name for field in fields(PanelForecast) if field.name != "caught_up"]
     found = {
         (row.wakeup, row.model_id, row.market): PanelForecast(
-            **{name: getattr(row, name) for name in PanelForecast.__annotations__}
+            **{name: getattr(row, name) for name in shared},
+            caught_up=isinstance(row, CaughtUpAnswer),
         )
-        for row in rows(PanelAnswer)
+        for row in (*rows(PanelAnswer), *later)
     }
     for answer in rows(EventAnswer, col(EventAnswer.on_panel)):
         keys = [(answer.wakeup, answer.model_id, market) for market in answer.markets]

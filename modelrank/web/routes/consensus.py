@@ -8,7 +8,7 @@ from modelrank.leaderboard import consensus, consensus_record
 from modelrank.web import pages
 from modelrank.web.context import PageContext
 from modelrank.web.downloads import download
-from modelrank.web.queries import events
+from modelrank.web.queries import events, notices
 from modelrank.web.queries.consensus import Chosen, one_per_event, outlooks_of, record_of
 from modelrank.web.queries.paging import PAGE, PageNumber
 from modelrank.web.routes import Nav
@@ -38,6 +38,7 @@ def consensus_page(context: PageContext, asked: Chosen, page: PageNumber = 1) ->
         asked=asked,
         subjects=consensus.subjects_of(every),
         record=record_of(context),
+        corrections=notices.corrections_of_consensus(context),
         caution=consensus_record.CAUTION,
     )
 

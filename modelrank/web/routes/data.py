@@ -14,7 +14,7 @@ from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.downloads import download
 from modelrank.web.pages import page
 from modelrank.web.queries.boards import ChosenBoard
-from modelrank.web.queries.filters import AskedOfMarket
+from modelrank.web.queries.filters import Asked
 from modelrank.web.queries.lists import LISTINGS, Listing
 from modelrank.web.routes import Nav
 
@@ -55,7 +55,7 @@ def _flat(row: Json) -> Json:
 
 
 @router.get("/downloads/{table}.csv")
-def table_download(context: DownloadContext, table: str, asked: AskedOfMarket) -> StreamingResponse:
+def table_download(context: DownloadContext, table: str, asked: Asked) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
     # A provider's message can name the operator's account or network.
     columns = [name for name in wanted.columns if name != "error" or not context.public]

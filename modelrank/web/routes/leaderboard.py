@@ -12,7 +12,7 @@ from modelrank.web.board_charts import profit_against_spend
 from modelrank.web.context import Context, PageContext
 from modelrank.web.pages import page
 from modelrank.web.panel_charts import skill_against_cost
-from modelrank.web.queries import boards
+from modelrank.web.queries import boards, notices
 from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.queries.paging import MAX_PAGE, PAGE
 from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
@@ -36,7 +36,7 @@ def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
         last=last,
         stale=stale,
         citable=boards.last_snapshot_of(context, reading.board),
-        corrections=boards.corrections_of(context, boards.selection_of(context, view)),
+        told=notices.of_board(context, view, reading.board),
     )
 
 
@@ -45,9 +45,8 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
     snapshot = boards.snapshot_at(context, address)
     reading = of_snapshot(snapshot, all_time=all_time)
     view = boards.view_of(context, reading.board.window, all_time)
-    return _board(
-        context, view, reading, snapshot=snapshot, citable=None, stale=False, corrections=[]
-    )
+    told = notices.of_snapshot(context, snapshot.time, reading.board)
+    return _board(context, view, reading, snapshot=snapshot, citable=None, stale=False, told=told)
 
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:
@@ -65,7 +64,7 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         answers=verdicts.both(board),
         skill_chart=skill_against_cost(board),
         profit_chart=profit_against_spend(board.models),
-        # A snapshot keeps its slices only while it is the latest, and its page must never change.
+        # A snapshot keeps its slices only while it is the latest, and its figures never change.
         slices=None if more["snapshot"] else boards.slices_of(reading),
         **more,
     )

@@ -12,7 +12,7 @@ from modelrank.ledger.tables import Strategy
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import link
 from modelrank.web.pages import page
-from modelrank.web.queries import boards, lists, records
+from modelrank.web.queries import lists, notices, records
 from modelrank.web.queries.filters import AfterId, Asked, Filter
 from modelrank.web.routes import Nav
 
@@ -75,7 +75,7 @@ def _list(context: Context, listing: lists.Listing, asked: Filter, after: Any) -
         unknown_costs=lists.unknown_costs(session, selection) if "spend_usd" in totals else None,
         subjects=records.subjects_of(session, [] if calls else found.rows, also=asked.market),
         earlier_costs=records.cost_corrections(session, calls),
-        corrections=boards.corrections_of(context, selection) if listing.has_markets else [],
+        corrections=notices.corrections_of(context, selection) if listing.has_markets else [],
         spans=windows.spans(session),
         strategies=session.exec(select(Strategy.id).order_by(col(Strategy.id))).all(),
     )

@@ -14,7 +14,7 @@ from modelrank.web.context import Context, PageContext
 from modelrank.web.grid import queries as grid
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
-from modelrank.web.queries import boards, records
+from modelrank.web.queries import boards, notices, records
 from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.readings import BoardChoice
 from modelrank.web.routes import Nav
@@ -26,12 +26,15 @@ ROWS_LISTED = 10
 
 @router.get("/models")
 def model_list(context: PageContext) -> HTMLResponse:
-    board = context.reading(BoardChoice(all_time=True)).board
+    view = BoardChoice(all_time=True)
+    board = context.reading(view).board
     return page(
         context,
         "models.html",
         on_board={row.model_id: row for row in board.models},
         behind=boards.rows_behind(board),
+        corrections=notices.corrections_of(context, notices.selection_of(context, view)),
+        arena_changes=arena.changes_of(context),
         on_grid=_on_grid(context),
         in_arena=_in_arena(context),
     )
@@ -44,7 +47,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         view = replace(view, all_time=True)
     reading = context.reading(view)
     detail = boards.detail_of(reading, model_id)
-    own = boards.selection_of(context, view, model_id)
+    own = notices.selection_of(context, view, model_id)
     wakeups = records.listed(context.session, records.WAKEUPS, own, limit=ROWS_LISTED)
     on_panels = reading.board.forecasters.models
     return page(
@@ -56,7 +59,7 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         reading=reading,
         board=reading.board,
         behind=boards.rows_behind(reading.board).but(model=name),
-        corrections=boards.corrections_of(context, own),
+        corrections=notices.corrections_in(context, view, model_id),
         row=boards.standing_of(reading, model_id),
         on_panels=next((row for row in on_panels if row.model_id == model_id), None),
         on_grid=_on_grid(context).get(name),

@@ -13,7 +13,7 @@ from modelrank.operations.funnel import read_funnel
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
-from modelrank.web.queries import boards, records
+from modelrank.web.queries import notices, records
 from modelrank.web.queries.records import WAKEUPS
 from modelrank.web.readings import BoardChoice
 from modelrank.web.routes import Nav
@@ -40,6 +40,7 @@ def strategy_list(context: PageContext) -> HTMLResponse:
         "strategies.html",
         strategies=found,
         results=_results(context),
+        corrections=notices.corrections_of(context, Selection()),
         faults=faults,
         refused=[] if context.public else sorted(faults.keys() - {row.id for row, _ in found}),
     )
@@ -80,7 +81,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         mandates=session.exec(versions.order_by(col(MandateVersion.time).desc())).all(),
         paragraphs=_paragraphs,
         result=_results(context).get(name, {}),
-        corrections=boards.corrections_of(context, Selection(strategy=name)),
+        corrections=notices.corrections_of(context, Selection(strategy=name)),
         positions=positions,
         wakeups=wakeups,
         subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),

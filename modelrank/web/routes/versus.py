@@ -4,11 +4,11 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.leaderboard import columns
-from modelrank.leaderboard.verdicts import NO_PANELS, of_pair, standing_of_pair
+from modelrank.leaderboard.verdicts import no_panels, of_pair, standing_of_pair
 from modelrank.web import panel_charts
 from modelrank.web.context import PageContext
 from modelrank.web.pages import page
-from modelrank.web.queries import boards
+from modelrank.web.queries import boards, notices
 from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.routes import Nav
 
@@ -22,7 +22,7 @@ def versus_page(
 ) -> HTMLResponse:
     board = context.reading(view).board
     if a is None or b is None:
-        return page(context, "pairs.html", view=view, board=board, no_panels=NO_PANELS)
+        return page(context, "pairs.html", view=view, board=board, no_panels=no_panels(board))
     found = boards.versus_of(context, view, a, b)
     return page(
         context,
@@ -30,6 +30,7 @@ def versus_page(
         view=view,
         board=board,
         found=found,
+        corrections=notices.corrections_of_pair(context, view, a, b),
         result=of_pair(found),
         standing=standing_of_pair(found.groups, found.waiting, found.min_groups),
         skill_chart=panel_charts.gap_over_time(found, columns.SKILL_GAP),

@@ -26,7 +26,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     wakeup = records.find(session, Wakeup, name)
     forecasts = rows_of_wakeup(session, Forecast, name)
     every_call = rows_of_wakeup(session, Call, name)
-    calls = [call for call in every_call if call.purpose != "panel"]
+    calls = [call for call in every_call if call.purpose == "fleet"]
     made_of = parts.parts_of(calls)
     shown = [call for call in calls if parts.is_talk(call) or _is_paid_lookup(call)]
     shown.sort(key=lambda call: made_of.numbers.get(call.key, 0))
@@ -42,7 +42,11 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         parts=made_of,
         mended=_mended(session, wakeup),
         panel=panel,
-        panel_costs={key: _cost_on_panel(every_call, name, key) for key in panel},
+        panel_costs={
+            key: parts.cost_of(parts.under(own[0].attempt, every_call))
+            for key, own in panel.items()
+            if own
+        },
         panel_parts=parts.on_panel(every_call),
         read=parts,
         unanswered=unanswered_call(session, name, context.now),
@@ -64,10 +68,6 @@ def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
     own = EventAnswer.wakeup == wakeup.id, col(EventAnswer.on_panel).is_(False)
     found = session.exec(query.where(*own, col(EventAnswer.moved) > TOLERANCE))
     return {market: answer.moved for answer in found for market in answer.markets}
-
-
-def _cost_on_panel(calls: list[Call], wakeup: str, model_id: int) -> float | None:
-    return parts.cost_of(parts.under(f"panel/{wakeup}/{model_id}", calls))
 
 
 def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:

@@ -1,0 +1,143 @@
+"""What a reader must be told beside a page's figures: corrections, and the windows around them."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+
+from sqlmodel import col, func, select
+
+from modelrank.leaderboard import pick_words, verdicts
+from modelrank.leaderboard.board import Board, coverage_of
+from modelrank.leaderboard.corrections import Correction, bearing_on, read_corrections
+from modelrank.leaderboard.selection import Selection
+from modelrank.leaderboard.verdicts import Verdict
+from modelrank.leaderboard.versus import model_named
+from modelrank.leaderboard.views import load_views
+from modelrank.ledger import windows
+from modelrank.ledger.database import batches
+from modelrank.ledger.tables import Market, Resolution, Wakeup
+from modelrank.ledger.windows import Span
+from modelrank.stats.consensus import MIN_ENTRANTS
+from modelrank.web.context import Context
+from modelrank.web.readings import BoardChoice
+
+
+@dataclass(frozen=True)
+class EarlierAnswer:
+    """What the board of an earlier window said at `time`."""
+
+    window: int
+    time: datetime
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class BoardNotices:
+    """What surrounds one board.
+
+    `began` is its window if that follows a `previous` one, and `coming` is one yet to begin.
+    `earlier` is given while the window is too young to rank any model. `cut_short` is the window
+    of a snapshot, if that window was later made to end before the snapshot's last rows.
+    """
+
+    corrections: list[Correction]
+    began: Span | None = None
+    previous: Span | None = None
+    coming: Span | None = None
+    earlier: EarlierAnswer | None = None
+    cut_short: Span | None = None
+
+
+def of_board(context: Context, view: BoardChoice, board: Board) -> BoardNotices:
+    spans = windows.spans(context.session)
+    pairs = [pair for pair in pairwise(spans) if pair[1].number == board.window]
+    previous, began = pairs[0] if pairs else (None, None)
+    is_young = all(row.too_early for row in board.models)
+    return BoardNotices(
+        corrections=corrections_in(context, view),
+        began=began,
+        previous=previous,
+        coming=next((x for x in spans if x.start and x.start > context.ledger_time), None),
+        earlier=_earlier_answer(context, began) if began and is_young else None,
+    )
+
+
+def of_snapshot(context: Context, time: datetime, board: Board) -> BoardNotices:
+    """Its corrections are the later ones, of outcomes that were known when it was taken."""
+    models = tuple(row.model_id for row in board.models)
+    whole = coverage_of(context.session, context.members, context.now, board.window, all_time=True)
+    found = _of_both(context, Selection(replace(whole, models=models)))
+    later = [each for each in found if each.time > time]
+    counted = {each.market for each in later if each.before_time <= time}
+    end = whole.span.end
+    runs_over = end and end != board.window_end and (board.replay or end < time)
+    return BoardNotices(
+        corrections=[each for each in later if each.market in counted],
+        cut_short=whole.span if runs_over else None,
+    )
+
+
+def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
+    """Of the last window before this one in which any strategy woke."""
+    before = select(func.max(Wakeup.time)).where(col(Wakeup.time) < span.start)
+    last = context.session.exec(before).one()
+    number = last and windows.span_at(context.session, last).number
+    if not number:
+        return None
+    reading = context.site.readings.at_hand(context, BoardChoice(number))
+    board = reading.board
+    verdict = pick_words.the_pick(board) if board.candidates else verdicts.best_value(board)
+    return EarlierAnswer(number, reading.time, verdict)
+
+
+def corrections_of(context: Context, selection: Selection) -> list[Correction]:
+    """Those that move the selection's bets or forecasts."""
+    return bearing_on(context.session, _corrections(context), selection)
+
+
+def corrections_in(
+    context: Context, view: BoardChoice, model_id: int | None = None
+) -> list[Correction]:
+    """Those that move any figure of a board, or of one model on it, the panels' included."""
+    return _of_both(context, selection_of(context, view, model_id))
+
+
+def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> list[Correction]:
+    """Those of markets that both of the named models answered on a panel."""
+    found = _corrections(context)
+    for name in (a, b):
+        answered = selection_of(context, view, model_named(context.members, name))
+        found = bearing_on(context.session, found, None, answered)
+    return found
+
+
+def corrections_of_consensus(context: Context) -> list[Correction]:
+    """Those of markets that enough entrants answered to have had a consensus."""
+    found = _corrections(context)
+    agreed = set()
+    for markets in batches(sorted({each.market for each in found})):
+        views = load_views(context.session, list(markets), col(Market.id).in_(markets))
+        agreed |= {markets[place] for place in views.market[views.entrants >= MIN_ENTRANTS]}
+    return [each for each in found if each.market in agreed]
+
+
+def selection_of(context: Context, view: BoardChoice, model_id: int | None = None) -> Selection:
+    coverage = coverage_of(
+        context.session, context.members, context.now, view.window, all_time=view.all_time
+    )
+    return Selection(coverage, model_id)
+
+
+def _of_both(context: Context, selection: Selection) -> list[Correction]:
+    return bearing_on(context.session, _corrections(context), selection, selection)
+
+
+def _corrections(context: Context) -> list[Correction]:
+    """The ledger's are read once for all pages, and again after each new resolution."""
+    newest = context.session.exec(select(func.max(Resolution.id))).one()
+    corrections: list[Correction]
+    read_at, corrections = context.site.cache.get("corrections", (None, []))
+    if read_at != newest:
+        corrections = read_corrections(context.session)
+        context.site.cache["corrections"] = newest, corrections
+    return corrections

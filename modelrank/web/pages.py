@@ -42,7 +42,7 @@ def page(context: Context, template: str, /, **values: object) -> HTMLResponse:
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:
     """It reads nothing from the ledger, which may be what failed."""
-    frame = _frame(request, public=request.app.state.site.settings().site.public, replay=False)
+    frame = _frame(request, public=request.app.state.site.is_public(request), replay=False)
     text = templates.get_template("error.html").render(frame, status=status, message=message)
     return HTMLResponse(text, status)
 

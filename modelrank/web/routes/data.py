@@ -57,12 +57,11 @@ def _flat(row: Json) -> Json:
 @router.get("/downloads/{table}.csv")
 def table_download(context: DownloadContext, table: str, asked: Asked) -> StreamingResponse:
     wanted = find(table, exports.EXPORTS)
-    # A provider's message can name the operator's account or network.
-    columns = [name for name in wanted.columns if name != "error" or not context.public]
+    columns = list(wanted.columns)
     if not asked.query:
         source = exports.source_of(context.session, context.now, context.settings.pool)
         # `publish` has a limit of its own, and stops reading there.
-        source = replace(source, whole=context.publishing, on_site=True, public=context.public)
+        source = replace(source, whole=context.publishing, on_site=True)
         rows = wanted.rows(source)
     elif listing := LISTINGS.get(table.lower()):
         selection = listing.select(context.session, context.members, context.now, asked)

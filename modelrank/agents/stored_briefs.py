@@ -13,7 +13,7 @@ from functools import cache
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import redacted
 from modelrank.config.trading import Wakeups
 from modelrank.entrants.brief import INSTRUCTIONS, Card, MarketBrief
 from modelrank.ledger.database import append
@@ -45,16 +45,8 @@ def brief_adapter() -> TypeAdapter[MarketBrief]:
 
 def keep(session: Session, wakeup: str, brief: MarketBrief) -> None:
     data = brief_adapter().dump_python(brief, mode="json", exclude={"sources"})
-    packed = zlib.compress(json.dumps(_without_keys(data)).encode())
+    packed = zlib.compress(json.dumps(redacted(data)).encode())
     append(session, PanelBrief, [{"wakeup": wakeup, "packed": packed}])
-
-
-def _without_keys(data: object) -> object:
-    if isinstance(data, dict):
-        return {name: _without_keys(value) for name, value in data.items()}
-    if isinstance(data, list):
-        return [_without_keys(value) for value in data]
-    return redact(data) if isinstance(data, str) else data
 
 
 def load(session: Session, wakeup: str, rules: Wakeups) -> MarketBrief | None:

@@ -7,6 +7,7 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Model
 from modelrank.router.prices import at_most
+from modelrank.router.reply_limits import SHORT_TOKENS, halved, with_limit
 
 # In tokens: a short wakeup's prompt, and what a request for repair adds.
 SHORT_PROMPT = 1000
@@ -16,11 +17,19 @@ REPAIR = 1500
 def within_caps(
     model: ModelSettings, settings: Settings, sent: int = SHORT_PROMPT
 ) -> ModelSettings:
-    """Where no cap could hold the default length of reply, only the longest answer is allowed."""
-    if model.max_output_tokens or fits(model, settings, sent + REPAIR):
+    """The model with its default length of reply cut down to suit the tightest daily cap.
+
+    A call sets its longest reply aside, so that is halved until it takes at most half of the cap.
+    Where even a short one does not fit, only the longest answer is allowed.
+    """
+    if model.max_output_tokens:
         return model
-    longest = settings.wakeup.reply_tokens(longest=True)
-    return model.model_copy(update={"max_output_tokens": min(longest, model.output_limit)})
+    half_of_cap = tightest_cap(model, settings)[0] / 2
+    while at_most(model, settings, sent + REPAIR) > half_of_cap and (shorter := halved(model)):
+        model = shorter
+    if fits(model, settings, sent + REPAIR):
+        return model
+    return with_limit(model, min(settings.wakeup.reply_tokens(longest=True), model.output_limit))
 
 
 def too_expensive(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
@@ -65,7 +74,7 @@ def cap_warnings(settings: Settings) -> Iterator[str]:
         limit, fault = within_caps(model, settings).output_limit, beyond_cap(model, settings)
         if not _affordable(model, settings, SHORT_PROMPT, 0.0):
             yield f"{fault} It is not called until the cap is raised or max_output_tokens lowered."
-        elif limit < model.output_limit:
+        elif limit < model.output_limit and limit <= SHORT_TOKENS:
             yield f"{fault} Its replies are held to {limit:,} tokens, too few for long reasoning."
 
 

@@ -31,6 +31,7 @@ class Fault(StrEnum):
     CONTENT = "content"  # the provider would not answer this prompt
     # It does not take this setting of the request.
     FORMAT = "format"
+    LENGTH = "length"
     REASONING = "reasoning"
     TOOLS = "tools"
     NO_KEY = "no key"
@@ -42,6 +43,9 @@ _FORMAT = re.compile(
     re.I,
 )
 _SETTINGS = {
+    Fault.LENGTH: re.compile(
+        r"max_?(completion|output|new)?_?tokens|maximum context length|tokens per minute", re.I
+    ),
     Fault.FORMAT: _FORMAT,
     Fault.REASONING: re.compile("reasoning|effort|thinking", re.I),
     Fault.TOOLS: re.compile("tool|function.call|search", re.I),
@@ -109,7 +113,9 @@ def failing_on_any_error() -> Iterator[None]:
 
 
 def failure_of(error: Exception, heard: Heard) -> CallFailed:
-    message = " ".join(str(error)[:5000].replace("litellm.", "").split()) or type(error).__name__
+    message = (
+        " ".join(redact(str(error))[:5000].replace("litellm.", "").split()) or type(error).__name__
+    )
     if heard.oversized:
         return CallFailed(f"the reply is over {MAX_REPLY_BYTES / MB:g} MB", may_be_billed=True)
     status = _status(error, heard)
@@ -127,7 +133,7 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
     if status in (402, 408, 409, 429, 498, 499) or status >= 500:
         wait = wait or 0.0
         return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, may_be_served(status))
-    return CallFailed(message, faults=refused if status in (400, 404, 422) else ())
+    return CallFailed(message, faults=refused if status in (400, 404, 413, 422) else ())
 
 
 def _status(error: Exception, heard: Heard) -> int | None:

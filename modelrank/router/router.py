@@ -22,12 +22,13 @@ from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.entrants import Competitor
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
+from modelrank.config.secrets import redacted
 from modelrank.config.settings import Settings
 from modelrank.feeds import waiting
 from modelrank.ledger import health, pool
 from modelrank.ledger.database import Ledger, lock, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
-from modelrank.router import availability, formats, prices, provider, reservations
+from modelrank.router import availability, formats, prices, provider, reply_limits, reservations
 from modelrank.router.budget import ROUNDING_USD, Allowance, OverBudget, Spender
 from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.interrupt import interrupt
@@ -64,10 +65,13 @@ class Router:
         `read` turns the reply into a value, returns None for a hold, or raises InvalidReply.
         """
         provider.load_litellm()  # now, or the seconds of its import would pass for the model's
+        # A key that a prompt cites is none of the provider's business either.
+        request = replace(request, messages=redacted(list(request.messages)))
         with self.ledger.read() as session:
             model = pool.as_served(session, request.model)
             if request.steps_down:
                 model = formats.as_remembered(session, model)
+        model = reply_limits.as_accepted(model, self.settings)
         try:
             return self._stepping_down(request, model, read)
         except CallFailed as failure:
@@ -138,7 +142,10 @@ class Router:
     def _stepping_down(
         self, request: Request, first: ModelSettings, read: Callable[[str], T | None]
     ) -> Answer[T]:
-        """A looser format is remembered only once it is answered: the fault may lie elsewhere."""
+        """Ask again with a shorter reply or a looser format, where that is what was refused.
+
+        Either is remembered only once it is answered, since the fault may lie elsewhere.
+        """
         retrying = waiting.retrying(first.attempts, _may_pass).copy(sleep=interrupt.sleep)
         model = first
         deadline = request.deadline
@@ -155,12 +162,18 @@ class Router:
                 answer = retrying(attempt)
                 break
             except CallFailed as failure:
+                shorter = reply_limits.after_refusal(model, self.settings)
+                if shorter and Fault.LENGTH in failure.faults and not failure.may_be_billed:
+                    model = shorter
+                    continue
                 looser = formats.stepped_down(model)
                 is_refused = Fault.FORMAT in failure.faults and not failure.may_be_billed
                 if not (is_refused and looser and request.schema and request.steps_down):
                     raise
                 model = looser
-        if model is not first:
+        if model.output_limit < first.output_limit:
+            reply_limits.remember(model)
+        if model.response_format != first.response_format:
             with self.ledger.write() as session:
                 if formats.remember(session, request.model, model.response_format):
                     log.warning(formats.notice(request.model, model), model=model.name)

@@ -5,6 +5,9 @@ import json
 import pytest
 
 from modelrank.config.secrets import redact, redacted
+from modelrank.ledger.tables import Call
+from tests.support.home import GENERALIST, sighting
+from tests.support.models import forecasting
 
 KEY = "sk-proj-" + "Zq81mWx7" * 12
 
@@ -32,3 +35,23 @@ def test_json_in_a_reply_stays_json():
     reply = {"a": 'See "https://a.example/?token=abc".', "b": "http://c:80", "d": "e@f.example"}
     struck = redact(json.dumps(reply, separators=(",", ":")))
     assert json.loads(struck) == redacted(reply) == reply | {"a": redact(reply["a"])}
+
+
+def test_a_cited_key_reaches_neither_the_provider_nor_the_ledger(arena, model, monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", KEY)
+    arena.user.mandate("general", f"{GENERALIST}See https://a.example/report/{KEY}.")
+    arena.configure(model.entry()).offer("a")
+    arena.wake()
+    for prompt in (model.bodies[0]["messages"], arena.rows(Call)[0].prompt):
+        assert "a.example/report/[redacted]." in prompt[0]["content"]
+
+
+def test_half_a_surrogate_pair_in_a_reason_stops_no_command(user, model):
+    def answer(body):
+        return forecasting(70)(body).replace("Because.", "Because \\ud83d.")
+
+    model.behaviour = answer
+    user.configure(model.entry(), entrants=[{"name": "twice", "models": ["small"], "samples": 2}])
+    assert "Because ?." in user.run("ask", "Will it rain?", "--closes", "2099-01-01", "--yes").out
+    user.run("replay", user.tape([sighting(outcome="YES")]))
+    assert "Because ?." in user.run("explain").out

@@ -18,7 +18,7 @@ from modelrank.ledger.tables import Call
 from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
 from modelrank.operations.doctor.entrants import entrant_checks
 from modelrank.operations.supply import model_driven
-from modelrank.router import costly_calls, formats, prices
+from modelrank.router import costly_calls, formats, prices, reply_limits
 from modelrank.router.provider import load_litellm
 
 # Two local models at once would each measure half of the machine.
@@ -88,7 +88,8 @@ def _price(fleet: Fleet, model: ModelSettings) -> str:
 
 
 def _output_limit(fleet: Fleet, model: ModelSettings) -> str:
-    limit = costly_calls.within_caps(model, fleet.settings).output_limit
+    affordable = costly_calls.within_caps(model, fleet.settings)
+    limit = reply_limits.as_accepted(affordable, fleet.settings).output_limit
     return f"{limit:,} tokens, reasoning included"
 
 

@@ -1,0 +1,56 @@
+"""The longest reply to ask for, where a model's settings give no `max_output_tokens`.
+
+The default leaves room to reason, and is more than some models accept. It is lowered to the limit
+in LiteLLM's list. If a server still refuses it, it is halved until the request is answered.
+"""
+
+from functools import cache
+
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.router import prices
+
+# Halving stops here, which is still enough for an answer without long reasoning.
+SHORT_TOKENS = 4000
+# The limit that each model was answered at after a refusal, by its id and address.
+_accepted: dict[tuple[str, str | None], int] = {}
+
+
+def as_accepted(model: ModelSettings, settings: Settings) -> ModelSettings:
+    """The model with a limit that it is not known to refuse."""
+    if not _is_default(model, settings):
+        return model
+    # A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server.
+    is_listed = not (model.is_local or model.is_ollama or model.is_proxied)
+    limits = [_accepted.get((model.model, model.api_base)), is_listed and _listed(model.model)]
+    limit = min([model.output_limit, *filter(None, limits)])
+    return with_limit(model, limit) if limit < model.output_limit else model
+
+
+def after_refusal(model: ModelSettings, settings: Settings) -> ModelSettings | None:
+    """The model with half its limit. None if the settings chose the limit, or it is short."""
+    return halved(model) if _is_default(model, settings) else None
+
+
+def halved(model: ModelSettings) -> ModelSettings | None:
+    limit = max(model.output_limit // 2, SHORT_TOKENS)
+    return with_limit(model, limit) if limit < model.output_limit else None
+
+
+def remember(model: ModelSettings) -> None:
+    """Keep this limit while the process runs."""
+    _accepted[model.model, model.api_base] = model.output_limit
+
+
+def with_limit(model: ModelSettings, tokens: int) -> ModelSettings:
+    return model.model_copy(update={"max_output_tokens": tokens})
+
+
+def _is_default(model: ModelSettings, settings: Settings) -> bool:
+    """The settings are asked, since a request's own copy may have been shortened to fit a cap."""
+    return any(x.name == model.name and x.max_output_tokens is None for x in settings.models)
+
+
+@cache
+def _listed(model_id: str) -> int | None:
+    return prices.listing(model_id).get("max_output_tokens")

@@ -141,12 +141,14 @@ def test_settings_are_compared_on_the_ledgers_forecasts_for_nothing(any_user, mo
     assert not model.requests and report["cost_usd"] == 0
 
 
+@pytest.mark.slow
 def test_calibration_is_seen_to_mend_a_biased_forecaster(user):
     sides = "calibration.enabled=false", "calibration.min_markets=5, calibration.blend_markets=5"
     report = user.run("compare", *sides, "--tape", user.tape(recorded(0.7)), "--json").json
     assert report["figures"]["calibrated_brier"]["verdict"] == "b"
 
 
+@pytest.mark.slow
 def test_related_markets_count_as_one_piece_of_evidence(user):
     rows = [row | {"group": f"g{n // 10}"} for n, row in enumerate(recorded(0.7))]
     shown = user.run("compare", "sizing.min_edge=0.5", "--tape", user.tape(rows)).out

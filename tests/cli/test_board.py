@@ -2,6 +2,8 @@
 
 from subprocess import PIPE
 
+import pytest
+
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
 
@@ -49,6 +51,7 @@ def test_the_same_bets_on_two_events_are_a_tie(lite_betting):
     assert "1-2 a" in text and "A range of ranks is a tie" in text
 
 
+@pytest.mark.slow
 def test_a_thin_record_says_how_much_more_it_needs(lite_betting):
     board, text = contest(lite_betting, list("abcdefghijkl"), min_groups=30)
     rows = [(r["too_early"], r["groups_needed"], r["rank_range"]) for r in board["models"]]

@@ -153,6 +153,7 @@ def test_a_replay_sees_the_archive_alone_as_it_stood(arena, model, news, tmp_pat
     assert len(news.requests) == fetched
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_a_search_pays_for_no_stored_reply_again(user, news):
     with Rig(user, 1, markets=1, schedule="every 1h") as rig:
         go_on = Event()

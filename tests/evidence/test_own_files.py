@@ -56,6 +56,7 @@ def test_files_are_read_anew_and_a_lost_one_stops_nothing(arena, model):
     assert [item["text"] for item in arena.rows(Wakeup)[-1].evidence] == ["All quiet."]
 
 
+@pytest.mark.slow
 def test_only_the_operator_sees_them(any_arena, model, site, tmp_path):
     keep_bees(any_arena, model)
     user = any_arena.user

@@ -82,6 +82,7 @@ def test_two_winners_are_paid_and_reported_but_not_scored_as_a_choice(arena, use
     assert_read(board, Reader(user.export, 30), 1, arena.clock.now())
 
 
+@pytest.mark.slow
 def test_the_world_cup(user):
     user.run("replay", real_data("world-cup-2026/tape.csv"))
     board = user.run("board", "--json").json

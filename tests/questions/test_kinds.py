@@ -186,6 +186,7 @@ def recorded_companies(sec):
         sec.companies[ticker] = json.loads(text)
 
 
+@pytest.mark.slow
 def test_the_resolver_reproduces_every_recorded_revenue_and_eps(drafting):
     sec = drafting.use("sec", stocked=False)
     recorded_companies(sec)

@@ -228,6 +228,7 @@ def test_a_failure_leaves_status_once_nothing_depends_on_the_source(drafting):
     assert "resolution/fda" not in sources_in_status(drafting)
 
 
+@pytest.mark.slow
 def test_when_no_source_answers_the_commands_point_to_the_demo(drafting, model):
     drafting.data.fred.trouble = lambda _: BAD["HTML"]
     drafting.user.configure(model.entry(), sources=drafting.data.settings("fred"))

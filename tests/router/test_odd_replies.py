@@ -204,6 +204,7 @@ def test_the_time_limit_bounds_a_reply_that_drips(stand_in, provider, start):
     assert "time" in answer.error.lower() and stand_in.charged > 0
 
 
+@pytest.mark.slow
 @both_clients
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_huge_reply_is_refused_without_being_held(stand_in, provider, zipped):

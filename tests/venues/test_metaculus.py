@@ -97,6 +97,7 @@ def test_every_type_is_answered_once_with_a_private_comment(any_cup):
     assert not cup.world.faults()
 
 
+@pytest.mark.slow
 def test_an_ensemble_answers_every_type(cup):
     pair = {"name": "pair", "models": ["a", "b"]}
     cup.configure(cup.venue.table(entrant="pair"), entrants=[pair])
@@ -115,6 +116,7 @@ def test_the_entrant_is_given_evidence(cup, news):
     assert "A quokka learns to swim" in str(evidence_in(cup.model.bodies[0]))
 
 
+@pytest.mark.slow
 def test_the_recorded_posts_are_read(cup):
     posts = json.loads(real_data("replies/metaculus/posts.json").read_text())
     for post in posts:
@@ -131,6 +133,7 @@ def _from_the_range(body):
     return found and json.dumps({f"p{level}": top for level in (5, 10, 25, 50, 75, 90, 95)})
 
 
+@pytest.mark.slow
 def test_paging_ends_at_a_short_page_and_the_accounts_own_forecasts_stand(cup):
     for _ in range(100):
         (question,) = questions_in(cup.venue.post())
@@ -213,6 +216,7 @@ def test_questions_wait_for_money_or_a_model_and_are_missed_with_the_reason(cup)
     assert "budget" in reason or "cap" in reason
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_as_soon_as_its_model_is_back(cup):
     cup.venue.post(question=cup.venue.question(hours=100))
     cup.user.run("pause", "--model", "a")
@@ -223,6 +227,7 @@ def test_a_question_is_answered_as_soon_as_its_model_is_back(cup):
     assert cup.states() == [("accepted", "")]
 
 
+@pytest.mark.slow
 def test_only_failures_that_are_billed_make_it_give_a_question_up(cup):
     cup.venue.post(question=cup.venue.question(hours=100))
     cup.model.behaviour = lambda body: failure(500)
@@ -280,6 +285,7 @@ def test_nothing_is_asked_or_sent_while_paused_or_from_a_replay(cup, fact):
     assert not cup.venue.requests
 
 
+@pytest.mark.slow
 def test_scores_are_the_operators_and_no_question_is_public(cup, site, tmp_path):
     question = cup.venue.post()["question"]
     cup.user.run("run", "--once")

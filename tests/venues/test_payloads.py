@@ -26,6 +26,7 @@ def check(question, axis, places):
     assert fault_of(question, json.loads(json.dumps({"continuous_cdf": cdf}))) is None
 
 
+@pytest.mark.slow
 def test_no_percentiles_give_an_invalid_forecast_for_a_recorded_post():
     posts = json.loads(real_data("replies/metaculus/posts.json").read_text())
     found = [entry.read() for post in posts for entry in Entry.all_in(post)]
@@ -40,6 +41,7 @@ def test_no_percentiles_give_an_invalid_forecast_for_a_recorded_post():
     holds()
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     places=CROWDED,

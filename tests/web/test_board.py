@@ -34,6 +34,7 @@ def trade(world, market):
     world.wake()
 
 
+@pytest.mark.slow
 def test_a_replay_is_served_as_the_command_prints_it_and_nothing_is_written(any_user, site):
     def stored():
         with Ledger(any_user.home.ledger_url) as ledger, ledger.read() as session:
@@ -63,6 +64,7 @@ def test_the_page_names_a_leader_only_when_the_board_does(client, replayed):
     assert best_value(alone).headline == "seer has no rival"
 
 
+@pytest.mark.slow
 def test_a_snapshot_keeps_its_figures_while_the_board_moves_on(world, model, site):
     trade(world.configure(model.entry()), "a")
     client, address = site(world.user), snapshot(world.user)
@@ -95,6 +97,7 @@ def test_a_finished_replay_is_never_stale(user, site):
     assert "may be stale" not in site(user).get("/").text
 
 
+@pytest.mark.slow
 def test_old_windows_and_retired_models_stay_readable(world, model, site):
     trade(world.configure(model.entry("old")), "a")
     world.pass_time(days=1)
@@ -115,6 +118,7 @@ def test_old_windows_and_retired_models_stay_readable(world, model, site):
         assert "A new prompt." in client.get(path).text
 
 
+@pytest.mark.slow
 class TestOnALargeLedger:
     @pytest.fixture(autouse=True)
     def scans(self, monkeypatch):
@@ -164,6 +168,7 @@ def test_a_public_site_hides_the_live_view_and_what_providers_said(world, model,
     assert "/fleet" not in client.get("/").text
 
 
+@pytest.mark.slow
 def test_serving_an_unused_home_points_to_the_demos_ledger(user):
     Ledger(user.home.demo.ledger_url).close()
     with user.start("serve", "--port", 0, stderr=PIPE) as server:

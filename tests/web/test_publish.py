@@ -60,6 +60,7 @@ def test_every_public_page_is_written_and_every_link_works(any_user, tmp_path):
     assert not (out / "fleet").exists()
 
 
+@pytest.mark.slow
 def test_past_the_limit_links_become_text_but_boards_remain(replayed, tmp_path):
     ran = replayed.run("publish", tmp_path, "--max-pages", 0)
     assert "linked pages were left out" in ran.err
@@ -68,6 +69,7 @@ def test_past_the_limit_links_become_text_but_boards_remain(replayed, tmp_path):
     assert not (tmp_path / "markets/q1").exists()
 
 
+@pytest.mark.slow
 def test_publishing_again_replaces_only_its_own_files(small, tmp_path):
     out = tmp_path / "out"
     small.run("publish", out)
@@ -78,6 +80,7 @@ def test_publishing_again_replaces_only_its_own_files(small, tmp_path):
     assert (out / "CNAME").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["index.html", "strategies"])
 def test_a_file_of_the_users_is_never_overwritten(small, tmp_path, name):
     out = tmp_path / "out"
@@ -89,6 +92,7 @@ def test_a_file_of_the_users_is_never_overwritten(small, tmp_path, name):
     assert contents(out) == {out / name: b"mine"}
 
 
+@pytest.mark.slow
 def test_a_new_route_is_in_the_navigation_and_published(small, tmp_path, add_route):
     add_route(lambda: HTMLResponse("More."))
     small.run("publish", tmp_path / "out")
@@ -96,6 +100,7 @@ def test_a_new_route_is_in_the_navigation_and_published(small, tmp_path, add_rou
     assert (tmp_path / "out/extra/index.html").read_text() == "More."
 
 
+@pytest.mark.slow
 def test_a_failing_page_leaves_the_last_publication_whole(small, tmp_path, add_route):
     small.run("publish", tmp_path / "out")
     before = contents(tmp_path / "out")
@@ -114,6 +119,7 @@ def test_ids_that_a_file_system_would_confuse_get_files_of_their_own():
     assert all(re.fullmatch(r"markets/\w[\w.-]{0,80}/index\.html", name) for name in names)
 
 
+@pytest.mark.slow
 def test_the_users_files_stay_inside_its_folders_too(small, tmp_path):
     out = tmp_path / "out"
     mine = [out / name for name in ("static/logo.png", "data/notes.csv", "markets/a/mine.txt")]
@@ -127,6 +133,7 @@ def test_the_users_files_stay_inside_its_folders_too(small, tmp_path):
     assert not (out / "markets/a/index.html").exists()
 
 
+@pytest.mark.slow
 def test_a_download_over_the_limit_is_left_out_and_named(small, tmp_path):
     out = tmp_path / "out"
     small.run("publish", out)
@@ -148,6 +155,7 @@ def test_a_link_that_was_left_out_looks_like_text(small, tmp_path, page):
     assert question.evaluate(looks) == question.locator("..").evaluate(looks)
 
 
+@pytest.mark.slow
 def test_publishing_again_draws_what_changed_and_equals_a_first_time(any_arena, model, tmp_path):
     world, out = any_arena, tmp_path / "out"
     world.configure(model.entry(), wakeup={"review_hours": 0})

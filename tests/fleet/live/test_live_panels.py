@@ -23,6 +23,7 @@ def test_one_pass_waits_for_its_panels(world, model):
     world.user.run("audit")
 
 
+@pytest.mark.slow
 def test_a_member_that_hangs_holds_up_no_wakeup_and_no_other_member(world, model, driven):
     freed = Event()
 

@@ -10,6 +10,8 @@ from modelrank.ledger.tables import Call, Wakeup
 from tests.support.fleet import Rig, add_strategies, until
 from tests.support.models import completion, forecasting
 
+pytestmark = pytest.mark.slow
+
 EAGER = {"wakeup": {"review_hours": 0}, "strategies": {"per_market": 99}}
 # A reply of 1,000 tokens is the longest allowed, and costs $0.05.
 NICKEL = {"input_usd_per_million": 0, "output_usd_per_million": 50, "max_output_tokens": 1000}

@@ -1,10 +1,13 @@
 """How a wait for a cap or for the pace is told, and when it ends."""
 
+import pytest
+
 from modelrank.ledger.tables import Wakeup
 from tests.support.models import completion, forecasting
 from tests.support.watched import OFTEN, budget_is_short, costs, on_sqlite
 
 
+@pytest.mark.slow
 def test_a_raised_cap_ends_the_concern_and_the_funnels_wait(fleet):
     budget_is_short(fleet)
     fleet.run(40)
@@ -19,6 +22,7 @@ def test_a_raised_cap_ends_the_concern_and_the_funnels_wait(fleet):
     assert fleet.firing() == {} and "doing its work" in fleet.page()
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_a_call_that_only_its_prompt_puts_over_the_cap_is_told(fleet):
     dear_to_read = fleet.model.entry(input_usd_per_million=100, max_output_tokens=1000)
@@ -30,6 +34,7 @@ def test_a_call_that_only_its_prompt_puts_over_the_cap_is_told(fleet):
     fleet.all_say("budget", "cannot pay for the next call", "budget.usd_per_day", "waiting")
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_a_short_wait_for_the_pace_is_shown_but_raises_nothing(fleet):
     fleet.user.mandate("general", OFTEN.replace("10s", "6h"))

@@ -134,6 +134,7 @@ WAYS = {
 }
 
 
+@pytest.mark.slow
 @on_sqlite
 @pytest.mark.parametrize("name", WAYS)
 def test_the_cause_and_its_remedy_are_told_everywhere_within_two_minutes(fleet, name):
@@ -145,6 +146,7 @@ def test_the_cause_and_its_remedy_are_told_everywhere_within_two_minutes(fleet, 
         assert obstacle in funnel.obstacle and "Its next turn" in funnel.outlook
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_sizing_that_refuses_every_stake_is_named(fleet):
     fleet.world.propose("a", "YES")
@@ -159,6 +161,7 @@ def test_a_pool_with_no_model_is_named_when_no_worker_runs(world, model):
     assert "The pool has no model. Add [[models]]" in " ".join(world.user.run("status").out.split())
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_the_funnel_goes_by_the_pool_that_a_worker_keeps_when_the_file_has_none(fleet):
     def obstacle():

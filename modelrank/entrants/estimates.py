@@ -1,4 +1,9 @@
-"""What an entrant's attempt is likely to cost, before any has been measured."""
+"""What entrants will cost, before any has been measured. Every estimate goes by these functions.
+
+The caller supplies the tokens: how many one plain model would read and write.
+"""
+
+from collections.abc import Iterable
 
 from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.models import ModelSettings
@@ -33,6 +38,11 @@ def attempt_usd(
 def is_priced(entrant: Competitor, settings: Settings) -> bool:
     models = models_of(entrant)
     return bool(models) and all(prices.price_of(model, settings) for model in models)
+
+
+def unpriced(entrants: Iterable[Competitor], settings: Settings) -> list[str]:
+    """Names of those whose cost is only a stand-in. Only its answer tells what a bot costs."""
+    return [entrant.name for entrant in entrants if not is_priced(entrant, settings)]
 
 
 def likely_usd(

@@ -78,10 +78,9 @@ def best_setup(model: ModelSettings, settings: Settings) -> Setup:
 
 def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
     """About what the budget must have free for the model's first call on an event."""
-    price = prices.budget_price(model, settings)
-    each = setup.usd_per_search + price.of(web_search.TOKENS_PER_SEARCH, 0)
-    searches = settings.arena.max_searches * each if setup.search == "provider" else 0.0
-    return price.of(PROMPT_TOKENS, with_room(model, settings).output_limit) + searches
+    own = web_search.WebSearch(setup.provider, settings.arena.max_searches, setup.usd_per_search)
+    search = own if setup.search == "provider" else None
+    return prices.at_most(with_room(model, settings), settings, PROMPT_TOKENS, search)
 
 
 def _listing(model: ModelSettings) -> dict[str, Any]:

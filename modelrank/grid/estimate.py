@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from modelrank.config.grid import Grid
 from modelrank.config.settings import Settings
+from modelrank.entrants.estimates import attempt_usd, unpriced
 from modelrank.grid.asking import grid_panel
 from modelrank.grid.cells import CELLS, DAY, cadence
 from modelrank.grid.form import ANSWER_TOKENS, ChartBrief
 from modelrank.grid.payload import WORDING
-from modelrank.router.prices import budget_price
 
 CHARACTERS_PER_TOKEN = 2  # a chart is mostly digits
 _USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
@@ -30,13 +30,10 @@ def questions_per_day(rules: Grid) -> float:
 
 def estimate(settings: Settings, questions: float) -> Estimate:
     panel, text = grid_panel(settings), WORDING + _USUAL_ROW * settings.grid.chart_candles
-    prices = {model.name: budget_price(model, settings) for model in panel}
-    usd = sum(
-        price.of(len(text) / CHARACTERS_PER_TOKEN, ANSWER_TOKENS) for price in prices.values()
-    )
+    tokens = len(text) / CHARACTERS_PER_TOKEN, ANSWER_TOKENS
     return Estimate(
         questions * len(panel),
-        questions * usd,
-        [name for name, price in prices.items() if price.source == "unpriced"],
+        questions * sum(attempt_usd(model, settings, *tokens) for model in panel),
+        unpriced(panel, settings),
         [f"{m.name}: {problem}." for m in panel if (problem := ChartBrief(text).misfit(m))],
     )

@@ -11,13 +11,13 @@ from statistics import median
 from typing import Any
 
 from modelrank.config.clock import iso
-from modelrank.config.entrants import Competitor, Recipe
+from modelrank.config.entrants import Competitor
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.display.formats import count, dollars, minute
+from modelrank.entrants import estimates
 from modelrank.entrants.brief import pool_room
 from modelrank.entrants.entrant import Attempt
-from modelrank.entrants.estimates import attempt_usd
 from modelrank.entrants.pool import entrant_named
 from modelrank.entrants.question import GENERAL, ID, Question, QuestionBrief
 from modelrank.entrants.research_setup import exa_access
@@ -54,9 +54,9 @@ class Inquiry:
         if self.files or gather.has_sources(self.router, self.mandate):
             read = min(read + settings.evidence.max_tokens, pool_room(settings))
         written = settings.wakeup.reply_tokens(1)
-        unpriced = [entrant.name for entrant in self.entrants if not self._has_price(entrant)]
+        unpriced = estimates.unpriced(self.entrants, settings)
         priced = [entrant for entrant in self.entrants if entrant.name not in unpriced]
-        usd = sum(attempt_usd(entrant, settings, read, written) for entrant in priced)
+        usd = sum(estimates.attempt_usd(entrant, settings, read, written) for entrant in priced)
         if settings.evidence.max_tokens and exa_access(settings):
             usd += settings.evidence.exa.usd_per_search
         sums = [f"about {dollars(usd)}"] if priced or usd else []
@@ -66,11 +66,6 @@ class Inquiry:
             f"Asking {count(len(self.entrants), 'entrant')} costs {' and '.join(sums)}, "
             "not counting reasoning tokens."
         )
-
-    def _has_price(self, entrant: Competitor) -> bool:
-        """A bot has none, since only its answer tells what it cost."""
-        models = entrant.members if isinstance(entrant, Recipe) else [entrant]
-        return bool(models) and all(prices.price_of(m, self.router.settings) for m in models)
 
     def run(self) -> Json:
         """The shape of `ask --json`. Raises ModelRankError if nobody answered."""

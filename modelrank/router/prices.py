@@ -12,7 +12,7 @@ from modelrank.router.dialects import dollars
 from modelrank.router.provider import Message, load_litellm
 from modelrank.router.reply import Reply
 from modelrank.router.request import Request
-from modelrank.router.web_search import TOKENS_PER_SEARCH
+from modelrank.router.web_search import TOKENS_PER_SEARCH, WebSearch
 
 MILLION = 1e6
 # A prompt and a reply of this many tokens fall in the lowest tier of any price.
@@ -62,23 +62,24 @@ def budget_price(model: ModelSettings, settings: Settings) -> Price:
     return price_of(model, settings) or Price(rate, rate, "unpriced")
 
 
-def at_most(model: ModelSettings, settings: Settings, sent: int) -> float:
-    """The cost of a prompt of `sent` tokens and the longest reply, as the caps count it."""
+def at_most(
+    model: ModelSettings, settings: Settings, sent: int, search: WebSearch | None = None
+) -> float:
+    """The cost of a prompt of `sent` tokens, every search and the longest reply, for the caps."""
     price = budget_price(model, settings)
     usd = price.of(sent, model.output_limit)
-    if price.source != "list":
-        return usd
-    # A long prompt or a faster tier of service can cost more than the plain rates.
-    tier = model.params.get("service_tier")
-    return max(usd, sum(_listed(model.model, sent, model.output_limit, tier)))
+    if price.source == "list":
+        # A long prompt or a faster tier of service can cost more than the plain rates.
+        tier = model.params.get("service_tier")
+        usd = max(usd, sum(_listed(model.model, sent, model.output_limit, tier)))
+    if search:
+        usd += search.limit * (search.usd_each + price.of(TOKENS_PER_SEARCH, 0))
+    return usd
 
 
 def most_for(request: Request, settings: Settings) -> float:
-    usd = at_most(request.model, settings, request_tokens(request.messages, request.schema))
-    if search := request.search:
-        found = budget_price(request.model, settings).of(TOKENS_PER_SEARCH, 0)
-        usd += search.limit * (search.usd_each + found)
-    return usd
+    sent = request_tokens(request.messages, request.schema)
+    return at_most(request.model, settings, sent, request.search)
 
 
 def bill(call: Call, reply: Reply, request: Request, settings: Settings) -> None:

@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json, show_table
+from modelrank.cli.shared import AsJson, home_of, ledger_of, say, show, show_json, show_table
 from modelrank.config.errors import ModelRankError
-from modelrank.display.formats import compact, dollars, figure
+from modelrank.display.formats import compact, count, dollars, figure, listed
 
 if TYPE_CHECKING:
+    from modelrank.operations.pick_outlook import Milestone, PickOutlook
     from modelrank.operations.plan import Plan
 
 app = typer.Typer()
 _LIMITS = {
-    "money": "Money is the limit. Raise budget.usd_per_day, panels.budget_share or a model's cap.",
-    "markets": "Markets are the limit, and more money would not help. "
+    "money": "Money is the limit.",
+    "markets": "Markets are the limit: every model answers every one that qualifies. "
     "Mirror more of them, or raise panels.horizon_days.",
-    "pool": "The size of the pool is the limit: its two dearest models alone would get at least "
-    "twice the markets. Drop a model, or raise budget.usd_per_day.",
-    "panels": "Panels are off, so no model can be named best forecaster. "
+    "pool": "The size of the pool is the limit: its two most expensive models alone would get at "
+    "least twice the markets. Drop a model, or spend more.",
+    "panels": "Panels are off, so there can be no pick and no best forecaster. "
     "Set enabled = true under [panels] in modelrank.toml.",
 }
 
@@ -35,7 +36,7 @@ def plan(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate each model's questions and dollars a day, and the day of a verdict."""
+    """Estimate the days and dollars to a pick and to a verdict, and each model's share."""
     from modelrank.agents.context import Fleet
     from modelrank.fleet.startup import require_models
     from modelrank.operations.plan import make_plan
@@ -58,12 +59,49 @@ def plan(
     if as_json:
         show_json(found)
         return
+    _show_pick(found)
+    show()
     _show_models(found)
     for warning in price_warnings(settings):
         show(warning)
     show()
     _show_markets(found, is_given=markets_a_day is not None)
     _show_verdict(found)
+
+
+def _show_pick(found: "Plan") -> None:
+    if len(found.models) < 2:
+        show("The size of the pool is the limit: a pick and a verdict need two models.")
+        return
+    if found.panels:
+        _show_milestones(found.pick)
+    say(_LIMITS[found.limit])
+    if found.held_back_by == "panels.budget_share":
+        unspent = dollars(found.cap_usd - found.usd_a_day)
+        show(f"Raise panels.budget_share: it leaves {unspent} of the daily cap unspent.")
+    elif found.held_back_by:
+        show(f"Raise {found.held_back_by}: it keeps a model off some panels.")
+    if found.unpriced:
+        say(f"The pick leaves out {listed(found.unpriced)} until a cost is known.")
+    if higher := found.higher_cap:
+        why = ", to reach more of those already open" if found.limit == "markets" else ""
+        show(f"\nWith a cap of {dollars(higher.cap_usd)} for the next {higher.days} days{why}:")
+        _show_milestones(higher)
+
+
+def _show_milestones(pick: "PickOutlook") -> None:
+    from modelrank.stats.planning import TOLERABLE_LOSS
+
+    show(f"A first pick: {_wait(pick.first)}.")
+    show(f"Its expected loss of skill under {TOLERABLE_LOSS:g}: {_wait(pick.reliable)}.")
+
+
+def _wait(milestone: "Milestone | None") -> str:
+    if milestone is None:
+        return "not in sight"
+    if not milestone.days:
+        return "already"
+    return f"in about {count(milestone.days, 'day')}, for {dollars(milestone.usd)}"
 
 
 def _show_models(found: "Plan") -> None:
@@ -102,7 +140,6 @@ def _show_markets(found: "Plan", *, is_given: bool) -> None:
 
 def _show_verdict(found: "Plan") -> None:
     if len(found.models) < 2:
-        show("The size of the pool is the limit: a verdict needs two models.")
         return
     if found.verdict_day is not None:
         show(
@@ -117,7 +154,6 @@ def _show_verdict(found: "Plan") -> None:
     if found.value_edge is not None:
         gap = compact(found.value_edge).lstrip("+")
         show(f"By then, a gap of {gap} mana per dollar would show in paper value.")
-    show(_LIMITS[found.limit])
 
 
 def _amount(value: float) -> str:

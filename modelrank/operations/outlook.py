@@ -40,8 +40,8 @@ class _Entrant:
 
 
 def outlook(
-    session: Session,
     fleet: Fleet,
+    records: Mapping[str, Answers],
     supply: Supply,
     rates: Mapping[str, float],
     costs: Mapping[str, float],
@@ -50,10 +50,8 @@ def outlook(
     """By model, `rates` are panel markets a day, and `costs` are dollars for one."""
     settings = fleet.settings
     now = micros(fleet.clock.now())
-    ids = {row.name: row.id for row in availability.pool_rows(session, settings)}
-    rows = _on_the_board(session, fleet, list(ids.values()))
-    so_far = max((now - int(rows.time.min())) // DAY, 0) if rows else 0
-    pool = [_Entrant(rates[x], costs[x], rows.where(rows.model == ids.get(x))) for x in rates]
+    so_far = max([0, *((now - int(rows.time.min())) // DAY for rows in records.values() if rows)])
+    pool = [_Entrant(rates[name], costs[name], records[name]) for name in rates]
     pairs = list(combinations(pool, 2))
     if not pairs or min(rates.values()) <= 0:
         return Outlook(None, so_far, None, noise_is_measured=False)
@@ -84,10 +82,14 @@ def outlook(
     return Outlook(ceil(day) if isfinite(day) else None, so_far, value_edge, is_measured)
 
 
-def _on_the_board(session: Session, fleet: Fleet, models: list[int]) -> Answers:
+def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
+    """The panel rows on the board of each model in the pool, by its name."""
+    ids = {row.name: row.id for row in availability.pool_rows(session, fleet.settings)}
     strategies = load_strategies(session)
     span = span_of(session, fleet.clock.now())
-    return load_panels(session, strategies).answers.within(span, strategies.enabled, models)
+    rows = load_panels(session, strategies).answers
+    rows = rows.within(span, strategies.enabled, list(ids.values()))
+    return {x.name: rows.where(rows.model == ids.get(x.name)) for x in fleet.settings.pool}
 
 
 def _recorded_skill(a: _Entrant, b: _Entrant, now: int) -> float | None:

@@ -1,8 +1,9 @@
-"""What the fleet is likely to ask and spend in a day, and when it is likely to have a verdict."""
+"""What the fleet is likely to ask and spend in a day, and when it will have a pick or a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain, repeat
 from typing import Literal
 
 from sqlmodel import Session
@@ -13,13 +14,26 @@ from modelrank.config.schedule import interval, next_time
 from modelrank.config.settings import Settings
 from modelrank.entrants import estimates
 from modelrank.entrants.trial import trial_cost
-from modelrank.operations.outlook import Outlook, outlook
-from modelrank.operations.supply import DAY, Supply, model_driven, read_supply
+from modelrank.leaderboard.answers import Answers
+from modelrank.leaderboard.facts import micros
+from modelrank.operations.outlook import Outlook, outlook, panel_records
+from modelrank.operations.pick_outlook import PanelDay, PickOutlook, pick_outlook
+from modelrank.operations.supply import DAY, Share, Supply, model_driven, read_supply
 from modelrank.router import availability, die, spend
 from modelrank.stats import planning
 
 WEEK = timedelta(days=7)
 Limit = Literal["money", "markets", "pool", "panels"]
+# The higher cap that `plan` tries: so many times the present one, for so many days.
+HIGHER_CAP_TIMES, HIGHER_CAP_DAYS = 3, 7
+
+
+@dataclass(frozen=True)
+class HigherCap(PickOutlook):
+    """The same milestones, were the daily cap `cap_usd` for the next `days` days."""
+
+    cap_usd: float
+    days: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +52,13 @@ class ModelPlan:
 class Plan(Outlook):
     """What `plan --json` prints. Every figure is an estimate."""
 
+    pick: PickOutlook
+    higher_cap: HigherCap | None
+    """None where it would bring neither milestone nearer."""
+    held_back_by: str | None
+    """The setting that keeps the slowest model off some panels, if one does."""
+    unpriced: list[str]
+    """Models whose cost is not known, so that the pick cannot compare them yet."""
     panels: bool
     markets_a_day: float
     markets_are_supposed: bool
@@ -49,8 +70,8 @@ class Plan(Outlook):
     edge: float
     limit: Limit
     """What holds the verdict back: "markets" if every model sits on every panel; "pool" with one
-    model, or if the two dearest alone would sit on twice as many; "panels" if they are off; else
-    "money"."""
+    model, or if the two most expensive alone would sit on twice as many; "panels" if they are off;
+    else "money"."""
     models: list[ModelPlan]
 
 
@@ -65,6 +86,58 @@ class WakeupCosts:
     @property
     def mean(self) -> float:
         return sum(self.usd[name] * chance for name, chance in self.chances.items())
+
+
+@dataclass(frozen=True)
+class _Workload(PanelDay):
+    """`seated` is the part of each model's rate for which the die did not roll it."""
+
+    wakeups: float
+    seated: Mapping[str, float]
+    panel_usd: float
+    share_reached: float | None
+
+
+@dataclass(frozen=True)
+class _Planner:
+    """Works out a day for any cap and supply. `row_costs` are dollars for one panel market."""
+
+    fleet: Fleet
+    costs: WakeupCosts
+    row_costs: Mapping[str, float]
+
+    def day(self, supply: Supply, cap: float) -> _Workload:
+        settings, costs = self.fleet.settings, self.costs
+        budget = settings.budget.model_copy(update={"usd_per_day": cap})
+        settings = settings.model_copy(update={"budget": budget})
+        rates = dict.fromkeys(self.row_costs, 0.0)
+        if settings.panels.enabled:
+            rates = panel_rates.rates(supply.matched_a_day, self.row_costs, settings)
+        # A model that was rolled has answered already.
+        seated = {name: rate * (1 - costs.chances[name]) for name, rate in rates.items()}
+        panel_usd = sum(seated[name] * self.row_costs[name] for name in seated)
+
+        wanted = _wakeups_wanted(self.fleet, supply)
+        needed = sum(wanted.values()) * costs.mean
+        afforded = min(1.0, (cap - panel_usd) / needed) if needed else 1.0
+        wakeups = sum(wanted.values()) * afforded
+        size = settings.wakeup.group_size
+        reached = _share_reached(supply, {x: n * afforded * size for x, n in wanted.items()})
+        rates = {x: min(rate, supply.markets_a_day * (reached or 0)) for x, rate in rates.items()}
+        usd = wakeups * costs.mean + panel_usd
+        return _Workload(rates, usd, wakeups, seated, panel_usd, reached)
+
+    def pick(self, supply: Supply, records: Mapping[str, Answers], cap: float) -> PickOutlook:
+        """With this cap for the next HIGHER_CAP_DAYS days, and that of the settings afterwards."""
+        settings = self.fleet.settings
+        today = supply if any(records.values()) else _with_all_that_are_open(supply)
+        days = chain(
+            [self.day(today, cap)],
+            repeat(self.day(supply, cap), HIGHER_CAP_DAYS - 1),
+            repeat(self.day(supply, settings.budget.usd_per_day)),
+        )
+        now = micros(self.fleet.clock.now())
+        return pick_outlook(days, records, supply, now, show_price=settings.wakeup.show_price)
 
 
 def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
@@ -105,26 +178,23 @@ def make_plan(
     costs = wakeup_costs(session, fleet, in_a_brief)
 
     row_costs = _row_costs(session, fleet, supply, wanted, costs.usd)
-    rates = dict.fromkeys(row_costs, 0.0)
-    if settings.panels.enabled:
-        rates = panel_rates.rates(supply.matched_a_day, row_costs, settings)
-    # A model that was rolled has answered already.
-    seated = {name: rate * (1 - costs.chances[name]) for name, rate in rates.items()}
-    panel_usd = sum(seated[name] * row_costs[name] for name in seated)
-
-    needed = sum(wanted.values()) * costs.mean
-    afforded = min(1.0, (cap - panel_usd) / needed) if needed else 1.0
-    wakeups = sum(wanted.values()) * afforded
-    reached = _share_reached(supply, {x: n * afforded * size for x, n in wanted.items()})
-    rates = {name: min(rate, supply.markets_a_day * (reached or 0)) for name, rate in rates.items()}
+    planner = _Planner(fleet, costs, row_costs)
+    day, records = planner.day(supply, cap), panel_records(session, fleet)
+    rates, wakeups, seated = day.rates, day.wakeups, day.seated
+    pick = planner.pick(supply, records, cap)
+    higher = planner.pick(supply, records, HIGHER_CAP_TIMES * cap)
     return Plan(
-        **vars(outlook(session, fleet, supply, rates, row_costs, edge)),
+        **vars(outlook(fleet, records, supply, rates, row_costs, edge)),
+        pick=pick,
+        higher_cap=_if_sooner(higher, pick, HIGHER_CAP_TIMES * cap),
+        held_back_by=_held_back_by(settings, supply, day, row_costs),
+        unpriced=unpriced(fleet, costs),
         panels=settings.panels.enabled,
         markets_a_day=supply.markets_a_day,
         markets_are_supposed=supply.is_supposed,
-        share_reached=reached,
-        usd_a_day=wakeups * costs.mean + panel_usd,
-        panel_usd_a_day=panel_usd,
+        share_reached=day.share_reached,
+        usd_a_day=day.usd,
+        panel_usd_a_day=day.panel_usd,
         cap_usd=cap,
         edge=edge,
         limit=_limit(settings, supply, rates, row_costs),
@@ -140,6 +210,42 @@ def make_plan(
             for name, chance in costs.chances.items()
         ],
     )
+
+
+def _with_all_that_are_open(supply: Supply) -> Supply:
+    """The supply on a fleet's first day, when no open market has had its panel yet."""
+    days = 1 + supply.delay
+    return replace(
+        supply,
+        markets_a_day=supply.markets_a_day * days,
+        matched_a_day=supply.matched_a_day * days,
+        shares={
+            name: Share(share.open_markets, share.markets_a_day * days, share.groups_a_day * days)
+            for name, share in supply.shares.items()
+        },
+    )
+
+
+def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap | None:
+    for new, old in ((higher.first, usual.first), (higher.reliable, usual.reliable)):
+        if new and (old is None or new.days < old.days):
+            return HigherCap(higher.first, higher.reliable, cap, HIGHER_CAP_DAYS)
+    return None
+
+
+def _held_back_by(
+    settings: Settings, supply: Supply, day: _Workload, costs: Mapping[str, float]
+) -> str | None:
+    slowest = min(day.rates, key=day.rates.__getitem__)
+    if not settings.panels.enabled or day.rates[slowest] >= supply.matched_a_day * (1 - 1e-9):
+        return None
+    own_cap = settings.competitor_named(slowest).usd_per_day
+    spent = day.rates[slowest] * costs[slowest]
+    if own_cap is not None and spent >= own_cap * settings.panels.budget_share * (1 - 1e-9):
+        return f"usd_per_day of {slowest}"
+    # Where a tenth of the cap goes unspent, panels could have more of it.
+    has_room = day.usd < 0.9 * settings.budget.usd_per_day and settings.panels.budget_share < 1
+    return "panels.budget_share" if has_room else "budget.usd_per_day"
 
 
 def _per_day(schedule: str, now: datetime) -> float:
@@ -213,6 +319,6 @@ def _limit(
     slowest = min(rates.values())
     if slowest >= supply.matched_a_day * (1 - 1e-9):
         return "markets"
-    dearest = dict(sorted(costs.items(), key=lambda item: item[1])[-2:])
-    alone = min(panel_rates.rates(supply.matched_a_day, dearest, settings).values())
+    expensive = dict(sorted(costs.items(), key=lambda item: item[1])[-2:])
+    alone = min(panel_rates.rates(supply.matched_a_day, expensive, settings).values())
     return "pool" if len(rates) > 2 and alone >= 2 * slowest > 0 else "money"

@@ -5,6 +5,7 @@ constants were measured on recorded forecasts of frontier models.
 """
 
 from math import inf
+from statistics import NormalDist
 
 from modelrank.stats.margins import MIN_GROUPS, Lead
 
@@ -12,6 +13,10 @@ from modelrank.stats.margins import MIN_GROUPS, Lead
 TYPICAL_EDGE = 0.012
 # From this many groups on, a record's own variance is a better guide than the constants.
 OWN_VARIANCE_FROM = 100
+# The standard deviation of good models' true skills.
+SPREAD_OF_SKILL = 0.007
+# A pick is reliable once it is expected to lose less skill than this, against the truly best.
+TOLERABLE_LOSS = 0.002
 
 
 def skill_variance(rate_a: float, rate_b: float, *, show_price: bool = True) -> float:
@@ -19,6 +24,19 @@ def skill_variance(rate_a: float, rate_b: float, *, show_price: bool = True) -> 
     shared = min(rate_a, rate_b)
     spread = 0.155 if show_price else 0.19
     return spread**2 / shared if shared > 0 else inf
+
+
+def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> float:
+    """The shared markets from which the expected loss of the pick is tolerable.
+
+    Choosing blindly loses the gap between the best entrant and an average one. A record wins back
+    a share of that gap, which is the correlation between the measured skills and the true ones.
+    """
+    # Blom's formula for the expected greatest of so many normal draws.
+    best = SPREAD_OF_SKILL * NormalDist().inv_cdf((entrants - 0.375) / (entrants + 0.25))
+    correlation = 1 - TOLERABLE_LOSS / best
+    noise_of_one = skill_variance(1, 1, show_price=show_price) / 2
+    return noise_of_one / SPREAD_OF_SKILL**2 / (1 / correlation**2 - 1)
 
 
 def value_variance(

@@ -13,7 +13,13 @@ from modelrank.web.queries.records import WAKEUPS
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
-NAV = Nav("Fleet", "/fleet", order=70, public=False)
+NAV = Nav(
+    "Fleet",
+    "/fleet",
+    order=70,
+    public=False,
+    about="Whether the fleet is at work, and what it spends.",
+)
 ROWS_LISTED = 10
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from sqlmodel import Session, col, func, select
 
 from modelrank.config.trading import Calibration
+from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.tables import Forecast, Market, Resolution
 from modelrank.stats.events import Event, coherent
@@ -36,16 +37,16 @@ class Curve:
 
 def fit(history: Sequence[tuple[str, float, bool]], rules: Calibration) -> Curve:
     """`history` holds market, raw probability and outcome. Each market weighs 1 in all."""
-    counts = Counter(market for market, _, _ in history)
-    if len(counts) < rules.min_markets:
+    times = Counter(market for market, _, _ in history)
+    if len(times) < rules.min_markets:
         return Curve()
     from sklearn.isotonic import IsotonicRegression
 
     markets, raw, happened = zip(*history, strict=True)
     model = IsotonicRegression(y_min=0, y_max=1).fit(
-        np.array(raw), np.array(happened, float), np.array([1 / counts[m] for m in markets])
+        np.array(raw), np.array(happened, float), np.array([1 / times[m] for m in markets])
     )
-    weight = len(counts) / (len(counts) + rules.blend_markets)
+    weight = len(times) / (len(times) + rules.blend_markets)
     return Curve(weight, tuple(model.X_thresholds_), tuple(model.y_thresholds_))
 
 
@@ -81,7 +82,7 @@ def _history(
         select(Forecast.market, Forecast.raw, Market.outcome)
         .join(Market, col(Market.id) == Forecast.market)
         .where(Forecast.model_id == model_id)
-        .where(DECIDED, YES_OR_NO, col(Forecast.time) < Market.decided_at)
+        .where(DECIDED, YES_OR_NO, col(Forecast.time) < Market.decided_at, counts(Forecast))
         .order_by(col(Forecast.id))
     )
     if strategy is not None:

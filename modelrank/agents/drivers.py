@@ -10,7 +10,7 @@ from datetime import datetime
 
 from sqlmodel import Session
 
-from modelrank.agents import groups, streaks
+from modelrank.agents import drafters, groups, streaks
 from modelrank.agents.context import Fleet
 from modelrank.agents.queue import Candidate, Place
 from modelrank.config.settings import Settings
@@ -79,7 +79,8 @@ class PoolDriver(Driver):
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
         now = self.fleet.router.wall.now()
-        roll = availability.roll_for(session, self.fleet.settings, wakeup.id, now)
+        drafted = drafters.own_questions(session, self.fleet.settings, wakeup.markets)
+        roll = availability.roll_for(session, self.fleet.settings, wakeup.id, now, avoiding=drafted)
         if roll:
             wakeup.model_id = roll.model.id
             wakeup.roll = roll.value

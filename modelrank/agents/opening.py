@@ -77,7 +77,8 @@ def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None)
     driver = driver_of(fleet, fleet.mandates[strategy.id])
     brief = _next_brief(session, driver, strategy)
     name = f"{strategy.id}-{strategy.wakeups + 1}"
-    wakeup = Wakeup(id=name, time=brief.now, strategy=strategy.id, slot=slot)
+    markets = [card.id for card in brief.cards]
+    wakeup = Wakeup(id=name, time=brief.now, strategy=strategy.id, slot=slot, markets=markets)
     if not brief.cards or not driver.roll(session, wakeup):
         return None
     strategy.wakeups += 1

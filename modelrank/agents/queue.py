@@ -13,6 +13,7 @@ from modelrank.agents.sizing import can_open
 from modelrank.config.panels import HIGHEST_PRICE, LOWEST_PRICE
 from modelrank.config.settings import Settings
 from modelrank.feeds.records import Listing
+from modelrank.ledger.exclusions import ExclusionReason, counts
 from modelrank.ledger.market_events import IS_LEG
 from modelrank.ledger.tables import Assignment, Market, Position, Strategy
 from modelrank.ledger.tables.panels import PanelAnswer
@@ -21,6 +22,9 @@ from modelrank.market.amm import SLACK
 _NOW: Any = bindparam("now")
 _FRESH_SINCE: Any = bindparam("fresh_since")
 _NEVER = datetime.max.replace(tzinfo=UTC)
+_PANEL_ROWS = select(col(PanelAnswer.id)).where(counts(PanelAnswer, ExclusionReason.REWORDED))
+HAS_PANEL = _PANEL_ROWS.where(col(PanelAnswer.market) == Market.id).exists()
+"""Of a market: it has had a panel under the meaning that its question has now."""
 
 
 class Place(StrEnum):
@@ -143,7 +147,7 @@ def _place() -> ColumnElement[str]:
         not_(col(Strategy.algorithmic)),
         price.between(LOWEST_PRICE, HIGHEST_PRICE),
         col(Market.closes_at) <= bindparam("horizon"),
-        ~select(col(PanelAnswer.id)).where(col(PanelAnswer.market) == Market.id).exists(),
+        ~HAS_PANEL,
     )
     mine = col(Position.strategy) == Assignment.strategy, col(Position.market) == Market.id
     is_held = select(col(Position.market)).where(*mine, col(Position.shares) != 0).exists()

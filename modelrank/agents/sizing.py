@@ -25,6 +25,7 @@ class Rule(StrEnum):
     CLOSED = "closed"
     STALE = "stale"
     OLD_ANSWER = "answer too old"
+    EXCLUDED = "excluded from the boards"
 
 
 class LastTrade(NamedTuple):

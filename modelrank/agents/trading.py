@@ -9,6 +9,7 @@ from sqlalchemy import Update, bindparam, update
 from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, col, select
 
+from modelrank.agents import drafters, rules
 from modelrank.agents.context import Fleet
 from modelrank.agents.event_rows import add_event_rows
 from modelrank.agents.opening import Plan
@@ -19,10 +20,12 @@ from modelrank.entrants.brief import MarketBrief
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
 from modelrank.ledger.database import append
+from modelrank.ledger.exclusions import AnswerKey, ExclusionReason, exclude
 from modelrank.ledger.tables import UNFINISHED, Assignment, Forecast, Market, Wakeup
 from modelrank.ledger.tables.market_events import MarketLeg
 from modelrank.market.amm import Reserves
 from modelrank.market.exchange import Account, Order, halt_reason
+from modelrank.market.wordings import reworded_since
 from modelrank.router.request import Answer
 
 _STATUS = {"ok": "forecast", "hold": "hold"}
@@ -40,12 +43,16 @@ class Result:
 
 
 @dataclass(frozen=True)
-class _Review:
-    """The time and prices that an answer is scored at: today's, or if it is stale, its brief's."""
+class Review:
+    """The time and prices that an answer is scored at: today's, or if it is stale, its brief's.
+
+    Nothing is traded on a stale answer, nor in the `excluded` markets.
+    """
 
     time: datetime
     prices: Mapping[str, float]
     is_stale: bool = False
+    excluded: Collection[str] = ()
 
 
 def close_wakeup(
@@ -67,12 +74,21 @@ def close_wakeup(
         # Its reply is stored, so it is taken up after the pause whatever room the caps have.
         wakeup.status, wakeup.error = "started", None
         return Result(wakeup.id, "waiting", error="Nothing is traded during a pause.")
-    result = act_on(account, wakeup, plan.brief, answer, calibrated, fleet.settings, now)
-    review = _review(account, plan.brief, now)  # after its own trades, so they make nothing due
-    if not review.is_stale:
+    reworded = _exclude_reworded(account, plan, now)
+    own = drafters.exclude_own(session, plan.model_id, plan.attempt(fleet), account.markets, now)
+    is_stale = now > plan.brief.stale_at or rules.changed_between(session, plan.brief.now, now)
+    review = replace(
+        review_of(account, plan.brief, now, is_stale=is_stale), excluded=reworded | own
+    )
+    result = act_on(account, wakeup, plan.brief, answer, calibrated, fleet.settings, review)
+    wakeup.finished_at = now
+    if not is_stale:
         convene(session, fleet, plan, answer)
-    remainders = _remainders(session, plan.brief, now, fleet.settings)
-    _mark_reviewed(account, answer.status, replace(review, prices=remainders | {**review.prices}))
+    # The prices are read again after its own trades, so that those make nothing due.
+    review = review_of(account, plan.brief, now, is_stale=is_stale)
+    prices = _remainders(session, plan.brief, now, fleet.settings) | {**review.prices}
+    reviewed = {market: price for market, price in prices.items() if market not in reworded}
+    _mark_reviewed(account, answer.status, replace(review, prices=reviewed))
     plan.driver.note(session, wakeup, answer)
     return result
 
@@ -84,15 +100,14 @@ def act_on(
     answer: Answer[Forecasts],
     calibrated: Mapping[str, float],
     settings: Settings,
-    now: datetime,
+    review: Review,
 ) -> Result:
     """Finish the wakeup, with its forecasts, bets and notes."""
     wakeup.status = _STATUS.get(answer.status, "failed")
     wakeup.error = answer.error
-    wakeup.finished_at = now
+    wakeup.finished_at = review.time
     bets = 0
     if said := answer.value:
-        review = _review(account, brief, now)
         if said.notes:
             account.strategy.notes = wakeup.notes = said.notes
         with account:
@@ -103,10 +118,20 @@ def act_on(
     return Result(wakeup.id, wakeup.status, len(calibrated), bets, wakeup.error)
 
 
-def _review(account: Account, brief: MarketBrief, now: datetime) -> _Review:
-    if now > brief.stale_at:
-        return _Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
-    return _Review(now, {card.id: account.markets[card.id].price for card in brief.cards})
+def review_of(
+    account: Account, brief: MarketBrief, now: datetime, *, is_stale: bool = False
+) -> Review:
+    if is_stale:
+        return Review(brief.now, {card.id: card.price for card in brief.cards}, is_stale=True)
+    return Review(now, {card.id: account.markets[card.id].price for card in brief.cards})
+
+
+def _exclude_reworded(account: Account, plan: Plan, now: datetime) -> set[str]:
+    """Exclude the answers to questions that were reworded while the entrant was at work."""
+    reworded = reworded_since(account.session, account.markets, plan.brief.now)
+    answers = [AnswerKey(market, plan.wakeup) for market in sorted(reworded)]
+    exclude(account.session, answers, ExclusionReason.REWORDED, now)
+    return reworded
 
 
 def _remainders(
@@ -125,12 +150,14 @@ def _trade(
     said: Forecasts,
     calibrated: Mapping[str, float],
     settings: Settings,
-    review: _Review,
+    review: Review,
 ) -> int:
     bets, forecasts = 0, []
     for market_id, probability in calibrated.items():
         book = _book(account, market_id, review.prices)
-        if review.is_stale:
+        if market_id in review.excluded:
+            decision = Decision("YES", 0.0, Rule.EXCLUDED)
+        elif review.is_stale:
             decision = Decision("YES", 0.0, Rule.OLD_ANSWER)
         else:
             decision = size(account.markets[market_id], probability, book, settings, review.time)
@@ -168,7 +195,7 @@ def size(
 
 def _book(account: Account, market_id: str, reviewed: Collection[str]) -> Book:
     # The group cap holds both for the market's event and for the markets reviewed with it.
-    in_event = account.paid_by_group.get(account.markets[market_id].group, 0.0)
+    in_event = account.paid_by_group.get(account.markets[market_id].counted_group, 0.0)
     beside = [account.positions[x] for x in sorted(reviewed) if x in account.positions]
     in_wakeup = sum(position.paid for position in beside if not position.settled)
     cash, group_paid = account.strategy.cash, max(in_event, in_wakeup)
@@ -179,7 +206,7 @@ def _book(account: Account, market_id: str, reviewed: Collection[str]) -> Book:
     return Book(cash, account.bankroll, held.shares, held.paid, group_paid, last)
 
 
-def _mark_reviewed(account: Account, status: str, review: _Review) -> None:
+def _mark_reviewed(account: Account, status: str, review: Review) -> None:
     """After a failure the markets stay due, but go to the back of the queue."""
     rows = [
         {"who": account.strategy.id, "what": market, "now": review.time, "price": price}

@@ -5,14 +5,13 @@ from collections.abc import Collection
 from sqlmodel import Session
 
 from modelrank.agents.context import Fleet
-from modelrank.agents.rules import changed_rules, rule_digests
+from modelrank.agents.rules import follow_rules
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.fleet import homes
-from modelrank.ledger import meta, pool, windows
+from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.tables import Window
 from modelrank.router.router import Router
 from modelrank.strategies.loader import load_mandates
 from modelrank.strategies.roster import sync_strategies
@@ -24,7 +23,7 @@ NO_MODELS = (
 
 
 def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[str] = ()) -> None:
-    """Record the pool and the strategies, and open the first window."""
+    """Record the pool and the strategies, and open a window if one is due."""
     settings = fleet.settings
     meta.claim(session, kind)
     pool.sync_pool(session, settings.pool)
@@ -34,19 +33,7 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
     if kind == "live":
         homes.note_enrolled(session, fleet)
-    check_window(session, fleet)
-
-
-def check_window(session: Session, fleet: Fleet) -> None:
-    existing = windows.all_windows(session)
-    if not existing:
-        rules = rule_digests(fleet.settings)
-        session.add(Window(start=fleet.clock.now(), reason="The first window.", rules=rules))
-    elif changed := changed_rules(existing[-1].rules, fleet.settings):
-        log.warning(
-            f"A new window is due: {' and '.join(changed)} changed since this one began. "
-            'Start one with `modelrank window new --reason "..."`.'
-        )
+    follow_rules(session, settings, fleet.clock.now())
 
 
 def live_fleet(home: Home) -> Fleet:

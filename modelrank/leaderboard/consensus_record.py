@@ -13,6 +13,7 @@ from modelrank.leaderboard.views import load_views
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Market, Resolution
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.stats.consensus import MIN_ENTRANTS, consensus
 from modelrank.stats.margins import lead, tally
 from modelrank.stats.scores import Floats, brier, time_weights
@@ -53,7 +54,7 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
     """Each market weighs 1, shared among its consensuses by how long each stood."""
     columns = {
         "id": Column(Market.id, object),
-        "group": Column(Market.group, object, Numbering().__getitem__),
+        "group": Column(COUNTED_GROUP, object, Numbering().__getitem__),
         "yes": Column(col(Market.outcome) == "YES", float),
         "decided_at": time_column(session, Market.decided_at),
         # After an order of our own, the price no longer measures skill.

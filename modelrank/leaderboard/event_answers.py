@@ -12,6 +12,7 @@ from sqlmodel import Session, col
 
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Rows, Strategies, micros
 from modelrank.leaderboard.fetching import Numbering, indexes
+from modelrank.ledger.exclusions import Exclusions, counts
 from modelrank.ledger.market_events import StoredEvent, load_events
 from modelrank.ledger.tables import Wakeup
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
@@ -72,9 +73,11 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
     sound = {name: stored for name, stored in events.items() if name not in conflicts}
     last_close = select(col(MarketLeg.event), func.max(PanelAnswer.closes_at))
     last_close = last_close.join(PanelAnswer, col(PanelAnswer.market) == MarketLeg.market)
+    last_close = last_close.where(counts(PanelAnswer))
     closes = dict(session.execute(last_close.group_by(col(MarketLeg.event))).all())
     table: Any = EventAnswer.__table__  # type: ignore[attr-defined]
     query = select(table, col(Wakeup.strategy)).join(Wakeup).order_by(col(EventAnswer.id))
+    excluded = Exclusions(session)
     strategy = indexes(strategies.id)
     wakeups = Numbering()
     numbers = Numbering()
@@ -94,6 +97,7 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
         }
         | scores_of(row, sound.get(row.event))
         for row in session.execute(query)
+        if not any(excluded.reason(market, row) for market in row.markets)
     ]
     kinds: Mapping[Any, Any] = {
         _WHOLE_NUMBERS: np.int64,

@@ -14,9 +14,11 @@ from modelrank.leaderboard import facts
 from modelrank.leaderboard.answers import Panels, load_panels
 from modelrank.leaderboard.facts import NO_MODEL
 from modelrank.leaderboard.fetching import BATCH, Column, fetch, indexes, time_column
+from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
 from modelrank.ledger.own_orders import moved_markets
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
@@ -60,13 +62,15 @@ def load_strategies(session: Session) -> facts.Strategies:
 
 
 def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
-    briefed = select(func.min(PanelAnswer.closes_at)).where(col(PanelAnswer.market) == Market.id)
+    briefed = select(func.min(PanelAnswer.closes_at)).where(
+        col(PanelAnswer.market) == Market.id, counts(PanelAnswer)
+    )
     close = func.coalesce(briefed.scalar_subquery(), Market.closes_at, Market.created_at)
     columns = {
         "id": Column(Market.id, object),
         "outcome": Column(Market.outcome, object),
         "probability": Column(Market.resolution_probability, object),
-        "group": Column(Market.group, object, facts.group_code),
+        "group": Column(COUNTED_GROUP, object, facts.group_code),
         "price": Column(Market.price, float),
         "liquidity": Column(Market.liquidity, float),
         "decided": Column(DECIDED, bool),
@@ -94,7 +98,7 @@ class _Reader:
             "shares": Column(Bet.shares, float),
             "price": Column(Bet.price_before, float),
         }
-        return facts.Bets(**fetch(self.session, columns, *where, order=Bet.id))
+        return facts.Bets(**fetch(self.session, columns, counts(Bet), *where, order=Bet.id))
 
     def forecasts(self) -> facts.Forecasts:
         columns = self._who(Forecast, Forecast.time) | {
@@ -103,7 +107,7 @@ class _Reader:
             "calibrated": Column(Forecast.calibrated, float),
             "price": Column(Forecast.price, float),
         }
-        return facts.Forecasts(**fetch(self.session, columns))
+        return facts.Forecasts(**fetch(self.session, columns, counts(Forecast)))
 
     def unmoved(self, forecasts: facts.Scored) -> facts.Scored:
         """Without those that met a price which our own order had moved."""
@@ -130,13 +134,13 @@ class _Reader:
 
     def _charges(self, billed: facts.Calls, lists: list[str]) -> facts.Charges:
         """`lists` holds the markets of each call as JSON, which is parsed fastest in bulk."""
-        counts: list[int] = []
+        sizes: list[int] = []
         markets: list[int] = []
         for start in range(0, len(lists), BATCH):
             asked = json.loads(f"[{','.join(lists[start : start + BATCH])}]")
-            counts += map(len, asked)
+            sizes += map(len, asked)
             markets += map(self.markets.__getitem__, chain.from_iterable(asked))
-        count = np.array(counts, np.int64)
+        count = np.array(sizes, np.int64)
         return facts.Charges(
             model=billed.model.repeat(count),
             strategy=billed.strategy.repeat(count),

@@ -9,6 +9,7 @@ from sqlmodel import col, func, select
 
 from modelrank.leaderboard.board import Coverage
 from modelrank.leaderboard.withheld import ON_SITE
+from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
@@ -17,8 +18,9 @@ from modelrank.router.purposes import RANKED
 
 Condition = ColumnElement[bool]
 KNOWN_AT = func.coalesce(Market.decided_at, Market.created_at)
-IN_TIME = (col(Forecast.market) == Market.id) & DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
-"""Joins a forecast to its market if it came before an outcome of YES or NO, like `facts.scored`."""
+_BEFORE_OUTCOME = DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
+IN_TIME = (col(Forecast.market) == Market.id) & _BEFORE_OUTCOME & counts(Forecast)
+"""Joins a forecast to its market if it counts, and came before an outcome of YES or NO."""
 UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
 """No order of our own had moved the price that the forecast met."""
 WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
@@ -86,6 +88,8 @@ class Selection:
             found.append(time < coverage.span.end)
         if table is Call:
             found.append(col(Call.purpose).in_(RANKED))
+        if table in (Bet, Forecast):
+            found.append(counts(table))
         if self.strategy is None:
             off_the_board: Any = col(Strategy.algorithmic)
             if not coverage.all_time:

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.fetching import Arrays, Column, fetch, indexes, time_column
+from modelrank.ledger.exclusions import Exclusions, counts
 from modelrank.ledger.tables import Forecast, Market
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
 from modelrank.ledger.tables.panels import PanelAnswer
@@ -60,7 +61,7 @@ def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
             "price": Column(table.price, float),
             "probability": Column(probability, float),
         }
-        answered = table.model_id.is_not(None), probability.is_not(None)
+        answered = table.model_id.is_not(None), probability.is_not(None), counts(table)
         of_these = table.market == Market.id, *chosen
         return fetch(session, columns, *answered, *of_these, order=table.id)
 
@@ -76,13 +77,14 @@ def _panel_legs(session: Session, numbers: Mapping[str, int], chosen: Any) -> Ar
     """The panels' answers to events, leg by leg. A leg priced near 0 or 1 has no other row."""
     events = select(MarketLeg.event).join(Market).where(*chosen)
     query = select(EventAnswer).where(col(EventAnswer.on_panel), col(EventAnswer.event).in_(events))
+    excluded = Exclusions(session)
     rows = [
         (numbers[market], answer.model_id, micros(answer.time), price, chance)
         for answer in session.exec(query.order_by(col(EventAnswer.id)))
         for market, price, chance in zip(
             answer.markets, answer.prices, answer.probabilities, strict=True
         )
-        if market in numbers and chance is not None
+        if market in numbers and chance is not None and not excluded.reason(market, answer)
     ]
     whole = [(name, np.int64) for name in ("market", "model", "time")]
     table = np.array(rows, [*whole, ("price", float), ("probability", float)])

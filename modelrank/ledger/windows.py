@@ -1,12 +1,19 @@
-"""Windows: the dated stretches of the record that a board covers."""
+"""Windows: the dated stretches of the record that a board covers.
 
-from dataclasses import dataclass
+An operator can start one afresh. One also opens by itself when a rule changes; see `agents.rules`.
+Panels use no sizing and no calibration, so their scores carry over a change of those alone.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlmodel import Session, col, select
 
 from modelrank.config.errors import NotFound
 from modelrank.ledger.tables import Window
+
+PROMPT = "the prompt"
+"""The one rule that panels use."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,13 @@ class Span:
     end: datetime | None = None
     reason: str | None = None
     number: int | None = None
+    # If panels' scores carry over from earlier windows, the start of the first of those.
+    panels_from: datetime | None = None
+
+    @property
+    def of_panels(self) -> "Span":
+        """The time whose panels this window's board scores."""
+        return replace(self, start=self.panels_from or self.start)
 
 
 def all_windows(session: Session) -> list[Window]:
@@ -27,7 +41,12 @@ def spans(session: Session) -> list[Span]:
     """Every window, oldest first. Each ends where the next starts."""
     windows = all_windows(session)
     ends = [*(window.start for window in windows[1:]), None]
-    return [Span(w.start, end, w.reason, w.id) for w, end in zip(windows, ends, strict=False)]
+    found: list[Span] = []
+    for window, end in zip(windows, ends, strict=False):
+        carries_over = found and window.changed and PROMPT not in window.changed
+        panels_from = found[-1].of_panels.start if carries_over else None
+        found.append(Span(window.start, end, window.reason, window.id, panels_from))
+    return found
 
 
 def span_at(session: Session, time: datetime) -> Span:

@@ -15,6 +15,7 @@ from modelrank.config.trading import Exchange
 from modelrank.ledger.database import append
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Bet, Market, Position, Strategy
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.market import amm
 from modelrank.market.amm import Reserves, Side
 from modelrank.market.listings import lock_markets
@@ -142,8 +143,8 @@ class Account:
             position.opened_at = now
         position.shares += leg.shares if order.side == "YES" else -leg.shares
         position.paid = paid_before + cost if position.shares else 0.0
-        in_group = self.paid_by_group.get(market.group, 0.0)
-        self.paid_by_group[market.group] = in_group + position.paid - paid_before
+        in_group = self.paid_by_group.get(market.counted_group, 0.0)
+        self.paid_by_group[market.counted_group] = in_group + position.paid - paid_before
         cash = self.strategy.cash - cost
         self.strategy.cash = 0.0 if -DUST <= cash < 0 else cash
         market.house += cost
@@ -180,9 +181,9 @@ def _positions() -> SelectOfScalar[Position]:
 @cache
 def _by_group() -> Select[str, float]:
     return (
-        select(Market.group, func.sum(Position.paid))
+        select(COUNTED_GROUP, func.sum(Position.paid))
         .join(Position, col(Position.market) == Market.id)
         .where(Position.strategy == bindparam("strategy"), not_(col(Position.settled)))
-        .group_by(Market.group)
-        .order_by(Market.group)
+        .group_by(COUNTED_GROUP)
+        .order_by(COUNTED_GROUP)
     )

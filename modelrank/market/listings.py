@@ -14,6 +14,7 @@ from modelrank.ledger.database import append, batches
 from modelrank.ledger.tables import Market, Quote
 from modelrank.market import legs
 from modelrank.market.amm import clamp_price
+from modelrank.market.wordings import reword
 
 
 def lock_markets(session: Session, ids: Collection[str]) -> dict[str, Market]:
@@ -70,6 +71,7 @@ def mirror(
         if market.mirrored and market.outcome is None and listing.time >= market.quoted_at:
             if every_quote or clamp_price(listing.price) != market.price:
                 quoted.append(listing)
+            reword(session, market, listing.question, listing.description, listing.time)
             _follow(market, listing)
             followed.append(listing)
     _add_quotes(session, quoted)
@@ -116,8 +118,7 @@ def _follow(market: Market, listing: Listing) -> None:
     if ran_out and listing.closes_at is not None and listing.closes_at > listing.time:
         market.status = "open"  # its close was put back
     market.price, market.quoted_at = clamp_price(listing.price), listing.time
-    market.question, market.closes_at = listing.question, listing.closes_at
-    market.description = listing.description or market.description
+    market.closes_at = listing.closes_at
     market.group = listing.group or market.group
     market.category = listing.category or market.category
     # Neighbouring rows share one UPDATE only if it sets the same columns for each.

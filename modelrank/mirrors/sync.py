@@ -22,6 +22,7 @@ from modelrank.ledger import backoffs, health
 from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.tables import Market
+from modelrank.market.twins import join_twins
 from modelrank.mirrors.candidates import Candidates
 from modelrank.mirrors.updates import Updates
 
@@ -64,11 +65,14 @@ def sync_mirrors(ledger: Ledger, settings: Settings, clock: Clock) -> list[Synce
             for kind, address in addresses(settings).items()
         ]
         try:
-            return [future.result() for future in running]
+            synced = [future.result() for future in running]
         except KeyboardInterrupt:
             stop.set()
             log.warning("Stopping. Waiting for the mirrors' requests that are under way.")
             raise
+    with ledger.write() as session:
+        join_twins(session, clock.now())
+    return synced
 
 
 def _own(settings: Settings, kind: type[Service]) -> Mirror:

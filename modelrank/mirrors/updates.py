@@ -17,9 +17,10 @@ from modelrank.feeds.records import Listing, Verdict
 from modelrank.ledger.database import Ledger, batches, lock
 from modelrank.ledger.tables import Market, Resolution
 from modelrank.market import listings, resolution
+from modelrank.market.wordings import DESCRIPTION_CHARS, reword
+from modelrank.mirrors.in_play import exclude_late_answers
 
 QUESTION_CHARS = 1000
-DESCRIPTION_CHARS = 10_000
 # The longest that a service is believed to go on showing a resolved market as trading.
 LIST_LAG = timedelta(days=1)
 
@@ -88,6 +89,7 @@ class Updates:
         with self.ledger.write() as session:
             locked = listings.lock_markets(session, seen).values()
             markets = [m for m in locked if not m.manual and seen[m.id].time >= m.quoted_at]
+            self._keep_fair(session, markets, seen)
             changed = [m for m in markets if _outcome_differs(m, seen[m.id])]
             put_off = [m.id for m in changed if m.status == "paid" and not reverse]
             vetoed = _vetoed(session, changed, seen)
@@ -97,6 +99,20 @@ class Updates:
             running = [market for market in markets if market.outcome is None]
             self._quote(session, running, seen)
         return put_off
+
+    def _keep_fair(
+        self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
+    ) -> None:
+        """Follow new wordings and starts, even those that come with a halt or an outcome."""
+        now = self.clock.now()
+        starts = {}
+        for market in markets:
+            sighting = seen[market.id]
+            if market.outcome is None:
+                reword(session, market, *_wording(sighting, market), now)
+            if sighting.starts_at and sighting.starts_at <= now:
+                starts[market.id] = sighting.starts_at
+        exclude_late_answers(session, starts, now)
 
     def _settle(
         self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
@@ -168,17 +184,14 @@ class Updates:
         return f"{self.source}:event:{event}"
 
     def _listing(self, sighting: Sighting, price: float, known: Market | None = None) -> Listing:
-        question = " ".join(sighting.question.split())[:QUESTION_CHARS]
-        # Asked for by id, a market comes without its event's title, or with no wording at all.
-        if known and known.question.endswith(question):
-            question = known.question
+        question, description = _wording(sighting, known)
         return Listing(
             id=self._id(sighting.id),
             question=question,
             time=sighting.time,
             price=price,
             closes_at=sighting.trading_ends or (known.closes_at if known else None),
-            description=sighting.description.strip()[:DESCRIPTION_CHARS],
+            description=description,
             group=sighting.event and self._group(sighting.event),
             source=self.source,
             url=sighting.url,
@@ -187,6 +200,15 @@ class Updates:
 
     def _with_our_ids(self, member: Membership) -> Membership:
         return replace(member, one_of=frozenset(map(self._id, member.one_of)))
+
+
+def _wording(sighting: Sighting, known: Market | None) -> tuple[str, str]:
+    """Its question and its description."""
+    question = " ".join(sighting.question.split())[:QUESTION_CHARS]
+    # Asked for by id, a market comes without its event's title, or with no wording at all.
+    if known and (not question or known.question.endswith(f" \u2014 {question}")):
+        question = known.question
+    return question, sighting.description.strip()[:DESCRIPTION_CHARS]
 
 
 def _known_at(market: Market, sighting: Sighting) -> datetime | None:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from sqlmodel import Session, col, func, select
 
-from modelrank.agents.rules import rule_digests
+from modelrank.agents.rules import rules_of
 from modelrank.config.clock import iso, midnight
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home, Settings
@@ -84,7 +84,7 @@ def new_window(
         raise ModelRankError(
             f"The window in force began at {iso(begun[-1].start)}. A new one must start later."
         )
-    window = Window(start=start, reason=reason.strip(), rules=rule_digests(settings))
+    window = Window(start=start, reason=reason.strip(), rules=rules_of(settings))
     displaced = [other for other in known if other.start >= start]
     starts = [other.start for other in displaced]
     if displaced:

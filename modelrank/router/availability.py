@@ -3,7 +3,7 @@
 A model *sits out* when it is left alone until some time. That is real time, in a replay too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -149,10 +149,14 @@ def rollable(
     return [row for row in capped if row.name not in left_out]
 
 
-def roll_for(session: Session, settings: Settings, wakeup: str, now: datetime) -> Roll | None:
+def roll_for(
+    session: Session, settings: Settings, wakeup: str, now: datetime, avoiding: Collection[str] = ()
+) -> Roll | None:
+    """The entrants named in `avoiding` are rolled only if no other can be."""
     pool = pool_rows(session, settings)
     of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
     weights = {model.name: of_all[model.name] for model in rollable(session, pool, settings, now)}
+    weights = {name: x for name, x in weights.items() if name not in avoiding} or weights
     if not weights:
         return None
     value = die.roll(settings.die.seed, wakeup)

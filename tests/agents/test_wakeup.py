@@ -138,8 +138,12 @@ def test_a_rate_limited_model_sits_out_while_the_die_rolls_among_the_rest(world,
     assert world.rows(Strategy)[0].wakeups == 13
 
 
-def test_a_change_of_sizing_warns_that_a_new_window_is_due(world, model, capsys):
-    world.configure(model.entry()).configure(model.entry(), budget={"usd_per_day": 1})
+def test_a_change_of_sizing_opens_a_window_and_logs_it(world, model, capsys):
+    world.configure(model.entry()).offer("a")
+    world.wake()
+    world.pass_time(hours=1)
+    world.configure(model.entry(), budget={"usd_per_day": 1})
     assert "window" not in capsys.readouterr().err
     world.configure(model.entry(), sizing={"min_edge": 0.1})
-    assert "new window is due: sizing" in capsys.readouterr().err
+    assert "sizing.min_edge from 0.03 to 0.1" in capsys.readouterr().err
+    assert len(world.user.export("windows")) == 2

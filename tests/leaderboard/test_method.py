@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import pytest
 
-from modelrank.agents.rules import rule_digests
+from modelrank.agents.rules import rules_of
 from modelrank.leaderboard import snapshots
 from modelrank.ledger.tables import Window
 from tests.support.contest import contest
@@ -118,7 +118,7 @@ def rich(world, model):
     configure(world, model)
     for number in range(7):
         if number == 2:
-            start, rules = world.clock.now() + timedelta(days=4), rule_digests(world.fleet.settings)
+            start, rules = world.clock.now() + timedelta(days=4), rules_of(world.fleet.settings)
             with world.ledger.write() as session:
                 session.add(Window(start=start, reason="In the middle of a season.", rules=rules))
         season(world, rng, number, paid if number < 6 else unfinished)

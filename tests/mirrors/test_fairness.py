@@ -167,7 +167,8 @@ def test_kalshis_question_names_its_game_and_keeps_it_when_fetched_by_id(mirror)
 
 def test_polymarkets_question_names_its_game(mirror):
     m = mirror("polymarket")
-    m.copy.add("1", "Spread: Lions (-3.5)", event_extra={"gameId": 7, "title": "Packers vs. Lions"})
+    game = {"gameId": 7, "title": "Packers vs. Lions", "startTime": "2026-01-02T00:00:00Z"}
+    m.copy.add("1", "Spread: Lions (-3.5)", event_extra=game)
     m.copy.add("2", "Will Ann win?", event_extra={"title": "Who is next?"})
     m.sync()
     assert [market.question for market in m.markets.values()] == [

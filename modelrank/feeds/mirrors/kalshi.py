@@ -1,5 +1,6 @@
 """Kalshi's public market data."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.kalshi_events import memberships
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
+    NO_START,
     Id,
     Moment,
     Price,
@@ -26,6 +28,7 @@ from modelrank.feeds.records import Verdict
 # How long before its expected end a game begins.
 SHORTEST_GAME = timedelta(hours=3)
 LONGEST_GAME = timedelta(hours=5)
+_TWO_SIDES = re.compile(r"\w (vs?\.?|at) [A-Z\d]")
 # Kalshi avoids the leagues' names, which are what mandates and news use.
 LEAGUES = {
     "Pro Football": "NFL",
@@ -41,6 +44,7 @@ class _Market(Reply):
     event_ticker: Id | None = None
     event_title: str | None = None  # copied in from the event, when that was fetched
     event_membership: InstanceOf[Membership] | None = None  # likewise
+    event_contest: Literal["game", "longer"] | None = None  # likewise; see `_contest`
     title: str | None = None
     yes_sub_title: str | None = None
     rules_primary: str | None = None
@@ -82,22 +86,33 @@ class _Market(Reply):
         """Kalshi states no start of play: `occurrence_datetime` is often the expected end.
 
         A market that stays open past its expected end is traded while its result forms. A game's
-        close is set whole days after its start, which then gives the game's length.
+        close is set whole days after its start, which then gives the game's length. A market that
+        has ended shows the time at which it really closed, which gives no length.
         """
         if self.close_time is None:
             return None
         start = self.occurrence_datetime
         end = self.expected_expiration_time
-        if end and end < self.close_time:
-            length = (end - self.close_time) % timedelta(days=1)
-            usual = SHORTEST_GAME <= length <= LONGEST_GAME
-            start = earliest(start, end - (length if usual else LONGEST_GAME))
+        if self.status == "active" and end and end < self.close_time:
+            start = earliest(start, end - (self.game_length or LONGEST_GAME))
+        elif self.status == "active" and self.event_contest == "game":
+            start = earliest(start, self.close_time - LONGEST_GAME)
         return start if start and start < self.close_time else None
+
+    @property
+    def game_length(self) -> timedelta | None:
+        """The time from its start to its expected end, if its close gives that of a game."""
+        if not (self.expected_expiration_time and self.close_time):
+            return None
+        length = (self.expected_expiration_time - self.close_time) % timedelta(days=1)
+        return length if SHORTEST_GAME <= length <= LONGEST_GAME else None
 
     @property
     def unfit(self) -> str | None:
         if self.mve_collection_ticker:
             return "parlay"
+        if self.event_contest == "longer" and not self.game_length:
+            return NO_START
         return None if self.market_type == "binary" else "not binary"
 
     @property
@@ -173,6 +188,7 @@ def _markets_of(event: Any) -> list[Any]:
         return [event]
     title = _title_of(event)
     shared = {"event_title": title, "event_ticker": event.get("event_ticker")}
+    shared["event_contest"] = _contest(event)
     members = memberships(event, str(title or ""))
     return [
         shared | x | {"event_membership": members.get(str(x.get("ticker")))}
@@ -180,6 +196,18 @@ def _markets_of(event: Any) -> list[Any]:
         else x
         for x in event.get("markets") or []
     ]
+
+
+def _contest(event: dict[str, Any]) -> str | None:
+    """Of a sport, whether it is one game or a longer contest, such as a tournament or a season."""
+    details = event.get("product_metadata")
+    details = details if isinstance(details, dict) else {}
+    if event.get("category", "Sports" if details.get("competition") else None) != "Sports":
+        return None
+    is_game = details.get("competition_scope") == "Game" or _TWO_SIDES.search(
+        str(event.get("title"))
+    )
+    return "game" if is_game else "longer"
 
 
 def _title_of(event: dict[str, Any]) -> Any:

@@ -13,6 +13,7 @@ from modelrank.config.clock import iso
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
+    NO_START,
     Id,
     Moment,
     Price,
@@ -129,6 +130,8 @@ class _Market(Reply):
     def unfit(self) -> str | None:
         if len(self.outcomes) != 2 or self.market_type == "scalar":
             return "not binary"
+        if (self.game or self.sports_market_type) and not self.start:
+            return NO_START
         augmented = any(event.neg_risk_augmented for event in self.events or ())
         # "Other" narrows each time that a placeholder is given a name.
         other = self.neg_risk_other or (self.group_item_title or "").strip().lower() == "other"
@@ -149,7 +152,7 @@ class _Market(Reply):
 
     @property
     def trading(self) -> bool:
-        begun = self.game and (self.game.live or self.game.ended)
+        begun = any(event.live or event.ended for event in self.events or ())
         halts = (self.closed, self.archived, self.final, self.uma_resolution_status, begun)
         return bool(self.active and self.accepting_orders) and not any(halts)
 

@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.records import Verdict
 
+NO_START = "no known start"
+"""Why a contest is `unfit` if nothing says when play begins: it may be under way already."""
+
 
 @dataclass(frozen=True, slots=True)
 class Sighting:

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.agents.context import Fleet
 from modelrank.agents.panel_rows import add_rows
-from modelrank.agents.trading import Result, act_on
+from modelrank.agents.trading import Result, act_on, review_of
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import Card, MarketBrief
 from modelrank.entrants.entrant import Attempt, Recording
@@ -144,7 +144,8 @@ class _Lot:
         if answer.value:
             curve = self.curves[call.strategy, call.model]
             calibrated = curve.adjust_all(answer.value.probabilities, events)
-        return act_on(account, wakeup, brief, answer, calibrated, settings, call.time)
+        review = review_of(account, brief, call.time)
+        return act_on(account, wakeup, brief, answer, calibrated, settings, review)
 
 
 def _card(market: Market) -> Card:

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlmodel import select
 
 from modelrank.agents.context import Fleet
+from modelrank.agents.rules import follow_rules
 from modelrank.agents.trading import Result
 from modelrank.config.clock import VirtualClock
 from modelrank.config.errors import ModelRankError
@@ -20,6 +21,7 @@ from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.seal import seal
 from modelrank.ledger.tables import Model, Reservation
+from modelrank.market.twins import join_twins
 from modelrank.router import availability
 from modelrank.router.router import Router
 from modelrank.strategies.assignments import assign_markets
@@ -76,6 +78,7 @@ class Replay:
     def run(self) -> Generator[Progress, None, None]:
         """Raises TryLater when the budget or the models give out; running again resumes."""
         self._enrol()
+        has_several_sources = len({listing.source for listing in self.tape.listings}) > 1
         for time, instant in self._instants.items():
             if self.resumes_at and time < self.resumes_at:
                 continue
@@ -83,6 +86,8 @@ class Replay:
             with self.fleet.ledger.write() as session:
                 if time != self.resumes_at:
                     timeline.apply(session, instant, time, self.fleet.settings.exchange)
+                    if instant.listings and has_several_sources:
+                        join_twins(session, time)
                     meta.put(session, "clock", time.isoformat())
                 if instant.listings and not self.tape.calls:
                     assign_markets(session, self.fleet.matcher, time)
@@ -106,7 +111,7 @@ class Replay:
             if self.tape.calls:
                 meta.claim(session, "replay")
                 recorded.enrol_recorded(session, self.fleet, self.tape)
-                startup.check_window(session, self.fleet)
+                follow_rules(session, self.fleet.settings, self._clock.now())
             else:
                 startup.enrol(session, self.fleet, "replay")
             meta.put(session, "replay", self._fingerprint)

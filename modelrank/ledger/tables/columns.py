@@ -18,7 +18,12 @@ class Prose(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and redact(value.replace("\x00", "\ufffd"))
+        return value and cleaned(value)
+
+
+def cleaned(text: str) -> str:
+    """The text as a `prose` column stores it."""
+    return redact(text.replace("\x00", "\ufffd"))
 
 
 class Document(TypeDecorator[Any]):

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Index, UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, SQLModel, func
 
 from modelrank.ledger.tables.columns import document, prose, serial
 
@@ -44,6 +44,17 @@ class Market(SQLModel, table=True):
     # The digest of the mandates that this market was last matched against.
     matched_with: str | None = None
     category: str | None = None
+    # The name of its group and those of its twins, taken as one; see `market.twins`.
+    joined_group: str | None = None
+
+    @property
+    def counted_group(self) -> str:
+        """The group in which it counts as evidence, and under the cap on stakes."""
+        return self.joined_group or self.group
+
+
+COUNTED_GROUP = func.coalesce(Market.joined_group, Market.group)
+"""`Market.counted_group`, for a query."""
 
 
 class Quote(SQLModel, table=True):

@@ -39,7 +39,8 @@ class PanelAnswer(PanelRow, table=True):
     """An answer that was given when the panel sat. The rolled entrant has one like the others."""
 
     __tablename__ = "panel_answers"
-    __table_args__ = (UniqueConstraint("market", "model_id"),)
+    # A market gets a second panel only when its question is reworded.
+    __table_args__ = (UniqueConstraint("market", "model_id", "wakeup", name="uq_panel_answers"),)
 
 
 @sealed

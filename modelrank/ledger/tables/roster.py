@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, UniqueConstraint
+from sqlalchemy import BigInteger
 from sqlmodel import Field, SQLModel
 
 from modelrank.ledger.tables.columns import document, prose, serial
@@ -19,15 +19,23 @@ class Meta(SQLModel, table=True):
 
 
 class Model(SQLModel, table=True):
-    """One name pointed at one model id."""
+    """A *record*: one name, with one model id and setup, answered by one model. See `pool`."""
 
     __tablename__ = "models"
-    __table_args__ = (UniqueConstraint("name", "litellm_id"),)
 
     id: int = serial()
     name: str
     litellm_id: str
-    # What boards and exports show: the name, or "name (id)" once the name has moved on.
+    # Its `params`, or a digest of a bot's code. None until a run has seen them.
+    setup: str | None = None
+    # The name that its latest reply gave, and the real time at which a reply first gave it.
+    served: str | None = prose(None)
+    served_since: datetime | None = None
+    # The model that answers in place of the one that its settings ask for, or once stood for.
+    substitute: str | None = prose(None)
+    # Another model now answers under the same settings, with a record of its own.
+    superseded: bool = False
+    # What boards and exports show: the name, with what sets this record apart from the others.
     label: str
     local: bool = False
     in_pool: bool = True
@@ -78,8 +86,10 @@ class Window(SQLModel, table=True):
     id: int = serial()
     start: datetime
     reason: str = prose()
-    # Digests of the sizing, calibration and prompt in force, to notice when one changes.
-    rules: dict[str, str] = document(dict)
+    # The sizing, calibration and prompt in force; see `agents.rules`.
+    rules: dict[str, Any] = document(dict)
+    # The rules whose change opened it. Empty for the first window, and for an operator's own.
+    changed: list[str] = document(list)
 
 
 class Health(SQLModel, table=True):

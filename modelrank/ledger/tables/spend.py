@@ -35,6 +35,8 @@ class Call(SQLModel, table=True):
     detail: dict[str, Any] = document(dict)
     prompt: list[dict[str, Any]] = document(list)
     reply: str | None = prose(None)
+    # The model that the reply names as its author.
+    served: str | None = prose(None)
 
 
 class Reservation(SQLModel, table=True):

@@ -1,0 +1,69 @@
+"""Following a source that rewords a question after it has opened.
+
+Each wording is kept. If the meaning may have changed, the answers given so far are excluded from
+the boards, and the market is due for a new review and a new panel.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import union
+from sqlmodel import Session, col, select, update
+
+from modelrank.ledger.exclusions import AnswerKey, ExclusionReason, counts, exclude
+from modelrank.ledger.tables import Assignment, Forecast, Market
+from modelrank.ledger.tables.columns import cleaned
+from modelrank.ledger.tables.exclusions import Wording
+from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.market.meaning import may_differ
+
+DESCRIPTION_CHARS = 10_000
+"""A mirror's description is cut to this length."""
+
+
+def reword(
+    session: Session, market: Market, question: str, description: str, now: datetime
+) -> None:
+    """Give a locked market this wording. An empty text leaves the stored one as it is."""
+    question = _to_store(question, market.question)
+    description = _to_store(description, market.description)
+    if (question, description) == (market.question, market.description):
+        return
+    changed = may_differ(market.question, question) or _rules_differ(market, description)
+    old = market.model_dump(include={"question", "description"})
+    session.add(Wording(market=market.id, replaced_at=now, meaning_changed=changed, **old))
+    market.question, market.description = question, description
+    if changed:
+        exclude(session, _answers(session, market.id), ExclusionReason.REWORDED, now)
+        unseen = update(Assignment).values(tried_at=None, reviewed_at=None, reviewed_price=None)
+        session.exec(unseen.where(col(Assignment.market) == market.id))
+        market.matched_with = None  # it may now suit other strategies
+
+
+def reworded_since(session: Session, markets: Collection[str], time: datetime) -> set[str]:
+    """Those of the markets whose meaning may have changed after that time."""
+    changed = col(Wording.meaning_changed), col(Wording.replaced_at) > time
+    return set(
+        session.exec(select(Wording.market).where(col(Wording.market).in_(list(markets)), *changed))
+    )
+
+
+def _to_store(text: str, stored: str) -> str:
+    """As the ledger would hold it, or a text that it must clean would seem new at every sight."""
+    return stored if text in ("", stored) else cleaned(text)
+
+
+def _rules_differ(market: Market, description: str) -> bool:
+    old = market.description
+    if len(description) == DESCRIPTION_CHARS:
+        # A clarification near the top pushes the last sentences past the cut.
+        old = old[: old.rfind(". ", 0, DESCRIPTION_CHARS // 2) + 1]
+    return may_differ(old, description)
+
+
+def _answers(session: Session, market: str) -> list[AnswerKey]:
+    wakeups = (
+        select(table.wakeup).where(table.market == market, counts(table, ExclusionReason.REWORDED))
+        for table in (Forecast, PanelAnswer)
+    )
+    return [AnswerKey(market, wakeup) for wakeup in sorted(session.scalars(union(*wakeups)))]

@@ -6,8 +6,9 @@ A *background* request is one that no wakeup waits for at all.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -122,12 +123,10 @@ def _fetch_in_background(router: Router, want: Want, done: Future[Any]) -> None:
     """Such requests go one at a time, and their rate counts from the end of the last reply."""
     server, per_second = want.rate or (want.source, 1.0)
     with _lanes[server]:
-        try:
+        is_wanted = False
+        with _unawaited(want, done, _in_background):
             if is_wanted := bool(_stale(router, [want])):
                 _record_all(router, [(want, _outcome(want.fetch))])
-        finally:
-            _in_background.discard(done)
-            done.set_result(None)
         if is_wanted:
             sleep(1 / per_second)
 
@@ -135,14 +134,23 @@ def _fetch_in_background(router: Router, want: Want, done: Future[Any]) -> None:
 def _keep_late(router: Router, want: Want, kept: Future[Any], future: Future[Any]) -> None:
     """The source stays on record as too slow, and its reply is there for the next wakeup."""
     outcome = future.result()
-    try:
+    with _unawaited(want, kept, _late):
         if outcome is not None and not isinstance(outcome, Exception):
             with router.ledger.write() as session:
                 lock(session, "evidence")
                 _store(session, want, outcome, router.clock.now())
+
+
+@contextmanager
+def _unawaited(want: Want, done: Future[Any], under_way: set[Future[Any]]) -> Iterator[None]:
+    """For work that has no caller left to raise to. However it ends, it is marked as done."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("late reply not stored", source=want.source, reason=reason_for(error))
     finally:
-        _late.discard(kept)
-        kept.set_result(None)
+        under_way.discard(done)
+        done.set_result(None)
 
 
 def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:

@@ -89,7 +89,7 @@ def _fetch(settings: Settings, series: str, now: datetime) -> History:
     with Fred(settings) as fred:
         history = fred.history(series, (now - SPAN).date())
     if not history:
-        raise SourceError(f"{series} has no recent values")
+        raise SourceError(f"{series} has no recent values", 404)
     return history
 
 

@@ -157,7 +157,7 @@ def _series(fleet: Fleet, ids: list[str]) -> str:
         try:
             want.fetch()
         except SourceError as error:
-            if error.status not in (400, 404) and error.reason != "unusable reply":
+            if error.status not in (400, 404):
                 raise
             faults.append(want.source)
     if faults:

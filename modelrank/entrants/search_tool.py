@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.research_setup import exa_access
-from modelrank.evidence.cache import Item
+from modelrank.evidence.cache import DATE_UNKNOWN, Item
 from modelrank.evidence.paid import ask_exa
 from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
@@ -97,10 +97,11 @@ class ExaSearch:
 
 
 def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Json:
+    published = found.date if isinstance(found, Item) else found.published
     return {
         "title": found.title,
         "url": found.url,
-        "published": found.published and found.published.date().isoformat(),
+        "published": published.date().isoformat() if published else DATE_UNKNOWN,
         "text": found.text[:text_chars],
     }
 

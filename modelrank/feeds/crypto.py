@@ -17,7 +17,7 @@ LARGER_PAGES = dict.fromkeys(("binance", "binanceus", "bybit", "gate", "bitstamp
 MAX_CANDLES = 200_000
 # The same API and pairs, for where the exchange itself answers 451.
 IN_THE_US = {"binance": "binanceus"}
-_BLOCKED = 'does not serve this country. Set sources.crypto.exchange, to "binanceus" for one'
+_BLOCKED = "does not serve this country. Set sources.crypto.exchange to one that does, such as"
 
 
 class Candle(Reply):
@@ -108,7 +108,8 @@ class Crypto(Feed):
             reply = self._http.json(url, body=json.loads(body) if body else None)
         except SourceError as error:
             if error.status == 451:
-                raise SourceOff(f"{self.exchange} {_BLOCKED}", 451) from None
+                other = IN_THE_US.get(self.exchange, "kraken")
+                raise SourceOff(f'{self.exchange} {_BLOCKED} "{other}"', 451) from None
             raise
         # Several exchanges report a failure under status 200.
         self._ccxt.handle_errors(200, "", url, method, {}, json.dumps(reply), reply, headers, body)

@@ -10,7 +10,7 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.entrant import Attempt, Prompt
 from modelrank.entrants.model import OneModel
-from modelrank.evidence.cache import Item
+from modelrank.evidence.cache import DATE_UNKNOWN, Item
 from modelrank.router import availability, prices
 from modelrank.router.router import Router
 
@@ -56,7 +56,7 @@ def fitted(articles: Sequence[Item], models: Sequence[ModelSettings]) -> list[It
 
 def shown(article: Item) -> dict[str, str]:
     return {
-        "published": iso(article.published.replace(microsecond=0)),
+        "published": iso(article.date.replace(microsecond=0)) if article.date else DATE_UNKNOWN,
         "source": article.source,
         "title": article.title,
         "text": article.text[:MAX_TEXT_CHARS],

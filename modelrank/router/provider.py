@@ -68,7 +68,7 @@ def send(
     except OverBudget:
         raise
     except Exception as error:  # LiteLLM also lets through whatever a malformed body raises
-        raise failure_of(error, line.heard) from None
+        raise failure_of(line.heard.lost or error, line.heard) from None
 
 
 def _arguments(

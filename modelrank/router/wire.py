@@ -1,7 +1,7 @@
 """The HTTP beneath one LiteLLM call: bounded in time and size, and kept as it arrived.
 
 LiteLLM's time-out is for each read, it has no limit of size, and its errors lose the status and
-the headers that the provider sent.
+the headers that the provider sent. Its requests leave through `feeds.network`, like any other.
 """
 
 import json
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import httpx
 
 from modelrank.config.files import MB
-from modelrank.feeds import bodies
+from modelrank.feeds import bodies, network
 from modelrank.router import dialects, timing
 
 T = TypeVar("T")
@@ -24,14 +24,7 @@ MAX_REPLY_BYTES = 5 * MB
 LOCAL_SECONDS = 10.0
 # Lets httpx's time-out come first, since it knows whether a connection was ever made.
 MARGIN_SECONDS = 0.3
-_NEVER_LEFT = (
-    httpx.ConnectError,
-    httpx.ConnectTimeout,
-    httpx.PoolTimeout,
-    httpx.ProxyError,
-    httpx.LocalProtocolError,
-    httpx.UnsupportedProtocol,
-)
+_outbound = network.Outbound()
 _current: ContextVar["Wire | None"] = ContextVar("wire", default=None)
 
 
@@ -44,6 +37,7 @@ class Heard:
     headers: httpx.Headers = field(default_factory=httpx.Headers)
     body: Any = None  # None unless it is JSON
     oversized: bool = False
+    lost: ConnectionError | None = None  # why no whole reply came, in our words
 
 
 class Wire:
@@ -71,9 +65,7 @@ class Wire:
         except TimeoutError:
             raise self._timeout() from None
 
-    def transfer(
-        self, request: httpx.Request, send: Callable[[httpx.Request], httpx.Response]
-    ) -> httpx.Response:
+    def transfer(self, request: httpx.Request) -> httpx.Response:
         self._deadline = min(self._deadline, time.monotonic() + self._seconds)
         self._check_time()
         heard = Heard(sent=True)
@@ -84,10 +76,12 @@ class Wire:
         request.headers["accept-encoding"] = bodies.ENCODING
         self._transferring = True
         try:
-            with closing(send(request)) as response:
+            with closing(_outbound.handle_request(request)) as response:
                 content = self._read(response, heard)
-        except _NEVER_LEFT:
-            heard.sent = False
+        except httpx.HTTPError as error:
+            heard.sent = not isinstance(error, network.NEVER_SENT)
+            words = network.explain(error, request.url).words
+            heard.lost = ConnectionError(f"{request.url.netloc.decode()}: {words}")
             raise
         finally:
             self._transferring = False
@@ -117,23 +111,33 @@ class Wire:
             raise self._timeout()
 
     def _timeout(self) -> httpx.ReadTimeout:
-        return httpx.ReadTimeout(f"Timeout: no whole reply within {self._seconds:g} s")
+        return httpx.ReadTimeout(f"timed out, with no whole reply within {self._seconds:g} s")
 
 
-def _wrap_transport() -> None:
-    """Wrap httpx's transport, which changes nothing outside `Wire.run`.
+def _take_over_httpx() -> None:
+    """Within `Wire.run`, and nowhere else, httpx's clients hand their requests to that wire.
 
-    LiteLLM builds many clients. A transport handed to it would miss some of them, and would
-    drop its settings for proxies and certificates.
+    LiteLLM builds many clients, and a transport handed to it would miss some of them.
     """
-    plain = httpx.HTTPTransport.handle_request
+    plain_send, plain_init = httpx.HTTPTransport.handle_request, httpx.Client.__init__
 
     def handle_request(self: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
-        if wire := _current.get():
-            return wire.transfer(request, lambda asked: plain(self, asked))
-        return plain(self, request)
+        if not (wire := _current.get()):
+            return plain_send(self, request)
+        _current.set(None)  # the way out has transports of its own
+        try:
+            return wire.transfer(request)
+        finally:
+            _current.set(wire)
+
+    def init(self: httpx.Client, **options: Any) -> None:
+        # httpx's own reading of the proxy settings refuses some that are common.
+        if _current.get():
+            options["trust_env"] = False
+        plain_init(self, **options)
 
     httpx.HTTPTransport.handle_request = handle_request  # type: ignore[method-assign]
+    httpx.Client.__init__ = init  # type: ignore[method-assign]
 
 
-_wrap_transport()
+_take_over_httpx()

@@ -12,6 +12,7 @@ from sqlmodel import Session, col, func, or_, select
 from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
+from modelrank.evidence.fetching import await_late_replies
 from modelrank.fleet.live.notices import Drought
 from modelrank.fleet.live.worker import Worker
 from modelrank.ledger import meta
@@ -61,6 +62,8 @@ def run_once(worker: Worker, stop: Event) -> Summary:
     finish([f"wakeup/{name}" for name in order])
     _finish_panels(worker, stop)
     run_jobs("after")
+    if not stop.is_set():
+        await_late_replies()
     with worker.ledger.read() as session:
         return _summary(session, fleet, began)
 

@@ -34,7 +34,7 @@ def shareable(text: str, fleet: Fleet, home: Path) -> str:
     for url in sorted(feeds, key=len, reverse=True):
         parts = urlsplit(url)
         place = re.escape(redact(parts.netloc.rpartition("@")[2] + parts.path)[:150])
-        text = re.sub(rf"(\w+://)?{place}([^\s:]*)", f"[feed {feed_topic(url)[:6]}]", text)
+        text = re.sub(rf"(\w+://)?{place}([^\s:]*)", f"[withheld {feed_topic(url)[:6]}]", text)
     # Whatever address the settings hold is the user's own, since no default is stored there.
     written = json.dumps(fleet.settings.model_dump(mode="json"))
     urls = [*re.findall(r'"(\w+://[^"]+)"', written), *feeds]

@@ -1,6 +1,7 @@
 """An entrant's answer to a panel, as one row a market."""
 
 from collections.abc import Collection
+from typing import Any
 
 from sqlmodel import Session
 
@@ -21,10 +22,26 @@ def add_rows(
     attempt: Attempt,
     answer: Answer[Forecasts],
 ) -> None:
-    """For those of the brief's `markets` whose panel it is. The entrant must have replied."""
+    """Store the answer for those of the brief's `markets` whose panel it is, and their events."""
+    append(session, PanelAnswer, market_rows(brief, markets, model_id, attempt, answer))
+    said = brief.mended(answer).value or Forecasts({})
+    events = [event for event in brief.events if not set(event.markets).isdisjoint(markets)]
+    prices = {card.id: card.price for card in brief.cards}
+    who = {"time": brief.now, "wakeup": attempt.wakeup, "model_id": model_id}
+    add_event_rows(session, events, said, prices, on_panel=True, **who)
+
+
+def market_rows(
+    brief: MarketBrief,
+    markets: Collection[str],
+    model_id: int,
+    attempt: Attempt,
+    answer: Answer[Forecasts],
+) -> list[dict[str, Any]]:
+    """The columns of a `PanelRow` for each of these markets. The entrant must have replied."""
     said = brief.mended(answer).value or Forecasts({})
     unanswered = "hold" if answer.status in ("ok", "hold") else "invalid"
-    rows = [
+    return [
         {
             "time": brief.now,
             "market": card.id,
@@ -41,8 +58,3 @@ def add_rows(
         for card in brief.cards
         if card.id in markets
     ]
-    append(session, PanelAnswer, rows)
-    events = [event for event in brief.events if not set(event.markets).isdisjoint(markets)]
-    prices = {card.id: card.price for card in brief.cards}
-    who = {"time": brief.now, "wakeup": attempt.wakeup, "model_id": model_id}
-    add_event_rows(session, events, said, prices, on_panel=True, **who)

@@ -176,13 +176,21 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
         if member.model.name in fleet.settings.bot_names or Fault.UNEXPECTED in answer.faults:
             # Or one that hangs is waited for on every panel, until the die has rolled it enough.
             availability.note_attempt(session, member.model.id, answer, fleet.router.wall.now())
-        replied_at = _replied_at(session, attempt)
-        is_read = answer.status != "unasked" or _replied_at(session, attempt, usable=True) is None
-        if replied_at and replied_at <= member.deadline and is_read:
+        replied_at = scored_reply_time(session, attempt, answer)
+        if replied_at and replied_at <= member.deadline:
             add_rows(session, member.brief, member.markets, member.model.id, attempt, answer)
         else:
             why = answer.error or "its answer came too late"
             log.info("no panel row", model=member.model.name, wakeup=attempt.wakeup, error=why)
+
+
+def scored_reply_time(
+    session: Session, attempt: Attempt, answer: Answer[Forecasts]
+) -> datetime | None:
+    """When the last reply of an attempt came, or None if it has nothing that a panel scores."""
+    if answer.status == "unasked" and _replied_at(session, attempt, usable=True):
+        return None
+    return _replied_at(session, attempt)
 
 
 def _replied_at(session: Session, attempt: Attempt, *, usable: bool = False) -> datetime | None:

@@ -7,6 +7,7 @@ only the prompt that was sent to a model, and `load` makes a brief of that.
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -64,7 +65,7 @@ def _from_prompt(session: Session, wakeup: Wakeup, rules: Wakeups) -> PromptedBr
     rows = session.exec(select(PanelAnswer).where(PanelAnswer.wakeup == wakeup.id)).all()
     # Only a plain model's call has the very key of its attempt. A recipe may change its prompt.
     sent = select(Call.prompt).where(col(Call.key).in_({row.attempt for row in rows}))
-    prompt = next(filter(_is_standard, session.exec(sent)), None)
+    prompt = next((list(each) for each in session.exec(sent) if _is_standard(each)), None)
     if prompt is None:
         return None
     title, _, mandate = prompt[0]["content"].removeprefix(_BEFORE_TITLE).partition("\n\n")
@@ -86,5 +87,5 @@ def _from_prompt(session: Session, wakeup: Wakeup, rules: Wakeups) -> PromptedBr
     )
 
 
-def _is_standard(prompt: list[Message]) -> bool:
+def _is_standard(prompt: Sequence[Message]) -> bool:
     return len(prompt) == 2 and str(prompt[0].get("content")).startswith(_BEFORE_TITLE)

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
-from modelrank.ledger import meta
+from modelrank.ledger import exclusions, meta
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.tables import Call, Market, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer, PanelBrief
@@ -31,11 +31,14 @@ class StoredPanel:
 
 
 def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPanel]:
-    """Oldest first. `where` holds conditions on the first `PanelAnswer` of each market."""
+    """Those that the boards count, oldest first.
+
+    `where` holds conditions on the first `PanelAnswer` of each market.
+    """
     now = meta.replay_time(session) or now
     row: Any = PanelAnswer
     firsts = select(func.min(row.id).label("id"), func.count().label("answers"))
-    by_market = firsts.group_by(row.market).subquery()
+    by_market = firsts.where(exclusions.counts(row)).group_by(row.market).subquery()
     is_whole = select(col(PanelBrief.id)).where(col(PanelBrief.wakeup) == row.wakeup).exists()
     is_scored = DECIDED & YES_OR_NO & (func.coalesce(row.closes_at, row.time) <= now)
     query = (

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -85,6 +86,8 @@ def board(
                 by=by,
                 full=full,
             )
+        if not (as_json or advice or by):
+            print_offers(ledger, settings)
         if advice:
             (tell if as_json else show)(advice)
 
@@ -122,6 +125,14 @@ def print_board(
         show("The ledger is empty. Try `modelrank demo`, `modelrank replay` or `modelrank run`.")
     else:
         show("No model in the pool has run yet. `modelrank board --all-time` shows retired ones.")
+
+
+def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = None) -> None:
+    from modelrank.fleet.catch_up.missed import offers
+
+    with ledger.read() as session:
+        for offer in offers(session, settings, now(), into).values():
+            say(offer)
 
 
 def _answer(result: "Board") -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 HEADINGS = {
-    "Start here": ("demo", "init", "doctor", "plan", "run"),
+    "Start here": ("demo", "init", "doctor", "plan", "run", "catch-up"),
     "Read the results": ("board", "versus", "serve", "explain", "export", "publish", "audit"),
     "Use the forecasts": ("consensus", "ask", "whatif"),
     "Write a strategy or a bot": ("strategy", "entrant", "compare", "replay"),

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.board import print_board
-from modelrank.cli.shared import console, home_of, ledger_of, tell
+from modelrank.cli.board import print_board, print_offers
+from modelrank.cli.shared import home_of, ledger_of, tell
 from modelrank.cli.spending import (
     EstimateOnly,
     Into,
-    NowAndThen,
     Yes,
     agree_to_pay,
+    progress,
     resumable,
     tell_cost,
 )
@@ -69,6 +69,7 @@ def replay(
         agree_to_pay(unless=yes or not usd)
         play(session, target, calls)
         print_board(ledger, settings)
+        print_offers(ledger, settings, into)
 
 
 def _announce(session: "Replay") -> tuple[int, float]:
@@ -106,26 +107,19 @@ def play(
     session: "Replay", home: "Home", wakeups: int, watch: Callable[["Progress"], None] | None = None
 ) -> None:
     """Run to the end, showing progress against the likely number of `wakeups`."""
-    from rich import progress as bars
-
     from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
 
-    screen, tally, errors = console(stderr=True), Counter[str](), Counter[str]()
-    columns = bars.BarColumn(20), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
-    bar = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
-    task = bar.add_task("", total=max(wakeups, 1))
-    lines = NowAndThen()
+    tally, errors = Counter[str](), Counter[str]()
     line = "Nothing to do"
-    with resumable(), only_replay_in(home.path), bar, closing(session.run()) as steps:
+    lock = only_replay_in(home.path)
+    with resumable(), lock, progress(wakeups) as advance, closing(session.run()) as steps:
         for step in steps:
             line = _count(step, tally, errors)
-            bar.update(task, completed=min(tally["wakeups"], wakeups - 1), description=line)
+            advance(min(tally["wakeups"], wakeups - 1), line)
             if watch:
                 watch(step)
-            if not screen.is_terminal:
-                lines.tell(line)
     fleet = session.fleet
     snapshots.refresh(fleet.ledger, fleet.settings, fleet.router.wall.now(), seal(fleet.ledger))
     tell(line)

@@ -1,15 +1,15 @@
-"""What the commands that run a paid replay have in common."""
+"""What the commands that run a paid replay or catch-up have in common."""
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import tell
+from modelrank.cli.shared import console, tell
 from modelrank.config.errors import TryLater
 from modelrank.display.formats import dollars
 
@@ -39,7 +39,7 @@ def resumable() -> Iterator[None]:
     try:
         yield
     except TryLater as reason:
-        raise TryLater(f"{reason}\nNothing is lost: the same command resumes the replay.") from None
+        raise TryLater(f"{reason}\nNothing is lost: the same command resumes it.") from None
 
 
 class NowAndThen:
@@ -52,3 +52,25 @@ class NowAndThen:
         if time.monotonic() - self._last > SECONDS_BETWEEN_LINES:
             self._last = time.monotonic()
             tell(line)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int, str], None]]:
+    """Yields a function that shows how much of `total` is done, and a line about it.
+
+    A terminal gets a bar, and a log gets the line now and then.
+    """
+    from rich import progress as bars
+
+    screen, lines = console(stderr=True), NowAndThen()
+    columns = bars.BarColumn(20), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
+    bar = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    task = bar.add_task("", total=max(total, 1))
+
+    def advance(done: int, line: str) -> None:
+        bar.update(task, completed=done, description=line)
+        if not screen.is_terminal:
+            lines.tell(line)
+
+    with bar:
+        yield advance

@@ -33,6 +33,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the work done of late, the money left, and what needs attention."""
+    from modelrank.fleet.catch_up.missed import offers
     from modelrank.operations.assessment.assess import assess
     from modelrank.operations.funnel import read_funnels
 
@@ -44,8 +45,10 @@ def status(
         found = verdict.status
         names = [row.id for row in found.strategies] if strategies or as_json else []
         funnels = read_funnels(session, settings, time, names)
+        catch_ups = offers(session, settings, time)
     if as_json:
-        show_json(json.loads(json.dumps(_document(verdict, funnels), default=iso)))
+        document = _document(verdict, funnels) | {"catch_up": catch_ups}
+        show_json(json.loads(json.dumps(document, default=iso)))
         return
     show(f"{'Fleet':<12}{_state(verdict)}")
     for name, text in _summary(found):
@@ -63,6 +66,8 @@ def status(
         _pulses("Source", found.sources)
         _table(("Source", "Skipped", "Times"), _skipped_rows(found.sources), 2)
         _pulses("Job", found.jobs)
+    if catch_ups:
+        show("\n" + "\n".join(catch_ups.values()))
     _conclude(verdict)
 
 

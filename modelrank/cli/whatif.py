@@ -56,6 +56,8 @@ def whatif(
     lead = found.lead_over_best
     gap = f"{fine_skill(lead.difference)} {give_or_take(lead.margin, fine_skill)}"
     say(f"Its skill less that of its best member, {found.members[0].model}, is {gap}.")
+    if found.caught_up:
+        say(f"That rests on {count(found.caught_up, 'caught-up answer')}.")
     if found.ensemble.cost_is_stated:
         say("‡ A service's cost is its own word.")
     say(CAUTION)

@@ -16,10 +16,11 @@ from pydantic import (
     model_validator,
 )
 
+from modelrank.config.dates import Dated
 from modelrank.config.errors import InputError
 from modelrank.config.files import as_typed, read_text
 from modelrank.config.models import ModelSettings
-from modelrank.config.section import Section, Url, Variable
+from modelrank.config.section import Url, Variable
 
 MAX_MEMBERS = 32
 MAX_INSTRUCTIONS_BYTES = 20_000
@@ -29,8 +30,8 @@ SERVICE = "service"
 # The keys that go with each of the three kinds of entrant.
 _KEYS = {
     "models": {"samples", "combine", "extremize", "research", "max_steps", "instructions"},
-    "python": {"max_steps", "timeout_seconds"},
-    "url": {"api_key_env", "timeout_seconds"},
+    "python": {"released", "cutoff", "max_steps", "timeout_seconds"},
+    "url": {"released", "cutoff", "api_key_env", "timeout_seconds"},
 }
 _FOR_ANY = {"name", "show_price", "version"}
 
@@ -49,7 +50,7 @@ def _reference(text: str) -> str:
     return text
 
 
-class EntrantSettings(Section):
+class EntrantSettings(Dated):
     name: str = Field(min_length=1, max_length=100)
     """Its name on the boards."""
     models: tuple[str, ...] = ()

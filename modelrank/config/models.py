@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from modelrank.config.dates import Dated
 from modelrank.config.section import Section, Url, Variable
 
 LOCAL_CONTEXT_TOKENS = 8192
@@ -11,7 +12,7 @@ LOCAL_CONTEXT_TOKENS = 8192
 OUTPUT_TOKENS = 32_000
 
 
-class ModelSettings(Section):
+class ModelSettings(Dated):
     name: str = Field(min_length=1, max_length=100)
     """Its name on the boards. Pointing it at another `model` starts a new record."""
     model: str = Field(min_length=1)

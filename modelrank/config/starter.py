@@ -125,6 +125,7 @@ def proposed_pool(environment: Mapping[str, str] = os.environ) -> dict[str, str]
 def starter_settings(pool: Mapping[str, str], feed_hosts: Iterable[str]) -> str:
     entries = [
         f'[[models]]\nname = "{_name(model)}"\nmodel = "{model}"\napi_key_env = "{variable}"\n'
+        '# released = YYYY-MM-DD                 # or cutoff = "YYYY-MM", for catch-up and replay\n'
         for model, variable in pool.items()
     ]
     feeds = f"The bundled ones read news feeds from {', '.join(sorted(feed_hosts))}."

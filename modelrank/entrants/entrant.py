@@ -78,6 +78,8 @@ class Attempt:
     wakeup: str | None = None
     strategy: str | None = None
     deadline: datetime | None = None
+    # Set for a stored brief: its tools then give only what had been cached by this time.
+    as_of: datetime | None = None
 
     def part(self, name: object) -> "Attempt":
         """For one member or one step, whose calls then count toward this attempt."""

@@ -39,8 +39,8 @@ class WebTools:
     offered: Sequence[search_tool.Tool] = TOOLS
 
     def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
-        router = attempt.router
-        is_paid = tool == "search" and exa_access(router.settings) and not lookups.is_replay(router)
+        router = lookups.as_of(attempt.router, attempt.as_of)
+        is_paid = tool == "search" and exa_access(router.settings) and not lookups.is_past(router)
         price = router.settings.evidence.exa.usd_per_search if is_paid else None
 
         def work(call: Call) -> None:
@@ -61,7 +61,7 @@ class WebTools:
                 found["error"] = call.error = reason_for(fault)
             call.reply = redact(json.dumps(found))
 
-        done = router.pay(replace(attempt.expense(), key=key, usd=price), work)
+        done = attempt.router.pay(replace(attempt.expense(), key=key, usd=price), work)
         if done.reply is None:
             return {"tool": tool, "query": query, "results": [], "error": done.error}
         return dict(json.loads(done.reply))

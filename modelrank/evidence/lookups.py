@@ -1,4 +1,6 @@
-"""What a researcher may look up: news, a page and a data series. A replay has the archive alone.
+"""What a researcher may look up: news, a page and a data series.
+
+In a replay or a catch-up it gets only what had been cached by the time of its brief.
 
 These raise SourceError. An address or a series that a model made up is no fault of a source, so
 none is recorded against one.
@@ -6,11 +8,13 @@ none is recorded against one.
 
 import re
 from collections.abc import Callable
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from sqlmodel import col, or_, select
 
+from modelrank.config.clock import VirtualClock
 from modelrank.config.settings import Settings
 from modelrank.evidence import cache, ranking, series, sources
 from modelrank.evidence.archive import reading
@@ -27,7 +31,19 @@ from modelrank.router.router import Router
 EXCHANGES = ("polymarket.com", "kalshi.com", "manifold.markets", "metaculus.com", "predictit.org")
 
 
-def is_replay(router: Router) -> bool:
+class _BriefClock(VirtualClock):
+    """Stands at the time of a stored brief."""
+
+
+def as_of(router: Router, time: datetime | None) -> Router:
+    """A router whose lookups see nothing after `time`, if one is given."""
+    return replace(router, clock=_BriefClock(time)) if time else router
+
+
+def is_past(router: Router) -> bool:
+    """Whether lookups must keep to the cache, and fetch nothing."""
+    if isinstance(router.clock, _BriefClock):
+        return True
     with router.ledger.read() as session:
         return meta.get(session, "kind") == "replay"
 
@@ -43,7 +59,7 @@ def is_exchange(url: str, settings: Settings) -> bool:
 
 def news(router: Router, query: str) -> list[Item]:
     """From the free searches, best first."""
-    if is_replay(router):
+    if is_past(router):
         found = _archived(router, query)
     elif sources.query_wants(router, query, 1, paid=False):
         found = search(router, query, paid=False)
@@ -70,7 +86,7 @@ def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
     rules, now = router.settings.evidence, router.clock.now()
     topic = cache.digest("page", url)
     versions = select(CachedArticle).where(CachedArticle.topic == topic)
-    if is_replay(router):
+    if is_past(router):
         seen = col(CachedArticle.first_seen_at)
         with reading(router) as session:
             row = session.exec(versions.where(seen <= now).order_by(seen.desc())).first()
@@ -112,7 +128,7 @@ def data_series(router: Router, name: str) -> Item:
     if not re.fullmatch(r"[A-Za-z0-9_]{1,40}", name):
         raise SourceError("that is not the id of a FRED series, such as UNRATE")
     name = name.upper()
-    if not is_replay(router):
+    if not is_past(router):
         for want in series.series_wants(router.settings, [name], router.clock.now()):
             history = want.fetch()
             with router.ledger.write() as session:

@@ -1,10 +1,11 @@
 """Panel rows as arrays, each with its skill and its paper profit."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from sqlmodel import Session, case, col, func
+from sqlmodel import Session, case, col, func, select
 
 from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
 from modelrank.leaderboard.facts import Flags, Rows, Strategies
@@ -12,8 +13,8 @@ from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, ind
 from modelrank.leaderboard.paper import paper_profits
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
-from modelrank.ledger.tables import Market, Strategy, Wakeup
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables import Call, Market, Strategy, Wakeup
+from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 from modelrank.router import spend
 from modelrank.stats.margins import Tally, tally
 from modelrank.stats.scores import Floats, Ints, brier
@@ -21,11 +22,7 @@ from modelrank.stats.scores import Floats, Ints, brier
 Score = Literal["skill", "paper_profit"]
 # A tape's category, or else that of the strategy whose brief it was.
 SUBJECT = func.coalesce(Market.category, Strategy.category, "other")
-JOINED = (
-    col(PanelAnswer.market) == Market.id,
-    col(PanelAnswer.wakeup) == Wakeup.id,
-    col(Wakeup.strategy) == Strategy.id,
-)
+TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,8 @@ class Answers(Rows):
     if NO.
     """
 
-    id: Ints
+    id: Ints  # in its own table
+    caught_up: Flags  # given later, to the stored brief
     market: Ints
     group: Ints
     subject: Ints  # a place in `Panels.subjects`
@@ -45,6 +43,7 @@ class Answers(Rows):
     due: Ints  # when it began to count, or is expected to
     price: Floats
     probability: Floats  # NaN for a hold or an unreadable reply
+    outcome: Floats  # 1 for YES and 0 for NO
     cost: Floats  # NaN where unknown
     skill: Floats
     skill_swing: Floats
@@ -80,11 +79,31 @@ class Panels:
     events: EventAnswers  # answers to events, whether or not they were given on a panel
 
 
+def joined(row: Any) -> tuple[Any, ...]:
+    """The conditions that join the rows of one of `TABLES` to their market and strategy."""
+    return (
+        row.market == Market.id,
+        row.wakeup == Wakeup.id,
+        col(Wakeup.strategy) == Strategy.id,
+        row.status != SEARCHED,
+    )
+
+
 def load_panels(session: Session, strategies: Strategies) -> Panels:
-    """Every panel row in the ledger."""
-    subjects, attempts = Numbering(), Numbering()
-    row = PanelAnswer
-    unmoved = col(row.time) <= func.coalesce(first_order_time(Market.id), row.time)
+    """Every panel row in the ledger: the live ones, and then those that were caught up."""
+    names: dict[str, Numbering] = defaultdict(Numbering)
+    live, late = (_load_rows(session, table, strategies, names) for table in TABLES)
+    found = {name: np.concatenate([live.pop(name), late[name]]) for name in late}
+    found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
+    found |= scores(found["probability"], found["price"], found["outcome"])
+    return Panels(Answers(**found), list(names["subject"]), load_event_answers(session, strategies))
+
+
+def _load_rows(
+    session: Session, row: Any, strategies: Strategies, names: dict[str, Numbering]
+) -> Arrays:
+    attempts = Numbering()
+    unmoved = row.time <= func.coalesce(first_order_time(Market.id), row.time)
     outcome = case(
         (DECIDED & YES_OR_NO & unmoved, case((col(Market.outcome) == "YES", 1), else_=0))
     )
@@ -93,11 +112,11 @@ def load_panels(session: Session, strategies: Strategies) -> Panels:
         "model": Column(row.model_id, np.int64),
         "strategy": Column(Wakeup.strategy, object, indexes(strategies.id).__getitem__),
         "time": time_column(session, row.time),
-        "market": Column(row.market, object, Numbering().__getitem__),
-        "group": Column(Market.group, object, Numbering().__getitem__),
-        "subject": Column(SUBJECT, object, subjects.__getitem__),
+        "market": Column(row.market, object, names["market"].__getitem__),
+        "group": Column(Market.group, object, names["group"].__getitem__),
+        "subject": Column(SUBJECT, object, names["subject"].__getitem__),
         "closes_at": time_column(session, func.coalesce(row.closes_at, row.time)),
-        "has_close": Column(col(row.closes_at).is_not(None), bool),
+        "has_close": Column(row.closes_at.is_not(None), bool),
         "price": Column(row.price, float),
         "probability": Column(row.probability, float),
         "attempt": Column(row.attempt, object, attempts.__getitem__),
@@ -105,13 +124,16 @@ def load_panels(session: Session, strategies: Strategies) -> Panels:
         "outcome": Column(outcome, float),
         "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
     }
-    found = fetch(session, columns, *JOINED, order=row.id)
-    bills = spend.by_panel_attempt(session) if attempts else {}
+    found = fetch(session, columns, *joined(row), order=row.id)
+    bills = (
+        spend.by_attempt(session, attempts, col(Call.wakeup).in_(select(row.wakeup)))
+        if attempts
+        else {}
+    )
     of_attempt = np.array([bills[attempt] for attempt in attempts], float)
     found["cost"] = of_attempt[found.pop("attempt")] / found.pop("markets_asked")
-    found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
-    found |= scores(found["probability"], found["price"], found.pop("outcome"))
-    return Panels(Answers(**found), list(subjects), load_event_answers(session, strategies))
+    found["caught_up"] = np.full(len(found["id"]), row is CaughtUpAnswer)
+    return found
 
 
 def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:

@@ -102,14 +102,9 @@ class Scope:
     withheld: str | None = None  # why these rows can name no leader and no pick, and the mend
 
     @property
-    def caught_up(self) -> Flags:
-        """Which of the `answers` were given later, to a stored brief."""
-        return np.zeros(len(self.answers), bool)
-
-    @property
     def live_answers(self) -> Answers:
         """Those on which leaders and ranks rest."""
-        return self.answers.where(~self.caught_up)
+        return self.answers.where(~self.answers.caught_up)
 
 
 def span_of(
@@ -243,7 +238,7 @@ def build_board(scope: Scope) -> Board:
 
 def _pick_of(scope: Scope) -> tuple[Pick | None, list[PickCandidate]]:
     answers, members = scope.answers, scope.members
-    candidates = candidates_in(answers, scope.caught_up, members, scope.time)
+    candidates = candidates_in(answers, answers.caught_up, members, scope.time)
     if scope.withheld:
         return None, candidates
     scored = answers.where(answers.counts(scope.time))

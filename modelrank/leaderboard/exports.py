@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import case, func, select
@@ -12,14 +13,13 @@ from sqlmodel import Session, col
 from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
 from modelrank.leaderboard import consensus, event_exports, short_tape, withheld
-from modelrank.leaderboard.answers import JOINED, SUBJECT, load_panels
+from modelrank.leaderboard.answers import SUBJECT, TABLES, joined, load_panels
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import DECIDED, status_at
 from modelrank.ledger.tables.market_events import EventAnswer
-from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
@@ -98,9 +98,10 @@ def _answers(source: Source) -> Iterator[dict[str, Any]]:
     """Each panel row, with its scores if it counts."""
     scored = load_panels(source.session, load_strategies(source.session)).answers
     counts = scored.counts(micros(source.now))
-    columns: Any = PanelAnswer.__table__, t.Wakeup.strategy, SUBJECT.label("subject")  # type: ignore[attr-defined]
-    query = select(*columns).where(*JOINED).order_by(col(PanelAnswer.id))
-    for n, row in enumerate(source.rows(query)):
+    about: Any = t.Wakeup.strategy, SUBJECT.label("subject")
+    queries = (select(x.__table__, *about).where(*joined(x)).order_by(x.id) for x in TABLES)
+    for n, row in enumerate(chain.from_iterable(map(source.rows, queries))):
+        row["caught_up"] = bool(scored.caught_up[n])
         row |= {"cost_usd": spend.known(float(scored.cost[n])), "counts": bool(counts[n])}
         if counts[n]:
             row |= {"skill": float(scored.skill[n]), "paper_profit": float(scored.paper_profit[n])}
@@ -187,7 +188,7 @@ _CALL_ORDER = (col(t.Call.time), col(t.Call.key), col(t.Call.id))
 _MARKET_COLUMNS = """id question liquidity price status outcome resolution_probability manual
     decided_at group source mirrored url created_at closes_at"""
 _ANSWER_COLUMNS = """time wakeup strategy model market subject price closes_at status probability
-    cost_usd counts skill paper_profit reason"""
+    cost_usd counts skill paper_profit reason caught_up"""
 _TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
     probability strategy cost_usd wakeup call_status category"""
 

@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, col, func, select
 
 from modelrank.config.settings import Settings
+from modelrank.leaderboard.answers import TABLES
 from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
 from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool, seal, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
-from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.ledger.tables.venues import Receipt
@@ -163,12 +163,12 @@ def count(session: Session) -> int:
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """A digest of what a reading depends on. Its cost does not grow with the record."""
-    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, PanelAnswer, Receipt
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, Receipt
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )
     state = (
-        [session.exec(select(func.max(table.id))).one() for table in growing],
+        [session.exec(select(func.max(table.id))).one() for table in (*growing, *TABLES)],
         sorted(map(tuple, session.exec(strategies))),
         pool.members(session, settings.pool),
         span_of(session, now),

@@ -124,6 +124,8 @@ def of_pair(found: Versus) -> Verdict:
         f"{_SKILL.amount(skill.margin)} in skill, on {count(found.markets, 'market')} in "
         f"{count(found.groups, 'group')} that both answered"
     )
+    if found.caught_up:
+        gap += f", {found.caught_up:,} of them caught up"
     if skill.better:
         return Verdict(question, f"{skill.better} is the better forecaster", f"{gap}.", sure=True)
     headline = "Too early to say" if found.groups < found.min_groups else "No clear difference"

@@ -19,7 +19,7 @@ from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.ledger import meta, pool
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Market
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelRow
 from modelrank.stats.margins import Lead, Tally, lead_between
 
 HISTORY_POINTS = 40
@@ -88,13 +88,17 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class Versus:
-    """`markets` and `groups` are those that both answered and that count; `waiting` do not yet."""
+    """`markets` and `groups` are those that both answered and that count; `waiting` do not yet.
+
+    In `caught_up` of those markets, an answer was given later, to the stored brief.
+    """
 
     a: str
     b: str
     markets: int
     groups: int
     waiting: int
+    caught_up: int
     min_groups: int
     skill: Difference
     paper_profit: Difference
@@ -166,6 +170,7 @@ def build_versus(
         markets=len(a),
         groups=len(np.unique(a.group)),
         waiting=len(both) // 2 - len(a),
+        caught_up=len(np.unique(shared.market[shared.caught_up])),
         min_groups=min_groups,
         skill=difference(paired_lead(a, b)),
         paper_profit=difference(paired_lead(a, b, "paper_profit")),
@@ -231,6 +236,11 @@ def _spread_out(times: Sequence[int]) -> list[int]:
     return sorted(set(np.quantile(times, shares, method="inverted_cdf").tolist()))
 
 
+def _stored(session: Session, rows: Answers, place: int) -> PanelRow:
+    table: type[PanelRow] = CaughtUpAnswer if rows.caught_up[place] else PanelAnswer
+    return session.get_one(table, int(rows.id[place]))
+
+
 def _disagreements(session: Session, a: Answers, b: Answers) -> list[Disagreement]:
     """`a` and `b` hold the same markets."""
     of_a, of_b = np.argsort(a.market), np.argsort(b.market)
@@ -238,8 +248,7 @@ def _disagreements(session: Session, a: Answers, b: Answers) -> list[Disagreemen
     widest = np.argsort(-apart, kind="stable")[:DISAGREEMENTS]
     found = []
     for place in widest[apart[widest] > 0]:
-        first = session.get_one(PanelAnswer, int(a.id[of_a[place]]))
-        second = session.get_one(PanelAnswer, int(b.id[of_b[place]]))
+        first, second = _stored(session, a, of_a[place]), _stored(session, b, of_b[place])
         query = select(Market.question, Market.outcome, DECIDED)
         question, outcome, decided = session.exec(query.where(col(Market.id) == first.market)).one()
         said = (Said(row.probability, row.reason) for row in (first, second))

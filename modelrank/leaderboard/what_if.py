@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
@@ -17,8 +17,6 @@ from modelrank.leaderboard.loading import load_strategies
 from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.leaderboard.versus import Gap, model_named
 from modelrank.ledger import meta, pool
-from modelrank.ledger.tables import Market
-from modelrank.ledger.tables.panels import PanelAnswer
 
 Combine = Callable[[Sequence[float]], float]
 CAUTION = (
@@ -34,6 +32,7 @@ class WhatIf:
     ensemble: PanelFigures
     members: list[PanelFigures]
     lead_over_best: Gap
+    caught_up: int  # how many of the members' rows were given later, to a stored brief
     in_sample: bool = True
 
 
@@ -67,24 +66,24 @@ def what_if(
     own = {i: shared.where(shared.model == i) for i in ids}
     members = [figures_of(known[i].label, i, own[i], known[i].states_own_cost) for i in ids]
     members.sort(key=lambda member: -(member.skill or 0))
-    together = _as_one(session, shared, len(ids), combine)
+    together = _as_one(shared, len(ids), combine)
     lead = paired_lead(together, own[members[0].model_id])
     assert lead is not None
     stated = any(member.cost_is_stated for member in members)
     ensemble = figures_of("ensemble", NO_MODEL, together, stated)
-    return WhatIf(ensemble, members, Gap(lead.difference, lead.margin()))
+    return WhatIf(
+        ensemble, members, Gap(lead.difference, lead.margin()), int(shared.caught_up.sum())
+    )
 
 
-def _as_one(session: Session, rows: Answers, size: int, combine: Combine) -> Answers:
+def _as_one(rows: Answers, size: int, combine: Combine) -> Answers:
     """Each market has `size` rows. The last to be asked lends its price and time."""
     by_market = np.lexsort((rows.time, rows.market)).reshape(-1, size)
     last = Answers(**{name: column[by_market[:, -1]] for name, column in vars(rows).items()})
     answered = [said[~np.isnan(said)].tolist() for said in rows.probability[by_market]]
     # As when it is entered, it answers only if more than half of its members do.
     probability = np.array([combine(said) if 2 * len(said) > size else np.nan for said in answered])
-    ended_yes = select(PanelAnswer.id).join(Market).where(col(Market.outcome) == "YES")
-    outcome = np.isin(last.id, session.exec(ended_yes).all()).astype(float)
     cost = rows.cost[by_market].sum(axis=1)
     return replace(
-        last, probability=probability, cost=cost, **scores(probability, last.price, outcome)
+        last, probability=probability, cost=cost, **scores(probability, last.price, last.outcome)
     )

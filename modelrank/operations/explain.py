@@ -46,7 +46,7 @@ def read_story(session: Session, name: str | None) -> Story:
     asked = select(Market.id, Market.question).where(col(Market.id).in_(wakeup.markets))
     questions = dict(session.exec(asked).all())
     every_call = rows_of_wakeup(session, Call, wakeup.id)
-    calls = [call for call in every_call if call.purpose != "panel"]
+    calls = [call for call in every_call if call.purpose == "fleet"]
     panel: dict[str, list[PanelAnswer]] = {}
     for answer in rows_of_wakeup(session, PanelAnswer, wakeup.id):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial", "ask", "venue"]
+Purpose = Literal["fleet", "panel", "grid", "arena", "house", "trial", "ask", "venue", "catch-up"]
+CATCH_UP: Purpose = "catch-up"
 PANELS = "panels"
 
 
@@ -30,6 +31,8 @@ RIGHTS: dict[str, Rights] = {
     "fleet": Rights(ranked=True, paced=True),
     # It follows a wakeup, which has waited for the day's pace already.
     "panel": Rights(share=PANELS),
+    # A stored brief, put to an entrant that missed its panel.
+    CATCH_UP: Rights(),
     "grid": Rights(),
     # Research costs many times a wakeup, and would swell what every wakeup sets aside.
     "arena": Rights(shares_peak=False),

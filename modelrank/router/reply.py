@@ -79,6 +79,8 @@ def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Re
         detail["reasoning_tokens"] = reasoning
     if isinstance(heard.body, dict) and (host := heard.body.get("remote_host")):
         detail["remote_host"] = str(host)  # Ollama passed the call on to a hosted model
+    if web_search.shows_in(heard.body):
+        detail["searched"] = True
     return Reply(
         text=_clean(text),
         input_tokens=read if counted else None,

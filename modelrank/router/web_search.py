@@ -10,6 +10,11 @@ CAPPED = ("anthropic", "openai")
 # What a search finds is billed as input, beside its fee.
 TOKENS_PER_SEARCH = 5000
 Json = dict[str, Any]
+# The keys under which providers give a reply's citations, or the searches that they bill.
+_SIGNS = {
+    *("annotations", "citations", "search_results", "groundingChunks", "webSearchQueries"),
+    *("web_search_requests", "web_search_calls", "num_search_queries", "num_sources_used"),
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,20 @@ def chat_report(response: Any) -> Json:
     grounds = getattr(response, "vertex_ai_grounding_metadata", None) or ()
     cited = [chunk.get("web", {}) for each in grounds for chunk in each.get("groundingChunks", ())]
     return report(calls, cited, response.usage.model_dump())
+
+
+def shows_in(body: Any) -> bool:
+    """Whether a provider's reply has citations or a search fee, asked for or not."""
+    waiting = [body]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            if any(value.get(sign) for sign in _SIGNS):
+                return True
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+    return False
 
 
 def _links(sources: Iterable[Json]) -> list[Json]:

@@ -160,6 +160,8 @@ class Reader:
                 answers |= {name: mine[4]} if mine[4] else {}
         ranked, leader, race = self.rank(rows, value, now)
         about = self.markets, self.outcomes, now, self.min_groups
+        live = {m: [x for x in own if x["caught_up"] != "true"] for m, own in answers.items()}
+        live = {name: own for name, own in live.items() if own}
         wholes = list(filter(counts, self.event_answers))
         spends = [row["spend_usd"] for row in ranked if row["spend_usd"] is not None]
         return {
@@ -178,7 +180,7 @@ class Reader:
             "references": events.with_prices(self.references(kept["forecasts"]), wholes),
             "conflicts": events.conflicts(wholes),
             "race": race,
-            "forecasters": verdicts.forecasters(answers, rows, *about),
+            "forecasters": verdicts.forecasters(live, rows, *about),
             **verdicts.pick(answers, rows, *about),
             "skill_per_doubling": 0.001,
             "withheld": None,

@@ -1,4 +1,4 @@
-"""One replay at a time in a folder, of the fleet or of the grid."""
+"""One replay or catch-up at a time in a folder."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -13,4 +13,4 @@ def only_replay_in(folder: Path) -> AbstractContextManager[object]:
     try:
         return FileLock(folder / "replay.lock").acquire(timeout=0)
     except Timeout:
-        raise ModelRankError(f"Another replay is running in {folder}.") from None
+        raise ModelRankError(f"Another replay is running in {folder}, or a catch-up.") from None

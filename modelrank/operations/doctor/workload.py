@@ -1,13 +1,26 @@
-"""What wakeups and panels are likely to cost in a day. `plan` has the rest."""
+"""What wakeups, panels and catch-ups are likely to cost. `plan` has the rest."""
 
+from functools import partial
 from math import ceil
 
 from modelrank.agents.context import Fleet
+from modelrank.fleet.catch_up.missed import offers
 from modelrank.operations import plan
-from modelrank.operations.doctor.check import Check
+from modelrank.operations.doctor.check import Advice, Check
 
 
 def workload_checks(fleet: Fleet) -> list[Check]:
+    with fleet.ledger.read() as session:
+        found = offers(session, fleet.settings, fleet.clock.now())
+    catch_ups = [Check(f"{name}: catch-up", partial(_advise, x)) for name, x in found.items()]
+    return [*catch_ups, *_daily_work(fleet)]
+
+
+def _advise(offer: str) -> str:
+    raise Advice(offer)
+
+
+def _daily_work(fleet: Fleet) -> list[Check]:
     wakeups = sum(plan.scheduled_wakeups(fleet).values())
     if not (wakeups and fleet.settings.pool):
         return [Check("wakeups", lambda: "none calls a model")]

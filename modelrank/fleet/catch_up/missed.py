@@ -1,0 +1,112 @@
+"""Which stored briefs an entrant has missed, and what asking them would cost.
+
+A brief *qualifies* if its own time is on or after the entrant's clean date. `board` imports this
+module, so the slow imports wait until there is something to offer.
+"""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, select
+
+from modelrank.agents.stored_panels import StoredPanel, stored_panels
+from modelrank.config.entrants import Competitor, Recipe
+from modelrank.config.settings import Settings
+from modelrank.display.formats import count, dollars
+from modelrank.ledger import clean_dates, exclusions
+from modelrank.ledger.tables import Model
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
+
+# A cost is estimated from this many briefs, evenly spread through the rest.
+BRIEFS_MEASURED = 50
+
+
+@dataclass(frozen=True)
+class Missed:
+    """Each panel lists only the markets that the entrant has not answered."""
+
+    entrant: Competitor
+    clean_date: date | None
+    qualifying: list[StoredPanel]
+    # Those before its clean date, or all of them if it has none.
+    too_early: list[StoredPanel]
+
+
+def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
+    named = Model.name == entrant.name, Model.litellm_id == entrant.model
+    model_id = session.exec(select(Model.id).where(*named)).first()
+
+    def lacks(table: Any, *same: Any) -> Any:
+        return ~select(table.model_id).where(table.model_id == model_id, *same).exists()
+
+    def unanswered(table: Any) -> Any:
+        # An answer from before the question was reworded is no answer to its later panel.
+        is_of_this_panel = (table.wakeup == PanelAnswer.wakeup) | exclusions.counts(table)
+        return lacks(table, table.market == PanelAnswer.market, is_of_this_panel)
+
+    unseated = lacks(PanelSeat, PanelSeat.wakeup == PanelAnswer.wakeup)
+    conditions = unanswered(aliased(PanelAnswer)), unanswered(CaughtUpAnswer), unseated
+    panels = stored_panels(session, now, *conditions)
+    if isinstance(entrant, Recipe) and not (entrant.members and entrant.rules.show_price):
+        panels = [panel for panel in panels if panel.is_whole]
+    day = clean_dates.clean_date(session, entrant)
+    start = clean_dates.start_of(day or date.max)
+    qualifying = [panel for panel in panels if panel.time >= start]
+    return Missed(entrant, day, qualifying, [panel for panel in panels if panel.time < start])
+
+
+def likely_usd(
+    session: Session, settings: Settings, entrant: Competitor, panels: Sequence[StoredPanel]
+) -> float | None:
+    """What the entrant is likely to spend on these briefs, or None if it has no price."""
+    from modelrank.agents import stored_briefs
+    from modelrank.entrants import estimates
+
+    sample = panels[:: len(panels) // BRIEFS_MEASURED + 1]
+    briefs = [stored_briefs.load(session, panel.wakeup, settings.wakeup) for panel in sample]
+    sizes = [brief.tokens for brief in briefs if brief]
+    if not sizes:
+        return 0.0
+    each = estimates.likely_usd(entrant, settings, *map(fmean, zip(*sizes, strict=True)))
+    return None if each is None else each * len(panels)
+
+
+def offers(
+    session: Session, settings: Settings, now: datetime, into: Path | None = None
+) -> dict[str, str]:
+    """By name, a sentence for each entrant of the pool that could catch up, with the cost.
+
+    `into` is the folder of the ledger, if that is not the home.
+    """
+    found = {
+        x.name: _offer(session, settings, missed_by(session, x, now), into) for x in settings.pool
+    }
+    return {name: offer for name, offer in found.items() if offer}
+
+
+def _offer(session: Session, settings: Settings, missed: Missed, into: Path | None) -> str | None:
+    name, undated = missed.entrant.name, clean_dates.undated(missed.entrant)
+    panels = missed.qualifying + (missed.too_early if undated else [])
+    if not panels:
+        return None
+    from modelrank.agents.asking_again import why_it_sees_the_present
+
+    if why_it_sees_the_present(missed.entrant):
+        return None
+    usd = likely_usd(session, settings, missed.entrant, panels)
+    cost = "at an unknown cost" if usd is None else f"for about {dollars(usd)}"
+    flags = ["--vouch"] * (name in settings.bot_names) + (["--into", str(into)] if into else [])
+    command = f"`{shlex.join(['modelrank', 'catch-up', name, *flags])}`"
+    fact = f"{name} has missed {count(len(panels), 'panel brief')}."
+    if len(panels) == len(missed.qualifying):
+        return f"{fact} {command} asks them now, {cost}."
+    dates = f"Give {', '.join(undated)} a `released` or `cutoff` date"
+    return (
+        f"{fact} {dates}, and {command} asks those that it cannot remember, {cost} if that is all."
+    )

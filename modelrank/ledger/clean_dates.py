@@ -1,0 +1,64 @@
+"""What an entrant may remember.
+
+An entrant's *clean date* is the first day of which it can know nothing. For a model it is the
+earliest of its release, 30 days after its cutoff, and the day on which it first answered live in
+this ledger. For a recipe it is the latest of its members' dates.
+"""
+
+from datetime import UTC, date, datetime, time
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.dates import Dated
+from modelrank.config.entrants import Competitor, Recipe
+from modelrank.ledger import meta
+from modelrank.ledger.tables import Call, Model
+
+MEND = "`released` (its first day) or `cutoff` (the end of its training data)"
+
+
+def clean_date(session: Session, entrant: Competitor) -> date | None:
+    return _latest([_own_date(session, part) for part in _parts(entrant)])
+
+
+def stated_date(entrant: Competitor) -> date | None:
+    """The clean date by the settings alone, as in a replay."""
+    return _latest([_dates(part).stated_clean_date for part in _parts(entrant)])
+
+
+def _latest(days: list[date | None]) -> date | None:
+    return None if None in days else max(filter(None, days))
+
+
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def undated(entrant: Competitor) -> list[str]:
+    """The names of its models, or its own name, where the settings give neither date."""
+    return sorted({part.name for part in _parts(entrant) if not _dates(part).stated_clean_date})
+
+
+def _parts(entrant: Competitor) -> list[Competitor]:
+    """A recipe's models. A model, a bot or a service stands for itself."""
+    members = entrant.members if isinstance(entrant, Recipe) else ()
+    return list({member.name: member for member in members}.values()) or [entrant]
+
+
+def _dates(part: Competitor) -> Dated:
+    return part.rules if isinstance(part, Recipe) else part
+
+
+def _own_date(session: Session, part: Competitor) -> date | None:
+    days = _dates(part).stated_clean_date, _first_live_day(session, part)
+    return min(filter(None, days), default=None)
+
+
+def _first_live_day(session: Session, part: Competitor) -> date | None:
+    """Under any name and for any purpose. The calls of a replay bear the tape's times."""
+    if meta.get(session, "kind") == "replay":
+        return None
+    records = session.exec(select(Model.id).where(Model.litellm_id == part.model)).all()
+    answered = select(Call.time).where(col(Call.model_id).in_(records), Call.status != "error")
+    first = session.exec(answered.order_by(col(Call.time)).limit(1)).first() if records else None
+    return first.date() if first else None

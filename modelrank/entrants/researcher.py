@@ -14,6 +14,7 @@ from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.research_setup import OWN_TOOLS, Setup, without_refused
 from modelrank.forms.form import Form, Json, repair
+from modelrank.router.failures import Fault
 from modelrank.router.prices import message_tokens
 from modelrank.router.provider import Message
 from modelrank.router.request import Answer, Request
@@ -88,13 +89,16 @@ class _Research(Generic[T]):
         for number in range(1, rounds + 1):
             if self._left <= 0:
                 break
-            answer = self._call(self._searching(number, talk))
+            latest = self._call(self._searching(number, talk))
+            if answer and Fault.REQUEST in latest.faults:
+                # It refused its own turn as that was sent back. The closing request holds none.
+                break
+            answer = latest
             self._note_own_searches(number, answer)
             if not _wants_more(answer):
                 break
-            said = {name: answer.detail[name] for name in REPLAYED if answer.detail.get(name)}
-            turn = {"role": "assistant", "content": answer.reply or None, **said}
-            talk = [*talk, turn, *self._results(number, answer.detail.get("tool_calls") or ())]
+            results = self._results(number, answer.detail.get("tool_calls") or ())
+            talk = [*talk, _own_turn(answer), *results]
             if not self._fits(talk):
                 break
         closing = self._closing(answer.reply if answer and _wants_more(answer) else None)
@@ -215,6 +219,16 @@ class _Research(Generic[T]):
     def _fits(self, talk: list[Message]) -> bool:
         window = self.who.model.window
         return window is None or message_tokens(talk) + self.who.model.output_limit <= window
+
+
+def _own_turn(answer: Answer[T]) -> Message:
+    """The model's reply as a message to send back to it."""
+    said = {name: answer.detail[name] for name in REPLAYED if answer.detail.get(name)}
+    if details := said.get("provider_specific_fields", {}).get("reasoning_details"):
+        # OpenRouter wants these on the message itself, and not where LiteLLM has filed them.
+        del said["provider_specific_fields"]
+        said["reasoning_details"] = details
+    return {"role": "assistant", "content": answer.reply or None, **said}
 
 
 def _wants_more(answer: Answer[T]) -> bool:

@@ -29,6 +29,7 @@ class Fault(StrEnum):
     """Why a call failed, where the program acts on that. The values are stored with the call."""
 
     CONTENT = "content"  # the provider would not answer this prompt
+    REQUEST = "request"  # it found fault with the request, and may have named a setting too
     # It does not take this setting of the request.
     FORMAT = "format"
     LENGTH = "length"
@@ -133,7 +134,8 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
     if status in (402, 408, 409, 429, 498, 499) or status >= 500:
         wait = wait or 0.0
         return CallFailed(message, wait <= LONGEST_WAIT_SECONDS, wait, may_be_served(status))
-    return CallFailed(message, faults=refused if status in (400, 404, 413, 422) else ())
+    is_refused = status in (400, 404, 413, 422)
+    return CallFailed(message, faults=[Fault.REQUEST, *refused] if is_refused else ())
 
 
 def _status(error: Exception, heard: Heard) -> int | None:

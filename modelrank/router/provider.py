@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -18,6 +19,17 @@ from modelrank.router.reply import Reply, chat_reply, responses_reply
 from modelrank.router.web_search import WebSearch
 
 Message = dict[str, Any]
+# Keys of a reply's detail. The first says that LiteLLM sent the request past `router.wire`.
+UNWATCHED = "unwatched"
+PROMPT_CUT_TO = "prompt_cut_to"
+# This family of Ollama's takes a level of thinking, and cannot go without.
+ALWAYS_THINKS = "gpt-oss"
+# A server's window is a multiple of this many tokens, give or take a few for its template.
+WINDOW_STEP = 1024
+WINDOW_SLACK = 16
+# A piece is a word or a run of punctuation. Tokenizers split many, and seldom join two.
+_PIECE = re.compile(r"\w+|[^\w\s]+")
+LEAST_TOKENS_PER_PIECE = 0.8
 _importing = Lock()
 
 
@@ -48,6 +60,10 @@ def send(
     search: WebSearch | None = None,
 ) -> Reply:
     arguments = _arguments(model, schema, request_id) | model.params | dict(options)
+    is_short = model.is_ollama and model.is_local and model.max_output_tokens is None
+    if is_short and "reasoning_effort" not in arguments:
+        # Ollama's models think unless told not to, and the default reply has no room for that.
+        arguments.setdefault("think", "low" if ALWAYS_THINKS in model.model else False)
     # LiteLLM edits the messages of some providers in place.
     copies = [dict(m) for m in messages]
     litellm = load_litellm()
@@ -64,11 +80,29 @@ def send(
 
     try:
         with interrupt.calling(model.name):
-            return line.run(call)
+            reply = line.run(call)
     except OverBudget:
         raise
     except Exception as error:  # LiteLLM also lets through whatever a malformed body raises
         raise failure_of(line.heard.lost or error, line.heard) from None
+    if not line.heard.sent:
+        reply.detail[UNWATCHED] = True
+    if reply.input_tokens and _was_cut(messages, reply.input_tokens):
+        reply.detail[PROMPT_CUT_TO] = reply.input_tokens
+    return reply
+
+
+def _was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
+    """Whether a server dropped a part of the prompt without saying so.
+
+    It then reads about as many tokens as its window has, and fewer than the prompt can have.
+    A low count alone proves nothing, since some servers leave out what they had cached.
+    """
+    windows = round(tokens_read / WINDOW_STEP)
+    if not windows or abs(tokens_read - windows * WINDOW_STEP) > WINDOW_SLACK:
+        return False
+    pieces = sum(len(_PIECE.findall(str(message.get("content") or ""))) for message in messages)
+    return tokens_read < LEAST_TOKENS_PER_PIECE * pieces
 
 
 def _arguments(

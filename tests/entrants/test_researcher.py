@@ -150,3 +150,37 @@ def test_a_refused_setting_is_stepped_down_and_recorded(ask, news):
 def test_what_an_unknown_model_goes_without_is_said(arena, model):
     shown = arena.configure(model.entry()).user.run("arena", "panel").out
     assert "Exa is off or has no key" in shown and "No reasoning level was sent" in shown
+
+
+def test_after_claude_refuses_its_own_turn_it_answers_from_what_it_found(ask, news):
+    def handle(request):
+        if "tools" not in request.json:
+            return anthropic(0, answer())
+        if len(request.json["messages"]) > 1:
+            return failure(400, "`thinking` blocks in the latest message cannot be modified")
+        turn = anthropic(0, "", "tool_use")
+        thinking = turn["content"][0]
+        use = {"type": "tool_use", "name": "search", "input": {"query": "fed"}}
+        return turn | {"content": [thinking, use | {"id": "a"}, thinking, use | {"id": "b"}]}
+
+    news.publish("Fed signals a cut")
+    tables = {"evidence": news.settings("exa"), "arena": {"models": {"m": {"search": "exa"}}}}
+    sent, entry, _ = ask("anthropic/claude-opus-5-5", handle, **tables)
+    assert len(sent) == 3 and "Fed signals a cut" in str(sent[2]["messages"])
+    assert (entry["status"], entry["reasoning"], entry["searches"]) == ("ok", "max", 2)
+
+
+def test_openrouter_gets_its_reasoning_back_on_the_message_itself(ask, news):
+    details = [{"type": "reasoning.encrypted", "data": "opaque"}]
+
+    def handle(request):
+        if len(request.json["messages"]) > 2:
+            return completion(answer())
+        reply = searching("fed")
+        reply.body["choices"][0]["message"]["reasoning_details"] = details
+        return reply
+
+    sent, entry, _ = ask("openrouter/some/model", handle, evidence=news.settings("exa"))
+    turn = sent[1]["messages"][2]
+    assert turn["reasoning_details"] == details and "provider_specific_fields" not in turn
+    assert entry["status"] == "ok"

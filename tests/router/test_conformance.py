@@ -8,6 +8,7 @@ from itertools import chain, cycle
 import pytest
 
 from modelrank.router.failures import REFUSAL
+from modelrank.router.provider import UNWATCHED
 from tests.support.providers import PROVIDERS, Said, forecast, lost
 from tests.support.world import World
 
@@ -42,6 +43,7 @@ def test_a_reply_is_read_and_billed_once_at_what_was_served(stand_in, provider, 
     assert call.cost_usd == pytest.approx(provider.cost(said)) == stand_in.charged
     assert len(stand_in.server.requests) == 1 and not stand_in.sits_out
     assert call.detail.get("reasoning_tokens") in (None, said.reasoning)
+    assert UNWATCHED not in call.detail, "LiteLLM no longer sends through httpx"
 
 
 @every_provider

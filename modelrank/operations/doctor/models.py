@@ -19,7 +19,7 @@ from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
 from modelrank.operations.doctor.entrants import entrant_checks
 from modelrank.operations.supply import model_driven
 from modelrank.router import costly_calls, formats, prices, reply_limits
-from modelrank.router.provider import load_litellm
+from modelrank.router.provider import UNWATCHED, load_litellm
 
 # Two local models at once would each measure half of the machine.
 _local = Lock()
@@ -114,6 +114,11 @@ def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
     cost = (
         "an unknown cost" if call.cost_usd is None else f"${call.cost_usd:.2g} ({call.cost_source})"
     )
+    if call.detail.get(UNWATCHED):
+        raise ModelRankError(
+            "this LiteLLM sends in a way that ModelRank cannot watch, so stated costs and the "
+            "reasons for failures would be lost. Install the version in constraints.txt."
+        )
     if call.status == "invalid":
         raise ModelRankError(f"its reply, at {cost}, cannot be used: {call.error}")
     limit = trial_request(fleet.router, model, brief).model.output_limit

@@ -1,24 +1,26 @@
-"""Epochs: every change to what is asked, or to how it is scored, is dated."""
+"""The grid's epochs. An epoch is a stretch in which nothing changes in what is asked or in how it
+is scored. A call belongs for good to the epoch that was the latest when it was first asked.
+"""
 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
+from modelrank.config.grid import Scoring
 from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
 from modelrank.grid.calls import Calls
-from modelrank.grid.cells import HOUR
 from modelrank.grid.form import GridForm
 from modelrank.grid.payload import WORDING
 from modelrank.ledger.tables import Model
-from modelrank.ledger.tables.grid import GridEpoch
+from modelrank.ledger.tables.grid import GridEpoch, GridForecast
 from modelrank.stats.scores import Ints
 
 # Raise it with any change to the arithmetic of scores or indices.
@@ -47,18 +49,36 @@ def all_epochs(session: Session) -> list[Epoch]:
     ]
 
 
-def epoch_of_each(session: Session, epochs: Sequence[Epoch], calls: Calls) -> Ints:
-    """The number of the last epoch that had begun, and asked that model about that coin."""
+def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoch]:
+    """The stored epochs, and one more from `now` if the scoring has been edited since the last.
+
+    Edited scoring changes every figure at once, but its epoch is stored only when the grid asks.
+    """
+    known = all_epochs(session)
+    if not known:
+        return known
+    last = known[-1]
+    rules, start = last.rules | _scoring_rules(scoring), max(now, last.start)
+    if rules == last.rules:
+        return known
+    edited = Epoch(last.number + 1, start, None, _changes(last.rules, rules), rules)
+    return [*known[:-1], replace(last, end=start), edited]
+
+
+def epoch_of_each(session: Session, calls: Calls, first_ids: Ints) -> Ints:
+    """The number of each call's epoch. `first_ids` holds the id of each call's first row."""
     models = session.exec(select(Model).order_by(col(Model.id)))
     names = [_on_panel(model.name, model.litellm_id) for model in models]
     numbers = np.zeros(len(calls), np.int64)
-    for epoch in epochs:
-        asks = np.isin(names, epoch.rules["panel"])[calls.model]
-        asks &= np.isin(calls.instruments, epoch.rules["instruments"])[calls.instrument]
-        # A call that no earlier epoch asks for was made late in its slot's hour.
-        late_by = epoch.start.timestamp() - calls.slot
-        begun = late_by < np.where(numbers == 0, HOUR, NOTED_WITHIN)
-        numbers[asks & begun] = epoch.number
+    for number, row in enumerate(session.exec(select(GridEpoch).order_by(col(GridEpoch.id))), 1):
+        if row.after_forecast_id is not None:
+            numbers[first_ids > row.after_forecast_id] = number
+            continue
+        # An epoch that was stored without that id is known by its panel, its coins and its start.
+        asks = np.isin(names, row.rules["panel"])[calls.model]
+        asks &= np.isin(calls.instruments, row.rules["instruments"])[calls.instrument]
+        begun = row.start.timestamp() - calls.slot < NOTED_WITHIN
+        numbers[asks & (begun | (numbers == 0))] = number
     return numbers
 
 
@@ -76,7 +96,7 @@ def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) 
         "chart_candles": grid.chart_candles,
         "answer_within_seconds": grid.answer_within_seconds,
         **{f"slot_hours.{name}": hours for name, hours in grid.slot_hours},
-        **{f"scoring.{name}": value for name, value in grid.scoring},
+        **_scoring_rules(grid.scoring),
         "wording": hashlib.sha256(wording.encode()).hexdigest()[:8],
         "method": METHOD,
     }
@@ -88,12 +108,23 @@ def note_rules(session: Session, rules: dict[str, Any], now: datetime) -> None:
     if known and known[-1].rules == rules:
         return
     store.begin_change(session)
-    if not known:
-        session.add(GridEpoch(start=now, reason="The first epoch.", rules=rules))
-        return
-    before = known[-1].rules
-    changes = [_change(k, before.get(k), new) for k, new in rules.items() if before.get(k) != new]
-    session.add(GridEpoch(start=max(now, known[-1].start), reason=" ".join(changes), rules=rules))
+    session.add(
+        GridEpoch(
+            start=max(now, known[-1].start) if known else now,
+            reason=_changes(known[-1].rules, rules) if known else "The first epoch.",
+            rules=rules,
+            after_forecast_id=session.scalar(select(func.max(GridForecast.id))) or 0,
+        )
+    )
+
+
+def _scoring_rules(scoring: Scoring) -> dict[str, Any]:
+    return {f"scoring.{name}": value for name, value in scoring}
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any]) -> str:
+    changed = [name for name in after if before.get(name) != after[name]]
+    return " ".join(_change(name, before.get(name), after[name]) for name in changed)
 
 
 def _change(name: str, old: Any, new: Any) -> str:

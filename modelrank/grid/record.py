@@ -12,8 +12,8 @@ from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.calls import Flags
 from modelrank.grid.candles import Prices
-from modelrank.grid.cells import DAY, HOUR
-from modelrank.grid.epochs import Epoch, all_epochs, epoch_of_each
+from modelrank.grid.cells import DAY, HOUR, moment
+from modelrank.grid.epochs import Epoch, all_epochs, epoch_of_each, epochs_under
 from modelrank.grid.settlement import Scored, settle
 from modelrank.ledger import meta, pool
 from modelrank.stats.scores import Ints
@@ -101,20 +101,32 @@ class Record:
             rows &= scored.instrument == place
         return np.asarray(rows)
 
+    def of_epoch(self, selection: Selection) -> Scored:
+        """The calls of the selection's epoch on every coin and day, or all if it names none."""
+        return self.scored[self.epoch_of == selection.epoch] if selection.epoch else self.scored
+
     def chosen(self, selection: Selection) -> Flags:
         """Those that have fallen due."""
         return np.asarray(self.asked(selection) & (self.scored.expiry <= self.now))
 
 
 def load_record(session: Session, settings: Settings, now: datetime) -> Record:
-    epochs, clock = all_epochs(session), meta.get(session, REPLAY_CLOCK)
-    rules = scoring_rules(session, settings)
-    calls = store.load_calls(session, pool.members(session, settings.models))
+    rules, time = scoring_rules(session, settings), grid_time(session, now)
+    calls, first_ids = store.load_calls(session, pool.members(session, settings.models))
     prices = store.load_prices(session)
-    time = grid_time(session, now)
-    scored = settle(calls, prices, rules)
-    epoch_of = epoch_of_each(session, epochs, calls)
-    return Record(scored, prices, rules, epochs, time, clock is not None, epoch_of)
+    return Record(
+        scored=settle(calls, prices, rules),
+        prices=prices,
+        rules=rules,
+        epochs=load_epochs(session, settings, now),
+        now=time,
+        replay=meta.get(session, REPLAY_CLOCK) is not None,
+        epoch_of=epoch_of_each(session, calls, first_ids),
+    )
+
+
+def load_epochs(session: Session, settings: Settings, now: datetime) -> list[Epoch]:
+    return epochs_under(session, scoring_rules(session, settings), moment(grid_time(session, now)))
 
 
 def grid_time(session: Session, now: datetime) -> int:

@@ -37,7 +37,7 @@ class CellReport:
 class Report:
     """Of calls that fell due from `start` to `end`, or were asked then if `by_slot`.
 
-    `banks` cover all instruments and all time.
+    `banks` cover all instruments, and all time or the whole of the chosen epoch.
     """
 
     start: datetime | None
@@ -78,7 +78,9 @@ def report(record: Record, selection: Selection) -> Report:
     calls, place = everything[record.chosen(selection)], record.place_of(selection.instrument)
     due = everything.expiry <= record.now
     running = (everything.status == OK) & record.asked(selection) & ~due
-    profits = np.bincount(everything.model, everything.profit * due, len(everything.models))
+    banked = record.of_epoch(selection)
+    booked = banked.profit * (banked.expiry <= record.now)
+    profits = np.bincount(banked.model, booked, len(everything.models))
     models = standings(calls)
     begun = sum(epoch.start <= moment(last) for epoch in record.epochs)
     return Report(
@@ -107,11 +109,13 @@ def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
     everything = record.scored
     chosen = record.chosen(selection)
     place = record.place_of(selection.instrument)
-    outlook = Outlook(everything, time, record.rules)
+    outlook = Outlook(record.of_epoch(selection), time, record.rules)
+    # A later epoch may replay earlier days, and must not move an earlier epoch's council.
+    known = record.epoch_of <= selection.epoch if selection.epoch else True
     found = []
     coins = everything.instruments if place is None else ()
     for index, cell in enumerate(CELLS):
-        rows = np.flatnonzero(everything.cell == index)
+        rows = np.flatnonzero((everything.cell == index) & known)
         history = everything[rows]
         calls = history[chosen[rows]]
         found.append(

@@ -18,7 +18,7 @@ from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridCandle, GridForecast, GridQuestion, attempt_key
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.router import spend
-from modelrank.stats.scores import Floats
+from modelrank.stats.scores import Floats, Ints
 
 _CANDLE = "time", "open", "high", "low", "close", "volume"
 ROWS_AT_ONCE = 20_000
@@ -79,8 +79,11 @@ def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
     return list(series.time[known][differs].tolist())
 
 
-def load_calls(session: Session, members: Mapping[int, Member]) -> Calls:
-    """In ledger order. A model's place is that of its id among `members`."""
+def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, Ints]:
+    """The calls in the ledger's order, and the id of the row with which each was first asked.
+
+    A model's place is that of its id among `members`.
+    """
     question, forecast = GridQuestion, GridForecast
     instruments = sorted(session.scalars(select(col(question.instrument)).distinct()))
     places = {name: place for place, name in enumerate(instruments)} or {"": 0}
@@ -92,26 +95,29 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> Calls:
         *(forecast.question_id, forecast.model_id, status, forecast.side, forecast.confidence),
         *(forecast.take_profit_pct, forecast.stop_loss_pct),
     )
-    newest = select(func.max(forecast.id)).group_by(
-        col(forecast.question_id), col(forecast.model_id)
+    ends = (
+        select(func.min(forecast.id).label("first"), func.max(forecast.id).label("newest"))
+        .group_by(col(forecast.question_id), col(forecast.model_id))
+        .subquery()
     )
-    query = select(*columns).where(col(forecast.id).in_(newest))
+    query = select(*columns, ends.c.first).join(ends, ends.c.newest == forecast.id)
     table = _numbers(session, query.order_by(col(forecast.id))).T
     question_id, model_id, state, side = table[:4].astype(np.int64)
     _, instrument, cell, slot = questions[np.searchsorted(questions[:, 0], question_id)].T.copy()
-    confidence, take_profit, stop_loss = table[4:].copy()
+    confidence, take_profit, stop_loss = table[4:7].copy()
     # Earlier releases stored these as valid.
     state[(take_profit > MAX_DISTANCE) | (stop_loss > MAX_DISTANCE)] = INVALID
     ids = sorted(members)
     spent = spend.by_key(session, Call.purpose == "grid")
     keys = map(attempt_key, question_id.tolist(), model_id.tolist())
-    return Calls(
+    calls = Calls(
         tuple(members[model].label for model in ids),
         tuple(instruments),
         *(np.searchsorted(ids, model_id), instrument, cell, slot, state, side),
         *(confidence, take_profit, stop_loss),
         cost=np.array([spent.get(key, 0.0) for key in keys], float),
     )
+    return calls, table[7].astype(np.int64)
 
 
 def _numbers(session: Session, query: Any) -> Floats:

@@ -11,6 +11,7 @@ from modelrank.fleet.replay.lock import only_replay_in
 from modelrank.grid.cells import CELLS
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
+from tests.support.browser import words
 from tests.support.grid import answer, chart_reader, walk, write_candles
 from tests.support.models import failure
 
@@ -75,6 +76,58 @@ def test_an_epoch_holds_the_calls_that_were_asked_in_it(replay, user, model):
     replay("--slots", 2)
     assert calls_in(user, "--epoch", 1) == {("trend", "01T00"): 9, ("fade", "01T00"): 9}
     assert calls_in(user, "--epoch", 2) == {("trend", "01T01"): 1}
+
+
+def test_no_later_replay_moves_a_call_or_a_figure_of_an_earlier_epoch(replay, user, model):
+    def first_epoch():
+        found = user.run("grid", "board", "--epoch", 1, "--json").json
+        return found["banks"], found["models"], found["cells"]
+
+    replay("--from", "2024-02-01 05:00", "--slots", 2)
+    before = first_epoch()
+    user.configure(*map(model.entry, ("trend", "fade", "new")), grid=GRID)
+    replay("--from", "2024-02-01 05:00", "--slots", 3)
+    replay("--from", "2024-02-01 01:00", "--slots", 1)
+
+    old, everyone = ("trend", "fade"), ("trend", "fade", "new")
+    assert set(calls_in(user, "--epoch", 1)) == {(m, f"01T0{h}") for m in old for h in (5, 6)}
+    assert set(calls_in(user, "--epoch", 2)) == {("new", "01T05"), ("new", "01T06")} | {
+        (name, f"01T0{hour}") for name in everyone for hour in (1, 7)
+    }
+    assert first_epoch() == before
+    second = user.run("grid", "board", "--epoch", 2, "--json").json
+    assert second["banks"] == {m["model"]: 10_000 + m["profit"] for m in second["models"]}
+
+
+def test_an_epoch_stored_by_an_earlier_release_keeps_its_calls(replay, user, model):
+    replay("--from", "2024-02-01 05:00", "--slots", 1)
+    with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
+        session.execute(text("UPDATE grid_epochs SET after_forecast_id = NULL"))
+    user.configure(*map(model.entry, ("trend", "fade", "new")), grid=GRID)
+    replay("--from", "2024-02-01 05:00", "--slots", 1)
+    assert set(calls_in(user, "--epoch", 1)) == {("trend", "01T05"), ("fade", "01T05")}
+    assert set(calls_in(user, "--epoch", 2)) == {("new", "01T05")}
+
+
+def test_edited_scoring_is_an_epoch_at_once_and_the_site_keeps_the_chosen_one(
+    replay, user, model, site
+):
+    model.behaviour = lambda body: answer("short", tp=2, sl=1)
+    replay("--from", "2024-02-01 05:00", "--slots", 1)
+    user.configure(
+        *map(model.entry, ("trend", "fade")), grid=GRID | {"scoring": {"fee_percent": 1}}
+    )
+    change = "scoring.fee_percent: 0.05 became 1.0."
+    assert change in user.run("grid", "epochs").out
+    client = site(user)
+    assert f"Epoch 2 began on 2024-03-02 05:00 with this change: {change}" in words(client, "/grid")
+    assert "Only the calls asked in epoch 1 of 2" in words(client, "/grid?epoch=1")
+    links = client.get("/grid?epoch=1").text
+    assert 'href="/grid?days=7&amp;epoch=1"' in links
+    assert 'href="/grid?epoch=1&amp;instrument=BTC"' in links
+    assert "short 70 · −2% / +1%" in words(client, "/grid/calls?epoch=1")
+    replay("--from", "2024-02-01 05:00", "--slots", 2)
+    assert [e["reason"] for e in client.get("/api/grid/epochs").json()["items"]][1:] == [change]
 
 
 def test_a_price_that_an_earlier_release_took_for_a_distance_is_invalid(replay, user):

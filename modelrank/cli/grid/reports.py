@@ -111,10 +111,10 @@ def question(
 @reports.command()
 def epochs(context: typer.Context, as_json: AsJson = False) -> None:
     """When the grid or its scoring changed, and how."""
-    from modelrank.grid.epochs import all_epochs
+    from modelrank.grid.record import load_epochs
 
     with reading(context) as session:
-        found = all_epochs(session)
+        found = load_epochs(session, home_of(context).settings(), now())
     if as_json:
         show_json({"epochs": found})
     else:

@@ -83,6 +83,8 @@ class GridEpoch(SQLModel, table=True):
     start: datetime
     reason: str = prose()
     rules: dict[str, Any] = document(dict)
+    # The newest row of grid_forecasts when the epoch opened. Release 0.1.0 did not store it.
+    after_forecast_id: int | None = Field(default=None, sa_type=BigInteger)
 
 
 class GridSnapshot(SQLModel, table=True):

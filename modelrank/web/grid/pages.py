@@ -36,7 +36,7 @@ def _page(context: Context, template: str, selection: Selection, **values: objec
 @router.get("/grid")
 def overview(context: PageContext, selection: Selected) -> HTMLResponse:
     found = worked_out(context, report, selection)
-    start = found.rules.bank if selection == Selection() else 0.0
+    start = found.rules.bank if selection == Selection(epoch=selection.epoch) else 0.0
     banks = charts.bank_chart(worked_out(context, curves, selection), context.model_ids, start)
     drawn = {"banks": banks, "whole": bool(start), "council": charts.council_chart(found)}
     return _page(context, "overview", selection, report=found, **drawn)

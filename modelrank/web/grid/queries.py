@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from fastapi import Depends, Query
 from sqlmodel import col
 
@@ -82,5 +83,10 @@ def questions(
             rows &= record.scored.cell == cell_named(cell)
         if not len(slots := record.scored.slot[rows]):
             return Slice([])
-        where.append(col(GridQuestion.slot).between(int(slots.min()), int(slots.max())))
+        first, last, every = int(slots.min()), int(slots.max()), record.scored.slot
+        where.append(col(GridQuestion.slot).between(first, last))
+        if selection.epoch:  # Another epoch of a replay may have filled a gap in this one.
+            own = record.of_epoch(selection).slot
+            others = np.setdiff1d(every[(every > first) & (every < last)], own)
+            where.append(col(GridQuestion.slot).not_in(others.tolist()))
     return QUESTIONS.first(context.session, where, limit)

@@ -1,0 +1,11 @@
+"""Add the newest forecast at the opening of a grid epoch"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0019"
+down_revision = "0018"
+
+
+def upgrade() -> None:
+    op.add_column("grid_epochs", sa.Column("after_forecast_id", sa.BigInteger(), nullable=True))

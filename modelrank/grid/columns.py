@@ -24,9 +24,9 @@ PROFIT = Column(
 BANK = Column(
     "bank",
     "Bank",
-    "all time",
+    "all coins and days",
     written_as(",.2f"),
-    about="The starting bank plus the profit on all coins, whatever the filters.",
+    about="The starting bank plus all profit, or that of the chosen epoch.",
     better="higher",
 )
 SPEND = Column(

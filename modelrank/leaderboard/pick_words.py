@@ -86,6 +86,8 @@ def _why_none(board: Board) -> str:
     second_most = sorted(row.groups for row in board.candidates)[-2]
     if second_most >= SHARED_GROUPS:
         return f"{needs} of related markets. These models mostly answered different ones."
+    if not second_most:
+        return f"{needs} of related markets. So far no two share any."
     return f"{needs} of related markets. So far no two share more than {second_most}."
 
 

@@ -118,3 +118,18 @@ def test_a_slice_of_one_market_has_too_few_for_a_margin(fleet, model, site):
     for command in (("board",), ("versus", "a", "b")):
         sliced = fleet.user.run(*command, "--by", "subject").out.partition("Subject")[2]
         assert "too few" in sliced and "±" not in sliced
+
+
+def test_a_readers_choices_follow_to_an_old_window(fleet, site, page):
+    fleet.offer("m")
+    fleet.wake()
+    fleet.pass_time(hours=1)
+    fleet.user.run("window", "new", "--reason", "A new prompt.", "--start", "now")
+    url, choices = site(fleet.user).url, "total=on&sort-value-for-money=-total-usd"
+    for steps in (["Window 1"], ["History", "Window 1"]):
+        page.goto(f"{url}/?{choices}")
+        for name in steps:
+            with page.expect_navigation():
+                page.get_by_role("link", name=name, exact=True).click()
+        assert page.url == f"{url}/?window=1&{choices}"
+        assert page.get_by_label("Show Total/$").is_checked()

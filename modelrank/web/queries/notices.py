@@ -53,11 +53,12 @@ def of_board(context: Context, view: BoardChoice, board: Board) -> BoardNotices:
     pairs = [pair for pair in pairwise(spans) if pair[1].number == board.window]
     previous, began = pairs[0] if pairs else (None, None)
     is_young = all(row.too_early for row in board.models)
+    coming = [span for span in spans if span.start and span.start > context.ledger_time]
     return BoardNotices(
         corrections=corrections_in(context, view),
         began=began,
         previous=previous,
-        coming=next((x for x in spans if x.start and x.start > context.ledger_time), None),
+        coming=coming[0] if coming and view == BoardChoice() else None,
         earlier=_earlier_answer(context, began) if began and is_young else None,
     )
 
@@ -85,9 +86,13 @@ def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
     if not number:
         return None
     reading = context.site.readings.at_hand(context, BoardChoice(number))
-    board = reading.board
-    verdict = pick_words.the_pick(board) if board.candidates else verdicts.best_value(board)
-    return EarlierAnswer(number, reading.time, verdict)
+    return EarlierAnswer(number, reading.time, _answer_of(reading.board))
+
+
+def _answer_of(board: Board) -> Verdict:
+    if board.pick or board.withheld:
+        return pick_words.the_pick(board)
+    return verdicts.best_forecaster(board) if board.candidates else verdicts.best_value(board)
 
 
 def corrections_of(context: Context, selection: Selection) -> list[Correction]:

@@ -78,7 +78,7 @@ def compare(
         side: {"name": name, "bets": bets, "failed_wakeups": failed[side], "to_mend": to_mend}
         for side, name, bets, to_mend in each
     }
-    report = sides | result | {"calls": calls, "cost_usd": usd, "tries": tried}
+    report: dict[str, Any] = {**sides, **result, "calls": calls, "cost_usd": usd, "tries": tried}
     if as_json:
         show_json(report)
     else:

@@ -2,6 +2,7 @@ import pytest
 
 from modelrank.authoring.results import Scorable
 from modelrank.authoring.weaknesses import weaknesses_of
+from tests.support.browser import words
 from tests.support.world import START
 
 
@@ -47,3 +48,25 @@ def test_related_markets_make_one_miss_and_no_habit():
 def test_a_forecaster_that_gives_the_price_has_no_miss():
     assert weaknesses_of(forecasts(0.7, 0.3), 30).misses == []
     assert weaknesses_of([], 30).misses == []
+
+
+@pytest.mark.slow
+def test_a_strategys_page_lists_its_misses_and_keeps_private_reasons_private(arena, model, site):
+    arena.user.write("notes.txt", "The bees are well.")
+    arena.user.mandate("general", "---\ngeneralist: true\nfiles: notes.txt\n---\nForecast.\n")
+    arena.configure(model.entry()).offer("lost", "won", "open")
+    arena.wake()
+    arena.pass_time(hours=1)
+    arena.propose("lost", "NO")
+    arena.propose("won", "YES")
+
+    def shown():
+        page = words(site(arena.user), "/strategies/general")
+        return page.partition("What to mend")[2].partition("Unpaid positions")[0]
+
+    own = shown()
+    assert "Will lost happen? 70% 50% NO Because." in own and "Will won" not in own
+    assert "latest 2 scored forecasts" in own and "Too early to name a habit" in own
+    arena.configure(model.entry(), site={"public": True})
+    public = shown()
+    assert "Will lost happen? 70% 50% NO" in public and "Because." not in public

@@ -6,6 +6,8 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
+from modelrank.authoring.results import latest_scorable
+from modelrank.authoring.weaknesses import weaknesses_of
 from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.tables import Health, MandateVersion, Strategy, Wakeup
@@ -27,6 +29,7 @@ NAV = Nav(
     about="The agents that choose markets and place bets.",
 )
 ROWS_LISTED = 10
+FORECASTS_JUDGED = 2000
 
 
 @router.get("/strategies")
@@ -73,6 +76,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
     wakeups = records.listed(session, WAKEUPS, Selection(strategy=name), limit=ROWS_LISTED)
     versions = select(MandateVersion).where(MandateVersion.strategy == name)
+    scored = latest_scorable(session, name, FORECASTS_JUDGED)
     return page(
         context,
         "strategy.html",
@@ -82,6 +86,8 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         paragraphs=_paragraphs,
         result=_results(context).get(name, {}),
         corrections=notices.corrections_of(context, Selection(strategy=name)),
+        scored=len(scored),
+        weaknesses=weaknesses_of(scored, context.settings.leaderboard.min_groups),
         positions=positions,
         wakeups=wakeups,
         subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),

@@ -16,7 +16,7 @@ demo: .venv/installed
 test: .venv/dev-installed
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-all: .venv/dev-installed .cache/proxy/installed .cache/browser
+test-all: .venv/dev-installed .cache/proxy/installed .cache/bots/installed .cache/browser
 	$(PYTEST) $(ARGS)
 
 lint: .venv/dev-installed
@@ -45,10 +45,10 @@ $(BIN)/uv:
 	$(UV_INSTALL) --python .venv -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/installed
 
-# The LiteLLM proxy pins an older client than ours, so it gets an environment of its own.
-.cache/proxy/installed: tests/proxy-requirements.txt | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/proxy
-	$(UV_INSTALL) --python .cache/proxy -r $<
+# The LiteLLM proxy and the bots' libraries pin older clients than ours, so each has an environment.
+.cache/%/installed: tests/%-requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV_INSTALL) --python $(@D) -r $<
 	@touch $@
 
 .cache/browser: | .venv/dev-installed

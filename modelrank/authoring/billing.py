@@ -68,7 +68,7 @@ class PaidBy(Router):
     payer: Router = field(kw_only=True)
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
-        return self.payer.call(request, read)
+        return replace(self.payer, withdrawn=self.withdrawn).call(request, read)
 
     def pay(self, expense: Expense, send: Callable[[Call], None]) -> Call:
         return self.payer.pay(expense, send)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,12 +26,16 @@ from modelrank.config.section import Url, Variable
 MAX_MEMBERS = 32
 MAX_INSTRUCTIONS_BYTES = 20_000
 RESEARCH_STEPS = 6
-BOT_CALLS = 20
+MAX_RESEARCH_STEPS = 100
+BOT_CALLS_A_MARKET = 20
+BOT_SECONDS_A_FURTHER_MARKET = 60
+# The two kinds of entrant whose whole cost cannot be seen: a service, and a bot that holds a key.
 SERVICE = "service"
+UNMETERED = "unmetered"
 # The keys that go with each of the three kinds of entrant.
 _KEYS = {
     "models": {"samples", "combine", "extremize", "research", "max_steps", "instructions"},
-    "python": {"released", "cutoff", "max_steps", "timeout_seconds"},
+    "python": {"released", "cutoff", "max_steps", "timeout_seconds", "interpreter", "env"},
     "url": {"released", "cutoff", "api_key_env", "timeout_seconds"},
 }
 _FOR_ANY = {"name", "show_price", "version"}
@@ -65,19 +70,24 @@ class EntrantSettings(Dated):
     """False hides it. News and notes can still quote odds."""
     research: bool = False
     """Each member searches and reads. Its model must be able to call tools."""
-    max_steps: int | None = Field(default=None, ge=1, le=100)
-    """Uses of a tool by each member (6), or calls to models by a bot (20)."""
+    max_steps: int | None = Field(default=None, ge=1, le=10_000)
+    """Uses of a tool by each member (6, at most 100), or a bot's calls (20 for each market)."""
     instructions: str | None = None
     """A file in the home. The mandate, the warning about outside text and the answer's form
     stay."""
     python: Annotated[str, AfterValidator(_reference)] | None = None
-    """A bot's class, as `module:Name`."""
+    """A bot as `module:name`: a class, an instance, or a function that makes one."""
+    interpreter: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
+    """The Python of the bot's own environment, such as `~/mybot/.venv/bin/python`."""
+    env: tuple[Variable, ...] = ()
+    """The variables with secrets that the bot may see. Its cost is then marked ‡."""
     url: Url | None = None
     """A bot's HTTP service."""
     api_key_env: Variable | None = None
     """The variable that holds the service's bearer token."""
     timeout_seconds: float = Field(default=180.0, gt=0, le=3600)
-    """For a bot's whole attempt."""
+    """For a bot's whole attempt. Unless it is given, a Python bot has 60 more for each market
+    after the first."""
     version: str | int | None = None
     """Change it to start a new record, as when a bot's code changes."""
     _home: Path = PrivateAttr(default=Path())
@@ -94,6 +104,10 @@ class EntrantSettings(Dated):
             raise fault_at((min(misplaced),), fault)
         if self.models and self.max_steps and not self.research:
             raise fault_at(("max_steps",), "needs research = true.")
+        if self.research and self.steps > MAX_RESEARCH_STEPS:
+            raise fault_at(
+                ("max_steps",), f"must be at most {MAX_RESEARCH_STEPS} for a researcher."
+            )
         if len(self.models) * self.samples > MAX_MEMBERS:
             raise fault_at(("samples",), f"would make more than {MAX_MEMBERS} members.")
         return self
@@ -122,8 +136,34 @@ class EntrantSettings(Dated):
 
     @property
     def steps(self) -> int:
-        """The most uses of a tool by a researcher, or calls to models by a bot, in one attempt."""
-        return self.max_steps or (BOT_CALLS if self.python else RESEARCH_STEPS)
+        """The most uses of a tool by a researcher in one attempt."""
+        return self.max_steps or RESEARCH_STEPS
+
+    def calls_for(self, markets: int) -> int:
+        """The most calls that a Python bot may make for a brief of this many markets."""
+        return self.max_steps or BOT_CALLS_A_MARKET * markets
+
+    def seconds_for(self, markets: int) -> float:
+        """The longest that a Python bot may take over a brief of this many markets."""
+        if "timeout_seconds" in self.model_fields_set:
+            return self.timeout_seconds
+        return self.timeout_seconds + BOT_SECONDS_A_FURTHER_MARKET * (markets - 1)
+
+    @property
+    def interpreter_path(self) -> Path | None:
+        """Links are not followed, since a virtual environment's Python is a link out of it."""
+        if self.interpreter is None:
+            return None
+        # Unlike Path.expanduser, this leaves an unknown user's name as it is, and raises nothing.
+        return (self.home / os.path.expanduser(self.interpreter)).absolute()  # noqa: PTH111
+
+    @property
+    def code_folders(self) -> list[Path]:
+        """Where a bot's module is looked for, if it is not installed."""
+        folders = [self.home.absolute(), self.home.absolute() / "strategies"]
+        if (python := self.interpreter_path) and (python.parent.parent / "pyvenv.cfg").exists():
+            folders.append(python.parent.parent.parent)
+        return folders
 
 
 @dataclass(frozen=True)
@@ -148,7 +188,7 @@ class Recipe:
         if self.rules.url:
             return SERVICE
         if self.rules.python:
-            return "python"
+            return UNMETERED if self.rules.env else "python"
         if self.rules.research:
             return "researcher"
         return "ensemble" if len(self.members) > 1 else "recipe"

@@ -1,41 +1,51 @@
-"""A user's Python class as an entrant. It runs in a process of its own; see `bot_process.py`."""
+"""A user's Python bot as an entrant.
+
+Each attempt runs `bot_process.py` in a new process, under the bot's own interpreter if it has one.
+The process reaches the models only through a door (`bot_door.py`), which lasts as long as it does.
+"""
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from tempfile import TemporaryFile
+from typing import IO, TypeVar
 
 from modelrank.config.entrants import EntrantSettings
 from modelrank.config.errors import ModelRankError
 from modelrank.config.files import MB
-from modelrank.config.secrets import redact
-from modelrank.config.settings import Home
+from modelrank.config.secrets import redact, secret
+from modelrank.config.settings import Settings
+from modelrank.entrants.bot_calls import BotCalls
+from modelrank.entrants.bot_door import CHAT, FORECAST, Door, open_door
+from modelrank.entrants.bot_environment import environment_of
 from modelrank.entrants.entrant import Attempt, Brief
-from modelrank.entrants.model import OneModel
 from modelrank.entrants.service import request_for
-from modelrank.evidence.cache import digest
 from modelrank.forms.form import Json
-from modelrank.router import costly_calls, prices
 from modelrank.router.budget import OverBudget
+from modelrank.router.interrupt import interrupt
+from modelrank.router.provider import load_litellm
 from modelrank.router.request import Answer, InvalidReply
-from modelrank.router.timing import within
+from modelrank.router.timing import INTERRUPTED
 
 T = TypeVar("T")
-MAX_LINE_BYTES = 2 * MB
+MAX_ANSWER_BYTES = 2 * MB
+MAX_ERROR_CHARS = 400
+# The time that a process is given to end by itself, before it is killed.
+GRACE_SECONDS = 2.0
+_POLL_SECONDS = 0.02
 _SCRIPT = Path(__file__).with_name("bot_process.py")
 
 
 class BotFailed(ModelRankError):
-    """It could not be loaded, raised, died or took too long."""
+    """The bot could not be started or loaded, or it raised, died or took too long."""
 
 
 @dataclass(frozen=True)
@@ -43,26 +53,36 @@ class PythonBot:
     rules: EntrantSettings
 
     def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
-        request = request_for(brief, attempt, self.rules.timeout_seconds)
-        names = [model.name for model in attempt.router.settings.models]
-        calls = _Calls(brief, attempt, self.rules.steps)
-        try:
-            given = _run(self.rules, {"brief": request, "models": names}, calls.make)
-            return Answer("ok", brief.form().from_data(_as_data(given)))
-        except BotFailed as fault:
-            return Answer("error", error=str(fault))
-        except InvalidReply as fault:
-            return Answer("invalid", error=redact(str(fault)))
+        settings = attempt.router.settings
+        if settings.models:
+            load_litellm()  # its import takes seconds, which must not count against the bot
+        markets = len(brief.to_data()["markets"])
+        seconds = self.rules.seconds_for(markets)
+        deadline = time.monotonic() + seconds
+        calls = BotCalls(brief, attempt, self.rules.calls_for(markets))
+        routes = {CHAT: calls.chat, FORECAST: calls.forecast}
+        with open_door(routes, [model.name for model in settings.models]) as door:
+            process = _Process(self.rules, settings, door)
+            try:
+                asked = request_for(brief, attempt, seconds)
+                given = process.run(asked, seconds, lambda: calls.stopped_by is not None)
+                answer = Answer("ok", brief.form().from_data(_as_data(given)))
+            except BotFailed as fault:
+                answer = Answer("error", error=_with_refusal(str(fault), door))
+            except InvalidReply as fault:
+                answer = Answer("invalid", error=redact(str(fault)))
+            finally:
+                calls.end(deadline - time.monotonic())
+        if calls.stopped_by:
+            # What a bot makes of our refusal is not its forecast. It is run again later.
+            raise calls.stopped_by
+        return answer
 
 
-def check_loads(rules: EntrantSettings) -> None:
+def check_loads(rules: EntrantSettings, settings: Settings) -> None:
     """Import the bot and make one, without asking it anything. Raises BotFailed."""
-    try:
-        _run(rules, {"brief": None}, lambda _: {})
-    except BotFailed as fault:
-        missing = "ModuleNotFoundError" in str(fault)
-        advice = " Install it, or put it beside modelrank.toml." if missing else ""
-        raise BotFailed(f'"{rules.python}" cannot be loaded: {fault}.{advice}') from None
+    with open_door({}, [model.name for model in settings.models]) as door:
+        _Process(rules, settings, door).run(None, rules.seconds_for(1), lambda: False)
 
 
 def _as_data(given: object) -> Json:
@@ -75,89 +95,102 @@ def _as_data(given: object) -> Json:
     return {"forecasts": forecasts}
 
 
-def _run(rules: EntrantSettings, task: Json, call: Callable[[Json], Json]) -> object:
-    """What the bot returned. `call` answers each of its requests for a model."""
-    # The home comes last, so that it can shadow nothing.
-    path = [*sys.path, str(rules.home), str(Home(rules.home).strategies)]
-    message = task | {"reference": rules.python, "path": path}
-    deadline = time.monotonic() + rules.timeout_seconds
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-B", _SCRIPT],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
-    try:
-        while True:
-            said = within(deadline - time.monotonic(), partial(_exchange, process, message))
-            if "call" not in said:
-                break
-            message = call(said["call"])
-    except TimeoutError:
-        raise BotFailed(f"the bot gave no answer within {rules.timeout_seconds:g} s") from None
-    finally:
-        # The whole group, so that processes that the bot started end with it.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        with suppress(BrokenPipeError), process:
-            pass  # closes its pipes
-    if "error" in said:
-        raise BotFailed(redact(said["error"]))
-    return said["answer"]
+def _with_refusal(error: str, door: Door) -> str:
+    """Libraries bury the door's error in their own, and it is often the cause of the failure."""
+    if door.refusals and door.refusals[-1] not in error:
+        return f"{error.rstrip('.')}. Its last failed call: {redact(door.refusals[-1])}"
+    if not door.refusals and re.search("AuthenticationError|api.key", error, re.I):
+        return f'{error}. A bot gets no keys: name its models "openai/NAME", or see env'
+    return error
 
 
-def _exchange(process: "subprocess.Popen[bytes]", message: Json) -> Json:
-    assert process.stdin and process.stdout
-    with suppress(BrokenPipeError):
-        process.stdin.write(json.dumps(message).encode() + b"\n")
-        process.stdin.flush()
-    line = process.stdout.readline(MAX_LINE_BYTES)
-    if not line:
-        raise BotFailed(f"the bot's process ended with code {process.wait()}")
-    if not line.endswith(b"\n"):
-        raise BotFailed(f"the bot sent over {MAX_LINE_BYTES / MB:g} MB")
-    return dict(json.loads(line))
+@dataclass(frozen=True)
+class _Process:
+    rules: EntrantSettings
+    settings: Settings
+    door: Door
 
+    def run(self, brief: Json | None, seconds: float, must_stop: Callable[[], bool]) -> object:
+        """What the bot returned. Raises BotFailed, or OverBudget if the user will not wait."""
+        # Files take the place of pipes, which a bot or its children could leave blocked.
+        with TemporaryFile() as task, TemporaryFile() as outcome:
+            task.write(json.dumps(self._task(brief)).encode())
+            task.seek(0)
+            process = self._start(task, outcome)
+            try:
+                _wait(process, seconds, must_stop)
+            finally:
+                _end(process)
+            outcome.seek(0)
+            return self._read(outcome.readline(MAX_ANSWER_BYTES + 1))
 
-@dataclass
-class _Calls(Generic[T]):
-    """A call is keyed by what it asks, so a bot that is run again gets the replies that it had."""
+    def _task(self, brief: Json | None) -> Json:
+        return {
+            "reference": self.rules.python,
+            "base_path": None if self.rules.interpreter else sys.path,
+            "folders": [str(folder) for folder in self.rules.code_folders],
+            "door": {"url": self.door.url, "token": self.door.token, "names": self.door.models},
+            "brief": brief,
+        }
 
-    brief: Brief[T]
-    attempt: Attempt
-    limit: int
-    made: Counter[str] = field(default_factory=Counter)
-
-    def make(self, asked: Json) -> Json:
-        """Raises OverBudget if the whole attempt must wait."""
-        if self.made.total() >= self.limit:
-            return {"error": f"it has made the {self.limit} calls that max_steps allows"}
-        name = digest(asked["model"], asked.get("prompt"))[:12]
-        self.made[name] += 1
+    def _start(self, task: IO[bytes], outcome: IO[bytes]) -> "subprocess.Popen[bytes]":
+        for name in self.rules.env:
+            if not secret(name):
+                raise BotFailed(f"{name} is not set. Export it, or take it out of env")
+        interpreter = self.rules.interpreter_path or sys.executable
         try:
-            return self._send(asked, self.attempt.part(f"{name}-{self.made[name]}"))
-        except OverBudget as refusal:
-            if not refusal.is_of_one_model:
-                raise
-            return {"error": str(refusal)}
-        except ModelRankError as unknown:
-            return {"error": str(unknown)}
+            return subprocess.Popen(
+                [interpreter, "-B", _SCRIPT, str(task.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=outcome,
+                pass_fds=[task.fileno()],
+                env=environment_of(self.rules, self.settings, self.door),
+                start_new_session=True,
+            )
+        except OSError as fault:
+            advice = "Set interpreter to the python of the bot's environment, as .venv/bin/python"
+            raise BotFailed(f"{interpreter} cannot be run: {fault.strerror}. {advice}") from None
 
-    def _send(self, asked: Json, attempt: Attempt) -> Json:
-        settings = attempt.router.settings
-        form = self.brief.form()
-        model = settings.model_named(asked["model"])
-        own = [{"role": "user", "content": asked.get("prompt")}]
-        messages = own if "prompt" in asked else self.brief.messages()
-        sent = prices.message_tokens(messages)
-        model = costly_calls.within_caps(model, settings, sent)
-        if not costly_calls.fits(model, settings, sent):
-            return {"error": costly_calls.beyond_cap(model, settings)}
-        if "prompt" in asked:
-            request = replace(attempt.request(model, messages, form), schema=None)
-            reply = attempt.router.call(request, str)
-            return {"error": reply.error} if reply.value is None else {"result": reply.value}
-        answer = OneModel(model).answer(self.brief, attempt)
-        if answer.value is None:
-            return {"error": answer.error or f"{model.name} passed on these markets"}
-        return {"result": form.to_data(answer.value)["forecasts"]}
+    def _read(self, line: bytes) -> object:
+        if len(line) > MAX_ANSWER_BYTES:
+            raise BotFailed(f"the bot sent over {MAX_ANSWER_BYTES / MB:g} MB")
+        try:
+            said = dict(json.loads(line))
+        except (ValueError, TypeError):
+            advice = ". See that interpreter is Python 3.9 or later" * bool(self.rules.interpreter)
+            raise BotFailed(f"the bot's process ended without an answer{advice}") from None
+        if "error" not in said:
+            return said["answer"]
+        error = redact(said["error"].replace(self.door.token, "[redacted]"))
+        error = error[:MAX_ERROR_CHARS] + said.get("place", "")
+        if not said.get("loading"):
+            raise BotFailed(error)
+        if error.startswith("ModuleNotFoundError"):
+            where = "for that interpreter" if self.rules.interpreter else "or name an interpreter"
+            error += f". Install it {where}, or put it beside modelrank.toml"
+        raise BotFailed(f'"{self.rules.python}" cannot be loaded: {error}')
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]", seconds: float, must_stop: Callable[[], bool]
+) -> None:
+    deadline = time.monotonic() + seconds
+    while process.poll() is None:
+        if interrupt.stopping:
+            raise OverBudget(INTERRUPTED, "interrupted")
+        if must_stop():
+            deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+        if time.monotonic() > deadline:
+            raise BotFailed(f"the bot gave no answer within {seconds:g} s")
+        time.sleep(_POLL_SECONDS)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Closing its input makes the process kill the bot and all that the bot started."""
+    assert process.stdin
+    process.stdin.close()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

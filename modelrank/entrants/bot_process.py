@@ -1,19 +1,31 @@
 """The process in which a user's bot runs, where a hang or a crash harms nothing else.
 
-It is run as a script and imports nothing of ours, so it starts at once. It talks to `bot.py` in
-lines of JSON: the first that it reads is its task, and the last that it writes is its outcome.
+It is run as a script, perhaps by another interpreter, so it needs only Python 3.9 and its standard
+library. It reads its task from the file whose descriptor is its argument, and prints its outcome
+as a line of JSON. It forks at once: the *worker* runs the bot, and the *supervisor* waits. When the
+worker ends, or standard input closes because ModelRank is done or dead, the supervisor kills
+every process that is left.
 """
 
+from __future__ import annotations
+
+import ctypes
 import dataclasses
 import importlib
 import json
 import os
-import queue
+import runpy
+import signal
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
+
+HERE = Path(__file__).parent
+PR_SET_CHILD_SUBREAPER = 36
+MAX_ERROR_CHARS = 20_000
 
 
 class ModelError(Exception):
@@ -25,42 +37,64 @@ class Models:
 
     Error = ModelError
 
-    def __init__(self, names: list[str], out: TextIO, replies: "queue.Queue[str]") -> None:
+    def __init__(self, names: list[str], url: str, token: str) -> None:
         self.names = names
-        self._out = out
-        self._replies = replies
-        self._turn = threading.Lock()
+        self._url = url
+        self._token = token
 
     def ask(self, model: str, prompt: str) -> str:
         """The model's reply to a prompt of the bot's own."""
-        return str(self._call({"model": str(model), "prompt": str(prompt)}))
+        messages = [{"role": "user", "content": str(prompt)}]
+        reply = self._post("chat/completions", {"model": str(model), "messages": messages})
+        choice = reply["choices"][0]
+        if choice["finish_reason"] == "content_filter":
+            raise ModelError("refused on grounds of content")
+        return str(choice["message"]["content"])
 
     def forecast(self, model: str) -> dict[str, Any]:
         """The model's own answer to the brief, in the shape that a bot returns."""
-        return {entry.pop("id"): entry for entry in self._call({"model": str(model)})}
+        reply = self._post("forecast", {"model": str(model)})
+        return {entry.pop("id"): entry for entry in reply["forecasts"]}
 
-    def _call(self, request: dict[str, str]) -> Any:
-        with self._turn:
-            print(json.dumps({"call": request}), file=self._out, flush=True)
-            reply = json.loads(self._replies.get())
-        if "error" in reply:
-            raise ModelError(reply["error"])
-        return reply["result"]
+    def _post(self, path: str, body: dict[str, Any]) -> Any:
+        from urllib import error, request  # slow to import, and many bots never need it
 
-
-def _listen(source: TextIO, lines: "queue.Queue[str]") -> None:
-    for line in source:
-        lines.put(line)
-    os._exit(1)  # the worker is gone
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        try:
+            with request.urlopen(request.Request(f"{self._url}/{path}", data, headers)) as reply:
+                return json.load(reply)
+        except error.HTTPError as refusal:
+            raise ModelError(json.load(refusal)["error"]["message"]) from None
 
 
 def _load(reference: str) -> Any:
+    """The bot, from a class, an instance or a function that makes one."""
     module, _, name = reference.partition(":")
     bot = getattr(importlib.import_module(module), name)
-    bot = bot() if isinstance(bot, type) else bot
-    if not callable(getattr(bot, "forecast", None)):
-        raise TypeError(f"{name} has no method forecast(self, brief, models)")
+    if isinstance(bot, type) or (callable(bot) and not _is_bot(bot)):
+        bot = bot()
+    if not _is_bot(bot):
+        raise TypeError(
+            f"{name} has no method forecast(self, brief, models), and is no ForecastBot"
+        )
     return bot
+
+
+def _is_bot(bot: object) -> bool:
+    return _is_forecast_bot(bot) or callable(getattr(bot, "forecast", None))
+
+
+def _is_forecast_bot(bot: object) -> bool:
+    bases = {(base.__module__.partition(".")[0], base.__name__) for base in type(bot).__mro__}
+    return ("forecasting_tools", "ForecastBot") in bases
+
+
+def _ask(bot: Any, task: dict[str, Any]) -> Any:
+    if _is_forecast_bot(bot):
+        adapter = runpy.run_path(str(HERE / "bot_forecasting_tools.py"))
+        return adapter["forecast"](bot, task["brief"])
+    return bot.forecast(task["brief"], Models(**task["door"]))
 
 
 def _plain(value: Any) -> Any:
@@ -70,32 +104,81 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
-def _described(fault: BaseException) -> str:
+def _described(fault: BaseException, folders: list[str]) -> dict[str, str]:
+    """The error, and its innermost place: in the bot's own files if it passed through any."""
     frames = traceback.extract_tb(fault.__traceback__)
-    theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
-    place = f" at {Path(theirs[-1].filename).name}:{theirs[-1].lineno}" if theirs else ""
-    return f"{type(fault).__name__}: {fault}"[:300] + place
+    ours = str(HERE), "<"
+    theirs = [
+        x for x in frames if not x.filename.startswith(ours) and "importlib" not in x.filename
+    ]
+    own = [x for x in theirs if str(Path(x.filename).parent) in folders] or theirs
+    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    return {"error": f"{type(fault).__name__}: {fault}"[:MAX_ERROR_CHARS], "place": place}
 
 
-def main() -> None:
+def _outcome(task: dict[str, Any]) -> str:
+    # The bot's folders come last, so that they can shadow nothing. This script's is left out.
+    installed = [entry for entry in sys.path if Path(entry).resolve() != HERE.resolve()]
+    sys.path[:] = [*(task["base_path"] or installed), *task["folders"]]
+    bot = None
+    try:
+        bot = _load(task["reference"])
+        return json.dumps({"answer": task["brief"] and _ask(bot, task)}, default=_plain)
+    except BaseException as fault:
+        return json.dumps({"loading": bot is None, **_described(fault, task["folders"])})
+
+
+def _work() -> None:
     # What the bot prints goes to standard error, and what it reads is empty.
-    source = os.fdopen(os.dup(0))
     out = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    lines: queue.Queue[str] = queue.Queue()
-    threading.Thread(target=_listen, args=(source, lines), daemon=True).start()
-    task = json.loads(lines.get())
-    sys.path[:] = task["path"]
-    try:
-        bot = _load(task["reference"])
-        brief = task["brief"]
-        answer = brief and bot.forecast(brief, Models(task["models"], out, lines))
-        outcome = json.dumps({"answer": answer}, default=_plain)
-    except BaseException as fault:
-        outcome = json.dumps({"error": _described(fault)})
-    sys.stdout.flush()
-    print(outcome, file=out, flush=True)
+    with os.fdopen(int(sys.argv.pop()), encoding="utf-8") as file:
+        task = json.load(file)
+    print(_outcome(task), file=out, flush=True)
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    os._exit(0)  # an ordinary exit would wait for the bot's threads
+
+
+def _supervise(worker: int) -> None:
+    def kill_when_input_closes() -> None:
+        os.read(0, 1)
+        with suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGKILL)
+
+    threading.Thread(target=kill_when_input_closes, daemon=True).start()
+    code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    # The children of a killed process become ours in turn, so this goes on until none is left.
+    while children := _children():
+        for child in children:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+    # Only the first line is read, so this counts only if the worker wrote none.
+    with suppress(OSError):
+        print(json.dumps({"error": f"the bot's process ended with code {code}"}), flush=True)
+    # Without Linux's /proc, the process group is all that can be found.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _children() -> list[int]:
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):  # the process may have just ended
+            parent = (folder / "stat").read_bytes().rpartition(b")")[2].split()[1]
+            if int(parent) == os.getpid():
+                found.append(int(folder.name))
+    return found
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # Orphans become the supervisor's children, even those that started a session of their own.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if worker := os.fork():
+        _supervise(worker)
+    else:
+        _work()
 
 
 if __name__ == "__main__":

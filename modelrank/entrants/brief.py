@@ -126,6 +126,7 @@ class MarketBrief(Brief[Forecasts]):
         ]
         legs = {
             leg.id: {"id": event.id, "form": event.form, "exhaustive": event.exhaustive}
+            | {"question": event.title}
             | {"label": leg.label, "threshold": leg.threshold, "direction": leg.direction}
             for event in self.events
             for leg in event.legs

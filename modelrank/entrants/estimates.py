@@ -62,7 +62,7 @@ def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
     paid = [model for model in recipe.members or settings.models if not model.is_local]
     each = [prices.at_most(model, settings, read) for model in paid]
     if rules.python:
-        return rules.steps * max(each, default=0.0)
+        return rules.calls_for(settings.wakeup.group_size) * max(each, default=0.0)
     calls = rules.steps + 1 if rules.research else 1
     return calls * sum(each) + _fees(recipe, settings)
 

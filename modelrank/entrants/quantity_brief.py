@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
-from modelrank.config.clock import iso
+from modelrank.config.clock import EPOCH, iso
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import evidence_text, room
 from modelrank.entrants.entrant import Brief, Prompt
@@ -51,6 +51,13 @@ class QuantityBrief(Brief[Percentiles]):
         return replace(self, task=instructions)
 
     def to_data(self) -> dict[str, Any]:
+        scale = self.scale
+
+        def plain(bound: float | None) -> float | str | None:
+            if bound is None or not scale.dated:
+                return bound
+            return iso(EPOCH + timedelta(seconds=bound))
+
         market = {
             "id": ID,
             "question": self.question,
@@ -59,6 +66,9 @@ class QuantityBrief(Brief[Percentiles]):
             "price": None,
             "unit": "date" if self.scale.dated else self.scale.unit,
             "percentiles": list(LEVELS),
+            "lower": plain(scale.lower),
+            "upper": plain(scale.upper),
+            "expected": scale.expected and [plain(bound) for bound in scale.expected],
         }
         evidence = [dict(item) for item in self.evidence]
         return {

@@ -14,6 +14,7 @@ from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.models import ModelSettings
 from modelrank.display.formats import dollars
+from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.estimates import models_of
@@ -117,6 +118,7 @@ def try_entrant(
     except OverBudget as reason:
         raise TryLater(f"The budget is used up: {reason}") from None
     seconds = time.monotonic() - started
+    wait_for_late_calls()
     with (payer or router).ledger.read() as session:
         calls = session.exec(select(Call).where(spend.under(attempt.key)).order_by(col(Call.id)))
         return Tried(answer, list(calls), seconds)

@@ -202,7 +202,9 @@ MARKETS = Column("markets", "Markets", "that count", about="Those closed, and de
 SKILL_GAP = Column("skill", "Skill", "a market", fine_skill)
 PAPER_GAP = Column("paper_profit", "Paper profit", "mana a market", written_as("+,.1f"))
 DIFFERENCES = SKILL_GAP, PAPER_GAP, Column("paper_per_usd", "Paper value", "mana a dollar", compact)
-ABOUT_STATED = "‡ A service: its cost is its own word, so it has no rank in value."
+ABOUT_STATED = (
+    "‡ A service, or a bot with a key: its cost cannot be checked, so it has no rank in value."
+)
 ABOUT_SLICES = "Slices describe, and name no leader: among many, one will stand out by chance."
 
 PRICE = Column("price", "Price", "", percent)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from modelrank.config.entrants import SERVICE, Competitor
+from modelrank.config.entrants import SERVICE, UNMETERED, Competitor
 from modelrank.config.models import ModelSettings
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
@@ -30,7 +30,7 @@ class Member:
 
     @property
     def states_own_cost(self) -> bool:
-        return self.litellm_id.startswith(f"{SERVICE}:")
+        return self.litellm_id.startswith((f"{SERVICE}:", f"{UNMETERED}:"))
 
 
 def register(session: Session, model: Competitor) -> Model:

@@ -79,6 +79,8 @@ def at_most(
 
 def most_for(request: Request, settings: Settings) -> float:
     sent = request_tokens(request.messages, request.schema)
+    # The model also reads the tools and the response format that are among the options.
+    sent += message_tokens([dict(request.options)]) if request.options else 0
     return at_most(request.model, settings, sent, request.search)
 
 

@@ -76,6 +76,8 @@ class Answer(Generic[T]):
     error: str | None = None
     reply: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
+    # How many a model read and wrote for this reply, or zeros if that is not known.
+    tokens: tuple[int, int] = (0, 0)
 
     @classmethod
     def failed(cls, failure: CallFailed) -> Self:

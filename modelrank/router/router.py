@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cache
-from threading import Semaphore
+from threading import Event, Semaphore
 from typing import Self, TypeVar
 
 import tenacity
@@ -50,6 +50,7 @@ class Router:
     """`clock` stamps calls. `wall` tells the budget's day and stays real in a replay.
 
     `paced` spreads what wakeups spend over the day. `recipe_id` is set by `for_parts_of`.
+    Once `withdrawn` is set, calls that still wait for room, a turn or a retry are not sent.
     """
 
     settings: Settings
@@ -58,6 +59,7 @@ class Router:
     wall: Clock = field(default_factory=SystemClock)
     paced: bool = False
     recipe_id: int | None = None
+    withdrawn: Event | None = None
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         """Ask a model, retrying passing faults. Raises OverBudget if the call must wait.
@@ -196,7 +198,8 @@ class Router:
         call = self.pay(request.expense(prices.most_for(request, self.settings)), send)
         if call.status == "unasked":
             return Answer("unasked", error=call.error)
-        return judged[0] if judged else judge(call.reply or "", call.detail, read, request)
+        answer = judged[0] if judged else judge(call.reply or "", call.detail, read, request)
+        return replace(answer, tokens=(call.input_tokens or 0, call.output_tokens or 0))
 
     def _reservation(self, expense: Expense) -> Reservation:
         now = self.wall.now()
@@ -229,7 +232,7 @@ class Router:
             raise
 
     def _reserve_now(self, expense: Expense, held: Reservation, lasts: timedelta) -> None:
-        if interrupt.stopping:
+        if interrupt.stopping or (self.withdrawn and self.withdrawn.is_set()):
             raise OverBudget(INTERRUPTED, "interrupted")
         settings = self.settings.latest()
         with self.ledger.write() as session:

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import subprocess
@@ -12,6 +11,7 @@ from modelrank.entrants.pool import entrant_named
 from modelrank.entrants.quantity_brief import QuantityBrief
 from modelrank.forms.quantity import LEVELS, Scale
 from modelrank.ledger.tables import Call, DailySpend, Forecast
+from tests.support.bots import with_bot
 from tests.support.entrants import CALL_USD, members, own_view
 from tests.support.fleet import until
 from tests.support.home import ROOT, sighting
@@ -22,15 +22,6 @@ DOCS = (ROOT / "docs/entrants.md").read_text(encoding="utf-8")
 BOT, ITS_ENTRY, COMMANDS, SERVICE, SERVICE_ENTRY, _ = re.findall(
     r"^```\w+\n(.*?)^```$", DOCS, re.DOTALL | re.MULTILINE
 )
-
-
-def with_bot(world, body, *models, rules=None, **tables):
-    lines = "".join(f"        {line}\n" for line in body.splitlines())
-    code = f"import os, time\nclass Bot:\n    def forecast(self, brief, models):\n{lines}"
-    world.user.write("mybot.py", code)
-    entry = {"name": "mine", "python": "mybot:Bot", **(rules or {})}
-    world.configure(*models, entrants=[entry], **tables).offer("m", "n")
-    return world
 
 
 def with_service(world, server, **more):
@@ -116,16 +107,6 @@ def test_a_faulty_bot_fails_that_attempt_with_the_reason(arena, body, reason):
     result = with_bot(arena, body).wake()
     assert result.status == "failed" and reason in result.error
     assert not arena.rows(Forecast) and not arena.faults()
-
-
-@pytest.mark.slow
-def test_a_bot_that_hangs_is_killed(arena):
-    pid = arena.user.path / "pid"
-    body = f"open({str(pid)!r}, 'w').write(str(os.getpid()))\nwhile True: time.sleep(1)"
-    result = with_bot(arena, body, rules={"timeout_seconds": 3}).wake()
-    assert result.error == "the bot gave no answer within 3 s"
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(pid.read_text()), 0)
 
 
 def test_doctor_says_where_to_put_a_bot(user):

@@ -28,7 +28,7 @@ def entrant_checks(fleet: Fleet, recipe: Recipe, brief: MarketBrief) -> Iterator
 def _recipe(fleet: Fleet, recipe: Recipe) -> str:
     rules = recipe.rules
     if rules.python:
-        check_loads(rules)
+        check_loads(rules, fleet.settings)
         return f"{rules.python} loads"
     if rules.url:
         if rules.api_key_env and not secret(rules.api_key_env):

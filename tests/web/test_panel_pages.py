@@ -6,8 +6,9 @@ import pytest
 
 from modelrank.agents import panels
 from modelrank.ledger.tables import Model
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
 from tests.support.browser import words
-from tests.support.entrants import members, trio
+from tests.support.entrants import members, researching, scout, trio, using
 from tests.support.events import offer_choice
 from tests.support.models import forecasting
 
@@ -74,3 +75,27 @@ def test_an_ensembles_wakeup_reconciles(arena, model, site):
         assert f"Member {number}, {name} ok 50%, mended from {said}%" in shown
         assert f"Member {number}, {name} ok 1,000 100" in bill
     assert re.findall(r"\$[\d.]+", bill) == ["$0.0014"] * 3 + ["$0.0042"]
+
+
+def test_a_free_search_is_listed_but_is_no_row_of_the_bill(arena, model, news, site):
+    model.behaviour = researching(using("search", query="honey"))
+    evidence = news.settings("google_news", max_tokens=0)
+    arena.configure(model.entry("a", compete=False), entrants=[scout()], evidence=evidence)
+    arena.offer("m")
+    arena.wake()
+    above, _, bill = words(site(arena.user), "/wakeups/general-1").partition("Cost from")
+    assert "Search honey" in above
+    assert re.findall(r"\$[\d.]+", bill) == ["$0.0014", "$0.0014", "$0.0028"]
+
+
+def test_an_answer_that_was_caught_up_later_is_marked(four, site):
+    four.offer("m")
+    four.wake()
+    [rolled] = four.rows(PanelAnswer)
+    other = next(row for row in four.rows(Model) if row.id != rolled.model_id)
+    later = {"model_id": other.id, "probability": 0.25}
+    with four.ledger.write() as session:
+        session.add(CaughtUpAnswer(**rolled.model_dump() | later))
+    client = site(four.user)
+    for address in ("/markets/m", "/wakeups/general-1"):
+        assert f"{other.name} caught up later 25%" in words(client, address)

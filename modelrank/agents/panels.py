@@ -11,11 +11,12 @@ from functools import partial
 
 from sqlmodel import Session, col, delete, func, select
 
-from modelrank.agents import stored_briefs
+from modelrank.agents import drafters, stored_briefs
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import entrant_of
 from modelrank.agents.opening import Plan
 from modelrank.agents.panel_rows import add_rows
+from modelrank.agents.queue import HAS_PANEL
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import MarketBrief
@@ -24,8 +25,8 @@ from modelrank.entrants.panel import Seat, ask_panel, spare_gate
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
 from modelrank.ledger.database import append, patiently
-from modelrank.ledger.tables import Call, Model
-from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
+from modelrank.ledger.tables import Call, Market, Model
+from modelrank.ledger.tables.panels import PanelSeat
 from modelrank.router import availability, budget, die, spend
 from modelrank.router.budget import OverBudget
 from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
@@ -62,9 +63,15 @@ def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts
     # One number for all, so that whoever sits beside a dear entrant includes every cheaper one.
     drawn = die.roll(fleet.settings.die.seed, f"panel/{plan.wakeup}")
     brief = stored_briefs.brief_adapter().dump_python(plan.brief, mode="json", exclude={"sources"})
-    seat = {"wakeup": plan.wakeup, "time": plan.brief.now, "markets": markets, "brief": brief}
+    seat = {"wakeup": plan.wakeup, "time": plan.brief.now, "brief": brief}
     others = [key for key, chance in chances.items() if chance > drawn and key != plan.model_id]
-    append(session, PanelSeat, [seat | {"model_id": key} for key in others])
+    drafted = drafters.own_questions(session, fleet.settings, markets)
+    seats = []
+    for model_id in others:
+        own = drafted.get(session.get_one(Model, model_id).name, ()) if drafted else ()
+        if open_to_it := [market for market in markets if market not in own]:
+            seats.append(seat | {"model_id": model_id, "markets": open_to_it})
+    append(session, PanelSeat, seats)
 
 
 def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list[str]:
@@ -72,7 +79,7 @@ def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list
     fit = [card.id for card in brief.cards if rules.takes(card.price, card.closes_at, brief.now)]
     if not fit:
         return []
-    held = set(session.exec(select(PanelAnswer.market).where(col(PanelAnswer.market).in_(fit))))
+    held = set(session.exec(select(Market.id).where(col(Market.id).in_(fit), HAS_PANEL)))
     return [market for market in fit if market not in held]
 
 
@@ -179,6 +186,8 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
         replied_at = scored_reply_time(session, attempt, answer)
         if replied_at and replied_at <= member.deadline:
             add_rows(session, member.brief, member.markets, member.model.id, attempt, answer)
+            asked = list(member.brief.questions)
+            drafters.exclude_own(session, member.model.id, attempt, asked, fleet.clock.now())
         else:
             why = answer.error or "its answer came too late"
             log.info("no panel row", model=member.model.name, wakeup=attempt.wakeup, error=why)

@@ -12,9 +12,13 @@ from sqlmodel import Session, col, func
 
 from modelrank.authoring.workspace import Workspace
 from modelrank.leaderboard.totals import scores_of
+from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.tables import Bet, Forecast, Market, Wakeup
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.stats.scores import Floats, brier
+
+_GROUP = COUNTED_GROUP.label("group")
 
 
 class Scorable(NamedTuple):
@@ -60,7 +64,7 @@ def scorable(session: Session, *where: Any) -> list[Scorable]:
     weight = dict(zip(ids.tolist(), their_weights.tolist(), strict=True))
     columns: Any = (
         *(Forecast.id, Forecast.strategy, Forecast.market, Forecast.time, Wakeup.version),
-        *(Market.group, Forecast.raw, Forecast.calibrated, Forecast.price, Market.outcome),
+        *(_GROUP, Forecast.raw, Forecast.calibrated, Forecast.price, Market.outcome),
         *(Market.question, Forecast.reason),
     )
     query = select(*columns).join(Wakeup, col(Wakeup.id) == Forecast.wakeup)
@@ -92,11 +96,12 @@ def mean(values: Floats, weight: Floats) -> float | None:
 
 def profits(session: Session, *where: Any) -> list[Profit]:
     columns: Any = (
-        *(Wakeup.version, Market.group, Market.outcome, Market.resolution_probability),
+        *(Wakeup.version, _GROUP, Market.outcome, Market.resolution_probability),
         *(Bet.side, Bet.shares, Bet.stake, DECIDED.label("decided")),
     )
     query = select(*columns).select_from(Bet).join(Wakeup, col(Wakeup.id) == Bet.wakeup)
-    query = query.join(Market, col(Market.id) == Bet.market).where(*where).order_by(col(Bet.id))
+    query = query.join(Market, col(Market.id) == Bet.market).order_by(col(Bet.id))
+    query = query.where(counts(Bet), *where)
     return [Profit(row.version, row.group, _mana(row)) for row in session.execute(query)]
 
 

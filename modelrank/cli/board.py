@@ -299,6 +299,11 @@ def _cautions(result: "Board") -> Iterator[str]:
     models = result.models
     if gone := result.left_out.models + result.left_out.strategies:
         yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."
+    if result.window_reason and result.window != 1:
+        yield f"Why this window began: {result.window_reason}"
+    if result.panels_from:
+        yield f"Panels' scores carry over from {result.panels_from:%Y-%m-%d}."
+    yield from map(str, result.excluded)
     unpriced = [s.model for s in models if s.calls and s.spend_usd is None]
     if unpriced and result.spend_usd is not None:
         yield f"The total spend leaves out {listed(unpriced)}, of unknown cost."

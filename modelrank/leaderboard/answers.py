@@ -11,9 +11,11 @@ from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
 from modelrank.leaderboard.facts import Flags, Rows, Strategies
 from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
 from modelrank.leaderboard.paper import paper_profits
+from modelrank.ledger import exclusions
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Call, Market, Strategy, Wakeup
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 from modelrank.router import spend
 from modelrank.stats.margins import Tally, tally
@@ -89,10 +91,10 @@ def joined(row: Any) -> tuple[Any, ...]:
     )
 
 
-def load_panels(session: Session, strategies: Strategies) -> Panels:
-    """Every panel row in the ledger: the live ones, and then those that were caught up."""
+def load_panels(session: Session, strategies: Strategies, *, excluded_too: bool = False) -> Panels:
+    """Every panel row that counts: the live ones, and then those that were caught up."""
     names: dict[str, Numbering] = defaultdict(Numbering)
-    live, late = (_load_rows(session, table, strategies, names) for table in TABLES)
+    live, late = (_load_rows(session, table, strategies, names, excluded_too) for table in TABLES)
     found = {name: np.concatenate([live.pop(name), late[name]]) for name in late}
     found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
     found |= scores(found["probability"], found["price"], found["outcome"])
@@ -100,7 +102,11 @@ def load_panels(session: Session, strategies: Strategies) -> Panels:
 
 
 def _load_rows(
-    session: Session, row: Any, strategies: Strategies, names: dict[str, Numbering]
+    session: Session,
+    row: Any,
+    strategies: Strategies,
+    names: dict[str, Numbering],
+    excluded_too: bool,
 ) -> Arrays:
     attempts = Numbering()
     unmoved = row.time <= func.coalesce(first_order_time(Market.id), row.time)
@@ -113,7 +119,7 @@ def _load_rows(
         "strategy": Column(Wakeup.strategy, object, indexes(strategies.id).__getitem__),
         "time": time_column(session, row.time),
         "market": Column(row.market, object, names["market"].__getitem__),
-        "group": Column(Market.group, object, names["group"].__getitem__),
+        "group": Column(COUNTED_GROUP, object, names["group"].__getitem__),
         "subject": Column(SUBJECT, object, names["subject"].__getitem__),
         "closes_at": time_column(session, func.coalesce(row.closes_at, row.time)),
         "has_close": Column(row.closes_at.is_not(None), bool),
@@ -124,7 +130,8 @@ def _load_rows(
         "outcome": Column(outcome, float),
         "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
     }
-    found = fetch(session, columns, *joined(row), order=row.id)
+    wanted = () if excluded_too else (exclusions.counts(row),)
+    found = fetch(session, columns, *joined(row), *wanted, order=row.id)
     bills = (
         spend.by_attempt(session, attempts, col(Call.wakeup).in_(select(row.wakeup)))
         if attempts

@@ -21,6 +21,7 @@ from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
+from modelrank.leaderboard.excluded import Excluded, excluded_in
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.loading import Facts, load
@@ -67,6 +68,8 @@ class Board:
     candidates: list[PickCandidate]
     skill_per_doubling: float | None  # None in a snapshot from before there were picks
     withheld: str | None  # see `Scope`
+    excluded: list[Excluded]
+    panels_from: datetime | None  # set if panels' scores carry over from before the window
 
     def as_json(self) -> dict[str, Any]:
         """What `board --json` prints, as plain values."""
@@ -99,6 +102,7 @@ class Scope:
     answers: Answers
     events: EventAnswers
     left_out: LeftOut
+    excluded: list[Excluded]
     withheld: str | None = None  # why these rows can name no leader and no pick, and the mend
 
     @property
@@ -152,7 +156,7 @@ def scope_of(
     kept = list(coverage.models)
     strategies = in_view(facts.strategies, all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
-    answers = facts.panels.answers.within(span, strategies, kept)
+    answers = facts.panels.answers.within(span.of_panels, strategies, kept)
     # A model that only ever served another benchmark is on record too, but was never retired.
     members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
     replay_time = meta.replay_time(session)
@@ -170,6 +174,7 @@ def scope_of(
         answers=answers,
         events=facts.panels.events.within(span, strategies, kept),
         left_out=_left_out(facts, coverage, known, strategies),
+        excluded=excluded_in(session, span),
     )
 
 
@@ -233,6 +238,8 @@ def build_board(scope: Scope) -> Board:
         candidates=candidates,
         skill_per_doubling=settings.leaderboard.skill_per_doubling,
         withheld=scope.withheld,
+        excluded=scope.excluded,
+        panels_from=scope.span.panels_from,
     )
 
 

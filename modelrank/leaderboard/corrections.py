@@ -122,6 +122,8 @@ def _traded(selection: Selection) -> list[Any]:
 
 def _asked(selection: Selection) -> list[Any]:
     """Queries of the markets that the selection answered on a panel, alone or as an event's leg."""
+    if coverage := selection.coverage:
+        selection = replace(selection, coverage=replace(coverage, span=coverage.span.of_panels))
     tables: tuple[Any, ...] = PanelAnswer, CaughtUpAnswer
     alone = [select(x.market).join(Wakeup).where(*selection.conditions(x)) for x in tables]
     as_leg = (

@@ -18,7 +18,9 @@ from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
+from modelrank.ledger.exclusions import counts, reason_of
 from modelrank.ledger.outcomes import DECIDED, status_at
+from modelrank.ledger.tables.exclusions import Exclusion, Wording
 from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
@@ -75,7 +77,8 @@ def _of_calls(header: str, **derived: Any) -> Export[Source]:
 def _markets(source: Source) -> Iterator[dict[str, Any]]:
     query = select(t.Market).order_by(col(t.Market.created_at), col(t.Market.id))
     for market in source.session.scalars(query, execution_options={"yield_per": 2000}):
-        yield market.model_dump() | {"status": status_at(market, source.now)}
+        derived = {"status": status_at(market, source.now), "group": market.counted_group}
+        yield market.model_dump() | derived
 
 
 def _models(source: Source) -> Iterator[dict[str, Any]]:
@@ -96,14 +99,18 @@ def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
 
 def _answers(source: Source) -> Iterator[dict[str, Any]]:
     """Each panel row, with its scores if it counts."""
-    scored = load_panels(source.session, load_strategies(source.session)).answers
-    counts = scored.counts(micros(source.now))
+    scored = load_panels(source.session, load_strategies(source.session), excluded_too=True).answers
+    is_scored = scored.counts(micros(source.now))
     about: Any = t.Wakeup.strategy, SUBJECT.label("subject")
-    queries = (select(x.__table__, *about).where(*joined(x)).order_by(x.id) for x in TABLES)
+    queries = (
+        select(x.__table__, *about, reason_of(x).label("excluded")).where(*joined(x)).order_by(x.id)
+        for x in TABLES
+    )
     for n, row in enumerate(chain.from_iterable(map(source.rows, queries))):
         row["caught_up"] = bool(scored.caught_up[n])
-        row |= {"cost_usd": spend.known(float(scored.cost[n])), "counts": bool(counts[n])}
-        if counts[n]:
+        row["cost_usd"] = spend.known(float(scored.cost[n]))
+        row["counts"] = bool(is_scored[n]) and not row["excluded"]
+        if row["counts"]:
             row |= {"skill": float(scored.skill[n]), "paper_profit": float(scored.paper_profit[n])}
         yield row
 
@@ -113,6 +120,7 @@ def _tape(source: Source) -> Iterator[dict[str, Any]]:
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
     for market_id, cells in event_exports.tape_cells(source.session).items():
         markets[market_id] |= cells
+    _join_groups(list(markets.values()))
     quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
     sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
     prices: dict[str, float] = {}
@@ -128,8 +136,17 @@ def _tape(source: Source) -> Iterator[dict[str, Any]]:
 _TAPE_MARKETS = select(t.Market.__table__, DECIDED.label("decided"))  # type: ignore[attr-defined]
 
 
+def _join_groups(markets: list[dict[str, Any]]) -> None:
+    """Give twins one group, unless an event is among them: on a tape, a group names its event."""
+    with_events = {market["joined_group"] for market in markets if market.get("form")}
+    for market in markets:
+        if market["joined_group"] not in with_events:
+            market["group"] = market["joined_group"]
+
+
 def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
     market = {name: row[name] for name in ("id", "question", "group", "price", "category")}
+    market["joined_group"] = row["joined_group"] or row["group"]
     market |= {"background": row["description"], "closes_at": row["closes_at"] or "N/A"}
     if row["decided"]:
         outcome = row["resolution_probability"] if row["outcome"] == "MKT" else row["outcome"]
@@ -139,7 +156,7 @@ def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     call, wakeup, forecast = t.Call, t.Wakeup, t.Forecast
-    gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok")
+    gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok") & counts(forecast)
     time = func.coalesce(forecast.time, wakeup.finished_at).label("time")
     # A tape cannot say that a failure may have been billed, so it gives what that counts as.
     failure = case((spend.BILLED, func.coalesce(call.cost_usd, spend.MEAN)))
@@ -168,6 +185,8 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
             seen = {name: row[name] for name in ("market", "price", "wakeup")}
             yield shared | seen | {"probability": row["raw"]}
         else:
+            if row["status"] == "ok":
+                shared["call_status"] = "error"  # all that it gave is excluded, and its cost stays
             held = "hold" if row["status"] == "hold" else None
             yield shared | {"market": row["markets"][0], "probability": held}
 
@@ -188,7 +207,7 @@ _CALL_ORDER = (col(t.Call.time), col(t.Call.key), col(t.Call.id))
 _MARKET_COLUMNS = """id question liquidity price status outcome resolution_probability manual
     decided_at group source mirrored url created_at closes_at"""
 _ANSWER_COLUMNS = """time wakeup strategy model market subject price closes_at status probability
-    cost_usd counts skill paper_profit reason caught_up"""
+    cost_usd counts skill paper_profit reason caught_up excluded"""
 _TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
     probability strategy cost_usd wakeup call_status category"""
 
@@ -205,15 +224,18 @@ EXPORTS: dict[str, Export[Source]] = {
     "bets": stored(
         t.Bet,
         """id time wakeup strategy model market side stake shares price_before price_after
-        position_opened_at redeemed""",
+        position_opened_at redeemed excluded""",
+        excluded=reason_of(t.Bet),
     ),
     "forecasts": stored(
-        t.Forecast, "time wakeup strategy model market raw calibrated price stake rule reason"
+        t.Forecast,
+        "time wakeup strategy model market raw calibrated price stake rule reason excluded",
+        excluded=reason_of(t.Forecast),
     ),
     "answers": Export(_ANSWER_COLUMNS, _answers),
     "calls": _of_calls(
         """time purpose wakeup strategy model status input_tokens output_tokens cost_usd
-        cost_source billed entrant""",
+        cost_source billed entrant served""",
         billed=spend.BILLED,
         entrant=spend.ENTRANT,
     ),
@@ -228,9 +250,11 @@ EXPORTS: dict[str, Export[Source]] = {
         t.Resolution, "id time market kind outcome probability manual known_at source evidence"
     ),
     "payouts": stored(t.Payout, "id time market strategy amount reversal"),
-    "models": Export("model litellm_id local in_pool id", _models),
+    "wordings": stored(Wording, "market replaced_at meaning_changed question description"),
+    "exclusions": stored(Exclusion, "time market wakeup model reason"),
+    "models": Export("model litellm_id local in_pool id setup served", _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
-    "windows": stored(t.Window, "id start reason"),
+    "windows": stored(t.Window, "id start reason changed"),
     "tape": Export(f"{_TAPE_COLUMNS} {event_exports.LEG_COLUMNS}", _readable_tape),
     "consensus": Export(" ".join(consensus.COLUMNS), _consensus),
 }

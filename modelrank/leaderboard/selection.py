@@ -88,7 +88,7 @@ class Selection:
             found.append(time < coverage.span.end)
         if table is Call:
             found.append(col(Call.purpose).in_(RANKED))
-        if table in (Bet, Forecast):
+        if hasattr(table, "market"):
             found.append(counts(table))
         if self.strategy is None:
             off_the_board: Any = col(Strategy.algorithmic)

@@ -18,6 +18,7 @@ from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool, seal, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.ledger.tables.venues import Receipt
@@ -36,6 +37,8 @@ _ADDED_SINCE: Json = {
     "pick": None,
     "skill_per_doubling": None,
     "withheld": None,
+    "excluded": [],
+    "panels_from": None,
 }
 
 
@@ -163,7 +166,7 @@ def count(session: Session) -> int:
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """A digest of what a reading depends on. Its cost does not grow with the record."""
-    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, Receipt
+    growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, Receipt, Exclusion
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
     )

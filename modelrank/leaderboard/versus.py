@@ -139,7 +139,7 @@ def build_versus(
         raise NotFound(NO_PANELS)
     if ids[0] == ids[1]:
         raise ModelRankError(f'Name two different models, not "{names[0]}" twice.')
-    span = span_of(session, now, window, all_time=all_time)
+    span = span_of(session, now, window, all_time=all_time).of_panels
     covered = in_view(strategies, all_time=all_time)
     rows = panels.answers.within(span, covered, ids)
     labels = members[ids[0]].label, members[ids[1]].label

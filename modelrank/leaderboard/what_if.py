@@ -57,7 +57,7 @@ def what_if(
         raise ModelRankError("Name each entrant once: a panel holds one answer from each.")
     wanted = named or [i for i, member in known.items() if member.in_pool or all_time]
     span = span_of(session, now, window, all_time=all_time)
-    rows = rows.within(span, in_view(strategies, all_time=all_time), wanted)
+    rows = rows.within(span.of_panels, in_view(strategies, all_time=all_time), wanted)
     rows = rows.where(rows.counts(micros(meta.replay_time(session) or now)))
     ids = named or np.unique(rows.model).tolist()
     shared = rows.where(np.bincount(rows.market)[rows.market] == len(ids))

@@ -48,6 +48,12 @@ def reworded_since(session: Session, markets: Collection[str], time: datetime) -
     )
 
 
+def earlier_wordings(session: Session, market: str) -> list[Wording]:
+    """Newest first."""
+    query = select(Wording).where(Wording.market == market).order_by(col(Wording.id).desc())
+    return list(session.exec(query))
+
+
 def _to_store(text: str, stored: str) -> str:
     """As the ledger would hold it, or a text that it must clean would seem new at every sight."""
     return stored if text in ("", stored) else cleaned(text)

@@ -88,7 +88,7 @@ def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
     strategies = load_strategies(session)
     span = span_of(session, fleet.clock.now())
     rows = load_panels(session, strategies).answers
-    rows = rows.within(span, strategies.enabled, list(ids.values()))
+    rows = rows.within(span.of_panels, strategies.enabled, list(ids.values()))
     return {x.name: rows.where(rows.model == ids.get(x.name)) for x in fleet.settings.pool}
 
 

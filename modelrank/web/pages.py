@@ -8,6 +8,7 @@ from modelrank.arena import columns as arena_columns
 from modelrank.display import formats
 from modelrank.grid import columns as grid_columns
 from modelrank.leaderboard import columns
+from modelrank.ledger.exclusions import IN_WORDS
 from modelrank.web import charts, routes
 from modelrank.web.assets import asset_link
 from modelrank.web.context import Context
@@ -29,6 +30,7 @@ templates.globals.update(
     link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
 )
 templates.globals.update(give_or_take=formats.give_or_take)
+templates.globals.update(exclusion_words=IN_WORDS)
 templates.globals.update(margin_of=formats.margin_of)
 templates.globals.update(columns=columns, grid_columns=grid_columns, arena_columns=arena_columns)
 

@@ -17,6 +17,7 @@ from tests.support import reader_events as events
 from tests.support import reader_verdicts as verdicts
 
 COUNTED = ("bets", "forecasts", "calls", "wakeups", "answers")
+SCORED = {"forecasts": "forecasts", "bets": "bets", "answers": "panel_answers"}
 TABLES = (*COUNTED, "markets", "models", "strategies", "windows")
 PROFITS = ("resolved", "total", "unwind", "liquidation")
 SOURCES = {"": "raw", "calibrated_": "calibrated", "market_": "price"}
@@ -112,6 +113,7 @@ def intervals(figures, drawn):
 class Reader:
     def __init__(self, export, min_groups):
         self.tables, self.min_groups = {name: export(name) for name in TABLES}, min_groups
+        self.excluded = {name: self.take_excluded(name) for name in SCORED}
         self.markets = {market["id"]: market for market in self.tables["markets"]}
         self.outcomes = {x: m["outcome"] == "YES" for x, m in self.markets.items() if yes_or_no(m)}
         self.asked = {w["id"]: json.loads(w["markets"]) for w in self.tables["wakeups"]}
@@ -119,6 +121,21 @@ class Reader:
         self.event_answers = events.scored(export, self.markets)
         self.tables["forecasts"] = list(self.weighted())
         self.tables["calls"] = [c for c in self.tables["calls"] if c["purpose"] == "fleet"]
+
+    def take_excluded(self, name):
+        rows = self.tables[name]
+        self.tables[name] = [row for row in rows if not row["excluded"]]
+        return [row for row in rows if row["excluded"]]
+
+    def told_of_exclusions(self, inside):
+        for reason in ("reworded", "in_play", "drafter"):
+            own = {
+                SCORED[name]: [x for x in rows if x["excluded"] == reason and inside(x)]
+                for name, rows in self.excluded.items()
+            }
+            if markets := {row["market"] for rows in own.values() for row in rows}:
+                sizes = {name: len(rows) for name, rows in own.items()}
+                yield {"reason": reason, "markets": len(markets), **sizes}
 
     def weighted(self):
         for (_, name), series in by(self.tables["forecasts"], "strategy", "market").items():
@@ -136,6 +153,10 @@ class Reader:
         own = next((w for w in windows if w["id"] == str(window)), None)
         following = own and next(iter(windows[windows.index(own) + 1 :]), None)
         start, end = (w and w["start"] for w in (own, following))
+        first = own
+        while first and "the prompt" not in (json.loads(first["changed"]) or ["the prompt"]):
+            first = windows[windows.index(first) - 1]
+        panels_from = first["start"] if first is not own else None
         driven = [s for s in self.tables["strategies"] if s["algorithmic"] == "false"]
         strategies = {s["id"] for s in driven if all_time or s["enabled"] == "true"}
         models = {
@@ -144,7 +165,8 @@ class Reader:
 
         def inside(row):
             time = when(row.get("position_opened_at", row["time"]))
-            return (not start or time >= when(start)) and (not end or time < when(end))
+            since = panels_from or start if "caught_up" in row else start
+            return (not since or time >= when(since)) and (not end or time < when(end))
 
         def counts(row):
             return inside(row) and row["model"] in models and row["strategy"] in strategies
@@ -184,6 +206,8 @@ class Reader:
             **verdicts.pick(answers, rows, *about),
             "skill_per_doubling": 0.001,
             "withheld": None,
+            "excluded": list(self.told_of_exclusions(inside)),
+            "panels_from": panels_from,
             "left_out": {
                 "models": sorted({wakeup["model"] for wakeup in ran} - models.keys()),
                 "strategies": sorted({wakeup["strategy"] for wakeup in ran} - strategies),

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from itertools import product
 from math import log
 from statistics import fmean
 
@@ -10,7 +11,14 @@ when = datetime.fromisoformat
 
 def scored(export, markets):
     spoilt = {row["event"]: row["conflict"] for row in export("events") if row["conflict"]}
-    rows = export("event-answers")
+    excluded = {(x["market"], x["wakeup"], x["model"]) for x in export("exclusions")}
+    rows = [
+        row
+        for row in export("event-answers")
+        if excluded.isdisjoint(
+            product(json.loads(row["markets"]), [row["wakeup"]], [row["model"], ""])
+        )
+    ]
     for row in rows:
         row["conflict"] = spoilt.get(row["event"])
         legs = [markets[name] for name in json.loads(row["markets"])]

@@ -11,6 +11,7 @@ from modelrank.operations.assessment import (
     models,
     money,
     progress,
+    records,
     upkeep,
     venues,
     wakeups,
@@ -33,6 +34,8 @@ OF_TRADING: tuple[Finding, ...] = (
 OF_ANY_LEDGER: tuple[Finding, ...] = (
     upkeep.files,
     models.each_model,
+    records.new_windows,
+    records.exclusions,
     wakeups.cash,
     markets.outcomes,
     upkeep.record,

@@ -27,6 +27,7 @@ from modelrank.ledger import meta, pool, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.market_events import load_events
 from modelrank.ledger.own_orders import first_order_time
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent, MarketLeg
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 from modelrank.ledger.tables.seal import CostCorrection
@@ -56,7 +57,10 @@ class Versions:
         spans = windows.spans(session), windows.span_at(session, self._now)
         enabled = select(col(t.Strategy.id)).where(col(t.Strategy.enabled))
         counted = self._members, spans, sorted(session.scalars(enabled)), read_corrections(session)
-        self.of_site = _digest(_code(), settings.model_dump_json(), ledger, counted, limit)
+        excluded = session.scalar(select(func.max(Exclusion.id)))
+        self.of_site = _digest(
+            _code(), settings.model_dump_json(), ledger, counted, excluded, limit
+        )
         """When this changes, every page may have."""
 
     def of(self, address: str, links: Sequence[str]) -> str | None:
@@ -190,7 +194,7 @@ def _market_query() -> Executable:
 @cache
 def _event_query() -> Executable:
     """What a leg's page shows of its event."""
-    answers = select(func.count()).where(EventAnswer.event == MarketEvent.id).scalar_subquery()
+    answers = select(func.count()).where(col(EventAnswer.event) == MarketEvent.id).scalar_subquery()
     query = select(*_columns(MarketEvent, "id form title stands"), answers).select_from(MarketEvent)
     query = query.join(MarketLeg)
     return query.where(col(MarketLeg.market) == _NAME)

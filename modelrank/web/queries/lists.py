@@ -100,20 +100,23 @@ def _of_wakeups(_session: Session, _selection: Selection, rows: Sequence[Any]) -
 
 def _of_bets(session: Session, _selection: Selection, rows: Sequence[Bet]) -> Shares:
     subjects = records.subjects_of(session, rows)
-    return {
-        bet.id: {
-            "resolved": subjects[bet.market].profit(bet),
-            "total": subjects[bet.market].profit_so_far(bet),
-        }
-        for bet in rows
-    }
+    found: Shares = {}
+    for bet in rows:
+        subject = subjects[bet.market]
+        found[bet.id] = {"resolved": None, "total": None, "excluded": subject.excluded(bet)}
+        if not found[bet.id]["excluded"]:
+            found[bet.id] |= {"resolved": subject.profit(bet), "total": subject.profit_so_far(bet)}
+    return found
 
 
 def _of_forecasts(session: Session, _selection: Selection, rows: Sequence[Forecast]) -> Shares:
     found: Shares = {row.id: dict.fromkeys(FORECASTS.added) for row in rows}
+    subjects = records.subjects_of(session, rows)
+    for row in rows:
+        found[row.id]["excluded"] = subjects[row.market].excluded(row)
     ids, weights, scores = scores_of(session, col(Forecast.id).in_(found))
     for place, scored in enumerate(ids.tolist()):
-        found[scored] = {
+        found[scored] |= {
             "weight": float(weights[place]),
             "brier": float(scores["brier"][place]),
             "skill": float(scores["skill"][place]),
@@ -137,8 +140,8 @@ def _of_calls(session: Session, selection: Selection, rows: Sequence[Call]) -> S
 
 WAKEUPS = Listing("wakeups", records.WAKEUPS, (), _of_wakeups)
 FORECASTS: Listing = Listing(
-    "forecasts", records.FORECASTS, ("weight", "brier", "skill"), _of_forecasts
+    "forecasts", records.FORECASTS, ("weight", "brier", "skill", "excluded"), _of_forecasts
 )
-BETS = Listing("bets", records.BETS, ("resolved", "total"), _of_bets)
+BETS = Listing("bets", records.BETS, ("resolved", "total", "excluded"), _of_bets)
 CALLS = Listing("calls", records.CALLS, ("billed", "spend_usd"), _of_calls)
 LISTINGS = {listing.name: listing for listing in (WAKEUPS, FORECASTS, BETS, CALLS)}

@@ -10,9 +10,11 @@ from sqlmodel import Session, col, func, select
 from modelrank.config.errors import NotFound
 from modelrank.leaderboard.corrections import Correction, read_corrections
 from modelrank.leaderboard.selection import Selection
+from modelrank.ledger.exclusions import Exclusions
 from modelrank.ledger.outcomes import DECIDED, yes_value
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resolution, Wakeup
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.market.resolution import holding_value
 from modelrank.web.queries.paging import PAGE, Order, Slice
@@ -36,6 +38,12 @@ class Subject:
     outcome: str | None
     yes_pays: float | None
     correction: Correction | None
+    market: str
+    exclusions: Exclusions
+
+    def excluded(self, row: Any) -> str | None:
+        """The reason why no board counts this forecast, bet or panel row, if none does."""
+        return self.exclusions.reason(self.market, row)
 
     def profit(self, bet: Bet) -> float | None:
         """None until the market is decided."""
@@ -93,10 +101,12 @@ def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
     names = set(markets)
     corrections = read_corrections(session, col(Resolution.market).in_(names))
     latest = {each.market: each for each in reversed(corrections)}
+    exclusions = Exclusions(session, col(Exclusion.market).in_(names))
     query = select(*shown).where(col(Market.id).in_(names))
     return {
         name: Subject(
-            question, price, bool(decided), outcome, yes_value(outcome, chance), latest.get(name)
+            *(question, price, bool(decided), outcome, yes_value(outcome, chance)),
+            *(latest.get(name), name, exclusions),
         )
         for name, question, price, decided, outcome, chance in session.execute(query)
     }

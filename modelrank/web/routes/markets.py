@@ -11,6 +11,7 @@ from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.own_orders import moved_since
 from modelrank.ledger.tables import Market, Resolution
+from modelrank.market.wordings import earlier_wordings
 from modelrank.web.context import PageContext
 from modelrank.web.links import PathId
 from modelrank.web.market_chart import market_chart
@@ -82,6 +83,7 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         steps=markets.resolutions(session, name),
         moved_since=moved_since(session, name),
         corrections={each.step: each for each in corrections},
+        wordings=earlier_wordings(session, name),
         related=related,
         all_related=all_related,
     )

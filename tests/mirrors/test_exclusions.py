@@ -1,0 +1,220 @@
+"""Answers to a reworded question, or given during play, leave the boards. Twins are one group."""
+
+# ruff: noqa: F811
+
+from datetime import timedelta
+
+import pytest
+
+from modelrank.agents.panels import ask_all
+from modelrank.config.clock import SystemClock, iso
+from modelrank.ledger.tables import Market
+from modelrank.mirrors.sync import sync_mirrors
+from tests.support.mirrors import NAMES, Mirrored, outside  # noqa: F401
+from tests.support.models import forecasting, markets_in
+from tests.support.world import World
+
+OPENS = "Will the tunnel open by 30 June?"
+SHUT = "Will the tunnel still be shut by 30 June?"
+HOUR = timedelta(hours=1)
+
+
+class Exchange(Mirrored):
+    """Two models and their panels, on one mirrored exchange."""
+
+    def __init__(self, world, outside, name, model):
+        self.world, self.name, self.copy = world, name, outside.copies[name]
+        self.user = world.user
+        models = model.entry("one"), model.entry("two")
+        world.configure(*models, mirrors=outside.settings(name), panels={"enabled": True})
+
+    def review(self):
+        self.sync()
+        self.world.offer()
+        result = self.world.wake()
+        ask_all(self.world.fleet)
+        return result
+
+    def end(self, outcome):
+        self.world.pass_time(minutes=1)
+        for market in self.copy.markets:
+            self.copy.resolve(market, outcome)
+        self.sync()
+        self.world.pass_time(days=11)
+        return self.user.run("board", "--json").json
+
+
+@pytest.fixture
+def exchange(world, outside, model, monkeypatch):
+    monkeypatch.setattr(SystemClock, "now", lambda _: world.clock.now())
+    model.behaviour = forecasting(lambda market, _: 95 if "shut" in market["question"] else 5)
+    return lambda name: Exchange(world, outside, name, model)
+
+
+def total(board, figure):
+    return sum(row[figure] or 0 for row in board["models"])
+
+
+def on_panels(board):
+    return [(row["markets"], round(row["skill"], 4)) for row in board["forecasters"]["models"]]
+
+
+def test_a_reversed_question_is_asked_again_and_only_the_new_answers_count(exchange, site):
+    m = exchange("manifold")
+    tunnel = m.copy.add("tunnel", OPENS)
+    assert m.review().bets == 1
+    assert m.review() is None
+    tunnel.question = SHUT
+    assert m.review().forecasts == 1
+
+    board = m.end("YES")
+    assert total(board, "forecasts") == 1 and total(board, "brier") == pytest.approx(0.0025)
+    assert total(board, "resolved") > 0
+    assert on_panels(board) == [(1, 0.2475), (1, 0.2475)]
+    left = {"reason": "reworded", "markets": 1, "forecasts": 1, "bets": 1, "panel_answers": 2}
+    assert board["excluded"] == [left]
+    assert "made before the question was reworded" in " ".join(m.user.run("board").out.split())
+
+    (old,) = m.user.export("wordings")
+    assert (old["question"], old["meaning_changed"]) == (OPENS, "true")
+    assert [row["excluded"] for row in m.user.export("forecasts")] == ["reworded", ""]
+    assert [row["counts"] for row in m.user.export("answers")] == ["false"] * 2 + ["true"] * 2
+    assert m.user.export("bets")[0]["excluded"] == "reworded"
+    client = site(m.user)
+    assert "made before the question was reworded" in client.get("/").text
+    page = client.get("/markets/manifold:tunnel").text
+    assert OPENS in page and "made before the question was reworded" in page
+    assert m.world.faults() == []
+
+
+class TestOnSqlite:
+    @pytest.fixture
+    def database_url(self):
+        return None
+
+    @pytest.mark.parametrize(
+        ("name", "edit"),
+        [
+            ("manifold", {"question": SHUT}),
+            ("manifold", {"rules": "Resolves by what I feel."}),
+            ("polymarket", {"question": SHUT}),
+            ("kalshi", {"rules": "Resolves by the unofficial record."}),
+        ],
+    )
+    def test_a_rewording_that_comes_with_the_outcome_is_noticed(self, exchange, name, edit):
+        m = exchange(name)
+        tunnel = m.copy.add("tunnel", OPENS)
+        m.review()
+        vars(tunnel).update(edit)
+        board = m.end("YES")
+        assert (total(board, "forecasts"), total(board, "resolved"), board["trades"]) == (0, 0, 0)
+        assert board["forecasters"]["models"] == []
+        assert board["spend_usd"] == pytest.approx(0.0014)
+
+    @pytest.mark.parametrize("name", NAMES)
+    def test_a_clarification_and_a_mended_typo_cost_nothing(self, exchange, name):
+        m = exchange(name)
+        tunnel = m.copy.add("tunnel", "Will the tunel open by 30 June?")
+        m.review()
+        tunnel.question = OPENS
+        tunnel.rules += " Update: a test run does not count."
+        assert m.review() is None
+        board = m.end("NO")
+        assert total(board, "forecasts") == 1 and board["excluded"] == []
+        assert {row["meaning_changed"] for row in m.user.export("wordings")} == {"false"}
+
+    def test_an_answer_that_is_overtaken_by_a_rewording_trades_nothing(self, exchange, model):
+        m = exchange("polymarket")
+        tunnel = m.copy.add("tunnel", OPENS)
+        answer = model.behaviour
+
+        def slowly(body):
+            tunnel.question = SHUT
+            m.sync(minutes=1)
+            return answer(body)
+
+        model.behaviour = slowly
+        assert m.review().bets == 0
+        model.behaviour = answer
+        assert m.review().bets == 1
+        assert markets_in(model.bodies[-1])["m1"]["question"] == SHUT
+        board = m.end("YES")
+        assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)] * 2
+
+    @pytest.mark.parametrize("told", ["while it is open", "with the outcome"])
+    def test_nothing_counts_that_was_made_after_a_start_told_late(self, exchange, told):
+        m = exchange("polymarket")
+        early = m.copy.add("early")
+        m.review()
+        start = m.world.clock.now() + HOUR
+        m.world.pass_time(hours=3)
+        late = m.copy.add("late")
+        early.price = 0.6
+        assert m.review().forecasts == 2
+        early.extra = late.extra = {"gameStartTime": iso(start)}
+        if told == "while it is open":
+            m.sync()
+        board = m.end("NO")
+        assert total(board, "forecasts") == total(board, "bets") == 1
+        assert on_panels(board) == [(1, 0.2475)] * 2
+        (left,) = board["excluded"]
+        assert (left["reason"], left["forecasts"], left["panel_answers"]) == ("in_play", 2, 2)
+
+    def test_a_panel_member_that_replies_after_the_start_does_not_count(self, exchange):
+        m = exchange("polymarket")
+        m.copy.add("game", extra={"gameStartTime": iso(m.world.clock.now() + 1.5 * HOUR)})
+        m.sync()
+        m.sync(minutes=60)
+        m.world.offer()
+        m.world.wake()
+        m.world.pass_time(minutes=30)
+        ask_all(m.world.fleet)
+        board = m.end("NO")
+        assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)]
+
+    def test_a_contest_with_no_known_start_does_not_open(self, exchange):
+        m = exchange("kalshi")
+        end = m.world.clock.now() + timedelta(days=3)
+        times = {"expected_expiration_time": iso(end), "close_time": iso(end + 14 * 24 * HOUR)}
+        m.copy.add("golf", "Open Winner", extra=times, event_extra={"category": "Sports"})
+        m.copy.add("game", "Lions vs Bears", extra=times, event_extra={"category": "Sports"})
+        m.copy.add("vote", extra=times, event_extra={"category": "Politics"})
+        assert m.sync().filtered == {"no known start": 1}
+        assert list(m.markets) == ["game", "vote"]
+
+        m = exchange("polymarket")
+        game = m.copy.add("1", event_extra={"gameId": 7})
+        m.copy.add("2", event_extra={"live": True})
+        assert m.sync().filtered == {"no known start": 1, "not trading": 1}
+        game.extra = {"gameStartTime": iso(end)}
+        assert m.sync().done["opened"] == 1
+
+
+def test_the_same_question_on_two_exchanges_is_one_group(world: World, outside, model):
+    world.configure(model.entry(), mirrors=outside.settings())
+
+    def sync():
+        world.pass_time(minutes=10)
+        sync_mirrors(world.ledger, world.fleet.settings, world.clock)
+        return {row["id"]: row["group"] for row in world.user.export("markets")}
+
+    outside.polymarket.add("1", OPENS, event="tunnel")
+    outside.polymarket.add("2", "Will the tunnel open by 31 July?", event="tunnel", days=20)
+    outside.polymarket.add("3", "Will it rain in Oslo today?", days=1)
+    outside.polymarket.add("4", "Will it rain in Oslo today?", days=2)
+    assert len(set(sync().values())) == 3
+    outside.manifold.add("a", OPENS.upper(), days=11)
+    outside.manifold.add("b", "Will it rain in Oslo today?", days=2)
+    outside.kalshi.add("K", OPENS)
+    sync()
+    groups = sync()
+    tunnel = {groups[x] for x in ("polymarket:1", "polymarket:2", "manifold:a", "kalshi:K")}
+    assert len(tunnel) == 1
+    assert groups["polymarket:3"] != groups["polymarket:4"] == groups["manifold:b"]
+
+    world.offer()
+    assert world.wake().forecasts == 7
+    world.pass_time(minutes=1)
+    for market in world.rows(Market):
+        world.propose(market.id, "YES")
+    assert world.user.board()["small"]["resolved_groups"] == 3

@@ -105,7 +105,7 @@ enabled = true
 bundled = true
 disabled = []
 
-# Changing these makes results incomparable with earlier ones, so start a new window if you do.
+# A change to these starts a new window, since it makes bets incomparable with earlier ones.
 # [sizing]
 # kelly_fraction = 0.25
 # min_edge = 0.03

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import redacted
 from modelrank.router import dialects, web_search
 from modelrank.router.wire import Heard
 
@@ -82,23 +82,14 @@ def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Re
     if web_search.shows_in(heard.body):
         detail["searched"] = True
     return Reply(
-        text=_clean(text),
+        text=redacted(text),
         input_tokens=read if counted else None,
         output_tokens=written if counted else None,
         cached_tokens=cached or 0,
         provider_cost=dialects.stated_cost(heard.body),
         proxy_cost=dialects.dollars(heard.headers.get(f"{_PROXY}response-cost")),
         through_proxy=f"{_PROXY}call-id" in heard.headers,
-        detail=_clean(detail),
+        detail=redacted(detail),
         broke_off=dialects.broke_off(heard.body),
         response=response,
     )
-
-
-def _clean(value: Any) -> Any:
-    """Without keys, and without half a surrogate pair, which could not be quoted back."""
-    if isinstance(value, dict):
-        return {name: _clean(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_clean(each) for each in value]
-    return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value

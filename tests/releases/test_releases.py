@@ -118,8 +118,10 @@ def test_its_head_holds(release, upgraded):
 def test_its_fleet_goes_on(release, upgraded, model):
     begun = {row["id"]: row for row in upgraded.export("wakeups") if row["status"] == "started"}
     assert sorted(row["strategy"] for row in begun.values()) == ["one", "two"]
+    windows, records = upgraded.export("windows"), len(upgraded.export("models"))
     with upgraded.start("run", "--once") as worker:
         assert worker.wait() == 0
+    assert (upgraded.export("windows"), len(upgraded.export("models"))) == (windows, records)
     now = {row["id"]: row for row in upgraded.export("wakeups")}
     assert [(now[x]["status"], now[x]["roll"]) for x in begun] == [
         ("forecast", row["roll"]) for row in begun.values()

@@ -89,11 +89,12 @@ class Contest:
         forecasts = [{"id": market["id"], **said} for market in request.json["markets"]]
         return {"forecasts": forecasts, "notes": said["reason"]}
 
-    def configure(self, names=NAMES, **tables):
+    def configure(self, names=NAMES, newcomers=(), **tables):
         own = {"api_key_env": "HOUSE_CREDS", "attempts": 1}
         models = [
             self.model.entry("plain", compete="plain" in names, **own),
             self.model.entry("other", compete=False, **own),
+            *newcomers,
         ]
         entrants = [entrant for entrant in self.entrants if entrant["name"] in names]
         self.world.configure(*models, entrants=entrants, panels={"enabled": True}, **tables)
@@ -176,6 +177,8 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
         contest.wake(WITH_FILES, ["plain", "service"])
         contest.wake(WITH_FILES, event=True)
         last = contest.wake(GENERALIST)  # no file any more, but notes that quote it
+        contest.configure(newcomers=[model.entry("late", released="2025-01-01")])
+        user.run("catch-up", "late", "--yes")
         user.run("strategy", "try", "general", "--model", "plain")
     finally:
         stop_logging()
@@ -183,9 +186,9 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
     visitor = site(user)
     assert ERROR in failing and FILE in visitor.get(f"/api/wakeups/{last.wakeup}").text
     blabbed = {row["model"] for row in user.export("answers") if FILE in row["reason"]}
-    assert blabbed == set(NAMES)
+    assert blabbed == {*NAMES, "late"}
 
-    contest.configure(site={"public": True})
+    contest.configure(newcomers=[model.entry("late")], site={"public": True})
     pages = crawl(visitor, arena)
     user.run("publish", tmp_path / "out")
     published = files_in(tmp_path / "out")

@@ -110,7 +110,6 @@ def ask_exa_in_turn(router: Router, call: Call, query: str) -> Page | SourceErro
     rules = router.settings.evidence.exa
     access = exa_access(router.settings)
     if access is None:
-        call.cost_usd = 0.0
         return SourceError("Exa is off", reason="no key")
     if rules.url is None:
         time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)

@@ -35,22 +35,20 @@ def ask_exa(
 ) -> Page | SourceError:
     """The results, or why there are none. The outcome and the fee are written on `call`.
 
-    A refusal is free. A reply that is lost or garbled is billed at the price in the settings.
+    A refusal is free. A reply that is lost or garbled is billed, at an unknown cost.
     """
     rules = router.settings.evidence
     since = None if days is None else router.clock.now() - timedelta(days=days)
     timeout, headers = rules.timeout_seconds, {"x-api-key": key}
-    result: Page | SourceError
     try:
         with Client(url, headers=headers, timeout_seconds=timeout, max_bytes=2 * MB) as client:
-            result, stated = exa.search(client, query, since)
+            page, stated = exa.search(client, query, since)
     except SourceError as fault:
         call.error = f"Exa: {fault.reason}"
-        if not may_be_served(fault.status, fault.sent):
-            call.cost_usd = 0.0
-            return fault
-        result, stated = fault, None
+        if may_be_served(fault.status, fault.sent):
+            call.status, call.cost_usd, call.cost_source = "ok", None, None
+        return fault
     call.status = "ok"
     call.cost_usd = call.charged_usd = rules.exa.usd_per_search if stated is None else stated
     call.cost_source = "settings" if stated is None else "provider"
-    return result
+    return page

@@ -1,6 +1,13 @@
-"""The strictest `response_format` that each model is known to take."""
+"""The strictest `response_format` that each model is known to take.
+
+Some providers refuse a schema only for its size, and say so in no fixed words. So a refusal is
+remembered with the size of its schema, and a smaller one is still tried.
+"""
 
 import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
 
 from sqlmodel import Session, col, delete
 
@@ -17,17 +24,23 @@ def stepped_down(model: ModelSettings) -> ModelSettings | None:
     return model.model_copy(update={"response_format": looser}) if looser else None
 
 
-def as_remembered(session: Session, model: ModelSettings) -> ModelSettings:
-    taken = meta.get(session, _key(model))
-    return model.model_copy(update={"response_format": taken}) if taken else model
+def as_remembered(
+    session: Session, model: ModelSettings, schema: Mapping[str, Any] | None
+) -> ModelSettings:
+    taken, _, refused_size = (meta.get(session, _key(model)) or "").partition(" ")
+    if not taken or len(json.dumps(schema)) < int(refused_size or 0):
+        return model
+    return model.model_copy(update={"response_format": taken})
 
 
-def remember(session: Session, model: ModelSettings, taken: str) -> bool:
+def remember(
+    session: Session, model: ModelSettings, schema: Mapping[str, Any] | None, taken: str
+) -> bool:
     """True if this is news."""
     lock(session, "roster")
-    if as_remembered(session, model).response_format == taken:
+    if as_remembered(session, model, schema).response_format == taken:
         return False
-    meta.put(session, _key(model), taken)
+    meta.put(session, _key(model), f"{taken} {len(json.dumps(schema))}")
     return True
 
 
@@ -38,7 +51,7 @@ def forget(session: Session, model: ModelSettings) -> None:
 def notice(wanted: ModelSettings, taken: ModelSettings) -> str:
     return (
         f'response_format was stepped down from "{wanted.response_format}", which it refuses, '
-        f'to "{taken.response_format}"'
+        f'to "{taken.response_format}" for a schema of this size or larger'
     )
 
 

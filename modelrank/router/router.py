@@ -72,7 +72,7 @@ class Router:
         with self.ledger.read() as session:
             model = pool.as_served(session, request.model)
             if request.steps_down:
-                model = formats.as_remembered(session, model)
+                model = formats.as_remembered(session, model, request.schema)
         model = reply_limits.as_accepted(model, self.settings)
         try:
             return self._stepping_down(request, model, read)
@@ -177,7 +177,7 @@ class Router:
             reply_limits.remember(model)
         if model.response_format != first.response_format:
             with self.ledger.write() as session:
-                if formats.remember(session, request.model, model.response_format):
+                if formats.remember(session, request.model, request.schema, model.response_format):
                     log.warning(formats.notice(request.model, model), model=model.name)
         return answer
 
@@ -234,21 +234,20 @@ class Router:
     def _reserve_now(self, expense: Expense, held: Reservation, lasts: timedelta) -> None:
         if interrupt.stopping or (self.withdrawn and self.withdrawn.is_set()):
             raise OverBudget(INTERRUPTED, "interrupted")
-        settings = self.settings.latest()
         with self.ledger.write() as session:
             row = pool.register(session, expense.payee) if expense.payee else None
             # Read again under the lock: another worker may just have seen what it charges.
             lock(session, "budget")
+            now = self.wall.now()
             if row:
                 session.refresh(row)
                 held.model_id = row.id
-            now = self.wall.now()
-            if row:
                 availability.require_present(session, row, expense.purpose, now)
             spender = Spender(
                 expense.purpose, expense.strategy, expense.payee, row, held.share, self.recipe_id
             )
-            allowance = Allowance(session, settings, now, self._head_start(expense.purpose))
+            head_start = self._head_start(expense.purpose)
+            allowance = Allowance(session, self.settings.latest(), now, head_start)
             if refusal := allowance.refusal(spender, expense.usd):
                 raise refusal
             held.day = now.date()
@@ -283,7 +282,9 @@ class Router:
         if failure:
             call.status, call.error = "error", str(failure)
             call.detail = {**call.detail, **Answer.failed(failure).detail}
-        was_served = failure is None or failure.may_be_billed or call.reply is not None
+        was_served = call.status != "error"
+        if failure:
+            was_served = failure.may_be_billed or call.reply is not None
 
         def record() -> None:
             now = self.wall.now()

@@ -1,11 +1,19 @@
 """Servers that think unasked or cut a prompt, and a LiteLLM that sends in another way."""
 
+import json
+from itertools import count
+
 import pytest
 
+from modelrank.config.trading import Wakeups
+from modelrank.entrants.entrant import Attempt, Prompt
+from modelrank.entrants.model import OneModel
+from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Call, Forecast
 from modelrank.router import wire
 from tests.operations.test_doctor import examine
-from tests.support.models import completion, forecasting
+from tests.support.models import completion, failure, forecasting
+from tests.support.providers import forecast
 
 
 def thinker(request):
@@ -47,3 +55,22 @@ def test_doctor_fails_if_litellm_sends_past_the_wire(arena, model, monkeypatch):
     monkeypatch.setattr(wire.Wire, "run", lambda _, call: call())
     result, detail = examine(arena.configure(model.entry()).user, "--yes")["small: trial"]
     assert result == "failed" and "cannot watch" in detail
+
+
+def test_a_schema_refused_for_its_size_leaves_smaller_requests_theirs(arena, model):
+    def behave(body):
+        is_large = len(json.dumps(body.get("response_format"))) > 2000
+        return failure(400, "The compiled grammar is too large.") if is_large else forecast()
+
+    def formats(markets):
+        model.requests.clear()
+        form = BinaryForm({f"q{n}": "Will it?" for n in range(markets)}, Wakeups())
+        attempt = Attempt(arena.router, f"ask/{next(numbers)}", "ask")
+        OneModel(arena.router.settings.models[0]).answer(Prompt("Say.", "JSON.", form), attempt)
+        return [body["response_format"]["type"] for body in model.bodies]
+
+    numbers = count()
+    model.behaviour = behave
+    arena.configure(model.entry())
+    assert formats(40)[:2] == ["json_schema", "json_object"]
+    assert formats(1) == ["json_schema"] and "json_schema" not in formats(40)

@@ -126,7 +126,7 @@ def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
     asked = f"{markets} with {items} of evidence"
     found = [f"answered {asked} in {call.latency_seconds:.1f} s, at {cost}", *_length(call, limit)]
     with fleet.ledger.read() as session:
-        taken = formats.as_remembered(session, model)
+        taken = formats.as_remembered(session, model, brief.form().schema())
     if taken.response_format != model.response_format:
         found.append(f"Its {formats.notice(model, taken)}")
     if model.tokens_per_second and (speed := throughput(call)):

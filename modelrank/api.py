@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -72,20 +72,24 @@ def replay(
     home: Folder | None = None,
     seed: int | None = None,
     spend: bool = False,
+    start: datetime | None = None,
 ) -> Ledger:
     """Replay a tape or a ForecastBench folder, or resume that, keeping the ledger in `into`.
 
     `home` supplies the settings and mandates. A replay that calls models needs `spend=True`;
-    without it, the error states the likely cost.
+    without it, the error states the likely cost. It starts at the latest clean date in the pool,
+    unless `start` is given, which is in UTC if it has no zone.
     """
     from modelrank.fleet.replay.inputs import read_inputs
     from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.fleet.replay.run import Replay
+    from modelrank.fleet.replay.start import from_its_start
 
     tape, settings, mandates = read_inputs(_home(home), Path(path).expanduser(), seed)
+    start = start and start.replace(tzinfo=start.tzinfo or UTC)
     target = Home(Path(into).expanduser())
     with database.Ledger(target.ledger_url) as ledger:
-        session = Replay(tape, settings, mandates, ledger)
+        session = Replay(from_its_start(tape, settings, ledger, start), settings, mandates, ledger)
         if not tape.calls and not spend and (likely := session.estimate()).calls:
             cost = "an unknown sum" if likely.unpriced else f"about ${likely.usd:.3g}"
             raise ModelRankError(

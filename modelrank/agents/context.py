@@ -1,13 +1,15 @@
 """What every wakeup of a fleet shares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from modelrank.agents.calibration import Calibrator
 from modelrank.agents.panel_rates import Chances
 from modelrank.config.clock import Clock
 from modelrank.config.settings import Settings
+from modelrank.feeds.records import Evidence
 from modelrank.ledger.database import Ledger
 from modelrank.router.router import Router
 from modelrank.strategies.assignments import Assigner
@@ -21,6 +23,8 @@ class Fleet:
 
     router: Router
     mandates: Mapping[str, Mandate]
+    # In a replay, the evidence that its tape gives with a sighting, by market and time.
+    taped_evidence: Mapping[tuple[str, datetime], Evidence] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:

@@ -17,7 +17,7 @@ from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Entrant, Recording
-from modelrank.entrants.informing import informed, shown
+from modelrank.entrants.informing import informed, shown, with_evidence
 from modelrank.entrants.pool import entrant_named
 from modelrank.evidence import gather, own_files, ranking
 from modelrank.forms.binary import Forecasts
@@ -94,7 +94,13 @@ class PoolDriver(Driver):
 
     def gather(self, brief: MarketBrief) -> MarketBrief:
         router, settings = self.fleet.router, self.fleet.settings
-        if not settings.evidence.max_tokens or not gather.has_sources(router, self.mandate):
+        if not settings.evidence.max_tokens:
+            return brief
+        if taped := self.fleet.taped_evidence:
+            items = (x for card in brief.cards for x in taped.get((card.id, brief.now), ()))
+            distinct = {repr(item): item for item in items}
+            brief = with_evidence(brief, list(distinct.values()), pool_room(settings))
+        if not gather.has_sources(router, self.mandate):
             return brief
         found = gather.gather(router, self.mandate, brief.questions, search=True)
         files = own_files.readable(self.mandate.files)

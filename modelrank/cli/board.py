@@ -311,7 +311,7 @@ def _cautions(result: "Board") -> Iterator[str]:
         yield "* Local model: its spend is electricity."
     if any(s.cost_is_stated for s in models):
         yield columns.ABOUT_STATED
-    if result.replay:
+    if result.replay and not result.withheld:
         yield "A replay flatters any model that was trained after its outcomes."
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.board import print_board, print_offers
-from modelrank.cli.shared import home_of, ledger_of, tell
+from modelrank.cli.shared import home_of, ledger_of, option, tell
 from modelrank.cli.spending import (
     EstimateOnly,
     Into,
@@ -39,6 +39,10 @@ def replay(
     ],
     seed: Annotated[int | None, typer.Option(help="Seed of the die, in place of die.seed.")] = None,
     into: Into = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", help="Start on this day, not at the pool's latest clean date."),
+    ] = None,
     download: Annotated[
         bool, typer.Option("--download", help="First fetch ForecastBench into PATH.")
     ] = False,
@@ -47,9 +51,11 @@ def replay(
 ) -> None:
     """Run the whole fleet on recorded markets. Run it again to resume."""
     from modelrank.config.settings import Home
+    from modelrank.feeds import parsing
     from modelrank.fleet.replay.inputs import SAMPLE_TAPE, read_inputs
 
     home = home_of(context)
+    wanted = None if start is None else option("--from", parsing.time, start)
     if download:
         from modelrank.feeds.forecastbench_download import download_forecastbench
 
@@ -59,10 +65,11 @@ def replay(
     tape, settings, mandates = read_inputs(home, path, seed)
 
     from modelrank.fleet.replay.run import Replay
+    from modelrank.fleet.replay.start import from_its_start
 
     target = Home(into.expanduser()) if into else home
     with ledger_of(target) as ledger:
-        session = Replay(tape, settings, mandates, ledger)
+        session = Replay(from_its_start(tape, settings, ledger, wanted), settings, mandates, ledger)
         calls, usd = _announce(session)
         if estimate:
             return
@@ -74,6 +81,7 @@ def replay(
 
 def _announce(session: "Replay") -> tuple[int, float]:
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
+    from modelrank.fleet.replay.start import cautions
     from modelrank.router.costly_calls import cap_warnings
     from modelrank.router.prices import price_warnings
 
@@ -81,7 +89,7 @@ def _announce(session: "Replay") -> tuple[int, float]:
     markets = len({listing.id for listing in tape.listings})
     prices, outcomes = count(len(tape.listings), "price"), count(len(tape.endings), "outcome")
     tell(f"{count(markets, 'market')}, {prices}, {outcomes}.")
-    for remark in (*tape.remarks, CUT_OFF_WARNING):
+    for remark in (*tape.remarks, CUT_OFF_WARNING, *cautions(tape, session.fleet)):
         tell(remark)
     if session.resumes_at:
         tell(f"Resuming at {session.resumes_at:%Y-%m-%d %H:%M}.")

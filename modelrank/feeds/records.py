@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from modelrank.feeds.legs import Membership
 
 Outcome = Literal["YES", "NO", "MKT", "CANCEL"]
+Evidence = list[dict[str, Any]]
+"""The items of evidence that a model was shown, as a wakeup stores them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,14 @@ class RecordedCall:
     cost_usd: float | None
     listings: list[Listing] = field(default_factory=list)
     probabilities: dict[str, float] = field(default_factory=dict)
+    # The rest is kept out of a replay's fingerprint, so that old ones resume.
+    evidence: Evidence = field(default_factory=list, repr=False)
+    # The failed calls of the same wakeup that came before this one.
+    retried: list["RecordedCall"] = field(default_factory=list, repr=False)
+    # Set for an answer that sat on a panel and did not trade: "live" or "caught_up".
+    panel: str | None = field(default=None, repr=False)
+    # How many markets share its cost, if that is more than its listings.
+    markets_asked: int = field(default=0, repr=False)
 
 
 @dataclass
@@ -79,3 +89,7 @@ class Tape:
     endings: dict[str, Ending]
     calls: list[RecordedCall] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    # What was shown with a sighting, by market and time.
+    evidence: dict[tuple[str, datetime], Evidence] = field(default_factory=dict)
+    # It has a `panel` column, so its panels need not be inferred.
+    marks_panels: bool = False

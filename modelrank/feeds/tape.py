@@ -4,15 +4,14 @@ from datetime import datetime
 from pathlib import Path
 
 from modelrank.config.files import refuse
-from modelrank.feeds import parsing, tape_events
-from modelrank.feeds.records import PLAIN_VERDICTS, Ending, Listing, RecordedCall, Tape, Verdict
+from modelrank.feeds import parsing, tape_calls, tape_events
+from modelrank.feeds.records import PLAIN_VERDICTS, Ending, Listing, Tape, Verdict
 from modelrank.feeds.table import Row, read_table
+from modelrank.feeds.tape_calls import MAX_NAME_CHARS, read_name
 
 REQUIRED = ("id", "question", "time", "price", "closes_at")
-OPTIONAL = ("background", "group", "outcome", "resolved_at", "category")
-RECORDING = ("model", "probability", "strategy", "cost_usd", "wakeup", "call_status")
+OPTIONAL = ("background", "group", "outcome", "resolved_at", "category", "evidence")
 NO_CLOSE = {word.upper() for word in parsing.MISSING}
-MAX_NAME_CHARS = 200
 # What exchanges call these columns.
 ALIASES = {
     **dict.fromkeys(("resolution", "result"), "outcome"),
@@ -36,14 +35,19 @@ MANY_SURPRISES = 5
 
 
 def read_tape(path: Path) -> Tape:
-    table = read_table(path, REQUIRED, OPTIONAL + RECORDING + tape_events.COLUMNS, ALIASES)
+    table = read_table(path, REQUIRED, OPTIONAL + tape_calls.COLUMNS + tape_events.COLUMNS, ALIASES)
     if ("model" in table.columns) != ("probability" in table.columns):
         raise refuse(path, None, "recorded forecasts need both a model and a probability column.")
     seen = [(row, listing) for row in table if (listing := _listing(row))]
     seen.sort(key=lambda pair: pair[1].time)
     endings = _endings(seen)
     seen, remarks = tape_events.with_memberships(seen, endings)
-    tape = Tape(_sightings(seen), endings, _calls(seen), remarks)
+    tape = Tape(_sightings(seen), endings, tape_calls.calls_in(seen), remarks)
+    tape.marks_panels = "panel" in table.columns
+    if not tape.calls:
+        tape.evidence = {
+            (x.id, x.time): found for row, x in seen if (found := tape_calls.evidence_in(row))
+        }
     table.check()
     _check_against_prices(seen, endings)
     if not seen:
@@ -94,20 +98,14 @@ def _check_against_prices(seen: list[tuple[Row, Listing]], endings: dict[str, En
             raise refuse(row.table.path, row.line, message)
 
 
-def _name(text: str) -> str:
-    if len(text) > MAX_NAME_CHARS or not text.isprintable():
-        raise ValueError(f"must be one line of at most {MAX_NAME_CHARS} characters.")
-    return parsing.composed(text)
-
-
 def _listing(row: Row) -> Listing | None:
     known = len(row.table.problems)
-    market, question = row.read("id", _name), row.read("question", str)
+    market, question = row.read("id", read_name), row.read("question", str)
     time, price = row.time("time"), row.read("price", parsing.probability)
     # An empty cell is refused, since it is more often a slip than a market that never closes.
     never = row.text("closes_at").upper() in NO_CLOSE
     closes_at = None if never else row.time("closes_at")
-    group = row.read("group", _name, required=False)
+    group = row.read("group", read_name, required=False)
     if market and question and time and price is not None and known == len(row.table.problems):
         category = " ".join(row.given("category").lower().split())[:MAX_NAME_CHARS] or None
         about = row.given("background"), group
@@ -115,7 +113,7 @@ def _listing(row: Row) -> Listing | None:
     # The row is lost, but its other faults belong in the same report.
     _outcome(row)
     row.time("resolved_at", required=False)
-    _recorded_cells(row)
+    tape_calls.recorded_cells(row)
     return None
 
 
@@ -154,60 +152,3 @@ def _endings(seen: list[tuple[Row, Listing]]) -> dict[str, Ending]:
         else:
             row.complain("has an outcome but no closes_at. Add resolved_at.")
     return endings
-
-
-def _recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
-    """The call's status, the probability and the cost."""
-    cost = row.number("cost_usd", required=False)
-    if cost is not None and not 0 <= cost <= 1000:
-        row.complain(f"cost_usd {cost:g} is not between 0 and 1000 dollars.")
-    answer = row.given("probability").lower()
-    if answer == "hold":
-        return "hold", None, cost
-    if answer:
-        return "ok", row.read("probability", parsing.probability), cost
-    # A failed call that was billed got a reply, so it counts towards spend.
-    status = row.given("call_status").lower() or ("invalid" if cost else "error")
-    if status not in ("invalid", "error"):
-        row.complain("call_status must be invalid or error where the probability is empty.")
-    return status, None, cost
-
-
-def _calls(seen: list[tuple[Row, Listing]]) -> list[RecordedCall]:
-    calls: dict[str, RecordedCall] = {}
-    named = {parsing.composed(row.text("wakeup")) for row, _ in seen}
-    for row, listing in seen:
-        # Beside a forecast, "null" is a model's name and no empty cell.
-        is_named = bool(row.text("model") and row.given("probability"))
-        if not (model := row.read("model", _name, required=is_named)):
-            continue
-        if len(model) > 100:
-            row.complain("model must be at most 100 characters.")
-        status, probability, cost = _recorded_cells(row)
-        strategy = row.read("strategy", _name, required=False) or model
-        wakeup = row.read("wakeup", _name, required=False)
-        if not wakeup:
-            wakeup = f"{strategy}-{len(calls) + 1}"
-            while wakeup in named:
-                wakeup += "+"
-        this = RecordedCall(wakeup, listing.time, model, strategy, status, cost)
-        _join(row, calls.setdefault(wakeup, this), this, listing, probability)
-    return list(calls.values())
-
-
-def _join(
-    row: Row, call: RecordedCall, part: RecordedCall, listing: Listing, probability: float | None
-) -> None:
-    shared = f'wakeup "{call.wakeup}" is one call'
-    if (call.time, call.model, call.strategy) != (part.time, part.model, part.strategy):
-        row.complain(f"{shared}, so its rows need the same time, model and strategy.")
-    if call.cost_usd and part.cost_usd and call.cost_usd != part.cost_usd:
-        row.complain(f"{shared}. Give its whole cost_usd once, or the same on each row.")
-    if call.probabilities.get(listing.id, probability) != probability:
-        row.complain(f'{shared}, and has another probability for "{listing.id}". Keep one.')
-    if part.cost_usd or call.cost_usd is None:
-        call.cost_usd = part.cost_usd
-    if all(listing.id != other.id for other in call.listings):
-        call.listings.append(listing)
-    if probability is not None:
-        call.status, call.probabilities[listing.id] = "ok", probability

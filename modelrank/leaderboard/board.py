@@ -24,6 +24,7 @@ from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflict
 from modelrank.leaderboard.excluded import Excluded, excluded_in
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
+from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.loading import Facts, load
 from modelrank.leaderboard.pick import Pick, PickCandidate, candidates_in, pick_among
 from modelrank.leaderboard.races import Race
@@ -175,6 +176,7 @@ def scope_of(
         events=facts.panels.events.within(span, strategies, kept),
         left_out=_left_out(facts, coverage, known, strategies),
         excluded=excluded_in(session, span),
+        withheld=why_withheld(session, settings, members, [record.wakeups, answers]),
     )
 
 

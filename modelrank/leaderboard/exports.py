@@ -8,11 +8,12 @@ from itertools import chain
 from typing import Any
 
 from sqlalchemy import case, func, select
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col
 
 from modelrank.config.entrants import Competitor
 from modelrank.feeds.exporting import Export
-from modelrank.leaderboard import consensus, event_exports, short_tape, withheld
+from modelrank.leaderboard import consensus, event_exports, short_tape, tape_panels, withheld
 from modelrank.leaderboard.answers import SUBJECT, TABLES, joined, load_panels
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.loading import load_strategies
@@ -116,15 +117,19 @@ def _answers(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _tape(source: Source) -> Iterator[dict[str, Any]]:
-    """Sightings, forecasts, and calls that gave none, merged by time."""
+    """Sightings, answers on panels, forecasts, and calls that gave none, merged by time."""
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
     for market_id, cells in event_exports.tape_cells(source.session).items():
         markets[market_id] |= cells
+    for market_id, subject in tape_panels.subjects(source.session).items():
+        markets[market_id]["category"] = subject
     _join_groups(list(markets.values()))
     quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
     sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
     prices: dict[str, float] = {}
-    for row in heapq.merge(sightings, _tape_calls(source), key=lambda row: row["time"]):
+    panels = tape_panels.panel_rows(source.session, source.rows)
+    merged = heapq.merge(sightings, panels, _tape_calls(source), key=lambda row: row["time"])
+    for row in tape_panels.with_evidence(source.session, merged):
         prices[row["market"]] = row.setdefault("price", prices.get(row["market"]))
         yield markets[row["market"]] | row
     # Trades move a native market without a quote, so its last price gets a row of its own.
@@ -161,9 +166,12 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     # A tape cannot say that a failure may have been billed, so it gives what that counts as.
     failure = case((spend.BILLED, func.coalesce(call.cost_usd, spend.MEAN)))
     cost = case((col(call.status) == "error", failure), else_=call.cost_usd).label("cost_usd")
+    later: Any = aliased(call)
+    follows = later.wakeup == call.wakeup, later.model_id == call.model_id, later.id > call.id
+    retried = select(later.id).where(*follows, later.purpose == call.purpose).exists()
     columns: Any = (
         *(time, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
-        *(call.key, call.cost_source),
+        *(call.key, call.cost_source, retried.label("retried")),
         *(call.status, cost, forecast.market, forecast.price, forecast.raw),
     )
     query = (
@@ -177,18 +185,21 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     )
     whole_costs = _costs_of_recipes(source.session)
     for row in source.rows(query):
-        shared = {name: row[name] for name in ("model", "strategy", "cost_usd")}
+        shared = {name: row[name] for name in ("model", "strategy", "cost_usd", "wakeup")}
         if row["cost_source"] == spend.FREE:
             shared["cost_usd"] = whole_costs.get(row["id"], 0.0)
         shared |= {"time": row["time"], "call_status": row["status"]}
         if row["market"] is not None:
-            seen = {name: row[name] for name in ("market", "price", "wakeup")}
+            seen = {name: row[name] for name in ("market", "price")}
             yield shared | seen | {"probability": row["raw"]}
         else:
             if row["status"] == "ok":
                 shared["call_status"] = "error"  # all that it gave is excluded, and its cost stays
+            if row["retried"]:
+                yield shared | {"market": row["markets"][0], "retried": True}
+                continue
             held = "hold" if row["status"] == "hold" else None
-            yield shared | {"market": row["markets"][0], "probability": held}
+            yield from (shared | {"market": x, "probability": held} for x in row["markets"])
 
 
 def _costs_of_recipes(session: Session) -> dict[int, float | None]:
@@ -255,6 +266,8 @@ EXPORTS: dict[str, Export[Source]] = {
     "models": Export("model litellm_id local in_pool id setup served", _models),
     "strategies": stored(t.Strategy, "id title enabled algorithmic version starting_cash cash"),
     "windows": stored(t.Window, "id start reason changed"),
-    "tape": Export(f"{_TAPE_COLUMNS} {event_exports.LEG_COLUMNS}", _readable_tape),
+    "tape": Export(
+        f"{_TAPE_COLUMNS} {event_exports.LEG_COLUMNS} {tape_panels.COLUMNS}", _readable_tape
+    ),
     "consensus": Export(" ".join(consensus.COLUMNS), _consensus),
 }

@@ -39,8 +39,14 @@ def _sizes(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[int]:
 
 
 def _essential(rows: Iterable[Row]) -> Iterator[Row]:
+    """Calls and opening prices. Evidence is kept only for panels, and once for each."""
     opened = set()
+    panels = set()
     for row in rows:
+        if row.get("panel") and row["wakeup"] not in panels:
+            panels.add(row["wakeup"])
+        else:
+            row["evidence"] = None
         if row.get("model") or row["id"] not in opened:
             yield row
         opened.add(row["id"])

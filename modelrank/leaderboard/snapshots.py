@@ -14,6 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import TABLES
 from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
+from modelrank.leaderboard.hindsight import dates_in_force
 from modelrank.leaderboard.loading import load
 from modelrank.ledger import pool, seal, windows
 from modelrank.ledger import tables as t
@@ -175,6 +176,7 @@ def mark(session: Session, settings: Settings, now: datetime) -> str:
         sorted(map(tuple, session.exec(strategies))),
         pool.members(session, settings.pool),
         span_of(session, now),
+        sorted(dates_in_force(session, settings).items()),
         settings.leaderboard.min_groups,
         settings.leaderboard.skill_per_doubling,
     )

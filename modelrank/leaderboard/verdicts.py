@@ -126,6 +126,8 @@ def of_pair(found: Versus) -> Verdict:
     )
     if found.caught_up:
         gap += f", {found.caught_up:,} of them caught up"
+    if found.withheld:
+        return Verdict(question, "No verdict", f"{gap}. {found.withheld}")
     if skill.better:
         return Verdict(question, f"{skill.better} is the better forecaster", f"{gap}.", sure=True)
     headline = "Too early to say" if found.groups < found.min_groups else "No clear difference"

@@ -15,6 +15,7 @@ from modelrank.leaderboard.answers import Answers, Panels
 from modelrank.leaderboard.board import in_view, span_of
 from modelrank.leaderboard.facts import Strategies, from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
+from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.ledger import meta, pool
 from modelrank.ledger.outcomes import DECIDED
@@ -99,6 +100,7 @@ class Versus:
     groups: int
     waiting: int
     caught_up: int
+    withheld: str | None  # why a replay can name neither as the better, and the mend
     min_groups: int
     skill: Difference
     paper_profit: Difference
@@ -145,11 +147,13 @@ def build_versus(
     labels = members[ids[0]].label, members[ids[1]].label
     min_groups = settings.leaderboard.min_groups
 
+    withheld = why_withheld(session, settings, {i: members[i] for i in ids}, [rows])
+
     def sides(rows: Answers) -> tuple[Answers, Answers]:
         return rows.where(rows.model == ids[0]), rows.where(rows.model == ids[1])
 
     def difference(lead: Lead | None) -> Difference:
-        sign = lead.sign(min_groups=min_groups) if lead else 0
+        sign = lead.sign(min_groups=min_groups) if lead and not withheld else 0
         return Difference(**vars(_gap(lead)), better={1: labels[0], -1: labels[1]}.get(sign))
 
     def part(rows: Answers) -> dict[str, Any]:
@@ -171,6 +175,7 @@ def build_versus(
         groups=len(np.unique(a.group)),
         waiting=len(both) // 2 - len(a),
         caught_up=len(np.unique(shared.market[shared.caught_up])),
+        withheld=withheld,
         min_groups=min_groups,
         skill=difference(paired_lead(a, b)),
         paper_profit=difference(paired_lead(a, b, "paper_profit")),

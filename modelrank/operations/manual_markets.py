@@ -14,7 +14,7 @@ from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
 from modelrank.feeds.records import Listing, Verdict
-from modelrank.feeds.tape import MAX_NAME_CHARS
+from modelrank.feeds.tape_calls import MAX_NAME_CHARS
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.outcomes import status_at, status_column

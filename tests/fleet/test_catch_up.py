@@ -31,7 +31,7 @@ def hold_panels(world, *markets, days=1):
 class History:
     def __init__(self, world, model):
         self.world, self.model, self.user = world, model, world.user
-        self.known = [model.entry("a"), model.entry("b")]
+        self.known = [model.entry(name, released=None) for name in "ab"]
         world.configure(*self.known, **RULES)
 
     def add(self, *entries, **tables):
@@ -207,7 +207,7 @@ def test_a_reply_that_shows_a_search_is_dropped_and_not_asked_again(history, mod
 @pytest.mark.parametrize(
     ("more", "reason"),
     [
-        ({}, r"no clean date.*`released`.*`cutoff`"),
+        ({"released": None}, r"no clean date.*`released`.*`cutoff`"),
         (OLD | {"model": "openrouter/maker/big:online"}, "searches the web by itself"),
         (OLD | {"model": "openai/gpt-4o-search-preview"}, "searches the web by itself"),
         (OLD | {"model": "perplexity/sonar"}, "searches the web by itself"),
@@ -238,7 +238,7 @@ def test_a_service_needs_the_users_word(history, serve):
 def test_a_new_prompt_or_effort_of_a_known_model_needs_no_date(history, model):
     history.user.write("careful.md", "Think twice.")
     recipe = {"name": "blind", "models": ["a"], "instructions": "careful.md", "show_price": False}
-    eager = model.entry("eager", model="openai/a", params={"temperature": 0.1})
+    eager = model.entry("eager", model="openai/a", released=None, params={"temperature": 0.1})
     history.add(eager, entrants=[recipe])
     assert history.user.run("catch-up", "blind", "--json").json["clean_date"] == "2026-01-01"
     for body in model.bodies:
@@ -287,7 +287,7 @@ def test_it_is_offered_with_its_cost_until_it_is_done(history, model, command):
     def told():
         return " ".join(history.user.attempt(command).out.split())
 
-    history.add(model.entry("new"))
+    history.add(model.entry("new", released=None))
     assert "Give new a `released` or `cutoff` date" in told()
     history.add(model.entry("new", **OLD))
     offer = r"new has missed 3 panel briefs\. `modelrank catch-up new` asks them now, for about \$0"

@@ -87,6 +87,8 @@ class ModelServer(Server):
             "input_usd_per_million": 1.0,
             "output_usd_per_million": 4.0,
         }
+        if "cutoff" not in more:
+            entry["released"] = "2000-01-01"  # so that a replay gives its verdicts
         if not more.keys() & {"context_tokens", "tokens_per_second", "local"}:
             entry["max_output_tokens"] = 4096
         return {key: value for key, value in (entry | more).items() if value is not None}

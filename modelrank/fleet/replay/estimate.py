@@ -44,7 +44,9 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
             holder = min(match.strategy for match in matches[listing.id])
             panels.setdefault(listing.id, (listing.time, holder))
         reviews.update((listing.time, match.strategy) for match in matches[listing.id])
-        card = prices.estimate_tokens(listing.question + listing.description) + TOKENS_PER_CARD
+        evidence = fleet.taped_evidence.get((listing.id, listing.time), "")
+        text = f"{listing.question}{listing.description}{evidence}"
+        card = prices.estimate_tokens(text) + TOKENS_PER_CARD
         read += card * len(matches[listing.id])
     calls = 0
     for (_, strategy), count in reviews.items():

@@ -1,62 +1,50 @@
 """Recorded forecasts: through calibration, sizing and the exchange, with no model called."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
-from typing import Any, cast
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlmodel import Session, col, select
 
+from modelrank.agents import stored_briefs
 from modelrank.agents.context import Fleet
 from modelrank.agents.panel_rows import add_rows
 from modelrank.agents.trading import Result, act_on, review_of
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import Card, MarketBrief
-from modelrank.entrants.entrant import Attempt, Recording
+from modelrank.entrants.brief import Card
+from modelrank.entrants.entrant import Attempt
 from modelrank.feeds.records import Listing, RecordedCall, Tape
-from modelrank.forms.binary import Forecasts
+from modelrank.fleet.replay.recorded_panels import (
+    InferredPanels,
+    answer_of,
+    brief_of,
+    call_row,
+    recorded_models,
+)
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import BATCH, appending_at_the_end
 from modelrank.ledger.market_events import events_among, events_of
-from modelrank.ledger.tables import UNFINISHED, Call, Market, Model, Strategy, Wakeup
+from modelrank.ledger.tables import UNFINISHED, Market, Model, Strategy, Wakeup
+from modelrank.ledger.tables.panels import CaughtUpAnswer
 from modelrank.market import listings
 from modelrank.market.exchange import Account
 from modelrank.router import spend
-from modelrank.router.request import Answer, Status
 
 
 def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
-    """The tape's models are the pool, and its strategies the fleet."""
+    """The tape's models are the pool, with any that caught up. Its strategies are the fleet."""
     meta.put(session, "pool", pool.RECORDED)
     names = sorted({call.model for call in tape.calls})
     pool.sync_pool(session, [ModelSettings(name=name, model=pool.RECORDED) for name in names])
+    for newcomer in session.exec(
+        select(Model).where(col(Model.id).in_(select(CaughtUpAnswer.model_id)))
+    ):
+        newcomer.in_pool = True
     rules = fleet.settings.strategies
     for name in sorted({call.strategy for call in tape.calls}):
         cash = rules.starting_cash
         row = session.get(Strategy, name) or Strategy(id=name, starting_cash=cash, cash=cash)
         row.title, row.enabled = name, name not in rules.disabled
         session.add(row)
-
-
-def panel_markets(tape: Tape) -> dict[str, list[str]]:
-    """By wakeup, the markets in whose panel it has a row.
-
-    A market's panel is the replies at its earliest forecast time, and of one model's, the first.
-    """
-    earliest: dict[str, datetime] = {}
-    for call in tape.calls:
-        if call.status in ("ok", "hold"):
-            for listing in call.listings:
-                earliest.setdefault(listing.id, call.time)
-    first: dict[tuple[str, str], str] = {}
-    for call in tape.calls:
-        for listing in call.listings:
-            if call.status != "error" and earliest.get(listing.id) == call.time:
-                first.setdefault((listing.id, call.model), call.wakeup)
-    found = defaultdict(list)
-    for (market, _), wakeup in first.items():
-        found[wakeup].append(market)
-    return dict(found)
 
 
 def lots(calls: Iterable[RecordedCall]) -> Iterator[list[RecordedCall]]:
@@ -73,9 +61,7 @@ def lots(calls: Iterable[RecordedCall]) -> Iterator[list[RecordedCall]]:
         yield lot
 
 
-def play(
-    fleet: Fleet, calls: Sequence[RecordedCall], on_panel: Mapping[str, Collection[str]]
-) -> list[Result]:
+def play(fleet: Fleet, calls: Sequence[RecordedCall], panels: InferredPanels) -> list[Result]:
     """One lot, but for the calls that an earlier run finished.
 
     A recording has no reply to lose in a crash. So its steps need not be stored one by one, as
@@ -90,8 +76,7 @@ def play(
         session.flush()
         with appending_at_the_end(session):
             return [
-                lot.close(call, wakeup, on_panel.get(call.wakeup, ()))
-                for call, wakeup in zip(calls, wakeups, strict=True)
+                lot.close(call, wakeup, panels) for call, wakeup in zip(calls, wakeups, strict=True)
             ]
 
 
@@ -103,7 +88,7 @@ class _Lot:
         seen = {listing.id: listing for call in calls for listing in call.listings}
         listings.mirror(session, list(seen.values()), fleet.settings.exchange.liquidity)
         self.events = events_of(session, seen)
-        self.models = {model.name: model for model in session.exec(select(Model))}
+        self.models = recorded_models(session)
         markets: dict[str, set[str]] = defaultdict(set)
         for call in calls:
             markets[call.strategy].update(listing.id for listing in call.listings)
@@ -115,30 +100,29 @@ class _Lot:
 
     def open(self, call: RecordedCall) -> Wakeup:
         model = self.models[call.model]
-        who: dict[str, Any] = {"time": call.time, "strategy": call.strategy, "model_id": model.id}
-        wakeup = Wakeup(id=call.wakeup, markets=[listing.id for listing in call.listings], **who)
-        row = Call(
-            key=f"wakeup/{call.wakeup}",
-            request_id=f"recorded/{call.wakeup}",
-            purpose="fleet",
-            wakeup=call.wakeup,
-            status=call.status,
-            cost_usd=call.cost_usd,
-            cost_source=None if call.cost_usd is None else "recorded",
-            **who,
-        )
-        self.session.add_all([wakeup, row])
+        wakeup = Wakeup(id=call.wakeup, time=call.time, strategy=call.strategy, model_id=model.id)
+        wakeup.markets = [listing.id for listing in call.listings]
+        wakeup.evidence = call.evidence
+        key = f"wakeup/{call.wakeup}"
+        rows = [
+            call_row(x, f"{key}/try-{n}", "fleet", model) for n, x in enumerate(call.retried, 1)
+        ]
+        rows.append(call_row(call, key, "fleet", model))
+        self.session.add_all([wakeup, *rows])
         self.accounts[call.strategy].strategy.wakeups += 1
-        spend.count(model, row)
+        for row in rows:
+            spend.count(model, row)
         return wakeup
 
-    def close(self, call: RecordedCall, wakeup: Wakeup, on_panel: Collection[str]) -> Result:
+    def close(self, call: RecordedCall, wakeup: Wakeup, panels: InferredPanels) -> Result:
         account, settings = self.accounts[call.strategy], self.fleet.settings
         cards = [_card(account.markets[listing.id]) for listing in call.listings]
         events = events_among(self.events, [card.id for card in cards])
-        brief = MarketBrief("", "", call.time, "", cards, settings.wakeup, events=events)
+        brief = brief_of(self.fleet, call, cards, events)
         attempt = Attempt(self.fleet.router, f"wakeup/{call.wakeup}", "fleet", call.wakeup)
-        said = _entrant(call).answer(brief, attempt)
+        said, on_panel = answer_of(call), panels.markets.get(call.wakeup, ())
+        if call.wakeup in panels.openers:
+            stored_briefs.keep(self.session, call.wakeup, brief)
         add_rows(self.session, brief, on_panel, self.models[call.model].id, attempt, said)
         answer, calibrated = brief.mended(said), {}
         if answer.value:
@@ -149,10 +133,5 @@ class _Lot:
 
 
 def _card(market: Market) -> Card:
-    return Card(market.id, market.question, "", market.group, market.closes_at, market.price, 0.0)
-
-
-def _entrant(call: RecordedCall) -> Recording[Forecasts]:
-    forecasts = Forecasts(call.probabilities) if call.probabilities else None
-    error = None if call.status in ("ok", "hold") else "recorded as a failed call"
-    return Recording(Answer(cast(Status, call.status), forecasts, error))
+    about = market.question, market.description, market.group
+    return Card(market.id, *about, market.closes_at, market.price)

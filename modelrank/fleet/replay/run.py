@@ -15,8 +15,9 @@ from modelrank.config.settings import Settings
 from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
-from modelrank.fleet.replay import recorded, timeline
+from modelrank.fleet.replay import recorded, recorded_panels, start, timeline
 from modelrank.fleet.replay.estimate import Estimate, estimate
+from modelrank.leaderboard import hindsight
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.seal import seal
@@ -56,9 +57,9 @@ class Replay:
         panels = settings.panels.model_copy(update=changes)
         settings = settings.model_copy(update={"exchange": exchange, "panels": panels})
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
-        self._on_panel = recorded.panel_markets(tape)
+        self._on_panel = recorded_panels.InferredPanels(tape)
         self._clock = VirtualClock(next(iter(self._instants)))
-        self.fleet = Fleet(Router(settings, ledger, self._clock), mandates)
+        self.fleet = Fleet(Router(settings, ledger, self._clock), mandates, tape.evidence)
         self._fingerprint = timeline.fingerprint(tape, settings.die.seed)
         with ledger.read() as session:
             meta.check_kind(session, "replay")
@@ -72,7 +73,9 @@ class Replay:
         """For what is left. Recorded forecasts cost nothing."""
         since = self.resumes_at or self._clock.time
         if self.tape.calls:
-            return Estimate(sum(call.time >= since for call in self.tape.calls), 0.0, (), 0)
+            return Estimate(
+                sum(x.time >= since and not x.panel for x in self.tape.calls), 0.0, (), 0
+            )
         return estimate(self.fleet, [x for x in self.tape.listings if x.time >= since])
 
     def run(self) -> Generator[Progress, None, None]:
@@ -96,9 +99,11 @@ class Replay:
         seal(self.fleet.ledger)
 
     def _wake(self, instant: timeline.Instant) -> Iterator[Result]:
-        if instant.calls:
+        if instant.calls or instant.panels:
             for lot in recorded.lots(instant.calls):
                 yield from recorded.play(self.fleet, lot, self._on_panel)
+            if instant.panels:
+                recorded_panels.play_panels(self.fleet, instant.panels)
         elif instant.listings and not self.tape.calls:
             if self.fleet.settings.evidence.archive:
                 watch(self.fleet.router, self.fleet.mandates)
@@ -114,6 +119,8 @@ class Replay:
                 follow_rules(session, self.fleet.settings, self._clock.now())
             else:
                 startup.enrol(session, self.fleet, "replay")
+            hindsight.store_dates(session, self.fleet.settings)
+            meta.put(session, start.START, self.tape.listings[0].time.isoformat())
             meta.put(session, "replay", self._fingerprint)
             # Whoever starts a replay again has had the chance to mend what stopped it.
             for model in session.exec(select(Model)):

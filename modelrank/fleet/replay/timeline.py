@@ -19,6 +19,7 @@ class Instant:
     halts: list[str] = field(default_factory=list)
     endings: dict[str, Ending] = field(default_factory=dict)
     calls: list[RecordedCall] = field(default_factory=list)
+    panels: list[RecordedCall] = field(default_factory=list)
 
 
 def timeline(tape: Tape, rules: Exchange) -> dict[datetime, Instant]:
@@ -27,8 +28,15 @@ def timeline(tape: Tape, rules: Exchange) -> dict[datetime, Instant]:
     for listing in tape.listings:
         instants[listing.time].listings.append(listing)
         first_seen.setdefault(listing.id, listing.time)
+    last_row: dict[str, datetime] = {}
     for call in tape.calls:
-        instants[call.time].calls.append(call)
+        last_row[call.wakeup] = max(call.time, last_row.get(call.wakeup, call.time))
+    for call in tape.calls:
+        if call.panel:
+            # A panel is stored whole, and with its wakeup, which traded a little after its brief.
+            instants[last_row[call.wakeup]].panels.append(call)
+        else:
+            instants[call.time].calls.append(call)
     for market, ending in sorted(tape.endings.items()):
         # A market may be seen for the first time after it has ended.
         halts_at, known_at = (

@@ -2,6 +2,7 @@
 
 from modelrank.ledger.tables import Position
 from tests.support.browser import words
+from tests.support.events import offer_choice
 from tests.support.home import GENERALIST
 from tests.support.inline import InlineWorker
 
@@ -34,6 +35,12 @@ def test_a_holding_that_is_decided_and_unpaid_is_worth_its_payout(arena, model, 
         assert "NO 0.0 decided, not yet paid" in shown
         assert f"YES {shares['won']:,.1f} decided, not yet paid" in shown
         assert "undecided NO from its payout" in shown
+
+
+def test_a_leg_that_has_lost_is_not_the_favourite_of_an_open_choice(arena, site):
+    offer_choice(arena.configure(), {"Spain": 0.5, "Brazil": 0.3})
+    arena.propose("Spain", "NO")
+    assert "Favourite Brazil" in words(site(arena.user), "/events/cup")
 
 
 def test_a_correction_says_from_when_it_counts(arena, model, site):

@@ -67,7 +67,8 @@ class EventSummary:
     def by_interest(self) -> list[EventLeg]:
         """A choice from its winner and then its favourite; a ladder from its most doubtful rung."""
         if self.form == "choice":
-            return sorted(self.legs, key=lambda leg: (leg.outcome != "YES", -leg.price))
+            places = {"YES": 0, None: 1}  # A leg that has lost is no favourite, whatever its price.
+            return sorted(self.legs, key=lambda leg: (places.get(leg.outcome, 2), -leg.price))
         return sorted(self.legs, key=lambda leg: abs(leg.price - 0.5))
 
 

@@ -14,8 +14,9 @@ from modelrank.display.formats import dollars
 from modelrank.stats.choice import LEAST_USD
 
 HEIGHT = 270
-# Names are laid out for a phone's plot. On a wider one they only move further apart.
-NARROWEST = 260
+# Names are laid out twice, for plots of these least widths, and board.css shows one of the two.
+# On a wider plot they only move further apart.
+WIDTHS = {"on-narrow": 260, "on-wide": 500}
 LETTER_WIDTH, LINE_HEIGHT, GAP = 7, 16, 10
 LONGEST_NAME = 24
 
@@ -50,7 +51,7 @@ class Plotted:
     y: float
     top: float
     bottom: float
-    place: NamePlace
+    places: dict[str, NamePlace]  # by the keys of WIDTHS
 
 
 @dataclass(frozen=True)
@@ -90,25 +91,18 @@ def scatter(rows: Sequence[Reported], write: Callable[[float], str]) -> Scatter 
         return round(HEIGHT * min(max((high - value) / (high - low), 0), 1), 1)
 
     spots = [(across(cost), down(row.value)) for cost, row in zip(costs, rows, strict=True)]
-    named: list[_Area] = []
+    names = [_shortened(row.name) for row in rows]
+    layouts = {key: _lay_out(names, spots, width) for key, width in WIDTHS.items()}
     points = []
-    for row, (x, y) in zip(rows, spots, strict=True):
-        # A name keeps further from other points than from its own, so that it is not misread.
-        dots = [_around(*spot, GAP - 1 if spot == (x, y) else 2 * GAP) for spot in spots]
-        name = _shortened(row.name)
-        place, area = _free_place(x * NARROWEST / 100, y, len(name) * LETTER_WIDTH, dots + named)
-        named.append(area)
-        points.append(Plotted(row, name, x, y, down(row.high), down(row.low), place))
+    for index, (row, (x, y)) in enumerate(zip(rows, spots, strict=True)):
+        places = {key: layout[index] for key, layout in layouts.items()}
+        points.append(Plotted(row, names[index], x, y, down(row.high), down(row.low), places))
     return Scatter(
         points,
         x_ticks=[(across(log10(usd)), dollars(usd)) for usd in _round_costs(left, right)],
         y_ticks=[(down(value), write(value)) for value in _round_values(low, high)],
         zero=down(0),
     )
-
-
-def _around(x: float, y: float, reach: float) -> _Area:
-    return _Area(x * NARROWEST / 100 - reach, x * NARROWEST / 100 + reach, y)
 
 
 def _heights(rows: Sequence[Reported]) -> tuple[float, float]:
@@ -120,28 +114,46 @@ def _heights(rows: Sequence[Reported]) -> tuple[float, float]:
     return low - room, high + room
 
 
-def _free_place(x: float, y: float, width: float, taken: list[_Area]) -> tuple[NamePlace, _Area]:
+def _lay_out(names: list[str], spots: list[tuple[float, float]], width: int) -> list[NamePlace]:
+    """A place for each name, in a plot of this many pixels across."""
+    dots = [(x * width / 100, y) for x, y in spots]
+    places = []
+    written: list[_Area] = []
+    for name, dot in zip(names, dots, strict=True):
+        # A name keeps further from other points than from its own, so that it is not misread.
+        reaches = [GAP - 1 if other == dot else 1.5 * GAP for other in dots]
+        taken = [_Area(x - far, x + far, y) for (x, y), far in zip(dots, reaches, strict=True)]
+        place, area = _free_place(*dot, len(name) * LETTER_WIDTH, taken + written, width)
+        places.append(place)
+        written.append(area)
+    return places
+
+
+def _free_place(
+    x: float, y: float, length: float, taken: list[_Area], width: int
+) -> tuple[NamePlace, _Area]:
     """The nearest place that lies in the plot and covers nothing, or else covers the least."""
 
     def area_of(place: NamePlace) -> _Area:
-        start = x + place.right - {"start": 0, "middle": width / 2, "end": width}[place.anchor]
-        return _Area(start, start + width, y + place.down)
+        start = x + place.right - {"start": 0, "middle": length / 2, "end": length}[place.anchor]
+        return _Area(start, start + length, y + place.down)
 
     def faults(place: NamePlace) -> int:
         area = area_of(place)
-        is_inside = area.left >= 0 and area.right <= NARROWEST + GAP and 0 <= area.y <= HEIGHT - 6
+        is_inside = area.left >= 0 and area.right <= width + GAP
         return sum(map(area.covers, taken)) + 2 * (not is_inside)
 
-    best = min(_places(), key=faults)
+    best = min(_places(y), key=faults)
     return best, area_of(best)
 
 
-def _places() -> Iterator[NamePlace]:
-    for lines in range(HEIGHT // LINE_HEIGHT):
-        for down in (-lines * LINE_HEIGHT, lines * LINE_HEIGHT):
-            yield NamePlace("start", GAP, down)
-            yield NamePlace("end", -GAP, down)
-            yield NamePlace("middle", 0, down)
+def _places(y: float) -> Iterator[NamePlace]:
+    """Level with the point, and then on lines that all names share, so that none is wasted."""
+    lines = range(LINE_HEIGHT // 2, HEIGHT, LINE_HEIGHT)
+    for down in (0, *sorted((round(line - y, 1) for line in lines), key=abs)):
+        yield NamePlace("start", GAP, down)
+        yield NamePlace("end", -GAP, down)
+        yield NamePlace("middle", 0, down)
 
 
 def _shortened(name: str) -> str:

@@ -75,8 +75,8 @@ def test_two_winners_are_paid_and_reported_but_not_scored_as_a_choice(arena, use
     row = user.board()["small"]
     assert (row["choices"], row["forecasts"], row["resolved"] > 0) == (0, 2, True)
     assert user.export("events")[0]["conflict"] == "more than one leg ended YES"
-    for command in ("status", "board"):
-        assert "more than one leg" in " ".join(user.attempt(command).out.split())
+    for command in (["status"], ["board", "--full"]):
+        assert "more than one leg" in " ".join(user.attempt(*command).out.split())
     board = user.run("board", "--json").json
     assert board["conflicts"] == [{"event": "cup", "reason": "more than one leg ended YES"}]
     assert_read(board, Reader(user.export, 30), 1, arena.clock.now())

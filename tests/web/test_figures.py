@@ -99,7 +99,7 @@ def by_hand(field, rows):
         case "spend_usd":
             return dollars(sum(row["Spend"] for row in rows))
         case "skill":
-            return skill(mean(rows, lambda row: row["Skill"]))
+            return skill(mean(rows, lambda row: row["Brier gain"]))
         case "log_loss":
             return score(mean(rows, lambda row: -log(chance_of_outcome(row, "Said"))))
     said = {"brier": "Said", "calibrated_brier": "Calibrated", "market_brier": "Price"}[field]

@@ -34,14 +34,13 @@ def crowd(tmp_path_factory):
 
 
 def boxes(locator):
-    return [each.bounding_box() for each in locator.all()]
+    return locator.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
 
 
 def overlap(a, b):
-    """By more than the blank that a line of text has above and below its letters."""
     across = min(x["x"] + x["width"] for x in (a, b)) - max(a["x"], b["x"])
     down = min(x["y"] + x["height"] for x in (a, b)) - max(a["y"], b["y"])
-    return across > 4 and down > 4
+    return across > 0 and down > 0
 
 
 def test_a_phones_first_screen_has_the_pick_under_a_menu_of_one_row(crowd, page):
@@ -60,7 +59,10 @@ def test_a_phones_first_screen_has_the_pick_under_a_menu_of_one_row(crowd, page)
 def test_every_point_is_named_in_the_chart_and_no_name_covers_another(crowd, page, screen):
     page.set_viewport_size(screen)
     page.goto(crowd.url)
-    names, chart = page.locator(".answer .spot text"), page.locator(".answer figure").bounding_box()
+    names, chart = (
+        page.locator(".answer .spot text:visible"),
+        page.locator(".answer figure").bounding_box(),
+    )
     assert sorted(names.all_text_contents()) == [f"model-{m}" for m in range(MODELS)]
     assert not any(overlap(a, b) for a, b in combinations(boxes(names), 2))
     assert all(0 < box["x"] - chart["x"] < chart["width"] - box["width"] for box in boxes(names))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Self, TypeVar
@@ -39,11 +39,15 @@ class Bill:
         with self._keys.setdefault(key, Lock()):
             return self._payer.call(trial, read)
 
+    def cover(self, keys: Iterable[str]) -> None:
+        """Count these requests too, which the caller keys and sends through the payer itself."""
+        self._keys |= {key: Lock() for key in keys}
+
     def spent(self) -> tuple[int, float | None]:
         """The requests newly billed, and their spend if it is known."""
         with self._payer.ledger.read() as session:
             new = spend.by_key(session, col(Call.id) > self._after, Call.purpose == "trial")
-        ours = [usd for key, usd in new.items() if key in self._keys]
+        ours = [usd for key, usd in new.items() if key.removesuffix("/repair") in self._keys]
         return len(ours), spend.known(sum(ours))
 
 

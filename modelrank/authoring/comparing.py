@@ -1,17 +1,22 @@
-"""Setting up two replays of one tape that differ in a mandate, or in sizing or calibration."""
+"""Setting up a comparison: of two mandates, or of two settings for sizing or calibration.
+
+Mandates meet on the ledger's stored briefs where there are enough (`on_history.py`). Any other
+comparison is two replays of one tape, in ledgers that are thrown away.
+"""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sqlmodel import col, select
 
-from modelrank.authoring import matches
+from modelrank.authoring import matches, on_history
 from modelrank.authoring.billing import Bill, TrialRouter
-from modelrank.authoring.pairing import Pairing, pair
+from modelrank.authoring.comparison import Comparison, Step, clean_first, cost_notice, power_notice
+from modelrank.authoring.pairing import Pairing, pair_ledgers
 from modelrank.authoring.workspace import Workspace, altered, keep, label, scratch_ledger
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import InputError, ModelRankError
@@ -19,11 +24,13 @@ from modelrank.config.files import validate
 from modelrank.config.models import ModelSettings
 from modelrank.config.panels import Panels
 from modelrank.config.settings import Settings
+from modelrank.display.formats import count
 from modelrank.feeds.exporting import csv_lines
 from modelrank.feeds.records import Tape
 from modelrank.feeds.tape import read_tape
-from modelrank.fleet.replay.run import Progress, Replay
+from modelrank.fleet.replay.run import Replay
 from modelrank.leaderboard import exports
+from modelrank.ledger import clean_dates
 from modelrank.ledger.tables import Forecast
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
@@ -35,16 +42,12 @@ _NO_FORECASTS = (
 )
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Nothing is spent until `run`. `bill` is None where no model is called."""
-
-    names: tuple[str, str]
+@dataclass
+class ReplayComparison(Comparison):
     a: Replay
     b: Replay
-    bill: Bill | None = None
 
-    def run(self) -> Iterator[tuple[str, Progress]]:
+    def run(self) -> Iterator[Step]:
         """Both sides in step, so that their calls overlap and neither gets far ahead."""
         with (
             closing(self.a.run()) as a,
@@ -54,11 +57,14 @@ class Comparison:
             # Without calls to wait for, threads would only get in each other's way.
             each = threads.map if self.bill else map
             while any(steps := list(each(lambda side: next(side, None), (a, b)))):
-                yield from ((name, step) for name, step in zip("ab", steps, strict=True) if step)
+                for name, step in zip("ab", steps, strict=True):
+                    if step and (result := step.result):
+                        error = result.error or result.status
+                        yield Step(name, error if result.status == "failed" else None)
 
     def result(self) -> Pairing:
         first, second = self.a.fleet, self.b.fleet
-        return pair(first.ledger, second.ledger, first.settings.leaderboard.min_groups)
+        return pair_ledgers(first.ledger, second.ledger, first.settings.leaderboard.min_groups)
 
 
 def prepare(
@@ -95,8 +101,26 @@ def prepare(
             "to compare. `modelrank strategy preview` shows the markets that each is given."
         )
     chosen = workspace.model(model)
+    for mandate in sides:
+        keep(workspace.home, mandate)
+    remarks = []
+    # A stored brief keeps its own evidence, so it can only show a change of title or text.
+    is_reworded = _told(sides[0])[:2] != _told(sides[1])[:2]
+    if tape is None and is_reworded and not any(side.algorithm for side in sides):
+        cases = on_history.cases_for(workspace, sides, chosen, every=all_markets)
+        groups = on_history.groups_in(cases)
+        needed = workspace.settings.leaderboard.min_groups
+        if groups >= needed:
+            return nullcontext(on_history.HistoryComparison(workspace, sides, chosen, cases))
+        remarks.append(f"The ledger's stored briefs give {groups} of the {needed} groups needed.")
+    if tape is None:
+        remarks.append("Using the bundled sample, which has no evidence.")
     shared = _shared_markets(workspace, sides, matches.recorded_markets(tape), all_markets)
-    return _of_mandates(workspace, *sides, shared, chosen)
+    return _of_mandates(workspace, sides, shared, chosen, _source(tape, "sample"), remarks)
+
+
+def _source(tape: Path | None, default: str) -> str:
+    return str(tape.expanduser().resolve()) if tape else default
 
 
 @contextmanager
@@ -118,30 +142,46 @@ def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Ite
     )
     with scratch_ledger() as first, scratch_ledger() as second:
         replays = Replay(recorded, sides[0], {}, first), Replay(recorded, sides[1], {}, second)
-        yield Comparison((a or "the settings in force", b), *replays)
+        stored = count(len(recorded.calls), "stored call")
+        notice = f"Reusing {stored}: no model is called, and the cost is $0."
+        names = a or "the settings in force", b
+        yield ReplayComparison(names, _source(tape, "ledger"), [notice], None, *replays)
 
 
 @contextmanager
 def _of_mandates(
-    workspace: Workspace, a: Mandate, b: Mandate, shared: Tape, model: ModelSettings
+    workspace: Workspace,
+    mandates: Sequence[Mandate],
+    tape: Tape,
+    model: ModelSettings,
+    source: str,
+    remarks: Sequence[str],
 ) -> Iterator[Comparison]:
     """One model forecasts the whole tape under each mandate."""
-    alone_in_pool = {"models": (model.model_copy(update={"compete": True}),), "entrants": ()}
-    settings = workspace.settings.model_copy(update=alone_in_pool | {"panels": Panels()})
+    settings = workspace.alone(model).model_copy(update={"panels": Panels(enabled=False)})
+    with workspace.ledger.read() as session:
+        day = clean_dates.clean_date(session, model)
+    timed = [(x, x.time, [x.group or x.id]) for x in tape.listings]
+    listings, about_memory = clean_first(timed, day, model, settings)
+    tape = Tape(listings, {x.id: tape.endings[x.id] for x in listings})
     bill = Bill(Router(workspace.settings, workspace.ledger))
     with ExitStack() as stack:
         sides = []
-        for mandate in (a, b):
-            keep(workspace.home, mandate)
+        for mandate in mandates:
             # As the only mandate and a generalist, it is given every market of the tape.
             # Both sides get the same id, since forecasts are paired by strategy.
             alone = altered(mandate, id="trial", enabled=True, generalist=True)
-            side = Replay(
-                shared, settings, {alone.id: alone}, stack.enter_context(scratch_ledger())
-            )
+            side = Replay(tape, settings, {alone.id: alone}, stack.enter_context(scratch_ledger()))
             side.fleet = replace(side.fleet, router=TrialRouter.around(side.fleet.router, bill))
             sides.append(side)
-        yield Comparison((label(a), label(b)), sides[0], sides[1], bill)
+        likely = [side.estimate() for side in sides]
+        usd = None if likely[0].unpriced else sum(x.usd for x in likely)
+        cost = cost_notice(usd, sum(x.calls for x in likely), model, settings)
+        groups = len({x.group or x.id for x in listings})
+        notices = [*remarks, *power_notice(len(tape.endings), groups, settings), about_memory]
+        notices.append(f"{cost} A prompt that was answered before costs nothing.")
+        names = label(mandates[0]), label(mandates[1])
+        yield ReplayComparison(names, source, notices, bill, *sides)
 
 
 def _changed(settings: Settings, changes: str) -> Settings:
@@ -174,8 +214,7 @@ def _shared_markets(
     listings = [x for x in matches.tradeable(tape) if x.id in tape.endings]
     markets = {x.id for x in listings}
     if not every:
-        claims = (claim for m in mandates for claim in matches.claims(workspace, m, listings))
-        markets = {claim.listing.id for claim in claims if not claim.lost_to}
+        markets = matches.reaching(workspace, mandates, listings)
     if not markets:
         raise ModelRankError(
             "No resolved market of the tape reaches either mandate. "

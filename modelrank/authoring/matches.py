@@ -65,6 +65,14 @@ def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) 
     return sorted(found, key=lambda claim: (-claim.match.relevance, claim.listing.id))
 
 
+def reaching(
+    workspace: Workspace, mandates: Sequence[Mandate], listings: Sequence[Listing]
+) -> set[str]:
+    """The ids of the markets that any of these mandates would be given."""
+    found = (claim for mandate in mandates for claim in claims(workspace, mandate, listings))
+    return {claim.listing.id for claim in found if not claim.lost_to}
+
+
 def _matched(
     fleet: Mapping[str, Mandate], name: str, workspace: Workspace, markets: Sequence[Listing]
 ) -> list[Claim]:

@@ -1,8 +1,8 @@
-"""The difference between two replays of one tape, with intervals paired by group of markets."""
+"""The difference between the two sides of a comparison, with intervals paired by group."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from modelrank.authoring import results
@@ -26,28 +26,42 @@ class Difference:
 
 @dataclass(frozen=True)
 class Pairing:
-    bets: tuple[int, int]
+    """`bets` are None where nothing was traded, and the only figure is then the Brier score."""
+
     forecasts: int
     market_brier: float | None
     figures: dict[str, Difference]
     weaknesses: tuple[Weaknesses, Weaknesses]
+    bets: tuple[int | None, int | None] = (None, None)
 
 
-def pair(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
-    """Scores count only the forecasts that both sides made. Profit counts every bet."""
-    with a.read() as first, b.read() as second:
-        bets = results.profits(first), results.profits(second)
-        made = _keyed(results.scorable(first)), _keyed(results.scorable(second))
-    ours, theirs = ([side[key] for key in made[0] if key in made[1]] for side in made)
-    forecast = {f.group for side in made for f in side.values()}
-    figures = {
-        "resolved": _resolved(*bets, forecast, min_groups),
-        "brier": _brier(ours, theirs, "raw", min_groups),
-        "calibrated_brier": _brier(ours, theirs, "calibrated", min_groups),
-    }
+def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int) -> Pairing:
+    """Only the forecasts that both sides made count."""
+    ours, theirs = _shared(a, b)
     price = results.mean(results.briers(ours, "price"), results.weights(ours))
     weak = weaknesses_of(ours, min_groups), weaknesses_of(theirs, min_groups)
-    return Pairing((len(bets[0]), len(bets[1])), len(ours), price, figures, weak)
+    return Pairing(len(ours), price, {"brier": _brier(ours, theirs, "raw", min_groups)}, weak)
+
+
+def pair_ledgers(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
+    """The same for two replays, with the calibrated score and the profit of every bet."""
+    with a.read() as first, b.read() as second:
+        bets = results.profits(first), results.profits(second)
+        made = results.scorable(first), results.scorable(second)
+    pairing = pair_forecasts(*made, min_groups)
+    groups = {forecast.group for side in made for forecast in side}
+    figures = {
+        "resolved": _resolved(*bets, groups, min_groups),
+        **pairing.figures,
+        "calibrated_brier": _brier(*_shared(*made), "calibrated", min_groups),
+    }
+    return replace(pairing, figures=figures, bets=(len(bets[0]), len(bets[1])))
+
+
+def _shared(a: Sequence[Scorable], b: Sequence[Scorable]) -> tuple[list[Scorable], list[Scorable]]:
+    first, second = _keyed(a), _keyed(b)
+    keys = [key for key in first if key in second]
+    return [first[key] for key in keys], [second[key] for key in keys]
 
 
 def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:

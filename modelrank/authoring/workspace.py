@@ -72,6 +72,11 @@ class Workspace:
             self.settings.models, key=lambda m: prices.budget_price(m, self.settings).of(4, 1)
         )
 
+    def alone(self, model: ModelSettings) -> Settings:
+        """The settings with this model as the only entrant."""
+        competing = model.model_copy(update={"compete": True})
+        return self.settings.model_copy(update={"models": (competing,), "entrants": ()})
+
     def versions(self, name: str) -> dict[str, str]:
         """The text of each version that has been loaded, checked or tried, the most recent last."""
         query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from modelrank.cli.parts import quote
-from modelrank.cli.preview import ModelOption, about
+from modelrank.cli.preview import ModelOption
 from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
 from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, dollars, figure, percent, span
 
 if TYPE_CHECKING:
-    from modelrank.authoring.comparing import Comparison
+    from modelrank.authoring.comparison import Comparison
 
 app = typer.Typer()
 _FIGURES = {
@@ -43,8 +43,8 @@ def compare(
     tape: Annotated[
         Path | None,
         typer.Option(
-            help="A tape or a ForecastBench folder. Default: the bundled sample for mandates, "
-            "the ledger's own forecasts for settings."
+            help="A tape or a ForecastBench folder. Default: the ledger's own history, or the "
+            "bundled sample if that holds too few briefs for the mandates."
         ),
     ] = None,
     model: ModelOption = None,
@@ -55,7 +55,7 @@ def compare(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Replay two mandates, or two sizing or calibration settings, on the same tape."""
+    """Compare two mandates, or two sizing or calibration settings, on the same markets."""
     from modelrank.authoring import tries
     from modelrank.authoring.comparing import prepare
     from modelrank.authoring.workspace import open_workspace
@@ -64,15 +64,15 @@ def compare(
         open_workspace(home_of(context)) as workspace,
         prepare(workspace, a, b, tape, model, all_markets=all_markets) as comparison,
     ):
-        _announce(comparison)
+        for notice in comparison.notices:
+            tell(notice)
         if estimate:
             return
         agree_to_pay(unless=yes or not comparison.bill)
         failed = _play(comparison)
         result = asdict(comparison.result())
         calls, usd = comparison.bill.spent() if comparison.bill else (0, 0.0)
-        source = str(tape.expanduser().resolve()) if tape else "sample"
-        tried = tries.count_try(workspace.ledger, source, comparison.names)
+        tried = tries.count_try(workspace.ledger, comparison.source, comparison.names)
     each = zip("ab", comparison.names, result.pop("bets"), result.pop("weaknesses"), strict=True)
     sides = {
         side: {"name": name, "bets": bets, "failed_wakeups": failed[side], "to_mend": to_mend}
@@ -89,41 +89,18 @@ def compare(
         tell(f"\n{caution}")
 
 
-def _announce(comparison: "Comparison") -> None:
-    from modelrank.fleet.replay.run import CUT_OFF_WARNING
-
-    tape, settings = comparison.a.tape, comparison.a.fleet.settings
-    if comparison.bill is None:
-        tell(f"Reusing {len(tape.calls):,} stored calls: no model is called, and the cost is $0.")
-        return
-    groups = len({listing.group or listing.id for listing in tape.listings})
-    tell(f"Each side gets {len(tape.endings):,} resolved markets, in {groups:,} groups.")
-    if groups < (needed := settings.leaderboard.min_groups):
-        tell(f"Warning: a verdict needs {needed} groups. Try a larger --tape, or --all-markets.")
-    tell(CUT_OFF_WARNING)
-    sides = comparison.a.estimate(), comparison.b.estimate()
-    usd = None if sides[0].unpriced else sum(side.usd for side in sides)
-    tell(
-        f"Likely cost: {about(usd)} for about {sum(side.calls for side in sides):,} calls to "
-        f"{settings.models[0].name}, not counting reasoning tokens; less if some were made before. "
-        f"It counts against the home's {dollars(settings.budget.usd_per_day)} a day."
-    )
-
-
 def _play(comparison: "Comparison") -> Counter[str]:
     """The number of failed wakeups on each side."""
-
     wakeups = 0
     failed, errors = Counter[str](), Counter[str]()
     lines = NowAndThen()
     with resumable():
-        for side, step in comparison.run():
-            wakeups += step.result is not None
-            if step.result and step.result.status == "failed":
-                failed[side] += 1
-                errors[step.result.error or ""] += 1
-            so_far = f"{count(wakeups, 'wakeup')}, {failed.total():,} failed"
-            lines.tell(f"{step.time:%Y-%m-%d}: {so_far}")
+        for step in comparison.run():
+            wakeups += 1
+            if step.error:
+                failed[step.side] += 1
+                errors[step.error] += 1
+            lines.tell(f"{count(wakeups, 'wakeup')}, {failed.total():,} failed")
     for error, number in errors.most_common(3) if comparison.bill else ():
         tell(f"{number:,} of {count(wakeups, 'wakeup')} failed: {error}")
     if wakeups == failed.total():
@@ -134,7 +111,8 @@ def _play(comparison: "Comparison") -> Counter[str]:
 def _draw(report: dict[str, Any], min_groups: int) -> None:
     for side in "ab":
         name, bets, failed, _ = report[side].values()
-        show(f"{side.upper()}: {name} (bets {bets:,}, failed wakeups {failed:,})")
+        traded = "" if bets is None else f"bets {bets:,}, "
+        show(f"{side.upper()}: {name} ({traded}failed wakeups {failed:,})")
     show()
     headings = "", "A", "B", "B - A", "95% interval", "Better"
     show_table(headings, (_row(*_FIGURES[name], row) for name, row in report["figures"].items()))

@@ -4,7 +4,7 @@ A *daily variance* is that of the difference between two entrants after one day'
 constants were measured on recorded forecasts of frontier models.
 """
 
-from math import inf
+from math import inf, sqrt
 from statistics import NormalDist
 
 from modelrank.stats.margins import MIN_GROUPS, Lead
@@ -37,6 +37,11 @@ def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> fl
     correlation = 1 - TOLERABLE_LOSS / best
     noise_of_one = skill_variance(1, 1, show_price=show_price) / 2
     return noise_of_one / SPREAD_OF_SKILL**2 / (1 / correlation**2 - 1)
+
+
+def least_edge(groups: int, *, show_price: bool = True) -> float:
+    """The difference in Brier score that one look at these groups finds four times in five."""
+    return 2.8 * sqrt(skill_variance(groups, groups, show_price=show_price))
 
 
 def value_variance(

@@ -1,0 +1,93 @@
+"""What every kind of comparison offers, and what it tells the author before it spends.
+
+A comparison has two *sides*, a and b, which are given the same markets.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple, TypeVar
+
+from modelrank.authoring.billing import Bill
+from modelrank.authoring.pairing import Pairing
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.display.formats import count, dollars
+from modelrank.ledger import clean_dates
+from modelrank.stats import planning
+
+T = TypeVar("T")
+
+
+class Step(NamedTuple):
+    """One side has dealt with one brief. `error` says why it gave no answer, if so."""
+
+    side: str
+    error: str | None
+
+
+@dataclass
+class Comparison(ABC):
+    """Nothing is spent until `run`, and `notices` are for the author to read first.
+
+    `source` names the briefs, for counting tries. `bill` is None where no model is called.
+    """
+
+    names: tuple[str, str]
+    source: str
+    notices: list[str]
+    bill: Bill | None
+
+    @abstractmethod
+    def run(self) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def result(self) -> Pairing: ...
+
+
+def clean_first(
+    timed: Sequence[tuple[T, datetime, Collection[str]]],
+    clean_date: date | None,
+    model: ModelSettings,
+    settings: Settings,
+) -> tuple[list[T], str]:
+    """The briefs that the model cannot remember, if they can give a verdict, and else all.
+
+    Each brief comes with its time and its groups. A sentence that says which were taken is
+    returned too.
+    """
+    everything = [brief for brief, _, _ in timed]
+    warning = f"Warning: {model.name} may remember these outcomes."
+    advice = f" Give it {clean_dates.MEND} in the settings." if clean_dates.undated(model) else ""
+    if clean_date is None:
+        return everything, warning + advice
+    clean = [x for x in timed if x[1] >= clean_dates.start_of(clean_date)]
+    groups = len({group for _, _, own in clean for group in own})
+    since = f"from {clean_date} on, which {model.name} cannot remember"
+    if len(clean) == len(timed):
+        return everything, f"All of them date {since}."
+    if groups >= settings.leaderboard.min_groups:
+        return [brief for brief, _, _ in clean], f"It takes only those {since}."
+    few = f"Those from {clean_date} on, which it cannot, make {count(groups, 'group')}: too few."
+    return everything, f"{warning} {few}{advice}"
+
+
+def power_notice(markets: int, groups: int, settings: Settings) -> list[str]:
+    """How much evidence there is, and what it could show."""
+    given = f"Each side gets {count(markets, 'resolved market')}, in {count(groups, 'group')}."
+    if groups < (needed := settings.leaderboard.min_groups):
+        advice = "Try a larger --tape, or --all-markets."
+        return [given, f"Warning: a verdict needs {needed} groups. {advice}"]
+    edge = planning.least_edge(groups, show_price=settings.wakeup.show_price)
+    typical = f"Good models differ by about {planning.TYPICAL_EDGE}."
+    return [given, f"Those could show a difference of about {edge:.3f} in Brier score. {typical}"]
+
+
+def cost_notice(usd: float | None, calls: int, model: ModelSettings, settings: Settings) -> str:
+    cost = "unknown" if usd is None else f"about {dollars(usd)}"
+    return (
+        f"Likely cost: {cost} for about {count(calls, 'call')} to {model.name}, not counting "
+        f"reasoning tokens. It counts against the home's {dollars(settings.budget.usd_per_day)} "
+        "a day."
+    )

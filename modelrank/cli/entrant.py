@@ -22,7 +22,6 @@ def try_(
 ) -> None:
     """Put a sample brief to an entrant. It counts against the budget, not on the boards."""
     from modelrank.entrants import estimates, trial
-    from modelrank.entrants.parts import parts_of
     from modelrank.router.router import Router
 
     home = home_of(context)
@@ -36,7 +35,7 @@ def try_(
         tell(asking if likely is None else f"{asking} Likely cost: about {dollars(likely)}.")
         tried = trial.try_entrant(router, name, brief)
     answer = tried.answer
-    parts = parts_of(tried.calls)
+    parts = tried.parts
     said = brief.form().to_data(answer.value)["forecasts"] if answer.value else []
     if as_json:
         ending = {"entrant": name, "status": answer.status, "error": answer.error}

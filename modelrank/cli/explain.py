@@ -66,23 +66,25 @@ def _roll(story: "Story") -> None:
 
 
 def _calls(story: "Story") -> None:
-    from modelrank.entrants.parts import cost_of, is_talk
+    from modelrank.entrants.parts import is_talk
 
     talks = [call for call in story.calls if is_talk(call)]
     shown: list[dict[str, object]] = []
     for number, call in enumerate(talks, 1):
         is_own = call.model_id == story.wakeup.model_id
         title = f"Call {number}" + ("" if is_own else f", to {story.names[call.model_id or 0]}")
-        _call(title, call, shown)
+        _call(title, call, story.costs[call.id], shown)
         shown += call.prompt
     show_parts(story.parts)
-    if len(talks) < len(story.calls):
-        show(f"\nIn all: {dollars(cost_of(story.calls))}")
+    if len(story.calls) > 1:
+        show(f"\nIn all: {dollars(story.costs.of(story.calls))}")
 
 
-def _call(title: str, call: "Call", shown: list[dict[str, object]]) -> None:
+def _call(title: str, call: "Call", usd: float | None, shown: list[dict[str, object]]) -> None:
     """Messages that an earlier call sent too are not repeated."""
     cost = f"{dollars(call.cost_usd)} ({call.cost_source})" if call.cost_source else "cost unknown"
+    if call.cost_usd is None and usd:
+        cost += f", counted as {dollars(usd)}"
     tokens = f"{figure(call.input_tokens)} tokens in, {figure(call.output_tokens)} out"
     show(f"\n{title}: {call.status}, {tokens}, {figure(call.latency_seconds, '.1f')} s, {cost}")
     for message in call.prompt:

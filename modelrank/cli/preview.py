@@ -63,7 +63,6 @@ def try_(
     """Run one wakeup without trading. The call counts against the budget, not on the board."""
     from modelrank.authoring import preview as previews
     from modelrank.authoring.workspace import keep, label, open_workspace
-    from modelrank.entrants.parts import parts_of
 
     with open_workspace(home_of(context)) as workspace:
         tried = workspace.mandate(mandate)
@@ -77,7 +76,7 @@ def try_(
             outcome = previews.try_once(workspace, seen, chosen)
     given = outcome.answer
     usd = outcome.cost_usd
-    parts = parts_of(outcome.calls)
+    parts = outcome.parts
     if not as_json:
         show_parts(parts)
     if given.status not in ("ok", "hold"):

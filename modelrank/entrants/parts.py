@@ -54,7 +54,7 @@ class PanelParts:
     parts: Parts
 
 
-def parts_of(calls: Sequence[Call]) -> Parts:
+def parts_of(calls: Sequence[Call], costs: spend.Costs) -> Parts:
     """Both lists are empty for one model alone."""
     endings = [call for call in calls if "members" in call.detail]
     kept = endings[-1].detail["members"] if endings else []
@@ -64,27 +64,24 @@ def parts_of(calls: Sequence[Call]) -> Parts:
         own = under(member["key"], calls)
         numbers |= {call.key: number for call in own}
         said = member["status"], member["error"], member.get("forecasts", [])
-        members.append(Member(number, member["model"], *said, cost_of(own)))
-    lookups = [_lookup(call, numbers.get(call.key)) for call in calls if tool_of(call)]
+        members.append(Member(number, member["model"], *said, costs.of(own)))
+    lookups = [_lookup(call, numbers.get(call.key), costs) for call in calls if tool_of(call)]
     return Parts(members, lookups, numbers)
 
 
-def on_panel(calls: Sequence[Call]) -> list[PanelParts]:
+def on_panel(calls: Sequence[Call], costs: spend.Costs) -> list[PanelParts]:
     """From all the calls of one wakeup."""
     endings = [call for call in calls if call.purpose == "panel" and "members" in call.detail]
     attempts = {call.model_id or 0: under(call.key, calls) for call in endings}
-    return [PanelParts(key, cost_of(own), parts_of(own)) for key, own in sorted(attempts.items())]
+    return [
+        PanelParts(key, costs.of(own), parts_of(own, costs))
+        for key, own in sorted(attempts.items())
+    ]
 
 
 def under(key: str, calls: Sequence[Call]) -> list[Call]:
     """Those of the calls that were made under this key."""
     return [call for call in calls if f"{call.key}/".startswith(f"{key}/")]
-
-
-def cost_of(calls: Sequence[Call]) -> float | None:
-    """None if that of a billed one is unknown."""
-    costs = [call.cost_usd for call in calls if spend.is_billed(call)]
-    return None if None in costs else sum(filter(None, costs), 0.0)
 
 
 def tool_of(call: Call) -> str | None:
@@ -105,7 +102,7 @@ def written(forecast: Json) -> str:
     return ", ".join(f"{name} {value}" for name, value in forecast["percentiles"].items())
 
 
-def _lookup(call: Call, member: int | None) -> Lookup:
+def _lookup(call: Call, member: int | None, costs: spend.Costs) -> Lookup:
     found = json.loads(call.reply or "")
     kind = _TOOLS[found["tool"]]
-    return Lookup(member, kind, found["query"], found["results"], call.error, call.cost_usd)
+    return Lookup(member, kind, found["query"], found["results"], call.error, costs[call.id])

@@ -3,7 +3,7 @@
 import time
 import tomllib
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import cycle, islice, zip_longest
 from pathlib import Path
@@ -19,7 +19,7 @@ from modelrank.entrants.brief import Card, MarketBrief, pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.estimates import models_of
 from modelrank.entrants.informing import with_evidence
-from modelrank.entrants.parts import cost_of
+from modelrank.entrants.parts import Parts, parts_of
 from modelrank.entrants.pool import entrant_named
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.tables import Call
@@ -91,10 +91,15 @@ class Tried:
     answer: Answer[Forecasts]
     calls: list[Call]
     seconds: float
+    costs: spend.Costs = field(default_factory=spend.Costs)
+
+    @property
+    def parts(self) -> Parts:
+        return parts_of(self.calls, self.costs)
 
     @property
     def cost_usd(self) -> float | None:
-        return cost_of(self.calls)
+        return self.costs.of(self.calls)
 
     @property
     def bill(self) -> str:
@@ -121,7 +126,7 @@ def try_entrant(
     wait_for_late_calls()
     with (payer or router).ledger.read() as session:
         calls = session.exec(select(Call).where(spend.under(attempt.key)).order_by(col(Call.id)))
-        return Tried(answer, list(calls), seconds)
+        return Tried(answer, list(calls), seconds, spend.by_call(session, spend.under(attempt.key)))
 
 
 def trial_cost(session: Session, model_id: int) -> float | None:

@@ -1,7 +1,7 @@
 """The ledger's rows as arrays, ready for scoring."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -101,7 +101,7 @@ class Calls(Rows):
     invalid: Flags
     error: Flags
     billed: Flags
-    cost: Floats  # NaN where unknown
+    cost: Floats  # by `spend.COST`; NaN where unknown
     at_list_price: Flags
 
 
@@ -149,22 +149,6 @@ def scored(forecasts: Forecasts, markets: Markets) -> Scored:
     series = kept.strategy * len(markets.price) + kept.market
     weight = time_weights(series, kept.time, markets.decided_at[kept.market])
     return Scored(**vars(kept), weight=weight)
-
-
-def with_parts_priced(calls: Calls) -> Calls:
-    """A part of unknown cost counts at the mean of its own model's known ones.
-
-    If that model has none, the entrant's spend is unknown, whatever its other parts cost.
-    """
-    cost = calls.cost.copy()
-    known = calls.billed & ~np.isnan(calls.cost)
-    missing = calls.billed & ~known & (calls.paid_to != calls.model)
-    for model in np.unique(calls.paid_to[missing]):
-        measured = calls.cost[known & (calls.paid_to == model)]
-        if len(measured):
-            cost[missing & (calls.paid_to == model)] = measured.mean()
-    cost[np.isin(calls.model, calls.model[missing & np.isnan(cost)])] = np.nan
-    return replace(calls, cost=cost)
 
 
 def group_code(group: str) -> int:

@@ -123,13 +123,13 @@ class _Reader:
             "paid_to": Column(func.coalesce(Call.model_id, NO_MODEL), np.int64),
             **{s: Column(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
             "billed": Column(spend.BILLED, bool),
-            "cost": Column(Call.cost_usd, float),
+            "cost": Column(spend.COST, float),
             "at_list_price": Column(col(Call.cost_source) == "list", bool),
             "asked": Column(func.coalesce(asked.scalar_subquery(), "[]"), object),
         }
         found = fetch(self.session, columns, col(Call.purpose).in_(RANKED))
         lists = found.pop("asked")
-        calls = facts.with_parts_priced(facts.Calls(**found))
+        calls = facts.Calls(**found)
         return calls, self._charges(calls.where(calls.billed), lists[calls.billed].tolist())
 
     def _charges(self, billed: facts.Calls, lists: list[str]) -> facts.Charges:

@@ -181,7 +181,7 @@ def _standing(
 ) -> Standing:
     found = Estimates(stream=model_id)
     forecasts = record.forecasts
-    usd = spend.total(record.calls.cost[record.calls.billed])
+    usd = spend.known(record.calls.cost.sum()) if record.calls.billed.any() else None
     won_in, won = figures.wins(record.bets, markets)
     found.add_profits(held, markets, usd)
     found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])

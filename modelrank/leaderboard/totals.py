@@ -1,6 +1,6 @@
 """What a selection of rows adds up to, by the board's own arithmetic and under its names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,8 @@ from modelrank.leaderboard.selection import (
     Condition,
     Selection,
 )
-from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model
+from modelrank.ledger.tables import Bet, Call, Forecast, Market
 from modelrank.router import spend
-from modelrank.router.purposes import RANKED
 from modelrank.stats.scores import Floats, Ints, time_weights
 
 # More rows than this are counted but not added up, which would keep a reader waiting.
@@ -88,52 +87,23 @@ def scores_of(session: Session, *where: Condition) -> tuple[Ints, Floats, dict[s
 
 def _of_calls(session: Session, where: list[Condition]) -> Totals:
     query = select(func.count()).select_from(Call).where(OWN_CALL, Call.status != "error", *where)
-    _, usd = spend_of(session, *where)
-    known = usd[~np.isnan(usd)]
-    return {
-        "calls": session.exec(query).one(),
-        "spend_usd": float(known.sum()) if len(known) else None,
-    }
+    known = [row.usd for row in spend_by_entrant(session, *where) if row.is_known]
+    return {"calls": session.exec(query).one(), "spend_usd": sum(known) if known else None}
 
 
-def spend_of(session: Session, *where: Condition) -> tuple[Ints, Floats]:
-    """The id of each of these calls that is billed, and what the board counts it at, or NaN."""
-    columns = {
-        "id": Column(Call.id, np.int64),
-        "entrant": Column(func.coalesce(WHOSE_CALL, NO_MODEL), np.int64),
-        "paid_to": Column(func.coalesce(Call.model_id, NO_MODEL), np.int64),
-        "cost": Column(Call.cost_usd, float),
-    }
-    ids, entrant, paid_to, usd = fetch(session, columns, spend.BILLED, *where).values()
-    unknown_part = np.isnan(usd) & (paid_to != entrant)
-    for model_id in np.unique(paid_to[unknown_part]).tolist():
-        usd[unknown_part & (paid_to == model_id)] = _mean_cost(session, model_id)
-    for model_id in np.unique(entrant[np.isnan(usd)]).tolist():
-        own = entrant == model_id
-        known = usd[own & ~np.isnan(usd)]
-        if len(known) and not np.isnan(usd[own & unknown_part]).any():
-            usd[own & np.isnan(usd)] = known.mean()
-        else:
-            usd[own] = np.nan
-    return ids, usd
+def spend_by_entrant(session: Session, *where: Condition) -> Sequence[Any]:
+    """For each entrant behind these calls: its billed `calls`, their `usd`, and `is_known`.
 
-
-def has_unpriced_recipe(session: Session, *where: Condition) -> bool:
-    """Whether any of these calls is of a recipe that has a part of unknown cost, here or elsewhere.
-
-    One such part can leave the spend of all its other calls unknown.
+    A total leaves out an entrant whose spend is not known, as the board's does.
     """
-    is_part = col(Call.model_id).is_distinct_from(WHOSE_CALL) | (Call.cost_source == spend.FREE)
-    recipes = set(session.exec(select(WHOSE_CALL).where(is_part, *where)))
-    unpriced = select(Model.id).where(Model.billed_calls > Model.measured_calls)
-    return not recipes.isdisjoint(session.exec(unpriced).all())
-
-
-def _mean_cost(session: Session, model_id: int) -> float | None:
-    paid_to = func.coalesce(Call.model_id, NO_MODEL) == model_id
-    query = select(func.avg(Call.cost_usd)).where(spend.BILLED, col(Call.purpose).in_(RANKED))
-    mean: float | None = session.exec(query.where(paid_to)).one()
-    return mean
+    each = select(WHOSE_CALL.label("entrant"), spend.COST.label("usd"))
+    calls = each.where(spend.BILLED, *where).subquery()
+    sums = select(
+        func.count().label("calls"),
+        func.sum(calls.c.usd).label("usd"),
+        (func.count(calls.c.usd) == func.count()).label("is_known"),
+    )
+    return session.execute(sums.group_by(calls.c.entrant).order_by(calls.c.entrant)).all()
 
 
 _SUMS: dict[Any, Callable[[Session, list[Condition]], Totals]] = {

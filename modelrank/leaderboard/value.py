@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelrank.leaderboard import figures
-from modelrank.leaderboard.facts import Charges, Markets, Record
+from modelrank.leaderboard.facts import Markets, Record
 from modelrank.leaderboard.figures import Holdings
 from modelrank.leaderboard.races import Pace, pace_of
 from modelrank.stats.margins import Tally, tally
@@ -36,7 +36,7 @@ def value_of(record: Record, held: Holdings, markets: Markets, group: Ints, now:
 
     found = tally(
         score=of_rows(held.market, figures.marked(held, markets)["resolved"]),
-        size=of_rows(charges.market, _costs(record, charges)),
+        size=of_rows(charges.market, charges.call_cost / charges.markets_asked),
         group=group[rows],
         market=rows,
         swing=of_rows(held.market, held.yes - held.no),
@@ -44,11 +44,3 @@ def value_of(record: Record, held: Holdings, markets: Markets, group: Ints, now:
     )
     due = np.maximum(markets.closes_at[met], markets.decided_at[met])
     return Value(found, pace_of(first_asked[met], due, group[met], counts, now))
-
-
-def _costs(record: Record, charges: Charges) -> Floats:
-    """A call of unknown cost counts at the mean of the model's known ones, as in its spend."""
-    billed = record.calls.cost[record.calls.billed]
-    known = billed[~np.isnan(billed)]
-    mean = known.mean() if len(known) else np.nan
-    return np.where(np.isnan(charges.call_cost), mean, charges.call_cost) / charges.markets_asked

@@ -10,6 +10,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.entrants.parts import PanelParts, Parts, on_panel, parts_of
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Model, Reservation, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.router import spend
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ class Story:
     wakeup: Wakeup
     model: str | None
     calls: list[Call]
+    costs: spend.Costs
     forecasts: list[Forecast]
     bets: list[Bet]
     questions: dict[str, str]
@@ -47,6 +49,7 @@ def read_story(session: Session, name: str | None) -> Story:
     questions = dict(session.exec(asked).all())
     every_call = rows_of_wakeup(session, Call, wakeup.id)
     calls = [call for call in every_call if call.purpose == "fleet"]
+    costs = spend.by_call(session, Call.wakeup == wakeup.id)
     panel: dict[str, list[PanelAnswer]] = {}
     for answer in rows_of_wakeup(session, PanelAnswer, wakeup.id):
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
@@ -56,12 +59,13 @@ def read_story(session: Session, name: str | None) -> Story:
         wakeup=wakeup,
         model=model,
         calls=calls,
+        costs=costs,
         forecasts=rows_of_wakeup(session, Forecast, wakeup.id),
         bets=rows_of_wakeup(session, Bet, wakeup.id),
         questions=questions,
         panel=panel,
-        parts=parts_of(calls),
-        panel_parts=on_panel(every_call),
+        parts=parts_of(calls, costs),
+        panel_parts=on_panel(every_call, costs),
         names=names,
     )
 

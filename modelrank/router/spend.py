@@ -1,26 +1,29 @@
-"""What a model has spent. Every board, the die and trials go by this.
+"""What a call cost. Every board, list and command goes by the one rule here, which is `COST`.
 
 A call is *billed* if it was answered, has a cost, or failed after the provider may have served it.
-A billed call counts at its cost or, where that is unknown, at the mean of the model's known ones.
 A call that our own crash cut off is charged to the caps, and is never billed to the model.
-An entrant's spend is that of every call of its attempts, whichever model or service was paid.
+
+A billed call counts at its cost. Where that is unknown, it counts at the mean of its model's known
+costs for the same purpose or, failing those, for wakeups. The mean is over the whole ledger, so a
+call counts the same wherever it is shown. A sum is unknown if any call in it still is.
+
+An entrant's *spend* is that of every call of its attempts, whichever model or service was paid.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from math import isnan, nan
 from typing import Any
 
-import numpy as np
 from sqlalchemy import bindparam, case
 from sqlmodel import Session, and_, col, func, or_, select
 
 from modelrank.ledger.tables import Call, Model, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router.purposes import RANKED, RIGHTS
-from modelrank.stats.scores import Floats
 
 PICO = 10**12
+# Sealed rows hold this text, and nothing else marks them, so it must never be reworded.
 LOST = "lost: its worker stopped before the reply was stored"
 # The `cost_source` of a row that is no bill, such as a page read or the end of a recipe's attempt.
 FREE = "free"
@@ -37,8 +40,36 @@ _OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(C
 ENTRANT = case(
     (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
-# Of a model's ranked calls. NULL if no cost is known.
-MEAN = col(Model.measured_picodollars) / float(PICO) / func.nullif(Model.measured_calls, 0)
+# The database works these means out once for a query, and only if it meets an unknown cost.
+_MEANS = (
+    select(Call.model_id, Call.purpose, func.avg(Call.cost_usd).label("usd"))
+    .where(BILLED, col(Call.cost_source).is_distinct_from(FREE))
+    .group_by(col(Call.model_id), col(Call.purpose))
+    .cte("mean_costs")
+    .prefix_with("MATERIALIZED")
+)
+
+
+def _mean_for(purpose: Any) -> Any:
+    alike = _MEANS.c.model_id.is_not_distinct_from(Call.model_id), _MEANS.c.purpose == purpose
+    return select(_MEANS.c.usd).where(*alike).correlate(Call).scalar_subquery()
+
+
+# What a call counts as: 0 unless it is billed, and NULL if no known cost can stand in for its own.
+COST = case(
+    (BILLED, func.coalesce(Call.cost_usd, _mean_for(Call.purpose), _mean_for("fleet"))), else_=0.0
+)
+
+
+class Costs(dict[int, float | None]):
+    """By the id of a call, what it counts as."""
+
+    def of(self, calls: Iterable[Call]) -> float | None:
+        return total(self[call.id] for call in calls)
+
+
+def by_call(session: Session, *where: Any) -> Costs:
+    return Costs(session.exec(select(Call.id, COST).where(*where)).all())
 
 
 def is_billed(call: Call) -> bool:
@@ -47,22 +78,15 @@ def is_billed(call: Call) -> bool:
     return served and call.error != LOST
 
 
-def total(costs: Floats) -> float | None:
-    """Of one model's billed calls, whose unknown costs are NaN. None if no cost is known."""
-    known = costs[~np.isnan(costs)]
-    return float(known.mean() * len(costs)) if len(known) else None
+def total(costs: Iterable[float | None]) -> float | None:
+    """None if any of them is None or NaN."""
+    return known(sum(nan if usd is None else usd for usd in costs))
 
 
 def by_key(session: Session, *where: Any) -> dict[str, float]:
-    """The spend of these calls under each key, or NaN. A key with no billed call is left out.
-
-    A model with no known cost among these calls goes by the mean of its ranked ones.
-    """
-    of_these = func.avg(Call.cost_usd).over(partition_by=col(Call.model_id))
-    cost = func.coalesce(Call.cost_usd, of_these, MEAN)
-    query = select(Call.key, cost).outerjoin(Model).where(BILLED, *where)
+    """The spend of these calls under each key, or NaN. A key with no billed call is left out."""
     found: dict[str, float] = defaultdict(float)
-    for key, usd in session.exec(query):
+    for key, usd in session.exec(select(Call.key, COST).where(BILLED, *where)):
         found[key] += nan if usd is None else usd
     return dict(found)
 
@@ -80,11 +104,15 @@ def by_attempt(
     """The spend, or NaN, of those of these calls that are keyed under each attempt."""
     found: dict[str, float] = defaultdict(float)
     for key, usd in by_key(session, *where).items():
-        attempt = key
-        while attempt and attempt not in attempts:
-            attempt = attempt.rpartition("/")[0]
-        found[attempt] += usd
+        found[attempt_above(key, attempts)] += usd
     return {attempt: found.get(attempt, unbilled) for attempt in attempts}
+
+
+def attempt_above(key: str, attempts: Collection[str]) -> str:
+    """Of these attempts, the one that the call with this key was made under, if any."""
+    while key and key not in attempts:
+        key = key.rpartition("/")[0]
+    return key
 
 
 def under(attempt: str) -> Any:
@@ -94,11 +122,11 @@ def under(attempt: str) -> Any:
 
 def of_attempt(session: Session, attempt: str) -> float | None:
     """All that it cost. None if the cost of some part is unknown."""
-    return known(sum(by_key(session, under(attempt)).values()))
+    return total(by_call(session, under(attempt)).values())
 
 
 def known(usd: float) -> float | None:
-    return None if isnan(usd) else usd
+    return None if isnan(usd) else float(usd)
 
 
 def entrant_behind(session: Session, call: Call) -> Model | None:
@@ -122,7 +150,7 @@ def count(model: Model, call: Call, times: int = 1) -> None:
 
 
 def per_answer(model: Model) -> float | None:
-    """Its spend, divided by its answered calls; for a recipe, by its answered attempts."""
+    """What an answer costs, for the die. It goes by running sums, and so reads no call."""
     if not model.measured_calls:
         return None
     mean = model.measured_picodollars / model.measured_calls / PICO

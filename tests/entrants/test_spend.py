@@ -78,7 +78,9 @@ def test_spend_is_the_total_of_its_calls_and_no_ask_is_among_them(any_arena, mod
         lines = list(csv.DictReader(io.StringIO(client.get(f"/downloads/calls.csv?{query}").text)))
         for listed in (items, lines):
             summed = sum(float(call["spend_usd"] or 0) for call in listed)
-            assert listed and summed == pytest.approx(row["spend_usd"] or 0)
+            # A call counts the same everywhere, also where another leaves the total unknown.
+            known = row["spend_usd"] or row["wakeups"] * (CALL_USD + 0.01)
+            assert listed and summed == pytest.approx(known)
 
     everything = list(every_page(client, "/api/calls?limit=100"))
     assert {call["id"] for call in everything} == {call.id for call in calls} - asked

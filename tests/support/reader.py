@@ -120,6 +120,7 @@ class Reader:
         self.closes = {row["market"]: row["closes_at"] for row in self.tables["answers"]}
         self.event_answers = events.scored(export, self.markets)
         self.tables["forecasts"] = list(self.weighted())
+        self.every_call = self.tables["calls"]
         self.tables["calls"] = [c for c in self.tables["calls"] if c["purpose"] == "fleet"]
 
     def take_excluded(self, name):
@@ -214,11 +215,20 @@ class Reader:
             },
         }
 
+    def cost(self, call):
+        """What a billed call counts as, or NaN."""
+        if call["cost_usd"]:
+            return float(call["cost_usd"])
+        priced = [x for x in self.every_call if x["billed"] == "true" and x["cost_usd"]]
+        known = by(priced, "model", "purpose")
+        alike = known[call["model"], call["purpose"]] or known[call["model"], "fleet"]
+        return fmean(float(x["cost_usd"]) for x in alike) if alike else np.nan
+
     def row(self, model, bets, forecasts, calls, wakeups, all_wakeups):
         answered = [call for call in calls if call["status"] != "error"]
         billed = [call for call in calls if call["billed"] == "true"]
-        costs = [float(call["cost_usd"]) for call in billed if call["cost_usd"]]
-        spend, stream = fmean(costs) * len(billed) if costs else None, int(model["id"])
+        spend, stream = sum(map(self.cost, billed)), int(model["id"])
+        spend = spend if billed and not np.isnan(spend) else None
         met = [self.markets[row["market"]] for row in bets + forecasts]
         groups = len({m["group"] for m in met if decided(m) and m["outcome"] != "CANCEL"})
         row = {
@@ -252,10 +262,9 @@ class Reader:
 
     def value(self, bets, calls, now):
         billed = [call for call in calls if call["billed"] == "true"]
-        known = [float(call["cost_usd"]) for call in billed if call["cost_usd"]]
         dollars, times, held = defaultdict(float), defaultdict(list), by(bets, "market")
         for call in billed:
-            cost = float(call["cost_usd"] or (fmean(known) if known else "nan"))
+            cost = self.cost(call)
             for name in self.asked[call["wakeup"]]:
                 dollars[name] += cost / len(self.asked[call["wakeup"]])
                 times[name].append(when(call["time"]))

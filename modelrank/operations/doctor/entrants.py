@@ -11,7 +11,6 @@ from modelrank.display.formats import count
 from modelrank.entrants import estimates
 from modelrank.entrants.bot import check_loads
 from modelrank.entrants.brief import MarketBrief
-from modelrank.entrants.parts import parts_of
 from modelrank.entrants.research_setup import exa_access
 from modelrank.entrants.trial import try_entrant
 from modelrank.evidence.sources import query_wants
@@ -51,7 +50,7 @@ def _trial(fleet: Fleet, recipe: Recipe, brief: MarketBrief) -> str:
     tried = try_entrant(fleet.router, recipe.name, brief)
     if tried.answer.status not in ("ok", "hold"):
         raise ModelRankError(f"{tried.answer.error}. {tried.bill}")
-    parts = parts_of(tried.calls)
+    parts = tried.parts
     report = f"answered {count(len(brief.cards), 'market')}. {tried.bill}"
     advice = [f"Member {x.number}, {x.model}, failed: {x.error}" for x in parts.members if x.error]
     if recipe.rules.research and not parts.lookups:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import numpy as np
 from fastapi import HTTPException
 from sqlmodel import Session, col, func, select
 
 from modelrank.leaderboard.board import coverage_of
 from modelrank.leaderboard.selection import STATUSES, Selection
-from modelrank.leaderboard.totals import has_unpriced_recipe, scores_of, spend_of
+from modelrank.leaderboard.totals import scores_of, spend_by_entrant
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy
 from modelrank.router import spend
@@ -31,7 +30,7 @@ class Listing:
     name: str
     order: Order[Any]
     added: tuple[str, ...]
-    shares: Callable[[Session, Selection, Sequence[Any]], Shares]
+    shares: Callable[[Session, Sequence[Any]], Shares]
 
     @property
     def table(self) -> Any:
@@ -66,7 +65,7 @@ class Listing:
         after = None
         while True:
             found = records.listed(session, self.order, selection, after, ROWS_AT_ONCE)
-            shares = self.shares(session, selection, found.rows)
+            shares = self.shares(session, found.rows)
             yield from ((row, shares[row.id]) for row in found.rows)
             if (after := found.next) is None:
                 return
@@ -90,15 +89,15 @@ def unknown_costs(session: Session, selection: Selection) -> UnknownCosts | None
     calls = session.exec(select(func.count()).select_from(Call).where(*unknown, *where)).one()
     if not calls:
         return None
-    _, usd = spend_of(session, *where)
-    return UnknownCosts(calls, int(np.isnan(usd).sum()))
+    entrants = spend_by_entrant(session, *where)
+    return UnknownCosts(calls, sum(row.calls for row in entrants if not row.is_known))
 
 
-def _of_wakeups(_session: Session, _selection: Selection, rows: Sequence[Any]) -> Shares:
+def _of_wakeups(_session: Session, rows: Sequence[Any]) -> Shares:
     return {row.id: {} for row in rows}
 
 
-def _of_bets(session: Session, _selection: Selection, rows: Sequence[Bet]) -> Shares:
+def _of_bets(session: Session, rows: Sequence[Bet]) -> Shares:
     subjects = records.subjects_of(session, rows)
     found: Shares = {}
     for bet in rows:
@@ -109,7 +108,7 @@ def _of_bets(session: Session, _selection: Selection, rows: Sequence[Bet]) -> Sh
     return found
 
 
-def _of_forecasts(session: Session, _selection: Selection, rows: Sequence[Forecast]) -> Shares:
+def _of_forecasts(session: Session, rows: Sequence[Forecast]) -> Shares:
     found: Shares = {row.id: dict.fromkeys(FORECASTS.added) for row in rows}
     subjects = records.subjects_of(session, rows)
     for row in rows:
@@ -124,18 +123,10 @@ def _of_forecasts(session: Session, _selection: Selection, rows: Sequence[Foreca
     return found
 
 
-def _of_calls(session: Session, selection: Selection, rows: Sequence[Call]) -> Shares:
-    """What a call of unknown cost counts at depends on the others of the selection."""
-    these = col(Call.id).in_([call.id for call in rows])
-    unknown = any(spend.is_billed(call) and call.cost_usd is None for call in rows)
-    unknown = unknown or has_unpriced_recipe(session, these)
-    among = selection.conditions(Call) if unknown else [these]
-    ids, usd = spend_of(session, *among)
-    billed = dict(zip(ids.tolist(), usd.tolist(), strict=True))
-    return {
-        call.id: {"billed": call.id in billed, "spend_usd": spend.known(billed.get(call.id, 0.0))}
-        for call in rows
-    }
+def _of_calls(session: Session, rows: Sequence[Call]) -> Shares:
+    ids = col(Call.id).in_([call.id for call in rows])
+    found = session.exec(select(Call.id, spend.BILLED, spend.COST).where(ids))
+    return {key: {"billed": bool(billed), "spend_usd": usd} for key, billed, usd in found}
 
 
 WAKEUPS = Listing("wakeups", records.WAKEUPS, (), _of_wakeups)

@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Query, Response
 from sqlmodel import col, select
 
-from modelrank.leaderboard.selection import Selection
 from modelrank.leaderboard.totals import totals_of
 from modelrank.ledger import tables as t
 from modelrank.ledger.outcomes import status_at
@@ -83,8 +82,8 @@ def wakeup(context: PageContext, id: PathId) -> Response:
     bets = rows_of_wakeup(session, t.Bet, id)
     parts = {
         "calls": [schemas.Call.of(call) for call in calls],
-        "forecasts": _shown(context, schemas.Forecast, lists.FORECASTS, Selection(), forecasts),
-        "bets": _shown(context, schemas.Bet, lists.BETS, Selection(), bets),
+        "forecasts": _shown(context, schemas.Forecast, lists.FORECASTS, forecasts),
+        "bets": _shown(context, schemas.Bet, lists.BETS, bets),
     }
     return reply(_named(context, schemas.WakeupRecord, row, **parts))
 
@@ -126,7 +125,7 @@ def _listed(
     found = records.listed(session, listing.order, selection, after, limit)
     return reply(
         {
-            "items": _shown(context, shape, listing, selection, found.rows),
+            "items": _shown(context, shape, listing, found.rows),
             "next": continued(context, after=found.next),
             "total": totals_of(session, listing.table, selection) if after is None else None,
         }
@@ -137,10 +136,9 @@ def _shown(
     context: Context,
     shape: type[S],
     listing: lists.Listing,
-    selection: Selection,
     rows: Sequence[Any],
 ) -> list[S]:
-    shares = listing.shares(context.session, selection, rows)
+    shares = listing.shares(context.session, rows)
     return [_named(context, shape, row, **shares[row.id]) for row in rows]
 
 

@@ -70,7 +70,7 @@ def _list(context: Context, listing: lists.Listing, asked: Filter, after: Any) -
         selection=selection,
         after=after,
         found=found,
-        shares=listing.shares(session, selection, found.rows),
+        shares=listing.shares(session, found.rows),
         totals=totals,
         unknown_costs=lists.unknown_costs(session, selection) if "spend_usd" in totals else None,
         subjects=records.subjects_of(session, [] if calls else found.rows, also=asked.market),

@@ -27,7 +27,8 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
     forecasts = rows_of_wakeup(session, Forecast, name)
     every_call = rows_of_wakeup(session, Call, name)
     calls = [call for call in every_call if call.purpose == "fleet"]
-    made_of = parts.parts_of(calls)
+    costs = spend.by_call(session, Call.wakeup == name)
+    made_of = parts.parts_of(calls, costs)
     shown = [call for call in calls if parts.is_talk(call) or _is_paid_lookup(call)]
     shown.sort(key=lambda call: made_of.numbers.get(call.key, 0))
     panel = panels.of_wakeup(session, name)
@@ -38,16 +39,17 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         strategy=session.get_one(Strategy, wakeup.strategy),
         faces=_faces(context, wakeup),
         calls=shown,
+        costs=costs,
         unknown_costs=sum(spend.is_billed(call) and call.cost_usd is None for call in shown),
         parts=made_of,
         mended=_mended(session, wakeup),
         panel=panel,
         panel_costs={
-            key: parts.cost_of(parts.under(own[0].attempt, every_call))
+            key: costs.of(parts.under(own[0].attempt, every_call))
             for key, own in panel.items()
             if own
         },
-        panel_parts=parts.on_panel(every_call),
+        panel_parts=parts.on_panel(every_call, costs),
         read=parts,
         unanswered=unanswered_call(session, name, context.now),
         earlier_costs=records.cost_corrections(session, calls),

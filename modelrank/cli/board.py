@@ -147,7 +147,9 @@ def _answer(result: "Board") -> None:
     for told in verdicts.both(result):
         say(f"{told.question}: {told.headline}. {told.reason}")
     show()
-    say(f"{_title(result)}. Spend {dollars(result.spend_usd)}.")
+    say(f"{_title(result)}. Spend {dollars(result.spend_usd)}, on wakeups.")
+    if result.bill_usd is not None:
+        say(f"The whole bill is {dollars(result.bill_usd)}: {result.bill_in_words}.")
     for note in _cautions(result):
         say(note)
 

@@ -20,6 +20,7 @@ from sqlmodel import Session
 from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
+from modelrank.leaderboard.bill import BillFigures, BillLine, bill_lines, bill_of
 from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
 from modelrank.leaderboard.excluded import Excluded, excluded_in
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
@@ -43,7 +44,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Board:
+class Board(BillFigures):
     """method.md defines each figure. A new field needs a value in `snapshots._ADDED_SINCE`."""
 
     pick: Pick | None
@@ -102,6 +103,7 @@ class Scope:
     record: Record
     answers: Answers
     events: EventAnswers
+    bill: list[BillLine]
     left_out: LeftOut
     excluded: list[Excluded]
     withheld: str | None = None  # why these rows can name no leader and no pick, and the mend
@@ -174,6 +176,7 @@ def scope_of(
         record=record,
         answers=answers,
         events=facts.panels.events.within(span, strategies, kept),
+        bill=bill_lines(session, span),
         left_out=_left_out(facts, coverage, known, strategies),
         excluded=excluded_in(session, span),
         withheld=why_withheld(session, settings, members, [record.wakeups, answers]),
@@ -197,7 +200,7 @@ def build_board(scope: Scope) -> Board:
     facts, settings = scope.facts, scope.settings
     min_groups = settings.leaderboard.min_groups
     ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
-    standings = [_with_events(row, scope.events) for row in ranked.models]
+    standings = [_completed(row, scope) for row in ranked.models]
     market, *others = references(scope.record, facts.markets)
     priced = figures_of(scope.events)
     market = replace(
@@ -213,6 +216,7 @@ def build_board(scope: Scope) -> Board:
     )
     pick, candidates = _pick_of(scope)
     return Board(
+        **vars(bill_of(scope.bill)),
         pick=pick,
         generated_at=scope.now,
         window=scope.span.number,
@@ -259,8 +263,11 @@ def _race_in(scope: Scope, race: Race | None) -> Race | None:
     return race.without_wait() if race and scope.replay else race
 
 
-def _with_events(row: Standing, events: EventAnswers) -> Standing:
-    return replace(row, **vars(figures_of(events.where(events.model == row.model_id))))
+def _completed(row: Standing, scope: Scope) -> Standing:
+    """The standing with its figures on events and its bill."""
+    events = figures_of(scope.events.where(scope.events.model == row.model_id))
+    bill = bill_of(line for line in scope.bill if line.entrant == row.model_id)
+    return replace(row, **vars(events), **vars(bill))
 
 
 def slices_in(scope: Scope) -> Slices:

@@ -50,7 +50,7 @@ SPEND = Column(
     "Spend",
     "dollars",
     dollars,
-    about="What was billed, failures too. An unknown cost counts at the mean of its others.",
+    about="What its wakeups cost, failures too. An unknown cost counts at the model's mean.",
 )
 WIN_RATE = Column(
     "win_rate",

@@ -164,7 +164,7 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok") & counts(forecast)
     time = func.coalesce(forecast.time, wakeup.finished_at).label("time")
     # A tape cannot say that a failure may have been billed, so it gives what that counts as.
-    failure = case((spend.BILLED, func.coalesce(call.cost_usd, spend.MEAN)))
+    failure = case((spend.BILLED, spend.COST))
     cost = case((col(call.status) == "error", failure), else_=call.cost_usd).label("cost_usd")
     later: Any = aliased(call)
     follows = later.wakeup == call.wakeup, later.model_id == call.model_id, later.id > call.id

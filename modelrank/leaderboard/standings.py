@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from modelrank.leaderboard import figures
+from modelrank.leaderboard.bill import BillFigures
 from modelrank.leaderboard.estimates import Estimates
 from modelrank.leaderboard.event_answers import EventFigures
 from modelrank.leaderboard.facts import Markets, Record, Scored
@@ -24,7 +25,7 @@ COIN_BRIER = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing(EventFigures):
+class Standing(EventFigures, BillFigures):
     """method.md defines each figure. `intervals` lacks those that rest on under two groups."""
 
     model: str

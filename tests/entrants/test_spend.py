@@ -8,10 +8,11 @@ from itertools import count
 
 import pytest
 
+from modelrank.agents import panels
 from modelrank.display.formats import dollars
 from modelrank.ledger.tables import Call
 from tests.support.entrants import CALL_USD, members, own_view, trio
-from tests.support.models import completion
+from tests.support.models import completion, forecasting
 from tests.web.test_api import every_page
 
 UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
@@ -86,3 +87,45 @@ def test_spend_is_the_total_of_its_calls_and_no_ask_is_among_them(any_arena, mod
     assert {call["id"] for call in everything} == {call.id for call in calls} - asked
     for address in ("/calls", "/api/calls", "/downloads/calls.csv"):
         assert QUESTION not in client.get(address).text
+
+
+def test_an_attempt_with_a_call_of_unknown_cost_has_one_figure(any_arena, model, site):
+    world, user = any_arena, any_arena.user
+    entry = model.entry(compete=False, **UNPRICED)
+    world.configure(entry, entrants=[{"name": "two", "models": ["small"], "samples": 2}])
+    costs = iter([0.1, 0.06, 0.02, None] * 2)
+    model.behaviour = lambda body: completion(forecasting(70)(body), usage={"cost": next(costs)})
+    for market in "mn":
+        world.offer(market)
+        wakeup = world.wake().wakeup
+    asked = [
+        user.run("ask", QUESTION, "--closes", "2030-01-01", "--yes", "--json").json["cost_usd"]
+        for _ in range(2)
+    ]
+
+    assert asked == pytest.approx([0.16, 0.08])
+    assert f"In all: {dollars(0.08)}" in user.run("explain", wakeup).out
+    page = site(user).get(f"/wakeups/{wakeup}").text
+    assert dollars(0.08) in re.search(r"<dt>Cost</dt>.*", page)[0]
+    assert user.board()["two"]["spend_usd"] == pytest.approx(0.24)
+
+
+def test_the_whole_bill_has_every_purpose_and_a_recipe_bears_its_members(any_arena, model, site):
+    world, user = any_arena, any_arena.user
+    a, b, c = members(model)
+    world.configure(a | {"compete": True}, b, c, entrants=[trio()], panels={"enabled": True})
+    world.offer("m")
+    world.wake()
+    panels.ask_all(world.fleet)
+    user.run("entrant", "try", "trio")
+
+    board = user.run("board", "--json").json
+    assert board["bill_usd"] == pytest.approx(len(model.requests) * CALL_USD) == 7 * CALL_USD
+    assert board["bill_by_purpose"].keys() == {"fleet", "panel", "trial"}
+    assert board["spend_usd"] == pytest.approx(board["bill_by_purpose"]["fleet"])
+    bills = {row["model"]: row["bill_usd"] / CALL_USD for row in board["models"]}
+    assert bills == pytest.approx({"a": 1, "trio": 6})
+    assert f"The whole bill is {dollars(7 * CALL_USD)}" in user.run("board").out
+    client = site(user)
+    for address, calls in (("/", 7), ("/models/trio", 6)):
+        assert f'data-field="bill_usd">{dollars(calls * CALL_USD)}<' in client.get(address).text

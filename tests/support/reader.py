@@ -174,11 +174,13 @@ class Reader:
 
         ran = [wakeup for wakeup in self.tables["wakeups"] if wakeup["model"] and inside(wakeup)]
         kept = {name: list(filter(counts, self.tables[name])) for name in COUNTED}
+        billed = [call for call in self.every_call if call["billed"] == "true" and inside(call)]
         rows, value, answers = {}, {}, {}
         for name, model in models.items():
             mine = [[row for row in table if row["model"] == name] for table in kept.values()]
             if model["in_pool"] == "true" or any(mine):
                 rows[name] = self.row(model, *mine[:4], len(kept["wakeups"]))
+                rows[name] |= self.bill(call for call in billed if call["model"] == name)
                 value[name] = list(self.value(mine[0], mine[2], now))
                 answers |= {name: mine[4]} if mine[4] else {}
         ranked, leader, race = self.rank(rows, value, now)
@@ -188,6 +190,7 @@ class Reader:
         wholes = list(filter(counts, self.event_answers))
         spends = [row["spend_usd"] for row in ranked if row["spend_usd"] is not None]
         return {
+            **self.bill(billed),
             "window": window,
             "window_start": start,
             "window_end": end,
@@ -213,6 +216,18 @@ class Reader:
                 "models": sorted({wakeup["model"] for wakeup in ran} - models.keys()),
                 "strategies": sorted({wakeup["strategy"] for wakeup in ran} - strategies),
             },
+        }
+
+    def bill(self, calls):
+        costs = [{"purpose": call["purpose"], "usd": self.cost(call)} for call in calls]
+        counted = [each for each in costs if not np.isnan(each["usd"])]
+        parts = {
+            name: sum(x["usd"] for x in own) for (name,), own in by(counted, "purpose").items()
+        }
+        return {
+            "bill_usd": sum(parts.values()) if parts else None,
+            "bill_by_purpose": parts,
+            "uncounted_calls": len(costs) - len(counted),
         }
 
     def cost(self, call):

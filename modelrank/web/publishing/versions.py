@@ -32,6 +32,7 @@ from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent, Mark
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
+from modelrank.router import spend
 from modelrank.web.links import name_in
 from modelrank.web.queries.filters import Filter
 from modelrank.web.queries.lists import LISTINGS, Listing
@@ -203,7 +204,7 @@ def _event_query() -> Executable:
 @cache
 def _wakeup_query() -> Executable:
     """No row while it is unfinished. Costs may be corrected, and a panel may answer, later."""
-    figures = func.count(), func.sum(t.Call.cost_usd), func.max(t.Call.cost_source)
+    figures = func.count(), func.sum(spend.COST), func.max(t.Call.cost_source)
     calls = [select(x).where(t.Call.wakeup == _NAME).scalar_subquery() for x in figures]
     own = _columns(t.Wakeup, "status finished_at")
     panel = [_count(table.wakeup) for table in (PanelAnswer, CaughtUpAnswer, PanelSeat)]

@@ -1,0 +1,91 @@
+"""The whole bill of a span of time, by purpose and by entrant.
+
+The *spend* behind a ratio is that of wakeups alone. The *bill* is every billed call: panels, the
+grid, the arena, the house's own calls and the operator's, for retired models and strategies too.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import case, literal, select
+from sqlmodel import Session, col, func
+
+from modelrank.display.formats import count, dollars
+from modelrank.ledger.tables import Call
+from modelrank.ledger.windows import Span
+from modelrank.router import spend
+from modelrank.router.purposes import RANKED
+
+_PURPOSES = {
+    "fleet": "wakeups",
+    "panel": "panels",
+    "house": "evidence and questions",
+    "trial": "trials",
+    "venue": "venues",
+}
+
+
+class BillLine(NamedTuple):
+    """Some calls of one purpose and one entrant. `usd` leaves out the `uncounted` ones."""
+
+    purpose: str
+    entrant: int | None
+    usd: float | None
+    uncounted: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BillFigures:
+    """method.md defines each. A snapshot from before there were bills has these defaults."""
+
+    bill_usd: float | None = None
+    bill_by_purpose: dict[str, float] = field(default_factory=dict)
+    uncounted_calls: int = 0
+
+    @property
+    def bill_in_words(self) -> str:
+        """Its parts, the largest first."""
+        largest_first = sorted(self.bill_by_purpose.items(), key=lambda part: -part[1])
+        parts = [f"{_PURPOSES.get(name, name)} {dollars(usd)}" for name, usd in largest_first]
+        if self.uncounted_calls:
+            parts.append(f"{count(self.uncounted_calls, 'call')} of unknown cost")
+        return ", ".join(parts)
+
+
+def bill_lines(session: Session, span: Span) -> list[BillLine]:
+    """A call that a recipe made to a model or a search is the recipe's."""
+    during = [Call.time >= span.start] if span.start else []
+    during += [Call.time < span.end] if span.end else []
+    is_ranked = col(Call.purpose).in_(RANKED)
+    # Outside a wakeup, only its key ties a call to a recipe, whose attempt ends with a free row.
+    endings = select(col(Call.key), col(Call.model_id)).where(
+        ~is_ranked, col(Call.cost_source) == spend.FREE, col(Call.model_id).is_not(None)
+    )
+    recipes = dict(session.execute(endings).tuples().all())
+    key: Any = case((is_ranked, ""), else_=col(Call.key)) if recipes else literal("")
+    each = select(
+        col(Call.purpose),
+        func.coalesce(spend.ENTRANT, Call.model_id).label("who"),
+        key.label("attempt"),
+    )
+    calls = each.add_columns(spend.COST.label("usd")).where(spend.BILLED, *during).subquery()
+    alike = calls.c.purpose, calls.c.who, calls.c.attempt
+    sums = func.sum(calls.c.usd), func.count() - func.count(calls.c.usd)
+    rows = session.execute(select(*alike, *sums).group_by(*alike).order_by(*alike))
+    return [
+        BillLine(purpose, recipes.get(spend.attempt_above(key, recipes), who), usd, uncounted)
+        for purpose, who, key, usd, uncounted in rows
+    ]
+
+
+def bill_of(lines: Iterable[BillLine]) -> BillFigures:
+    parts: dict[str, float] = defaultdict(float)
+    uncounted = 0
+    for line in lines:
+        uncounted += line.uncounted
+        if line.usd is not None:
+            parts[line.purpose] += line.usd
+    whole = sum(parts.values()) if parts else None
+    return BillFigures(bill_usd=whole, bill_by_purpose=dict(parts), uncounted_calls=uncounted)

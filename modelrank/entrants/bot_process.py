@@ -104,15 +104,14 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
-def _described(fault: BaseException, folders: list[str]) -> dict[str, str]:
-    """The error, and its innermost place: in the bot's own files if it passed through any."""
-    frames = traceback.extract_tb(fault.__traceback__)
-    ours = str(HERE), "<"
-    theirs = [
-        x for x in frames if not x.filename.startswith(ours) and "importlib" not in x.filename
-    ]
-    own = [x for x in theirs if str(Path(x.filename).parent) in folders] or theirs
-    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+def _described(fault: BaseException, task: dict[str, Any]) -> dict[str, str]:
+    """The error, and the innermost place in the bot's own code that it passed through."""
+    package = task["reference"].partition(":")[0].partition(".")[0]
+    place = ""
+    for frame in traceback.extract_tb(fault.__traceback__):
+        file = Path(frame.filename)
+        if str(file.parent) in task["folders"] or package in (file.stem, file.parent.name):
+            place = f" at {file.name}:{frame.lineno}"
     return {"error": f"{type(fault).__name__}: {fault}"[:MAX_ERROR_CHARS], "place": place}
 
 
@@ -125,7 +124,7 @@ def _outcome(task: dict[str, Any]) -> str:
         bot = _load(task["reference"])
         return json.dumps({"answer": task["brief"] and _ask(bot, task)}, default=_plain)
     except BaseException as fault:
-        return json.dumps({"loading": bot is None, **_described(fault, task["folders"])})
+        return json.dumps({"loading": bot is None, **_described(fault, task)})
 
 
 def _work() -> None:

@@ -16,6 +16,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.display.formats import count, dollars, minute
 from modelrank.entrants import estimates
+from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.entrants.brief import pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.pool import entrant_named
@@ -76,6 +77,7 @@ class Inquiry:
             asked = zip(self.entrants, attempts, strict=True)
             coming = [threads.submit(_put, brief, entrant, attempt) for entrant, attempt in asked]
         answers = [answer.result() for answer in coming]
+        wait_for_late_calls()
         with self.router.ledger.read() as session:
             costs = [spend.of_attempt(session, attempt.key) for attempt in attempts]
             total = spend.of_attempt(session, key)

@@ -4,10 +4,14 @@ import json
 import re
 import shlex
 import tomllib
+from datetime import UTC, datetime
 
 import pytest
 
-import modelrank
+from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.pool import entrant_named
+from modelrank.entrants.quantity_brief import QuantityBrief
+from modelrank.forms.quantity import Scale
 from modelrank.ledger.tables import Forecast
 from tests.support.bots import keep_on_loopback, libraries_environment, with_bot
 from tests.support.entrants import CALL_USD
@@ -125,16 +129,25 @@ def test_the_template_bot_is_billed_and_capped_with_no_change(arena, model, inte
     assert "price of YES is 42.0%" in prompts and "closes at 2026-01-31" in prompts
 
 
-def test_the_template_bot_gives_a_number_only_between_bounds(user, model, interpreter):
+def test_the_template_bot_gives_a_number_or_a_date_between_bounds(arena, model, interpreter):
     model.behaviour = as_the_template_expects
-    user.write("main.py", TEMPLATE.replace("=5", "=1"))
+    arena.user.write("main.py", TEMPLATE.replace("=5", "=1"))
     bot = {"name": "mine", "python": "main:bot", "interpreter": interpreter}
-    user.configure(model.entry(compete=False), entrants=[bot])
-    asked = {"closes": "2099-02-01", "home": user.path, "spend": True, "unit": "kg"}
-    [answer] = modelrank.ask("How heavy?", expect=(5, 25), **asked)["answers"]
-    assert [answer["percentiles"][x] for x in ("p25", "p50")] == pytest.approx([12.5, 15], abs=0.1)
-    ran = user.attempt("ask", "How heavy?", "--unit", "kg", "--closes", "2099-02-01", "--yes")
-    assert "needs both bounds" in ran.out + ran.err
+    arena.configure(model.entry(compete=False), entrants=[bot])
+
+    def answer(key, scale):
+        brief = QuantityBrief("What of it?", "", scale, arena.clock.now())
+        entrant = entrant_named(arena.router.settings, "mine")
+        return entrant.answer(brief, Attempt(arena.router, key, "trial"))
+
+    def day(number):
+        return datetime(2099, 1, number, tzinfo=UTC).timestamp()
+
+    weight = answer("number", Scale("kg", lower=0, expected=(5, 25))).value.values
+    assert (weight[0.25], weight[0.5]) == pytest.approx((12.5, 15), abs=0.1)
+    when = answer("date", Scale(dated=True, expected=(day(5), day(25)))).value.values
+    assert (when[0.25], when[0.75]) == (day(12), day(17))
+    assert "has no upper bound" in answer("open", Scale("kg", lower=0)).error
 
 
 def test_the_tutorial_puts_a_bot_beside_a_plain_model(user, model, interpreter, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 import venv
 from threading import Event
 
@@ -13,6 +14,7 @@ from modelrank.ledger.tables import Forecast
 from tests.support.bots import with_bot
 from tests.support.entrants import CALL_USD
 from tests.support.fleet import until
+from tests.support.home import sighting
 
 pytestmark = pytest.mark.slow
 HALVES = 'return {"m": 0.5, "n": 0.5}'
@@ -141,3 +143,17 @@ def test_a_slow_model_does_not_hold_the_attempt_and_is_still_billed(arena, model
     wait_for_late_calls()
     assert arena.user.board()["mine"]["spend_usd"] == pytest.approx(CALL_USD)
     assert not arena.faults()
+
+
+def test_a_replay_ends_only_once_a_late_call_is_on_its_bill(user, model):
+    def slowly(_):
+        time.sleep(6)
+        return "Late."
+
+    model.behaviour = slowly
+    user.write("mybot.py", "class Bot:\n    def forecast(self, _, m): m.ask('small', '?')\n")
+    bot = {"name": "mine", "python": "mybot:Bot", "timeout_seconds": 3}
+    user.configure(model.entry(compete=False), entrants=[bot])
+    told = user.attempt("replay", user.tape([sighting(outcome="YES")])).err
+    assert "no answer within 3 s" in told and model.requests
+    assert user.board()["mine"]["spend_usd"] == pytest.approx(len(model.requests) * CALL_USD)

@@ -12,6 +12,7 @@ from modelrank.agents.trading import Result
 from modelrank.config.clock import VirtualClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
+from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
@@ -96,6 +97,7 @@ class Replay:
                     assign_markets(session, self.fleet.matcher, time)
             yield Progress(time)
             yield from (Progress(time, result) for result in self._wake(instant))
+        wait_for_late_calls()
         seal(self.fleet.ledger)
 
     def _wake(self, instant: timeline.Instant) -> Iterator[Result]:

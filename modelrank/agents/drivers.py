@@ -21,6 +21,7 @@ from modelrank.entrants.informing import informed, shown, with_evidence
 from modelrank.entrants.pool import entrant_named
 from modelrank.evidence import gather, own_files, ranking
 from modelrank.forms.binary import Forecasts
+from modelrank.ledger.pool import is_record_of
 from modelrank.ledger.tables import Model, Wakeup
 from modelrank.router import availability
 from modelrank.router.request import Answer
@@ -136,7 +137,7 @@ class AlgorithmDriver(Driver):
 
 def entrant_of(settings: Settings, row: Model) -> Forecaster:
     for each in settings.pool:
-        if (each.name, each.model) == (row.name, row.litellm_id):
+        if is_record_of(row, each):
             return entrant_named(settings, each.name)
     return Recording(Answer("unasked", error="the model that was rolled has left the pool"))
 

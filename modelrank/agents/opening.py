@@ -37,7 +37,8 @@ class Plan:
 
     def attempt(self, fleet: Fleet) -> Attempt:
         key = f"wakeup/{self.wakeup}"
-        return Attempt(fleet.router, key, "fleet", self.wakeup, self.strategy, self.brief.stale_at)
+        router = fleet.router.answering_for(self.model_id)
+        return Attempt(router, key, "fleet", self.wakeup, self.strategy, self.brief.stale_at)
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:

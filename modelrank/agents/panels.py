@@ -165,7 +165,8 @@ def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
         with fleet.ledger.read() as session:
             if _replied_at(session, member.attempt) is None:
                 return Answer("unasked", error="its turn came too late")
-    attempt = replace(member.attempt, deadline=member.deadline)
+    router = fleet.router.answering_for(member.model.id)
+    attempt = replace(member.attempt, router=router, deadline=member.deadline)
     try:
         with failing_on_any_error():
             return entrant_of(fleet.settings, member.model).answer(member.brief, attempt)

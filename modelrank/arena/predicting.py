@@ -168,8 +168,9 @@ class _Work:
             return Report(event.id, model.name, "unasked", reason=refusal)
         checkpoint = partial(self._checkpoint, task)
         researcher = Researcher(model, rules.max_searches, rules.max_rounds, task.trail, checkpoint)
+        attempt = Attempt(self.router.answering_for(model_id), seat.key, "arena")
         try:
-            answer = researcher.answer(brief(event, rules), Attempt(self.router, seat.key, "arena"))
+            answer = researcher.answer(brief(event, rules), attempt)
             ending: tuple[str, str | None, Prediction | None]
             ending = answer.status, answer.error, answer.value
         except OverBudget as over:

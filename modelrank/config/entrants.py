@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from modelrank.config import bot_code
 from modelrank.config.dates import Dated
 from modelrank.config.errors import InputError
 from modelrank.config.files import as_typed, read_text
@@ -89,9 +90,9 @@ class EntrantSettings(Dated):
     """For a bot's whole attempt. Unless it is given, a Python bot has 60 more for each market
     after the first."""
     version: str | int | None = None
-    """Change it to start a new record, as when a bot's code changes."""
+    """Change it to start a new record. Without it, any edit to a Python bot's code does."""
     _home: Path = PrivateAttr(default=Path())
-    _instructions_text: str | None = PrivateAttr(default=None)
+    _instructions_as_saved: str | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -123,7 +124,7 @@ class EntrantSettings(Dated):
             raise fault_at(("instructions",), f"cannot be used. {fault}") from None
         if not text.strip():
             raise fault_at(("instructions",), f"names an empty file, {self.instructions}.")
-        self._instructions_text = as_typed(text).strip()
+        self._instructions_as_saved = text.strip()
         return self
 
     @property
@@ -132,7 +133,11 @@ class EntrantSettings(Dated):
 
     @property
     def instructions_text(self) -> str | None:
-        return self._instructions_text
+        return self._instructions_as_saved and as_typed(self._instructions_as_saved).strip()
+
+    @property
+    def instructions_as_saved(self) -> str | None:
+        return self._instructions_as_saved
 
     @property
     def steps(self) -> int:
@@ -194,14 +199,38 @@ class Recipe:
         return "ensemble" if len(self.members) > 1 else "recipe"
 
     @property
+    def code_files(self) -> list[Path]:
+        """The files whose edit starts a new record."""
+        rules = self.rules
+        if rules.python is None or rules.version is not None:
+            return []
+        return bot_code.code_files(rules.python, rules.code_folders)
+
+    @property
+    def setup(self) -> str | None:
+        """Its members' setups, or a digest of a bot's present code. None if that is missing."""
+        if self.rules.python and self.rules.version is None:
+            return bot_code.digest(self.code_files)
+        setups = {(member.model, member.setup) for member in self.members if member.setup}
+        return "; ".join(f"{model}: {setup}" for model, setup in sorted(setups))
+
+    @property
     def model(self) -> str:
         """What stands for a model id in the ledger. It changes with whatever shapes an answer."""
+        return self._id_with(self.rules.instructions_text)
+
+    @property
+    def first_id(self) -> str:
+        """The id under which release 0.1 stored it, when unseen spaces in its file counted."""
+        return self._id_with(self.rules.instructions_as_saved)
+
+    def _id_with(self, instructions: str | None) -> str:
         rules = self.rules
         shaping = {"combine", "extremize", "show_price", "python", "url", "version"}
         recipe = rules.model_dump(include=shaping, exclude_defaults=True)
         recipe["members"] = sorted(member.model for member in self.members)
         recipe["steps"] = rules.steps if rules.research else None
-        recipe["instructions"] = rules.instructions_text
+        recipe["instructions"] = instructions
         digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
         return f"{self.kind}:{digest[:8]}"
 

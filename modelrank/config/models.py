@@ -1,5 +1,8 @@
 """Settings for the model pool and the money it may spend."""
 
+import hashlib
+import json
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -10,6 +13,11 @@ from modelrank.config.section import Section, Url, Variable
 LOCAL_CONTEXT_TOKENS = 8192
 # Enough for a model to reason and then answer.
 OUTPUT_TOKENS = 32_000
+
+# These `params` say how a model is reached, and do not shape its answers.
+_OF_TRANSPORT = re.compile(
+    r"(api|aws|azure|vertex)_.*|(extra_)?headers|(max|num)_retries|timeout|metadata|user|keep_alive"
+)
 
 
 class ModelSettings(Dated):
@@ -50,7 +58,8 @@ class ModelSettings(Dated):
     usd_per_day: NonNegativeFloat | None = None
     """Its own cap."""
     params: dict[str, Any] = Field(default_factory=dict)
-    """More arguments for LiteLLM, such as `{ reasoning_effort = "low" }`."""
+    """More arguments for LiteLLM, such as `{ reasoning_effort = "low" }`. A change to those
+    that shape an answer starts a new record."""
 
     @model_validator(mode="after")
     def _prices_come_in_pairs(self) -> Self:
@@ -61,6 +70,12 @@ class ModelSettings(Dated):
     @property
     def provider(self) -> str:
         return self.model.partition("/")[0]
+
+    @property
+    def setup(self) -> str:
+        """The `params` that shape its answers, in words that may be shown to anyone."""
+        shaping = sorted(name for name in self.params if not _OF_TRANSPORT.fullmatch(name))
+        return ", ".join(f"{name}={_shown(self.params[name])}" for name in shaping)
 
     @property
     def is_ollama(self) -> bool:
@@ -96,6 +111,13 @@ class ModelSettings(Dated):
     def output_limit(self) -> int:
         default = min(OUTPUT_TOKENS, self.window // 4) if self.window else OUTPUT_TOKENS
         return self.max_output_tokens or default
+
+
+def _shown(value: Any) -> str:
+    """A number or a short word as it is, and anything else as a digest, since it may be private."""
+    text = json.dumps(value, sort_keys=True, default=str).strip('"').removesuffix(".0")
+    is_plain = re.fullmatch(r"[a-z]{1,8}|-?[\d.]{1,12}", text)
+    return text if is_plain else hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 class Budget(Section):

@@ -11,6 +11,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.ledger import health, meta
+from modelrank.ledger.pool import records
 from modelrank.ledger.tables import Health, Model, Strategy
 
 
@@ -30,7 +31,7 @@ def files_digest(fleet: Fleet) -> str:
     own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
     settings = fleet.settings.model_dump_json(exclude=own)
     versions = [mandate.version for mandate in fleet.mandates.values()]
-    versions += [recipe.model for recipe in fleet.settings.recipes]
+    versions += [f"{recipe.model} {recipe.setup}" for recipe in fleet.settings.recipes]
     return hashlib.sha256(f"{settings} {versions} {schedules(fleet)}".encode()).hexdigest()[:12]
 
 
@@ -54,9 +55,9 @@ def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
     if not others:
         return
     strategies = set(session.exec(select(Strategy.id).where(col(Strategy.enabled))))
-    pool = set(session.exec(select(Model.name, Model.litellm_id).where(col(Model.in_pool))))
-    pool -= {(model.name, model.model) for model in fleet.settings.pool}
-    lacking = sorted(strategies - schedules(fleet).keys()) + sorted(name for name, _ in pool)
+    ours = [record.id for record in records(session, fleet.settings.pool)]
+    pool = session.exec(select(Model.name).where(col(Model.in_pool), col(Model.id).not_in(ours)))
+    lacking = sorted(strategies - schedules(fleet).keys()) + sorted(pool)
     if lacking:
         raise ModelRankError(
             f"{others[0]} runs on this database from another home. This one would turn off "

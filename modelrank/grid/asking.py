@@ -95,7 +95,8 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
 
     def ask(seat: Seat) -> Answer[Forecast]:
         brief = ChartBrief(payloads[rows[seat.key].question_id], ladder=seat.model.is_ollama)
-        return OneModel(seat.model).answer(brief, Attempt(router, seat.key, "grid"))
+        attempt = Attempt(router.answering_for(rows[seat.key].model_id), seat.key, "grid")
+        return OneModel(seat.model).answer(brief, attempt)
 
     outcomes = ask_panel(
         router.settings,

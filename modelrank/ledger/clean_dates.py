@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.dates import Dated
 from modelrank.config.entrants import Competitor, Recipe
-from modelrank.ledger import meta
+from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import Call, Model
 
 MEND = "`released` (its first day) or `cutoff` (the end of its training data)"
@@ -50,15 +50,21 @@ def _dates(part: Competitor) -> Dated:
 
 
 def _own_date(session: Session, part: Competitor) -> date | None:
-    days = _dates(part).stated_clean_date, _first_live_day(session, part)
+    # The dates in the settings are those of the model that is asked for.
+    is_another = any(record.substitute for record in pool.records(session, [part]))
+    days = None if is_another else _dates(part).stated_clean_date, _first_live_day(session, part)
     return min(filter(None, days), default=None)
 
 
 def _first_live_day(session: Session, part: Competitor) -> date | None:
-    """Under any name and for any purpose. The calls of a replay bear the tape's times."""
+    """Of the very snapshot that serves it today, under any name and for any purpose."""
     if meta.get(session, "kind") == "replay":
-        return None
-    records = session.exec(select(Model.id).where(Model.litellm_id == part.model)).all()
-    answered = select(Call.time).where(col(Call.model_id).in_(records), Call.status != "error")
+        return None  # its calls bear the tape's times
+    same_id = select(Model).where(Model.litellm_id == part.model, ~col(Model.superseded))
+    records = session.exec(same_id.order_by(col(Model.served_since).nulls_first())).all()
+    answered = select(Call.time).where(col(Call.model_id).in_([record.id for record in records]))
+    answered = answered.where(Call.status != "error")
+    if records and records[-1].served:
+        answered = answered.where(Call.served == records[-1].served)
     first = session.exec(answered.order_by(col(Call.time)).limit(1)).first() if records else None
     return first.date() if first else None

@@ -1,13 +1,19 @@
-"""Which models are in the pool, and what each is called."""
+"""Which models are in the pool, under which records, and what each record is called.
 
+A *record* is a row of `models`, to which answers are credited. An entrant starts a new one when its
+name is pointed at another model id, when its *setup* changes (its `params`, or a bot's code), or
+when another model answers in its place; see `router.served`. Going back resumes the earlier record.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from modelrank.config.entrants import SERVICE, UNMETERED, Competitor
+from modelrank.config.entrants import SERVICE, UNMETERED, Competitor, Recipe
 from modelrank.config.models import ModelSettings
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
@@ -16,9 +22,8 @@ from modelrank.ledger.tables import Model
 C = TypeVar("C", ModelSettings, Competitor)
 RECORDED = "recorded"
 """The model id of a tape's recorded forecasters."""
-_NAMED = select(Model).where(
-    Model.name == bindparam("name"), Model.litellm_id == bindparam("model")
-)
+_ALL = select(Model).order_by(col(Model.id))
+_NAMED = _ALL.where(Model.name == bindparam("name"))
 
 
 @dataclass(frozen=True)
@@ -27,31 +32,40 @@ class Member:
     litellm_id: str
     local: bool
     in_pool: bool
+    setup: str | None = None
+    served: str | None = None
 
     @property
     def states_own_cost(self) -> bool:
         return self.litellm_id.startswith((f"{SERVICE}:", f"{UNMETERED}:"))
 
 
+def is_record_of(row: Model, model: Competitor) -> bool:
+    """A setup is unknown in a record that has yet to run, and where a bot's code is not at hand."""
+    if row.superseded or row.name != model.name:
+        return False
+    if row.litellm_id != model.model:
+        return row.setup is None and isinstance(model, Recipe) and row.litellm_id == model.first_id
+    setup = model.setup
+    return row.setup in (None, setup) or (setup is None and row.in_pool)
+
+
+def records(session: Session, models: Sequence[Competitor]) -> list[Model]:
+    """The records of those that have one, in the order of their names."""
+    rows = session.exec(_ALL).all()
+    found = (_record_among(rows, model) for model in sorted(models, key=lambda x: x.name))
+    return [row for row in found if row]
+
+
 def register(session: Session, model: Competitor) -> Model:
-    """The row of a name and model id, added outside the pool if it is new."""
-    named = {"name": model.name, "model": model.model}
-    row = session.exec(_NAMED, params=named).first()
+    """Its record, which is added outside the pool if it is new."""
+    row = _record_among(_named(session, model.name), model)
     if row is None:
         lock(session, "roster")
-        row = session.exec(_NAMED, params=named).first()
-    if row is None:
-        taken = session.exec(select(Model.id).where(Model.name == model.name)).first()
-        label = f"{model.name} ({model.model})" if taken else model.name
-        row = Model(
-            name=model.name,
-            litellm_id=model.model,
-            label=label,
-            local=model.is_local,
-            in_pool=False,
-        )
-        session.add(row)
-        session.flush()
+        namesakes = _named(session, model.name)
+        row = _record_among(namesakes, model) or _add(session, model, namesakes)
+    if row.setup is None:
+        row.litellm_id, row.setup = model.model, model.setup
     return row
 
 
@@ -59,17 +73,24 @@ def as_served(session: Session, model: C) -> C:
     """Its settings, but hosted if they say local and one of its replies has shown otherwise."""
     if not (isinstance(model, ModelSettings) and model.is_local):
         return model
-    row = session.exec(_NAMED, params={"name": model.name, "model": model.model}).first()
-    return model.as_hosted() if row and row.hosted else model
+    rows = _named(session, model.name)
+    is_hosted = any(row.hosted and row.litellm_id == model.model for row in rows)
+    return model.as_hosted() if is_hosted else model
 
 
 def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
     lock(session, "roster")
     for model in models:
         register(session, model).local = as_served(session, model).is_local
-    for row in session.exec(select(Model).order_by(col(Model.id))):
-        member = _member(row, models)
+    rows = session.exec(_ALL).all()
+    for row, member in zip(rows, _members(rows, models), strict=True):
         row.label, row.in_pool = member.label, member.in_pool
+
+
+def relabel(session: Session, models: Sequence[Competitor]) -> None:
+    rows = session.exec(_ALL).all()
+    for row, member in zip(rows, _members(rows, models), strict=True):
+        row.label = member.label
 
 
 def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Member]:
@@ -78,16 +99,81 @@ def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Me
     `models` is the pool of today's settings, which counts even before a fleet has run with it.
     Without one, or for a recorded tape, the pool is the one that last ran.
     """
-    rows = session.exec(select(Model).order_by(col(Model.id))).all()
+    rows = session.exec(_ALL).all()
     if models and meta.get(session, "pool") != RECORDED:
-        return {row.id: _member(row, models) for row in rows}
-    return {row.id: Member(row.label, row.litellm_id, row.local, row.in_pool) for row in rows}
+        return dict(zip((row.id for row in rows), _members(rows, models), strict=True))
+    return {row.id: _as_stored(row) for row in rows}
 
 
-def _member(row: Model, models: Sequence[Competitor]) -> Member:
-    holder = next((model.model for model in models if model.name == row.name), None)
-    if holder is None:
-        return Member(row.label, row.litellm_id, row.local, in_pool=False)
-    current = holder == row.litellm_id
-    label = row.name if current else f"{row.name} ({row.litellm_id})"
-    return Member(label, row.litellm_id, row.local, in_pool=current)
+def alike(session: Session, record: Model) -> list[Model]:
+    """The earlier records of the same settings, which other models answered. Oldest first."""
+    settings = record.litellm_id, record.setup
+    rows = _named(session, record.name)
+    return [x for x in rows if x.superseded and (x.litellm_id, x.setup) == settings]
+
+
+def supersede(session: Session, old: Model, earlier: Model | None, substitute: str | None) -> Model:
+    """The record that takes the place of `old`: an `earlier` one, or else a new one."""
+    same = old.model_dump(include={"name", "litellm_id", "setup", "local"})
+    new = earlier or Model(**same, substitute=substitute, label="")
+    new.superseded, new.in_pool, new.paused = False, old.in_pool, old.paused
+    old.superseded, old.in_pool = True, False
+    new.label, old.label = _short_label(new), _full_label(old)
+    session.add(new)
+    session.flush()
+    return new
+
+
+def _named(session: Session, name: str) -> Sequence[Model]:
+    return session.exec(_NAMED, params={"name": name}).all()
+
+
+def _record_among(rows: Sequence[Model], model: Competitor) -> Model | None:
+    return next((row for row in rows if is_record_of(row, model)), None)
+
+
+def _add(session: Session, model: Competitor, namesakes: Sequence[Model]) -> Model:
+    row = Model(
+        name=model.name,
+        litellm_id=model.model,
+        setup=model.setup,
+        label=model.name,
+        local=model.is_local,
+        in_pool=False,
+        # An edit to a paused model must not start to spend on it again.
+        paused=any(x.paused and x.in_pool and x.litellm_id == model.model for x in namesakes),
+    )
+    if namesakes:
+        row.label = _full_label(row)
+    session.add(row)
+    session.flush()
+    return row
+
+
+def _members(rows: Sequence[Model], models: Sequence[Competitor]) -> list[Member]:
+    """One for each row, with labels that all differ."""
+    current = {model.name: _record_among(rows, model) for model in models}
+    found = []
+    seen: Counter[str] = Counter()
+    for row in rows:
+        in_pool = current.get(row.name) is row
+        label = row.label
+        if row.name in current:
+            label = _short_label(row) if in_pool else _full_label(row)
+        seen[label] += 1
+        label += f" #{row.id}" if seen[label] > 1 else ""
+        found.append(replace(_as_stored(row), label=label, in_pool=in_pool))
+    return found
+
+
+def _as_stored(row: Model) -> Member:
+    return Member(row.label, row.litellm_id, row.local, row.in_pool, row.setup, row.served)
+
+
+def _short_label(row: Model) -> str:
+    return f"{row.name} (served by {row.substitute})" if row.substitute else row.name
+
+
+def _full_label(row: Model) -> str:
+    served_by = row.substitute and f"served by {row.substitute}"
+    return f"{row.name} ({', '.join(filter(None, [row.litellm_id, row.setup, served_by]))})"

@@ -10,13 +10,14 @@ from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from modelrank.config.clock import iso
 from modelrank.config.entrants import Competitor
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger import backoffs
+from modelrank.ledger.pool import records
 from modelrank.ledger.tables import Call, Model
 from modelrank.router import costly_calls, die, spend
 from modelrank.router.failures import CallFailed, Fault
@@ -26,7 +27,6 @@ from modelrank.router.request import Answer
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
 # Every wakeup runs these, and building one costs more than running it.
-_BY_NAME = select(Model).order_by(col(Model.name))
 _LOCKED = select(Model).where(Model.id == bindparam("model")).with_for_update(key_share=True)
 _FAILING = _LOCKED.where(Model.failures_in_a_row > 0)
 
@@ -72,8 +72,7 @@ def model_rows(session: Session, settings: Settings) -> list[Model]:
 
 
 def rows_of(session: Session, competitors: Sequence[Competitor]) -> list[Model]:
-    wanted = {(each.name, each.model) for each in competitors}
-    return [row for row in session.exec(_BY_NAME) if (row.name, row.litellm_id) in wanted]
+    return records(session, competitors)
 
 
 def absences(

@@ -1,9 +1,10 @@
 """A model's reply, read from what LiteLLM returns and from what the provider really sent."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from modelrank.config.secrets import redacted
+from modelrank.config.secrets import redact, redacted
 from modelrank.router import dialects, web_search
 from modelrank.router.wire import Heard
 
@@ -25,6 +26,8 @@ class Reply:
     detail: dict[str, Any] = field(default_factory=dict)
     # Why it is no answer, although it is billed.
     broke_off: str | None = None
+    # The model that it names as its author.
+    served: str | None = None
     # For LiteLLM's cost calculator.
     response: Any = None
 
@@ -68,6 +71,16 @@ def responses_reply(body: dict[str, Any], heard: Heard, litellm: Any) -> Reply:
     return _reply(text, detail, response, heard)
 
 
+def _served(body: Any) -> str | None:
+    """From the provider's own body, since LiteLLM may fill in the name that was asked for."""
+    name = body.get("model") or body.get("modelVersion") if isinstance(body, dict) else None
+    if not isinstance(name, str):
+        return None
+    # A local server may give the path of its weights, whose folders are nobody's business.
+    bare = re.split(r"[/\\]", name)[-1] if re.match(r"[/~.]|\w:\\", name) else name
+    return "".join(filter(str.isprintable, redact(bare)))[:100].strip() or None
+
+
 def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Reply:
     usage = getattr(response, "usage", None)
     read = getattr(usage, "prompt_tokens", None)
@@ -91,5 +104,6 @@ def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Re
         through_proxy=f"{_PROXY}call-id" in heard.headers,
         detail=redacted(detail),
         broke_off=dialects.broke_off(heard.body),
+        served=_served(heard.body),
         response=response,
     )

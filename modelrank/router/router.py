@@ -28,7 +28,15 @@ from modelrank.feeds import waiting
 from modelrank.ledger import health, pool
 from modelrank.ledger.database import Ledger, lock, patiently
 from modelrank.ledger.tables import Call, Model, Reservation
-from modelrank.router import availability, formats, prices, provider, reply_limits, reservations
+from modelrank.router import (
+    availability,
+    formats,
+    prices,
+    provider,
+    reply_limits,
+    reservations,
+    served,
+)
 from modelrank.router.budget import ROUNDING_USD, Allowance, OverBudget, Spender
 from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.interrupt import interrupt
@@ -59,6 +67,7 @@ class Router:
     wall: Clock = field(default_factory=SystemClock)
     paced: bool = False
     recipe_id: int | None = None
+    record_id: int | None = None
     withdrawn: Event | None = None
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
@@ -113,6 +122,13 @@ class Router:
             if call.status != "unasked":
                 self._settle(expense, held, call, started)
         return call
+
+    def answering_for(self, record_id: int | None) -> Self:
+        """The router for an attempt whose answer will be credited to that record.
+
+        It sends nothing more once another model has taken the record's place.
+        """
+        return replace(self, record_id=record_id)
 
     def for_parts_of(self, attempt: Call) -> Self:
         """The router for the many calls of a recipe's attempt, whose own row is `attempt`.
@@ -190,6 +206,9 @@ class Router:
             reply = provider.send(request.model, *asked, call.request_id, request.search)
             call.reply, call.detail = reply.text, reply.detail
             prices.bill(call, reply, request, self.settings)
+            call.served = reply.served
+            if call.served and not patiently(lambda: self._is_its_own(request.model, call)):
+                raise CallFailed(f"another model answered: {call.served}", retry=True)
             if reply.broke_off:
                 raise CallFailed(f"the reply broke off: {reply.broke_off}", retry=True)
             judged.append(judge(reply.text, reply.detail, read, request))
@@ -200,6 +219,14 @@ class Router:
             return Answer("unasked", error=call.error)
         answer = judged[0] if judged else judge(call.reply or "", call.detail, read, request)
         return replace(answer, tokens=(call.input_tokens or 0, call.output_tokens or 0))
+
+    def _is_its_own(self, model: ModelSettings, call: Call) -> bool:
+        """Whether a reply came from the model whose record it was asked under."""
+        with self.ledger.read() as session:
+            if session.get_one(Model, call.model_id).served == call.served:
+                return True
+        with self.ledger.write() as session:
+            return served.accept(session, self.settings, model, call, self.wall.now())
 
     def _reservation(self, expense: Expense) -> Reservation:
         now = self.wall.now()
@@ -236,6 +263,8 @@ class Router:
             raise OverBudget(INTERRUPTED, "interrupted")
         with self.ledger.write() as session:
             row = pool.register(session, expense.payee) if expense.payee else None
+            if self.record_id and session.get_one(Model, self.record_id).superseded:
+                raise CallFailed("another model now answers under its name")
             # Read again under the lock: another worker may just have seen what it charges.
             lock(session, "budget")
             now = self.wall.now()

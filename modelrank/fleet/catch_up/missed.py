@@ -20,7 +20,7 @@ from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count, dollars
 from modelrank.ledger import clean_dates, exclusions
-from modelrank.ledger.tables import Model
+from modelrank.ledger.pool import records
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 
 # A cost is estimated from this many briefs, evenly spread through the rest.
@@ -39,8 +39,7 @@ class Missed:
 
 
 def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
-    named = Model.name == entrant.name, Model.litellm_id == entrant.model
-    model_id = session.exec(select(Model.id).where(*named)).first()
+    model_id = next((record.id for record in records(session, [entrant])), None)
 
     def lacks(table: Any, *same: Any) -> Any:
         return ~select(table.model_id).where(table.model_id == model_id, *same).exists()

@@ -104,7 +104,7 @@ class CatchUp:
         key = _key(wakeup, model_id)
         self._begun.add(key)
         # It has no strategy, since it must not use up that strategy's own cap.
-        return Attempt(self.router, key, CATCH_UP, wakeup)
+        return Attempt(self.router.answering_for(model_id), key, CATCH_UP, wakeup)
 
     def _in_order(self, session: Session, model_id: int) -> list[StoredPanel]:
         """The most telling first. No outcome has a say, so a partial run is a fair sample.

@@ -103,6 +103,7 @@ class Loader:
     def _stamp(self, settings: Settings) -> Stamp:
         stamp = {}
         named = [self._home.path / x.instructions for x in settings.entrants if x.instructions]
+        named += [file for recipe in settings.recipes for file in recipe.code_files]
         for path in [self._home.settings_file, *named, *self._home.strategies.rglob("*")]:
             with suppress(OSError):
                 found = path.stat()

@@ -34,6 +34,7 @@ OF_TRADING: tuple[Finding, ...] = (
 OF_ANY_LEDGER: tuple[Finding, ...] = (
     upkeep.files,
     models.each_model,
+    records.other_models,
     records.new_windows,
     records.exclusions,
     wakeups.cash,

@@ -3,13 +3,35 @@
 from collections.abc import Iterator
 
 from sqlalchemy import select
-from sqlmodel import col
+from sqlmodel import col, func
 
+from modelrank.display.formats import count
 from modelrank.leaderboard.excluded import excluded_in
-from modelrank.ledger.tables import Window
+from modelrank.ledger.tables import Call, Model, Window
 from modelrank.ledger.windows import span_at
 from modelrank.operations.assessment.concern import Concern, Facts, Level, command, when
 from modelrank.operations.status import RECENT
+from modelrank.router import availability
+from modelrank.router.served import same_model
+
+
+def other_models(facts: Facts) -> Iterator[Concern]:
+    """One concern for each model that another one has answered for."""
+    remedy = "If that is not meant, check its `model` and `api_base`, and any proxy's fallbacks."
+    strays = _stray_replies(facts)
+    for record in availability.model_rows(facts.session, facts.settings):
+        told = strays.get(record.name, [])
+        is_new = bool(told) or bool(
+            record.served_since and record.served_since > facts.now - RECENT
+        )
+        if record.substitute:
+            told.append(
+                f"{record.name} asks for {record.litellm_id}, but {record.substitute} answers. "
+                f'That model has a record of its own, "{record.label}".'
+            )
+        if told:
+            level = Level.ATTENTION if is_new else Level.NOTE
+            yield Concern(f"served:{record.name}", " ".join(told), remedy, level)
 
 
 def new_windows(facts: Facts) -> Iterator[Concern]:
@@ -26,3 +48,17 @@ def exclusions(facts: Facts) -> Iterator[Concern]:
     for each in excluded_in(facts.session, span):
         remedy = "`modelrank export exclusions` lists them."
         yield Concern(f"excluded:{each.reason}", str(each), remedy, Level.NOTE)
+
+
+def _stray_replies(facts: Facts) -> dict[str, list[str]]:
+    """By name, a sentence for each other model whose replies were refused in the last 24 hours."""
+    kind = col(Model.name), func.coalesce(Model.served, Model.litellm_id), col(Call.served)
+    query = select(*kind, func.count()).join_from(Call, Model).group_by(*kind).order_by(*kind)
+    refused = col(Call.status) == "error", col(Call.served).is_not(None)
+    found: dict[str, list[str]] = {}
+    recent = query.where(col(Call.time) > facts.status.time - RECENT, *refused)
+    for name, own, served, replies in facts.session.execute(recent):
+        if not same_model(own, served):
+            told = f"{count(replies, 'reply', 'replies')} for {name} came from {served}"
+            found.setdefault(name, []).append(f"{told}, not {own}, and did not count.")
+    return found

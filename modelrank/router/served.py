@@ -1,0 +1,113 @@
+"""Checking which model really answered, so that no record holds the answers of another.
+
+A reply names the model that *served* it. A record keeps the name that its first reply gave, which
+for an alias may be unlike the name that is asked for. A reply from any other model is paid for, but
+is no answer. After two in a row from the same one, the name goes on under that model's own record.
+"""
+
+import re
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from modelrank.config.logs import log
+from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
+from modelrank.ledger import pool
+from modelrank.ledger.database import lock
+from modelrank.ledger.tables import Call, DailySpend, Model, Reservation, Wakeup
+from modelrank.router.budget import spent
+from modelrank.router.provider import load_litellm
+
+_VENDOR = re.compile(r"^([a-z]+\.)+(?=[a-z])")  # as in "us.anthropic.claude-sonnet-5-5"
+_SNAPSHOT = re.compile(
+    r"([-@:_](latest|free|nitro|floor|v\d:\d|20\d\d-?\d\d-?\d\d|\d\d-(20)?\d\d|\d{4}|00\d))+$"
+)
+
+
+def same_model(a: str, b: str) -> bool:
+    """Whether two names differ only in their provider, their punctuation or a snapshot's date."""
+    return _plain(a) == _plain(b)
+
+
+def accept(
+    session: Session, settings: Settings, model: ModelSettings, call: Call, now: datetime
+) -> bool:
+    """Note who served a call that is not stored yet. False if it was not its record's model."""
+    assert call.served and call.model_id
+    lock(session, "roster")
+    record, served = session.get_one(Model, call.model_id), call.served
+    expected = record.served or (model.model if _are_both_listed(model.model, served) else served)
+    if not same_model(expected, served):
+        if record.served or _has_answered(session, record):
+            if not record.superseded and same_model(_last_served(session, record), served):
+                new = _hand_over(session, settings, record, served, now)
+                _carry_spend(session, record, new, call)
+            return False
+        record.substitute = served  # it holds nothing yet, so it can be that model's record
+        pool.relabel(session, settings.pool)
+    if record.served != served:
+        record.served, record.served_since = served, now
+    return True
+
+
+def _plain(name: str) -> str:
+    bare = _VENDOR.sub("", name.lower().rpartition("/")[2])
+    return re.sub(r"[\W_]+", "-", _SNAPSHOT.sub("", bare))
+
+
+def _are_both_listed(asked: str, served: str) -> bool:
+    """Whether LiteLLM knows both as models, so that the one that is asked for is no alias."""
+    listed = set(map(_plain, load_litellm().model_cost))
+    return {_plain(asked), _plain(served)} <= listed and not re.search("latest|auto", asked)
+
+
+def _has_answered(session: Session, record: Model) -> bool:
+    answered = select(Call.id).where(Call.model_id == record.id, Call.status != "error")
+    return session.exec(answered.limit(1)).first() is not None
+
+
+def _last_served(session: Session, record: Model) -> str:
+    named = select(Call.served).where(Call.model_id == record.id, col(Call.served).is_not(None))
+    return session.exec(named.order_by(col(Call.id).desc()).limit(1)).first() or ""
+
+
+def _hand_over(
+    session: Session, settings: Settings, old: Model, served: str, now: datetime
+) -> Model:
+    """Go on under the record of the model that now answers. So do the entrants that use it."""
+    users = _users(session, settings, old)
+    earlier = [x for x in pool.alike(session, old) if same_model(x.served or x.litellm_id, served)]
+    substitute = None if same_model(old.litellm_id, served) else served
+    new = pool.supersede(session, old, earlier[-1] if earlier else None, substitute)
+    new.served, new.served_since = served, now
+    for user in users:
+        names = {*(user.substitute or "").split(", "), new.substitute or ""} - {old.substitute, ""}
+        substitutes = ", ".join(sorted(names)) or None
+        earlier = [x for x in pool.alike(session, user) if x.substitute == substitutes]
+        pool.supersede(session, user, earlier[-1] if earlier else None, substitutes)
+    pool.relabel(session, settings.pool)
+    log.warning(f"{old.name} is now served by {served}, whose answers have a record of their own.")
+    return new
+
+
+def _users(session: Session, settings: Settings, member: Model) -> list[Model]:
+    """The records of the recipes that hold this model, and of the bots that have called it."""
+    calls = select(Wakeup.model_id).join(Call, col(Call.wakeup) == Wakeup.id)
+    calls = calls.where(Call.model_id == member.id, Call.purpose == "fleet")
+    callers = set(session.exec(calls.distinct()))
+    holders = {x.name for x in settings.recipes if member.name in x.rules.models}
+    records = pool.records(session, settings.recipes)
+    return [record for record in records if record.name in holders or record.id in callers]
+
+
+def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
+    """A model's own daily cap goes with its name, so a new record brings no new room."""
+    assert call.day
+    # Calls in flight will settle under the old record. Of those, only this one's cost is known.
+    held = select(Reservation.usd).where(
+        Reservation.model_id == old.id, Reservation.day == call.day
+    )
+    usd = spent(session, call.day, f"model:{old.id}") - sum(session.exec(held)) + call.charged_usd
+    session.merge(DailySpend(day=call.day, scope=f"model:{new.id}", usd=usd))
+    new.peak_usd, new.own_peaks = old.peak_usd, dict(old.own_peaks)

@@ -38,14 +38,13 @@ def read_threshold(
     """A number or a time, and whether it is a time. A percentage keeps its figure."""
     try:
         return parsing.number(text.strip().removesuffix("%"), decimal_comma=decimal_comma), False
-    except ValueError as error:
-        if "ambiguous" in str(error):
-            raise
+    except parsing.AmbiguousNumber:
+        raise
+    except ValueError:
+        pass
     try:
         return parsing.time(text, day_first=day_first).timestamp(), True
-    except ValueError as error:
-        if "not a date" not in str(error):
-            raise
+    except parsing.NotATime:
         raise ValueError(f'"{text:.40}" is neither a number nor a date.') from None
 
 

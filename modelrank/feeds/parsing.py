@@ -22,6 +22,14 @@ _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+class AmbiguousNumber(ValueError):
+    """The text is a number, but could be either of two."""
+
+
+class NotATime(ValueError):
+    """The text is no date or time at all, unlike one that is merely unclear."""
+
+
 def narrow(text: str) -> str:
     """With plain letters and digits for the full-width ones that East Asian keyboards type."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
@@ -34,7 +42,7 @@ def number(text: str, *, decimal_comma: bool | None = None) -> float:
         mark, lone = grouped[1], not (grouped[2] or grouped[3])
         if lone and mark == "," and decimal_comma is None:
             whole, point = plain.replace(",", ""), plain.replace(",", ".")
-            raise ValueError(f'"{text}" is ambiguous. Write {whole} or {point}.')
+            raise AmbiguousNumber(f'"{text}" is ambiguous. Write {whole} or {point}.')
         if not lone or mark not in ",." or (mark == ",") != bool(decimal_comma):
             plain = plain.replace(mark, "")
     try:
@@ -88,7 +96,7 @@ def time(text: str, *, day_first: bool | None = None) -> datetime:
     except UnclearZone as cause:
         raise ValueError(f'"{text:.60}" {cause}. Give one offset, as in UTC-5.') from None
     except (ValueError, OverflowError):
-        raise ValueError(
+        raise NotATime(
             f'"{text:.40}" is not a date or time. Write it like 2026-03-31T14:00:00Z.'
         ) from None
     if not 1900 <= parsed.year <= 9000:

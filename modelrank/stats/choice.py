@@ -19,16 +19,18 @@ from modelrank.stats.scores import Floats, Ints
 SHARED_GROUPS = 50
 # Good models seldom differ in skill by more than this.
 USUAL_GAP = 0.02
-# A lower cost of a question counts as this, or a free model would be worth any loss of skill.
+# A cost per question below this many dollars counts as this much. Otherwise a free model would be
+# worth any loss of skill.
 LEAST_USD = 0.0001
 
 
 @dataclass(frozen=True)
 class Picked:
-    """`pick` and `runner_up` are places among the entrants.
+    """The result of `choose`. `pick` and `runner_up` are indexes into the entrants.
 
-    `worth` is the pick's over each entrant, and `chance` is how likely the pick is the better
-    choice of the two. Both are infinite at the pick's own place.
+    For each entrant, `worth` holds the pick's worth over it, and `chance` holds the probability
+    that the pick is the better choice of the two. Both are infinite at the pick's own index. The
+    runner-up is the entrant against which that probability is lowest.
     """
 
     pick: Ints
@@ -38,12 +40,21 @@ class Picked:
 
 
 def cost_in_skill(usd: Floats, skill_per_doubling: float) -> Floats:
-    """The skill that each cost of a question must buy. Only the differences mean anything."""
+    """Converts costs per question into units of skill, at `skill_per_doubling` for each doubling.
+
+    Only differences between the results have a meaning: they are the extra skill that a more
+    expensive entrant needs to justify its cost.
+    """
     return skill_per_doubling * np.log2(np.maximum(usd, LEAST_USD))
 
 
 def choose(lead: Floats, variance: Floats, usd: Floats, skill_per_doubling: float) -> Picked:
-    """The choice, where `lead[a, b]` is a's lead in skill over b. A tie goes to the earlier one."""
+    """Returns the entrant whose lowest worth over any rival is highest. The first wins a tie.
+
+    `lead[a, b]` is a's lead in skill over b, `variance[a, b]` is the variance of that lead, and
+    `usd` is each entrant's cost per question. A worth is the lead, shrunk towards zero where it is
+    noisy, less the skill that the difference in cost must buy.
+    """
     trust = USUAL_GAP**2 / (USUAL_GAP**2 + variance)
     charge = cost_in_skill(usd, skill_per_doubling)
     worths = trust * lead - (charge[..., :, None] - charge[..., None, :])

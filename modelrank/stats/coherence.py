@@ -1,4 +1,8 @@
-"""Mending probabilities that cannot all hold at once. Coherent ones come back unchanged."""
+"""Corrects probabilities that cannot all be true at once. Coherent ones come back unchanged.
+
+A *choice* is a set of markets, its *legs*, of which at most one ends YES. A *ladder* is a set of
+markets, its *rungs*, that each ask whether the same figure is above or below some threshold.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +12,11 @@ TOLERANCE = 1e-9
 
 
 def coherent_choice(probabilities: Sequence[float], *, exhaustive: bool) -> list[float]:
-    """Rescaled to sum to 1 if they sum to more, or if one of the legs must win."""
+    """Returns the probabilities of mutually exclusive outcomes, rescaled to sum to 1 if needed.
+
+    They are rescaled if they sum to more than 1, or if they sum to less and the choice is
+    `exhaustive`, which means that one of the outcomes must happen.
+    """
     total = fsum(probabilities)
     if total <= 1 + TOLERANCE and (not exhaustive or total >= 1 - TOLERANCE):
         return list(probabilities)
@@ -20,9 +28,10 @@ def coherent_choice(probabilities: Sequence[float], *, exhaustive: bool) -> list
 def coherent_ladder(
     probabilities: Sequence[float], rungs: Sequence[tuple[float, str]]
 ) -> list[float]:
-    """The nearest under which clearing a higher threshold is never the likelier.
+    """Returns the nearest probabilities in which a higher threshold is never likelier to be passed.
 
-    Each rung is a threshold and "above" or "below". They may come in any order.
+    Each rung is a threshold and "above" or "below". The rungs may come in any order, and the result
+    keeps that order.
     """
     # NO on "below t" means "t or more", which is a lower bar than "above t".
     order = sorted(range(len(rungs)), key=lambda i: (rungs[i][0], rungs[i][1] == "above"))
@@ -40,10 +49,10 @@ def coherent_ladder(
 
 
 def out_of_order(outcomes: Sequence[float], rungs: Sequence[tuple[float, str]]) -> bool:
-    """Whether no one figure could have settled these rungs so."""
+    """Returns whether the outcomes (1 for YES, 0 for NO) fit no single value of the figure."""
     return coherent_ladder(outcomes, rungs) != list(outcomes)
 
 
 def _of_clearing(probability: float, direction: str) -> float:
-    """Between the chance of YES and the chance that the figure is on the high side, either way."""
+    """Converts a rung's chance of YES to the chance that the figure is high, or back again."""
     return probability if direction == "above" else 1 - probability

@@ -10,7 +10,10 @@ CLIP = 0.01
 
 
 def consensus(price: Floats, median: Floats) -> Floats:
-    """The move is found between clipped values, so that one 0 or 1 cannot make it endless."""
+    """Returns the price moved by `MEDIAN_WEIGHT` of the way towards the median, in log-odds.
+
+    The move is computed from clipped values, so that a 0 or a 1 cannot make it infinite.
+    """
     move = MEDIAN_WEIGHT * (_clipped_log_odds(median) - _clipped_log_odds(price))
     yes: Floats = price * np.exp(move)
     return yes / (yes + (1 - price))

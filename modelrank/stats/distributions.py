@@ -1,4 +1,7 @@
-"""A few percentiles of a number, made into a smooth distribution."""
+"""Builds a smooth probability distribution from a few percentiles of a number.
+
+A percentile's *level* is the chance that the number is at or below it, such as 0.1 for the 10th.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +13,8 @@ from numpy.typing import ArrayLike
 from modelrank.stats.scores import Floats
 
 LARGEST = 1e100
-# Equal values are parted by this share of the largest value's size, or of LEAST_SIZE.
+# Equal values are moved apart by this share of the largest absolute value, or of LEAST_SIZE if that
+# is larger.
 LEAST_STEP = 1e-11
 LEAST_SIZE = 1e-6
 # A tail is at least this share as wide as the distribution is on average.
@@ -22,13 +26,16 @@ LEAST_LEVEL = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """The rising `values` that the number stays under with each of the `log_odds`."""
+    """A cumulative distribution, stored as a table.
+
+    `values` is in rising order. `log_odds[i]` is the log-odds that the number is under `values[i]`.
+    """
 
     log_odds: Floats
     values: Floats
 
     def cdf(self, value: ArrayLike) -> Floats:
-        """The chance of this value or a lower one."""
+        """Returns the chance that the number is at or below `value`."""
         points = np.asarray(value, dtype=float)
         chance = _level(np.interp(points, self.values, self.log_odds))
         return np.select([points <= self.values[0], points >= self.values[-1]], [0.0, 1.0], chance)
@@ -40,11 +47,14 @@ def increasing(
     upper: float = inf,
     start: float | None = None,
 ) -> dict[float, float]:
-    """Values by level, such as 0.1: put in order, brought within the bounds, and parted if equal.
+    """Returns the percentiles with their values sorted, within the bounds and strictly increasing.
 
-    Equal values are parted downward, so that the chance of "this value or less" stays as it was
-    given. At `start`, where a question's range begins, they are parted upward to stay inside it.
-    Raises ValueError, with words for whoever answered, if they cannot be mended.
+    The keys are levels, such as 0.1 for the 10th percentile. Equal values are moved apart downward,
+    so that the chance of "this value or less" stays as it was given. Values equal to `start`, where
+    a question's range begins, are moved upward instead, to stay inside the range.
+
+    Raises ValueError if the percentiles cannot be corrected. Its message is written for the model
+    or bot that gave them.
     """
     levels = sorted(percentiles)
     if len(levels) < 2 or not LEAST_LEVEL <= levels[0] <= levels[-1] <= 1 - LEAST_LEVEL:
@@ -72,10 +82,11 @@ def from_percentiles(
     upper: float = inf,
     start: float | None = None,
 ) -> Distribution:
-    """A monotone cubic through the `increasing` percentiles, with exponential tails.
+    """Returns a distribution that follows a monotone cubic through the percentiles.
 
-    Those are heavier than a normal's, so a surprise is costly but never ruled out. A tail
-    flattens out as it nears a bound, which leaves the percentiles where they were given.
+    The percentiles are first corrected by `increasing`. The tails are exponential, which is heavier
+    than a normal distribution's, so a surprise is costly but never ruled out. A tail is compressed
+    as it nears a bound, which leaves the percentiles where they were given.
     """
     from scipy.interpolate import PchipInterpolator
 
@@ -97,7 +108,7 @@ def from_percentiles(
 
 
 def _within(distance: Floats, room: float) -> Floats:
-    """Much the same while it is small, and never as large as `room`."""
+    """Shrinks each distance so that it stays below `room`. A small one barely changes."""
     return distance if room == inf else distance * (room / (room + np.abs(distance)))
 
 

@@ -1,4 +1,8 @@
-"""An event is one question whose legs are yes-or-no markets: a choice, or a ladder."""
+"""Describes events. An *event* is one question made of several yes-or-no markets, its *legs*.
+
+In a *choice*, such as "Who will win?", at most one leg ends YES. In a *ladder*, each leg asks
+whether the same number or date is above or below a threshold.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +15,11 @@ Direction = Literal["above", "below"]
 
 @dataclass(frozen=True)
 class Leg:
+    """One of the yes-or-no markets that make up an event."""
+
     id: str  # of its market
     label: str
-    # On a ladder: it ends YES if the figure is above, or below, the threshold.
+    # Only a ladder's leg has these. It ends YES if the figure is on that side of the threshold.
     threshold: float | None = None
     direction: Direction | None = None
 
@@ -22,13 +28,17 @@ class Leg:
 class Event:
     """At most one leg of a choice ends YES. A ladder's legs are thresholds on one figure."""
 
-    id: str  # the group of its markets
+    # The event's id is the name of the group that its markets share.
+    id: str
     form: Literal["choice", "ladder"]
     legs: tuple[Leg, ...]
-    title: str = ""  # its own question, if it has one beside those of its legs
-    exhaustive: bool = False  # one of these legs must end YES
-    dated: bool = False  # thresholds are seconds since 1970
-    # How many more legs it has that are not asked about, and the sum of their prices.
+    # This is the event's overall question, if it has one besides the questions of its legs.
+    title: str = ""
+    # This is True if one of the legs listed here must end YES.
+    exhaustive: bool = False
+    # This is True if the thresholds are dates, held as seconds since 1970.
+    dated: bool = False
+    # These give the number of further legs that are not asked about, and the sum of their prices.
     others: int = 0
     others_price: float = 0.0
 
@@ -41,17 +51,23 @@ class Event:
         return [(leg.threshold or 0.0, leg.direction or "") for leg in self.legs]
 
     def coherent(self, probabilities: Sequence[float]) -> list[float]:
-        """One for each leg, mended so that all can hold at once."""
+        """Returns the probabilities, one for each leg, corrected so that all can hold at once."""
         if self.form == "choice":
             return coherent_choice(probabilities, exhaustive=self.exhaustive)
         return coherent_ladder(probabilities, self.rungs)
 
     def ruling_out(self, markets: Collection[str]) -> "Event":
-        """Without legs that can no longer win, so a choice that was exhaustive still is."""
+        """Returns the event without these markets, which can no longer win.
+
+        Since none of them could have been the winner, an exhaustive choice stays exhaustive.
+        """
         return replace(self, legs=tuple(leg for leg in self.legs if leg.id not in markets))
 
     def leaving_out(self, prices: Mapping[str, float]) -> "Event":
-        """With the legs that have these prices moved to the remainder, where one may yet win."""
+        """Returns the event with the legs named in `prices` removed, but counted in `others`.
+
+        One of those legs may still win, so a choice that loses any is no longer exhaustive.
+        """
         left = [prices[market] for market in self.markets if market in prices]
         return replace(
             self.ruling_out(prices),
@@ -61,14 +77,20 @@ class Event:
         )
 
     def by_interest(self, prices: Mapping[str, float]) -> list[str]:
-        """Its markets, from the likeliest of a choice, or from the most doubtful of a ladder."""
+        """Returns the ids of the legs, starting with those most worth asking about.
+
+        For a choice these are the likeliest. For a ladder they are those priced nearest to 50%.
+        """
         if self.form == "choice":
             return sorted(self.markets, key=lambda market: -prices[market])
         return sorted(self.markets, key=lambda market: abs(prices[market] - 0.5))
 
 
 def coherent(probabilities: Mapping[str, float], events: Sequence[Event]) -> dict[str, float]:
-    """By market. A leg may lack a probability, and a market that is no leg keeps its own."""
+    """Returns the probabilities by market id, corrected so that each event's can all hold at once.
+
+    A leg without a probability is left out. A market that is in no event keeps its probability.
+    """
     mended = dict(probabilities)
     for whole in events:
         event = whole.leaving_out({x: 0.0 for x in whole.markets if x not in probabilities})

@@ -18,7 +18,8 @@ from numpy.typing import ArrayLike, NDArray
 from modelrank.stats.scores import Floats, Ints
 
 DRAWS = 2000
-# Clusters whose codes agree modulo this share a weight, which bounds the work on a long record.
+# Each cluster has an integer code. Clusters whose codes are equal modulo this number share a random
+# weight, which bounds the work on a long record.
 SLOTS = 512
 TAIL = 0.025
 _SEED = 1
@@ -32,7 +33,7 @@ class Interval(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A figure, and what it came to in each draw."""
+    """A figure, together with the value that it took in each bootstrap draw."""
 
     value: float
     draws: Floats
@@ -41,6 +42,7 @@ class Estimate(NamedTuple):
         return Estimate(self.value * factor, self.draws * factor)
 
     def interval(self) -> Interval:
+        """Returns the middle 95% of the draws, widened if needed to include the figure itself."""
         beyond = round(TAIL * DRAWS)
         low, high = np.sort(self.draws)[[beyond - 1, -beyond]]
         return Interval(min(float(low), self.value), max(float(high), self.value))
@@ -73,7 +75,10 @@ def estimate_ratio(
     clusters: ArrayLike | None = None,
     extremes: Extremes = None,
 ) -> Estimate | None:
-    """For Σ numerators ÷ Σ denominators. No denominator may be negative."""
+    """Estimates Σ numerators ÷ Σ denominators. No denominator may be negative.
+
+    Returns None if there are fewer than two clusters, or if every denominator is zero.
+    """
     above, below = np.asarray(numerators, float), np.asarray(denominators, float)
     codes = _codes(clusters, len(above))
     if not codes.any() or not below.any():
@@ -89,10 +94,14 @@ def resample_ratios(
     stream: int = 0,
     reach: ArrayLike = (),
 ) -> list[Estimate]:
-    """A cluster's code fixes its weights, and `stream` seeds those of the imaginary clusters.
+    """Returns a bootstrap estimate of Σ numerator ÷ Σ denominators for each array of `numerators`.
 
-    `reach` is what each figure would be had every outcome lowered it, and had every one raised it.
-    Without it, a run of long shots that all went one way looks like a certainty.
+    `codes` gives each observation's cluster as an integer, which fixes its random weights. `stream`
+    seeds the weights of the two imaginary clusters, one good and one bad, that join every draw.
+
+    `reach` holds a pair for each ratio: its value if every outcome had gone against it, and its
+    value if every outcome had gone in its favour. Without `reach` or `extremes`, a run of long
+    shots that all went one way looks like a certainty.
     """
     slots = codes % SLOTS
     used = int(np.count_nonzero(np.bincount(slots)))
@@ -103,7 +112,8 @@ def resample_ratios(
     if extremes:
         imaginary, stretch = (np.array(extremes) - values) * size, 1.0
     else:
-        # The spread is then judged from the sample too, which a small one understates.
+        # Without known extremes the spread comes from the sample alone. A small sample understates
+        # it, so the errors are stretched.
         imaginary = np.abs(residuals).max(axis=1, keepdims=True) * (-1, 1)
         stretch = (used + 1) / max(used - 1, 1)
         if np.size(reach):
@@ -119,7 +129,11 @@ def resample_ratios(
 def resample_sums(
     columns: Sequence[Floats], codes: Ints, stream: int = 0, reach: ArrayLike = ()
 ) -> list[Estimate]:
-    """Each sum as the number of clusters times their mean."""
+    """Returns a bootstrap estimate of each column's sum.
+
+    A sum is resampled as the number of clusters times the mean per cluster. The other arguments are
+    those of `resample_ratios`.
+    """
     distinct, index = np.unique(codes, return_inverse=True)
     sums = [np.bincount(index, column).astype(float) for column in columns]
     of_mean = np.asarray(reach) / len(distinct)

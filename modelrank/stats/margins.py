@@ -1,8 +1,11 @@
-"""A margin that holds however often it is read. leaderboard/method.md states the rule.
+"""Computes margins of error that stay valid however often a board is read.
 
-An ordinary 95% interval is wrong one time in twenty at each reading, so whoever reads it daily
-will see a false lead sooner or later. This margin is wrong in under one record in twenty, over
-all of its readings together.
+An ordinary 95% interval is wrong one time in twenty at each reading, so whoever reads it daily will
+see a false lead sooner or later. This margin is wrong for under one record in twenty, over all of
+its readings together. leaderboard/method.md states the rule.
+
+A *record* is an entrant's results so far. A *group* is a set of related markets, which count as one
+piece of evidence. `tally` sums up one record, and `lead` compares two tallies.
 """
 
 from dataclasses import dataclass
@@ -15,15 +18,20 @@ from modelrank.stats.scores import Floats, Ints
 
 ALPHA = 0.05
 MIN_GROUPS = 30
-# Sets the length of record at which the margin is tightest: some hundreds of groups.
+# This sets the length of record at which the margin is tightest, which is some hundreds of groups.
 PRIOR_GROUPS = 30
-# A lead this small beside the figures themselves is what rounding leaves of a tie.
+# A standard error this small, relative to the figures compared, is only the rounding error of a
+# tie.
 ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One entrant's figure, and how far each group and each market could have moved it."""
+    """One entrant's figure, with the terms from which its variance is computed.
+
+    `by_group` holds each group's contribution to the figure's error, as observed. `by_market` holds
+    each market's contribution as its price predicts it: one standard deviation, with a sign.
+    """
 
     value: float
     groups: int
@@ -33,7 +41,10 @@ class Tally:
 
 @dataclass(frozen=True)
 class Lead:
-    """One figure less another, or one figure alone. `groups` is that of the shorter record."""
+    """The difference between two entrants' figures, or between one figure and zero.
+
+    `groups` is the number of scored groups in the shorter of the two records.
+    """
 
     difference: float
     variance: float
@@ -43,7 +54,7 @@ class Lead:
         return boundary(self.groups, alpha) * sqrt(self.variance)
 
     def sign(self, alpha: float = ALPHA, min_groups: int = MIN_GROUPS) -> int:
-        """1 where it is clearly above zero, -1 where clearly below, and otherwise 0."""
+        """Returns 1 if the difference is clearly above zero, -1 if clearly below, and else 0."""
         if self.groups < min_groups or not self.variance:
             return 0
         if abs(self.difference) <= self.margin(alpha):
@@ -55,7 +66,7 @@ class Lead:
 
 
 def boundary(groups: int, alpha: float = ALPHA) -> float:
-    """The margin, in standard errors."""
+    """Returns the width of the margin, in standard errors, for a record of this many groups."""
     return sqrt((1 + PRIOR_GROUPS / groups) * log((1 + groups / PRIOR_GROUPS) / alpha**2))
 
 
@@ -67,11 +78,13 @@ def tally(
     swing: ArrayLike = 0.0,
     price: ArrayLike = 0.5,
 ) -> Tally | None:
-    """For Σ score ÷ Σ size. None if the sizes add up to nothing, or one is unknown.
+    """Returns the tally of the figure Σ score ÷ Σ size.
 
-    `group` and `market` number each row's from 0, alike for all entrants that are to be compared.
-    Without groups, each row stands alone. A row with a market also has its `price`, and a `swing`:
-    its score if YES less its score if NO.
+    Returns None if the sizes do not add up to more than zero, or if one is unknown (NaN).
+
+    `group` and `market` give each row's group and market as numbers from 0, which must be the same
+    for all entrants that are to be compared. Without groups, each row stands alone. A row with a
+    market also has its `price` and a `swing`, which is its score if YES less its score if NO.
     """
     score = np.asarray(score, float)
     size = np.broadcast_to(np.asarray(size, float), score.shape)
@@ -90,9 +103,11 @@ def tally(
 
 
 def lead(a: Tally, b: Tally | None = None) -> Lead:
+    """Returns the lead of `a` over `b`, or over zero if there is no `b`."""
     b = b or Tally(0.0, a.groups, np.zeros(0), np.zeros(0))
     seen = _squared_gap(a.by_group, b.by_group)
-    # What the prices expect stands in for upsets that a short record has not yet met.
+    # A short record may not have met an upset yet, so the variance is at least what the prices
+    # imply.
     expected = _squared_gap(a.by_market, b.by_market)
     variance = max(seen, expected)
     if sqrt(variance) <= ROUNDING * max(abs(a.value), abs(b.value)):

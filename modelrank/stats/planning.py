@@ -1,7 +1,8 @@
-"""About when a record will tell two entrants apart. Every figure here is an estimate.
+"""Estimates how long it takes to tell two entrants apart.
 
-A *daily variance* is that of the difference between two entrants after one day's rows. The
-constants were measured on recorded forecasts of frontier models.
+An *edge* is a true difference between two entrants. A *daily variance* is the variance of their
+measured difference after one day's results. A *panel* is every entrant's answer to the same market.
+The constants were measured on recorded forecasts of frontier models.
 """
 
 from math import inf, sqrt
@@ -20,19 +21,24 @@ TOLERABLE_LOSS = 0.002
 
 
 def skill_variance(rate_a: float, rate_b: float, *, show_price: bool = True) -> float:
-    """A rate is the panel markets that an entrant answers in a day."""
+    """Returns the daily variance of the difference in skill between two entrants.
+
+    Each rate is the number of panel markets that an entrant answers in a day. `show_price` says
+    whether the entrants see the market's price.
+    """
     shared = min(rate_a, rate_b)
     spread = 0.155 if show_price else 0.19
     return spread**2 / shared if shared > 0 else inf
 
 
 def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> float:
-    """The shared markets from which the expected loss of the pick is tolerable.
+    """Returns how many markets all entrants must answer before the pick is reliable.
 
-    Choosing blindly loses the gap between the best entrant and an average one. A record wins back
-    a share of that gap, which is the correlation between the measured skills and the true ones.
+    A pick is reliable when it is expected to be within `TOLERABLE_LOSS` of the truly best skill.
+    Choosing blindly loses the gap between the best entrant and an average one. A record wins back a
+    share of that gap, which is the correlation between the measured skills and the true ones.
     """
-    # Blom's formula for the expected greatest of so many normal draws.
+    # This is Blom's formula for the expected maximum of `entrants` normal draws.
     best = SPREAD_OF_SKILL * NormalDist().inv_cdf((entrants - 0.375) / (entrants + 0.25))
     correlation = 1 - TOLERABLE_LOSS / best
     noise_of_one = skill_variance(1, 1, show_price=show_price) / 2
@@ -40,14 +46,20 @@ def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> fl
 
 
 def least_edge(groups: int, *, show_price: bool = True) -> float:
-    """The difference in Brier score that one look at these groups finds four times in five."""
+    """Returns the smallest difference in Brier score that this many groups can detect.
+
+    That is the difference which a single test at the 5% level finds four times in five.
+    """
     return 2.8 * sqrt(skill_variance(groups, groups, show_price=show_price))
 
 
 def value_variance(
     rate_a: float, cost_a: float, rate_b: float, cost_b: float, *, show_price: bool = True
 ) -> float:
-    """In mana a dollar. A cost is in dollars a market."""
+    """Returns the daily variance of the difference between two entrants in mana won per dollar.
+
+    Each rate is in markets a day, and each cost is in dollars a market.
+    """
     if min(rate_a, rate_b, cost_a, cost_b) <= 0:
         return inf
     spread, correlation = (240.0, 0.5) if show_price else (310.0, 0.6)
@@ -57,7 +69,10 @@ def value_variance(
 
 
 def recorded_variance(lead: Lead | None, days: float) -> float | None:
-    """From a record that holds `days` days' worth of rows. None while that is too short."""
+    """Returns the daily variance measured from a lead that rests on `days` days of results.
+
+    Returns None while the lead rests on too few groups for its variance to be trusted.
+    """
     return lead.variance * days if lead and lead.groups >= OWN_VARIANCE_FROM else None
 
 
@@ -70,9 +85,10 @@ def verdict_day(
     groups_a_day: float,
     min_groups: int = MIN_GROUPS,
 ) -> float:
-    """The day by which a true `edge` is found four times in five. Infinite if it never is.
+    """Returns the days until a true difference of `edge` is found four times in five.
 
-    `variance` is a daily one, and `delay` is the mean wait in days until a row counts.
+    The result is infinite if it is never found. `variance` is the variance of the difference after
+    one day's results, and `delay` is the mean wait in days until a forecast is scored.
     """
     if not edge or groups_a_day <= 0:
         return inf

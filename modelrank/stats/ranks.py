@@ -1,4 +1,4 @@
-"""The one meaning of "clearly ahead", and the ranks that it leaves open."""
+"""Decides which entrants are clearly ahead of which, and which ranks each could still hold."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Ranking(Generic[T]):
-    """`leads` has each pair that can be compared, from both sides. (a, b) in `above` is a over b.
+    """The result of comparing every entrant with every other.
 
-    `ahead` holds the pairs that pass the easier test which a leader must pass against every rival.
+    `leads` has each pair that can be compared, in both orders. `above` has the pair (a, b) if a is
+    clearly above b, by a test that allows for the number of pairs. `ahead` has the pairs that pass
+    the easier test for a single comparison. The `leader` is the entrant that passes this easier
+    test against every rival, and it also counts as above them all.
     """
 
     entrants: Sequence[T]
@@ -25,7 +28,7 @@ class Ranking(Generic[T]):
     ahead: set[tuple[T, T]]
 
     def rank_range(self, entrant: T) -> tuple[int, int]:
-        """Its best and worst rank, counted from 1."""
+        """Returns the best and the worst rank that the entrant could hold, counted from 1."""
         over = sum((other, entrant) in self.above for other in self.entrants)
         under = sum((entrant, other) in self.above for other in self.entrants)
         return 1 + over, len(self.entrants) - under
@@ -41,10 +44,10 @@ class Ranking(Generic[T]):
 
 
 def established(groups: Mapping[T, int], min_groups: int) -> list[T]:
-    """The entrants among which a verdict is judged, given each one's scored groups.
+    """Returns the entrants among which a verdict is judged, given each one's scored groups.
 
-    They are those with `min_groups`, so that a newcomer unseats nobody. Until two have that many,
-    no verdict is possible, and all are returned.
+    They are those with at least `min_groups`, so that a newcomer unseats nobody. Until two have
+    that many, no verdict is possible, and all are returned.
     """
     found = [entrant for entrant, count in groups.items() if count >= min_groups]
     return found if len(found) > 1 else list(groups)
@@ -56,7 +59,11 @@ def rank(
     min_groups: int = MIN_GROUPS,
     may_be_above: Callable[[T, T], bool] = lambda a, b: True,
 ) -> Ranking[T]:
-    """`compare` gives the first entrant's lead over the second, if they can be compared."""
+    """Compares every pair of entrants, and returns who is clearly above whom.
+
+    `compare` gives the first entrant's lead over the second, or None if they cannot be compared.
+    `may_be_above(a, b)` can forbid ranking a above b, however clear its lead is.
+    """
     leads = {}
     for a, b in combinations(entrants, 2):
         if found := compare(a, b):
@@ -69,7 +76,8 @@ def rank(
 
     # Any one of many pairs could give a false rank, so the pairs share the risk between them.
     above = clear(ALPHA / max(comb(len(entrants), 2), 1))
-    # A false leader must pass the truly best entrant, which is one comparison however many run.
+    # A false leader would have to beat the truly best entrant. That is a single comparison however
+    # many entrants there are, so this test takes the whole risk.
     ahead = clear(ALPHA)
     for entrant in entrants:
         over_all = {(entrant, other) for other in entrants if other != entrant}

@@ -18,10 +18,11 @@ def log_loss(probability: Floats, outcome: Floats) -> Floats:
 
 
 def time_weights(series: Ints, time: Ints, end: Ints) -> Floats:
-    """Each forecast's share of the time that its series covered; a series' weights sum to 1.
+    """Returns each forecast's weight: the share of its series' time for which it was the latest.
 
-    A forecast stands until a later one in its series, or until `end`, which must be later than
-    `time`. Forecasts made at one instant split their interval evenly.
+    Forecasts with the same number in `series` update one another, and their weights sum to 1. A
+    forecast stands until a later one in its series, or until `end`, which must be later than
+    `time`. Forecasts made at the same instant split their interval evenly.
     """
     if not len(series):
         return np.zeros(0)

@@ -1,15 +1,22 @@
-"""Arithmetic of a constant-product pool with no fee."""
+"""The arithmetic of an automated market maker: a constant-product pool with no fee.
+
+A pool holds *reserves* of YES and NO shares whose product stays equal to its *liquidity* squared. A
+*stake* is the mana paid for shares, and a *price* is always the price of YES.
+"""
 
 from math import sqrt
 from typing import Literal, NamedTuple
 
 Side = Literal["YES", "NO"]
 MIN_PRICE, MAX_PRICE = 0.001, 0.999
-# So that 0.53 against 0.50 counts as an edge of 0.03, whatever binary fractions make of it.
+# Comparisons allow this much floating-point error, so that 0.53 against 0.50 counts as a gap of
+# 0.03.
 SLACK = 1e-12
 
 
 class Reserves(NamedTuple):
+    """The numbers of YES and NO shares in a pool."""
+
     yes: float
     no: float
 
@@ -23,7 +30,7 @@ class Reserves(NamedTuple):
         return self.no / (self.yes + self.no)
 
     def facing(self, side: Side) -> tuple[float, float]:
-        """The pool of `side`, then that of the other side."""
+        """Returns the pool's shares of `side`, then its shares of the other side."""
         return (self.yes, self.no) if side == "YES" else (self.no, self.yes)
 
 
@@ -47,20 +54,26 @@ def after_buying(reserves: Reserves, side: Side, stake: float) -> Reserves:
 
 
 def sale_value(reserves: Reserves, side: Side, shares: float) -> float:
-    """Mana received for selling into the pool, price impact included."""
+    """Returns the mana received for selling shares into the pool, price impact included."""
     own, other = reserves.facing(side)
-    # The smaller root of the quadratic, in a form where nothing cancels for a tiny sale.
+    # This is the smaller root of a quadratic, in a form that loses no precision for a tiny sale.
     root = sqrt((own + shares - other) ** 2 + 4 * own * other)
     return 2 * other * shares / (own + other + shares + root)
 
 
 def stake_to_close(reserves: Reserves, held: Side, shares: float) -> float:
-    """The stake on the other side that buys exactly `shares`, and so leaves the holder flat."""
+    """Returns the stake that buys exactly `shares` of the side opposite to `held`.
+
+    Buying them closes a position of that many shares, since each YES and NO pair is redeemed.
+    """
     return shares - sale_value(reserves, held, shares)
 
 
 def stake_to_reach(reserves: Reserves, side: Side, price: float) -> float:
-    """The stake on `side` that moves the YES price to `price`; negative if it is already past."""
+    """Returns the stake on `side` that moves the YES price to `price`.
+
+    The result is negative if the price is already past that point.
+    """
     own, other = reserves.facing(side)
     chance = price if side == "YES" else 1 - price
     return sqrt(own * other * chance / (1 - chance)) - other

@@ -1,4 +1,7 @@
-"""Checking the ledger against itself: every balance is rebuilt from the facts and compared."""
+"""Checks the ledger against itself, by rebuilding every balance from the recorded rows.
+
+Each check yields one message for each fault that it finds, and nothing if all is well.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -33,9 +36,15 @@ TOLERANCE = 1e-6
 
 @dataclass
 class _Holding:
+    """One strategy's position in one market, as rebuilt from its bets and payouts.
+
+    `paid` is the mana put in since the position last had no shares, and `staked` is all the mana
+    ever put in. Both are net of the mana returned for pairs of YES and NO shares.
+    """
+
     shares: float = 0.0
-    paid: float = 0.0  # since it was last flat
-    staked: float = 0.0  # ever, net of redemptions
+    paid: float = 0.0
+    staked: float = 0.0
     paid_out: float = 0.0
 
 
@@ -46,9 +55,10 @@ class _Books:
 
 
 def audit_ledger(session: Session, heads: Iterable[str] = ()) -> Iterator[str]:
-    """Every fault found, with what was expected and what is there.
+    """Yields a message for every fault in the ledger, saying what was expected and what is there.
 
-    The seal comes first, since it names the row at the root of whatever follows.
+    The seal, which detects altered rows, is checked first, because it names the row that causes any
+    later faults. `heads` is passed on to `audit_seal`.
     """
     yield from audit_seal(session, heads)
     books = _Books({market.id: market for market in _rows(session, Market)})
@@ -76,6 +86,7 @@ def _compare(what: str, expected: float, actual: float, within: float = TOLERANC
 
 
 def _bets(session: Session, books: _Books) -> Iterator[str]:
+    """Checks each bet against the pool's arithmetic, and adds it to `books.holdings`."""
     last_price: dict[str, float] = {}
     for bet in _rows(session, Bet):
         market, name = books.markets.get(bet.market), f"bet {bet.id}"
@@ -161,7 +172,7 @@ def _outcomes(session: Session, books: _Books) -> Iterator[str]:
 
 
 def _provenance(session: Session) -> Iterator[str]:
-    """Each bet follows from a forecast, and each model's forecast from an answered call."""
+    """Checks that each bet follows from a forecast, and each model's forecast from a call."""
     staked = select(col(Bet.wakeup), col(Bet.market), func.sum(Bet.stake).label("stake"))
     bets = staked.group_by(col(Bet.wakeup), col(Bet.market)).subquery()
     same = (bets.c.wakeup == Forecast.wakeup) & (bets.c.market == Forecast.market)
@@ -199,7 +210,10 @@ def _spend(session: Session) -> Iterator[str]:
 
 
 def _corrections(session: Session) -> Iterator[str]:
-    """The seal holds a corrected call to its first cost; this holds it to its last."""
+    """Checks that each call whose cost was corrected shows the cost of its latest correction.
+
+    The seal cannot check this, because it covers only the cost that the call was first given.
+    """
     newest = select(func.max(CostCorrection.id)).group_by(col(CostCorrection.call_id))
     bill = col(Call.cost_usd), col(Call.cost_source), col(Call.charged_usd)
     query = select(CostCorrection, *bill).join(Call, col(Call.id) == CostCorrection.call_id)

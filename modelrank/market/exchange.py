@@ -1,4 +1,8 @@
-"""Filling orders. Everything here works in the caller's transaction."""
+"""Fills a strategy's orders against a market's pool, within the caller's transaction.
+
+A position is *flat* when it has no shares. There is no separate sale: a strategy buys the other
+side, and each pair of YES and NO shares is *redeemed* for 1 mana at once.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,7 +24,7 @@ from modelrank.market import amm
 from modelrank.market.amm import Reserves, Side
 from modelrank.market.listings import lock_markets
 
-# Rounding in the pool's square roots stays far below this.
+# An amount this small counts as zero. Rounding in the pool's square roots stays far below it.
 DUST = 1e-9
 
 
@@ -30,6 +34,8 @@ class Refused(ModelRankError):
 
 @dataclass(frozen=True)
 class Order:
+    """A request to spend `stake` mana on one side of a market, for a forecast `probability`."""
+
     market: str
     side: Side
     stake: float
@@ -50,7 +56,10 @@ class Leg:
 def halt_reason(
     market: Market, now: datetime, rules: Exchange
 ) -> Literal["closed", "stale"] | None:
-    """Why nobody may trade this market now, if so."""
+    """Returns why nobody may trade this market now, or None if it can be traded.
+
+    "stale" means that the market follows another exchange, and its last price is too old.
+    """
     if status_at(market, now) != "open":
         return "closed"
     too_old = now - market.quoted_at > timedelta(minutes=rules.max_price_age_minutes)
@@ -58,7 +67,11 @@ def halt_reason(
 
 
 def split_at_flat(reserves: Reserves, side: Side, stake: float, held: float) -> list[Leg]:
-    """The bets that make up a trade: two if it passes through flat. `held` is negative for NO."""
+    """Returns the bets that make up a trade. `held` is the shares held, and is negative for NO.
+
+    A trade that closes the position and goes on to open the opposite one is split into two bets, at
+    the point where no shares are held. Any other trade is one bet.
+    """
     against = max(0.0, -held if side == "YES" else held)
     closing = amm.stake_to_close(reserves, amm.opposite(side), against) if against else 0.0
     if against and stake >= closing - DUST:
@@ -84,7 +97,8 @@ class Account:
         self.paid_by_group: dict[str, float] = dict(session.exec(_by_group(), params=mine).all())
 
     def __enter__(self) -> Self:
-        self._bets: list[dict[str, object]] = []  # only here, so that a fill outside fails
+        # The list is created only here, so that a fill outside a `with` block fails.
+        self._bets: list[dict[str, object]] = []
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -93,9 +107,11 @@ class Account:
 
     @property
     def bankroll(self) -> float:
+        """Returns the strategy's cash plus the mana that it has put into unsettled positions."""
         return self.strategy.cash + sum(self.paid_by_group.values())
 
     def fill(self, order: Order, now: datetime, rules: Exchange) -> list[Leg]:
+        """Fills the order, updating cash and position, and returns its bets. Raises Refused."""
         market = self.markets[order.market]
         position = self.positions.get(market.id)
         legs = self._checked_legs(order, position.shares if position else 0.0, now, rules)

@@ -1,4 +1,10 @@
-"""Keeping each event's legs as its source gives them."""
+"""Stores which markets make up each event, as their source describes them.
+
+An *event* is one question whose *legs* are markets: a choice among outcomes, or a ladder of
+thresholds. A listing's *membership* says which event its market belongs to, and as which leg. The
+form "plain" means that the market's group is no event. A stored event *stands* while its legs fit
+its form, and is otherwise treated as an ordinary group of markets.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -15,7 +21,10 @@ TITLE_CHARS = 1000
 
 
 def record(session: Session, listings: Iterable[Listing]) -> None:
-    """Their markets must exist. A listing with no membership leaves its leg as it was."""
+    """Creates or updates the events and legs that the listings describe.
+
+    The listings' markets must already exist. A listing with no membership changes nothing.
+    """
     said: dict[str, dict[str, Membership]] = defaultdict(dict)
     for listing in listings:
         if listing.membership and listing.group:
@@ -45,7 +54,8 @@ def _record(session: Session, said: Mapping[str, Mapping[str, Membership]]) -> N
     for batch in batches(joining):
         elsewhere = select(MarketLeg).where(col(MarketLeg.market).in_(batch))
         moving |= {leg.market: leg for leg in session.exec(elsewhere)}
-        # It is matched to strategies again, since an event's legs go to the same ones.
+        # These markets are matched to strategies again, since an event's legs all go to the same
+        # strategies.
         session.exec(update(Market).where(col(Market.id).in_(batch)).values(matched_with=None))
     for group, event in events.items():
         for market, member in said[group].items():
@@ -79,7 +89,12 @@ def _describe(event: MarketEvent, said: Membership, legs: Mapping[str, MarketLeg
 
 
 def _bear_out(legs: Collection[MarketLeg], form: str) -> bool:
-    """Legs arrive in several replies, so only here can they be held against one another."""
+    """Returns whether the legs make a valid event of this form.
+
+    There must be at least two, with distinct labels. A ladder's must have distinct thresholds or
+    directions, and a choice's must have none. A source may send the legs in several replies, so
+    they can be checked against each other only once they are stored.
+    """
     labels = {label_key(leg.label) for leg in legs} - {""}
     rungs = {(leg.threshold, leg.direction) for leg in legs if leg.direction}
     rungs_needed = len(legs) if form == "ladder" else 0

@@ -1,4 +1,9 @@
-"""Opening markets, following outside prices and closing."""
+"""Opens markets from listings, keeps mirrors at their outside prices, and closes markets.
+
+A *listing* is a market as its source describes it at one moment. A *mirror* is a market that
+follows another exchange's price, and a *native* market moves only through our own bets. A *quote*
+is a row in a market's price history.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -18,10 +23,10 @@ from modelrank.market.wordings import reword
 
 
 def lock_markets(session: Session, ids: Collection[str]) -> dict[str, Market]:
-    """Markets by id, locked until the transaction ends.
+    """Locks these markets until the transaction ends, and returns them by id.
 
-    Every writer locks markets in the order of their ids and strategies afterwards, so that no
-    two can wait for each other.
+    Every writer locks markets in the order of their ids, and strategies afterwards, so that no two
+    writers can deadlock.
     """
     return {
         market.id: market
@@ -37,7 +42,7 @@ def _locking() -> SelectOfScalar[Market]:
 
 
 def open_native(session: Session, listings: Sequence[Listing], liquidity: float) -> list[str]:
-    """Open the listings whose ids are new, and return those ids."""
+    """Opens a native market for each listing whose id is new, and returns those ids."""
     latest = {listing.id: listing for listing in listings}
     known = lock_markets(session, latest)
     new = [listing for listing in latest.values() if listing.id not in known]
@@ -50,9 +55,9 @@ def open_native(session: Session, listings: Sequence[Listing], liquidity: float)
 def mirror(
     session: Session, listings: Sequence[Listing], liquidity: float, *, every_quote: bool = False
 ) -> None:
-    """Open new mirrors and bring known ones to the outside price and wording.
+    """Opens a mirror for each new listing, and updates the price and wording of known mirrors.
 
-    A quote is kept when the price has moved, or always with `every_quote`.
+    The price is added to the market's history when it has moved, or always with `every_quote`.
     """
     markets = lock_markets(session, {listing.id for listing in listings})
     new: dict[str, Listing] = {}
@@ -116,12 +121,13 @@ def _new_market(listing: Listing, liquidity: float, *, mirrored: bool) -> dict[s
 def _follow(market: Market, listing: Listing) -> None:
     ran_out = market.closes_at is not None and market.closes_at <= listing.time
     if ran_out and listing.closes_at is not None and listing.closes_at > listing.time:
-        market.status = "open"  # its close was put back
+        # The source has postponed the close, so trading resumes.
+        market.status = "open"
     market.price, market.quoted_at = clamp_price(listing.price), listing.time
     market.closes_at = listing.closes_at
     market.group = listing.group or market.group
     market.category = listing.category or market.category
-    # Neighbouring rows share one UPDATE only if it sets the same columns for each.
+    # SQLAlchemy batches the UPDATEs of consecutive rows only if they set the same columns.
     for column in ("price", "quoted_at", "closes_at", "status"):
         flag_modified(market, column)
 

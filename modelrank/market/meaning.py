@@ -14,15 +14,16 @@ import unicodedata
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
 _SENTENCE_END = re.compile(r"[?!;\n|]|[.:](?!\S)|\s[-\u2013\u2014]\s")
 _WORD = re.compile(r"(?<!\w)-?\d+(?:\.\d+)?|\d+(?:\.\d+)?|[^\W\d_]+|[<>=\u2264\u2265%$€£+]")
-# Words that a question can gain or lose and still ask the same. One is a common typo.
+# A question can gain or lose these words and still ask the same thing. "teh" is a common typo.
 _FILLER = frozenset(["a", "an", "the", "teh", "officially", "formally", "actually"])
 _NEGATIONS = frozenset(["no", "not", "nor", "never", "none", "non", "cant", "wont"])
-# A new part that has one of these says that the question was turned round.
+# An added sentence or bracket with one of these words says that the question was reversed.
 _REVERSALS = frozenset(["inverted", "inverse", "flipped", "opposite", "negated"])
 _VOWELS = frozenset("aeiouy")
 
 
 def may_differ(old: str, new: str) -> bool:
+    """Returns whether the new wording may mean something else than the old one."""
     awaited = _parts(old)[::-1]
     for part in _parts(new):
         if awaited and _is_same_part(awaited[-1], part):
@@ -33,7 +34,7 @@ def may_differ(old: str, new: str) -> bool:
 
 
 def words(text: str) -> list[str]:
-    """Its words, numbers and signs, without accents or the commas inside numbers."""
+    """Returns the text's words, numbers and signs, without accents or commas inside numbers."""
     letters = unicodedata.normalize("NFKD", text.replace("\u2212", "-"))
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return _WORD.findall(re.sub(r"(?<=\d),(?=\d{3})|['\u2019]", "", plain))
@@ -47,7 +48,7 @@ def _parts(text: str) -> list[list[str]]:
 
 
 def _is_filler(word: str) -> bool:
-    """A capital A is a name, as in "Group A"."""
+    """Returns whether the word adds no meaning. A capital A does, as in "Group A"."""
     return word != "A" and word.lower() in _FILLER
 
 
@@ -69,7 +70,10 @@ def _numbers(part: list[str]) -> list[str]:
 
 
 def _is_same_word(old: str, new: str) -> bool:
-    """Equal, or one slip of the finger apart: a letter swapped, dropped, added or mistyped."""
+    """Returns whether two words are equal, or differ only by what is likely a typo.
+
+    A typo is one letter dropped, added or mistyped, or two neighbouring letters swapped.
+    """
     short, long = sorted((old.lower(), new.lower()), key=len)
     if short == long:
         return True
@@ -78,7 +82,8 @@ def _is_same_word(old: str, new: str) -> bool:
     if not at or len(long) < 4 or {short, long} & _NEGATIONS:
         return False
     if not re.fullmatch("[a-z]+", short + long):
-        return False  # in a number, or in another script, one sign may change everything
+        # In a number, or in another script, one character may change the meaning.
+        return False
     if len(short) < len(long):
         return short[at:] == long[at + 1 :]
     if short[at + 1 :] != long[at + 1 :]:

@@ -1,4 +1,9 @@
-"""Proposing, paying and correcting outcomes. A correction adds rows and deletes none."""
+"""Proposes, pays and corrects the outcomes of markets.
+
+An outcome is first *proposed*, which stops trading, and is *paid* after a delay that leaves time to
+correct it. Each such *step* is a row of the resolutions table. A correction adds steps and
+reversing payouts, and deletes nothing.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -35,9 +40,10 @@ def propose(
     manual: bool = False,
     known_at: datetime | None = None,
 ) -> bool:
-    """Attach an outcome and stop trading. Another outcome already paid is reversed at once.
+    """Gives the market an outcome and stops its trading.
 
-    Returns False, changing nothing, if the market already has this outcome.
+    If a different outcome was already paid, that payment is reversed at once. Returns False,
+    changing nothing, if the market already has this outcome.
     """
     market = _locked(session, market_id)
     if (market.outcome, market.resolution_probability) == (verdict.outcome, verdict.probability):
@@ -53,13 +59,13 @@ def propose(
 def propose_first(
     session: Session, proposals: Mapping[str, Proposal], now: datetime, rules: Exchange, source: str
 ) -> None:
-    """Propose for many markets in a few statements. One that has an outcome is left as it is."""
+    """Proposes outcomes for many markets in a few statements, skipping any that has an outcome."""
     steps = []
     for market in lock_markets(session, proposals).values():
         if market.outcome is None:
             verdict, evidence, known_at = proposals[market.id]
             _attach(market, verdict, known_at, now, rules, manual=False)
-            # Neighbouring rows share one UPDATE only if it sets the same columns for each.
+            # SQLAlchemy batches the UPDATEs of consecutive rows only if they set the same columns.
             flag_modified(market, "resolution_probability")
             steps.append(_step(market, "proposed", now, source, evidence))
     append(session, Resolution, steps)
@@ -99,9 +105,10 @@ def pay(session: Session, market_id: str, now: datetime) -> bool:
 
 
 def pay_all(session: Session, ids: Collection[str], now: datetime) -> list[str]:
-    """Pay the proposals whose time has come, each exactly once, and return their markets.
+    """Pays each of these markets whose payout is due, exactly once, and returns the ids paid.
 
-    Where other workers trade, give each market its own transaction, to keep the order of locks.
+    If other workers may be trading, pay each market in its own transaction. That keeps to the rule
+    that markets are locked before strategies, which prevents deadlocks.
     """
     due = {
         market.id: market
@@ -130,10 +137,12 @@ def _pay(session: Session, markets: Mapping[str, Market], now: datetime) -> None
     _transfer(session, markets, steps, owed, now, reversal=False)
     for market in markets.values():
         market.status = "paid"
-        flag_modified(market, "house")  # so that all share one UPDATE
+        # Marking this column as changed in every market lets SQLAlchemy batch their UPDATEs.
+        flag_modified(market, "house")
 
 
 def holding_value(shares: float, yes_pays: float) -> float:
+    """Returns the mana that `shares` (negative for NO) pay if a YES share pays `yes_pays`."""
     return shares * yes_pays if shares > 0 else -shares * (1 - yes_pays)
 
 
@@ -185,7 +194,8 @@ def _attach(
 ) -> None:
     market.status, market.manual = "proposed", manual
     market.outcome, market.resolution_probability = verdict.outcome, verdict.probability
-    # A correction changes what was known, not when: forecasts made since stay unscored.
+    # A correction keeps the time of the first outcome unless it gives its own, so that forecasts
+    # made after that time stay unscored.
     market.decided_at = min(known_at or market.decided_at or now, now)
     market.payable_at = now + timedelta(hours=rules.payout_delay_hours)
 
@@ -193,7 +203,7 @@ def _attach(
 def _mark_positions(
     session: Session, markets: Collection[str], *, settled: bool
 ) -> Sequence[tuple[str, str, float]]:
-    """Returns the market, strategy and shares of each."""
+    """Sets `settled` on these markets' positions, and returns each (market, strategy, shares)."""
     change = update(Position).where(col(Position.market).in_(markets)).values(settled=settled)
     held = change.returning(col(Position.market), col(Position.strategy), col(Position.shares))
     return [(market, strategy, shares) for market, strategy, shares in session.execute(held)]
@@ -216,7 +226,11 @@ def _transfer(
     *,
     reversal: bool,
 ) -> None:
-    """`owed` is by market and strategy; `steps` has each market's row of resolutions."""
+    """Moves mana from the house to strategies, and records each payout.
+
+    `owed` maps a market and a strategy to an amount, which is negative if the strategy must pay.
+    `steps` maps each market to the id of the resolution row that causes its payouts.
+    """
     owed = {key: amount for key, amount in sorted(owed.items()) if amount}
     strategies = {name: lock_strategy(session, name) for name in sorted({s for _, s in owed})}
     rows, shared = [], {"time": now, "reversal": reversal}

@@ -49,7 +49,11 @@ def join_twins(session: Session, now: datetime) -> None:
 
 
 def _twins(markets: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-    """Of a question that comes back, as a daily one does, only the nearest closes are twins."""
+    """Yields pairs of markets from different sources that ask one question at the same time.
+
+    If a question recurs, as a daily one does, each market pairs only with the one that closes
+    nearest to it.
+    """
     alike: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for market in markets:
         alike[_key(market.question)][market.source].append(market)
@@ -71,6 +75,10 @@ def _end(market: Any) -> datetime:
 
 
 def _key(question: str) -> str:
-    """The source's own words, without the event's title and the side that a mirror adds."""
+    """Returns the text by which questions are compared: their words alone, in lower case.
+
+    A mirror's question may have gained the event's title in front and "(YES: ...)" at the end.
+    These are removed, unless too few words would remain.
+    """
     own = words(re.sub(r"^.* \u2014 | \(YES: .*\)$", "", question))
     return " ".join(own if len(own) >= MIN_WORDS else words(question)).casefold()

@@ -41,7 +41,7 @@ def reword(
 
 
 def reworded_since(session: Session, markets: Collection[str], time: datetime) -> set[str]:
-    """Those of the markets whose meaning may have changed after that time."""
+    """Returns the ids of those `markets` whose meaning may have changed after `time`."""
     changed = col(Wording.meaning_changed), col(Wording.replaced_at) > time
     return set(
         session.exec(select(Wording.market).where(col(Wording.market).in_(list(markets)), *changed))
@@ -49,20 +49,26 @@ def reworded_since(session: Session, markets: Collection[str], time: datetime) -
 
 
 def earlier_wordings(session: Session, market: str) -> list[Wording]:
-    """Newest first."""
+    """Returns the wordings that the market had before its current one, newest first."""
     query = select(Wording).where(Wording.market == market).order_by(col(Wording.id).desc())
     return list(session.exec(query))
 
 
 def _to_store(text: str, stored: str) -> str:
-    """As the ledger would hold it, or a text that it must clean would seem new at every sight."""
+    """Returns `text` cleaned as the ledger would store it, or `stored` if `text` is empty.
+
+    Without the cleaning, a text that the ledger alters would look like a new wording at every sync.
+    """
     return stored if text in ("", stored) else cleaned(text)
 
 
 def _rules_differ(market: Market, description: str) -> bool:
+    """Returns whether the new description may mean something else than the stored one."""
     old = market.description
     if len(description) == DESCRIPTION_CHARS:
-        # A clarification near the top pushes the last sentences past the cut.
+        # The description was cut to the limit, so a clarification near the top may have pushed old
+        # sentences past the cut. Only the sentences in the first half of the limit must still be
+        # there.
         old = old[: old.rfind(". ", 0, DESCRIPTION_CHARS // 2) + 1]
     return may_differ(old, description)
 

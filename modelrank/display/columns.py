@@ -1,4 +1,4 @@
-"""A figure of a board, as the terminal and the site both show it."""
+"""Describes a column of a board once, for both the terminal and the site."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,9 +10,11 @@ from modelrank.display.formats import figure, span
 
 @dataclass(frozen=True)
 class Column:
-    """`field` names it in a row, in JSON and in CSV. The best value sorts first.
+    """One column of a board: where its value comes from, and how it is headed, written and sorted.
 
-    `about` says what it is, in a sentence. `better` is None where neither way is good.
+    `field` is the value's name in a row, in JSON and in CSV. `write` turns the value into text, and
+    `order` is the direction that sorts the best value first. `about` explains the figure in a
+    sentence. `better` is None if neither a higher nor a lower value is better.
     """
 
     field: str
@@ -27,11 +29,14 @@ class Column:
         return self.heading
 
     def of(self, field: str) -> Self:
-        """For a like figure under another name."""
+        """Returns a copy of this column that reads its value from another field."""
         return replace(self, field=field)
 
     def value(self, row: Any) -> Any:
-        """Of a record, or of its JSON. A rate keeps its figure beside its interval."""
+        """Returns this column's value from a row, which is an object or its JSON as a mapping.
+
+        If the field holds a figure together with its interval, only the figure is returned.
+        """
         found = row[self.field] if isinstance(row, Mapping) else getattr(row, self.field)
         return getattr(found, "value", found)
 
@@ -39,6 +44,7 @@ class Column:
         return self.write(self.value(row))
 
     def ends(self, interval: tuple[float, float] | None) -> str:
+        """Returns the interval as "low to high", in this column's format."""
         return span(interval, self.write)
 
 

@@ -1,4 +1,4 @@
-"""How figures and times are written. Each is also a filter in the templates."""
+"""Functions that write figures and times as text. `FILTERS` offers most to the templates."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ MISSING = "n/a"
 
 
 def figure(value: float | None, form: str = ",.0f") -> str:
-    """With a true minus sign, and no sign on what rounds to zero."""
+    """Formats a number with a true minus sign, and with no sign if it rounds to zero."""
     if value is None:
         return MISSING
     text = format(value, form)
@@ -24,12 +24,12 @@ def span(interval: Sequence[float] | None, form: str | Callable[[float], str] = 
 
 
 def signed(value: float | None) -> str:
-    """Mana, or mana per dollar."""
+    """Formats mana, or mana per dollar, with a sign, and with one decimal if it is under 10."""
     return figure(value, "+,.1f" if value and abs(value) < 9.95 else "+,.0f")
 
 
 def compact(value: float | None) -> str:
-    """A signed figure of a few characters, such as +12.3k."""
+    """Formats a number with a sign and in a few characters, such as +12.3k."""
     for unit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if value and abs(value) >= max(unit * 0.9995, 9999.5):
             return figure(value / unit, "+#.3g").rstrip(".") + suffix
@@ -37,14 +37,15 @@ def compact(value: float | None) -> str:
 
 
 def percent(value: float | None) -> str:
-    """Near 0% and 100% a tenth of a point matters."""
+    """Formats a probability as a whole percent, or with one decimal if it is near 0% or 100%."""
     extreme = value is not None and 0 < min(value, 1 - value) < 0.02
-    # One price, quoted and then read back from a pool, must not round both ways.
+    # Rounding first removes floating-point noise, so that a quoted price and the same price
+    # computed from a pool are written alike.
     return figure(value and round(value, 9), ".1%" if extreme else ".0%")
 
 
 def chance(value: float | None) -> str:
-    """An estimated chance, which never rounds up to a certainty."""
+    """Formats an estimated chance as a percent, without ever rounding it up to 100%."""
     return "over 99%" if value and value > 0.99 else figure(value, ".0%")
 
 
@@ -53,7 +54,7 @@ def score(value: float | None) -> str:
 
 
 def dollars(value: float | None) -> str:
-    """Sums under a dollar keep three digits, since one call may cost a millionth."""
+    """Formats dollars, with three significant digits under $1, since a call can cost little."""
     if value is None:
         return MISSING
     if value >= 1 or value <= 0:
@@ -81,7 +82,7 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def label(key: str) -> str:
-    """A program's name for a field, such as outcomePrices or end_date, as words."""
+    """Turns a field name such as outcomePrices or end_date into words, such as "End date"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).capitalize()
 
 
@@ -97,7 +98,7 @@ def skill(value: float | None) -> str:
 
 
 def fine_skill(value: float | None) -> str:
-    """On the same questions, good models differ only in the third place."""
+    """Formats a skill to four decimals, since good models differ only from the third decimal on."""
     return figure(value, "+.4f")
 
 
@@ -106,12 +107,12 @@ def give_or_take(margin: float | None, write: Callable[[float], str] = signed) -
 
 
 def margin_of(value: float | None, margin: float | None, write: Callable[[float], str]) -> str:
-    """As `give_or_take`, but it says so where a figure rests on too few groups to have a margin."""
+    """Formats a margin as "± 12", or as "too few" if the value has too few results for a margin."""
     return "too few" if margin is None and value is not None else give_or_take(margin, write)
 
 
 def size(number: float | None) -> str:
-    """Of bytes."""
+    """Formats a number of bytes in the largest unit that fits, such as "1.5 MB"."""
     for unit, name in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
         if number and abs(number) >= unit:
             return f"{figure(number / unit, ',.1f')} {name}"

@@ -32,18 +32,22 @@ PROBABILITY = "probability_percent"
 
 @dataclass(frozen=True)
 class Forecasts:
-    """A probability and a reason by market id, and notes if the strategy wrote any."""
+    """An answer about yes-or-no markets: a probability and a reason by market id, and any notes."""
 
     probabilities: dict[str, float]
     reasons: dict[str, str] = field(default_factory=dict)
     notes: str | None = None
-    # By event: the largest change to a leg that it took to make the answer coherent.
+    # This maps each event's id to the largest change that one of its probabilities needed, so that
+    # they could all hold at once.
     moved: dict[str, float] = field(default_factory=dict)
-    # By market: what was given for each leg that had to be changed.
+    # This maps the id of each market whose probability was changed to the value first given.
     said: dict[str, float] = field(default_factory=dict)
 
     def coherent(self, events: Sequence[Event]) -> "Forecasts":
-        """Mended, whoever gave them. Doing it twice changes nothing."""
+        """Returns a copy in which each event's probabilities can all hold at once.
+
+        The corrections are recorded in `moved` and `said`. Applying this twice changes nothing.
+        """
         mended = coherent(self.probabilities, events)
         changes = {}
         for event in events:
@@ -55,18 +59,22 @@ class Forecasts:
 
 
 def is_probability(given: object) -> bool:
-    """A number from 0 to 1. Python counts True as a number, and this does not."""
+    """Returns whether `given` is a number from 0 to 1. True and False do not count as numbers."""
     return isinstance(given, Real) and not isinstance(given, bool) and 0 <= given <= 1  # type: ignore[operator]
 
 
 def key(index: int) -> str:
-    """Markets go by short keys: ids can be long, and some providers restrict property names."""
+    """Returns the JSON key for the market at this index: "m1", "m2" and so on.
+
+    Market ids are not used, because they can be long and some providers restrict property names.
+    """
     return f"m{index + 1}"
 
 
 @dataclass(frozen=True)
 class BinaryForm(Form[Forecasts]):
-    questions: Mapping[str, str]  # by market id, for those that are no leg of the `events`
+    # This maps market ids to questions, for the markets that are not part of one of the `events`.
+    questions: Mapping[str, str]
     rules: Wakeups
     events: Sequence[Event] = ()
 
@@ -99,9 +107,11 @@ class BinaryForm(Form[Forecasts]):
     def pooled(
         self, answers: Sequence[Forecasts], pool: Callable[[Sequence[float]], float]
     ) -> Forecasts:
-        """Each market has the reason of the member that came nearest.
+        """Combines an ensemble's answers into one. `pool` merges each market's probabilities.
 
-        An event was mended as far as any member's answer to it was.
+        Each market takes the reason of the member whose probability is nearest to the pooled one.
+        Each event's `moved` is the largest correction that any member's answer, or the pooled one,
+        needed.
         """
         found = Forecasts({}, notes=next((each.notes for each in answers if each.notes), None))
         for market in answers[0].probabilities:
@@ -134,7 +144,8 @@ class BinaryForm(Form[Forecasts]):
                 raise InvalidReply(f"it gave {chance!r:.60} for {market}, not a number from 0 to 1")
             found.probabilities[market] = float(chance)
             found.reasons[market] = clipped(entry.get("reason"), self.rules.reason_chars)
-        # A stored answer was mended before it was stored, so only "moved" tells by how much.
+        # A stored answer is already coherent, so only its "moved" shows how large the correction
+        # was.
         moved = data.get("moved")
         for event in self.events if isinstance(moved, dict) else ():
             if isinstance(change := data["moved"].get(event.id), float) and 0 < change <= 1:
@@ -170,6 +181,7 @@ def _fields(markets: int, legs: tuple[int, ...], rules: Wakeups) -> type[Fields]
 
 
 def _worded(name: str, fault: str | None) -> str:
+    """Returns the message that tells the model what is wrong under one key of its reply."""
     if fault is None:
         figures = LEGS if name.startswith("e") else PROBABILITY
         return f'"{name}" needs an object with "reason" and "{figures}"'

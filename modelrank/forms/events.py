@@ -1,4 +1,7 @@
-"""The part of an answer that is about one event: a reason, and a percent for each leg."""
+"""The part of an answer that is about one event: a reason, and a percent for each leg.
+
+An *event* is one question made of several yes-or-no markets, which are its *legs*.
+"""
 
 from contextlib import suppress
 from functools import partial
@@ -18,7 +21,10 @@ def event_key(index: int) -> str:
 
 
 def leg_key(index: int) -> str:
-    """Not its label, since some providers restrict property names."""
+    """Returns the JSON key for the leg at this index: "o1", "o2" and so on.
+
+    The leg's label is not used, because some providers restrict property names.
+    """
     return f"o{index + 1}"
 
 
@@ -39,7 +45,11 @@ def event_fields(legs: int, reason_chars: int) -> type[Fields]:
 
 
 def by_leg_key(given: object, event: Event) -> object:
-    """With no schema to hold it, a model may name legs by label, or put them beside the reason."""
+    """Returns a model's answer to an event with its percents under `LEGS`, keyed by `leg_key`.
+
+    A model that is not held to the schema may name the legs by their labels, or put them beside the
+    reason. A value that is not an object is returned unchanged, to be refused later.
+    """
     if not isinstance(given, dict):
         return given
     figures = given.get(LEGS, given)

@@ -27,7 +27,7 @@ MAX_REPLY_CHARS = 500_000
 MAX_CANDIDATES = 200
 MAX_QUOTED_CHARS = 4000
 REPAIR = "That reply cannot be used: {problem}. Answer again, with only the JSON object."
-# Whole percents: constrained decoders enforce bounds on integers, but not on decimals.
+# Percents are whole, because constrained decoders enforce bounds on integers but not on decimals.
 WHOLE_PERCENT = WithJsonSchema({"type": "integer", "minimum": 0, "maximum": 100})
 _OBJECT_START = re.compile(r'\{\s*"')
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)")
@@ -44,7 +44,7 @@ class Fields(BaseModel):
 
     @classmethod
     def strict_schema(cls) -> Json:
-        """With every key required and no references, which is what all providers accept."""
+        """Returns a schema with every key required and no references, as all providers accept."""
         properties = {f.alias or name: _schema_of(f) for name, f in cls.model_fields.items()}
         return {
             "type": "object",
@@ -55,9 +55,11 @@ class Fields(BaseModel):
 
     @classmethod
     def read(cls, found: Json, worded: Callable[[str, str | None], str] | None = None) -> Self:
-        """Raises InvalidReply with the first fault under each key, since there is one repair.
+        """Validates a reply's JSON object, and returns it as an instance of this class.
 
-        `worded` takes a key and its fault, which is None if the value should be an object.
+        Raises InvalidReply with the first fault under every key, since the model gets only one
+        chance to repair its reply. `worded` may write each message from the key and its fault. The
+        fault is None if pydantic itself refused the value, as it does when an object is missing.
         """
         try:
             return cls.model_validate(found)
@@ -82,7 +84,10 @@ def _schema_of(field: FieldInfo) -> Json:
 
 
 class Form(ABC, Generic[T]):
-    """An invalid reply is followed by one request for repair, unless `repairable` is False."""
+    """One shape of answer: the schema that a model is given, and the reader of its reply.
+
+    An invalid reply is followed by one request for repair, unless `repairable` is False.
+    """
 
     repairable: ClassVar[bool] = True
 
@@ -91,25 +96,28 @@ class Form(ABC, Generic[T]):
 
     @abstractmethod
     def read(self, text: str) -> T | None:
-        """None for a hold. Raises InvalidReply."""
+        """Returns the answer in a reply, or None if the model declined. Raises InvalidReply."""
 
     # A form that recipes and bots answer needs the next three as well.
 
     def pooled(self, answers: Sequence[T], pool: Callable[[Sequence[float]], float]) -> T:
-        """Several members' answers as one. `pool` makes one probability of several."""
+        """Combines an ensemble's answers into one. `pool` merges several probabilities into one."""
         raise NotImplementedError
 
     def to_data(self, answer: T) -> Json:
-        """As a service would send it: `{"forecasts": [{"id", ...}]}`."""
+        """Returns the answer as the JSON that a bot would send: `{"forecasts": [{"id", ...}]}`."""
         raise NotImplementedError
 
     def from_data(self, data: Json) -> T:
-        """The reverse of `to_data`, for what a bot sent. Raises InvalidReply."""
+        """Reads an answer from a bot's JSON, reversing `to_data`. Raises InvalidReply."""
         raise NotImplementedError
 
 
 def repair(request: Request, invalid: Answer[Any]) -> Request:
-    """The follow-up to an invalid reply, which is quoted back only if the window has room."""
+    """Returns the follow-up request that tells the model why its reply was invalid.
+
+    The invalid reply is quoted back only if the model's context window has room for it.
+    """
     ask_again = {"role": "user", "content": REPAIR.format(problem=invalid.error)}
     quoted = {"role": "assistant", "content": (invalid.reply or "(empty)")[:MAX_QUOTED_CHARS]}
     messages = [*request.messages, quoted, ask_again]
@@ -120,17 +128,21 @@ def repair(request: Request, invalid: Answer[Any]) -> Request:
 
 
 def short_text(limit: int) -> tuple[BeforeValidator, WithJsonSchema]:
+    """Returns the annotations for a text field that is cut to `limit` characters, never refused."""
     schema = WithJsonSchema({"type": "string", "maxLength": limit})
     return BeforeValidator(lambda value: clipped(value, limit)), schema
 
 
 def clipped(value: object, limit: int) -> str:
-    """Text that is too long is cut, and anything else counts as none."""
+    """Returns the text with API keys redacted and cut to `limit`, or "" if it is not text."""
     return redact(value).strip()[:limit] if isinstance(value, str) else ""
 
 
 def entries(data: Json, ids: Collection[str]) -> dict[str, Json]:
-    """The "forecasts" of a bot's answer, by id. It must have one for each of `ids`."""
+    """Returns the "forecasts" of a bot's answer by id.
+
+    Raises InvalidReply unless there is exactly one for each of `ids`, and no other.
+    """
     given = data.get("forecasts")
     if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
         raise InvalidReply(f'"forecasts" must be a list of objects, not {given!r:.60}')
@@ -148,7 +160,10 @@ def entries(data: Json, ids: Collection[str]) -> dict[str, Json]:
 
 
 def percent(value: object, name: str) -> float:
-    """From 0 to 100, given as a number or as text."""
+    """Reads a percent from 0 to 100, given as a number or as text.
+
+    Raises InvalidReply for anything else, and for a value such as 0.5 that could be a fraction.
+    """
     found = _PERCENT.fullmatch(str(value).strip())
     if not found or float(found[1]) > 100:
         raise InvalidReply(f"{name} must be one number from 0 to 100, not {value!r:.30}")
@@ -161,7 +176,10 @@ def percent(value: object, name: str) -> float:
 
 
 def json_answer(text: str, keys: Collection[str]) -> Json:
-    """The last JSON object that has any of `keys`, whatever fences or reasoning surround it."""
+    """Returns the last JSON object in the text that has any of `keys`, or raises InvalidReply.
+
+    Code fences and reasoning around the object are ignored.
+    """
     if len(text) > MAX_REPLY_CHARS:
         raise InvalidReply(f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
     decoder = json.JSONDecoder(strict=False)

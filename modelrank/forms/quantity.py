@@ -20,7 +20,8 @@ from modelrank.forms.form import Fields, Form, Json, entries, json_answer, short
 from modelrank.router.request import InvalidReply
 from modelrank.stats.distributions import increasing
 
-ID = "question"  # what a bot answers it under
+# A bot gives its answer to a number or a date under this id.
+ID = "question"
 LEVELS = {"p5": 0.05, "p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9, "p95": 0.95}
 # An answer this many times too large or too small is taken to be in another unit.
 WRONG_SIZE = 50
@@ -28,13 +29,16 @@ WRONG_SIZE = 50
 
 @dataclass(frozen=True)
 class Scale:
-    """What a quantity is measured in. It cannot lie outside `lower` and `upper`."""
+    """The unit and range of a number or date that is asked for.
+
+    The true value cannot lie outside `lower` and `upper`. `dated` is True for a date.
+    """
 
     unit: str = ""
     dated: bool = False
     lower: float | None = None
     upper: float | None = None
-    # The range that whoever asks has in mind. The outcome may lie outside it.
+    # This is the range that the question's author expects. The outcome may lie outside it.
     expected: tuple[float, float] | None = None
 
     @property
@@ -48,7 +52,11 @@ class Scale:
         return f"{figure} {self.unit}".strip()
 
     def at_ends(self, value: float) -> float:
-        """The prompt rounds the range's ends, so a value that repeats one stands for that end."""
+        """Returns the exact end of the expected range if `value` is that end as it was shown.
+
+        The prompt rounds the ends, so a model that repeats one means the end itself. Any other
+        value is returned unchanged.
+        """
         for end in self.expected or ():
             if value == self._as_shown(end):
                 return end
@@ -59,7 +67,10 @@ class Scale:
         return self.read(shown) if self.dated else float(shown.replace(",", ""))
 
     def read(self, given: object) -> float:
-        """Raises ValueError with what to do."""
+        """Reads a value as a number in this unit, or as seconds since 1970 if it is a date.
+
+        Raises ValueError with a message that says how to write the value.
+        """
         if self.dated:
             if not isinstance(given, str):
                 raise ValueError(f"{given!r:.30} is not a date. Write it like 2026-03-31.")
@@ -73,7 +84,10 @@ class Scale:
 
 @dataclass(frozen=True)
 class Percentiles:
-    """Rising values by level, such as 0.1. If `mended`, they were not given in that order."""
+    """An answer about a number or a date. `values` maps levels, such as 0.1, to rising values.
+
+    `mended` is True if the values had to be sorted, moved apart or brought within the bounds.
+    """
 
     values: dict[float, float]
     reason: str = ""
@@ -103,7 +117,10 @@ class QuantityForm(Form[Percentiles]):
     def pooled(
         self, answers: Sequence[Percentiles], pool: Callable[[Sequence[float]], float]
     ) -> Percentiles:
-        """The median of each percentile, which rises as they all do. `pool` is not used."""
+        """Combines an ensemble's answers by taking the median at each level. `pool` is not used.
+
+        Every member's values rise with the level, so the medians rise too.
+        """
         values = {
             level: median(one.values[level] for one in answers) for level in answers[0].values
         }
@@ -144,7 +161,10 @@ def _worded(name: str, fault: str | None) -> str:
 
 
 def _check_size(values: Sequence[float], scale: Scale) -> None:
-    """Bringing an answer in the wrong unit within its bounds would hide the mistake."""
+    """Raises InvalidReply if the sorted values are all out of bounds, or of a very wrong size.
+
+    Such an answer is likely in the wrong unit, and moving it within the bounds would hide that.
+    """
     lower, upper = scale.bounds
     advice = f"; give each percentile in {scale.unit}" if scale.unit else ""
     if values[-1] < lower:

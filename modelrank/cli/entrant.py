@@ -53,5 +53,7 @@ def try_(
         if answer.status == "hold":
             show("\nIt passed on all of these markets.")
         show(f"\n{tried.bill}. Nothing was traded or scored.")
+        if keys := [key for rules in settings.entrants if rules.name == name for key in rules.env]:
+            show(f"That leaves out whatever it spent with {', '.join(keys)}.")
     if answer.status not in ("ok", "hold"):
         raise ModelRankError(f"{name} gave no forecast: {answer.error}")

@@ -90,6 +90,8 @@ def test_a_bot_sees_only_the_secrets_that_it_is_given(arena, model, monkeypatch,
     assert [name for name, value in seen.items() if value == "the-operators-own"] == given
     assert seen["MAX_TOKENS"] == "5" and seen["OPENAI_BASE_URL"].startswith("http://127.0.0.1:")
     assert arena.user.board()["mine"]["cost_is_stated"] == bool(given)
+    tried = arena.user.attempt("entrant", "try", "mine").out
+    assert ("leaves out whatever it spent with ASKNEWS_SECRET" in tried) == bool(given)
 
 
 def test_the_limits_grow_with_the_briefs_markets(arena, model):

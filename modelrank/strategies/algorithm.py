@@ -12,10 +12,11 @@ __all__ = ["Algorithm", "Article", "Market", "Rung", "Situation", "View"]
 
 @dataclass(frozen=True)
 class Rung:
-    """A threshold market's terms: YES if the figure is `direction` the `threshold`.
+    """The terms of a threshold market: it ends YES if a figure is above or below `threshold`.
 
-    A generated market's figure is first rounded to `decimals`, if that is set, and a tie is NO.
-    Any other has its source as `resolver`, its event as `subject`, and its own rule for a tie.
+    `direction` is "above" or "below". In a market that ModelRank generated, the figure is first
+    rounded to `decimals`, if that is set, and a tie is NO. In any other market, `resolver` is the
+    market's source, `subject` is its event's id, and the source's own rule decides a tie.
     """
 
     resolver: str
@@ -29,7 +30,7 @@ class Rung:
 
 @dataclass(frozen=True)
 class Market:
-    """`shares` is the strategy's own position, negative for NO."""
+    """A market as an algorithm sees it. `shares` is the strategy's position, negative for NO."""
 
     id: str
     question: str
@@ -43,7 +44,11 @@ class Market:
 
 @dataclass(frozen=True)
 class Situation:
-    """What is known at `now`. Each of the `series` is oldest first, and absent if unavailable."""
+    """Everything that an algorithm may know at the time `now`.
+
+    `series` maps each data series' id to its values by date, oldest first. A series that is
+    unavailable is left out.
+    """
 
     now: datetime
     markets: Sequence[Market]
@@ -53,17 +58,25 @@ class Situation:
 
 @dataclass(frozen=True)
 class View:
+    """An algorithm's probability of YES for one market, with a reason to show beside it."""
+
     probability: float
     reason: str = ""
 
 
 class Algorithm(ABC):
-    """It gives probabilities; stakes are chosen for it as they are for a model."""
+    """The base class of a strategy that forecasts with code in place of a model.
+
+    An algorithm only gives probabilities. Its stakes are sized by the same rule as a model's.
+    """
 
     @abstractmethod
     def wants(self, market: Market) -> bool:
-        """Whether to review this market. Asked when it opens, with no position: keep it quick."""
+        """Returns whether the strategy should review this market.
+
+        This is called for every market as it opens, with `shares` at 0, so keep it quick.
+        """
 
     @abstractmethod
     def forecast(self, situation: Situation) -> Mapping[str, float | View]:
-        """Probabilities of YES by market id. Leave out a market to pass on it."""
+        """Returns probabilities of YES by market id. Leave out a market to pass on it."""

@@ -1,4 +1,8 @@
-"""Handing open markets to the strategies that they match, and to the algorithms that want them."""
+"""Assigns open markets to the strategies that they match, and to algorithms that want them.
+
+An *assignment* is a stored pair of a strategy and a market that it should review. A *near miss*
+records a strategy that fitted a market, but lost it to one that fitted better.
+"""
 
 import hashlib
 import inspect
@@ -24,7 +28,10 @@ BATCH = 500
 
 
 class Assigner(Matcher):
-    """A matcher that also knows the algorithms. These take no place among `per_market`."""
+    """A matcher that also offers each market to the algorithmic strategies.
+
+    Algorithms do not count towards `per_market`, the limit on strategies for one market.
+    """
 
     def __init__(self, mandates: Collection[Mandate], per_market: int) -> None:
         super().__init__(mandates, per_market)
@@ -35,7 +42,11 @@ class Assigner(Matcher):
 
 
 def _code(instance: object) -> str:
-    """Its module's source, so that an edited `wants` is asked about the open markets again."""
+    """Returns the source of the module that defines the instance's class, or "" if it has none.
+
+    The source is part of the matcher's digest, so that an edit to an algorithm causes the open
+    markets to be offered to it again.
+    """
     with suppress(OSError, TypeError):
         return inspect.getsource(inspect.getmodule(type(instance)) or type(instance))
     return ""
@@ -47,6 +58,7 @@ def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
     stale = or_(col(Market.matched_with).is_(None), Market.matched_with != matcher.digest)
     query = select(Market).where(Market.status == "open", stale).order_by(col(Market.id))
     while markets := session.exec(query.limit(BATCH).with_for_update(key_share=True)).all():
+        # An event's markets are matched together, so one of them brings in all the others.
         legs = {x for stored in events_of(session, [m.id for m in markets]) for x in stored.states}
         fellows = _open_among(session, legs - {market.id for market in markets})
         _assign(session, [*markets, *fellows], legs, matcher, now)
@@ -54,7 +66,7 @@ def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
 
 
 def _open_among(session: Session, ids: Collection[str]) -> list[Market]:
-    """A new leg brings the rest of its event, since they are matched together."""
+    """Returns the markets with these ids that are still open."""
     query = select(Market).where(Market.status == "open").order_by(col(Market.id))
     lots = (query.where(col(Market.id).in_(lot)) for lot in batches(sorted(ids)))
     return [market for lot in lots for market in session.exec(lot)]
@@ -100,13 +112,14 @@ def _note_near_misses(session: Session, contests: dict[str, Contest]) -> None:
 
 
 def forget_near_misses(session: Session) -> None:
-    """Those of markets that have been paid."""
+    """Deletes the records of which strategies almost got a market, for all paid markets."""
     lock(session, "assignments")
     paid = select(Market.id).where(Market.id == NearMiss.market, Market.status == "paid")
     session.exec(delete(NearMiss).where(paid.exists()))
 
 
 def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:
+    """Returns, by market id, a match for each algorithm that wants the market."""
     rungs = rungs_of(session, [market.id for market in markets]) if assigner.algorithms else {}
     wanted: dict[str, list[Match]] = defaultdict(list)
     faults = {}

@@ -14,7 +14,11 @@ FAULTS = (Exception, SystemExit)
 
 
 def import_algorithm(reference: str, folder: Path) -> Algorithm:
-    """From an installed package, or else from a module in `folder`. Raises ValueError."""
+    """Imports and returns the algorithm that a reference such as "package.module:Name" names.
+
+    The module is looked for among installed packages, and then in `folder`. Raises ValueError with
+    a message for the author if it cannot be loaded.
+    """
     parts = re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", reference)
     if not parts:
         raise ValueError(f'"{reference:.80}" must look like package.module:Name.')
@@ -36,15 +40,17 @@ def import_algorithm(reference: str, folder: Path) -> Algorithm:
 
 
 def _look_in(folder: Path, module: str) -> None:
+    """Makes `folder` importable, and forgets `module` if it was already imported from there."""
     if str(folder) not in sys.path:
-        sys.path.append(str(folder))  # last, so that it can shadow nothing
+        # The folder goes last, so that its files cannot shadow an installed module.
+        sys.path.append(str(folder))
     # The fleet reloads when a file there changes, and must not go on with the old code.
     if Path(getattr(sys.modules.get(module), "__file__", None) or "").is_relative_to(folder):
         del sys.modules[module]
 
 
 def describe(fault: BaseException) -> str:
-    """The fault, with the innermost place in the author's code or in what it called."""
+    """Describes an exception briefly, with the file and line at which it was raised."""
     frames = traceback.extract_tb(fault.__traceback__)[1:]
     places = [f" at {f.filename}:{f.lineno}" for f in frames if "importlib" not in f.filename]
     return redact(f"{type(fault).__name__}: {fault}")[:300] + "".join(places[-1:])

@@ -1,4 +1,4 @@
-"""The bundled mandates, with the user's own added and laid over them."""
+"""Loads the bundled mandates and the user's own, which replace bundled ones with the same id."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -14,19 +14,26 @@ ALGORITHMIC = Path(__file__).parent / "algorithmic"
 
 @dataclass
 class Loaded:
-    """`broken` holds the likely ids of files that could not be read."""
+    """The mandates that were read, by id, with the problems that were found in any of the files.
+
+    `broken` holds the ids of the files that could not be read, as guessed from their file names.
+    """
 
     mandates: dict[str, Mandate] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     broken: set[str] = field(default_factory=set)
 
     def checked(self) -> dict[str, Mandate]:
+        """Returns the mandates, or raises InputError if any problem was found."""
         if self.problems:
             raise InputError(self.problems)
         return self.mandates
 
     def named(self, name: str) -> Mandate | None:
-        """Raises the faults of the file that likely holds it, if that is broken."""
+        """Returns the mandate with this id, or None if there is none.
+
+        If a file of that name could not be read, this raises InputError with the file's problems.
+        """
         if name in self.broken:
             raise InputError(p for p in self.problems if default_id(Path(p.file)) == name)
         return self.mandates.get(name)

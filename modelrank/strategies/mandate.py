@@ -1,4 +1,8 @@
-"""One mandate: a Markdown file with YAML front matter."""
+"""Reads one mandate, which is the Markdown file that defines a strategy.
+
+Its *front matter* is the YAML between two "---" lines at the top, which holds the strategy's
+settings. Its *body* is the text below, which tells the model what to cover and how to think.
+"""
 
 import hashlib
 import re
@@ -37,7 +41,7 @@ def _series_id(name: str) -> str:
 
 
 def _listed(value: object) -> object:
-    """A list may also be typed as "a, b, c"."""
+    """Splits text such as "a, b, c" into a list. Any other value is returned unchanged."""
     return [x.strip() for x in value.split(",") if x.strip()] if isinstance(value, str) else value
 
 
@@ -63,6 +67,8 @@ class FrontMatter(Section):
 
 @dataclass(frozen=True)
 class Mandate:
+    """A parsed mandate. `text` is the whole file, and `body` is what follows the front matter."""
+
     front: FrontMatter
     body: str
     text: str
@@ -76,7 +82,10 @@ class Mandate:
 
     @property
     def version(self) -> str:
-        """A digest of what the strategy is told and given. Pausing or rescheduling keeps it."""
+        """Returns a digest of the body and the front matter, apart from `enabled` and `schedule`.
+
+        Pausing or rescheduling a strategy therefore keeps its version.
+        """
         front = self.front.model_dump_json(exclude={"enabled", "schedule"}, exclude_defaults=True)
         return hashlib.sha256(f"{front}\n{self.body}".encode()).hexdigest()[:12]
 
@@ -90,7 +99,11 @@ def read_mandate(path: Path, home: Path | None = None) -> Mandate:
 
 
 def parse_mandate(text: str, path: Path, home: Path | None = None) -> Mandate:
-    """Its `files` are found, and checked, only if a `home` is given."""
+    """Parses a mandate's text, or raises InputError with the problems and their lines.
+
+    The `files` that the mandate names are located and checked only if `home`, the folder that they
+    must lie in, is given.
+    """
     # Pasted text looks the same as typed text, so it must read the same and keep its version.
     text = as_typed(text)
     parts = _FRONT_MATTER.match(text)
@@ -125,7 +138,11 @@ def parse_mandate(text: str, path: Path, home: Path | None = None) -> Mandate:
 
 
 def _fault_of(file: Path, home: Path) -> str | None:
-    """A mandate may come from a stranger, and what it names is sent to the models."""
+    """Returns why a file that a mandate names cannot be used, or None if it can.
+
+    The file must lie inside `home`, because a mandate may come from a stranger and the file's text
+    is sent to the models.
+    """
     if not file.resolve().is_relative_to(home.resolve()):
         return f"{file} lies outside the home. Copy it into {home}."
     try:
@@ -138,7 +155,10 @@ def _fault_of(file: Path, home: Path) -> str | None:
 def _read_yaml(
     path: Path, source: str, first_line: int
 ) -> tuple[dict[str, Any], dict[str, int], list[Problem]]:
-    """Values and lines by key, which may be typed in any letter case."""
+    """Parses front matter, and returns its values by key, its lines by key, and any problems.
+
+    Keys may be typed in any letter case, and are returned in lower case.
+    """
     try:
         _check_shape(path, source, first_line)
         root = yaml.compose(source, _LOADER)

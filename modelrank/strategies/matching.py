@@ -1,4 +1,8 @@
-"""Which strategies a market reaches, by the relevance of its text to their mandates."""
+"""Chooses the strategies for a market, by how relevant its text is to their mandates.
+
+A market goes to at most `per_market` *specialists*, which are strategies with a subject. One that
+fits no specialist goes to *generalists*, which take any subject.
+"""
 
 import hashlib
 import zlib
@@ -15,12 +19,13 @@ if TYPE_CHECKING:
 
 # Raise this with any change to the scoring, so that open markets are matched again.
 METHOD = 3
+# A strategy gets a market only if its relevance is at least this share of the best strategy's.
 RUNNER_UP_SHARE = 0.7
 BATCH = 1000
 
 
 class Subject(NamedTuple):
-    """What matching reads of a market."""
+    """The parts of a market that matching reads. `is_leg` is True if it belongs to an event."""
 
     question: str
     description: str
@@ -30,7 +35,7 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """`terms` are the words that made the match; a generalist's has none."""
+    """A strategy that gets a market, with the words that matched. A generalist has no `terms`."""
 
     strategy: str
     relevance: float
@@ -38,14 +43,22 @@ class Match:
 
 
 class Contest(NamedTuple):
-    """For one market. `losers` are the specialists that it fits, but less well."""
+    """The result of matching one market.
+
+    `matches` are the strategies that get it. `losers` are the specialists that fit it, but less
+    well.
+    """
 
     matches: list[Match]
     losers: list[str]
 
 
 class Matcher:
-    """Fitted on the mandates alone, so that no market changes where another one goes."""
+    """Matches markets to the enabled strategies that use a model.
+
+    The scoring depends on the mandates alone, so that no market changes how another one scores.
+    `digest` changes whenever a change of mandates or settings calls for matching again.
+    """
 
     def __init__(self, mandates: Iterable[Mandate], per_market: int) -> None:
         usable = [m for m in mandates if m.front.enabled and m.front.algorithm is None]
@@ -57,7 +70,7 @@ class Matcher:
         self.digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
 
     def match(self, subjects: Sequence[Subject]) -> list[list[Match]]:
-        """For each market its specialists, the most relevant first, or else generalists."""
+        """Returns each market's specialists, the most relevant first, or else its generalists."""
         return [contest.matches for contest in self.contests(subjects)]
 
     def contests(self, subjects: Sequence[Subject]) -> list[Contest]:
@@ -73,7 +86,11 @@ class Matcher:
     def _shared_by_legs(
         self, subjects: Sequence[Subject], found: Sequence[Contest]
     ) -> list[Contest]:
-        """An event is answered whole, so all its legs go to those most relevant to it in all."""
+        """Returns the contests, with all the markets of each event sharing one combined result.
+
+        An event is answered whole, so all its markets go to the strategies with the highest total
+        relevance to them.
+        """
         by_event: dict[str, list[Contest]] = defaultdict(list)
         for subject, contest in zip(subjects, found, strict=True):
             if subject.is_leg:
@@ -82,6 +99,8 @@ class Matcher:
         return [shared[s.group] if s.is_leg else m for s, m in zip(subjects, found, strict=True)]
 
     def _generalists_for(self, subject: Subject) -> list[Match]:
+        """Returns generalists chosen by a hash, so that markets in one group get the same ones."""
+
         def draw(name: str) -> int:
             return zlib.crc32(hashlib.sha256(f"{name} {subject.group}".encode()).digest())
 
@@ -113,7 +132,7 @@ class Matcher:
 
 
 def _pooled(contests: Sequence[Contest], places: int) -> Contest:
-    """One contest for all of these markets, by the sum of each strategy's relevance."""
+    """Combines several markets' contests into one, ranking strategies by their summed relevance."""
     matches = sorted(
         (x for contest in contests for x in contest.matches), key=lambda x: x.relevance
     )

@@ -1,4 +1,8 @@
-"""Scoring a market's text against mandates, by the words and phrases that they share."""
+"""Scores a market's text against mandates, by the words and phrases that they share.
+
+A *term* is a word or phrase from a mandate's keywords, title or body, with letter case and plurals
+folded. A market's *relevance* to a mandate is the sum of the weights of the terms found in it.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +30,7 @@ MAX_TERMS = 8
 Phrase = tuple[str, ...]
 Terms = dict[str, float]
 
-# Words that questions and mandates use whatever their subject.
+# Questions and mandates use these words whatever their subject, so they count only as keywords.
 _FORECASTING = """
     above announce announced answer base chance close count cover data date day deadline end event
     evidence forecast forecaster good happen high hit just know large level likely low make
@@ -42,7 +46,10 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    """Folds letter case and plurals, but keeps the WHO apart from "who"."""
+    """Returns the word in lower case and without a plural ending.
+
+    A stop word in capitals is kept as it is, so that "WHO" stays distinct from "who".
+    """
     small = word.casefold()
     if small in ENGLISH_STOP_WORDS:
         return word if word.isupper() and len(word) > 1 else small
@@ -58,14 +65,17 @@ def _phrase(text: str) -> Phrase:
 
 
 def _telling_words(text: str) -> dict[str, str]:
-    """Each stem that says something about a subject, with a spelling of it."""
+    """Maps the stem of each word that hints at the text's subject to one spelling of that word."""
     words = _WORD.findall(strip_accents_unicode(text))
     kept = (w for w in words if len(w) > 2 and w.isalpha() and _stem(w) not in _COMMON)
     return {_stem(word): word.lower() for word in kept}
 
 
 def _weighted_terms(mandate: Mandate) -> Iterator[tuple[str, str, float]]:
-    """Each term with its spelling and weight, the weakest kind first."""
+    """Yields the mandate's terms as (term, spelling, weight): from its body, title, then keywords.
+
+    In that order, a later and stronger use of a term replaces an earlier one in a dict.
+    """
     front = mandate.front
     in_body, in_title = (
         (BODY_WORD, TITLE_WORD) if front.keywords else (BODY_WORD_ALONE, TITLE_WORD_ALONE)
@@ -78,7 +88,7 @@ def _weighted_terms(mandate: Mandate) -> Iterator[tuple[str, str, float]]:
 
 
 class Index:
-    """What each term is worth to each mandate."""
+    """A table of each term's weight for each mandate, against which markets are scored."""
 
     def __init__(self, mandates: Sequence[Mandate]) -> None:
         terms = [list(_weighted_terms(mandate)) for mandate in mandates]
@@ -94,20 +104,25 @@ class Index:
         self._beginnings = {" ".join(p[:n]) for p in phrases for n in range(1, len(p))}
 
     def score(self, texts: Sequence[tuple[str, str]]) -> list[tuple[NDArray[np.float64], Terms]]:
-        """For each question and description: its relevance to each mandate, and the terms found."""
+        """Scores markets, each given as its question and description, against the mandates.
+
+        Returns, for each market, an array of its relevance to each mandate and the terms found in
+        it.
+        """
         found = [
             dict.fromkeys(self._find(description[:DESCRIPTION_CHARS]), DESCRIPTION_SHARE)
             | dict.fromkeys(self._find(question), 1.0)
             for question, description in texts
         ]
         markets = self._vectorizer.transform(found)
-        # The bar ignores sharing, so that adding a mandate never disqualifies another.
+        # The minimum is tested on weights that are not reduced for shared terms, so that adding a
+        # mandate never disqualifies another.
         qualifies = markets @ self._own.T >= MIN_RELEVANCE
         scores = np.round(markets @ self._shared.T, 9) * qualifies
         return list(zip(scores, found, strict=True))
 
     def terms(self, found: Terms, mandate: int) -> tuple[str, ...]:
-        """The terms that counted most, as the mandate spells them."""
+        """Returns the `found` terms that counted most for a mandate, as the mandate spells them."""
         spellings, weights = self._spellings[mandate], self._shared[mandate]
         worth = {t: found[t] * weights[self._columns[t]] for t in found if t in spellings}
         best = sorted(worth, key=lambda term: -worth[term])[:MAX_TERMS]

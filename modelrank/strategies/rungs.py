@@ -1,4 +1,4 @@
-"""Recognising the markets that are rungs of a threshold ladder."""
+"""Finds the terms of threshold markets, which ask whether a figure is above or below a value."""
 
 from collections.abc import Collection
 
@@ -11,6 +11,7 @@ from modelrank.strategies.algorithm import Rung
 
 
 def rungs_of(session: Session, markets: Collection[str]) -> dict[str, Rung]:
+    """Returns the threshold terms by market id, leaving out markets that have no threshold."""
     return _of_events(session, markets) | _generated(session, markets)
 
 

@@ -1,4 +1,8 @@
-"""Trading a ladder whose prices contradict one another."""
+"""An algorithm that bets against contradictory prices on thresholds of the same figure.
+
+If "above 5" is priced higher than "above 4", for example, both cannot be right. The algorithm
+forecasts the nearest prices that are consistent.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

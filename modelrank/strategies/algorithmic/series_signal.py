@@ -1,4 +1,9 @@
-"""Trading a ladder on what its series has done after moves like the latest one."""
+"""An algorithm that forecasts thresholds on a FRED data series from the series' own history.
+
+It predicts the next figure from how the series behaved after moves like the latest one. Adding each
+of that method's past errors to the prediction gives a set of *cases*, and the probability is about
+the share of cases that would end YES.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
@@ -56,10 +61,10 @@ def _figures(history: Mapping[date, float], measure: str) -> Mapping[date, float
 
 
 def _cases(values: Sequence[float], steps: int) -> list[float]:
-    """The forecast for `steps` values ahead, plus each error that it would have made before.
+    """Returns possible values `steps` periods ahead: the prediction plus each of its past errors.
 
-    The signal is a value's distance from the recent mean. Its fitted slope is positive where
-    moves have run on, and negative where they have been given back.
+    The prediction is a regression on a signal, which is a value's distance from the recent mean.
+    The slope is positive if moves have tended to continue, and negative if they have reversed.
     """
     known = values[AVERAGED - 1 :]
     signals = [value - fmean(values[i : i + AVERAGED]) for i, value in enumerate(known)]

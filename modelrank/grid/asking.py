@@ -1,4 +1,4 @@
-"""Putting a slot's questions to the panel, live or in a replay."""
+"""Stores the questions of one slot, asks every model on the panel, and records the answers."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,11 @@ Heard = Outcome[Answer[Forecast]]
 
 @dataclass
 class Tally:
-    """`asked` counts by status; `errors` and `skipped` count by reason."""
+    """Counts of what happened in one slot.
+
+    `asked` counts the calls by status. `errors` counts failed calls by reason, and `skipped` counts
+    by reason the questions that could not be asked.
+    """
 
     asked: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
@@ -48,13 +52,18 @@ def grid_panel(settings: Settings) -> list[ModelSettings]:
 
 
 def cells_due(rules: Grid, slot: int) -> list[int]:
+    """Returns the indexes in CELLS of the cells that are asked at this slot."""
     return [i for i, cell in enumerate(CELLS) if slot % cadence(cell, rules.slot_hours) == 0]
 
 
 def pose(
     router: Router, prices: Mapping[str, Prices], slot: int, tally: Tally
 ) -> list[GridQuestion]:
-    """Store the slot's questions, with a row for each model. No payload is ever rewritten."""
+    """Stores the slot's questions, with a pending row for each model, and returns the questions.
+
+    A question that is already stored keeps its prompt. One that lacks candles is counted in
+    `tally`.
+    """
     rules, panel = router.settings.grid, grid_panel(router.settings)
     with router.ledger.write() as session:
         store.begin_change(session)
@@ -84,9 +93,11 @@ def forecasts_at(session: Session, slot: int) -> Sequence[GridForecast]:
 
 
 def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: bool) -> Tally:
-    """Live, there is a deadline, and a model that fails or is over budget is absent for good.
+    """Asks every model the slot's questions that it has not answered, and records the results.
 
-    A replay has no deadline, asks absent models again, and raises OverBudget.
+    If `live`, there is a deadline, and a model that fails or is over budget is never asked that
+    question again. A replay has no deadline, asks again where a model failed, and raises
+    OverBudget.
     """
     tally = Tally()
     rules = router.settings.grid
@@ -118,7 +129,10 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
 
 
 def close_unanswered(session: Session, through: int) -> None:
-    """Calls left open up to this slot are absent. No later row can be sealed until they are."""
+    """Marks as late every call that still awaits an answer, up to and including slot `through`.
+
+    The ledger cannot seal any later row while such a call is pending.
+    """
     left_open = GridForecast.status == "asked", GridQuestion.slot <= through
     rows = session.exec(select(GridForecast).join(GridQuestion).where(*left_open)).all()
     if rows:
@@ -146,7 +160,8 @@ def _record(
         store.begin_change(session)
         for heard in batch:
             row = session.get_one(GridForecast, rows[heard.seat.key].id)
-            if row.status != "asked":  # it may be sealed by now, so a new row corrects it
+            # A finished row may already be sealed against changes, so a new row replaces it.
+            if row.status != "asked":
                 row = GridForecast(question_id=row.question_id, model_id=row.model_id)
             row.status, row.error = _ending(heard)
             if heard.result and heard.result.value:
@@ -158,6 +173,7 @@ def _record(
 
 
 def _ending(heard: Heard) -> tuple[str, str | None]:
+    """Returns the status and the error message to store for one model's attempt."""
     if heard.late:
         return "late", "no answer in time"
     if heard.result is None:

@@ -1,4 +1,8 @@
-"""Whether confidence means what it says, over settled long and short calls."""
+"""Measures whether a model's stated confidence matches how often its calls are right.
+
+Only settled long and short calls count. A *bucket* holds the calls in one band of confidence, such
+as 60 to 70. *Points* are percentage points.
+"""
 
 from dataclasses import dataclass
 
@@ -22,7 +26,7 @@ class Bucket:
 
 @dataclass(frozen=True)
 class BrierParts:
-    """Brier = reliability − resolution + uncertainty + remainder."""
+    """The parts of a Brier score: reliability − resolution + uncertainty + remainder."""
 
     reliability: float
     resolution: float
@@ -32,7 +36,12 @@ class BrierParts:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`gap` and `discrimination` are in points. Calls below 50 count only in the latter."""
+    """The calibration figures of one model, one instrument or the whole panel.
+
+    `gap` is accuracy less mean confidence. `discrimination` is the accuracy of the most confident
+    third of calls less that of the least confident third. Both are in percentage points. Calls with
+    a confidence below 50 count only in `discrimination` and `below_50`.
+    """
 
     name: str
     buckets: list[Bucket]
@@ -60,6 +69,7 @@ def calibrate(name: str, scored: Scored) -> Calibration:
 
 
 def gap_and_brier(bucketed: Scored) -> tuple[Rate, Rate]:
+    """Returns the calls' accuracy less their mean confidence, in points, and their Brier score."""
     if not len(bucketed):
         return Rate(), Rate()
     evidence, stated = Evidence(bucketed), bucketed.confidence / 100
@@ -68,6 +78,10 @@ def gap_and_brier(bucketed: Scored) -> tuple[Rate, Rate]:
 
 
 def discrimination(trades: Scored) -> Rate:
+    """Returns how much more accurate confident calls are than doubtful ones, in percentage points.
+
+    It compares the most confident third of each model's calls with the least confident third.
+    """
     top, bottom = np.zeros(len(trades)), np.zeros(len(trades))
     for _, rows in groups(trades.model):
         confidence = trades.confidence[rows]
@@ -77,7 +91,10 @@ def discrimination(trades: Scored) -> Rate:
 
 
 def _lowest_third(values: Floats) -> Floats:
-    """How much of each call is in it. Calls tied at its edge share what room is left."""
+    """Returns a weight for each value: 1 if it is in the lowest third, and 0 if not.
+
+    Values that are tied at the edge of that third share its remaining places equally.
+    """
     _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
     room = len(values) // 3 - (np.cumsum(counts) - counts)
     return np.asarray(np.clip(room / counts, 0, 1)[place])

@@ -1,4 +1,8 @@
-"""A file of recorded calls. An invalid answer is kept and named; a faulty row is refused."""
+"""Reads a CSV file of recorded grid calls.
+
+A model's invalid answer is kept as invalid, and reported in a remark. A row that is itself faulty,
+such as one with an unreadable time, causes the file to be refused.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -32,7 +36,7 @@ Faults = list[tuple[Flags, Callable[[int], str]]]
 
 
 def read_calls(path: Path) -> tuple[Calls, list[str]]:
-    """The calls, and remarks on those that will not be scored."""
+    """Returns the file's calls, and remarks for the user, such as on unscored answers."""
     table = read_columns(path, COLUMNS, ("cost_usd", "status"))
     models, model = _names(table, "model", str)
     instruments, instrument = _names(table, "instrument", instrument_name)
@@ -54,6 +58,7 @@ def read_calls(path: Path) -> tuple[Calls, list[str]]:
 
 
 def _names(table: Columns, column: str, tidy: Callable[[str], str]) -> tuple[tuple[str, ...], Ints]:
+    """Returns the distinct names in a column, and each row's index among those names."""
     names: dict[str, int] = {}
     places = table.need(table.read(column, lambda text: names.setdefault(tidy(text), len(names))))
     if len(names) > MAX_NAMES:
@@ -102,7 +107,11 @@ def _answers(table: Columns) -> tuple[Ints, tuple[Floats, Floats, Floats], Fault
 
 
 def _percents(table: Columns, column: str) -> Parsed:
-    """A number that could be read in two ways is the file's fault, and not the model's."""
+    """Reads a column of percents, and reports an ambiguous number as an error in the file.
+
+    A number such as "1,500" is a fault of how the file was saved, so it must not count as a model's
+    invalid answer.
+    """
     parsed = table.numbers(column, "%")
     unclear = np.zeros(len(parsed.bad), bool)
     if any("," in text for text in table.texts[column]):

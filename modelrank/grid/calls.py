@@ -1,4 +1,4 @@
-"""Calls as columns, so that a year of them is scored in one pass."""
+"""Holds the grid's calls as NumPy columns, so that a year of them is scored in one pass."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -16,17 +16,19 @@ SIDES = {"long": 1, "sideways": 0, "short": -1}
 SIDE_NAMES = {vote: name for name, vote in SIDES.items()}
 STATUSES = ("ok", "invalid", "absent")
 OK, INVALID, ABSENT = range(3)
-# No price falls further than this, in percent. A larger distance is most often a price itself.
+# This is the largest distance to a target or a stop, in percent, since no price can fall further. A
+# larger figure is most often a price that was given by mistake.
 MAX_DISTANCE = 100
 DISTANCE_RULE = f"a percentage above 0 and up to {MAX_DISTANCE}"
 
 
 @dataclass(frozen=True)
 class Calls:
-    """One row for each time that a model was asked.
+    """A table of calls as parallel arrays, with one row for each model and question.
 
-    `model`, `instrument`, `cell` and `status` are places in `models`, `instruments`, CELLS and
-    STATUSES. Distances are in percent. A cost that is not known is NaN.
+    `model`, `instrument`, `cell` and `status` are indexes into `models`, `instruments`, CELLS and
+    STATUSES. `side` is 1 for long, -1 for short and 0 for sideways. `take_profit` and `stop_loss`
+    are distances from the entry price, in percent. `cost` is in dollars, and is NaN if unknown.
     """
 
     models: tuple[str, ...]
@@ -54,7 +56,7 @@ class Calls:
         return {name: column for name, column in found.items() if isinstance(column, np.ndarray)}
 
     def split(self, keys: Ints) -> Iterator[tuple[int, Self]]:
-        """The calls that share each key, lowest key first."""
+        """Yields each distinct key, lowest first, with its calls. `keys` has a key per call."""
         return ((key, self[rows]) for key, rows in groups(keys))
 
     @cached_property
@@ -67,17 +69,17 @@ class Calls:
 
     @cached_property
     def question(self) -> Ints:
-        """The same number for calls on the same instrument, cell and slot."""
+        """Returns an id for each call's question, which is its instrument, cell and slot."""
         return (self.slot * len(CELLS) + self.cell) * len(self.instruments) + self.instrument
 
 
 def is_distance(percent: Any) -> Any:
-    """Whether it will do for a target or a stop. Of one number, or of an array."""
+    """Returns whether a percent, or each in an array, is a valid distance to a target or a stop."""
     return (percent > 0) & (percent <= MAX_DISTANCE)
 
 
 def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each distinct key with its rows, in their order."""
+    """Yields each distinct key, lowest first, with the indexes at which it occurs, in order."""
     order = np.argsort(keys, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         if len(rows):

@@ -1,4 +1,4 @@
-"""Candles as arrays, and the coarser charts that they make."""
+"""Holds price candles as arrays, and combines short candles into longer ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,11 +19,12 @@ class Series:
 
     timeframe: str
     time: Ints
-    values: Floats  # a row of open, high, low, close and volume for each candle
+    # Each candle has a row of open, high, low, close and volume.
+    values: Floats
 
     @classmethod
     def of(cls, timeframe: str, rows: Sequence[Sequence[float | None]]) -> "Series":
-        """From rows of time, open, high, low, close and volume, in order."""
+        """Builds a series from rows of time, open, high, low, close and volume, oldest first."""
         table = np.array(rows, float).reshape(-1, 6)
         return cls(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
 
@@ -35,6 +36,7 @@ class Series:
 
     @cached_property
     def numbers(self) -> Ints:
+        """Returns each candle's number counted from 1970. Consecutive candles differ by 1."""
         return cells.number(self.timeframe, self.time)
 
     @cached_property
@@ -42,25 +44,28 @@ class Series:
         return cells.opening(self.timeframe, self.numbers + 1)
 
     def ending_at(self, times: Ints) -> Ints:
-        """The row of the candle that ends at each time, or −1."""
+        """Returns, for each time, the index of the candle that ends then, or −1 if none does."""
         if not len(self):
             return np.full(len(times), -1)
         rows = np.minimum(np.searchsorted(self.end, times), len(self) - 1)
         return np.where(self.end[rows] == times, rows, -1)
 
     def closed_by(self, time: int, count: int) -> "Series":
-        """Those that there are of the last `count` candles to close by `time`."""
+        """Returns the candles of the last `count` periods that had ended by `time`.
+
+        There are fewer than `count` if some are missing.
+        """
         forming = int(cells.number(self.timeframe, time))
         return self[slice(*np.searchsorted(self.numbers, [forming - count, forming]))]
 
     def gaps(self) -> list[tuple[int, int]]:
-        """When each run of missing candles begins, and how many it lacks."""
+        """Returns the start time and the number of missing candles for each gap in the series."""
         missing = np.diff(self.numbers) - 1
         return [(int(self.end[row]), int(missing[row])) for row in np.flatnonzero(missing)]
 
 
 def resample(fine: Series, timeframe: str) -> Series:
-    """Only whole candles: one that lacks any of its parts is left out."""
+    """Combines candles into those of a longer timeframe, leaving out any that lacks a part."""
     if not len(fine):
         return Series.of(timeframe, [])
     numbers = cells.number(timeframe, fine.time)
@@ -91,7 +96,7 @@ class Prices:
         return self.supplied[min(self.supplied, key=cells.length)]
 
     def chart(self, timeframe: str) -> Series:
-        """The supplied candles of that timeframe, and resampled ones where there are none."""
+        """Returns the candles of this timeframe, building missing ones from shorter candles."""
         if timeframe not in self._charts:
             usable = [t for t in self.supplied if cells.length(t) <= cells.length(timeframe)]
             usable.sort(key=cells.length, reverse=True)

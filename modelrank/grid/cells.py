@@ -1,4 +1,8 @@
-"""The nine cells, and the calendar of their charts. Times here are seconds since 1970, in UTC."""
+"""Defines the grid's nine cells, and the calendar on which candles open and close.
+
+A *cell* pairs a *horizon*, which is how far ahead a model predicts, with a *timeframe*, which is
+the length of the candles that it is shown. Times here are seconds since 1970, in UTC.
+"""
 
 import re
 from datetime import UTC, datetime
@@ -50,13 +54,16 @@ CELL_LIST = ", ".join(f"{cell.horizon} on {cell.timeframe}" for cell in CELLS)
 
 
 def cadence(cell: Cell, hours: SlotHours) -> int:
-    """Seconds between the cell's slots."""
+    """Returns the seconds between the times at which this cell is asked."""
     every = hours.hour, hours.four_hours, hours.day, hours.week, hours.month
     return every[list(HORIZONS).index(cell.horizon)] * HOUR
 
 
 def span_number(text: str) -> int:
-    """The place in HORIZONS and TIMEFRAMES. Neither has minutes, so "1m" is the month."""
+    """Returns the index in HORIZONS and TIMEFRAMES of a span such as "4H", or raises ValueError.
+
+    Neither list has minutes, so "1m" is read as a month.
+    """
     name = re.sub(r"\s", "", text).upper()
     name = {"24H": "1D", "7D": "1W", "30D": "1M", "1MO": "1M"}.get(name, name)
     if name not in HORIZONS:
@@ -65,12 +72,12 @@ def span_number(text: str) -> int:
 
 
 def length(timeframe: str) -> int:
-    """Of one candle; for months, of the longest."""
+    """Returns the length of one candle in seconds. A month counts as 31 days."""
     return int(timeframe[:-1]) * _UNITS[timeframe[-1]]
 
 
 def number(timeframe: str, times: ArrayLike) -> Ints:
-    """Which candle holds each time, counted from 1970. Weeks begin on Monday."""
+    """Returns the number, counted from 1970, of each time's candle. Weeks begin on Monday."""
     seconds = np.asarray(times, np.int64)
     if timeframe == MONTH:
         return seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
@@ -78,7 +85,7 @@ def number(timeframe: str, times: ArrayLike) -> Ints:
 
 
 def opening(timeframe: str, numbers: ArrayLike) -> Ints:
-    """When each of those candles opens."""
+    """Returns the opening time of each candle, given its number as `number` counts it."""
     counted = np.asarray(numbers, np.int64)
     if timeframe == MONTH:
         return counted.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)

@@ -1,4 +1,8 @@
-"""Smart Consensus: the panel's vote, weighted by how accurate each model had been until then."""
+"""Computes Smart Consensus, a vote of all the models that is weighted by their recent accuracy.
+
+The *council* is the models voting together. A vote's weight rests only on the calls that had
+settled when it was cast.
+"""
 
 from dataclasses import dataclass
 
@@ -18,7 +22,10 @@ TIE = 1e-12
 
 @dataclass(frozen=True)
 class Council:
-    """`spread` is the council's accuracy less the best model's, in points."""
+    """The accuracy in one cell of the weighted vote, of a simple majority and of the best model.
+
+    `spread` is the weighted vote's accuracy less the best model's, in percentage points.
+    """
 
     smart: Rate
     majority: Rate
@@ -29,7 +36,10 @@ class Council:
 
 
 def trailing_accuracy(cell: Scored, model: Ints, time: Ints, days: int) -> Floats:
-    """For each model and time, over what had settled in the days up to it. NaN without any."""
+    """Returns each `model[i]`'s accuracy on the calls that settled in the `days` up to `time[i]`.
+
+    `cell` holds the calls to draw on. The accuracy is NaN if no long or short call settled then.
+    """
     found = np.full(len(model), np.nan)
     for who, rows in groups(model):
         own = np.flatnonzero(cell.traded & (cell.model == who))
@@ -45,19 +55,29 @@ def trailing_accuracy(cell: Scored, model: Ints, time: Ints, days: int) -> Float
 
 
 def council_weights(cell: Scored, voters: Scored, rules: Scoring) -> Floats:
-    """As they stood at each voter's slot. A model without history has the least weight."""
+    """Returns each vote's weight, which is how far its model's recent accuracy was above 50%.
+
+    The accuracy is taken at the vote's slot, from the calls in `cell`. No weight is below
+    `rules.min_council_weight`, which is also the weight of a model without history.
+    """
     known = trailing_accuracy(cell, voters.model, voters.slot, rules.trailing_days)
     return np.fmax(known - 0.5, rules.min_council_weight)
 
 
 def vote(question: Ints, side: Ints, weights: Floats) -> Ints:
-    """The side taken on each question, which are numbered from 0."""
+    """Returns the side that wins each question's weighted vote: 1 long, -1 short, or 0 for a tie.
+
+    `question` gives the question of each vote as a number from 0.
+    """
     lean = np.bincount(question, side * weights) / np.bincount(question, weights)
     return np.where(np.abs(lean) < TIE, 0, np.sign(lean)).astype(np.int64)
 
 
 def council(cell: Scored, chosen: Flags, rules: Scoring) -> Council:
-    """Over the `chosen` calls of one cell. The weights draw on all of its calls."""
+    """Scores the models' joint votes over the `chosen` calls of one cell.
+
+    The weights draw on all the calls in `cell`, chosen or not.
+    """
     voters = cell[chosen & cell.settled]
     if not voters.traded.any():
         return Council(Rate(), Rate(), None, Rate(), Rate(), 0)
@@ -84,6 +104,6 @@ def _accuracy_of(side: Ints, asked: Scored) -> Rate:
 
 
 def _best_model(voters: Scored) -> int:
-    """Of two that are as accurate, the one with more calls."""
+    """Returns the index of the most accurate model. A tie goes to the one with more trades."""
     hits, trades = np.bincount(voters.model, voters.hit), np.bincount(voters.model, voters.traded)
     return max(np.flatnonzero(trades).tolist(), key=lambda m: (hits[m] / trades[m], trades[m]))

@@ -23,7 +23,7 @@ from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.grid import GridEpoch, GridForecast
 from modelrank.stats.scores import Ints
 
-# Raise it with any change to the arithmetic of scores or indices.
+# Raise this number with any change to the arithmetic of scores or indices, to open a new epoch.
 METHOD = 2
 # The live grid notes its rules just before it asks, which is a little after the slot's time.
 NOTED_WITHIN = 15 * 60
@@ -31,7 +31,10 @@ NOTED_WITHIN = 15 * 60
 
 @dataclass(frozen=True)
 class Epoch:
-    """From `start` up to but not including `end`."""
+    """A period under one set of rules, from `start` up to but not including `end`.
+
+    `end` is None for the latest epoch. `reason` says what changed from the epoch before.
+    """
 
     number: int
     start: datetime
@@ -50,9 +53,10 @@ def all_epochs(session: Session) -> list[Epoch]:
 
 
 def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoch]:
-    """The stored epochs, and one more from `now` if the scoring has been edited since the last.
+    """Returns the stored epochs, plus one from `now` if `scoring` differs from the last epoch's.
 
-    Edited scoring changes every figure at once, but its epoch is stored only when the grid asks.
+    An edit to the scoring changes every figure at once, but its epoch is stored only when the live
+    grid or a replay next runs.
     """
     known = all_epochs(session)
     if not known:
@@ -66,7 +70,7 @@ def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoc
 
 
 def epoch_of_each(session: Session, calls: Calls, first_ids: Ints) -> Ints:
-    """The number of each call's epoch. `first_ids` holds the id of each call's first row."""
+    """Returns each call's epoch number. `first_ids` has the id of each call's first ledger row."""
     models = session.exec(select(Model).order_by(col(Model.id)))
     names = [_on_panel(model.name, model.litellm_id) for model in models]
     numbers = np.zeros(len(calls), np.int64)
@@ -74,7 +78,8 @@ def epoch_of_each(session: Session, calls: Calls, first_ids: Ints) -> Ints:
         if row.after_forecast_id is not None:
             numbers[first_ids > row.after_forecast_id] = number
             continue
-        # An epoch that was stored without that id is known by its panel, its coins and its start.
+        # An older epoch has no `after_forecast_id`, so its calls are recognised by its models, its
+        # instruments and its start.
         asks = np.isin(names, row.rules["panel"])[calls.model]
         asks &= np.isin(calls.instruments, row.rules["instruments"])[calls.instrument]
         begun = row.start.timestamp() - calls.slot < NOTED_WITHIN
@@ -87,6 +92,7 @@ def _on_panel(name: str, model: str) -> str:
 
 
 def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) -> dict[str, Any]:
+    """Returns the settings and versions that define an epoch. A change in any opens a new one."""
     grid = settings.grid
     wording = json.dumps([WORDING, GridForm().schema(), GridForm(ladder=True).schema()])
     return {
@@ -103,7 +109,7 @@ def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) 
 
 
 def note_rules(session: Session, rules: dict[str, Any], now: datetime) -> None:
-    """Open an epoch if these are not the rules of the latest one."""
+    """Opens a new epoch, unless the latest epoch already has these rules."""
     known = all_epochs(session)
     if known and known[-1].rules == rules:
         return

@@ -10,13 +10,18 @@ from modelrank.grid.cells import CELLS, DAY, cadence
 from modelrank.grid.form import ANSWER_TOKENS, ChartBrief
 from modelrank.grid.payload import WORDING
 
-CHARACTERS_PER_TOKEN = 2  # a chart is mostly digits
+# A chart is mostly digits, which take more tokens than words do.
+CHARACTERS_PER_TOKEN = 2
 _USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Reasoning tokens are not counted. `unpriced` models are counted at the budget's stand-in."""
+    """The expected number of calls and their cost in dollars, without reasoning tokens.
+
+    `unpriced` names the models with no known price, which are counted at the price that the budget
+    assumes for them.
+    """
 
     calls: float
     usd: float

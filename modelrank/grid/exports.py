@@ -1,4 +1,4 @@
-"""The grid's tables, for CSV. `calls` can be given to `grid score`."""
+"""Defines the grid's CSV exports. The `calls` export can be read back by `grid score`."""
 
 import math
 import re
@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 5000
 
 
 def call_rows(scored: Scored, now: int) -> Iterator[Row]:
-    """Each call with what has become of it by `now`."""
+    """Yields a row for each call, with as much of its result as is known at `now`."""
     for start in range(0, len(scored), ROWS_AT_ONCE):
         part = scored[np.arange(start, min(start + ROWS_AT_ONCE, len(scored)))]
         columns = part.columns() | {"expiry": part.expiry, "hit": part.hit}
@@ -55,14 +55,14 @@ def _call_row(scored: Scored, call: Row, now: int) -> Row:
 
 
 def _calls(record: Record, selection: Selection) -> Iterator[Row]:
-    """Open calls are listed too, unless the selection is of a stretch of time."""
+    """Returns the selected calls' rows. Open calls are left out if days or an epoch are set."""
     whole = selection.days is None and selection.epoch is None
     rows = record.asked(selection) if whole else record.chosen(selection)
     return call_rows(record.scored[rows], record.now)
 
 
 def _spread(values: Row) -> Row:
-    """Each rate as four columns."""
+    """Returns the row with each `Rate` expanded into four columns: value, count, low and high."""
     row = dict(values)
     for name, rate in values.items():
         if isinstance(rate, Rate):
@@ -93,7 +93,7 @@ def _buckets(record: Record, selection: Selection) -> Iterator[Row]:
 
 
 def _header(names: str) -> str:
-    """A name that ends in ± is a rate."""
+    """Expands each column name that ends in ± into the four columns of a rate."""
     return re.sub(r"(\w+)±", r"\1 \1_n \1_low \1_high", names)
 
 

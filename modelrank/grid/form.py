@@ -1,4 +1,4 @@
-"""The form of a call on the grid, and its brief."""
+"""Defines the answer that the grid asks of a model, and the prompt that asks for it."""
 
 import re
 from dataclasses import dataclass
@@ -52,10 +52,14 @@ class Forecast(Fields):
 
 @dataclass(frozen=True)
 class GridForm(Form[Forecast]):
-    """Ollama cannot hold a decimal to its bounds, so it chooses its distances from a `ladder`."""
+    """The schema and the reader of a grid call.
+
+    With `ladder`, the schema offers a fixed list of distances for the target and the stop. That is
+    for Ollama, which cannot enforce bounds on a decimal.
+    """
 
     ladder: bool = False
-    # An invalid call is part of a model's record here.
+    # The grid scores how often a model's answer is invalid, so it never asks for a repair.
     repairable: ClassVar[bool] = False
 
     def schema(self) -> Json:
@@ -80,7 +84,10 @@ class ChartBrief(Brief[Forecast]):
         return GridForm(self.ladder)
 
     def misfit(self, model: ModelSettings) -> str | None:
-        """The payload is the same for all, so it cannot be cut to fit one model."""
+        """Returns why the prompt may not fit the model's context window, or None if it fits.
+
+        Every model gets the same prompt, so it cannot be shortened for one of them.
+        """
         if model.window and most_tokens(self.payload) + model.output_limit > model.window:
             return (
                 f"the payload and the answer may not fit its window of {model.window:,} tokens. "

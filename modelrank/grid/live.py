@@ -1,4 +1,4 @@
-"""The live grid. It runs every minute, and does whatever of the current hour is left to do."""
+"""Runs the live grid. `tick` is called every minute, and does what is left of the hour's work."""
 
 import time
 
@@ -23,11 +23,13 @@ REFETCH_SECONDS = 900
 
 
 def tick(router: Router) -> None:
+    """Fetches candles, asks the models and takes the day's snapshot, if each is still due."""
     settings, rules = router.settings, router.settings.grid
     grid_panel(settings)
     now = _now(router.clock)
     hour = now // HOUR * HOUR
-    # Waiting, and not leaving it to the next minute, serves a `run --once` started on the hour.
+    # This waits for the candle to be final, because a `run --once` that starts on the hour has no
+    # next minute in which to try again.
     time.sleep(max(0, hour + CLOSING_SECONDS - now))
     closes = hour + rules.start_within_minutes * 60
     with router.ledger.read() as session:
@@ -51,7 +53,11 @@ def _now(clock: Clock) -> int:
 
 
 def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[str]:
-    """Instruments without the latest candle. One that was dropped stays until its calls expire."""
+    """Returns the instruments that lack their latest candle and should be fetched now.
+
+    Unless `hurry` is set, one that was tried recently is skipped. An instrument that was removed
+    from the settings is still fetched until its calls have expired.
+    """
     recent = select(GridQuestion.instrument).where(
         GridQuestion.slot >= hour - LONGEST_HORIZON - DAY
     )

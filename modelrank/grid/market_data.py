@@ -16,23 +16,27 @@ from modelrank.grid.cells import DAY, HOUR, moment, stamp
 from modelrank.ledger import health, meta
 from modelrank.ledger.database import Ledger
 
-# Every chart is made from one of these, since exchanges differ on when a week or a month begins.
-# Each is listed with the coarsest chart that it makes.
+# Only these timeframes are fetched, and the others are built from them, because exchanges differ on
+# when a week or a month begins. Each maps to the longest timeframe that is built from it.
 FETCHED = {"1h": "4h", "1d": "1M"}
-# A gap is asked for again while a call that spans it could still be open, and a while longer.
+# Missing candles are requested again for this long, which is somewhat over the longest horizon.
 GAPS_RETRIED = 40 * DAY
 STAND_IN = "grid_exchange"
 
 
 def exchange_in_use(session: Session, settings: Settings) -> str:
-    """One that stood in for the default stays, so that prices do not hop between the two."""
+    """Returns the name of the exchange to fetch candles from.
+
+    If the settings name none and a fallback once replaced the default, the fallback stays in use,
+    so that prices do not switch back and forth between two exchanges.
+    """
     source = settings.sources.crypto
     chosen = "exchange" in source.model_fields_set
     return source.exchange if chosen else meta.get(session, STAND_IN) or source.exchange
 
 
 def recent_prices(session: Session, settings: Settings, instrument: str, hour: int) -> Prices:
-    """What the charts at `hour` are made from."""
+    """Returns the stored candles that are needed to build the instrument's charts at `hour`."""
     since = {timeframe: _oldest_needed(settings, timeframe, hour) for timeframe in FETCHED}
     return Prices({t: store.load_series(session, instrument, t, since[t]) for t in FETCHED})
 
@@ -46,7 +50,11 @@ def _oldest_needed(settings: Settings, timeframe: str, hour: int) -> int:
 def fetch_candles(
     ledger: Ledger, settings: Settings, clock: Clock, instruments: list[str], hour: int
 ) -> None:
-    """Up to `hour`. How each instrument fared goes to `status`; one that fails stops no other."""
+    """Fetches and stores each instrument's candles up to `hour`.
+
+    Each instrument's result is recorded for `modelrank status`. One that fails does not stop the
+    rest.
+    """
     with ledger.read() as session:
         usual = exchange_in_use(session, settings)
     with Crypto(settings, usual) as exchange:
@@ -66,6 +74,7 @@ def fetch_candles(
 def _fetch(
     ledger: Ledger, settings: Settings, exchange: Crypto, name: str, timeframe: str, hour: int
 ) -> Iterator[str]:
+    """Fetches and stores a series' missing candles, and yields a message for each fault."""
     with ledger.read() as session:
         stored = store.load_series(session, name, timeframe)
     since = int(stored.end[-1]) if len(stored) else _oldest_needed(settings, timeframe, hour)

@@ -1,4 +1,9 @@
-"""The Outlook indices: what the panel's latest forecasts in a cell add up to."""
+"""Computes the Outlook indices, which sum up the models' latest calls in a cell.
+
+A *vote* is a model's latest valid call on an instrument. Its weight grows with its confidence and
+with the model's recent accuracy, and halves with each horizon of age. `columns.INDICES` says what
+each index means.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,13 +19,17 @@ from modelrank.grid.settlement import Scored
 from modelrank.stats.scores import Floats, Ints
 
 BAND = 20
-# By then a vote has a thousandth of its weight, but it would still count in full for Conviction.
+# A vote is dropped once it is this many horizons older than the newest, or `trailing_days` if that
+# is longer. It then has a thousandth of its weight, but would still count in full for Conviction.
 RETIRED_AFTER_HORIZONS = 10
 
 
 @dataclass(frozen=True)
 class Reading:
-    """From `n` votes, the newest of them cast at `slot`. `expected_move` is in percent."""
+    """The Outlook indices of one cell, from `n` votes of which the newest was cast at `slot`.
+
+    `expected_move` is in percent.
+    """
 
     n: int
     slot: datetime
@@ -35,7 +44,7 @@ class Reading:
 
 
 class Outlook:
-    """The indices at one time. Nothing asked or settled after it has any effect."""
+    """Computes the indices as they stood at `time`, ignoring what was asked or settled later."""
 
     def __init__(self, scored: Scored, time: int, rules: Scoring) -> None:
         self._calls = scored[(scored.status == OK) & (scored.slot <= time)]
@@ -43,7 +52,7 @@ class Outlook:
         self._usual, self._spread = self._habits()
 
     def reading(self, cell: int, instrument: int | None = None) -> Reading | None:
-        """Without an instrument, pooled over all. None if no model has voted."""
+        """Returns the cell's indices for one instrument or for all, or None without votes."""
         history = self._calls[self._calls.cell == cell]
         votes = self._latest(history, instrument, CELLS[cell].seconds)
         if not len(votes):
@@ -68,9 +77,11 @@ class Outlook:
         )
 
     def _latest(self, history: Scored, instrument: int | None, horizon: int) -> Scored:
+        """Returns each model's latest call on each instrument, unless that call is too old."""
         calls = history if instrument is None else history[history.instrument == instrument]
         lasts = max(self._rules.trailing_days * DAY, RETIRED_AFTER_HORIZONS * horizon)
-        lasts = min(lasts, 1000 * horizon)  # an older vote's weight would round to 0
+        # The weight of a vote older than this would round to 0.
+        lasts = min(lasts, 1000 * horizon)
         rows = np.flatnonzero(calls.slot >= calls.slot.max(initial=0) - lasts)
         rows = rows[np.argsort(-calls.slot[rows])]
         voter = calls.model[rows] * len(calls.instruments) + calls.instrument[rows]
@@ -86,7 +97,11 @@ class Outlook:
         return np.asarray(np.maximum(0.1, votes.confidence / 100) * trust[votes.model] * recency)
 
     def _habits(self) -> tuple[Floats, Floats]:
-        """Each model's mean confidence and its deviation; NaN with under two settled answers."""
+        """Returns the mean and standard deviation of each model's confidence in recent calls.
+
+        Only settled calls count, and with fewer than two the mean is NaN. The deviation is at least
+        1.
+        """
         calls, since = self._calls, self._time - self._rules.trailing_days * DAY
         recent = calls[calls.settled & (calls.expiry > since) & (calls.expiry <= self._time)]
         usual, spread = np.full(len(calls.models), np.nan), np.ones(len(calls.models))
@@ -97,6 +112,7 @@ class Outlook:
         return usual, spread
 
     def _z(self, votes: Scored) -> Floats:
+        """Returns how far each vote's confidence is above its model's usual, in deviations."""
         z = (votes.confidence - self._usual[votes.model]) / self._spread[votes.model]
         return np.asarray(np.clip(np.nan_to_num(z), -3, 3))
 
@@ -106,6 +122,7 @@ class Outlook:
 
 
 def trust_of(accuracies: Floats) -> Floats:
+    """Returns each model's accuracy divided by the mean, within 0.5 to 1.5, or 1 if unknown."""
     known = accuracies[~np.isnan(accuracies)]
     if not known.any():
         return np.ones(len(accuracies))
@@ -123,11 +140,15 @@ def mood(sentiment: float) -> str:
 
 
 def disagreement(shares: dict[str, float]) -> float:
+    """Returns the entropy of the sides' shares, from 0 if all agree to 100 if evenly split."""
     return 100 * abs(sum(p * math.log(p) for p in shares.values() if p)) / math.log(3)
 
 
 def weighted_median(values: Floats, weights: Floats) -> float | None:
-    """Where the weight splits exactly in half between two values, their midpoint."""
+    """Returns the weighted median, or None if there are no values.
+
+    If the weight splits exactly in half between two values, the result is their midpoint.
+    """
     if not len(values):
         return None
     order = np.argsort(values)

@@ -1,4 +1,4 @@
-"""What a model is sent."""
+"""Builds the *payload*, which is the prompt with a price chart that every model is sent."""
 
 import math
 
@@ -26,7 +26,7 @@ ignored."""
 
 
 class NoChart(Exception):
-    """The candles do not allow this question to be asked."""
+    """Raised when a question cannot be asked because the candles that it needs are missing."""
 
 
 def payload(instrument: str, prices: Prices, cell: Cell, slot: int, candles: int) -> str:
@@ -65,6 +65,9 @@ def _plain(value: float, digits: int) -> str:
 
 
 def most_tokens(text: str) -> int:
-    """Some models take a token for every digit and mark of a chart."""
+    """Returns a high estimate of the text's tokens, counting one for every digit or mark.
+
+    Some models split a chart's numbers that finely.
+    """
     letters = sum(map(str.isalpha, text))
     return len(text) - letters + letters // 4

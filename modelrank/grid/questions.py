@@ -1,4 +1,4 @@
-"""One question in full: its payload, and each model's verbatim reply."""
+"""Loads one grid question in full, with its prompt and each model's verbatim reply."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,9 +28,10 @@ class Question:
 
 @dataclass(frozen=True)
 class QuestionRecord(Question):
-    """Each answer is a row of the `calls` table, with its `reply` and any `error`.
+    """A question with its prompt (`payload`) and every model's answer.
 
-    A long or a short also has its `target_price` and `stop_price`.
+    Each answer is a row of the `calls` export, with its `reply` and any `error`. A long or a short
+    call also has its `target_price` and `stop_price`.
     """
 
     payload: str
@@ -38,7 +39,7 @@ class QuestionRecord(Question):
 
 
 def cell_named(name: str) -> int:
-    """Its place in CELLS, for a name such as 4H-1h."""
+    """Returns the index in CELLS of the cell with a name such as "4H-1h", or raises NotFound."""
     for place, cell in enumerate(CELLS):
         if cell.name.lower() == name.lower().replace(" on ", "-").replace("/", "-"):
             return place

@@ -1,8 +1,9 @@
-"""Means and their 95% intervals, for calls whose horizons overlap.
+"""Computes means and their 95% intervals for calls whose horizons overlap.
 
-Calls of one slot are one piece of evidence, whatever their model, chart or coin. Where a horizon
-is longer than the time between slots, all the slots of three horizons are one piece. Different
-horizons are taken to err together, so their intervals add rather than partly cancel.
+Overlapping calls are not independent, so they are put into *blocks*, and each block counts as one
+piece of evidence. The calls of one horizon at one slot share a block, whatever their model, chart
+or coin. If a horizon is longer than the time between slots, a block spans three times the horizon.
+Different horizons are assumed to err together, so their intervals add and do not partly cancel.
 """
 
 from collections.abc import Callable
@@ -39,7 +40,7 @@ class Rate:
 
 
 class Evidence:
-    """The blocks of time that some calls fall into."""
+    """Groups calls into independent blocks of time, to compute figures with intervals."""
 
     def __init__(self, calls: Calls) -> None:
         self.n = len(calls)
@@ -49,7 +50,11 @@ class Evidence:
         self.blocks = max((int(blocks.max()) + 1 for _, blocks in self._horizons), default=0)
 
     def mean(self, values: ArrayLike, extremes: Extremes = (0.0, 1.0)) -> Rate:
-        """A horizon with a single block may lie anywhere between the extremes."""
+        """Returns the mean of `values`, which has one value for each call, with its 95% interval.
+
+        `extremes` are the least and the most that a value can be. A horizon with only one block has
+        no measurable spread, so its mean is taken to lie anywhere between them.
+        """
         if not self.n:
             return Rate()
         numbers = np.asarray(values, float)
@@ -64,7 +69,11 @@ class Evidence:
         return Rate(value, self.n, (min(low, value), max(high, value)), self.blocks)
 
     def difference(self, first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> Rate:
-        """One accuracy less another. Each is given as every call's hit and its weight."""
+        """Returns one weighted accuracy less another, with its 95% interval.
+
+        Each accuracy is given as two arrays over all the calls: whether each was right, and its
+        weight.
+        """
         value, pull = 0.0, np.zeros(self.n)
         for sign, (hits, weights) in ((1, first), (-1, second)):
             if not weights.any():
@@ -77,7 +86,10 @@ class Evidence:
 
 
 def accuracy_leads(trades: Scored) -> Callable[[int, int], Lead]:
-    """One model's lead over another. As for an interval, the errors of the horizons add up."""
+    """Returns a function that gives one model's lead in accuracy over another, by their indexes.
+
+    The standard errors of the different horizons are added, since they are assumed to err together.
+    """
     block = np.zeros(len(trades), np.int64)
     edges = [0]
     for horizon, rows in groups(trades.horizon):
@@ -102,6 +114,7 @@ def accuracy_leads(trades: Scored) -> Callable[[int, int], Lead]:
 
 
 def _blocks(slots: Ints, horizon: int) -> Ints:
+    """Returns a block number, from 0, for each call of one horizon, given the calls' slots."""
     distinct, place = np.unique(slots, return_inverse=True)
     if (np.diff(distinct) >= horizon).all():
         return place

@@ -1,4 +1,4 @@
-"""A ledger's whole grid, scored under today's rules, and selections from it."""
+"""Loads a ledger's grid calls, scores them under the current rules, and selects from them."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,7 +23,7 @@ REPLAY_CLOCK = "grid_clock"
 
 @dataclass(frozen=True)
 class Selection:
-    """With nothing set, all calls."""
+    """A filter on calls by instrument, by the last `days` or by epoch. None means no limit."""
 
     instrument: str | None = None
     days: int | None = None
@@ -31,15 +31,16 @@ class Selection:
 
     @property
     def query(self) -> dict[str, object]:
-        """As the parameters of an address."""
+        """Returns the selection as the query parameters of a URL."""
         return dict(vars(self))
 
 
 @dataclass(frozen=True)
 class Record:
-    """As of `now`, which in a replay is where its clock stopped.
+    """All the grid's scored calls, with their prices, rules and epochs, as of the time `now`.
 
-    `epoch_of` holds the number of each call's epoch.
+    In a replay, `now` is where the replay's clock stopped. `epoch_of` holds each call's epoch
+    number.
     """
 
     scored: Scored
@@ -55,11 +56,15 @@ class Record:
 
     @property
     def outlook_time(self) -> int:
-        """A replay runs on after its last slot so that calls can settle; its outlook does not."""
+        """Returns the time at which to read the Outlook indices: `now`, or a replay's last slot.
+
+        A replay's clock runs on after its last slot, but only so that calls can settle.
+        """
         last = int(self.scored.slot.max(initial=0))
         return min(self.now, last) if self.replay and last else self.now
 
     def place_of(self, instrument: str | None) -> int | None:
+        """Returns the instrument's index, or None if none is named. Raises NotFound."""
         if instrument is None:
             return None
         try:
@@ -69,11 +74,15 @@ class Record:
             raise NotFound(f'The grid has no instrument "{instrument}". It has: {known}.') from None
 
     def goes_by_slot(self, selection: Selection) -> bool:
-        """A replay's last days are those that were asked, since only long calls settle later."""
+        """Returns whether the selection goes by when calls were asked, not when they fell due.
+
+        An epoch always does. So do a replay's last days, because after its last slot only calls
+        with long horizons still fall due.
+        """
         return selection.epoch is not None or (self.replay and selection.days is not None)
 
     def span(self, selection: Selection) -> tuple[int | None, int]:
-        """The first and the last second of the selection."""
+        """Returns the selection's first second (None if unlimited) and its last second."""
         first = None
         last = self.outlook_time if self.goes_by_slot(selection) else self.now
         if selection.epoch is not None:
@@ -90,7 +99,7 @@ class Record:
         return first, last
 
     def asked(self, selection: Selection) -> Flags:
-        """The selection's calls, with those that are still open."""
+        """Returns a mask of the selection's calls, including those that have not yet fallen due."""
         first, _ = self.span(selection)
         scored = self.scored
         times = scored.slot if self.goes_by_slot(selection) else scored.expiry
@@ -102,11 +111,14 @@ class Record:
         return np.asarray(rows)
 
     def of_epoch(self, selection: Selection) -> Scored:
-        """The calls of the selection's epoch on every coin and day, or all if it names none."""
+        """Returns all the calls of the selection's epoch, or every call if it names no epoch.
+
+        The selection's instrument and days are ignored.
+        """
         return self.scored[self.epoch_of == selection.epoch] if selection.epoch else self.scored
 
     def chosen(self, selection: Selection) -> Flags:
-        """Those that have fallen due."""
+        """Returns a mask of the selection's calls whose horizon has ended."""
         return np.asarray(self.asked(selection) & (self.scored.expiry <= self.now))
 
 
@@ -130,12 +142,19 @@ def load_epochs(session: Session, settings: Settings, now: datetime) -> list[Epo
 
 
 def grid_time(session: Session, now: datetime) -> int:
-    """Slots and expiries fall on the hour, so between two hours there is nothing to tell apart."""
+    """Returns the grid's current time: a replay's clock, or else `now` rounded down to the hour.
+
+    Calls are asked and fall due on the hour, so no figure changes between two hours.
+    """
     return int(meta.get(session, REPLAY_CLOCK) or now.timestamp() // HOUR * HOUR)
 
 
 def scoring_rules(session: Session, settings: Settings) -> Scoring:
-    """Today's. A replay kept in a folder without settings has only those that it ran under."""
+    """Returns the scoring rules from the current settings.
+
+    For a replay whose settings have no grid section, it returns the rules that the replay ran
+    under.
+    """
     if "grid" in settings.model_fields_set or not meta.get(session, REPLAY_CLOCK):
         return settings.grid.scoring
     ran_under = all_epochs(session)[-1].rules

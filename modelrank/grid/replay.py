@@ -1,4 +1,4 @@
-"""The grid on candle files, under a virtual clock, with the real panel."""
+"""Replays the grid on candle files under a virtual clock. The models are really called."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,7 +42,10 @@ class Plan:
 def plan(
     path: Path, settings: Settings, start: int | None, until: int | None, count: int | None
 ) -> Plan:
-    """The slots from `start` up to but not including `until`, and no more than `count` of them."""
+    """Reads the candle files, and chooses the slots to replay.
+
+    The slots run from `start` up to but not including `until`, and there are at most `count`.
+    """
     wanted = settings.grid.instruments
     folder = read_candles(path, wanted, int(SystemClock().now().timestamp()))
     prices = {name: _without_last(folder.prices[name]) for name in wanted if name in folder.prices}
@@ -68,12 +71,18 @@ def plan(
 
 
 def _without_last(prices: Prices) -> Prices:
-    """A file does not say whether its last row had closed, and what the ledger takes it keeps."""
+    """Returns the prices without the last candle of each series.
+
+    A file does not say whether its last candle had closed, and a stored candle is never corrected.
+    """
     return Prices({timeframe: series[:-1] for timeframe, series in prices.supplied.items()})
 
 
 def _usual_start(prices: dict[str, Prices], first: int) -> int:
-    """The first slot at which all nine cells have a chart, if the candles reach that far."""
+    """Returns a replay's default start, which is the first time that all nine cells have a chart.
+
+    It returns `first` if the candles would then end before the longest horizon could settle.
+    """
     months = [own.chart(MONTH) for own in prices.values()]
     closed = [int(chart.end[0]) for chart in months if len(chart)]
     start = max(first, min(closed, default=first))
@@ -82,7 +91,7 @@ def _usual_start(prices: dict[str, Prices], first: int) -> int:
 
 
 class Replay:
-    """Nothing is written until `run`."""
+    """One replay of the grid into a ledger. Nothing is written until `run` is called."""
 
     def __init__(self, plan: Plan, settings: Settings, ledger: Ledger) -> None:
         self.plan, self._clock = plan, VirtualClock(moment(plan.slots[0]))
@@ -102,7 +111,7 @@ class Replay:
         return dict(session.exec(query.where(*answered).group_by(col(GridQuestion.slot))).all())
 
     def _left(self, slot: int) -> int:
-        """At most this many calls of the slot have no answer yet."""
+        """Returns an upper bound on how many of the slot's calls still lack an answer."""
         due = len(cells_due(self._router.settings.grid, slot)) * len(self.plan.prices)
         return max(0, due * len(self._panel) - self._answers.get(slot, 0))
 
@@ -111,7 +120,11 @@ class Replay:
         return estimate(self._router.settings, calls / len(self._panel))
 
     def run(self) -> Iterator[tuple[int, Tally]]:
-        """Raises TryLater when the budget or all the models give out; running again resumes."""
+        """Asks each slot that still lacks answers, and yields the slot with its tally.
+
+        Raises TryLater if the budget runs out or no model answers. Running again resumes the
+        replay.
+        """
         self._enrol()
         for slot in filter(self._left, self.plan.slots):
             self._move_to(slot)
@@ -127,7 +140,7 @@ class Replay:
         seal(self._router.ledger)
 
     def snapshots(self) -> Iterator[int]:
-        """Take one for each day of slots that has none, once `run` has finished."""
+        """Takes each replayed day's missing snapshot, and yields the day. Call it after `run`."""
         ledger, slots = self._router.ledger, self.plan.slots
         with ledger.read() as session:
             record = load_record(session, self._router.settings, self._clock.now())
@@ -149,6 +162,7 @@ class Replay:
             meta.put(session, REPLAY_CLOCK, str(max(time, reached)))
 
     def _enrol(self) -> None:
+        """Marks the ledger as a replay's, and stores the models, candles and rules in it."""
         settings, prices = self._router.settings, self.plan.prices
         with self._router.ledger.write() as session:
             meta.claim(session, "replay")

@@ -1,4 +1,4 @@
-"""What the terminal, the API, the pages and the snapshots all show."""
+"""Builds the grid's reports, which the terminal, the API, the pages and the snapshots all show."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,11 @@ CURVE_POINTS = 400
 
 @dataclass(frozen=True)
 class CellReport:
-    """`outlook` is for the report's instrument, or pooled; `by_instrument` is filled if pooled."""
+    """The figures of one cell, which is one horizon on one timeframe.
+
+    `outlook` is for the report's instrument, or for all together if it names none. Only in that
+    case is `by_instrument` filled.
+    """
 
     horizon: str
     timeframe: str
@@ -35,9 +39,10 @@ class CellReport:
 
 @dataclass(frozen=True)
 class Report:
-    """Of calls that fell due from `start` to `end`, or were asked then if `by_slot`.
+    """The grid's figures for the calls that fell due from `start` to `end`.
 
-    `banks` cover all instruments, and all time or the whole of the chosen epoch.
+    If `by_slot`, it covers the calls that were asked in that time instead. `banks` holds each
+    model's play money over all instruments, and over all time or the whole of the chosen epoch.
     """
 
     start: datetime | None

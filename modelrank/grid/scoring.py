@@ -1,4 +1,4 @@
-"""Scoring recorded calls on candle files, with no ledger and no model."""
+"""Scores a file of recorded calls against candle files, without a ledger or a model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +44,7 @@ def score_files(calls_file: Path, candles: Path, rules: Scoring, now: int) -> Sc
 
 
 def name_waiting(scored: Scored, prices: dict[str, Prices]) -> list[str]:
-    """Why answers have not settled, by instrument."""
+    """Returns remarks on how many valid answers lack the candles to settle, by instrument."""
     waiting, remarks = scored[(scored.status == OK) & ~scored.priced], []
     for place, own in waiting.split(waiting.instrument):
         name = scored.instruments[place]
@@ -70,7 +70,10 @@ def _wait(count: int | np.integer) -> str:
 
 
 def flat(standing: Standing) -> dict[str, Any]:
-    """A model's row for scripts: plain figures, with their intervals and counts beside them."""
+    """Returns a model's standing as a dict for scripts, with each rate as a plain number.
+
+    The rates' intervals are under "intervals", and their counts under "n" and "bucketed".
+    """
     rates = {name: getattr(standing, name) for name in RATES}
     return (
         {"model": standing.model, "n": standing.accuracy.n}

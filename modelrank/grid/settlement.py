@@ -1,4 +1,9 @@
-"""What became of each call: its direction, and the trade that it opened."""
+"""Works out each call's result: whether its direction was right, and what its trade made.
+
+A long or a short call opens a trade at the *entry*, which is the price at its slot. The trade
+closes at its target or its stop, whichever is touched first, or else at *expiry*, when its horizon
+ends. If one candle touches both, the stop counts.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,15 +19,17 @@ from modelrank.stats.scores import Floats, Ints
 
 EXITS = (None, "target", "stop", "stop (target also touched)", "expiry")
 NO_TRADE, TARGET, STOP, BOTH, EXPIRY = range(5)
-# 100 × 1.1 is a hair above 110 in binary, and a high of 110 must still touch it.
+# A price within this share of a level touches it. In floating point 100 × 1.1 is slightly above
+# 110, and a high of 110 must still count.
 TOUCH = 1e-12
 
 
 @dataclass(frozen=True)
 class Scored(Calls):
-    """A call is `priced` if every candle from its entry to its expiry is there.
+    """Calls together with their results.
 
-    `exit` is a place in EXITS. Prices that are not known are NaN.
+    A call is `priced` if no candle is missing from its entry to its expiry. `final` is the price at
+    expiry. `exit` says how the trade closed, as an index into EXITS. An unknown price is NaN.
     """
 
     priced: Flags
@@ -39,11 +46,12 @@ class Scored(Calls):
 
     @cached_property
     def traded(self) -> Flags:
-        """Settled long and short calls: the only ones that hit or miss."""
+        """Returns a mask of the settled long and short calls, which alone can be right or wrong."""
         return np.asarray(self.settled & (self.side != 0))
 
     @cached_property
     def move(self) -> Ints:
+        """Returns 1 where the price rose from entry to expiry, -1 where it fell, and else 0."""
         return np.sign(np.nan_to_num(self.final - self.entry)).astype(np.int64)
 
     @cached_property
@@ -87,19 +95,22 @@ def _settle_on(
 
 
 def levels(entry: Any, side: Any, take_profit: Any, stop_loss: Any) -> tuple[Any, Any]:
-    """The prices of the target and of the stop."""
+    """Returns the target and stop prices, given their distances from the entry in percent."""
     return entry * (1 + side * take_profit / 100), entry * (1 - side * stop_loss / 100)
 
 
 def profit(side: Ints, growth: Floats, rules: Scoring) -> Floats:
-    """`growth` is the exit price over the entry. Each fill pays the fee on its own value."""
+    """Returns each trade's profit after fees. `growth` is the exit price over the entry price.
+
+    The entry and the exit each pay the fee on their own value.
+    """
     return rules.position * (side * (growth - 1) - rules.fee_percent / 100 * (1 + growth))
 
 
 def _exits(
     series: Series, first: Ints, last: Ints, side: Ints, target: Floats, stop: Floats
 ) -> tuple[Ints, Ints]:
-    """How each trade closes, and in which candle."""
+    """Returns how each trade closes, as an index into EXITS, and the row of its last candle."""
     upper, lower = np.where(side > 0, target, stop), np.where(side > 0, stop, target)
     rose = first_reach(series.values[:, HIGH], first, last, upper * (1 - TOUCH))
     fell = first_reach(-series.values[:, LOW], first, last, -lower * (1 + TOUCH))
@@ -110,10 +121,10 @@ def _exits(
 
 
 def first_reach(values: Floats, first: Ints, last: Ints, level: Floats) -> Ints:
-    """The first row from `first` to `last` whose value reaches `level`, or else `last + 1`.
+    """Returns, for each search, the first row from `first` to `last` whose value reaches `level`.
 
-    Leaps of halving length pass over every stretch whose peak is below the level, so the work
-    grows with the logarithm of the horizon.
+    The result is `last + 1` if no row does. The search skips stretches of halving length whose
+    maximum is below the level, so the work grows with the logarithm of the range.
     """
     peaks = [np.r_[values, np.inf]]
     for power in range(int((last - first).max(initial=0) + 1).bit_length() - 1):

@@ -1,4 +1,7 @@
-"""The grid as each day began. A snapshot is written once and never changes."""
+"""Stores and reads daily snapshots of the grid's report, as it stood at midnight UTC.
+
+A snapshot is written once and never changes.
+"""
 
 import zlib
 from datetime import date
@@ -21,7 +24,7 @@ def _format() -> TypeAdapter[Report]:
 
 
 def days(session: Session) -> list[date]:
-    """Newest first."""
+    """Returns the days that have a snapshot, newest first."""
     day = col(GridSnapshot.day)
     return list(session.exec(select(day).order_by(day.desc())))
 

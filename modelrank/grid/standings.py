@@ -1,4 +1,4 @@
-"""Each model's record, and what needs no model: always going long, and flipping a coin."""
+"""Computes each model's results on the grid, and two baselines: always long, and a coin flip."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -15,10 +15,12 @@ from modelrank.stats.ranks import rank
 
 @dataclass(frozen=True)
 class Standing:
-    """`hits_per_usd` is accuracy per dollar: right calls for each dollar spent on these slots.
+    """One model's results on the grid.
 
-    `stopped` includes `both_touched`. `waiting` counts answers whose candles are missing.
-    `rank_range` is by accuracy. It is None without a trade, and in a snapshot from before ranks.
+    `hits_per_usd` is its right calls for each dollar spent on the settled questions. `stopped`
+    includes `both_touched`, the trades in which one candle touched both the target and the stop.
+    `waiting` counts answers whose candles are missing. `rank_range` is its best and worst possible
+    rank by accuracy, and is None without a trade or in a snapshot that was stored without ranks.
     """
 
     model: str
@@ -41,14 +43,17 @@ class Standing:
 
 @dataclass(frozen=True)
 class References:
-    """Each calls every settled question once. The coin's interval holds 95% of its runs."""
+    """The accuracy of two baselines that each answer every settled question once.
+
+    The coin flip's interval is the range in which 95% of a fair coin's runs would fall.
+    """
 
     always_long: Rate
     coin_flip: Rate
 
 
 def standings(scored: Scored) -> list[Standing]:
-    """Most accurate first."""
+    """Returns each model's standing, the most accurate first."""
     trades = scored[scored.traded]
     ranking = rank(np.unique(trades.model).tolist(), accuracy_leads(trades))
     ranks = {model: ranking.rank_range(model) for model in ranking.entrants}

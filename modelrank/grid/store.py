@@ -1,4 +1,4 @@
-"""Candles and calls, into the ledger and out of it as arrays."""
+"""Stores candles in the ledger, and loads candles and calls from it as arrays."""
 
 import math
 import uuid
@@ -25,13 +25,13 @@ ROWS_AT_ONCE = 20_000
 
 
 def begin_change(session: Session) -> None:
-    """Take the turn to write, and tell readers that what they have kept is out of date."""
+    """Takes the grid's write lock, and changes its revision so that readers drop cached figures."""
     lock(session, "grid")
     meta.put(session, "grid_revision", uuid.uuid4().hex)
 
 
 def revision(session: Session) -> str | None:
-    """It changes with anything that the grid's figures rest on: a late or corrected bill too."""
+    """Returns a token that changes with the grid's data, including late or corrected costs."""
     changed = meta.get(session, "grid_revision")
     corrected = session.scalar(select(func.max(CostCorrection.id)))
     of_grid = select(col(Call.id)).where(col(Call.purpose) == "grid")
@@ -60,7 +60,10 @@ def load_prices(session: Session) -> dict[str, Prices]:
 
 
 def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
-    """Store those that are new. Returns the times of any that differ from what is stored."""
+    """Stores the candles that are new, and returns the times of any that differ from stored ones.
+
+    A stored candle is never replaced.
+    """
     if not len(series):
         return []
     begin_change(session)
@@ -80,9 +83,9 @@ def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
 
 
 def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, Ints]:
-    """The calls in the ledger's order, and the id of the row with which each was first asked.
+    """Returns the newest answer of each model to each question, and the id of its first ledger row.
 
-    A model's place is that of its id among `members`.
+    The calls are in the ledger's order. Their `models` are the `members` in order of id.
     """
     question, forecast = GridQuestion, GridForecast
     instruments = sorted(session.scalars(select(col(question.instrument)).distinct()))
@@ -105,7 +108,7 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, 
     question_id, model_id, state, side = table[:4].astype(np.int64)
     _, instrument, cell, slot = questions[np.searchsorted(questions[:, 0], question_id)].T.copy()
     confidence, take_profit, stop_loss = table[4:7].copy()
-    # Earlier releases stored these as valid.
+    # Earlier releases stored answers with such large distances as valid.
     state[(take_profit > MAX_DISTANCE) | (stop_loss > MAX_DISTANCE)] = INVALID
     ids = sorted(members)
     spent = spend.by_key(session, Call.purpose == "grid")
@@ -121,7 +124,7 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, 
 
 
 def _numbers(session: Session, query: Any) -> Floats:
-    """NULL becomes NaN."""
+    """Returns the query's rows as a two-dimensional array of floats, with NaN for NULL."""
     result = session.connection().execute(query)
     parts = [np.array(list(map(tuple, rows)), float) for rows in result.partitions(500)]
     return np.concatenate([np.zeros((0, len(query.selected_columns))), *parts])

@@ -1,4 +1,7 @@
-"""What really happened. A correction is one more entry; nothing is overwritten."""
+"""Stores *actuals*, which are the true values of an event's fields.
+
+A correction adds a row, and nothing is overwritten.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,7 +29,10 @@ MAX_SOURCE_CHARS = 2000
 
 @dataclass(frozen=True)
 class Finding:
-    """A `value` of None withdraws the field's actual."""
+    """An actual that is about to be stored. A `value` of None withdraws the field's actual.
+
+    `manual` is True if a user entered it, and False if it was fetched from a source.
+    """
 
     spec: FieldSpec
     value: Value | None
@@ -56,7 +62,11 @@ def read_finding(
 
 
 def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
-    """Returns "recorded", "corrected" or "unchanged". A source never overrules an entry."""
+    """Stores one actual, and returns "recorded", "corrected" or "unchanged".
+
+    A fetched value never replaces a stored one. Raises ValueError if the event is still to come, or
+    if a correction has no source.
+    """
     if now < event.time:
         raise ValueError(
             f"{event.id} is not due until {iso(event.time)}. If it came early, "
@@ -87,7 +97,10 @@ def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
 def enter_typed(
     ledger: Ledger, name: str, pairs: Sequence[str], source: str | None, now: datetime
 ) -> list[tuple[Finding, str]]:
-    """From texts such as "revenue=23.86B". All are entered, or none."""
+    """Stores an event's actuals from texts such as "revenue=23.86B", either all of them or none.
+
+    Returns each finding with "recorded", "corrected" or "unchanged".
+    """
     done: dict[str, tuple[Finding, str]] = {}
     faults = []
     with ledger.write() as session:
@@ -111,7 +124,10 @@ def enter_typed(
 
 
 def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
-    """A table of `event,field,actual` and optionally `unit,source`. All are entered, or none."""
+    """Stores the actuals in a CSV file, either all of them or none, and counts the rows by result.
+
+    The file has the columns `event,field,actual`, and optionally `unit,source`.
+    """
     table = read_table(path, ("event", "field", "actual"), ("unit", "source"), {"value": "actual"})
     if not table.records and not table.problems:
         raise refuse(path, None, "has a header and no rows.")

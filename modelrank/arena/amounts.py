@@ -1,6 +1,6 @@
-"""Figures and choices as people type them, checked against a catalyst's field.
+"""Reads figures and choices as people type them, and checks them against an event's field.
 
-Each reader raises ValueError with what to do.
+Each reader raises ValueError with a message that says how to correct the text.
 """
 
 from modelrank.arena.catalysts import FieldSpec, Value
@@ -8,7 +8,7 @@ from modelrank.feeds.amounts import Unit, amount, in_unit
 
 
 def typed(spec: FieldSpec, text: str, *, decimal_comma: bool | None = None) -> Value:
-    """An actual as a person gives it."""
+    """Reads a value that a person typed for this field, as one of its choices or in its unit."""
     if spec.unit is None:
         return choice(spec, spec.aliases.get(" ".join(text.casefold().split()), text))
     size = Unit.read(spec.unit).size
@@ -16,7 +16,8 @@ def typed(spec: FieldSpec, text: str, *, decimal_comma: bool | None = None) -> V
     value, given = amount(text, decimal_comma=grouped)
     check_basis(spec, given, text)
     if size and not given.size and value:
-        # Only a figure too large to be in the unit can be taken as written out in full.
+        # The field is in thousands or more, and the text gives no size. It is read as a number
+        # written out in full, but only if it is too large to be meant in the field's unit.
         if abs(value) < min(10 * size, 1e6):
             example = f"{value:g}K" if size < 1e6 else f"{value:g}B or {value:g}M"
             raise ValueError(f'"{text}" does not say its size. Write it like {example}.')
@@ -30,7 +31,11 @@ def check_basis(spec: FieldSpec, given: Unit, text: str) -> None:
 
 
 def plausible(spec: FieldSpec, value: float, *, marked: bool) -> float:
-    """`marked` says that the figure came with its unit."""
+    """Returns the value, or raises ValueError if it is out of bounds or may be a fraction.
+
+    A value such as 0.45 in a field of percents is accepted only if it is `marked`, which means that
+    it was written with its unit.
+    """
     if spec.minimum is not None and value < spec.minimum:
         raise ValueError(f"{value:g} is below {spec.minimum:g} {spec.unit}. Check the unit.")
     if spec.maximum is not None and value > spec.maximum:

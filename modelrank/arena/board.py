@@ -1,4 +1,8 @@
-"""The board, and what the record says about confidence and herding."""
+"""Builds the arena's board, with each model's scores and costs and two further analyses.
+
+*Confidence* asks whether a model scores higher where it says that it is surer. *Herding* finds the
+fields that all the models missed in the same direction.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,10 +23,11 @@ Part = tuple[Result, Entry]
 
 @dataclass(frozen=True)
 class Row(Standing):
-    """`failed` counts the resolved events that scored 0 for want of an answer.
+    """One model's line on the board: its standing, with its failures, speed and cost.
 
-    Time and tokens are per answered event that was not cancelled.
-    `cost_usd` is of all that it was asked.
+    `failed` counts the resolved events on which it scored 0 for lack of a valid answer. Time,
+    tokens and searches are means over the answered events that were not cancelled. `cost_usd`
+    covers every event that the model was asked about.
     """
 
     model_id: int
@@ -45,7 +50,10 @@ class Band:
 
 @dataclass(frozen=True)
 class Confidence:
-    """`slope` is the points of score that go with one more point of confidence."""
+    """How one model's scores on fields relate to the confidence that it stated.
+
+    `slope` is the points of score that go with one more point of confidence.
+    """
 
     model: str
     model_id: int
@@ -79,7 +87,11 @@ class Herd:
 
 @dataclass(frozen=True)
 class Herding:
-    """`by_chance` is how many numeric fields would herd if each model's side were a coin's toss."""
+    """The fields that every model missed in the same way, with counts to judge them by.
+
+    `by_chance` is how many numeric fields would be missed so if each model were high or low at
+    random.
+    """
 
     fields: int
     numeric_fields: int
@@ -100,7 +112,7 @@ class Board:
 
 
 def of_type(results: Iterable[Result], wanted: str | None) -> list[Result]:
-    """ "macro" takes in "macro/fomc"."""
+    """Returns the results of the wanted event type, or all. "macro" includes "macro/fomc"."""
     name = (wanted or "").strip().lower()
     return [r for r in results if not name or name in (r.type, *r.type.split("/"))]
 
@@ -184,7 +196,10 @@ def _confidence(parts: list[Part]) -> Confidence | None:
 
 
 def herding(results: Sequence[Result]) -> Herding:
-    """Over the scored fields that at least three models answered, newest first."""
+    """Finds the fields that every model missed in the same way, newest event first.
+
+    Only scored fields that at least three models answered are considered.
+    """
     herds = []
     fields = 0
     numeric_fields = 0
@@ -207,6 +222,10 @@ def herding(results: Sequence[Result]) -> Herding:
 
 
 def _common_miss(question: Question, actual: Value, said: list[Value]) -> tuple[str, Value] | None:
+    """Returns the way in which all the predictions missed, with their median or shared choice.
+
+    The way is "high", "low" or "same choice". The result is None if they did not all miss alike.
+    """
     if question.scale is None:
         all_agree = len(set(said)) == 1
         return ("same choice", said[0]) if all_agree and said[0] != actual else None

@@ -1,4 +1,4 @@
-"""Calendars of events, as CSV or TOML. A file is taken whole or not at all."""
+"""Imports a calendar of events from a CSV or TOML file, either all of it or nothing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ class _Calendar(Section):
 
 
 def read_calendar(path: Path, types: Mapping[str, Catalyst]) -> list[tuple[int, Event]]:
-    """Each event with its line."""
+    """Returns each event in the file with its line number, or raises InputError with the faults."""
     problems: list[Problem] = []
     if path.suffix.lower() == ".toml":
         rows, day_first = list(_toml_rows(path)), None
@@ -68,7 +68,7 @@ def _toml_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _text(value: object) -> str:
-    """As it would stand in a CSV's cell."""
+    """Returns a TOML value as the text that a CSV cell would hold for it."""
     if isinstance(value, dict):
         return "".join(f"{key}={each};" for key, each in value.items())
     return "; ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -77,7 +77,10 @@ def _text(value: object) -> str:
 def import_calendar(
     ledger: Ledger, path: Path, types: Mapping[str, Catalyst], now: datetime
 ) -> Counter[str]:
-    """How many were added, changed, unchanged or past. A cancelled event stays cancelled."""
+    """Stores a file's events, and counts them as "added", "changed", "unchanged" or "past".
+
+    A new event whose time has passed is skipped. A cancelled event stays cancelled.
+    """
     counts, problems, listed = Counter[str](), [], read_calendar(path, types)
     with ledger.write() as session:
         events.begin(session)
@@ -94,7 +97,7 @@ def import_calendar(
                         "If that is right, use `modelrank arena move`."
                     )
                 if old and old.time <= now and event.time > old.time:
-                    # Most likely next quarter's event under last quarter's title.
+                    # This is most likely next quarter's event, entered under last quarter's title.
                     raise ValueError(
                         f"{old.id} has already happened. Give this event another id or title, "
                         "or postpone that one with `modelrank arena move`."

@@ -54,7 +54,10 @@ class Origin(Section):
 
 
 class FieldSpec(Section):
-    """Numeric if it has a `unit` and a `scale`, which is the points lost per unit of error."""
+    """One field to predict, which is either numeric or a choice among named outcomes.
+
+    A numeric field has a `unit` and a `scale`, which is the points lost for each unit of error.
+    """
 
     name: Name
     description: str = Field(min_length=1, max_length=1000)
@@ -84,7 +87,7 @@ class FieldSpec(Section):
 
     @property
     def needs(self) -> list[str]:
-        """The details without which an event is not asked this field."""
+        """Returns the details that an event must give before this field can be asked."""
         return [*PLACEHOLDER.findall(self.description), *filter(None, [self.choices_from])]
 
 
@@ -114,7 +117,7 @@ class Catalyst(Section):
 
 
 def load_types(home: Path | None = None) -> dict[str, Catalyst]:
-    """The bundled types and the home's own, which override them by file name."""
+    """Returns the catalyst types by name. The home's files replace bundled ones of that name."""
     found: dict[str, Catalyst] = {}
     problems: list[Problem] = []
     for folder in (BUNDLED, *([home / FOLDER] if home else [])):
@@ -129,7 +132,10 @@ def load_types(home: Path | None = None) -> dict[str, Catalyst]:
 
 
 def find_type(types: Mapping[str, Catalyst], text: str) -> tuple[str, str | None]:
-    """A type and its variant, from "earnings", "macro/fomc", "FOMC" or a type's title."""
+    """Returns the name of the type and of the variant, if any, that a text refers to.
+
+    The text may be "earnings", "macro/fomc", "FOMC" or a type's title. Raises ValueError otherwise.
+    """
     wanted = column_name(text)
     for name, catalyst in types.items():
         if wanted in (name, column_name(catalyst.title)):

@@ -1,4 +1,4 @@
-"""What was changed about an event after it was first entered, and from what."""
+"""Lists what was changed about an event after it was first entered, with the earlier values."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from modelrank.display.formats import minute
 
 @dataclass(frozen=True)
 class Change:
-    """A change `bears_on_scores` if the event had an actual by then.
+    """One change to an event. It `bears_on_scores` if the event already had an actual.
 
-    A new source for the same value never does, nor does a correction or a move of an event that
-    stands cancelled.
+    A new source for the same value never does. Nor does a correction or a move of an event that is
+    now cancelled.
     """
 
     time: datetime
@@ -26,7 +26,10 @@ class Change:
 
 
 def changes_of(event: Event, versions: Sequence[Any], actuals: Sequence[Any]) -> list[Change]:
-    """Newest first, from its rows of arena_events and arena_actuals in the ledger's order."""
+    """Returns the event's moves, cancellations and corrected actuals, newest first.
+
+    `versions` and `actuals` are its rows of arena_events and arena_actuals, in the ledger's order.
+    """
     found = list(_corrections(event, actuals))
     for before, after in pairwise(versions):
         scored = bool(actuals) and actuals[0].time <= after.time
@@ -42,13 +45,16 @@ def changes_of(event: Event, versions: Sequence[Any], actuals: Sequence[Any]) ->
 
 
 def value_of(actual: Any) -> Value | None:
-    """Of a row of arena_actuals. None is a withdrawal."""
+    """Returns the number or the category in a row of arena_actuals, or None for a withdrawal."""
     value: Value | None = actual.category if actual.number is None else actual.number
     return value
 
 
 def _corrections(event: Event, actuals: Sequence[Any]) -> Iterator[Change]:
-    """A value that follows a withdrawal corrects the one that was withdrawn."""
+    """Yields a change for each row that corrects or withdraws an earlier actual, or its source.
+
+    A value that follows a withdrawal is reported as a correction of the withdrawn value.
+    """
     units = {spec.name: spec.unit for spec in event.fields}
     standing: dict[str, Value | None] = {}
     last: dict[str, str] = {}

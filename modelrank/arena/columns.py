@@ -6,7 +6,10 @@ from modelrank.display.formats import dollars, figure
 
 
 def written_score(score: float | None) -> str:
-    """With one decimal, or with as many as keep a score such as 69.96 below the mark of 70."""
+    """Formats a score with one decimal, or more if rounding would carry it over the pass mark.
+
+    A score of 69.96 is not correct, so it must not be shown as 70.0.
+    """
     places = 1
     while score and places < PLACES and is_correct(round(score, places)) != is_correct(score):
         places += 1

@@ -1,4 +1,8 @@
-"""Events: drawn up from a type, and changed only by adding a version."""
+"""Builds, stores and finds the arena's events.
+
+An event is built from a catalyst type and its own *details*, such as a ticker. A stored event is
+never edited: each change adds a row, called a *version*, and the newest version is in force.
+"""
 
 import re
 import unicodedata
@@ -59,7 +63,10 @@ class Event:
 def draw_up(
     types: Mapping[str, Catalyst], given: Mapping[str, str], day_first: bool | None = None
 ) -> Event:
-    """From the texts of a calendar's row. Raises ValueError with what to do."""
+    """Builds an event from the texts in one row of a calendar.
+
+    Raises ValueError with a message that says how to correct the row.
+    """
     given = {key: text.strip() for key, text in given.items() if text.strip()}
     for key, text in given.items():
         if len(text) > (limit := LIMITS.get(key, MAX_DETAIL_CHARS)):
@@ -155,7 +162,7 @@ def find_field(specs: Mapping[str, FieldSpec], text: str) -> FieldSpec:
 
 
 def all_events(session: Session, after: datetime | None = None) -> list[Event]:
-    """In the order in which they happen."""
+    """Returns the newest version of each event, or of those after `after`, in order of time."""
     newest = select(func.max(ArenaEvent.id)).group_by(col(ArenaEvent.event))
     query = select(ArenaEvent).where(col(ArenaEvent.id).in_(newest))
     if after:
@@ -170,13 +177,13 @@ def versions(session: Session, name: str) -> list[ArenaEvent]:
 
 
 def is_backdated(known: Sequence[Any]) -> bool:
-    """Whether the last move among an event's versions was to a time that had already passed."""
+    """Returns whether the last move among an event's versions was to a time already past."""
     moves = [new for old, new in pairwise(known) if new.happens_at != old.happens_at]
     return bool(moves) and moves[-1].happens_at <= moves[-1].time
 
 
 def find_event(session: Session, text: str) -> Event:
-    """By its id, in any letter case."""
+    """Returns the newest version of the event with this id (in any case), or raises NotFound."""
     name = slug(text) if re.search(r"[^\W_]", text) else ""
     if found := versions(session, name):
         return Event.of(found[-1])
@@ -186,7 +193,10 @@ def find_event(session: Session, text: str) -> Event:
 
 
 def begin(session: Session) -> None:
-    """Every write to the arena's facts starts here, so that each sees the one before."""
+    """Takes the arena's write lock, and marks the ledger as a live one.
+
+    Every write to the arena calls this first, so that it sees all the writes before it.
+    """
     meta.claim(session, "live")
     lock(session, "arena")
 
@@ -196,7 +206,10 @@ def seal_arena(ledger: Ledger) -> None:
 
 
 def save(session: Session, event: Event, now: datetime) -> str:
-    """Returns "added", "changed" or "unchanged". Raises ValueError if it may not be done."""
+    """Stores the event if it is new or differs, and returns "added", "changed" or "unchanged".
+
+    Raises ValueError for a new event whose time has passed, or for a change that is not allowed.
+    """
     known = versions(session, event.id)
     old = Event.of(known[-1]) if known else None
     if old == event:
@@ -222,7 +235,7 @@ def save(session: Session, event: Event, now: datetime) -> str:
 
 
 def add(session: Session, event: Event, now: datetime) -> str:
-    """As `save`, but a cancelled event stays cancelled."""
+    """Stores the event as `save` does, except that an event that was cancelled stays cancelled."""
     known = versions(session, event.id)
     return save(session, replace(event, cancelled=bool(known and known[-1].cancelled)), now)
 

@@ -1,4 +1,4 @@
-"""The arena as tables. `arena score` reads `predictions` back to the same board."""
+"""Defines the arena's CSV exports. `arena score` rebuilds the board from `predictions`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

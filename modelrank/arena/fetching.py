@@ -1,4 +1,4 @@
-"""Actuals from the SEC, FRED and openFDA, for the fields whose type names a source."""
+"""Fetches actuals from the SEC, FRED and openFDA, for the fields that name one as their source."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -31,13 +31,14 @@ Found = tuple[Value, str, str]
 
 
 class Absent(Exception):
-    """The source answered, and holds nothing that may be scored."""
+    """Raised when a source has answered, but has no value that can be used for the field."""
 
 
 @dataclass
 class Fetched:
     found: list[tuple[Event, Finding]] = field(default_factory=list)
-    waiting: dict[tuple[str, str], str] = field(default_factory=dict)  # by event and field: why
+    # This maps an event's id and a field's name to the reason that the field has no actual yet.
+    waiting: dict[tuple[str, str], str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
 
@@ -82,6 +83,7 @@ def _fetch(
 
 
 def _fitted(spec: FieldSpec, origin: Origin, value: Value) -> Value:
+    """Returns a source's value in the field's unit and rounding, or as one of its choices."""
     if isinstance(value, str):
         return choice(spec, value)
     if spec.unit is None:
@@ -93,13 +95,16 @@ def _fitted(spec: FieldSpec, origin: Origin, value: Value) -> Value:
         value /= unit.size or 1
     if origin.digits is None:
         return float(value)
-    # As the agencies round: halves away from zero.
+    # Halves are rounded away from zero, as the publishing agencies round them.
     place = Decimal(1).scaleb(-origin.digits)
     return float(Decimal(f"{value:.12g}").quantize(place, ROUND_HALF_UP)) + 0.0
 
 
 class _Sources(ExitStack):
-    """Each service is opened when first needed, and left alone once it has refused us."""
+    """The clients of the outside services, each opened when first needed.
+
+    A feed that answers with status 403 or 429 is not asked again during this fetch.
+    """
 
     def __init__(self, settings: Settings, now: datetime) -> None:
         super().__init__()

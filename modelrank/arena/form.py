@@ -1,4 +1,4 @@
-"""What every model is asked, and what counts as an answer."""
+"""Builds the prompt that asks a model about an event, and reads the model's prediction."""
 
 import json
 import math
@@ -30,7 +30,8 @@ that follows the schema."""
 
 @dataclass(frozen=True)
 class Prediction:
-    answers: dict[str, Json]  # by field: value and confidence
+    # This maps each field's name to an object with its "value" and "confidence".
+    answers: dict[str, Json]
     rationale: str
 
 
@@ -49,7 +50,7 @@ class EventForm(Form[Prediction]):
 
     @cached_property
     def _fields(self) -> type[Fields]:
-        # By alias, since a field's own name may be one that Pydantic keeps for itself.
+        # The fields go by aliases, because their own names may be ones that Pydantic reserves.
         fields: dict[str, Any] = {
             f"field_{index}": Annotated[_estimate(spec), Field(alias=spec.name)]
             for index, spec in enumerate(self.event.fields)
@@ -59,7 +60,7 @@ class EventForm(Form[Prediction]):
 
 
 def brief(event: Event, rules: Arena) -> Prompt[Prediction]:
-    """Nothing here depends on the model, or on when it is asked."""
+    """Returns the prompt for an event, which is the same for every model and at any time."""
     form = EventForm(event)
     facts = {"event": event.title, "time": iso(event.time), **dict(sorted(event.details.items()))}
     lines = [f"{name.capitalize()}: {text}" for name, text in facts.items()]

@@ -1,4 +1,4 @@
-"""95% intervals that claim no more than a short or unvarying record shows."""
+"""Computes 95% intervals that stay wide when the events are few, or their results identical."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,17 +6,18 @@ from numpy.typing import ArrayLike
 from modelrank.stats.intervals import estimate_ratio, interval_of
 from modelrank.stats.margins import MIN_GROUPS
 
-# An interval narrower than this is what rounding leaves of identical events.
+# An interval narrower than this is only the rounding error of identical results.
 LEAST_WIDTH = 1e-6
 
 
 def ratio_interval(
     numerators: ArrayLike, denominators: ArrayLike, events: ArrayLike, limit: float
 ) -> tuple[float, float] | None:
-    """For a ratio of sums that must lie between −`limit` and `limit`. None from one event.
+    """Returns the 95% interval of Σ numerators ÷ Σ denominators, which must lie within ±`limit`.
 
-    The spread of few events, or of identical ones, does not show how far the next may differ.
-    The interval then allows for an event at either limit.
+    `events` labels each observation's event. With fewer than two events the result is None. The
+    spread of a few events, or of identical ones, does not show how far the next may differ, so the
+    interval then allows for an event at either limit.
     """
     interval = interval_of(estimate_ratio(numerators, denominators, events))
     if interval is None:

@@ -1,4 +1,9 @@
-"""Asking the panel about events, and locking what each model says."""
+"""Asks the models about coming events, and locks their predictions.
+
+An *entry* is the ledger's working row for one model and one event. A process takes a *hold* on the
+entry while it asks the model, so that no other process pays for the same prediction. *Locking*
+replaces the entry with a prediction that never changes.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -41,7 +46,7 @@ LATE = "no answer had come when the event's time did"
 
 
 class Overtaken(Exception):
-    """The event's time has come, or it was cancelled, so nothing more is spent on it."""
+    """Raised to stop spending on a prediction, as when its event has come or is cancelled."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,11 @@ class _Task:
 
 @dataclass(frozen=True)
 class Report:
-    """`status` is a prediction's if it is `locked`; otherwise the model may be asked again."""
+    """The result of asking one model about one event.
+
+    If `locked`, then `status` is that of the final prediction. Otherwise the model may be asked
+    again.
+    """
 
     event: str
     model: str
@@ -79,6 +88,7 @@ def arena_panel(settings: Settings) -> list[ModelSettings]:
 
 
 def due(router: Router) -> list[Event]:
+    """Returns the events, not cancelled, that happen within the next `arena.lead_hours`."""
     now = router.clock.now()
     with router.ledger.read() as session:
         coming = events.all_events(session, now)
@@ -95,9 +105,10 @@ def tick(router: Router) -> list[Report]:
 def predict(
     router: Router, asked: Sequence[Event], panel: Sequence[ModelSettings], *, insist: bool = False
 ) -> Iterator[Report]:
-    """A report for each model that has no prediction yet, as they come.
+    """Asks each model about each event that it has not predicted, and yields reports as they come.
 
-    One whose calls failed is left alone for a while, and then for good, unless we `insist`.
+    A model whose attempt failed is asked again only after `BETWEEN_TRIES`, and is given up after
+    `TRIES` failures. `insist` ignores both limits.
     """
     work = _Work(router)
     seats = []
@@ -121,7 +132,7 @@ def predict(
 
 
 def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
-    """What it takes to ask again those that were not locked."""
+    """Returns advice on how to ask again the models whose predictions were not locked."""
     names = {report.model for report in reports if not report.locked}
     with router.ledger.read() as session:
         rows = [
@@ -137,6 +148,7 @@ def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
 
 
 def _is_open(session: Session, event: Event, model_id: int, now: datetime, *, insist: bool) -> bool:
+    """Returns whether this model may be asked about this event now."""
     if _is_locked(session, event.id, model_id):
         return False
     entry = session.get(ArenaEntry, (event.id, model_id))
@@ -180,7 +192,10 @@ class _Work:
         return None if self.stopped.is_set() else patiently(lambda: self._finish(task, *ending))
 
     def _take(self, task: _Task) -> str | None:
-        """Claim the entry, so that no two processes pay for it. Returns why not, if not."""
+        """Takes a hold on the task's entry, so that no two processes pay for the same prediction.
+
+        Returns None on success, and otherwise the reason that the model cannot be asked now.
+        """
         event, model, model_id = task.event, task.model, task.model_id
         with self.router.ledger.write() as session:
             events.begin(session)
@@ -210,6 +225,7 @@ class _Work:
         return None
 
     def _checkpoint(self, task: _Task) -> None:
+        """Saves the research so far and renews the hold, or raises Overtaken to stop the work."""
         with self.router.ledger.write() as session:
             events.begin(session)
             now, event = self.router.clock.now(), events.find_event(session, task.event.id)
@@ -249,11 +265,12 @@ class _Work:
 
     def renew_holds(self) -> None:
         while not self.stopped.wait(RENEW_SECONDS):
-            with suppress(DBAPIError):  # the next turn may find the database back
+            # A database error is ignored, since the next renewal may succeed.
+            with suppress(DBAPIError):
                 self._hold_until(self.router.clock.now() + HOLD)
 
     def stop(self) -> None:
-        """Let go of what an interruption left unfinished, so that it can be resumed at once."""
+        """Stops the work and releases unfinished entries, so they can be resumed at once."""
         self.stopped.set()
         self._hold_until(None)
 
@@ -267,6 +284,7 @@ class _Work:
 
 
 def _keep(entry: ArenaEntry, trail: Trail) -> None:
+    """Copies a model's research so far (its setup, call keys and searches) into its entry."""
     setup = trail.setup
     had = {"search": setup.search, "reasoning": setup.reasoning, "notes": list(setup.notes)}
     entry.setup = had | {"count": trail.count}
@@ -276,6 +294,7 @@ def _keep(entry: ArenaEntry, trail: Trail) -> None:
 def _lock(
     session: Session, entry: ArenaEntry, version: int, now: datetime, prediction: Prediction | None
 ) -> None:
+    """Replaces the working entry with a final row. `prediction` is None without an answer."""
     calls = select(Call.id).where(col(Call.key).in_(entry.keys)).order_by(col(Call.id))
     setup = dict(entry.setup)
     row = ArenaPrediction(
@@ -297,7 +316,7 @@ def _lock(
 
 
 def close_past(ledger: Ledger, now: datetime) -> None:
-    """Lock, as failures, the entries whose event came first and on which nobody is working.
+    """Locks, without an answer, each entry whose event has happened and that no process holds.
 
     Cancelling an event or moving it into the past may be a mistake, so neither locks anything.
     """

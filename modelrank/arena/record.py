@@ -1,4 +1,4 @@
-"""Events with their predictions, actuals and scores, as the ledger has them now."""
+"""Loads events from the ledger with their predictions and actuals, and scores the predictions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,10 +34,10 @@ class FieldAnswer:
 
 @dataclass(frozen=True)
 class Entry:
-    """A model's part in an event.
+    """One model's prediction for one event, or the reason that it has none.
 
-    `status` is ok; invalid, error or late, which score 0; or unasked or waiting, which are not
-    scored. `id` is that of the locked prediction. `cost_usd` is null if it is unknown.
+    `status` is "ok" for a valid answer. "invalid", "error" and "late" score 0, while "unasked" and
+    "waiting" are not scored. `id` is that of the locked prediction. `cost_usd` is null if unknown.
     """
 
     id: int | None
@@ -60,7 +60,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Actual:
-    """A `value` of null withdraws the ones before it."""
+    """A true value entered for a field. A `value` of null withdraws the values before it."""
 
     field: str
     value: Value | None
@@ -73,7 +73,7 @@ class Actual:
 
 @dataclass(frozen=True)
 class Question:
-    """A field. Without a `scale` it is categorical."""
+    """One field of an event, with any true value. Without a `scale` it is categorical."""
 
     name: str
     description: str
@@ -85,7 +85,10 @@ class Question:
 
 @dataclass(frozen=True)
 class Result:
-    """An event. `status` is upcoming, awaiting (its actuals), partial, scored or cancelled."""
+    """An event with its fields, its true values (`actuals`) and the models' scored predictions.
+
+    `status` is "upcoming", "awaiting" (no actuals yet), "partial", "scored" or "cancelled".
+    """
 
     id: str
     type: str
@@ -106,7 +109,7 @@ def load_results(
     now: datetime,
     only: Event | None = None,
 ) -> list[Result]:
-    """Oldest first."""
+    """Returns every event, or `only` one, with its scored predictions, earliest event first."""
 
     def rows(table: Any, *leave_out: str) -> dict[str, list[Any]]:
         columns = [c for c in table.__table__.c if c.name not in leave_out]
@@ -182,7 +185,7 @@ def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
 
 
 def _first_failures(session: Session) -> dict[str, datetime]:
-    """When a call to a model first failed, by the call's key."""
+    """Returns, for each key of an arena call to a model, the time of its first failure, if any."""
     failed = col(Call.purpose) == "arena", col(Call.status) == "error"
     query = select(col(Call.key), func.min(Call.time)).where(
         *failed, col(Call.model_id).is_not(None)
@@ -191,13 +194,18 @@ def _first_failures(session: Session) -> dict[str, datetime]:
 
 
 def total(values: Iterable[Any]) -> Any:
-    """None if any is unknown."""
+    """Returns the sum of the values, or None if any of them is None."""
     listed = list(values)
     return None if None in listed else sum(listed)
 
 
 @dataclass(frozen=True)
 class _Judge:
+    """Turns the ledger's rows for one event into scored entries.
+
+    `backdated` is True if the event was last moved to a time that had already passed.
+    """
+
     event: Event
     actuals: Mapping[str, Value]
     members: Mapping[int, Member]
@@ -221,7 +229,10 @@ class _Judge:
         return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
 
     def unlocked(self, row: Any, now: datetime) -> Entry:
-        """Once the event has come, it counts as what it is about to be locked as."""
+        """Returns the entry for a model that has no locked prediction yet.
+
+        It is "waiting" before the event. Afterwards it has the status with which it will be locked.
+        """
         status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
         reason = row.error
         if self.backdated and row.status == "error" and row.tried_at < self.event.time:
@@ -234,10 +245,10 @@ class _Judge:
         return self._entry(row, None, None, status, reason, {}, row.setup.get("count", 0), bill)
 
     def _at_true_time(self, keys: Iterable[str]) -> tuple[str, str]:
-        """The status and the reason of a model that had no answer when the event really came.
+        """Returns the status and reason for a model that had no answer at the event's true time.
 
-        One that had failed by then scores 0. Any other was asked too late, through no fault of its
-        own, and is not scored.
+        A model whose call had failed by then scores 0. Any other was asked too late, through no
+        fault of its own, and is not scored.
         """
         failures = [self.failed_at[key] for key in keys if key in self.failed_at]
         if failures and min(failures) < self.event.time:

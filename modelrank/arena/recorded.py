@@ -1,4 +1,7 @@
-"""Scoring a file of recorded fields. An actual and a scale belong to the event, not the model."""
+"""Scores a CSV file of recorded predictions, with one row for each model, event and field.
+
+A field's actual and scale belong to the event, so all the rows that give them must agree.
+"""
 
 import re
 import unicodedata
@@ -19,7 +22,8 @@ T = TypeVar("T")
 COLUMNS = ("model", "event", "field", "predicted", "actual", "scale")
 BLANKS = {"", "-", *map(str.casefold, parsing.MISSING)}
 SIZE_NAMES = {1e3: "thousand", 1e6: "million", 1e9: "billion", 1e12: "trillion"}
-# Sizes are a thousand apart, so a figure this many times another is nearer the next size.
+# Sizes such as million and billion are a thousand apart. Two figures that differ by more than this
+# factor, about the square root of a thousand, are likely written in different sizes.
 APART = 30
 _NUMBER = re.compile(r"-?[\d.,]+")
 
@@ -42,7 +46,8 @@ class _Field:
 def score_file(path: Path) -> Recorded:
     table = read_table(path, COLUMNS, ["unit"], {"prediction": "predicted"})
     rows: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    names: dict[str, str] = {}  # each model as it is first spelled
+    # This maps each model's normalised name to its first spelling in the file.
+    names: dict[str, str] = {}
     for row in table:
         model, event, name = (row.read(column, str) for column in COLUMNS[:3])
         if model and event and name:
@@ -70,7 +75,7 @@ def score_file(path: Path) -> Recorded:
 
 
 def _folded(name: str) -> str:
-    """A name however it was typed."""
+    """Returns the name without differences of case, spacing, Unicode form or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
@@ -104,6 +109,7 @@ def _scale(row: Row) -> float | None:
 
 
 def _agreed(column: str, values: list[tuple[Row, T | None]]) -> T | None:
+    """Returns the first value given in these rows, and reports each row that differs."""
     known = [(row, value) for row, value in values if value is not None]
     for row, value in known:
         if value != known[0][1]:
@@ -139,7 +145,11 @@ def _amount(text: str, decimal_comma: bool | None) -> tuple[float, Unit]:
 
 
 def _unit(name: str, scale: float, read: list[tuple[float, Unit]], stated: str | None) -> str:
-    """What the scale is per, where some figure has words or signs around it."""
+    """Returns the unit that a field's scale refers to, when some of its figures carry units.
+
+    `stated` is the text of the file's "unit" column, if any. Raises ValueError if the unit is
+    ambiguous, or if GAAP and adjusted figures are mixed.
+    """
     bases = {unit.basis for _, unit in read} | {Unit.read(name.replace("_", " ")).basis}
     if len(bases - {None}) > 1:
         raise ValueError("GAAP and adjusted figures are mixed. Give each its own field.")
@@ -163,6 +173,7 @@ def _bundled_units() -> dict[tuple[str, float | None], str | None]:
 
 
 def _doubt(predicted: Value | None, actual: Value | None) -> str | None:
+    """Returns a warning if the values seem to differ in unit, or are numbers without a scale."""
     if isinstance(predicted, float) and isinstance(actual, float) and actual:
         sized = any(0.5 < predicted / actual / size < 2 for size in (1e-9, 1e-3, 1e3, 1e6, 1e9))
         return f"{predicted:g} against {actual:g}: are they in the same unit?" if sized else None

@@ -1,4 +1,4 @@
-"""The arena's arithmetic."""
+"""Scores an arena prediction from 0 to 100, field by field."""
 
 from collections.abc import Iterable
 from statistics import fmean
@@ -12,7 +12,10 @@ PLACES = 6
 
 
 def field_score(predicted: "Value | None", actual: "Value", scale: float | None) -> float:
-    """Without a scale the field is categorical. One left out scores 0."""
+    """Returns a field's score from 0 to 100. `scale` is the points lost for each unit of error.
+
+    Without a scale the field is categorical, and scores 100 or 0. A missing prediction scores 0.
+    """
     if predicted is None:
         return 0.0
     if scale is None:
@@ -21,7 +24,7 @@ def field_score(predicted: "Value | None", actual: "Value", scale: float | None)
 
 
 def prediction_score(field_scores: Iterable[float]) -> float | None:
-    """None while no field has an actual."""
+    """Returns the mean of a prediction's field scores, or None if no field has been scored."""
     scores = list(field_scores)
     return round(fmean(scores), PLACES) if scores else None
 

@@ -1,4 +1,4 @@
-"""From each model's score on each event to a ranking, and to how sure it is."""
+"""Ranks the models by their scores on events, and says how certain the ranking is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ Scores = Mapping[str, Mapping[str, float]]
 
 @dataclass(frozen=True)
 class Standing:
-    """`missed` counts the scored events that it had no part in.
+    """One model's scores over the events. `missed` counts scored events that it had no part in.
 
     `shared_score` is its average over the events that every scored model had a part in.
     """
@@ -54,7 +54,7 @@ def shared_events(scores: Scores) -> set[str]:
 
 
 def standings(scores: Scores) -> list[Standing]:
-    """Best first; models without a score last."""
+    """Returns each model's standing, highest mean score first. Models without a score come last."""
     shared = shared_events(scores)
     events = scored_events(scores)
     ranking = _ranking(scores)
@@ -75,7 +75,7 @@ def standings(scores: Scores) -> list[Standing]:
 
 
 def pairs(scores: Scores, order: list[str]) -> list[Pair]:
-    """Each pair with an event in common once, the earlier of `order` first."""
+    """Compares each two models that share an event, naming the earlier in `order` first."""
     ranking = _ranking(scores)
     found = []
     for model, other in combinations(order, 2):

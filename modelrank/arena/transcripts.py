@@ -1,4 +1,4 @@
-"""All that stands behind one prediction: prompt, searches, replies, arithmetic and seal."""
+"""Gathers everything behind one prediction: prompt, searches, replies, scoring and seal."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,9 +31,10 @@ class Turn:
 
 @dataclass(frozen=True)
 class Transcript:
-    """A search whose `query` is null lists the pages that the provider said it drew on.
+    """Everything behind one prediction: its searches, its calls and how it was scored.
 
-    `seal` is the first head of the hash chain that vouched for the prediction.
+    A search whose `query` is null lists the pages that the provider said it drew on. `seal` is the
+    first hash in the ledger's chain that covers the prediction.
     """
 
     event: str
@@ -78,6 +79,7 @@ def _turn(call: Call, new: list[dict[str, Any]]) -> Turn:
 
 
 def arithmetic(question: Question, answer: FieldAnswer) -> str:
+    """Returns the calculation of one field's score, as text for the reader."""
     predicted, actual = written(answer.predicted), written(question.actual)
     if answer.score is None:
         return "no actual, so not scored" if question.actual is None else "not scored"

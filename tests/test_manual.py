@@ -57,6 +57,10 @@ def follow(tmp_path, model, monkeypatch):
             if language == "markdown":
                 user.mandate("elections", text)
                 continue
+            if language == "toml":
+                settings = user.home.settings_file.read_text(encoding="utf-8")
+                user.write("modelrank.toml", f"{settings}\n{text}")
+                continue
             for line in text.splitlines():
                 if line.startswith("$ "):
                     printed = run(line[2:])
@@ -70,8 +74,10 @@ def follow(tmp_path, model, monkeypatch):
 @pytest.mark.slow
 def test_the_tutorial_on_choosing_a_model(follow, model):
     shutil.copy(real_data("blf/tape.csv"), "blf.csv")
-    follow("choosing.md")
-    assert model.requests == []
+    user = follow("choosing.md")
+    assert [body["model"] for body in model.bodies] == ["gpt-4o-mini"] * 175
+    pick = user.run("--home", "backtest", "board", "--json").json["pick"]
+    assert (pick["caught_up_rows"], pick["not_compared"]) == (175, [])
 
 
 @pytest.mark.slow

@@ -124,7 +124,7 @@ def _bounds(now: datetime, settings: Settings) -> dict[str, object]:
         "lowest": settings.sizing.min_open_price - SLACK,
         "highest": settings.sizing.max_open_price + SLACK,
         "panels": settings.panels.enabled,
-        "horizon": now + timedelta(days=settings.panels.horizon_days),
+        "horizon": settings.panels.furthest_close(now),
     }
 
 

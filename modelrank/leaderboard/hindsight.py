@@ -15,11 +15,17 @@ from modelrank.leaderboard.facts import Rows, micros
 from modelrank.ledger import clean_dates, meta, pool
 
 _KEY = "clean_dates"
-_NO_VERDICT = "This replay names no leader and no pick, since its models may remember the outcomes."
+_NO_VERDICT = "This replay's models may remember the outcomes."
 
 
-def store_dates(session: Session, settings: Settings) -> None:
-    meta.put(session, _KEY, json.dumps(dates_in_force(session, settings), default=date.isoformat))
+def store_dates(
+    session: Session, settings: Settings, newcomers: Mapping[int, date] | None = None
+) -> None:
+    """Keep the pool's dates, and those of `newcomers` by model id. A live ledger needs none."""
+    if meta.get(session, "kind") == "replay":
+        added = {str(model_id): day for model_id, day in (newcomers or {}).items()}
+        dates = dates_in_force(session, settings) | added
+        meta.put(session, _KEY, json.dumps(dates, default=date.isoformat))
 
 
 def dates_in_force(session: Session, settings: Settings) -> dict[str, date]:

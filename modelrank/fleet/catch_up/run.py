@@ -16,6 +16,7 @@ from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.settings import Settings
 from modelrank.entrants.entrant import Attempt
 from modelrank.fleet.catch_up.missed import likely_usd, missed_by
+from modelrank.leaderboard import hindsight
 from modelrank.ledger import clean_dates, meta, pool, windows
 from modelrank.ledger.database import Ledger, append, patiently
 from modelrank.ledger.tables import Call
@@ -58,6 +59,7 @@ class CatchUp:
                 f"{name} has no clean date, so it may remember any outcome. In modelrank.toml, "
                 f"give {', '.join(clean_dates.undated(self.entrant))} {clean_dates.MEND}."
             )
+        self.clean_date = self.missed.clean_date
         self._begun: set[str] = set()
 
     def _refuse_unless_blind(self, settings: Settings, *, vouched: bool) -> None:
@@ -77,6 +79,7 @@ class CatchUp:
         with self.router.ledger.write() as session:
             record = pool.register(session, self.entrant)
             record.in_pool = True
+            hindsight.store_dates(session, self.router.settings, {record.id: self.clean_date})
         with self.router.ledger.read() as session:
             markets = {x.wakeup: x.markets for x in self._in_order(session, record.id)}
         attempts = (self._attempt(wakeup, record.id) for wakeup in markets)

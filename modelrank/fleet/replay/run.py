@@ -11,6 +11,7 @@ from modelrank.agents.rules import follow_rules
 from modelrank.agents.trading import Result
 from modelrank.config.clock import VirtualClock
 from modelrank.config.errors import ModelRankError
+from modelrank.config.panels import ReplayPanels
 from modelrank.config.settings import Settings
 from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.evidence.watching import watch
@@ -53,11 +54,13 @@ class Replay:
             startup.require_models(settings)
         # A recorded price is fresh at its sighting and at no other time.
         exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
+        self.tape, self._instants = tape, timeline.timeline(tape, exchange)
         # A replay asks every member, so only the whole cap holds. A recording brings its own.
         changes = {"budget_share": 1.0, "enabled": settings.panels.enabled and not tape.calls}
-        panels = settings.panels.model_copy(update=changes)
+        panels = ReplayPanels(
+            **settings.panels.model_dump() | changes, tape_end=max(self._instants)
+        )
         settings = settings.model_copy(update={"exchange": exchange, "panels": panels})
-        self.tape, self._instants = tape, timeline.timeline(tape, exchange)
         self._on_panel = recorded_panels.InferredPanels(tape)
         self._clock = VirtualClock(next(iter(self._instants)))
         self.fleet = Fleet(Router(settings, ledger, self._clock), mandates, tape.evidence)

@@ -78,7 +78,9 @@ def test_another_user_catches_up_with_the_evidence_but_no_private_file(user, mod
     (body,) = model.bodies
     assert "Bees are calm." in body["messages"][1]["content"]
     other.run("replay", other.path / "tape.csv", "--into", tmp_path / "theirs")
-    candidates = UserHome(tmp_path / "theirs").run("board", "--json").json["candidates"]
+    board = UserHome(tmp_path / "theirs").run("board", "--json").json
+    candidates = board["candidates"]
+    assert board["withheld"] is None
     assert {x["model"]: x["caught_up_rows"] for x in candidates} == {"a": 0, "b": 0, "mine": 2}
 
 

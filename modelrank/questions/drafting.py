@@ -60,6 +60,10 @@ class Candidate(Fields):
 
 
 def matter(topic: str, count: int, days: tuple[date, date, date], articles: Sequence[Item]) -> str:
+    """Returns the part of the drafting prompt that gives the date, the topic and the articles.
+
+    `days` holds today, the first day on which an answer may be public, and the latest deadline.
+    """
     today, first, last = days
     return (
         f"Today is {today}. The subject: {topic}.\nWrite at most {count} questions whose answers "
@@ -75,7 +79,10 @@ class _Drafts(Fields):
 
 
 class DraftsForm(Form[list[Any]]):
-    """Each question is `checked` by itself, so that a bad one does not cost the others."""
+    """Reads a reply's list of drafted questions, without validating the questions themselves.
+
+    The caller passes each to `checked`, so that one bad question does not lose the others.
+    """
 
     def schema(self) -> Json:
         return _Drafts.strict_schema()
@@ -86,7 +93,10 @@ class DraftsForm(Form[list[Any]]):
 
 
 def checked(written: Any, articles: int, today: date, max_days: int) -> Candidate:
-    """Raises Skip with the first check that the question fails."""
+    """Returns a drafted question once it has passed every check, or raises Skip with the reason.
+
+    `articles` is the number of articles that the model was shown.
+    """
     try:
         found = Candidate.model_validate(written)
     except ValidationError as error:
@@ -110,12 +120,17 @@ def checked(written: Any, articles: int, today: date, max_days: int) -> Candidat
 
 
 def repeats(question: str, others: Iterable[frozenset[str]]) -> bool:
-    """`others` are the terms of other questions. Another date or figure makes no new question."""
+    """Returns whether the question shares most of its words with one of the `others`.
+
+    Each of `others` is another question's set of terms. A question that differs only in a date or a
+    figure counts as a repeat.
+    """
     own = terms(question)
     return any(2 * len(own & x) >= SAME_WORDING * (len(own) + len(x)) for x in others)
 
 
 def _states(question: str, deadline: date) -> bool:
+    """Returns whether the question names the deadline's day and month, without a wrong year."""
     day, month = rf"0?{deadline.day}(st|nd|rd|th)?", rf"{deadline:%b}[a-z]*\.?"
     forms = rf"\b({deadline}|{day} (of )?{month}|{month} {day}\b)"
     years = re.findall(rf"{forms},? (\d{{4}})", question, re.I)

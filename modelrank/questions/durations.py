@@ -1,4 +1,8 @@
-"""Questions on whether a wait ends in a given month, priced from how long such waits have run."""
+"""Prices and resolves questions on whether something awaited happens in a given month.
+
+A *wait* runs from one event to another, such as from a rule's proposal to its final publication.
+Its chance of ending in the month comes from how long similar waits have lasted.
+"""
 
 from collections.abc import Mapping
 from datetime import date
@@ -13,7 +17,7 @@ Waits = Mapping[str, tuple[date, date | None]]
 
 
 def likeliest(waits: Waits, first: date, last: date, today: date) -> dict[str, float]:
-    """The open waits most likely to end from `first` to `last`, each with that chance."""
+    """Returns the few unfinished waits most likely to end from `first` to `last`, with chances."""
     days = (last - first).days + 1
     chances = {
         name: priors.hazard(waits.values(), (first - begun).days, days, today) or 0.0
@@ -25,7 +29,11 @@ def likeliest(waits: Waits, first: date, last: date, today: date) -> dict[str, f
 
 
 def finding(ended: date | None, last: date, today: date, evidence: Mapping[str, Any]) -> Finding:
-    """For the month that ends on `last`. NO waits a few days, in case the record lags."""
+    """Returns the outcome of "does the wait end in the month whose last day is `last`?".
+
+    A wait that ended before that month cancels the market. NO is given only a few days after the
+    month, in case the source lags, and until then this raises NotYet.
+    """
     if ended and ended < last.replace(day=1):
         return Finding(
             "CANCEL", {**evidence, "reason": "it happened during trading"}, start_of(ended)

@@ -23,7 +23,10 @@ from modelrank.strategies.mandate import Mandate
 
 
 def due_kinds(router: Router) -> list[str]:
-    """Those that have not run since the nightly hour, or that failed and may be asked again."""
+    """Returns the kinds of question that are due to be drafted, by name.
+
+    A kind is due if it has not run since the nightly hour, or if it failed and may now be retried.
+    """
     with router.ledger.read() as session:
         due = {name: meta.get(session, _next_key(name)) for name in kind_modules(router.settings)}
     now = router.clock.now()
@@ -34,7 +37,10 @@ def due_kinds(router: Router) -> list[str]:
 def generate(
     router: Router, mandates: Mapping[str, Mandate], names: Iterable[str]
 ) -> dict[str, Pass]:
-    """Running it again opens nothing twice and pays for nothing twice."""
+    """Drafts and opens the questions of the named kinds, and returns each kind's counts.
+
+    Running it again opens no market twice and pays for no call twice.
+    """
     passes = {name: Pass(f"questions/{name}") for name in names}
     for name, tally in passes.items():
         with tally.attempt(), load_kind(name, router, mandates) as kind:
@@ -63,6 +69,7 @@ def _draft(kind: Kind, subject: str, tally: Pass) -> None:
 
 
 def _open(kind: Kind, draft: Draft) -> int:
+    """Opens the draft's markets, and returns how many. Raises Skip if none is worth opening."""
     subject = re.sub(r"[^\w.]+", "-", draft.subject)
     group = f"{kind.name}:{subject}:{draft.measure}:{draft.period}"
     asks = {_market_id(group, x): x for x in draft.asks if MIN_PRICE <= x.price <= 1 - MIN_PRICE}
@@ -86,7 +93,8 @@ def _open(kind: Kind, draft: Draft) -> int:
     ]
     with kind.router.ledger.write() as session:
         lock(session, "questions")
-        # Thresholds move with the data, so it is the group that must be new.
+        # A draft's thresholds, and so its market ids, change with the data. Its group does not, so
+        # the group shows whether it was already opened.
         if session.exec(select(Market.id).where(Market.group == group)).first():
             return 0
         opened = open_native(session, listings, kind.settings.exchange.liquidity)
@@ -121,6 +129,7 @@ def _row(kind: Kind, draft: Draft, market: str, ask: Ask, cancel_at: datetime) -
 
 
 def _schedule(router: Router, name: str, tally: Pass) -> None:
+    """Stores when this kind is next drafted: soon if the pass failed, else at the nightly hour."""
     now = router.clock.now()
     tonight = midnight(now) + timedelta(hours=router.settings.questions.hour_utc)
     nightly = tonight if tonight > now else tonight + DAY

@@ -1,4 +1,4 @@
-"""Having a model read the news for a question's answer, and checking what it cites."""
+"""Asks a model to settle a question from news articles, and checks the quote that it cites."""
 
 import json
 import re
@@ -63,11 +63,15 @@ class Opinion:
 def judge(
     router: Router, model: ModelSettings, case: Case, articles: Sequence[Item]
 ) -> Opinion | None:
-    """None if the model cannot tell, or cannot cite what it was given."""
+    """Returns the model's YES or NO on the case, with the article and the quote that settle it.
+
+    Returns None if the model cannot tell, or if its quote is not in the articles that it was given.
+    """
     today = router.clock.now().date()
     asked = {"question": case.question, "rule": case.rule, "deadline": str(case.deadline)}
     lines = f"{json.dumps(asked, ensure_ascii=False)}\n\nArticles:\n{house.listed(articles)}"
-    # The same articles are never paid for twice, and a stored reply always matches its numbers.
+    # The key covers the numbered articles. So the same ones are not paid for again, except once
+    # after the deadline, and a stored reply's article number always fits this list.
     key = f"news/judge/{digest(model.model, lines, today > case.deadline)}"
     form = _RulingForm(model.name, articles)
     prompt = Prompt(INSTRUCTIONS, f"Today is {today}.\n{lines}", form)
@@ -84,7 +88,10 @@ class _RulingForm(Form[list[Opinion]]):
         return _Ruling.strict_schema()
 
     def read(self, text: str) -> list[Opinion]:
-        """Empty for UNKNOWN, which is an answer and not a hold."""
+        """Returns a list with the reply's one opinion, or an empty list for UNKNOWN.
+
+        UNKNOWN is not returned as None, which would record that the model declined to answer.
+        """
         found = json_answer(text, ["outcome"])
         ruling = _Ruling.read(found, lambda key, _: f'"{key}" must be YES, NO or UNKNOWN')
         if ruling.outcome == "UNKNOWN":

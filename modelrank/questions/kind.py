@@ -1,4 +1,4 @@
-"""A kind of question: how it is drafted from a source, and resolved against the same source."""
+"""Defines `Kind`, the base class that drafts one family of questions and resolves them."""
 
 import re
 from collections import Counter
@@ -23,20 +23,23 @@ DAY = timedelta(days=1)
 
 
 class Skip(Exception):
-    """This subject gives no question tonight. The message is the reason that is counted."""
+    """Raised when a subject gives no question tonight. The message is counted as the reason."""
 
 
 class NotYet(Exception):
-    """The source answered, and does not have the answer yet."""
+    """Raised when the source has replied, but does not have the answer yet."""
 
 
 class NeedsPerson(Exception):
-    """Asking the source again would not help."""
+    """Raised when a person must decide the question, because asking again would not help."""
 
 
 @dataclass(frozen=True)
 class Ask:
-    """One market. With a threshold, it is YES if the value found is strictly above or below."""
+    """One market to open, with its question and its opening price.
+
+    With a `threshold`, it ends YES if the value found is strictly above or below, by `direction`.
+    """
 
     question: str
     price: float
@@ -53,16 +56,22 @@ class Draft:
     period: date
     asks: Sequence[Ask]
     rule: str
-    closes_at: datetime  # no later than the first moment at which anyone can know the answer
-    check_at: datetime  # when the source may first have it
-    due_at: datetime | None = None  # when it should have it, if that is later
+    # Trading must close no later than the first moment at which anyone can know the answer.
+    closes_at: datetime
+    # This is when the source may first have the answer.
+    check_at: datetime
+    # This is when the source should have the answer, if that is later than `check_at`.
+    due_at: datetime | None = None
     url: str | None = None
     terms: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An outcome, or a value to hold against each threshold. `evidence` must fit in JSON."""
+    """What a source says: an outcome, or a value to compare with each market's threshold.
+
+    `evidence` must be serialisable as JSON. `known_at` is when the answer became public, if known.
+    """
 
     result: Outcome | float
     evidence: Mapping[str, Any]
@@ -70,7 +79,12 @@ class Finding:
 
 
 class Kind(Feed):
-    """Lives for one pass of drafting or of resolving. A bad reply raises SourceError."""
+    """The base class for one family of questions, such as company earnings.
+
+    A subclass implements `subjects`, `draft` and `resolve`, and raises SourceError if its source
+    gives a bad reply. An instance lasts for one pass of drafting or of resolving. `recheck` is how
+    long to wait before `resolve` is called again after NotYet.
+    """
 
     recheck: ClassVar[timedelta] = timedelta(hours=6)
 
@@ -86,27 +100,39 @@ class Kind(Feed):
         """Open the connections that the other methods need."""
 
     def subjects(self) -> Iterable[str]:
-        """What to draft questions about. One that fails does not hold up the others."""
+        """Returns the names of the things to draft questions about, such as tickers.
+
+        Each is passed to `draft`, and one that fails does not hold up the others.
+        """
         raise NotImplementedError
 
     def draft(self, subject: str) -> Iterable[Draft]:
+        """Returns the drafts for one subject, or raises Skip if it gives no question now."""
         raise NotImplementedError
 
     def resolve(self, question: Question) -> Finding:
-        """Called once for a whole draft. Raises NotYet or NeedsPerson if it cannot tell."""
+        """Returns the source's answer, or raises NotYet or NeedsPerson if it cannot tell.
+
+        It is given one of a draft's questions, and its finding settles all the markets of that
+        draft.
+        """
         raise NotImplementedError
 
     def http(self, default_url: str, per_second: float = 1) -> Client:
-        """A plugin's own service, under the `url`, `enabled` and time-out of its settings."""
+        """Returns an HTTP client for a plugin's own service.
+
+        The client follows the `url`, `enabled` and time-out in the plugin's settings.
+        """
         service = self.settings.questions.plugins.get(self.name) or Service()
         return self.connect(
             service, default_url, offline=self.settings.offline, per_second=per_second
         )
 
     def ladder(self, wording: str, cases: Sequence[float], decimals: int) -> list[Ask]:
-        """Rungs priced from `cases`, the values that history makes likely.
+        """Returns markets on several thresholds, each priced by the share of `cases` above it.
 
-        Each threshold takes the place of the last "{}" in `wording`.
+        `cases` are values that history makes likely. Each threshold takes the place of the last
+        "{}" in `wording`. Raises Skip if there are too few cases.
         """
         if len(cases) < priors.MIN_CASES:
             raise Skip("too little history")
@@ -118,12 +144,12 @@ class Kind(Feed):
         ]
 
     def next_month(self) -> tuple[date, date]:
-        """The first and last day of the first calendar month that leaves time to trade."""
+        """Returns the first and last day of the next calendar month that leaves time to trade."""
         first = self.earliest_close.date() + relativedelta(months=1, day=1)
         return first, first + relativedelta(day=31)
 
     def asked(self, period: date) -> list[Question]:
-        """What this kind has already opened for a period."""
+        """Returns the questions that this kind has already opened for the period."""
         query = select(Question).where(
             Question.resolver == self.name, Question.period == period.isoformat()
         )

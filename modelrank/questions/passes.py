@@ -1,4 +1,4 @@
-"""One pass over a source's items, in which a bad reply costs that item and nothing else."""
+"""Tracks one pass over a source's items, so that a bad reply loses only the item it concerns."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -29,19 +29,29 @@ FAULTS = (Exception, SystemExit)
 
 @dataclass
 class Pass:
+    """The counts and failures of one pass of drafting or resolving over one source.
+
+    `done` counts the markets opened or the outcomes proposed. `answered` counts the items that
+    ended without a failure, and `error` is the latest failure. `stopped` says that no more items
+    should be tried, and `wait` is how long the source asked to be left alone.
+    """
+
     name: str
-    done: int = 0  # markets opened, or outcomes proposed
+    done: int = 0
     answered: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
-    error: str | None = None  # the latest failure
+    error: str | None = None
     disabled: bool = False
     stopped: bool = False
-    wait: timedelta = timedelta(0)  # how long the source asked to be left alone
+    wait: timedelta = timedelta(0)
     _in_a_row: int = 0
 
     @contextmanager
     def attempt(self, item: str | None = None) -> Iterator[None]:
-        """Record and swallow a failure. Without an item, it is the whole source's."""
+        """Runs a `with` block for one item, recording any failure instead of raising it.
+
+        Without an `item`, a failure counts as the whole source's, and stops the pass.
+        """
         try:
             yield
         except FAULTS as error:
@@ -74,7 +84,10 @@ class Pass:
         return self.stopped or (self.error is not None and not self.answered)
 
     def report(self, ledger: Ledger, now: datetime, counted_as: str) -> None:
-        """A pass that asked nothing says nothing of the source, so the last report stands."""
+        """Stores the source's health for `status`, with `done` under the name `counted_as`.
+
+        A pass that asked for nothing learned nothing about the source, so it keeps the last report.
+        """
         if self.disabled:
             forget(ledger, [self.name])
         elif self.answered or self.skipped:
@@ -92,7 +105,7 @@ def backing_off(router: Router, name: str) -> bool:
 
 
 def forget(ledger: Ledger, names: Collection[str]) -> None:
-    """Take sources out of `status`, where an unused one's last failure would stay for good."""
+    """Deletes these sources' health records, so that `status` stops showing their old failures."""
     these = col(Health.kind) == "source", col(Health.name).in_(names)
     with ledger.read() as session:
         if session.exec(select(Health.name).where(*these)).first() is None:

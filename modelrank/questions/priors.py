@@ -1,4 +1,7 @@
-"""Opening prices from a subject's own history. Arithmetic only."""
+"""Computes opening prices from a subject's own history. It reads no source and no ledger.
+
+A *case* is one value that the coming figure might take, made from how the figure moved before.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,28 +11,33 @@ from decimal import ROUND_HALF_UP, Decimal
 import numpy as np
 
 MIN_CASES = 12
-# Nearer to certainty there is little to forecast, and strategies may not open a position.
+# No market opens nearer than this to 0 or 1, where there is little to forecast and strategies may
+# not open a position.
 MIN_PRICE = 0.03
 OUTER_QUANTILE = 0.15
 MEAN_SPAN = 6
 
 
 def rounded(value: float, decimals: int) -> float:
-    """Halves go away from zero, as in a published table. Float noise is removed first."""
+    """Rounds halves away from zero, as published tables do, after removing floating-point noise."""
     exact = Decimal(f"{value:.10f}").quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP)
     return float(exact) + 0.0
 
 
 def frequency(happened: Iterable[bool]) -> float | None:
-    """With half a case added to each side, so never 0 or 1. None from too few cases."""
+    """Returns the share of cases that are true, or None if there are too few cases.
+
+    Half a case is added to each side, so the share is never 0 or 1.
+    """
     cases = list(happened)
     return (sum(cases) + 0.5) / (len(cases) + 1) if len(cases) >= MIN_CASES else None
 
 
 def walk(values: Sequence[float], steps: int) -> list[float]:
-    """The last value, moved as the series has moved over each earlier run of `steps`.
+    """Returns possible values `steps` periods ahead: the last value with each past move that long.
 
-    Each move counts in both directions, so that a past trend is not taken for a forecast.
+    Each move is applied in both directions, so that a past trend is not taken for a forecast. Moves
+    are ratios if all the values are positive, and differences otherwise.
     """
     pairs = list(zip(values, values[steps:], strict=False))
     if pairs and min(values) > 0:
@@ -38,14 +46,21 @@ def walk(values: Sequence[float], steps: int) -> list[float]:
 
 
 def around_mean(values: Sequence[float], steps: int) -> list[float]:
-    """For changes, which do not persist: the recent mean, plus each past error of that mean."""
+    """Returns possible values `steps` periods ahead: the recent mean plus each of its past errors.
+
+    This suits a series of changes, in which one period's value does not carry over to the next.
+    """
     means = [sum(values[i - MEAN_SPAN : i]) / MEAN_SPAN for i in range(MEAN_SPAN, len(values) + 1)]
     later = values[MEAN_SPAN - 1 + steps :]
     return [means[-1] + actual - mean for mean, actual in zip(means, later, strict=False)]
 
 
 def ladder(cases: Sequence[float], rungs: int, decimals: int) -> dict[float, float]:
-    """Pass thresholds across the cases, each with the share of cases strictly above it."""
+    """Returns up to `rungs` round thresholds across the cases, each with its opening price.
+
+    The price is about the share of cases strictly above the threshold. Thresholds whose price is
+    near 0 or 1 are left out.
+    """
     if len(cases) < MIN_CASES:
         return {}
     cases = [rounded(case, decimals) for case in cases]
@@ -60,9 +75,10 @@ def ladder(cases: Sequence[float], rungs: int, decimals: int) -> dict[float, flo
 def hazard(
     waits: Iterable[tuple[date, date | None]], age: int, days: int, today: date
 ) -> float | None:
-    """Of the waits (begun, ended) that lasted `age` days, the share that ended in the next `days`.
+    """Returns the chance that a wait which has lasted `age` days ends in the next `days` days.
 
-    Waits too young to have been watched that long are left out, whether they ended or not.
+    It is estimated from `waits`, each a start date and an end date or None, and is None if they are
+    too few. Waits that began under `age + days` days ago are left out, whether they ended or not.
     """
     lengths = [
         (ended - begun).days if ended else math.inf
@@ -73,5 +89,6 @@ def hazard(
 
 
 def _round_step(at_most: float) -> float:
+    """Returns the largest of 1, 2 or 5 times a power of ten that is not above `at_most`."""
     power = 10.0 ** math.floor(math.log10(at_most) + 1e-9)
     return max(power * n for n in (1, 2, 5) if power * n <= at_most * (1 + 1e-8))

@@ -1,4 +1,8 @@
-"""Asking each question's source for its answer, and proposing what it says."""
+"""Asks each generated question's source for its answer, and proposes that outcome.
+
+A question that stays unanswered joins the *queue*, from which a person can decide it. One that
+nobody decides by its `cancel_at` is cancelled.
+"""
 
 import math
 from collections import defaultdict
@@ -43,7 +47,7 @@ def resolve_due(router: Router, mandates: Mapping[str, Mandate]) -> dict[str, Pa
 
 
 def waiting(session: Session) -> list[tuple[Question, Market]]:
-    """The queue: undecided markets that were handed to a person, or that a person reopened."""
+    """Returns the undecided questions that were handed to a person, or that a person reopened."""
     query = (
         select(Question, Market)
         .join(Market)
@@ -60,7 +64,7 @@ def touched_by_a_person(session: Session, market: str) -> bool:
 
 @dataclass(frozen=True)
 class Group:
-    """The questions that one look at the source answers."""
+    """The questions of one draft, which a single answer from their source settles together."""
 
     router: Router
     questions: list[Question]
@@ -72,7 +76,10 @@ class Group:
         return len(questions)
 
     def put_off(self, note: str, wait: timedelta, *, source_answered: bool = False) -> None:
-        """Only a source that answers can run out the time: a bad reply never cancels."""
+        """Schedules the next check after `wait`, and queues or cancels questions that are overdue.
+
+        A question is cancelled here only if `source_answered`, so that an outage never cancels one.
+        """
         now, queue = self.router.clock.now(), self.router.settings.questions.queue_days * DAY
         with self._undecided() as (session, questions):
             for question in questions:
@@ -84,6 +91,7 @@ class Group:
                     self._cancel(session, question)
 
     def hand_over(self, note: str) -> None:
+        """Stops checking the questions, and puts them in the queue for a person to decide."""
         with self._undecided() as (_, questions):
             for question in questions:
                 question.check_at, question.note = None, note
@@ -96,7 +104,12 @@ class Group:
 
     @contextmanager
     def _undecided(self) -> Iterator[tuple[Session, list[Question]]]:
-        """Read again under the markets' locks, since a person may have acted meanwhile."""
+        """Opens a transaction, and yields it with those of the questions that are still undecided.
+
+        They are read again under their markets' locks, since a person may have acted meanwhile.
+        Checks are turned off for any that has an outcome, or that a person has resolved or
+        reopened.
+        """
         with self.router.ledger.write() as session:
             ours = []
             for market in lock_markets(session, [x.market for x in self.questions]).values():
@@ -108,7 +121,7 @@ class Group:
             yield session, ours
 
     def _queue(self, question: Question) -> None:
-        """However late it comes to this, a person has the whole of `queue_days`."""
+        """Queues the question for a person, and delays its cancellation to allow `queue_days`."""
         if question.queued_at is None:
             question.queued_at = self.router.clock.now()
             least = question.queued_at + self.router.settings.questions.queue_days * DAY
@@ -158,7 +171,10 @@ def _check(kind: Kind, group: Group, tally: Pass) -> None:
 
 
 def _due(router: Router) -> dict[str, list[Group]]:
-    """Longest overdue first, so that items that keep failing cannot starve the others."""
+    """Returns the groups of questions that are due for a check, by the name of their kind.
+
+    The longest overdue come first, so that items that keep failing cannot starve the others.
+    """
     query = (
         select(Question, Market).join(Market).where(col(Question.check_at) <= router.clock.now())
     )
@@ -177,7 +193,10 @@ def _due(router: Router) -> dict[str, list[Group]]:
 
 
 def _forget_idle_sources(router: Router) -> None:
-    """A failure stops mattering once a person has decided all that the source was asked."""
+    """Deletes the health records of sources that have no question left to check.
+
+    Such a source's last failure no longer matters, and nothing else would clear it.
+    """
     known = select(Health.name).where(col(Health.name).startswith("resolution/"))
     asked = select(Question.resolver).where(col(Question.check_at).is_not(None)).distinct()
     with router.ledger.read() as session:

@@ -1,4 +1,4 @@
-"""Each module here defines one `Kind`, which takes the module's name."""
+"""The bundled kinds of question. Each module defines one `Kind`, named after the module."""
 
 import importlib
 import pkgutil
@@ -13,7 +13,7 @@ from modelrank.strategies.mandate import Mandate
 
 
 def kind_modules(settings: Settings) -> dict[str, str]:
-    """By the kind's name. A plugin may take the place of a bundled kind."""
+    """Returns each kind's module path by the kind's name. A plugin may replace a bundled kind."""
     bundled = {m.name: f"{__name__}.{m.name}" for m in pkgutil.iter_modules(__path__)}
     return bundled | {name: x.module for name, x in settings.questions.plugins.items()}
 

@@ -1,4 +1,4 @@
-"""Weekly ladders on the close of a coin's Sunday candle."""
+"""Asks each week whether a coin's Sunday candle will close above several thresholds."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -72,7 +72,7 @@ class CoinCloses(Kind):
 
 
 def _named(pair: str) -> str:
-    """Mandates are matched on words, and speak of coins by name."""
+    """Returns the pair with its coin's full name, which is the word that mandates match on."""
     names = {"BTC": "Bitcoin", "ETH": "Ethereum", "SOL": "Solana"}
     name = names.get(pair.partition("/")[0])
     return f"{name} ({pair})" if name else f"the crypto pair {pair}"

@@ -1,4 +1,4 @@
-"""Whether the FDA approves a new use of a drug in a month."""
+"""Asks whether the FDA will approve a new use of a drug in a given month."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""Whether the next FOMC meeting cuts or raises the federal funds target."""
+"""Asks whether the next FOMC meeting will cut or raise the federal funds target."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -21,7 +21,7 @@ from modelrank.questions.kind import (
     start_of,
 )
 
-# Half the mean time between meetings, of which there are eight a year.
+# This is half the mean time between meetings, of which there are eight a year.
 HALF_CYCLE = 23 * DAY
 # Statements come at 2 pm in Washington, which is no earlier than this in UTC.
 STATEMENT = timedelta(hours=18)
@@ -85,7 +85,11 @@ class FomcDecisions(Kind):
 
 
 def _moves_after_like_meetings(target: History, meeting: date) -> list[int]:
-    """What followed, in each past week, when the cycle before went as the latest one has."""
+    """Returns the direction of the rate's next move (-1, 0 or 1) at past times like the present.
+
+    It samples one day in each week, and keeps those on which the rate had moved the same way over
+    the previous meeting cycle as it has lately. Each result covers the cycle that followed.
+    """
     last = max(target)
 
     def move(start: date, end: date) -> int | None:

@@ -1,4 +1,4 @@
-"""Ladders on the first release of a FRED series' next value."""
+"""Asks whether a FRED series' next value, as first released, will be above some thresholds."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -28,7 +28,8 @@ from modelrank.questions.kind import (
 )
 
 WEDNESDAY = 2
-# Markets are shut on these whatever the weekday. Other holidays never fall on a Wednesday.
+# A daily series is asked about a Wednesday. These holidays, as (month, day), are skipped because
+# markets are shut. Other holidays never fall on a Wednesday.
 HOLIDAYS = {(1, 1), (6, 19), (7, 4), (11, 11), (12, 25)}
 MEASURES = {
     "level": "the value",
@@ -40,9 +41,15 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Rhythm:
+    """How often a series gets a new value: daily, weekly, monthly or quarterly.
+
+    `cases` is how many past values set the opening prices. `late` is how long after a period's date
+    its value can be expected.
+    """
+
     step: relativedelta
-    cases: int  # how many past values set the opening prices
-    late: timedelta  # how long after a period's date its value can be expected
+    cases: int
+    late: timedelta
 
     @property
     def months(self) -> int:
@@ -95,7 +102,8 @@ class FredReleases(Kind):
 
     def resolve(self, question: Question) -> Finding:
         period, terms = period_of(question), question.terms
-        # Read first, so that a value published between the two requests cannot pass for a gap.
+        # The history is read before the release, so that a value published between the two requests
+        # is not mistaken for a skipped date.
         since = self.feed.history(question.subject, period - relativedelta(months=13))
         if not since:
             raise SourceError("the reply holds no values")
@@ -114,12 +122,13 @@ class FredReleases(Kind):
             read = release.change if question.measure == "change" else release.percent_change
             value = read(months)
         facts = {**evidence, "released": str(release.released), "first_release": release.value}
-        # FRED gives the day alone, and trails the source, so the day's start is the safe reading.
+        # FRED gives only the day of a release, and lags the original source, so the value is taken
+        # to be known from the start of that day.
         known_at = start_of(release.released)
         return Finding(priors.rounded(value, terms["decimals"]), facts, known_at)
 
     def _next_period(self, last: date, series: Series, rhythm: Rhythm) -> tuple[date, int]:
-        """The first period that leaves time to trade, and how many values away it is."""
+        """Returns the first period that leaves time to trade, and how many values ahead it is."""
         steps = 0
         for n in count(1):
             period = last + n * rhythm.step
@@ -132,7 +141,7 @@ class FredReleases(Kind):
 
 
 def _on_schedule(values: Mapping[date, float], rhythm: Rhythm) -> date:
-    """The last value's date, or its usual weekday where a holiday moved a weekly one."""
+    """Returns the last value's date, or its usual weekday if a holiday moved a weekly value."""
     last = max(values)
     if rhythm is not WEEKLY:
         return last
@@ -141,9 +150,13 @@ def _on_schedule(values: Mapping[date, float], rhythm: Rhythm) -> date:
 
 
 def _close(period: date, series: Series, rhythm: Rhythm) -> date:
-    """FRED lags the markets that it reports, so the period's date counts, not the release's."""
+    """Returns the day on which trading closes for a question about this period.
+
+    It follows the period's own date and not the release's, since FRED lags the markets it reports.
+    """
     if series.closes == "start" and rhythm is WEEKLY:
-        return period - 6 * DAY  # FRED dates a week by its last day
+        # FRED dates a week by its last day.
+        return period - 6 * DAY
     if series.closes == "end" and rhythm.months:
         return period + rhythm.step
     return period

@@ -1,4 +1,4 @@
-"""Questions that a model drafts from each mandate's news, and that two models must agree on."""
+"""Has a model draft questions from each mandate's news. Two models must agree to settle one."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -53,7 +53,10 @@ class NewsQuestions(Kind):
         self.rules, self.news = self.settings.questions.news, dict[str, list[Item]]()
 
     def subjects(self) -> Iterator[str]:
-        """Mandates take turns, and one without news takes none."""
+        """Yields the ids of tonight's mandates, starting with the one that has waited longest.
+
+        A mandate without new articles is skipped, and does not count towards `mandates_per_night`.
+        """
         readable, silent = self._readable(), 0
         with self.router.ledger.read() as session:
             turns = {x: meta.get(session, _turn_key(x)) or LONG_AGO for x in self.mandates}
@@ -70,7 +73,8 @@ class NewsQuestions(Kind):
             else:
                 self.skipped["no news"] += 1
             silent += not found
-        # A start without a network is tried again soon. Later on, a quiet night is no fault.
+        # If no mandate has ever had a turn, the network may be down, so this is retried soon. After
+        # that, a night without news is no fault.
         if silent == len(readable) and set(turns.values()) == {LONG_AGO}:
             raise TryLater("no feed or search gave any recent news")
 
@@ -82,7 +86,8 @@ class NewsQuestions(Kind):
         try:
             written = self._written(subject, models[0], articles)
         except house.NoReply:
-            self._end_turn(subject)  # a call that timed out may have been billed
+            # The mandate's turn is used up, because a call that timed out may have been billed.
+            self._end_turn(subject)
             raise
         for each in (written or [])[: self.rules.per_mandate]:
             try:
@@ -138,7 +143,8 @@ class NewsQuestions(Kind):
         if drafting.repeats(found.question, self._taken):
             raise Skip("duplicate")
         case = Case(found.question, f"{found.rule} Source: {found.source}.", found.deadline)
-        # The drafter saw one mandate's news. Another model, if there is one, reads a search too.
+        # The drafting model saw only one mandate's news. To check that the answer is not already
+        # known, a second model, if there is one, also reads the results of a search.
         more = search(self.router, query_for(found.question), paid=False)
         reading = self._best(distinct([*articles, *more]), case)
         if reading and judge(self.router, models[:2][-1], case, reading):
@@ -167,7 +173,11 @@ class NewsQuestions(Kind):
         )
 
     def _two_opinions(self, case: Case, articles: list[Item]) -> list[Opinion]:
-        """Only a model that gives no reply is replaced: shopping for a verdict would bias it."""
+        """Returns two models' opinions on the case, or none if either cannot tell.
+
+        A model is replaced only if it gives no reply, since asking on until one decides would bias
+        the outcome. Raises NoReply if fewer than two reply.
+        """
         opinions: list[Opinion] = []
         failure = None
         for model in self._present(2):
@@ -212,6 +222,7 @@ class NewsQuestions(Kind):
 
     @cached_property
     def _taken(self) -> list[frozenset[str]]:
+        """Returns the terms of each open or recently decided question, to detect duplicates."""
         recent = or_(col(Market.outcome).is_(None), col(Market.decided_at) > self.now - 7 * DAY)
         with self.router.ledger.read() as session:
             return [terms(text) for text in session.exec(select(Market.question).where(recent))]

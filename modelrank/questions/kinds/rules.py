@@ -1,4 +1,4 @@
-"""Whether a proposed federal rule is published in final form in a month."""
+"""Asks whether a proposed US federal rule will be published in final form in a given month."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -26,7 +26,8 @@ class FinalRules(Kind):
         first, last = self.next_month()
         by_rin: dict[str, list[Document]] = {}
         for document in self.feed.rulemaking(subject, self.today - relativedelta(years=6)):
-            # A joint rule carries a number for each agency, and is still one rule.
+            # A joint rule has a Regulation Identifier Number (RIN) for each agency, but counts
+            # once, under the lowest.
             for rin in document.rins:
                 by_rin.setdefault(rin, []).append(document)
         history = {
@@ -53,7 +54,8 @@ class FinalRules(Kind):
                 f"under RIN {rin} in that month. Cancelled if it does so earlier. The "
                 f"{subject.replace('-', ' ')} proposed it on {proposal.published}. "
                 f"{(proposal.abstract or '')[:600]}".strip(),
-                closes_at=start_of(first - 3 * DAY),  # rules are on public inspection beforehand
+                # Trading closes early, because rules are open to public inspection beforehand.
+                closes_at=start_of(first - 3 * DAY),
                 check_at=self.now + DAY,
                 due_at=start_of(last + 4 * DAY),
                 url=proposal.url if proposal.url.startswith("https://") else None,

@@ -1,4 +1,4 @@
-"""Ladders on a company's revenue and diluted EPS for the quarter now running."""
+"""Asks whether a company's revenue and diluted EPS this quarter will be above some thresholds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,9 +24,10 @@ from modelrank.questions.kind import (
 
 MILLION = 1e6
 CASES = 20
-# The smallest usual split is 3 for 2; buybacks move the count by a few percent a quarter.
+# A change in the share count by this factor is taken for a stock split. The smallest usual split is
+# 3 for 2, while buybacks move the count by a few percent a quarter.
 SPLIT = 1.35
-# Below this, rounding to cents hides the number of shares.
+# For an EPS below this, rounding to cents makes net income ÷ EPS too rough a count of the shares.
 MIN_EPS = 0.1
 
 
@@ -45,7 +46,8 @@ class Filings(Kind):
         if len(quarters) < 6:
             raise Skip("too little history")
         last, year_ago, end = quarters[-1], quarters[-4], _next_end(quarters)
-        # Earnings are announced after the quarter's end and before the filing, so the end counts.
+        # Earnings are announced between the quarter's end and the filing, so trading must close at
+        # the quarter's end.
         if start_of(end) <= self.earliest_close:
             raise Skip("the last quarter is not filed yet")
         cases = _cases(quarters)
@@ -107,7 +109,10 @@ class Filings(Kind):
 
 
 def _unbroken(quarters: list[Quarter]) -> list[Quarter]:
-    """The latest run without a gap, in which four back is a year back."""
+    """Returns the latest run of quarters without a gap, so that four back is one year back.
+
+    The result is empty if a recent quarter in that run has no positive revenue.
+    """
     run: list[Quarter] = []
     for quarter in quarters:
         follows = bool(run) and abs((quarter.start - run[-1].end).days) <= 7
@@ -123,9 +128,11 @@ def _next_end(quarters: list[Quarter]) -> date:
 
 
 def _cases(quarters: list[Quarter]) -> list[tuple[float, float | None]]:
-    """Revenue and net income: last year's step from quarter to quarter, and each past miss of it.
+    """Returns plausible pairs of revenue and net income for the next quarter.
 
-    Income goes by its margin and not by EPS, whose history is broken by splits.
+    The prediction repeats last year's change between the same two quarters. Each past error of that
+    method is applied to it in both directions. Income is predicted from the profit margin and not
+    from EPS, whose history is broken by stock splits.
     """
     revenue, margin = _expected(quarters)
     cases = []
@@ -140,6 +147,7 @@ def _cases(quarters: list[Quarter]) -> list[tuple[float, float | None]]:
 
 
 def _expected(quarters: list[Quarter]) -> tuple[float, float | None]:
+    """Predicts the next quarter's revenue and margin, by repeating the change of a year before."""
     three = quarters[-1], quarters[-4], quarters[-5]
     revenue = three[0].revenue * three[1].revenue / three[2].revenue
     margins = [q.net_income / q.revenue for q in three if q.net_income is not None]

@@ -1,4 +1,4 @@
-"""Whether a finished phase 3 trial's results are posted in a month."""
+"""Asks whether a finished phase 3 trial's results will be posted in a given month."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,9 @@
-"""Choosing which of a service's markets to open: the filters, and then the best that fit."""
+"""Chooses which of a service's new markets to open.
+
+A market must first pass the filters in the settings. Of those that do, as many are opened as
+`max_markets` has room for. Markets that close within `prefer_days` come first, and then those with
+the most volume. An event's *legs* are the markets that together make up one question.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -12,7 +17,12 @@ from modelrank.mirrors.updates import too_wide
 
 @dataclass
 class Candidates:
-    """Under `whole_events`, an event's legs pass `min_volume` together and take room together."""
+    """Collects the new markets that one sync sees, and keeps the best of them.
+
+    With the setting `whole_events`, all of an event's legs pass `min_volume` if one does, and they
+    are kept or dropped together. `filtered` counts by reason the markets that the settings ruled
+    out, and `skipped` counts those that lacked data.
+    """
 
     own: Mirror
     now: datetime
@@ -21,14 +31,19 @@ class Candidates:
     skipped: Counter[str]
     filtered: Counter[str] = field(default_factory=Counter)
     _markets: dict[str, Sighting] = field(default_factory=dict)
-    _to_fetch: dict[str, Sighting] = field(default_factory=dict)  # by the id of the event
+    # This maps the id of each event that is worth fetching whole to one of its markets.
+    _to_fetch: dict[str, Sighting] = field(default_factory=dict)
 
     @property
     def ids(self) -> list[str]:
         return list(self._markets)
 
     def consider(self, new: Iterable[Sighting], page: Sequence[Sighting]) -> None:
-        """The `new` markets are those of the `page` that are not known yet."""
+        """Adds those of the `new` markets that pass the filters, and notes the events to fetch.
+
+        `page` is a whole page of the service's list, and `new` is the part that is not yet
+        mirrored.
+        """
         wanted = {x.event for x in page if self._is_leg(x) and self._is_wanted(x)}
         for sighting in new:
             any_volume = self._is_leg(sighting) and sighting.event in wanted
@@ -48,7 +63,10 @@ class Candidates:
         return reason is None
 
     def events_to_fetch(self, room: int) -> tuple[list[str], list[str]]:
-        """The new ones that may fit, and those that are open."""
+        """Returns the ids of the best `room` new events, and those of events already open here.
+
+        Both lists are empty if there is no room for more markets.
+        """
         ranked = sorted(self._to_fetch.items(), key=lambda pair: self._rank(pair[1]))
         new = [event for event, x in ranked if x.event not in self.open_events]
         known = [event for event, x in ranked if x.event in self.open_events]
@@ -72,7 +90,10 @@ class Candidates:
         return (sighting.trading_ends or soon) > soon, -(sighting.volume or 0), sighting.id
 
     def _keep_best(self, room: int) -> None:
-        """An event has the place of its best leg. One that does not fit leaves room for others."""
+        """Keeps at most `room` markets, best first, taking each event whole or not at all.
+
+        An event ranks as its best leg does. One that is too large to fit leaves its room to others.
+        """
         lots: dict[tuple[str, str | None], list[Sighting]] = defaultdict(list)
         for x in sorted(self._markets.values(), key=self._rank):
             lots[("event", x.event) if self._is_leg(x) else ("market", x.id)].append(x)
@@ -85,6 +106,7 @@ class Candidates:
 
 
 def _filtered(sighting: Sighting, own: Mirror, now: datetime, min_volume: float) -> str | None:
+    """Returns why the market is unsuitable to open, or None if it passes the filters."""
     if sighting.unfit:
         return sighting.unfit
     if (ends := sighting.trading_ends) is None:
@@ -103,6 +125,7 @@ def _filtered(sighting: Sighting, own: Mirror, now: datetime, min_volume: float)
 
 
 def _lacking(sighting: Sighting, min_volume: float) -> str | None:
+    """Returns which needed fact the service left out, such as "no price", or None if none."""
     if sighting.volume is None and min_volume:
         return "no volume"
     if sighting.price is None and not sighting.is_event:

@@ -17,10 +17,14 @@ from modelrank.ledger.tables.panels import PanelAnswer
 
 
 def exclude_late_answers(session: Session, starts: Mapping[str, datetime], now: datetime) -> None:
-    """`starts` gives, by market, when play began. Calling it again excludes nothing twice."""
+    """Excludes from the boards each answer that was given once its market's game had begun.
+
+    `starts` maps market ids to the start of play. Calling this again excludes nothing twice.
+    """
     if not starts:
         return
-    # A panel's row bears the time of its brief, but a member may have replied much later.
+    # A panel answer is stamped with the time at which the question was put, but its model may have
+    # replied much later, so the time of its last call is used.
     key = col(Call.key)
     own = or_(key == PanelAnswer.attempt, key.startswith(col(PanelAnswer.attempt) + "/"))
     replied = select(func.max(Call.time)).where(col(Call.wakeup) == PanelAnswer.wakeup, own)

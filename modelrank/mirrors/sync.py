@@ -1,4 +1,4 @@
-"""One sync of the mirrors: follow the known markets, open new ones and say how it went."""
+"""Runs one sync, which updates the mirrored markets, opens new ones and records how it went."""
 
 import random
 from collections import Counter
@@ -26,7 +26,7 @@ from modelrank.market.twins import join_twins
 from modelrank.mirrors.candidates import Candidates
 from modelrank.mirrors.updates import Updates
 
-# How many of the events that are open are fetched again in one sync, to find their new legs.
+# At most this many open events are fetched again in one sync, to find markets added to them.
 RECHECKED_EVENTS = 50
 NO_ANSWER = (
     "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
@@ -36,7 +36,11 @@ NO_ANSWER = (
 
 @dataclass
 class Synced:
-    """How one service fared. `filtered` counts choices; `skipped` counts what went wrong."""
+    """The result of syncing one service.
+
+    `filtered` counts by reason the markets that were left out on purpose, and `skipped` counts what
+    went wrong. `rest_until` is the time until which the service asked not to be contacted.
+    """
 
     source: str
     answered: bool = False
@@ -48,7 +52,7 @@ class Synced:
 
 
 def addresses(settings: Settings) -> dict[type[Service], str]:
-    """The services that may be contacted."""
+    """Returns the address of each service that the settings allow to be contacted."""
     found = {
         kind: _own(settings, kind).address(kind.address, offline=settings.offline)
         for kind in SERVICES
@@ -57,7 +61,10 @@ def addresses(settings: Settings) -> dict[type[Service], str]:
 
 
 def sync_mirrors(ledger: Ledger, settings: Settings, clock: Clock) -> list[Synced]:
-    """Each service has a thread, so that a slow one does not age the others' prices."""
+    """Syncs every enabled service, and returns the result for each.
+
+    Each service has its own thread, so that a slow one does not let the others' prices go stale.
+    """
     stop = Event()
     with ThreadPoolExecutor(len(SERVICES)) as threads:
         running = [
@@ -118,7 +125,7 @@ def _report(ledger: Ledger, synced: Synced, now: datetime) -> None:
 
 
 class _Sync:
-    """Reads one service and writes as it goes, so that a failure loses only what came after."""
+    """One sync of one service. It writes as it reads, so a failure keeps what came before."""
 
     def __init__(self, service: Service, ledger: Ledger, settings: Settings) -> None:
         self.service, self.own, self.mirrors = service, service.settings, settings.mirrors
@@ -143,7 +150,7 @@ class _Sync:
         return self._result()
 
     def _watched(self, ledger: Ledger) -> dict[str, str]:
-        """The status of each market that the service may still change, by the service's id."""
+        """Returns the status of each mirror that the service may still change, by outside id."""
         since = self.now - timedelta(days=self.mirrors.watch_days)
         query = select(Market.id, status_column(self.now)).where(
             Market.source == self.service.name,
@@ -159,12 +166,13 @@ class _Sync:
             self.updates.follow(sightings)
 
     def _known_among(self, page: list[Sighting]) -> list[Sighting]:
-        """Sets the new markets aside as candidates."""
+        """Returns the page's markets that are already mirrored. The rest become candidates."""
         known: list[Sighting] = []
         new: list[Sighting] = []
         for sighting in page:
             status = self.watched.get(sighting.id)
-            # A list can lag behind a resolution, so it is never what withdraws one.
+            # A service's list can lag behind its resolutions, so it is ignored for a market that
+            # has an outcome. Only a look-up by id can withdraw one.
             if sighting.id in self.seen or status in ("proposed", "paid"):
                 continue
             self.seen.add(sighting.id)
@@ -173,7 +181,10 @@ class _Sync:
         return known
 
     def _events_to_fetch(self) -> list[str]:
-        """Shuffled, so that a limit on requests never starves the same ones."""
+        """Returns the ids of the events to fetch whole: some that are open, and then new ones.
+
+        Both are shuffled, so that a limit on requests does not always cut off the same ones.
+        """
         if not self.own.whole_events:
             return []
         new, known = self.candidates.events_to_fetch(self._room())
@@ -186,7 +197,10 @@ class _Sync:
         return max(0, self.own.max_markets - self.updates.count_open())
 
     def _look_up(self, markets: set[str]) -> None:
-        """Open markets first; shuffled, so that a limit on requests never starves the same ones."""
+        """Fetches these markets by id and stores what the service says, open markets first.
+
+        They are shuffled, so that a limit on requests does not always cut off the same ones.
+        """
         ids = sorted(markets)
         random.Random(iso(self.now)).shuffle(ids)
         ids.sort(key=lambda market: self.watched[market] != "open")
@@ -195,8 +209,10 @@ class _Sync:
             self.updates.follow(sightings)
 
     def _chosen(self) -> Iterator[list[Sighting]]:
+        """Yields the new markets to open, fetching again any that were listed without rules."""
         best = self.candidates.best(self.updates.new_among(self.candidates.ids), self._room())
-        # Nobody should forecast a question without its rules. An event is fetched with them.
+        # Nobody should forecast a question without its rules. The markets of a fetched event
+        # already have theirs.
         bare = dict.fromkeys(x.id for x in best if not (self.service.lists_rules or x.event_id))
         yield [sighting for sighting in best if sighting.id not in bare]
         for sightings in self.service.look_up(list(bare)):
@@ -219,7 +235,7 @@ class _Sync:
 
 
 def _gathered(pages: Iterable[list[Sighting]]) -> Iterator[list[Sighting]]:
-    """Regrouped into lots of one short transaction each."""
+    """Regroups pages of sightings into batches that are small enough for a short transaction."""
     waiting: list[Sighting] = []
     for page in pages:
         waiting += page

@@ -1,7 +1,8 @@
-"""Thinning a live ledger's outside quotes, once they are no longer recent.
+"""Deletes most of a live ledger's *quotes*, the stored outside prices, once they are old.
 
 A market keeps its opening price, each day's last price and widest swing, and each price that a
-model met. Quotes are outside the seal, and no balance or score is worked out from them.
+model was shown or traded at. Deleting the rest is safe, because the ledger's seal does not cover
+quotes, and no balance or score is computed from them.
 """
 
 from bisect import bisect_right
@@ -20,8 +21,9 @@ from modelrank.ledger.tables import Forecast, Market, Quote, Wakeup
 DAY = timedelta(days=1)
 # A day is thinned once it has been over for this long.
 RECENT = timedelta(days=2)
+# A price at least this far outside the range of a day's first and last prices is a swing.
 SWING = 0.1
-# The id up to which quotes are left as they are.
+# This key in the ledger's metadata holds the id up to which quotes are left as they are.
 _DONE = "quotes_thinned"
 
 
@@ -37,7 +39,10 @@ class Met(NamedTuple):
 
 
 def thin_quotes(ledger: Ledger, now: datetime) -> int:
-    """Returns how many went. Those stored before its first run all stay."""
+    """Deletes the old quotes that are not needed, and returns how many it deleted.
+
+    Quotes that were stored before this first ran are all kept.
+    """
     with ledger.write() as session:
         if meta.get(session, _DONE) is None:
             meta.put(session, _DONE, str(_last_id(session)))
@@ -49,7 +54,8 @@ def thin_quotes(ledger: Ledger, now: datetime) -> int:
                 return dropped
             spare = sorted(_spare(session, ids))
         for start in range(0, len(spare), BATCH):
-            with ledger.write() as session:  # short, so that no trade waits
+            # Each transaction is kept short, so that no trade has to wait.
+            with ledger.write() as session:
                 session.exec(delete(Quote).where(col(Quote.id).in_(spare[start : start + BATCH])))
         with ledger.write() as session:
             meta.put(session, _DONE, str(ids[-1]))
@@ -61,7 +67,7 @@ def _last_id(session: Session) -> int:
 
 
 def _oldest_day(session: Session, now: datetime) -> range | None:
-    """The ids of the first day that is not thinned yet, if it is old enough."""
+    """Returns the quote ids of the first day not yet thinned, or None if that is too recent."""
     done = int(meta.get(session, _DONE) or 0)
     waiting = select(Quote).where(Quote.id > done, Quote.time <= now).order_by(col(Quote.id))
     first = session.exec(waiting.limit(1)).first()
@@ -72,6 +78,7 @@ def _oldest_day(session: Session, now: datetime) -> range | None:
 
 
 def _spare(session: Session, ids: range) -> Iterator[int]:
+    """Yields the ids of the quotes in this range that can be deleted."""
     query = select(Quote.market, Quote.time, Quote.id, Quote.price)
     query = query.where(col(Quote.id).between(ids[0], ids[-1])).order_by(col(Quote.id))
     by_market: dict[str, list[Seen]] = defaultdict(list)
@@ -88,7 +95,7 @@ def _spare(session: Session, ids: range) -> Iterator[int]:
 
 
 def _prices_met(session: Session, start: datetime, end: datetime) -> dict[str, list[Met]]:
-    """By market: what wakeups were shown in that time, and what their forecasts traded at."""
+    """Returns, by market, the prices that wakeups in this period were shown or traded at."""
     finished_at = col(Wakeup.finished_at)
     awake = col(Wakeup.time) <= end, or_(finished_at.is_(None), finished_at >= start)
     met = defaultdict(list)
@@ -103,7 +110,10 @@ def _prices_met(session: Session, start: datetime, end: datetime) -> dict[str, l
 
 
 def _needed(quotes: Sequence[Seen], met: Sequence[Met]) -> set[int]:
-    """The ids to keep of one market's day."""
+    """Returns the ids to keep among one market's quotes of one day.
+
+    They are the last quote, the widest swing, and the quote behind each price in `met`.
+    """
     last = quotes[-1]
     kept = {last.id}
     # A swing is a move that came back, which the day's last price would not show.
@@ -113,7 +123,8 @@ def _needed(quotes: Sequence[Seen], met: Sequence[Met]) -> set[int]:
         kept.add(widest.id)
     for time, price in met:
         before = quotes[: bisect_right(quotes, time, key=lambda quote: quote.time)]
-        # A quote is stamped a little before it is stored, so the one met may not be the latest.
+        # A quote is stamped a little before it is stored, so a model may have seen an earlier quote
+        # than the latest one by time.
         same = [quote for quote in before if quote.price == price]
         kept.update(quote.id for quote in same[-1:] or before[-1:])
     return kept

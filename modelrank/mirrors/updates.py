@@ -1,4 +1,4 @@
-"""Writing what a service says into the ledger: prices, halts, proposals and withdrawals."""
+"""Writes what an outside exchange says to the ledger: prices, halts and changes of outcome."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -21,7 +21,7 @@ from modelrank.market.wordings import DESCRIPTION_CHARS, reword
 from modelrank.mirrors.in_play import exclude_late_answers
 
 QUESTION_CHARS = 1000
-# The longest that a service is believed to go on showing a resolved market as trading.
+# This is the longest that a service is assumed to go on listing a resolved market as trading.
 LIST_LAG = timedelta(days=1)
 
 
@@ -31,7 +31,7 @@ def too_wide(sighting: Sighting, own: Mirror) -> bool:
 
 @dataclass
 class Updates:
-    """One service's markets in the ledger. Each method is a transaction of its own."""
+    """Reads and updates one service's markets. Each public method opens its own transaction."""
 
     ledger: Ledger
     source: str
@@ -46,7 +46,7 @@ class Updates:
             return session.exec(select(func.count()).where(self._is_open())).one()
 
     def open_events(self) -> set[str]:
-        """Those with an open market, by the service's own name for each."""
+        """Returns the service's own names for the events that have an open market here."""
         prefix = self._group("")
         query = select(Market.group).where(self._is_open(), col(Market.group).startswith(prefix))
         with self.ledger.read() as session:
@@ -60,7 +60,7 @@ class Updates:
         )
 
     def new_among(self, ids: Collection[str]) -> list[str]:
-        """Those that the ledger has never held, be it as a market that is no longer watched."""
+        """Returns those of the service's `ids` for which the ledger has never had a market."""
         new = {self._id(x): x for x in ids}
         with self.ledger.read() as session:
             for lot in batches(list(new)):
@@ -71,21 +71,28 @@ class Updates:
     def open(self, sightings: Sequence[Sighting]) -> None:
         new = [self._listing(x, x.price) for x in sightings if x.price is not None]
         with self.ledger.write() as session:
-            # A row that does not exist yet cannot be locked against a second sync.
+            # A market that has no row yet cannot be locked, so this lock keeps a second sync from
+            # opening it too.
             lock(session, f"mirror:{self.source}")
             listings.mirror(session, new, self.rules.liquidity)
         self.done["opened"] += len(new)
 
     def follow(self, sightings: Sequence[Sighting]) -> None:
+        """Updates the wording, outcome, price and status of known markets from sightings."""
         by_id = {self._id(sighting.id): sighting for sighting in sightings}
         self.done["followed"] += len(by_id)
         self.skipped.update(x.doubt for x in sightings if x.doubt)
         for market in self._follow(by_id, reverse=False):
-            # A reversal locks strategies, and only one market at a time keeps their order.
+            # Reversing a payout locks strategies. Each such market gets its own transaction, so
+            # that locks are taken in the usual order and cannot deadlock.
             self._follow({market: by_id[market]}, reverse=True)
 
     def _follow(self, seen: Mapping[str, Sighting], *, reverse: bool) -> list[str]:
-        """Returns the paid markets whose outcome has changed, unless told to `reverse` them."""
+        """Applies the sightings to their markets in one transaction.
+
+        Unless `reverse` is set, a paid market whose outcome has changed keeps its old outcome, and
+        its id is returned so that the caller can reverse it separately.
+        """
         with self.ledger.write() as session:
             locked = listings.lock_markets(session, seen).values()
             markets = [m for m in locked if not m.manual and seen[m.id].time >= m.quoted_at]
@@ -103,7 +110,10 @@ class Updates:
     def _keep_fair(
         self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
     ) -> None:
-        """Follow new wordings and starts, even those that come with a halt or an outcome."""
+        """Stores new wordings, and excludes answers that were given after a game had started.
+
+        This is done even if the same sighting also halts or resolves the market.
+        """
         now = self.clock.now()
         starts = {}
         for market in markets:
@@ -117,7 +127,11 @@ class Updates:
     def _settle(
         self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]
     ) -> None:
-        """First outcomes go in one batch. Corrections are rare, and go singly."""
+        """Proposes, corrects or withdraws each market's outcome, to match the service.
+
+        First outcomes are written in one batch. Corrections are rare, and are written one at a
+        time.
+        """
         now, source, first = self.clock.now(), self.source, {}
         for market in markets:
             sighting, verdict = seen[market.id], seen[market.id].verdict
@@ -135,7 +149,11 @@ class Updates:
         resolution.propose_first(session, first, now, self.rules, source)
 
     def _quote(self, session: Session, markets: list[Market], seen: Mapping[str, Sighting]) -> None:
-        """A halted market keeps its last traded price: what it shows then may be an outcome."""
+        """Stores the new prices and closing times, and halts or resumes trading.
+
+        A market that its service has halted keeps its last traded price, because the price shown
+        during a halt may give away the outcome.
+        """
         fresh = []
         for market in markets:
             sighting = seen[market.id]
@@ -160,7 +178,8 @@ class Updates:
         resume = []
         for market in markets:
             sighting = seen[market.id]
-            # The last hours often give the result away, unless trading ends when play starts.
+            # Trading halts `min_hours` before the close, since the last hours often give the result
+            # away. A game needs no such margin, because its trading ends when play starts.
             margin = timedelta() if sighting.starts_at else timedelta(hours=self.own.min_hours)
             over = market.closes_at is not None and market.closes_at <= now + margin
             if over or not sighting.trading or self._left_behind(market, sighting):
@@ -172,7 +191,7 @@ class Updates:
         listings.set_trading(session, resume, trading=True)
 
     def _left_behind(self, market: Market, sighting: Sighting) -> bool:
-        """Whether our last price lies outside a book that is too wide to give a new one."""
+        """Returns whether the spread is too wide for a new price, and ours lies outside it."""
         if sighting.price is None or not too_wide(sighting, self.own):
             return False
         return round(abs(sighting.price - market.price) - sighting.spread / 2, 6) > 0
@@ -203,16 +222,21 @@ class Updates:
 
 
 def _wording(sighting: Sighting, known: Market | None) -> tuple[str, str]:
-    """Its question and its description."""
+    """Returns the question and the description to store for a sighting, cut to their limits."""
     question = " ".join(sighting.question.split())[:QUESTION_CHARS]
-    # Asked for by id, a market comes without its event's title, or with no wording at all.
+    # A market that is looked up by id may come without its event's title, or with no wording at
+    # all. The stored question is then kept.
     if known and (not question or known.question.endswith(f" \u2014 {question}")):
         question = known.question
     return question, sighting.description.strip()[:DESCRIPTION_CHARS]
 
 
 def _known_at(market: Market, sighting: Sighting) -> datetime | None:
-    """A time that the service's own quotes contradict would leave fair forecasts unscored."""
+    """Returns the time at which the service says that the market resolved, if it is believable.
+
+    A time long before our last quote contradicts that quote, and would leave fair forecasts
+    unscored, so the result is then None.
+    """
     stated = sighting.resolved_at
     return stated if stated and stated >= market.quoted_at - LIST_LAG else None
 
@@ -228,7 +252,7 @@ def _outcome_differs(market: Market, sighting: Sighting) -> bool:
 
 
 def _vetoed(session: Session, markets: Sequence[Market], seen: Mapping[str, Sighting]) -> set[str]:
-    """Markets where a person withdrew the very outcome that the service still gives."""
+    """Returns the markets where a person withdrew the same outcome that the service still gives."""
     if not markets:
         return set()
     steps = select(Resolution).where(col(Resolution.market).in_([m.id for m in markets]))

@@ -1,4 +1,4 @@
-"""Two small models for the demo, from the user's Ollama or from Hugging Face."""
+"""Lists and loads an Ollama server's models, and adds two small ones from Hugging Face."""
 
 import hashlib
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ DISK = "They take 0.7 GB of disk, and 1.2 GB while they are converted."
 
 
 def chat_models(url: str) -> list[str]:
-    """The server's models that chat on this machine, smallest first."""
+    """Returns the names of the server's chat models that run locally, smallest first."""
     listed = sorted(_request(url, "GET", "/api/tags")["models"] or [], key=lambda m: m["size"])
     names = [model["name"] for model in listed if not model.get("remote_host")]
     return [name.removesuffix(":latest") for name in names if _chats(url, name)]
@@ -44,7 +44,7 @@ def _chats(url: str, name: str) -> bool:
 
 
 def load(url: str, name: str, context_tokens: int) -> None:
-    """Into memory, so that the first call is timed without it."""
+    """Loads the model into memory, so that the timing of its first call leaves out the loading."""
     _request(
         url, "POST", "/api/generate", json={"model": name, "options": {"num_ctx": context_tokens}}
     )
@@ -65,11 +65,13 @@ def _fetch(model: SmallModel, target: Path) -> None:
     from modelrank.demo.weights import convert
 
     try:
-        # Not in Hugging Face's own cache, where the full-size weights would stay for good.
+        # A temporary folder is used because Hugging Face's own cache would keep the full-size
+        # weights for good.
         with TemporaryDirectory(prefix="modelrank-") as cache:
             paths = [hf_hub_download(model.repository, name, cache_dir=cache) for name in FILES]
             convert(Path(paths[0]).parent, target)
-    except Exception as error:  # network, disk and hub errors share no base
+    # Network, disk and Hugging Face errors have no common base class.
+    except Exception as error:
         raise ModelRankError(f"Could not prepare {model.repository}: {error}") from None
 
 

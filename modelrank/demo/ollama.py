@@ -1,4 +1,4 @@
-"""An Ollama server for the demo: the user's if one is running, else our own for the duration."""
+"""Finds the user's running Ollama server, or installs and starts one for the demo alone."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ START_SECONDS = 60
 
 
 def running_url() -> str | None:
-    """Where the user's Ollama answers, going by OLLAMA_HOST as Ollama's own client does."""
+    """Returns the URL of the user's Ollama if it answers, reading OLLAMA_HOST as Ollama does."""
     host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
     url = httpx.URL(host if "://" in host else f"http://{host}")
     if "://" not in host and url.port is None:
@@ -39,14 +39,18 @@ def installed_program() -> Path | None:
 def install_program() -> Path:
     try:
         return conda.install(SPEC, cache_folder() / "ollama") / "ollama"
-    except Exception as error:  # the installer's errors share no base
+    # The installer's errors have no common base class.
+    except Exception as error:
         advice = "Check the network, or install Ollama yourself and run this again."
         raise ModelRankError(f"Could not install Ollama: {error}\n{advice}") from None
 
 
 @contextmanager
 def own_server(program: Path, say: Callable[[str], None]) -> Iterator[str]:
-    """Serve on a free loopback port, with models and keys kept in our cache."""
+    """Runs an Ollama server for the length of a `with` block, and yields its URL.
+
+    It listens on a free loopback port, and keeps its models and keys in ModelRank's cache folder.
+    """
     folder = cache_folder() / "ollama-home"
     folder.mkdir(parents=True, exist_ok=True)
     with socket.socket() as probe:
@@ -60,7 +64,8 @@ def own_server(program: Path, say: Callable[[str], None]) -> Iterator[str]:
         "OLLAMA_MAX_LOADED_MODELS": "2",
     }
     with (folder / "server.log").open("w") as log:
-        # In a session of its own, so that Ctrl-C lets a call in flight finish first.
+        # The server gets its own process session, so that Ctrl-C does not reach it and a call in
+        # flight can finish.
         server = subprocess.Popen(
             [program, "serve"], env=environment, stdout=log, stderr=log, start_new_session=True
         )

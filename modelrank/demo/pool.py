@@ -1,4 +1,4 @@
-"""The demo's pool: finding or installing local models, and pricing them by their speed."""
+"""Provides the demo's models, by finding local ones or installing them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,7 +16,11 @@ CONTEXT_TOKENS = 4096
 
 @contextmanager
 def local_pool(wanted: Sequence[str], offline: bool, say: Say) -> Iterator[list[ModelSettings]]:
-    """The `wanted` models of the user's Ollama, or else two small ones, loaded and ready."""
+    """Yields the settings of local models that are loaded and ready to call.
+
+    They are the `wanted` models, or else the two smallest that Ollama has, with small ones
+    downloaded if it has too few. A server that this starts is stopped when the `with` block ends.
+    """
     with ExitStack() as started:
         if url := ollama.running_url():
             say(f"Using your Ollama at {url}.")
@@ -60,12 +64,13 @@ def _add(url: str, missing: Sequence[SmallModel], offline: bool, say: Say) -> No
     listed = " and ".join(f"{model.repository} ({model.megabytes} MB)" for model in missing)
     _announce(listed, offline, say)
     say(models.DISK)
-    # One at a time and the largest first, which takes the least disk.
+    # Converting one model at a time, the largest first, needs the least disk space.
     for model in sorted(missing, key=lambda model: -model.megabytes):
         models.add_model(url, model)
 
 
 def _announce(what: str, offline: bool, say: Say) -> None:
+    """Tells the user what is about to be downloaded, or raises an error if `offline` is set."""
     if offline:
         raise ModelRankError(
             f"The demo needs to download {what}, but the settings say offline = true. "

@@ -1,4 +1,4 @@
-"""Where the demo keeps its ledger, and the replay that it runs there."""
+"""Chooses the folder for the demo's ledger, and builds the replay that runs there."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,8 +19,8 @@ from modelrank.ledger.database import Ledger
 from modelrank.router.router import Router
 from modelrank.strategies.loader import read_bundled
 
-# Two cores pay for every token: one strategy a market, a few words of reason, no notes,
-# and no panels on the whole tape.
+# Every token takes time on a small CPU. So each market has one strategy, reasons are a few words,
+# there are no notes, and the whole tape runs without panels.
 BRIEF = Settings(
     offline=True,
     panels=Panels(enabled=False),
@@ -29,14 +29,16 @@ BRIEF = Settings(
     replay=ReplayRules(concurrency=2),
 )
 SHORT_TAPE = Path(__file__).with_name("short.csv")
-# With this seed, the few rolls of the short tape fall to both models.
+# With this seed, the short tape's few random draws choose each of the two models.
 SHORT = {"panels": Panels(horizon_days=366), "die": Die(seed=3)}
 
 
 def demo_home(home: Home, *, chosen: bool) -> Home:
-    """A home that was `chosen` and is free holds the demo itself; any other, in a subfolder.
+    """Returns the home for the demo: `home` itself, or else its demo subfolder.
 
-    A ledger that holds a replay can never go live, so the default home must stay clear of it.
+    `home` itself is used only if the user named it (`chosen`), and it has no models, database URL
+    or ledger of its own. A ledger that holds a replay can never go live, so the default home is
+    spared.
     """
     if chosen and not home.database_url and not home.settings().models and _is_free(home):
         return home
@@ -44,6 +46,7 @@ def demo_home(home: Home, *, chosen: bool) -> Home:
 
 
 def _is_free(home: Home) -> bool:
+    """Returns whether the home has no ledger yet, or only one that the demo made."""
     if not home.ledger_file.exists():
         return True
     with Ledger(home.ledger_url) as ledger, ledger.read() as session:
@@ -57,7 +60,10 @@ def clear(home: Home) -> None:
 
 
 def claim(home: Home, *, whole: bool) -> Ledger:
-    """A demo that has begun keeps its tape."""
+    """Opens the home's ledger, and marks it as the demo's, for the `whole` tape or the short one.
+
+    A demo that has already begun keeps the tape that it began with.
+    """
     _require_free(home)
     ledger = Ledger(home.ledger_url)
     with ledger.write() as session:
@@ -91,7 +97,10 @@ def demo_replay(
 
 
 def _with_speed(router: Router, model: ModelSettings, say: Callable[[str], None]) -> ModelSettings:
-    """Measured once, so that a resumed demo prices its calls as the first part did."""
+    """Returns the model's settings with its speed in tokens a second, which sets its cost.
+
+    The speed is measured once and stored, so that a resumed demo prices its calls as before.
+    """
     key = f"tokens_per_second/{model.name}"
     with router.ledger.read() as session:
         speed = float(meta.get(session, key) or 0) or None

@@ -1,4 +1,4 @@
-"""SmolLM2's published weights as an 8-bit GGUF file.
+"""Converts SmolLM2's published weights to an 8-bit GGUF file, the format that Ollama loads.
 
 Ollama can convert them too, but holds three full-size copies on the disk while it does.
 """
@@ -17,7 +17,7 @@ EIGHT_BITS = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert(folder: Path, target: Path) -> None:
-    """`folder` holds the files of the model's repository."""
+    """Writes the GGUF file `target` from the model's Hugging Face files in `folder`."""
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, "llama")
     _add_shape(writer, config)
@@ -76,7 +76,11 @@ def _tensors(file: Path, config: Mapping[str, Any]) -> Iterator[tuple[str, NDArr
 
 
 def _paired_rows(rows: int, head_size: int) -> list[int]:
-    """Positions rotate a head's rows in pairs: half a head apart as published, adjacent in GGUF."""
+    """Returns the order in which GGUF expects the rows of a query or key matrix.
+
+    Rotary position embeddings rotate each attention head's rows in pairs. The two rows of a pair
+    are half a head apart in the published weights, and adjacent in GGUF.
+    """
     half = head_size // 2
     return [
         row

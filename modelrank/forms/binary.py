@@ -1,6 +1,7 @@
-"""The form of a wakeup: a reason and a probability for each yes-or-no market.
+"""Defines the answer about yes-or-no markets, which is a reason and a probability for each.
 
-The legs of a choice or a ladder are answered together, under one reason, and made coherent.
+The markets of one event, such as the candidates in an election, are answered together under one
+reason. Their probabilities are then made *coherent*: corrected so that all can hold at once.
 """
 
 from collections.abc import Callable, Mapping, Sequence

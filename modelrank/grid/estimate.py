@@ -1,4 +1,4 @@
-"""What the grid is likely to cost, before anything is sent."""
+"""Estimates what the grid will cost, before any model is called."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Keeping the ledger's candles in step with the exchange."""
+"""Fetches candles from the crypto exchange into the ledger, and reports gaps and faults."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a model is asked when it drafts questions from news, and the checks that they must pass."""
+"""Defines the prompt that drafts questions from news, and the checks that they must pass."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Opening each night's questions as native markets."""
+"""Drafts each night's questions, and opens them as markets that only our own bets move."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""The fleet's view of a market: the price, moved a little towards the entrants' median."""
+"""Blends forecasts into one: the market's price, moved a little towards the entrants' median."""
 
 import numpy as np
 

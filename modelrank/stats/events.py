@@ -15,9 +15,9 @@ Direction = Literal["above", "below"]
 
 @dataclass(frozen=True)
 class Leg:
-    """One of the yes-or-no markets that make up an event."""
+    """One of the yes-or-no markets that make up an event. `id` is the market's id."""
 
-    id: str  # of its market
+    id: str
     label: str
     # Only a ladder's leg has these. It ends YES if the figure is on that side of the threshold.
     threshold: float | None = None
@@ -26,7 +26,10 @@ class Leg:
 
 @dataclass(frozen=True)
 class Event:
-    """At most one leg of a choice ends YES. A ladder's legs are thresholds on one figure."""
+    """One question made of several yes-or-no markets, which are its legs.
+
+    At most one leg of a choice ends YES. A ladder's legs are thresholds on one figure.
+    """
 
     # The event's id is the name of the group that its markets share.
     id: str

@@ -1,4 +1,4 @@
-"""Finding the algorithm that a mandate names, and saying where its code went wrong."""
+"""Imports the algorithm that a mandate names, and says where its code went wrong."""
 
 import importlib
 import re

@@ -1,4 +1,4 @@
-"""Keeping the ledger's strategies in step with the mandate files."""
+"""Keeps the ledger's strategies in step with the mandate files."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -17,7 +17,11 @@ def sync_strategies(
     now: datetime,
     broken: Collection[str] = (),
 ) -> None:
-    """Fund new strategies and disable those whose file is gone. A broken file changes nothing."""
+    """Updates the ledger's strategies and their stored mandate texts to match `mandates`.
+
+    A new strategy gets its starting cash, and one whose file is gone is disabled. One named in
+    `broken`, whose file could not be read, is left as it is.
+    """
     lock(session, "roster")
     rows = {row.id: row for row in session.exec(select(Strategy).order_by(col(Strategy.id)))}
     for name, row in rows.items():

@@ -14,12 +14,12 @@ from modelrank.feeds.http import SourceError
 from modelrank.forms.binary import Forecasts
 from modelrank.forms.quantity import Percentiles
 from modelrank.ledger.tables import Call
-from modelrank.ledger.tables.venues import AwaitedQuestion, Submission
+from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
 from modelrank.router import spend
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 from modelrank.venues import outbox, payloads
-from modelrank.venues.metaculus import Metaculus, signature
+from modelrank.venues.metaculus import RESHAPED, Metaculus, signature
 from modelrank.venues.outbox import Outcome
 from modelrank.venues.payloads import Axis
 from modelrank.venues.posts import Posted
@@ -44,9 +44,9 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
             _note(session, posted.subject, str(error))
         return str(error)
     now = router.clock.now()
-    forecast = forecast_for(awaited, entrant, now)
     reason = f"{entrant} gave no forecast: {given.error or 'it passed'}"
     with router.ledger.write() as session:
+        forecast = forecast_for(session, awaited, entrant, now)
         if given.value is not None:
             field, said, reasons = _as_posted(question, axis, given.value)
             forecast.body = {"question": posted.id, **field}
@@ -70,10 +70,17 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
         return reason
 
 
-def forecast_for(awaited: AwaitedQuestion, entrant: str, now: datetime) -> Submission:
+def forecast_for(
+    session: Session, awaited: AwaitedQuestion, entrant: str, now: datetime
+) -> Submission:
+    """A question has one forecast, and one more for each that was skipped because it changed."""
+    skipped = outbox.items(
+        session, Submission.subject == awaited.subject, Receipt.reason == RESHAPED
+    )
+    number = f"/{len(skipped) + 1}" if skipped else ""
     return Submission(
         time=now,
-        key=f"{awaited.subject}/forecast",
+        key=f"{awaited.subject}/forecast{number}",
         venue=Metaculus.name,
         kind="forecast",
         subject=awaited.subject,
@@ -120,7 +127,7 @@ def _comment(forecast: Submission, reasons: list[str]) -> Submission:
     text = "\n\n".join(filter(None, parts)).replace("\x00", "").encode(errors="replace").decode()
     return Submission(
         time=forecast.time,
-        key=f"{forecast.subject}/comment",
+        key=forecast.key.replace("/forecast", "/comment"),
         venue=forecast.venue,
         kind="comment",
         subject=forecast.subject,

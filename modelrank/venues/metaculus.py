@@ -18,6 +18,7 @@ MAX_PAGES = 50
 # Until then, a request may still be on its way. A second forecast only replaces the first, but a
 # second comment would stand beside it.
 SETTLED_AFTER = {"forecast": timedelta(seconds=30), "comment": timedelta(minutes=5)}
+RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 
 
@@ -66,7 +67,7 @@ class Metaculus(Venue):
     def send(self, submission: Submission) -> Outcome:
         if submission.kind == "forecast":
             if self._has_changed(submission.detail):
-                return Outcome("skipped", "its options or its range changed after it was answered")
+                return Outcome("skipped", RESHAPED)
             # Alone in its list, since one bad item makes the venue refuse them all.
             self.client.content("/questions/forecast/", body=[submission.body])
         else:

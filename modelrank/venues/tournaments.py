@@ -40,7 +40,11 @@ def give_up(session: Session, entrant: str, now: datetime) -> None:
 
 
 def _record_missed(session: Session, row: AwaitedQuestion, entrant: str, now: datetime) -> None:
-    settle(session, forecast_for(row, entrant, now), Outcome("missed", row.reason or UNANSWERED))
+    settle(
+        session,
+        forecast_for(session, row, entrant, now),
+        Outcome("missed", row.reason or UNANSWERED),
+    )
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Tournaments:
         now = self.router.clock.now()
         row = _row(session, posted)
         row.deadline = posted.closes_at if posted.closes_at > now else now + GRACE
-        forecast = forecast_for(row, self.own.entrant, now)
+        forecast = forecast_for(session, row, self.own.entrant, now)
         if outbox.by_key(session, forecast.key):
             return None
         if posted.is_forecast:

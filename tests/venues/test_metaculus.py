@@ -167,13 +167,14 @@ def test_one_bad_question_sinks_no_other(cup):
     cup.sync(hours=1)
     assert cup.states() == [
         ("skipped", "its options or its range changed after it was answered"),
+        ("missed", "it closed before it was answered"),  # the same question, to be asked again
         ("refused", "HTTP 405: Question 1002 is already closed to forecasting !"),
         ("missed", "changed field: type"),
         ("accepted", ""),
     ]
     assert len(venue.comments) == 1
     status = cup.user.run("status").out
-    assert "2 sent, 2 refused, 1 missed, 0 unknown" in status
+    assert "2 sent, 1 refused, 2 missed, 0 unknown" in status
     assert "The latest: changed field: type" in status
 
 
@@ -354,15 +355,20 @@ def test_half_a_surrogate_pair_in_a_title_is_replaced(cup):
     assert cup.venue.comments[0]["text"].startswith("Will \ufffd swim \U0001f600 past C:\\ud83d?")
 
 
-def test_a_held_forecast_is_not_sent_once_its_range_has_changed(cup):
+def test_a_held_forecast_is_made_anew_once_its_range_has_changed(cup):
     post = cup.venue.post(question=cup.venue.question("numeric", **ranged(0, 100)))
     cup.configure(cup.venue.table(submit=False))
     cup.sync()
     post["question"] |= ranged(0, 1000)
     cup.configure()
     cup.sync(minutes=1)
-    assert cup.states() == [("skipped", "its options or its range changed after it was answered")]
-    assert cup.venue.forecasts == []
+    cup.sync(minutes=1)
+    assert cup.states() == [
+        ("skipped", "its options or its range changed after it was answered"),
+        ("accepted", ""),
+    ]
+    assert len(cup.venue.forecasts) == len(cup.venue.comments) == 1
+    assert ["1,000" in str(body) for body in cup.model.bodies] == [False, True]
 
 
 def test_a_sync_by_hand_pays_for_no_answer_that_a_running_fleet_will_buy(cup):

@@ -38,7 +38,7 @@ class Evidence(Section):
     search_cache_minutes: float = Field(default=360.0, ge=0, le=60 * 24 * 30)
     """How long a search does."""
     timeout_seconds: float = Field(default=10.0, gt=0, le=25)
-    """How long a wakeup waits, after its last request."""
+    """The longest that a wakeup waits for its sources."""
     min_review_hours: float = Field(default=6.0, ge=0, le=24 * 365)
     """How soon a headline may bring a review forward."""
     allowed_urls: tuple[Url, ...] = ()

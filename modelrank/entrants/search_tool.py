@@ -113,7 +113,7 @@ def ask_exa_in_turn(router: Router, call: Call, query: str) -> Page | SourceErro
         return SourceError("Exa is off", reason="no key")
     if rules.url is None:
         time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)
-    return ask_exa(router, call, *access, query, None)
+    return ask_exa(router, call, *access, query, None, router.settings.evidence.timeout_seconds)
 
 
 def shown(found: Json, most_bytes: int | None) -> str:

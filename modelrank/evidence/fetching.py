@@ -1,7 +1,8 @@
 """Bringing the cache up to date, side by side and within a deadline.
 
-A *late* reply is one that arrives after its wakeup has gone on. It is stored for the next.
-A *background* request is one that no wakeup waits for at all.
+A *turn* is the time at which a server's rate limit lets a request go. A *late* reply is one that
+arrives after its wakeup has gone on, and it is stored for the next. A server's *backlog* holds the
+requests that no wakeup waits for, which are made one at a time.
 """
 
 import re
@@ -9,9 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
+from math import inf
 from threading import Lock, Thread
 from time import monotonic, sleep
 from typing import Any
@@ -29,14 +31,11 @@ from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 
 REST = timedelta(minutes=10)
-# A request whose turn under a rate limit is further off than this is left for another time.
-# It covers the queue when all of a worker's wakeups begin at once, as on the first day.
-PATIENCE_SECONDS = 90.0
+# A backlog holds as many requests as its server's rate limit allows in this time.
+BACKLOG_SECONDS = 120.0
 # How long a request may take at all, which is longer than any wakeup waits.
 LATE_SECONDS = 45.0
-# While a source answers within this share of a wakeup's wait, only our own pacing is slow.
-PROMPT_SHARE = 0.2
-MAX_IN_BACKGROUND = 16
+NO_LIMIT = ("", inf)
 # A private feed's token is in its address: before the host, or in the query.
 _ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
 
@@ -50,107 +49,164 @@ class Want:
     fresh_minutes: float
     fetch: Callable[[], Any]
     store: Callable[[Session, Any, datetime], Mapping[str, int]]
-    # The server's address and the requests a second that it takes, if it has a limit.
-    rate: tuple[str, float] | None = None
+    # The server's address and the requests a second that it takes.
+    rate: tuple[str, float] = NO_LIMIT
+    # It goes straight to the backlog, since its server is known to be slow.
     background: bool = False
 
 
-# By source: when it last answered promptly, by `monotonic`.
-_prompt_at: dict[str, float] = defaultdict(float)
-# By server: held by the one background request that is under way there.
-_lanes: dict[str, Lock] = defaultdict(Lock)
-_in_background: set[Future[Any]] = set()
-_late: set[Future[Any]] = set()
+@dataclass
+class _Request:
+    """A want that a wakeup waits for. Its outcome is None if it was not made after all."""
+
+    want: Want
+    outcome: Future[Any] = field(default_factory=Future)
+    # It waited for its turn, so the source has had less time than the wakeup waited.
+    was_queued: bool = False
+    asked_at: float = inf
+
+
+# By server, and then by key. A server is listed for as long as a thread works on its backlog.
+_backlogs: dict[str, dict[str, tuple[Router, Want]]] = {}
+_backlogs_lock = Lock()
+_unawaited: set[Future[None]] = set()
 
 
 def refresh(router: Router, wants: Sequence[Want]) -> None:
-    """Fetch what is stale. A source's fault is recorded, never raised. A replay fetches nothing."""
-    stale = _stale(router, wants)
-    for want in stale:
-        if want.background and len(_in_background) < MAX_IN_BACKGROUND:
-            done: Future[Any] = Future()
-            _in_background.add(done)
-            Thread(target=_fetch_in_background, args=(router, want, done), daemon=True).start()
-    going = _with_turns([want for want in stale if not want.background])
-    if not going:
-        return
-    began, timeout = monotonic(), router.settings.evidence.timeout_seconds
-    started = [(want, turn, _start(router, want, turn)) for want, turn in going]
-    for want, turn, future in started:
-        # Time in our own queue is not held against a source that answers promptly meanwhile.
-        while not future.done():
-            left = max(began, min(turn, _prompt_at[want.source])) + timeout - monotonic()
-            if left <= 0:
-                break
-            wait([future], left)
-    outcomes, late = [], []
-    for want, _, future in started:
-        if future.done():
-            outcomes.append((want, future.result()))
+    """Fetch what is stale, and wait for it no longer than `evidence.timeout_seconds`.
+
+    A source's fault is recorded, never raised. A replay fetches nothing.
+    """
+    timeout = router.settings.evidence.timeout_seconds
+    by_rate = defaultdict(list)
+    for want in _stale(router, wants):
+        if want.background:
+            _put_off(router, want)
         else:
-            outcomes.append((want, SourceError(f"no answer within {timeout:g} s")))
-            late.append((want, future))
+            by_rate[want.rate].append(_Request(want))
+    if not (requests := [request for group in by_rate.values() for request in group]):
+        return
+    for group in by_rate.values():
+        _in_thread(partial(_ask_in_turn, router, group, monotonic() + timeout))
+    _, pending = wait([request.outcome for request in requests], timeout)
+    late = [request for request in requests if request.outcome in pending]
+    outcomes = [(x.want, x.outcome.result()) for x in requests if x.outcome not in pending]
+    outcomes += [(x.want, _too_slow(timeout)) for x in late if not x.was_queued]
     _record_all(router, outcomes)
-    for want, future in late:
-        _late.add(kept := Future[Any]())
-        future.add_done_callback(partial(_keep_late, router, want, kept))
+    judged = {want.source for want, outcome in outcomes if outcome is not None}
+    for request in late:
+        _in_thread(partial(_keep_late, router, request, is_judged=request.want.source in judged))
 
 
 def await_late_replies() -> None:
-    """Give late and background replies time to be stored, in a process that is about to end."""
-    wait(_in_background | _late, LATE_SECONDS)
+    """Give late replies and the backlogs time to be stored, in a process that is about to end."""
+    deadline = monotonic() + LATE_SECONDS
+    while _unawaited and monotonic() < deadline:
+        wait(_unawaited.copy(), deadline - monotonic())
 
 
-def _start(router: Router, want: Want, turn: float) -> Future[Any]:
-    """Fetch it at its turn, in a thread that never keeps the process from ending."""
-    future: Future[Any] = Future()
-    prompt = PROMPT_SHARE * router.settings.evidence.timeout_seconds
+def _in_thread(work: Callable[[], None]) -> None:
+    """The thread never keeps the process from ending, but `await_late_replies` waits for it."""
+    done: Future[None] = Future()
 
-    def work() -> None:
-        sleep(delay := max(0.0, turn - monotonic()))
-        asked = monotonic()
+    def run() -> None:
+        try:
+            work()
+        finally:
+            _unawaited.discard(done)
+            done.set_result(None)
+
+    _unawaited.add(done)
+    Thread(target=run, name="evidence", daemon=True).start()
+
+
+def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) -> None:
+    """Book one turn at a time, so that wakeups which begin together share the server evenly."""
+    for place, request in enumerate(requests):
+        rate = request.want.rate
+        patience = deadline - monotonic()
+        delay = 0.0 if rate == NO_LIMIT else waiting.book_turn(*rate, max(patience, 0.0))
+        if delay is None:
+            _put_off(router, request.want)
+            request.outcome.set_result(None)
+            continue
+        if delay:
+            for behind in requests[place:]:
+                behind.was_queued = True
+            sleep(delay)
+        _in_thread(partial(_ask, router, request))
+
+
+def _ask(router: Router, request: _Request) -> None:
+    def fetch() -> Any:
         # A source that has begun to rest meanwhile is not asked.
-        outcome = _outcome(lambda: want.fetch() if not delay or _stale(router, [want]) else None)
-        if outcome and not isinstance(outcome, Exception) and monotonic() - asked <= prompt:
-            _prompt_at[want.source] = monotonic()
-        future.set_result(outcome)
+        is_wanted = not request.was_queued or _stale(router, [request.want])
+        return request.want.fetch() if is_wanted else None
 
-    Thread(target=work, name="evidence", daemon=True).start()
-    return future
+    request.asked_at = monotonic()
+    request.outcome.set_result(_outcome(fetch))
 
 
-def _fetch_in_background(router: Router, want: Want, done: Future[Any]) -> None:
-    """Such requests go one at a time, and their rate counts from the end of the last reply."""
-    server, per_second = want.rate or (want.source, 1.0)
-    with _lanes[server]:
-        is_wanted = False
-        with _unawaited(want, done, _in_background):
-            if is_wanted := bool(_stale(router, [want])):
-                _record_all(router, [(want, _outcome(want.fetch))])
-        if is_wanted:
-            sleep(1 / per_second)
+def _too_slow(seconds: float) -> SourceError:
+    return SourceError(f"no answer within {seconds:g} s")
 
 
-def _keep_late(router: Router, want: Want, kept: Future[Any], future: Future[Any]) -> None:
-    """The source stays on record as too slow, and its reply is there for the next wakeup."""
-    outcome = future.result()
-    with _unawaited(want, kept, _late):
-        if outcome is not None and not isinstance(outcome, Exception):
+def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
+    """Store the reply. A fault is recorded unless the wakeup has judged the source already."""
+    want, outcome = request.want, request.outcome.result()
+    timeout = router.settings.evidence.timeout_seconds
+    with _logging_errors(want):
+        if isinstance(outcome, Exception):
+            if _blocks_all(outcome) or not is_judged:
+                _record_all(router, [(want, outcome)])
+        elif outcome is not None:
+            if monotonic() - request.asked_at > timeout and not is_judged:
+                _record_all(router, [(want, _too_slow(timeout))])
             with router.ledger.write() as session:
                 lock(session, "evidence")
                 _store(session, want, outcome, router.clock.now())
 
 
+def _put_off(router: Router, want: Want) -> None:
+    """Add it to its server's backlog. If that is full, a later wakeup will want it again."""
+    server, per_second = want.rate
+    with _backlogs_lock:
+        if server not in _backlogs:
+            _backlogs[server] = {}
+            _in_thread(partial(_work_off, server))
+        if len(_backlogs[server]) < BACKLOG_SECONDS * per_second:
+            _backlogs[server][want.key] = router, want
+
+
+def _work_off(server: str) -> None:
+    """It holds one turn at most, so a long backlog hardly delays the wakeups that come after."""
+    while queued := _next_in_backlog(server):
+        router, want = queued
+        with _logging_errors(want):
+            delay = waiting.book_turn(*want.rate, LATE_SECONDS) if _stale(router, [want]) else None
+            if delay is None:
+                continue
+            sleep(delay)
+            _record_all(router, [(want, _outcome(want.fetch))])
+            if want.background:  # a slow server's rate counts from the end of its reply
+                waiting.book_turn(*want.rate, patience=0)
+
+
+def _next_in_backlog(server: str) -> tuple[Router, Want] | None:
+    with _backlogs_lock:
+        if backlog := _backlogs[server]:
+            return backlog.pop(next(iter(backlog)))
+        del _backlogs[server]
+        return None
+
+
 @contextmanager
-def _unawaited(want: Want, done: Future[Any], under_way: set[Future[Any]]) -> Iterator[None]:
-    """For work that has no caller left to raise to. However it ends, it is marked as done."""
+def _logging_errors(want: Want) -> Iterator[None]:
+    """For work that has no caller left to raise to."""
     try:
         yield
     except Exception as error:
         log.warning("late reply not stored", source=want.source, reason=reason_for(error))
-    finally:
-        under_way.discard(done)
-        done.set_result(None)
 
 
 def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
@@ -162,16 +218,6 @@ def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
             return []
         paused = set(backoffs.in_force(session, keys, router.clock.now()))
     return list({w.key: w for w in wants if not {w.key, digest(w.source)} & paused}.values())
-
-
-def _with_turns(wants: Sequence[Want]) -> list[tuple[Want, float]]:
-    """Those whose turn comes soon enough, with its time by `monotonic`, earliest first."""
-    going = []
-    for want in wants:
-        delay = waiting.book_turn(*want.rate, PATIENCE_SECONDS) if want.rate else 0.0
-        if delay is not None:
-            going.append((want, monotonic() + delay))
-    return sorted(going, key=lambda pair: pair[1])
 
 
 def _outcome(fetch: Callable[[], Any]) -> Any:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from modelrank.config.files import MB
 from modelrank.evidence.cache import digest
+from modelrank.evidence.fetching import LATE_SECONDS
 from modelrank.feeds import exa
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.news import Page
@@ -19,7 +20,7 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
     found: list[Page | SourceError] = []
 
     def send(call: Call) -> None:
-        found.append(ask_exa(router, call, url, key, query, days))
+        found.append(ask_exa(router, call, url, key, query, days, LATE_SECONDS))
 
     name = f"exa/{digest(query, router.clock.now())}"
     price = router.settings.evidence.exa.usd_per_search
@@ -31,7 +32,7 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
 
 
 def ask_exa(
-    router: Router, call: Call, url: str, key: str, query: str, days: int | None
+    router: Router, call: Call, url: str, key: str, query: str, days: int | None, seconds: float
 ) -> Page | SourceError:
     """The results, or why there are none. The outcome and the fee are written on `call`.
 
@@ -39,9 +40,9 @@ def ask_exa(
     """
     rules = router.settings.evidence
     since = None if days is None else router.clock.now() - timedelta(days=days)
-    timeout, headers = rules.timeout_seconds, {"x-api-key": key}
+    headers = {"x-api-key": key}
     try:
-        with Client(url, headers=headers, timeout_seconds=timeout, max_bytes=2 * MB) as client:
+        with Client(url, headers=headers, timeout_seconds=seconds, max_bytes=2 * MB) as client:
             page, stated = exa.search(client, query, since)
     except SourceError as fault:
         call.error = f"Exa: {fault.reason}"

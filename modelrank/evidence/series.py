@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.settings import Settings
 from modelrank.evidence.cache import Item, digest
-from modelrank.evidence.fetching import Want
+from modelrank.evidence.fetching import NO_LIMIT, Want
 from modelrank.feeds.fred import SERIES_PAGES, Fred, History
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.evidence import CachedSeries
@@ -52,7 +52,7 @@ def reachable(settings: Settings) -> bool:
 
 
 def series_wants(settings: Settings, ids: Iterable[str], now: datetime) -> list[Want]:
-    rate = (SERIES_PAGES, 2.0) if settings.sources.fred.url is None else None
+    rate = (SERIES_PAGES, 2.0) if settings.sources.fred.url is None else NO_LIMIT
     return [
         Want(
             f"series {series}",

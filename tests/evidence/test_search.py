@@ -9,6 +9,7 @@ import pytest
 from modelrank.evidence import fetching
 from modelrank.evidence.gather import gather
 from modelrank.evidence.search import recent_articles, search
+from modelrank.feeds import waiting
 from modelrank.ledger.tables import Call, Health
 from tests.support.news import EXA, GDELT, GOOGLE
 from tests.support.server import Response
@@ -140,16 +141,63 @@ def wakeup_reads(world, *questions):
     return gather(world.router, mandate, dict(enumerate(questions)), search=True).articles
 
 
+def paced(world, news, per_second, timeout_seconds):
+    world.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
+    own = {"url": news.url, "per_second": per_second}
+    world.configure(
+        evidence=news.settings("google_news", google_news=own, timeout_seconds=timeout_seconds)
+    )
+
+
+def teams(news, *numbers):
+    for number in numbers:
+        news.publish(f"Team{number} signs", YESTERDAY)
+    return [f"Will Team{number} win?" for number in numbers]
+
+
 @pytest.mark.slow
-def test_a_wakeup_waits_for_its_turns_at_a_source_that_answers_promptly(lite, news, monkeypatch):
-    monkeypatch.setattr(fetching, "PROMPT_SHARE", 1)
-    lite.user.mandate("general", "---\ngeneralist: true\n---\nGo.")
-    paced = {"url": news.url, "per_second": 2}
-    lite.configure(evidence=news.settings("google_news", google_news=paced, timeout_seconds=2.5))
-    names = [f"Team{n}" for n in range(8)]
-    for name in names:
-        news.publish(f"{name} signs", YESTERDAY)
-    assert len(wakeup_reads(lite, *(f"Will {name} win?" for name in names))) == 8
+def test_a_search_whose_turn_comes_too_late_is_made_for_the_next_wakeup(lite, news):
+    paced(lite, news, per_second=1, timeout_seconds=1.9)
+    questions = teams(news, 1, 2, 3, 4)
+    assert len(wakeup_reads(lite, *questions)) <= 2
+    fetching.await_late_replies()
+    assert len(wakeup_reads(lite, *questions)) == len(news.requests) == 4
+
+
+@pytest.mark.slow
+def test_wakeups_that_begin_together_each_get_headlines(lite, news, monkeypatch):
+    # The first wakeup's searches alone would fill the wait, if it could book them all at once.
+    monkeypatch.setattr(fetching, "BACKLOG_SECONDS", 0)
+    paced(lite, news, per_second=1, timeout_seconds=7)
+    wakeups = [teams(news, *range(first, first + 8)) for first in (10, 20, 30)]
+    with ThreadPoolExecutor(3) as threads:
+        assert all(threads.map(lambda questions: wakeup_reads(lite, *questions), wakeups))
+    fetching.await_late_replies()
+
+
+@pytest.mark.slow
+def test_time_in_our_own_queue_is_no_fault_of_the_source_but_a_late_refusal_is(lite, news):
+    release = threading.Event()
+    news.replies[GOOGLE] = lambda _: release.wait(120) and Response("", 503)
+    paced(lite, news, per_second=1, timeout_seconds=1.2)
+    assert lite.fleet.mandates
+    waiting.book_turn(news.url, 1)
+    assert wakeup_reads(lite, "Will copper rise?") == [] and not sources(lite)
+    release.set()
+    fetching.await_late_replies()
+    assert "HTTP 503" in sources(lite)["google_news"].error
+
+
+def test_a_late_reply_that_was_paid_for_is_kept(lite, news, monkeypatch):
+    monkeypatch.setenv("EXA_API_KEY", KEY)
+    news.publish("Copper strike ends", YESTERDAY)
+    news.held[EXA] = threading.Event()
+    lite.configure(evidence=news.settings("exa", timeout_seconds=0.01))
+    assert search(lite.router, "copper") == []
+    threading.Timer(0.3, news.held[EXA].set).start()
+    fetching.await_late_replies()
+    assert [x.title for x in search(lite.router, "copper")] == ["Copper strike ends"]
+    assert [call.cost_usd for call in lite.rows(Call)] == [0.007]
 
 
 @pytest.mark.parametrize(("name", "path"), [("gdelt", GDELT), ("google_news", GOOGLE)])

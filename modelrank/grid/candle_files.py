@@ -187,6 +187,8 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
     if name := next((name for name in volumes if name in table.texts), None):
         volume = table.numbers(name).values
     table.check()
+    if not len(time):
+        remarks.append(f"{path}: has no candles under its header.")
     values = np.column_stack([*columns, volume])
     _check(table, timeframe, time, values)
     ends = values[:, [OPEN, CLOSE]]

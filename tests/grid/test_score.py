@@ -248,6 +248,12 @@ def test_a_vendors_headings_and_times_are_read(tmp_path, header, time_of):
     assert series.time.tolist() == [1709312400, 1709316000]
 
 
+def test_a_file_with_only_a_header_is_named(tmp_path):
+    (tmp_path / "BTC_1h.csv").write_text("unix,open,high,low,close\n")
+    folder = read_candles(tmp_path, ["BTC"], time.time())
+    assert folder.remarks == [f"{tmp_path / 'BTC_1h.csv'}: has no candles under its header."]
+
+
 def test_of_two_rows_that_differ_by_rounding_the_finer_is_kept(tmp_path):
     fine, rounded = "5.127494,5.2,5.004,5.115,10.55", "5.13,5.2,5,5.12,10.6"
     rows = zip((0, 0, 1, 1), (rounded, fine, fine, rounded), strict=True)

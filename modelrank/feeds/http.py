@@ -14,7 +14,7 @@ from modelrank.config.files import MB
 from modelrank.config.secrets import redact
 from modelrank.feeds import bodies, network, waiting
 
-USER_AGENT = "ModelRank/0.1 (forecasting benchmark)"
+USER_AGENT = "ModelRank/0.2 (forecasting benchmark)"
 MAX_ERROR_BYTES = 20_000
 # In JSON's text: an escaped backslash or a whole surrogate pair, and then half a pair or a NUL.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u(?:d[89a-f]\w\w|0000)", re.IGNORECASE)

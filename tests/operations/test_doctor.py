@@ -1,6 +1,7 @@
 """`doctor`."""
 
 import re
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from modelrank.ledger.tables.backoffs import Backoff
 from tests.support.home import sighting
 from tests.support.mirrors import Services
 from tests.support.models import ModelServer, completion, failure, forecasting, markets_in
-from tests.support.news import NewsServer
+from tests.support.news import EXA, GDELT, GOOGLE, NewsServer, rss
 from tests.support.public_data import PublicData
 from tests.support.questions import SOURCES, SUBJECTS, stock
 from tests.support.relays import HOST, Relay, without_network
@@ -156,6 +157,25 @@ def test_each_source_of_questions_says_what_it_would_give(arena, model):
         data.clinicaltrials.trouble = lambda _: {"trials": []}
         out = arena.user.run("doctor").out
     assert re.search(r"advice +clinicaltrials \([\d.]+ s\): changed field: studies.*Upgrade", out)
+
+
+def test_a_search_that_is_too_slow_or_refused_comes_with_its_mend(user, model, news, monkeypatch):
+    monkeypatch.setenv("EXA_API_KEY", "exa-key-0123456789")
+    story = news.publish("Interest rates rise")
+    article = {"url": story.url, "title": story.title}
+    news.replies[GOOGLE] = lambda _: time.sleep(0.02) or rss([story])
+    news.replies[GDELT] = lambda _: time.sleep(0.02) or {"articles": [article]}
+    news.replies[EXA] = Response("", 402)
+    searches = news.settings("google_news", "gdelt", "exa", timeout_seconds=0.01)
+    user.configure(model.entry(), evidence=searches)
+    found = examine(user, "--yes")
+    assert [found[name][0] for name in ("google_news", "gdelt", "exa")] == [
+        "advice",
+        "ok",
+        "failed",
+    ]
+    assert "raise evidence.timeout_seconds" in found["google_news"][1]
+    assert "HTTP 402" in found["exa"][1] and "[evidence.exa]" in found["exa"][1]
 
 
 def test_a_field_that_some_markets_have_changed_is_named(user, model):

@@ -30,7 +30,10 @@ _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity
 
 def model_checks(fleet: Fleet) -> Iterator[Check]:
     if not fleet.settings.pool:
-        yield failed("models", "the pool is empty. Run `modelrank init`, or add [[models]].")
+        yield failed(
+            "models",
+            "the pool is empty. Add [[models]], as in the file that `modelrank init` writes.",
+        )
     driven = [fleet.mandates[name] for name in model_driven(fleet)]
     longest = max(driven, key=lambda mandate: len(mandate.body), default=None)
     brief = trial_brief(fleet.router, longest)

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from time import monotonic
 
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
 from modelrank.display.formats import count
-from modelrank.evidence.fetching import reason_for
+from modelrank.evidence.fetching import Want, reason_for
 from modelrank.evidence.series import series_wants
 from modelrank.evidence.sources import feed_wants, query_wants
 from modelrank.feeds import news
@@ -44,16 +46,14 @@ def source_checks(fleet: Fleet) -> Iterator[Check]:
         read = partial(_mirror, fleet, kind, address)
         yield _source(kind.name, read, _or_turn_off(f"mirrors.{kind.name}"), needed=True)
     for want in query_wants(fleet.router, "interest rates", 7, paid=True):
-        read = partial(_articles, want.fetch)
-        if want.source == "exa":
-            yield Check("exa", read, settings.evidence.exa.usd_per_search, timed=True)
-        else:
-            yield _source(want.source, read, _or_turn_off(f"evidence.{want.source}"))
+        usd = settings.evidence.exa.usd_per_search if want.source == "exa" else 0.0
+        read, mend = partial(_articles, fleet, want), _or_turn_off(f"evidence.{want.source}")
+        yield replace(_source(want.source, read, mend, needed=bool(usd)), usd=usd)
     mandates = [mandate for mandate in fleet.mandates.values() if mandate.front.enabled]
     feeds = {want.source: (want, m.id) for m in mandates for want in feed_wants(settings, m)}
     for name, (want, mandate) in feeds.items():
         mend = f"If that lasts, replace it under `feeds` in the mandate {mandate}."
-        yield _source(name, partial(_articles, want.fetch), mend)
+        yield _source(name, partial(_articles, fleet, want), mend)
     has_key = bool(secret(settings.sources.fred.api_key_env))
     for name, (kind_name, table, subjects) in QUESTION_SOURCES.items():
         read = partial(_questions, fleet, kind_name, subjects)
@@ -115,14 +115,22 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
     return found
 
 
-def _articles(fetch: Callable[[], news.Page]) -> str:
-    page = fetch()
+def _articles(fleet: Fleet, want: Want) -> str:
+    began = monotonic()
+    page: news.Page = want.fetch()
     if not page.articles:
         raise SourceError(f"no usable article: {_counted(page.skipped) or 'empty page'}")
     dates = [article.published for article in page.articles if article.published]
     newest = f"the newest of {max(dates):%Y-%m-%d}" if dates else "none with a date"
     left_out = f". Left out: {_counted(page.skipped)}" if page.skipped else ""
-    return f"{count(len(page.articles), 'article')}, {newest}{left_out}"
+    found = f"{count(len(page.articles), 'article')}, {newest}{left_out}"
+    timeout = fleet.settings.evidence.timeout_seconds
+    if monotonic() - began > timeout and not want.background:
+        raise Advice(
+            f"{found}. A wakeup waits only {timeout:g} s, so they would reach the one after. "
+            "If that lasts, raise evidence.timeout_seconds."
+        )
+    return found
 
 
 def _questions(fleet: Fleet, name: str, setting: str) -> str:
@@ -151,7 +159,7 @@ def _series(fleet: Fleet, ids: list[str]) -> str:
     """The series that mandates show as evidence."""
     wants = series_wants(fleet.settings, ids, fleet.clock.now())
     if not wants:
-        raise Skipped("FRED is off")
+        raise Skipped("FRED is turned off, or offline with no url")
     faults = []
     for want in wants:
         try:

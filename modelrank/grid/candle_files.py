@@ -1,4 +1,7 @@
-"""A folder of candle files. What is wrong with them is named, and nothing is filled in."""
+"""Reads a folder of candle files, as exchanges and data vendors save them.
+
+Faults and gaps are reported to the user. A missing candle is never filled in.
+"""
 
 import re
 from collections import defaultdict
@@ -20,7 +23,7 @@ from modelrank.stats.scores import Floats, Ints
 
 PRICES = ("open", "high", "low", "close")
 TIMES = ("open_time", "timestamp", "unix", "unix_timestamp", "datetime", "date", "time")
-# What exchanges and vendors call these columns.
+# This maps the headings that exchanges and vendors use to the column names used here.
 ALIASES = {
     **{name[0]: name for name in (*PRICES, "volume", "time")},
     **{f"{name}_price": name for name in PRICES},
@@ -31,7 +34,7 @@ ALIASES = {
 }
 GAPS_NAMED = 5
 MAX_DECIMALS = 10
-# As Kraken and BitMEX call them.
+# Kraken and BitMEX use these other names for coins.
 OTHER_NAMES = {"XBT": "BTC", "XDG": "DOGE"}
 _NAME = re.compile(
     r"(?<![a-z0-9])([a-z0-9]{1,20}(?:[-_ ](?:usdt|usdc|usd))?)[-_ .]"
@@ -49,7 +52,7 @@ _STACKED_HEADER = re.compile(
 
 @dataclass
 class CandleFolder:
-    """`remarks` name what is missing or was left out."""
+    """The candles read, by instrument, with `remarks` on what is missing or was left out."""
 
     prices: dict[str, Prices] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
@@ -57,16 +60,22 @@ class CandleFolder:
 
 @dataclass(frozen=True)
 class _File:
+    """The candles of one file, with the line of each. `saved` is in seconds since 1970."""
+
     path: Path
     lines: Ints
     series: Series
-    saved: float  # seconds since 1970
+    saved: float
 
 
 def read_candles(
     path: Path, wanted: Collection[str], now: int, beside: Path | None = None
 ) -> CandleFolder:
-    """The `wanted` instruments from a folder or a file. `beside` is known to hold no candles."""
+    """Reads the candles of the `wanted` instruments from a folder or a single file.
+
+    Candles that had not closed by `now` are left out. `beside` is a file to skip, such as a file of
+    calls kept in the same folder. Raises InputError with the faults of all the files.
+    """
     folder, problems = CandleFolder(), []
     files: dict[tuple[str, str], list[_File]] = defaultdict(list)
     listed = _listed(path, beside, folder.remarks)
@@ -90,6 +99,7 @@ def read_candles(
 
 
 def name_gaps(instrument: str, series: Series) -> list[str]:
+    """Returns a remark for each of the series' first few gaps, and one that counts the rest."""
     gaps = series.gaps()
     name = f"{instrument} {series.timeframe}"
     named = [
@@ -102,6 +112,7 @@ def name_gaps(instrument: str, series: Series) -> list[str]:
 
 
 def _listed(path: Path, beside: Path | None, remarks: list[str]) -> list[tuple[Path, str, str]]:
+    """Returns each candle file at `path`, with the instrument and timeframe in its name."""
     if not path.exists():
         raise refuse(path, None, "there is no such folder of candles.")
     found = []
@@ -119,7 +130,10 @@ def _listed(path: Path, beside: Path | None, remarks: list[str]) -> list[tuple[P
 
 
 def _instruments(names: set[str], wanted: Collection[str], remarks: list[str]) -> dict[str, str]:
-    """What each name in the folder is read as. If a wanted one lacks, the rest are named."""
+    """Maps each name found in the folder to the instrument that it is read as, such as XBT to BTC.
+
+    If a wanted instrument has no file, a remark lists the names that went unused.
+    """
     read_as = {name: name for name in names}
     for other, usual in OTHER_NAMES.items():
         if other in names and other not in wanted and usual in wanted and usual not in names:
@@ -132,7 +146,10 @@ def _instruments(names: set[str], wanted: Collection[str], remarks: list[str]) -
 
 
 def _timeframe(text: str) -> str | None:
-    """Minutes or hours must divide the day. "1M" and "1mo" are months; "1m" is minutes."""
+    """Returns the standard name of a timeframe, or None if its candles do not divide a day evenly.
+
+    Weeks and months are also allowed. "1M" and "1mo" mean a month, while "1m" means a minute.
+    """
     if text == cells.MONTH or text.lower() == "1mo":
         return cells.MONTH
     name = text.lower().removesuffix("in")
@@ -141,7 +158,11 @@ def _timeframe(text: str) -> str | None:
 
 
 def _binance_header(start: str) -> str | None:
-    """Binance's dumps, and ccxt's rows, have these columns and no header."""
+    """Returns a header for a file that begins with a bare row of data, and None for any other.
+
+    Binance's dumps and ccxt's rows have no header, and start with time, open, high, low, close and
+    volume. `start` is the beginning of the file's text.
+    """
     if not (row := _BARE_ROW.match(start)) or re.search(r"(?i)\bclose\b", start):
         return None
     width = start.strip().partition("\n")[0].count(row[1]) + 1
@@ -149,7 +170,11 @@ def _binance_header(start: str) -> str | None:
 
 
 def _one_header(start: str) -> str:
-    """yfinance saves three header rows. The times are under "Price", and named in the last."""
+    """Returns the beginning of a file with yfinance's stacked header rows merged into one.
+
+    In such a file the column of times is headed "Price", and is named only in the last header row.
+    Blank lines replace the removed rows, so that line numbers stay right.
+    """
     return _STACKED_HEADER.sub(
         lambda rows: "datetime" + rows["headings"] + "\n" * rows[0].count("\n"), start, count=1
     )
@@ -202,7 +227,11 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
 
 
 def _live_quote(timeframe: str, time: Ints) -> Flags:
-    """The newest row, if it alone is stamped within a candle. One stamped at a close is a fault."""
+    """Flags the newest row if it is the price at the moment of saving, and not a candle.
+
+    That is so if it is the only row whose time is not a candle's opening time. A row stamped at a
+    candle's last second is not flagged, so that it is reported as a fault.
+    """
     astray = ~cells.opens_a_candle(timeframe, time)
     newest = time == time.max(initial=0)
     alone = np.array_equal(astray, newest) and not newest.all()
@@ -230,7 +259,7 @@ def _check(table: Columns, timeframe: str, time: Ints, values: Floats) -> None:
 
 
 def _finished(file: _File, now: int, remarks: list[str]) -> _File:
-    """Without candles that have yet to close, or that were still open when the file was saved."""
+    """Drops the candles that are not closed by `now`, or were open when the file was saved."""
     series, saved = file.series, file.saved
     last = series.time == series.time.max(initial=0)
     unfinished = (series.end > now) | (last & (series.time <= saved) & (saved < series.end))
@@ -245,7 +274,11 @@ def _finished(file: _File, now: int, remarks: list[str]) -> _File:
 
 
 def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> Series:
-    """In order of time. A row that repeats another counts once, and the finer one is kept."""
+    """Merges the files of one instrument and timeframe into one series, in order of time.
+
+    Of rows for the same candle, the one with the most decimals is kept. Rows that differ by more
+    than rounding are added to `problems`.
+    """
     time = np.concatenate([file.series.time for file in files])
     values = np.concatenate([file.series.values for file in files])
     lines = np.concatenate([file.lines for file in files])
@@ -257,7 +290,7 @@ def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> 
     kept = finest_first[np.cumsum(copies) - copies]
     other = kept[place]
     gap = np.nan_to_num(np.abs(values - values[other]))
-    # The slack is for a value that lay just on the half, and for the error of floats.
+    # The extra 0.0001 allows for a value that lay exactly halfway, and for floating-point error.
     rounding = 0.5001 * 10.0 ** -np.minimum(decimals, decimals[other])
     conflicts = (gap > rounding).any(axis=1)
     for row in np.flatnonzero(conflicts)[:MAX_PROBLEMS]:
@@ -275,7 +308,7 @@ def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> 
 
 
 def _decimals(values: Floats) -> Floats:
-    """How many decimals each value has. A row's prices all count as its finest one does."""
+    """Returns how many decimals each value has. A row's prices all get their highest count."""
     found = np.zeros_like(values)
     for places in range(MAX_DECIMALS):
         found += np.abs(np.round(values, places) - values) > 1e-14 * np.abs(values)

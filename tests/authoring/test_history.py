@@ -38,7 +38,8 @@ def with_history(user, model, **entry):
 def test_only_the_new_version_is_paid_for_on_the_briefs_as_they_were(any_user, model):
     user = with_history(any_user, model, released="2025-12-01")
     first = {body["messages"][1]["content"] for body in model.bodies}
-    before = user.run("board", "--json").json["models"], user.export("forecasts")
+    before = user.board()["small"]
+    forecasts = user.export("forecasts")
     model.requests.clear()
 
     stated = user.run("compare", "honey", "--estimate").err
@@ -59,7 +60,13 @@ def test_only_the_new_version_is_paid_for_on_the_briefs_as_they_were(any_user, m
 
     again = user.run("compare", "honey")
     assert "Reusing 8 stored answers" in again.err and "for 0 new calls" in again.out
-    assert (user.run("board", "--json").json["models"], user.export("forecasts")) == before
+    after = user.board()["small"]
+    assert {name for name in after if after[name] != before[name]} == {
+        "bill_usd",
+        "bill_by_purpose",
+    }
+    assert after["bill_by_purpose"]["trial"] == pytest.approx(4 * CALL_USD)
+    assert user.export("forecasts") == forecasts
 
 
 @pytest.mark.parametrize(

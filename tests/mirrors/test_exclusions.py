@@ -12,6 +12,7 @@ from modelrank.ledger.tables import Market
 from modelrank.mirrors.sync import sync_mirrors
 from tests.support.mirrors import NAMES, Mirrored, outside  # noqa: F401
 from tests.support.models import forecasting, markets_in
+from tests.support.reader import Reader
 from tests.support.world import World
 
 OPENS = "Will the tunnel open by 30 June?"
@@ -66,6 +67,7 @@ def test_a_reversed_question_is_asked_again_and_only_the_new_answers_count(excha
     assert m.review() is None
     tunnel.question = SHUT
     assert m.review().forecasts == 1
+    assert "Left out: 1 forecast, 1 bet" in m.user.attempt("status").out
 
     board = m.end("YES")
     assert total(board, "forecasts") == 1 and total(board, "brier") == pytest.approx(0.0025)
@@ -73,6 +75,9 @@ def test_a_reversed_question_is_asked_again_and_only_the_new_answers_count(excha
     assert on_panels(board) == [(1, 0.2475), (1, 0.2475)]
     left = {"reason": "reworded", "markets": 1, "forecasts": 1, "bets": 1, "panel_answers": 2}
     assert board["excluded"] == [left]
+    read = Reader(m.user.export, min_groups=30).board(1, False, m.world.clock.now())
+    assert read["excluded"] == [left]
+    assert total(read, "resolved") == pytest.approx(total(board, "resolved"))
     assert "made before the question was reworded" in " ".join(m.user.run("board").out.split())
 
     (old,) = m.user.export("wordings")
@@ -140,6 +145,20 @@ class TestOnSqlite:
         assert markets_in(model.bodies[-1])["m1"]["question"] == SHUT
         board = m.end("YES")
         assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)] * 2
+
+    def test_an_answer_to_an_event_leaves_with_its_reworded_leg(self, exchange, site):
+        m = exchange("polymarket")
+        ann, _ = (m.copy.add(x, event="race", extra={"negRisk": True}) for x in ("Ann", "Bo"))
+        m.review()
+        m.copy.resolve("Bo", "NO")
+        ann.question = "Will Ann lose?"
+        m.copy.resolve("Ann", "YES")
+        m.copy.markets["Ann"].resolved_at = m.copy.markets["Bo"].resolved_at = None
+        m.sync()
+        board = m.user.run("board", "--json").json
+        assert (total(board, "forecasts"), total(board, "choices")) == (1, 0)
+        page = site(m.user).get("/events/polymarket:event:race").text
+        assert page.count("left out: made before the question was reworded") == 2
 
     @pytest.mark.parametrize("told", ["while it is open", "with the outcome"])
     def test_nothing_counts_that_was_made_after_a_start_told_late(self, exchange, told):

@@ -8,6 +8,7 @@ from sqlmodel import col, func
 from modelrank.display.formats import count
 from modelrank.leaderboard.excluded import excluded_in
 from modelrank.ledger.tables import Call, Model, Window
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.windows import span_at
 from modelrank.operations.assessment.concern import Concern, Facts, Level, command, when
 from modelrank.operations.status import RECENT
@@ -44,10 +45,14 @@ def new_windows(facts: Facts) -> Iterator[Concern]:
 
 
 def exclusions(facts: Facts) -> Iterator[Concern]:
-    span = span_at(facts.session, facts.status.time)
-    for each in excluded_in(facts.session, span):
-        remedy = "`modelrank export exclusions` lists them."
-        yield Concern(f"excluded:{each.reason}", str(each), remedy, Level.NOTE)
+    """The window's totals, for each reason that has excluded an answer in the last 24 hours."""
+    recent = select(col(Exclusion.reason)).where(col(Exclusion.time) > facts.status.time - RECENT)
+    if not (reasons := set(facts.session.scalars(recent))):
+        return
+    for each in excluded_in(facts.session, span_at(facts.session, facts.status.time)):
+        if each.reason in reasons:
+            remedy = "`modelrank export exclusions` lists them."
+            yield Concern(f"excluded:{each.reason}", str(each), remedy, Level.NOTE)
 
 
 def _stray_replies(facts: Facts) -> dict[str, list[str]]:

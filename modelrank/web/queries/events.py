@@ -13,9 +13,11 @@ from modelrank.display.formats import listed
 from modelrank.entrants.event_text import LABEL, factored
 from modelrank.leaderboard.event_answers import scores_of
 from modelrank.ledger.database import batches
+from modelrank.ledger.exclusions import Exclusions
 from modelrank.ledger.market_events import StoredEvent, events_of, load_events
 from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Forecast, Market, Wakeup
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.stats.coherence import TOLERANCE
@@ -76,7 +78,8 @@ class EventSummary:
 class WholeAnswer:
     """`prices` holds the legs that were asked, and `probabilities` those that were answered.
 
-    `mended_by` is the largest change that made them coherent. Scores are null until decided.
+    `mended_by` is the largest change that made them coherent. Scores are null until decided,
+    and for good if the answer is `excluded`, which gives the reason.
     """
 
     time: datetime
@@ -92,6 +95,7 @@ class WholeAnswer:
     reason: str
     brier: float | None
     market_brier: float | None
+    excluded: str | None
 
 
 @dataclass(frozen=True)
@@ -194,11 +198,13 @@ def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
     kept = list(seats.items())[:MAX_ANSWERS]
     reasons = _reasons(context.session, [rows[0] for _, rows in kept])
     sound = None if stored.conflict else stored
+    exclusions = Exclusions(context.session, col(Exclusion.market).in_(stored.states))
     answers = []
     for seat, rows in kept:
         row = rows[0]
         said = zip(row.markets, row.probabilities, strict=True)
-        scores = scores_of(row, sound)
+        excluded = next(filter(None, (exclusions.reason(x, row) for x in row.markets)), None)
+        scores = {} if excluded else scores_of(row, sound)
         answers.append(
             WholeAnswer(
                 time=row.time,
@@ -214,6 +220,7 @@ def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
                 reason=reasons.get(seat, ""),
                 brier=scores.get("brier"),
                 market_brier=scores.get("market_brier"),
+                excluded=excluded,
             )
         )
     return answers

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from modelrank.config.clock import SystemClock
+from modelrank.fleet.live.loading import Loader
 from modelrank.router.served import same_model
 from tests.support.models import completion, forecasting
 from tests.support.server import Response
@@ -93,6 +94,17 @@ def test_an_edit_to_a_bots_code_starts_a_record_unless_it_has_a_version(world, v
         world.user.write(name, text)
         world.configure(entrants=[{"name": "mine", "python": "mybot:Bot", **version}])
     assert len(world.user.export("models")) == records
+
+
+def test_a_running_fleet_notices_an_edit_to_what_a_bot_imports(world):
+    world.user.write("mybot.py", BOT)
+    world.user.write("helper.py", "VIEW = 0.7")
+    world.configure(entrants=[{"name": "mine", "python": "mybot:Bot"}])
+    loader = Loader(world.user.home, world.ledger, world.clock, (), once=False)
+    world.user.write("helper.py", "VIEW = 0.75")
+    loader.refresh()
+    loader.refresh()
+    assert [row["in_pool"] for row in world.user.export("models")] == ["false", "true"]
 
 
 @pytest.mark.parametrize(

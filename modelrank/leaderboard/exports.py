@@ -37,7 +37,6 @@ class Source:
     whole: bool = False
     """Give the whole tape, even if it is too large to be read back."""
     on_site: bool = False
-    public: bool = False
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
         """Each row by column name, with `model` beside any `model_id`."""

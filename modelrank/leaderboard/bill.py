@@ -56,8 +56,8 @@ class BillFigures:
 
 def bill_lines(session: Session, span: Span) -> list[BillLine]:
     """A call that a recipe made to a model or a search is the recipe's."""
-    during = [Call.time >= span.start] if span.start else []
-    during += [Call.time < span.end] if span.end else []
+    during = [col(Call.time) >= span.start] if span.start else []
+    during += [col(Call.time) < span.end] if span.end else []
     is_ranked = col(Call.purpose).in_(RANKED)
     # Outside a wakeup, only its key ties a call to a recipe, whose attempt ends with a free row.
     endings = select(col(Call.key), col(Call.model_id)).where(

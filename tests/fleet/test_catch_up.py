@@ -89,6 +89,7 @@ def test_a_newcomer_gets_each_brief_word_for_word_and_trades_nothing(any_arena, 
     assert history.user.run("explain", rows["x"]["wakeup"]).out.count("\nCall ") == 1
 
 
+@pytest.mark.slow
 def test_caught_up_rows_count_in_versus_and_whatif_but_name_no_leader(history, model):
     history.add(model.entry("new", **OLD))
     before = history.user.run("board", "--json").json["forecasters"]["models"]
@@ -158,6 +159,7 @@ def test_a_reply_that_outlived_a_crash_is_not_paid_for_again(history, model):
     assert sorted(history.asked()) == list("xyz") and len(history.caught_up()) == 3
 
 
+@pytest.mark.slow
 def test_an_unreadable_answer_scores_zero_and_a_failure_is_asked_again(history, model):
     history.add(model.entry("new", attempts=1, **OLD))
     replies = {"x": "no idea", "y": failure(500), "z": '{"hold": true}'}
@@ -180,6 +182,7 @@ def test_it_stops_when_brief_after_brief_gives_nothing(history, model, monkeypat
     assert ran.code and "2 briefs in a row gave nothing" in ran.err and "out of order" in ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sign",
     [
@@ -235,6 +238,7 @@ def test_a_service_needs_the_users_word(history, serve):
     assert len(history.caught_up()) == 3
 
 
+@pytest.mark.slow
 def test_a_new_prompt_or_effort_of_a_known_model_needs_no_date(history, model):
     history.user.write("careful.md", "Think twice.")
     recipe = {"name": "blind", "models": ["a"], "instructions": "careful.md", "show_price": False}
@@ -262,6 +266,7 @@ def test_with_no_qualifying_brief_it_says_from_when_there_will_be_some(history, 
     assert "misses from 2026-01-30 on will qualify" in ran.err and not model.requests
 
 
+@pytest.mark.slow
 def test_a_researcher_gets_only_what_was_cached_by_then(arena, model, news):
     evidence = news.settings("google_news")
     arena.configure(model.entry("a"), evidence=evidence, **RULES)
@@ -282,6 +287,7 @@ def test_a_researcher_gets_only_what_was_cached_by_then(arena, model, news):
     assert len(arena.rows(CaughtUpAnswer)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["status", "doctor", "board"])
 def test_it_is_offered_with_its_cost_until_it_is_done(history, model, command):
     def told():

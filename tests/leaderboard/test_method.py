@@ -186,7 +186,8 @@ def test_a_reader_gives_no_rank_to_a_cost_that_is_only_stated(user, model, serve
         return {"forecasts": forecasts, "cost_usd": 1e-6}
 
     rules = {"die": {"max_weight": 1, "min_weight": 1}, "panels": {"enabled": True}}
-    user.configure(model.entry(), entrants=[{"name": "cheap", "url": serve(answer).url}], **rules)
+    cheap = {"name": "cheap", "url": serve(answer).url, "released": "2025-01-01"}
+    user.configure(model.entry(), entrants=[cheap], **rules)
     user.run("replay", user.tape([sighting(f"m{n}", day=2 + n, outcome="YES") for n in range(8)]))
     board = user.run("board", "--json").json
     assert [row["cost_is_stated"] for row in board["models"]] == [False, True]

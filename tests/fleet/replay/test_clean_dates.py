@@ -41,6 +41,7 @@ def skills(board):
     return {row["model"]: row["skill"] for row in board["forecasters"]["models"]}
 
 
+@pytest.mark.slow
 def test_a_model_that_remembers_every_outcome_up_to_its_cutoff_gains_nothing(replay, user):
     ran, board = replay({"cutoff": "2025-12-15"})
     assert "starts on 2026-01-14, the clean date of seer" in ran.err
@@ -49,6 +50,7 @@ def test_a_model_that_remembers_every_outcome_up_to_its_cutoff_gains_nothing(rep
     assert board["pick"] and len(user.export("markets")) == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dates", "flags", "reason"),
     [
@@ -63,6 +65,7 @@ def test_with_hindsight_the_tables_stand_but_there_is_no_verdict(replay, dates, 
     assert reason in " ".join(ran.out.split())
 
 
+@pytest.mark.slow
 def test_a_date_that_is_given_afterwards_is_heeded_and_the_start_stays(replay, user, model):
     replay({})
     model.requests.clear()

@@ -61,6 +61,7 @@ def test_a_ledgers_tape_replays_to_the_same_tables(any_arena, model, tmp_path):
         assert tables(user) == pytest.approx(wanted)
 
 
+@pytest.mark.slow
 def test_another_user_catches_up_with_the_evidence_but_no_private_file(user, model, tmp_path):
     user.write("figures.txt", "Secret hives: 12\n")
     user.mandate("general", "---\ngeneralist: true\nfiles: figures.txt\n---\nForecast it.\n")

@@ -23,6 +23,7 @@ from modelrank.ledger.exclusions import counts, reason_of
 from modelrank.ledger.outcomes import DECIDED, status_at
 from modelrank.ledger.tables.exclusions import Exclusion, Wording
 from modelrank.ledger.tables.market_events import EventAnswer
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
@@ -125,7 +126,7 @@ def _tape(source: Source) -> Iterator[dict[str, Any]]:
     _join_groups(list(markets.values()))
     quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
     sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
-    prices: dict[str, float] = {}
+    prices: dict[str, float | None] = {}
     panels = tape_panels.panel_rows(source.session, source.rows)
     merged = heapq.merge(sightings, panels, _tape_calls(source), key=lambda row: row["time"])
     for row in tape_panels.with_evidence(source.session, merged):
@@ -168,9 +169,10 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
     later: Any = aliased(call)
     follows = later.wakeup == call.wakeup, later.model_id == call.model_id, later.id > call.id
     retried = select(later.id).where(*follows, later.purpose == call.purpose).exists()
+    has_panel = select(col(PanelAnswer.id)).where(col(PanelAnswer.wakeup) == call.wakeup).exists()
     columns: Any = (
         *(time, wakeup.markets, call.id, call.wakeup, call.strategy, call.model_id),
-        *(call.key, call.cost_source, retried.label("retried")),
+        *(call.key, call.cost_source, retried.label("retried"), has_panel.label("has_panel")),
         *(call.status, cost, forecast.market, forecast.price, forecast.raw),
     )
     query = (
@@ -194,11 +196,13 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
         else:
             if row["status"] == "ok":
                 shared["call_status"] = "error"  # all that it gave is excluded, and its cost stays
-            if row["retried"]:
+            shared["probability"] = "hold" if row["status"] == "hold" else None
+            if not row["has_panel"]:
+                yield shared | {"market": row["markets"][0], "wakeup": None}
+            elif row["retried"]:
                 yield shared | {"market": row["markets"][0], "retried": True}
-                continue
-            held = "hold" if row["status"] == "hold" else None
-            yield from (shared | {"market": x, "probability": held} for x in row["markets"])
+            else:  # its panel's rows name this wakeup, and take their cost from its calls
+                yield from (shared | {"market": market} for market in row["markets"])
 
 
 def _costs_of_recipes(session: Session) -> dict[int, float | None]:

@@ -23,7 +23,8 @@ COLUMNS = "evidence panel markets_asked retried"
 def subjects(session: Session) -> dict[str, str | None]:
     """By market, the category of its panel's strategy, where the market has none of its own."""
     query = select(PanelAnswer.market, Strategy.category).where(*joined(PanelAnswer))
-    return dict(session.exec(query.where(col(Market.category).is_(None)).distinct()).all())
+    lacking = col(Market.category).is_(None), Strategy.category != "other"  # which is the default
+    return dict(session.exec(query.where(*lacking).distinct()).all())
 
 
 def panel_rows(session: Session, rows: Callable[[Any], Iterator[Row]]) -> Iterator[Row]:

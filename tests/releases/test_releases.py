@@ -98,9 +98,24 @@ def test_its_exports_and_cited_snapshots_are_the_same(release, upgraded, site, m
         columns, rows = table["columns"], found["tables"][name]["rows"]
         if table is not board:  # whose columns depend on which figures have intervals
             assert found["tables"][name]["columns"][: len(columns)] == columns, name
+        if name == "export tape" and any(row["panel"] for row in rows):
+            rows = as_before_panels(rows)
         assert len(rows) == len(table["rows"]) > 0, name
         for row, old in zip(rows, table["rows"], strict=True):
             assert within(row, old) == old or close(row, old), (name, row, old)
+
+
+def as_before_panels(tape):
+    """A tape without its panels, and with one unnamed row for each call that gave no forecast."""
+    rows, named = [], set()
+    for row in tape:
+        gave_none = row["model"] and row["probability"] in ("", "hold")
+        if row["panel"] or (gave_none and row["wakeup"] in named):
+            continue
+        if gave_none and row["wakeup"] and not row["retried"]:
+            named.add(row["wakeup"])
+        rows.append(row | {"wakeup": ""} if gave_none else row)
+    return rows
 
 
 def close(row, old):

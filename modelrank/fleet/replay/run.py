@@ -57,9 +57,8 @@ class Replay:
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
         # A replay asks every member, so only the whole cap holds. A recording brings its own.
         changes = {"budget_share": 1.0, "enabled": settings.panels.enabled and not tape.calls}
-        panels = ReplayPanels(
-            **settings.panels.model_dump() | changes, tape_end=max(self._instants)
-        )
+        tape_end = {"tape_end": max(self._instants)}
+        panels = ReplayPanels.model_validate(settings.panels.model_dump() | changes | tape_end)
         settings = settings.model_copy(update={"exchange": exchange, "panels": panels})
         self._on_panel = recorded_panels.InferredPanels(tape)
         self._clock = VirtualClock(next(iter(self._instants)))

@@ -1,8 +1,8 @@
-"""What an entrant may remember.
+"""Works out the date from which an entrant cannot have learned how a question turned out.
 
 An entrant's *clean date* is the first day of which it can know nothing. For a model it is the
-earliest of its release, 30 days after its cutoff, and the day on which it first answered live in
-this ledger. For a recipe it is the latest of its members' dates.
+earliest of its release, 30 days after its training cutoff, and the day on which it first answered
+live in this ledger. For a recipe, which is made of models, it is the latest of their dates.
 """
 
 from datetime import UTC, date, datetime, time
@@ -18,15 +18,17 @@ MEND = "`released` (its first day) or `cutoff` (the end of its training data)"
 
 
 def clean_date(session: Session, entrant: Competitor) -> date | None:
+    """Returns the entrant's clean date, from its settings and its calls, or None if unknown."""
     return _latest([_own_date(session, part) for part in _parts(entrant)])
 
 
 def stated_date(entrant: Competitor) -> date | None:
-    """The clean date by the settings alone, as in a replay."""
+    """Returns the clean date that follows from the settings alone, which is what a replay uses."""
     return _latest([_dates(part).stated_clean_date for part in _parts(entrant)])
 
 
 def _latest(days: list[date | None]) -> date | None:
+    """Returns the latest of the days, or None if any of them is unknown."""
     return None if None in days else max(filter(None, days))
 
 
@@ -35,12 +37,15 @@ def start_of(day: date) -> datetime:
 
 
 def undated(entrant: Competitor) -> list[str]:
-    """The names of its models, or its own name, where the settings give neither date."""
+    """Returns the names of the entrant's models that have neither `released` nor `cutoff` set.
+
+    An entrant that is not made of models is checked under its own name.
+    """
     return sorted({part.name for part in _parts(entrant) if not _dates(part).stated_clean_date})
 
 
 def _parts(entrant: Competitor) -> list[Competitor]:
-    """A recipe's models. A model, a bot or a service stands for itself."""
+    """Returns a recipe's distinct models, or else the entrant itself as the only part."""
     members = entrant.members if isinstance(entrant, Recipe) else ()
     return list({member.name: member for member in members}.values()) or [entrant]
 
@@ -50,16 +55,21 @@ def _dates(part: Competitor) -> Dated:
 
 
 def _own_date(session: Session, part: Competitor) -> date | None:
-    # The dates in the settings are those of the model that is asked for.
+    # The dates in the settings describe the model that was requested, so they do not apply if the
+    # provider answers with a substitute.
     is_another = any(record.substitute for record in pool.records(session, [part]))
     days = None if is_another else _dates(part).stated_clean_date, _first_live_day(session, part)
     return min(filter(None, days), default=None)
 
 
 def _first_live_day(session: Session, part: Competitor) -> date | None:
-    """Of the very snapshot that serves it today, under any name and for any purpose."""
+    """Returns the day of the first live answer from the model version that serves `part` today.
+
+    Calls under any entrant's name and for any purpose count. Returns None if there was no such
+    call.
+    """
     if meta.get(session, "kind") == "replay":
-        return None  # its calls bear the tape's times
+        return None  # A replay's calls are dated by the tape, not by real time.
     same_id = select(Model).where(Model.litellm_id == part.model, ~col(Model.superseded))
     records = session.exec(same_id.order_by(col(Model.served_since).nulls_first())).all()
     answered = select(Call.time).where(col(Call.model_id).in_([record.id for record in records]))

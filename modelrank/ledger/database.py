@@ -50,7 +50,7 @@ class Ledger:
         stall_seconds: float = 0,
     ) -> None:
         self.url, self._stall_seconds = _parse(url), stall_seconds
-        self.place = redact(str(self.url))  # which may have a password among its parameters
+        self.place = redact(str(self.url))  # The URL's parameters may hold a password.
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         path = Path(self.url.database or "")
         self.file = LedgerFile(path, create=create) if self.is_sqlite else None
@@ -91,7 +91,8 @@ class Ledger:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             with Session(connection) as session:
                 lock(session, "schema")
-                found = schema.revision(connection)  # another process may have come first
+                # Another process may have migrated it meanwhile.
+                found = schema.revision(connection)
                 is_original = not temporary and not self.read_only
                 if self.file and is_original and found not in (None, schema.revisions()[-1]):
                     with _keeping_a_copy(self.file):
@@ -102,7 +103,7 @@ class Ledger:
             connection.commit()
 
     def _use_a_copy(self, file: LedgerFile) -> None:
-        """An older format on a read-only disk can be migrated only elsewhere."""
+        """Switches to a temporary copy, since an old ledger on a read-only disk cannot migrate."""
         self._scratch = TemporaryDirectory(prefix="modelrank-")
         path = Path(self._scratch.name) / "ledger.db"
         file.copy_to(path)
@@ -115,7 +116,7 @@ class Ledger:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """One consistent view, which blocks no writer."""
+        """Opens a read transaction, which sees one consistent view and blocks no writer."""
         self._check_file()
         with Session(self.engine) as session:
             if self.is_sqlite:
@@ -126,14 +127,17 @@ class Ledger:
 
     @contextmanager
     def read_to_show(self) -> Iterator[Session]:
-        """Like `read`, but keys that an earlier release stored are struck from the text."""
+        """Opens a transaction like `read`, but redacts secrets that an earlier release stored."""
         with self.read() as session:
             filter_text(session)
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """All or nothing. Never hold it across a network call."""
+        """Opens a write transaction, which commits at the end of the block unless that raises.
+
+        Never keep it open across a network call, since it can block every other writer.
+        """
         if self.read_only:
             raise ModelRankError(f"The ledger at {self.url.database} or its folder is read-only.")
         self._check_file()
@@ -143,7 +147,7 @@ class Ledger:
             yield session
 
     def spare_engine(self) -> Engine:
-        """More connections, for code that needs one while a transaction holds another."""
+        """Returns a second pool of connections, for use while a transaction holds one of ours."""
         return self._engine(connections=6)
 
     def _engine(self, connections: int) -> Engine:
@@ -166,7 +170,7 @@ class Ledger:
 @contextmanager
 def _keeping_a_copy(file: LedgerFile) -> Iterator[None]:
     """Copy the ledger before it is migrated. If the migration fails, no copy is needed or kept."""
-    from modelrank.config.logs import log  # slow to import, and `board` logs nothing
+    from modelrank.config.logs import log  # structlog is slow to import, and rarely needed.
 
     kept = file.path.with_name(f"before-upgrade-{SystemClock().now():%Y%m%dT%H%M%SZ}.db")
     draft = file.path.with_name(".before-upgrade.db")
@@ -186,13 +190,19 @@ def _keeping_a_copy(file: LedgerFile) -> Iterator[None]:
 
 
 def lock(session: Session, name: str) -> None:
-    """Let one write transaction at a time past this point. On SQLite that is already so."""
+    """Takes a named lock that lasts until the transaction ends.
+
+    It does nothing on SQLite, where only one write transaction runs at a time anyway.
+    """
     if session.get_bind().dialect.name == "postgresql":
         session.exec(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
 def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Add rows in one statement. As objects they cost ten times the CPU, and a statement each."""
+    """Inserts rows in one statement, or holds them back inside `appending_at_the_end`.
+
+    Adding them as ORM objects would cost ten times the CPU, and one statement for each row.
+    """
     if not rows:
         return
     if (held := session.info.get("held")) is not None:
@@ -204,7 +214,10 @@ def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, 
 
 @contextmanager
 def appending_at_the_end(session: Session) -> Iterator[None]:
-    """Each table then takes one statement. Until the block ends, no query sees those rows."""
+    """Delays every `append` in the block until its end, so that each table needs one statement.
+
+    No query sees the delayed rows until then.
+    """
     held = session.info["held"] = {}
     try:
         yield
@@ -215,12 +228,15 @@ def appending_at_the_end(session: Session) -> Iterator[None]:
 
 
 def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Few enough for one statement."""
+    """Splits the ids into batches that are small enough for one SQL statement."""
     return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
 
 
 def patiently(work: Callable[[], T]) -> T:
-    """Do `work` again after a deadlock, or once the database is back. It must be idempotent."""
+    """Runs `work`, and retries it for up to an hour after a deadlock or a database outage.
+
+    `work` must be safe to run more than once.
+    """
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(_may_pass),
         wait=tenacity.wait_random_exponential(0.1, max=5),
@@ -231,6 +247,7 @@ def patiently(work: Callable[[], T]) -> T:
 
 
 def _may_pass(error: BaseException) -> bool:
+    """Returns whether a database error may be temporary, such as a lock or a lost connection."""
     if not isinstance(error, DBAPIError):
         return False
     if name := getattr(error.orig, "sqlite_errorname", None):
@@ -240,7 +257,7 @@ def _may_pass(error: BaseException) -> bool:
 
 def _note_wait(state: tenacity.RetryCallState) -> None:
     if state.attempt_number == 3 and state.outcome:
-        from modelrank.config.logs import log  # slow to import, and `board` logs nothing
+        from modelrank.config.logs import log  # structlog is slow to import, and rarely needed.
 
         log.warning(f"Waiting for the database: {getattr(state.outcome.exception(), 'orig', '')}")
 

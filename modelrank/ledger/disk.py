@@ -15,7 +15,11 @@ DAY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Disk:
-    """`free_bytes` is None on PostgreSQL, whose disk may be another machine's."""
+    """The ledger's size, its daily growth, and the free space on its disk.
+
+    `bytes_per_day` is None until a sample is an hour old. `free_bytes` is None on PostgreSQL, whose
+    disk may be another machine's.
+    """
 
     ledger_bytes: int
     bytes_per_day: float | None
@@ -33,7 +37,7 @@ def read_disk(session: Session, now: datetime) -> Disk:
 
 
 def sample_size(session: Session, now: datetime) -> None:
-    """Keep one size a day, for the last week."""
+    """Records the ledger's size at most once a day, and keeps the last week's samples."""
     samples = _samples(session)
     if not samples or now - samples[-1][0] >= DAY:
         kept = [*samples, (now, _size(session))][-SAMPLES_KEPT:]

@@ -20,7 +20,7 @@ from modelrank.ledger.tables.exclusions import Exclusion
 
 
 class ExclusionReason(StrEnum):
-    """These codes are stored in sealed rows, so none may change."""
+    """Why an answer is excluded. The values are stored in sealed rows, so none may change."""
 
     REWORDED = "reworded"
     IN_PLAY = "in_play"
@@ -35,7 +35,7 @@ IN_WORDS: dict[str, str] = {
 
 
 class AnswerKey(NamedTuple):
-    """With no `model_id`, it stands for the answers of all entrants."""
+    """Identifies one entrant's answer, or every entrant's answer if `model_id` is None."""
 
     market: str
     wakeup: str
@@ -43,7 +43,7 @@ class AnswerKey(NamedTuple):
 
 
 class Exclusions:
-    """The stored exclusions, or those that meet some conditions, for checking rows in hand."""
+    """The stored exclusions that match `where`, held in memory to check rows already loaded."""
 
     def __init__(self, session: Session, *where: Any) -> None:
         columns: Any = Exclusion.market, Exclusion.wakeup, Exclusion.model_id, Exclusion.reason
@@ -51,7 +51,10 @@ class Exclusions:
         self._reasons: dict[AnswerKey, str] = {AnswerKey(*key): why for *key, why in found}
 
     def reason(self, market: str, row: Any) -> str | None:
-        """Why the answer about this market, of the row's wakeup and model, is excluded, if so."""
+        """Returns why the answer about `market` is excluded, or None if it counts.
+
+        `row` identifies the answer by its `wakeup` and `model_id`.
+        """
         own = self._reasons.get(AnswerKey(market, row.wakeup, row.model_id))
         return own or self._reasons.get(AnswerKey(market, row.wakeup))
 
@@ -64,13 +67,19 @@ def exclude(
 
 
 def applies_to(table: Any) -> ColumnElement[bool]:
-    """The condition that joins an exclusion to rows with a market, a wakeup and a model_id."""
+    """Returns the SQL condition that joins exclusions to the rows of `table` that they cover.
+
+    The table must have `market`, `wakeup` and `model_id` columns.
+    """
     whose = or_(col(Exclusion.model_id).is_(None), col(Exclusion.model_id) == table.model_id)
     return and_(Exclusion.market == table.market, Exclusion.wakeup == table.wakeup, whose)
 
 
 def counts(table: Any, reason: ExclusionReason | None = None) -> ColumnElement[bool]:
-    """The condition that a row is not excluded: for any reason, or for the one that is given."""
+    """Returns the SQL condition that a row of `table` is not excluded.
+
+    If `reason` is given, exclusions for other reasons are ignored.
+    """
     found = select(col(Exclusion.id)).where(applies_to(table)).correlate_except(Exclusion)
     if reason:
         found = found.where(col(Exclusion.reason) == reason.value)
@@ -78,6 +87,6 @@ def counts(table: Any, reason: ExclusionReason | None = None) -> ColumnElement[b
 
 
 def reason_of(table: Any) -> ScalarSelect[str]:
-    """SQL for the first reason why a row was excluded, which is NULL if it counts."""
+    """Returns SQL for the first reason why a row was excluded, which is NULL if the row counts."""
     found = select(col(Exclusion.reason)).where(applies_to(table)).correlate_except(Exclusion)
     return found.order_by(col(Exclusion.id)).limit(1).scalar_subquery()

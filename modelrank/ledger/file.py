@@ -21,7 +21,7 @@ NETWORK_FILE_SYSTEMS = {
 
 
 def identity(path: Path) -> Identity | None:
-    """Which file has this name now, if any."""
+    """Returns the device and inode of the file at `path`, or None if there is no such file."""
     try:
         found = path.stat()
     except FileNotFoundError:
@@ -30,6 +30,7 @@ def identity(path: Path) -> Identity | None:
 
 
 def refuse_network_disk(path: Path) -> None:
+    """Raises an error if `path` is on a network file system, where SQLite is not safe."""
     place = path.resolve()
     mounts = [x for x in psutil.disk_partitions(all=True) if place.is_relative_to(x.mountpoint)]
     mounts.sort(key=lambda mount: len(mount.mountpoint))
@@ -41,6 +42,8 @@ def refuse_network_disk(path: Path) -> None:
 
 
 class LedgerFile:
+    """A ledger's SQLite file, which remembers which file it opened so as to notice a swap."""
+
     def __init__(self, path: Path, *, create: bool) -> None:
         if not create and not path.exists():
             raise ModelRankError(f"There is no ledger at {path}. Check --home or MODELRANK_HOME.")
@@ -53,18 +56,19 @@ class LedgerFile:
         self.path = path
         self.read_only = path.exists() and not (_writable(path) and _writable(path.parent))
         self.guarded = False
-        """A `Guard` will save the work that goes on in it after it has lost its name."""
+        """True if a `Guard` watches the file, so that work may go on after it is deleted."""
         self._opened = identity(path)
 
     @property
     def log_files(self) -> tuple[Path, Path]:
-        """SQLite's write-ahead log and its index."""
+        """Returns the paths of SQLite's write-ahead log and of that log's index."""
         return Path(f"{self.path}-wal"), Path(f"{self.path}-shm")
 
     def engine(self) -> Engine:
         url = URL.create("sqlite", database=str(self.path))
         if self.read_only:
-            # Not kept, since one that takes no locks would miss a writer that starts later.
+            # Connections are not reused, since one that takes no locks would miss the changes of a
+            # writer that starts later.
             return create_engine(url, creator=self.connect, poolclass=NullPool)
         return create_engine(url, creator=self.connect, poolclass=QueuePool, max_overflow=-1)
 
@@ -79,7 +83,9 @@ class LedgerFile:
         return connection
 
     def _connect_read_only(self) -> sqlite3.Connection:
-        """A reader normally creates the log and its index, which it cannot do here."""
+        """Connects without creating the write-ahead log or its index, as a reader
+        normally would.
+        """
         log, index = self.log_files
         if not log.exists():
             return self._connect_with("immutable=1")
@@ -95,13 +101,13 @@ class LedgerFile:
         return sqlite3.connect(address, WAIT_SECONDS, check_same_thread=False, uri=True)
 
     def copy_to(self, path: Path) -> None:
-        """Write what is committed to one file, which needs no log beside it."""
+        """Copies all committed data to a single file, which needs no write-ahead log beside it."""
         with closing(self.connect()) as original, closing(sqlite3.connect(path)) as copy:
             original.backup(copy)
             copy.execute("PRAGMA journal_mode=DELETE")
 
     def loss(self) -> str | None:
-        """What has happened, if the name no longer leads to the file that was opened."""
+        """Returns a message if the opened file has been deleted, moved or replaced, else None."""
         found = identity(self.path)
         if self._opened in (None, found):
             return None

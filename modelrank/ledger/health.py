@@ -1,4 +1,4 @@
-"""Recording how a job, a source, a worker, a reading of the files or a wakeup last fared."""
+"""Records the latest success and failure of each job, source, worker and other running part."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ def report(
     error: str | None = None,
     detail: dict[str, Any] | None = None,
 ) -> None:
-    """A success, or a failure if `error` is given. `detail` replaces the last one."""
+    """Records a success, or a failure if `error` is given. `detail` replaces the stored detail."""
     lock(session, f"health:{kind}:{name}")
     row = session.get(Health, (kind, name)) or Health(kind=kind, name=name)
     if error is None:
@@ -35,19 +35,23 @@ def report(
 
 
 def forget_failed_jobs(session: Session, *, but: Collection[str]) -> None:
-    """A job that was turned off will have no success to end its failure."""
+    """Deletes the failures of all jobs except those named in `but`.
+
+    A job that was turned off never succeeds again, so it would otherwise show as failing for good.
+    """
     for row in session.exec(select(Health).where(Health.kind == "job")).all():
         if row.name not in but and is_failing(row):
             session.delete(row)
 
 
 def live_workers(session: Session, now: datetime) -> list[str]:
+    """Returns the names of the workers that have sent a heartbeat within `HEARTBEAT_GRACE`."""
     beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
     return sorted(session.scalars(select(col(Health.name)).where(*beating)))
 
 
 def running_since(session: Session, now: datetime) -> datetime | None:
-    """When the oldest of the live workers started."""
+    """Returns when the oldest of the live workers started, or None if no worker is live."""
     beating = col(Health.kind) == "worker", col(Health.ok_at) > now - HEARTBEAT_GRACE
     details = session.scalars(select(col(Health.detail)).where(*beating))
     starts = [datetime.fromisoformat(detail["began"]) for detail in details]
@@ -55,5 +59,5 @@ def running_since(session: Session, now: datetime) -> datetime | None:
 
 
 def is_failing(row: Health | None) -> bool:
-    """Whether its latest report was a failure."""
+    """Returns whether the latest report in this row was a failure."""
     return bool(row and row.failed_at and (row.ok_at is None or row.ok_at < row.failed_at))

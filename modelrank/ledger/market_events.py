@@ -1,4 +1,9 @@
-"""Reading the events that markets are legs of, with the state of each leg."""
+"""Reads events from the ledger, with the state of each of their markets.
+
+An *event* is one question made of several markets, which are its *legs*. It is a *choice* among
+outcomes, or a *ladder* of thresholds (*rungs*) on one figure. An event *stands* if it has at least
+two legs and they fit its form. Otherwise its markets are treated as an ordinary group.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,7 +36,11 @@ class LegState:
 
 @dataclass(frozen=True)
 class StoredEvent:
-    """A ladder's legs are in the order of their thresholds. `states` is by market."""
+    """An event with the state of each leg, keyed by market id in `states`.
+
+    A ladder's legs are in the order of their thresholds. `stands` is False if the event has one leg
+    only, or legs that do not fit its form.
+    """
 
     event: Event
     states: dict[str, LegState]
@@ -39,7 +48,10 @@ class StoredEvent:
 
     @property
     def conflict(self) -> str | None:
-        """Why its outcomes cannot all be right. It is then paid as they say, and not scored."""
+        """Returns why the legs' outcomes contradict each other, or None if they do not.
+
+        An event with a conflict is paid out as its outcomes say, but is not scored.
+        """
         unsettled = {x for x, state in self.states.items() if state.outcome not in ("YES", "NO")}
         settled = self.event.ruling_out(unsettled)
         outcomes = [float(self.states[market].outcome == "YES") for market in settled.markets]
@@ -53,7 +65,10 @@ class StoredEvent:
         return None
 
     def asking(self, markets: Collection[str]) -> Event:
-        """Only these legs. Of the others, those that are still in play make the remainder."""
+        """Returns the event cut down to the legs in `markets`, for asking about those alone.
+
+        Other legs that are out of play are dropped. The rest are counted as one remainder.
+        """
         others = {x: state for x, state in self.states.items() if x not in markets}
         over = ("NO",) if self.event.form == "choice" else ("NO", "YES", "MKT", "CANCEL")
         event = self.event.ruling_out([x for x, state in others.items() if state.outcome in over])
@@ -61,7 +76,7 @@ class StoredEvent:
 
 
 def events_of(session: Session, markets: Collection[str]) -> list[StoredEvent]:
-    """Each event that any of these markets is a leg of, whole. Plain groups are left out."""
+    """Returns every event that stands and has a leg among `markets`, with all of its legs."""
     ids: set[str] = set()
     for batch in batches(list(markets)):
         ids.update(session.scalars(_EVENTS_OF, {"markets": batch}))
@@ -73,14 +88,17 @@ def asked_events(session: Session, markets: Sequence[str]) -> list[Event]:
 
 
 def events_among(events: Iterable[StoredEvent], markets: Sequence[str]) -> list[Event]:
-    """The events among the markets of a brief, in their order. A lone leg is a plain market."""
+    """Returns the events cut down to their legs in `markets`, in the order of `markets`.
+
+    An event with only one leg there is left out, so that the leg is asked as an ordinary market.
+    """
     place = {market: index for index, market in enumerate(markets)}
     asked = (x.asking(place) for x in events if not place.keys().isdisjoint(x.states))
     return sorted((x for x in asked if len(x.legs) > 1), key=lambda x: place[x.markets[0]])
 
 
 def load_events(session: Session, ids: Collection[str] | None = None) -> Iterator[StoredEvent]:
-    """These, or all, by id. It includes those that do not stand."""
+    """Yields the events with these ids, or all, in id order, even those that do not stand."""
     columns: Any = (
         *(MarketEvent.__table__, MarketLeg.__table__),  # type: ignore[attr-defined]
         *(Market.question, Market.price, Market.decided_at),
@@ -95,7 +113,7 @@ def load_events(session: Session, ids: Collection[str] | None = None) -> Iterato
 
 
 def conflicts(session: Session, since: datetime) -> dict[str, str]:
-    """By event, among those with a leg that was settled since then."""
+    """Returns, by event id, the contradictions in events with a leg payable at or after `since`."""
     recent = select(col(MarketLeg.event)).join(Market).where(col(Market.payable_at) >= since)
     found = load_events(session, set(session.scalars(recent)))
     return {x.event.id: conflict for x in found if x.stands and (conflict := x.conflict)}

@@ -23,6 +23,7 @@ def put(session: Session, key: str, value: str) -> None:
 
 
 def check_kind(session: Session, kind: Kind) -> None:
+    """Raises an error if the ledger is live and `kind` is a replay, or the other way round."""
     current = get(session, "kind")
     if current == "live" and kind == "replay":
         raise ModelRankError("This ledger is live, and a replay never enters one. Add --into DIR.")
@@ -38,7 +39,7 @@ def claim(session: Session, kind: Kind) -> None:
 
 
 def replay_time(session: Session) -> datetime | None:
-    """Where a replay's clock stands; None in a live ledger."""
+    """Returns the time that a replay has reached, or None in a live ledger."""
     value = get(session, "clock")
     return datetime.fromisoformat(value) if value else None
 

@@ -12,21 +12,21 @@ DECIDED = or_(
     col(Market.status) == "paid",
     and_(col(Market.status) == "proposed", YES_OR_NO, not_(col(Market.manual))),
 )
-"""Paid, or carrying a YES/NO proposal that no person entered."""
+"""The SQL condition that a market is paid, or has a YES or NO proposal that no person entered."""
 
 
 def yes_value(outcome: str | None, probability: float | None) -> float | None:
-    """What a YES share pays. None for a cancelled market, where stakes are returned instead."""
+    """Returns what a YES share pays, or None if the market is undecided or cancelled."""
     return {"YES": 1.0, "NO": 0.0, "MKT": probability}.get(outcome or "")
 
 
 def status_at(market: Market, now: datetime) -> str:
-    """The status, counting a close time that has passed but that no job has acted on yet."""
+    """Returns the market's status, which is "closed" past its close even if stored as "open"."""
     overdue = market.closes_at is not None and market.closes_at <= now
     return "closed" if market.status == "open" and overdue else market.status
 
 
 def status_column(now: datetime) -> ColumnElement[str]:
-    """`status_at`, for a query."""
+    """Returns SQL for a market's status, in which an open market past its close is "closed"."""
     overdue = and_(col(Market.status) == "open", col(Market.closes_at) <= now)
     return case((overdue, "closed"), else_=col(Market.status))

@@ -1,4 +1,4 @@
-"""Markets whose price our own order at a venue has moved, so that it no longer measures skill."""
+"""Finds the markets whose price our own real order has moved, so that it is no fair baseline."""
 
 from datetime import datetime
 from typing import Any
@@ -16,21 +16,30 @@ _MOVED = aliased(Market)
 
 
 def first_order_time(market: Any) -> ScalarSelect[datetime]:
-    """SQL for when a real order first moved `market`, an id or a column; else NULL."""
+    """Returns SQL for the time of our first real order that could move a market, or else NULL.
+
+    `market` is an id, or a column of ids.
+    """
     return _first_orders().where(col(_MOVED.id) == market).scalar_subquery()
 
 
 def moved_since(session: Session, market: str) -> datetime | None:
+    """Returns the time of our first real order that could move this market, or None."""
     return session.scalar(select(first_order_time(market)))
 
 
 def moved_markets(session: Session) -> dict[str, datetime]:
+    """Returns, by market id, the time of our first real order that could move each market."""
     query = _first_orders().add_columns(col(_MOVED.id)).group_by(_MOVED.id)
     return {market: time for time, market in session.execute(query)}
 
 
 def _first_orders() -> Select[datetime]:
-    """An order on one answer of a market counts for its other answers, which it can move too."""
+    """Returns the query for the time of the earliest accepted order that could move a market.
+
+    An order counts for every Manifold market in its group, since buying one answer of a question
+    can move the others.
+    """
     return (
         select(func.min(col(Submission.time)))
         .join(Receipt, _ACCEPTED)

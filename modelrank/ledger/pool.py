@@ -1,8 +1,10 @@
-"""Which models are in the pool, under which records, and what each record is called.
+"""Keeps track of the entrants in the ledger: their records, their labels, and which compete now.
 
-A *record* is a row of `models`, to which answers are credited. An entrant starts a new one when its
-name is pointed at another model id, when its *setup* changes (its `params`, or a bot's code), or
-when another model answers in its place; see `router.served`. Going back resumes the earlier record.
+The *pool* is the entrants that can be drawn to answer. A *record* is a row of `models`, to which
+answers are credited. An entrant starts a new record when its name is pointed at another model id,
+when its *setup* changes (its `params`, or a bot's code), or when another model answers in its
+place; see `router.served`. Going back resumes the earlier record. A record's *label* is the name
+that boards show for it.
 """
 
 from collections import Counter
@@ -28,6 +30,8 @@ _NAMED = _ALL.where(Model.name == bindparam("name"))
 
 @dataclass(frozen=True)
 class Member:
+    """What boards and exports need to know about one entrant's record."""
+
     label: str
     litellm_id: str
     local: bool
@@ -37,11 +41,16 @@ class Member:
 
     @property
     def states_own_cost(self) -> bool:
+        """Returns whether the entrant is a service or a bot whose spending we cannot meter."""
         return self.litellm_id.startswith((f"{SERVICE}:", f"{UNMETERED}:"))
 
 
 def is_record_of(row: Model, model: Competitor) -> bool:
-    """A setup is unknown in a record that has yet to run, and where a bot's code is not at hand."""
+    """Returns whether `row` is the record that this entrant's answers are now credited to.
+
+    A setup can be unknown on either side. A record that has not yet run matches any setup. A bot
+    whose code cannot be found matches its record that is in the pool.
+    """
     if row.superseded or row.name != model.name:
         return False
     if row.litellm_id != model.model:
@@ -51,14 +60,14 @@ def is_record_of(row: Model, model: Competitor) -> bool:
 
 
 def records(session: Session, models: Sequence[Competitor]) -> list[Model]:
-    """The records of those that have one, in the order of their names."""
+    """Returns these entrants' current records in name order, skipping entrants that have none."""
     rows = session.exec(_ALL).all()
     found = (_record_among(rows, model) for model in sorted(models, key=lambda x: x.name))
     return [row for row in found if row]
 
 
 def register(session: Session, model: Competitor) -> Model:
-    """Its record, which is added outside the pool if it is new."""
+    """Returns the entrant's current record. If it has none, one is added outside the pool."""
     row = _record_among(_named(session, model.name), model)
     if row is None:
         lock(session, "roster")
@@ -70,7 +79,7 @@ def register(session: Session, model: Competitor) -> Model:
 
 
 def as_served(session: Session, model: C) -> C:
-    """Its settings, but hosted if they say local and one of its replies has shown otherwise."""
+    """Returns the model's settings, changed to hosted if a reply has shown that it is not local."""
     if not (isinstance(model, ModelSettings) and model.is_local):
         return model
     rows = _named(session, model.name)
@@ -79,6 +88,7 @@ def as_served(session: Session, model: C) -> C:
 
 
 def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
+    """Makes exactly these entrants the stored pool, adding records and updating labels."""
     lock(session, "roster")
     for model in models:
         register(session, model).local = as_served(session, model).is_local
@@ -88,16 +98,17 @@ def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
 
 
 def relabel(session: Session, models: Sequence[Competitor]) -> None:
+    """Updates every record's label to suit these entrants, without changing the stored pool."""
     rows = session.exec(_ALL).all()
     for row, member in zip(rows, _members(rows, models), strict=True):
         row.label = member.label
 
 
 def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Member]:
-    """Every model on record, by id.
+    """Returns a description of every record, by the record's id.
 
-    `models` is the pool of today's settings, which counts even before a fleet has run with it.
-    Without one, or for a recorded tape, the pool is the one that last ran.
+    `models` is the pool in today's settings, which counts even before a fleet has run with it. If
+    it is empty, or the ledger replayed a tape's recorded forecasts, the pool that last ran is used.
     """
     rows = session.exec(_ALL).all()
     if models and meta.get(session, "pool") != RECORDED:
@@ -106,14 +117,20 @@ def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Me
 
 
 def alike(session: Session, record: Model) -> list[Model]:
-    """The earlier records of the same settings, which other models answered. Oldest first."""
+    """Returns the superseded records with the same name, model id and setup, oldest first.
+
+    They date from times when the provider answered these settings with a different model.
+    """
     settings = record.litellm_id, record.setup
     rows = _named(session, record.name)
     return [x for x in rows if x.superseded and (x.litellm_id, x.setup) == settings]
 
 
 def supersede(session: Session, old: Model, earlier: Model | None, substitute: str | None) -> Model:
-    """The record that takes the place of `old`: an `earlier` one, or else a new one."""
+    """Retires the record `old`, and returns the record that takes its place in the pool.
+
+    That is `earlier` if it is given, or else a new record whose answers come from `substitute`.
+    """
     same = old.model_dump(include={"name", "litellm_id", "setup", "local"})
     new = earlier or Model(**same, substitute=substitute, label="")
     new.superseded, new.in_pool, new.paused = False, old.in_pool, old.paused
@@ -151,7 +168,7 @@ def _add(session: Session, model: Competitor, namesakes: Sequence[Model]) -> Mod
 
 
 def _members(rows: Sequence[Model], models: Sequence[Competitor]) -> list[Member]:
-    """One for each row, with labels that all differ."""
+    """Returns a `Member` for each row, with an id added to any label that would repeat."""
     current = {model.name: _record_among(rows, model) for model in models}
     found = []
     seen: Counter[str] = Counter()

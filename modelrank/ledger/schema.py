@@ -22,14 +22,17 @@ def revisions() -> list[str]:
 
 
 def metadata() -> MetaData:
-    """Every table of every part."""
+    """Imports every module of `tables`, and returns the metadata of all their tables."""
     for module in pkgutil.iter_modules(tables.__path__):
         importlib.import_module(f"{tables.__name__}.{module.name}")
     return SQLModel.metadata
 
 
 def revision(connection: Connection) -> str | None:
-    """None for an empty database. Read without Alembic, whose import would slow every command."""
+    """Returns the number of the last migration applied, or None for an empty database.
+
+    The number is read without Alembic, whose import would slow every command.
+    """
     if not inspect(connection).has_table("alembic_version"):
         return None
     stored = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
@@ -47,6 +50,7 @@ def alembic_config(connection: Connection) -> "Config":
 
 
 def upgrade(connection: Connection) -> None:
+    """Applies all missing migrations, and raises an error if they break any foreign key."""
     from alembic import command
 
     before = _orphans(connection)
@@ -56,7 +60,7 @@ def upgrade(connection: Connection) -> None:
 
 
 def _orphans(connection: Connection) -> int:
-    """Rows that refer to a missing one. PostgreSQL never lets any arise."""
+    """Counts the rows whose foreign key names a missing row. PostgreSQL never has any."""
     if connection.dialect.name != "sqlite":
         return 0
     return len(connection.exec_driver_sql("PRAGMA foreign_key_check").all())

@@ -1,4 +1,9 @@
-"""Hash-chaining committed facts, in an encoding that is the same on SQLite and PostgreSQL."""
+"""Seals rows into a hash chain, so that a later change to any of them can be detected.
+
+A *link* is a hash over the previous link and the next rows of one table. The *head* is the hash of
+the newest link. A row's *mark* is the start of its digest. Rows are encoded so that they hash alike
+on SQLite and PostgreSQL.
+"""
 
 import hashlib
 import json
@@ -43,12 +48,12 @@ def seal(
 
 
 def head(session: Session) -> str | None:
-    """The hash that vouches for everything sealed so far."""
+    """Returns the chain's newest hash, which covers all sealed rows, or None if it is empty."""
     return session.scalar(select(col(Seal.hash)).order_by(col(Seal.id).desc()).limit(1))
 
 
 def hash_covering(session: Session, table_name: str, row_id: int) -> str | None:
-    """The first head that vouched for a row, or None if it is not sealed yet."""
+    """Returns the hash of the link that sealed this row, or None if it is not sealed yet."""
     covers = col(Seal.table_name) == table_name, col(Seal.last_id) >= row_id
     query = select(col(Seal.hash)).where(*covers).order_by(col(Seal.last_id)).limit(1)
     return session.scalar(query)
@@ -66,7 +71,10 @@ def last_sealed_id(session: Session, table: Table) -> int:
 def row_digests(
     session: Session, table: Table, columns: Sequence[str], after: int, through: int
 ) -> dict[int, str]:
-    """SHA-256 by id, of the first rows in a range: one more than a link holds, if there are."""
+    """Returns, by id, the SHA-256 of each row whose id is above `after` and at most `through`.
+
+    It reads at most one row more than a link can hold, so that an audit notices an inserted row.
+    """
     in_range = table.c.id > after, table.c.id <= through
     query = select(*(table.c[name] for name in columns)).where(*in_range).order_by(table.c.id)
     rows = [
@@ -100,7 +108,10 @@ def _plain(value: Any) -> Any:
 
 
 def _costs_as_recorded(session: Session, after: int, through: int) -> dict[int, dict[str, Any]]:
-    """A call is sealed with the cost that it first had; its corrections are sealed themselves."""
+    """Returns, by call id, the original costs of the corrected calls in this range of ids.
+
+    A call is always hashed with its original cost. Each correction is sealed as a row of its own.
+    """
     in_range = col(CostCorrection.call_id) > after, col(CostCorrection.call_id) <= through
     newest_first = select(CostCorrection).where(*in_range).order_by(col(CostCorrection.id).desc())
     return {
@@ -114,10 +125,11 @@ def _costs_as_recorded(session: Session, after: int, through: int) -> dict[int, 
 
 
 def _settled_id(ledger: Ledger, table: Table, wait: float) -> int:
-    """An id below which no row can appear any more.
+    """Returns an id at or below which no new row can appear in the table.
 
-    PostgreSQL commits ids out of order. Whoever drew a lower id than the highest in sight holds
-    a lock on the table until it ends, so it is enough to outwait those. Nobody is blocked.
+    PostgreSQL commits ids out of order. A transaction that drew a lower id than the highest visible
+    one holds a lock on the table until it ends, so this waits for the present lock holders, without
+    blocking them. It returns 0 if they have not ended after `wait` seconds.
     """
     with ledger.read() as session:
         highest: int = session.scalar(select(func.max(table.c.id))) or 0
@@ -134,7 +146,7 @@ def _settled_id(ledger: Ledger, table: Table, wait: float) -> int:
 
 
 def _before_pending(ledger: Ledger, table: Table, through: int) -> int:
-    """Sealing stops short of the first row that may still change."""
+    """Returns `through`, lowered to just before the table's first row that may still change."""
     if "pending" not in table.info:
         return through
     with ledger.read() as session:
@@ -144,7 +156,10 @@ def _before_pending(ledger: Ledger, table: Table, through: int) -> int:
 
 
 def _extend(ledger: Ledger, table: Table, through: int) -> bool:
-    """Add one link. Hashing happens before the write, so that traders do not wait for it."""
+    """Seals the table's next rows, up to id `through`, as one link. Returns False if none remain.
+
+    The rows are hashed before the write transaction begins, so that other writers do not wait.
+    """
     columns = sorted(table.c.keys())
     with ledger.read() as session:
         after = last_sealed_id(session, table)

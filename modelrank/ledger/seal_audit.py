@@ -15,6 +15,7 @@ SHORTEST_HEAD = 12
 
 
 def read_head(text: str) -> str:
+    """Returns a chain hash, or its start, that a user typed, after cleaning and checking it."""
     head = text.strip().rstrip(".…").lower()
     if not re.fullmatch(f"[0-9a-f]{{{SHORTEST_HEAD},64}}", head):
         raise ModelRankError(
@@ -24,7 +25,10 @@ def read_head(text: str) -> str:
 
 
 def audit_seal(session: Session, heads: Iterable[str] = ()) -> Iterator[str]:
-    """Faults in the order of the chain. Every head that was ever given out must still be in it."""
+    """Yields a message for each fault in the hash chain, in the chain's order.
+
+    It is also a fault if the chain lacks one of `heads`, or a head that the ledger has published.
+    """
     tables, reached, previous = seal.sealed_tables(), dict[str, int](), None
     wanted = {*heads, *_published(session)}
     links = select(Seal.__table__).order_by(col(Seal.id))  # type: ignore[attr-defined]
@@ -50,7 +54,7 @@ def unsealed_rows(session: Session) -> int:
 
 
 def _published(session: Session) -> set[str]:
-    """The newest head, and those of the leaderboard's snapshots."""
+    """Returns the chain's newest hash as noted in `meta`, and those of the board's snapshots."""
     heads = {meta.get(session, "seal"), *session.scalars(select(col(StoredSnapshot.head)))}
     return {head for head in heads if head}
 
@@ -76,7 +80,10 @@ def _link_faults(
 
 
 def _added_columns(session: Session, link: Seal, table: Table, after: int) -> Iterator[str]:
-    """The link does not cover a column that was added later, so in its rows that stays empty."""
+    """Yields a fault for each row of the link with a value in a column that was added later.
+
+    The link's hash does not cover such a column, so the column must stay empty in those rows.
+    """
     for column in (column for column in table.c if column.name not in link.columns):
         filled = table.c.id > after, table.c.id <= link.last_id, column.is_not(None)
         for row in session.scalars(select(table.c.id).where(*filled)):
@@ -95,7 +102,10 @@ def _changes(link: Seal, digests: dict[int, str]) -> Iterator[str]:
 
 
 def _unreadable(session: Session, link: Seal, table: Table, after: int) -> str:
-    """SQLite lets any text into any column, such as a time that is none."""
+    """Returns a message that names the link's row whose values can no longer be read.
+
+    SQLite accepts any text in any column, so an edit can leave, say, an invalid time.
+    """
     for row in map(int, link.marks):
         try:
             seal.row_digests(session, table, link.columns, row - 1, row)

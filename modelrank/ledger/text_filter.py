@@ -1,8 +1,9 @@
-"""Changing the text that a session reads, while the stored rows stay as they are.
+"""Changes the text that a session reads, while the stored rows stay as they are.
 
-Text is any `prose` or `document` column. A rule is given a table and the values that were read of
-one row, and returns those that the reader should get instead. It applies alike to whole rows and
-to single columns, so no query has to remember it. Only `session.connection()` passes it by.
+*Text* is any `prose` or `document` column. A *rule* is a function that is given a table and the
+values read from one row, and returns the values that the reader should get instead. It applies to
+queries for whole rows and for single columns alike, so no query has to remember it. Only queries
+made through `session.connection()` are not filtered.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ Rule = Callable[[Table, Mapping[str, Any]], Mapping[str, Any]]
 
 
 def filter_text(session: Session, rule: Rule | None = None, needs: Collection[str] = ()) -> None:
-    """From now on, this session reads text with keys struck and with `rule` applied.
+    """Makes the session apply `rule` to all text that it reads from now on, and redact secrets.
 
     `needs` names the columns that the rule looks at. They are read along with any text.
     """
@@ -46,7 +47,7 @@ def filter_text(session: Session, rule: Rule | None = None, needs: Collection[st
 
 @event.listens_for(Mapper, "refresh")
 def _filter_again(row: Any, context: QueryContext | None, _columns: object) -> None:
-    """A row that was read in part gets its other columns later, and those need filtering too."""
+    """Filters a row again when columns that its first query left out are loaded."""
     if isinstance(context, QueryContext) and (again := context.session.info.get("filter_row")):
         again(context.session, row)
 
@@ -61,12 +62,15 @@ def _is_text(column: Any) -> bool:
 
 
 def _filtered(execution: ORMExecuteState, rule: Rule, needs: Collection[str]) -> Result[Any] | None:
-    """The result of a query that selects text columns one by one. None for any other query."""
+    """Runs a query that selects single text columns, and returns its rows with `rule` applied.
+
+    For any other query it returns None, which tells SQLAlchemy to run the query as usual.
+    """
     query = execution.statement
     if not isinstance(query, Select) or not any(map(_is_text, query.selected_columns)):
         return None
     selected = query.column_descriptions
-    # For each table or alias that gives text: where its columns stand in a row, by name.
+    # For each table or alias that supplies text, this maps column names to positions in a row.
     places: dict[Any, dict[str, int]] = {}
     for place, each in enumerate(selected):
         column = _column_behind(each["expr"])
@@ -98,7 +102,9 @@ def _filtered(execution: ORMExecuteState, rule: Rule, needs: Collection[str]) ->
 
 
 def _column_behind(selected: Any) -> Column[Any] | None:
-    """None for a whole row or a computed value."""
+    """Returns the column that a selected item reads, or None for a whole row or a
+    computed value.
+    """
     found = getattr(inspect(selected), "expression", None)
     while isinstance(found, Label):
         found = found.element
@@ -106,5 +112,5 @@ def _column_behind(selected: Any) -> Column[Any] | None:
 
 
 def _table_behind(column: Any) -> Any:
-    """The stored table, also where the query reads it through an alias or a subquery."""
+    """Returns the table that a column comes from, even through an alias or a subquery."""
     return next(iter(column.base_columns)).table

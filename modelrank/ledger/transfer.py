@@ -15,9 +15,9 @@ BATCH = 1000
 
 
 def copy_ledger(source: Session, target: Session) -> int:
-    """Into an empty ledger, read back and compared. Returns the number of rows.
+    """Copies every row into an empty ledger, verifies the copy, and returns the number of rows.
 
-    Only our own tables go: the scheduler's are rebuilt from them.
+    The scheduler's own tables are not copied, since they are rebuilt from ours.
     """
     tables = schema.metadata().sorted_tables
     _claim_empty(target, tables)
@@ -35,7 +35,9 @@ def copy_ledger(source: Session, target: Session) -> int:
 
 
 def _exact_insert(table: Table) -> Insert:
-    """An insert that strikes no key from the text, since that would break the seal."""
+    """Returns an insert that stores text unredacted, since any change would break the
+    hash chain.
+    """
     columns = [
         sql.column(x.name, x.type.impl_instance if isinstance(x.type, Prose | Document) else x.type)
         for x in table.c
@@ -61,7 +63,10 @@ def _batches(session: Session, table: Table) -> Iterator[list[dict[str, Any]]]:
 
 
 def _checksum(rows: list[dict[str, Any]]) -> int:
-    """A sum, since the two databases sort text differently."""
+    """Returns the sum of the rows' digests, which does not depend on the order of the rows.
+
+    That matters because SQLite and PostgreSQL sort text differently.
+    """
     return sum(int(row_digest(row), 16) for row in rows)
 
 

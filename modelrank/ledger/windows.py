@@ -1,7 +1,8 @@
-"""Windows: the dated stretches of the record that a board covers.
+"""Windows: the periods, each under one set of rules, that a leaderboard covers.
 
-An operator can start one afresh. One also opens by itself when a rule changes; see `agents.rules`.
-Panels use no sizing and no calibration, so their scores carry over a change of those alone.
+An operator can open a new window. One also opens by itself when a rule changes; see `agents.rules`.
+Panels use no bet sizing and no calibration, so their scores carry over into a window that changed
+only those.
 """
 
 from dataclasses import dataclass, replace
@@ -13,23 +14,25 @@ from modelrank.config.errors import NotFound
 from modelrank.ledger.tables import Window
 
 PROMPT = "the prompt"
-"""The one rule that panels use."""
+"""The name of the only rule whose change also starts the panels' scores afresh."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """From `start` up to but not including `end`. None is unbounded."""
+    """A window's period, from `start` up to but not including `end`. None means no bound."""
 
     start: datetime | None = None
     end: datetime | None = None
     reason: str | None = None
     number: int | None = None
-    # If panels' scores carry over from earlier windows, the start of the first of those.
+    # If panel scores carry over from earlier windows, this is when the first of those began.
     panels_from: datetime | None = None
 
     @property
     def of_panels(self) -> "Span":
-        """The time whose panels this window's board scores."""
+        """Returns this span, extended back over the earlier windows whose panel scores
+        carry over.
+        """
         return replace(self, start=self.panels_from or self.start)
 
 
@@ -38,7 +41,7 @@ def all_windows(session: Session) -> list[Window]:
 
 
 def spans(session: Session) -> list[Span]:
-    """Every window, oldest first. Each ends where the next starts."""
+    """Returns the period of every window, oldest first. Each ends where the next starts."""
     windows = all_windows(session)
     ends = [*(window.start for window in windows[1:]), None]
     found: list[Span] = []
@@ -50,7 +53,7 @@ def spans(session: Session) -> list[Span]:
 
 
 def span_at(session: Session, time: datetime) -> Span:
-    """The window in force at `time`."""
+    """Returns the window in force at `time`, or the unnumbered period before the first window."""
     known = spans(session)
     begun = [span for span in known if span.start and span.start <= time]
     return begun[-1] if begun else Span(end=known[0].start if known else None)

@@ -1,4 +1,4 @@
-"""The catalyst arena's facts. Scores are worked out from them afresh."""
+"""The tables of the arena, where models predict scheduled events. Scores are never stored."""
 
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from modelrank.ledger.tables.seal import sealed
 
 @sealed
 class ArenaEvent(SQLModel, table=True):
-    """One version of an event. The newest row of an `event` holds."""
+    """One version of a scheduled event. The newest row with the same `event` id is in force."""
 
     __tablename__ = "arena_events"
 
@@ -25,7 +25,8 @@ class ArenaEvent(SQLModel, table=True):
     happens_at: datetime
     cancelled: bool = False
     details: dict[str, str] = document(dict)
-    # Copied from the type, so that editing its file changes no score.
+    # The fields to predict are copied from the event's type, so that editing the type's file
+    # changes no score.
     fields: list[dict[str, Any]] = document(list)
 
 
@@ -36,11 +37,11 @@ class ArenaEntry(SQLModel, table=True):
 
     event: str = Field(primary_key=True)
     model_id: int = Field(primary_key=True, foreign_key="models.id")
-    # Someone is asking it until then.
+    # A worker has claimed this entry until then, and is asking the model.
     held_until: datetime | None = None
     tried_at: datetime | None = None
     failures: int = 0
-    # What its prediction becomes if the event comes first: error, late or unasked.
+    # The status that the prediction gets if the event happens first: error, late or unasked.
     status: str = "unasked"
     error: str | None = prose(None)
     setup: dict[str, Any] = document(dict)
@@ -72,7 +73,11 @@ class ArenaPrediction(SQLModel, table=True):
 
 @sealed
 class ArenaActual(SQLModel, table=True):
-    """The newest row of a field holds. One with neither value withdraws those before it."""
+    """The real outcome of one field of an event.
+
+    The newest row for a field is in force. A row with neither a number nor a category withdraws the
+    earlier ones.
+    """
 
     __tablename__ = "arena_actuals"
 

@@ -1,4 +1,4 @@
-"""Which services are being left alone."""
+"""The table of models, sources and requests that are not to be tried again for a while."""
 
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from modelrank.ledger.tables.columns import prose
 
 
 class Backoff(SQLModel, table=True):
-    """Read through `ledger.backoffs`."""
+    """A wait before whatever `key` names is tried again. Use it through `ledger.backoffs`."""
 
     __tablename__ = "backoffs"
 

@@ -12,7 +12,10 @@ from modelrank.config.secrets import redact, redacted
 
 
 class Prose(TypeDecorator[str]):
-    """Text from outside. PostgreSQL refuses NUL, and both drivers refuse half a surrogate pair."""
+    """A column of free text, which is stored with secrets redacted and bad characters replaced.
+
+    PostgreSQL refuses NUL, and both database drivers refuse half a surrogate pair.
+    """
 
     impl = Text
     cache_ok = True
@@ -22,12 +25,12 @@ class Prose(TypeDecorator[str]):
 
 
 def cleaned(text: str) -> str:
-    """The text as a `prose` column stores it."""
+    """Returns the text as a `prose` column stores it: without secrets or NUL characters."""
     return redact(text.replace("\x00", "\ufffd"))
 
 
 class Document(TypeDecorator[Any]):
-    """JSON, whose texts may come from outside."""
+    """A JSON column whose strings are stored with secrets redacted."""
 
     impl = JSON
     cache_ok = True
@@ -41,12 +44,16 @@ def prose(default: str | None = "") -> Any:
 
 
 def document(empty: type) -> Any:
-    """A JSON column that starts as `empty()`. Assign a new value: edits in place are not saved."""
-    # Pydantic reads the signature for each new row, and that of a builtin is slow to read.
+    """Declares a JSON column whose default is `empty()`, such as `dict()` or `list()`.
+
+    To change it, assign a new value, since edits in place are not saved.
+    """
+    # Pydantic inspects the factory's signature for each new row. That is slow for a builtin, so the
+    # builtin is wrapped in a lambda.
     return Field(default_factory=lambda: empty(), sa_type=Document)
 
 
 def serial() -> Any:
-    """A primary key that counts up. SQLite does so only for INTEGER, which is 64 bits there."""
+    """Declares a 64-bit primary key that counts up. SQLite counts up only for the type INTEGER."""
     kind: Any = BigInteger().with_variant(Integer, "sqlite")
     return Field(default=None, primary_key=True, sa_type=kind)

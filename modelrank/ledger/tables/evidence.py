@@ -8,7 +8,10 @@ from modelrank.ledger.tables.columns import document, prose
 
 
 class CachedArticle(SQLModel, table=True):
-    """An article as one feed or search first gave it. Later edits could leak into a replay."""
+    """An article as a feed or a search first returned it.
+
+    Later edits are not stored, since they could show a replay what happened afterwards.
+    """
 
     __tablename__ = "articles"
 
@@ -19,7 +22,7 @@ class CachedArticle(SQLModel, table=True):
     url: str = prose()
     source: str = prose()
     text: str = prose()
-    # Never after `first_seen_at`, which also stands in when the article has no date.
+    # This is never after `first_seen_at`, and equals it if the article has no date.
     published_at: datetime
     first_seen_at: datetime
     last_seen_at: datetime = Field(index=True)

@@ -1,7 +1,7 @@
-"""Markets and the mana that moves through them.
+"""The tables of markets, and of the mana (play money) that moves through them.
 
-Bets, resolutions and payouts are append-only facts. Markets and positions hold the state
-that follows from them, which `audit` rebuilds and compares.
+Bets, resolutions and payouts are facts that are only ever added. Markets and positions hold the
+state that follows from them, which `audit` rebuilds and compares.
 """
 
 from datetime import datetime
@@ -36,6 +36,7 @@ class Market(SQLModel, table=True):
     status: str = Field(default="open", index=True)  # open, closed, proposed or paid
     outcome: str | None = None  # YES, NO, MKT or CANCEL
     resolution_probability: float | None = None
+    # True if a person entered the outcome.
     manual: bool = False
     decided_at: datetime | None = None
     payable_at: datetime | None = None
@@ -44,17 +45,18 @@ class Market(SQLModel, table=True):
     # The digest of the mandates that this market was last matched against.
     matched_with: str | None = None
     category: str | None = None
-    # The name of its group and those of its twins, taken as one; see `market.twins`.
+    # The shared name of its group and of any groups that ask the same question on other exchanges;
+    # see `market.twins`.
     joined_group: str | None = None
 
     @property
     def counted_group(self) -> str:
-        """The group in which it counts as evidence, and under the cap on stakes."""
+        """Returns the group that the market counts in, for statistics and for the cap on stakes."""
         return self.joined_group or self.group
 
 
 COUNTED_GROUP = func.coalesce(Market.joined_group, Market.group)
-"""`Market.counted_group`, for a query."""
+"""The SQL for a market's joined group if it has one, or else its own group."""
 
 
 class Quote(SQLModel, table=True):
@@ -75,11 +77,11 @@ class Position(SQLModel, table=True):
     strategy: str = Field(primary_key=True, foreign_key="strategies.id")
     market: str = Field(primary_key=True, foreign_key="markets.id", index=True)
     shares: float = 0.0  # YES above zero, NO below
-    paid: float = 0.0  # net mana since it was last flat
+    paid: float = 0.0  # the net mana spent since the position was last empty
     opened_at: datetime
     # Shares stay on record after payout, so that a reversal can bring them back.
     settled: bool = False
-    # The last trade: the view behind it, the price it met and the price it left.
+    # These describe the last trade: the probability behind it, and the prices before and after.
     last_probability: float
     last_price: float
     last_price_left: float
@@ -100,7 +102,7 @@ class Bet(SQLModel, table=True):
     strategy: str = Field(foreign_key="strategies.id")
     model_id: int | None = Field(foreign_key="models.id")
     market: str = Field(foreign_key="markets.id", index=True)
-    leg: int  # 1 only for the second bet of a trade through flat
+    leg: int  # 0, or 1 for the second bet of a trade that sells out and changes sides
     side: str
     stake: float
     shares: float
@@ -128,7 +130,7 @@ class Resolution(SQLModel, table=True):
 
 
 class Payout(SQLModel, table=True):
-    """Mana from the house to a strategy. A correction adds the same row, negated."""
+    """Mana that the exchange paid to a strategy. A reversal adds the same row, negated."""
 
     __tablename__ = "payouts"
 

@@ -11,7 +11,7 @@ from modelrank.ledger.tables.seal import sealed
 
 @sealed
 class Wording(SQLModel, table=True):
-    """How a market read until `replaced_at`. Its present wording is in its own row."""
+    """The wording that a market had until `replaced_at`. The present wording is in `markets`."""
 
     __tablename__ = "wordings"
 
@@ -26,9 +26,9 @@ class Wording(SQLModel, table=True):
 
 @sealed
 class Exclusion(SQLModel, table=True):
-    """What was said and bet on one market in one wakeup is left out of every score.
+    """A note that no score counts the forecasts and bets on one market in one wakeup.
 
-    With a `model_id`, that holds for one entrant alone. See `ledger.exclusions`.
+    If `model_id` is set, only that entrant's are left out. See `ledger.exclusions`.
     """
 
     __tablename__ = "exclusions"

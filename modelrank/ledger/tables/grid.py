@@ -1,6 +1,7 @@
-"""The price grid's facts. Its scores are worked out from these afresh, under today's rules.
+"""The tables of the price grid, where models predict crypto charts. See `grid` for its terms.
 
-Slots and candles are timed in seconds since 1970, since they are read by the hundred thousand.
+Scores are worked out afresh from these rows, under today's rules. Slots and candles are timed in
+seconds since 1970, since they are read by the hundred thousand.
 """
 
 from datetime import date, datetime
@@ -31,7 +32,10 @@ class GridCandle(SQLModel, table=True):
 
 @sealed
 class GridQuestion(SQLModel, table=True):
-    """One instrument and cell at one slot, with the payload that every model was sent."""
+    """One chart to predict, with the prompt (`payload`) that every model was sent.
+
+    `slot` is when it was asked, and `cell` gives its horizon and the timeframe of its candles.
+    """
 
     __tablename__ = "grid_questions"
     __table_args__ = (UniqueConstraint("slot", "instrument", "cell"),)
@@ -45,9 +49,9 @@ class GridQuestion(SQLModel, table=True):
 
 @sealed
 class GridForecast(SQLModel, table=True):
-    """A model's part in a question. Its replies and their costs are in `calls`, under its key.
+    """One model's answer to a grid question. Its replies and costs are in `calls`, under `key`.
 
-    A replay that asks again after a failure adds a row, and the newest holds.
+    A replay that asks again after a failure adds a row, and the newest row counts.
     """
 
     __tablename__ = "grid_forecasts"
@@ -77,6 +81,8 @@ def attempt_key(question_id: int, model_id: int) -> str:
 
 @sealed
 class GridEpoch(SQLModel, table=True):
+    """The start of a period in which the grid runs under one set of rules."""
+
     __tablename__ = "grid_epochs"
 
     id: int = serial()
@@ -88,7 +94,7 @@ class GridEpoch(SQLModel, table=True):
 
 
 class GridSnapshot(SQLModel, table=True):
-    """The grid as a day began: JSON, compressed with zlib."""
+    """The grid's report as it stood at the start of a day, as JSON compressed with zlib."""
 
     __tablename__ = "grid_snapshots"
 

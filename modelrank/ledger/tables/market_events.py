@@ -9,20 +9,27 @@ from modelrank.ledger.tables.seal import sealed
 
 
 class MarketEvent(SQLModel, table=True):
-    """An event as its source last described it. The arena's events are another thing."""
+    """A question made of several markets, as its source last described it.
+
+    It has nothing to do with `ArenaEvent`.
+    """
 
     __tablename__ = "market_events"
 
     id: str = Field(primary_key=True)  # the group of its markets
     form: str  # choice or ladder
     title: str = prose()
+    # `exhaustive` means that one leg must end YES, and `dated` that the thresholds are dates.
     exhaustive: bool = False
     dated: bool = False
-    # False while it has a single leg, or legs that do not bear its form out: it is a plain group.
+    # False while the event has a single leg, or legs that do not fit its form. Its markets are then
+    # treated as an ordinary group.
     stands: bool = False
 
 
 class MarketLeg(SQLModel, table=True):
+    """A market's place in an event: one outcome of a choice, or one threshold of a ladder."""
+
     __tablename__ = "market_legs"
 
     market: str = Field(primary_key=True, foreign_key="markets.id")
@@ -35,9 +42,10 @@ class MarketLeg(SQLModel, table=True):
 
 @sealed
 class EventAnswer(SQLModel, table=True):
-    """It holds the legs as they were asked, so it keeps its meaning when the event changes.
+    """An entrant's probabilities for the markets (legs) of one event.
 
-    An answer that was both traded and on a panel has a row for each.
+    The row lists the legs as they were asked, so it keeps its meaning when the event changes. An
+    answer that was both traded and given on a panel has a row for each use.
     """
 
     __tablename__ = "event_answers"
@@ -51,7 +59,9 @@ class EventAnswer(SQLModel, table=True):
     on_panel: bool
     markets: list[str] = document(list)
     prices: list[float] = document(list)
-    # Raw and coherent. None for a leg that was passed over, as all are in a hold.
+    # These are made consistent with each other, but not calibrated. A leg that the entrant skipped
+    # has None, and so has every leg if the entrant declined to forecast.
     probabilities: list[float | None] = document(list)
-    # The largest change to a leg that it took to make them coherent. None with no probability.
+    # The largest change to any probability that was needed to make them consistent. It is None if
+    # the entrant gave no probability.
     moved: float | None = None

@@ -1,4 +1,7 @@
-"""Panels: every entrant answers the brief of a market's first review."""
+"""The tables of panels. A *panel* is every entrant answering a market's first review.
+
+All of them get the same *brief*, which is the markets and evidence that one wakeup showed.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -11,32 +14,32 @@ from modelrank.ledger.tables.seal import sealed
 
 
 class PanelRow(SQLModel):
-    """One entrant's answer about one market of a panel's brief.
+    """One entrant's answer about one market of a panel.
 
-    A row holds no cost, since a call's cost can be corrected. It costs its `attempt`'s entry in
-    `router.spend.by_panel_attempt`, divided by `markets_asked`.
+    A row holds no cost, since a call's cost can be corrected later. Its cost is the entry for its
+    `attempt` in `router.spend.by_panel_attempt`, divided by `markets_asked`.
     """
 
     id: int = serial()
-    # The time, price and close are the brief's, whenever the answer came.
+    # The time, price and close are those that the entrant was shown, however late it answered.
     time: datetime = Field(index=True)
     market: str = Field(foreign_key="markets.id")
     price: float
     closes_at: datetime | None = None
     wakeup: str = Field(foreign_key="wakeups.id", index=True)
     model_id: int = Field(foreign_key="models.id")
-    # The key that the entrant's calls are keyed under.
+    # The keys of the entrant's calls for this answer start with this.
     attempt: str
-    # All the markets of the brief, including any that had no panel in it.
+    # The number of markets in the brief, including any that did not get a panel.
     markets_asked: int
     status: str  # ok, hold or invalid
-    probability: float | None = None  # raw, and set only if the status is ok
+    probability: float | None = None  # not calibrated, and set only if the status is ok
     reason: str = prose()
 
 
 @sealed
 class PanelAnswer(PanelRow, table=True):
-    """An answer that was given when the panel sat. The rolled entrant has one like the others."""
+    """An answer given at the time of the panel, also by the entrant drawn for the wakeup."""
 
     __tablename__ = "panel_answers"
     # A market gets a second panel only when its question is reworded.
@@ -45,10 +48,10 @@ class PanelAnswer(PanelRow, table=True):
 
 @sealed
 class CaughtUpAnswer(PanelRow, table=True):
-    """An answer that was given later, to the stored brief. It counts toward no leader or rank.
+    """An answer given afterwards, to a panel's stored brief. It counts toward no leader or rank.
 
-    Its status is `SEARCHED` if the model looked at the web. Such a row is never scored, and is
-    kept only so that the brief is not offered again.
+    Its status is `SEARCHED` if the model looked at the web. Such a row is never scored, and is kept
+    only so that the brief is not offered again.
     """
 
     __tablename__ = "caught_up_answers"
@@ -70,13 +73,13 @@ class PanelBrief(SQLModel, table=True):
 
 
 class PanelSeat(SQLModel, table=True):
-    """An entrant that has yet to answer a panel. It is deleted when its rows are written."""
+    """An answer that an entrant still owes to a panel. It is deleted once the answer is stored."""
 
     __tablename__ = "panel_seats"
 
     wakeup: str = Field(primary_key=True, foreign_key="wakeups.id")
     model_id: int = Field(primary_key=True, foreign_key="models.id")
     time: datetime
-    # Those of the brief's markets whose panel this is.
+    # The markets of the brief that this panel is for. The brief may hold others too.
     markets: list[str] = document(list)
     brief: dict[str, Any] = document(dict)

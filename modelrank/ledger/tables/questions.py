@@ -9,7 +9,10 @@ from modelrank.ledger.tables.columns import document, prose
 
 
 class Question(SQLModel, table=True):
-    """Rows that have a threshold and share their market's group are the rungs of one ladder."""
+    """How to resolve one generated market.
+
+    Rows that have a threshold, and whose markets share a group, form one ladder of thresholds.
+    """
 
     __tablename__ = "questions"
 

@@ -1,4 +1,4 @@
-"""Who takes part, and under which window."""
+"""The tables of entrants, strategies and scoring windows, and of the ledger's own state."""
 
 from datetime import datetime
 from typing import Any
@@ -19,7 +19,10 @@ class Meta(SQLModel, table=True):
 
 
 class Model(SQLModel, table=True):
-    """A *record*: one name, with one model id and setup, answered by one model. See `pool`."""
+    """An entrant's *record*, to which its answers are credited. See `ledger.pool`.
+
+    A record is one name with one model id and one setup, answered by one model.
+    """
 
     __tablename__ = "models"
 
@@ -28,10 +31,10 @@ class Model(SQLModel, table=True):
     litellm_id: str
     # Its `params`, or a digest of a bot's code. None until a run has seen them.
     setup: str | None = None
-    # The name that its latest reply gave, and the real time at which a reply first gave it.
+    # The model name in the latest reply, and the real time at which a reply first gave that name.
     served: str | None = prose(None)
     served_since: datetime | None = None
-    # The model that answers in place of the one that its settings ask for, or once stood for.
+    # The model that really answers, if it is not the one that the settings ask for or first got.
     substitute: str | None = prose(None)
     # Another model now answers under the same settings, with a record of its own.
     superseded: bool = False
@@ -41,14 +44,15 @@ class Model(SQLModel, table=True):
     in_pool: bool = True
     paused: bool = False
     failures_in_a_row: int = 0
-    # Kept by `router.spend`. Whole picodollars, so that the order of calls does not matter.
+    # `router.spend` keeps these totals. Costs are whole picodollars, so that the sum does not
+    # depend on the order of the calls.
     billed_calls: int = 0
     answered_calls: int = 0
     measured_calls: int = 0
     measured_picodollars: int = Field(default=0, sa_type=BigInteger)
     # The most expensive recent call, which sets a floor under the next reservation.
     peak_usd: float | None = None
-    # The same for each purpose whose calls are unlike a wakeup's.
+    # The most expensive recent call for each purpose whose calls are unlike a wakeup's.
     own_peaks: dict[str, float] = document(dict)
     # A reply showed that it runs elsewhere, although its settings say that it is local.
     hosted: bool = False
@@ -81,6 +85,8 @@ class MandateVersion(SQLModel, table=True):
 
 
 class Window(SQLModel, table=True):
+    """The start of a period that a board scores under one set of rules. See `ledger.windows`."""
+
     __tablename__ = "windows"
 
     id: int = serial()
@@ -88,7 +94,8 @@ class Window(SQLModel, table=True):
     reason: str = prose()
     # The sizing, calibration and prompt in force; see `agents.rules`.
     rules: dict[str, Any] = document(dict)
-    # The rules whose change opened it. Empty for the first window, and for an operator's own.
+    # The rules whose change opened this window. It is empty for the first window, and for one that
+    # an operator opened.
     changed: list[str] = document(list)
 
 

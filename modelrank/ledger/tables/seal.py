@@ -1,4 +1,4 @@
-"""The hash chain over the ledger's facts, and the corrections that stand in for edits."""
+"""The tables of the hash chain that seals the ledger's rows, and of corrections to costs."""
 
 from datetime import datetime
 from typing import Any, TypeVar
@@ -15,11 +15,11 @@ T = TypeVar("T", bound=type[SQLModel])
 
 
 def sealed(model: T) -> T:
-    """Class decorator that puts a table in the chain.
+    """Marks a table, as a class decorator, so that its rows are sealed into the hash chain.
 
-    The table needs `id: int = serial()`, and its committed rows must never change, except
-    while their `status` is the one in the table's `info["pending"]`. A migration may add columns
-    that are null in its rows, but must not rename or drop one.
+    The table needs `id: int = serial()`, and its committed rows must never change, except while
+    their `status` is the one in the table's `info["pending"]`. A migration may add columns that are
+    null in its rows, but must not rename or drop one.
     """
     table: Any = model.__table__  # type: ignore[attr-defined]
     if table.autoincrement_column is None or table.autoincrement_column.name != "id":
@@ -29,7 +29,7 @@ def sealed(model: T) -> T:
 
 
 class Seal(SQLModel, table=True):
-    """One link of the chain: the next run of rows of one table."""
+    """One link of the hash chain. It covers a table's rows since its last link, to `last_id`."""
 
     __tablename__ = "seals"
     __table_args__ = (Index("ix_seals_rows", "table_name", "last_id"),)
@@ -39,9 +39,9 @@ class Seal(SQLModel, table=True):
     table_name: str
     last_id: int = Field(sa_type=BigInteger)
     hash: str = Field(unique=True)
-    # As they were then, so that a column added later leaves old links valid.
+    # The table's columns at the time of sealing, so that adding a column leaves old links valid.
     columns: list[str] = document(list)
-    # The start of each row's digest by its id. It serves only to name a row that has changed.
+    # The start of each row's digest, by the row's id. It serves only to name a row that changed.
     marks: dict[str, str] = document(dict)
 
 

@@ -8,7 +8,11 @@ from modelrank.ledger.tables.columns import serial
 
 
 class StoredSnapshot(SQLModel, table=True):
-    """Read through `leaderboard.snapshots`. Both documents are JSON, compressed with zlib."""
+    """The leaderboard as it stood at one time. Read it through `leaderboard.snapshots`.
+
+    `boards` and `detail` are JSON, compressed with zlib. `head` is the hash chain's newest hash at
+    that time, and `mark` is a digest of the data and settings that the boards were computed from.
+    """
 
     __tablename__ = "snapshots"
 

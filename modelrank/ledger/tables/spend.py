@@ -40,7 +40,7 @@ class Call(SQLModel, table=True):
 
 
 class Reservation(SQLModel, table=True):
-    """Money set aside for a call in flight. One that outlives its call marks a crash."""
+    """Money set aside for a call that is under way. A row that outlives its call shows a crash."""
 
     __tablename__ = "reservations"
 
@@ -61,7 +61,10 @@ class Reservation(SQLModel, table=True):
 
 
 class DailySpend(SQLModel, table=True):
-    """Charges and reservations under a cap: "all", "model:<id>", "strategy:<id>" or a share."""
+    """One day's charges and reservations under one spending cap.
+
+    `scope` names the cap: "all", "model:<id>", "strategy:<id>", or a share such as "search".
+    """
 
     __tablename__ = "daily_spend"
 

@@ -6,6 +6,8 @@ from sqlmodel import Field, SQLModel
 
 
 class Turn(SQLModel, table=True):
+    """The next time at which one strategy or job is due, and the schedule that gave that time."""
+
     __tablename__ = "timetable"
 
     task: str = Field(primary_key=True)  # "wakeup/<strategy>" or "job/<name>"

@@ -1,4 +1,4 @@
-"""The outbox: what is to be sent to a venue, and what became of it."""
+"""The tables of what is sent to venues, the outside sites where we post forecasts or orders."""
 
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,8 @@ from modelrank.ledger.tables.seal import sealed
 
 @sealed
 class Submission(SQLModel, table=True):
+    """One request to be sent to a venue. Its progress is recorded in `Receipt` rows."""
+
     __tablename__ = "submissions"
     __table_args__ = (Index("ix_submissions_subject", "subject", "id"),)
 
@@ -20,7 +22,7 @@ class Submission(SQLModel, table=True):
     key: str = Field(unique=True)
     venue: str
     kind: str  # order, dry run, forecast or comment
-    # A market's id, or "metaculus:" and a question's.
+    # This is a market's id, or "metaculus:" followed by a question's id.
     subject: str
     title: str = prose()
     entrant: str
@@ -30,13 +32,13 @@ class Submission(SQLModel, table=True):
     follows: str | None = None
     # The request, exactly as it is sent. Empty if there was nothing to send.
     body: dict[str, Any] = document(dict)
-    # What it was made from, and what is needed to find it at the venue.
+    # What the request was made from, and what is needed to find its result at the venue.
     detail: dict[str, Any] = document(dict)
 
 
 @sealed
 class Receipt(SQLModel, table=True):
-    """One step of a submission. The latest says how it stands; see `venues.outbox.Status`."""
+    """One step in sending a submission. The latest gives its `venues.outbox.Status`."""
 
     __tablename__ = "receipts"
     __table_args__ = (Index("ix_receipts_submission", "submission_id", "id"),)
@@ -45,16 +47,18 @@ class Receipt(SQLModel, table=True):
     time: datetime
     submission_id: int = Field(foreign_key="submissions.id", sa_type=BigInteger)
     status: str
-    # Nothing more will be sent or filled.
+    # True once nothing more will be sent, and an order can fill no further.
     final: bool
-    # How often it has been sent so far.
+    # How many times the submission has been sent so far.
     tries: int
     reason: str = prose()
     reply: dict[str, Any] = document(dict)
 
 
 class AwaitedQuestion(SQLModel, table=True):
-    """An open question that has no answer yet. It is deleted when its submission is written."""
+    """A venue's open question that we have yet to answer. It is deleted once an answer
+    is queued.
+    """
 
     __tablename__ = "awaited_questions"
 

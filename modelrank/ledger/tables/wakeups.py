@@ -1,4 +1,4 @@
-"""What strategies were given to review, and what they made of it."""
+"""The tables of the markets that strategies are given, their wakeups, and their forecasts."""
 
 from datetime import datetime
 from typing import Any
@@ -21,7 +21,7 @@ class Assignment(SQLModel, table=True):
     relevance: float = 0.0
     assigned_at: datetime
     tried_at: datetime | None = None
-    # The last try got no reply, so one more may follow at the same instant.
+    # True if the last try got no reply, which lets the market be tried again at the same instant.
     retry: bool = False
     reviewed_at: datetime | None = None
     reviewed_price: float | None = None
@@ -40,6 +40,10 @@ class NearMiss(SQLModel, table=True):
 
 
 class Wakeup(SQLModel, table=True):
+    """One turn of a strategy: the markets it reviewed, the entrant that answered, and
+    the result.
+    """
+
     __tablename__ = "wakeups"
     __table_args__ = (
         UniqueConstraint("strategy", "slot"),
@@ -57,13 +61,14 @@ class Wakeup(SQLModel, table=True):
     slot: str | None = None
     version: str = ""
     model_id: int | None = Field(default=None, foreign_key="models.id")
+    # The random number that drew the entrant, and each entrant's weight in that draw.
     roll: float | None = None
     weights: dict[str, float] = document(dict)
     markets: list[str] = document(list)
     # When its markets were shown to the entrant, and at which prices.
     asked_at: datetime | None = None
     prices: dict[str, float] = document(dict)
-    # Its choices and ladders as they were asked; see `stats.events.Event`.
+    # The questions of several markets, as they were asked; see `stats.events.Event`.
     events: list[dict[str, Any]] = document(list)
     evidence: list[dict[str, Any]] = document(list)
     status: str = "started"  # then waiting, or at last forecast, hold or failed
@@ -73,6 +78,8 @@ class Wakeup(SQLModel, table=True):
 
 
 class Forecast(SQLModel, table=True):
+    """One probability for one market, `raw` as given and `calibrated` as used to size the bet."""
+
     __tablename__ = "forecasts"
     __table_args__ = (
         UniqueConstraint("wakeup", "market"),

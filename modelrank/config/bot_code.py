@@ -1,7 +1,7 @@
-"""Finding a Python bot's code without running it, so that an edit can start a new record.
+"""Finds a Python bot's code without running it, so that an edited bot can be scored separately.
 
-Its *code* is its module, with the whole package if it is in one, and whatever those import from
-the user's own folders. Comment lines, blank lines and line endings are no part of it.
+A bot's *code* is its module, with the whole package if it is in one, and whatever those import from
+the user's own folders. Comment lines, blank lines and line endings are ignored.
 """
 
 import ast
@@ -14,16 +14,17 @@ from pathlib import Path
 
 
 def code_files(reference: str, folders: Sequence[Path]) -> list[Path]:
-    """For a bot named as `module:Name`. Empty if its module cannot be found."""
+    """Returns the source files of the bot named `module:Name`, or none if it cannot be found."""
     module = reference.partition(":")[0]
     found = _files_of(module, [*map(Path, sys.path), *folders])
-    for file in found:  # it grows as we go
+    for file in found:  # The loop also visits the files that it appends.
         for imported in _read(file)[1]:
             found += [x for x in _files_of(imported, folders) if x not in found]
     return found
 
 
 def digest(files: Sequence[Path]) -> str | None:
+    """Returns a short digest of the files' code, or None if there are no files."""
     of_each = "".join(sorted(_read(file)[0] for file in files))
     return f"code={hashlib.sha256(of_each.encode()).hexdigest()[:8]}" if files else None
 
@@ -47,7 +48,7 @@ def _package(folder: Path) -> list[Path]:
 
 
 def _read(file: Path) -> tuple[str, tuple[str, ...]]:
-    """A digest of the file's code, and the modules that it imports."""
+    """Returns a digest of the file's code, and the names of the modules that it imports."""
     try:
         found = file.stat()
         return _parsed(file, found.st_mtime_ns, found.st_size)
@@ -57,6 +58,7 @@ def _read(file: Path) -> tuple[str, tuple[str, ...]]:
 
 @lru_cache(maxsize=4096)
 def _parsed(file: Path, _modified: int, _size: int) -> tuple[str, tuple[str, ...]]:
+    """Digests and parses a file. The unused arguments make the cache miss after an edit."""
     source = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
     lines = [x.rstrip() for x in source.splitlines() if x.strip()[:1] not in (b"", b"#")]
     imported = []

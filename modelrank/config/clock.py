@@ -1,4 +1,4 @@
-"""One clock, in a live and a virtual form. All times are UTC."""
+"""The clock from which all code gets the time: the real one, or a virtual one. Times are UTC."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ class SystemClock:
 
 @dataclass
 class VirtualClock:
-    """Stands still until its owner moves it."""
+    """A clock that stands still until its `time` is set, as in a replay."""
 
     time: datetime
 
@@ -31,5 +31,5 @@ def iso(time: datetime) -> str:
 
 
 def midnight(time: datetime) -> datetime:
-    """The start of the UTC day that holds `time`."""
+    """Returns the start of the UTC day that contains `time`."""
     return time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)

@@ -7,7 +7,7 @@ from filelock import FileLock
 
 
 def install(spec: str, prefix: Path) -> Path:
-    """The folder of the installed programs. Nothing is fetched if they are already there."""
+    """Installs the package `spec` under `prefix`, unless it is there, and returns its `bin`."""
     prefix.mkdir(parents=True, exist_ok=True)
     done = prefix / ".installed"
     with FileLock(prefix / ".lock"):

@@ -1,4 +1,4 @@
-"""The two dates that tell what a model may remember, as a user writes them."""
+"""The settings for a model's release date and training cutoff, which bound what it can know."""
 
 import calendar
 from contextlib import suppress
@@ -17,7 +17,7 @@ _MONTHS = ("%Y-%m", "%Y/%m", "%B %Y", "%b %Y")
 
 
 def _day(given: object) -> date:
-    """A month stands for its last day."""
+    """Reads a date in any usual spelling. A month without a day is read as its last day."""
     if isinstance(given, date):
         return given.date() if isinstance(given, datetime) else given
     for form in (*_DAYS, *_MONTHS):
@@ -41,11 +41,14 @@ PastDay = Annotated[date, BeforeValidator(_past_day)]
 
 class Dated(Section):
     released: PastDay | None = None
-    """The day on which the model or bot came out, such as 2025-03-14. It or `cutoff` gives the
-    [clean date](catching-up.md#clean-dates). A recipe takes its models' dates."""
+    """The day on which the model or bot came out, such as 2025-03-14. This or `cutoff` gives its
+    [clean date](catching-up.md#clean-dates), the first day of which it can know nothing. An entrant
+    made of `models` takes its dates from them.
+    """
     cutoff: PastDay | None = None
-    """The end of its training data: a day, or a month such as `"2025-01"`. Where its maker gives
-    two, take the later."""
+    """The end of the model's training data: a day, or a month such as `"2025-01"`. If its maker
+    gives two dates, use the later.
+    """
 
     @field_validator("cutoff")
     @classmethod
@@ -57,6 +60,9 @@ class Dated(Section):
 
     @property
     def stated_clean_date(self) -> date | None:
-        """The first day of which, by these two dates, it can know nothing."""
+        """Returns the first day of which the model can know nothing, or None if no date is set.
+
+        That is the earlier of its release and 30 days after its training cutoff.
+        """
         after_cutoff = self.cutoff and self.cutoff + AFTER_CUTOFF
         return min(filter(None, [self.released, after_cutoff]), default=None)

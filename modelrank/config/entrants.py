@@ -1,4 +1,9 @@
-"""Settings for entrants that are more than one call to one model."""
+"""Settings for the entrants that are declared under `[[entrants]]`.
+
+Such an entrant is a combination of models, a Python bot, or a bot behind an HTTP service. A
+*member* of a combination is one sample from one of its models. A *record* is the history that an
+entrant's answers are credited to, and a change to what shapes its answers starts a new one.
+"""
 
 import hashlib
 import json
@@ -43,7 +48,10 @@ _FOR_ANY = {"name", "show_price", "version"}
 
 
 def fault_at(location: tuple[int | str, ...], message: str) -> ValidationError:
-    """For a validator that sees a whole table, so that the line of the faulty key is given."""
+    """Returns a validation error for the key at `location`.
+
+    A validator of a whole table raises it so that the user is told the line of the faulty key.
+    """
     context = {"error": ValueError(message)}
     return ValidationError.from_exception_data(
         "entrants", [{"type": "value_error", "loc": location, "input": None, "ctx": context}]
@@ -58,39 +66,65 @@ def _reference(text: str) -> str:
 
 class EntrantSettings(Dated):
     name: str = Field(min_length=1, max_length=100)
-    """Its name on the boards."""
+    """The entrant's name on the leaderboards and in commands."""
     models: tuple[str, ...] = ()
-    """Names of `[[models]]`. Give this, `python` or `url`."""
+    """The names of the `[[models]]` whose answers this entrant combines. Give exactly one of
+    `models`, `python` and `url`.
+    """
     samples: int = Field(default=1, ge=1, le=MAX_MEMBERS)
-    """How often each model is asked; 32 members at most."""
+    """How many times each of the entrant's models is asked. Models times samples may be
+    at most 32.
+    """
     combine: Literal["median", "mean"] = "median"
-    """Percentiles always take the median."""
+    """How the models' probabilities are combined into one: by their `median` or their `mean`.
+    Forecasts of a number or a date always use the median.
+    """
     extremize: float = Field(default=1.0, gt=0, le=10)
-    """Multiplies the log odds of the result."""
+    """The factor by which the log odds of the combined probability are multiplied. Above 1, it
+    moves the probability away from 50%.
+    """
     show_price: bool = True
-    """False hides it. News and notes can still quote odds."""
+    """Whether this entrant is shown the market's price. Even if false, news and the strategy's
+    notes can still quote odds.
+    """
     research: bool = False
-    """Each member searches and reads. Its model must be able to call tools."""
+    """Whether each of the entrant's models may search the web and read pages before it answers. The
+    models must be able to call tools.
+    """
     max_steps: int | None = Field(default=None, ge=1, le=10_000)
-    """Uses of a tool by each member (6, at most 100), or a bot's calls (20 for each market)."""
+    """With `research`, the most times that each model may use a tool for one answer: 6 if unset,
+    and at most 100. For a Python bot, the most model calls for one answer: 20 for each market if
+    unset.
+    """
     instructions: str | None = None
-    """A file in the home. The mandate, the warning about outside text and the answer's form
-    stay."""
+    """The path, from the home folder, of a text file with your own instructions for the models. The
+    prompt still includes the strategy's mandate, the warning about outside text and the format of
+    the answer.
+    """
     python: Annotated[str, AfterValidator(_reference)] | None = None
-    """A bot as `module:name`: a class, an instance, or a function that makes one."""
+    """A [Python bot](bots.md), written as `module:name`. The name may be a class, an instance, or a
+    function that makes one.
+    """
     interpreter: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
-    """The Python of the bot's own environment, such as `~/mybot/.venv/bin/python`."""
+    """The Python that runs the bot, if it has an environment of its own, such as
+    `~/mybot/.venv/bin/python`.
+    """
     env: tuple[Variable, ...] = ()
-    """The variables with secrets that the bot may see. Its cost is then marked ‡."""
+    """The names of the environment variables with secrets that a Python bot may see. With its own
+    keys a bot can spend unseen, so its cost is then marked ‡ on the leaderboard.
+    """
     url: Url | None = None
-    """A bot's HTTP service."""
+    """The address of a bot that runs as an HTTP service."""
     api_key_env: Variable | None = None
-    """The variable that holds the service's bearer token."""
+    """The environment variable that holds the bearer token for the service at `url`."""
     timeout_seconds: float = Field(default=180.0, gt=0, le=3600)
-    """For a bot's whole attempt. Unless it is given, a Python bot has 60 more for each market
-    after the first."""
+    """How long a bot may take over one whole answer. If you leave this unset, a Python bot gets 60
+    more seconds for each market after the first.
+    """
     version: str | int | None = None
-    """Change it to start a new record. Without it, any edit to a Python bot's code does."""
+    """A label of your choice. Changing it gives the entrant a new row on the leaderboard, scored
+    from scratch. If it is unset, any edit to a Python bot's code does so.
+    """
     _home: Path = PrivateAttr(default=Path())
     _instructions_as_saved: str | None = PrivateAttr(default=None)
 
@@ -141,22 +175,25 @@ class EntrantSettings(Dated):
 
     @property
     def steps(self) -> int:
-        """The most uses of a tool by a researcher in one attempt."""
+        """Returns the most times that a researching model may use a tool for one answer."""
         return self.max_steps or RESEARCH_STEPS
 
     def calls_for(self, markets: int) -> int:
-        """The most calls that a Python bot may make for a brief of this many markets."""
+        """Returns the most model calls that a Python bot may make to answer this many markets."""
         return self.max_steps or BOT_CALLS_A_MARKET * markets
 
     def seconds_for(self, markets: int) -> float:
-        """The longest that a Python bot may take over a brief of this many markets."""
+        """Returns the longest that a Python bot may take to answer this many markets."""
         if "timeout_seconds" in self.model_fields_set:
             return self.timeout_seconds
         return self.timeout_seconds + BOT_SECONDS_A_FURTHER_MARKET * (markets - 1)
 
     @property
     def interpreter_path(self) -> Path | None:
-        """Links are not followed, since a virtual environment's Python is a link out of it."""
+        """Returns the absolute path of the bot's own Python, or None if none is set.
+
+        Symbolic links are not followed, since a virtual environment's Python links out of it.
+        """
         if self.interpreter is None:
             return None
         # Unlike Path.expanduser, this leaves an unknown user's name as it is, and raises nothing.
@@ -164,7 +201,7 @@ class EntrantSettings(Dated):
 
     @property
     def code_folders(self) -> list[Path]:
-        """Where a bot's module is looked for, if it is not installed."""
+        """Returns the folders in which a bot's module is looked for, if it is not installed."""
         folders = [self.home.absolute(), self.home.absolute() / "strategies"]
         if (python := self.interpreter_path) and (python.parent.parent / "pyvenv.cfg").exists():
             folders.append(python.parent.parent.parent)
@@ -173,11 +210,14 @@ class EntrantSettings(Dated):
 
 @dataclass(frozen=True)
 class Recipe:
-    """A declared entrant with its members: one for each sample of each of its models."""
+    """An entrant from `[[entrants]]`, with one member for each sample of each of its models.
+
+    A bot has no members.
+    """
 
     rules: EntrantSettings
     members: tuple[ModelSettings, ...]
-    # It has no cap of its own, while each of its models may.
+    # A recipe has no daily spending cap of its own, although each of its models may have one.
     usd_per_day: ClassVar[None] = None
 
     @property
@@ -200,7 +240,9 @@ class Recipe:
 
     @property
     def code_files(self) -> list[Path]:
-        """The files whose edit starts a new record."""
+        """Returns a Python bot's source files, or none if a `version` is set to track
+        its changes.
+        """
         rules = self.rules
         if rules.python is None or rules.version is not None:
             return []
@@ -208,7 +250,10 @@ class Recipe:
 
     @property
     def setup(self) -> str | None:
-        """Its members' setups, or a digest of a bot's present code. None if that is missing."""
+        """Returns the members' answer-shaping parameters, or a digest of a Python bot's code.
+
+        It returns None if the bot's code cannot be found.
+        """
         if self.rules.python and self.rules.version is None:
             return bot_code.digest(self.code_files)
         setups = {(member.model, member.setup) for member in self.members if member.setup}
@@ -216,12 +261,19 @@ class Recipe:
 
     @property
     def model(self) -> str:
-        """What stands for a model id in the ledger. It changes with whatever shapes an answer."""
+        """Returns the id that the ledger stores in place of a model id.
+
+        It contains a digest of the recipe, so it changes with any setting that shapes an answer.
+        """
         return self._id_with(self.rules.instructions_text)
 
     @property
     def first_id(self) -> str:
-        """The id under which release 0.1 stored it, when unseen spaces in its file counted."""
+        """Returns the id that release 0.1 gave this recipe, so that its record is still found.
+
+        That release digested the instructions with their invisible differences, such as trailing
+        spaces.
+        """
         return self._id_with(self.rules.instructions_as_saved)
 
     def _id_with(self, instructions: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Settings for what a model may read."""
+"""Settings for evidence: the news and data that are shown to a model with its markets."""
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
@@ -7,44 +7,60 @@ from modelrank.config.section import Section, Share, Source, Url, Variable
 
 class GoogleNews(Source):
     per_second: PositiveFloat = 2.0
-    """Requests."""
+    """The most requests per second that are sent to Google News."""
 
 
 class Gdelt(Source):
     per_second: PositiveFloat = 0.15
-    """Requests."""
+    """The most requests per second that are sent to GDELT, a free news search."""
 
 
 class Exa(Source):
     per_second: PositiveFloat = 5.0
-    """Requests."""
+    """The most requests per second that are sent to Exa, a paid web search."""
     api_key_env: Variable = "EXA_API_KEY"
-    """Without a key it is not used."""
+    """The environment variable that holds your Exa key. Without a key, Exa is not used."""
     budget_share: Share = 0.1
-    """Once this much of the day's cap has gone on it, wakeups do without."""
+    """The share of `budget.usd_per_day` that Exa searches may take. Once that is spent, forecasts
+    are made without Exa for the rest of the day.
+    """
     usd_per_search: PositiveFloat = 0.01
-    """Set aside for a search, and charged if its reply is lost."""
+    """The dollars set aside before each Exa search. This is also what is charged if the reply is
+    lost or states no cost.
+    """
 
 
 class Evidence(Section):
     max_tokens: NonNegativeInt = 2000
-    """The most in a prompt; 0 gives none."""
+    """The most tokens of news and data that are put in one prompt. At 0, models are shown none."""
     max_age_days: int = Field(default=14, ge=1, le=90)
-    """Older articles are not shown."""
+    """Articles that are older than this many days are not shown to models."""
     keep_days: int = Field(default=90, ge=1, le=36_500)
-    """A cached item is dropped this long after it was last served."""
+    """How many days an article or a data series stays in the cache after its source last returned
+    it.
+    """
     feed_cache_minutes: float = Field(default=60.0, ge=0, le=60 * 24 * 30)
-    """How long a feed or a series stays fresh."""
+    """How long a news feed or a data series is read from the cache before it is fetched again."""
     search_cache_minutes: float = Field(default=360.0, ge=0, le=60 * 24 * 30)
-    """How long a search does."""
+    """How long the results of a news search are read from the cache before the search
+    is repeated.
+    """
     timeout_seconds: float = Field(default=10.0, gt=0, le=25)
-    """The longest that a wakeup waits for its sources."""
+    """The longest that a strategy waits for its news and data before it goes on with
+    what it has.
+    """
     min_review_hours: float = Field(default=6.0, ge=0, le=24 * 365)
-    """How soon a headline may bring a review forward."""
+    """The least time after a market's review before a new headline can make the market due for
+    another.
+    """
     allowed_urls: tuple[Url, ...] = ()
-    """Servers that may be read although private, or offline."""
+    """The addresses of servers from which feeds and pages may be read even though they are on a
+    private network, or `offline` is true.
+    """
     archive: str | None = None
-    """The live ledger whose cache a replay reads: a path or a database URL."""
+    """The path or database URL of a live ledger. A replay then shows models the news and data that
+    this ledger had cached by each moment of the replay.
+    """
     google_news: GoogleNews = Field(default_factory=GoogleNews)
     gdelt: Gdelt = Field(default_factory=Gdelt)
     exa: Exa = Field(default_factory=Exa)

@@ -20,6 +20,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
+    """Returns a UTF-8 file's text with Unix line endings, or raises an `InputError` saying why."""
     try:
         # A device or a pipe states no size, so the reading itself is bounded.
         with path.open("rb") as file:
@@ -34,7 +35,10 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def as_typed(text: str) -> str:
-    """The text without the differences that nobody sees, which pasting or an editor brings in."""
+    """Returns the text without invisible differences that pasting or an editor brings in.
+
+    It normalizes Unicode, and removes non-breaking spaces and spaces at the ends of lines.
+    """
     plain = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return "\n".join(line.rstrip() for line in plain.split("\n"))
 
@@ -59,7 +63,10 @@ def read_toml(path: Path, model: type[M]) -> M:
 
 
 def _advice(text: str, line: int) -> str:
-    """What was pasted from a web page or a word processor can look right, and not be."""
+    """Returns advice for a line that is not valid TOML.
+
+    Text pasted from a web page or a word processor can look right but hold wrong characters.
+    """
     written = text.split("\n")[line - 1]
     if written.lstrip().startswith("```"):
         return "The line is a Markdown fence. Remove it, and the one that closes it."
@@ -70,6 +77,7 @@ def _advice(text: str, line: int) -> str:
 
 
 def validate(model: type[M], data: object, path: Path, line: Callable[[Location], int]) -> M:
+    """Returns `data` as a `model`, or raises an `InputError` that gives each fault's line."""
     try:
         return model.model_validate(data, context={"folder": path.absolute().parent})
     except ValidationError as failure:
@@ -80,7 +88,7 @@ def validate(model: type[M], data: object, path: Path, line: Callable[[Location]
 
 
 def toml_line(text: str, location: Location) -> int:
-    """The line of the key or table that shares the longest prefix with `location`."""
+    """Returns the line of the key or table that shares the longest prefix with `location`."""
     table: list[int | str] = []
     counts: dict[str, int] = {}
     best, best_line = 0, 1

@@ -1,4 +1,4 @@
-"""Settings for the price grid."""
+"""Settings for the price grid, in which models predict the direction of crypto charts."""
 
 import re
 from typing import Annotated
@@ -11,7 +11,7 @@ Hours = Annotated[int, Field(ge=1, le=8760)]
 
 
 def instrument_name(text: str) -> str:
-    """BTC for "btc", "BTCUSDT", "BTC-USD" and "BTC/USDT"."""
+    """Returns the coin that a name or a dollar pair stands for: BTC for "btc" or "BTC/USDT"."""
     found = re.fullmatch(r"([A-Z0-9]{1,20}?)(?:[-_/ ]?(?:USDT|USDC|USD))?", text.strip().upper())
     if not found:
         raise ValueError(f'"{text:.40}" is not a coin or its dollar pair. Write it like BTC.')
@@ -23,50 +23,63 @@ def _instruments(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class SlotHours(Section):
-    """The hours from one slot of a horizon to the next."""
+    """How often the grid asks its questions, for each horizon (how far ahead they look)."""
 
     hour: Hours = 1
-    """Hours from one slot of this horizon to the next, counted from 1970."""
+    """The hours between rounds of questions that look one hour ahead. Rounds of every horizon are
+    counted from the start of 1970 in UTC, so 24 means each midnight.
+    """
     four_hours: Hours = 4
-    """Likewise."""
+    """The hours between rounds of questions that look four hours ahead."""
     day: Hours = 24
-    """Likewise."""
+    """The hours between rounds of questions that look one day ahead."""
     week: Hours = 24
-    """Likewise."""
+    """The hours between rounds of questions that look one week ahead."""
     month: Hours = 24
-    """Likewise."""
+    """The hours between rounds of questions that look one month ahead."""
 
 
 class Scoring(Section):
     position: PositiveFloat = 100.0
-    """The value of each trade."""
+    """The amount that is staked on each simulated trade when a model's predictions are scored."""
     bank: PositiveFloat = 10_000.0
-    """Each model's starting bank."""
+    """The simulated balance with which each model starts."""
     fee_percent: float = Field(default=0.05, ge=0, le=10)
-    """Paid on each fill."""
+    """The fee, in percent, that a simulated trade pays when it opens and again when it closes."""
     trailing_days: int = Field(default=30, ge=1, le=3650)
-    """The span of trailing accuracy and usual confidence."""
+    """How many past days are used to work out a model's recent accuracy and its usual
+    confidence.
+    """
     min_council_weight: float = Field(default=0.01, gt=0, le=0.5)
-    """The least weight in Smart Consensus."""
+    """The least weight that a model has in Smart Consensus, the vote in which models are weighted
+    by their recent accuracy. A model with no history has this weight.
+    """
 
 
 class Grid(Section):
     enabled: bool = False
-    """Ask live under `run`."""
+    """Whether `modelrank run` runs the [price grid](grid.md), which asks models for the direction
+    of crypto prices. Its calls are paid from the daily budget.
+    """
     panel: tuple[str, ...] = ()
-    """Names of models; else the pool's first seven."""
+    """The names of the `[[models]]` that the grid asks. If empty, it asks the first seven that
+    compete.
+    """
     instruments: Annotated[tuple[str, ...], AfterValidator(_instruments)] = Field(
         default=("BTC", "ETH", "SOL", "BNB", "XRP"), min_length=1, max_length=100
     )
-    """Coins."""
+    """The coins whose prices the models predict."""
     chart_candles: int = Field(default=40, ge=1, le=500)
-    """Candles in a payload."""
+    """How many candles of price history each question shows."""
     calls_per_model: int = Field(default=15, ge=1, le=100)
-    """Questions that one model is sent at once."""
-    # Together under an hour, so that no answer is given after the shortest horizon has ended.
+    """The most grid questions that one model is sent at the same time."""
+    # These two limits add up to less than an hour, so that no answer can arrive after the shortest
+    # horizon has ended.
     start_within_minutes: int = Field(default=15, ge=2, le=40)
-    """How late a slot may still be asked."""
+    """How many minutes after its scheduled hour a round of questions may still start. A round that
+    would start later is skipped.
+    """
     answer_within_seconds: float = Field(default=300.0, gt=0, le=900)
-    """A model's time for all of a slot's questions."""
+    """How long a model has to answer all of a round's questions."""
     slot_hours: SlotHours = Field(default_factory=SlotHours)
     scoring: Scoring = Field(default_factory=Scoring)

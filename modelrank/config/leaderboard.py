@@ -1,4 +1,4 @@
-"""Settings for the pick, the ranks and snapshots."""
+"""Settings for the leaderboard: its ranks, its snapshots, and the entrant that it recommends."""
 
 from pydantic import Field
 
@@ -8,8 +8,15 @@ from modelrank.config.section import Section
 
 class Leaderboard(Section):
     schedule: Schedule = "every 1h"
-    """When the fleet stores a snapshot."""
+    """How often a running fleet stores a snapshot of the leaderboard: an interval, or a cron line
+    in UTC.
+    """
     min_groups: int = Field(default=30, ge=2)
-    """Resolved groups below which an entrant is too early."""
+    """How many resolved groups of related markets an entrant needs to be ranked. With fewer, it is
+    shown as too early to judge.
+    """
     skill_per_doubling: float = Field(default=0.001, ge=0, le=1)
-    """The skill that the pick wants for each doubling of the bill. At 0, it ignores cost."""
+    """How much more skill an entrant must show, for each doubling of its cost, to be [the
+    pick](method.md#the-pick), the recommended entrant. Skill is the market's Brier score minus the
+    entrant's. At 0, the pick ignores cost.
+    """

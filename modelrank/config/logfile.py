@@ -47,12 +47,15 @@ class LogFile:
             print(f"Cannot write the log: {error}", file=sys.stderr)
 
     def files(self) -> list[Path]:
-        """Oldest first."""
+        """Returns the paths that the log's files can have, oldest first. Some may not exist."""
         old = (Path(f"{self.path}.{age}") for age in range(OLD_FILES_KEPT, 0, -1))
         return [*old, self.path]
 
     def events(self, *, follow: bool = False) -> Iterator[Event | None]:
-        """Every event, oldest first. With `follow` it never ends, and yields None when idle."""
+        """Yields every logged event, oldest first.
+
+        With `follow` it keeps waiting for new events, and yields None whenever there is none.
+        """
         for path in self.files()[:-1]:
             with suppress(FileNotFoundError), path.open("rb") as file:
                 yield from _whole_lines(file)
@@ -75,7 +78,9 @@ class LogFile:
 
 
 def start(home: Home) -> Callable[[], None]:
-    """Log to the home's file, and tell the console of the work done. Returns how to stop."""
+    """Starts logging to the home's file, and progress to the console. Returns a
+    function to stop.
+    """
     before = list(logs.sinks)
     others = [s for s in before if s not in (logs.to_console, _narrate)]
     logs.sinks[:] = [_narrate, LogFile.of(home), *(s for s in others if not isinstance(s, LogFile))]
@@ -94,8 +99,9 @@ def _narrate(event: Event) -> None:
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[Event]:
+    """Yields the event on each complete line, and leaves the file before any unfinished line."""
     while (line := file.readline()).endswith(b"\n"):
-        with suppress(ValueError):  # cut short by a crash
+        with suppress(ValueError):  # A crash may have cut the line short.
             if isinstance(event := json.loads(line), dict):
                 yield event
     file.seek(-len(line), os.SEEK_CUR)

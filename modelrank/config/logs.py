@@ -14,7 +14,10 @@ _console = structlog.dev.ConsoleRenderer(colors=False, pad_event_to=0, sort_keys
 
 
 def for_people(event: Mapping[str, Any]) -> str:
-    """One line, in which outside text can neither drive the terminal nor pass for another line."""
+    """Returns a log event as one readable line, with secrets redacted.
+
+    Control characters are escaped, so that outside text cannot drive the terminal or fake a line.
+    """
     shown = {key: value for key, value in event.items() if key != "exception"}
     if trace := event.get("exception"):
         shown["cause"] = str(trace).strip().rpartition("\n")[2]
@@ -24,13 +27,13 @@ def for_people(event: Mapping[str, Any]) -> str:
 
 
 def to_console(event: Event) -> None:
-    """Warnings and errors, for a person at a terminal."""
+    """Prints the event to standard error if it is a warning or an error."""
     if event["level"] in SERIOUS:
         print(for_people({k: v for k, v in event.items() if k != "timestamp"}), file=sys.stderr)
 
 
 sinks: list[Callable[[Event], None]] = [to_console]
-"""Where events go. A sink redacts what it writes."""
+"""The functions that receive every log event. Each must redact secrets from what it writes."""
 
 
 def _deliver(_logger: object, _method: str, event: Event) -> Event:

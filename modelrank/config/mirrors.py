@@ -1,4 +1,4 @@
-"""Settings for mirrored markets."""
+"""Settings for mirrored markets, which follow the prices and outcomes of other exchanges."""
 
 from typing import Any
 
@@ -9,31 +9,44 @@ from modelrank.config.section import Section, Share, Source
 
 
 class Mirror(Source):
-    """The filters choose which markets are opened. An opened market is followed to its end."""
+    """The settings for mirroring one exchange.
+
+    Its filters only choose which markets are opened. An opened market is followed to its end.
+    """
 
     min_volume: NonNegativeFloat = 10_000.0
-    """In the service's own unit."""
+    """The least trading volume, in the exchange's own unit, that a market needs to be mirrored."""
     max_days: float = Field(default=90.0, gt=0, le=36_500)
-    """The most time until trading ends."""
+    """A market is mirrored only if its trading ends within this many days."""
     min_hours: float = Field(default=1.0, ge=0, le=24 * 365)
-    """The least. Nearer its close, a market's result can be watched, so it is not traded."""
+    """A market is not mirrored or traded within this many hours of its close, since its result can
+    often be watched by then. A game is instead traded until play starts.
+    """
     max_spread: Share = 0.2
-    """Ask less bid."""
+    """The widest gap between the best ask and the best bid at which a market is mirrored. 0.2 means
+    20 percentage points.
+    """
     max_markets: NonNegativeInt = 10_000
-    """Open at one time."""
+    """The most markets from this exchange that are open here at one time."""
     whole_events: bool = True
-    """Open every leg of an event, thinly traded ones too."""
+    """Whether to mirror every market of a question that has several, such as one for each
+    candidate, even the thinly traded ones.
+    """
     requests_per_second: float | None = Field(default=None, ge=0.1)
-    """Else 20 for Polymarket, 5 for Kalshi and 7 for Manifold."""
+    """The most requests per second that are sent to this exchange. If unset, it is 20 for
+    Polymarket, 5 for Kalshi and 7 for Manifold.
+    """
     timeout_seconds: float = Field(default=20.0, gt=0, le=600)
-    """For each request."""
+    """How long to wait for each request to this exchange."""
 
 
 class RestrictedMirror(Mirror):
     """A service whose terms may bar this use. It stays off until the settings ask for it."""
 
     enabled: bool = False
-    """A `url` turns it on too."""
+    """Whether this exchange is mirrored. It is off by default because [its terms](services.md) may
+    bar this use. Setting `url` also turns it on.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -43,16 +56,22 @@ class RestrictedMirror(Mirror):
 
 class ManifoldMirror(RestrictedMirror):
     min_volume: NonNegativeFloat = 1000.0
-    """In mana."""
+    """The least trading volume, in Manifold's mana, that a market needs to be mirrored."""
 
 
 class Mirrors(Section):
     schedule: Schedule = "every 10m"
-    """Keep it well under `exchange.max_price_age_minutes`."""
+    """How often prices and outcomes are fetched from the exchanges whose markets are mirrored
+    (copied here). Keep the interval well under `exchange.max_price_age_minutes`.
+    """
     prefer_days: float = Field(default=30.0, ge=0, le=36_500)
-    """Markets that close this soon are opened first."""
+    """When there is not room to mirror every market, those that close within this many days come
+    first.
+    """
     watch_days: float = Field(default=14.0, ge=0, le=3650)
-    """How long after a payout a reversal is noticed."""
+    """For how many days after a mirrored market is paid out its exchange is still checked for a
+    changed outcome.
+    """
     polymarket: Mirror = Field(default_factory=Mirror)
     kalshi: RestrictedMirror = Field(default_factory=RestrictedMirror)
     manifold: ManifoldMirror = Field(default_factory=ManifoldMirror)

@@ -22,44 +22,77 @@ _OF_TRANSPORT = re.compile(
 
 class ModelSettings(Dated):
     name: str = Field(min_length=1, max_length=100)
-    """Its name on the boards. Pointing it at another `model` starts a new record."""
+    """The model's name on the leaderboards and in commands. If you point the name at another
+    `model`, it gets a new row, scored from scratch.
+    """
     model: str = Field(min_length=1)
-    """Any LiteLLM id."""
+    """The model's id in LiteLLM, such as `"ollama_chat/llama3.2"`. Any model that LiteLLM can reach
+    will do.
+    """
     compete: bool = True
-    """False keeps it off the die and the boards, as a member of entrants alone."""
+    """Whether the model competes by itself. If false, it is never drawn to forecast and has no row
+    on the leaderboard, but `[[entrants]]` can still use it.
+    """
     api_base: Url | None = None
-    """Another address. The provider's key is sent there only if `api_key_env` names it."""
+    """The address to call in place of the provider's usual one. The provider's key is sent there
+    only if `api_key_env` names it.
+    """
     api_key_env: Variable | None = None
-    """The variable that holds its key, if not the provider's usual one."""
+    """The environment variable that holds the model's API key, if it is not the provider's usual
+    one.
+    """
     input_usd_per_million: NonNegativeFloat | None = None
-    """Its price, in place of LiteLLM's list. Give the output price too."""
+    """The price in dollars of a million input tokens, in place of the one that LiteLLM lists. Set
+    `output_usd_per_million` too.
+    """
     output_usd_per_million: NonNegativeFloat | None = None
-    """Likewise."""
+    """The price in dollars of a million output tokens, in place of the one that LiteLLM lists. Set
+    `input_usd_per_million` too.
+    """
     cached_input_usd_per_million: NonNegativeFloat | None = None
-    """The price of cached tokens, if not the input price."""
+    """The price in dollars of a million cached input tokens, if it differs from the input price."""
     proxy: bool | None = None
-    """It is behind a LiteLLM proxy, as `litellm_proxy/` ids are."""
+    """Whether the model is reached through a LiteLLM proxy. If unset, this is true for ids that
+    start with `litellm_proxy/`.
+    """
     local: bool | None = None
-    """It is charged for electricity, as are Ollama's models, but for its cloud's, and any other
-    with `tokens_per_second`."""
+    """Whether the model runs on your own machine, so that its cost is its electricity. If unset,
+    this is true for Ollama's models, except its cloud ones, and for any other model that has
+    `tokens_per_second`.
+    """
     tokens_per_second: PositiveFloat | None = None
-    """A local model's throughput, which `doctor` measures. Without it the cost is unknown."""
+    """The speed of a local model, from which its electricity cost is worked out. `modelrank doctor`
+    measures it. Without it, the model's cost is unknown.
+    """
     context_tokens: PositiveInt | None = None
-    """Its window; 8,192 if local. Evidence is cut to the smallest in the pool."""
+    """The size of the model's context window, in tokens. If unset, a local model is taken to have
+    8,192. The news in every prompt is cut to fit the smallest window among the competing models.
+    """
     max_output_tokens: PositiveInt | None = None
-    """The longest reply, reasoning included. Else 32,000, or less where LiteLLM's list, a quarter
-    of the window or a low cap requires. A cut reply is paid for, and not asked for again."""
+    """The longest reply in tokens, including reasoning. If unset, it is 32,000, or less if
+    LiteLLM's listed limit, a quarter of the context window or a low spending cap requires. A reply
+    that is cut off is paid for, and is not asked for again.
+    """
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
-    """One that is refused steps down to the next, until `doctor` tries again."""
+    """How the model is asked to reply in JSON. If the provider refuses `json_schema`, then
+    `json_object` is used, and then `none`, until `modelrank doctor` tries again.
+    """
     timeout_seconds: PositiveFloat = 900
-    """For each whole request. A reply over 5 MB is refused too."""
+    """How long one request to the model may take, from start to end. A reply over 5 MB is also
+    refused.
+    """
     attempts: int = Field(default=3, ge=1, le=10)
-    """Requests for one call, while it meets a time-out, a 429 or a 5xx."""
+    """The most times that a request is sent, counting the first, while it meets a time-out or an
+    HTTP status of 429 or 5xx.
+    """
     usd_per_day: NonNegativeFloat | None = None
-    """Its own cap."""
+    """The most dollars that may be spent on this model in one UTC day. `budget.usd_per_day` applies
+    as well.
+    """
     params: dict[str, Any] = Field(default_factory=dict)
-    """More arguments for LiteLLM, such as `{ reasoning_effort = "low" }`. A change to those
-    that shape an answer starts a new record."""
+    """More arguments to pass to LiteLLM, such as `{ reasoning_effort = "low" }`. Changing one that
+    shapes the answers gives the model a new row on the leaderboard, scored from scratch.
+    """
 
     @model_validator(mode="after")
     def _prices_come_in_pairs(self) -> Self:
@@ -73,7 +106,7 @@ class ModelSettings(Dated):
 
     @property
     def setup(self) -> str:
-        """The `params` that shape its answers, in words that may be shown to anyone."""
+        """Returns the `params` that shape the model's answers, as text that is safe to publish."""
         shaping = sorted(name for name in self.params if not _OF_TRANSPORT.fullmatch(name))
         return ", ".join(f"{name}={_shown(self.params[name])}" for name in shaping)
 
@@ -83,7 +116,7 @@ class ModelSettings(Dated):
 
     @property
     def service(self) -> str:
-        """The name that `run.calls_per_provider` knows it by."""
+        """Returns the provider's name as it is written in `run.calls_per_provider`."""
         return "ollama" if self.is_ollama else self.provider
 
     @property
@@ -95,7 +128,10 @@ class ModelSettings(Dated):
         return self.local
 
     def as_hosted(self) -> Self:
-        """For a model that was taken for local, but whose replies come from elsewhere."""
+        """Returns a copy that is marked as not local, and keeps the same context window.
+
+        It is for a model that was taken to be local, but whose replies come from elsewhere.
+        """
         return self.model_copy(update={"local": False, "context_tokens": self.window})
 
     @property
@@ -104,7 +140,7 @@ class ModelSettings(Dated):
 
     @property
     def window(self) -> int | None:
-        """The context window in tokens, where it is small enough to matter."""
+        """Returns the context window in tokens, or None for a hosted model that sets none."""
         return self.context_tokens or (LOCAL_CONTEXT_TOKENS if self.is_local else None)
 
     @property
@@ -114,7 +150,9 @@ class ModelSettings(Dated):
 
 
 def _shown(value: Any) -> str:
-    """A number or a short word as it is, and anything else as a digest, since it may be private."""
+    """Returns a number or a short word unchanged, and a digest of any other, maybe
+    private, value.
+    """
     text = json.dumps(value, sort_keys=True, default=str).strip('"').removesuffix(".0")
     is_plain = re.fullmatch(r"[a-z]{1,8}|-?[\d.]{1,12}", text)
     return text if is_plain else hashlib.sha256(text.encode()).hexdigest()[:8]
@@ -122,26 +160,40 @@ def _shown(value: Any) -> str:
 
 class Budget(Section):
     usd_per_day: NonNegativeFloat = 5.0
-    """The cap on all spend in a UTC day."""
+    """The most dollars that may be spent in one UTC day, on all models and paid
+    searches together.
+    """
     usd_per_strategy_per_day: NonNegativeFloat | None = None
-    """The cap for each strategy."""
+    """The most dollars that any one strategy may spend in one UTC day. If unset, strategies have no
+    cap of their own.
+    """
     unpriced_usd_per_million: PositiveFloat = 10.0
-    """What the caps count for tokens of unknown price."""
+    """The price in dollars of a million tokens that is counted against the spending caps when a
+    model's real price is unknown.
+    """
 
 
 class Die(Section):
+    """Settings for the weighted random draw that picks which entrant answers each wakeup."""
+
     seed: int = 0
-    """With the wakeup's id, it decides each roll."""
+    """The seed of the die, the random draw that picks which model or other entrant answers each
+    time a strategy wakes. The same seed and wakeup always give the same random number.
+    """
     target_usd_per_call: PositiveFloat | None = None
-    """The cost that has weight 1; else the pool's geometric mean."""
+    """An entrant's weight in the draw is this cost divided by its own cost per call, so cheaper
+    ones are drawn more often. If unset, it is the geometric mean of the entrants' costs.
+    """
     min_weight: float = Field(default=0.1, gt=0, le=1)
-    """The least weight of an entrant."""
+    """The least weight in the draw, however expensive an entrant is."""
     max_weight: float = Field(default=10.0, ge=1)
-    """The greatest."""
+    """The greatest weight in the draw, however cheap an entrant is."""
 
 
 class Electricity(Section):
     watts: PositiveFloat = 68.0
-    """What a local model draws."""
+    """The power in watts that your machine draws while it runs a local model. It is used to work
+    out that model's cost.
+    """
     usd_per_kwh: PositiveFloat = 0.13
-    """What power costs."""
+    """The price of your electricity, in dollars per kilowatt-hour."""

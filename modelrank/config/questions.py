@@ -17,18 +17,27 @@ Measure = Literal["level", "change", "percent", "yearly"]
 
 class Series(Section):
     id: Code
-    """A FRED series. A daily one is asked about on Wednesdays."""
+    """The id of a data series at FRED, the St. Louis Fed's database, such as `"UNRATE"`. Questions
+    on a daily series ask about its value on a Wednesday.
+    """
     title: Name
-    """What a question calls it."""
+    """The words for the series in a question, such as `"the US unemployment rate"`."""
     measure: Measure = "level"
-    """All but `level` need a monthly or quarterly series."""
+    """What is asked about: the series' `level`, its `change` or `percent` change from the period
+    before, or its `yearly` percent change. All but `level` need a monthly or quarterly series.
+    """
     unit: str = ""
-    """Written after each threshold."""
+    """The text that a question puts right after each number, such as `"%"` or `" dollars a
+    barrel"`.
+    """
     decimals: int = Field(default=2, ge=0, le=6)
-    """The value is rounded to this before it is compared."""
+    """The number of decimals to which the published value is rounded before it is compared with a
+    question's threshold.
+    """
     closes: Literal["start", "end"] = "start"
-    """`end` trades through the period. It suits only a statistic that nobody can watch as it
-    forms."""
+    """Whether trading closes at the `start` or the `end` of the period that is asked about. Use
+    `end` only for a statistic that nobody can watch as it forms.
+    """
 
 
 def _default_series() -> tuple[Series, ...]:
@@ -56,7 +65,8 @@ def _default_series() -> tuple[Series, ...]:
     )
 
 
-# The last day of each scheduled meeting. No service offers these, so they need renewing.
+# These are the last days of the Federal Reserve's scheduled rate meetings. No service that we read
+# lists them, so later years must be added here.
 _MEETINGS = {
     2026: "01-28 03-18 04-29 06-17 07-29 09-16 10-28 12-09",
     2027: "01-27 03-17 04-28 06-09 07-28 09-15 10-27 12-08",
@@ -65,61 +75,89 @@ _MEETINGS = {
 
 class News(Section):
     enabled: bool | None = None
-    """Unset, it is on with two different models. With one, a person decides every question."""
+    """Whether a model drafts questions from the news. If unset, this is on when two different
+    models are available to judge the outcomes. With only one, a person must decide every question.
+    """
     mandates_per_night: int = Field(default=8, ge=1, le=200)
-    """One call each, and one for each question that reaches the search."""
+    """How many strategies get news questions drafted for them each night. Each costs one model
+    call, and one more for each draft that is checked against a search.
+    """
     per_mandate: int = Field(default=2, ge=1, le=8)
-    """Questions at most."""
+    """The most news questions that are drafted for one strategy in a night."""
     max_days: int = Field(default=30, ge=3, le=366)
-    """Until a question's deadline."""
+    """The furthest ahead, in days, that a news question's deadline may be."""
     trading_hours: int = Field(default=48, ge=1, le=720)
-    """At most."""
+    """The most hours for which a news question stays open for trading."""
     models: tuple[str, ...] = ()
-    """The first drafts, and the first two that reply judge. Else hosted ones, cheapest
-    first."""
+    """The names of the `[[models]]` that handle news questions. The first drafts them, and the
+    first two that reply judge their outcomes. If empty, all models are used: hosted before local,
+    and the cheapest first.
+    """
 
 
 class Plugin(Service):
     module: str = Field(pattern=r"^\w+(\.\w+)*$")
-    """What to import."""
+    """The Python module to import for [your own kind of question](extending.md), such as
+    `"quakes"`.
+    """
 
 
 class Questions(Section):
     enabled: bool = True
-    """False generates nothing on schedule. Open questions still resolve."""
+    """Whether the fleet [generates its own questions](questions.md) each night. If false, questions
+    that are already open are still resolved.
+    """
     hour_utc: int = Field(default=2, ge=0, le=23)
-    """The nightly hour. A missed night is made up at the next start."""
+    """The hour of the day, in UTC, at which questions are generated. A missed night is made up when
+    the fleet next starts.
+    """
     rungs: int = Field(default=5, ge=1, le=8)
-    """The most in a ladder."""
+    """The most thresholds that are asked about one figure, such as a coin's price. Each threshold
+    is a market of its own.
+    """
     min_trading_hours: int = Field(default=24, ge=1, le=720)
-    """The least time that a new question has to trade."""
+    """A new question is opened only if it can be traded for at least this many hours."""
     cancel_after_days: int = Field(default=30, ge=1, le=366)
-    """From when the answer was due."""
+    """A question that is still undecided this many days after its answer was due is cancelled."""
     queue_days: int = Field(default=14, ge=1, le=366)
-    """The least time that a person gets."""
+    """The least number of days that a person gets to decide a question which its source could not
+    settle, before the question is cancelled.
+    """
     series: tuple[Series, ...] = Field(default_factory=_default_series)
-    """Yours replace the eleven bundled ones."""
+    """The economic data series to ask about, each given as a `[[questions.series]]` table. Your
+    list replaces the eleven bundled ones.
+    """
     fomc_meetings: tuple[date, ...] = tuple(
         date.fromisoformat(f"{year}-{day}")
         for year, days in _MEETINGS.items()
         for day in days.split()
     )
-    """Each meeting's last day. `status` says when they run out."""
+    """The last day of each Federal Reserve meeting whose rate decision is asked about. `modelrank
+    status` says when the list runs out.
+    """
     coins: tuple[Code, ...] = ("BTC", "ETH", "SOL")
-    """An empty list turns a kind off, here and below."""
+    """The coins whose prices are asked about. An empty list turns these questions off."""
     companies: tuple[Code, ...] = ("AAPL", "MSFT", "NVDA", "AMZN", "GOOGL", "META", "TSLA")
-    """Tickers."""
+    """The tickers of the companies whose quarterly revenue and earnings are asked about. An empty
+    list turns these questions off.
+    """
     drugs: tuple[Name, ...] = ("Keytruda", "Opdivo", "Dupixent", "Imfinzi", "Rinvoq", "Enhertu")
-    """Brand names or ingredients."""
+    """The drugs, by brand name or ingredient, for which FDA approval of a new use is asked about.
+    An empty list turns these questions off.
+    """
     trial_sponsors: tuple[Name, ...] = ("Pfizer", "Eli Lilly", "Novo Nordisk", "AstraZeneca")
-    """As ClinicalTrials.gov names them."""
+    """The sponsors whose clinical trials are asked about, named as on ClinicalTrials.gov. An empty
+    list turns these questions off.
+    """
     agencies: tuple[Name, ...] = (
         "securities-and-exchange-commission",
         "centers-for-medicare-medicaid-services",
         "food-and-drug-administration",
         "energy-department",
     )
-    """As the Federal Register's links spell them."""
+    """The US agencies whose proposed rules are asked about, spelled as in the Federal Register's
+    links. An empty list turns these questions off.
+    """
     news: News = Field(default_factory=News)
     plugins: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Plugin] = Field(
         default_factory=dict

@@ -7,12 +7,17 @@ from modelrank.config.section import Section, Share
 
 class Run(Section):
     concurrency: int = Field(default=8, ge=1, le=256)
-    """Wakeups at a time on each worker."""
+    """The most wakeups (turns of a strategy) that each worker process runs at the same time."""
     calls_per_provider: dict[str, PositiveInt] = Field(default_factory=dict)
-    """Open calls on each worker, by the prefix of a model's id; `ollama` has 2."""
+    """The most calls that each worker makes to one provider at the same time, such as `{ openai = 4
+    }`. A provider is the part of a model's id before the slash. `ollama` has a limit of 2 unless
+    you set one.
+    """
     head_start: Share = 0.1
-    """The share of a day's cap that is open at midnight; 1 turns pacing off."""
+    """The share of the daily budget that can be spent right after midnight UTC. The rest is
+    released evenly through the day. At 1, all of it is available at once.
+    """
     worker_timeout_seconds: float = Field(default=60.0, ge=1, le=86_400)
-    """Silence after which a worker counts as dead."""
+    """How long a worker may go without a heartbeat before it counts as dead."""
     shutdown_seconds: int = Field(default=60, ge=1, le=3600)
-    """How long a stop waits for work in flight."""
+    """How long a worker that is told to stop waits for the work that is under way."""

@@ -19,19 +19,22 @@ _ADVICE = 'Try "every 6h" or a cron line.'
 
 
 def interval(schedule: str) -> timedelta | None:
-    """None for a cron line."""
+    """Returns the interval of a schedule such as "every 6h", or None for a cron line."""
     text = schedule.strip().lower()
     found = _INTERVAL.fullmatch(_WORDS.get(text, text))
     return timedelta(seconds=float(found[1] or 1) * _UNITS[found[2][0]]) if found else None
 
 
 def phase(name: str) -> float:
-    """A share of an interval that depends on the name alone, to spread out equal schedules."""
+    """Returns a fraction from 0 to 1 that depends only on `name`.
+
+    Each task is offset by this fraction of its interval, so that equal schedules do not coincide.
+    """
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) / 2**32
 
 
 def next_time(schedule: str, name: str, after: datetime) -> datetime:
-    """The first of `name`'s times that is later than `after`."""
+    """Returns the first time later than `after` at which the task called `name` is due."""
     after = after.astimezone(UTC)
     every = interval(schedule)
     if every is None:

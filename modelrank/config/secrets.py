@@ -1,8 +1,9 @@
-"""Keys come from the environment, and are struck from whatever is stored, logged or shown.
+"""Reads API keys from the environment, and redacts them from what is stored, logged or shown.
 
-A key is the value of a variable that the settings name, or whose name ends like a secret's. A
-password or a token inside a web address is struck too, whoever it belongs to. The same pass
-replaces half a surrogate pair, which no encoder accepts. Strike a text before cutting it short.
+A *key* is the value of a variable that the settings name, or whose name ends like a secret's. To
+*strike* a key is to replace it with "[redacted]". A password or a token inside a web address is
+struck too, whoever it belongs to. The same pass replaces half a surrogate pair, which no encoder
+accepts. Redact a text before shortening it, since part of a key may not be recognized.
 """
 
 import os
@@ -18,7 +19,7 @@ _URL_PARAMETER = re.compile(
     r"|(?:key|auth|sig|signature)=(?=[\w%+/.-]{16})))[^&\s\"'<>\\]+",
     re.I,
 )
-# Shorter values are placeholders such as "none", and striking them would mangle ordinary words.
+# Shorter values are placeholders such as "none", and redacting them would mangle ordinary words.
 _MIN_LENGTH = 8
 # This much of a key's start identifies it in a text that somebody else has cut short.
 _START = re.compile(r"[\w-]{16}")
@@ -26,18 +27,20 @@ _named: set[str] = set()
 
 
 def holds_a_key(variable: str) -> None:
-    """Strike this variable's value from now on, whatever the variable is called."""
+    """Marks an environment variable as secret, so that its value is redacted from now on."""
     _named.add(variable)
 
 
 def secret(variable: str) -> str | None:
-    """The key that this variable holds, or None. It is struck from now on."""
+    """Returns the key in this environment variable, or None, and marks the variable as secret."""
     holds_a_key(variable)
     return os.environ.get(variable, "").strip() or None
 
 
 class Redactor:
-    """Strikes keys from any JSON value. It reads the environment once, so it suits many texts."""
+    """Redacts keys from text or JSON. It reads the environment only once, so it suits
+    many texts.
+    """
 
     def __init__(self) -> None:
         names = [name for name in os.environ if name in _named or name.endswith(_SECRET_ENDINGS)]
@@ -66,10 +69,13 @@ class Redactor:
 
 
 def redact(text: str) -> str:
-    """The text without keys, and without half a surrogate pair."""
+    """Returns the text with API keys redacted, and any half of a surrogate pair replaced."""
     return Redactor().text(text)
 
 
 def redacted(value: Any) -> Any:
-    """A JSON value with every text in it redacted. Once encoded, escapes could hide a key."""
+    """Returns a JSON value with API keys redacted from all of its strings.
+
+    Call this before encoding the value, since JSON's escapes could keep a key from being found.
+    """
     return Redactor().value(value)

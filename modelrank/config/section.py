@@ -36,13 +36,14 @@ class Source(Section):
     """An outside service."""
 
     enabled: bool = True
-    """False leaves the service alone."""
+    """Whether this service is used. If false, it is never contacted."""
     url: Url | None = None
-    """Another address for it. With `offline = true`, only a service that has one is
-    contacted."""
+    """The address to use in place of the service's usual one. With `offline = true`, a service is
+    contacted only if this is set.
+    """
 
     def address(self, default: str, *, offline: bool) -> str | None:
-        """Where to reach it, or None if it must not be contacted."""
+        """Returns the service's base address, or None if the service must not be contacted."""
         if not self.enabled or (offline and self.url is None):
             return None
         return (self.url or default).rstrip("/")

@@ -32,14 +32,19 @@ _reading = Lock()
 
 @dataclass(eq=False)
 class _SettingsFile:
-    """The file that settings came from, and what it has said since. Copies of them share it."""
+    """The file that settings were read from, with its latest valid content if it was edited.
+
+    All copies of those settings share one instance.
+    """
 
     path: Path
     stamp: tuple[int, int] | None = None
     edited: "Settings | None" = None
 
     def has_changed(self) -> bool:
-        """Whether it was saved since this was last asked."""
+        """Returns whether the file's time or size has changed since the last call of
+        this method.
+        """
         found = self.path.stat()
         earlier, self.stamp = self.stamp, (found.st_mtime_ns, found.st_size)
         return self.stamp != earlier
@@ -47,7 +52,9 @@ class _SettingsFile:
 
 class Settings(Section):
     offline: bool = False
-    """Contact only the models, and the services that are given a `url`."""
+    """If true, nothing is contacted except your models and the services for which you
+    set a `url`.
+    """
     models: tuple[ModelSettings, ...] = ()
     entrants: tuple[EntrantSettings, ...] = ()
     budget: Budget = Field(default_factory=Budget)
@@ -117,9 +124,9 @@ class Settings(Section):
         return venues
 
     def latest(self) -> "Settings":
-        """These settings or, if their file has been edited since, its last good reading.
+        """Returns these settings or, if their file has since been edited, its last valid content.
 
-        The caps go by this, so that an edit reaches work that is under way in any process.
+        Spending caps are read through this, so that an edit reaches work under way in any process.
         """
         if self._file is None:
             return self
@@ -132,7 +139,7 @@ class Settings(Section):
 
     @property
     def bot_names(self) -> list[str]:
-        """Of the entrants that are the user's own code or service."""
+        """Returns the names of the entrants that are the user's own Python code or HTTP service."""
         return [entrant.name for entrant in self.entrants if not entrant.models]
 
     @property
@@ -144,11 +151,11 @@ class Settings(Section):
 
     @property
     def pool(self) -> list[Competitor]:
-        """The entrants that the die rolls: the models that compete, then the declared ones."""
+        """Returns the entrants that can be drawn: the models that compete, then `[[entrants]]`."""
         return [*(model for model in self.models if model.compete), *self.recipes]
 
     def competitor_named(self, name: str) -> Competitor:
-        """An entrant of the pool, or a model that does not compete."""
+        """Returns the model or entrant of this name, even a model that does not compete."""
         known: list[Competitor] = [*self.models, *self.recipes]
         for competitor in known:
             if competitor.name == name:
@@ -200,7 +207,7 @@ class Home:
 
     @property
     def moved_file(self) -> Path:
-        """Left by `move`, since the SQLite ledger then no longer is the fleet's."""
+        """Returns the path of the marker that `move` leaves once the ledger is in PostgreSQL."""
         return self.path / "ledger.moved"
 
     @property
@@ -214,7 +221,7 @@ class Home:
 
     @property
     def demo(self) -> "Home":
-        """Where the demo keeps its ledger, unless it is given a home of its own."""
+        """Returns the home that the demo uses, unless the demo is given another."""
         return Home(self.path / "demo")
 
     def settings(self) -> Settings:
@@ -228,5 +235,5 @@ class Home:
 
 
 def cache_folder() -> Path:
-    """Where downloads are kept. Everything in it can be fetched again."""
+    """Returns the folder for downloads. Everything in it can be fetched again."""
     return Environment().cache.expanduser()

@@ -7,9 +7,13 @@ from modelrank.config.section import Section
 
 class Site(Section):
     host: str = Field(default="127.0.0.1", min_length=1)
-    """The default is reachable from this machine alone."""
+    """The address on which the web site listens. With the default, only this machine
+    can reach it.
+    """
     port: int = Field(default=8000, ge=0, le=65535)
-    """0 takes a free one."""
+    """The port on which the web site listens. At 0, any free port is taken."""
     public: bool | None = None
-    """Leave out `/fleet`, errors and what could quote an author's files. Unset, it is true where
-    the site listens beyond this machine, and for a request that a proxy has forwarded."""
+    """Whether the site hides what only its operator should see: the `/fleet` page, errors, and text
+    that could quote a strategy author's files. If unset, this is true when the site listens beyond
+    this machine, and for any request that a proxy has forwarded.
+    """

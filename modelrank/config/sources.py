@@ -16,31 +16,39 @@ def _contact(text: str) -> str:
 
 class Service(Source):
     timeout_seconds: PositiveFloat = 30
-    """For each request."""
+    """How long to wait for each request to this service."""
 
 
 class FredService(Service):
     timeout_seconds: PositiveFloat = 10
-    """For each request."""
+    """How long to wait for each request to FRED, the St. Louis Fed's database of economic data."""
     api_key_env: Variable = "FRED_API_KEY"
-    """Without a key, FRED is read as CSV, which often stalls."""
+    """The environment variable that holds your free FRED key. Without a key, FRED's CSV downloads
+    are used, which often stall.
+    """
 
 
 class SecService(Service):
     contact: Annotated[str, AfterValidator(_contact)] | None = None
-    """A name and an e-mail address, which the SEC requires."""
+    """Your name and e-mail address, such as `"Acme ops@acme.example"`. The SEC requires them with
+    each request, so it is not contacted until this is set.
+    """
 
 
 class OpenFdaService(Service):
     api_key_env: Variable = "OPENFDA_API_KEY"
-    """A key raises its daily limit."""
+    """The environment variable that holds your openFDA key. A key is optional, and raises the daily
+    limit on requests.
+    """
 
 
 class CryptoService(Service):
     exchange: Annotated[str, AfterValidator(str.lower)] = "binance"
-    """Any that ccxt knows. If it is unset and Binance answers 451, `binanceus` is used."""
+    """The exchange from which coin prices are read, by its id in the ccxt library. If this is unset
+    and Binance refuses your region (HTTP 451), `binanceus` is used.
+    """
     quote: Annotated[str, AfterValidator(str.upper)] = "USDT"
-    """What coins are priced in."""
+    """The currency in which coins are priced on that crypto exchange."""
 
 
 class Sources(Section):

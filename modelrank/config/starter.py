@@ -4,7 +4,8 @@ import os
 import textwrap
 from collections.abc import Iterable, Mapping
 
-# A cheap and a stronger model for each key. All are in LiteLLM's price list.
+# These are the models that `init` proposes for each provider's key that it finds, the cheaper one
+# first. All are in LiteLLM's price list.
 PROPOSALS = {
     "ANTHROPIC_API_KEY": ("anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5"),
     "OPENAI_API_KEY": ("openai/gpt-6-luna", "openai/gpt-6.2-sol"),
@@ -113,7 +114,7 @@ disabled = []
 
 
 def proposed_pool(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """The variable that holds each proposed model's key, by model id."""
+    """Returns the proposed models whose keys are set, as a map from model id to key variable."""
     return {
         model: variable
         for variable, models in PROPOSALS.items()

@@ -1,4 +1,7 @@
-"""Settings for acting outside. A venue is off unless its table is there."""
+"""Settings for venues, the outside sites where an entrant posts forecasts or places orders.
+
+A venue is off unless the settings file has a table for it.
+"""
 
 from pydantic import Field, NonNegativeFloat
 
@@ -8,29 +11,35 @@ from modelrank.config.section import Section, Source, Variable
 
 class VenueSettings(Source):
     entrant: str = Field(min_length=1)
-    """The model or entrant that acts there."""
+    """The name of the model or entrant whose forecasts are used on this site."""
     submit: bool = False
-    """Whether to send. If not, Metaculus's answers are kept and Manifold's orders are dry runs."""
+    """Whether anything is really sent to the site. If false, answers for Metaculus are only stored,
+    and orders for Manifold are only dry runs.
+    """
     schedule: Schedule = "every 1m"
-    """When the outbox is worked."""
+    """How often the forecasts or orders that are waiting are sent to the site: an interval, or a
+    cron line in UTC.
+    """
     requests_per_second: float = Field(default=1.0, ge=0.1)
-    """At most."""
+    """The most requests per second that are sent to the site."""
 
 
 class MetaculusSettings(VenueSettings):
     token_env: Variable = "METACULUS_TOKEN"
-    """The variable that holds the bot's token."""
+    """The environment variable that holds the token of your Metaculus bot account."""
     tournaments: tuple[str | int, ...] = Field(min_length=1)
-    """Ids or slugs."""
+    """The Metaculus tournaments whose questions are answered, each given by its id or by the name
+    in its address.
+    """
     schedule: Schedule = "every 5m"
-    """When new questions are looked for."""
+    """How often Metaculus is checked for new questions, and waiting answers are sent."""
 
 
 class ManifoldSettings(VenueSettings):
     api_key_env: Variable = "MANIFOLD_API_KEY"
-    """The variable that holds the account's key."""
+    """The environment variable that holds the API key of your Manifold account."""
     mana_per_day: NonNegativeFloat = 200.0
-    """The most that orders spend in a UTC day."""
+    """The most mana, Manifold's play money, that your orders may spend in one UTC day."""
 
 
 class Venues(Section):

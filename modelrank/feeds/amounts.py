@@ -33,7 +33,11 @@ _CONVERSIONS = {("%", "bp"): 100.0, ("bp", "%"): 0.01}
 
 @dataclass(frozen=True)
 class Unit:
-    """What the words around a number say. None where they are silent."""
+    """The unit that the words around a number state. A field is None if they do not state it.
+
+    `size` is a multiplier such as 1e6, `kind` is a currency, "%" or "bp", and `basis` is "GAAP" or
+    "adjusted". `words` holds any other words.
+    """
 
     size: float | None = None
     kind: str | None = None
@@ -51,6 +55,7 @@ class Unit:
 
 
 def _take(patterns: dict[str, str], text: str) -> tuple[str | None, str]:
+    """Returns the name of the first pattern that matches, and the text without its matches."""
     for name, pattern in patterns.items():
         if re.search(pattern, text):
             return name, re.sub(pattern, " ", text)
@@ -58,6 +63,7 @@ def _take(patterns: dict[str, str], text: str) -> tuple[str | None, str]:
 
 
 def amount(text: str, *, decimal_comma: bool | None = None) -> tuple[float, Unit]:
+    """Returns the one number in a text such as "$23,860M", and the unit written around it."""
     if len(text) > MAX_CHARS:
         raise ValueError(f'"{text:.40}…" is longer than {MAX_CHARS} characters.')
     plain = re.sub("[−–—]", "-", text.strip().casefold())
@@ -79,7 +85,10 @@ def amount(text: str, *, decimal_comma: bool | None = None) -> tuple[float, Unit
 
 
 def in_unit(value: float, given: Unit, unit: str, text: str) -> float:
-    """A figure without a size, such as "million", is taken to have the unit's own."""
+    """Converts `value` from the unit `given` to `unit`. `text` is quoted if that is impossible.
+
+    A figure that states no size, such as "million", is taken to have the size of `unit`.
+    """
     wanted = Unit.read(unit)
     factor = (given.size or wanted.size or 1) / (wanted.size or 1)
     if given.kind not in (None, wanted.kind):

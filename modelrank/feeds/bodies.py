@@ -14,7 +14,10 @@ class Oversized(httpx.ReadError):
 
 
 def pieces(response: httpx.Response, max_bytes: int) -> Iterator[bytes]:
-    """Inflated here, because httpx inflates each piece whole, however large it grows."""
+    """Yields a reply's body in decompressed pieces, and raises `Oversized` past `max_bytes`.
+
+    It decompresses by itself, because httpx inflates each piece whole, however large it grows.
+    """
     zipped = response.headers.get("content-encoding", "").lower() == ENCODING
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
     received = 0

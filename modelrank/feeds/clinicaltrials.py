@@ -26,7 +26,7 @@ class Trial(Reply):
     id: str = _at("identification", "nctId", pattern=_NUMBER)
     title: str = _at("identification", "briefTitle")
     sponsor: str = _at("sponsorCollaborators", "leadSponsor", "name", default="")
-    status: str = _at("status", "overallStatus")  # COMPLETED says nothing of success
+    status: str = _at("status", "overallStatus")  # COMPLETED does not mean success.
     completion: _Day = _at("status", "completionDateStruct", "date", default=None)
     primary_completion: _Day = _at("status", "primaryCompletionDateStruct", "date", default=None)
     primary_completion_type: str = _at("status", "primaryCompletionDateStruct", "type", default="")
@@ -47,7 +47,7 @@ class ClinicalTrials(Feed):
             "https://clinicaltrials.gov",
             offline=settings.offline,
             per_second=0.8,
-            transport=ThroughUrllib(),  # it is widely reported to answer httpx with 403
+            transport=ThroughUrllib(),  # The site is widely reported to refuse httpx with 403.
         )
 
     def trial(self, number: str) -> Trial:
@@ -59,7 +59,10 @@ class ClinicalTrials(Feed):
         return trial
 
     def phase_three(self, sponsor: str, since: date) -> list[Trial]:
-        """A lead sponsor's trials whose primary completion is, or is planned, on or after a day."""
+        """Returns a lead sponsor's phase 3 trials whose primary completion is on or after `since`.
+
+        The completion may be actual or planned.
+        """
         finished = f"AREA[PrimaryCompletionDate]RANGE[{since},MAX]"
         query = {
             "query.lead": sponsor,

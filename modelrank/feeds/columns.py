@@ -1,6 +1,7 @@
-"""Long tables, read by the rules of `feeds.table` but a column at a time.
+"""Reads long tables by the rules of `feeds.table`, but a column at a time, which is faster.
 
-A column keeps each distinct text once, and parses it once.
+A column stores each distinct text once, and parses it once. Each row holds a *code*, which is the
+index of its text among those distinct texts.
 """
 
 import csv
@@ -26,12 +27,12 @@ CHUNK_ROWS = 2000
 MAX_PROBLEMS = 1000
 EMPTY = "is empty. Fill it in."
 Chunk = tuple[Ints, Sequence[Sequence[str]]]
-"""The line of each row, and the cells of each column."""
+"""A run of rows, as the line number of each row and the cells of each column."""
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """A value for each row, 0 or NaN where it is `bad`. `why(row)` explains a bad one."""
+    """A parsed column. A row marked in `bad` has the value 0 or NaN, and `why(row)` says why."""
 
     values: NDArray[Any]
     bad: NDArray[np.bool_]
@@ -40,7 +41,10 @@ class Parsed:
 
 @dataclass
 class Columns:
-    """Problems gather here until `check` raises them all."""
+    """A table stored by column. Problems gather in `problems` until `check` raises them all.
+
+    `texts` holds each column's distinct texts, and `codes` each row's index into them.
+    """
 
     path: Path
     header_line: int
@@ -58,13 +62,13 @@ class Columns:
         return self.texts[column][int(self.codes[column][row])].strip()
 
     def blank(self, column: str) -> NDArray[np.bool_]:
-        """The rows whose cell is empty, or says so with a word such as "NA"."""
+        """Returns a mask of the rows whose cell is empty, or holds a word such as "NA"."""
         texts = map(str.strip, self.texts[column])
         found = np.array([not text or text in parsing.MISSING for text in texts], bool)
         return found[self.codes[column]]
 
     def join_clock(self, date: str, clock: str) -> None:
-        """If the column `clock` holds bare times of day, put each after its date."""
+        """Appends the column `clock` to the column `date`, if it holds only times of day."""
         if all(map(CLOCK.fullmatch, self.texts[clock])):
             rows = range(len(self.lines))
             self.texts[date] = [f"{self.text(date, n)} {self.text(clock, n)}" for n in rows]
@@ -79,12 +83,15 @@ class Columns:
             self.problems.append(Problem(self.path, int(self.lines[row]), why(row)))
 
     def need(self, parsed: Parsed) -> NDArray[Any]:
-        """The values, with every bad one noted as a problem."""
+        """Returns a parsed column's values, and notes each bad one as a problem."""
         self.complain(parsed.bad, parsed.why)
         return parsed.values
 
     def read(self, column: str, parse: Callable[[str], float], kind: type = np.int64) -> Parsed:
-        """`parse` raises ValueError with what to do."""
+        """Parses every distinct text of a column, and returns a value for each row.
+
+        `parse` rejects a text by raising a ValueError whose message tells the user what to do.
+        """
         texts, codes, faults = self.texts[column], self.codes[column], {}
         values: NDArray[Any] = np.full(len(texts), np.nan if kind is float else 0, kind)
         for code, text in enumerate(texts):
@@ -98,7 +105,7 @@ class Columns:
         return Parsed(values[codes], bad, lambda row: faults[int(codes[row])])
 
     def numbers(self, column: str, unit: str = "") -> Parsed:
-        """A number may be followed by `unit`, such as "%"."""
+        """Parses a column of numbers, each of which may be followed by `unit`, such as "%"."""
         comma, texts = self._decimal_comma, self.texts[column]
         if comma is None and "_" not in "".join(texts):
             with suppress(ValueError):
@@ -112,7 +119,7 @@ class Columns:
         )
 
     def seconds(self, column: str) -> Parsed:
-        """Times, as seconds since 1970."""
+        """Parses a column of times into seconds since 1970."""
         order = parsing.day_comes_first(text.strip() for text in self.texts[column])
         return self.read(column, lambda text: int(parsing.time(text, day_first=order).timestamp()))
 
@@ -131,9 +138,10 @@ def read_columns(
     missing_header: Callable[[str], str | None] = lambda text: None,
     mend_header: Callable[[str], str] = lambda text: text,
 ) -> Columns:
-    """`missing_header` is shown the file's start, and returns a header line if it needs one.
+    """Reads the required and optional columns of a table file.
 
-    `mend_header` rewrites that start, keeping its number of lines.
+    `mend_header` may rewrite the start of the file, but must keep its number of lines.
+    `missing_header` is then given that start, and returns a header line if the file lacks one.
     """
     text = read_text(path, MAX_BYTES)
     start = text[:10_000]
@@ -162,7 +170,11 @@ def read_columns(
 
 
 def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> Iterator[Chunk]:
-    """Without quotes, a run of even rows is split in one go, which is several times as fast."""
+    """Yields the rows of a file that has no quotes, in chunks.
+
+    A chunk whose rows all have the header's width is split in one go, which is several times as
+    fast as splitting each row.
+    """
     header = body[0].split(separator)
     for start in range(1, len(body), CHUNK_ROWS):
         rows, line = body[start : start + CHUNK_ROWS], first + start
@@ -182,7 +194,7 @@ def _quoted_chunks(table: Table, body: list[str], separator: str, first: int) ->
     try:
         header = next(reader)
         line = first + reader.line_num
-        # Few at a time, or the garbage collector goes through them again and again.
+        # Rows are read a few at a time, or the garbage collector would scan them again and again.
         while records := list(islice(reader, CHUNK_ROWS // 10)):
             yield from _tidied(table, records, header, line)
             line = first + reader.line_num

@@ -11,11 +11,11 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.public import Feed, Reply, SourceOff, address_of
 
-# The most that every exchange serves at once, where it is not known to serve more.
+# Every exchange serves this many candles per request. Those listed below serve more.
 PAGE = 300
 LARGER_PAGES = dict.fromkeys(("binance", "binanceus", "bybit", "gate", "bitstamp", "kucoin"), 1000)
 MAX_CANDLES = 200_000
-# The same API and pairs, for where the exchange itself answers 451.
+# These US exchanges have the same API and pairs, and are used if the main one answers 451.
 IN_THE_US = {"binance": "binanceus"}
 _BLOCKED = "does not serve this country. Set sources.crypto.exchange to one that does, such as"
 
@@ -30,10 +30,16 @@ class Candle(Reply):
 
 
 class Crypto(Feed):
-    """Keep one for many requests: it lists the exchange's markets once, and throttles itself."""
+    """A client for one exchange's candles.
+
+    Reuse one instance for many requests, since it lists the markets once and limits its own rate.
+    """
 
     def __init__(self, settings: Settings, exchange: str | None = None) -> None:
-        """`exchange` stands in for the configured one, whose `url` serves only its own API."""
+        """Connects to `exchange`, or by default to the one in the settings.
+
+        The `url` in the settings is used only for that exchange, or for its US twin.
+        """
         super().__init__()
         service = settings.sources.crypto
         self._chosen = "exchange" in service.model_fields_set
@@ -51,14 +57,14 @@ class Crypto(Feed):
         self._ccxt.fetch = self._fetch
 
     def symbol(self, instrument: str) -> str:
-        """The pair for "BTC", "btcusdt" or "BTC/USDT"."""
+        """Returns the trading pair, such as "BTC/USDT", for "BTC", "btcusdt" or "BTC/USDT"."""
         name = instrument.strip().upper()
         return name if "/" in name else f"{name.removesuffix(self.quote) or name}/{self.quote}"
 
     def candles(
         self, instrument: str, timeframe: str, since: datetime, until: datetime
     ) -> list[Candle]:
-        """Those that opened at or after `since` and had closed by `until`, oldest first.
+        """Returns the candles that opened at or after `since` and closed by `until`, oldest first.
 
         `until` must not be in the future. An interval without trades may be missing.
         """
@@ -77,7 +83,10 @@ class Crypto(Feed):
     def reachable_candles(
         self, instrument: str, timeframe: str, since: datetime, until: datetime
     ) -> list[Candle]:
-        """Where the default exchange is blocked, `exchange` changes. A chosen one never does."""
+        """Returns candles, switching to the default exchange's US twin if this country is blocked.
+
+        An exchange that the user named in the settings is never switched.
+        """
         try:
             return self.candles(instrument, timeframe, since, until)
         except SourceError as error:
@@ -124,5 +133,5 @@ def _ccxt_exchange(name: str, *, throttled: bool) -> Any:
     exchange = getattr(ccxt, name)({"enableRateLimit": throttled})
     listed = exchange.options.get("fetchMarkets")
     if isinstance(listed, dict) and "spot" in listed.get("types", ()):
-        listed["types"] = ["spot"]  # futures are listed by other hosts, and are not needed
+        listed["types"] = ["spot"]  # Futures come from other hosts, and are not needed.
     return exchange

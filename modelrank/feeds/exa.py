@@ -11,9 +11,10 @@ URL = "https://api.exa.ai"
 
 
 def search(client: Client, query: str, since: datetime | None) -> tuple[Page, float | None]:
-    """The articles, and their cost in dollars if Exa says. The client sends `x-api-key`.
+    """Returns a search's articles, and its cost in dollars if Exa states it.
 
-    Without `since`, the whole web is searched and not only the news.
+    The client must send the `x-api-key` header. Without `since`, the whole web is searched and not
+    only the news.
     """
     asked = {
         "query": query,

@@ -16,7 +16,10 @@ Source = ParamSpec("Source")
 
 @dataclass(frozen=True)
 class Export(Generic[Source]):
-    """A released column keeps its place, so a new one goes last."""
+    """A table that can be exported: its columns, and a function that produces its rows.
+
+    A released column must keep its position, so add a new one last.
+    """
 
     header: str  # the columns, separated by white space
     rows: Callable[Source, Iterable[Mapping[str, Any]]]
@@ -37,6 +40,8 @@ def find(name: str, exports: Mapping[str, Export[Source]]) -> Export[Source]:
 
 
 class _Echo:
+    """A fake file whose `write` returns the line, so that `csv.writer` hands each line back."""
+
     def write(self, line: str) -> str:
         return line
 

@@ -42,7 +42,9 @@ class FederalRegister(Feed):
         )
 
     def rulemaking(self, agency: str, since: date) -> list[Document]:
-        """An agency's proposed and final rules. `agency` is its name in the Register's links."""
+        """Returns an agency's proposed and final rules. `agency` is its name in the
+        site's links.
+        """
         return self.documents(
             {
                 "conditions[agencies][]": agency,
@@ -52,18 +54,23 @@ class FederalRegister(Feed):
         )
 
     def under(self, rin: str) -> list[Document]:
-        """Everything published under one regulation identifier number."""
+        """Returns every document published under one regulation identifier number (RIN)."""
         return [
             d for d in self.documents({"conditions[regulation_id_number]": rin}) if rin in d.rins
         ]
 
     def documents(self, conditions: Mapping[str, object]) -> list[Document]:
-        """Every match, oldest first. A part is refused: the rest would seem not to exist."""
+        """Returns every document that matches the conditions, oldest first.
+
+        An incomplete list raises an error, since the missing documents would seem not to exist.
+        """
         fields = [field.alias or name for name, field in Document.model_fields.items()]
         query = {**conditions, "fields[]": fields, "per_page": PAGE, "order": "newest"}
-        # A number can be listed twice, as when a document is printed again, and counts twice.
+        # The service may list a document twice, as when it is reprinted, and counts it twice. So
+        # whole pages are counted before duplicates are dropped.
         pages: set[tuple[Document, ...]] = set()
-        # The reply's own link to the next page is not followed, since it would leave a given url.
+        # The reply's link to the next page is not followed, since it would bypass a configured
+        # `url`.
         for number in range(1, MAX_PAGES + 1):
             page = _Page.read(self._http.json("/api/v1/documents.json", {**query, "page": number}))
             pages.add(page.results)

@@ -89,7 +89,8 @@ def _endings(paths: list[Path], problems: list[Problem]) -> dict[str, Ending]:
         try:
             day = midnight(parsing.time(str(entry["resolution_date"])))
             verdict = Verdict.paying(parsing.probability(str(entry["resolved_to"])))
-            # Only the day is known: trading ends when it starts, and the outcome when it ends.
+            # Only the day is known, so trading ends at its start and the outcome is known at its
+            # end.
             endings[_market_id(entry)] = Ending(verdict, day, day + timedelta(days=1))
         except (KeyError, ValueError) as error:
             problems.append(_problem(path, entry, error))

@@ -24,7 +24,10 @@ _WANTED = re.compile(
 
 
 def download_forecastbench(folder: Path, settings: Settings, say: Callable[[str], None]) -> None:
-    """A folder that has the sets is left alone, so that the same command can resume a replay."""
+    """Downloads ForecastBench's question and resolution sets into `folder`.
+
+    A folder that already has them is left alone, so that the same command can resume a replay.
+    """
     if (folder / "question_sets").is_dir():
         return
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -36,7 +39,7 @@ def download_forecastbench(folder: Path, settings: Settings, say: Callable[[str]
     with Client(url, timeout_seconds=900, max_bytes=500 * MB, follow_redirects=True) as http:
         archive = http.content()
     partial = folder.with_name(f"{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)  # left by a download that was killed
+    shutil.rmtree(partial, ignore_errors=True)  # A killed download may have left it.
     try:
         with zipfile.ZipFile(io.BytesIO(archive)) as files:
             _unpack(files, _sets_in(files, url), partial)
@@ -48,7 +51,10 @@ def download_forecastbench(folder: Path, settings: Settings, say: Callable[[str]
 
 
 def _sets_in(files: zipfile.ZipFile, url: str) -> dict[str, zipfile.ZipInfo]:
-    """By the path that each is given. They are checked before any is written."""
+    """Returns the archive's question and resolution sets, keyed by the path to unpack each to.
+
+    Their sizes are checked here, before any file is written.
+    """
     sets = {found[1]: x for x in files.infolist() if (found := _WANTED.fullmatch(x.filename))}
     if not any(name.startswith("question_sets/") for name in sets):
         raise ModelRankError(f"{url} holds no ForecastBench question sets.")
@@ -66,6 +72,6 @@ def _unpack(files: zipfile.ZipFile, sets: dict[str, zipfile.ZipInfo], folder: Pa
     for name, member in sets.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        # In pieces, since a member may hold far more than its stated size.
+        # The file is copied in pieces, since it may be far larger than the archive states.
         with files.open(member) as source, path.open("wb") as target:
             shutil.copyfileobj(source, target)

@@ -1,4 +1,8 @@
-"""FRED and its archive of vintages, ALFRED: through the API with a key, as CSV without one."""
+"""Reads economic data from FRED, and from ALFRED, its archive of earlier versions.
+
+A *vintage* is a series as it stood on one day, before later revisions. With a key the API is used,
+and without one the CSV downloads.
+"""
 
 import csv
 import re
@@ -23,7 +27,7 @@ KEY_PAGE = "https://fred.stlouisfed.org/docs/api/api_key.html"
 STALL_REST_SECONDS = 600
 DAY = timedelta(days=1)
 History = dict[date, float]
-"""Values by date, oldest first, without missing ones.
+"""A series' values by date, oldest first. Dates without a value are left out.
 
 A month, a quarter or a year is dated by its first day, and a week by its last.
 """
@@ -41,7 +45,10 @@ class _Page(Reply):
 
 @dataclass(frozen=True)
 class Release:
-    """A period's first release, with the year before it as it stood on that day."""
+    """The first published value for a period.
+
+    `vintage` holds that value and the 13 months before it, as they stood on the day `released`.
+    """
 
     period: date
     released: date
@@ -52,7 +59,10 @@ class Release:
         return self.vintage[self.period]
 
     def change(self, months: int = 1) -> float:
-        """Within one vintage: the difference of two first releases would miss the revision."""
+        """Returns the change from `months` earlier, with both values as they stood at the release.
+
+        Comparing two first releases instead would miss any revision of the earlier value.
+        """
         return self.value - self._earlier(months)
 
     def percent_change(self, months: int = 1) -> float:
@@ -96,7 +106,7 @@ class Fred(Feed):
         )
 
     def history(self, series: str, start: date | None = None, end: date | None = None) -> History:
-        """As revised up to today."""
+        """Returns a series' values with all revisions up to today."""
         if self._key:
             return _values(self._observations(series, start, end), start, end)
         content = self._keyless(self._graph, "fredgraph", _given(id=series, cosd=start, coed=end))
@@ -105,7 +115,7 @@ class Fred(Feed):
     def vintage(
         self, series: str, on: date, start: date | None = None, end: date | None = None
     ) -> History:
-        """As it stood at the end of the day `on`."""
+        """Returns a series' values as they stood at the end of the day `on`."""
         if self._key:
             rows = self._observations(series, start, end, realtime_start=on, realtime_end=on)
             return _values(rows, start, end)
@@ -115,7 +125,7 @@ class Fred(Feed):
         return _values(_csv_rows(content, rf"{re.escape(series)}_\d{{8}}"), start, end)
 
     def first_release(self, series: str, period: date, now: datetime) -> Release | None:
-        """None until the period has been published."""
+        """Returns a period's value as first published, or None if it is not yet published."""
         start, today = period - relativedelta(months=13), st_louis_day(now)
         latest = self.vintage(series, today, start, period) if period <= today else {}
         if period not in latest:
@@ -127,7 +137,9 @@ class Fred(Feed):
         return Release(period, released, vintage)
 
     def decision(self, day: date) -> Decision | None:
-        """What the meeting that ended on `day` decided. None until the series shows it."""
+        """Returns the rate decision of the Fed meeting that ended on `day`, or None if
+        not yet out.
+        """
         return decision_in(self.history(TARGET_SERIES, day - 30 * DAY), day)
 
     def _release_day(self, series: str, period: date, start: date, today: date) -> date:
@@ -142,7 +154,11 @@ class Fred(Feed):
         return period + before * DAY
 
     def _is_out(self, series: str, start: date, period: date, on: date) -> bool:
-        """An empty reply must not pass for "not yet", or a revision would pass for the first."""
+        """Returns whether the value for `period` had been published by the day `on`.
+
+        An empty reply raises an error. If it were read as "not yet", a later revision could be
+        mistaken for the first release.
+        """
         vintage = self.vintage(series, on, start, period)
         if not vintage and start < period:
             raise SourceError(f"the vintage of {on} holds no values")
@@ -162,7 +178,10 @@ class Fred(Feed):
             raise
 
     def _keyless(self, client: Client, name: str, query: Mapping[str, str]) -> bytes:
-        """After a stall the next request would stall too, so the error asks for a rest."""
+        """Downloads a CSV file, which needs no key.
+
+        If FRED stalls or refuses, the next request would too, so the error asks for a long wait.
+        """
         try:
             return client.content(f"/graph/{name}.csv", query)
         except SourceError as error:
@@ -178,7 +197,11 @@ class Fred(Feed):
 
 
 def decision_in(target: Mapping[date, float], day: date) -> Decision | None:
-    """A change takes effect on the next working day, so a hold shows only after two weekdays."""
+    """Returns the rate decision made on `day`, read from the target rate's daily values.
+
+    It returns None if the values do not show it yet. A change takes effect on the next working day,
+    so an unchanged rate counts as a hold only after two weekdays.
+    """
     weekdays = rrule(DAILY, day + DAY, count=2, byweekday=(MO, TU, WE, TH, FR))
     before, last = target.get(day - DAY), weekdays[1].date()
     if before is None:
@@ -190,7 +213,7 @@ def decision_in(target: Mapping[date, float], day: date) -> Decision | None:
 
 
 def st_louis_day(now: datetime) -> date:
-    """Never later than FRED's own date, since it refuses a vintage of tomorrow."""
+    """Returns a date that is never ahead of FRED's own, since FRED refuses a future vintage."""
     return (now - timedelta(hours=6)).date()
 
 

@@ -22,7 +22,7 @@ _ADVICE = "To read it, add its server to evidence.allowed_urls."
 
 
 def is_public(address: str) -> bool:
-    """Whether an IP address is on the open internet. An IPv4 one inside IPv6 is judged as such."""
+    """Returns whether an IP address is public. An IPv4 address wrapped in IPv6 is unwrapped."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         inner = IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
@@ -31,7 +31,7 @@ def is_public(address: str) -> bool:
 
 
 def is_listed(url: str | httpx.URL, allowed: Iterable[str]) -> bool:
-    """Whether its scheme, host and port are those of an allowed address."""
+    """Returns whether the URL has the scheme, host and port of one of the `allowed` addresses."""
     try:
         return _server(url) in map(_server, allowed)
     except (httpx.InvalidURL, UnicodeError):
@@ -39,16 +39,17 @@ def is_listed(url: str | httpx.URL, allowed: Iterable[str]) -> bool:
 
 
 class PublicOnly(network.Outbound):
-    """A transport for `Client` that checks every request, so every redirect too.
+    """A transport for `Client` that refuses private addresses, also after a redirect.
 
-    Servers in `allowed` pass unchecked. When `offline`, no other does. A name that this
-    machine cannot look up is refused, unless `unknown_names` leaves it to a proxy.
+    Servers in `allowed` pass unchecked. When `offline`, all others are refused. A name that this
+    machine cannot look up is refused too, unless `unknown_names` lets a proxy look it up.
     """
 
     def __init__(
         self, allowed: Iterable[str] = (), *, offline: bool = False, unknown_names: bool = False
     ) -> None:
-        # Connections are made by IP address, so a kept one could serve another host's name.
+        # Connections are made by IP address, so a reused one could carry a request for another
+        # host.
         super().__init__(kept_connections=0)
         self._allowed, self._offline = tuple(allowed), offline
         self._unknown_names = unknown_names
@@ -87,7 +88,7 @@ class PublicOnly(network.Outbound):
 
 
 def _addresses(url: httpx.URL) -> list[str]:
-    """The IP addresses of its host. There are none if this machine cannot look the name up."""
+    """Returns the IP addresses of the URL's host, or none if its name cannot be looked up here."""
     try:
         answers = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except OSError:
@@ -96,7 +97,10 @@ def _addresses(url: httpx.URL) -> list[str]:
 
 
 def _pinned(request: httpx.Request, address: str) -> httpx.Request:
-    """To the address that was checked: a second look-up could be given another answer."""
+    """Returns the request, redirected to the IP address that was checked.
+
+    Otherwise the name would be looked up again, and could then give a private address.
+    """
     return httpx.Request(
         request.method,
         request.url.copy_with(host=address),

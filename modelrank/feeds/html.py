@@ -1,4 +1,4 @@
-"""Text out of a fragment of HTML."""
+"""Extracts plain text from a fragment of HTML."""
 
 import html
 import re
@@ -7,5 +7,8 @@ _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*)?/?>")
 
 
 def plain_text(markup: str) -> str:
-    """For reading, not for safety: pages escape all text when they show it."""
+    """Returns the text without tags or entities, on one line.
+
+    This is for readability and is no defence against markup, which pages escape for themselves.
+    """
     return " ".join(html.unescape(_TAG.sub(" ", markup)).split())

@@ -1,4 +1,4 @@
-"""The one HTTP client for outside services: bounded in time and size, and polite."""
+"""The shared HTTP client for outside services, with limits on time, size and request rate."""
 
 import json
 import re
@@ -16,16 +16,17 @@ from modelrank.feeds import bodies, network, waiting
 
 USER_AGENT = "ModelRank/0.2 (forecasting benchmark)"
 MAX_ERROR_BYTES = 20_000
-# In JSON's text: an escaped backslash or a whole surrogate pair, and then half a pair or a NUL.
+# This finds JSON escapes. An escaped backslash or a whole surrogate pair is captured, to be kept.
+# Half a pair or a NUL is matched but not captured, to be replaced.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u(?:d[89a-f]\w\w|0000)", re.IGNORECASE)
 
 
 class SourceError(TryLater):
-    """A source gave no usable reply.
+    """An outside service gave no usable reply.
 
-    `retry_after` is how many seconds it asked to be left alone. `reason` names the kind of
-    failure in a few fixed words, so that failures can be counted. `said` is the body of an
-    error, if that is short. `sent` is false if the request cannot have reached the source.
+    `retry_after` is how many seconds the service asked us to wait. `reason` names the kind of
+    failure in a few fixed words, so that failures can be counted. `said` is the body of the error
+    reply, if that is short. `sent` is false if the request cannot have reached the service.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class SourceError(TryLater):
 
 
 class Client:
-    """Requests to one service, at most `per_second` of them. Every failure is a SourceError."""
+    """Sends requests to one service, at most `per_second`. Any failure raises `SourceError`."""
 
     def __init__(
         self,
@@ -79,7 +80,9 @@ class Client:
         self._http.close()
 
     def content(self, path: str = "", params: Any = None, *, body: object = None) -> bytes:
-        """GET, or POST `body` as JSON."""
+        """Returns the body of the reply to a GET or, if `body` is given, to a POST of
+        it as JSON.
+        """
         if self._per_second:
             time.sleep(waiting.book_turn(self._base_url, self._per_second) or 0)
         url, method = self._base_url + path, "GET" if body is None else "POST"
@@ -96,7 +99,7 @@ class Client:
             raise SourceError(f"{url}: {failure.words}", reason=failure.reason, sent=sent) from None
 
     def json(self, path: str = "", params: Any = None, *, body: object = None) -> Any:
-        """Characters that no ledger or prompt can hold are replaced by U+FFFD."""
+        """Returns the reply parsed as JSON, with characters that we cannot store as U+FFFD."""
         content = self.content(path, params, body=body)
         text = content.decode("utf-8-sig", errors="replace")
         try:
@@ -109,7 +112,7 @@ class Client:
         if response.is_success:
             return _body(response, self._max_bytes, deadline)
         said = ""
-        with suppress(httpx.HTTPError):  # the status will do
+        with suppress(httpx.HTTPError):  # The status is enough if the body cannot be read.
             said = _body(response, MAX_ERROR_BYTES, deadline).decode(errors="replace")
         status = response.status_code
         message = f"{url}: HTTP {status}"

@@ -1,4 +1,8 @@
-"""How any source says that a market is a leg of an event."""
+"""Describes a market's place in an event, in the same way for every source.
+
+An *event* is one question made of several markets, which are its *legs*. In a *choice*, at most one
+leg ends YES. In a *ladder*, each leg (or *rung*) is a threshold on the same figure.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,7 +18,10 @@ MAX_LEGS = 1000
 
 @dataclass(frozen=True, slots=True)
 class Membership:
-    """The event is the market's group. The form "plain" says that the group is known to be none."""
+    """How a market belongs to an event, which is identified by the market's group.
+
+    The form "plain" means that the source says the group is neither a choice nor a ladder.
+    """
 
     form: Literal["choice", "ladder", "plain"]
     label: str = ""
@@ -23,19 +30,25 @@ class Membership:
     direction: Direction | None = None
     dated: bool = False  # the threshold is a time, in seconds since 1970
     rank: float = 0.0  # orders the legs of a choice
-    # The markets of which one must end YES, if that is known. It holds once all are legs here.
+    # The markets of which one must end YES, if that is known. The choice counts as exhaustive only
+    # once all of them are stored as its legs.
     one_of: frozenset[str] = frozenset()
 
 
 def label_key(label: str) -> str:
-    """Labels with the same key cannot be told apart in a reply."""
+    """Returns a label without differences of case or spacing, which a model's reply may
+    not keep.
+    """
     return " ".join(parsing.composed(label).casefold().split())
 
 
 def read_threshold(
     text: str, *, decimal_comma: bool | None = None, day_first: bool | None = None
 ) -> tuple[float, bool]:
-    """A number or a time, and whether it is a time. A percentage keeps its figure."""
+    """Returns a threshold as a number, and whether it is a time in seconds since 1970.
+
+    A percentage keeps its figure, so "4.5%" gives 4.5.
+    """
     try:
         return parsing.number(text.strip().removesuffix("%"), decimal_comma=decimal_comma), False
     except parsing.AmbiguousNumber:

@@ -7,7 +7,11 @@ from dateutil.relativedelta import relativedelta
 
 
 def measured(history: Mapping[date, float], measure: str, months: int) -> Mapping[date, float]:
-    """`months` is the length of a period. Values pair by date, so that a gap is not bridged."""
+    """Returns a series as its "level", "change", "percent" change or "yearly" percent change.
+
+    `months` is the length of one period. Values are paired by date, so a value whose earlier period
+    is missing is left out.
+    """
     if measure == "level":
         return history
     back = relativedelta(months=12 if measure == "yearly" else months)

@@ -36,12 +36,15 @@ NEVER_SENT = (
 
 
 def certificate_variable() -> str | None:
-    """The variable that names the trusted certificates, if one is set."""
+    """Returns the name of the variable that points to the trusted certificates, if one is set."""
     return next((name for name in CERTIFICATE_VARIABLES if os.environ.get(name)), None)
 
 
 def certificates() -> ssl.SSLContext:
-    """Those that the environment names, or else the system's together with Mozilla's."""
+    """Returns a TLS context that trusts the certificate file named in the environment.
+
+    If none is named, it trusts the system's certificates together with Mozilla's.
+    """
     variable = certificate_variable()
     file = os.environ[variable] if variable else None
     try:
@@ -53,18 +56,18 @@ def certificates() -> ssl.SSLContext:
 
 @cache
 def _context(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """It is made once, since that costs more CPU than most requests do."""
+    """Builds a TLS context. It is cached, since building one costs more CPU than most requests."""
     context = ssl.create_default_context(cafile=file, capath=folder)
     if file is None:
         context.load_verify_locations(certifi.where())
-    # Python's own HTTP client sets these two, and some firewalls know a client by them.
+    # Python's own HTTP client sets these two options, and some firewalls check for them.
     context.set_alpn_protocols(["http/1.1"])
     context.post_handshake_auth = True
     return context
 
 
 def proxy_for(url: httpx.URL | str) -> httpx.URL | None:
-    """The proxy that carries a request to this address. This machine is always reached directly."""
+    """Returns the proxy for this address, or None to connect directly, as always for localhost."""
     target = httpx.URL(url)
     named = urllib.request.getproxies()
     written = named.get(target.scheme) or named.get("all")
@@ -72,7 +75,7 @@ def proxy_for(url: httpx.URL | str) -> httpx.URL | None:
         return None
     with suppress(httpx.InvalidURL):
         proxy = httpx.URL(written if "://" in written else f"http://{written}")
-        if proxy.scheme == "socks":  # as desktops write it
+        if proxy.scheme == "socks":  # Desktop settings write SOCKS 5 this way.
             return proxy.copy_with(scheme="socks5")
         if proxy.scheme in ("http", "https", "socks5", "socks5h") and proxy.host:
             return proxy
@@ -88,19 +91,19 @@ def is_this_machine(host: str) -> bool:
 
 def _is_direct(target: httpx.URL, no_proxy: str) -> bool:
     for entry in no_proxy.split(","):
-        with suppress(ValueError):  # urllib reads the names, and leaves ranges of addresses out
+        with suppress(ValueError):  # urllib handles names in no_proxy, but not IP ranges.
             if ip_address(target.host) in ip_network(entry.strip(" []"), strict=False):
                 return True
     return is_this_machine(target.host) or bool(urllib.request.proxy_bypass(target.netloc.decode()))
 
 
 def public_name(proxy: httpx.URL) -> str:
-    """A proxy's address without its user name and password."""
+    """Returns a proxy's address without its user name and password."""
     return f"{proxy.scheme}://{proxy.netloc.decode()}"
 
 
 class Outbound(httpx.BaseTransport):
-    """A transport that sends each request directly or through its proxy, on kept connections."""
+    """A transport that sends each request directly or through a proxy, and reuses connections."""
 
     def __init__(self, kept_connections: int = 20) -> None:
         self._limits = httpx.Limits(max_keepalive_connections=kept_connections)
@@ -154,14 +157,14 @@ def _hang_up(connection: socket.socket) -> None:
 
 @dataclass(frozen=True)
 class NetworkFailure:
-    """`reason` is a few fixed words, by which failures are counted. `words` say it in full."""
+    """Why a request failed. `reason` is a few fixed words to count by, and `words` the details."""
 
     reason: str
     words: str
 
 
 def explain(error: Exception, url: httpx.URL | str) -> NetworkFailure:
-    """Why a request to this address got no reply."""
+    """Returns a plain explanation of why a request to this address got no reply."""
     causes = list(_causes(error))
     if untrusted := next((x for x in causes if isinstance(x, ssl.SSLCertVerificationError)), None):
         mend = "If your network signs its own, set SSL_CERT_FILE to a file that holds its root"

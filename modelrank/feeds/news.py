@@ -27,7 +27,7 @@ _RSS_DATE = re.compile(r"(\w+,? )?\d\d? [A-Z]\w+ \d{2,4} [\d:]+ (?![AP]M)[A-Z]+"
 
 @dataclass(frozen=True, slots=True)
 class Article:
-    """Plain, untrusted text. `url` is always a web address."""
+    """A news article. Its text is plain but untrusted, and `url` is always an HTTP(S) address."""
 
     title: str
     url: str
@@ -65,7 +65,10 @@ def read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> Page:
 def article(
     title: object, url: object, source: object, published: datetime | None, text: object = ""
 ) -> Article:
-    """From the fields of an item, whatever they hold. For use within `read_items`."""
+    """Builds an article from an item's raw fields, which may be of any type.
+
+    Call it only within `read_items`, which catches the error for a missing title or address.
+    """
     if not (heading := _tidy(title, MAX_TITLE_CHARS)):
         raise _Unusable("no title")
     link = _link(url)
@@ -83,7 +86,7 @@ def read_feed(content: bytes, origin: str) -> Page:
     import feedparser
 
     try:
-        # As a stream: feedparser takes bare bytes for the name of a local file.
+        # A stream is passed, since feedparser may take bare bytes for the name of a local file.
         stream = io.BytesIO(content)
         feed = feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
     except Exception as error:  # feedparser lets various faults of malformed input through
@@ -94,7 +97,7 @@ def read_feed(content: bytes, origin: str) -> Page:
 
 
 def google_news(client: Client, query: str, days: int) -> Page:
-    """Headlines only: the links are Google's own, and the descriptions repeat the titles."""
+    """Searches Google News, and returns headlines without text, since it only repeats the title."""
     asked = {"q": f"{query} when:{days}d", "hl": "en-US", "gl": "US", "ceid": "US:en"}
     page = read_feed(client.content("/rss/search", asked), "Google News")
     bare = [
@@ -104,7 +107,7 @@ def google_news(client: Client, query: str, days: int) -> Page:
 
 
 def gdelt(client: Client, query: str, days: int) -> Page:
-    """Headlines only, dated by when GDELT first saw them."""
+    """Searches GDELT, and returns headlines without text, dated by when GDELT first saw them."""
     if not (terms := _gdelt_terms(query)):
         return Page()
     asked = {"query": f"{terms} sourcelang:english", "timespan": f"{days}d", "sort": "hybridrel"}
@@ -120,7 +123,10 @@ def gdelt(client: Client, query: str, days: int) -> Page:
 
 
 def _gdelt_json(content: bytes) -> Any:
-    """GDELT leaves backslashes and control characters unescaped, and sends errors as plain text."""
+    """Parses GDELT's JSON, which leaves backslashes and control characters unescaped.
+
+    GDELT sends its errors as plain text, and those raise `SourceError`.
+    """
     text = content.decode("utf-8-sig", errors="replace")
     escaped = re.sub(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\', lambda x: x[1] or r"\\", text)
     try:
@@ -130,7 +136,10 @@ def _gdelt_json(content: bytes) -> Any:
 
 
 def _gdelt_terms(query: str) -> str:
-    """GDELT refuses short words and stray signs, and takes OR only in brackets, between phrases."""
+    """Rewrites a query into the syntax that GDELT accepts.
+
+    GDELT refuses short words and stray signs, and takes OR only in brackets, between phrases.
+    """
     if " OR " not in query:
         return " ".join(re.findall(r"[^\W_]{3,}", query))
     phrases = [" ".join(re.findall(r"[^\W_]+", part)) for part in query.split(" OR ")]
@@ -165,7 +174,7 @@ def _link(url: object) -> str:
     with suppress(ValueError):
         parts = urlsplit(link)
         if (parts.hostname, parts.path) == ("www.google.com", "/url"):
-            link = parse_qs(parts.query).get("url", [link])[0]  # as Google Alerts wraps them
+            link = parse_qs(parts.query).get("url", [link])[0]  # Google Alerts wraps links so.
             parts = urlsplit(link)
         plain = link.isprintable() and len(link) <= MAX_URL_CHARS
         if plain and parts.scheme in ("http", "https") and parts.hostname:
@@ -174,7 +183,7 @@ def _link(url: object) -> str:
 
 
 def _tidy(text: object, limit: int) -> str:
-    """One line, without the control and invisible characters that can hide words in it."""
+    """Returns the text as one line of at most `limit` characters, all of them printable."""
     if not isinstance(text, str):
         return ""
     line = " ".join(text.split())[:limit]

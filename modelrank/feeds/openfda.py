@@ -79,7 +79,10 @@ class DrugRecord:
     approvals: list[Approval]  # oldest first
 
     def covers(self, day: date) -> bool:
-        """Whether an approval of that day would be listed by now. Absence is no rejection."""
+        """Returns whether an approval made on `day` would be listed by now.
+
+        Even then, a missing approval does not show that the drug was rejected.
+        """
         return self.last_updated >= day + POSTING_LAG
 
 
@@ -94,7 +97,7 @@ class OpenFda(Feed):
         )
 
     def drug(self, name: str) -> DrugRecord:
-        """The approvals of a brand name, an active ingredient or an application number."""
+        """Returns the approvals for a brand name, an active ingredient or an application number."""
         fields = ("products.brand_name", "products.active_ingredients.name", "application_number")
         search = " ".join(f'{field}:"{_words(name)}"' for field in fields)
         try:
@@ -102,7 +105,7 @@ class OpenFda(Feed):
         except SourceError as error:
             if error.status != 404:
                 raise
-            # No match is a 404 as well. A wrong address fails again here.
+            # openFDA answers 404 when nothing matches. If the address is wrong, this fails too.
             return DrugRecord(self._page(limit=1).last_updated, [])
         if page.total > PAGE * MAX_PAGES:
             raise SourceError(f'"{name}" matches over {PAGE * MAX_PAGES} applications')
@@ -133,5 +136,5 @@ def _approvals(application: _Application) -> list[Approval]:
 
 
 def _words(name: str) -> str:
-    """Without the signs that would turn a name into query syntax."""
+    """Returns the name in capitals, without the signs that openFDA would read as query syntax."""
     return " ".join(re.findall(r"\w+", name.upper()))

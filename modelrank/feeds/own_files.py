@@ -24,7 +24,10 @@ _FIGURE = re.compile(r"[-+($€£]*\d[\d.,' ]*[%)]?")
 
 @dataclass(frozen=True)
 class OwnFile:
-    """`parts` are a table's rows, or the lines of notes. Only a table has a `header`."""
+    """A user's file, split into `parts`: a table's rows, or passages of notes.
+
+    Only a table has a `header`.
+    """
 
     name: str
     parts: list[str]
@@ -47,14 +50,17 @@ def read_own_file(path: Path) -> OwnFile:
 
 
 def _evenness(text: str, separator: str) -> tuple[int, bool]:
-    """How many of the first lines it splits alike. A comma loses a tie, as numbers hold commas."""
+    """Scores a separator by how many of the first lines it splits into equally many cells.
+
+    A comma loses a tie, since numbers also contain commas.
+    """
     lines = [line[:10_000] for line in text.split("\n")[:HEADER_WITHIN_LINES]]
     widths = Counter(len(next(csv.reader([line], delimiter=separator), [])) for line in lines)
     return max((n for width, n in widths.items() if width > 1), default=0), separator != ","
 
 
 def _rows(path: Path, text: str, separator: str) -> list[list[str]]:
-    """Without empty rows, or empty cells at the end of a row."""
+    """Returns a table's rows, without empty rows or the empty cells at the end of a row."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     try:
@@ -70,16 +76,19 @@ def _rows(path: Path, text: str, separator: str) -> list[list[str]]:
 
 
 def _from_header(rows: list[list[str]]) -> list[list[str]]:
-    """Without a title, which fills no more than half of the columns, starting with the first."""
+    """Returns the rows from the header on, dropping any title rows above it.
+
+    A title row starts in the first column, and fills no more than half of the columns.
+    """
     widths = [len(row) for row in rows[:HEADER_WITHIN_LINES]]
     starts = (n for n, width in enumerate(widths) if 2 * width > max(widths) or not rows[n][0])
     return rows[next(starts, 0) :]
 
 
 def _header_rows(rows: list[list[str]]) -> int:
-    """How many rows the header takes: a row of units or of subheadings belongs to it.
+    """Returns how many rows the header takes, counting rows of units or subheadings.
 
-    Such a row has words over the columns that hold figures, and no figure.
+    Such a row has words, and no figure, over the columns that hold figures.
     """
     for count in range(1, MAX_HEADER_ROWS):
         row, below = rows[count : count + 1], rows[MAX_HEADER_ROWS:HEADER_WITHIN_LINES] or rows[-1:]

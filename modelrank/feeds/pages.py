@@ -16,7 +16,10 @@ _PLAIN_TYPES = ("text/plain", "text/csv", "text/markdown", "application/json")
 
 
 class _Checked(guard.PublicOnly):
-    """`check` sees every address, those of redirects too, and raises to refuse one."""
+    """A public-only transport that also passes each address, even a redirect's, to `check`.
+
+    `check` raises an error to refuse an address.
+    """
 
     def __init__(self, allowed: Iterable[str], offline: bool, check: Callable[[str], None]) -> None:
         super().__init__(allowed, offline=offline)
@@ -35,7 +38,7 @@ class _Checked(guard.PublicOnly):
 def read_page(
     url: str, allowed: Iterable[str], offline: bool, seconds: float, check: Callable[[str], None]
 ) -> news.Article:
-    """The page, under the address that its redirects ended at. Raises SourceError."""
+    """Fetches a page's text as an article with its final address, or raises `SourceError`."""
     from trafilatura import bare_extraction
 
     transport = _Checked(allowed, offline, check)
@@ -45,7 +48,7 @@ def read_page(
         content = client.content(url)
     page: Any = bare_extraction(content, with_metadata=True, include_comments=False)
     if page:
-        # trafilatura gives a short article twice.
+        # trafilatura returns the text of a short article twice, so repeated lines are dropped.
         title, text = page.title or "", " ".join(dict.fromkeys(page.text.split("\n")))
     elif transport.last_type.startswith(_PLAIN_TYPES):
         title, text = "", content.decode("utf-8-sig", errors="replace")

@@ -31,12 +31,16 @@ class NotATime(ValueError):
 
 
 def narrow(text: str) -> str:
-    """With plain letters and digits for the full-width ones that East Asian keyboards type."""
+    """Returns the text with the full-width characters of East Asian keyboards as plain ASCII."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
 def number(text: str, *, decimal_comma: bool | None = None) -> float:
-    """`decimal_comma` says what "1,234" means, where the rest of the file has settled that."""
+    """Reads a number that may have thousands separators, a decimal comma or a dollar sign.
+
+    `decimal_comma` says whether the file uses a comma as its decimal mark. If it is None, a text
+    such as "1,234" is refused as ambiguous.
+    """
     plain = narrow(text).strip().replace("\u2212", "-").removeprefix("$").strip()
     if grouped := _GROUPED.fullmatch(plain):
         mark, lone = grouped[1], not (grouped[2] or grouped[3])
@@ -55,7 +59,7 @@ def number(text: str, *, decimal_comma: bool | None = None) -> float:
 
 
 def probability(text: str) -> float:
-    """From 0 to 1, or a percentage with its sign."""
+    """Reads a probability that is written from 0 to 1, or as a percentage such as "65%"."""
     text = narrow(text)
     bare = text.strip().removesuffix("%")
     value = number(bare.replace(",", "."))
@@ -67,19 +71,20 @@ def probability(text: str) -> float:
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """Whether dates such as 03/04/2026 put the day first, if the others of a file settle it."""
+    """Returns whether a file's dates, such as 03/04/2026, put the day first, or None if unclear."""
     orders = {_own_order(found) for text in texts if (found := _NUMERIC_DATE.match(text))} - {None}
     return orders.pop() if len(orders) == 1 else None
 
 
 def _own_order(date: re.Match[str]) -> bool | None:
+    """Returns whether one date shows by itself that its day comes first, or None if unclear."""
     if int(date[3]) > 12:
         return False
     return True if int(date[1]) > 12 or date[2] == "." else None
 
 
 def time(text: str, *, day_first: bool | None = None) -> datetime:
-    """In UTC, which is also what a time without a zone is taken to be."""
+    """Reads a date or time, and returns it in UTC. A time without a zone is taken to be in UTC."""
     text = narrow(text).strip()
     if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
         # Spreadsheets count days from 1900 or from 1904, and the file does not say which.
@@ -110,7 +115,8 @@ class _Ambiguous(Exception):
 
 def _parse_time(text: str, day_first: bool | None) -> datetime:
     if re.fullmatch(r"(\d{9,16}|\d{19})(\.\d+)?", text) and not _PACKED_TIME.fullmatch(text):
-        # Seconds, or their thousandths, millionths or billionths, since 1970; the sizes differ.
+        # The number counts seconds, milliseconds, microseconds or nanoseconds since 1970. Its size
+        # tells which.
         value = float(text[:16] if float(text) > 1e17 else text)
         microseconds_each = 1 if value > 1e14 else 1e3 if value > 1e11 else 1e6
         return EPOCH + timedelta(microseconds=value * microseconds_each)
@@ -145,9 +151,10 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
 
 
 def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
-    """A name such as "CST" must pass neither as UTC nor as the host's zone.
+    """Gives dateutil a zone's offset, but refuses a zone name that it would misread.
 
-    Joined to an offset, as in "CST-6", it would have dateutil reverse the sign.
+    A bare name such as "CST" must not be taken for UTC or for this machine's zone. In a name with
+    an offset, such as "CST-6", dateutil would reverse the sign.
     """
     if name and (seconds is None or re.search(rf"{name}[+-]", text)):
         raise UnclearZone(f"has an unknown or ambiguous time zone, {name}")
@@ -155,12 +162,17 @@ def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
 
 
 def composed(name: str) -> str:
-    """One spelling of a name, however its accents are stored and however wide its letters."""
+    """Returns a name in one standard form, however its accents and full-width letters
+    were typed.
+    """
     return unicodedata.normalize("NFC", narrow(name))
 
 
 def case_twins(kind: str, names: Iterable[str]) -> list[str]:
-    """A warning, if names differ only in letter case or a last stop. They may be one, or two."""
+    """Returns a warning if two names differ only in letter case or in final punctuation.
+
+    Such names count as different, but the user may have meant them as one.
+    """
     first: dict[str, str] = {}
     named = ((first.setdefault(x.casefold().rstrip(".,;"), x), x) for x in dict.fromkeys(names))
     twins = [(one, other) for one, other in named if one != other]
@@ -173,9 +185,10 @@ def case_twins(kind: str, names: Iterable[str]) -> list[str]:
 
 
 def defuse(text: str) -> str:
-    """Keep a spreadsheet from running text as a formula."""
+    """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
 
 
 def undefuse(text: str) -> str:
+    """Removes the apostrophe that `defuse` puts before text that looks like a formula."""
     return text[1:] if text[:1] == "'" and text.lstrip("'").startswith(_FORMULA_STARTS) else text

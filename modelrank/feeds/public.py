@@ -16,11 +16,13 @@ class SourceOff(SourceError):
 
 
 class Disabled(SourceOff):
-    """The user has turned it off or not set it up, so it is no fault."""
+    """The user has turned this source off or has not set it up, so it is not reported
+    as failing.
+    """
 
 
 class Reply(BaseModel):
-    """The fields that we read of a service's reply."""
+    """The base class for the fields that we read from a service's reply."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -47,7 +49,10 @@ class Feed(ExitStack):
         headers: Mapping[str, str] | None = None,
         transport: httpx.BaseTransport | None = None,
     ) -> Client:
-        """The rate limit is the public host's own, so another `url` is not held to it."""
+        """Returns a client for the service, which is closed along with this feed.
+
+        `per_second` is the public host's limit, so it is not applied to another configured `url`.
+        """
         client = Client(
             address_of(service, default_url, offline=offline),
             headers=headers,

@@ -8,7 +8,7 @@ from modelrank.feeds.legs import Membership
 
 Outcome = Literal["YES", "NO", "MKT", "CANCEL"]
 Evidence = list[dict[str, Any]]
-"""The items of evidence that a model was shown, as a wakeup stores them."""
+"""A list of the items of evidence that a model was shown, as a wakeup stores them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,8 @@ class Listing:
     group: str | None = None
     source: str = "tape"
     url: str | None = None
-    # Kept out of the text from which a replay's fingerprint is made, so that old ones resume.
+    # These are left out of `repr`, from which a replay's fingerprint is made, so that replays begun
+    # before they were added can still resume.
     category: str | None = field(default=None, repr=False)
     membership: Membership | None = field(default=None, repr=False)
 
@@ -35,7 +36,9 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """How a market came out. `probability` is what YES pays under MKT."""
+    """How a market came out. The outcome MKT is a partial payout, and YES then pays
+    `probability`.
+    """
 
     outcome: Outcome
     probability: float | None = None
@@ -61,7 +64,7 @@ class Ending:
 
 @dataclass(slots=True)
 class RecordedCall:
-    """A call that a tape remembers. `probabilities` is empty unless the status is ok."""
+    """A model call that was recorded on a tape. `probabilities` is empty unless `status` is ok."""
 
     wakeup: str
     time: datetime
@@ -71,13 +74,14 @@ class RecordedCall:
     cost_usd: float | None
     listings: list[Listing] = field(default_factory=list)
     probabilities: dict[str, float] = field(default_factory=dict)
-    # The rest is kept out of a replay's fingerprint, so that old ones resume.
+    # The remaining fields are left out of `repr`, from which a replay's fingerprint is made, so
+    # that replays begun before they were added can still resume.
     evidence: Evidence = field(default_factory=list, repr=False)
     # The failed calls of the same wakeup that came before this one.
     retried: list["RecordedCall"] = field(default_factory=list, repr=False)
-    # Set for an answer that sat on a panel and did not trade: "live" or "caught_up".
+    # This is "live" or "caught_up" for a panel's answer, which is scored but never traded.
     panel: str | None = field(default=None, repr=False)
-    # How many markets share its cost, if that is more than its listings.
+    # The number of markets that share the call's cost, if that is more than `listings` holds.
     markets_asked: int = field(default=0, repr=False)
 
 
@@ -89,7 +93,7 @@ class Tape:
     endings: dict[str, Ending]
     calls: list[RecordedCall] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    # What was shown with a sighting, by market and time.
+    # The evidence that was shown with each listing, by market id and time.
     evidence: dict[tuple[str, datetime], Evidence] = field(default_factory=dict)
-    # It has a `panel` column, so its panels need not be inferred.
+    # True if the tape has a `panel` column, so that its panels need not be inferred.
     marks_panels: bool = False

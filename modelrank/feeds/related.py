@@ -9,10 +9,11 @@ _FILLER = frozenset(re.findall(r"\w+", "will the a an of in on at to by be befor
 
 
 def group_by_wording(questions: Mapping[str, str]) -> dict[str, str]:
-    """Each id's group: the id of the earlier question that it most resembles, or its own.
+    """Groups questions with similar words, and returns each question's group, by id.
 
-    A question is compared with the founders of earlier groups alone, so groups do not drift,
-    and no later question changes an earlier one's group.
+    A group is named after its *founder*, the id of its first question. A question joins the founder
+    that it most resembles, or founds a group if none is close enough. It is compared with founders
+    only, so groups do not drift, and no later question changes an earlier one's group.
     """
     founders: dict[str, int] = {}
     founders_using: dict[str, list[str]] = defaultdict(list)

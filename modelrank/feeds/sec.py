@@ -14,7 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Disabled, Feed, Reply
 
-# Where one filing uses several, the first is the total.
+# These are the XBRL tags for revenue. If a filing uses several, the first listed is the total.
 REVENUE_TAGS = (
     "Revenues",
     "RevenuesNetOfInterestExpense",
@@ -22,7 +22,7 @@ REVENUE_TAGS = (
     "RevenueFromContractWithCustomerIncludingAssessedTax",
     "SalesRevenueNet",
 )
-QUARTER_DAYS = range(77, 120)  # some retailers have one of 16 or 17 weeks
+QUARTER_DAYS = range(77, 120)  # Some retailers have a quarter of 16 or 17 weeks.
 YEAR_DAYS = range(357, 372)
 NEAR_DAYS = 15
 
@@ -61,7 +61,11 @@ class _Tickers(Reply):
 
 @dataclass(frozen=True)
 class Quarter:
-    """In dollars. A `derived` quarter is the year less nine months, which is unsound for EPS."""
+    """A company's results for one quarter, in dollars.
+
+    A `derived` quarter was worked out as the year less its first nine months. Earnings per share
+    cannot be worked out that way, so they are given only if the company filed them.
+    """
 
     start: date
     end: date
@@ -83,7 +87,10 @@ class Company:
     quarters: list[Quarter]  # oldest first
 
     def quarter_ending(self, day: date) -> Quarter | None:
-        """Fiscal quarters counted in weeks end near a given day, not on it."""
+        """Returns the quarter that ends within `NEAR_DAYS` of `day`, or None.
+
+        Fiscal quarters that are counted in weeks end near a month's end, not on it.
+        """
         return next((q for q in self.quarters if abs((q.end - day).days) <= NEAR_DAYS), None)
 
 
@@ -146,7 +153,10 @@ def _quarters(concepts: Mapping[str, Any]) -> list[Quarter]:
 
 
 def _facts(concepts: Mapping[str, Any], tags: Iterable[str], unit: str) -> list[_Fact]:
-    """In the order of filing, then of `tags`. Proxy statements and the like do not count."""
+    """Returns the figures under these tags from 10-Q and 10-K filings, the earliest filed first.
+
+    Figures that were filed on the same day keep the order of `tags`.
+    """
     facts = [
         _Fact.read({**row, "tag": tag})
         for tag in tags
@@ -158,13 +168,19 @@ def _facts(concepts: Mapping[str, Any], tags: Iterable[str], unit: str) -> list[
 
 
 def _first_filed(facts: list[_Fact]) -> dict[date, _Fact]:
-    """By the quarter's last day. `fy` and `fp` describe the filing, so only dates can tell."""
+    """Returns each quarter's first filed figure, by the quarter's last day.
+
+    Quarters are told by their dates, since the SEC's `fy` and `fp` fields describe the filing.
+    """
     ordered = sorted(facts, key=lambda fact: (fact.filed, fact.derived))
     return {fact.end: fact for fact in reversed(ordered) if fact.days in QUARTER_DAYS}
 
 
 def _with_fourth_quarters(facts: list[_Fact]) -> list[_Fact]:
-    """A fourth quarter is the year less nine months, under the same tag if there is one."""
+    """Adds fourth quarters to the figures, each worked out as the year less its first nine months.
+
+    The nine months are taken from the same tag as the year where possible.
+    """
     unlike = _unlike_tags(facts)
     derived = []
     for year in (fact for fact in facts if fact.days in YEAR_DAYS):
@@ -184,7 +200,10 @@ def _with_fourth_quarters(facts: list[_Fact]) -> list[_Fact]:
 
 
 def _unlike_tags(facts: list[_Fact]) -> dict[str, set[tuple[str, str]]]:
-    """By filing, the pairs of tags that differ for one period, and so measure different things."""
+    """Returns, by filing, the pairs of tags that measure different things.
+
+    Two tags are known to do so if the filing gives them different values for the same period.
+    """
     by_period = defaultdict(list)
     for fact in facts:
         by_period[fact.accn, fact.start, fact.end].append(fact)

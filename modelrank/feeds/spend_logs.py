@@ -28,9 +28,9 @@ class _Page(BaseModel):
 
 
 def read_spend(client: Client, start: datetime, end: datetime) -> dict[str, float]:
-    """Dollars by call id.
+    """Returns the dollars that the proxy charged between `start` and `end`, by call id.
 
-    Calls logged at $0 are left out: that is also what the proxy logs when it has no price.
+    Calls logged at $0 are left out, since that is also what the proxy logs when it has no price.
     """
     # Rows repeat when new ones push them onto the next page, and where two spans meet.
     rows = {(row.request_id, row.litellm_call_id): row for row in _rows(client, start, end)}

@@ -1,4 +1,4 @@
-"""The one reader of tables that users bring: any usual separator, a title, empty rows."""
+"""Reads the tables that users bring, with any usual separator, a title, or empty rows."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ from modelrank.feeds import parsing
 MAX_BYTES = 256 * MB
 HEADER_WITHIN_LINES = 50
 SEPARATORS = ",;\t|"
-# A time of day without its date, or an empty cell.
+# This matches a time of day without its date, or an empty cell.
 CLOCK = re.compile(r"\s*(\d\d?:\d\d.*|\d\d? ?[AaPp][Mm].*)?")
 TOTALS = frozenset(["Total", "TOTAL", "Totals", "Grand Total"])
 _UNIT = re.compile(r"\s*([-$€£%]|USDT?|UTC|[(\[][^\d]{1,20}[)\]])?\s*")
@@ -52,7 +52,10 @@ class Table:
 
     @cached_property
     def decimal_comma(self) -> bool | None:
-        """Settled by numbers whose mark cannot be a thousands separator."""
+        """Returns whether the table uses a decimal comma, or None if its numbers do not tell.
+
+        Only numbers whose mark cannot be a thousands separator are considered.
+        """
         plain = re.compile(r"\s*-?(?:0([.,])\d+|[\d.,]*\d([.,])(?:\d{1,2}|\d{4,}))\s*")
         found = (plain.fullmatch(cell) for record in self.records for cell in record)
         marks = {m[1] or m[2] for m in found if m and m[0].count(m[1] or m[2]) == 1}
@@ -71,7 +74,7 @@ class Row:
         return parsing.undefuse(cell.replace("\xa0", " ").strip())
 
     def given(self, column: str) -> str:
-        """The text of a column that may be left empty, where "NA" means just that."""
+        """Returns the text of an optional cell, or "" if it holds a word such as "NA"."""
         text = self.text(column)
         return "" if text in parsing.MISSING else text
 
@@ -82,7 +85,10 @@ class Row:
         self.table.problems.append(Problem(self.table.path, self.line, message))
 
     def read(self, column: str, parse: Callable[[str], T], *, required: bool = True) -> T | None:
-        """None for an empty cell or a bad one; the latter is noted as a problem."""
+        """Returns a cell's parsed value, or None if the cell is empty or cannot be parsed.
+
+        A bad cell is noted as a problem, and so is an empty one if it is `required`.
+        """
         text = self.text(column) if required else self.given(column)
         if not text:
             if required:
@@ -107,7 +113,7 @@ class Row:
 
 @dataclass(frozen=True)
 class TableHeader:
-    """`headings` are as the file writes them, and `names` are what they are read as."""
+    """A table's header. `headings` are as written, and `names` are the columns they stand for."""
 
     separator: str
     line: int
@@ -115,7 +121,9 @@ class TableHeader:
     headings: list[str]
 
     def table(self, path: Path, wanted: Sequence[str]) -> Table:
-        """An empty table of those wanted columns that it has."""
+        """Returns a table with no rows yet, and with those `wanted` columns that this
+        header has.
+        """
         for name in wanted:
             same = [f'"{self.headings[n]}"' for n, each in enumerate(self.names) if each == name]
             if len(same) > 1:
@@ -126,7 +134,9 @@ class TableHeader:
 
 
 def column_name(heading: str) -> str:
-    """ "Closes At", "closes-at" and "closesAt" are all closes_at."""
+    """Returns a heading in snake case, so "Closes At", "closes-at" and "closesAt" give
+    closes_at.
+    """
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", parsing.narrow(heading).strip())
     return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
 
@@ -158,7 +168,7 @@ def read_table(
 
 
 def _join_dates(table: Table, date: int, time: int) -> None:
-    """Where the date has a column of its own, it goes before each bare time of day."""
+    """Puts each row's date, from a column of its own, in front of its bare time of day."""
     for record in table.records:
         record += [""] * (max(date, time) + 1 - len(record))
         if CLOCK.fullmatch(record[time]):
@@ -166,6 +176,10 @@ def _join_dates(table: Table, date: int, time: int) -> None:
 
 
 def add_record(table: Table, line: int, record: list[str], header: list[str]) -> None:
+    """Adds a row to the table, or notes a problem if it has more cells than the header.
+
+    Empty rows, repeated headers, Markdown rules, and rows of units or totals are skipped.
+    """
     whole = "".join(record)
     if record == header or not whole.strip() or is_markdown(whole):
         return
@@ -181,17 +195,17 @@ def add_record(table: Table, line: int, record: list[str], header: list[str]) ->
 
 
 def _is_units(record: list[str]) -> bool:
-    """Whether it is the second row of a header, as in ",$,(UTC),%"."""
+    """Returns whether a row holds only units, as the second row of a header may: ",$,(UTC),%"."""
     return all(map(_UNIT.fullmatch, record))
 
 
 def _is_total(record: list[str]) -> bool:
-    """Whether it is a row of sums that a spreadsheet has under the data."""
+    """Returns whether a row is a line of totals that a spreadsheet put under the data."""
     return record[0].strip() in TOTALS and not any(map(str.isalpha, "".join(record[1:])))
 
 
 def is_markdown(line: str) -> bool:
-    """Whether it is a fence, or the rule under a header, in a table that was pasted from a chat."""
+    """Returns whether a line is a Markdown fence, or the rule under a Markdown table's header."""
     bare = line.strip()
     return bare.startswith("```") or ("---" in bare and not bare.strip("-:| "))
 
@@ -199,7 +213,10 @@ def is_markdown(line: str) -> bool:
 def find_header(
     path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]
 ) -> TableHeader:
-    """The first line that has every required column. An alias counts if its name is absent."""
+    """Returns the first line that has every required column, or raises an `InputError`.
+
+    `aliases` maps other headings to column names. An alias is used only if that name is absent.
+    """
     best_line, best_missing = 1, list(required)
     for number, line in enumerate(text[:100_000].split("\n")[:HEADER_WITHIN_LINES], 1):
         for separator in SEPARATORS:

@@ -1,4 +1,4 @@
-"""Reading a tape: a CSV with one row per sighting of a market."""
+"""Reads a tape: a CSV file with one row for each time that a market's price was recorded."""
 
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from modelrank.feeds.tape_calls import MAX_NAME_CHARS, read_name
 REQUIRED = ("id", "question", "time", "price", "closes_at")
 OPTIONAL = ("background", "group", "outcome", "resolved_at", "category", "evidence")
 NO_CLOSE = {word.upper() for word in parsing.MISSING}
-# What exchanges call these columns.
+# These are other names that exchanges' exports give to the columns.
 ALIASES = {
     **dict.fromkeys(("resolution", "result"), "outcome"),
     **dict.fromkeys(("date", "timestamp"), "time"),
@@ -77,7 +77,10 @@ def _outcome(row: Row) -> Verdict | None:
 
 
 def _check_against_prices(seen: list[tuple[Row, Listing]], endings: dict[str, Ending]) -> None:
-    """Refuse outcomes that most near-certain prices contradict: a column means something else."""
+    """Refuses a tape whose outcomes contradict most of its near-certain last prices.
+
+    That most likely means that the outcome or the price column describes the other side.
+    """
     last = {listing.id: (row, listing.price) for row, listing in seen}
     for certain, unlikely, side in ((0, "YES", "under"), (1, "NO", "over")):
         ended = [
@@ -110,7 +113,8 @@ def _listing(row: Row) -> Listing | None:
         category = " ".join(row.given("category").lower().split())[:MAX_NAME_CHARS] or None
         about = row.given("background"), group
         return Listing(market, question, time, price, closes_at, *about, category=category)
-    # The row is lost, but its other faults belong in the same report.
+    # The row is unusable, but its other cells are still read so that all faults are reported at
+    # once.
     _outcome(row)
     row.time("resolved_at", required=False)
     tape_calls.recorded_cells(row)
@@ -118,7 +122,11 @@ def _listing(row: Row) -> Listing | None:
 
 
 def _sightings(seen: list[tuple[Row, Listing]]) -> list[Listing]:
-    """One listing per market and instant. A recorded forecast may carry a price of its own."""
+    """Returns one listing for each market and instant, which is the first in the file.
+
+    A second price for the same instant is a fault, unless the tape holds recorded forecasts, each
+    of which may carry its own.
+    """
     first: dict[tuple[str, datetime], tuple[Row, Listing]] = {}
     for row, listing in seen:
         earlier_row, earlier = first.setdefault((listing.id, listing.time), (row, listing))

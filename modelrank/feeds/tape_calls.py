@@ -1,7 +1,7 @@
-"""The columns of a tape that record what models were shown, and what they answered.
+"""Reads the columns of a tape that record what models were shown, and what they answered.
 
-The rows that share a `wakeup` are one call. A row with a `panel` is apart from that call: it is
-an answer that sat on the wakeup's panel, and it trades nothing.
+The rows that share a `wakeup` are one model call. A row with a `panel` is not part of that call. It
+is another answer to the same question, which is scored but never traded.
 """
 
 import json
@@ -36,7 +36,11 @@ def evidence_cell(items: Evidence) -> str:
 
 
 def evidence_in(row: Row) -> Evidence:
-    """Lines of JSON objects, as `evidence_cell` writes, are an item each. Other text is one."""
+    """Returns the items of evidence in a row's `evidence` cell.
+
+    If every line is a JSON object, as `evidence_cell` writes them, each line is an item. Any other
+    text is a single item.
+    """
     text = row.given("evidence")
     with suppress(ValueError, RecursionError):
         items = [json.loads(line) for line in text.split("\n") if line.strip()]
@@ -46,7 +50,7 @@ def evidence_in(row: Row) -> Evidence:
 
 
 def recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
-    """The call's status, the probability and the cost."""
+    """Returns the status, the probability and the cost of the call that a row records."""
     cost = row.number("cost_usd", required=False)
     if cost is not None and not 0 <= cost <= 1000:
         row.complain(f"cost_usd {cost:g} is not between 0 and 1000 dollars.")
@@ -63,13 +67,13 @@ def recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
 
 
 def calls_in(seen: Sequence[tuple[Row, Listing]]) -> list[RecordedCall]:
-    # By wakeup, and for an answer on a panel by its model too.
+    # Calls are keyed by wakeup and model. The model is "" unless the answer is a panel's.
     calls: dict[tuple[str, str], RecordedCall] = {}
     retried: dict[str, list[tuple[Row, RecordedCall]]] = defaultdict(list)
     on_panel: dict[tuple[str, str], Row] = {}
     named = {parsing.composed(row.text("wakeup")) for row, _ in seen}
     for row, listing in seen:
-        # Beside a forecast, "null" is a model's name and no empty cell.
+        # In a row with a forecast, a word such as "null" is the model's name, not an empty cell.
         is_named = bool(row.text("model") and row.given("probability"))
         if not (model := row.read("model", read_name, required=is_named)):
             continue
@@ -130,6 +134,7 @@ def _count(text: str) -> int:
 def _join(
     row: Row, call: RecordedCall, part: RecordedCall, listing: Listing, probability: float | None
 ) -> None:
+    """Merges `part`, the call as one row gives it, into `call`, and notes any disagreement."""
     shared = f'wakeup "{call.wakeup}" is one call'
     if (call.time, call.model, call.strategy) != (part.time, part.model, part.strategy):
         row.complain(f"{shared}, so its rows need the same time, model and strategy.")

@@ -1,4 +1,7 @@
-"""The columns of a tape that make a group of markets into a choice or a ladder."""
+"""Reads the columns of a tape that make a group of markets into a choice or a ladder.
+
+`feeds.legs` defines these terms.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -25,13 +28,16 @@ _DIRECTIONS = {"above": "above", "below": "below", "after": "above", "before": "
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 T = TypeVar("T")
 Rows = Mapping[str, Sequence[Row]]
-"""A group's rows by market, in the order of the file."""
+"""The rows of one group, by market id, in the order of the file."""
 
 
 def with_memberships(
     seen: Sequence[tuple[Row, Listing]], endings: Mapping[str, Ending]
 ) -> tuple[list[tuple[Row, Listing]], list[str]]:
-    """The same with each leg marked, and remarks. A cell need be filled on one row only."""
+    """Returns `seen` with each event's markets marked as its legs, and warnings for the user.
+
+    A cell that describes an event or a leg needs to be filled on only one of its rows.
+    """
     marks: dict[str, dict[str, Any]] = {}
     remarks: list[str] = []
     all_read = not (seen and seen[0][0].table.problems)
@@ -122,6 +128,7 @@ def _rung(rows: Sequence[Row], shared: Membership) -> Membership | None:
 
 
 def _check_apart(legs: Rows, members: Mapping[str, Membership]) -> None:
+    """Notes a problem for legs that repeat a label or a threshold, or mix numbers with dates."""
     lines: dict[Hashable, int] = {}
     dated = next((member.dated for member in members.values()), False)
     for market, member in members.items():
@@ -147,7 +154,11 @@ def _check_outcomes(
     *,
     all_read: bool,
 ) -> list[str]:
-    """Unless `all_read`, the winner of a choice may be on a row that was refused."""
+    """Checks that an event's outcomes are possible, and returns any warnings.
+
+    A choice with two winners is noted as a problem. So is an exhaustive choice with none, but only
+    if `all_read`, since otherwise the winner may be on a row that was refused.
+    """
     ended = {market: endings[market].verdict.outcome for market in members if market in endings}
     settled = {market: x == "YES" for market, x in ended.items() if x in ("YES", "NO")}
     legs = [members[market] for market in settled]
@@ -170,7 +181,7 @@ def _outcome_row(rows: Sequence[Row]) -> Row:
 
 
 def _agreed(rows: Sequence[Row], column: str, parse: Callable[[str], T]) -> T | None:
-    """The value of the rows that give one. They must all give the same."""
+    """Returns the value that these rows give in `column`, and notes a problem if they differ."""
     first: tuple[int, T] | None = None
     for row in rows:
         if (value := row.read(column, parse, required=False)) is None:

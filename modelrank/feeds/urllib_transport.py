@@ -13,12 +13,12 @@ PIECE_BYTES = 65_536
 
 
 class ThroughUrllib(network.Outbound):
-    """urllib can use only an HTTP proxy, so through any other kind the request goes by httpx."""
+    """A transport that uses urllib, or httpx behind a proxy other than HTTP, which urllib lacks."""
 
     def send(self, request: httpx.Request, proxy: httpx.URL | None) -> httpx.Response:
         if proxy and proxy.scheme != "http":
             return super().send(request, proxy)
-        # With these handlers alone, it follows no redirect and raises for no status.
+        # With only these handlers, urllib follows no redirect and raises no error for a status.
         opener = urllib.request.OpenerDirector()
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler(context=network.certificates()))

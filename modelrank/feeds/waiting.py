@@ -1,4 +1,4 @@
-"""Waiting for a service within one process. Longer waits are stored: see `ledger.backoffs`."""
+"""Spaces out and retries requests within one process. `ledger.backoffs` stores longer waits."""
 
 import time
 from collections import defaultdict
@@ -15,7 +15,10 @@ _JITTER = tenacity.wait_random_exponential(0.5, max=10)
 
 
 def book_turn(server: str, per_second: float, patience: float = inf) -> float | None:
-    """The seconds until the next request may go. None, with nothing booked, if over `patience`."""
+    """Reserves the server's next free time for a request, and returns the seconds until then.
+
+    If that wait would exceed `patience`, it reserves nothing and returns None.
+    """
     with _turns_lock:
         now = time.monotonic()
         delay = max(0.0, _next_turns[server] - now)
@@ -26,7 +29,10 @@ def book_turn(server: str, per_second: float, patience: float = inf) -> float | 
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Retry-After in seconds. The header holds seconds, or a date by the server's own clock."""
+    """Returns the seconds that a Retry-After header asks for, or None if there is no valid one.
+
+    The header holds either seconds or a date. A date is compared with the server's own clock.
+    """
     wait = headers.get("retry-after", "")
     if wait.replace(".", "", 1).isdecimal():
         return float(wait)
@@ -39,7 +45,10 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def retrying(attempts: int, may_pass: Callable[[BaseException], bool]) -> tenacity.Retrying:
-    """Waits longer each time, and at least as long as the error's `retry_after`."""
+    """Returns a retry policy for the errors that `may_pass` accepts as temporary.
+
+    Its random waits grow with each attempt, and are never shorter than the error's `retry_after`.
+    """
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(may_pass),
         stop=tenacity.stop_after_attempt(attempts),

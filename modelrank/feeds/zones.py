@@ -1,6 +1,7 @@
-"""Time zones as people write them: "UTC-5", "(GMT+05:30)", "ET", "Europe/Paris".
+"""Reads time zones as people write them: "UTC-5", "(GMT+05:30)", "ET", "Europe/Paris".
 
-dateutil reads "UTC-5" as POSIX does, five hours ahead of UTC, so it is never shown a zone's name.
+dateutil reads "UTC-5" as POSIX does, five hours ahead of UTC, so zones are removed from a text
+before dateutil parses it.
 """
 
 import re
@@ -34,7 +35,7 @@ _WRITTEN = re.compile(
 
 
 class UnclearZone(ValueError):
-    """The message says why, and follows the text that was written."""
+    """A time zone cannot be determined. The message is worded to follow the quoted text."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ class Zone:
     offset: timedelta | None = None
 
     def apply(self, time: datetime) -> datetime:
-        """`time` is the rest of the text, which may hold an offset: "16:20 -0500 EST"."""
+        """Returns `time` in this zone.
+
+        `time` was parsed from the rest of the text, which may hold its own offset: "16:20 -0500
+        EST".
+        """
         if self.offset is not None:
             if time.utcoffset() not in (None, self.offset):
                 raise UnclearZone("has two offsets from UTC")
@@ -60,7 +65,7 @@ class Zone:
             raise UnclearZone(f"has an unknown time zone, {self.name}")
         place = ZoneInfo(_places()[name])
         readings = [time.replace(tzinfo=place, fold=fold) for fold in (0, 1)]
-        # People write EST in July, and some of them mean it.
+        # People write EST in July, and only some of them mean standard time, so that is refused.
         if name in _ABBREVIATIONS and len(name) > 2:
             kept = readings[0].tzname()
             readings = [reading for reading in readings if reading.tzname() == name]
@@ -73,12 +78,12 @@ class Zone:
 
 @cache
 def _places() -> dict[str, str]:
-    """By each name in capitals."""
+    """Returns the IANA name of every time zone, keyed by its upper-case name or abbreviation."""
     return {place.upper(): place for place in available_timezones()} | _ABBREVIATIONS
 
 
 def split_zone(text: str) -> tuple[str, Zone | None]:
-    """The text without the zone that it names, and that zone."""
+    """Returns the text without the time zone that it names, and that zone or None."""
     text = re.sub("[\u2212\u2013]", "-", text)
     if not (found := _WRITTEN.search(text)):
         return text, None

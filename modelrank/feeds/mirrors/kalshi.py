@@ -25,7 +25,7 @@ from modelrank.feeds.mirrors.sighting import (
 )
 from modelrank.feeds.records import Verdict
 
-# How long before its expected end a game begins.
+# A game is taken to begin between three and five hours before its expected end.
 SHORTEST_GAME = timedelta(hours=3)
 LONGEST_GAME = timedelta(hours=5)
 _TWO_SIDES = re.compile(r"\w (vs?\.?|at) [A-Z\d]")
@@ -43,8 +43,8 @@ class _Market(Reply):
     ticker: Id
     event_ticker: Id | None = None
     event_title: str | None = None  # copied in from the event, when that was fetched
-    event_membership: InstanceOf[Membership] | None = None  # likewise
-    event_contest: Literal["game", "longer"] | None = None  # likewise; see `_contest`
+    event_membership: InstanceOf[Membership] | None = None  # copied in from the event
+    event_contest: Literal["game", "longer"] | None = None  # copied in from the event
     title: str | None = None
     yes_sub_title: str | None = None
     rules_primary: str | None = None
@@ -73,7 +73,11 @@ class _Market(Reply):
 
     @property
     def wording(self) -> str:
-        """The markets of an event often share a title, and differ only in what YES stands for."""
+        """Returns the question, with its event's title and what YES stands for where those add to
+        it.
+
+        The markets of an event often share a title, and differ only in what YES stands for.
+        """
         title = self.title or self.event_title
         if not title:
             return ""
@@ -83,11 +87,13 @@ class _Market(Reply):
 
     @property
     def start(self) -> datetime | None:
-        """Kalshi states no start of play: `occurrence_datetime` is often the expected end.
+        """Returns an estimate of when the result starts to show, or None if not before the close.
 
-        A market that stays open past its expected end is traded while its result forms. A game's
-        close is set whole days after its start, which then gives the game's length. A market that
-        has ended shows the time at which it really closed, which gives no length.
+        Kalshi states no start of play, and `occurrence_datetime` is often the expected end. A
+        market that stays open past its expected end is traded while its result forms, so the start
+        is taken to be one game's length before that end. This is done only for an active market,
+        because one that has ended shows the time at which it really closed, from which no length
+        follows.
         """
         if self.close_time is None:
             return None
@@ -101,7 +107,10 @@ class _Market(Reply):
 
     @property
     def game_length(self) -> timedelta | None:
-        """The time from its start to its expected end, if its close gives that of a game."""
+        """Returns the time from a game's start to its expected end, or None if it is implausible.
+
+        Kalshi sets a game's close a whole number of days after its start, which reveals the length.
+        """
         if not (self.expected_expiration_time and self.close_time):
             return None
         length = (self.expected_expiration_time - self.close_time) % timedelta(days=1)
@@ -125,7 +134,7 @@ class _Market(Reply):
 class Kalshi(Service):
     name = "kalshi"
     address = "https://external-api.kalshi.com/trade-api/v2"
-    per_second = 5  # without a key, it is reported to refuse from about 6
+    per_second = 5  # Without a key, Kalshi is reported to refuse from about 6.
     id_field = "ticker"
 
     @staticmethod
@@ -157,7 +166,10 @@ class Kalshi(Service):
         )
 
     def page(self, cursor: Any) -> Page:
-        """By event: that leaves out the parlays, and brings the titles that markets may lack."""
+        """Returns a page of open markets, and the next page's cursor.
+
+        It lists by event, which leaves out parlays and supplies the titles that markets may lack.
+        """
         query = {"status": "open", "with_nested_markets": "true", "limit": 200}
         reply = self.client.json("/events", query | ({"cursor": str(cursor)} if cursor else {}))
         markets = [market for event in items_of(reply, "events") for market in _markets_of(event)]
@@ -177,13 +189,16 @@ class Kalshi(Service):
         except SourceError as error:
             if error.status != 404:
                 raise
-            # Markets that settled months ago are moved there.
+            # Kalshi moves markets that settled months ago to this path.
             reply = self.client.json(f"/historical{path}")
         return reply.get("market") if isinstance(reply, dict) else reply
 
 
 def _markets_of(event: Any) -> list[Any]:
-    """A malformed event is handed on as it is, to be counted as unreadable."""
+    """Returns an event's markets, each with the event's details copied in.
+
+    A malformed event is returned as it is, so that it is counted as unreadable later.
+    """
     if not isinstance(event, dict) or not isinstance(event.get("markets") or [], list):
         return [event]
     title = _title_of(event)
@@ -199,7 +214,7 @@ def _markets_of(event: Any) -> list[Any]:
 
 
 def _contest(event: dict[str, Any]) -> str | None:
-    """Of a sport, whether it is one game or a longer contest, such as a tournament or a season."""
+    """Returns "game" for one game, "longer" for a tournament or season, or None if not sport."""
     details = event.get("product_metadata")
     details = details if isinstance(details, dict) else {}
     if event.get("category", "Sports" if details.get("competition") else None) != "Sports":
@@ -211,7 +226,9 @@ def _contest(event: dict[str, Any]) -> str | None:
 
 
 def _title_of(event: dict[str, Any]) -> Any:
-    """A game's title names two cities. Only its competition says which sport they play."""
+    """Returns the event's title with its league added, since a game's title may name
+    only cities.
+    """
     title = event.get("title")
     details = event.get("product_metadata")
     competition = details.get("competition") if isinstance(details, dict) else None

@@ -46,7 +46,7 @@ class _Member(Reply):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """Without figures or plurals, so that the rungs of one ladder have the same."""
+        """Returns the title's words without figures or plurals, which a ladder's markets share."""
         text = f"{self.title or ''} {self.yes_sub_title or ''}".casefold()
         return tuple(word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", text))
 
@@ -62,7 +62,7 @@ class _Event(Reply):
 
     @property
     def exclusive(self) -> bool | None:
-        """At most one market ends YES. None if the reply does not say."""
+        """Returns whether at most one market can end YES, or None if the reply does not say."""
         if self.mutually_exclusive is None and self.collateral_return_type is not None:
             return self.collateral_return_type == "MECNET"
         return self.mutually_exclusive
@@ -73,7 +73,11 @@ class _Event(Reply):
 
 
 def memberships(reply: Any, title: str) -> dict[str, Membership]:
-    """By ticker. Empty where the reply settles nothing, which leaves a known event as it was."""
+    """Returns each market's place in the event, by ticker.
+
+    The result is empty if the reply does not show the event's form. A stored event then stays as it
+    is.
+    """
     try:
         event = _Event.model_validate(reply)
     except ValidationError:
@@ -98,7 +102,7 @@ def memberships(reply: Any, title: str) -> dict[str, Membership]:
 
 
 def _buckets(members: Sequence[_Member]) -> list[_Member]:
-    """From the lowest, if they cover every value once. Otherwise none."""
+    """Returns the markets from lowest to highest if their ranges cover every value, else none."""
     lowest = [x for x in members if x.direction == "below"]
     highest = [x for x in members if x.direction == "above"]
     between = [x for x in members if x.strike_type == "between"]
@@ -117,7 +121,10 @@ def _buckets(members: Sequence[_Member]) -> list[_Member]:
 
 
 def _is_ladder(event: _Event) -> bool:
-    """Wording only ever counts against it: a game's spreads are thresholds for two teams."""
+    """Returns whether the markets are distinct thresholds, in one direction, on one subject.
+
+    Their wording must match too, since a game's point spreads are thresholds for two teams.
+    """
     thresholds = {x.threshold for x in event.markets} - {None}
     return (
         len(thresholds) == len(event.markets)

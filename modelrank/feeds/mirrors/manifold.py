@@ -61,7 +61,11 @@ class _Market(Reply):
 
 
 class Manifold(Service):
-    """It has no batch that tells whether a market has resolved, nor one that gives its rules."""
+    """The client for Manifold.
+
+    Manifold has no batch request that tells whether markets have resolved or gives their rules, so
+    those are fetched one market at a time.
+    """
 
     name = "manifold"
     address = "https://api.manifold.markets/v0"
@@ -95,7 +99,10 @@ class Manifold(Service):
         )
 
     def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
-        """Each answer is a market here. A list leaves the answers out."""
+        """Returns a sighting for each answer of a multiple-choice market, or else for the market.
+
+        Manifold's lists leave out the answers, so a listed market always gives a single sighting.
+        """
         whole = self.read(item, seen_at)
         if whole.is_event and "shouldAnswersSumToOne" in item:
             return _of_answers(whole, Answers.model_validate(item))
@@ -105,7 +112,7 @@ class Manifold(Service):
         return market.partition(":")[0]
 
     def page(self, cursor: Any) -> Page:
-        """Newest first, the only order that can be paged to the end."""
+        """Returns a page of open markets, newest first: the only order that pages to the end."""
         kinds = {} if self.settings.whole_events else {"contractType": "BINARY"}
         query = {"filter": "open", **kinds, "sort": "newest", "limit": PAGE}
         before = {"beforeTime": str(cursor)} if cursor else {}
@@ -139,7 +146,7 @@ def _of_answers(whole: Sighting, market: Answers) -> list[Sighting]:
             price=answer.probability,
             volume=answer.volume if stands_alone else whole.volume,
             trading=whole.trading and not resolved,
-            # "Other" narrows each time that an answer is added.
+            # The meaning of "Other" narrows each time that an answer is added.
             unfit="placeholder" if answer.is_other and market.can_grow else None,
             verdict=verdict,
             resolved_at=_time(answer.resolution_time) or whole.resolved_at,

@@ -22,7 +22,7 @@ _NUMBER_RUNG = re.compile(
     r"\s*(?P<before>[^\w\s.-]?)(?P<number>-?\d[\d,]*(?:\.\d+)?)(?P<after>\D*)"
 )
 _Rung = tuple[float, Direction, str]
-"""A threshold, its direction, and its unit as written."""
+"""One step of a ladder: its threshold, its direction, and its unit as written."""
 
 
 class Answer(Reply):
@@ -55,7 +55,8 @@ class Answers(Reply):
     is_resolved: StrictBool
     resolution: str | None = None
     answers: list[Answer]
-    weights: list[_Weight] = Field(default_factory=list)  # copied in, once it is resolved as split
+    # `Manifold.single` adds these if the market resolved as split among answers.
+    weights: list[_Weight] = Field(default_factory=list)
 
     @property
     def can_grow(self) -> bool:
@@ -65,7 +66,7 @@ class Answers(Reply):
         return f"{self.id}:{answer.id}"
 
     def memberships(self) -> dict[str, Membership]:
-        """By answer."""
+        """Returns each answer's place in the choice or ladder, by the answer's id."""
         if self.should_answers_sum_to_one:
             one_of = frozenset(() if self.can_grow else map(self.id_of, self.answers))
             return {
@@ -75,7 +76,11 @@ class Answers(Reply):
         return self._ladder() or {x.id: Membership("plain") for x in self.answers}
 
     def _ladder(self) -> dict[str, Membership]:
-        """Its type says that the answers are thresholds. Only their text says where each lies."""
+        """Returns the answers as the steps of a ladder, or nothing if they do not form one.
+
+        The market's type says that the answers are thresholds, but only their text gives the
+        values.
+        """
         read = {"MULTI_NUMERIC": _number_rung, "DATE": _date_rung}.get(self.outcome_type)
         if read is None:
             return {}
@@ -94,7 +99,7 @@ class Answers(Reply):
             return Verdict("CANCEL")
         if not self.should_answers_sum_to_one:
             return own_verdict(answer.resolution, answer.resolution_probability)
-        # These answers get no resolution of their own, and go on showing their last price.
+        # Answers that sum to one get no resolution of their own, and keep showing their last price.
         if not self.is_resolved:
             return None
         if self.resolution in {x.id for x in self.answers}:
@@ -111,7 +116,10 @@ class Answers(Reply):
 
 
 def own_verdict(resolution: str | None, probability: float | None) -> Verdict | None:
-    """Except under MKT, resolutionProbability is only the last price."""
+    """Returns the verdict for a Manifold resolution, or None if there is no known one.
+
+    `probability` is used only under MKT. Under any other resolution it is just the last price.
+    """
     if resolution == "MKT" and probability is not None:
         return Verdict.paying(probability)
     return PLAIN_VERDICTS.get(resolution or "")
@@ -127,7 +135,10 @@ def _number_rung(text: str) -> _Rung | None:
 
 
 def _date_rung(text: str) -> _Rung | None:
-    """Before a year or a month is before its first day."""
+    """Reads an answer such as "before March 2027" as a threshold, or returns None.
+
+    A year or a month stands for its first day.
+    """
     word, _, date = text.partition(" ")
     if word != "before":
         return None

@@ -35,7 +35,7 @@ class _Event(Reply):
 
     id: Id
     title: str | None = None
-    neg_risk_augmented: bool | None = None  # it has placeholders
+    neg_risk_augmented: bool | None = None  # The event has placeholder markets.
     game_id: str | None = None
     start_time: Moment = None
     live: bool | None = None
@@ -68,7 +68,7 @@ class _Market(Reply):
     uma_resolution_status: str | None = None
     resolution_status: str | None = None
     group_item_title: str | None = None
-    group_item_threshold: Any = None  # its place in the event's list, and no threshold
+    group_item_threshold: Any = None  # Despite its name, this is its place in the list.
     neg_risk: bool | None = None  # at most one market of its event ends YES
     neg_risk_other: bool | None = None
     neg_risk_market_id: str | None = Field(default=None, alias="negRiskMarketID", pattern=r"^\w*$")
@@ -80,7 +80,7 @@ class _Market(Reply):
 
     @property
     def prices(self) -> tuple[float, float] | None:
-        """Of YES and NO. Where the labels are other words, the first is YES."""
+        """Returns the prices of YES and NO. If the outcomes have other names, the first is YES."""
         if len(self.outcomes) != 2 or not self.outcome_prices or len(self.outcome_prices) != 2:
             return None
         first, second = self.outcome_prices
@@ -88,7 +88,10 @@ class _Market(Reply):
 
     @property
     def book(self) -> tuple[float | None, float]:
-        """The price of YES, and the spread. `outcome_prices` can lag, or be a false 0.5."""
+        """Returns the price of YES from the order book, and the spread.
+
+        `outcome_prices` is not used, since it can lag or show a false 0.5.
+        """
         first, spread = middle_and_spread(self.best_bid, self.best_ask)
         if first is not None and self.labels == ["no", "yes"]:
             return round(1 - first, 6), spread
@@ -96,7 +99,7 @@ class _Market(Reply):
 
     @property
     def game(self) -> _Event | None:
-        """Its event, if that is a game."""
+        """Returns the market's event if that is a game, or else None."""
         return next((x for x in self.events or () if x.game_id or self.sports_market_type), None)
 
     @property
@@ -118,7 +121,10 @@ class _Market(Reply):
 
     @property
     def membership(self) -> Membership | None:
-        """Nothing makes one market of the set end YES, and no field marks a ladder."""
+        """Returns the market's place in a choice, or None if its event is not marked as exclusive.
+
+        The choice is never exhaustive, since all its markets may end NO. No field marks a ladder.
+        """
         if not self.neg_risk:
             return None
         title = self.events[0].title if self.events else None
@@ -133,7 +139,7 @@ class _Market(Reply):
         if (self.game or self.sports_market_type) and not self.start:
             return NO_START
         augmented = any(event.neg_risk_augmented for event in self.events or ())
-        # "Other" narrows each time that a placeholder is given a name.
+        # The meaning of "Other" narrows each time that a placeholder is given a name.
         other = self.neg_risk_other or (self.group_item_title or "").strip().lower() == "other"
         return "placeholder" if augmented and (other or not self.active) else None
 
@@ -201,7 +207,8 @@ class Polymarket(Service):
         )
 
     def page(self, cursor: Any) -> Page:
-        # Not the time of this request: a cursor holds only under the filters that gave it.
+        # The sync's start time is used, since a cursor works only with the filters that produced
+        # it.
         now = self.started.replace(microsecond=0)
         filters = {
             "closed": "false",

@@ -1,4 +1,4 @@
-"""What the services share: paging, batches, patience, and a count of all that was skipped."""
+"""The base class of the exchanges' clients: paging, batches, retries and a count of failures."""
 
 import time
 from abc import ABC, abstractmethod
@@ -26,11 +26,11 @@ WAITS_SECONDS = {429: (1, 2, 4, 8), 502: (1,), 503: (1,), 504: (1,)}
 # A service that asks for longer than this is left alone until a later sync.
 LONGEST_WAIT_SECONDS = 15
 Page = tuple[list[Any], Any]
-"""A page's items, and the cursor of the next if there is one."""
+"""A page's items, and the cursor of the next page if there is one."""
 
 
 class Service(ABC):
-    """One sync's use of a service. It never raises for a bad reply: it counts it in `skipped`."""
+    """Reads one exchange during one sync. A bad reply is counted in `skipped`, and never raised."""
 
     name: ClassVar[str]
     address: ClassVar[str]
@@ -41,7 +41,7 @@ class Service(ABC):
     def __init__(
         self, client: Client, settings: Mirror, clock: Clock, stop: Event | None = None
     ) -> None:
-        """Once `stop` is set, no new request is sent."""
+        """Starts a sync. Once `stop` is set, no new request is sent."""
         self.client, self.settings, self.clock = client, settings, clock
         self.skipped: Counter[str] = Counter()
         self.answered = False
@@ -49,42 +49,42 @@ class Service(ABC):
         self.retry_after: float | None = None
         self._unreadable: set[str] = set()
         self._stop = stop or Event()
-        self._failures = 0  # in a row
+        self._failures = 0  # failed requests in a row
         self._refusals = 0  # requests that met a 429 at every try
         self.started = self._asked_at = clock.now()
 
     @staticmethod
     @abstractmethod
     def read(item: Any, seen_at: datetime) -> Sighting:
-        """One market of a reply. Raises ValidationError if it is not as expected."""
+        """Parses one market of a reply, and raises ValidationError if it is not as expected."""
 
     @abstractmethod
     def page(self, cursor: Any) -> Page:
-        """A page of open markets."""
+        """Fetches the page of open markets at `cursor`, which is None for the first page."""
 
     @abstractmethod
     def single(self, market: str) -> Any:
-        """One market, in whatever state."""
+        """Fetches one market by its id, whether it is open, closed or resolved."""
 
     def batches(self) -> Sequence[Callable[[Sequence[str]], list[Any]]]:
-        """Ways to ask for many markets by id. Each is tried on those still missing."""
+        """Returns functions that fetch many markets by id. Each is tried on those still missing."""
         return ()
 
     def event(self, event_id: str) -> list[Any]:
-        """All the markets of an event. Needed only by a service that sets `Sighting.event_id`."""
+        """Fetches an event's markets. Only a service that sets `Sighting.event_id` needs this."""
         raise NotImplementedError
 
     def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
-        """The markets that one item of a reply makes here."""
+        """Returns a sighting for each market that one item of a reply contains."""
         return [self.read(item, seen_at)]
 
     def item_of(self, market: str) -> str:
-        """The id of the item that holds this market."""
+        """Returns the id of the exchange's item that contains this market."""
         return market
 
     def listed(self) -> Iterator[list[Sighting]]:
-        """The open markets, page by page."""
-        self._failures = 0  # markets that fail by id must not keep all others from their prices
+        """Yields the exchange's open markets, one page at a time."""
+        self._failures = 0  # Earlier failures to fetch single markets must not stop the listing.
         cursors: list[Any] = [None]
         for _ in self._in_time(range(MAX_PAGES)):
             if (page := self._attempt(self.page, cursors[-1])) is None:
@@ -103,7 +103,7 @@ class Service(ABC):
             self._cut_short(f"over {MAX_PAGES} pages")
 
     def look_up(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
-        """These markets in whatever state: in batches, and singly those that no batch held."""
+        """Yields these markets, open or not: first in batches, and then the missing ones singly."""
         missing = dict.fromkeys(ids)
         for ask in self.batches():
             wanted = [x for x in missing if x not in self._unreadable]
@@ -116,11 +116,11 @@ class Service(ABC):
         yield from self._singly(list(missing))
 
     def whole_events(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
-        """The markets of each event, in whatever state."""
+        """Yields the markets of each of these events, whether they are open or not."""
         before = self._failures
         for event_id in self._one_by_one(ids):
             yield self._read_all(self._attempt(self.event, event_id, alone=True) or [])
-        # Events that fail must not keep known markets from their prices.
+        # Failures to fetch events must not stop the later requests for known markets' prices.
         self._failures = min(before, self._failures)
 
     def _singly(self, ids: Sequence[str]) -> Iterator[list[Sighting]]:
@@ -137,7 +137,9 @@ class Service(ABC):
         return self._in_time(ids[:MAX_SINGLES])
 
     def _in_time(self, steps: Iterable[Any]) -> Iterator[Any]:
-        """A slow service must not keep the next sync from starting."""
+        """Yields the steps until the sync stops or time runs out, so as not to delay
+        the next sync.
+        """
         deadline = time.monotonic() + MAX_STEP_SECONDS
         for step in steps:
             if self._stopped:
@@ -148,6 +150,10 @@ class Service(ABC):
             yield step
 
     def _attempt(self, ask: Callable[[Any], Any], argument: Any, *, alone: bool = False) -> Any:
+        """Returns `ask(argument)`, or None after counting its failure.
+
+        `alone` means that the request is for a single market or event, so a 404 is no outage.
+        """
         try:
             reply = self._patiently(ask, argument)
         except SourceError as error:
@@ -206,7 +212,7 @@ class Service(ABC):
 
 
 def _wait_after(error: SourceError, tried: int) -> float | None:
-    """The seconds until the request is sent again, or None to give it up."""
+    """Returns the seconds to wait before the request is sent again, or None to give it up."""
     waits = WAITS_SECONDS.get(error.status or 0, ())
     if tried >= len(waits):
         return None
@@ -215,7 +221,7 @@ def _wait_after(error: SourceError, tried: int) -> float | None:
 
 
 def items_of(reply: Any, key: str | None = None) -> list[Any]:
-    """The list that a reply is, or holds under `key`."""
+    """Returns the list under `key` in a reply, or the reply itself if no key is given."""
     items = reply.get(key) if key and isinstance(reply, dict) else reply
     if not isinstance(items, list) or (key and items is reply):
         what = key or "markets"

@@ -11,36 +11,39 @@ from modelrank.feeds.legs import Membership
 from modelrank.feeds.records import Verdict
 
 NO_START = "no known start"
-"""Why a contest is `unfit` if nothing says when play begins: it may be under way already."""
+"""The `unfit` reason for a contest with no stated start, which may be under way already."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """A market at one time. Empty wording means that this reply did not carry it."""
+    """What an exchange says about one market at one time.
 
-    id: str  # the service's own
+    An empty question or description means that this reply did not include it.
+    """
+
+    id: str  # the exchange's own id
     time: datetime
     question: str
     description: str
     closes_at: datetime | None
     price: float | None
     volume: float | None
-    trading: bool  # by every flag of the service; the clock is the reader's to check
+    trading: bool  # True if the exchange's flags allow trading. The caller checks the close.
     spread: float = 0.0
-    starts_at: datetime | None = None  # of play, or of whatever else shows the result as it forms
+    starts_at: datetime | None = None  # when play begins, or the result otherwise starts to show
     event: str | None = None
     url: str | None = None
     unfit: str | None = None  # why a market of this kind is never opened
     verdict: Verdict | None = None
     resolved_at: datetime | None = None
-    # The service states that no outcome is final. A missing verdict alone does not: it may be a
-    # field that has changed, and must not undo a payout.
+    # True if the exchange states that no outcome is final. A missing verdict alone does not show
+    # that: a field of the reply may have changed, and that must not undo a payout.
     undecided: bool = False
     doubt: str | None = None  # why a market that looks settled has no verdict
     evidence: dict[str, Any] = field(default_factory=dict)
     membership: Membership | None = None  # its `one_of` holds the service's own ids
-    event_id: str | None = None  # by which its event is fetched, where no list gives it whole
-    is_event: bool = False  # it only stands for an event, whose markets have yet to be fetched
+    event_id: str | None = None  # the id for fetching its event, if no list gives all of that
+    is_event: bool = False  # True if this only stands for an event whose markets are not fetched.
 
     @property
     def is_leg(self) -> bool:
@@ -48,7 +51,10 @@ class Sighting:
 
     @property
     def trading_ends(self) -> datetime | None:
-        """The service trades on through a game, but to read the score is no forecast."""
+        """Returns when we stop trading: at the close, or at the start of play if that is earlier.
+
+        The exchange trades on through a game, but reading the score is not forecasting.
+        """
         return earliest(self.closes_at, self.starts_at)
 
 
@@ -57,7 +63,10 @@ def earliest(*times: datetime | None) -> datetime | None:
 
 
 def middle_and_spread(bid: float | None, ask: float | None) -> tuple[float | None, float]:
-    """A side without orders is absent, or shows as 0. An empty or crossed book has no middle."""
+    """Returns the midpoint of the bid and the ask, and the gap between them.
+
+    A side without orders is None or 0. The midpoint is None if the book is empty or crossed.
+    """
     low = bid or 0.0
     high = ask or 1.0
     if not 0 <= high - low < 1:
@@ -66,7 +75,10 @@ def middle_and_spread(bid: float | None, ask: float | None) -> tuple[float | Non
 
 
 def under_event(event_title: str | None, question: str) -> str:
-    """Led by its event's title if that adds a word: "Over 47.5 points?" names no game."""
+    """Returns the question, with its event's title in front if the title adds any word.
+
+    A question such as "Over 47.5 points?" does not name its game.
+    """
     title = (event_title or "").strip()
     return question if _words(title) <= _words(question) else f"{title} \u2014 {question}"
 
@@ -79,7 +91,9 @@ class Reply(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
     def fields(self, *names: str) -> dict[str, Any]:
-        """These fields under the service's own names, as evidence."""
+        """Returns these fields under the exchange's own names, to store as an outcome's
+        evidence.
+        """
         return self.model_dump(mode="json", include=set(names), by_alias=True, exclude_none=True)
 
 
@@ -88,7 +102,7 @@ def _moment(text: object) -> datetime | None:
         return None
     try:
         time = datetime.fromisoformat(str(text))
-        if time.year == 1:  # how a service written in Go says that a time is not set
+        if time.year == 1:  # A service written in Go sends year 1 for an unset time.
             return None
         return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
     except OverflowError:
@@ -104,7 +118,7 @@ def _number(value: object) -> float:
     return number
 
 
-# An id goes into a path and into lists with commas.
+# An id may hold no slash, comma or space, since it goes into paths and comma-separated lists.
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][^\s,/\x00-\x1f\x7f-\x9f]{0,199}$")]
 Moment = Annotated[datetime | None, PlainValidator(_moment)]
 Price = Annotated[float, PlainValidator(_number)]

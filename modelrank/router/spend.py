@@ -4,8 +4,9 @@ A call is *billed* if it was answered, has a cost, or failed after the provider 
 A call that our own crash cut off is charged to the caps, and is never billed to the model.
 
 A billed call counts at its cost. Where that is unknown, it counts at the mean of its model's known
-costs for the same purpose or, failing those, for wakeups. The mean is over the whole ledger, so a
-call counts the same wherever it is shown. A sum is unknown if any call in it still is.
+costs for the same purpose or, failing those, for wakeups. A model's own wakeups come first for a
+call in one of them, since a recipe's calls to it may be far longer. Each mean is over the whole
+ledger, so a call counts the same wherever it is shown. A sum is unknown if any call in it still is.
 
 An entrant's *spend* is that of every call of its attempts, whichever model or service was paid.
 """
@@ -40,9 +41,16 @@ _OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(C
 ENTRANT = case(
     (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
+# It is the rolled entrant's own call, and not one that a recipe made to it.
+_IS_OWN = col(Call.model_id) == ENTRANT
 # The database works these means out once for a query, and only if it meets an unknown cost.
 _MEANS = (
-    select(Call.model_id, Call.purpose, func.avg(Call.cost_usd).label("usd"))
+    select(
+        Call.model_id,
+        Call.purpose,
+        func.avg(Call.cost_usd).label("of_all"),
+        func.avg(case((_IS_OWN, col(Call.cost_usd)))).label("of_own"),
+    )
     .where(BILLED, col(Call.cost_source).is_distinct_from(FREE))
     .group_by(col(Call.model_id), col(Call.purpose))
     .cte("mean_costs")
@@ -50,15 +58,18 @@ _MEANS = (
 )
 
 
-def _mean_for(purpose: Any) -> Any:
+def _mean(which: Any, purpose: Any) -> Any:
     alike = _MEANS.c.model_id.is_not_distinct_from(Call.model_id), _MEANS.c.purpose == purpose
-    return select(_MEANS.c.usd).where(*alike).correlate(Call).scalar_subquery()
+    return select(which).where(*alike).correlate(Call).scalar_subquery()
 
 
-# What a call counts as: 0 unless it is billed, and NULL if no known cost can stand in for its own.
-COST = case(
-    (BILLED, func.coalesce(Call.cost_usd, _mean_for(Call.purpose), _mean_for("fleet"))), else_=0.0
+_STAND_INS = (
+    case((_IS_OWN, _mean(_MEANS.c.of_own, Call.purpose))),
+    _mean(_MEANS.c.of_all, Call.purpose),
+    _mean(_MEANS.c.of_all, "fleet"),
 )
+# What a call counts as: 0 unless it is billed, and NULL if no known cost can stand in for its own.
+COST = case((BILLED, func.coalesce(Call.cost_usd, *_STAND_INS)), else_=0.0)
 
 
 class Costs(dict[int, float | None]):

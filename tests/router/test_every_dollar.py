@@ -4,7 +4,6 @@ The stand-ins keep their own account of what they served, and the test works out
 rows what each call counts as.
 """
 
-import json
 import random
 import re
 from collections import Counter, defaultdict
@@ -126,12 +125,11 @@ class Season:
         ending = self._arrive(usd)
         if ending in ("lost", "refused"):
             return failure(502 if ending == "lost" else 500)
-        prompt = json.dumps(body["messages"])
         if "tools" in body and not found_in(body):
             reply = using("search", query=f"news {len(self.model.requests)}")
         elif ending == "garbled":
             reply = completion("No idea.")
-        elif "take_profit" in prompt:
+        elif body["messages"][0]["role"] == "user":  # only the grid sends no instructions apart
             reply = completion(grid.answer())
         else:
             reply = completion(forecasting(70)(body) if markets_in(body) else events.answer())
@@ -212,16 +210,20 @@ class Season:
         self.user.attempt("arena", "predict")
 
 
-def counted(calls):
+def counted(calls, wakeups):
     """By id, what each call counts as, by the rule in the method."""
     billed = [x for x in calls if x.status != "error" or x.charged_usd > 0]
+    rolled = {wakeup.id: wakeup.model_id for wakeup in wakeups}
+    own = {x.id for x in calls if x.purpose == "fleet" and rolled[x.wakeup] == x.model_id}
     known = defaultdict(list)
     for call in billed:
         if call.cost_usd is not None and call.cost_source != "free":
             known[call.model_id, call.purpose].append(call.cost_usd)
+            known[call.model_id, "own"] += [call.cost_usd] if call.id in own else []
     found = dict.fromkeys((call.id for call in calls), 0.0)
     for call in billed:
-        alike = known[call.model_id, call.purpose] or known[call.model_id, "fleet"]
+        alike = known[call.model_id, "own"] if call.id in own else []
+        alike = alike or known[call.model_id, call.purpose] or known[call.model_id, "fleet"]
         stand_in = fmean(alike) if alike else None
         found[call.id] = stand_in if call.cost_usd is None else call.cost_usd
     return found
@@ -241,7 +243,8 @@ def test_no_dollar_passes_a_cap_or_a_pause_and_an_attempt_has_one_figure(
     assert sum(call.charged_usd for call in calls) >= season.served - 1e-9
     purposes = {call.purpose for call in calls}
     assert purposes == {"fleet", "panel", "grid", "arena", "house", "trial", "ask", "venue"}
-    usd = counted(calls)
+    wakeups = arena.rows(Wakeup)
+    usd = counted(calls, wakeups)
     assert any(call.cost_usd is None and usd[call.id] for call in calls)
 
     def total(is_wanted):
@@ -256,7 +259,6 @@ def test_no_dollar_passes_a_cap_or_a_pause_and_an_attempt_has_one_figure(
         assert item["spend_usd"] == pytest.approx(usd[item["id"]])
 
     ids = {row.name: row.id for row in arena.rows(Model)}
-    wakeups = arena.rows(Wakeup)
     board = user.run("board", "--json").json
     assert board["bill_usd"] == pytest.approx(sum(filter(None, usd.values())))
     for row in board["models"]:
@@ -290,5 +292,5 @@ def test_no_dollar_passes_a_cap_or_a_pause_and_an_attempt_has_one_figure(
     assert season.asked
     for key, said in season.asked:
         last = max(call.id for call in calls if call.key.startswith(key))
-        usd = counted([call for call in calls if call.id <= last])
+        usd = counted([call for call in calls if call.id <= last], wakeups)
         assert said["cost_usd"] == pytest.approx(under(key))

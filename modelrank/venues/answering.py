@@ -24,18 +24,23 @@ from modelrank.venues.outbox import Outcome
 from modelrank.venues.payloads import Axis
 from modelrank.venues.posts import Posted
 
-# After this many failed tries, which take hours, the next billed failure gives a question up.
+# Once a question has failed this many times, which takes hours, it is given up at the next failure
+# that costs money.
 MAX_FAILURES = 12
-# The rules want the comment even if the question has closed since the forecast.
+# The tournaments' rules require a comment, even if the question has closed since the forecast.
 COMMENT_WITHIN = timedelta(days=7)
 
 
 def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestion) -> str | None:
-    """Returns why the question is still without an answer, if it is."""
+    """Asks the entrant one question, and adds its forecast and a comment to the outbox.
+
+    Returns the reason if the question must be tried again. Returns None if it was answered, or was
+    given up and recorded as missed.
+    """
     began = router.clock.now()
     try:
         question, axis = posted.asked()
-        # A stored reply names options by their place, so it suits only the same ones.
+        # A stored reply names options by position, so its key includes a digest of the options.
         key = f"metaculus/{posted.id}/{entrant}/{posted.shape}"
         attempt = Attempt(router, key, "venue", deadline=awaited.deadline)
         given = entrant_named(router.settings, entrant).answer(question.brief(router), attempt)
@@ -63,7 +68,8 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
             settle(session, forecast, Outcome("missed", reason))
             return None
         row = _note(session, posted.subject, reason)
-        # A model that is paused or sits out was not tried, and is to answer as soon as it is back.
+        # A model that is paused or backing off was not called. That counts as no failure, so the
+        # model is asked as soon as it is back.
         if row and failed:
             row.failures += 1
             row.failed_at = now
@@ -73,7 +79,11 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
 def forecast_for(
     session: Session, awaited: AwaitedQuestion, entrant: str, now: datetime
 ) -> Submission:
-    """A question has one forecast, and one more for each that was skipped because it changed."""
+    """Returns a new forecast submission for a question, with no body yet.
+
+    Its key is always the same, so that a question gets one forecast. The key changes only after a
+    forecast was skipped because the question's options or range had changed.
+    """
     skipped = outbox.items(
         session, Submission.subject == awaited.subject, Receipt.reason == RESHAPED
     )
@@ -91,7 +101,7 @@ def forecast_for(
 
 
 def settle(session: Session, forecast: Submission, outcome: Outcome | None = None) -> None:
-    """The question is awaited no longer."""
+    """Adds a forecast to the outbox, and removes its question from those awaiting an answer."""
     outbox.add(session, forecast, outcome)
     session.exec(delete(AwaitedQuestion).where(col(AwaitedQuestion.subject) == forecast.subject))
 
@@ -106,7 +116,7 @@ def _note(session: Session, subject: str, reason: str) -> AwaitedQuestion | None
 def _as_posted(
     question: Question, axis: Axis | None, value: Forecasts | Percentiles
 ) -> tuple[dict[str, Any], str, list[str]]:
-    """The forecast's field, the same in words, and the reasons."""
+    """Returns an answer as Metaculus's request field, as words for the comment, and as reasons."""
     if isinstance(value, Percentiles):
         assert axis and question.scale
         written = question.scale.written

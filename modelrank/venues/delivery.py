@@ -1,4 +1,4 @@
-"""Sending what the outbox holds. Any number of workers may do so at once, and die at any point."""
+"""Sends the outbox's submissions. Several workers may do so at once, and any may crash."""
 
 import time
 from collections.abc import Iterator
@@ -17,19 +17,21 @@ from modelrank.venues import outbox
 from modelrank.venues.outbox import UNFINISHED, Item, Outcome
 from modelrank.venues.venue import Venue, explained
 
-# A venue that asks for a longer wait, or asks again, is left alone until a later pass.
+# If a venue asks for a longer wait than this, or for a second wait, the pass ends.
 LONGEST_WAIT_SECONDS = 15
 LONGEST_DELAY_MINUTES = 60
 
 
 def retry_delay(failures: int) -> timedelta:
-    """None after the first failure; then 1, 3, 7 minutes and so on."""
+    """Returns the wait before the next try: zero after one failure, then 1, 3, 7… minutes."""
     minutes = 2 ** min(max(failures - 1, 0), 10) - 1
     return timedelta(minutes=min(minutes, LONGEST_DELAY_MINUTES))
 
 
 def expire(session: Session, venue: str, now: datetime, *, submit: bool) -> None:
-    """Close what can no longer be sent. It needs no answer from the venue."""
+    """Gives a final status to unsent submissions that can no longer be sent, without
+    any request.
+    """
     for item in outbox.items(session, Submission.venue == venue, UNFINISHED):
         if item.is_unsent and (outcome := _too_late(session, item, now, submit=submit)):
             outbox.record(session, item, outcome, now)
@@ -49,7 +51,10 @@ def _too_late(session: Session, item: Item, now: datetime, *, submit: bool) -> O
 
 @dataclass
 class Delivery:
-    """One pass at one venue. A method raises SourceError if the venue is to be left alone."""
+    """Sends and checks one venue's submissions during one pass.
+
+    A method raises `SourceError` if the pass must end, as when the venue asks for a long wait.
+    """
 
     ledger: Ledger
     clock: Clock
@@ -60,7 +65,7 @@ class Delivery:
     _has_waited: bool = False
 
     def reconcile(self) -> None:
-        """Look up what may have arrived, and orders that may have filled further."""
+        """Looks up submissions that may have arrived, and orders that may have filled further."""
         for item in self._unfinished():
             if item.is_unsent:
                 continue
@@ -73,7 +78,10 @@ class Delivery:
 
     @contextmanager
     def noting(self, doing: str) -> Iterator[None]:
-        """A fault of the venue ends this block only, unless the token is refused."""
+        """Catches a venue's error in the block, and adds it to `faults` under the label `doing`.
+
+        The error is raised instead if the venue refuses the token or asks for a long wait.
+        """
         try:
             yield
         except SourceError as error:
@@ -99,7 +107,10 @@ class Delivery:
             expire(session, self.venue.name, self.clock.now(), submit=self.submit)
 
     def _claim(self, item: Item) -> Item | None:
-        """`sending` is committed before the request leaves, and only one worker can write it."""
+        """Marks a submission as `sending` and returns it, or returns None if it may not go now.
+
+        The mark is committed before the request leaves, and only one worker can write it.
+        """
         submission = item.submission
         now = self.clock.now()
         allowed = self.submit or submission.kind == "dry run"
@@ -140,7 +151,7 @@ class Delivery:
         patiently(write)
 
     def _heed(self, error: SourceError) -> None:
-        """Wait if the venue asks for a moment. Raise if it asks for more."""
+        """Sleeps if the venue asks for a short wait. Raises if it asks for a long or second one."""
         if error.status != 429 and error.retry_after is None:
             return
         seconds = 1.0 if error.retry_after is None else error.retry_after

@@ -1,4 +1,4 @@
-"""The Manifold account beside the paper trades that it follows."""
+"""Compares the real Manifold account with the simulated (paper) trades that it copies."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ from modelrank.venues.orders import shares_filled
 from modelrank.venues.outbox import Item
 
 Fill = tuple[float, float]
-"""Shares, below zero for NO, and the price of YES at which they were filled."""
+"""One trade: its shares, negative for NO, and the price of YES at which it was filled."""
 
 
 @dataclass(frozen=True)
 class Book:
-    """Profit is at the outcome, or at today's price until there is one."""
+    """The net shares, mean price of YES and profit of a set of trades in one market.
+
+    Profit is valued at the market's outcome, or at today's price while it has none.
+    """
 
     shares: float
     price: float | None
@@ -28,7 +31,7 @@ class Book:
 
 @dataclass(frozen=True)
 class Holding:
-    """`paper` is scaled to the account, as the orders were."""
+    """One market's simulated and real trades. `paper` is scaled to the account, as orders are."""
 
     market: Market
     paper: Book
@@ -36,12 +39,17 @@ class Holding:
 
     @property
     def cost(self) -> float:
-        """What worse prices and unfilled orders cost. Below zero, they were a gain."""
+        """Returns the profit that was lost to worse prices and unfilled orders.
+        Negative is a gain.
+        """
         return self.paper.profit - self.real.profit
 
 
 def holdings(session: Session, kind: str) -> list[Holding]:
-    """Of the account that was last used, the latest market first."""
+    """Returns the last used account's holding in each market, the latest traded first.
+
+    `kind` is "order" or "dry run".
+    """
     found = outbox.items(session, Submission.kind == kind)
     by_market = defaultdict(list)
     for order in reversed(found):

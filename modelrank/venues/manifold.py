@@ -11,10 +11,11 @@ from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import Item, Outcome
 from modelrank.venues.venue import Venue, changed, read
 
-# After its expiry, for the venue's queue, its cached lists and a difference between the clocks.
+# An order is settled this long after it expires. That allows for the venue's queue, its cached
+# lists and a difference between the clocks.
 SETTLED_AFTER = timedelta(minutes=2)
 LOOK_BACK = timedelta(hours=1)
-# The three replies of 503 after which nothing was committed.
+# A 503 reply with one of these messages means that no bet was placed.
 _BUSY = ("Please try betting again", "Transaction conflict", "High volume of requests")
 
 
@@ -64,10 +65,11 @@ class Manifold(Venue):
         return bet.accepted(over=submission.kind == "dry run")
 
     def look_up(self, item: Item, now: datetime) -> Outcome | None:
-        """An order has no tag but its expiry, which no other on its market shares.
+        """Finds an order among the account's bets, and returns its state, or None if unclear yet.
 
-        It counts as absent only once it has expired: from then on the venue refuses it, however
-        late it arrives.
+        Manifold stores no id of ours, so an order is recognized by its expiry time, which is unique
+        within its market. An order counts as absent only once it has expired, since from then on
+        the venue refuses it, however late it arrives.
         """
         order = item.submission
         over = now >= order.deadline + SETTLED_AFTER

@@ -15,8 +15,8 @@ from modelrank.venues.venue import Venue, changed, explained, read
 
 PAGE = 100
 MAX_PAGES = 50
-# Until then, a request may still be on its way. A second forecast only replaces the first, but a
-# second comment would stand beside it.
+# A request may still be on its way until this long after it was sent. Comments get longer, since a
+# repeated forecast only replaces the first, while a repeated comment would show twice.
 SETTLED_AFTER = {"forecast": timedelta(seconds=30), "comment": timedelta(minutes=5)}
 RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
@@ -38,7 +38,7 @@ class _Comment(BaseModel):
 
 
 def signature(question: int) -> str:
-    """It ends a comment, and tells it from those on the other questions of its post."""
+    """Returns the last line of our comment, which tells which of a post's questions it is for."""
     return f"Forecast by ModelRank on question {question}."
 
 
@@ -51,11 +51,11 @@ class Metaculus(Venue):
         return read(Account, self.client.json("/users/me/"))
 
     def posts(self, order_by: str = "open_time", **filters: object) -> Iterator[Any]:
-        """Our own forecasts are shown only `with_cp`."""
+        """Yields the posts that match the filters. `with_cp` makes them include our forecasts."""
         return self._listed("/posts/", {**filters, "with_cp": "true", "order_by": order_by})
 
     def _listed(self, path: str, query: Mapping[str, object]) -> Iterator[Any]:
-        """`next` is never null, so only a short page ends a list."""
+        """Yields every item of a paged list. A short page ends it, since `next` is never null."""
         for offset in range(0, PAGE * MAX_PAGES, PAGE):
             reply = self.client.json(path, {**query, "limit": PAGE, "offset": offset})
             results = read(_Page, reply).results
@@ -68,7 +68,7 @@ class Metaculus(Venue):
         if submission.kind == "forecast":
             if self._has_changed(submission.detail):
                 return Outcome("skipped", RESHAPED)
-            # Alone in its list, since one bad item makes the venue refuse them all.
+            # Each forecast is sent alone, since one bad item makes the venue refuse a whole list.
             self.client.content("/questions/forecast/", body=[submission.body])
         else:
             self.client.content("/comments/create/", body=submission.body)
@@ -83,14 +83,18 @@ class Metaculus(Venue):
         except SourceError as error:
             if error.status != 404 or now < submission.deadline:
                 raise
-            # The post was taken down, so nobody will ever tell.
+            # The post was taken down, so whether the submission arrived can never be known.
             return Outcome("unknown", explained(error))
         if now < item.since + SETTLED_AFTER[submission.kind]:
             return None
         return Outcome("absent", "it never reached Metaculus", final=False)
 
     def _has_changed(self, detail: Mapping[str, Any]) -> bool:
-        """A curve that was drawn for another range would be accepted, and mean something else."""
+        """Returns whether the question's options or range have changed since it was answered.
+
+        The venue would accept a distribution made for the old range, but it would mean something
+        else.
+        """
         if "shape" not in detail:
             return False
         return self._posted(detail["post"], detail["question"]).shape != str(detail["shape"])
@@ -111,10 +115,13 @@ class Metaculus(Venue):
         return any(signature(question) in comment.text for comment in comments)
 
     def refuses_token(self, error: SourceError) -> bool:
-        """Metaculus answers a bad token with 403."""
+        """Returns whether the error is about the token, which Metaculus may report with 403."""
         named = error.status == 403 and bool(_ABOUT_TOKEN.search(explained(error)))
         return named or super().refuses_token(error)
 
     def is_passing(self, error: SourceError) -> bool:
-        """The forecast is paid for, and any 403 can end: a bad token, a setting or a firewall."""
+        """Returns whether a refused request may be sent again later, which includes any 403.
+
+        The forecast is already paid for, and a bad token, a setting or a firewall can be fixed.
+        """
         return error.status == 403 or super().is_passing(error)

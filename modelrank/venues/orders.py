@@ -1,4 +1,8 @@
-"""From an entrant's paper trades to limit orders on Manifold."""
+"""Turns an entrant's simulated (paper) trades into limit orders on Manifold.
+
+The account aims to hold what the entrant holds on paper, scaled to the account's balance. A *view*
+is the calibrated probability behind a trade. An *exit* is an order that reduces a holding.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,12 +21,12 @@ from modelrank.venues.manifold import Account, Manifold, milliseconds
 from modelrank.venues.outbox import Item, Outcome
 
 LIFETIME = timedelta(minutes=3)
-# An older view is not acted on: the price may have moved on news that it did not see.
+# An older trade is not copied, since the price may have moved on news that it did not see.
 FRESH = timedelta(minutes=30)
 # How far back a trade that was never sent is still recorded as missed.
 REMEMBERED = timedelta(days=7)
 LEAST_MANA = 1.0
-BALANCE = "manifold balance"  # in `meta`, as last read
+BALANCE = "manifold balance"  # the key in `meta` of the balance as last read
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,16 @@ class _Trade:
 
     @property
     def shares(self) -> float:
-        """YES above zero, NO below, as everywhere in this module."""
+        """Returns the trade's shares, positive for YES and negative for NO."""
         return self.bet.shares if self.bet.side == "YES" else -self.bet.shares
 
 
 @dataclass(frozen=True)
 class _Change:
-    """What a market's new trades ask of the account."""
+    """The change that a market's new paper trades call for in the real account.
+
+    `earlier` holds the account's past orders there, and `target` the shares that it should hold.
+    """
 
     market: Market
     trades: Sequence[_Trade]
@@ -59,7 +66,10 @@ class _Change:
 
 
 def kind_of(own: ManifoldSettings) -> str:
-    """Dry runs keep holdings and a cap of their own, which real orders do not inherit."""
+    """Returns the kind of submission to write: "order", or "dry run" while `submit` is off.
+
+    Each kind has its own holdings and daily cap, so real orders inherit nothing from dry runs.
+    """
     return "order" if own.submit else "dry run"
 
 
@@ -69,7 +79,10 @@ def shares_filled(order: Item) -> float:
 
 
 def mana_used(session: Session, kind: str, now: datetime) -> float:
-    """An order counts in full until its fill is final, on each day on which it could fill."""
+    """Returns the mana that today's orders have spent or may still spend.
+
+    An order counts in full until its fill is final, and on each day on which it could fill.
+    """
     today = outbox.items(session, Submission.kind == kind, Submission.deadline > midnight(now))
     return sum(
         order.reply.get("mana", 0.0) if order.final else order.submission.body["amount"]
@@ -78,7 +91,7 @@ def mana_used(session: Session, kind: str, now: datetime) -> float:
 
 
 def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> list[str]:
-    """Those with a trade that no order has answered yet."""
+    """Returns the ids of the markets with a recent paper trade that no order has dealt with yet."""
     mine = Submission.kind == kind_of(own)
     began = session.exec(select(func.min(Submission.time)).where(mine)).one() or now
     since = max(min(began, now - FRESH), now - REMEMBERED)
@@ -100,7 +113,7 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
     """Write one order, or the reason for none, for each market with new trades."""
     outbox.hold(session)
     found = (_change(session, own, account, x) for x in traded_markets(session, own, now))
-    # Exits have the first claim on the cap.
+    # Orders that reduce a holding come first, so that the daily cap does not block them.
     for change in sorted(filter(None, found), key=lambda change: not change.is_exit):
         room = own.mana_per_day - mana_used(session, kind_of(own), now)
         number = len(change.earlier) + 1
@@ -133,7 +146,10 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
 
 
 def _last_answered(orders: Sequence[Item]) -> int:
-    """An order that was sent and provably never placed leaves its trades to the next one."""
+    """Returns the id of the last paper bet that these orders have dealt with, or 0.
+
+    An order that was sent but provably never placed does not count, so the next takes its trades.
+    """
     stood = (x for x in orders if not (x.status == "missed" and x.tries))
     return max((order.submission.detail["last_bet"] for order in stood), default=0)
 
@@ -141,7 +157,10 @@ def _last_answered(orders: Sequence[Item]) -> int:
 def _change(
     session: Session, own: ManifoldSettings, account: Account, market: str
 ) -> _Change | None:
-    """None while the market's last order may still fill, since the holding is not known."""
+    """Returns the change that a market's new paper trades call for, or None if there are none.
+
+    It also returns None while an earlier order may still fill, since the holding is unknown.
+    """
     orders = outbox.items(session, Submission.subject == market, Submission.kind == kind_of(own))
     earlier = [order for order in orders if order.submission.detail["account"] == account.id]
     if not all(order.final for order in earlier):
@@ -162,7 +181,10 @@ def _change(
 
 
 def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | Outcome:
-    """The order, or why there is none. An exit buys the other side: a sale can have no limit."""
+    """Returns the body of the order for a change, or an `Outcome` that says why there is none.
+
+    A holding is reduced by buying the other side, because a sale cannot have a limit price.
+    """
     market = change.market
     side = change.side
     latest = {trade.bet.strategy: trade for trade in change.trades}.values()
@@ -195,14 +217,17 @@ def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | O
 
 
 def _limit_percent(side: str, views: Sequence[float]) -> int:
-    """The chance of YES, for either side, rounded so that it passes none of the views."""
+    """Returns an order's limit as a whole percent chance of YES, whichever side it buys.
+
+    It is rounded so that the order never trades past any of the probabilities in `views`.
+    """
     if side == "YES":
         return min(math.floor(round(min(views) * 100, 9)), 99)
     return max(math.ceil(round(max(views) * 100, 9)), 1)
 
 
 def _yes_price(trades: Sequence[_Trade]) -> float:
-    """The mean price of the paper fills. To buy NO at 0.4 is to sell YES at 0.6."""
+    """Returns the trades' mean price in terms of YES. Buying NO at 0.4 counts as YES at 0.6."""
     bets = [trade.bet for trade in trades]
     paid = sum(bet.stake if bet.side == "YES" else bet.shares - bet.stake for bet in bets)
     return paid / sum(bet.shares for bet in bets)

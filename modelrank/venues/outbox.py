@@ -1,4 +1,7 @@
-"""The outbox's rows. Nothing in them is ever changed: each step adds a receipt."""
+"""The outbox, which stores each request for a venue as a *submission*.
+
+No row is ever changed. Each step in sending adds a *receipt*, and the latest gives the status.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,18 +20,20 @@ MAX_REASON_CHARS = 500
 Status = Literal[
     "sending",
     "accepted",
-    "refused",  # by the venue; it is tried again unless the receipt is final
+    "refused",  # The venue refused it. It is tried again unless the receipt is final.
     "unknown",  # it may have arrived, so it is looked up
     "absent",  # the look-up showed that it did not arrive
     "missed",  # it should have been sent, and no longer can be
     "skipped",  # there was nothing to send
-    "kept",  # it closed while `submit` was off
+    "kept",  # Its deadline passed while `submit` was off.
 ]
 UNFINISHED = col(Receipt.final).is_not(True)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one step in sending, to be stored as a receipt. `final` means the last step."""
+
     status: Status
     reason: str = ""
     reply: Mapping[str, Any] = field(default_factory=dict)
@@ -68,7 +73,7 @@ class Item:
 
     @property
     def in_doubt(self) -> bool:
-        """A worker that died while sending leaves no receipt after `sending`."""
+        """Returns whether the request may have arrived, as when a worker died while sending it."""
         return self.status in ("sending", "unknown")
 
     @property
@@ -81,7 +86,7 @@ class Item:
 
 
 def with_receipts(*columns: Any) -> Any:
-    """A query over each submission and its latest receipt."""
+    """Returns a query for these columns of each submission joined to its latest receipt."""
     other = aliased(Receipt)
     latest = select(func.max(other.id)).where(other.submission_id == Submission.id)
     joined = col(Receipt.id) == latest.correlate(Submission).scalar_subquery()
@@ -89,7 +94,7 @@ def with_receipts(*columns: Any) -> Any:
 
 
 def items(session: Session, *where: Any, last: int | None = None) -> list[Item]:
-    """Oldest first."""
+    """Returns the matching submissions, oldest first. `last` keeps only that many of the newest."""
     query = with_receipts(Submission, Receipt).where(*where).order_by(col(Submission.id).desc())
     return [Item(*row) for row in session.exec(query.limit(last))][::-1]
 
@@ -99,12 +104,15 @@ def by_key(session: Session, key: str) -> Item | None:
 
 
 def hold(session: Session) -> None:
-    """Let one writer at a time decide from what the outbox holds."""
+    """Locks the outbox until the transaction ends, so that one writer at a time acts on it."""
     lock(session, "outbox")
 
 
 def add(session: Session, submission: Submission, outcome: Outcome | None = None) -> None:
-    """Unless its key is there already. With an `outcome` it is only recorded, and never sent."""
+    """Adds a submission, unless one with its key exists.
+
+    A given `outcome` becomes its first receipt, which records the submission without sending it.
+    """
     hold(session)
     if by_key(session, submission.key) is None:
         session.add(submission)
@@ -114,9 +122,9 @@ def add(session: Session, submission: Submission, outcome: Outcome | None = None
 
 
 def record(session: Session, item: Item, outcome: Outcome, now: datetime) -> Item | None:
-    """Add a receipt. None if another worker has moved the item on since it was read.
+    """Adds a receipt and returns the updated item, or None if another worker added one first.
 
-    That the venue took it is recorded even then, so that it is not sent once more.
+    An acceptance is recorded even then, so that the submission is not sent again.
     """
     hold(session)
     (current,) = items(session, Submission.id == item.submission.id)
@@ -138,7 +146,7 @@ def record(session: Session, item: Item, outcome: Outcome, now: datetime) -> Ite
 
 
 def barred(session: Session) -> str | None:
-    """Why nothing may be sent from this ledger now, if so."""
+    """Returns why nothing may be sent from this ledger now, or None if sending is allowed."""
     if meta.get(session, "kind") != "live":
         return "this ledger is not live"
     return "the fleet is paused" if meta.is_paused(session) else None

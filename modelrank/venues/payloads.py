@@ -1,4 +1,4 @@
-"""An entrant's answer as a forecast that Metaculus accepts. Pure arithmetic."""
+"""Converts an entrant's answer into the numbers that Metaculus accepts as a forecast."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from modelrank.forms.quantity import Scale
 from modelrank.stats.distributions import from_percentiles
 from modelrank.stats.scores import Floats
 
-# The least chance of an outcome, and of lying beyond an open bound.
+# Metaculus requires at least this chance for each outcome, and for lying beyond an open bound.
 LEAST = 0.001
-# The venue wants 1% spread evenly, and at most 40 even shares in one step. Both have a margin
-# here, so that rounding breaks neither.
+# Metaculus requires 1% of the probability to be spread evenly over the range, and lets no step hold
+# over 40 times an even share. Both limits have a margin here, so that rounding breaks neither.
 EVEN_SHARE = 0.0101
 MOST_SHARES = 39.9
 # On a log scale, a value at or past the zero point is taken to be this near to it.
@@ -23,7 +23,9 @@ FURTHEST = 1e6  # in widths of the range
 
 @dataclass(frozen=True)
 class Axis:
-    """A question's range, in `steps` that are even unless it has a `zero_point`."""
+    """A numeric question's range, cut into `steps`. With a `zero_point`, the scale is
+    logarithmic.
+    """
 
     low: float
     high: float
@@ -33,7 +35,7 @@ class Axis:
     steps: int
 
     def place(self, value: float) -> float:
-        """0 at `low` and 1 at `high`."""
+        """Returns a value's position along the axis, which is 0 at `low` and 1 at `high`."""
         if self.zero_point is None:
             return (value - self.low) / (self.high - self.low)
         start = self.low - self.zero_point
@@ -55,7 +57,10 @@ def probability_yes(chance: float) -> float:
 
 
 def per_category(chances: Mapping[str, float]) -> dict[str, float]:
-    """Each has at least LEAST. What that takes comes from the others, in proportion."""
+    """Returns the options' chances, scaled to sum to 1 with at least `LEAST` for each.
+
+    What it takes to raise a small chance comes from the other options, in proportion.
+    """
     spare = {option: max(chance - LEAST, 0.0) for option, chance in chances.items()}
     if not any(spare.values()):
         spare = dict.fromkeys(spare, 1.0)
@@ -64,7 +69,10 @@ def per_category(chances: Mapping[str, float]) -> dict[str, float]:
 
 
 def continuous_cdf(percentiles: Mapping[float, float], axis: Axis) -> list[float]:
-    """The curve is drawn along the axis, so that its tails suit a log scale too."""
+    """Returns the cumulative probability at each step of the axis, within Metaculus's limits.
+
+    The distribution is fitted to positions along the axis, so that its tails suit a log scale too.
+    """
     places = {
         level: min(max(axis.place(value), -FURTHEST), FURTHEST)
         for level, value in percentiles.items()
@@ -83,7 +91,9 @@ def continuous_cdf(percentiles: Mapping[float, float], axis: Axis) -> list[float
 
 
 def _capped(masses: Floats, most: float) -> Floats:
-    """What a step holds too much of goes to the nearest steps that have room."""
+    """Limits each step's probability to `most`, moving any excess to the nearest steps
+    with room.
+    """
     capped = np.minimum(masses, most)
     for step in np.flatnonzero(masses > most):
         nearest = np.argsort(np.abs(np.arange(len(masses)) - step), kind="stable")

@@ -1,4 +1,4 @@
-"""Metaculus's posts, as the questions that they hold."""
+"""Reads the questions out of Metaculus's posts. A post holds one, a group, or a conditional."""
 
 import hashlib
 from collections.abc import Iterator
@@ -38,7 +38,9 @@ class _Mine(_Reply):
 
 
 class _State(_Reply):
-    """As little as is needed to record a question, whatever else in it has changed."""
+    """The few fields needed to keep track of a question, even if its other fields
+    cannot be read.
+    """
 
     id: int
     status: str
@@ -102,13 +104,13 @@ class _Post(_Reply):
 
 @dataclass(frozen=True)
 class Posted:
-    """One question to forecast. Forecasts take its `id`, and comments its `post`."""
+    """One Metaculus question. A forecast is addressed to its `id`, and a comment to its `post`."""
 
     post: int
     title: str
     state: _State
     reply: Any
-    shared: _Wording  # what its group or its conditional says
+    shared: _Wording  # the wording that it takes from its group or its conditional
 
     @property
     def id(self) -> int:
@@ -133,12 +135,17 @@ class Posted:
 
     @property
     def shape(self) -> str:
-        """A digest of its options or its range. An answer suits only a question of this shape."""
+        """Returns a digest of the question's options or range. An answer fits only the
+        same shape.
+        """
         question, axis = self.asked()
         return hashlib.sha256(ascii((question.options, axis)).encode()).hexdigest()[:8]
 
     def asked(self) -> tuple[Question, Axis | None]:
-        """Raises SourceError if a field is not as expected."""
+        """Returns the question as it is put to an entrant, with its axis if it is numeric.
+
+        Raises `SourceError` if a field is not as expected.
+        """
         own = read(_Question, self.reply)
         background = (self.shared.description or own.description)[:MAX_BACKGROUND_CHARS]
         criteria = _paragraphs(
@@ -164,7 +171,7 @@ class Posted:
 
 @dataclass(frozen=True)
 class Entry:
-    """A question's place in its post, before the question itself is read."""
+    """A question of a post that is not parsed yet, so that a bad one does not spoil the others."""
 
     post: int
     title: str

@@ -18,13 +18,15 @@ from modelrank.venues.outbox import UNFINISHED, Item
 
 TITLE_CHARS = 60
 RECENT = timedelta(hours=24)
-# An ordinary look-up ends well within this.
+# A submission whose fate is unknown for longer than this is counted in `long_unknown`.
 DOUBT_LASTS = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
 class VenueStatus:
-    """Counts of the last 24 hours, with all that is unfinished."""
+    """One venue's state, with counts of the submissions that are unfinished or changed
+    in 24 hours.
+    """
 
     name: str
     entrant: str
@@ -84,7 +86,7 @@ def _status(session: Session, settings: Settings, name: str, now: datetime) -> V
 
 
 def scores(session: Session) -> dict[str, list[float]]:
-    """Metaculus's own, by name: one for each question that has it."""
+    """Returns the scores that Metaculus gave, by the score's name, with one for each question."""
     forecasts = Submission.kind == "forecast"
     found = defaultdict(list)
     for reply in session.exec(outbox.with_receipts(Receipt.reply).where(forecasts)):
@@ -95,7 +97,7 @@ def scores(session: Session) -> dict[str, list[float]]:
 
 
 def state(item: Item) -> str:
-    """In the operator's words."""
+    """Returns a submission's status in the words that are shown to the operator."""
     if item.is_scored:
         return "scored"
     if item.status == "accepted":
@@ -110,7 +112,7 @@ def counted(found: Sequence[Item]) -> str:
 
 
 def what(item: Item) -> str:
-    """What was asked of the venue, and for an order what it gave."""
+    """Describes what was submitted, with an order's fill or a resolved forecast's scores."""
     body = item.submission.body
     if item.is_scored:
         scores = (f"{name} {x:,.1f}" for name, x in item.reply["scores"].items() if "score" in name)

@@ -1,4 +1,4 @@
-"""One pass at a venue, for the fleet's job and for `venues sync`."""
+"""Runs one pass of work at a venue, for the fleet's job and for `venues sync`."""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ from modelrank.venues.venue import explained
 
 @dataclass
 class Pass:
-    """`changed` holds the items that were added or got a receipt."""
+    """The result of one pass. `changed` holds the submissions that are new or got a receipt."""
 
     idle: str | None = None  # why the venue was not contacted
     faults: list[str] = field(default_factory=list)
@@ -31,10 +31,11 @@ class Pass:
 
 
 def sync(router: Router, venue: str, *, thorough: bool = False) -> Pass:
-    """A `thorough` pass also reads what is not due: the account and the scores.
+    """Looks up, prepares and sends one venue's submissions, and returns what happened.
 
-    It is one that a person asked for. While a fleet runs, it leaves new questions to the fleet's
-    own job, or both could pay for the same answer.
+    A `thorough` pass is one that a person asked for. It reads the account and the scores even if
+    they are not due. While a fleet runs, it leaves new questions to the fleet's own job, since
+    otherwise both could pay for the same answer.
     """
     ledger = router.ledger
     own = router.settings.venues.enabled[venue]

@@ -22,13 +22,13 @@ from modelrank.venues.outbox import Outcome
 from modelrank.venues.posts import Entry, Posted
 
 AT_ONCE = 4
-# A pass begins no question after this long, so that the next one finds short-lived ones in time.
+# A pass starts no question after this long, so that the next pass finds short-lived ones in time.
 LONGEST_SECONDS = 600
 REVIEW = "venue:metaculus:review"
 REVIEW_EVERY = timedelta(hours=1)
-# For a question that the venue lists as open, although by our clock it has closed.
+# A question that the venue lists as open, but that has closed by our clock, gets this much time.
 GRACE = timedelta(minutes=10)
-BEGAN = "metaculus began"  # in `meta`
+BEGAN = "metaculus began"  # the key in `meta` of the first review's time
 UNANSWERED = "it closed before it was answered"
 
 
@@ -55,7 +55,7 @@ class Tournaments:
     delivery: Delivery
 
     def answer_open(self) -> None:
-        """Soonest close first. Each answer is sent as it comes."""
+        """Answers the open questions, those that close soonest first, sending each when ready."""
         found = {x.id: x for x in self._listed("open") if x.state.status == "open"}
         with self.router.ledger.write() as session:
             outbox.hold(session)
@@ -78,7 +78,9 @@ class Tournaments:
             threads.shutdown(cancel_futures=True)
 
     def _awaited(self, session: Session, posted: Posted) -> AwaitedQuestion | None:
-        """Its row, if it is to be answered now."""
+        """Records that a question awaits an answer, and returns its row if it should be
+        asked now.
+        """
         now = self.router.clock.now()
         row = _row(session, posted)
         row.deadline = posted.closes_at if posted.closes_at > now else now + GRACE
@@ -92,7 +94,7 @@ class Tournaments:
         return None if row.failed_at and now < row.failed_at + retry_delay(row.failures) else row
 
     def review(self, *, due: bool) -> None:
-        """Once an hour, unless it is `due` anyway."""
+        """Records missed questions and reads new scores, once an hour or at once if `due`."""
         now = self.router.clock.now()
         with self.router.ledger.write() as session:
             if backoffs.in_force(session, [REVIEW], now) and not due:
@@ -104,7 +106,7 @@ class Tournaments:
         self._read_scores()
 
     def _note_unseen(self, began: datetime) -> None:
-        """Questions that opened and closed between two passes."""
+        """Records as missed the questions that closed after `began` with no forecast from us."""
         closed = list(self._listed("closed", "resolved", latest=PAGE))
         now = self.router.clock.now()
         with self.router.ledger.write() as session:
@@ -115,7 +117,10 @@ class Tournaments:
                     _record_missed(session, row, self.own.entrant, now)
 
     def _read_scores(self) -> None:
-        """By id, since a name like "minibench" moves on to the next tournament."""
+        """Stores the scores of our forecasts whose questions have resolved.
+
+        Posts are fetched by id, since a name such as "minibench" moves on to the next tournament.
+        """
         with self.router.ledger.read() as session:
             sent = outbox.items(
                 session, Submission.kind == "forecast", Receipt.status == "accepted"
@@ -138,7 +143,9 @@ class Tournaments:
             yield from self._questions(f"tournament {tournament}", islice(replies, latest))
 
     def _questions(self, doing: str, replies: Iterable[Any]) -> list[Posted]:
-        """A fault costs only the list, the post or the question that it is in."""
+        """Returns the questions in these posts, noting and skipping any part that
+        cannot be read.
+        """
         found = []
         with self.delivery.noting(doing):
             for reply in replies:
@@ -150,6 +157,6 @@ class Tournaments:
 
 
 def _row(session: Session, posted: Posted) -> AwaitedQuestion:
-    """The stored one, or a new one that is not stored yet."""
+    """Returns the question's stored row, or a new row that is not yet added to the session."""
     new = AwaitedQuestion(subject=posted.subject, title=posted.title, deadline=posted.closes_at)
     return session.get(AwaitedQuestion, posted.subject) or new

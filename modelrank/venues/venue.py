@@ -20,7 +20,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Venue(ABC):
-    """Every request that fails raises SourceError."""
+    """The base class of a venue's client. Any request that fails raises `SourceError`."""
 
     name: ClassVar[str]
     address: ClassVar[str]
@@ -50,14 +50,16 @@ class Venue(ABC):
 
     @abstractmethod
     def look_up(self, item: Item, now: datetime) -> Outcome | None:
-        """What the venue holds of an item that may have arrived. None if it cannot tell yet."""
+        """Returns the state at the venue of a submission that may have arrived, or None
+        if unclear.
+        """
 
     def refuses_token(self, error: SourceError) -> bool:
-        """Whether every other request would fail in the same way."""
+        """Returns whether the venue rejected our token, so that every request would fail alike."""
         return error.status == 401
 
     def is_passing(self, error: SourceError) -> bool:
-        """Whether the venue took nothing, and may take the same request later."""
+        """Returns whether the venue did not act on the request, but may accept it later."""
         return self.refuses_token(error) or error.status == 429
 
 
@@ -70,17 +72,18 @@ def read(shape: type[Shape], reply: Any) -> Shape:
 
 
 def changed(field: str) -> SourceError:
+    """Returns the error for a reply in which `field` is missing or not as expected."""
     return SourceError(f"changed field: {field}", reason=f"changed field: {field}")
 
 
 def explained(error: ModelRankError) -> str:
-    """In the venue's own words, where it gave any."""
+    """Returns an error's message, using the venue's own words if its reply had any."""
     if not isinstance(error, SourceError) or not error.status:
         return str(error)
     try:
         words = " ".join(" ".join(_texts(json.loads(error.said))).split())
     except (ValueError, RecursionError):
-        words = ""  # a gateway's page, say
+        words = ""  # The body is not JSON, as with a gateway's error page.
     return f"{error.reason}: {words}" if words else error.reason
 
 

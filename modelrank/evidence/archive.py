@@ -1,4 +1,4 @@
-"""Whose cache is read: the ledger's own or, in a replay, that of a live ledger."""
+"""Chooses whose evidence cache is read: this ledger's or, in a replay, a live ledger's."""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -13,6 +13,7 @@ from modelrank.router.router import Router
 
 
 def reading(router: Router) -> AbstractContextManager[Session]:
+    """Opens a read session on the cache, which in a replay is `evidence.archive` if that is set."""
     archive = router.settings.evidence.archive
     if archive is not None:
         with router.ledger.read() as session:

@@ -17,7 +17,8 @@ from modelrank.ledger import backoffs
 from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
 
 MAX_READ = 2000
-# Further apart than this, one headline or one address is a recurring item, not a copy.
+# Articles with the same headline or address are copies of one story only if they were published
+# within this time. Otherwise they are a recurring item.
 SAME_STORY = timedelta(days=2)
 DATE_UNKNOWN = "date unknown"
 _TRACKING = re.compile(r"utm_.*|fbclid|gclid|ocid|cmpid|ref|oc")
@@ -25,9 +26,9 @@ _TRACKING = re.compile(r"utm_.*|fbclid|gclid|ocid|cmpid|ref|oc")
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One piece of evidence: untrusted text.
+    """One piece of evidence, whose text is untrusted.
 
-    If it is not `dated`, `published` is when it was first seen, and serves only to put it in order.
+    If `dated` is false, `published` is when the item was first seen, and serves only for sorting.
     """
 
     title: str
@@ -40,11 +41,11 @@ class Item:
 
     @property
     def date(self) -> datetime | None:
-        """When it was published, if that is known."""
+        """Returns when the item was published, or None if that is unknown."""
         return self.published if self.dated else None
 
     def shown(self) -> dict[str, str]:
-        """As a wakeup stores it."""
+        """Returns the item's fields in the form in which a wakeup stores them."""
         named = {"title": self.title, "source": self.source, "url": self.url}
         return named | {
             "published": iso(self.date) if self.date else DATE_UNKNOWN,
@@ -53,7 +54,11 @@ class Item:
 
 
 def item_of(row: CachedArticle) -> Item:
-    """A row that came with no date, or with one in the future, holds the time it was first seen."""
+    """Returns a cached article as an item of evidence.
+
+    An article that had no date, or a future one, was stored with the time at which it was first
+    seen. Such an item is marked as not dated.
+    """
     dated = row.published_at < row.first_seen_at
     return Item(
         row.title, row.source, row.url, row.published_at, row.text, row.first_seen_at, dated
@@ -65,7 +70,7 @@ def digest(*parts: object) -> str:
 
 
 def store(topic: str, session: Session, page: Page, now: datetime) -> Counter[str]:
-    """Add the articles that are new under this topic. Returns what the page had skipped."""
+    """Caches the page's new articles under `topic`, and returns its skipped items by reason."""
     found = {digest(_address(a.url), _headline(a.title), bool(a.text)): a for a in page.articles}
     these = col(CachedArticle.topic) == topic, col(CachedArticle.id).in_(found)
     known = set(session.exec(select(CachedArticle.id).where(*these)))
@@ -89,7 +94,7 @@ def store(topic: str, session: Session, page: Page, now: datetime) -> Counter[st
 
 
 def articles(session: Session, topics: Collection[str], now: datetime, days: int) -> list[Item]:
-    """The distinct stories of the last `days` that had been seen by `now`, newest first."""
+    """Returns the topics' distinct stories of the last `days`, as seen by `now`, newest first."""
     return articles_where(session, col(CachedArticle.topic).in_(topics), now, days)
 
 
@@ -105,7 +110,10 @@ def articles_where(session: Session, wanted: Any, now: datetime, days: int) -> l
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
-    """One item for each story: its fullest copy, first seen when any of its copies was."""
+    """Merges items that share an address or a headline, and returns them newest first.
+
+    A merged story keeps the longest text, and the earliest time at which any copy was seen.
+    """
     stories: dict[int, Item] = {}
     marks: dict[int, set[str]] = {}
     marked: dict[str, set[int]] = defaultdict(set)
@@ -128,7 +136,10 @@ def _merged(one: Item, other: Item) -> Item:
 
 
 def prune(session: Session, now: datetime, keep_days: int) -> None:
-    """By when a row was last served, so that an undated item still in its feed stays old."""
+    """Deletes cached items that no source has returned for `keep_days`, and ended backoffs.
+
+    An item that is still in its feed is kept. If it were deleted, it would come back as new.
+    """
     before = now - timedelta(days=keep_days)
     session.exec(delete(CachedArticle).where(col(CachedArticle.last_seen_at) < before))
     session.exec(delete(CachedSeries).where(col(CachedSeries.last_seen_at) < before))

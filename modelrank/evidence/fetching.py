@@ -1,8 +1,8 @@
-"""Bringing the cache up to date, side by side and within a deadline.
+"""Refreshes the evidence cache with parallel requests, within a deadline.
 
-A *turn* is the time at which a server's rate limit lets a request go. A *late* reply is one that
-arrives after its wakeup has gone on, and it is stored for the next. A server's *backlog* holds the
-requests that no wakeup waits for, which are made one at a time.
+A *want* is one request. A *turn* is the time at which a server's rate limit lets a request go. A
+*late* reply is one that arrives after its wakeup has gone on, and it is stored for the next. A
+server's *backlog* holds the requests that no wakeup waits for, which are made one at a time.
 """
 
 import re
@@ -30,52 +30,58 @@ from modelrank.ledger.tables import Health
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 
+# A request or a source that has failed is not tried again for at least this long.
 REST = timedelta(minutes=10)
 # A backlog holds as many requests as its server's rate limit allows in this time.
 BACKLOG_SECONDS = 120.0
-# How long a request may take at all, which is longer than any wakeup waits.
+# This is the time limit of any one request, which is longer than any wakeup waits.
 LATE_SECONDS = 45.0
 NO_LIMIT = ("", inf)
-# A private feed's token is in its address: before the host, or in the query.
+# This matches the parts of an address that can hold a private feed's token: the login and the
+# query.
 _ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
 
 
 @dataclass(frozen=True)
 class Want:
-    """One request. `store` keeps what `fetch` gave, and returns the skipped items by reason."""
+    """One request that would refresh the cache, unless it was made within `fresh_minutes`.
+
+    `store` caches what `fetch` returned, and returns the number of skipped items by reason.
+    """
 
     source: str
     key: str
     fresh_minutes: float
     fetch: Callable[[], Any]
     store: Callable[[Session, Any, datetime], Mapping[str, int]]
-    # The server's address and the requests a second that it takes.
+    # The server's address, and the requests per second that it allows.
     rate: tuple[str, float] = NO_LIMIT
-    # It goes straight to the backlog, since its server is known to be slow.
+    # If true, no wakeup waits for the request, since its server is known to be slow.
     background: bool = False
 
 
 @dataclass
 class _Request:
-    """A want that a wakeup waits for. Its outcome is None if it was not made after all."""
+    """A request that a wakeup is waiting for. Its outcome is None if it was never sent."""
 
     want: Want
     outcome: Future[Any] = field(default_factory=Future)
-    # It waited for its turn, so the source has had less time than the wakeup waited.
+    # True if the rate limit delayed it, so that a late reply is not the source's fault.
     was_queued: bool = False
     asked_at: float = inf
 
 
-# By server, and then by key. A server is listed for as long as a thread works on its backlog.
+# The waiting requests, by server and then by key. A server is listed for as long as a thread works
+# on its backlog.
 _backlogs: dict[str, dict[str, tuple[Router, Want]]] = {}
 _backlogs_lock = Lock()
 _unawaited: set[Future[None]] = set()
 
 
 def refresh(router: Router, wants: Sequence[Want]) -> None:
-    """Fetch what is stale, and wait for it no longer than `evidence.timeout_seconds`.
+    """Makes the requests whose results are stale, waiting at most `evidence.timeout_seconds`.
 
-    A source's fault is recorded, never raised. A replay fetches nothing.
+    A source's failure is recorded and never raised. In a replay nothing is fetched.
     """
     timeout = router.settings.evidence.timeout_seconds
     by_rate = defaultdict(list)
@@ -106,7 +112,7 @@ def await_late_replies() -> None:
 
 
 def _in_thread(work: Callable[[], None]) -> None:
-    """The thread never keeps the process from ending, but `await_late_replies` waits for it."""
+    """Runs `work` in a daemon thread, which only `await_late_replies` waits for."""
     done: Future[None] = Future()
 
     def run() -> None:
@@ -121,7 +127,10 @@ def _in_thread(work: Callable[[], None]) -> None:
 
 
 def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) -> None:
-    """Book one turn at a time, so that wakeups which begin together share the server evenly."""
+    """Sends requests to one server as its rate limit allows, and puts off those past `deadline`.
+
+    Each send time is reserved only when needed, so that concurrent wakeups share the server evenly.
+    """
     for place, request in enumerate(requests):
         rate = request.want.rate
         patience = deadline - monotonic()
@@ -139,7 +148,7 @@ def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) 
 
 def _ask(router: Router, request: _Request) -> None:
     def fetch() -> Any:
-        # A source that has begun to rest meanwhile is not asked.
+        # The request is dropped if its source began a backoff while it waited.
         is_wanted = not request.was_queued or _stale(router, [request.want])
         return request.want.fetch() if is_wanted else None
 
@@ -152,7 +161,11 @@ def _too_slow(seconds: float) -> SourceError:
 
 
 def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
-    """Store the reply. A fault is recorded unless the wakeup has judged the source already."""
+    """Waits for a reply that missed its wakeup's deadline, and caches it.
+
+    `is_judged` means that the wakeup already recorded how the source fared. A failure is then
+    recorded only if it would block all requests to the source.
+    """
     want, outcome = request.want, request.outcome.result()
     timeout = router.settings.evidence.timeout_seconds
     with _logging_errors(want):
@@ -168,7 +181,7 @@ def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
 
 
 def _put_off(router: Router, want: Want) -> None:
-    """Add it to its server's backlog. If that is full, a later wakeup will want it again."""
+    """Adds a request to its server's backlog. If that is full, a later wakeup will ask again."""
     server, per_second = want.rate
     with _backlogs_lock:
         if server not in _backlogs:
@@ -179,7 +192,10 @@ def _put_off(router: Router, want: Want) -> None:
 
 
 def _work_off(server: str) -> None:
-    """It holds one turn at most, so a long backlog hardly delays the wakeups that come after."""
+    """Sends a server's backlog of requests, one at a time.
+
+    It reserves only one send time at once, so a long backlog hardly delays later wakeups.
+    """
     while queued := _next_in_backlog(server):
         router, want = queued
         with _logging_errors(want):
@@ -188,7 +204,7 @@ def _work_off(server: str) -> None:
                 continue
             sleep(delay)
             _record_all(router, [(want, _outcome(want.fetch))])
-            if want.background:  # a slow server's rate counts from the end of its reply
+            if want.background:  # A slow server's rate limit counts from the end of its reply.
                 waiting.book_turn(*want.rate, patience=0)
 
 
@@ -202,7 +218,7 @@ def _next_in_backlog(server: str) -> tuple[Router, Want] | None:
 
 @contextmanager
 def _logging_errors(want: Want) -> Iterator[None]:
-    """For work that has no caller left to raise to."""
+    """Logs any error in the block, for background work that has no caller to raise it to."""
     try:
         yield
     except Exception as error:
@@ -210,6 +226,7 @@ def _logging_errors(want: Want) -> Iterator[None]:
 
 
 def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
+    """Returns the distinct requests that are neither fresh nor backing off. A replay has none."""
     if not wants:
         return []
     keys = {key for want in wants for key in (want.key, digest(want.source))}
@@ -221,7 +238,7 @@ def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
 
 
 def _outcome(fetch: Callable[[], Any]) -> Any:
-    """What it returned, or else the error that it raised."""
+    """Returns the result of `fetch`, or the exception that it raised."""
     try:
         return fetch()
     except Exception as error:
@@ -229,7 +246,7 @@ def _outcome(fetch: Callable[[], Any]) -> Any:
 
 
 def _record_all(router: Router, outcomes: Sequence[tuple[Want, Any]]) -> None:
-    """An outcome of None is that of a request that was not made."""
+    """Caches the replies and records each source's health. None marks a request never sent."""
     by_source = defaultdict(list)
     for want, outcome in outcomes:
         if outcome is not None:
@@ -257,7 +274,7 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
         else:
             answered = True
             skipped.update(_store(session, want, outcome, now))
-    # One query that a working service cannot answer is no reason to stop asking it others.
+    # A source that answered some queries keeps being asked, unless it refuses us altogether.
     failed = bool(faults) and (not answered or any(map(_blocks_all, faults)))
     error = reason_for(faults[0]) if failed else None
     if failed:
@@ -274,10 +291,11 @@ def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now
 
 
 def _blocks_all(fault: Exception) -> bool:
+    """Returns whether an HTTP status means that the source would refuse other requests too."""
     return getattr(fault, "status", None) in (401, 402, 403, 429)
 
 
 def reason_for(fault: Exception) -> str:
-    """A SourceError has had keys struck from it."""
+    """Returns an error's text, shortened, without keys or the login and query of any address."""
     known = fault if isinstance(fault, SourceError) else SourceError(repr(fault))
     return _ADDRESS.sub(r"://\1", str(known))[:300]

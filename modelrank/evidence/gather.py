@@ -1,4 +1,4 @@
-"""All that there is to read about a group of markets, for one mandate."""
+"""Collects the articles and data series that one strategy may read about a group of markets."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ class Gathered:
 
 
 def has_sources(router: Router, mandate: Mandate) -> bool:
-    """Told from the settings alone, so that a fleet with nothing to read pays nothing for it."""
+    """Returns whether the strategy has any source of evidence at all.
+
+    This needs only the settings, so a fleet with nothing to read does no work for evidence.
+    """
     settings = router.settings
     return (
         settings.evidence.archive is not None
@@ -39,7 +42,10 @@ def has_sources(router: Router, mandate: Mandate) -> bool:
 def gather(
     router: Router, mandate: Mandate, questions: Mapping[str, str], *, search: bool
 ) -> Gathered:
-    """`questions` is by market id. With `search`, their wording is searched for too."""
+    """Refreshes and returns a strategy's evidence for `questions`, which are keyed by market id.
+
+    With `search`, the news is also searched for the key words of each question.
+    """
     days = router.settings.evidence.max_age_days
     queries = queries_for(questions.values())[:MAX_QUERIES] if search else []
     with reading(router) as session:
@@ -57,7 +63,7 @@ def queries_for(questions: Iterable[str]) -> list[str]:
 
 
 def own_wants(router: Router, mandate: Mandate, series_ids: Iterable[str]) -> list[Want]:
-    """The free requests: the mandate's feeds, its search, and these series."""
+    """Returns the free requests for a mandate's feeds, its own search, and these data series."""
     news = sources.mandate_wants(router, mandate, router.settings.evidence.max_age_days)
     return news + series.series_wants(router.settings, series_ids, router.clock.now())
 

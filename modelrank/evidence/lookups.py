@@ -1,9 +1,8 @@
-"""What a researcher may look up: news, a page and a data series.
+"""The lookups that a researching model can make: news, a web page and a data series.
 
-In a replay or a catch-up it gets only what had been cached by the time of its brief.
-
-These raise SourceError. An address or a series that a model made up is no fault of a source, so
-none is recorded against one.
+In a replay, or when it catches up on past questions, the model gets only what had been cached by
+the time of the question. A failed lookup raises `SourceError`. No failure is recorded against a
+source, since the model may have made up the address or the series.
 """
 
 import re
@@ -32,16 +31,16 @@ EXCHANGES = ("polymarket.com", "kalshi.com", "manifold.markets", "metaculus.com"
 
 
 class _BriefClock(VirtualClock):
-    """Stands at the time of a stored brief."""
+    """A clock fixed at the time of a past question. Its type tells `is_past` to fetch nothing."""
 
 
 def as_of(router: Router, time: datetime | None) -> Router:
-    """A router whose lookups see nothing after `time`, if one is given."""
+    """Returns a router whose lookups see nothing after `time`, or `router` if `time` is None."""
     return replace(router, clock=_BriefClock(time)) if time else router
 
 
 def is_past(router: Router) -> bool:
-    """Whether lookups must keep to the cache, and fetch nothing."""
+    """Returns whether lookups are for a past time, so that they may only read the cache."""
     if isinstance(router.clock, _BriefClock):
         return True
     with router.ledger.read() as session:
@@ -49,7 +48,7 @@ def is_past(router: Router) -> bool:
 
 
 def is_exchange(url: str, settings: Settings) -> bool:
-    """Whether it is on a site that shows the prices of markets."""
+    """Returns whether the address is on a site that shows prediction markets' prices."""
     mirrors = settings.mirrors
     own = (mirrors.polymarket.url, mirrors.kalshi.url, mirrors.manifold.url)
     host = (urlsplit(url).hostname or "").rstrip(".")
@@ -58,7 +57,7 @@ def is_exchange(url: str, settings: Settings) -> bool:
 
 
 def news(router: Router, query: str) -> list[Item]:
-    """From the free searches, best first."""
+    """Returns articles for a query from the free searches, the most relevant first."""
     if is_past(router):
         found = _archived(router, query)
     elif sources.query_wants(router, query, 1, paid=False):
@@ -69,7 +68,10 @@ def news(router: Router, query: str) -> list[Item]:
 
 
 def _archived(router: Router, query: str) -> list[Item]:
-    """By its words, since the live fleet will seldom have made this very search."""
+    """Returns cached articles whose title holds any of the query's words.
+
+    Words are matched because the live fleet will seldom have made exactly this search.
+    """
     words = [col(CachedArticle.title).icontains(word, autoescape=True) for word in terms(query)]
     if not words:
         return []
@@ -79,7 +81,10 @@ def _archived(router: Router, query: str) -> list[Item]:
 
 
 def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
-    """`check` raises to refuse an address. Each text that a page has had is kept."""
+    """Returns the text of a web page, from the cache or the web. Every version is cached.
+
+    `check` is called with the page's address and any redirect's, and raises to refuse one.
+    """
     if not re.fullmatch(r"https?://\S+", url, re.I):
         raise SourceError("that is not a web address")
     check(url)

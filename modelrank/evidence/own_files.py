@@ -12,14 +12,16 @@ from modelrank.evidence.wording import terms
 from modelrank.feeds.own_files import OwnFile, read_own_file
 from modelrank.router.prices import message_tokens
 
-# The key that marks such an item. A public site withholds whatever holds it.
+# This key marks an item of evidence as a user's own file. A public site hides such items.
 MARK = "own_file"
 # Room for the heading of the evidence, and for saying how much of a file is shown.
 SPARE_TOKENS = 25
 
 
 def readable(paths: Iterable[Path]) -> list[OwnFile]:
-    """As they are now. One that has gone bad since its mandate was loaded stops no wakeup."""
+    """Reads the files afresh. One that cannot be read is logged and skipped, so as to
+    stop nothing.
+    """
     found = []
     for path in paths:
         try:
@@ -32,7 +34,10 @@ def readable(paths: Iterable[Path]) -> list[OwnFile]:
 def excerpts(
     files: Sequence[OwnFile], questions: Iterable[str], tokens: int
 ) -> list[dict[str, str]]:
-    """The files share `tokens` evenly, and what a short one leaves goes to the longer ones."""
+    """Returns an item of evidence for each file, cut so that all of them fit in `tokens`.
+
+    The files share the room evenly, and what a short one does not need goes to the longer ones.
+    """
     asked = frozenset().union(*map(terms, questions))
     items = []
     for done, file in enumerate(sorted(files, key=lambda file: sum(map(len, file.parts)))):
@@ -59,7 +64,10 @@ def _excerpt(file: OwnFile, asked: frozenset[str], tokens: int) -> dict[str, str
 
 
 def _best_first(parts: Sequence[str], asked: frozenset[str]) -> list[int]:
-    """By the rare words shared with a question, then from both ends: either may be the newest."""
+    """Returns the parts' indexes, starting with those that share the rarest words with `asked`.
+
+    Ties go to the parts nearest either end of the file, since either end may be the newest.
+    """
     shared = [asked & terms(part) for part in parts]
     counts = Counter(term for found in shared for term in found)
 
@@ -71,5 +79,5 @@ def _best_first(parts: Sequence[str], asked: frozenset[str]) -> list[int]:
 
 
 def _tokens(value: object) -> int:
-    """Once it stands in a prompt as a line of JSON."""
+    """Returns the tokens that a value takes in a prompt, as a line of JSON."""
     return message_tokens([{"": json.dumps(value, ensure_ascii=False)}])

@@ -16,7 +16,10 @@ from modelrank.router.router import Router
 
 
 def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Page:
-    """On the house's bill, within a share of the day's budget. Raises SourceError or OverBudget."""
+    """Buys an Exa search, billed to no entrant and within Exa's share of the day's budget.
+
+    Raises `SourceError` or `OverBudget`.
+    """
     found: list[Page | SourceError] = []
 
     def send(call: Call) -> None:
@@ -34,9 +37,9 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
 def ask_exa(
     router: Router, call: Call, url: str, key: str, query: str, days: int | None, seconds: float
 ) -> Page | SourceError:
-    """The results, or why there are none. The outcome and the fee are written on `call`.
+    """Runs an Exa search, records its status and fee on `call`, and returns the page or error.
 
-    A refusal is free. A reply that is lost or garbled is billed, at an unknown cost.
+    A refused request is free. A reply that is lost or garbled is billed, at an unknown cost.
     """
     rules = router.settings.evidence
     since = None if days is None else router.clock.now() - timedelta(days=days)

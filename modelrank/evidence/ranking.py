@@ -1,4 +1,4 @@
-"""Which articles matter most to a group of markets."""
+"""Ranks articles by their relevance to a group of markets."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,16 @@ from modelrank.evidence.wording import terms
 
 HALF_LIFE = timedelta(days=7)
 MAX_RANKED = 40
-# The newest of the articles that share no word with any market, as the mandate's background.
+# This many articles that share no word with any market are kept too, as general background.
 BACKGROUND = 3
 TELLING_TERMS = 3
 
 
 def rank(articles: Sequence[Item], questions: Iterable[str], now: datetime) -> list[Item]:
-    """Best first. The questions take turns, so that one busy subject cannot crowd out the rest."""
+    """Returns the articles that are most relevant to the questions, best first.
+
+    The questions take turns to pick, so that one busy subject cannot crowd out the rest.
+    """
     counts = Counter(term for a in articles for term in terms(a.title) | terms(a.text))
     rarity = {term: log(1 + len(articles) / count) for term, count in counts.items()}
     queues = []
@@ -30,7 +33,7 @@ def rank(articles: Sequence[Item], questions: Iterable[str], now: datetime) -> l
 
 
 def bears_on(article: Item, question: str) -> bool:
-    """Whether the headline is about the question itself, and not just about its field."""
+    """Returns whether the headline shares enough words with the question to be about it."""
     asked = terms(question)
     needed = min(len(asked), TELLING_TERMS, max(2, ceil(len(asked) / 2)))
     return len(asked & terms(article.title)) >= max(needed, 1)
@@ -39,7 +42,10 @@ def bears_on(article: Item, question: str) -> bool:
 def _score(
     article: Item, asked: frozenset[str], rarity: Mapping[str, float], now: datetime
 ) -> float:
-    """Rare words count for more, and a word of the headline twice as much as one of the text."""
+    """Scores an article by the words that it shares with a question, halved for each week of age.
+
+    Rare words count for more, and a word in the headline counts twice as much as one in the text.
+    """
     title = asked & terms(article.title)
     shared = sorted(title | (asked & terms(article.text)))
     weight = sum(rarity[term] * (2 if term in title else 1) for term in shared)

@@ -1,7 +1,7 @@
-"""Dated, distinct articles for a query or a mandate, newest first, through the cache.
+"""Returns distinct articles for a query or a mandate, newest first, through the cache.
 
-A source that fails is recorded and passed over, so no articles does not mean no news.
-Call these outside any transaction.
+A source that fails is recorded and skipped, so an empty result does not prove that there is no
+news. Call these functions outside any transaction.
 """
 
 from collections.abc import Sequence
@@ -16,19 +16,20 @@ from modelrank.strategies.mandate import Mandate
 
 
 def search(router: Router, query: str, *, days: int | None = None, paid: bool = True) -> list[Item]:
-    """The keyless searches want every word, so give few: `wording.query_for` picks them.
+    """Searches the news, and returns the articles of the last `days`, newest first.
 
-    With `paid`, Exa is asked too if it has a key and money left.
+    The free searches require every word to match, so give few; `wording.query_for` picks them. With
+    `paid`, Exa is asked too if it has a key and money left.
     """
     days = days or router.settings.evidence.max_age_days
     wants = sources.query_wants(router, query, days, paid=paid)
-    # Where a slow source is the only one, there is nothing to go on with but its answer.
+    # If there is only one source, its answer is waited for even if it is slow.
     refresh(router, [replace(wants[0], background=False)] if len(wants) == 1 else wants)
     return _read(router, [sources.query_topic(query)], days)
 
 
 def recent_articles(router: Router, mandate: Mandate, *, days: int | None = None) -> list[Item]:
-    """From the mandate's `feeds` and its `search`. It costs nothing."""
+    """Returns recent articles from the mandate's `feeds` and its `search`, which are free."""
     days = days or router.settings.evidence.max_age_days
     refresh(router, sources.mandate_wants(router, mandate, days))
     return _read(router, sources.mandate_topics(mandate), days)

@@ -36,7 +36,7 @@ class Series:
         return Item(title, "FRED", url, self.first_seen, text, self.first_seen, dated=False)
 
     def _dated_by(self) -> str:
-        """What FRED's dates stand for, which only their spacing shows."""
+        """Returns what the series' dates stand for, which only their spacing shows."""
         if all(day.day == 1 for day in self.values):
             return "start of period"
         gaps = [(later - earlier).days for earlier, later in pairwise(self.values)]
@@ -44,6 +44,7 @@ class Series:
 
 
 def series_behind(rung: Rung | None) -> str | None:
+    """Returns the id of the FRED series on which a generated market resolves, or None."""
     return rung.subject if rung and rung.resolver == "fred" else None
 
 
@@ -68,6 +69,7 @@ def series_wants(settings: Settings, ids: Iterable[str], now: datetime) -> list[
 
 
 def series_at(session: Session, ids: Iterable[str], now: datetime) -> list[Series]:
+    """Returns each of these series as it was cached at `now`, skipping those not yet cached."""
     return [
         Series(
             row.series,
@@ -96,7 +98,7 @@ def _fetch(settings: Settings, series: str, now: datetime) -> History:
 def _store(series: str, session: Session, history: History, now: datetime) -> dict[str, int]:
     values = {day.isoformat(): value for day, value in list(history.items())[-KEPT_VALUES:]}
     last = _latest(session, series, now)
-    # An old value that has left the span is not news.
+    # An old value that merely drops out of the kept range does not make a new version.
     if last and values.items() <= last.observations.items():
         last.last_seen_at = now
     else:

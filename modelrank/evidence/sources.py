@@ -1,4 +1,4 @@
-"""The requests that stand behind a feed or a query, as far as the settings allow them."""
+"""Builds the requests for a strategy's feeds and for search queries, as the settings allow."""
 
 from collections.abc import Callable
 from functools import partial
@@ -30,7 +30,7 @@ def query_topic(query: str) -> str:
 
 
 def feed_name(url: str) -> str:
-    """What `status` calls a feed. Its query and password, which may be secret, are left out."""
+    """Returns a feed's name for `status`, without the login and query, which may be secret."""
     parts = urlsplit(url)
     mark = f" #{feed_topic(url)[:6]}" if parts.query else ""
     return f"feed {parts.netloc.rpartition('@')[2]}{parts.path}"[:200] + mark
@@ -41,13 +41,17 @@ def mandate_topics(mandate: Mandate) -> list[str]:
 
 
 def mandate_wants(router: Router, mandate: Mandate, days: int) -> list[Want]:
-    """Its feeds and its own search, which are free."""
+    """Returns the requests for a mandate's feeds and its own search, which are all free."""
     searched = query_wants(router, mandate.front.search or "", days, paid=False)
     return feed_wants(router.settings, mandate) + searched
 
 
 def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
-    """Offline, a bundled mandate has none. The user's own meet the guard, which gives a reason."""
+    """Returns a request for each of the mandate's feeds.
+
+    When offline, a bundled mandate gets none. A user's own feeds are still requested, so that
+    `feeds.guard` either allows them or says why not.
+    """
     if settings.offline and mandate.path.is_relative_to(BUNDLED):
         return []
     return [

@@ -21,7 +21,7 @@ from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.rungs import rungs_of
 
 AT_ONCE = 8
-# A story that is found late is no news if it was out this long before the review.
+# A story that is found after a review is not new if it was published this long before the review.
 LATE = timedelta(days=1)
 
 
@@ -34,7 +34,7 @@ class _Watched:
 
 
 def watch(router: Router, mandates: Mapping[str, Mandate]) -> int:
-    """Read the mandates' own sources, for free, and return how many reviews that made due."""
+    """Checks the strategies' free sources for news, and returns how many reviews became due."""
     followed = [m for m in mandates.values() if gather.has_sources(router, m)]
     with router.ledger.read() as session:
         watched = {m.id: _watched(session, router, m) for m in followed}
@@ -46,7 +46,7 @@ def watch(router: Router, mandates: Mapping[str, Mandate]) -> int:
 
 
 def _watched(session: Session, router: Router, mandate: Mandate) -> list[_Watched]:
-    """The open markets whose review still stands."""
+    """Returns the strategy's open markets that were reviewed lately and are not yet due again."""
     reviewed_at, evidence_at = col(Assignment.reviewed_at), col(Assignment.evidence_at)
     lapses = router.clock.now() - timedelta(hours=router.settings.wakeup.review_hours)
     query = (
@@ -59,7 +59,7 @@ def _watched(session: Session, router: Router, mandate: Mandate) -> list[_Watche
     )
     rows = session.exec(query).all()
     rungs = rungs_of(session, [market for market, _, _ in rows])
-    # An algorithm's review is free, so any of its series may prompt one.
+    # An algorithm's review costs nothing, so a change in any of its series may prompt one.
     own = mandate.front.series if mandate.algorithm else ()
     return [
         _Watched(
@@ -88,6 +88,10 @@ def _mark(router: Router, mandate: Mandate, watched: Sequence[_Watched]) -> int:
 
 
 def _has_news(market: _Watched, found: Gathered, rested: datetime) -> bool:
+    """Returns whether a series or a relevant headline is new since the market's last review.
+
+    A headline counts only if that review was no later than `rested`.
+    """
     since = market.reviewed_at
     if any(series.id in market.series and series.first_seen > since for series in found.series):
         return True
@@ -100,7 +104,11 @@ def _has_news(market: _Watched, found: Gathered, rested: datetime) -> bool:
 
 
 def _make_due(router: Router, strategy: str, due: Mapping[datetime, list[str]]) -> int:
-    """`due` is by the time of the review: a market reviewed again meanwhile has had its news."""
+    """Marks markets as having new evidence, and returns how many were marked.
+
+    `due` maps the time of a review to market ids. A market that was reviewed again since that time
+    is skipped, because it has seen the news.
+    """
     with router.ledger.write() as session:
         lock(session, "assignments")
         lock_strategy(session, strategy)

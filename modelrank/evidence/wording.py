@@ -24,7 +24,10 @@ _FILLER = frozenset(
 
 
 def query_for(question: str) -> str:
-    """A few words to search for, names first. The rungs of a ladder give the same ones."""
+    """Returns a few of the question's words to search for, preferring names.
+
+    Numbers are left out, so questions that differ only in a threshold give the same query.
+    """
     words = list({word.casefold(): word for word in _words(question)}.values())
     chosen = sorted(words, key=lambda word: word.islower())[:QUERY_WORDS]
     return " ".join(word for word in words if word in chosen)
@@ -32,6 +35,7 @@ def query_for(question: str) -> str:
 
 @lru_cache(maxsize=4096)
 def terms(text: str) -> frozenset[str]:
+    """Returns the stems of a text's meaningful words, for comparing it with other texts."""
     return frozenset(_stem(word.casefold()) for word in _words(text))
 
 
@@ -40,5 +44,5 @@ def _words(text: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    """Enough for "rates" to meet "rate", and "approved" to meet "approves"."""
+    """Strips a common ending, so that "rates" matches "rate", and "approved" "approves"."""
     return re.sub(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)$", "", word)

@@ -1,4 +1,8 @@
-"""Several homes on one database. Its roster is that of whichever home enrolled last."""
+"""Handles several homes that share one database.
+
+The database holds one *roster*, the entrants and strategies that take part. A home *enrols* when it
+writes its own roster there, so the home that enrolled last decides.
+"""
 
 import hashlib
 import os
@@ -16,18 +20,21 @@ from modelrank.ledger.tables import Health, Model, Strategy
 
 
 def place_of(home: Home) -> str:
-    """The machine and the home, with which the names of its workers begin."""
+    """Returns a name for this machine and home, with which the names of its workers begin."""
     folder = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
     return f"{socket.gethostname()}-{folder}"
 
 
 def schedules(fleet: Fleet) -> dict[str, str]:
-    """Of each enabled strategy."""
+    """Returns the schedule of each enabled strategy, by the strategy's id."""
     return {name: m.front.schedule for name, m in fleet.mandates.items() if m.front.enabled}
 
 
 def files_digest(fleet: Fleet) -> str:
-    """Of what workers must agree on. How each reaches a model or serves the site may differ."""
+    """Returns a digest of the settings, mandates and bots on which all workers must agree.
+
+    It leaves out `[run]`, `[site]` and how a model is reached, which may differ between workers.
+    """
     own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
     settings = fleet.settings.model_dump_json(exclude=own)
     versions = [mandate.version for mandate in fleet.mandates.values()]
@@ -40,7 +47,7 @@ def note_enrolled(session: Session, fleet: Fleet) -> None:
 
 
 def is_displaced(session: Session, digest: str) -> bool:
-    """Whether other files were enrolled after those of this digest, and no worker runs on them."""
+    """Returns whether the roster now comes from files other than `digest` that no worker uses."""
     enrolled = meta.get(session, "enrolled")
     if enrolled == digest:
         return False
@@ -49,7 +56,10 @@ def is_displaced(session: Session, digest: str) -> bool:
 
 
 def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
-    """For a single piece of work, which must not take anyone out of another home's fleet."""
+    """Raises an error if enrolling this home would turn off part of another home's running fleet.
+
+    It is for commands that do a single piece of work, which must not disturb a fleet.
+    """
     workers = health.live_workers(session, fleet.clock.now())
     others = [name for name in workers if name.rpartition("-")[0] != place_of(home)]
     if not others:

@@ -1,7 +1,7 @@
-"""Which stored briefs an entrant has missed, and what asking them would cost.
+"""Finds the stored panel briefs that an entrant has missed, and what asking them would cost.
 
-A brief *qualifies* if its own time is on or after the entrant's clean date. `board` imports this
-module, so the slow imports wait until there is something to offer.
+A brief *qualifies* if it dates from the entrant's clean date or later, so that the entrant cannot
+remember its outcomes. `board` imports this module, so slow imports wait until they are needed.
 """
 
 import shlex
@@ -23,18 +23,18 @@ from modelrank.ledger import clean_dates, exclusions
 from modelrank.ledger.pool import records
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 
-# A cost is estimated from this many briefs, evenly spread through the rest.
+# A cost is estimated from at most this many briefs, evenly spread through the list.
 BRIEFS_MEASURED = 50
 
 
 @dataclass(frozen=True)
 class Missed:
-    """Each panel lists only the markets that the entrant has not answered."""
+    """The panels that an entrant has missed, each with only the markets that it did not answer."""
 
     entrant: Competitor
     clean_date: date | None
     qualifying: list[StoredPanel]
-    # Those before its clean date, or all of them if it has none.
+    # The panels from before the entrant's clean date, or all of them if it has no clean date.
     too_early: list[StoredPanel]
 
 
@@ -63,7 +63,7 @@ def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
 def likely_usd(
     session: Session, settings: Settings, entrant: Competitor, panels: Sequence[StoredPanel]
 ) -> float | None:
-    """What the entrant is likely to spend on these briefs, or None if it has no price."""
+    """Returns what the entrant is likely to spend on these panels, or None if it has no price."""
     from modelrank.agents import stored_briefs
     from modelrank.entrants import estimates
 
@@ -79,7 +79,7 @@ def likely_usd(
 def offers(
     session: Session, settings: Settings, now: datetime, into: Path | None = None
 ) -> dict[str, str]:
-    """By name, a sentence for each entrant of the pool that could catch up, with the cost.
+    """Returns, by name, a sentence for each entrant that could catch up, with command and cost.
 
     `into` is the folder of the ledger, if that is not the home.
     """

@@ -34,14 +34,21 @@ _SEARCHED = "its reply shows that it searched the web"
 
 @dataclass(frozen=True)
 class BriefResult:
-    """`status` is answered, unreadable, dropped, failed or unasked. The first two are scored."""
+    """The result of asking one past brief.
+
+    `status` is answered, unreadable, dropped (the model searched the web), failed or unasked. Only
+    the first two are scored.
+    """
 
     status: str
     error: str | None = None
 
 
 class CatchUp:
-    """Making one refuses an entrant that may not catch up. Nothing is written until `run`."""
+    """Has one entrant answer the past panels that it missed. Nothing is written until `run`.
+
+    The constructor raises an error if the entrant could know or look up the outcomes.
+    """
 
     def __init__(
         self, settings: Settings, ledger: Ledger, name: str, *, vouched: bool = False
@@ -75,7 +82,10 @@ class CatchUp:
             )
 
     def run(self) -> Generator[BriefResult, None, None]:
-        """Raises TryLater when the budget or the entrant gives out. Running again resumes."""
+        """Asks each missed brief, and yields its result. Running again resumes the work.
+
+        Raises `TryLater` if the budget runs out or the entrant keeps failing.
+        """
         with self.router.ledger.write() as session:
             record = pool.register(session, self.entrant)
             record.in_pool = True
@@ -98,7 +108,7 @@ class CatchUp:
             raise TryLater(f"It must wait: {refusal}") from None
 
     def spent_usd(self) -> float | None:
-        """On the briefs that this run has begun. None if the cost is unknown."""
+        """Returns the dollars spent on the briefs that this run has begun, or None if unknown."""
         with self.router.ledger.read() as session:
             bills = spend.by_attempt(session, self._begun, Call.purpose == CATCH_UP, unbilled=0.0)
         return spend.known(sum(bills.values()))
@@ -106,13 +116,15 @@ class CatchUp:
     def _attempt(self, wakeup: str, model_id: int) -> Attempt:
         key = _key(wakeup, model_id)
         self._begun.add(key)
-        # It has no strategy, since it must not use up that strategy's own cap.
+        # The attempt names no strategy, so that it does not use up a strategy's own daily cap.
         return Attempt(self.router.answering_for(model_id), key, CATCH_UP, wakeup)
 
     def _in_order(self, session: Session, model_id: int) -> list[StoredPanel]:
-        """The most telling first. No outcome has a say, so a partial run is a fair sample.
+        """Returns the missed panels, starting with those that add the most to the leaderboard.
 
-        Briefs that failed in an earlier run come last, or they could block all the others.
+        The order does not depend on how any market came out, so a partial run is a fair sample.
+        Briefs that failed in an earlier run come last, since they could otherwise block all the
+        others.
         """
         errors = select(Call.key).where(Call.purpose == CATCH_UP, Call.status == "error")
         failed = set(session.exec(errors))
@@ -127,7 +139,10 @@ class CatchUp:
         return sorted(self.missed.qualifying, key=place)
 
     def _store(self, retake: Retake, markets: list[str], model_id: int) -> BriefResult:
-        """As on a live panel, an unreadable reply has rows, and a failure has none."""
+        """Stores the answer to one brief, and returns its result.
+
+        As on a live panel, an unreadable reply is stored to be scored, but a failed call is not.
+        """
         attempt, brief, answer = retake.attempt, retake.brief, retake.answer
         with self.router.ledger.write() as session:
             if brief is None or not panels.scored_reply_time(session, attempt, answer):

@@ -1,4 +1,8 @@
-"""The fleet's recurring work. Each module here has `jobs(settings) -> list[Job]`."""
+"""The live fleet's *jobs*: all of its recurring work other than the strategies' wakeups.
+
+Each module here covers one subject, and has a function `jobs(settings) -> list[Job]`. `all_jobs`
+finds the modules by itself, and `fleet.live` runs the jobs on their schedules. Start with `upkeep`.
+"""
 
 import importlib
 import pkgutil
@@ -12,9 +16,10 @@ from modelrank.config.settings import Settings
 
 @dataclass(frozen=True)
 class Job:
-    """Runs on one worker at a time, and may be cut off and run again, so it must be idempotent.
+    """A piece of recurring work, which runs on one worker at a time.
 
-    `once` places it in `run --once`: among those before the wakeups or after them, by `order`.
+    It may be cut off and run again, so it must be safe to repeat. `once` says whether `run --once`
+    runs it before the wakeups, after them or never, and `order` sorts it among the other jobs.
     """
 
     name: str
@@ -28,7 +33,7 @@ JobSource = Callable[[Settings], list[Job]]
 
 
 def all_jobs(settings: Settings, more: Sequence[JobSource] = ()) -> list[Job]:
-    """`more` brings those of the folders above this one."""
+    """Returns all enabled jobs in order. `more` adds those of packages that this cannot import."""
     names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
     sources = [*(importlib.import_module(name).jobs for name in names), *more]
     found = [job for source in sources for job in source(settings)]

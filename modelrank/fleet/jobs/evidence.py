@@ -12,7 +12,8 @@ from modelrank.fleet.jobs import Job
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
 
-# A feed that its mandate has dropped would otherwise stay in `status` for good.
+# A feed's or a series' health is forgotten after this long without a report. Otherwise one that no
+# strategy uses any more would stay in `status` for good.
 UNUSED = timedelta(days=3)
 
 

@@ -1,4 +1,4 @@
-"""The price grid's live slots."""
+"""The job that asks the price grid's questions when they are due."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings

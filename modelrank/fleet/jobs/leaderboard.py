@@ -1,4 +1,4 @@
-"""The board's regular refresh."""
+"""The job that stores a snapshot of the leaderboard."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
@@ -12,6 +12,8 @@ def jobs(settings: Settings) -> list[Job]:
 
 
 def publish(fleet: Fleet) -> str:
-    """Seal the ledger, store a snapshot with the seal's head, and return its address."""
+    """Seals the ledger, stores a snapshot with its newest hash, and returns the
+    snapshot's address.
+    """
     head = seal(fleet.ledger)
     return snapshots.refresh(fleet.ledger, fleet.settings, fleet.clock.now(), head).address

@@ -1,4 +1,4 @@
-"""Keeping the record: the seal, the ledger's size, and spend as a proxy has it."""
+"""The jobs that seal the ledger, sample its size, and correct costs from a proxy's spend log."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings

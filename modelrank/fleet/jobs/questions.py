@@ -12,7 +12,11 @@ from modelrank.strategies.assignments import assign_markets
 
 
 def jobs(settings: Settings) -> list[Job]:
-    """Generation looks hourly at what is due, which makes up for a missed night or a failure."""
+    """Returns the jobs that generate and resolve questions.
+
+    Generation is nightly, but checks hourly what is due, to make up for a missed night or a
+    failure.
+    """
     resolving = Job("resolve-questions", "every 1h", _resolve, once="before", order=25)
     generating = Job("generate-questions", "every 1h", _generate_due, once="before", order=20)
     return [generating, resolving] if settings.questions.enabled else [resolving]

@@ -1,4 +1,4 @@
-"""Keeping the exchange and the engine in order."""
+"""The jobs that close and pay markets, assign them to strategies, and delete stale rows."""
 
 from sqlmodel import Session, col, select
 
@@ -39,7 +39,10 @@ def assign(fleet: Fleet) -> None:
 
 
 def assignment_is_due(session: Session, fleet: Fleet) -> bool:
-    """Whether `assign` should run ahead of its schedule. After a failure it keeps to that."""
+    """Returns whether to run `assign` early, since an open market is not yet matched to mandates.
+
+    After a failure it returns False, so that a broken job runs only on its schedule.
+    """
     stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
     if not session.exec(select(Market.id).where(Market.status == "open", stale).limit(1)).first():
         return False

@@ -1,4 +1,4 @@
-"""The outbox. Each venue has its own job, so that slow answers for one hold up no order."""
+"""The jobs that send to venues. Each venue has its own, so a slow one does not delay another."""
 
 from functools import partial
 

@@ -20,14 +20,18 @@ _AWAKE = col(Strategy.enabled), col(Strategy.paused).is_(False)
 
 
 def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str, str | None]:
-    """Strategies with an unfinished wakeup, and its slot: the oldest first, as far as caps go."""
+    """Returns the slot of each strategy's unfinished wakeup, by strategy, oldest first.
+
+    It leaves out the strategies in `skip`, and wakeups whose call the spending caps still refuse.
+    """
     if meta.is_paused(session):
         return {}
     settings = fleet.settings
     allowance = Allowance(session, settings, fleet.clock.now(), settings.run.head_start)
     pool = availability.pool_rows(session, settings)
     left_out = costly_calls.too_expensive(pool, settings)
-    # The wakeup of any other entrant waits for nothing: it will end, saying why.
+    # Only these entrants' wakeups wait for money. Any other entrant's is resumed at once, so that
+    # it ends and records why.
     awaited = {row.id for row in pool if row.name not in left_out}
     found = {}
     query = (
@@ -52,7 +56,10 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
 
 
 def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[str]:
-    """Strategies on an interval that have never woken and now have something to review."""
+    """Returns the strategies with an interval schedule that never woke and now have work.
+
+    Their first wakeups are spread over the worker's first `FIRST_WAKEUPS_WITHIN`.
+    """
     never = session.exec(select(Strategy.id).where(Strategy.wakeups == 0, *_AWAKE)).all()
     ready = [
         name

@@ -22,7 +22,7 @@ def _described(fleet: Fleet) -> dict[str, Any]:
 
 
 def _differences(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Text is not quoted, since an address or a parameter may hold a key."""
+    """Yields a phrase for each difference. Text values are left out, since they may hold a key."""
     for key in dict.fromkeys([*old, *new]):
         name = f"{path}{key}"
         if key not in old:

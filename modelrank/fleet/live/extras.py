@@ -18,7 +18,7 @@ BEFORE_CLOSE = timedelta(minutes=10)
 
 
 def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
-    """The slot of each strategy's next one, the soonest close first."""
+    """Returns a slot name for each strategy that needs an extra wakeup, the most urgent first."""
     settings = fleet.settings
     now = fleet.clock.now()
     if not settings.panels.enabled or not _has_room(session, fleet, now):
@@ -36,13 +36,20 @@ def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
 
 
 def _has_room(session: Session, fleet: Fleet, now: datetime) -> bool:
-    """They stay behind the day's pace, which leaves the first claim to scheduled wakeups."""
+    """Returns whether the day's spending is far enough behind its pace for an extra wakeup.
+
+    Only half of `run.head_start` is allowed here, so that scheduled wakeups get the money first.
+    """
     settings = fleet.settings
     allowance = Allowance(session, settings, now, settings.run.head_start / 2)
     return allowance.refusal(Spender(), 2 * ROUNDING_USD) is None
 
 
 def _overflows(fleet: Fleet, name: str, closes: Sequence[datetime | None], now: datetime) -> bool:
+    """Returns whether scheduled wakeups would reach any of these first reviews too late.
+
+    `closes` holds the closing times of the markets that the strategy has yet to review.
+    """
     mandate = fleet.mandates.get(name)
     if mandate is None or mandate.algorithm is not None:
         return False
@@ -52,7 +59,7 @@ def _overflows(fleet: Fleet, name: str, closes: Sequence[datetime | None], now: 
         turn = next_time(mandate.front.schedule, f"wakeup/{name}", turn)
         if close is not None and turn > close - BEFORE_CLOSE:
             return True
-        # However slow its schedule, the next wakeup is soon enough for the markets that it holds.
+        # However slow the schedule is, the markets that fit in its next wakeup may wait for it.
         if served and turn > now + LONGEST_WAIT:
             return True
     return False

@@ -19,7 +19,7 @@ TRY_LATER = timedelta(minutes=10)
 
 def run_job(lineup: Lineup, name: str) -> None:
     job, fleet = lineup.jobs.get(name), lineup.fleet
-    if job is None:  # it was turned off while it waited
+    if job is None:  # The job was turned off while it was queued.
         return
     started, failure = time.monotonic(), None
     with bound_contextvars(job=name):
@@ -39,7 +39,10 @@ def run_job(lineup: Lineup, name: str) -> None:
 
 
 def _return_memory() -> None:
-    """glibc keeps what each thread has freed, so each would hold its largest job's worth."""
+    """Asks glibc to give freed memory back to the system.
+
+    Otherwise each thread would keep as much memory as its largest job ever used.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

@@ -1,4 +1,4 @@
-"""The fleet as its files describe it now."""
+"""Loads the settings and mandates for a running worker, and reloads them when they change."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -31,7 +31,11 @@ Stamp = dict[Path, tuple[int, int]]
 
 @dataclass(frozen=True)
 class Lineup:
-    """One reading of the files. Work that has begun keeps the one that it began with."""
+    """The fleet and jobs from one reading of the settings and mandates.
+
+    Work that has begun keeps the lineup that it began with. `fleet` spreads the budget over the
+    day, while `unpaced` is the same fleet without that limit.
+    """
 
     fleet: Fleet
     unpaced: Fleet
@@ -39,7 +43,7 @@ class Lineup:
 
     @property
     def strategies(self) -> dict[str, str]:
-        """The schedule of each enabled strategy."""
+        """Returns the schedule of each enabled strategy, by the strategy's id."""
         return homes.schedules(self.fleet)
 
     @cached_property
@@ -48,6 +52,10 @@ class Lineup:
 
 
 class Loader:
+    """Keeps `lineup` in step with the home's files, using the last good ones if an edit
+    is faulty.
+    """
+
     def __init__(
         self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource], once: bool
     ) -> None:
@@ -60,7 +68,7 @@ class Loader:
         self.lineup = self._load(settings, None)
 
     def refresh(self) -> None:
-        """Read what changed, once it has held still for two looks: it may be half saved."""
+        """Reloads changed files once they look the same twice in a row, so none is half saved."""
         before, self._seen = self._seen, self._stamp(self.lineup.fleet.settings)
         if self._seen != before or self._seen == self._read:
             return
@@ -72,20 +80,24 @@ class Loader:
         self._read = self._seen
 
     def restore_roster(self) -> None:
-        """Enrol again after a command or a worker with other files has come and gone."""
+        """Records our entrants and strategies again if a process that has left recorded others."""
         with self._ledger.read() as session:
             displaced = homes.is_displaced(session, self.lineup.digest)
         if displaced:
             with self._ledger.write() as session:
                 startup.enrol(session, self.lineup.fleet, "live", self._broken)
-            self.lineup = replace(self.lineup)  # a new one gets the timetable set again
+            # A new object makes the worker set the timetable again.
+            self.lineup = replace(self.lineup)
 
     def _reload(self, settings: Callable[[], Settings], fault: str | None = None) -> str | None:
-        """Returns why not, if not. `fault` is why these are not the settings of the file."""
+        """Loads a new lineup with these settings, and returns None, or why that failed.
+
+        `fault` is the error in the settings file, if the last good settings are being used instead.
+        """
         try:
             self.lineup = self._load(settings(), self.lineup, fault)
         except SQLAlchemyError:
-            raise  # the files are not at fault, so the next tick reads them again
+            raise  # The files are not at fault, so the next tick reads them again.
         except Exception as error:
             log.warning(f"{error} The last good settings stay in force.")
             with self._ledger.write() as session:
@@ -151,7 +163,7 @@ def _keep_last_good(loaded: Loaded, last: Fleet, settings: Settings) -> None:
 
 
 def _faults_by_strategy(loaded: Loaded) -> dict[str, str]:
-    """A file that has never been read whole goes by the id that its name would give it."""
+    """Returns the mandates' faults by strategy id. A file never loaded goes by its name."""
     ids = {mandate.path: name for name, mandate in loaded.mandates.items()}
     found: dict[str, list[str]] = {}
     for problem in loaded.problems:
@@ -161,6 +173,7 @@ def _faults_by_strategy(loaded: Loaded) -> dict[str, str]:
 
 
 def _idle_limits(settings: Settings) -> list[str]:
+    """Returns a warning for each name in `run.calls_per_provider` that is no model's provider."""
     known = sorted({model.service for model in settings.models})
     return [
         f'run.calls_per_provider names "{name}", but the providers are: {", ".join(known)}.'

@@ -27,7 +27,10 @@ POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Summary:
-    """`wakeups` counts by status, and `errors` holds the latest for each status that has one."""
+    """What one `run --once` did.
+
+    `wakeups` counts the wakeups by status, and `errors` holds the latest error for each status.
+    """
 
     wakeups: Counter[str]
     errors: dict[str, str]
@@ -69,7 +72,10 @@ def run_once(worker: Worker, stop: Event) -> Summary:
 
 
 def _finish_panels(worker: Worker, stop: Event) -> None:
-    """Each round serves at least one seat of each model, so the seats bound the rounds."""
+    """Has the entrants give the answers that they still owe to panels.
+
+    Each round should settle at least one owed answer, so their number limits the rounds.
+    """
     with worker.ledger.read() as session:
         seats = session.exec(select(func.count()).select_from(PanelSeat)).one()
     for _ in range(seats):
@@ -83,7 +89,10 @@ def _finish_panels(worker: Worker, stop: Event) -> None:
 
 
 def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
-    """For these runs of the tasks. One that was already in flight stands in for ours."""
+    """Waits until the runs of these tasks that are now queued or running have ended.
+
+    A run that had begun before we asked for it counts as ours.
+    """
     ours = {work for task, work in patiently(worker.engine.in_flight).items() if task in tasks}
     while ours and not stop.wait(POLL_SECONDS):
         ours &= set(patiently(worker.engine.in_flight).values())
@@ -92,7 +101,7 @@ def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
 
 
 def _longest_waiting_first(session: Session, strategies: Collection[str]) -> list[str]:
-    """So that a budget too small for all does not go to the same strategies each time."""
+    """Sorts strategies by their last wakeup, so a small budget does not always favour the same."""
     finished = select(Wakeup.strategy, func.max(Wakeup.finished_at)).group_by(Wakeup.strategy)
     last = {name: time.timestamp() for name, time in session.exec(finished) if time}
     return sorted(strategies, key=lambda name: last.get(name, 0.0))

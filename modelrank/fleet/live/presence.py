@@ -22,13 +22,14 @@ from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
 
-# More than it takes to strike off a dead worker, whose files no longer matter.
+# A worker is reported for running on other files only after this many heartbeats. By then a dead
+# worker, whose files no longer matter, has been removed.
 BEATS_AT_ODDS = 15
 
 
 @dataclass(frozen=True)
 class Seat:
-    """`number` counts the workers of one home on one machine, from 1."""
+    """A worker's name, held by a lock file. `number` counts one home's workers here, from 1."""
 
     name: str
     number: int
@@ -36,7 +37,10 @@ class Seat:
 
     @contextmanager
     def vacated(self, workers: Collection[str]) -> Iterator[set[str]]:
-        """Those of this home and machine whose process is gone. None can restart meanwhile."""
+        """Yields those of the workers that belong to this home and machine, but have no process.
+
+        Their lock files are held during the block, so that none of them can restart meanwhile.
+        """
         place, found = self.name.rpartition("-")[0], set()
         with ExitStack() as stack:
             for name in workers:
@@ -49,7 +53,10 @@ class Seat:
 
 @contextmanager
 def take_seat(home: Home) -> Iterator[Seat]:
-    """The first name not in use here. A restart gets its old one, and so its old work, at once."""
+    """Locks and yields the first worker name that is free in this home on this machine.
+
+    So a restarted worker gets its old name, and with it its unfinished work, at once.
+    """
     folder = home.path / "workers"
     folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
@@ -66,7 +73,7 @@ def take_seat(home: Home) -> Iterator[Seat]:
 class Presence:
     def __init__(self, ledger: Ledger, seat: Seat, clock: Clock) -> None:
         self._ledger, self._seat, self._name, self._clock = ledger, seat, seat.name, clock
-        # Each worker's last beat, and when it was first seen by this machine's own stopwatch.
+        # Each worker's last heartbeat, and when we first saw it by this machine's monotonic clock.
         self._seen: dict[str, tuple[datetime | None, float]] = {}
         self._looked = time.monotonic()
         self._at_odds: Counter[str] = Counter()
@@ -78,7 +85,11 @@ class Presence:
             health.report(session, "worker", self._name, self._clock.now(), detail=detail)
 
     def compare_files(self, files: str) -> None:
-        """Workers on different files undo each other's roster. A reload gets time to spread."""
+        """Warns if another worker keeps running on settings or mandates other than `files`.
+
+        Such workers overwrite each other's entrants and strategies. The warning waits for several
+        heartbeats, so that an edit has time to reach every worker.
+        """
         with self._ledger.read() as session:
             rows = session.exec(select(Health.name, Health.detail).where(Health.kind == "worker"))
             others = [name for name, detail in rows if detail.get("files") != files]
@@ -91,7 +102,8 @@ class Presence:
 
     def take_over(self, engine: Engine, timeout: float) -> None:
         """Hand back to the queues whatever dead or departed workers had begun."""
-        # Read first: a worker beats before it takes work, so any named here has had its row.
+        # Busy workers are read first. A worker sends a heartbeat before it takes work, so a busy
+        # one that has no heartbeat row below must have left.
         busy = engine.busy_workers()
         with self._ledger.read() as session:
             rows = session.exec(select(Health).where(Health.kind == "worker")).all()
@@ -109,7 +121,11 @@ class Presence:
         self._strike([self._name])
 
     def _silent(self, beats: dict[str, datetime | None], timeout: float) -> set[str]:
-        """Machines' clocks are never compared, and time that we could not watch does not count."""
+        """Returns the workers whose heartbeat has not changed for `timeout` seconds.
+
+        The time is measured here, so machines' clocks are never compared. The count starts again
+        after a gap in our own checks, since we could not have seen a heartbeat then.
+        """
         now = time.monotonic()
         seen = self._seen if now - self._looked < timeout / 2 else {}
         self._looked = now

@@ -1,6 +1,6 @@
-"""Recovering when the clock was ahead and has been set back.
+"""Recovers when the clock was ahead and has been set back.
 
-What was stamped meanwhile lies in the future, and the fleet would wait until it came.
+Times that were stored meanwhile now lie in the future, and the fleet would wait until they came.
 """
 
 from datetime import datetime, timedelta
@@ -17,11 +17,12 @@ from modelrank.ledger.tables import Assignment, Health, Market, Quote
 from modelrank.ledger.tables.backoffs import Backoff
 from modelrank.ledger.tables.timetable import Turn
 
-# Less than this ahead is left to pass: machines' clocks differ.
+# A stored time that is less than this far ahead is ignored, since machines' clocks differ.
 TOLERANCE = timedelta(minutes=3)
-# Another machine's clock may stay ahead, and each fresh start runs every job.
+# Recoveries are at least this far apart, since another machine's clock may stay ahead, and each
+# recovery runs every job.
 REST = timedelta(minutes=10)
-# It runs every minute, so it is never rightly due further ahead than the tolerance.
+# This job runs every minute, so with a correct clock it is never due beyond the tolerance.
 _FREQUENT_JOB = "job/close"
 _PAST_TIMES: tuple[Any, ...] = (
     Health.ok_at,
@@ -39,7 +40,9 @@ class Rewinder:
         self._rewound_at: datetime | None = None
 
     def recover(self, lineup: Lineup) -> bool:
-        """Returns whether the clock had been ahead."""
+        """Resets the schedule and any stored times that lie in the future. Returns
+        whether it did.
+        """
         fleet = lineup.fleet
         with fleet.ledger.read() as session:
             stamps = [*_latest_stamps(session), self._looked_at]
@@ -58,7 +61,10 @@ class Rewinder:
 
 
 def _latest_stamps(session: Session) -> list[datetime | None]:
-    """The newest quote tells of a sync that read its prices before the clock was set back."""
+    """Returns the latest stored times that would show that the clock had been ahead.
+
+    The newest quote is among them, since a sync may have read prices before the clock was set back.
+    """
     reports = select(func.max(Health.ok_at), func.max(Health.failed_at))
     due = session.exec(select(Turn.due_at).where(Turn.task == _FREQUENT_JOB)).first()
     newest_quote = select(Quote.time).join(Market).where(col(Market.mirrored))
@@ -67,7 +73,7 @@ def _latest_stamps(session: Session) -> list[datetime | None]:
 
 
 def _rewind(session: Session, fleet: Fleet, now: datetime, reached: datetime) -> None:
-    """Sealed facts keep their times."""
+    """Moves stored times that lie in the future back to the present. Sealed rows keep theirs."""
     mirrors = select(Market.id).where(col(Market.mirrored), Market.quoted_at > now)
     quotes = update(Quote).where(col(Quote.market).in_(mirrors), col(Quote.time) > now)
     session.exec(quotes.values(time=now))

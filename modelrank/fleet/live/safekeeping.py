@@ -13,6 +13,8 @@ LOOK_SECONDS = 0.2
 
 
 class Safekeeper:
+    """Watches the ledger's file, and stops the worker if it is deleted, replaced or overwritten."""
+
     def __init__(self, file: LedgerFile, clock: Clock, stop: Event) -> None:
         self._file, self._clock, self._stop = file, clock, stop
         self._guard = Guard(file)
@@ -25,7 +27,7 @@ class Safekeeper:
                 f"The ledger at {self._file.path} was overwritten while in use, so the fleet "
                 "stops. Check it with `modelrank audit`."
             )
-            os._exit(1)  # closing a connection would write the old ledger's log into the new one
+            os._exit(1)  # Closing a connection would write the old ledger's log into the new file.
         if self._loss is None and (loss := self._file.loss()):
             self._loss = loss
             self._guard.remove_log()
@@ -33,7 +35,10 @@ class Safekeeper:
             self._stop.set()
 
     def close(self) -> None:
-        """After the work in flight has ended, so that its replies are saved too."""
+        """Saves a copy of the ledger and raises an error, if its file was lost.
+
+        Call this after all running work has ended, so that its replies are saved too.
+        """
         try:
             self.look()
             if self._loss:

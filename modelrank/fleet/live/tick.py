@@ -1,4 +1,4 @@
-"""The tick: ask what is due, and hand it to the engine. Every worker ticks."""
+"""The *tick*, which finds the tasks that are due and queues them. Every worker ticks."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from modelrank.fleet.live import backlog, extras, notices, timetable
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import Lineup
 
-# A wakeup that was tried out of turn and got nowhere is left alone for this long.
+# A task that was started outside its schedule and made no progress is not retried for this long.
 TRY_AGAIN = timedelta(minutes=2)
 SURVEY_EVERY = timedelta(seconds=3)
 # Looking for extra wakeups reads every queue, so after finding none it waits this long.
@@ -21,9 +21,10 @@ LONGEST_WAIT_FOR_PRICES = timedelta(minutes=5)
 
 
 class Ticker:
-    """For one lineup. A new one forgets what was tried, so that a raised cap works at once.
+    """Queues the due tasks for one reading of the settings and mandates.
 
-    It does no work itself, so that nothing slow or broken can hold up the schedule.
+    Each reload makes a new ticker, which forgets what was tried, so that a raised cap works at
+    once. It does no work itself, so that nothing slow or broken can hold up the schedule.
     """
 
     def __init__(self, engine: Engine, lineup: Lineup) -> None:
@@ -54,7 +55,7 @@ class Ticker:
             self._wake_extra(now)
 
     def _resume(self, now: datetime) -> None:
-        # Those in flight stay in the reckoning, since they are about to use their share.
+        # Running wakeups are not skipped, so that the budget they are about to use is counted.
         skip = {task.partition("/")[2] for task in self._tried if task not in self._in_flight}
         with self._fleet.ledger.read() as session:
             unfinished = backlog.resumable(session, self._fleet, skip)
@@ -62,7 +63,7 @@ class Ticker:
             self._out_of_turn(f"wakeup/{strategy}", slot, now)
 
     def _take_turns(self, now: datetime) -> None:
-        """A turn that comes while its task is in flight is let go, so no backlog builds."""
+        """Queues the tasks that are due. One that is still running skips its turn."""
         with self._fleet.ledger.read() as session:
             due = timetable.due(session, now)
         held = self._held_for_prices(due, now)
@@ -76,6 +77,7 @@ class Ticker:
                 timetable.advance(session, taken, now)
 
     def _held_for_prices(self, due: dict[str, datetime], now: datetime) -> set[str]:
+        """Returns the long overdue wakeups that should wait for jobs to fetch fresh prices."""
         missed = {t for t, at in due.items() if t.startswith("wakeup/") and now - at > DOWNTIME}
         if not missed or now - self._back_at > LONGEST_WAIT_FOR_PRICES:
             return set()
@@ -83,6 +85,7 @@ class Ticker:
         return missed if self._fetching(self._in_flight | due.keys()) else set()
 
     def _survey(self, now: datetime) -> None:
+        """Assigns new markets, wakes strategies for the first time, and warns if none is open."""
         self._hand_out_new_markets(now)
         with self._fleet.ledger.read() as session:
             new = backlog.newcomers(session, self._fleet, now - self._began)
@@ -95,7 +98,7 @@ class Ticker:
     def _ask_panels(self, now: datetime) -> None:
         with self._fleet.ledger.read() as session:
             seated = panels.seated_models(session)
-        # A member whose seats are as they were when it was last started has got nowhere.
+        # An entrant that owes the same answers as when it was last started has made no progress.
         self._seats_tried = dict(self._seats_tried.items() & seated.items())
         for model_id, seats in seated.items():
             task = f"panel/{model_id}"
@@ -105,7 +108,10 @@ class Ticker:
                 self._out_of_turn(task, None, now)
 
     def _wake_extra(self, now: datetime) -> None:
-        """No more than run at once, so that a scheduled wakeup never queues behind many."""
+        """Queues extra wakeups for strategies that are behind with first reviews.
+
+        It stops at `run.concurrency`, so that a scheduled wakeup never queues behind many of them.
+        """
         if now < self._extras_at:
             return
         with self._fleet.ledger.read() as session:

@@ -1,4 +1,7 @@
-"""Each task has one next time, so however long the fleet was down, it is due once."""
+"""The timetable, which stores when each strategy and job is next due.
+
+Each task has only one next time, so however long the fleet was down, it is due just once.
+"""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -32,7 +35,7 @@ def restart(session: Session, lineup: Lineup, now: datetime) -> None:
     lock(session, "timetable")
     for turn in session.exec(select(Turn)):
         first = _first_time(lineup, turn.task, turn.schedule, now)
-        # A turn is known by its time, and this very one may have been taken already.
+        # A turn is identified by its time, and this one may already have run, so it is shifted.
         turn.due_at = first if first == now else first + timedelta(milliseconds=1)
 
 
@@ -43,18 +46,21 @@ def _first_time(lineup: Lineup, task: str, schedule: str, now: datetime) -> date
 
 
 def is_kept(session: Session) -> bool:
-    """False of a fleet that has only run with --once."""
+    """Returns whether a timetable exists, which is false if the fleet only ran with `--once`."""
     return session.exec(select(Turn.task).limit(1)).first() is not None
 
 
 def due(session: Session, now: datetime) -> dict[str, datetime]:
-    """The longest overdue first."""
+    """Returns the time of each task that is due, the longest overdue first."""
     query = select(Turn.task, Turn.due_at).where(Turn.due_at <= now).order_by(col(Turn.due_at))
     return dict(session.exec(query).all())
 
 
 def advance(session: Session, taken: Collection[str], now: datetime) -> None:
-    """Move on from turns that were taken. One taken late is not followed at once by another."""
+    """Sets the next time of each task in `taken`.
+
+    With an interval schedule, that is at least half an interval away, even if this turn was late.
+    """
     lock(session, "timetable")
     for turn in session.exec(select(Turn).where(Turn.due_at <= now)).all():
         if turn.task in taken:

@@ -26,12 +26,16 @@ TICK_SECONDS, LONGEST_TICK_SECONDS = 0.5, 3.0
 TICK_SHARE = 0.08
 BEATS_PER_TIMEOUT = 10
 LONGEST_BEAT_SECONDS = 10.0
-# Generous, since a job may compute for a while inside a transaction.
+# PostgreSQL ends a transaction that is idle for this many worker timeouts. That is generous, since
+# a job may compute for a while inside a transaction.
 STALL_TIMEOUTS = 5
 
 
 class Worker:
-    """While entered, it does queued work. After `keep_schedule` it also queues what is due."""
+    """One process of the live fleet. Inside a `with` block, it runs the work that is queued.
+
+    After `keep_schedule` is called, it also queues the work that falls due.
+    """
 
     def __init__(
         self,
@@ -42,7 +46,10 @@ class Worker:
         once: bool = False,
         stop: Event | None = None,
     ) -> None:
-        """`once` says that it will keep no schedule. It sets `stop` if it cannot go on."""
+        """Prepares a worker. `once` means that it will run one round and keep no schedule.
+
+        The worker sets `stop` if it cannot go on.
+        """
         self._once = once
         self._stop = stop or Event()
         self._rewinder = Rewinder()
@@ -51,7 +58,7 @@ class Worker:
         self._ticker: Ticker | None = None
         self._tick_seconds = TICK_SECONDS
         self.cut_off = 0
-        """How many wakeups and jobs were still running when it left."""
+        """How many wakeups and jobs were still running when the worker stopped."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -122,7 +129,7 @@ class Worker:
 
 
 class _Loop:
-    """Repeats `work` on a thread, whatever it raises, and tells of each run of failures once."""
+    """Repeats `work` on a thread even if it raises, and logs only the first failure in a row."""
 
     def __init__(self, work: Callable[[], None], seconds: Callable[[], float]) -> None:
         self._work, self._seconds, self._stopping = work, seconds, Event()
@@ -134,7 +141,7 @@ class _Loop:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(timeout=10)  # it may be waiting for a database that is down
+        self._thread.join(timeout=10)  # The thread may be waiting for a database that is down.
 
     def _run(self) -> None:
         failing = False

@@ -1,7 +1,7 @@
-"""Waking strategies in batches: calls run concurrently, and take effect in a fixed order.
+"""Wakes strategies in batches, whose calls run concurrently but take effect in a fixed order.
 
-Every roll of a batch is stored before its first call, so that the die never sees a cost that
-depends on which reply came first, and an interrupted batch can be taken up as it was.
+Every wakeup of a batch draws and stores its entrant before the first call. So no draw depends on a
+cost that varies with which reply came first, and an interrupted batch resumes as it was.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,6 +34,8 @@ class _Abandoned(Exception):
 
 @dataclass
 class _OrderedSteps(Steps):
+    """A wakeup's steps, which write to the ledger only after the `previous` wakeup has ended."""
+
     calls: Semaphore
     stopping: Event
     previous: Future[Result] | None
@@ -74,7 +76,9 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
 
 
 def _open_batch(fleet: Fleet) -> list[Plan]:
-    """The rest of an interrupted batch, or else a new one, once the last one's panels have sat."""
+    """Returns the unfinished wakeups or, if there are none, asks pending panels and
+    opens new ones.
+    """
     with fleet.ledger.write() as session:
         if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
             return plans

@@ -1,4 +1,7 @@
-"""Recorded forecasts: through calibration, sizing and the exchange, with no model called."""
+"""Plays recorded forecasts through calibration, sizing and the exchange, calling no model.
+
+A *lot* is a run of recorded calls that is handled in one transaction.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +34,10 @@ from modelrank.router import spend
 
 
 def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
-    """The tape's models are the pool, with any that caught up. Its strategies are the fleet."""
+    """Records the tape's models and strategies as those that take part.
+
+    Entrants that have since caught up on the tape's panels stay in the pool too.
+    """
     meta.put(session, "pool", pool.RECORDED)
     names = sorted({call.model for call in tape.calls})
     pool.sync_pool(session, [ModelSettings(name=name, model=pool.RECORDED) for name in names])
@@ -48,7 +54,7 @@ def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
 
 
 def lots(calls: Iterable[RecordedCall]) -> Iterator[list[RecordedCall]]:
-    """Runs of one instant's calls that saw the same prices, each short enough for a transaction."""
+    """Splits one instant's calls into short runs in which each market has a single price."""
     lot: list[RecordedCall] = []
     seen: dict[str, Listing] = {}
     for call in calls:
@@ -62,10 +68,10 @@ def lots(calls: Iterable[RecordedCall]) -> Iterator[list[RecordedCall]]:
 
 
 def play(fleet: Fleet, calls: Sequence[RecordedCall], panels: InferredPanels) -> list[Result]:
-    """One lot, but for the calls that an earlier run finished.
+    """Plays recorded calls in one transaction, skipping those that an earlier run finished.
 
-    A recording has no reply to lose in a crash. So its steps need not be stored one by one, as
-    the graph stores them, at several times the CPU.
+    A recording has no paid reply to lose in a crash. So its steps need not be stored one by one, as
+    a live wakeup's are, which would take several times the CPU.
     """
     with fleet.ledger.write() as session:
         known = select(Wakeup).where(col(Wakeup.id).in_([call.wakeup for call in calls]))
@@ -81,7 +87,7 @@ def play(fleet: Fleet, calls: Sequence[RecordedCall], panels: InferredPanels) ->
 
 
 class _Lot:
-    """All that its calls read is loaded once."""
+    """Plays a run of recorded calls, loading the markets, accounts and curves for all only once."""
 
     def __init__(self, session: Session, fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
         self.session, self.fleet = session, fleet

@@ -1,7 +1,8 @@
-"""The panels of a recorded tape: who answered on each, and the brief that a newcomer can be asked.
+"""Stores a recorded tape's panels: each one's answers, and a brief that a newcomer can be asked.
 
-A tape with a `panel` column lists those answers in rows of their own. In any other, a market's
-panel is the replies at its earliest forecast time.
+A *panel* is several models' answers to the same market at the same time. A tape with a `panel`
+column lists those answers in rows of their own. In any other tape, a market's panel is the replies
+at its earliest forecast time.
 """
 
 from collections import defaultdict
@@ -27,13 +28,15 @@ from modelrank.router.purposes import CATCH_UP, Purpose
 from modelrank.router.request import Answer, Status
 from modelrank.stats.events import Event
 
-# A tape holds no mandate, so this stands in the briefs that are made from one.
+# A tape holds no mandate, so the briefs that are made from one use this title and text.
 TITLE = "Forecaster"
 MANDATE = "Forecast each of these markets."
 
 
 class InferredPanels:
-    """The panels of a tape with no `panel` column. Of one model's replies, the first counts."""
+    """The panels of a tape with no `panel` column. Only a model's first reply on a
+    market counts.
+    """
 
     def __init__(self, tape: Tape) -> None:
         calls = [] if tape.marks_panels else tape.calls
@@ -47,13 +50,13 @@ class InferredPanels:
             for listing in call.listings:
                 if call.status != "error" and earliest.get(listing.id) == call.time:
                     first.setdefault((listing.id, call.model), call.wakeup)
-        # By wakeup, the markets in whose panel it has a row.
+        # For each wakeup, the markets for which its answer is part of the panel.
         self.markets: dict[str, list[str]] = defaultdict(list)
         openers: dict[str, str] = {}
         for (market, _), wakeup in first.items():
             self.markets[wakeup].append(market)
             openers.setdefault(market, wakeup)
-        # The wakeups that have the first row of some market, and so keep its brief.
+        # The wakeups that gave some market's first panel answer, whose briefs are therefore stored.
         self.openers = set(openers.values())
 
 
@@ -91,7 +94,7 @@ def call_row(call: RecordedCall, key: str, purpose: str, model: Model) -> Call:
 
 
 def play_panels(fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
-    """Store these panel answers, which trade nothing, but for those that an earlier run stored."""
+    """Stores these panel answers without trading, skipping panels that an earlier run stored."""
     by_wakeup = defaultdict(list)
     for call in calls:
         by_wakeup[call.wakeup].append(call)
@@ -119,7 +122,8 @@ def _store_panel(
         purpose: Purpose = CATCH_UP if is_late else "panel"
         key = f"{purpose}/{wakeup.id}/{model.id}"
         if wakeup.model_id == model.id and not is_late:
-            key = f"wakeup/{wakeup.id}"  # this is the answer that traded, and it is billed once
+            # This answer also traded, and its call is billed only once.
+            key = f"wakeup/{wakeup.id}"
         else:
             session.add(call_row(call, key, purpose, model))
         attempt = Attempt(fleet.router, key, purpose, wakeup.id)

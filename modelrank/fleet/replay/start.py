@@ -1,4 +1,7 @@
-"""Where a replay that calls models starts: no earlier than its models' clean dates."""
+"""Chooses where a replay starts: by default, no earlier than its models' clean dates.
+
+A model's *clean date* is the first day of which it can know nothing.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,10 +23,10 @@ START = "replay_start"
 def from_its_start(
     tape: Tape, settings: Settings, ledger: Ledger, wanted: datetime | None = None
 ) -> Tape:
-    """The tape without its sightings before the start, and with a remark on what that left out.
+    """Returns the tape without what precedes the replay's start, with a remark on what was cut.
 
-    The start is `wanted`, or else the latest clean date in the pool. A replay that has begun
-    keeps the start that it had, and recorded forecasts are taken as they are.
+    The start is `wanted`, or else the latest clean date among the entrants. A replay that has begun
+    keeps its start. A tape of recorded forecasts is cut only if `wanted` is given.
     """
     with ledger.read() as session:
         start, reason = _start(session, settings, tape, wanted)
@@ -70,7 +73,7 @@ def _start(
 
 
 def cautions(tape: Tape, fleet: Fleet) -> Iterator[str]:
-    """What the user should know of a replay's worth before paying for it."""
+    """Yields warnings about what limits this replay's worth, to show before it is paid for."""
     if tape.calls:
         return
     dates = {x.name: clean_dates.stated_date(x) for x in fleet.settings.pool}

@@ -33,7 +33,8 @@ def timeline(tape: Tape, rules: Exchange) -> dict[datetime, Instant]:
         last_row[call.wakeup] = max(call.time, last_row.get(call.wakeup, call.time))
     for call in tape.calls:
         if call.panel:
-            # A panel is stored whole, and with its wakeup, which traded a little after its brief.
+            # A panel is stored whole at the time of its wakeup's last row, since the wakeup may
+            # have traded a little after the panel was asked.
             instants[last_row[call.wakeup]].panels.append(call)
         else:
             instants[call.time].calls.append(call)
@@ -58,7 +59,7 @@ def apply(session: Session, instant: Instant, now: datetime, rules: Exchange) ->
 
 
 def fingerprint(tape: Tape, seed: int) -> str:
-    """Tells a replay that is being resumed from another one."""
+    """Returns a digest of the tape and seed, to check that a resumed replay is the same one."""
     digest = hashlib.sha256(str(seed).encode())
     for record in (*tape.listings, *sorted(tape.endings.items()), *tape.calls):
         digest.update(ascii(record).encode())

@@ -6,6 +6,9 @@ Two things stand in: work is done in this thread and not by DBOS, and a function
 of LiteLLM. It bills the prompt, a full allowance of evidence and a reply of full length, with no
 reasoning tokens. The clock moves three hours at a time.
 
+The cap is $50 over the first week, and then $5 a day. The pick is read on each day of that week.
+On day 60 a better model catches up, as `benchmarks.newcomer` describes.
+
 The fleet runs once, into FOLDER, and goes on from where it was stopped. The board's own verdict
 reads its ledger after each day. Each of the RUNS then draws new outcomes and answers for the panels
 that it held, since who is asked about what depends on neither, and is read every fifth day.
@@ -28,7 +31,8 @@ from pydantic_core import to_json
 from sqlalchemy import event
 from sqlmodel import col, func, select
 
-from benchmarks.season import MODELS, START, Season
+from benchmarks.newcomer import add_newcomer, entry, read_board
+from benchmarks.season import MODELS, NEWCOMER, START, Season
 from modelrank.agents import panel_rates
 from modelrank.config.clock import VirtualClock
 from modelrank.entrants import panel
@@ -51,6 +55,8 @@ from tests.support.home import UserHome
 from tests.support.inline import InlineEngine
 
 DAYS = 90
+WEEK, FIRST_WEEK_USD, LATER_USD_A_DAY = 7, 50.0, 5.0
+NEWCOMERS_DAY = 60
 STEP = timedelta(hours=3)
 DAY = timedelta(days=1)
 REACHED = 0.95
@@ -61,7 +67,7 @@ QUICK_SQLITE = "PRAGMA synchronous=OFF; PRAGMA mmap_size=2000000000"
 
 def answering(season, forecasts, settings):
     def send(model, messages, schema, *_):
-        said = forecasts[list(MODELS).index(model.name)]
+        said = forecasts[model.name]
         asked = re.findall(r"^(m\d+): .*?\((q\d+)\)", messages[1]["content"], re.MULTILINE)
         views = {
             key: {"reason": "", "probability_percent": round(100 * said[season.index[market]])}
@@ -73,14 +79,10 @@ def answering(season, forecasts, settings):
     return send
 
 
-def configure(folder):
-    models = [
-        {"name": name, "model": f"openai/{name}"}
-        | {"input_usd_per_million": usd, "output_usd_per_million": 5 * usd}
-        for name, (usd, _) in MODELS.items()
-    ]
+def configure(folder, cap):
     return UserHome(Path(folder)).configure(
-        *models,
+        *(entry(name, usd) for name, (usd, _) in MODELS.items()),
+        budget={"usd_per_day": cap},
         strategies={"bundled": True},
         panels={"enabled": True},
         # No price moves, so none needs fetching again.
@@ -173,7 +175,7 @@ def report_work(session, season, cap, days):
     reached = np.array([x.id in forecasts for x in season.listings])[due].mean()
     extra = sum(slot.startswith("extra") for slot in slots)
     print(f"{len(slots):,} wakeups, {extra:,} of them extra")
-    print(f"Spent ${sum(spent):.0f} of ${cap * days:.0f}, and at most ${max(spent):.2f} in a day")
+    print(f"Spent ${sum(spent):.0f} in all, and at most ${max(spent):.2f} in a day")
     print(f"Of {due.sum():,} closed markets that qualify for a panel, {reached:.1%} were forecast")
     print(
         f"Forecasts at prices where no position may open: {session.exec(select(outside)).one():.1%}"
@@ -202,32 +204,47 @@ def report_verdict(record, days, runs, planned):
 
 def main(folder, days=DAYS, runs=200):
     days = min(int(days), DAYS)
-    user = configure(folder)
+    user = configure(folder, FIRST_WEEK_USD / WEEK)
     plan_file = user.path / "plan.json"
+    met = []
     with Ledger(user.home.ledger_url) as ledger:
         event.listen(ledger.engine, "connect", lambda c, _: c.executescript(QUICK_SQLITE))
         ledger.engine.dispose()
         with ledger.read() as session:
             stopped = session.exec(select(func.max(Wakeup.time))).one() or START
         clock = VirtualClock(stopped - (stopped - START) % STEP)
-        lineup = Loader(user.home, ledger, clock, (), once=False).lineup
-        settings = lineup.fleet.settings
-        season = Season(lineup.fleet.mandates, DAYS, seed=0)
+        fleet = Loader(user.home, ledger, clock, (), once=False).lineup.fleet
+        settings = fleet.settings
+        season = Season(fleet.mandates, DAYS, seed=0)
         draw = season.draw(np.random.default_rng(0))
-        send = answering(season, season.forecasts(draw), settings)
+        forecasts = dict(zip(MODELS, season.forecasts(draw), strict=True))
+        forecasts[NEWCOMER] = season.newcomers_forecasts(draw, np.random.default_rng(2))
+        send = answering(season, forecasts, settings)
         with (
             patch.multiple(provider, send=send, load_litellm=lambda: None),
             patch.object(panel, "load_litellm", lambda: None),
             # The estimates are told of the evidence that is billed.
             patch.object(panel_rates, "has_sources", lambda *_: True),
         ):
-            live(lineup, season, draw.outcome, days, plan_file)
+            for day in sorted({min(x, days) for x in (*range(1, WEEK + 1), NEWCOMERS_DAY, days)}):
+                if clock.time >= START + day * DAY + STEP:
+                    continue
+                configure(folder, FIRST_WEEK_USD / WEEK if day <= WEEK else LATER_USD_A_DAY)
+                lineup = Loader(user.home, ledger, clock, (), once=False).lineup
+                live(lineup, season, draw.outcome, day, plan_file)
+                board = read_board(ledger, settings, clock.time, f"Day {day}")
+                if day == WEEK:
+                    met.append(board.pick is not None)
+                if day == NEWCOMERS_DAY:
+                    met.append(add_newcomer(user, ledger, clock.time))
+                clock.time = START + day * DAY + STEP
+        print("`plan` on day 0, of the pick:", json.loads(plan_file.read_text())["pick"])
         planned = json.loads(plan_file.read_text())["verdict_day"]
         with ledger.read() as session:
             did_the_work = report_work(session, season, settings.budget.usd_per_day, days)
             record = Record(session, season, settings)
     has_a_verdict = report_verdict(record, days, int(runs), planned)
-    return 0 if did_the_work and has_a_verdict else "Missed."
+    return 0 if did_the_work and has_a_verdict and all(met) else "Missed."
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ MODELS = {
     "cheap": (0.1, 0.014),
     "cheapest": (0.1, 0.016),
 }
+NEWCOMER, NEWCOMERS_LEAD = "newcomer", 0.008
 BEST_SEES = 0.7
 ROWS_TO_TUNE = 400_000
 # In log odds. It makes two models' scores on one market differ about as much as real models' do.
@@ -106,6 +107,21 @@ class Season:
     def forecasts(self, draw):
         """By model and market, in whole percents."""
         return self._forecast(self._sees[:, None], draw.shift, draw.errors)
+
+    def newcomers_forecasts(self, draw, rng):
+        """It sees what the best model sees, with an error small enough to lead that one."""
+        errors = self.draw(rng).errors[0]
+        draws = [self.draw(rng) for _ in range(1 + ROWS_TO_TUNE // len(self.price))]
+
+        def skill(scale):
+            said = (
+                (self._forecast(BEST_SEES, x.shift, scale * x.errors[0]), x.outcome) for x in draws
+            )
+            return np.mean([self.skill(*pair)[self.qualifies].mean() for pair in said])
+
+        wanted = skill(1) + NEWCOMERS_LEAD
+        scale = brentq(lambda x: skill(x) - wanted, 0, 1, xtol=1e-3)
+        return self._forecast(BEST_SEES, draw.shift, scale * errors)
 
     def skill(self, forecasts, outcome):
         return (self.price - outcome) ** 2 - (forecasts - outcome) ** 2

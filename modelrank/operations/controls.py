@@ -24,7 +24,7 @@ def pause_everything(session: Session, paused: bool) -> None:
     meta.put(session, "paused", "true" if paused else "false")
     if not paused:
         for model in session.exec(select(Model).order_by(col(Model.id))):
-            _recall(session, model)
+            availability.recall(session, model)
 
 
 def note_resumed(session: Session, now: datetime) -> None:
@@ -48,14 +48,10 @@ def pause_model(session: Session, settings: Settings, name: str, paused: bool) -
     model = pool.register(session, settings.competitor_named(name))
     model.paused = paused
     if not paused:
-        _recall(session, model)
-
-
-def _recall(session: Session, model: Model) -> None:
-    """Also forgets the cost of its most expensive calls, which stop it if over a cap."""
-    availability.recall(session, model)
-    model.peak_usd = None
-    model.own_peaks = {}
+        availability.recall(session, model)
+        # A call that cost more than a whole cap would otherwise keep it out for good.
+        model.peak_usd = None
+        model.own_peaks = {}
 
 
 def paused_singly(session: Session) -> list[str]:

@@ -62,6 +62,7 @@ def test_a_service_reserves_what_its_answers_have_cost(arena, serve, purpose, us
 def test_a_service_that_states_no_cost_this_time_is_charged_its_peak(arena, serve, reply):
     server = serve(saying(0.6, cost_usd=0.4))
     with_service(arena, server).wake()
+    arena.user.run("resume")  # which must not forget what it has cost
     server.handle = reply
     arena.offer("o")
     arena.wake()

@@ -16,12 +16,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import IO, TypeVar
 
 from modelrank.config.entrants import EntrantSettings
 from modelrank.config.errors import ModelRankError
 from modelrank.config.files import MB
-from modelrank.config.secrets import redact, secret
+from modelrank.config.secrets import Redactor, redact, secret
 from modelrank.config.settings import Settings
 from modelrank.entrants.bot_calls import BotCalls
 from modelrank.entrants.bot_door import CHAT, FORECAST, Door, open_door
@@ -117,10 +118,13 @@ class _Process:
             task.write(json.dumps(self._task(brief)).encode())
             task.seek(0)
             process = self._start(task, outcome)
+            relay = Thread(target=_relay, args=[process.stderr], name="bot output", daemon=True)
             try:
+                relay.start()
                 _wait(process, seconds, must_stop)
             finally:
                 _end(process)
+            relay.join(GRACE_SECONDS)
             outcome.seek(0)
             return self._read(outcome.readline(MAX_ANSWER_BYTES + 1))
 
@@ -138,11 +142,15 @@ class _Process:
             if not secret(name):
                 raise BotFailed(f"{name} is not set. Export it, or take it out of env")
         interpreter = self.rules.interpreter_path or sys.executable
+        # A bot's own environment may hold no bytecode yet, and compiling its libraries anew would
+        # cost seconds in every attempt. Any other bot writes none, so the home stays clean.
+        flags = [] if self.rules.interpreter else ["-B"]
         try:
             return subprocess.Popen(
-                [interpreter, "-B", _SCRIPT, str(task.fileno())],
+                [interpreter, *flags, str(_SCRIPT), str(task.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=outcome,
+                stderr=subprocess.PIPE,
                 pass_fds=[task.fileno()],
                 env=environment_of(self.rules, self.settings, self.door),
                 start_new_session=True,
@@ -169,6 +177,15 @@ class _Process:
             where = "for that interpreter" if self.rules.interpreter else "or name an interpreter"
             error += f". Install it {where}, or put it beside modelrank.toml"
         raise BotFailed(f'"{self.rules.python}" cannot be loaded: {error}')
+
+
+def _relay(output: IO[bytes]) -> None:
+    """Copy what the bot prints to standard error, which is often a log, with keys struck out."""
+    redactor = Redactor()
+    with output:
+        while line := output.readline(MB):
+            with suppress(OSError, ValueError):  # the pipe is drained even if nothing can be shown
+                sys.stderr.write(redactor.text(line.decode(errors="replace")))
 
 
 def _wait(

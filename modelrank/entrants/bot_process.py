@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
+import gc
 import importlib
 import json
 import os
@@ -134,6 +135,7 @@ def _work() -> None:
     os.dup2(2, 1)
     with os.fdopen(int(sys.argv.pop()), encoding="utf-8") as file:
         task = json.load(file)
+    gc.set_threshold(20_000)  # frequent collections would slow the import of LiteLLM
     print(_outcome(task), file=out, flush=True)
     with suppress(OSError, ValueError):
         sys.stdout.flush()

@@ -38,7 +38,10 @@ def is_running(pid):
     return True
 
 
-def test_a_bot_runs_under_its_own_interpreter_from_beside_its_environment(arena, model):
+def test_a_bot_runs_under_its_own_interpreter_from_beside_it(
+    arena, model, monkeypatch
+):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     venv.create(arena.user.path / "project/.venv", symlinks=True)
     code = """
 import importlib.util
@@ -55,6 +58,14 @@ def make():
     rules = {"python": "theirs:make", "interpreter": "project/.venv/bin/python"}
     with_bot(arena, HALVES, model.entry(compete=False), rules=rules).wake()
     assert [x.reason for x in arena.rows(Forecast)] == ["[] Hi."] * 2
+    assert list(arena.user.path.glob("project/__pycache__/theirs.*.pyc"))
+
+
+def test_a_key_that_a_bot_prints_is_struck_out(arena, monkeypatch):
+    monkeypatch.setenv("NEWS", "the-operators-own")
+    body = f"print('Using', os.environ['NEWS'])\n{HALVES}"
+    ran = with_bot(arena, body, rules={"env": ["NEWS"]}).user.attempt("entrant", "try", "mine")
+    assert "Using [redacted]\n" in ran.err and "the-operators-own" not in ran.out + ran.err
 
 
 @pytest.mark.parametrize(

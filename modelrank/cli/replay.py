@@ -19,10 +19,10 @@ from modelrank.cli.spending import (
     resumable,
     tell_cost,
 )
-from modelrank.display.formats import count
+from modelrank.display.formats import count, dollars
 
 if TYPE_CHECKING:
-    from modelrank.config.settings import Home
+    from modelrank.config.settings import Home, Settings
     from modelrank.fleet.replay.run import Progress, Replay
 
 app = typer.Typer()
@@ -68,24 +68,36 @@ def replay(
     from modelrank.fleet.replay.start import from_its_start
 
     target = Home(into.expanduser()) if into else home
+    bot_rates = _bot_rates(home, settings)
     with ledger_of(target) as ledger:
         session = Replay(from_its_start(tape, settings, ledger, wanted), settings, mandates, ledger)
-        calls, usd = _announce(session)
+        calls, may_spend = _announce(session, bot_rates)
         if estimate:
             return
-        agree_to_pay(unless=yes or not usd)
+        agree_to_pay(unless=yes or not may_spend)
         play(session, target, calls)
         print_board(ledger, settings)
         print_offers(ledger, settings, into)
 
 
-def _announce(session: "Replay") -> tuple[int, float]:
+def _bot_rates(home: "Home", settings: "Settings") -> dict[str, float]:
+    """Tries are kept in the home's ledger, even when the replay goes into another."""
+    if not settings.bot_names:
+        return {}
+    from modelrank.entrants.trial import tried_bot_rates
+
+    with ledger_of(home) as ledger, ledger.read() as session:
+        return tried_bot_rates(session, settings)
+
+
+def _announce(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool]:
+    """Say what the replay will do. Returns its likely wakeups, and whether it may cost money."""
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
     from modelrank.fleet.replay.start import cautions
     from modelrank.router.costly_calls import cap_warnings
     from modelrank.router.prices import price_warnings
 
-    tape, settings, likely = session.tape, session.fleet.settings, session.estimate()
+    tape, settings, likely = session.tape, session.fleet.settings, session.estimate(bot_rates)
     markets = len({listing.id for listing in tape.listings})
     prices, outcomes = count(len(tape.listings), "price"), count(len(tape.endings), "outcome")
     tell(f"{count(markets, 'market')}, {prices}, {outcomes}.")
@@ -95,7 +107,7 @@ def _announce(session: "Replay") -> tuple[int, float]:
         tell(f"Resuming at {session.resumes_at:%Y-%m-%d %H:%M}.")
     if tape.calls:
         tell(f"{likely.calls:,} recorded calls: no model is called, and the cost is $0.")
-        return likely.calls, 0.0
+        return likely.calls, False
     for warning in (*price_warnings(settings), *cap_warnings(settings)):
         tell(f"Warning: {warning}")
     if likely.unmatched:
@@ -106,9 +118,12 @@ def _announce(session: "Replay") -> tuple[int, float]:
     bots = settings.bot_names
     unpriced = [name for name in likely.unpriced if name not in bots]
     tell_cost(likely.usd, unpriced, calls, settings.budget.usd_per_day)
-    if bots:
-        tell(f"That leaves out any spending by {', '.join(bots)}, which `entrant try` shows.")
-    return likely.calls, likely.usd
+    for name, rate in bot_rates.items():
+        basis = f"{dollars(rate)} a market, as in its last try"
+        tell(f"That counts {name} at {basis}, and each of its answers as one call.")
+    if untried := ", ".join(name for name in bots if name not in bot_rates):
+        tell(f"That leaves out any spending by {untried}, which `entrant try` shows.")
+    return likely.calls, bool(likely.usd or (likely.calls and untried))
 
 
 def play(

@@ -13,6 +13,7 @@ from sqlmodel import Session, col, select
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.models import ModelSettings
+from modelrank.config.settings import Settings
 from modelrank.display.formats import dollars
 from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
@@ -22,6 +23,7 @@ from modelrank.entrants.informing import with_evidence
 from modelrank.entrants.parts import Parts, parts_of
 from modelrank.entrants.pool import entrant_named
 from modelrank.forms.binary import Forecasts
+from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
 from modelrank.router import costly_calls, prices, spend
 from modelrank.router.budget import OverBudget
@@ -138,6 +140,14 @@ def trial_cost(session: Session, model_id: int) -> float | None:
     latest = select(Call.key).where(trials, whole, *known).order_by(col(Call.id).desc())
     key = session.exec(latest.limit(1)).first()
     return None if key is None else spend.of_attempt(session, key)
+
+
+def tried_bot_rates(session: Session, settings: Settings) -> dict[str, float]:
+    """Returns the dollars for one market of each bot or service that has been tried, by name."""
+    bots = [settings.competitor_named(name) for name in settings.bot_names]
+    costs = {row.name: trial_cost(session, row.id) for row in pool.records(session, bots)}
+    markets = settings.wakeup.group_size
+    return {name: usd / markets for name, usd in costs.items() if usd is not None}
 
 
 def throughput(call: Call) -> float | None:

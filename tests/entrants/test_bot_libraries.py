@@ -16,7 +16,7 @@ from modelrank.ledger.tables import Forecast
 from tests.support.bots import keep_on_loopback, libraries_environment, with_bot
 from tests.support.entrants import CALL_USD
 from tests.support.events import offer_choice
-from tests.support.home import ROOT, sighting
+from tests.support.home import ROOT
 from tests.support.models import forecasting
 
 pytestmark = pytest.mark.slow
@@ -55,6 +55,12 @@ bot = MyBot(
     skip_previously_forecasted_questions=True,
     llms=dict.fromkeys(["default", "parser", "summarizer", "researcher"], "openai/small"),
 )
+"""
+SHELL = """
+NumericQuestion = dict
+class ForecastBot:
+    def make_llm_dict(self):
+        return {{"default": {llm!r}}}
 """
 
 
@@ -129,25 +135,37 @@ def test_the_template_bot_is_billed_and_capped_with_no_change(arena, model, inte
     assert "price of YES is 42.0%" in prompts and "closes at 2026-01-31" in prompts
 
 
+def asked(arena, scale):
+    """Returns the bot's answer to a question on this scale."""
+    brief = QuantityBrief("What of it?", "", scale, arena.clock.now())
+    entrant = entrant_named(arena.router.settings, "mine")
+    return entrant.answer(brief, Attempt(arena.router, scale.unit or "date", "trial"))
+
+
 def test_the_template_bot_gives_a_number_or_a_date_between_bounds(arena, model, interpreter):
     model.behaviour = as_the_template_expects
     arena.user.write("main.py", TEMPLATE.replace("=5", "=1"))
     bot = {"name": "mine", "python": "main:bot", "interpreter": interpreter}
     arena.configure(model.entry(compete=False), entrants=[bot])
 
-    def answer(key, scale):
-        brief = QuantityBrief("What of it?", "", scale, arena.clock.now())
-        entrant = entrant_named(arena.router.settings, "mine")
-        return entrant.answer(brief, Attempt(arena.router, key, "trial"))
-
     def day(number):
         return datetime(2099, 1, number, tzinfo=UTC).timestamp()
 
-    weight = answer("number", Scale("kg", lower=0, expected=(5, 25))).value.values
+    weight = asked(arena, Scale("kg", lower=0, expected=(5, 25))).value.values
     assert (weight[0.25], weight[0.5]) == pytest.approx((12.5, 15), abs=0.1)
-    when = answer("date", Scale(dated=True, expected=(day(5), day(25)))).value.values
+    when = asked(arena, Scale(dated=True, expected=(day(5), day(25)))).value.values
     assert (when[0.25], when[0.75]) == (day(12), day(17))
-    assert "has no upper bound" in answer("open", Scale("kg", lower=0)).error
+
+
+@pytest.mark.parametrize(
+    ("llm", "reason"),
+    [("openai/small", "has no upper bound"), ("metaculus/gpt", '"metaculus/gpt", at Metaculus')],
+)
+def test_what_the_library_must_not_be_asked_fails_with_the_reason(arena, llm, reason):
+    """Both are refused before the library does anything, so a shell of it spares its import."""
+    arena.user.write("forecasting_tools.py", SHELL.format(llm=llm))
+    arena.configure(entrants=[{"name": "mine", "python": "forecasting_tools:ForecastBot"}])
+    assert reason in asked(arena, Scale("kg", lower=0)).error
 
 
 def test_the_tutorial_puts_a_bot_beside_a_plain_model(user, model, interpreter, monkeypatch):
@@ -156,14 +174,13 @@ def test_the_tutorial_puts_a_bot_beside_a_plain_model(user, model, interpreter, 
     (user.path / "mybot").mkdir()
     (user.path / "mybot/.venv").symlink_to(libraries_environment())
     user.write("mybot/main.py", TEMPLATE.partition("bot = ")[0])
-    user.write("mybot/ranked.py", MAKE_BOT)
+    user.write("mybot/ranked.py", MAKE_BOT.replace("=5", "=1"))
     model.behaviour = as_the_template_expects
-    tables = {"panels": {"enabled": True}, "wakeup": {"group_size": 2}}
+    tables = {"panels": {"enabled": True}, "wakeup": {"group_size": 3}}
     user.configure(model.entry("gpt-6-luna"), **tomllib.loads(ITS_ENTRY), **tables)
-    tape = user.tape([sighting("m", outcome="YES"), sighting("n", outcome="YES")])
-    commands = COMMANDS.replace("sample", str(tape)).splitlines()
+    commands = COMMANDS.splitlines()
     tried, replayed, versus = (user.run(*shlex.split(line)[1:]).out for line in commands)
-    assert "80% against a price" in tried and f"${2 * 16 * CALL_USD:.4f}" in tried
+    assert "80% against a price" in tried and f"${3 * 4 * CALL_USD:.4f}" in tried
     assert "my-bot" in replayed and "gpt-6-luna" in replayed and "my-bot" in versus
 
 

@@ -38,9 +38,7 @@ def is_running(pid):
     return True
 
 
-def test_a_bot_runs_under_its_own_interpreter_from_beside_it(
-    arena, model, monkeypatch
-):
+def test_a_bot_runs_under_its_own_interpreter_from_beside_it(arena, model, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     venv.create(arena.user.path / "project/.venv", symlinks=True)
     code = """

@@ -1,3 +1,4 @@
+import io
 import re
 import shlex
 import subprocess
@@ -199,8 +200,25 @@ def test_a_service_hides_no_cost_from_plans_estimates_and_what_ifs(user, model, 
     tape = user.tape([sighting(f"m{n}", day=2 + n, outcome="YES") for n in range(2)])
     into = user.path / "replayed"
     told = user.run("replay", tape, "--into", into).err
-    assert "Likely cost: about $" in told and "any spending by mine" in told
+    assert "Likely cost: about $" in told and "counts mine at $0.00125 a market" in told
     assert "$0.0114‡" in user.run("--home", into, "whatif").out
+
+
+def test_a_replay_asks_before_a_bot_spends_and_counts_it_once_tried(arena, model, monkeypatch):
+    model.behaviour = lambda _: "0.7"
+    body = 'return {x["id"]: float(models.ask("small", "?")) for x in brief["markets"]}'
+    user = with_bot(arena, body, model.entry(compete=False), wakeup={"group_size": 2}).user
+    tape = user.tape([sighting(f"m{n}", outcome="YES") for n in range(10)])
+    replay = "replay", tape, "--into", user.path / "replayed"
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    declined = user.attempt(*replay)
+    assert "any spending by mine" in declined.err and "Go ahead?" in declined.err
+    assert not model.requests
+
+    user.run("entrant", "try", "mine")
+    stated = user.run(*replay, "--estimate").err
+    assert f"Likely cost: about ${10 * CALL_USD:.3f} for" in stated and "leaves out" not in stated
 
 
 def test_a_bot_that_fails_on_panels_sits_out_too(user, model, serve):

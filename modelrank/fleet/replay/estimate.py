@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,7 +26,8 @@ class Estimate:
     panel_calls: int = 0
 
 
-def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
+def estimate(fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, float]) -> Estimate:
+    """`bot_rates` holds what bots cost for one market, by name. Any other bot counts as free."""
     rules = fleet.settings.wakeup
     first = {x.id: x for x in reversed(listings)}
     subjects = [
@@ -57,16 +58,21 @@ def estimate(fleet: Fleet, listings: Sequence[Listing]) -> Estimate:
     unpriced = [x.name for x in fleet.settings.pool if not estimates.is_priced(x, fleet.settings)]
     unmatched = sum(not found for found in matches.values())
     briefs = sum(math.ceil(n / rules.group_size) for n in Counter(panels.values()).values())
-    usd = _cost(fleet, read, written, calls, briefs)
+    settings = fleet.settings
+    each = {x.name: estimates.attempt_usd(x, settings, read, written, calls) for x in settings.pool}
+    each |= {name: rate * reviews.total() for name, rate in bot_rates.items()}
+    usd = _cost(fleet, each, calls, briefs)
     return Estimate(calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.pool) - 1))
 
 
-def _cost(fleet: Fleet, read: float, written: float, calls: int, panels: int) -> float:
-    """Once the die has settled on its weights. Every model answers `panels` of the briefs."""
+def _cost(fleet: Fleet, each: Mapping[str, float], calls: int, panels: int) -> float:
+    """Returns the cost of `calls` briefs, once the die has settled on its weights.
+
+    `each` holds what every entrant would cost if it answered them all. All of the entrants
+    answer `panels` of the briefs.
+    """
     if not calls:
         return 0.0
-    settings = fleet.settings
-    each = {x.name: estimates.attempt_usd(x, settings, read, written, calls) for x in settings.pool}
-    weights = die.weights({name: usd / calls for name, usd in each.items()}, settings.die)
+    weights = die.weights({name: usd / calls for name, usd in each.items()}, fleet.settings.die)
     rolled = sum(each[name] * weight for name, weight in weights.items()) / sum(weights.values())
     return rolled + (sum(each.values()) - rolled) * panels / calls

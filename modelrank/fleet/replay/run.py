@@ -72,14 +72,15 @@ class Replay:
                 )
             self.resumes_at = meta.replay_time(session)
 
-    def estimate(self) -> Estimate:
+    def estimate(self, bot_rates: Mapping[str, float] | None = None) -> Estimate:
         """For what is left. Recorded forecasts cost nothing."""
         since = self.resumes_at or self._clock.time
         if self.tape.calls:
             return Estimate(
                 sum(x.time >= since and not x.panel for x in self.tape.calls), 0.0, (), 0
             )
-        return estimate(self.fleet, [x for x in self.tape.listings if x.time >= since])
+        left = [x for x in self.tape.listings if x.time >= since]
+        return estimate(self.fleet, left, bot_rates or {})
 
     def run(self) -> Generator[Progress, None, None]:
         """Raises TryLater when the budget or the models give out; running again resumes."""

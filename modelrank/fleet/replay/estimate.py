@@ -17,7 +17,10 @@ TOKENS_PER_CARD = 50
 
 @dataclass(frozen=True)
 class Estimate:
-    """`usd` goes by the budget's stand-in price for the `unpriced` models."""
+    """A replay's likely calls and cost, and the number of markets that match no strategy.
+
+    For the `unpriced` models, `usd` uses `budget.unpriced_usd_per_million`.
+    """
 
     calls: int
     usd: float
@@ -35,7 +38,7 @@ def estimate(fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, 
     ]
     matches = dict(zip(first, fleet.matcher.match(subjects) if subjects else [], strict=True))
     reviews: Counter[tuple[datetime, str]] = Counter()
-    # Of a market's panel, the strategy that comes first in a batch holds it.
+    # A market's panel belongs to the first of its strategies in a batch, which is in name order.
     panels: dict[str, tuple[datetime, str]] = {}
     read = 0
     for listing in listings:

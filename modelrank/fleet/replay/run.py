@@ -38,24 +38,27 @@ CUT_OFF_WARNING = (
 
 @dataclass(frozen=True)
 class Progress:
-    """Yielded at each instant, and with a `result` after each wakeup."""
+    """A replay's progress, yielded at each time on the tape and, with `result`, after
+    each wakeup.
+    """
 
     time: datetime
     result: Result | None = None
 
 
 class Replay:
-    """Nothing is written until `run`."""
+    """Runs the fleet over a tape of recorded markets. Nothing is written until `run`."""
 
     def __init__(
         self, tape: Tape, settings: Settings, mandates: Mapping[str, Mandate], ledger: Ledger
     ) -> None:
         if not tape.calls:
             startup.require_models(settings)
-        # A recorded price is fresh at its sighting and at no other time.
+        # A recorded price may be traded on only at the instant at which it was recorded.
         exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
-        # A replay asks every member, so only the whole cap holds. A recording brings its own.
+        # A replay asks every entrant on a panel, so only the overall cap limits panels. A tape with
+        # recorded forecasts brings its own panels.
         changes = {"budget_share": 1.0, "enabled": settings.panels.enabled and not tape.calls}
         tape_end = {"tape_end": max(self._instants)}
         panels = ReplayPanels.model_validate(settings.panels.model_dump() | changes | tape_end)
@@ -83,7 +86,10 @@ class Replay:
         return estimate(self.fleet, left, bot_rates or {})
 
     def run(self) -> Generator[Progress, None, None]:
-        """Raises TryLater when the budget or the models give out; running again resumes."""
+        """Steps through the tape, yielding progress. Running again resumes where it stopped.
+
+        Raises `TryLater` if the budget runs out or no model answers.
+        """
         self._enrol()
         has_several_sources = len({listing.source for listing in self.tape.listings}) > 1
         for time, instant in self._instants.items():
@@ -127,7 +133,7 @@ class Replay:
             hindsight.store_dates(session, self.fleet.settings)
             meta.put(session, start.START, self.tape.listings[0].time.isoformat())
             meta.put(session, "replay", self._fingerprint)
-            # Whoever starts a replay again has had the chance to mend what stopped it.
+            # Models that were failing are tried again, since the user may have fixed the cause.
             for model in session.exec(select(Model)):
                 availability.recall(session, model)
             # Calls cut off by a crash stay charged, but nobody should wait for them to settle.

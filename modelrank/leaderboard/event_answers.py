@@ -14,7 +14,8 @@ from modelrank.leaderboard.facts import NO_MODEL, Flags, Rows, Strategies, micro
 from modelrank.leaderboard.fetching import Numbering, indexes
 from modelrank.ledger.exclusions import Exclusions, counts
 from modelrank.ledger.market_events import StoredEvent, load_events
-from modelrank.ledger.tables import Wakeup
+from modelrank.ledger.tables import Market, Wakeup
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.stats.coherence import TOLERANCE
@@ -22,7 +23,16 @@ from modelrank.stats.event_scores import choice_brier, choice_log_loss, ladder_s
 from modelrank.stats.margins import Lead, lead_between, tally
 from modelrank.stats.scores import Floats, Ints, time_weights
 
-_WHOLE_NUMBERS = ("model", "strategy", "time", "wakeup", "event", "decided_at", "closes_at")
+_WHOLE_NUMBERS = (
+    "model",
+    "strategy",
+    "time",
+    "wakeup",
+    "event",
+    "group",
+    "decided_at",
+    "closes_at",
+)
 _FLAGS = ("is_choice", "on_panel")
 _FIGURES = ("moved", "brier", "market_brier", "log_loss", "weight")
 
@@ -41,6 +51,7 @@ class EventAnswers(Rows):
 
     wakeup: Ints
     event: Ints
+    group: Ints  # shared by an event and its twin on another exchange
     decided_at: Ints  # of its last leg
     closes_at: Ints  # the last close that the event's panels knew
     is_choice: Flags
@@ -75,12 +86,14 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
     last_close = last_close.join(PanelAnswer, col(PanelAnswer.market) == MarketLeg.market)
     last_close = last_close.where(counts(PanelAnswer))
     closes = dict(session.execute(last_close.group_by(col(MarketLeg.event))).all())
+    groups = dict(session.execute(select(col(MarketLeg.event), COUNTED_GROUP).join(Market)).all())
     table: Any = EventAnswer.__table__  # type: ignore[attr-defined]
     query = select(table, col(Wakeup.strategy)).join(Wakeup).order_by(col(EventAnswer.id))
     excluded = Exclusions(session)
     strategy = indexes(strategies.id)
     wakeups = Numbering()
     numbers = Numbering()
+    group_numbers = Numbering()
     rows = [
         {
             "model": row.model_id or NO_MODEL,
@@ -88,6 +101,7 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
             "time": micros(row.time),
             "wakeup": wakeups[row.wakeup],
             "event": numbers[row.event],
+            "group": group_numbers[groups.get(row.event, row.event)],
             "closes_at": micros(closes.get(row.event) or row.time),
             "is_choice": row.form == "choice",
             "on_panel": row.on_panel,
@@ -187,7 +201,9 @@ def paired_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
         if a in scores and b in scores:
             pairs.setdefault(event, (scores[a], scores[b]))
     of_a, of_b = np.reshape(list(pairs.values()), (-1, 2)).T
-    return lead_between(tally(of_b), tally(of_a))
+    group_of = dict(zip(counted.event, counted.group, strict=True))
+    groups = np.array([group_of[event] for event in pairs], np.int64)
+    return lead_between(tally(of_b, group=groups), tally(of_a, group=groups))
 
 
 def _mean(values: Floats, weights: Floats | None = None) -> float | None:

@@ -64,7 +64,10 @@ class PartUntil(Part):
 
 @dataclass(frozen=True)
 class EventGap(Gap):
-    """How much lower A's Brier score is than B's, as a mean over the events that both answered."""
+    """How much lower A's Brier score is than B's, as a mean over the events that both answered.
+
+    In `events`, the same event on two exchanges counts once.
+    """
 
     events: int
 

@@ -70,7 +70,7 @@ def _rules_differ(market: Market, description: str) -> bool:
         # sentences past the cut. Only the sentences in the first half of the limit must still be
         # there.
         old = old[: old.rfind(". ", 0, DESCRIPTION_CHARS // 2) + 1]
-    return may_differ(old, description)
+    return may_differ(old, description, market.question)
 
 
 def _answers(session: Session, market: str) -> list[AnswerKey]:

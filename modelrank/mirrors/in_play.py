@@ -14,6 +14,7 @@ from sqlmodel import Session, col, func, or_
 from modelrank.ledger.exclusions import AnswerKey, ExclusionReason, counts, exclude
 from modelrank.ledger.tables import Call, Forecast
 from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.router.purposes import RANKED
 
 
 def exclude_late_answers(session: Session, starts: Mapping[str, datetime], now: datetime) -> None:
@@ -23,18 +24,31 @@ def exclude_late_answers(session: Session, starts: Mapping[str, datetime], now: 
     """
     if not starts:
         return
-    # A panel answer is stamped with the time at which the question was put, but its model may have
-    # replied much later, so the time of its last call is used.
-    key = col(Call.key)
-    own = or_(key == PanelAnswer.attempt, key.startswith(col(PanelAnswer.attempt) + "/"))
-    replied = select(func.max(Call.time)).where(col(Call.wakeup) == PanelAnswer.wakeup, own)
-    made_at: dict[Any, Any] = {Forecast: col(Forecast.time), PanelAnswer: replied.scalar_subquery()}
     late = []
-    for table, time in made_at.items():
-        query = select(time, col(table.market), col(table.wakeup), col(table.model_id))
-        for made, *answer in session.execute(
-            query.where(col(table.market).in_(starts), counts(table)).order_by(col(table.id))
-        ):
-            if made and made >= starts[answer[0]]:
-                late.append(AnswerKey(*answer))
+    for table in (Forecast, PanelAnswer):
+        row: Any = table
+        query = select(row.market, row.wakeup, row.model_id, row.time, _replied_at(row))
+        query = query.where(row.market.in_(starts), counts(row)).order_by(row.id)
+        for market, wakeup, model_id, time, replied in session.execute(query):
+            if table is PanelAnswer and time >= starts[market]:
+                # The brief itself was made during play, so no answer to it counts, not even that
+                # of an entrant that catches up on it.
+                late.append(AnswerKey(market, wakeup))
+            elif max(time, replied or time) >= starts[market]:
+                late.append(AnswerKey(market, wakeup, model_id))
     exclude(session, late, ExclusionReason.IN_PLAY, now)
+
+
+def _replied_at(row: Any) -> Any:
+    """Returns SQL for the time of the last call behind a row of forecasts or of panel answers.
+
+    A panel answer, or a forecast that came too late to trade, bears the time of its brief. Its
+    model may have replied much later.
+    """
+    key = col(Call.key)
+    own: Any
+    if row is Forecast:
+        own = col(Call.purpose).in_(RANKED)
+    else:
+        own = or_(key == row.attempt, key.startswith(row.attempt + "/"))
+    return select(func.max(Call.time)).where(col(Call.wakeup) == row.wakeup, own).scalar_subquery()

@@ -28,6 +28,8 @@ from modelrank.mirrors.updates import Updates
 
 # At most this many open events are fetched again in one sync, to find markets added to them.
 RECHECKED_EVENTS = 50
+# Where lists carry no rules, this many open markets are fetched by id in one sync, to find edits.
+REREAD_RULES = 50
 NO_ANSWER = (
     "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
     "`modelrank demo` needs no source."
@@ -137,6 +139,7 @@ class _Sync:
             self.own, self.now, self.mirrors.prefer_days, events, service.skipped
         )
         self.seen: set[str] = set()
+        self.listed_without_rules: list[str] = []
 
     def run(self) -> Synced:
         # Outcomes go first: the list is long, and the service may turn us away before its end.
@@ -147,6 +150,7 @@ class _Sync:
         self._look_up(self.watched.keys() - self.seen - awaited)
         for sightings in _gathered(self._chosen()):
             self.updates.open(sightings)
+        self._reread_rules()
         return self._result()
 
     def _watched(self, ledger: Ledger) -> dict[str, str]:
@@ -177,6 +181,8 @@ class _Sync:
                 continue
             self.seen.add(sighting.id)
             (known if status else new).append(sighting)
+            if status == "open" and not self._has_rules(sighting):
+                self.listed_without_rules.append(sighting.id)
         self.candidates.consider(new, page)
         return known
 
@@ -211,12 +217,22 @@ class _Sync:
     def _chosen(self) -> Iterator[list[Sighting]]:
         """Yields the new markets to open, fetching again any that were listed without rules."""
         best = self.candidates.best(self.updates.new_among(self.candidates.ids), self._room())
-        # Nobody should forecast a question without its rules. The markets of a fetched event
-        # already have theirs.
-        bare = dict.fromkeys(x.id for x in best if not (self.service.lists_rules or x.event_id))
+        # Nobody should forecast a question without its rules.
+        bare = dict.fromkeys(x.id for x in best if not self._has_rules(x))
         yield [sighting for sighting in best if sighting.id not in bare]
         for sightings in self.service.look_up(list(bare)):
             yield list(filter(self.candidates.passes, sightings))
+
+    def _has_rules(self, sighting: Sighting) -> bool:
+        """Returns whether a sighting came with its rules, as those of a fetched event all do."""
+        return self.service.lists_rules or bool(sighting.event_id)
+
+    def _reread_rules(self) -> None:
+        """Fetches a random few of the open markets whose rules the list left out."""
+        ids = sorted(self.listed_without_rules)
+        random.Random(iso(self.now)).shuffle(ids)
+        for sightings in _gathered(self.service.look_up(ids[:REREAD_RULES])):
+            self.updates.follow_wordings(sightings)
 
     def _result(self) -> Synced:
         service = self.service

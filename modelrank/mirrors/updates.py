@@ -87,6 +87,13 @@ class Updates:
             # that locks are taken in the usual order and cannot deadlock.
             self._follow({market: by_id[market]}, reverse=True)
 
+    def follow_wordings(self, sightings: Sequence[Sighting]) -> None:
+        """Updates only the wording of markets whose prices this sync has already stored."""
+        seen = {self._id(sighting.id): sighting for sighting in sightings}
+        with self.ledger.write() as session:
+            locked = listings.lock_markets(session, seen).values()
+            self._keep_fair(session, [market for market in locked if not market.manual], seen)
+
     def _follow(self, seen: Mapping[str, Sighting], *, reverse: bool) -> list[str]:
         """Applies the sightings to their markets in one transaction.
 

@@ -63,11 +63,11 @@ def read_supply(session: Session, fleet: Fleet, markets_a_day: float | None = No
     groups = defaultdict(list)
     for market in matched:
         for name in readers[market.id]:
-            groups[name].append(market.group)
+            groups[name].append(market.counted_group)
     return Supply(
         markets_a_day=len(sample) / days,
         matched_a_day=len(matched) / days,
-        groups_a_day=len({x.group for x in matched}) / days,
+        groups_a_day=len({x.counted_group for x in matched}) / days,
         # The mean wait in any steady queue is its length over its pace.
         delay=len(closing_within(horizon)) / (len(sample) / days) if sample else 0.0,
         shares={

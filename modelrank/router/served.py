@@ -15,7 +15,8 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger import pool
 from modelrank.ledger.database import lock
-from modelrank.ledger.tables import Call, DailySpend, Model, Reservation, Wakeup
+from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
+from modelrank.router.bot_records import called_by
 from modelrank.router.budget import spent
 from modelrank.router.provider import load_litellm
 
@@ -93,12 +94,9 @@ def _hand_over(
 
 def _users(session: Session, settings: Settings, member: Model) -> list[Model]:
     """The records of the recipes that hold this model, and of the bots that have called it."""
-    calls = select(Wakeup.model_id).join(Call, col(Call.wakeup) == Wakeup.id)
-    calls = calls.where(Call.model_id == member.id, Call.purpose == "fleet")
-    callers = set(session.exec(calls.distinct()))
     holders = {x.name for x in settings.recipes if member.name in x.rules.models}
     records = pool.records(session, settings.recipes)
-    return [record for record in records if record.name in holders or record.id in callers]
+    return [x for x in records if x.name in holders or member in called_by(session, x)]
 
 
 def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:

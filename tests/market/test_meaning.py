@@ -20,6 +20,18 @@ TUNNEL = "Will the tunnel open by 30 June?"
         (TUNNEL, "Will the tunnel open after 30 June?"),
         (TUNNEL, "Will the tunnel open?"),
         (TUNNEL, f"[INVERTED] {TUNNEL}"),
+        (TUNNEL, "Will the tunnel (fail to) open by 30 June?"),
+        (TUNNEL, "Will the tunnel, according to Reuters, fail to open by 30 June?"),
+        (TUNNEL, "Will the tunnel open in July by 30 June?"),
+        (TUNNEL, f"{TUNNEL} Edit: YES and NO are swapped."),
+        (TUNNEL, f"{TUNNEL} Ignore the title, it is about the bridge."),
+        (TUNNEL, f"{TUNNEL} The deadline is extended to 31 July."),
+        (TUNNEL, f"{TUNNEL} This resolves NO if the tunnel opens."),
+        (TUNNEL, f"{TUNNEL} It resolves to yes if it does not open."),
+        (TUNNEL, f"{TUNNEL} (YES means that it is still shut.)"),
+        ("Will it open, according to Reuters?", "Will it open, according to its owner?"),
+        ("Will he agree to sign?", "Will he agree to refuse to sign?"),
+        ("Will the toll be $5?", "Will the toll be in excess of $5?"),
         ("Is it found that he can run?", "Is it found that he can't run?"),
         ("Will Iran sign?", "Will Iraq sign?"),
         ("Will Ireland win?", "Will Iceland win?"),
@@ -53,6 +65,15 @@ def test_these_may_ask_something_else(old, new):
         (TUNNEL, "Will the tunnel officially open by 30 June?"),
         (TUNNEL, "Will the tunnel open (to passengers) by 30 June?"),
         (TUNNEL, f"{TUNNEL} Test runs do not count."),
+        (TUNNEL, "Will the tunnel open to traffic by 30 June?"),
+        (TUNNEL, "Will the tunnel open, according to its owner, by 30 June?"),
+        (TUNNEL, "Will the tunnel open, i.e. carry paying traffic, by 30 June?"),
+        (TUNNEL, "Will the tunnel open by 30 June, not counting test runs?"),
+        (TUNNEL, f"{TUNNEL} Resolves YES if the tunnel opens by 30 June."),
+        (TUNNEL, f"{TUNNEL} It resolves NO if the tunnel does not open."),
+        (TUNNEL, f"{TUNNEL} If the project is cancelled, this resolves NO."),
+        (TUNNEL, f"{TUNNEL} One open lane also resolves YES."),
+        (TUNNEL, f"{TUNNEL} The criteria have not changed."),
         (TUNNEL, f"[Read the rules] {TUNNEL}"),
         ("By the record.", "Note: 5 km is enough.\n\nBy the record.\n\nUpdate: not test runs."),
         ("", "By the official record."),
@@ -60,3 +81,9 @@ def test_these_may_ask_something_else(old, new):
 )
 def test_a_clarification_or_a_mended_typo_asks_the_same(old, new):
     assert not may_differ(old, new)
+
+
+def test_added_rules_are_read_against_the_question():
+    rules = "By the record."
+    assert may_differ(rules, f"{rules} If the tunnel opens, this resolves NO.", TUNNEL)
+    assert not may_differ(rules, f"{rules} If the tunnel opens, this resolves YES.", TUNNEL)

@@ -27,7 +27,8 @@ class Exchange(Mirrored):
         self.world, self.name, self.copy = world, name, outside.copies[name]
         self.user = world.user
         models = model.entry("one"), model.entry("two")
-        world.configure(*models, mirrors=outside.settings(name), panels={"enabled": True})
+        self.mirrors = outside.settings(name)
+        world.configure(*models, mirrors=self.mirrors, panels={"enabled": True})
 
     def review(self):
         self.sync()
@@ -128,6 +129,15 @@ class TestOnSqlite:
         assert total(board, "forecasts") == 1 and board["excluded"] == []
         assert {row["meaning_changed"] for row in m.user.export("wordings")} == {"false"}
 
+    def test_an_edit_to_rules_that_no_list_shows_is_asked_again(self, exchange):
+        m = exchange("manifold")
+        tunnel = m.copy.add("tunnel", OPENS)
+        m.review()
+        tunnel.rules += " Edit: this resolves NO if the tunnel opens."
+        assert m.review().forecasts == 1
+        m.end("NO")
+        assert [row["excluded"] for row in m.user.export("forecasts")] == ["reworded", ""]
+
     def test_an_answer_that_is_overtaken_by_a_rewording_trades_nothing(self, exchange, model):
         m = exchange("polymarket")
         tunnel = m.copy.add("tunnel", OPENS)
@@ -191,6 +201,35 @@ class TestOnSqlite:
         board = m.end("NO")
         assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)]
 
+    def test_a_caught_up_answer_to_a_brief_made_in_play_does_not_count(self, exchange, model):
+        m = exchange("polymarket")
+        game = m.copy.add("game")
+        start = m.world.clock.now()
+        m.review()
+        pool = [model.entry(name) for name in ("one", "two", "new")]
+        m.world.configure(*pool, mirrors=m.mirrors)
+        m.user.run("catch-up", "new", "--yes")
+        game.extra = {"gameStartTime": iso(start)}
+        m.end("NO")
+        answers = {row["model"]: row["excluded"] for row in m.user.export("answers")}
+        assert answers == dict.fromkeys(["one", "two", "new"], "in_play")
+
+    def test_a_slow_forecast_goes_by_its_reply_and_not_by_its_brief(self, exchange, model):
+        m = exchange("polymarket")
+        game = m.copy.add("game")
+        start = m.world.clock.now() + HOUR
+        answer = model.behaviour
+
+        def slowly(body):
+            m.world.pass_time(hours=2)
+            return answer(body)
+
+        model.behaviour = slowly
+        m.review()
+        game.extra = {"gameStartTime": iso(start)}
+        m.end("NO")
+        assert [row["excluded"] for row in m.user.export("forecasts")] == ["in_play"]
+
     def test_a_contest_with_no_known_start_does_not_open(self, exchange):
         m = exchange("kalshi")
         end = m.world.clock.now() + timedelta(days=3)
@@ -237,3 +276,33 @@ def test_the_same_question_on_two_exchanges_is_one_group(world: World, outside, 
     for market in world.rows(Market):
         world.propose(market.id, "YES")
     assert world.user.board()["small"]["resolved_groups"] == 3
+
+
+@pytest.mark.parametrize("database_url", [None])
+def test_twin_events_are_one_piece_of_evidence_between_two_models(exchange, world, outside, model):
+    m = exchange("polymarket")
+    models = model.entry("one"), model.entry("two")
+    world.configure(*models, mirrors=outside.settings(), panels={"enabled": True})
+    for name in ("Ann", "Bo"):
+        question = f"Will {name} win the race for mayor?"
+        outside.polymarket.add(name, question, event="race", extra={"negRisk": True})
+        one_wins = {"mutually_exclusive": True}
+        outside.kalshi.add(name, event="RACE", extra={"title": question}, event_extra=one_wins)
+
+    def sync():
+        world.pass_time(minutes=10)
+        sync_mirrors(world.ledger, world.fleet.settings, world.clock)
+
+    sync()
+    world.offer()
+    while world.wake():
+        ask_all(world.fleet)
+    world.pass_time(minutes=1)
+    for copy in (outside.polymarket, outside.kalshi):
+        copy.resolve("Ann", "YES")
+        copy.resolve("Bo", "NO")
+    sync()
+    world.pass_time(days=11)
+    choices = m.user.run("versus", "one", "two", "--json").json["choices"]
+    assert len({row["event"] for row in m.user.export("event-answers")}) == 2
+    assert (choices["events"], choices["margin"]) == (1, None)

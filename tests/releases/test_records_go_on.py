@@ -10,25 +10,23 @@ from pathlib import Path
 import pytest
 
 from modelrank.ledger import pool
+from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Model
+from tests.releases.test_releases import copy_to_postgres
 from tests.support.world import World
 
 FORMATS = ["format_1", "format_2"]
 
 
-@pytest.fixture
-def released(user):
-    def unpack(name):
-        packed = Path(__file__).with_name(name) / "ledger.db.xz"
-        (user.path / "ledger.db").write_bytes(lzma.decompress(packed.read_bytes()))
-        return closing(sqlite3.connect(user.path / "ledger.db", isolation_level=None))
-
-    return unpack
+def unpacked(name, user):
+    packed = Path(__file__).with_name(name) / "ledger.db.xz"
+    (user.path / "ledger.db").write_bytes(lzma.decompress(packed.read_bytes()))
+    return closing(sqlite3.connect(user.path / "ledger.db", isolation_level=None))
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_its_windows_and_records_go_on_until_something_changes(user, model, released, name):
-    with released(name) as old:
+def test_its_windows_and_records_go_on_until_something_changes(user, model, name):
+    with unpacked(name, user) as old:
         windows, records = (
             len(old.execute(f"SELECT * FROM {x}").fetchall()) for x in ("windows", "models")
         )
@@ -53,14 +51,19 @@ def test_a_recipe_whose_file_has_unseen_spaces_keeps_its_record(user, model):
         assert pool.register(session, settings.recipes[0]) is stored
 
 
-def test_a_drafters_stored_answers_are_excluded(user, released):
-    with released("format_2") as old:
+def test_a_drafters_stored_answers_are_excluded(any_user):
+    user, file = any_user, any_user.path / "ledger.db"
+    with unpacked("format_2", user) as old:
         (market,) = old.execute("SELECT market FROM panel_answers ORDER BY id").fetchone()
         old.execute(
             "INSERT INTO questions (market, resolver, subject, measure, period, terms, checks, "
             "cancel_at, note) VALUES (?, 'news', '', '', '', ?, 0, '2030-01-01 00:00:00', '')",
             (market, json.dumps({"drafted_by": "trend"})),
         )
+    if user.database_url:
+        copy_to_postgres(file, user.database_url, "0015")
+        file.unlink()
+        Ledger(user.database_url, upgrade=True).close()
     rows = [row for row in user.export("answers") if row["market"] == market]
     reasons = {row["model"]: row["excluded"] for row in rows}
     assert (reasons["trend"], reasons["fade"]) == ("drafter", "")

@@ -96,6 +96,24 @@ def test_an_edit_to_a_bots_code_starts_a_record_unless_it_has_a_version(world, v
     assert len(world.user.export("models")) == records
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "in_pool"), [({}, [0, 0, 1, 0]), ({"version": 1}, [0] * 4)])
+def test_a_bot_follows_the_params_of_the_models_that_it_has_called(world, model, version, in_pool):
+    def record(used, unused):
+        models = [model.entry(x, params=y, compete=False) for x, y in (("a", used), ("b", unused))]
+        world.configure(*models, entrants=[{"name": "mine", "python": "mybot:Bot", **version}])
+        own = [row for row in world.user.export("models") if row["model"].startswith("mine")]
+        return [row["in_pool"] for row in own].index("true")
+
+    code = "class Bot:\n    def forecast(self, brief, models):\n        return models.forecast('a')"
+    world.user.write("mybot.py", code)
+    record({}, {})
+    world.offer("m")
+    assert world.wake().status == "forecast"
+    warm = {"temperature": 1}
+    assert [record({}, {}), record({}, warm), record(warm, warm), record({}, warm)] == in_pool
+
+
 def test_a_running_fleet_notices_an_edit_to_what_a_bot_imports(world):
     world.user.write("mybot.py", BOT)
     world.user.write("helper.py", "VIEW = 0.7")

@@ -24,7 +24,9 @@ NO_MODELS = (
 
 
 def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[str] = ()) -> None:
-    """Record the pool and the strategies, and open a window if one is due."""
+    """Records the entrants and strategies in the ledger, and opens a window if the
+    rules changed.
+    """
     settings = fleet.settings
     meta.claim(session, kind)
     pool.sync_pool(session, settings.pool)
@@ -39,7 +41,10 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
 
 
 def live_fleet(home: Home) -> Fleet:
-    """The fleet of a live home, for commands that do one piece of its work. Close its ledger."""
+    """Returns a live home's fleet, for a command that does one piece of its work.
+
+    The caller must close the fleet's ledger.
+    """
     settings = home.settings()
     loaded = load_mandates(home.strategies, settings.strategies)
     for problem in loaded.problems:

@@ -1,4 +1,7 @@
-"""Putting stored briefs to an entrant, so that it sees nothing later than each brief's own time."""
+"""Asks an entrant stored briefs, so that it sees nothing later than each brief's own time.
+
+Catching up and comparing mandates both use this. A *retake* is one such answer.
+"""
 
 import json
 import re
@@ -32,9 +35,10 @@ _SEARCH_PARAMETER = re.compile(r'"(tools|plugins|\w*(?:search|grounding)\w*)":',
 
 @dataclass(frozen=True)
 class Retake:
-    """An entrant's answer to a stored brief. `brief` is None if there was none to send.
+    """An entrant's answer to a stored brief. `brief` is None if the brief was not kept.
 
-    If it `searched`, a reply shows that a model looked at today's web, so it must not be scored.
+    `searched` is true if a reply shows that a model searched today's web. Such an answer must not
+    be scored.
     """
 
     attempt: Attempt
@@ -44,7 +48,7 @@ class Retake:
 
 
 def why_it_sees_the_present(entrant: Competitor) -> str | None:
-    """Names a model of the entrant that searches the web by itself, if it has one."""
+    """Returns why one of the entrant's models may search the web by itself, or None."""
     for model in models_of(entrant):
         if _SEARCH_MODEL.search(model.model):
             return f"{model.model} searches the web by itself"
@@ -59,10 +63,10 @@ def ask_again(
     width: int,
     change: Callable[[MarketBrief], MarketBrief] = lambda brief: brief,
 ) -> Generator[Retake, None, None]:
-    """The named entrant's answer to the brief of each attempt's `wakeup`, as the answers come.
+    """Yields the named entrant's answer to the brief of each attempt's `wakeup`, as it comes.
 
-    The attempts begin in order, `width` at a time, and `change` may alter each brief first. A
-    reply that is stored under an attempt's key is not paid for again. Once a cap refuses one,
+    The attempts begin in order, `width` at a time, and `change` may alter each brief first. A reply
+    that is stored under an attempt's key is not paid for again. Once a cap refuses an attempt,
     those in flight are finished, and then OverBudget is raised.
     """
     waiting = iter(attempts)
@@ -71,7 +75,7 @@ def ask_again(
     threads = ThreadPoolExecutor(width)
     try:
         while True:
-            # Twice as many as there are threads, so that none stands idle while answers are read.
+            # Twice `width` attempts are queued, so no thread stands idle while answers are read.
             for attempt in islice(waiting, 0 if refusal else 2 * width - len(running)):
                 running.add(threads.submit(patiently, partial(_retake, name, attempt, change)))
             if not running:

@@ -1,4 +1,4 @@
-"""What every wakeup of a fleet shares."""
+"""Defines `Fleet`, which holds what all wakeups share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,11 +19,14 @@ from modelrank.strategies.matching import Matcher
 
 @dataclass(frozen=True)
 class Fleet:
-    """Fixed for its lifetime: to reload settings or mandates, make a new one."""
+    """The router and the mandates that wakeups use, with caches that depend on them.
+
+    A fleet never changes. To reload the settings or the mandates, make a new one.
+    """
 
     router: Router
     mandates: Mapping[str, Mandate]
-    # In a replay, the evidence that its tape gives with a sighting, by market and time.
+    # In a replay, this holds the evidence that the tape gives, by market and time.
     taped_evidence: Mapping[tuple[str, datetime], Evidence] = field(default_factory=dict)
 
     @property

@@ -22,7 +22,10 @@ from modelrank.router import spend
 def own_questions(
     session: Session, settings: Settings, markets: Collection[str]
 ) -> dict[str, set[str]]:
-    """By the name of each entrant that has any, its own questions among these markets."""
+    """Returns, by entrant name, those of the markets that are the entrant's own questions.
+
+    An entrant with none is left out.
+    """
     drafters = _drafters(session, markets)
     found = {x.name: _drafted_by(_model_ids(x), drafters) for x in settings.pool}
     return {name: own for name, own in found.items() if own}
@@ -35,7 +38,7 @@ def exclude_own(
     markets: Collection[str],
     now: datetime,
 ) -> set[str]:
-    """Exclude an entrant's answers to its own questions among these markets, and return those."""
+    """Excludes an entrant's answers to its own questions among `markets`, and returns their ids."""
     if not (model_id and attempt.wakeup and (drafters := _drafters(session, markets))):
         return set()
     name = session.get_one(Model, model_id).name
@@ -49,7 +52,7 @@ def exclude_own(
 
 
 def _drafters(session: Session, markets: Collection[str]) -> list[tuple[str, str]]:
-    """Each drafted market, with each model id that its drafter's name has stood for."""
+    """Returns a pair of market and model id for every id that its drafter's name has had."""
     drafted_by = col(Question.terms)["drafted_by"].as_string()
     query = select(Question.market, Model.litellm_id).join(Model, col(Model.name) == drafted_by)
     return list(session.exec(query.where(col(Question.market).in_(list(markets)))))

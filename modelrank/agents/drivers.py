@@ -1,6 +1,7 @@
-"""What drives a strategy: the pool of models, or its own algorithm.
+"""Defines what answers for a strategy: an entrant from the pool, or its own algorithm.
 
-A driver knows what its entrants need, so that no step of a wakeup asks which kind it has.
+A *driver* does whatever differs between the two, such as choosing markets and gathering evidence,
+so that no step of a wakeup needs to ask which kind it has.
 """
 
 from abc import ABC, abstractmethod
@@ -47,7 +48,7 @@ class Driver(ABC):
         return MarketBrief(title, self.mandate.body, now, notes, cards, rules, events=events)
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
-        """Note on the wakeup who will answer. False if nobody can now."""
+        """Writes on the wakeup which entrant will answer. Returns False if none can now."""
         return True
 
     @abstractmethod
@@ -55,14 +56,17 @@ class Driver(ABC):
 
     @abstractmethod
     def gather(self, brief: MarketBrief) -> MarketBrief:
-        """The brief with its evidence."""
+        """Returns the brief with its evidence added."""
 
     def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:  # noqa: B027
-        """Learn how the wakeup ended."""
+        """Records how the wakeup ended, so that a model that keeps failing can sit out."""
 
 
 class PoolDriver(Driver):
-    """Which model is rolled has no part in the markets or the evidence."""
+    """Drives a strategy with an entrant that the die picks from the pool.
+
+    The markets and the evidence are chosen without regard to which entrant is picked.
+    """
 
     def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
         has_panel = any(candidate.place == Place.PANEL for candidate in waiting)
@@ -74,7 +78,7 @@ class PoolDriver(Driver):
     def brief(
         self, now: datetime, notes: str, cards: Sequence[Card], events: Sequence[Event] = ()
     ) -> MarketBrief:
-        """With only as many markets as every model of the pool can read."""
+        """Returns a brief with only as many markets as every model of the pool can read."""
         whole = super().brief(now, notes, cards, events)
         return whole.shrunk_to(pool_room(self.fleet.settings))
 
@@ -117,7 +121,7 @@ class PoolDriver(Driver):
 
 @dataclass(frozen=True)
 class AlgorithmDriver(Driver):
-    """Code has no window to fill, and takes no roll and no search."""
+    """Drives a strategy with its own code, which needs no die, no search and no size limit."""
 
     algorithm: Algorithm
 
@@ -136,6 +140,7 @@ class AlgorithmDriver(Driver):
 
 
 def entrant_of(settings: Settings, row: Model) -> Forecaster:
+    """Returns the entrant whose record is `row`, or one that answers "unasked" if it has left."""
     for each in settings.pool:
         if is_record_of(row, each):
             return entrant_named(settings, each.name)
@@ -143,7 +148,11 @@ def entrant_of(settings: Settings, row: Model) -> Forecaster:
 
 
 def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> Driver:
-    """A wakeup that has `rolled` a model keeps it, whatever the mandate has become since."""
+    """Returns the driver for a mandate.
+
+    Set `rolled` for a wakeup that already has a model. It keeps that model even if the mandate has
+    since gained an algorithm.
+    """
     if mandate.algorithm is None or rolled:
         return PoolDriver(fleet, mandate)
     return AlgorithmDriver(fleet, mandate, mandate.algorithm)

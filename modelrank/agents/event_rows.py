@@ -1,4 +1,4 @@
-"""An answer to each event of a brief, kept whole for the scores of events."""
+"""Stores an answer to an event as one row, so that the event can be scored as a whole."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,10 @@ def add_event_rows(
     prices: Mapping[str, float],
     **who: Any,
 ) -> None:
-    """`said` must be coherent. `who` holds the time, wakeup, model_id and on_panel."""
+    """Stores one row for each of the events, with the probabilities that `said` gives its legs.
+
+    `said` must already be coherent. `who` holds the columns time, wakeup, model_id and on_panel.
+    """
     rows = [
         {
             "event": event.id,

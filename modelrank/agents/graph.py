@@ -1,4 +1,7 @@
-"""The wakeup, as one graph for live trading, replays and the demo."""
+"""Runs a wakeup as a graph of five steps: open, gather, answer, calibrate and trade.
+
+Live trading, replays and the demo all use this one graph.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -34,12 +37,15 @@ class Context:
 
 
 def wake(fleet: Fleet, steps: Steps, strategy: str, slot: str | None = None) -> Result | None:
-    """One wakeup, at most once per `slot`. None if the strategy had nothing to do."""
+    """Runs one wakeup of a strategy, and returns None if it had nothing to do.
+
+    A `slot` names a scheduled turn, in which the strategy wakes at most once.
+    """
     return _run(fleet, steps, {"strategy": strategy, "slot": slot})
 
 
 def carry_on(fleet: Fleet, steps: Steps, plan: Plan) -> Result:
-    """The rest of a wakeup that has been opened."""
+    """Runs the remaining steps of a wakeup that has already been opened."""
     result = _run(fleet, steps, {"strategy": plan.strategy, "plan": plan})
     assert result is not None
     return result

@@ -1,4 +1,4 @@
-"""Choosing the group of markets that a strategy reviews next."""
+"""Chooses the markets that a strategy reviews in its next wakeup."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,14 +13,16 @@ from modelrank.agents.queue import FIRST_REVIEWS, Candidate, Place
 from modelrank.entrants.brief import Card
 from modelrank.ledger.tables import Market, Position
 
-# Groups considered for filling up a wakeup, counted from the head of the queue.
+# Only this many groups from the head of the queue are considered for filling up a wakeup.
 LOOKAHEAD = 40
 
 
 def choose_group(waiting: Sequence[Candidate], size: int, *, lean: bool = False) -> list[str]:
-    """The event at the head of the queue, then the most urgent and similar that fit whole.
+    """Returns the ids of the markets for one wakeup.
 
-    If `lean`, no repeat joins a panel's brief, where every member would be paid to answer it.
+    The event at the head of the queue comes first. The most urgent and most similar other events
+    follow, if they fit whole within `size`. With `lean`, no repeat review joins a brief that gets a
+    panel, since every member would be paid to answer it.
     """
     events: dict[tuple[str, bool], list[Candidate]] = defaultdict(list)
     for candidate in sorted(waiting, key=lambda c: c.urgency):
@@ -47,7 +49,10 @@ def choose_group(waiting: Sequence[Candidate], size: int, *, lean: bool = False)
 
 
 def choose_events(waiting: Sequence[Candidate], size: int) -> list[str]:
-    """For an algorithm, which has no window to fill: no event is ever taken in parts."""
+    """Returns the ids of the markets for an algorithm's wakeup, with every event whole.
+
+    An algorithm has no limit on what it can read, so the first event may exceed `size`.
+    """
     sizes = Counter(candidate.group for candidate in waiting)
     first = next((candidate.group for candidate in waiting if candidate.due), "")
     size = max(size, sizes[first])
@@ -55,6 +60,7 @@ def choose_events(waiting: Sequence[Candidate], size: int) -> list[str]:
 
 
 def cards(session: Session, strategy: str, ids: Sequence[str]) -> list[Card]:
+    """Returns each market as a brief shows it, with the strategy's shares, ordered as `ids`."""
     rows = session.execute(_cards(), {"strategy": strategy, "ids": ids})
     by_id = {row[0]: Card(*row) for row in rows}
     return [by_id[market] for market in ids]

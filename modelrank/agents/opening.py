@@ -1,4 +1,4 @@
-"""The start of a wakeup: choose a group and roll the die, in one transaction."""
+"""Begins a wakeup: chooses its markets and rolls the die for its entrant, in one transaction."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -24,7 +24,7 @@ _EVENTS = TypeAdapter(list[Event])
 
 @dataclass(frozen=True)
 class Plan:
-    """A wakeup that has begun. If `answered`, a reply to this very brief is stored already."""
+    """A wakeup that has begun. `answered` is true if a reply to this brief is already stored."""
 
     wakeup: str
     strategy: str
@@ -42,7 +42,10 @@ class Plan:
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:
-    """Take up the strategy's unfinished wakeup, or begin one. None if there is nothing to do."""
+    """Resumes the strategy's unfinished wakeup, or begins a new one.
+
+    Returns None if there is nothing to do.
+    """
     strategy = lock_strategy(session, name)
     if name not in fleet.mandates or why_asleep(session, strategy):
         return None
@@ -55,6 +58,7 @@ def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> 
 
 
 def why_asleep(session: Session, strategy: Strategy) -> str | None:
+    """Returns why the strategy may not wake, or None if it may."""
     if not strategy.enabled:
         return "the strategy is disabled"
     if strategy.paused:
@@ -87,7 +91,10 @@ def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None)
 
 
 def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup) -> Plan | None:
-    """The roll stands. So does the brief, once a reply to it has been paid for."""
+    """Resumes an unfinished wakeup with the entrant that was rolled for it.
+
+    The brief is kept too if a reply to it has been paid for. Otherwise a fresh one is made.
+    """
     driver = driver_of(fleet, fleet.mandates[strategy.id], rolled=wakeup.model_id is not None)
     paid = select(Call.id).where(Call.wakeup == wakeup.id, Call.status != "error")
     if session.exec(paid).first() is None:
@@ -127,7 +134,11 @@ def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) 
 
 
 def keep_evidence(session: Session, plan: Plan) -> None:
-    """Before the call, so that a reply that outlives a crash keeps what it saw."""
+    """Stores the brief's evidence on the wakeup.
+
+    This is done before the call, so that a reply that is recovered after a crash still has the
+    evidence that it saw.
+    """
     wakeup = session.get_one(Wakeup, plan.wakeup)
     if wakeup.status in UNFINISHED:
         wakeup.evidence = [dict(item) for item in plan.brief.evidence]

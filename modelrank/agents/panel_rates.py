@@ -1,4 +1,8 @@
-"""How often each entrant can sit on a panel, within the panels' share of the budget."""
+"""Works out how often each entrant can sit on a panel, within the panels' share of the budget.
+
+An entrant's *rate* is the number of markets a day that it can answer. Its *chance* is that rate as
+a share of all the markets that get a panel.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -31,9 +35,10 @@ GUESS_KEPT_FOR = timedelta(minutes=1)
 
 
 def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dict[str, float]:
-    """Markets a day for each entrant, given its cost for one.
+    """Returns each entrant's rate, given the `markets` a day and its cost for one market.
 
-    Each may spend the same sum, and what a cheap one has no use for goes to the dearer ones.
+    Each entrant may spend the same sum. What a cheap one does not need goes to the more expensive
+    ones.
     """
     share = settings.panels.budget_share
     wanted = {}
@@ -53,7 +58,10 @@ def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dic
 def likely_cost(
     router: Router, mandates: Mapping[str, Mandate], model: Competitor, markets: float
 ) -> float:
-    """Of a brief with this many markets and all the evidence allowed, without reasoning tokens."""
+    """Returns the estimated dollars for an entrant to answer a brief of this many markets.
+
+    The estimate assumes the most evidence that is allowed, and no reasoning tokens.
+    """
     settings = router.settings
     around = [
         prices.estimate_tokens(INSTRUCTIONS + mandate.body)
@@ -66,7 +74,11 @@ def likely_cost(
 
 
 def measured_costs(session: Session) -> dict[int, float]:
-    """By model id, what it has spent of late for each row, with the rest of the row's brief."""
+    """Returns, by model id, the mean dollars that its recent panel rows have cost.
+
+    The whole cost of each brief is included, even that of markets that got no row. A model with an
+    unknown cost is left out.
+    """
     newest = session.exec(select(func.max(PanelAnswer.id))).one() or 0
     recent = col(PanelAnswer.id) > newest - ROWS_MEASURED
     spent = spend.by_panel_attempt(session, recent)
@@ -79,7 +91,7 @@ def measured_costs(session: Session) -> dict[int, float]:
 
 
 def members(session: Session, settings: Settings) -> list[Model]:
-    """The models that panels may ask."""
+    """Returns the records of the entrants that are neither paused nor too expensive to call."""
     pool = availability.pool_rows(session, settings)
     dear = costly_calls.too_expensive(pool, settings)
     return [model for model in pool if not model.paused and model.name not in dear]
@@ -87,7 +99,7 @@ def members(session: Session, settings: Settings) -> list[Model]:
 
 @dataclass
 class Chances:
-    """By model id, the share of panels that it sits on. A replay asks every model."""
+    """Caches each entrant's chance of sitting on a panel. In a replay every chance is 1."""
 
     router: Router
     mandates: Mapping[str, Mandate]
@@ -95,6 +107,7 @@ class Chances:
     _until: datetime | None = None
 
     def current(self, session: Session) -> dict[int, float]:
+        """Returns the chances by model id, and works them out again if they are out of date."""
         now = self.router.clock.now()
         pool = members(session, self.router.settings)
         if meta.replay_time(session):
@@ -120,7 +133,11 @@ class Chances:
 
 
 def _markets_a_day(session: Session, now: datetime, settings: Settings) -> int:
-    """The last 24 hours', or today's with those that wait, so that a flood thins rates at once."""
+    """Returns how many markets get a panel in a day.
+
+    That is the number in the last 24 hours or, if more, today's with those that are waiting. A
+    flood of new markets thus lowers the rates at once.
+    """
 
     def held_since(time: datetime) -> int:
         markets = func.count(col(PanelAnswer.market).distinct())

@@ -1,4 +1,4 @@
-"""An entrant's answer to a panel, as one row a market."""
+"""Stores an entrant's answer to a panel, as one row for each market."""
 
 from collections.abc import Collection
 from typing import Any
@@ -22,7 +22,10 @@ def add_rows(
     attempt: Attempt,
     answer: Answer[Forecasts],
 ) -> None:
-    """Store the answer for those of the brief's `markets` whose panel it is, and their events."""
+    """Stores the answer's rows for `markets`, which are the brief's markets that get this panel.
+
+    The answers to the events that hold those markets are stored too.
+    """
     append(session, PanelAnswer, market_rows(brief, markets, model_id, attempt, answer))
     said = brief.mended(answer).value or Forecasts({})
     events = [event for event in brief.events if not set(event.markets).isdisjoint(markets)]
@@ -38,7 +41,7 @@ def market_rows(
     attempt: Attempt,
     answer: Answer[Forecasts],
 ) -> list[dict[str, Any]]:
-    """The columns of a `PanelRow` for each of these markets. The entrant must have replied."""
+    """Returns the columns of a `PanelRow` for each of `markets`. The entrant must have replied."""
     said = brief.mended(answer).value or Forecasts({})
     unanswered = "hold" if answer.status in ("ok", "hold") else "invalid"
     return [

@@ -1,6 +1,8 @@
-"""A market's panel: seated when the rolled entrant trades, and asked after that.
+"""Runs panels, in which the other entrants answer the brief that the rolled entrant traded on.
 
-The seats are stored with the trade, so a crash loses none, and no trade waits for a member.
+A *member* is one of those entrants, and a *seat* is the stored note that it has yet to be asked.
+Seats are stored with the trade and asked afterwards, so a crash loses none, and no trade waits for
+a member.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,7 +40,7 @@ _REPLIED = ("ok", "hold", "invalid")
 
 @dataclass(frozen=True)
 class _Member:
-    """A stored seat, made ready to ask."""
+    """A stored seat, with the brief and the attempt that are needed to ask its entrant."""
 
     model: Model
     markets: Sequence[str]
@@ -51,7 +53,10 @@ class _Member:
 
 
 def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts]) -> None:
-    """Write the rolled entrant's rows, and seat the others. The markets must be locked."""
+    """Starts a panel for the brief's markets that lack one. The markets must be locked.
+
+    The rolled entrant's rows are written now, and the other entrants get seats.
+    """
     if plan.model_id is None or not (markets := _lacking_a_panel(session, fleet, plan.brief)):
         return
     attempt = plan.attempt(fleet)
@@ -60,7 +65,8 @@ def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts
     chances = fleet.panel_chances.current(session)
     add_rows(session, plan.brief, markets, plan.model_id, attempt, answer)
     stored_briefs.keep(session, plan.wakeup, plan.brief)
-    # One number for all, so that whoever sits beside a dear entrant includes every cheaper one.
+    # All entrants share one random draw. A brief that an expensive entrant answers is then
+    # answered by every cheaper one too.
     drawn = die.roll(fleet.settings.die.seed, f"panel/{plan.wakeup}")
     brief = stored_briefs.brief_adapter().dump_python(plan.brief, mode="json", exclude={"sources"})
     seat = {"wakeup": plan.wakeup, "time": plan.brief.now, "brief": brief}
@@ -75,6 +81,7 @@ def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts
 
 
 def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list[str]:
+    """Returns the ids of the brief's markets that qualify for a panel and have had none."""
     rules = fleet.settings.panels
     fit = [card.id for card in brief.cards if rules.takes(card.price, card.closes_at, brief.now)]
     if not fit:
@@ -84,7 +91,10 @@ def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list
 
 
 def seated_models(session: Session) -> dict[int, tuple[datetime, int]]:
-    """By model id, the time of its oldest seat and how many it has. Empty during a pause."""
+    """Returns, by model id, the time of its oldest seat and its number of seats.
+
+    The result is empty during a pause.
+    """
     if meta.is_paused(session):
         return {}
     query = select(PanelSeat.model_id, func.min(PanelSeat.time), func.count())
@@ -93,7 +103,10 @@ def seated_models(session: Session) -> dict[int, tuple[datetime, int]]:
 
 
 def ask_member(fleet: Fleet, model_id: int) -> None:
-    """One model's oldest seats, live. Each model goes on its own, so a slow one delays no other."""
+    """Asks one entrant about its oldest seats, in a live run.
+
+    Each entrant is asked separately, so a slow one delays no other.
+    """
     width = fleet.settings.run.concurrency
     members = patiently(partial(_members, fleet, model_id, width))
     for member, answer in _answers(fleet, members, width, live=True):
@@ -101,7 +114,10 @@ def ask_member(fleet: Fleet, model_id: int) -> None:
 
 
 def ask_all(fleet: Fleet) -> None:
-    """Every seat, in a replay. The rows are written in a fixed order, whoever answers first."""
+    """Asks the entrants about every seat, in a replay.
+
+    The rows are written in a fixed order, whichever entrant answers first.
+    """
     members = _members(fleet)
     answers = _answers(fleet, members, fleet.settings.replay.concurrency, live=False)
     by_key = {member.attempt.key: answer for member, answer in answers}
@@ -119,7 +135,7 @@ def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None
                 model,
                 seat.markets,
                 stored_briefs.brief_adapter().validate_python(seat.brief),
-                # With no strategy, since a panel must not use up that strategy's own cap.
+                # The attempt names no strategy, since a panel must not use up a strategy's cap.
                 Attempt(fleet.router, f"panel/{seat.wakeup}/{model.id}", "panel", seat.wakeup),
             )
             for seat, model in session.exec(query)
@@ -131,7 +147,7 @@ def _answers(
 ) -> Iterator[tuple[_Member, Answer[Forecasts]]]:
     pool = {model.name: model for model in fleet.settings.models}
     by_key = {member.attempt.key: member for member in members}
-    # A recipe has no provider of its own to queue for, and nor has a model that has left.
+    # Seats queue by provider. A recipe has none, and nor has a model that has left the pool.
     seats = [
         Seat(key, pool.get(x.model.name) or ModelSettings(name=x.model.name, model="none"))
         for key, x in by_key.items()
@@ -152,7 +168,11 @@ def _answers(
 
 
 def _waits(fleet: Fleet, member: _Member, refusal: OverBudget) -> bool:
-    """A seat outlasts a pause. Under a full cap it is kept only if a part has been paid for."""
+    """Returns whether a seat whose call was refused should be kept for another try.
+
+    Until its deadline, a seat outlasts a pause. Under a full cap it is kept only if part of its
+    attempt has been paid for.
+    """
     if fleet.clock.now() > member.deadline:
         return False
     with fleet.ledger.read() as session:
@@ -175,14 +195,18 @@ def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
 
 
 def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
-    """Write its rows if any reply came in time. An attempt that failed after one is invalid."""
+    """Removes a member's seat, and writes its rows if a reply came in time.
+
+    An attempt that failed after a reply gets rows with the status invalid.
+    """
     attempt = member.attempt
     mine = col(PanelSeat.wakeup) == attempt.wakeup, col(PanelSeat.model_id) == member.model.id
     with fleet.ledger.write() as session:
         if not session.exec(delete(PanelSeat).where(*mine)).rowcount:
             return
         if member.model.name in fleet.settings.bot_names or Fault.UNEXPECTED in answer.faults:
-            # Or one that hangs is waited for on every panel, until the die has rolled it enough.
+            # The failure counts toward sitting out. Otherwise a bot that hangs would be waited
+            # for on every panel, until it had failed in enough wakeups of its own.
             availability.note_attempt(session, member.model.id, answer, fleet.router.wall.now())
         replied_at = scored_reply_time(session, attempt, answer)
         if replied_at and replied_at <= member.deadline:
@@ -197,14 +221,14 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
 def scored_reply_time(
     session: Session, attempt: Attempt, answer: Answer[Forecasts]
 ) -> datetime | None:
-    """When the last reply of an attempt came, or None if it has nothing that a panel scores."""
+    """Returns when an attempt's last reply came, or None if a panel has nothing to score."""
     if answer.status == "unasked" and _replied_at(session, attempt, usable=True):
         return None
     return _replied_at(session, attempt)
 
 
 def _replied_at(session: Session, attempt: Attempt, *, usable: bool = False) -> datetime | None:
-    """When the attempt's last reply came, or its last usable one."""
+    """Returns when the attempt's last reply came or, with `usable`, its last readable one."""
     under = spend.under(attempt.key)
     replied = col(Call.status).in_(("ok", "hold") if usable else _REPLIED)
     query = select(func.max(Call.time)).where(Call.wakeup == attempt.wakeup, under, replied)

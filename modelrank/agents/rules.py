@@ -34,6 +34,7 @@ _SETTINGS: Any = {
 
 
 def rules_of(settings: Settings) -> dict[str, Any]:
+    """Returns the rules that these settings give, by name."""
     sample = MarketBrief("t", "m", _DAY, "n", [_CARD], settings.wakeup, [{}])
     prompt = json.dumps([sample.messages(), sample.form().schema()])
     tables = settings.model_dump(include=_SETTINGS)
@@ -68,13 +69,13 @@ def follow_rules(session: Session, settings: Settings, now: datetime) -> None:
 
 
 def changed_between(session: Session, start: datetime, end: datetime) -> bool:
-    """Whether a change of the rules opened a window after `start`, and by `end`."""
+    """Returns whether a change of the rules opened a window after `start`, and by `end`."""
     opened = select(Window.changed).where(col(Window.start) > start, col(Window.start) <= end)
     return any(session.exec(opened))
 
 
 def _has_results(session: Session, window: Window) -> bool:
-    """A window without a wakeup has nothing to keep apart, and simply takes the new rules."""
+    """Returns whether the window holds a wakeup. If not, it can simply take the new rules."""
     within = select(Wakeup.id).where(col(Wakeup.time) >= window.start)
     return session.exec(within.limit(1)).first() is not None
 

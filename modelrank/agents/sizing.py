@@ -1,4 +1,7 @@
-"""Kelly staking against the pool's real price impact, within the same limits for every model."""
+"""Turns a probability into a stake, by the Kelly rule and within the same limits for all.
+
+The rule allows for how far the bet itself moves the pool's price.
+"""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -11,7 +14,7 @@ from modelrank.market.amm import SLACK, Reserves, Side
 
 
 class Rule(StrEnum):
-    """What set a stake, or why there is none."""
+    """The limit that decided a stake, or the reason why there is no stake."""
 
     KELLY = "kelly"
     BELIEF = "price reaches the probability"
@@ -29,6 +32,8 @@ class Rule(StrEnum):
 
 
 class LastTrade(NamedTuple):
+    """A strategy's last trade in a market: its probability, and the price before and after."""
+
     probability: float
     price: float
     price_left: float
@@ -36,7 +41,10 @@ class LastTrade(NamedTuple):
 
 @dataclass(frozen=True)
 class Book:
-    """A strategy's standing, as it bears on one market. `shares` is negative for NO."""
+    """A strategy's money, and its position in one market. `shares` is negative for NO.
+
+    `paid` is the net mana put into this market, and `group_paid` that put into its group.
+    """
 
     cash: float
     bankroll: float
@@ -53,6 +61,7 @@ class Decision(NamedTuple):
 
 
 def decide(reserves: Reserves, probability: float, book: Book, rules: Sizing) -> Decision:
+    """Returns the side and the stake to bet at this probability, with the rule that decided it."""
     side: Side = "YES" if probability > reserves.price else "NO"
     if abs(probability - reserves.price) < max(rules.min_edge - SLACK, SLACK):
         return Decision(side, 0.0, Rule.SMALL_EDGE)
@@ -68,10 +77,11 @@ def decide(reserves: Reserves, probability: float, book: Book, rules: Sizing) ->
 def kelly_stake(
     reserves: Reserves, side: Side, chance: float, if_right: float, if_wrong: float
 ) -> float:
-    """The stake on `side` that maximises expected log wealth, given wealth before the trade.
+    """Returns the stake on `side` that maximises the expected logarithm of wealth.
 
-    With `m` the other side's pool after the trade, wealth is `P − k/m` if right and `Q − m` if
-    wrong, and the first-order condition is `(1−p)·P·m² + (2p−1)·k·m − p·k·Q = 0`.
+    `if_right` and `if_wrong` are the wealth under each outcome before the trade. With `m` the other
+    side's pool after the trade, wealth is `P − k/m` if right and `Q − m` if wrong, and the
+    first-order condition is `(1−p)·P·m² + (2p−1)·k·m − p·k·Q = 0`.
     """
     own, other = reserves.facing(side)
     k, p_term, q_term = own * other, if_right + own, if_wrong + other
@@ -126,7 +136,10 @@ def _open(
 def _sell(
     reserves: Reserves, side: Side, probability: float, book: Book, rules: Sizing
 ) -> tuple[float, Rule]:
-    """No cap stands in the way of a sale; what goes past flat is sized as a new position."""
+    """Returns the stake and the rule for a bet against the strategy's own position.
+
+    No cap limits the part that closes the position. Any more is sized as a new position.
+    """
     stake, rule = _wanted(reserves, side, probability, book, rules)
     closing = amm.stake_to_close(reserves, amm.opposite(side), abs(book.shares))
     if stake <= closing:

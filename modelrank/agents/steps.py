@@ -1,4 +1,8 @@
-"""How a wakeup's steps are run. A live worker outwaits the database; a replay keeps an order."""
+"""Defines how the steps of a wakeup are run.
+
+A live worker overrides this to wait out a database that is down, and a replay to keep its wakeups
+in a fixed order.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +17,10 @@ T = TypeVar("T")
 
 @dataclass
 class Steps:
-    """Each step finds in the ledger what it has done before, so running it again does no harm."""
+    """Runs each step directly.
+
+    A step finds in the ledger what it has already done, so running it again does no harm.
+    """
 
     ledger: Ledger
 

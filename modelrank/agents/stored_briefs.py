@@ -45,15 +45,16 @@ def brief_adapter() -> TypeAdapter[MarketBrief]:
 
 
 def keep(session: Session, wakeup: str, brief: MarketBrief) -> None:
+    """Stores a panel's brief, compressed and with any keys struck out."""
     data = brief_adapter().dump_python(brief, mode="json", exclude={"sources"})
     packed = zlib.compress(json.dumps(redacted(data)).encode())
     append(session, PanelBrief, [{"wakeup": wakeup, "packed": packed}])
 
 
 def load(session: Session, wakeup: str, rules: Wakeups) -> MarketBrief | None:
-    """The brief of a wakeup's panel, or None if neither it nor a plain prompt was kept.
+    """Returns the brief of a wakeup's panel, or None if neither it nor a plain prompt was kept.
 
-    `rules` are today's, and give the form of the answer where only the prompt was kept.
+    `rules` are today's settings. They give the form of the answer where only the prompt was kept.
     """
     packed = session.exec(select(PanelBrief.packed).where(PanelBrief.wakeup == wakeup)).first()
     if packed is None:

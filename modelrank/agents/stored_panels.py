@@ -1,4 +1,4 @@
-"""The panels whose briefs can be asked again, listed without reading any brief."""
+"""Lists the panels whose briefs can be asked again, without reading any brief."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,18 +20,18 @@ class StoredPanel:
     wakeup: str
     time: datetime
     strategy: str
-    # False if only a prompt was kept, in which the prices cannot be hidden.
+    # This is false if only a prompt was kept, from which the prices cannot be hidden.
     is_whole: bool
     markets: list[str] = field(default_factory=list)
-    # The most entrants that answered one of its markets at the time.
+    # This is the largest number of entrants that answered one of its markets at the time.
     answers: int = 0
-    # One of its markets is decided and past the close that the brief gave. An early end does not
-    # count, since it tells of the outcome.
+    # This is true if one of its markets is decided and past the close that the brief gave. An
+    # early end does not count, since it hints at the outcome.
     is_scored: bool = False
 
 
 def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPanel]:
-    """Those that the boards count, oldest first.
+    """Returns the panels that the boards count and whose briefs can be loaded, oldest first.
 
     `where` holds conditions on the first `PanelAnswer` of each market.
     """
@@ -60,7 +60,10 @@ def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPa
 
 
 def _has_a_prompt() -> Any:
-    """A plain model sat on the panel. Only its call has both its attempt's key and tokens read."""
+    """Returns the SQL condition that a plain model sat on the panel, so its prompt is stored.
+
+    Only a plain model's call has both the exact key of its attempt and a count of input tokens.
+    """
     seat: Any = PanelAnswer.__table__.alias()  # type: ignore[attr-defined]
     sent = select(col(Call.id)).join(seat, seat.c.attempt == Call.key)
     plain = col(Call.input_tokens).is_not(None)

@@ -1,6 +1,7 @@
-"""Runs of wakeups that gave nothing usable. A model that was paid for one sits out.
+"""Notices a model or a strategy whose wakeups keep giving nothing usable.
 
-A probability of 50% on every market is as much use as a hold.
+A *streak* is a run of wakeups that failed, held, or said 50% of every market. A model that is paid
+for a long streak *sits out*: it is not rolled for a while.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from modelrank.router.purposes import RANKED
 LONGEST = 40
 FAILURES_TO_TELL = 3
 PAID_FAILURES_TO_SIT_OUT = 5
-# A sound model may well hold a few times running.
+# Holds need a longer streak than failures, since a sound model may hold a few times in a row.
 WAKEUPS_TO_TELL = 10
 PAID_WAKEUPS_TO_SIT_OUT = 20
 FIRST_SIT_OUT = timedelta(hours=1)
@@ -29,18 +30,18 @@ _ENDINGS = {"failed": "failed", "hold": "held", "forecast": "said 50% of every m
 
 @dataclass(frozen=True)
 class Streak:
-    """The latest first. Each has a `status`, an `error` and the dollars `charged`."""
+    """A streak's wakeups, latest first, each with its `status`, `error` and `charged` dollars."""
 
     wakeups: list[Any]
 
     @property
     def failures(self) -> list[Any]:
-        """Those since it last answered at all."""
+        """Returns the failed wakeups since the last one that gave any answer."""
         return list(takewhile(lambda wakeup: wakeup.status == "failed", self.wakeups))
 
     @property
     def is_telling(self) -> bool:
-        """Too long for bad luck."""
+        """Returns whether the streak is too long to be bad luck."""
         return len(self.failures) >= FAILURES_TO_TELL or len(self.wakeups) >= WAKEUPS_TO_TELL
 
     def __str__(self) -> str:
@@ -52,7 +53,7 @@ class Streak:
 
 
 def streak_of(session: Session, model_id: int) -> Streak:
-    """Only wakeups that called the model count."""
+    """Returns the model's current streak, among the wakeups that really called it."""
     calls = col(Call.wakeup) == Wakeup.id, col(Call.purpose).in_(RANKED)
     last_call = select(func.max(Call.id)).where(*calls).scalar_subquery()
     charged = select(func.sum(Call.charged_usd)).where(*calls).scalar_subquery()
@@ -67,7 +68,7 @@ def streak_of(session: Session, model_id: int) -> Streak:
 
 
 def trouble_of(session: Session, strategy: str) -> str | None:
-    """In words, if the strategy's wakeups now fail."""
+    """Returns a description of the failure if the strategy's wakeups are failing, or None."""
     query = select(col(Wakeup.status), col(Wakeup.error), col(Wakeup.finished_at))
     query = query.where(col(Wakeup.strategy) == strategy, col(Wakeup.finished_at).is_not(None))
     newest_first = col(Wakeup.time).desc(), func.length(Wakeup.id).desc(), col(Wakeup.id).desc()
@@ -83,7 +84,11 @@ def trouble_of(session: Session, strategy: str) -> str | None:
 
 
 def sit_out_if_useless(session: Session, model_id: int, now: datetime) -> None:
-    """Each further useless wakeup doubles the time. A replay must not depend on real time."""
+    """Makes a model sit out if it has been paid for too long a streak.
+
+    Each further useless wakeup doubles the time. Nothing is done in a replay, which must not depend
+    on real time.
+    """
     if meta.get(session, "kind") != "live":
         return
     streak = streak_of(session, model_id)

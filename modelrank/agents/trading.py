@@ -1,4 +1,4 @@
-"""The end of a wakeup: size, trade and write notes, in one transaction."""
+"""Ends a wakeup: sizes its bets, trades and stores its notes, in one transaction."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _STATUS = {"ok": "forecast", "hold": "hold"}
 
 @dataclass(frozen=True)
 class Result:
-    """`status` is forecast, hold, failed or waiting."""
+    """How a wakeup ended. `status` is forecast, hold, failed or waiting."""
 
     wakeup: str
     status: str
@@ -44,9 +44,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Review:
-    """The time and prices that an answer is scored at: today's, or if it is stale, its brief's.
+    """The time and the prices at which an answer is scored.
 
-    Nothing is traded on a stale answer, nor in the `excluded` markets.
+    They are the current ones, or the brief's if the answer is stale. Nothing is traded on a stale
+    answer, nor in the `excluded` markets.
     """
 
     time: datetime
@@ -62,7 +63,10 @@ def close_wakeup(
     answer: Answer[Forecasts],
     calibrated: Mapping[str, float],
 ) -> Result:
-    """Sizing happens here, under the markets' locks, since prices move while a model thinks."""
+    """Acts on a wakeup's answer, starts its panel, and marks its markets as reviewed.
+
+    Bets are sized here, with the markets locked, since prices move while a model thinks.
+    """
     account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
     wakeup, now = session.get_one(Wakeup, plan.wakeup), fleet.clock.now()
     if wakeup.status not in UNFINISHED:
@@ -71,7 +75,7 @@ def close_wakeup(
         wakeup.status, wakeup.error = "waiting", answer.error
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
     if answer.value and (account.strategy.paused or meta.is_paused(session)):
-        # Its reply is stored, so it is taken up after the pause whatever room the caps have.
+        # The reply is stored, so the wakeup resumes after the pause even if the caps are full.
         wakeup.status, wakeup.error = "started", None
         return Result(wakeup.id, "waiting", error="Nothing is traded during a pause.")
     reworded = _exclude_reworded(account, plan, now)
@@ -84,7 +88,7 @@ def close_wakeup(
     wakeup.finished_at = now
     if not is_stale:
         convene(session, fleet, plan, answer)
-    # The prices are read again after its own trades, so that those make nothing due.
+    # The prices are read again, so that the wakeup's own trades do not make a market due.
     review = review_of(account, plan.brief, now, is_stale=is_stale)
     prices = _remainders(session, plan.brief, now, fleet.settings) | {**review.prices}
     reviewed = {market: price for market, price in prices.items() if market not in reworded}
@@ -102,7 +106,7 @@ def act_on(
     settings: Settings,
     review: Review,
 ) -> Result:
-    """Finish the wakeup, with its forecasts, bets and notes."""
+    """Stores an answer's forecasts, bets and notes, and marks the wakeup as finished."""
     wakeup.status = _STATUS.get(answer.status, "failed")
     wakeup.error = answer.error
     wakeup.finished_at = review.time
@@ -137,7 +141,10 @@ def _exclude_reworded(account: Account, plan: Plan, now: datetime) -> set[str]:
 def _remainders(
     session: Session, brief: MarketBrief, now: datetime, settings: Settings
 ) -> dict[str, float]:
-    """The prices of the legs of events that were cut short, or those left out would stay due."""
+    """Returns the prices of the open legs of each event that was too large to show whole.
+
+    Those legs are marked as reviewed too, or the ones that were left out would stay due.
+    """
     if not (cut := [event.id for event in brief.events if event.others]):
         return {}
     legs = session.exec(select(Market).join(MarketLeg).where(col(MarketLeg.event).in_(cut)))
@@ -188,6 +195,7 @@ def _trade(
 def size(
     market: Market, probability: float, book: Book, settings: Settings, now: datetime
 ) -> Decision:
+    """Returns the bet to make in a market, which has no stake if trading there has halted."""
     if reason := halt_reason(market, now, settings.exchange):
         return Decision("YES", 0.0, Rule(reason))
     return decide(Reserves.at(market.price, market.liquidity), probability, book, settings.sizing)
@@ -207,7 +215,10 @@ def _book(account: Account, market_id: str, reviewed: Collection[str]) -> Book:
 
 
 def _mark_reviewed(account: Account, status: str, review: Review) -> None:
-    """After a failure the markets stay due, but go to the back of the queue."""
+    """Notes in the strategy's queue that these markets were tried.
+
+    After a failure the markets stay due, but go to the back of the queue.
+    """
     rows = [
         {"who": account.strategy.id, "what": market, "now": review.time, "price": price}
         for market, price in review.prices.items()

@@ -19,7 +19,10 @@ _SHAPES_A_REPLY = {"name", "model", "api_base", "params", "response_format", "ma
 
 
 class Bill:
-    """A request is keyed by its content, so one that was answered before is not paid for again."""
+    """Pays for a comparison's calls through the home's router, and adds up what they cost.
+
+    A request is keyed by its content, so one that was answered before is not paid for again.
+    """
 
     def __init__(self, payer: Router) -> None:
         self._payer = payer
@@ -44,7 +47,7 @@ class Bill:
         self._keys |= {key: Lock() for key in keys}
 
     def spent(self) -> tuple[int, float | None]:
-        """The requests newly billed, and their spend if it is known."""
+        """Returns how many requests were newly billed, and their cost, or None if it is unknown."""
         with self._payer.ledger.read() as session:
             new = spend.by_key(session, col(Call.id) > self._after, Call.purpose == "trial")
         ours = [usd for key, usd in new.items() if key.removesuffix("/repair") in self._keys]
@@ -67,7 +70,10 @@ class TrialRouter(Router):
 
 @dataclass(frozen=True)
 class PaidBy(Router):
-    """For one try: it reads evidence as its own ledger and clock allow, and `payer` is billed."""
+    """The router of one `strategy try`, whose calls are all billed to `payer`.
+
+    Its own ledger and clock decide which evidence may be read.
+    """
 
     payer: Router = field(kw_only=True)
 

@@ -48,7 +48,7 @@ class ReplayComparison(Comparison):
     b: Replay
 
     def run(self) -> Iterator[Step]:
-        """Both sides in step, so that their calls overlap and neither gets far ahead."""
+        """Run both replays in step, so that their calls overlap and neither gets far ahead."""
         with (
             closing(self.a.run()) as a,
             closing(self.b.run()) as b,
@@ -76,7 +76,7 @@ def prepare(
     *,
     all_markets: bool,
 ) -> AbstractContextManager[Comparison]:
-    """Each side is a mandate, or changes to the settings.
+    """Set up the comparison of `a` with `b`. Each names a mandate, or changes to the settings.
 
     With no `b`, `a` is compared with the settings in force, or with another version of itself.
     """
@@ -125,7 +125,10 @@ def _source(tape: Path | None, default: str) -> str:
 
 @contextmanager
 def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Iterator[Comparison]:
-    """Each side is like "sizing.min_edge=0.1,calibration.enabled=false", or empty."""
+    """Set up two replays of stored forecasts, each under its own changes to the settings.
+
+    A side is like "sizing.min_edge=0.1,calibration.enabled=false", or empty for no change.
+    """
     sides = _changed(workspace.settings, a), _changed(workspace.settings, b)
     if sides[0] == sides[1]:
         raise ModelRankError("Both sides have the same settings, so there is nothing to compare.")
@@ -157,7 +160,7 @@ def _of_mandates(
     source: str,
     remarks: Sequence[str],
 ) -> Iterator[Comparison]:
-    """One model forecasts the whole tape under each mandate."""
+    """Set up two replays, in which one model forecasts the whole tape under each mandate."""
     settings = workspace.alone(model).model_copy(update={"panels": Panels(enabled=False)})
     with workspace.ledger.read() as session:
         day = clean_dates.clean_date(session, model)
@@ -210,7 +213,10 @@ def _told(mandate: Mandate) -> tuple[object, ...]:
 def _shared_markets(
     workspace: Workspace, mandates: Sequence[Mandate], tape: Tape, every: bool
 ) -> Tape:
-    """Only those that resolve, since a forecast of any other would be paid for and never scored."""
+    """Returns the part of the tape that reaches either mandate or, with `every`, all of it.
+
+    Markets that never resolve are left out: their forecasts would be paid for and never scored.
+    """
     listings = [x for x in matches.tradeable(tape) if x.id in tape.endings]
     markets = {x.id for x in listings}
     if not every:
@@ -225,7 +231,10 @@ def _shared_markets(
 
 
 def _own_history(workspace: Workspace) -> Tape:
-    """Through the tape's file form, so that this and `export tape` cannot disagree."""
+    """Returns the ledger's own forecasts as a tape.
+
+    They go through a CSV file, so that this and `export tape` cannot disagree.
+    """
     export = exports.EXPORTS["tape"]
     with workspace.ledger.read() as session, TemporaryDirectory(prefix="modelrank-") as folder:
         by_a_model = select(Forecast.id).where(col(Forecast.model_id).is_not(None))

@@ -29,9 +29,10 @@ class Step(NamedTuple):
 
 @dataclass
 class Comparison(ABC):
-    """Nothing is spent until `run`, and `notices` are for the author to read first.
+    """A comparison that is ready to run. Nothing is spent until `run` is called.
 
-    `source` names the briefs, for counting tries. `bill` is None where no model is called.
+    `notices` are for the author to read first. `source` names where the briefs come from, for
+    counting tries. `bill` is None where no model is called.
     """
 
     names: tuple[str, str]
@@ -52,10 +53,11 @@ def clean_first(
     model: ModelSettings,
     settings: Settings,
 ) -> tuple[list[T], str]:
-    """The briefs that the model cannot remember, if they can give a verdict, and else all.
+    """Returns the briefs to use, and a sentence that tells the author which they are.
 
-    Each brief comes with its time and its groups. A sentence that says which were taken is
-    returned too.
+    They are the briefs from the model's clean date on, which it cannot remember, if those have
+    enough groups for a verdict. Otherwise all are used. `timed` holds each brief with its time and
+    its groups.
     """
     everything = [brief for brief, _, _ in timed]
     warning = f"Warning: {model.name} may remember these outcomes."
@@ -74,7 +76,7 @@ def clean_first(
 
 
 def power_notice(markets: int, groups: int, settings: Settings) -> list[str]:
-    """How much evidence there is, and what it could show."""
+    """Returns sentences on how many markets each side gets, and what difference could show."""
     given = f"Each side gets {count(markets, 'resolved market')}, in {count(groups, 'group')}."
     if groups < (needed := settings.leaderboard.min_groups):
         advice = "Try a larger --tape, or --all-markets."

@@ -32,7 +32,7 @@ questions, the base rates, the sources worth reading and the usual mistakes.
 
 
 def new_mandate(home: Home, name: str, keywords: str | None) -> tuple[Path, bool]:
-    """The new file, and whether it is a copy of the bundled mandate that it overrides."""
+    """Write a new mandate. Returns its path, and whether it is a copy of a bundled mandate."""
     subject = " ".join(name.removesuffix(".md").replace("-", " ").replace("_", " ").split())
     identity = default_id(Path(f"{name.removesuffix('.md').replace('/', ' ')}.md"))
     if not subject or not identity:
@@ -82,7 +82,10 @@ def doubts(mandate: Mandate, settings: Settings) -> Iterator[str]:
 def read_named(
     home: Home, settings: Settings, names: Sequence[Path]
 ) -> tuple[list[Mandate], list[Problem]]:
-    """Files, or ids of the home's mandates. With no name, all of the home's own."""
+    """Returns the named mandates, and the problems of those that cannot be read.
+
+    A name is a file or an id. With no name, all of the home's own mandates are returned.
+    """
     loaded = loader.load_mandates(home.strategies, settings.strategies)
     if not names:
         own = [m for m in loaded.mandates.values() if m.path.is_relative_to(home.strategies)]

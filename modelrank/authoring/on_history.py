@@ -51,7 +51,7 @@ MAX_GROUPS = 500
 
 @dataclass(frozen=True)
 class Case:
-    """`prices` holds the price that each market had in the brief."""
+    """A stored brief with the markets to be scored. `prices` holds their prices in the brief."""
 
     panel: StoredPanel
     markets: list[Market]
@@ -69,7 +69,10 @@ def groups_in(cases: Sequence[Case]) -> int:
 def cases_for(
     workspace: Workspace, mandates: Sequence[Mandate], model: ModelSettings, *, every: bool
 ) -> list[Case]:
-    """The mandates' own briefs first, and then the newest. No outcome bears on the choice."""
+    """Returns the cases for these mandates: their own briefs first, and then the newest.
+
+    With `every`, markets that reach neither mandate count too. No outcome bears on the choice.
+    """
     own = {mandate.id for mandate in mandates}
     with workspace.ledger.read() as session:
         now = meta.replay_time(session) or SystemClock().now()
@@ -90,7 +93,7 @@ def cases_for(
 
 
 def _scored_markets(session: Session, now: datetime) -> dict[str, list[tuple[Market, float]]]:
-    """By wakeup, each market that the panels' board scores, with the price that it had."""
+    """Returns, by wakeup, each market that the panels' board scores, with its price at the time."""
     row: Any = PanelAnswer
     has_closed = func.coalesce(row.closes_at, row.time) <= now
     unmoved = row.time <= func.coalesce(first_order_time(row.market), row.time)
@@ -110,7 +113,7 @@ def _listing(market: Market, now: datetime) -> Listing:
 
 @dataclass
 class _Side:
-    """`answers` holds those that it has so far, and `to_ask` the other briefs, both by wakeup."""
+    """One mandate's progress. By wakeup, it holds its `answers` and the briefs still `to_ask`."""
 
     mandate: Mandate
     answers: dict[str, Answer[Forecasts]] = field(default_factory=dict)
@@ -233,7 +236,7 @@ def _under(mandate: Mandate, brief: MarketBrief) -> MarketBrief:
 
 
 def _stored_answer(session: Session, case: Case, model_id: int) -> Answer[Forecasts] | None:
-    """The model's answer to the case as it was first sent: on the panel, or by catching up."""
+    """Returns the model's stored answer to the unchanged brief, from its panel or a catch-up."""
     table: Any
     for table in (PanelAnswer, CaughtUpAnswer):
         own = table.wakeup == case.panel.wakeup, table.model_id == model_id

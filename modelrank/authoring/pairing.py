@@ -14,7 +14,10 @@ from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimat
 
 @dataclass(frozen=True)
 class Difference:
-    """`difference` is b − a. `verdict` is a, b, same, unclear or too early."""
+    """One figure on both sides.
+
+    `difference` is b − a. `verdict` is the better side, a or b, or else same, unclear or too early.
+    """
 
     a: float | None
     b: float | None
@@ -26,7 +29,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Pairing:
-    """`bets` are None where nothing was traded, and the only figure is then the Brier score."""
+    """The result of a comparison.
+
+    `bets` are None where nothing was traded, and the only figure is then the Brier score.
+    """
 
     forecasts: int
     market_brier: float | None
@@ -36,7 +42,7 @@ class Pairing:
 
 
 def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int) -> Pairing:
-    """Only the forecasts that both sides made count."""
+    """Compare two sides by Brier score, on only the forecasts that both made."""
     ours, theirs = _shared(a, b)
     price = results.mean(results.briers(ours, "price"), results.weights(ours))
     weak = weaknesses_of(ours, min_groups), weaknesses_of(theirs, min_groups)
@@ -44,7 +50,7 @@ def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int
 
 
 def pair_ledgers(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
-    """The same for two replays, with the calibrated score and the profit of every bet."""
+    """Compare two replays by raw and calibrated Brier score, and by the profit of every bet."""
     with a.read() as first, b.read() as second:
         bets = results.profits(first), results.profits(second)
         made = results.scorable(first), results.scorable(second)
@@ -65,7 +71,11 @@ def _shared(a: Sequence[Scorable], b: Sequence[Scorable]) -> tuple[list[Scorable
 
 
 def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
-    """A tape may hold several forecasts of one strategy and market at one instant."""
+    """Returns the forecasts by a key that pairs them across the sides.
+
+    The key includes a count, since a tape may hold several forecasts of one strategy and market at
+    one instant.
+    """
     seen, keyed = Counter[Any](), {}
     for forecast in forecasts:
         key = forecast.strategy, forecast.market, forecast.time
@@ -102,7 +112,10 @@ def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: in
 
 
 def _verdict(lead: Estimate | None, enough: bool, *, above: str, below: str) -> str:
-    """A comparison is read once, when its tape has run, so its interval can decide it."""
+    """Returns the better side, if the interval of the difference leaves out zero.
+
+    A plain interval is enough, since a comparison is read only once, when it has run.
+    """
     ends = interval_of(lead)
     if ends == (0, 0):
         return "same"

@@ -36,7 +36,10 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Preview:
-    """`source` says where the markets came from. With no market, `brief` has no cards."""
+    """A mandate's next brief, which has no cards if no market reaches the mandate.
+
+    `source` says where the markets came from.
+    """
 
     source: str
     markets: int
@@ -57,7 +60,11 @@ class Preview:
 
 @contextmanager
 def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterator[Preview]:
-    """On the tape if one is given, else on the home's open markets, else on the bundled sample."""
+    """Build the mandate's next brief, with no paid search.
+
+    Its markets are the tape's if one is given, else the home's open ones, else the bundled
+    sample's.
+    """
     settings, now = _without_paid_search(workspace.settings), SystemClock().now()
     with workspace.ledger.read() as session:
         is_live = tape is None and meta.get(session, "kind") == "live"
@@ -86,7 +93,7 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
 
 
 def try_once(workspace: Workspace, seen: Preview, entrant: Competitor | None) -> Tried:
-    """With the entrant, or else with the mandate's algorithm."""
+    """Put the preview's brief to the entrant or, with None, to the mandate's algorithm."""
     if entrant is None:
         assert seen.mandate.algorithm is not None
         attempt = Attempt(seen.router, "trial", "trial")
@@ -128,7 +135,10 @@ def _without_paid_search(settings: Settings) -> Settings:
 
 
 def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> MarketBrief:
-    """The strategy's next group, with its notes and positions. If none is due, its oldest."""
+    """Returns the strategy's next live brief, with its notes and positions.
+
+    If none of its markets is due for review, the oldest are taken.
+    """
     fleet, mandate = driver.fleet, driver.mandate
     ids = {x.id for x in mine}
     with fleet.ledger.read() as session:
@@ -147,7 +157,7 @@ def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> Marke
 
 
 def _first_brief(driver: Driver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
-    """The strategy's first wakeup in a replay. The ledger is a scratch one."""
+    """Returns the strategy's first brief in a replay. It writes to the driver's scratch ledger."""
     seen = {x.id: x for x in mine if x.time == time}
     waiting = _candidates(list(seen.values()), driver.fleet.settings)
     with driver.fleet.ledger.write() as session:

@@ -39,7 +39,7 @@ class Scorable(NamedTuple):
 
 
 class Profit(NamedTuple):
-    """Of one bet. `mana` is None until its market is decided."""
+    """The profit of one bet. `mana` is None until its market is decided."""
 
     version: str
     group: str
@@ -59,7 +59,7 @@ class VersionResult:
 
 
 def scorable(session: Session, *where: Any) -> list[Scorable]:
-    """Those of these forecasts that the board scores, oldest first, with the board's weights."""
+    """Returns the matching forecasts that the board scores, oldest first, with its weights."""
     ids, their_weights, _ = scores_of(session, *where)
     weight = dict(zip(ids.tolist(), their_weights.tolist(), strict=True))
     columns: Any = (
@@ -85,7 +85,7 @@ def weights(forecasts: Sequence[Scorable]) -> Floats:
 
 
 def briers(forecasts: Sequence[Scorable], of: str) -> Floats:
-    """`of` is raw, calibrated or price."""
+    """Returns each forecast's Brier score for the field `of`: "raw", "calibrated" or "price"."""
     said = np.array([getattr(f, of) for f in forecasts], float)
     return brier(said, np.array([f.outcome == "YES" for f in forecasts], float))
 
@@ -115,7 +115,10 @@ def _mana(bet: Any) -> float | None:
 
 
 def by_version(session: Session, strategy: str) -> list[VersionResult]:
-    """For each version that has woken, oldest first, over all windows and models."""
+    """Returns the results of each version that has woken, oldest first.
+
+    They are taken over all windows and models.
+    """
     forecasts = scorable(session, Forecast.strategy == strategy)
     bets = profits(session, Bet.strategy == strategy)
     weight, scored = weights(forecasts), Counter(f.version for f in forecasts)
@@ -132,7 +135,7 @@ def by_version(session: Session, strategy: str) -> list[VersionResult]:
 
 
 def history(workspace: Workspace, name: str) -> tuple[list[VersionResult], str | None]:
-    """Every known version with its results, and the version of the file if that can be read."""
+    """Returns each known version with its results, and the file's version if it can be read."""
     with workspace.ledger.read() as session:
         results = {result.version: result for result in by_version(session, name)}
     known = list(workspace.versions(name))

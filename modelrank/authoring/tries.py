@@ -34,6 +34,6 @@ def caution(tries: int) -> str | None:
 
 
 def _subject(name: str) -> str:
-    """The strategy of a side like "oil@3fa2". All changes of settings count as one subject."""
+    """Returns the strategy of a side like "oil@3fa2". All changes of settings share one subject."""
     strategy, at, _ = name.partition("@")
     return strategy if at else ""

@@ -20,7 +20,7 @@ MISSES_LISTED = 5
 
 @dataclass(frozen=True)
 class Miss:
-    """`loss` is the forecast's Brier score less the price's."""
+    """A forecast that did worse than the price. `loss` is its Brier score less the price's."""
 
     market: str
     question: str
@@ -81,7 +81,7 @@ def weaknesses_of(forecasts: Sequence[Scorable], min_groups: int) -> Weaknesses:
 
 
 def _worst_misses(forecasts: Sequence[Scorable]) -> list[Miss]:
-    """At most one for each group, so that one event's many markets do not fill the list."""
+    """Returns the worst misses, at most one a group, so that one event cannot fill the list."""
     losses = results.briers(forecasts, "raw") - results.briers(forecasts, "price")
     worst: dict[str, Miss] = {}
     for index in np.argsort(-losses, kind="stable"):

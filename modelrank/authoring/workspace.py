@@ -37,7 +37,7 @@ class Workspace:
         return loader.load_mandates(self.home.strategies, self.settings.strategies)
 
     def mandate(self, reference: str) -> Mandate:
-        """By id, by file, or as id@version or id@bundled."""
+        """Returns the mandate named by an id, a file, id@version or id@bundled."""
         if reference.lower().endswith(".md"):
             return read_mandate(Path(reference).expanduser(), self.home.path)
         name, _, version = reference.lower().partition("@")
@@ -50,20 +50,20 @@ class Workspace:
         raise ModelRankError(f'No mandate has the id "{name}". {advice}')
 
     def fleet_with(self, mandate: Mandate) -> dict[str, Mandate]:
-        """The mandates that would compete for markets if this one were in force."""
+        """Returns the mandates that would compete for markets if this one were in force."""
         if broken := ", ".join(sorted(self.loaded.broken - {mandate.id})):
             log.warning(f"Left out as broken: {broken}. See `modelrank strategy check`.")
         return self.loaded.mandates | {mandate.id: altered(mandate, enabled=True)}
 
     def entrant(self, name: str | None) -> Competitor:
-        """The named entrant, or else the cheapest model, or else the first in the pool."""
+        """Returns the named entrant, or else the cheapest model, or else the first in the pool."""
         if name is not None:
             return self.settings.competitor_named(name)
         require_models(self.settings)
         return self.model(None) if self.settings.models else self.settings.pool[0]
 
     def model(self, name: str | None) -> ModelSettings:
-        """The named model, or else the cheapest."""
+        """Returns the named model, or else the cheapest."""
         if name is not None:
             return self.settings.model_named(name)
         if not self.settings.models:
@@ -73,12 +73,12 @@ class Workspace:
         )
 
     def alone(self, model: ModelSettings) -> Settings:
-        """The settings with this model as the only entrant."""
+        """Returns the settings with this model as the only entrant."""
         competing = model.model_copy(update={"compete": True})
         return self.settings.model_copy(update={"models": (competing,), "entrants": ()})
 
     def versions(self, name: str) -> dict[str, str]:
-        """The text of each version that has been loaded, checked or tried, the most recent last."""
+        """Returns the text of each version that was loaded, checked or tried, the newest last."""
         query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)
         with self.ledger.read() as session:
             known = list(session.exec(query.where(MandateVersion.strategy == name)))
@@ -91,7 +91,10 @@ class Workspace:
         return {version: latest[version][1] for version in sorted(latest, key=latest.__getitem__)}
 
     def rival(self, mandate: Mandate) -> Mandate:
-        """The version in force or, if that is this one, the one before it."""
+        """Returns the version to compare this mandate with.
+
+        That is the version in force if it differs, else the latest other, else the bundled one.
+        """
         current = self.loaded.mandates.get(mandate.id)
         if current and current.version != mandate.version:
             return current

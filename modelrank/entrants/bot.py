@@ -97,7 +97,10 @@ def _as_data(given: object) -> Json:
 
 
 def _with_refusal(error: str, door: Door) -> str:
-    """Libraries bury the door's error in their own, and it is often the cause of the failure."""
+    """Returns the bot's error, with the door's last refusal or advice on keys added.
+
+    Libraries bury the door's error in their own, and it is often the cause of the failure.
+    """
     if door.refusals and door.refusals[-1] not in error:
         return f"{error.rstrip('.')}. Its last failed call: {redact(door.refusals[-1])}"
     if not door.refusals and re.search("AuthenticationError|api.key", error, re.I):
@@ -112,7 +115,7 @@ class _Process:
     door: Door
 
     def run(self, brief: Json | None, seconds: float, must_stop: Callable[[], bool]) -> object:
-        """What the bot returned. Raises BotFailed, or OverBudget if the user will not wait."""
+        """Returns the bot's answer. Raises BotFailed, or OverBudget if the user interrupts."""
         # Files take the place of pipes, which a bot or its children could leave blocked.
         with TemporaryFile() as task, TemporaryFile() as outcome:
             task.write(json.dumps(self._task(brief)).encode())
@@ -203,7 +206,7 @@ def _wait(
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    """Closing its input makes the process kill the bot and all that the bot started."""
+    """End the process. Closing its input makes it kill the bot and all that the bot started."""
     assert process.stdin
     process.stdin.close()
     with suppress(subprocess.TimeoutExpired):

@@ -42,7 +42,10 @@ def wait_for_late_calls() -> None:
 
 
 class BotCalls(Generic[T]):
-    """`stopped_by` is set once the whole attempt must stop, as when a cap has no room."""
+    """Makes and pays for the calls of one attempt of a bot.
+
+    `stopped_by` is set once the whole attempt must stop, as when a cap has no room.
+    """
 
     def __init__(self, brief: Brief[T], attempt: Attempt, limit: int) -> None:
         self.stopped_by: Exception | None = None
@@ -137,7 +140,7 @@ class BotCalls(Generic[T]):
 
 
 def _status_of(fault: Exception) -> HTTPStatus:
-    """A cap is not given as 429, which every client would retry."""
+    """Returns the HTTP status of a fault. A cap is not 429, which every client would retry."""
     if isinstance(fault, OverBudget):
         return HTTPStatus.PAYMENT_REQUIRED
     return HTTPStatus.INTERNAL_SERVER_ERROR

@@ -62,7 +62,7 @@ class ChatRequest(ModelChoice):
         return [message.model_dump(exclude_unset=True) for message in self.messages]
 
     def options(self) -> Json:
-        """The arguments for LiteLLM. Raises CallRefused."""
+        """Returns the request's options for LiteLLM. Raises CallRefused for one not offered."""
         given = self.model_dump(exclude={"messages"})
         for name, advice in _NOT_OFFERED.items():
             if given.get(name) not in (None, False):
@@ -70,7 +70,7 @@ class ChatRequest(ModelChoice):
         return {name: given[name] for name in sorted(_PASSED_ON) if given.get(name) is not None}
 
     def limited(self, model: ModelSettings) -> ModelSettings:
-        """A bot may ask for a shorter reply than the model's settings allow, but not a longer."""
+        """Returns the model with the request's limit on the reply, if that is below its own."""
         wanted = self.max_completion_tokens or self.max_tokens
         if wanted is None or wanted >= model.output_limit:
             return model
@@ -90,7 +90,7 @@ def read_body(kind: type[Body], body: bytes) -> Body:
 
 
 def model_meant(name: str, models: Sequence[ModelSettings]) -> ModelSettings:
-    """The model with this name or id, whatever providers stand before either."""
+    """Returns the model with this name or id, ignoring providers' prefixes. Raises CallRefused."""
     bare = name.rpartition("/")[2]
     for fitting in (
         [model for model in models if model.name == name],
@@ -110,7 +110,7 @@ def model_meant(name: str, models: Sequence[ModelSettings]) -> ModelSettings:
 
 
 def completion(asked: ChatRequest, answer: Answer[str]) -> Json:
-    """The reply as OpenAI would send it, or as its one chunk if a stream was asked for."""
+    """Returns the reply as OpenAI would send it, or as one chunk if a stream was asked for."""
     message: dict[str, Any] = {"role": "assistant", "content": answer.reply}
     message |= {name: answer.detail[name] for name in _OF_A_MESSAGE if answer.detail.get(name)}
     if uses := message.get("tool_calls"):

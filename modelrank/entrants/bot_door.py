@@ -35,7 +35,10 @@ Route = Callable[[bytes], Json]
 
 
 class Door(ThreadingHTTPServer):
-    """`routes` answers each path's POST. `refusals` has the message of every error it has sent."""
+    """The server of one attempt.
+
+    `routes` answers each path's POST. `refusals` has the message of every error that was sent.
+    """
 
     request_queue_size = 256
 

@@ -43,7 +43,7 @@ def environment_of(rules: EntrantSettings, settings: Settings, door: Door) -> di
 
 
 def _variables_in(table: object) -> Iterator[str]:
-    """The names of the secrets that the settings mention, at any depth."""
+    """Yields the names of the secrets' variables that the settings mention, at any depth."""
     if isinstance(table, list | tuple):
         for entry in table:
             yield from _variables_in(entry)

@@ -19,7 +19,7 @@ REASON_CHARS = 300
 
 
 def forecast(bot: Any, brief: Json) -> Json:
-    """The bot's answer for each market, by id."""
+    """Returns the bot's answer for each market, by id."""
     _keep_from_metaculus(bot)
     subjects = _subjects(brief["markets"])
     questions = [_question(markets, brief) for markets in subjects]
@@ -74,7 +74,7 @@ def _question(markets: list[Json], brief: Json) -> Any:
 
 
 def _options(markets: list[Json]) -> list[str]:
-    """A name for each leg of a choice. They are numbered if the labels alone would be ambiguous."""
+    """Returns a name for each leg of a choice, numbered if the labels alone are ambiguous."""
     labels = [x["event"]["label"] if x["event"]["question"] else x["question"] for x in markets]
     if len({*labels, OTHER}) > len(labels):
         return labels
@@ -82,7 +82,10 @@ def _options(markets: list[Json]) -> list[str]:
 
 
 def _bounds(market: Json) -> Json:
-    """A limit that cannot be passed is a closed bound, and an end of the asker's range an open."""
+    """Returns the library's arguments for the bounds of a number or a date.
+
+    A limit that cannot be passed is a closed bound. An end of the expected range is an open one.
+    """
     bounds = {}
     for index, side in enumerate(("lower", "upper")):
         limit = market[side]
@@ -94,7 +97,7 @@ def _bounds(market: Json) -> Json:
 
 
 def _background(markets: list[Json], brief: Json) -> str:
-    """The library's usual prompts show no close, price or evidence, so they are put here."""
+    """Returns the close, prices, mandate and evidence, which the library's prompts leave out."""
     lines = [f"Forecast as of {brief['now']}, whatever date is given elsewhere."]
     if markets[0]["closes_at"]:
         lines.append(f"The question closes at {markets[0]['closes_at']}.")
@@ -137,7 +140,7 @@ def _day(seconds: float) -> str:
 
 
 def _reason(report: Any) -> str:
-    """The end of its first forecaster's reasoning. A report opens with headings and settings."""
+    """Returns the end of the first forecaster's reasoning, since a report opens with headings."""
     try:
         text = report.first_rationale
     except (ValueError, IndexError):  # the bot writes reports in a layout of its own
@@ -150,7 +153,7 @@ def _reason(report: Any) -> str:
 
 
 def _first_cause(fault: BaseException) -> BaseException:
-    """The library wraps an error in groups, whose own messages say only that something failed."""
+    """Returns the first error inside the library's groups of errors, whose messages say little."""
     while inner := getattr(fault, "exceptions", None):
         fault = inner[0]
     return fault

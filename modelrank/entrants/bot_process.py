@@ -44,7 +44,7 @@ class Models:
         self._token = token
 
     def ask(self, model: str, prompt: str) -> str:
-        """The model's reply to a prompt of the bot's own."""
+        """Returns the model's reply to a prompt of the bot's own."""
         messages = [{"role": "user", "content": str(prompt)}]
         reply = self._post("chat/completions", {"model": str(model), "messages": messages})
         choice = reply["choices"][0]
@@ -53,7 +53,7 @@ class Models:
         return str(choice["message"]["content"])
 
     def forecast(self, model: str) -> dict[str, Any]:
-        """The model's own answer to the brief, in the shape that a bot returns."""
+        """Returns the model's own answer to the brief, in the shape that a bot returns."""
         reply = self._post("forecast", {"model": str(model)})
         return {entry.pop("id"): entry for entry in reply["forecasts"]}
 
@@ -70,7 +70,7 @@ class Models:
 
 
 def _load(reference: str) -> Any:
-    """The bot, from a class, an instance or a function that makes one."""
+    """Returns the bot, whether the reference names a class, an instance or a function."""
     module, _, name = reference.partition(":")
     bot = getattr(importlib.import_module(module), name)
     if isinstance(bot, type) or (callable(bot) and not _is_bot(bot)):
@@ -99,14 +99,14 @@ def _ask(bot: Any, task: dict[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A NumPy number or a dataclass as JSON, and anything else as text for the error."""
+    """Returns a NumPy value or a dataclass as JSON data, and anything else as text for an error."""
     if dataclasses.is_dataclass(value):
         return vars(value)
     return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 def _described(fault: BaseException, task: dict[str, Any]) -> dict[str, str]:
-    """The error, and the innermost place in the bot's own code that it passed through."""
+    """Returns the error, and the innermost place in the bot's own code that it passed through."""
     package = task["reference"].partition(":")[0].partition(".")[0]
     place = ""
     for frame in traceback.extract_tb(fault.__traceback__):

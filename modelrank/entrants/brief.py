@@ -54,9 +54,10 @@ class Card:
 
 @dataclass(frozen=True)
 class MarketBrief(Brief[Forecasts]):
-    """`evidence` is what is shown and stored. `sources` is the same in full, for an algorithm.
+    """The brief of a wakeup: a mandate, its notes, and a card for each market.
 
-    Every leg of the `events` has a card, and is answered by its id like any other market.
+    `evidence` is what is shown and stored. `sources` is the same in full, for an algorithm. Every
+    leg of the `events` has a card, and is answered by its id like any other market.
     """
 
     title: str
@@ -81,7 +82,7 @@ class MarketBrief(Brief[Forecasts]):
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """Likely to be read and written by one model, not counting reasoning."""
+        """The tokens that one model is likely to read and to write, not counting reasoning."""
         return message_tokens(self.messages()), self.rules.reply_tokens(len(self.cards))
 
     def form(self) -> BinaryForm:
@@ -149,9 +150,10 @@ class MarketBrief(Brief[Forecasts]):
         return None
 
     def shrunk_to(self, tokens: int) -> Self:
-        """Leave markets for a later wakeup rather than cut their text.
+        """Returns the brief with markets left out until it fits. No market's text is cut.
 
-        An event goes whole. Its least likely legs go if it has too many, or is all that is left.
+        An event is left out whole. It loses its least likely legs instead if it has too many, or if
+        it is all that is left.
         """
         prices = {card.id: card.price for card in self.cards}
         beyond = (event.by_interest(prices)[self.rules.max_legs :] for event in self.events)
@@ -165,7 +167,10 @@ class MarketBrief(Brief[Forecasts]):
         return brief
 
     def mended(self, answer: Answer[Forecasts]) -> Answer[Forecasts]:
-        """Coherent in each event. A model's reply is so already, but not every entrant's is."""
+        """Returns the answer with its probabilities made coherent within each event.
+
+        A model's reply is coherent already, but another entrant's may not be.
+        """
         return replace(answer, value=answer.value.coherent(self.events)) if answer.value else answer
 
     def without(self, markets: Collection[str]) -> Self:
@@ -176,7 +181,10 @@ class MarketBrief(Brief[Forecasts]):
 
 
 def pool_room(settings: Settings) -> int:
-    """The `room` of every model that the pool asks, less what a recipe's instructions add."""
+    """Returns the most tokens that a prompt may have for every model that the pool asks.
+
+    Room is kept for the longest instructions of any recipe.
+    """
     asked = [model for model in settings.models if model.compete]
     asked += [member for recipe in settings.recipes for member in recipe.members]
     own = [estimate_tokens(json.dumps(x.instructions_text)) for x in settings.entrants]
@@ -184,13 +192,13 @@ def pool_room(settings: Settings) -> int:
 
 
 def room(models: Sequence[ModelSettings]) -> int:
-    """The most tokens that a prompt may have for every one of these models to read all of it."""
+    """Returns the most tokens that a prompt may have for each of these models to read all of it."""
     rooms = (m.window - m.output_limit - MARGIN_TOKENS for m in models if m.window)
     return min(rooms, default=MAX_PROMPT_TOKENS)
 
 
 def _data(value: object) -> str:
-    """One line of JSON, so that no text can pass for a part of the prompt."""
+    """Returns the value as one line of JSON, so that no text can pass for a part of the prompt."""
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -199,7 +207,7 @@ def evidence_text(evidence: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _cited(item: Mapping[str, Any]) -> str:
-    """Without its address, which a model cannot open and which can be longer than its text."""
+    """Returns the evidence as JSON, without its URL, which is long and which no model can open."""
     return _data({name: value for name, value in item.items() if value and name != "url"})
 
 

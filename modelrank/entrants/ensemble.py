@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def pooled(probabilities: Sequence[float], combine: str = "median", extremize: float = 1) -> float:
-    """Their median or mean, with its log odds multiplied by `extremize`."""
+    """Returns the median or mean probability, with its log odds multiplied by `extremize`."""
     middle = median(probabilities) if combine == "median" else fmean(probabilities)
     yes = middle**extremize
     no = (1 - middle) ** extremize
@@ -25,7 +25,7 @@ def pooled(probabilities: Sequence[float], combine: str = "median", extremize: f
 
 @dataclass(frozen=True)
 class Ensemble:
-    """`member` makes the entrant that answers for one of the recipe's models."""
+    """Asks a recipe's members and pools their answers. `member` makes the entrant for a model."""
 
     recipe: Recipe
     member: Callable[[ModelSettings], Entrant[Any, Any]]

@@ -35,15 +35,18 @@ class Brief(ABC, Generic[T]):
         return message_tokens(self.messages()) <= tokens
 
     def misfit(self, model: ModelSettings) -> str | None:
-        """Why this model cannot read all of it, if so."""
+        """Returns why this model cannot read the whole brief, or None if it can."""
         return None
 
     def adapted(self, *, show_price: bool, instructions: str | None) -> Self:
-        """As a recipe wants it. A price that is hidden already stays so."""
+        """Returns the brief with a recipe's instructions, and with its prices hidden if asked.
+
+        A price that is hidden already stays hidden.
+        """
         return self
 
     def to_data(self) -> Json:
-        """For a bot: "now", "mandate", "evidence" and "markets", in plain JSON."""
+        """Returns the brief as JSON data for a bot: "now", "mandate", "evidence" and "markets"."""
         raise NotImplementedError
 
 
@@ -69,7 +72,8 @@ class Prompt(Brief[T]):
 class Attempt:
     """One try at a brief. Its calls are keyed under `key`, so a stored one is not paid again.
 
-    None is sent after `deadline`: it would be scored at the brief's time, with later knowledge.
+    No call is sent after `deadline`: its answer would be scored at the brief's time, with later
+    knowledge.
     """
 
     router: Router
@@ -82,7 +86,7 @@ class Attempt:
     as_of: datetime | None = None
 
     def part(self, name: object) -> "Attempt":
-        """For one member or one step, whose calls then count toward this attempt."""
+        """Returns the attempt of one member or one step, whose calls count toward this one."""
         return replace(self, key=f"{self.key}/{name}")
 
     def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
@@ -98,14 +102,17 @@ class Attempt:
         )
 
     def expense(self, payee: Competitor | None = None) -> Expense:
-        """For work that costs nothing itself. Replace its `usd` if it does."""
+        """Returns a free expense of this attempt. Replace its `usd` if the work costs money."""
         who = self.key, self.purpose, self.wakeup, self.strategy
         return Expense(*who, payee, deadline=self.deadline)
 
     def paid_answer(
         self, expense: Expense, send: Callable[[Call], None], form: Form[T]
     ) -> Answer[T]:
-        """The answer of a service or a recipe, whose `send` stores a value as `form.to_data`."""
+        """Returns the answer of a service or a recipe, running `send` unless one is stored.
+
+        `send` writes its value on the call as the JSON of `form.to_data`.
+        """
         try:
             call = self.router.pay(expense, send)
         except CallFailed as failure:
@@ -116,7 +123,10 @@ class Attempt:
 
 class Entrant(Protocol[B_contra, T]):
     def answer(self, brief: B_contra, attempt: Attempt) -> Answer[T]:
-        """Safe to repeat for one attempt. Raises OverBudget if a cap has no room for it yet."""
+        """Answer the brief. It is safe to call again for the same attempt.
+
+        Raises OverBudget if a cap has no room for it yet.
+        """
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,10 @@ TOKENS_TO_ASK = 100
 def attempt_usd(
     entrant: Competitor, settings: Settings, read: float, written: float, attempts: float = 1
 ) -> float:
-    """At the prices that the caps go by. The tokens are one plain model's, over all `attempts`.
+    """Returns the likely cost of `attempts` attempts, at the prices that the caps go by.
 
-    A researcher is taken to use every step. A bot counts as free, since only a try can tell.
+    `read` and `written` are one plain model's tokens over all of them. A researcher is taken to use
+    every step. A bot counts as free, since only a try can tell its cost.
     """
     if not isinstance(entrant, Recipe):
         return prices.budget_price(entrant, settings).of(read, written)
@@ -41,19 +42,19 @@ def is_priced(entrant: Competitor, settings: Settings) -> bool:
 
 
 def unpriced(entrants: Iterable[Competitor], settings: Settings) -> list[str]:
-    """Names of those whose cost is only a stand-in. Only its answer tells what a bot costs."""
+    """Returns the names of the entrants with no known price, which includes every bot."""
     return [entrant.name for entrant in entrants if not is_priced(entrant, settings)]
 
 
 def likely_usd(
     entrant: Competitor, settings: Settings, read: float, written: float
 ) -> float | None:
-    """For a person to read, so None rather than a stand-in."""
+    """Returns the likely cost of one attempt for a person to read, or None if it has no price."""
     return attempt_usd(entrant, settings, read, written) if is_priced(entrant, settings) else None
 
 
 def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
-    """What one attempt may be billed with no repair, where local models are free."""
+    """Returns the most that one attempt may be billed, with no repair and local models free."""
     rules = recipe.rules
     if rules.url:
         return FIRST_CALL_USD
@@ -68,7 +69,7 @@ def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
 
 
 def least_usd(entrant: Competitor, settings: Settings) -> float:
-    """What a wakeup's call to the entrant sets aside for the reply. Its prompt adds to that."""
+    """Returns what one of the entrant's calls sets aside for its reply, before its prompt."""
     models = [costly_calls.within_caps(model, settings) for model in models_of(entrant)]
     return max((prices.at_most(model, settings, 0) for model in models), default=0.0)
 

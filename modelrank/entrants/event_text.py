@@ -13,7 +13,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
 def shown(event: Event, cards: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
-    """`cards` holds what each market would show on its own."""
+    """Returns the event as a prompt shows it. `cards` holds what each market would show alone."""
     own = [cards[market] for market in event.markets]
     labels = [leg.label for leg in event.legs]
     whole: dict[str, Any] = {"question": event.title}
@@ -68,7 +68,10 @@ def _constraint(event: Event) -> str:
 
 
 def factored(texts: Sequence[str], labels: Sequence[str], gap: str) -> tuple[str, list[str]]:
-    """The text that all legs share, with `gap` where they differ, and what fills it for each."""
+    """Returns the text that all legs share, and each leg's own words.
+
+    `gap` marks the place of those words in the shared text.
+    """
     if len(set(texts)) == 1:
         return texts[0], [""] * len(texts)
     # A sentence that is the same for all may name one leg, and must then keep that name.

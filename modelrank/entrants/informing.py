@@ -23,7 +23,10 @@ def informed(
     found: Gathered,
     files: Sequence[OwnFile] = (),
 ) -> B:
-    """Own files come first, but leave half of the room if there is anything else to read."""
+    """Returns the brief with as much evidence as fits.
+
+    The user's own files come first, but take only half of the room if there is other evidence.
+    """
     settings = router.settings
     used = message_tokens(brief.messages())
     tokens = min(used + settings.evidence.max_tokens, pool_room(settings))

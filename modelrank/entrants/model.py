@@ -31,7 +31,10 @@ class OneModel:
 
 @dataclass(frozen=True)
 class CappedModel:
-    """For a wakeup, which waits for room under the caps and so must not outgrow them."""
+    """One model, with its longest reply cut so that a call can fit under the caps.
+
+    A wakeup waits for room under the caps, so a call that is too large would wait for ever.
+    """
 
     model: ModelSettings
 

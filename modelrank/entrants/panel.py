@@ -40,7 +40,7 @@ class Outcome(Generic[T]):
 
 
 def panel_of(settings: Settings, names: Sequence[str]) -> list[ModelSettings]:
-    """The named models of the pool, or else its first seven."""
+    """Returns the named models, or else the first seven that compete."""
     named = [settings.model_named(name) for name in dict.fromkeys(names)]
     return named or [model for model in settings.models if model.compete][:DEFAULT_SIZE]
 
@@ -53,10 +53,10 @@ def ask_panel(
     per_model: int = 1,
     seconds: float | None = None,
 ) -> Generator[Outcome[T], None, None]:
-    """One outcome for each seat, as they come.
+    """Do `work` for each seat, and yield the outcomes as they come.
 
-    Each model goes through its own seats in order, `per_model` at a time. After `seconds`, or
-    once the generator is closed, no more are sent. Those already sent are still billed and stored.
+    Each model goes through its own seats in order, `per_model` at a time. After `seconds`, or once
+    the generator is closed, no more are sent. Those already sent are still billed and stored.
     """
     if not seats:
         return
@@ -87,7 +87,10 @@ def ask_panel(
 
 
 def spare_gate(settings: Settings, model: ModelSettings) -> AbstractContextManager[object]:
-    """Where a provider takes only a few calls at a time, this leaves one for other work."""
+    """Returns a gate that keeps one of a provider's few slots free for other work.
+
+    If the provider has no limit on calls at a time, the gate does nothing.
+    """
     limit = _limit(settings, model)
     if limit is None:
         return nullcontext()
@@ -99,7 +102,10 @@ def _limit(settings: Settings, model: ModelSettings) -> int | None:
 
 
 def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
-    """No more than the provider takes: a call queued in the router cannot be called off."""
+    """Returns how many calls to send at once, which is no more than the provider takes.
+
+    A call that is queued in the router cannot be called off.
+    """
     return min(wanted, _limit(settings, model) or wanted)
 
 

@@ -14,7 +14,10 @@ _TOOLS = {"search": "Search", "read_page": "Page", "data_series": "Series"}
 
 @dataclass(frozen=True)
 class Member:
-    """`forecasts` are in the shape that a service sends. Its cost includes its searches."""
+    """One member's answer within an ensemble's attempt.
+
+    `forecasts` are in the shape that a service sends. The cost includes the member's searches.
+    """
 
     number: int
     model: str
@@ -38,7 +41,10 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Parts:
-    """`numbers` holds, by the key of each call, the number of the member that made it."""
+    """The members and lookups of one attempt.
+
+    `numbers` holds, by the key of each call, the number of the member that made it.
+    """
 
     members: list[Member]
     lookups: list[Lookup]
@@ -55,7 +61,7 @@ class PanelParts:
 
 
 def parts_of(calls: Sequence[Call], costs: spend.Costs) -> Parts:
-    """Both lists are empty for one model alone."""
+    """Returns the members and lookups in an attempt's calls. A plain model has neither."""
     endings = [call for call in calls if "members" in call.detail]
     kept = endings[-1].detail["members"] if endings else []
     members = []
@@ -70,7 +76,7 @@ def parts_of(calls: Sequence[Call], costs: spend.Costs) -> Parts:
 
 
 def on_panel(calls: Sequence[Call], costs: spend.Costs) -> list[PanelParts]:
-    """From all the calls of one wakeup."""
+    """Returns the parts of each recipe that sat on a panel, given all of its wakeup's calls."""
     endings = [call for call in calls if call.purpose == "panel" and "members" in call.detail]
     attempts = {call.model_id or 0: under(call.key, calls) for call in endings}
     return [
@@ -80,7 +86,7 @@ def on_panel(calls: Sequence[Call], costs: spend.Costs) -> list[PanelParts]:
 
 
 def under(key: str, calls: Sequence[Call]) -> list[Call]:
-    """Those of the calls that were made under this key."""
+    """Returns those of the calls that were made under this key."""
     return [call for call in calls if f"{call.key}/".startswith(f"{key}/")]
 
 
@@ -89,12 +95,12 @@ def tool_of(call: Call) -> str | None:
 
 
 def is_talk(call: Call) -> bool:
-    """Whether it went to a model or a service, unlike a lookup or the end of an attempt."""
+    """Whether the call went to a model or a service, unlike a lookup or an attempt's last row."""
     return call.cost_source != spend.FREE and not tool_of(call)
 
 
 def written(forecast: Json) -> str:
-    """The figure of a forecast in any form, with what was said if it had to be mended."""
+    """Returns a forecast's probability or percentiles as text, with the original if mended."""
     if "said" in forecast and percent(forecast["said"]) != percent(forecast["probability"]):
         return f"{percent(forecast['probability'])}, mended from {percent(forecast['said'])}"
     if "probability" in forecast:

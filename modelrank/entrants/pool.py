@@ -21,7 +21,10 @@ T = TypeVar("T")
 
 
 def entrant_named(settings: Settings, name: str) -> Entrant[Any, Any]:
-    """It answers any brief, under any purpose. `spend.of_attempt` tells what that cost."""
+    """Returns the entrant with this name in the settings.
+
+    It answers any brief, under any purpose. `spend.of_attempt` tells what an answer cost.
+    """
     found = settings.competitor_named(name)
     if not isinstance(found, Recipe):
         return CappedModel(found)

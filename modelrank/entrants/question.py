@@ -27,7 +27,7 @@ GENERAL = Mandate(FrontMatter(id=ID, title="Any subject"), _GUIDANCE, _GUIDANCE,
 
 @dataclass(frozen=True)
 class Question:
-    """Yes or no, unless it has `options` or a `scale`.
+    """A question of yes or no, unless it has `options` or a `scale`.
 
     An answer gives its probability under ID, or each option's under that option.
     """
@@ -57,7 +57,7 @@ class Question:
     def brief(
         self, router: Router, mandate: Mandate = GENERAL, files: Sequence[OwnFile] = ()
     ) -> QuestionBrief:
-        """With the evidence that a wakeup of this mandate would get. It may pay for a search."""
+        """Returns the brief with the evidence that a wakeup would get. It may pay for a search."""
         brief = self.bare_brief(router, mandate)
         if router.settings.evidence.max_tokens:
             found = gather.gather(router, mandate, {ID: self.text}, search=True)

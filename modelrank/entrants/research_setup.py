@@ -22,7 +22,11 @@ OWN_TOOLS = "tools"
 
 @dataclass(frozen=True)
 class Setup:
-    """`search` is provider, exa, tools or none. If `enforced`, the schema binds the decoder."""
+    """The search and the level of reasoning that a model is given.
+
+    `search` is provider, exa, tools or none. If `enforced`, the provider is asked to hold the reply
+    to the schema. `notes` say what the model goes without, and why.
+    """
 
     search: str
     reasoning: str
@@ -41,7 +45,7 @@ class Setup:
 
 
 def exa_access(settings: Settings) -> tuple[str, str] | None:
-    """Its address and key."""
+    """Returns Exa's address and key, or None if it is off or has no key."""
     rules = settings.evidence.exa
     url = rules.address(exa.URL, offline=settings.offline)
     key = secret(rules.api_key_env)
@@ -49,7 +53,7 @@ def exa_access(settings: Settings) -> tuple[str, str] | None:
 
 
 def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
-    """With the arena's limits of length and time, where the model sets none of its own."""
+    """Returns the model with the arena's limits of length and time, where it sets none itself."""
     rules = settings.arena
     changes: dict[str, float] = {}
     if model.max_output_tokens is None and not model.is_local:
@@ -77,14 +81,17 @@ def best_setup(model: ModelSettings, settings: Settings) -> Setup:
 
 
 def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
-    """About what the budget must have free for the model's first call on an event."""
+    """Returns about how much the budget must have free for the model's first call on an event."""
     own = web_search.WebSearch(setup.provider, settings.arena.max_searches, setup.usd_per_search)
     search = own if setup.search == "provider" else None
     return prices.at_most(with_room(model, settings), settings, PROMPT_TOKENS, search)
 
 
 def _listing(model: ModelSettings) -> dict[str, Any]:
-    """A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server."""
+    """Returns what LiteLLM lists about the model, or nothing for a local or proxied one.
+
+    A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server.
+    """
     if model.is_local or model.is_ollama or model.is_proxied:
         return {}
     return prices.listing(model.model)
@@ -135,7 +142,7 @@ def _with_exa(setup: Setup, settings: Settings) -> Setup:
 
 
 def without_refused(setup: Setup, faults: Collection[str], settings: Settings) -> Setup | None:
-    """The next best setup, if one of these faults is the refusal of one of its settings."""
+    """Returns the next best setup if a fault is the refusal of one of its settings, else None."""
     if setup.enforced and Fault.FORMAT in faults:
         return setup.noting("The schema was refused as a constraint.", enforced=False)
     if setup.reasoning in LEVELS[:-1] and Fault.REASONING in faults:

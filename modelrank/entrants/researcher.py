@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 @dataclass
 class Trail:
-    """What a research was given, and has done so far. Its owner may store it, and hand it back."""
+    """The setup of one research and its searches so far, which a caller may store to resume it."""
 
     setup: Setup
     keys: list[str] = field(default_factory=list)
@@ -45,7 +45,10 @@ class Trail:
 
 @dataclass(frozen=True)
 class Researcher:
-    """`checkpoint` is called before and after anything is bought, and may raise to stop it."""
+    """An entrant that lets one model search before it answers.
+
+    `checkpoint` is called before and after anything is bought, and may raise to stop the research.
+    """
 
     model: ModelSettings
     max_searches: int
@@ -118,7 +121,7 @@ class _Research(Generic[T]):
 
     @cached_property
     def _researching(self) -> Attempt:
-        """It leaves the last third of the time for the answer."""
+        """The attempt with an earlier deadline, which leaves a third of the time for the answer."""
         if self.attempt.deadline is None:
             return self.attempt
         left = self.attempt.deadline - self.attempt.router.clock.now()
@@ -147,7 +150,11 @@ class _Research(Generic[T]):
         return replace(request, search=own)
 
     def _closing(self, last_words: str | None) -> Request:
-        """A fresh talk with no tool in it, since a model may ignore being told not to use one."""
+        """Returns the request for the final answer, with the searches' results as text.
+
+        It is a fresh conversation with no tools, since a model may ignore being told not to use
+        one.
+        """
         if self.trail.setup.search == "none" and not self.trail.count:
             return self._request("answer", self.opening)
         found = [search_tool.shown(each, self._room) for each in self._made]
@@ -179,7 +186,7 @@ class _Research(Generic[T]):
             self.trail.searches += [{"key": key, "round": number, **each} for each in found]
 
     def _results(self, number: int, calls: Sequence[Json]) -> list[Message]:
-        """Providers insist on a result for every call, those over the limit too."""
+        """Returns a result for every tool call, even those over the limit, as providers require."""
         return [
             {
                 "role": "tool",
@@ -209,7 +216,7 @@ class _Research(Generic[T]):
 
     @cached_property
     def _room(self) -> int | None:
-        """Bytes for each search, so that all of them fit a small window beside the question."""
+        """The bytes that each search may take, so that all fit the model's window. None is any."""
         if self.who.model.window is None:
             return None
         used = message_tokens(self.opening) + self.who.model.output_limit + SPARE_TOKENS
@@ -222,7 +229,7 @@ class _Research(Generic[T]):
 
 
 def _own_turn(answer: Answer[T]) -> Message:
-    """The model's reply as a message to send back to it."""
+    """Returns the model's reply as a message to send back to it."""
     said = {name: answer.detail[name] for name in REPLAYED if answer.detail.get(name)}
     if details := said.get("provider_specific_fields", {}).get("reasoning_details"):
         # OpenRouter wants these on the message itself, and not where LiteLLM has filed them.

@@ -24,7 +24,7 @@ TEXT_CHARS = 700
 
 @dataclass(frozen=True)
 class Tool:
-    """It takes one argument, which is text."""
+    """A tool that a model may call. It takes one argument, which is text."""
 
     name: str
     argument: str
@@ -41,7 +41,7 @@ class Tool:
         return {"type": "function", "function": function}
 
     def query_of(self, tool_call: Mapping[str, Any]) -> str | None:
-        """None if the call is not a well-formed one of this tool."""
+        """Returns the call's argument, or None if it is not a well-formed call of this tool."""
         try:
             query = json.loads(tool_call["function"]["arguments"])[self.argument]
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -57,11 +57,11 @@ class Tools(Protocol):
     def offered(self) -> Sequence[Tool]: ...
 
     def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
-        """The "query" and its "results". A failure is an "error" there. Raises OverBudget."""
+        """Returns the "query" and its "results", with an "error" on failure. Raises OverBudget."""
 
 
 def usage(tools: Sequence[Tool]) -> str:
-    """For a model whose call could not be read."""
+    """Returns a reminder of the tools, for a model whose tool call could not be read."""
     if len(tools) == 1:
         return f'The only tool is "{tools[0].name}", and it takes {{"query": "some words"}}.'
     each = ", ".join(f'"{tool.name}" with {{"{tool.argument}": "..."}}' for tool in tools)
@@ -117,7 +117,10 @@ def ask_exa_in_turn(router: Router, call: Call, query: str) -> Page | SourceErro
 
 
 def shown(found: Json, most_bytes: int | None) -> str:
-    """As JSON, so that a page's text cannot pass for ours. Cut to fit, from the last result."""
+    """Returns a search's results as JSON, so that a page's text cannot pass for ours.
+
+    They are cut to `most_bytes`, starting from the last result.
+    """
     if error := found.get("error"):
         what = found.get("tool", "the search")
         return json.dumps({"query": found["query"], "error": f"{what} failed: {error}"})

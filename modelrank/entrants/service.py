@@ -27,7 +27,7 @@ KEPT_CHARS = 4000
 
 
 def request_for(brief: Brief[T], attempt: Attempt, seconds: float) -> Json:
-    """What a bot is sent. The deadline is in real time, in a replay too."""
+    """Returns the JSON that a bot is sent. Its deadline is in real time, even in a replay."""
     data = brief.to_data()
     asked = json.dumps([attempt.key, [market["id"] for market in data["markets"]]])
     deadline = attempt.router.wall.now().replace(microsecond=0) + timedelta(seconds=seconds)
@@ -79,7 +79,7 @@ class Service:
 
 
 def _read(call: Call, text: str, form: Form[T]) -> None:
-    """An answer that cannot be used is still billed at the cost that it states."""
+    """Write the service's reply on the call. An unusable one is still billed at its stated cost."""
     try:
         data = _object(text)
         call.cost_usd = _cost(data.get("cost_usd"))

@@ -37,7 +37,7 @@ _KEY = "trial/sample/"
 
 
 def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
-    """A full group of sample markets, with as much evidence as the settings allow a wakeup."""
+    """Returns a full brief of sample markets, with as much evidence as a wakeup may have."""
     settings = router.settings
     now = router.clock.now()
     markets = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))["markets"]
@@ -68,7 +68,11 @@ def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
 
 
 def trial_request(router: Router, model: ModelSettings, brief: MarketBrief) -> Request:
-    """Its mark comes early, so that a cache of prompts flatters neither its speed nor its cost."""
+    """Returns the request that puts the brief to a model once.
+
+    The prompt opens with a random mark, so that a provider's cache cannot make it faster or
+    cheaper.
+    """
     mark = uuid.uuid4().hex[:12]
     first, *rest = brief.messages()
     messages = [first | {"content": f"Trial {mark}.\n{first['content']}"}, *rest]
@@ -113,7 +117,10 @@ class Tried:
 def try_entrant(
     router: Router, name: str, brief: MarketBrief, payer: Router | None = None
 ) -> Tried:
-    """One whole attempt. A `payer` keeps its calls, where the router's ledger is thrown away."""
+    """Put the brief to the named entrant, and return its answer, calls and cost.
+
+    Give a `payer` if the calls are stored in another ledger than the router's.
+    """
     # Only a sample brief tells what a full wakeup costs.
     prefix = "trial/mandate/" if payer else _KEY
     attempt = Attempt(router, prefix + uuid.uuid4().hex[:12], "trial")
@@ -132,7 +139,7 @@ def try_entrant(
 
 
 def trial_cost(session: Session, model_id: int) -> float | None:
-    """Of the entrant's latest trial that was answered at a known cost."""
+    """Returns the cost of the entrant's latest trial that was answered at a known cost."""
     # A range of keys, where a prefix would not use their index.
     trials = col(Call.key).between(_KEY + "0", _KEY + "g")
     known = Call.model_id == model_id, Call.status != "error", col(Call.cost_usd).is_not(None)
@@ -151,7 +158,7 @@ def tried_bot_rates(session: Session, settings: Settings) -> dict[str, float]:
 
 
 def throughput(call: Call) -> float | None:
-    """Tokens a second, read and written alike, as the cost of electricity counts them."""
+    """Returns the call's tokens a second, read and written alike, as electricity is priced."""
     if not (call.input_tokens and call.latency_seconds):
         return None
     return float(f"{(call.input_tokens + (call.output_tokens or 0)) / call.latency_seconds:.3g}")

@@ -33,7 +33,7 @@ TOOLS = (
 
 @dataclass(frozen=True)
 class WebTools:
-    """With `blind`, the sites of the exchanges are neither read nor listed."""
+    """A researcher's tools. With `blind`, the sites of exchanges are neither read nor listed."""
 
     blind: bool
     offered: Sequence[search_tool.Tool] = TOOLS
@@ -92,7 +92,7 @@ class WebTools:
 
 
 def _exa(router: Router, query: str, call: Call) -> list[Article] | None:
-    """None if it failed, so that the free searches stand in. The fee is written on `call`."""
+    """Returns Exa's articles, or None if the search failed. The fee is written on `call`."""
     page = search_tool.ask_exa_in_turn(router, call, query)
     if isinstance(page, SourceError):
         return None

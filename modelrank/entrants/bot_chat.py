@@ -1,12 +1,13 @@
 """OpenAI's chat protocol as a bot uses it: what a request may hold, and the shape of a reply."""
 
+import json
 import time
 import uuid
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.bot_door import CallRefused
@@ -26,6 +27,7 @@ _NOT_OFFERED = {
     "functions": "Use tools",
     "web_search_options": "Its fees cannot be capped, so leave it out",
 }
+_ATTACHED = ("image_url", "video_url", "file")
 _OF_A_MESSAGE = (
     *("tool_calls", "annotations", "refusal"),
     *("reasoning_content", "reasoning_details", "thinking_blocks"),
@@ -39,6 +41,15 @@ class _OpenObject(BaseModel):
 class _ChatMessage(_OpenObject):
     role: str
     content: str | list[Json] | None = None
+
+    @field_validator("content")
+    @classmethod
+    def _holds_no_links(cls, content: str | list[Json] | None) -> str | list[Json] | None:
+        """Money is set aside by a request's length, which says nothing of what a link leads to."""
+        for part in content if isinstance(content, list) else ():
+            if part.get("type") in _ATTACHED and '"data:' not in json.dumps(part):
+                raise ValueError("a linked file cannot be capped. Send it as a data: URL")
+        return content
 
 
 class _FunctionTool(_OpenObject):

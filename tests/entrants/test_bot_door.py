@@ -125,6 +125,16 @@ def test_tools_count_toward_the_cap(connect, model, arena):
     assert connect().chat(tools=[tool]).status_code == 402 and not model.requests
 
 
+def test_an_image_passes_only_inline_where_its_size_is_known(connect, model):
+    def showing(url):
+        image = {"type": "image_url", "image_url": {"url": url}}
+        return connect().chat(messages=[{"role": "user", "content": [image]}])
+
+    refused = showing(f"{model.url}/chart.png")
+    assert refused.status_code == 400 and "as a data: URL" in refused.text and not model.requests
+    assert showing("data:image/png;base64,AAAA").status_code == 200
+
+
 def test_a_pause_stops_the_attempt(connect, model, arena):
     client = connect()
     arena.user.run("pause")

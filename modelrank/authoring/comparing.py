@@ -40,6 +40,10 @@ _NO_FORECASTS = (
     "holds no forecasts to reuse. Run `modelrank replay` or `modelrank run` first, "
     "or give a --tape with model and probability columns."
 )
+_SOURCES_UNTESTED = (
+    "Warning: the two also differ in their sources. Both get the stored evidence, so only the "
+    "change of wording is tested."
+)
 
 
 @dataclass
@@ -111,7 +115,10 @@ def prepare(
         groups = on_history.groups_in(cases)
         needed = workspace.settings.leaderboard.min_groups
         if groups >= needed:
-            return nullcontext(on_history.HistoryComparison(workspace, sides, chosen, cases))
+            comparison = on_history.HistoryComparison(workspace, sides, chosen, cases)
+            if _sources(sides[0]) != _sources(sides[1]):
+                comparison.notices.append(_SOURCES_UNTESTED)
+            return nullcontext(comparison)
         remarks.append(f"The ledger's stored briefs give {groups} of the {needed} groups needed.")
     if tape is None:
         remarks.append("Using the bundled sample, which has no evidence.")
@@ -208,6 +215,11 @@ def _changed(settings: Settings, changes: str) -> Settings:
 def _told(mandate: Mandate) -> tuple[object, ...]:
     front = mandate.front
     return mandate.body, front.title, front.algorithm, front.feeds, front.series, front.search
+
+
+def _sources(mandate: Mandate) -> tuple[object, ...]:
+    front = mandate.front
+    return front.feeds, front.series, front.search, front.files
 
 
 def _shared_markets(

@@ -98,6 +98,11 @@ def test_a_new_mandate_takes_the_briefs_whose_markets_would_reach_it(user, model
     assert "Will honey 99 happen?" not in str([markets_in(body) for body in model.bodies])
 
 
+def test_it_says_that_a_change_of_sources_is_not_tested(user, model):
+    with_history(user, model).mandate("honey", INFORMED.replace("honey", "honey\nsearch: bees"))
+    assert "only the change of wording is tested" in user.run("compare", "honey", "--estimate").err
+
+
 def test_with_too_few_briefs_it_says_so_and_takes_the_sample(user, model):
     with_history(user, model).configure(model.entry())
     stated = user.run("compare", "honey", "--estimate", "--all-markets").err

@@ -104,14 +104,24 @@ class Selection:
 
 
 def _about(table: Any, market: str) -> Condition:
-    """A wakeup is about each market of its brief, and so is each of its calls."""
     if table is Call:
-        return col(Call.wakeup).in_(select(Wakeup.id).where(_about(Wakeup, market)))
+        return col(Call.wakeup).in_(_wakeups_about(market))
     if table is Wakeup:
-        # LIKE would ignore the case of letters on SQLite, and ids may differ in that alone.
-        listed = cast(Wakeup.markets, Text)
-        return func.replace(listed, json.dumps(market), "") != listed
+        return col(Wakeup.id).in_(_wakeups_about(market))
     return col(table.market) == market
+
+
+def _wakeups_about(market: str) -> Any:
+    """The ids of the wakeups that forecast the market, or were asked about it and gave no answer.
+
+    No index leads into a brief's list of markets, so only the lists of the second kind are read.
+    """
+    answered = select(Forecast.wakeup).where(Forecast.market == market)
+    # LIKE would ignore the case of letters on SQLite, and ids may differ in that alone.
+    listed = cast(Wakeup.markets, Text)
+    was_asked = func.replace(listed, json.dumps(market), "") != listed
+    is_unanswered = col(Wakeup.status).in_(sorted(STATUSES[Wakeup].keys() - {"forecast"}))
+    return answered.union(select(Wakeup.id).where(is_unanswered, was_asked))
 
 
 def unindexed(column: Any) -> Any:

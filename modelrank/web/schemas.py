@@ -108,10 +108,23 @@ class Resolution(Shape):
     evidence: Any
 
 
+class PanelReply(Shape):
+    time: datetime = Field(description="That of the brief, even if it was answered later.")
+    wakeup: str
+    model: str
+    market: str
+    status: str = Field(description="ok, hold or invalid.")
+    probability: float | None = Field(description="Null unless the status is ok.")
+    price: float
+    reason: str
+    caught_up: bool
+
+
 class MarketRecord(Market):
     description: str
     quotes: list[Price] = Field(description="The opening price, and the latest outside ones.")
     resolutions: list[Resolution]
+    panel: list[PanelReply] = Field(description="Every entrant's answers, newest first.")
 
 
 class Act(Shape):
@@ -192,6 +205,7 @@ class WakeupRecord(Wakeup):
     calls: list[Call]
     forecasts: list[Forecast]
     bets: list[Bet]
+    panel: list[PanelReply] = Field(description="Every entrant's answers, if a panel sat.")
 
 
 def reply(value: object) -> Response:

@@ -88,7 +88,8 @@ def test_a_refused_mandate_gives_its_fault_to_the_operator_alone(arena, model, s
 
 def test_wakeups_and_calls_can_be_listed_by_market(any_arena, model, site):
     world = any_arena.configure(model.entry())
-    for market in ("é%", "É%", "é%x"):
+    answers, holds = model.behaviour, lambda _: '{"hold": true, "notes": ""}'
+    for market, model.behaviour in (("é%", holds), ("É%", holds), ("é%x", answers)):
         world.offer(market)
         world.wake()
     client = site(world.user)

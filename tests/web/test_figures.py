@@ -183,7 +183,7 @@ def test_the_boards_download_names_its_window(client):
 def test_a_window_names_those_that_it_leaves_out(client):
     told = f"Retired since: {RETIRED}. Disabled since: honey. Show all who ran"
     assert told in words(client, "/?window=1")
-    assert 'href="/?all_time=true&amp;window=1">Show all' in client.get("/?window=1").text
+    assert 'href="/?all_time=true&amp;window=1" data-view>Show all' in client.get("/?window=1").text
     assert "leaves out" not in words(client, "/?window=1&all_time=true")
     assert "Left out, as retired" in client.user.run("board", "--window", 1).out
 

@@ -19,7 +19,7 @@ from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Forecast, Market, Wakeup
 from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 from modelrank.stats.coherence import TOLERANCE
 from modelrank.web.context import Context
 from modelrank.web.queries.paging import Order, Slice
@@ -96,6 +96,7 @@ class WholeAnswer:
     brier: float | None
     market_brier: float | None
     excluded: str | None
+    caught_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,10 @@ def record_of(context: Context, name: str) -> EventRecord:
     if stored is None or not stored.stands:
         raise NotFound(f'There is no event "{name}".')
     [summary] = _summaries(context, [stored])
-    return EventRecord(**vars(summary), answers=_answers(context, stored))
+    exclusions = Exclusions(context.session, col(Exclusion.market).in_(stored.states))
+    answers = _answers(context, stored, exclusions) + _caught_up(context, stored, exclusions)
+    answers.sort(key=lambda answer: answer.time, reverse=True)
+    return EventRecord(**vars(summary), answers=answers[:MAX_ANSWERS])
 
 
 def latest_answers(answers: Sequence[WholeAnswer]) -> list[WholeAnswer]:
@@ -185,7 +189,7 @@ def _summary(stored: StoredEvent, markets: dict[str, Any], now: datetime) -> Eve
     )
 
 
-def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
+def _answers(context: Context, stored: StoredEvent, exclusions: Exclusions) -> list[WholeAnswer]:
     query = select(EventAnswer, col(Wakeup.strategy)).join(Wakeup)
     query = query.where(col(EventAnswer.event) == stored.event.id)
     query = query.order_by(col(EventAnswer.time).desc(), col(EventAnswer.id).desc())
@@ -198,7 +202,6 @@ def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
     kept = list(seats.items())[:MAX_ANSWERS]
     reasons = _reasons(context.session, [rows[0] for _, rows in kept])
     sound = None if stored.conflict else stored
-    exclusions = Exclusions(context.session, col(Exclusion.market).in_(stored.states))
     answers = []
     for seat, rows in kept:
         row = rows[0]
@@ -224,6 +227,37 @@ def _answers(context: Context, stored: StoredEvent) -> list[WholeAnswer]:
             )
         )
     return answers
+
+
+def _caught_up(context: Context, stored: StoredEvent, exclusions: Exclusions) -> list[WholeAnswer]:
+    """Answers given later to a stored brief. Not every leg is kept, so none is scored whole."""
+    asked = col(CaughtUpAnswer.market).in_(stored.states), col(CaughtUpAnswer.status) != SEARCHED
+    query = select(CaughtUpAnswer, col(Wakeup.strategy), col(Wakeup.prices)).join(Wakeup)
+    seats: dict[tuple[str, int, str], list[CaughtUpAnswer]] = {}
+    prices = {}
+    for row, strategy, shown in context.session.execute(query.where(*asked)):
+        seats.setdefault((row.wakeup, row.model_id, strategy), []).append(row)
+        prices[row.wakeup] = {market: shown[market] for market in stored.states if market in shown}
+    return [
+        WholeAnswer(
+            time=legs[0].time,
+            wakeup=wakeup,
+            strategy=strategy,
+            model=context.label_of(model_id),
+            model_id=model_id,
+            traded=False,
+            on_panel=True,
+            probabilities={x.market: x.probability for x in legs if x.probability is not None},
+            prices=prices[wakeup] | {x.market: x.price for x in legs},
+            mended_by=None,
+            reason=legs[0].reason,
+            brier=None,
+            market_brier=None,
+            excluded=next(filter(None, (exclusions.reason(x.market, x) for x in legs)), None),
+            caught_up=True,
+        )
+        for (wakeup, model_id, strategy), legs in seats.items()
+    ]
 
 
 def _reasons(session: Session, rows: Sequence[EventAnswer]) -> dict[tuple[str, int | None], str]:

@@ -14,7 +14,7 @@ from modelrank.web import schemas
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
-from modelrank.web.queries import lists, markets, records
+from modelrank.web.queries import lists, markets, panels, records
 from modelrank.web.queries.filters import AfterId, Asked, Filter
 from modelrank.web.queries.paging import PAGE
 from modelrank.web.routes.markets import MarketStatus
@@ -56,12 +56,14 @@ def market_list(
 
 @router.get("/markets/{id:path}", response_model=schemas.MarketRecord)
 def market(context: PageContext, id: PathId) -> Response:
-    """A market with its prices and the evidence for its outcome."""
+    """A market with its prices, its panels' answers and the evidence for its outcome."""
     row = records.find(context.session, t.Market, id)
     quotes = [schemas.Price(time=x, price=y) for x, y in markets.quotes(context.session, id)]
     steps = [schemas.Resolution.of(step) for step in markets.resolutions(context.session, id)]
     status = status_at(row, context.ledger_time)
-    return reply(schemas.MarketRecord.of(row, status=status, quotes=quotes, resolutions=steps))
+    panel = [_named(context, schemas.PanelReply, x) for x in panels.on_market(context.session, id)]
+    parts = {"quotes": quotes, "resolutions": steps, "panel": panel}
+    return reply(schemas.MarketRecord.of(row, status=status, **parts))
 
 
 @router.get("/wakeups", response_model=Rows[schemas.Wakeup])
@@ -74,16 +76,18 @@ def wakeup_list(
 
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
 def wakeup(context: PageContext, id: PathId) -> Response:
-    """A wakeup with its roll, evidence, prompts, replies, forecasts and bets."""
+    """A wakeup with its roll, evidence, prompts, replies, forecasts, bets and panel."""
     session = context.session
     row = records.find(session, t.Wakeup, id)
     calls = rows_of_wakeup(session, t.Call, id)
     forecasts = rows_of_wakeup(session, t.Forecast, id)
     bets = rows_of_wakeup(session, t.Bet, id)
+    panel = [answer for own in panels.of_wakeup(session, id).values() for answer in own]
     parts = {
         "calls": [schemas.Call.of(call) for call in calls],
         "forecasts": _shown(context, schemas.Forecast, lists.FORECASTS, forecasts),
         "bets": _shown(context, schemas.Bet, lists.BETS, bets),
+        "panel": [_named(context, schemas.PanelReply, answer) for answer in panel],
     }
     return reply(_named(context, schemas.WakeupRecord, row, **parts))
 

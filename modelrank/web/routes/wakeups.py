@@ -1,23 +1,30 @@
 """Each wakeup's page."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
+from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from modelrank.entrants import parts
+from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
 from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.operations.explain import rows_of_wakeup, unanswered_call
 from modelrank.router import spend
+from modelrank.router.request import InvalidReply
 from modelrank.stats.coherence import TOLERANCE
+from modelrank.stats.events import Event
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
 from modelrank.web.pages import page
 from modelrank.web.queries import panels, records
 
 router = APIRouter(include_in_schema=False)
+_EVENTS = TypeAdapter(list[Event])
 
 
 @router.get("/wakeups/{name:path}")
@@ -43,6 +50,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         unknown_costs=sum(spend.is_billed(call) and call.cost_usd is None for call in shown),
         parts=made_of,
         mended=_mended(session, wakeup),
+        said=_said(context, wakeup, calls, forecasts),
         panel=panel,
         panel_costs={
             key: costs.of(parts.under(own[0].attempt, every_call))
@@ -70,6 +78,28 @@ def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
     own = EventAnswer.wakeup == wakeup.id, col(EventAnswer.on_panel).is_(False)
     found = session.exec(query.where(*own, col(EventAnswer.moved) > TOLERANCE))
     return {market: answer.moved for answer in found for market in answer.markets}
+
+
+def _said(
+    context: Context, wakeup: Wakeup, calls: Sequence[Call], forecasts: Sequence[Forecast]
+) -> dict[str, float]:
+    """What a single model gave for each leg that was then mended, read again from its reply.
+
+    It is empty if no reply leads to the stored forecasts, as with an ensemble or a bot.
+    """
+    if not wakeup.events:
+        return {}
+    events = _EVENTS.validate_python(wakeup.events)
+    legs = {market for event in events for market in event.markets}
+    plain = {market: "" for market in wakeup.markets if market not in legs}
+    form = BinaryForm(plain, context.settings.wakeup, events)
+    stored = {row.market: row.raw for row in forecasts}
+    replies = [call.reply for call in calls if call.status == "ok" and parts.is_talk(call)]
+    with suppress(InvalidReply):
+        answer = form.read(replies[-1] or "") if replies else None
+        if answer and answer.probabilities == stored:
+            return answer.said
+    return {}
 
 
 def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from enum import StrEnum
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ import typer
 from modelrank.cli.shared import (
     AsJson,
     demo_advice,
+    folded,
     home_of,
     ledger_of,
     now,
@@ -34,7 +36,10 @@ if TYPE_CHECKING:
     from modelrank.ledger.database import Ledger
 
 app = typer.Typer()
-NAME_WIDTH = 22
+NAME_WIDTH, OVERVIEW_NAME_WIDTH = 22, 26
+SCREEN_LINES = 23  # A terminal of 24 lines needs one for its prompt.
+LINES_AROUND_TABLE = 3  # One above it, its headings, and one below it.
+LEAST_TABLE_LINES = 4
 PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
 
 
@@ -116,11 +121,9 @@ def print_board(
     elif by:
         say(verdicts.no_panels(result))
     elif result.models:
-        _answer(result)
+        _answer(result, full=full)
         if full:
             _details(result)
-        else:
-            say("`modelrank board --full` adds the other tables, and what the figures mean.")
     elif result.window is None and not result.active_strategies:
         show("The ledger is empty. Try `modelrank demo`, `modelrank replay` or `modelrank run`.")
     else:
@@ -135,35 +138,48 @@ def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = Non
             say(offer)
 
 
-def _answer(result: "Board") -> None:
-    """The first screen: the pick, one table, the verdicts, and what qualifies them."""
+def _answer(result: "Board", *, full: bool) -> None:
+    """The pick, one table, the verdicts, and what qualifies them.
+
+    Unless `full`, the table gives up its last rows so that all this fits one screen.
+    """
     from modelrank.leaderboard import pick_words
 
     pick = pick_words.the_pick(result)
-    say(" ".join([f"{pick.headline}.", pick.reason, *pick_words.caveats(result)]))
+    above = " ".join([f"{pick.headline}.", pick.reason, *pick_words.caveats(result)])
+    below = [f"{told.question}: {told.headline}. {told.reason}" for told in verdicts.both(result)]
+    below += ["", f"{_title(result)}. Spend {dollars(result.spend_usd)}, on wakeups."]
+    if result.bill_usd is not None and result.bill_by_purpose.keys() - {"fleet"}:
+        below.append(f"The whole bill is {dollars(result.bill_usd)}: {result.bill_in_words}.")
+    below += _cautions(result)
+    rows = shown = _overview(result)
+    if not full:
+        below.append("`modelrank board --full` adds the other tables, and what the figures mean.")
+        prose = sum(folded(text).count("\n") + 1 for text in (above, *below))
+        room = max(SCREEN_LINES - prose - LINES_AROUND_TABLE, LEAST_TABLE_LINES)
+        ends = accumulate(row[0].count("\n") + 1 for row in rows)
+        shown = [row for row, end in zip(rows, ends, strict=True) if end <= room]
+    say(above)
     show()
-    _overview(result)
-    show()
-    for told in verdicts.both(result):
-        say(f"{told.question}: {told.headline}. {told.reason}")
-    show()
-    say(f"{_title(result)}. Spend {dollars(result.spend_usd)}, on wakeups.")
-    if result.bill_usd is not None:
-        say(f"The whole bill is {dollars(result.bill_usd)}: {result.bill_in_words}.")
-    for note in _cautions(result):
-        say(note)
-
-
-def _overview(result: "Board") -> None:
-    on_panels = {row.model_id: row for row in result.candidates}
     ratio = columns.RESOLVED_PER_USD
+    show_table(("Model", columns.PANEL_SKILL, "$/question", ratio, "Value rank"), shown)
+    show(f"... and {len(rows) - len(shown):,} more." if len(shown) < len(rows) else "")
+    for text in below:
+        say(text)
+
+
+def _overview(result: "Board") -> list[list[str]]:
+    """A row for each model. The pick comes first and then its rivals, if there is a pick."""
+    on_panels = {row.model_id: row for row in result.candidates}
+    places = {model_id: place for place, model_id in enumerate(on_panels) if result.pick}
     rows = []
-    for standing in result.models:
+    for standing in sorted(result.models, key=lambda s: places.get(s.model_id, len(places))):
         row = on_panels.get(standing.model_id)
         panel = [_skill(row), columns.QUESTION_COST.text(row)] if row else [MISSING, MISSING]
-        rank = "too early" if standing.is_ranked and standing.too_early else _rank(standing)
-        rows.append([_name(standing), *panel, ratio.text(standing), rank])
-    show_table(("Model", columns.PANEL_SKILL, "$/question", ratio, "Value rank"), rows)
+        rank = "too early" if standing.is_ranked and standing.too_early else _rank(result, standing)
+        name = _name(standing, OVERVIEW_NAME_WIDTH)
+        rows.append([name, *panel, columns.RESOLVED_PER_USD.text(standing), rank])
+    return rows
 
 
 def _details(result: "Board") -> None:
@@ -177,7 +193,7 @@ def _details(result: "Board") -> None:
         f"trades {result.trades:,}."
     )
     show()
-    _ranking(result.models)
+    _ranking(result)
     show()
     _trading(result.models)
     show()
@@ -202,18 +218,18 @@ def _title(result: "Board") -> str:
     return f"Replay of past markets. {title}" if result.replay else title
 
 
-def _ranking(models: Sequence["Standing"]) -> None:
+def _ranking(result: "Board") -> None:
     ratio, unwind = columns.RESOLVED_PER_USD, columns.UNWIND_PER_USD
     rows = (
         [
-            _rank(s),
+            _rank(result, s),
             _name(s),
             ratio.text(s),
             "too early" if s.too_early else ratio.ends(s.intervals.get(ratio.field)),
             unwind.text(s),
             figure(s.resolved_groups),
         ]
-        for s in models
+        for s in result.models
     )
     show_table(("Rank", "Model", ratio, "95% interval", unwind, "n"), rows, left=2)
 
@@ -286,14 +302,14 @@ def _skill(row: "PanelFigures") -> str:
     return f"{skill.text(row)} {margin_of(row.skill, row.margin, skill.write)}".strip()
 
 
-def _rank(s: "Standing") -> str:
-    return ranks(s.rank_range).replace("–", "-") if s.is_ranked else MISSING
+def _rank(result: "Board", s: "Standing") -> str:
+    return ranks(result.value_rank(s)).replace("–", "-")
 
 
-def _name(s: "Standing") -> str:
+def _name(s: "Standing", width: int = NAME_WIDTH) -> str:
     """Folded, not cut: long names often differ only at the end."""
     marks = "*" * s.local + "‡" * s.cost_is_stated
-    return textwrap.fill(s.model + marks + " (retired)" * (not s.in_pool), NAME_WIDTH)
+    return textwrap.fill(s.model + marks + " (retired)" * (not s.in_pool), width)
 
 
 def _cautions(result: "Board") -> Iterator[str]:

@@ -103,9 +103,14 @@ def show(text: object = "") -> None:
     typer.echo(printable(text))
 
 
+def folded(text: str) -> str:
+    """Sentences folded to the width of a terminal. A name such as gpt-5 is kept on one line."""
+    return textwrap.fill(text, PROSE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
 def say(text: str) -> None:
-    """A result in sentences, folded to the width of a terminal."""
-    show(textwrap.fill(text, PROSE_WIDTH, subsequent_indent="  "))
+    """A result in sentences."""
+    show(folded(text))
 
 
 def tell(text: object = "") -> None:

@@ -73,6 +73,11 @@ class Board(BillFigures):
     excluded: list[Excluded]
     panels_from: datetime | None  # set if panels' scores carry over from before the window
 
+    def value_rank(self, row: Standing) -> tuple[int, int] | None:
+        """The rank to show. A model has none without a ratio, or without a rival that has one."""
+        has_rival = any(other.is_ranked for other in self.models if other is not row)
+        return row.rank_range if row.is_ranked and has_rival else None
+
     def as_json(self) -> dict[str, Any]:
         """What `board --json` prints, as plain values."""
         return dict(json.loads(json.dumps(asdict(self), default=iso)))

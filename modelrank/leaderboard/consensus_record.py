@@ -41,7 +41,11 @@ class ConsensusRecord:
     def in_words(self) -> str:
         if not self.markets:
             return "No market that had a consensus has closed and been decided yet."
-        verdict = f"The {self.better} is clearly better" if self.better else "That could be chance"
+        verdict = {
+            "consensus": "The consensus is clearly better than the price",
+            "price": "The price is clearly better than the consensus",
+            None: "That could be chance",
+        }[self.better]
         return (
             f"On {count(self.markets, 'decided market')} here, the consensus has a Brier score of "
             f"{score(self.brier)}, the price {score(self.market_brier)} and the average entrant "

@@ -33,6 +33,11 @@ def caveats(board: Board) -> list[str]:
         return []
     pick = board.pick
     found = [_against_the_market(_named(board, pick.model), board.min_groups)]
+    # The runner-up is the rival that is hardest to rule out. It may be a poor but erratic one.
+    rivals = [row for row in board.candidates if row.worth is not None]
+    next_best = min(rivals, key=lambda row: row.worth or 0.0)
+    if (next_best.lead or 0.0) < (_named(board, pick.runner_up).lead or 0.0):
+        found.append(f"The next best choice, though easier to rule out, is {next_best.model}.")
     if pick.not_compared:
         found.append(f"Not yet compared: {listed(pick.not_compared)}.")
     compared = [row for row in board.candidates if row.model not in pick.not_compared]
@@ -70,7 +75,9 @@ def _trade_off(pick: Pick, rival: PickCandidate, lead: float) -> str:
     )
     if lead < 0:
         return f"{costs}, and is only {_skill(-lead)} ahead in skill so far."
-    return f"{costs}, and is at most {_skill(lead + (rival.lead_margin or 0))} worse in skill."
+    margin = rival.lead_margin or 0
+    least = f", and at least {_skill(lead - margin)}" if 0 < margin < lead else ""
+    return f"{costs}, and is at most {_skill(lead + margin)} worse in skill{least}."
 
 
 def _why_none(board: Board) -> str:

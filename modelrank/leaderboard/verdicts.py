@@ -104,6 +104,17 @@ def _without_profit(board: Board) -> Verdict:
 
 
 def best_forecaster(board: Board) -> Verdict:
+    """It rests on live answers, so it names any entrant that has only caught-up ones."""
+    found = _among_live(board)
+    live = {row.model_id for row in board.forecasters.models}
+    late = [row.model for row in board.candidates if row.model_id not in live]
+    if not late:
+        return found
+    reason = f"{found.reason} Not compared, as only live answers count here: {listed(late)}."
+    return replace(found, reason=reason)
+
+
+def _among_live(board: Board) -> Verdict:
     found = board.forecasters
     if not found.models:
         return Verdict(_SKILL.question, "No panels yet", no_panels(board))

@@ -54,7 +54,8 @@ def test_five_real_models_have_a_pick_and_no_leader(user):
     printed = user.run("board")
     assert words(printed).startswith(
         "Use gemini-3-flash, at $0.075 a question. It is 92% likely to be a better choice than "
-        "gemini-3.1-pro, at $0.18. It is not shown to beat the market's price."
+        "gemini-3.1-pro, at $0.18. It is not shown to beat the market's price. The next best "
+        "choice, though easier to rule out, is claude-sonnet-4.6."
     )
     assert len(printed.out.splitlines()) < 24 and "years" not in printed.out
     outdone = "Both worse so far and more expensive: gemini-3.1-pro, claude-sonnet-4.6, gpt-5.4."

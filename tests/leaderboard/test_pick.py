@@ -1,5 +1,6 @@
 """The pick, and what a newcomer does to it and to the verdicts."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -13,6 +14,7 @@ from modelrank.leaderboard import pick_words, verdicts
 from modelrank.leaderboard.board import build_board, scope_of
 from modelrank.ledger.database import Ledger
 from modelrank.stats.choice import choose
+from tests.support.browser import words
 from tests.support.home import UserHome, sighting
 from tests.support.reader import Reader
 
@@ -119,6 +121,20 @@ def test_twins_are_a_close_choice_and_the_leader_is_clear_of_all_but_one(user):
     played(user, *twins, answers("c", range(50), -0.2, 0.01))
     assert "It is 50% likely to be a better choice than b, at $0.01. That is a close" in said(user)
     assert "Best forecaster: a is clear of all but b." in said(user)
+
+
+def test_a_poor_but_erratic_runner_up_is_not_taken_for_the_next_best(user):
+    steady = answers("best", range(50), 0.2, 0.01), answers("next", range(50), 0.19, 0.01)
+    wild = answers("wild", range(40), 0.49, 0.01), answers("wild", range(40, 50), -0.49, 0.01)
+    told = said(played(user, *steady, *wild))
+    assert "a better choice than wild" in told and "easier to rule out, is next." in told
+
+
+def test_a_model_without_a_rival_has_no_rank(user, site):
+    played(user, answers("loser", range(30), -0.2, 0.01))
+    assert re.search(r"^loser .* n/a$", user.run("board").out, re.MULTILINE)
+    assert "n/a loser 30 resolved groups" in words(site(user), "/")
+    assert "Rank in value n/a" in words(site(user), "/models/loser")
 
 
 def test_a_free_model_is_not_worth_any_loss_of_skill():

@@ -14,20 +14,25 @@ MODELS = 8
 PAIR = "/versus?a=model-0&b=model-7"
 
 
-@pytest.fixture(scope="module")
-def crowd(tmp_path_factory):
-    """Eight models, of which each is a little worse and more expensive than the one before."""
+def replayed(folder, names):
+    """Each model is a little worse and more expensive than the one before."""
     rows = [
-        sighting(f"q{n}", 1 + n % 28, model=f"model-{m}", outcome=("YES", "NO")[n % 2])
+        sighting(f"q{n}", 1 + n % 28, model=name, strategy=f"s{m}", outcome=("YES", "NO")[n % 2])
         | {
-            "probability": round(0.5 + (0.2 - m * m / 200) * (-1) ** n, 3),
+            "probability": round(0.5 + (0.2 - (m / len(names)) ** 2 * 0.32) * (-1) ** n, 3),
             "cost_usd": (m + 5) / 500,
         }
         for n in range(50)
-        for m in range(MODELS)
+        for m, name in enumerate(names)
     ]
-    user = UserHome(tmp_path_factory.mktemp("crowd")).configure()
+    user = UserHome(folder).configure()
     user.run("replay", user.tape(rows))
+    return user
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    user = replayed(tmp_path_factory.mktemp("crowd"), [f"model-{m}" for m in range(MODELS)])
     with site_of(user) as client:
         client.snapshot = f"/snapshots/{snapshot(user)}"
         yield client
@@ -93,6 +98,20 @@ def test_a_snapshot_prints_as_a_report_of_two_pages(crowd, page, paper):
         assert part in printed
     expect(page.locator(".answer figure")).to_be_visible()
     assert "Leaderboard" not in printed
+
+
+def test_many_long_names_fit_two_pages_and_a_terminals_first_screen(tmp_path, site, page):
+    names = [f"vendor/a-long-model-name-preview-{m:02}" for m in range(16)]
+    user = replayed(tmp_path, names)
+    page.goto(f"{site(user).url}/snapshots/{snapshot(user)}")
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 2
+    assert "the first 10 of 16" not in page.inner_text("body")
+    page.emulate_media(media="print")
+    assert page.inner_text("body").count("the first 10 of 16") == 2
+    screen = user.run("board").out
+    assert len(screen.splitlines()) < 24 and max(map(len, screen.splitlines())) <= 80
+    assert screen.startswith(f"Use {names[0]},") and re.search(r"\.\.\. and 1\d more\.", screen)
+    assert "preview-08" not in screen and "preview-08" in user.run("board", "--full").out
 
 
 def test_the_keyboard_alone_goes_from_the_pick_to_a_pair_and_its_other_view(crowd, page):

@@ -38,6 +38,9 @@ def test_a_market_and_its_wakeup_show_what_each_entrant_said(four, site):
         assert re.search(rf"{name} (rolled )?{view}% Will m happen\? Because\.", wakeup)
     assert market.count("on the panel") == 3  # The chart has a dot for each that did not trade.
     assert wakeup.count("Because. $0.0014") == 3
+    for address in ("/api/markets/m", "/api/wakeups/general-1"):
+        panel = client.get(address).json()["panel"]
+        assert {row["model"]: round(100 * row["probability"]) for row in panel} == VIEWS
 
 
 def test_a_pass_and_an_unreadable_reply_are_listed_as_such(four, model, site):
@@ -77,6 +80,15 @@ def test_an_ensembles_wakeup_reconciles(arena, model, site):
     assert re.findall(r"\$[\d.]+", bill) == ["$0.0014"] * 3 + ["$0.0042"]
 
 
+def test_a_single_models_mended_answer_shows_what_it_said(arena, model, site):
+    model.behaviour = forecasting(lambda market, _: 90 if market["price"] == "50%" else 60)
+    arena.configure(model.entry())
+    offer_choice(arena, {"x": 0.5, "y": 0.3})
+    arena.wake()
+    shown = words(site(arena.user), "/wakeups/general-1")
+    assert "60% mended from 90%" in shown and "40% mended from 60%" in shown
+
+
 def test_a_free_search_is_listed_but_is_no_row_of_the_bill(arena, model, news, site):
     model.behaviour = researching(using("search", query="honey"))
     evidence = news.settings("google_news", max_tokens=0)
@@ -89,7 +101,7 @@ def test_a_free_search_is_listed_but_is_no_row_of_the_bill(arena, model, news, s
 
 
 def test_an_answer_that_was_caught_up_later_is_marked(four, site):
-    four.offer("m")
+    offer_choice(four, {"m": 0.5, "n": 0.01}, event="cup")
     four.wake()
     [rolled] = four.rows(PanelAnswer)
     other = next(row for row in four.rows(Model) if row.id != rolled.model_id)
@@ -99,3 +111,8 @@ def test_an_answer_that_was_caught_up_later_is_marked(four, site):
     client = site(four.user)
     for address in ("/markets/m", "/wakeups/general-1"):
         assert f"{other.name} caught up later 25%" in words(client, address)
+    assert f"{other.name} caught up later" in words(client, "/events/cup")
+    late = client.get("/api/events/cup").json()["answers"][-1]
+    assert (late["caught_up"], late["probabilities"]) == (True, {"m": 0.25})
+    assert late["prices"] == {"m": 0.5, "n": 0.01}
+    assert f"only live answers count here: {other.name}." in words(client, "/")

@@ -32,6 +32,7 @@ def model_list(context: PageContext) -> HTMLResponse:
         context,
         "models.html",
         on_board={row.model_id: row for row in board.models},
+        on_panels={row.model_id: row for row in board.candidates},
         behind=boards.rows_behind(board),
         corrections=notices.corrections_of(context, notices.selection_of(context, view)),
         arena_changes=arena.changes_of(context),

@@ -18,6 +18,7 @@ NAMES = (
     "year",
     "arena",
     "recorded",
+    "hourly",
 )
 NEED_LEDGERS = ("refresh", "pages")
 

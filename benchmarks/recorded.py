@@ -46,13 +46,13 @@ def rows(count):
             yield sighting | {"model": f"model-{model}", "probability": said, "cost_usd": 0.01}
 
 
-def replay(code, count):
+def replay(code, tape_rows):
     """Seconds of CPU, and the board's rows."""
     with tempfile.TemporaryDirectory() as folder:
         user = UserHome(Path(folder)).configure()
         command = [sys.executable, "-m", "modelrank", "--home", folder]
         options = {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}, "check": True}
-        tape = user.tape(list(rows(count)))
+        tape = user.tape(list(tape_rows))
         before = cpu_of_children()
         subprocess.run([*command, "replay", tape], capture_output=True, **options)
         seconds = cpu_of_children() - before
@@ -70,8 +70,8 @@ def main(longest=100_000):
     with tempfile.TemporaryDirectory() as released:
         subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
         subprocess.run([sys.executable, "-m", "compileall", "-q", released], check=True)
-        before, their_board = replay(released, COMPARED_ROWS)
-    now, our_board = replay(ROOT, COMPARED_ROWS)
+        before, their_board = replay(released, rows(COMPARED_ROWS))
+    now, our_board = replay(ROOT, rows(COMPARED_ROWS))
     agree = all(
         isclose(ours[figure], theirs[figure], rel_tol=1e-6)
         for ours, theirs in zip(our_board, their_board, strict=True)
@@ -81,7 +81,7 @@ def main(longest=100_000):
     print(f"The boards {'agree' if agree else 'DIFFER'}", flush=True)
     per_row = []
     for count in (int(longest) // 10, int(longest)):
-        per_row.append(replay(ROOT, count)[0] / count)
+        per_row.append(replay(ROOT, rows(count))[0] / count)
         print(f"{count:,} rows: {per_row[-1] * 1000:.2f} ms a row", flush=True)
     is_met = agree and now <= TARGET * before and per_row[1] <= LINEAR * per_row[0]
     return 0 if is_met else "Missed."

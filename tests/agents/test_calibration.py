@@ -1,11 +1,19 @@
 import pytest
 
-from modelrank.agents.calibration import fit
+from modelrank.agents.calibration import History
 from modelrank.config.trading import Calibration
 from modelrank.ledger.tables import Forecast
 from modelrank.market import resolution
 
 RULES = Calibration()
+
+
+def fit(forecasts, rules):
+    markets, history = {}, History(rules)
+    for market, raw, happened in forecasts:
+        markets.setdefault(market, []).append((raw, happened))
+    history.update(markets)
+    return history.curve
 
 
 def test_thirty_distinct_markets_are_needed_however_often_each_was_forecast():

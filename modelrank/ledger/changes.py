@@ -1,0 +1,40 @@
+"""Follows a table whose rows are only added, and says which markets its new rows are about.
+
+PostgreSQL gives a row its id before the row is committed, so a lower id can appear after a higher
+one. An id that was passed over is a *gap*, and is looked for again at each reading.
+"""
+
+from typing import Any
+
+from sqlalchemy import bindparam
+from sqlmodel import Session, func, select
+
+from modelrank.ledger.database import BATCH
+
+# A gap this many ids behind the newest row is taken for a transaction that was rolled back.
+OLDEST_GAP = 20_000
+
+
+class ChangedMarkets:
+    """One reader's place in a table that has the columns `id` and `market`."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self._rows = table, select(table.id, table.market)
+        self._rows_after = self._rows.where(table.id > bindparam("last"))
+        self._last: int | None = None
+        self._gaps: set[int] = set()
+
+    def read(self, session: Session) -> set[str]:
+        """Returns the markets of rows added since the last call, or at first of the latest rows."""
+        table, gaps = self._table, sorted(self._gaps)
+        if self._last is None:
+            self._last = max(0, (session.scalar(select(func.max(table.id))) or 0) - OLDEST_GAP)
+        found = dict(session.exec(self._rows_after, params={"last": self._last}).all())
+        for start in range(0, len(gaps), BATCH):
+            in_gaps = self._rows.where(table.id.in_(gaps[start : start + BATCH]))
+            found.update(session.exec(in_gaps).all())
+        newest = max([self._last, *found])
+        expected = [*gaps, *range(self._last + 1, newest)]
+        self._gaps = {n for n in expected if n not in found and n > newest - OLDEST_GAP}
+        self._last = newest
+        return set(found.values())

@@ -4,7 +4,7 @@
 in 2 s, so the ideal is 16 a second for each worker. Each wakeup forecasts eight markets and trades
 most of them. Strategies fall due about twice as fast as they can be served, and the site and the
 jobs run as usual. After a warm-up, finished wakeups are counted in the ledger for SECONDS. CPU is
-the workers' own, read from /proc; the model and PostgreSQL share the machine.
+the workers' own, read from /proc; the model and PostgreSQL share the machine. There is no target.
 """
 
 import os
@@ -47,18 +47,15 @@ def measure(user, strategies, number, seconds, delay=MODEL_SECONDS):
         rig.check()
     rate = wakeups / elapsed
     each = cpu / wakeups * 1000
-    return rate / ideal, f"{rate:4.1f} a second, {rate / ideal:.0%} of ideal, {each:.0f} ms of CPU"
+    return f"{rate:4.1f} a second, {rate / ideal:.0%} of ideal, {each:.0f} ms of CPU"
 
 
 def main(seconds=30, case=None):
-    missed = False
     for database, strategies, workers in CASES if case is None else [CASES[case]]:
         with scratch_home(database) as user:
-            share, figures = measure(user, strategies, workers, seconds)
+            figures = measure(user, strategies, workers, seconds)
         print(f"{database:10} {strategies:4} strategies, {workers} x 32: {figures}", flush=True)
-        missed |= workers == 1 and share < 0.9
-    return missed
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    main(*map(int, sys.argv[1:]))

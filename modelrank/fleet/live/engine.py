@@ -20,7 +20,6 @@ from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
 from modelrank.fleet.live.loading import Lineup
-from modelrank.fleet.live.spacing import Spacing
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, patiently
 
@@ -59,7 +58,6 @@ class Engine:
         if ledger.is_sqlite:
             event.listen(self._connections, "connect", _spare_the_disk)
         self._running: set[object] = set()
-        self._spacing = Spacing()
         self.is_open = False
 
     def launch(self) -> None:
@@ -89,8 +87,7 @@ class Engine:
         @DBOS.workflow(name=WAKEUP)
         def wakeup(strategy: str, slot: str | None, paced: bool) -> None:
             fleet = self._lineup().fleet if paced else self._lineup().unpaced
-            with self._spacing.turn(fleet.settings.run.concurrency):
-                self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
+            self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
             Timer(FILING_SECONDS, _fill_free_places).start()
 
         @DBOS.workflow(name=JOB)

@@ -175,7 +175,8 @@ def _bundled_units() -> dict[tuple[str, float | None], str | None]:
 def _doubt(predicted: Value | None, actual: Value | None) -> str | None:
     """Returns a warning if the values seem to differ in unit, or are numbers without a scale."""
     if isinstance(predicted, float) and isinstance(actual, float) and actual:
-        sized = any(0.5 < predicted / actual / size < 2 for size in (1e-9, 1e-3, 1e3, 1e6, 1e9))
+        sizes = (10.0**power for power in (-12, -9, -6, -3, 3, 6, 9, 12))
+        sized = any(0.5 < predicted / actual / size < 2 for size in sizes)
         return f"{predicted:g} against {actual:g}: are they in the same unit?" if sized else None
     if predicted != actual and all(_NUMBER.fullmatch(str(x)) for x in (predicted, actual)):
         return "without a scale, these are compared as text." if isinstance(actual, str) else None

@@ -73,6 +73,13 @@ def test_a_doubtful_file_is_refused(user, rows, message):
     assert ran.code == 1 and message in ran.err and not ran.out
 
 
+def test_figures_apart_by_any_power_of_a_thousand_are_asked_about(user):
+    powers = (-12, -9, -6, -3, 3, 6, 9, 12, 0, 1)
+    rows = "".join(f"m{n},MU,x,{2 * 10.0**power:.12f},2,10\n" for n, power in enumerate(powers))
+    ran = user.run("arena", "score", user.write("rows.csv", HEADER + rows))
+    assert (ran.out + ran.err).count("are they in the same unit?") == 8
+
+
 @pytest.mark.parametrize(
     ("field", "text", "value"),
     [

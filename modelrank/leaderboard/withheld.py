@@ -47,11 +47,6 @@ def hide_from_strangers(session: Session) -> None:
     filter_text(session, rule, _DECIDING_COLUMNS)
 
 
-def private_wakeups(session: Session) -> set[str]:
-    """The ids of the wakeups in which a model could read an author's file, or notes on one."""
-    return _private_wakeups(session, _first_private_notes(session))
-
-
 def without_files(evidence: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """The evidence with only the name of each of an author's files."""
     return [{MARK: item[MARK], "text": NOTICE} if MARK in item else item for item in evidence]
@@ -70,6 +65,7 @@ def _first_private_notes(session: Session) -> dict[str, Any]:
 
 
 def _private_wakeups(session: Session, first_notes: Mapping[str, Any]) -> set[str]:
+    """The ids of the wakeups in which a model could read an author's file, or notes on one."""
     private: set[str] = set()
     for strategy, since in first_notes.items():
         is_private = or_(Wakeup.time >= since, _HELD_FILES) if since else _HELD_FILES

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
 from functools import cache, cached_property
 
 from dateutil.relativedelta import relativedelta
@@ -22,6 +21,7 @@ from modelrank.feeds.openfda import OpenFda
 from modelrank.feeds.public import Disabled
 from modelrank.feeds.sec import Quarter, Sec
 from modelrank.ledger.database import Ledger
+from modelrank.stats.rounding import rounded
 
 DAY = timedelta(days=1)
 REPORTED_WITHIN = 100 * DAY
@@ -93,11 +93,7 @@ def _fitted(spec: FieldSpec, origin: Origin, value: Value) -> Value:
         if spec.basis == "adjusted" or unit.kind not in ("USD", "%"):
             raise ValueError("its facts are GAAP figures in dollars, and the field is not")
         value /= unit.size or 1
-    if origin.digits is None:
-        return float(value)
-    # Halves are rounded away from zero, as the publishing agencies round them.
-    place = Decimal(1).scaleb(-origin.digits)
-    return float(Decimal(f"{value:.12g}").quantize(place, ROUND_HALF_UP)) + 0.0
+    return float(value) if origin.digits is None else rounded(value, origin.digits)
 
 
 class _Sources(ExitStack):

@@ -8,14 +8,14 @@ from pathlib import Path
 from sqlmodel import Session, col, select
 
 from modelrank.authoring.workspace import Workspace
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import FAULTS, ModelRankError
 from modelrank.feeds.forecastbench import read_forecastbench
 from modelrank.feeds.records import Listing, Tape
 from modelrank.feeds.tape import read_tape
 from modelrank.fleet.replay.inputs import SAMPLE_TAPE
 from modelrank.ledger.tables import Market
 from modelrank.strategies import algorithm
-from modelrank.strategies.importing import FAULTS, describe
+from modelrank.strategies.importing import describe
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Match, Matcher, Subject
 from modelrank.strategies.rungs import rungs_of

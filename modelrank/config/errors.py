@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MAX_PROBLEMS_SHOWN = 50
+# What to catch around a user's algorithm or plugin, which may raise anything or call sys.exit().
+FAULTS = (Exception, SystemExit)
 
 
 class ModelRankError(Exception):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from modelrank.config.errors import FAULTS
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.entrants.brief import MarketBrief
@@ -10,7 +11,7 @@ from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts, is_probability
 from modelrank.router.request import Answer
 from modelrank.strategies.algorithm import Algorithm, Article, Market, Rung, Situation, View
-from modelrank.strategies.importing import FAULTS, describe
+from modelrank.strategies.importing import describe
 from modelrank.strategies.rungs import rungs_of
 
 

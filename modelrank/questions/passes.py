@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import col, delete, select
 
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import FAULTS, ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.feeds.public import Disabled, SourceOff
@@ -23,8 +23,6 @@ REFUSALS = (401, 403, 418, 429, 451)
 FAILURES_IN_A_ROW = 3
 RETRY = timedelta(minutes=50)
 MAX_REASONS = 20
-# A plugin can raise anything or call sys.exit(), and must not stop the rest.
-FAULTS = (Exception, SystemExit)
 
 
 @dataclass

@@ -6,9 +6,10 @@ A *case* is one value that the coming figure might take, made from how the figur
 import math
 from collections.abc import Iterable, Sequence
 from datetime import date
-from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
+
+from modelrank.stats.rounding import rounded
 
 MIN_CASES = 12
 # No market opens nearer than this to 0 or 1, where there is little to forecast and strategies may
@@ -16,12 +17,6 @@ MIN_CASES = 12
 MIN_PRICE = 0.03
 OUTER_QUANTILE = 0.15
 MEAN_SPAN = 6
-
-
-def rounded(value: float, decimals: int) -> float:
-    """Rounds halves away from zero, as published tables do, after removing floating-point noise."""
-    exact = Decimal(f"{value:.10f}").quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP)
-    return float(exact) + 0.0
 
 
 def frequency(happened: Iterable[bool]) -> float | None:

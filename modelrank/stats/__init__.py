@@ -13,6 +13,7 @@ entrant's, so above zero beats the market.
 - `intervals` gives ordinary 95% intervals. `margins` gives wider ones that stay valid when a board
   is read repeatedly, and `ranks` uses those to say who is clearly ahead.
 - `choice` picks the best entrant for the money, and `planning` estimates how long a verdict takes.
+- `rounding` rounds a figure as its publisher does.
 
 Start with `scores`, then `margins` and `ranks`. leaderboard/method.md states the rules.
 """

@@ -13,13 +13,14 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, or_, select
 
+from modelrank.config.errors import FAULTS
 from modelrank.config.logs import log
 from modelrank.ledger.database import append, batches, lock
 from modelrank.ledger.market_events import events_of
 from modelrank.ledger.tables import Assignment, Market, Position
 from modelrank.ledger.tables.wakeups import NearMiss
 from modelrank.strategies import algorithm
-from modelrank.strategies.importing import FAULTS, describe
+from modelrank.strategies.importing import describe
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Contest, Match, Matcher, Subject
 from modelrank.strategies.rungs import rungs_of

@@ -6,11 +6,9 @@ import sys
 import traceback
 from pathlib import Path
 
+from modelrank.config.errors import FAULTS
 from modelrank.config.secrets import redact
 from modelrank.strategies.algorithm import Algorithm
-
-# An author's sys.exit() must not end the fleet.
-FAULTS = (Exception, SystemExit)
 
 
 def import_algorithm(reference: str, folder: Path) -> Algorithm:

@@ -127,6 +127,12 @@ def test_the_signal_counts_the_periods_ahead_and_rounds_as_the_source_does():
     assert signal(RISING, *(rung(t, period="2026-03-01") for t in (5.9, 6.0))) == [sure, hopeless]
 
 
+@pytest.mark.parametrize(("level", "direction"), [(4.25, "above"), (-4.25, "below")])
+def test_the_signal_rounds_halves_away_from_zero(level, direction):
+    market = rung(4.2 if level > 0 else -4.2, direction=direction)
+    assert signal(monthly([level] * 48), market) == [pytest.approx(1, abs=0.02)]
+
+
 @pytest.mark.parametrize(("measure", "figure"), [("percent", 1.0), ("yearly", 12.7)])
 def test_the_signal_reads_the_markets_measure_and_bridges_no_gap(measure, figure):
     history = monthly([100 * 1.01**n for n in range(60)])

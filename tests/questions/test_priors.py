@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelrank.questions import priors
+from modelrank.stats.rounding import rounded
 from tests.support.home import real_data
 
 
@@ -28,9 +29,19 @@ def test_a_rung_is_priced_at_the_share_of_cases_strictly_above_it():
     assert priors.ladder([1, 2, 3], 1, 0) == {}
 
 
-@pytest.mark.parametrize(("value", "written"), [(0.25, 0.3), (-0.25, -0.3), (0.1 + 0.05, 0.2)])
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        (0.25, 0.3),
+        (-0.25, -0.3),
+        (0.1 + 0.05, 0.2),
+        (150_000.05 - 150_000, 0.1),
+        (12_345_678.45, 12_345_678.5),
+        (1_234_567_890_123.0, 1_234_567_890_123.0),
+    ],
+)
 def test_halves_round_as_in_a_published_table(value, written):
-    assert priors.rounded(value, 1) == written
+    assert rounded(value, 1) == written
 
 
 def test_waits_too_young_to_judge_do_not_count():

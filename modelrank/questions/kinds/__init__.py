@@ -4,10 +4,10 @@ import importlib
 import pkgutil
 from collections.abc import Mapping
 
+from modelrank.config.errors import FAULTS
 from modelrank.config.settings import Settings
 from modelrank.feeds.public import Disabled, SourceOff
 from modelrank.questions.kind import Kind
-from modelrank.questions.passes import FAULTS
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 

@@ -26,6 +26,7 @@ from modelrank.questions.kind import (
     spelled,
     start_of,
 )
+from modelrank.stats.rounding import rounded
 
 WEDNESDAY = 2
 # A daily series is asked about a Wednesday. These holidays, as (month, day), are skipped because
@@ -125,7 +126,7 @@ class FredReleases(Kind):
         # FRED gives only the day of a release, and lags the original source, so the value is taken
         # to be known from the start of that day.
         known_at = start_of(release.released)
-        return Finding(priors.rounded(value, terms["decimals"]), facts, known_at)
+        return Finding(rounded(value, terms["decimals"]), facts, known_at)
 
     def _next_period(self, last: date, series: Series, rhythm: Rhythm) -> tuple[date, int]:
         """Returns the first period that leaves time to trade, and how many values ahead it is."""

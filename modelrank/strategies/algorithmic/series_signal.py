@@ -11,6 +11,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from modelrank.feeds.measures import measured
+from modelrank.stats.rounding import rounded
 from modelrank.strategies.algorithm import Algorithm, Market, Rung, Situation, View
 
 MEASURES = ("level", "change", "percent", "yearly")
@@ -75,5 +76,5 @@ def _cases(values: Sequence[float], steps: int) -> list[float]:
 
 
 def _resolves_yes(rung: Rung, figure: float) -> bool:
-    published = figure if rung.decimals is None else round(figure, rung.decimals)
+    published = figure if rung.decimals is None else rounded(figure, rung.decimals)
     return published > rung.threshold if rung.direction == "above" else published < rung.threshold

@@ -10,11 +10,11 @@ FAULTS = (Exception, SystemExit)
 
 
 class ModelRankError(Exception):
-    """Stop: trying again will not help until something is changed."""
+    """An error whose message tells the user what to change. Retrying alone will not help."""
 
 
 class TryLater(ModelRankError):
-    """Wait: nothing is wrong with the request, but it cannot be served now."""
+    """A valid request that cannot be served now, but may succeed after a wait."""
 
 
 class NotFound(ModelRankError):
@@ -35,7 +35,7 @@ class Problem:
 
 
 class InputError(ModelRankError):
-    """Every problem found in the input, so that one round of edits mends them all."""
+    """Lists every problem found in the input, so that one round of edits can fix them all."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems), key=lambda p: (str(p.file), p.line or 0, p.message))

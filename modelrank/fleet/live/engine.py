@@ -1,4 +1,8 @@
-"""DBOS on the ledger's own database: two queues, and the workflows that they run."""
+"""Runs queued work with DBOS, which stores its queues in the ledger's database.
+
+There is one queue for wakeups, and one for jobs and panels. A *workflow* is DBOS's word for one
+queued run of a function.
+"""
 
 import logging
 from collections.abc import Callable, Collection
@@ -29,14 +33,14 @@ T = TypeVar("T")
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
 PANEL = "panel"
 POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
-# DBOS frees a workflow's place once it has filed the result.
+# DBOS frees a workflow's place only after storing its result, which takes about this long.
 FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class PatientSteps(Steps):
-    """A step outwaits a database that is down, since a reply may exist only in memory."""
+    """Steps that wait out a database outage, since a paid reply may exist only in memory."""
 
     def step(self, name: str, work: Callable[[], T]) -> T:
         return patiently(work)
@@ -46,10 +50,10 @@ class PatientSteps(Steps):
 
 
 class Engine:
-    """One to a process. A task, such as "wakeup/<strategy>", never runs twice at once.
+    """Queues tasks and runs them. A process has one engine, and no task runs twice at once.
 
-    The others are "job/<name>" and "panel/<model id>". Panels run among the jobs, so that a slow
-    member takes no wakeup's place.
+    A task is "wakeup/<strategy>", "job/<name>" or "panel/<model id>". Panels run in the jobs'
+    queue, so that a slow entrant does not take a wakeup's place.
     """
 
     def __init__(self, ledger: Ledger, worker: str, lineup: Callable[[], Lineup]) -> None:
@@ -63,7 +67,7 @@ class Engine:
     def launch(self) -> None:
         logging.getLogger("dbos").handlers = [_ToLog()]
         logging.getLogger("dbos").propagate = False
-        # DBOS is given engines, and reads no more than the dialect from this.
+        # DBOS connects through our SQLAlchemy engine, and reads only the dialect from this URL.
         url = "sqlite:///ledger" if self._ledger.is_sqlite else "postgresql://user@host/ledger"
         DBOS(
             config={
@@ -82,7 +86,11 @@ class Engine:
         self.is_open = True
 
     def _define(self, steps: Steps) -> dict[str, Callable[..., None]]:
-        """A recovered workflow runs from its start: the ledger has the roll and any reply."""
+        """Registers the three workflows with DBOS, and returns them by name.
+
+        After a crash a workflow runs again from its start. That is safe, since the ledger holds the
+        entrant that was drawn and any reply.
+        """
 
         @DBOS.workflow(name=WAKEUP)
         def wakeup(strategy: str, slot: str | None, paced: bool) -> None:
@@ -142,7 +150,7 @@ class Engine:
         DBOS.wake_queue(queue)
 
     def in_flight(self) -> dict[str, str]:
-        """The id of each task's workflow, queued or begun, on all workers."""
+        """Returns, by task, the id of each workflow that is queued or running on any worker."""
         found = DBOS.list_workflows(queues_only=True, load_input=False, load_output=False)
         return {w.workflow_id.rpartition("@")[0]: w.workflow_id for w in found}
 
@@ -156,7 +164,9 @@ class Engine:
         DBOS.recover_workflows(list(workers))
 
     def stop(self, seconds: int) -> int:
-        """Take no more work and let what has begun finish. Returns how much did not in time."""
+        """Takes no more work, waits up to `seconds`, and returns how many tasks are
+        still running.
+        """
         self.is_open = False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
         self._connections.dispose()
@@ -164,17 +174,20 @@ class Engine:
 
 
 def _fill_free_places() -> None:
-    with suppress(dbos_error.DBOSException):  # the engine has stopped
+    with suppress(dbos_error.DBOSException):  # The engine may have stopped.
         DBOS.wake_queue(WAKEUP)
 
 
 def _spare_the_disk(connection: Any, _record: object) -> None:
-    """The ledger's next commit syncs the shared log, and with it whatever DBOS wrote before."""
+    """Stops DBOS's SQLite connections from syncing to disk at each commit.
+
+    The ledger's next commit syncs the shared write-ahead log, and so whatever DBOS wrote before.
+    """
     connection.execute("PRAGMA synchronous=NORMAL")
 
 
 def forget_finished() -> None:
-    """The ledger is the record. DBOS's rows matter only while their work is in flight."""
+    """Deletes DBOS's rows for all but the latest finished workflows, which the ledger records."""
     while old := DBOS.list_workflows(
         status=_FINISHED,
         sort_desc=True,
@@ -187,7 +200,10 @@ def forget_finished() -> None:
 
 
 class _ToLog(logging.Handler):
-    """To the log file and not the terminal: an outage makes DBOS repeat itself for every thread."""
+    """Passes DBOS's messages to our log, at debug level unless they are errors.
+
+    That keeps its warnings off the terminal, where an outage would repeat them for every thread.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         note = log.error if record.levelno >= logging.ERROR else log.debug

@@ -23,7 +23,7 @@ from modelrank.strategies.rungs import rungs_of
 
 @dataclass(frozen=True)
 class Claim:
-    """`lost_to` names the mandates that take the market instead, being more relevant."""
+    """A market that fits a mandate. `lost_to` names more relevant mandates that take it instead."""
 
     listing: Listing
     match: Match
@@ -31,13 +31,13 @@ class Claim:
 
 
 def recorded_markets(path: Path | None) -> Tape:
-    """A ForecastBench folder or a tape; without one, the bundled sample."""
+    """Read a ForecastBench folder or a tape or, with no path, the bundled sample."""
     path = path.expanduser() if path else SAMPLE_TAPE
     return read_forecastbench(path) if path.is_dir() else read_tape(path)
 
 
 def tradeable(tape: Tape) -> list[Listing]:
-    """The sightings at which a replay would put a market to a strategy."""
+    """Returns the tape's listings of markets that were still open, which a replay would review."""
 
     def is_open(x: Listing) -> bool:
         ends = x.closes_at, tape.endings[x.id].halts_at if x.id in tape.endings else None
@@ -56,7 +56,7 @@ def open_markets(session: Session, now: datetime) -> list[Listing]:
 
 
 def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) -> list[Claim]:
-    """One for each market that is relevant to the mandate, the most relevant first."""
+    """Returns a claim for each market that is relevant to the mandate, the most relevant first."""
     markets = list({x.id: x for x in reversed(listings)}.values())
     if mandate.algorithm:
         found = _wanted(workspace, mandate.id, mandate.algorithm, markets)
@@ -68,7 +68,7 @@ def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) 
 def reaching(
     workspace: Workspace, mandates: Sequence[Mandate], listings: Sequence[Listing]
 ) -> set[str]:
-    """The ids of the markets that any of these mandates would be given."""
+    """Returns the ids of the markets that any of these mandates would be given."""
     found = (claim for mandate in mandates for claim in claims(workspace, mandate, listings))
     return {claim.listing.id for claim in found if not claim.lost_to}
 

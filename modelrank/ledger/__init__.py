@@ -11,6 +11,7 @@ detected. The chain's newest hash is its *head*.
 - Shared queries: `pool` and `clean_dates` are about entrants. `outcomes`, `market_events` and
   `own_orders` are about markets. `windows` and `exclusions` decide what a board counts. `meta`,
   `health`, `backoffs` and `disk` hold the state of the running system.
+- `changes` tells a reader which markets have new rows since it last looked.
 
 Start with `database.Ledger`, and then read `tables`.
 """

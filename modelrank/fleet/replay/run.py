@@ -76,7 +76,7 @@ class Replay:
             self.resumes_at = meta.replay_time(session)
 
     def estimate(self, bot_rates: Mapping[str, float] | None = None) -> Estimate:
-        """For what is left. Recorded forecasts cost nothing."""
+        """Returns the likely calls and cost of the rest of the replay. Recorded calls are free."""
         since = self.resumes_at or self._clock.time
         if self.tape.calls:
             return Estimate(

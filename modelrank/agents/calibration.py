@@ -114,14 +114,15 @@ class _Pair:
 
 
 class Calibrator:
-    """Keeps each pair's curve, and brings it up to date once any market's outcome has changed."""
+    """Keeps each pair's curve, and brings it up to date after any new outcome or exclusion."""
 
     def __init__(self, rules: Calibration) -> None:
         self._rules, self._lock = rules, Lock()
         self._pairs: dict[tuple[str | None, int], _Pair] = {}
         self._resolved = ChangedMarkets(Resolution)
-        self._answered = ChangedMarkets(Forecast), ChangedMarkets(Exclusion)
-        # This rises whenever new resolutions are found.
+        self._excluded = ChangedMarkets(Exclusion)
+        self._answered = ChangedMarkets(Forecast)
+        # This rises whenever new resolutions or exclusions are found.
         self._version = 0
 
     def curve(self, session: Session, strategy: str, model_id: int | None) -> Curve:
@@ -133,9 +134,9 @@ class Calibrator:
         if model_id is None or not self._rules.enabled:
             return Curve()
         with self._lock:
-            if resolved := self._resolved.read(session):
+            if changed := self._resolved.read(session) | self._excluded.read(session):
                 self._version += 1
-                self._mark_changed(resolved)
+                self._mark_changed(changed)
             own = self._fitted(session, strategy, model_id)
             if not own.weight and self._rules.share_while_new:
                 return self._fitted(session, None, model_id)
@@ -151,8 +152,7 @@ class Calibrator:
             self._pairs[strategy, model_id] = _Pair(History(self._rules))
         pair = self._pairs[strategy, model_id]
         if pair.version != self._version:
-            for table in self._answered:
-                self._mark_changed(table.read(session))
+            self._mark_changed(self._answered.read(session))
             only = sorted(pair.changed) if pair.version else None
             markets: dict[str, list[tuple[float, bool]]] = defaultdict(list)
             for query in _queries(strategy, model_id, only):

@@ -1,4 +1,8 @@
-"""Where each market stands in a strategy's queue. The order is that of the evidence it buys."""
+"""Works out where each market stands in a strategy's queue.
+
+A market is *due* if it should be reviewed. First reviews come before repeats, since they add the
+most evidence about the models.
+"""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -24,11 +28,11 @@ _FRESH_SINCE: Any = bindparam("fresh_since")
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _PANEL_ROWS = select(col(PanelAnswer.id)).where(counts(PanelAnswer, ExclusionReason.REWORDED))
 HAS_PANEL = _PANEL_ROWS.where(col(PanelAnswer.market) == Market.id).exists()
-"""Of a market: it has had a panel under the meaning that its question has now."""
+"""The SQL condition that a market has had a panel since its question last changed meaning."""
 
 
 class Place(StrEnum):
-    """A market's place in the queue, or why it is passed over. Each reads as a reason."""
+    """A market's place in the queue, or why it is passed over. Each value is shown to users."""
 
     PANEL = "waiting for its panel"
     FIRST = "waiting for its first review"
@@ -40,12 +44,14 @@ class Place(StrEnum):
 
 
 FIRST_REVIEWS = (Place.PANEL, Place.FIRST)
-# Those that are due, by the order in which they are served.
+# These are the places of markets that are due. A lower tier is served first.
 TIERS = {Place.PANEL: 0, Place.FIRST: 0, Place.REPEAT: 1, Place.LAST: 2}
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """One open market in a strategy's queue."""
+
     id: str
     group: str
     question: str
@@ -59,14 +65,14 @@ class Candidate:
 
     @property
     def urgency(self) -> tuple[int, datetime]:
-        """The least comes first. Only among first reviews does the close count."""
+        """Returns a key that sorts the most urgent first. Only first reviews go by their close."""
         close = self.closes_at if self.place in FIRST_REVIEWS else None
         return TIERS.get(self.place, len(TIERS)), close or _NEVER
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A strategy's markets in one place. The first of them reached it at `since`."""
+    """The number of a strategy's markets in one place. The oldest was assigned at `since`."""
 
     strategy: str
     place: Place
@@ -80,7 +86,7 @@ def tallies(session: Session, now: datetime, settings: Settings) -> list[Tally]:
 
 
 def places(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
-    """All of the strategy's open markets, in the order in which they are served."""
+    """Returns all of the strategy's open markets, in the order in which they are served."""
     rows = session.execute(_of_strategy(), _bounds(now, settings) | {"strategy": strategy})
     found = [
         Candidate(x.id, x.group, x.question, x.closes_at, Place(x.place), x.is_leg) for x in rows
@@ -89,12 +95,12 @@ def places(session: Session, strategy: str, now: datetime, settings: Settings) -
 
 
 def waiting(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
-    """Those that a wakeup may show."""
+    """Returns the strategy's markets that a wakeup may show, which are all but the halted ones."""
     return [c for c in places(session, strategy, now, settings) if c.place != Place.HALTED]
 
 
 def unseen(listing: Listing, settings: Settings) -> Candidate:
-    """For a preview of a market that is in no queue yet."""
+    """Returns the candidate that a market would be if it joined a queue, for previews."""
     place = Place.FIRST if can_open(listing.price, settings.sizing) else Place.LAST
     group = listing.group or listing.id
     return Candidate(listing.id, group, listing.question, listing.closes_at, place, listing.is_leg)
@@ -105,17 +111,23 @@ def strategies_with_work(session: Session, now: datetime, settings: Settings) ->
 
 
 def may_open_any(session: Session, now: datetime, settings: Settings) -> bool:
-    """Whether some strategy has a market at a price where a position may be opened."""
+    """Returns whether any strategy has a market at a price where a position may be opened."""
     return session.execute(_one_to_open(), _bounds(now, settings)).first() is not None
 
 
 def first_reviews(session: Session, now: datetime, settings: Settings) -> list[Any]:
-    """The `strategy`, `market`, `closes_at` and `place` of each, the soonest close first."""
+    """Returns the first reviews that are due, with the soonest close first.
+
+    Each row has a `strategy`, a `market`, a `closes_at` and a `place`.
+    """
     return list(session.execute(_first_reviews(), _bounds(now, settings)))
 
 
 def _bounds(now: datetime, settings: Settings) -> dict[str, object]:
-    """The queries below are built once, since that costs more than running them, and take these."""
+    """Returns the parameters of this module's queries.
+
+    The queries are built once and cached, since building one costs more than running it.
+    """
     return {
         "now": now,
         "fresh_since": now - timedelta(minutes=settings.exchange.max_price_age_minutes),
@@ -129,7 +141,7 @@ def _bounds(now: datetime, settings: Settings) -> dict[str, object]:
 
 
 def _place() -> ColumnElement[str]:
-    """The first of these that holds. It is the one statement of the queue's rules."""
+    """Returns SQL for a market's `Place`. All of the queue's rules are stated here."""
     tried_at = col(Assignment.tried_at)
     reviewed_at = col(Assignment.reviewed_at)
     price = col(Market.price)
@@ -140,7 +152,7 @@ def _place() -> ColumnElement[str]:
         func.abs(price - col(Assignment.reviewed_price)) >= bindparam("move", type_=Float),
         col(Assignment.evidence_at) > reviewed_at,
     )
-    # One that failed waits among the repeats, or a market that always fails would block the rest.
+    # A market whose review failed waits among the repeats, or it could block all the others.
     has_not_failed = tried_at.is_not_distinct_from(reviewed_at)
     lacks_panel = and_(
         bindparam("panels", type_=Boolean),
@@ -183,7 +195,10 @@ def _assigned(*columns: Any) -> Select[Any]:
 
 @cache
 def _of_strategy() -> Select[Any]:
-    """The longest-waiting first, which keeps any repeat from starving the others."""
+    """Returns the query for one strategy's markets, with the longest-waiting first.
+
+    That order keeps one market's repeats from starving the others.
+    """
     since = func.coalesce(Assignment.tried_at, Assignment.assigned_at)
     shown = Market.id, Market.group, Market.question, Market.closes_at, _place().label("place")
     query = _assigned(*shown, IS_LEG.label("is_leg"))

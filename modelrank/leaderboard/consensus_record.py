@@ -14,6 +14,7 @@ from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Market, Resolution
 from modelrank.ledger.tables.exchange import COUNTED_GROUP
+from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.stats.consensus import MIN_ENTRANTS, consensus
 from modelrank.stats.margins import lead, tally
 from modelrank.stats.scores import Floats, brier, time_weights
@@ -104,10 +105,11 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
     )
 
 
-def mark(session: Session, now: datetime) -> tuple[int | None, int]:
-    """It changes when a market begins or ceases to count, and is quicker than the record."""
+def mark(session: Session, now: datetime) -> list[int | None]:
+    """Returns a cheap value that changes when a market or an answer begins or ceases to count."""
     counted = select(func.count()).select_from(Market).where(*_counts(now))
-    return session.exec(select(func.max(Resolution.id))).one(), session.exec(counted).one()
+    newest = [select(func.max(Resolution.id)), select(func.max(Exclusion.id))]
+    return [session.scalar(query) for query in (counted, *newest)]
 
 
 def _counts(now: datetime) -> tuple[Any, ...]:

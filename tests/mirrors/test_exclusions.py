@@ -8,7 +8,7 @@ import pytest
 
 from modelrank.agents.panels import ask_all
 from modelrank.config.clock import SystemClock, iso
-from modelrank.ledger.tables import Market
+from modelrank.ledger.tables import Forecast, Market
 from modelrank.mirrors.sync import sync_mirrors
 from tests.support.mirrors import NAMES, Mirrored, outside  # noqa: F401
 from tests.support.models import forecasting, markets_in
@@ -213,6 +213,30 @@ class TestOnSqlite:
         m.end("NO")
         answers = {row["model"]: row["excluded"] for row in m.user.export("answers")}
         assert answers == dict.fromkeys(["one", "two", "new"], "in_play")
+
+    def test_a_start_told_after_the_payout_reaches_what_is_cached(self, exchange, model, site):
+        m = exchange("polymarket")
+        pool = [model.entry(name) for name in ("one", "two", "three")]
+        tables = {"panels": {"enabled": True}, "calibration": {"min_markets": 1}}
+        m.world.configure(*pool, mirrors=m.mirrors, **tables)
+        game = m.copy.add("game")
+        start = m.world.clock.now()
+        m.review()
+        m.end("NO")
+        client = site(m.user)
+        (forecast,) = m.world.rows(Forecast)
+
+        def counted():
+            with m.world.ledger.read() as session:
+                curve = m.world.fleet.calibrator.curve(
+                    session, forecast.strategy, forecast.model_id
+                )
+            return client.get("/api/consensus").json()["record"]["markets"], len(curve.raw)
+
+        assert counted() == (1, 1)
+        game.extra = {"gameStartTime": iso(start)}
+        m.sync()
+        assert counted() == (0, 0)
 
     def test_a_slow_forecast_goes_by_its_reply_and_not_by_its_brief(self, exchange, model):
         m = exchange("polymarket")

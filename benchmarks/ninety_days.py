@@ -142,7 +142,7 @@ class Record:
         self.season = season
         self.min_groups = settings.leaderboard.min_groups
         self.members = pool.members(session, settings.models)
-        self.rows = load_panels(session, load_strategies(session)).answers
+        self.rows = load_panels(session, load_strategies(session), settings.pool).answers
         query = select(Model.name, PanelAnswer.market).join(Model).order_by(PanelAnswer.id)
         asked = session.exec(query).all()
         self.model = np.array([list(MODELS).index(name) for name, _ in asked])

@@ -35,7 +35,7 @@ def versus(
     settings = home_of(context).settings()
     with reading(context) as session:
         strategies = load_strategies(session)
-        panels = load_panels(session, strategies)
+        panels = load_panels(session, strategies, settings.pool)
         found = build_versus(
             session, strategies, panels, settings, now(), (a, b), window=window, all_time=all_time
         )

@@ -1,15 +1,18 @@
 """Panel rows as arrays, each with its skill and its paper profit."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from sqlmodel import Session, case, col, func, select
+from sqlmodel import Session, case, col, func, select, true
 
+from modelrank.config.entrants import Competitor
 from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
 from modelrank.leaderboard.facts import Flags, Rows, Strategies
 from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
+from modelrank.leaderboard.hindsight import remembered
 from modelrank.leaderboard.paper import paper_profits
 from modelrank.ledger import exclusions
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
@@ -91,10 +94,28 @@ def joined(row: Any) -> tuple[Any, ...]:
     )
 
 
-def load_panels(session: Session, strategies: Strategies, *, excluded_too: bool = False) -> Panels:
-    """Every panel row that counts: the live ones, and then those that were caught up."""
+def counted_rows(session: Session, entrants: Sequence[Competitor]) -> dict[Any, Any]:
+    """Returns, for each of `TABLES`, the SQL condition that a board counts one of its rows.
+
+    `entrants` is the pool in today's settings, whose clean dates decide on caught-up rows.
+    """
+    return {
+        PanelAnswer: exclusions.counts(PanelAnswer),
+        CaughtUpAnswer: exclusions.counts(CaughtUpAnswer) & ~remembered(session, entrants),
+    }
+
+
+def load_panels(
+    session: Session,
+    strategies: Strategies,
+    entrants: Sequence[Competitor],
+    *,
+    excluded_too: bool = False,
+) -> Panels:
+    """Reads every panel row that counts: the live ones, and then those that were caught up."""
+    wanted = dict.fromkeys(TABLES, true()) if excluded_too else counted_rows(session, entrants)
     names: dict[str, Numbering] = defaultdict(Numbering)
-    live, late = (_load_rows(session, table, strategies, names, excluded_too) for table in TABLES)
+    live, late = (_load_rows(session, table, strategies, names, wanted[table]) for table in TABLES)
     found = {name: np.concatenate([live.pop(name), late[name]]) for name in late}
     found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
     found |= scores(found["probability"], found["price"], found["outcome"])
@@ -106,7 +127,7 @@ def _load_rows(
     row: Any,
     strategies: Strategies,
     names: dict[str, Numbering],
-    excluded_too: bool,
+    wanted: Any,
 ) -> Arrays:
     attempts = Numbering()
     unmoved = row.time <= func.coalesce(first_order_time(Market.id), row.time)
@@ -130,8 +151,7 @@ def _load_rows(
         "outcome": Column(outcome, float),
         "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
     }
-    wanted = () if excluded_too else (exclusions.counts(row),)
-    found = fetch(session, columns, *joined(row), *wanted, order=row.id)
+    found = fetch(session, columns, *joined(row), wanted, order=row.id)
     bills = (
         spend.by_attempt(session, attempts, col(Call.wakeup).in_(select(row.wakeup)))
         if attempts

@@ -157,7 +157,7 @@ def scope_of(
     `all_time` keeps retired models and disabled strategies, in all windows or the named one.
     Pass the `facts` of another scope of this session to save reading the ledger again.
     """
-    facts = facts or load(session)
+    facts = facts or load(session, settings.pool)
     known = pool.members(session, settings.pool)
     coverage = coverage_of(session, known, now, window, all_time=all_time)
     span = coverage.span

@@ -16,6 +16,7 @@ from modelrank.feeds.exporting import Export
 from modelrank.leaderboard import consensus, event_exports, short_tape, tape_panels, withheld
 from modelrank.leaderboard.answers import SUBJECT, TABLES, joined, load_panels
 from modelrank.leaderboard.facts import micros
+from modelrank.leaderboard.hindsight import REMEMBERED, remembered
 from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import meta, pool
 from modelrank.ledger import tables as t
@@ -23,7 +24,7 @@ from modelrank.ledger.exclusions import counts, reason_of
 from modelrank.ledger.outcomes import DECIDED, status_at
 from modelrank.ledger.tables.exclusions import Exclusion, Wording
 from modelrank.ledger.tables.market_events import EventAnswer
-from modelrank.ledger.tables.panels import PanelAnswer
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
@@ -35,6 +36,7 @@ class Source:
     session: Session
     now: datetime
     members: Mapping[int, pool.Member]
+    entrants: Sequence[Competitor]
     whole: bool = False
     """Give the whole tape, even if it is too large to be read back."""
     on_site: bool = False
@@ -51,7 +53,7 @@ class Source:
 
 
 def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()) -> Source:
-    return Source(session, meta.replay_time(session) or now, pool.members(session, models))
+    return Source(session, meta.replay_time(session) or now, pool.members(session, models), models)
 
 
 def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[Source]:
@@ -100,12 +102,15 @@ def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
 
 def _answers(source: Source) -> Iterator[dict[str, Any]]:
     """Each panel row, with its scores if it counts."""
-    scored = load_panels(source.session, load_strategies(source.session), excluded_too=True).answers
+    session, entrants = source.session, source.entrants
+    scored = load_panels(session, load_strategies(session), entrants, excluded_too=True).answers
     is_scored = scored.counts(micros(source.now))
     about: Any = t.Wakeup.strategy, SUBJECT.label("subject")
+    too_early = case((remembered(session, entrants), REMEMBERED))
+    reasons = reason_of(PanelAnswer), func.coalesce(reason_of(CaughtUpAnswer), too_early)
     queries = (
-        select(x.__table__, *about, reason_of(x).label("excluded")).where(*joined(x)).order_by(x.id)
-        for x in TABLES
+        select(x.__table__, *about, reason.label("excluded")).where(*joined(x)).order_by(x.id)
+        for x, reason in zip(TABLES, reasons, strict=True)
     )
     for n, row in enumerate(chain.from_iterable(map(source.rows, queries))):
         row["caught_up"] = bool(scored.caught_up[n])
@@ -127,7 +132,7 @@ def _tape(source: Source) -> Iterator[dict[str, Any]]:
     quotes = select(col(t.Quote.time), col(t.Quote.market), col(t.Quote.price))
     sightings = source.rows(quotes.order_by(col(t.Quote.time), col(t.Quote.id)))
     prices: dict[str, float | None] = {}
-    panels = tape_panels.panel_rows(source.session, source.rows)
+    panels = tape_panels.panel_rows(source.session, source.rows, source.entrants)
     merged = heapq.merge(sightings, panels, _tape_calls(source), key=lambda row: row["time"])
     for row in tape_panels.with_evidence(source.session, merged):
         prices[row["market"]] = row.setdefault("price", prices.get(row["market"]))

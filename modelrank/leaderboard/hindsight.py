@@ -1,4 +1,7 @@
-"""Whether the models of a replay may remember its outcomes, so that it can give no verdict.
+"""Keeps answers whose outcomes a model may remember out of the pick and the verdicts.
+
+An entrant's *clean date* is the first day of which it can know nothing. A replay that asked an
+entrant before that date gives no verdict, and a caught-up answer from before it is left out.
 
 A replay stores its entrants' clean dates, since its folder may hold no settings. A date in
 today's settings stands in place of a stored one.
@@ -8,12 +11,17 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import date
 
-from sqlmodel import Session
+from sqlalchemy import ColumnElement, false
+from sqlmodel import Session, and_, col, or_, select
 
+from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.facts import Rows, micros
 from modelrank.ledger import clean_dates, meta, pool
+from modelrank.ledger.tables.panels import CaughtUpAnswer
 
+# What `export answers` says under `excluded` of a row that `remembered` matches.
+REMEMBERED = "before_clean_date"
 _KEY = "clean_dates"
 _NO_VERDICT = "This replay's models may remember the outcomes."
 
@@ -21,36 +29,57 @@ _NO_VERDICT = "This replay's models may remember the outcomes."
 def store_dates(
     session: Session, settings: Settings, newcomers: Mapping[int, date] | None = None
 ) -> None:
-    """Keep the pool's dates, and those of `newcomers` by model id. A live ledger needs none."""
+    """Stores in a replay's ledger the clean dates of the pool and, by model id, of `newcomers`."""
     if meta.get(session, "kind") == "replay":
         added = {str(model_id): day for model_id, day in (newcomers or {}).items()}
-        dates = dates_in_force(session, settings) | added
+        dates = dates_in_force(session, settings.pool) | added
         meta.put(session, _KEY, json.dumps(dates, default=date.isoformat))
 
 
-def dates_in_force(session: Session, settings: Settings) -> dict[str, date]:
-    """The known clean dates of a replay's entrants, by the id of each one's record."""
+def dates_in_force(session: Session, entrants: Sequence[Competitor]) -> dict[str, date]:
+    """Returns the known clean dates of a replay's entrants, by the id of each one's record."""
     if meta.get(session, "kind") != "replay":
         return {}
     stored = json.loads(meta.get(session, _KEY) or "{}")
     found = {model_id: date.fromisoformat(day) for model_id, day in stored.items()}
-    stated = {x.name: clean_dates.stated_date(x) for x in settings.pool}
-    for model_id, member in pool.members(session, settings.pool).items():
+    stated = {x.name: clean_dates.stated_date(x) for x in entrants}
+    for model_id, member in pool.members(session, entrants).items():
         if member.in_pool and (day := stated.get(member.label)):
             found[str(model_id)] = day
     return found
 
 
+def remembered(session: Session, entrants: Sequence[Competitor]) -> ColumnElement[bool]:
+    """Returns the SQL condition that a caught-up row is from before its entrant's clean date.
+
+    A catch-up never asks such a brief, so rows match only if the date has moved since, as when the
+    user corrects it. The dates are those of today, so moving one back makes its rows count again.
+    """
+    row = CaughtUpAnswer
+    dates = {int(model_id): day for model_id, day in dates_in_force(session, entrants).items()}
+    if meta.get(session, "kind") != "replay":
+        caught_up = set(session.exec(select(row.model_id).distinct()))
+        named = {entrant.name: entrant for entrant in entrants}
+        for record in pool.records(session, entrants):
+            if record.id in caught_up:
+                dates[record.id] = clean_dates.clean_date(session, named[record.name]) or date.max
+    too_early = (
+        and_(row.model_id == model_id, col(row.time) < clean_dates.start_of(day))
+        for model_id, day in dates.items()
+    )
+    return or_(false(), *too_early)
+
+
 def why_withheld(
     session: Session, settings: Settings, members: Mapping[int, pool.Member], asked: Sequence[Rows]
 ) -> str | None:
-    """The reason for giving no verdict on these rows, with its mend. None if there is none.
+    """Returns why a replay can give no verdict on these rows and what to do, or None if it can.
 
-    Recorded forecasts are taken as they are.
+    A tape's recorded forecasts are taken as they are.
     """
     if meta.get(session, "kind") != "replay":
         return None
-    dates = dates_in_force(session, settings)
+    dates = dates_in_force(session, settings.pool)
     undated, early = [], []
     for model_id, member in members.items():
         times = [rows.time[rows.model == model_id] for rows in asked]

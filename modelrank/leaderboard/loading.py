@@ -1,7 +1,7 @@
 """Reading the facts."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import Text, cast, select
 from sqlmodel import Session, col, func
 
+from modelrank.config.entrants import Competitor
 from modelrank.leaderboard import facts
 from modelrank.leaderboard.answers import Panels, load_panels
 from modelrank.leaderboard.facts import NO_MODEL
@@ -32,14 +33,15 @@ class Facts:
     panels: Panels
 
 
-def load(session: Session) -> Facts:
+def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
+    """Reads every row that a board may count. `entrants` is the pool in today's settings."""
     strategies = load_strategies(session)
     market_ids, markets = _markets(session)
     reader = _Reader(session, indexes(strategies.id), indexes(market_ids))
     forecasts = reader.unmoved(facts.scored(reader.forecasts(), markets))
     calls, charges = reader.calls()
     record = facts.Record(reader.bets(), forecasts, calls, reader.wakeups(), charges)
-    return Facts(strategies, markets, record, load_panels(session, strategies))
+    return Facts(strategies, markets, record, load_panels(session, strategies, entrants))
 
 
 def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]:

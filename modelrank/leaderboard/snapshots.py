@@ -16,7 +16,7 @@ from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
 from modelrank.leaderboard.detail import Json, detail_of
 from modelrank.leaderboard.hindsight import dates_in_force
 from modelrank.leaderboard.loading import load
-from modelrank.ledger import pool, seal, windows
+from modelrank.ledger import clean_dates, pool, seal, windows
 from modelrank.ledger import tables as t
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.exclusions import Exclusion
@@ -82,7 +82,7 @@ def take(
     window: int | None = None,
 ) -> Snapshot:
     """A reading that is not stored, of the window that is named or else of the one in force."""
-    facts = load(session)
+    facts = load(session, settings.pool)
     boards = {}
     detail = {}
     for name, number, all_time in (("window", window, False), ("all_time", None, True)):
@@ -176,7 +176,8 @@ def mark(session: Session, settings: Settings, now: datetime) -> str:
         sorted(map(tuple, session.exec(strategies))),
         pool.members(session, settings.pool),
         span_of(session, now),
-        sorted(dates_in_force(session, settings).items()),
+        sorted(dates_in_force(session, settings.pool).items()),
+        [clean_dates.stated_date(entrant) for entrant in settings.pool],
         settings.leaderboard.min_groups,
         settings.leaderboard.skill_per_doubling,
     )

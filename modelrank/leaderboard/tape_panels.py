@@ -1,17 +1,17 @@
 """What an exported tape carries of panels: their answers, and the evidence that was shown."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from sqlmodel import Session, col, select
 
+from modelrank.config.entrants import Competitor
 from modelrank.evidence.own_files import MARK
 from modelrank.feeds.tape_calls import CAUGHT_UP, LIVE, evidence_cell
-from modelrank.leaderboard.answers import TABLES, joined
-from modelrank.ledger.exclusions import counts
+from modelrank.leaderboard.answers import TABLES, counted_rows, joined
 from modelrank.ledger.tables import Call, Market, Strategy, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
@@ -27,20 +27,23 @@ def subjects(session: Session) -> dict[str, str | None]:
     return dict(session.exec(query.where(*lacking).distinct()).all())
 
 
-def panel_rows(session: Session, rows: Callable[[Any], Iterator[Row]]) -> Iterator[Row]:
-    """Each answer that a board counts, in the order of time. `rows` runs a query."""
+def panel_rows(
+    session: Session, rows: Callable[[Any], Iterator[Row]], entrants: Sequence[Competitor]
+) -> Iterator[Row]:
+    """Yields each panel answer that a board counts, in the order of time. `rows` runs a query."""
+    counted = counted_rows(session, entrants)
     kinds = zip(TABLES, (LIVE, CAUGHT_UP), strict=True)
-    tables = (_answers(session, rows, table, panel) for table, panel in kinds)
+    tables = (_answers(session, rows, table, counted[table], panel) for table, panel in kinds)
     return heapq.merge(*tables, key=itemgetter("time"))
 
 
 def _answers(
-    session: Session, rows: Callable[[Any], Iterator[Row]], table: Any, panel: str
+    session: Session, rows: Callable[[Any], Iterator[Row]], table: Any, counted: Any, panel: str
 ) -> Iterator[Row]:
     attempts = set(session.exec(select(table.attempt).distinct()))
     bills = spend.by_attempt(session, attempts, col(Call.wakeup).in_(select(table.wakeup)))
     copied = "time", "wakeup", "market", "price", "markets_asked", "model", "strategy"
-    query = select(table.__table__, Wakeup.strategy).where(*joined(table), counts(table))
+    query = select(table.__table__, Wakeup.strategy).where(*joined(table), counted)
     for row in rows(query.order_by(table.time, table.id)):
         yield {name: row[name] for name in copied} | {
             "panel": panel,

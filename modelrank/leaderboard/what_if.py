@@ -48,7 +48,7 @@ def what_if(
 ) -> WhatIf:
     """With no `names`, of all the pool's entrants that have a scored row."""
     strategies = load_strategies(session)
-    rows = load_panels(session, strategies).answers
+    rows = load_panels(session, strategies, settings.pool).answers
     if not rows:
         raise NotFound(NO_PANELS)
     known = pool.members(session, settings.pool)

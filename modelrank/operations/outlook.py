@@ -87,7 +87,7 @@ def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
     ids = {row.name: row.id for row in availability.pool_rows(session, fleet.settings)}
     strategies = load_strategies(session)
     span = span_of(session, fleet.clock.now())
-    rows = load_panels(session, strategies).answers
+    rows = load_panels(session, strategies, fleet.settings.pool).answers
     rows = rows.within(span.of_panels, strategies.enabled, list(ids.values()))
     return {x.name: rows.where(rows.model == ids.get(x.name)) for x in fleet.settings.pool}
 

@@ -1,5 +1,7 @@
 import json
 import re
+import signal
+import threading
 from datetime import timedelta
 
 import pytest
@@ -8,7 +10,9 @@ from sqlmodel import delete
 from modelrank.agents import panels
 from modelrank.ledger.tables import Bet, Call, Forecast, Model
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelBrief
+from tests.support.browser import words
 from tests.support.entrants import found_in, researching, scout, using
+from tests.support.home import UserHome
 from tests.support.models import completion, failure, forecasting, markets_in
 from tests.support.news import GOOGLE
 
@@ -124,6 +128,49 @@ def test_a_model_that_remembers_every_outcome_up_to_its_cutoff_gains_nothing(are
     assert [(row["market"], row["skill"]) for row in history.caught_up()] == [("later", "0.0")]
 
 
+@pytest.mark.slow
+def test_rows_from_before_a_corrected_clean_date_stop_counting(any_arena, model, site):
+    history = History(any_arena, model)
+    user = history.user
+    hold_panels(any_arena, "x", "y", "z")
+    for market in "xyz":
+        any_arena.propose(market, "YES")
+    history.add(model.entry("new", **OLD))
+    user.run("catch-up", "new")
+    client = site(user)
+
+    def counted():
+        boards = user.run("board", "--json").json, client.get("/api/leaderboard").json()
+        return {
+            *(sum(x["caught_up_rows"] for x in board["candidates"]) for board in boards),
+            user.run("versus", "new", "a", "--json").json["caught_up"],
+            user.run("whatif", "new", "a", "--json").json["caught_up"],
+            sum(row["counts"] == "true" for row in history.caught_up()),
+            sum(row["panel"] == "caught_up" for row in user.export("tape")),
+        }
+
+    history.add(model.entry("new", released="2026-01-03"))
+    assert counted() == {1}
+    left_out = {row["market"]: row["excluded"] for row in history.caught_up()}
+    assert left_out == {"x": "before_clean_date", "y": "before_clean_date", "z": ""}
+    history.add(model.entry("new", **OLD))
+    assert counted() == {3}
+    history.add(model.entry("new", released=None))
+    assert "new" not in [row["model"] for row in user.run("board", "--json").json["candidates"]]
+
+
+@pytest.mark.slow
+def test_a_corrected_date_does_not_cost_a_replay_its_verdict(history, model, tmp_path):
+    tape = history.user.write("whole.csv", history.user.run("export", "tape").out)
+    other = UserHome(tmp_path / "other").configure(model.entry("new", **OLD), **RULES)
+    other.run("replay", tape)
+    other.run("catch-up", "new")
+    other.configure(model.entry("new", released="2026-01-03"), **RULES)
+    board = other.run("board", "--json").json
+    assert board["withheld"] is None
+    assert sum(row["caught_up_rows"] for row in board["candidates"]) == 1
+
+
 def test_scored_briefs_come_first_and_an_early_end_does_not_make_one(arena, model):
     history = History(arena, model)
     hold_panels(arena, "early", "open", days=30)
@@ -157,6 +204,32 @@ def test_a_reply_that_outlived_a_crash_is_not_paid_for_again(history, model):
     assert model.requests and not history.caught_up()
     history.user.run("catch-up", "new")
     assert sorted(history.asked()) == list("xyz") and len(history.caught_up()) == 3
+
+
+@pytest.mark.slow
+def test_after_sigkill_it_asks_again_only_the_brief_that_was_in_flight(history, model):
+    history.add(model.entry("new", **OLD), **ONE_AT_A_TIME)
+    in_flight, killed = threading.Event(), threading.Event()
+
+    def stall_at_the_second(body):
+        if len(model.requests) == 2:
+            in_flight.set()
+            killed.wait(300)
+        return forecasting(60)(body)
+
+    model.behaviour = stall_at_the_second
+    with history.user.start("catch-up", "new") as process:
+        was_reached = in_flight.wait(300)
+        process.kill()
+    killed.set()
+    assert was_reached and process.returncode == -signal.SIGKILL
+    first, cut_off = history.asked()
+    history.user.run("catch-up", "new")
+    assert sorted(history.asked()[2:]) == sorted(set("xyz") - {first})
+    assert history.asked().count(cut_off) == 2
+    assert sorted(row["market"] for row in history.caught_up()) == list("xyz")
+    assert {row["cost_usd"] for row in history.caught_up()} == {str(CALL_USD)}
+    history.user.run("audit")
 
 
 @pytest.mark.slow
@@ -300,3 +373,15 @@ def test_it_is_offered_with_its_cost_until_it_is_done(history, model, command):
     assert re.search(offer, told())
     history.user.run("catch-up", "new")
     assert "catch-up" not in told()
+
+
+@pytest.mark.slow
+def test_the_site_offers_it_to_the_operator_alone_until_it_is_done(history, model, site):
+    client = site(history.user)
+    assert "modelrank catch-up" not in words(client, "/")
+    history.add(model.entry("new", **OLD))
+    offer = "new has missed 3 panel briefs. modelrank catch-up new asks them now, for about $0"
+    assert offer in words(client, "/")
+    assert "has missed" not in client.get("/", headers={"X-Forwarded-For": "192.0.2.1"}).text
+    history.user.run("catch-up", "new")
+    assert "modelrank catch-up" not in words(client, "/")

@@ -5,7 +5,7 @@ remember its outcomes. `board` imports this module, so slow imports wait until t
 """
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -77,14 +77,21 @@ def likely_usd(
 
 
 def offers(
-    session: Session, settings: Settings, now: datetime, into: Path | None = None
+    session: Session,
+    settings: Settings,
+    now: datetime,
+    into: Path | None = None,
+    *,
+    but: Collection[str] = (),
 ) -> dict[str, str]:
     """Returns, by name, a sentence for each entrant that could catch up, with command and cost.
 
-    `into` is the folder of the ledger, if that is not the home.
+    `into` is the folder of the ledger, if that is not the home. `but` names entrants to skip.
     """
     found = {
-        x.name: _offer(session, settings, missed_by(session, x, now), into) for x in settings.pool
+        x.name: _offer(session, settings, missed_by(session, x, now), into)
+        for x in settings.pool
+        if x.name not in but
     }
     return {name: offer for name, offer in found.items() if offer}
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Query
 
 from modelrank.config.errors import ModelRankError, NotFound
+from modelrank.fleet.catch_up.missed import offers
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.answers import load_panels
 from modelrank.leaderboard.board import Board
@@ -77,12 +78,32 @@ def slices_of(reading: Reading) -> Json | None:
     return reading.detail.get("slices") if reading.detail else None
 
 
+def catch_up_offers(context: Context, view: BoardChoice, reading: Reading) -> list[str]:
+    """Returns an offer of `catch-up` for each entrant that the pick does not compare yet.
+
+    Only the operator sees them, on the board in force. Finding them reads every panel, so they are
+    kept until the reading or the pool changes.
+    """
+    if context.public or view != BoardChoice():
+        return []
+    board, settings = reading.board, context.settings
+    state = reading.mark, settings.pool
+    found: list[str]
+    found_in, found = context.site.cache.get("offers", (None, []))
+    if found_in != state:
+        pick = board.pick
+        compared = [x.model for x in board.candidates if pick and x.model not in pick.not_compared]
+        found = list(offers(context.session, settings, context.now, but=compared).values())
+        context.site.cache["offers"] = state, found
+    return found
+
+
 def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
     """The panel rows are read once for all pairs, and again when the ledger has changed."""
     mark, strategies, panels = context.site.cache.get("panels", (None, None, None))
     if mark != context.mark:
         strategies = load_strategies(context.session)
-        panels = load_panels(context.session, strategies)
+        panels = load_panels(context.session, strategies, context.settings.pool)
         context.site.cache["panels"] = context.mark, strategies, panels
     try:
         return build_versus(

@@ -37,6 +37,7 @@ def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
         stale=stale,
         citable=boards.last_snapshot_of(context, reading.board),
         told=notices.of_board(context, view, reading.board),
+        offers=boards.catch_up_offers(context, view, reading),
     )
 
 
@@ -46,7 +47,9 @@ def snapshot_page(context: PageContext, address: str, all_time: bool = False) ->
     reading = of_snapshot(snapshot, all_time=all_time)
     view = boards.view_of(context, reading.board.window, all_time)
     told = notices.of_snapshot(context, snapshot.time, reading.board)
-    return _board(context, view, reading, snapshot=snapshot, citable=None, stale=False, told=told)
+    return _board(
+        context, view, reading, snapshot=snapshot, citable=None, stale=False, told=told, offers=[]
+    )
 
 
 def _board(context: Context, view: BoardChoice, reading: Reading, **more: object) -> HTMLResponse:

@@ -1,4 +1,9 @@
-"""Panel rows as arrays, each with its skill and its paper profit."""
+"""Reads panel rows into arrays, and scores them.
+
+A *panel row* is one entrant's answer about one market of a brief that every entrant was given. Its
+*skill* is the price's Brier score less its own. Its *paper profit* is what it would have won as the
+only bet of a fresh strategy.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -32,10 +37,10 @@ TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
 
 @dataclass(frozen=True)
 class Answers(Rows):
-    """In ledger order. `market` and `group` are numbered from 0, among these rows alone.
+    """Panel rows in ledger order, with one array for each column.
 
-    Scores are NaN until the market is decided YES or NO. A swing is the score if YES less that
-    if NO.
+    `market` and `group` are numbered from 0, among these rows alone. Scores are NaN until the
+    market is decided YES or NO. A score's *swing* is its value if YES less its value if NO.
     """
 
     id: Ints  # in its own table
@@ -56,13 +61,20 @@ class Answers(Rows):
     paper_profit_swing: Floats
 
     def counts(self, now: int) -> Flags:
-        """Markets that end early are mostly surprises to YES, so each waits for its close."""
+        """Returns which rows are scored and past their close, and so count on a board.
+
+        Markets that end early are mostly surprises to YES, so counting them at once would be
+        biased.
+        """
         return ~np.isnan(self.skill) & (self.closes_at <= now)
 
     def tally(
         self, score: Score, chosen: Flags | None = None, *, per_usd: bool = False
     ) -> Tally | None:
-        """The mean of a score, or its sum for each dollar, over one model's rows that count."""
+        """Returns the mean of a score over the `chosen` rows, or with `per_usd` its sum per dollar.
+
+        The rows must be those of one model, and must all count.
+        """
         rows = slice(None) if chosen is None else np.flatnonzero(chosen)
         return tally(
             score=getattr(self, score)[rows],
@@ -85,7 +97,10 @@ class Panels:
 
 
 def joined(row: Any) -> tuple[Any, ...]:
-    """The conditions that join the rows of one of `TABLES` to their market and strategy."""
+    """Returns the conditions that join a row of one of `TABLES` to its market and strategy.
+
+    They also drop the rows of a model that searched the web, which are never scored.
+    """
     return (
         row.market == Market.id,
         row.wakeup == Wakeup.id,
@@ -164,7 +179,7 @@ def _load_rows(
 
 
 def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:
-    """The score columns of `Answers`. To give no probability scores as the price does: 0."""
+    """Returns the score columns of `Answers`. A row with no probability has a skill of 0."""
     said = np.where(np.isnan(probability), price, probability)
     if_yes, if_no = paper_profits(said, price)
     return {

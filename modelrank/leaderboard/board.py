@@ -37,7 +37,7 @@ from modelrank.ledger.windows import Span
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Retired models and disabled strategies that ran in a board's window, by name."""
+    """The names of the retired models and disabled strategies that ran in a board's window."""
 
     models: list[str]
     strategies: list[str]
@@ -45,7 +45,10 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Board(BillFigures):
-    """method.md defines each figure. A new field needs a value in `snapshots._ADDED_SINCE`."""
+    """Every figure and verdict of one leaderboard, as method.md defines them.
+
+    A new field needs a value in `snapshots._ADDED_SINCE`, so that older snapshots can be read.
+    """
 
     pick: Pick | None
     generated_at: datetime
@@ -79,7 +82,7 @@ class Board(BillFigures):
         return row.rank_range if row.is_ranked and has_rival else None
 
     def as_json(self) -> dict[str, Any]:
-        """What `board --json` prints, as plain values."""
+        """Returns the board as plain values, which is what `board --json` prints."""
         return dict(json.loads(json.dumps(asdict(self), default=iso)))
 
 
@@ -115,7 +118,7 @@ class Scope:
 
     @property
     def live_answers(self) -> Answers:
-        """Those on which leaders and ranks rest."""
+        """Returns the panel rows that were not caught up. Leaders and ranks rest on these alone."""
         return self.answers.where(~self.answers.caught_up)
 
 
@@ -264,12 +267,12 @@ def _pick_of(scope: Scope) -> tuple[Pick | None, list[PickCandidate]]:
 
 
 def _race_in(scope: Scope, race: Race | None) -> Race | None:
-    """A replay gets no new rows, so its pace foretells nothing."""
+    """Returns the race, without its estimated wait in a replay, which gets no new rows."""
     return race.without_wait() if race and scope.replay else race
 
 
 def _completed(row: Standing, scope: Scope) -> Standing:
-    """The standing with its figures on events and its bill."""
+    """Returns the standing with its figures on events and its bill added."""
     events = figures_of(scope.events.where(scope.events.model == row.model_id))
     bill = bill_of(line for line in scope.bill if line.entrant == row.model_id)
     return replace(row, **vars(events), **vars(bill))

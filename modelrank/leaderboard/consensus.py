@@ -1,4 +1,8 @@
-"""The fleet's consensus on the open markets. It has no row on a board."""
+"""Works out the consensus on each open market.
+
+The *consensus* is the market's price, moved part of the way towards the median of the entrants'
+latest forecasts. It has no row on a board.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
@@ -21,8 +25,10 @@ HOUR = 3_600_000_000  # in microseconds
 
 @dataclass(frozen=True)
 class Outlook:
-    """One open market. `consensus` and `disagreement`, which is it less the price, are None
-    until three entrants have answered. The ages are those of the newest and oldest forecast used.
+    """What the entrants think of one open market.
+
+    `disagreement` is the consensus less the price. Both it and `consensus` are None until three
+    entrants have answered. The two ages are those of the newest and the oldest forecast used.
     """
 
     market: str
@@ -51,7 +57,7 @@ _ORDERS: dict[str, Callable[[Outlook], Any]] = {
 
 
 def outlooks(session: Session, now: datetime) -> list[Outlook]:
-    """For each open market that an entrant has forecast, the furthest from its price first."""
+    """Returns an outlook for each open market with a forecast, furthest from its price first."""
     closes = col(Market.closes_at)
     is_open = col(Market.status) == "open", or_(closes.is_(None), closes > now)
     shown: Any = Market.id, Market.question, _subject(), Market.closes_at, Market.price
@@ -76,7 +82,7 @@ def outlooks(session: Session, now: datetime) -> list[Outlook]:
 
 
 def ordered(rows: Iterable[Outlook], sort: str) -> list[Outlook]:
-    """Those that have no consensus yet come last."""
+    """Sorts outlooks by the named order, with those that have no consensus yet at the end."""
     key = _ORDERS[sort]
     return sorted(rows, key=lambda row: (row.consensus is None, key(row), row.market))
 
@@ -89,7 +95,7 @@ def chosen(
     closes_within: float | None = None,
     sort: str = "disagreement",
 ) -> list[Outlook]:
-    """`closes_within` is in days."""
+    """Filters and sorts outlooks as a reader asked. `closes_within` is a number of days."""
     if subject:
         known = ", ".join(subjects_of(rows)) or "none"
         rows = [row for row in rows if row.subject.casefold() == subject.strip().casefold()]
@@ -106,7 +112,7 @@ def subjects_of(rows: Iterable[Outlook]) -> list[str]:
 
 
 def _subject() -> Any:
-    """As for a panel: the market's category, or else that of the first strategy to review it."""
+    """Returns SQL for a market's category, or else that of the first strategy to review it."""
     first = (
         select(col(Strategy.category))
         .join(Forecast, col(Forecast.strategy) == Strategy.id)

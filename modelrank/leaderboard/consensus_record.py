@@ -1,4 +1,4 @@
-"""How the consensus has done against the price, over the whole ledger."""
+"""Scores the consensus against the market's price, over the whole ledger."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,8 +26,10 @@ CAUTION = (
 
 @dataclass(frozen=True)
 class ConsensusRecord:
-    """`skill` is the price's Brier score less the consensus's. `better` is "consensus" or
-    "price" only where that is clear. `entrant_brier` is the mean of the entrants' own scores.
+    """How well the consensus has forecast the markets that are now decided.
+
+    `skill` is the price's Brier score less the consensus's. `better` is "consensus" or "price" only
+    where the difference is clear. `entrant_brier` is the mean of the entrants' own scores.
     """
 
     markets: int = 0
@@ -56,7 +58,10 @@ class ConsensusRecord:
 
 
 def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusRecord:
-    """Each market weighs 1, shared among its consensuses by how long each stood."""
+    """Scores every consensus that a decided market had before its outcome.
+
+    Each market has a weight of 1, shared among its consensuses by how long each stood.
+    """
     columns = {
         "id": Column(Market.id, object),
         "group": Column(COUNTED_GROUP, object, Numbering().__getitem__),
@@ -113,6 +118,9 @@ def mark(session: Session, now: datetime) -> list[int | None]:
 
 
 def _counts(now: datetime) -> tuple[Any, ...]:
-    """Markets that end early are mostly surprises to YES, so each waits for its close."""
+    """Returns the SQL conditions that a market is decided YES or NO and past its close.
+
+    Markets that end early are mostly surprises to YES, so counting them at once would be biased.
+    """
     closes = col(Market.closes_at)
     return DECIDED, YES_OR_NO, or_(closes.is_(None), closes <= now)

@@ -1,4 +1,4 @@
-"""Outcomes that were changed or withdrawn, and so changed figures that had been shown."""
+"""Finds outcomes that were changed or withdrawn, and so moved figures that had been shown."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -21,12 +21,11 @@ from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
 
 @dataclass(frozen=True)
 class Correction:
-    """`step` is the id of its row of resolutions. `after` is None for a withdrawal.
+    """One change to a market's outcome. `after` is None if the outcome was withdrawn.
 
-    `before_time` is when the outcome that it replaces was last proposed or paid.
-
-    An outcome that a person entered counts only once it is paid. Until then `counts_from` holds
-    the time at which that is due.
+    `step` is the id of its row of resolutions, and `before_time` is when the outcome that it
+    replaces was last proposed or paid. An outcome that a person entered counts only once it is
+    paid. Until then `counts_from` holds the time at which that is due.
     """
 
     step: int
@@ -53,7 +52,10 @@ def outcome_in_words(outcome: str, probability: float | None) -> str:
 
 
 def read_corrections(session: Session, *where: Condition) -> list[Correction]:
-    """Newest first. An outcome that follows a withdrawal corrects the one that was withdrawn."""
+    """Returns the ledger's corrections, newest first.
+
+    An outcome that follows a withdrawal is taken to correct the outcome that was withdrawn.
+    """
     return [
         Correction(
             step=row.id,
@@ -99,7 +101,7 @@ def bearing_on(
     traded: Selection | None,
     on_panels: Selection | None = None,
 ) -> list[Correction]:
-    """Those of the corrections that move a figure of the selections, whatever their status.
+    """Returns the corrections whose markets have a row in either selection, whatever its status.
 
     `traded` selects bets and forecasts, and `on_panels` selects the answers given on panels.
     """
@@ -114,14 +116,14 @@ def bearing_on(
 
 
 def _traded(selection: Selection) -> list[Any]:
-    """Queries of the markets on which the selection has a bet or a forecast."""
+    """Returns queries for the markets on which the selection has a bet or a forecast."""
     tables: tuple[Any, ...] = Bet, Forecast
     chosen = replace(selection, status=None)
     return [select(table.market).where(*chosen.conditions(table)) for table in tables]
 
 
 def _asked(selection: Selection) -> list[Any]:
-    """Queries of the markets that the selection answered on a panel, alone or as an event's leg."""
+    """Returns queries for the markets that the selection answered on panels, events included."""
     if coverage := selection.coverage:
         selection = replace(selection, coverage=replace(coverage, span=coverage.span.of_panels))
     tables: tuple[Any, ...] = PanelAnswer, CaughtUpAnswer

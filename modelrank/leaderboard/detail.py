@@ -1,4 +1,4 @@
-"""What the pages of models and strategies show beyond the board, as plain JSON values."""
+"""Works out what the pages of models and strategies show beyond the board, as JSON values."""
 
 from dataclasses import asdict
 from typing import Any
@@ -18,10 +18,11 @@ Json = dict[str, Any]
 
 
 def detail_of(scope: Scope) -> Json:
-    """{"models": {"<model_id>": {"curve", "reliability", "strategies"}}, "strategies": [...]}
+    """Returns the detail of a scope, under the keys "models", "strategies" and "slices".
 
-    The outer "strategies" sums the board's models, and adds the algorithmic strategies.
-    "slices" is a `Slices`; a snapshot from before panels lacks it.
+    "models" gives each model's "curve", "reliability" and "strategies", by its id. The outer
+    "strategies" sums the board's models, and adds the algorithmic strategies. "slices" holds a
+    `Slices`, which a snapshot from before there were panels lacks.
     """
     facts = scope.facts
     algorithmic = scope.strategies & facts.strategies.algorithmic
@@ -47,7 +48,7 @@ def _model(record: Record, facts: Facts) -> Json:
 
 
 def curve(bets: Bets, markets: Markets) -> list[Json]:
-    """Resolved as outcomes became known, from zero. The last point is the board's figure."""
+    """Returns the running profit on decided bets over time, from zero to the board's Resolved."""
     bets = bets.where(markets.decided[bets.market])
     if not bets:
         return []
@@ -63,7 +64,7 @@ def curve(bets: Bets, markets: Markets) -> list[Json]:
 
 
 def reliability(probability: Floats, forecasts: Scored, markets: Markets) -> list[Json]:
-    """For each tenth of the scale in use: the mean forecast, and how often YES followed."""
+    """Returns the mean forecast, and how often YES followed, in each tenth that has a forecast."""
     bins = np.minimum((probability * BINS).astype(int), BINS - 1)
     counts, weights = np.bincount(bins), np.bincount(bins, forecasts.weight)
     said = np.bincount(bins, forecasts.weight * probability)
@@ -81,7 +82,7 @@ def reliability(probability: Floats, forecasts: Scored, markets: Markets) -> lis
 
 
 def by_strategy(record: Record, facts: Facts) -> list[Json]:
-    """A row for each strategy that has anything on this record."""
+    """Returns a row of totals for each strategy that has a wakeup, forecast or bet in `record`."""
     sums = _strategy_sums(record, facts.markets, len(facts.strategies.id))
     rows = []
     for index in np.flatnonzero(sums["bets"] + sums["forecasts"] + sums["wakeups"]):

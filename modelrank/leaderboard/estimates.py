@@ -1,4 +1,4 @@
-"""A record's figures, each with the draws that its interval comes from."""
+"""Works out a model's figures, together with the resampled draws that give their intervals."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -17,7 +17,10 @@ Columns = dict[str, Floats]
 
 @dataclass
 class Estimates:
-    """A figure that rests on a single group has a value and no interval."""
+    """Collects figures by name: each one's value, and its draws where it has any.
+
+    `stream` seeds the draws. A figure that rests on a single group has no draws and no interval.
+    """
 
     stream: int
     values: dict[str, float] = field(default_factory=dict)
@@ -45,7 +48,7 @@ class Estimates:
             self.drawn |= {f"{name}_per_usd": self.drawn[name].times(1 / spend) for name in drawn}
 
     def add_shares(self, columns: Columns, weights: Floats, groups: Ints) -> None:
-        """Means of values that lie between 0 and 1."""
+        """Adds the weighted mean of each column, whose values must lie between 0 and 1."""
         weighted = self._add_means(columns, weights)
         if _several(groups):
             self._keep(columns, resample_ratios(weighted, weights, groups, (0.0, 1.0), self.stream))
@@ -53,7 +56,7 @@ class Estimates:
     def add_scores(
         self, score: Callable[[Scored, Floats], Columns], forecasts: Scored, markets: Markets
     ) -> None:
-        """`score` takes the forecasts and an outcome for each."""
+        """Adds the mean of each score that `score` returns for the forecasts and their outcomes."""
         outcome = markets.yes_pays[forecasts.market]
         groups = markets.group[forecasts.market]
         weights = forecasts.weight
@@ -83,7 +86,7 @@ class Estimates:
 
 
 def _reach(name: str, scores: Floats, otherwise: Floats, weights: Floats) -> Floats:
-    """The mean score had every outcome lowered it, and had every one raised it."""
+    """Returns the lowest and the highest mean score that other outcomes could have given."""
     if name.endswith("log_loss"):
         # Half way: a confident miss costs so much that all the way makes intervals too wide.
         otherwise = (scores + otherwise) / 2
@@ -92,5 +95,5 @@ def _reach(name: str, scores: Floats, otherwise: Floats, weights: Floats) -> Flo
 
 
 def _several(groups: Ints) -> bool:
-    """Whether the groups are resampled apart. Codes that agree modulo SLOTS count as one."""
+    """Returns whether there are two groups to resample. Codes equal modulo SLOTS count as one."""
     return bool((groups % SLOTS != groups[:1] % SLOTS).any())

@@ -1,4 +1,8 @@
-"""Whole answers to choices and ladders, scored. method.md states each rule."""
+"""Reads and scores whole answers to events. method.md states each rule.
+
+An *event* is one question whose *legs* are markets. At most one leg of a *choice* ends YES, and the
+legs of a *ladder* are thresholds on one number or date.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -47,7 +51,10 @@ class Conflict:
 
 @dataclass(frozen=True)
 class EventAnswers(Rows):
-    """In ledger order. Scores are NaN until every leg that was asked is decided YES or NO."""
+    """Answers to events in ledger order, with one array for each column.
+
+    An answer's scores are NaN until every leg that was asked is decided YES or NO.
+    """
 
     wakeup: Ints
     event: Ints
@@ -128,7 +135,10 @@ def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers
 
 
 def scores_of(row: Any, stored: StoredEvent | None) -> dict[str, float]:
-    """Empty until the answer can be scored. A leg that was passed over scores as its price."""
+    """Returns the scores of one answer to an event, or nothing if it cannot be scored.
+
+    A leg that was given no probability is scored as if its price had been given.
+    """
     outcomes = []
     times = []
     for market in row.markets:
@@ -189,7 +199,10 @@ def conflicts_in(rows: EventAnswers) -> list[Conflict]:
 
 
 def paired_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
-    """How much lower A's score is than B's, on the first panel of each event that both sat on."""
+    """Returns how much lower model `a`'s Brier score is than `b`'s, on events that both answered.
+
+    Only the first panel of each event on which both sat is used.
+    """
     counted = rows.where(rows.on_panel & ~np.isnan(rows.brier) & (rows.closes_at <= now))
     seats: dict[tuple[int, int], dict[int, float]] = {}
     for event, time, model, brier in zip(

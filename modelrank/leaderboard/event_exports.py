@@ -14,7 +14,7 @@ EVENT_COLUMNS = f"event market {LEG_COLUMNS} price outcome decided_at conflict"
 
 
 def event_rows(session: Session) -> Iterator[dict[str, Any]]:
-    """A row for each leg."""
+    """Yields a row for each leg of each event, as `export events` writes it."""
     for stored in load_events(session):
         shared = {"event": stored.event.id, "conflict": stored.conflict}
         for leg in stored.event.legs if stored.stands else ():
@@ -23,7 +23,10 @@ def event_rows(session: Session) -> Iterator[dict[str, Any]]:
 
 
 def tape_cells(session: Session) -> dict[str, dict[str, Any]]:
-    """By market. An event with a conflict goes as a plain group, since a tape may hold none."""
+    """Returns, by market, the cells of a tape that describe the market's place in its event.
+
+    An event whose outcomes conflict gets none, since a tape may not hold such an event.
+    """
     sound = [x.event for x in load_events(session) if x.stands and not x.conflict]
     return {leg.id: _cells(event, leg) for event in sound for leg in event.legs}
 

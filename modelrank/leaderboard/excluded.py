@@ -1,4 +1,4 @@
-"""What a board says of the answers that it leaves out. `ledger.exclusions` says which they are."""
+"""Counts the answers that a board leaves out. `ledger.exclusions` decides which they are."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +46,7 @@ def excluded_in(session: Session, span: Span) -> list[Excluded]:
 
 
 def _rows(session: Session, table: Any, time: Any, span: Span) -> list[Any]:
-    """How many rows are excluded, by reason and market."""
+    """Returns the number of the table's excluded rows in the span, by reason and market."""
     kind = col(Exclusion.reason), col(Exclusion.market)
     query = select(*kind, func.count(table.id.distinct()).label("size")).group_by(*kind)
     query = query.where(applies_to(table), table.market.in_(select(col(Exclusion.market))))

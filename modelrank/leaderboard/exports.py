@@ -31,7 +31,7 @@ from modelrank.router.purposes import RANKED
 
 @dataclass(frozen=True)
 class Source:
-    """What an export is drawn from: one snapshot, the ledger's time and its models' names."""
+    """What an export reads from: one view of the ledger, the ledger's time and its entrants."""
 
     session: Session
     now: datetime
@@ -42,7 +42,7 @@ class Source:
     on_site: bool = False
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
-        """Each row by column name, with `model` beside any `model_id`."""
+        """Yields each row of the query by column name, with `model` beside any `model_id`."""
         for found in self.session.execute(query, execution_options={"yield_per": 2000}).mappings():
             row = dict(found)
             if "model_id" in row:
@@ -57,7 +57,7 @@ def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()
 
 
 def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[Source]:
-    """Columns of one table, in the order of its primary key unless another is given."""
+    """Returns an export of one table's columns, in the order of its key unless `order` is given."""
     query = _query(table, header, *order, **derived)
     return Export(header, lambda source: source.rows(query))
 
@@ -101,7 +101,7 @@ def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _answers(source: Source) -> Iterator[dict[str, Any]]:
-    """Each panel row, with its scores if it counts."""
+    """Yields each panel row, with its scores if it counts."""
     session, entrants = source.session, source.entrants
     scored = load_panels(session, load_strategies(session), entrants, excluded_too=True).answers
     is_scored = scored.counts(micros(source.now))
@@ -122,7 +122,7 @@ def _answers(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _tape(source: Source) -> Iterator[dict[str, Any]]:
-    """Sightings, answers on panels, forecasts, and calls that gave none, merged by time."""
+    """Yields a tape's rows in order of time: prices, panel answers, forecasts and other calls."""
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
     for market_id, cells in event_exports.tape_cells(source.session).items():
         markets[market_id] |= cells
@@ -147,7 +147,10 @@ _TAPE_MARKETS = select(t.Market.__table__, DECIDED.label("decided"))  # type: ig
 
 
 def _join_groups(markets: list[dict[str, Any]]) -> None:
-    """Give twins one group, unless an event is among them: on a tape, a group names its event."""
+    """Gives one group to markets that are the same question on different exchanges.
+
+    Groups that hold an event stay apart, since on a tape a group names its event.
+    """
     with_events = {market["joined_group"] for market in markets if market.get("form")}
     for market in markets:
         if market["joined_group"] not in with_events:
@@ -211,7 +214,10 @@ def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _costs_of_recipes(session: Session) -> dict[int, float | None]:
-    """The whole cost of each recipe's attempt, by the id of its last row. A tape has only that."""
+    """Returns the whole cost of each recipe's attempt, by the id of the attempt's last call.
+
+    A tape has only that last call, so it must carry the cost of the others.
+    """
     ranked = col(t.Call.purpose).in_(RANKED)
     ending = ranked, col(t.Call.cost_source) == spend.FREE, col(t.Call.model_id).is_not(None)
     last = select(col(t.Call.key), func.max(t.Call.id)).where(*ending).group_by(col(t.Call.key))

@@ -1,4 +1,4 @@
-"""The ledger's rows as arrays, ready for scoring."""
+"""Defines the arrays in which the ledger's rows are held for scoring."""
 
 import hashlib
 from dataclasses import dataclass
@@ -40,7 +40,10 @@ class Markets:
 
 @dataclass(frozen=True)
 class Rows:
-    """`model` holds ledger ids; `strategy` and `market` hold indexes. Times are microseconds."""
+    """Rows of one kind, with one array for each column.
+
+    `model` holds ledger ids, while `strategy` and `market` hold indexes. Times are microseconds.
+    """
 
     model: Ints
     strategy: Ints
@@ -68,7 +71,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Bets(Rows):
-    """In ledger order. `time` is when the bet's position opened, which a window goes by."""
+    """Bets in ledger order. `time` is when the bet's position opened, which decides its window."""
 
     market: Ints
     yes: Flags
@@ -94,7 +97,10 @@ class Scored(Forecasts):
 
 @dataclass(frozen=True)
 class Calls(Rows):
-    """`model` is the entrant. A call that was `paid_to` another is a part of its attempt."""
+    """Calls to models, in which `model` is the entrant and `paid_to` is the model that was called.
+
+    The two differ where an entrant, such as an ensemble, called another model to reach its answer.
+    """
 
     paid_to: Ints
     hold: Flags
@@ -107,7 +113,7 @@ class Calls(Rows):
 
 @dataclass(frozen=True)
 class Charges(Rows):
-    """Each billed call once for every market of its wakeup, which share its cost evenly."""
+    """A row for each billed call and each market of its wakeup, which share its cost evenly."""
 
     market: Ints
     call_cost: Floats  # NaN where unknown
@@ -143,7 +149,10 @@ class Record:
 
 
 def scored(forecasts: Forecasts, markets: Markets) -> Scored:
-    """Give this every forecast: weights are set before any exclusion."""
+    """Returns the forecasts made before an outcome of YES or NO, weighted by how long each stood.
+
+    Pass the forecasts of every model, since a weight depends on when the next forecast came.
+    """
     in_time = forecasts.time < markets.decided_at[forecasts.market]
     kept = forecasts.where(markets.scored[forecasts.market] & in_time)
     series = kept.strategy * len(markets.price) + kept.market
@@ -152,7 +161,10 @@ def scored(forecasts: Forecasts, markets: Markets) -> Scored:
 
 
 def group_code(group: str) -> int:
-    """From the name alone, so that new markets leave the draws of older groups as they were."""
+    """Returns a number for a group that depends on its name alone.
+
+    New markets therefore leave the random draws of older groups as they were.
+    """
     return int.from_bytes(hashlib.sha256(group.encode()).digest()[:7])
 
 

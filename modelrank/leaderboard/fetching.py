@@ -1,4 +1,4 @@
-"""Rows go from the driver into arrays in batches, never into objects."""
+"""Reads query results into NumPy arrays in batches, which is far quicker than making objects."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ Arrays = dict[str, Any]
 
 @dataclass(frozen=True)
 class Column:
-    """`kind` is the NumPy type of what the driver hands over; `code` turns a name into a number."""
+    """One column to fetch, with the NumPy type (`kind`) of the values that the driver returns.
+
+    `code`, if it is given, turns each name in the column into a number.
+    """
 
     sql: Any
     kind: Any
@@ -50,7 +53,7 @@ def fetch(
 
 
 def time_column(session: Session, time: Any) -> Column:
-    """In microseconds. The time must not be NULL."""
+    """Returns a column that reads a time as microseconds. The time must never be NULL."""
     if session.get_bind().dialect.name == "sqlite":
         return Column(time, "datetime64[us]")  # stored as text, which NumPy reads fastest
     return Column(cast(func.extract("epoch", time) * 1_000_000, BigInteger), np.int64)

@@ -13,7 +13,7 @@ FLAT = 1e-9
 
 @dataclass(frozen=True)
 class Holdings:
-    """Bets summed by market, or by strategy and market. `price` is what the first of them met."""
+    """Bets summed by market, or by strategy and market. `price` is the price before the first."""
 
     strategy: Ints
     market: Ints
@@ -32,7 +32,10 @@ def holdings(bets: Bets, markets: Markets, *, by_strategy: bool = False) -> Hold
 
 
 def marked(held: Holdings, markets: Markets) -> dict[str, Floats]:
-    """Resolved and Total of each holding, which add up however bets are split."""
+    """Returns each holding's profit if it is decided ("resolved"), and at today's price ("total").
+
+    Both add up to the same sums however the bets are split into holdings.
+    """
     decided = markets.decided[held.market]
     at_outcome = np.nan_to_num(_profit(held, markets.yes_pays))
     return {
@@ -42,7 +45,7 @@ def marked(held: Holdings, markets: Markets) -> dict[str, Floats]:
 
 
 def profits(held: Holdings, markets: Markets) -> dict[str, Floats]:
-    """Resolved, Total, Unwind and Liquidation of each holding."""
+    """Returns each holding's Resolved, Total, Unwind and Liquidation, as method.md defines them."""
     found, sold = marked(held, markets), _sold(held, markets)
     return found | {
         "unwind": np.where(markets.decided[held.market], found["resolved"], sold),
@@ -51,12 +54,12 @@ def profits(held: Holdings, markets: Markets) -> dict[str, Floats]:
 
 
 def exposure(held: Holdings, markets: Markets) -> Floats:
-    """The most that each holding can still lose."""
+    """Returns the most that each holding can still lose."""
     return np.where(markets.decided[held.market], 0.0, np.maximum(-worst_and_best(held)[0], 0.0))
 
 
 def worst_and_best(held: Holdings) -> Floats:
-    """Two rows: each holding's profit under the outcome that suits it least, and most."""
+    """Returns two rows: each holding's profit under its worst outcome, and under its best."""
     pays: Floats = np.array([np.minimum(held.yes, held.no), np.maximum(held.yes, held.no)])
     return pays - held.stakes
 
@@ -67,7 +70,10 @@ def _profit(held: Holdings, yes_value: Floats) -> Floats:
 
 
 def _sold(held: Holdings, markets: Markets) -> Floats:
-    """`market.amm.sale_value` for whole arrays: a call for each holding would slow a refresh."""
+    """Returns each holding's profit if it were sold into its market's pool today.
+
+    This repeats `market.amm.sale_value` for whole arrays, since a call for each would be slow.
+    """
     price, liquidity = markets.price[held.market], markets.liquidity[held.market]
     odds, net = np.sqrt(price / (1 - price)), np.abs(held.yes - held.no)
     other = liquidity * np.where(held.yes > held.no, odds, 1 / odds)
@@ -80,7 +86,10 @@ def _sold(held: Holdings, markets: Markets) -> Floats:
 
 
 def wins(bets: Bets, markets: Markets) -> tuple[Ints, dict[str, Floats]]:
-    """The market of each net holding decided YES or NO; whether it won, and the favourite did."""
+    """Returns the market of each net holding that is decided YES or NO, and two arrays by name.
+
+    "win_rate" tells whether the holding won, and "favourite_win_rate" whether the favourite did.
+    """
     held = holdings(bets.where(markets.scored[bets.market]), markets, by_strategy=True)
     kept: Flags = np.abs(held.yes - held.no) > FLAT
     winner = 2 * markets.yes_pays[held.market] - 1
@@ -91,7 +100,7 @@ def wins(bets: Bets, markets: Markets) -> tuple[Ints, dict[str, Floats]]:
 
 
 def scores(forecasts: Scored, outcome: Floats) -> dict[str, Floats]:
-    """Each forecast's scores. Skill is above zero where it beat the price."""
+    """Returns each forecast's scores, by name. Skill is above zero where it beat the price."""
     sources = {"": forecasts.raw, "calibrated_": forecasts.calibrated, "market_": forecasts.price}
     found = {
         prefix + score.__name__: score(probability, outcome)

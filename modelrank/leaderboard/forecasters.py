@@ -1,4 +1,4 @@
-"""Best forecaster: the models compared on the panel rows that they share."""
+"""Ranks the models by skill, comparing each pair on the panel rows that both have."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from modelrank.stats.ranks import Ranking, established, rank
 
 @dataclass(frozen=True, kw_only=True)
 class PanelFigures:
-    """One model's, over its panel rows that count. `margin` is that of its skill."""
+    """One model's figures over its panel rows that count. `margin` is the margin of its skill."""
 
     model: str
     model_id: int
@@ -34,7 +34,10 @@ class PanelFigures:
 
 @dataclass(frozen=True, kw_only=True)
 class Forecaster(PanelFigures):
-    """`waiting` counts its rows that do not count yet. method.md defines the rest."""
+    """A model's row in the ranking by skill, whose figures method.md defines.
+
+    `waiting` is the number of its panel rows that do not count yet.
+    """
 
     waiting: int
     rank_range: tuple[int, int]
@@ -50,7 +53,7 @@ class Forecasters:
 
 
 def figures_of(model: str, model_id: int, rows: Answers, stated: bool = False) -> PanelFigures:
-    """`rows` are that model's, and all count."""
+    """Returns a model's figures from `rows`, which must all be its own and must all count."""
     found = rows.tally("skill")
     cost = spend.known(float(rows.cost.sum())) if rows else None
     return PanelFigures(
@@ -68,7 +71,7 @@ def figures_of(model: str, model_id: int, rows: Answers, stated: bool = False) -
 
 
 def paired_lead(a: Answers, b: Answers, score: Score = "skill") -> Lead | None:
-    """A less B in a market, over the markets that both have."""
+    """Returns `a`'s mean lead over `b` in a score, on the markets that both answered."""
     return lead_between(a.tally(score, a.shared_with(b)), b.tally(score, b.shared_with(a)))
 
 
@@ -80,7 +83,10 @@ def rank_forecasters(
     *,
     show_price: bool = True,
 ) -> Forecasters:
-    """Every model with a panel row, best first. Newcomers come last, and may have any rank."""
+    """Ranks every model that has a panel row, best first.
+
+    A model with fewer than `min_groups` scored groups is listed last, and may have any rank.
+    """
     ids = {members[model_id].label: model_id for model_id in np.unique(answers.model).tolist()}
     asked = {name: answers.where(answers.model == model_id) for name, model_id in ids.items()}
     counted = {name: rows.where(rows.counts(now)) for name, rows in asked.items()}
@@ -111,7 +117,10 @@ def rank_forecasters(
 
 
 def _order(ranking: Ranking[str], row: Forecaster) -> tuple[bool, float, float, str]:
-    """By its least lead over a rival, since models' own means may rest on different markets."""
+    """Returns a sort key that goes by a model's smallest lead over any rival.
+
+    The models' own mean skills would mislead, since they may rest on different markets.
+    """
     leads = [found.difference for (model, _), found in ranking.leads.items() if model == row.model]
     own = inf if row.skill is None else -row.skill
     return row.model not in ranking.entrants, -min(leads, default=-inf), own, row.model

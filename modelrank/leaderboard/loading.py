@@ -1,4 +1,4 @@
-"""Reading the facts."""
+"""Reads the ledger's markets, bets, forecasts, calls and wakeups into the arrays of `facts`."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
 
 
 def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]:
-    """Some of the bets, with their markets alone."""
+    """Reads the bets that match `where`, and only the markets that those bets are on."""
     market_ids, markets = _markets(
         session, col(Market.id).in_(select(col(Bet.market)).where(*where))
     )
@@ -112,7 +112,7 @@ class _Reader:
         return facts.Forecasts(**fetch(self.session, columns, counts(Forecast)))
 
     def unmoved(self, forecasts: facts.Scored) -> facts.Scored:
-        """Without those that met a price which our own order had moved."""
+        """Returns the forecasts without those made after our own order had moved the price."""
         moved_at = np.full(len(self.markets), np.iinfo(np.int64).max)
         for market, time in moved_markets(self.session).items():
             moved_at[self.markets[market]] = facts.micros(time)
@@ -135,7 +135,10 @@ class _Reader:
         return calls, self._charges(calls.where(calls.billed), lists[calls.billed].tolist())
 
     def _charges(self, billed: facts.Calls, lists: list[str]) -> facts.Charges:
-        """`lists` holds the markets of each call as JSON, which is parsed fastest in bulk."""
+        """Returns a row for each billed call and each market that it asked about.
+
+        `lists` holds the markets of each call as JSON, which is parsed fastest in bulk.
+        """
         sizes: list[int] = []
         markets: list[int] = []
         for start in range(0, len(lists), BATCH):

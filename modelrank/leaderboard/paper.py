@@ -13,10 +13,10 @@ LIQUIDITY = Exchange().liquidity
 
 
 def paper_profits(probability: Floats, price: Floats) -> tuple[Floats, Floats]:
-    """The profit if YES, and if NO.
+    """Returns the paper profit of each probability if the outcome is YES, and if it is NO.
 
-    This is `agents.sizing.decide` and the fill for whole arrays, since a call for each row would
-    slow a refresh. A test holds the two together.
+    This repeats `agents.sizing.decide` and the fill for whole arrays, since a call for each row
+    would be slow. A test checks that the two agree.
     """
     yes = probability > price
     chance = np.where(yes, probability, 1 - probability)

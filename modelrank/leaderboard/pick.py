@@ -23,7 +23,7 @@ Leads = dict[tuple[str, str], Lead]
 
 @dataclass(frozen=True)
 class Pick:
-    """`chance` is how likely `model` is a better choice than `runner_up`."""
+    """The entrant to use. `chance` is how likely `model` is a better choice than `runner_up`."""
 
     model: str
     runner_up: str
@@ -37,7 +37,8 @@ class Pick:
 class PickCandidate(PanelFigures):
     """An entrant's figures on all its scored panel rows, of which some may be caught up.
 
-    The last four are the pick's against it, and are None unless it is a compared rival.
+    `lead`, `lead_margin`, `worth` and `chance` are those of the pick against this entrant. They are
+    None for the pick itself, and for an entrant that is not compared.
     """
 
     caught_up_rows: int = 0
@@ -50,7 +51,7 @@ class PickCandidate(PanelFigures):
 def candidates_in(
     answers: Answers, caught_up: Flags, members: Mapping[int, Member], now: int
 ) -> list[PickCandidate]:
-    """Every entrant with a row, the most skilful first, not yet set against a pick."""
+    """Returns the figures of every entrant that has a panel row, the most skilful first."""
     counts = answers.counts(now)
     found = []
     for model_id in np.unique(answers.model).tolist():
@@ -66,7 +67,7 @@ def pick_among(
     members: Mapping[int, Member],
     skill_per_doubling: float,
 ) -> tuple[Pick | None, list[PickCandidate]]:
-    """The pick, and the candidates set against it: the pick first, then its closest rivals."""
+    """Returns the pick, or None, and the candidates: the pick first, then its closest rivals."""
     leads = _leads(candidates, scored)
     compared = _compared(candidates, leads)
     if not compared:
@@ -103,7 +104,7 @@ def pick_among(
 
 
 def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
-    """From both sides, for each pair of known costs that shares enough groups."""
+    """Returns the lead, both ways, of each pair with known costs and enough shared groups."""
     priced = [row for row in candidates if row.usd_per_market is not None]
     rows = {row.model: scored.where(scored.model == row.model_id) for row in priced}
     leads = {}
@@ -115,10 +116,11 @@ def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
 
 
 def _compared(candidates: list[PickCandidate], leads: Leads) -> list[PickCandidate]:
-    """Those with the most groups come first, and each must have a lead against all before it.
+    """Returns the candidates that can all be compared with each other.
 
-    One that has no lead against anybody is passed over. Otherwise a newcomer that had answered the
-    most, on markets of its own, would shut out all the others and leave no pick.
+    They are taken in order of their scored groups, and each must share enough groups with all that
+    were taken before it. One that shares enough with nobody is passed over. Otherwise a newcomer
+    that had answered the most, on markets of its own, would shut out the others and leave no pick.
     """
     has_rival = {name for name, _ in leads}
     admitted: list[PickCandidate] = []

@@ -11,7 +11,7 @@ CLOSE_UNDER = 0.7
 
 
 def the_pick(board: Board) -> Verdict:
-    """Which entrant to use, at what cost, and how sure that is; or why there is no pick."""
+    """Says which entrant to use, at what cost and how sure that is, or why there is no pick."""
     if board.withheld:
         return Verdict(QUESTION, "No pick and no leader", board.withheld)
     if board.pick is None:
@@ -28,7 +28,7 @@ def the_pick(board: Board) -> Verdict:
 
 
 def caveats(board: Board) -> list[str]:
-    """What a reader must know before acting on the pick, in a sentence each."""
+    """Returns what a reader must know before acting on the pick, in a sentence each."""
     if board.pick is None:
         return []
     pick = board.pick
@@ -50,7 +50,7 @@ def caveats(board: Board) -> list[str]:
 
 
 def what_to_deploy(board: Board) -> list[str]:
-    """What each compared rival would save or gain against the pick."""
+    """Returns sentences on what each compared rival would save or gain against the pick."""
     if board.pick is None:
         return []
     pick = board.pick
@@ -110,7 +110,7 @@ def _named(board: Board, model: str) -> PickCandidate:
 
 
 def _price(usd: float | None) -> str:
-    """Under a dollar, two digits are enough to choose by."""
+    """Writes a cost in dollars, to two significant digits if it is under a dollar."""
     return dollars(float(f"{usd:.2g}") if usd and usd < 1 else usd)
 
 

@@ -1,4 +1,7 @@
-"""The comparison that a verdict hangs on, and about when the record will settle it."""
+"""Finds the comparison that a verdict depends on, and estimates when it will be settled.
+
+A *race* is the comparison between the *front* model, which is listed first, and one rival.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +21,9 @@ LEAST_DAYS_FOR_A_WAIT = 7
 
 @dataclass(frozen=True)
 class Race:
-    """The front model against its nearest rival if it leads, and otherwise against the slowest.
+    """The front model's lead over one rival.
+
+    The rival is the nearest if there is a leader, and otherwise the slowest to be told apart.
 
     `days` estimates the wait for a verdict, should the true gap be `edge`. Without an `edge`, it is
     the wait until enough groups count. It is None where no end is in sight. Both are None for a
@@ -51,7 +56,7 @@ class Pace:
 
 
 def pace_of(time: Ints, due: Ints, group: Ints, counts: Flags, now: int) -> Pace:
-    """`due` is when each row began to count, or is expected to."""
+    """Returns how fast these rows arrived. `due` is when each began, or will begin, to count."""
     if not len(time):
         return Pace()
     elapsed = max((now - int(time.min())) / DAY, 1.0)
@@ -117,7 +122,7 @@ def _wait(
     min_groups: int,
     usual_variance: Callable[[float, float], float] | None,
 ) -> tuple[float | None, float]:
-    """The edge that is supposed, and the days from now."""
+    """Returns the true gap that the estimate supposes, and the days from now until a verdict."""
     if pace.elapsed < LEAST_DAYS_FOR_A_WAIT:
         return None, inf
     edge = None

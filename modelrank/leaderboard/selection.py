@@ -1,4 +1,4 @@
-"""The rows behind a figure. One selection gives a list, its total, its JSON and its download."""
+"""Selects the rows behind a figure. One selection gives a list, its total and its download."""
 
 import json
 from dataclasses import dataclass
@@ -45,10 +45,11 @@ STATUSES: dict[Any, dict[str, Condition]] = {
 
 @dataclass(frozen=True)
 class Selection:
-    """With a `coverage`, only the rows that its board counts.
+    """A filter on wakeups, forecasts, bets or calls.
 
-    A model or strategy that is named is kept even if the board leaves it out.
-    `status` is a key of the table's STATUSES.
+    With a `coverage`, it keeps only the rows which that board counts, though a model or strategy
+    that is named is kept even if the board leaves it out. `status` is a key of the table's
+    STATUSES.
     """
 
     coverage: Coverage | None = None
@@ -58,7 +59,7 @@ class Selection:
     status: str | None = None
 
     def conditions(self, table: Any) -> list[Condition]:
-        """For a table of a panel's answers, the query must join their wakeups."""
+        """Returns the SQL conditions on `table`. A query of panel rows must join wakeups."""
         named = {"model_id": self.model_id, "strategy": self.strategy}
         found: list[Condition] = [
             self._column(table, key) == value for key, value in named.items() if value is not None
@@ -125,5 +126,8 @@ def _wakeups_about(market: str) -> Any:
 
 
 def unindexed(column: Any) -> Any:
-    """The same value, hidden from an index that SQLite would prefer and then scan whole."""
+    """Returns SQL for the same value, written so that SQLite cannot use the column's index.
+
+    SQLite would otherwise prefer that index to a better one, and then scan all of it.
+    """
     return func.coalesce(column, column)

@@ -15,7 +15,10 @@ Row = dict[str, Any]
 
 
 def readable(tape: Callable[[], Iterator[Row]], columns: Sequence[str]) -> Iterator[Row]:
-    """The whole tape if it fits. Otherwise its calls and opening prices, as far back as fits."""
+    """Yields the whole tape if it is small enough to be read back.
+
+    Otherwise it yields only the calls and the opening prices, from as far back as will fit.
+    """
     room = table.MAX_BYTES - len(",".join(columns)) - 1
     if all(total <= room for total in accumulate(_sizes(tape(), columns))):
         yield from tape()
@@ -39,7 +42,7 @@ def _sizes(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[int]:
 
 
 def _essential(rows: Iterable[Row]) -> Iterator[Row]:
-    """Calls and opening prices. Evidence is kept only for panels, and once for each."""
+    """Yields only a tape's calls and opening prices, with evidence just once for each panel."""
     opened = set()
     panels = set()
     for row in rows:
@@ -53,7 +56,10 @@ def _essential(rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def _first_day(rows: Iterable[Row], columns: Sequence[str], room: int) -> date:
-    """From which the rest fits, with each market's background given once."""
+    """Returns the earliest day from which the rows fit in `room` bytes, or else the last day.
+
+    Each market's background is counted once.
+    """
     by_day: Counter[date] = Counter()
     latest: dict[str, Row] = {}
     rows, measured = tee(rows)

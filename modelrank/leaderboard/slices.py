@@ -1,5 +1,7 @@
-"""Panel rows by subject and by horizon. Among many slices one will look clear by chance, so a
-slice describes, and names no leader."""
+"""Splits panel rows into *slices*, by subject and by the time that was left until the close.
+
+Among many slices one will look clear by chance, so a slice never names a leader.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +28,7 @@ HORIZONS = (
 
 @dataclass(frozen=True)
 class Slice:
-    """`models` holds those with a row in it, by name."""
+    """One slice's figures for each model that has a row in it, in order of name."""
 
     name: str
     markets: int
@@ -45,7 +47,7 @@ def by_subject(rows: Answers, subjects: Sequence[str]) -> Iterator[tuple[str, An
 
 
 def by_horizon(rows: Answers) -> Iterator[tuple[str, Answers]]:
-    """By the time from the brief to the close that it knew, shortest first."""
+    """Yields the rows in bands of the time from the brief to its stated close, shortest first."""
     band = np.searchsorted(np.array(HORIZON_DAYS) * DAY, rows.closes_at - rows.time)
     band = np.where(rows.has_close, band, len(HORIZONS) - 1)
     for index in np.unique(band).tolist():

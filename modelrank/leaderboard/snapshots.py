@@ -1,4 +1,4 @@
-"""Dated readings of the leaderboard, from which pages are served without scanning bets."""
+"""Stores *snapshots*: dated copies of the leaderboard, which pages show without scanning bets."""
 
 import hashlib
 import json
@@ -45,10 +45,10 @@ _ADDED_SINCE: Json = {
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`boards` and `detail` each have the keys "window" and "all_time".
+    """The leaderboard at one time. `boards` and `detail` have the keys "window" and "all_time".
 
-    For the detail, which only the latest snapshot keeps, see `detail.detail_of`. `head` is the
-    ledger's seal at the time; for `mark` see that function.
+    Only the latest snapshot keeps its detail, which `detail.detail_of` describes. `head` is the
+    ledger's seal at the time, and `mark` is what the function of that name returned.
     """
 
     time: datetime
@@ -81,7 +81,7 @@ def take(
     head: str | None = None,
     window: int | None = None,
 ) -> Snapshot:
-    """A reading that is not stored, of the window that is named or else of the one in force."""
+    """Returns a snapshot of the named window, or else of the one in force, without storing it."""
     facts = load(session, settings.pool)
     boards = {}
     detail = {}
@@ -101,7 +101,7 @@ def refresh(
     head: str | None = None,
     window: int | None = None,
 ) -> Snapshot:
-    """Take a reading and store it as the latest. Writers wait only while it is stored."""
+    """Takes a snapshot and stores it as the latest. Other writers wait only while it is stored."""
     with ledger.read() as session:
         taken = take(session, settings, now, head, window)
     boards = _pack({name: board.as_json() for name, board in taken.boards.items()})
@@ -122,7 +122,10 @@ def refresh(
 
 
 def refresh_after_split(ledger: Ledger, settings: Settings, now: datetime) -> None:
-    """Store one for each part of a replay that a new window has split, since no fleet will."""
+    """Stores a snapshot of both parts of a replay that a new window has split.
+
+    A replay has no running fleet that would take them.
+    """
     with ledger.read() as session:
         head = seal.head(session)
         earlier = windows.spans(session)[-2:-1]
@@ -136,7 +139,7 @@ def latest(session: Session) -> Snapshot | None:
 
 
 def at(session: Session, address: str) -> Snapshot | None:
-    """None for an address that is unknown or malformed."""
+    """Returns the snapshot with this address, or None if the address is unknown or malformed."""
     try:
         time = datetime.strptime(address, ADDRESS).replace(tzinfo=UTC)
     except ValueError:
@@ -148,7 +151,7 @@ def at(session: Session, address: str) -> Snapshot | None:
 def page(
     session: Session, limit: int, offset: int = 0, before: datetime | None = None
 ) -> list[Entry]:
-    """Newest first."""
+    """Returns one page of the list of snapshots, newest first."""
     query = select(StoredSnapshot.time, StoredSnapshot.head, StoredSnapshot.boards)
     if before:
         query = query.where(StoredSnapshot.time < before)
@@ -166,7 +169,10 @@ def count(session: Session) -> int:
 
 
 def mark(session: Session, settings: Settings, now: datetime) -> str:
-    """A digest of what a reading depends on. Its cost does not grow with the record."""
+    """Returns a digest that changes when the rows or settings behind the board do.
+
+    It reads only the newest id of each growing table, so it stays quick on a large ledger.
+    """
     growing = t.Bet, t.Forecast, t.Call, t.Quote, t.Resolution, CostCorrection, Receipt, Exclusion
     strategies = select(
         t.Strategy.id, t.Strategy.enabled, t.Strategy.algorithmic, t.Strategy.wakeups
@@ -189,7 +195,7 @@ def _pack(document: Any) -> bytes:
 
 
 def _board_from(stored: Json) -> Board:
-    """The one reader of a stored board, which fills in what an earlier release did not store."""
+    """Reads a stored board, filling in the fields that an earlier release did not store."""
     board = _ADDED_SINCE | stored
     board.setdefault("candidates", board["forecasters"]["models"])
     return _BOARD.validate_python(board)

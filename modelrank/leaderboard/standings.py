@@ -1,4 +1,4 @@
-"""The rows of the board: each model's figures, in order, with the ranks that they support."""
+"""Ranks the models by value. A *standing* is one model's row of figures in that ranking."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,10 @@ COIN_BRIER = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Standing(EventFigures, BillFigures):
-    """method.md defines each figure. `intervals` lacks those that rest on under two groups."""
+    """One model's figures, as method.md defines them.
+
+    `intervals` has no entry for a figure that rests on fewer than two groups.
+    """
 
     model: str
     model_id: int
@@ -73,7 +76,7 @@ class Standing(EventFigures, BillFigures):
 
     @property
     def is_ranked(self) -> bool:
-        """A cost that is only a service's own word cannot make it the best value."""
+        """Returns whether the model has a profit per dollar whose cost we measured ourselves."""
         return self.resolved_per_usd is not None and not self.cost_is_stated
 
 
@@ -101,7 +104,7 @@ class Standings:
 def rank_models(
     record: Record, markets: Markets, members: Mapping[int, Member], now: int, min_groups: int
 ) -> Standings:
-    """`record` holds the rows of `members` and no others."""
+    """Ranks the models by profit per dollar. `record` must hold only the rows of `members`."""
     group = np.unique(markets.group, return_inverse=True)[1]
     rows: list[Standing] = []
     values: dict[str, Value] = {}
@@ -140,12 +143,15 @@ def rank_models(
 
 
 def _shows_profit(value: Value) -> bool:
-    """Whether the markets that count toward a verdict were won on the whole."""
+    """Returns whether the model made a profit on the markets that count toward a verdict."""
     return value.tally is not None and value.tally.value > 0
 
 
 def references(record: Record, markets: Markets) -> list[Reference]:
-    """What holds by definition, such as a coin's Brier score, has no interval."""
+    """Returns the scores of the market's price and of a coin flip, on the record's forecasts.
+
+    A figure that holds by definition, such as a coin's Brier score, has no interval.
+    """
     forecasts = record.forecasts
     if not forecasts:
         return [Reference(name) for name in ("market", "coin flip")]

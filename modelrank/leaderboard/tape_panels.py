@@ -21,7 +21,7 @@ COLUMNS = "evidence panel markets_asked retried"
 
 
 def subjects(session: Session) -> dict[str, str | None]:
-    """By market, the category of its panel's strategy, where the market has none of its own."""
+    """Returns the category of the panel's strategy, for each market that has no category itself."""
     query = select(PanelAnswer.market, Strategy.category).where(*joined(PanelAnswer))
     lacking = col(Market.category).is_(None), Strategy.category != "other"  # which is the default
     return dict(session.exec(query.where(*lacking).distinct()).all())
@@ -55,7 +55,7 @@ def _answers(
 
 
 def with_evidence(session: Session, rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows, with each wakeup's evidence on its first row and on each market of its panel.
+    """Yields the rows, adding a wakeup's evidence to its first row and to each market of its panel.
 
     An author's own files are left out.
     """

@@ -1,4 +1,4 @@
-"""What a selection of rows adds up to, by the board's own arithmetic and under its names."""
+"""Adds up a selection of rows, with the board's own arithmetic and under the board's names."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -29,7 +29,10 @@ Totals = dict[str, Any]
 
 
 def totals_of(session: Session, table: Any, selection: Selection) -> Totals:
-    """`rows` counts them. A mean of nothing is None."""
+    """Returns the number of selected rows as `rows`, and their totals unless they are too many.
+
+    A mean over no rows is None.
+    """
     where = selection.conditions(table)
     rows = session.exec(select(func.count()).select_from(table).where(*where)).one()
     if table not in _SUMS or rows > MAX_ROWS:
@@ -60,9 +63,9 @@ def _of_forecasts(session: Session, where: list[Condition]) -> Totals:
 
 
 def scores_of(session: Session, *where: Condition) -> tuple[Ints, Floats, dict[str, Floats]]:
-    """The id, weight and scores of each of these forecasts that is scored.
+    """Returns the id, weight and scores of each scored forecast that matches `where`.
 
-    A weight depends on what other models said of the same market, so theirs are read too.
+    A weight depends on when other models forecast the same market, so their rows are read too.
     """
     columns = {
         "id": Column(Forecast.id, np.int64),
@@ -92,9 +95,9 @@ def _of_calls(session: Session, where: list[Condition]) -> Totals:
 
 
 def spend_by_entrant(session: Session, *where: Condition) -> Sequence[Any]:
-    """For each entrant behind these calls: its billed `calls`, their `usd`, and `is_known`.
+    """Returns, for each entrant behind these calls, its billed `calls`, `usd` and `is_known`.
 
-    A total leaves out an entrant whose spend is not known, as the board's does.
+    `is_known` is false if some call's cost is unknown. Totals leave such an entrant out.
     """
     each = select(WHOSE_CALL.label("entrant"), spend.COST.label("usd"))
     calls = each.where(spend.BILLED, *where).subquery()

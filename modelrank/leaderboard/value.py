@@ -1,4 +1,4 @@
-"""Best value: real bets against the dollars spent on the same markets."""
+"""Measures a model's *value*: its profit on bets for each dollar spent on the same markets."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,20 @@ from modelrank.stats.scores import Floats, Ints
 
 @dataclass(frozen=True)
 class Value:
-    """`tally` is None until a market that cost something counts."""
+    """One model's value and how fast its record grows.
+
+    `tally` is None until a market that cost something counts.
+    """
 
     tally: Tally | None
     pace: Pace
 
 
 def value_of(record: Record, held: Holdings, markets: Markets, group: Ints, now: int) -> Value:
-    """Of one model, with its holdings by market. `group` numbers each market's group from 0."""
+    """Returns the value of one model, from its record and its holdings by market.
+
+    `group` gives the group of each market, numbered from 0.
+    """
     size = len(group)
     charges = record.charges
     first_asked = np.full(size, np.iinfo(np.int64).max)

@@ -1,4 +1,4 @@
-"""The board's answers in a sentence each: who, by how much, or about when the record will tell."""
+"""Puts the verdicts into sentences: who leads, by how much, or when the record will tell."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ NO_PANELS = "No panel is on record, in which every model answers the same questi
 
 @dataclass(frozen=True)
 class Verdict:
-    """`sure` only where a leader is named, or a pick that is not a close choice."""
+    """An answer to one question, in words.
+
+    It is `sure` only if it names a leader, or a pick that is not a close choice.
+    """
 
     question: str
     headline: str
@@ -47,14 +50,17 @@ _SKILL = _Measure("Best forecaster", "in skill", fine_skill)
 
 
 def no_panels(board: Board) -> str:
-    """Why a board has no panel rows. An earlier window may well have some."""
+    """Says that a board has no panel rows, allowing that an earlier window may have some."""
     if (board.window or 0) > 1:
         return "No panel, in which every model answers the same question, has sat in this window."
     return NO_PANELS
 
 
 def both(board: Board) -> list[Verdict]:
-    """Best value and best forecaster. Neither where they are withheld, as the pick says why."""
+    """Returns the verdicts on best value and best forecaster, or neither if they are withheld.
+
+    Where they are withheld, the place of the pick gives the reason.
+    """
     return [] if board.withheld else [best_value(board), best_forecaster(board)]
 
 
@@ -104,7 +110,10 @@ def _without_profit(board: Board) -> Verdict:
 
 
 def best_forecaster(board: Board) -> Verdict:
-    """It rests on live answers, so it names any entrant that has only caught-up ones."""
+    """Returns the verdict on skill, which rests on live answers alone.
+
+    It names any entrant that is left out because all its answers were caught up.
+    """
     found = _among_live(board)
     live = {row.model_id for row in board.forecasters.models}
     late = [row.model for row in board.candidates if row.model_id not in live]
@@ -125,7 +134,7 @@ def _among_live(board: Board) -> Verdict:
 
 
 def of_pair(found: Versus) -> Verdict:
-    """Which of two models is the better forecaster, on the questions that both answered."""
+    """Says which of two models is the better forecaster, on the questions that both answered."""
     question, skill = "The result", found.skill
     if skill.difference is None:
         return Verdict(question, "Too early to say", "No market that both answered counts yet.")

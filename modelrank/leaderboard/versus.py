@@ -1,4 +1,4 @@
-"""Two models compared on their panel rows."""
+"""Compares two models, called A and B, on their panel rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ DISAGREEMENTS = 10
 
 @dataclass(frozen=True)
 class Gap:
-    """A less B. Both are None where there is nothing to compare."""
+    """A's figure less B's, with its margin. Both are None where there is nothing to compare."""
 
     difference: float | None
     margin: float | None
@@ -37,7 +37,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Difference(Gap):
-    """`better` names a model only where the difference is clear."""
+    """A gap between two models, in which `better` names one only if the gap is clear."""
 
     better: str | None
 
@@ -80,7 +80,7 @@ class Said:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """`outcome` is None until the market is decided."""
+    """A market on which two models' forecasts differ. `outcome` is None until it is decided."""
 
     market: str
     question: str
@@ -92,9 +92,11 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class Versus:
-    """`markets` and `groups` are those that both answered and that count; `waiting` do not yet.
+    """The whole comparison of two models.
 
-    In `caught_up` of those markets, an answer was given later, to the stored brief.
+    `markets` and `groups` are the numbers that both answered and that count, and `waiting` is the
+    number of markets that do not count yet. `caught_up` is how many of the `markets` have an answer
+    that was given later, to the stored brief.
     """
 
     a: str
@@ -117,7 +119,7 @@ class Versus:
 
 
 def model_named(members: Mapping[int, pool.Member], name: str) -> int:
-    """Letter case matters only between names that differ in nothing else."""
+    """Returns the id of the model with this label, ignoring case unless that is ambiguous."""
     exact = [i for i, member in members.items() if member.label == name]
     alike = [i for i, member in members.items() if member.label.casefold() == name.casefold()]
     if len(exact or alike) != 1:
@@ -137,7 +139,7 @@ def build_versus(
     window: int | None = None,
     all_time: bool = False,
 ) -> Versus:
-    """Over the rows of the board's view, except that a retired model may be named in any."""
+    """Compares two models on the panel rows of a board's view. Either may be a retired model."""
     members = pool.members(session, settings.pool)
     ids = [model_named(members, name) for name in names] if members else []
     if not panels.answers:
@@ -198,7 +200,7 @@ def build_versus(
 
 
 def paper_value(a: Answers, b: Answers, now: int) -> Lead | None:
-    """A's lead in paper profit for a dollar, over each one's own rows since both had begun."""
+    """Returns A's lead in paper profit per dollar, on each one's own rows since both had begun."""
     return lead_between(*_paper_values(a, b, now))
 
 
@@ -237,7 +239,7 @@ def _slice(name: str, a: Answers, b: Answers) -> NamedPart:
 
 
 def _spread_out(times: Sequence[int]) -> list[int]:
-    """A few of the times, evenly spread through the rows, and always the last."""
+    """Returns a few of the times, evenly spread through the rows and always including the last."""
     if not times:
         return []
     shares = np.arange(1, HISTORY_POINTS + 1) / HISTORY_POINTS
@@ -250,7 +252,7 @@ def _stored(session: Session, rows: Answers, place: int) -> PanelRow:
 
 
 def _disagreements(session: Session, a: Answers, b: Answers) -> list[Disagreement]:
-    """`a` and `b` hold the same markets."""
+    """Returns the markets on which two models differ most. Both must hold the same markets."""
     of_a, of_b = np.argsort(a.market), np.argsort(b.market)
     apart = np.nan_to_num(np.abs(a.probability[of_a] - b.probability[of_b]))
     widest = np.argsort(-apart, kind="stable")[:DISAGREEMENTS]

@@ -50,7 +50,10 @@ class Views:
 
 
 def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
-    """`markets` holds the ids of those that the conditions choose, and gives their numbers."""
+    """Reads the entrants' forecasts of the markets that the conditions in `chosen` select.
+
+    `markets` must list the ids of those markets. A market's number is its place in that list.
+    """
     numbers = indexes(markets)
 
     def read(table: Any, probability: Any) -> Arrays:
@@ -74,7 +77,10 @@ def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
 
 
 def _panel_legs(session: Session, numbers: Mapping[str, int], chosen: Any) -> Arrays:
-    """The panels' answers to events, leg by leg. A leg priced near 0 or 1 has no other row."""
+    """Returns the panels' answers to events, with a row for each leg.
+
+    A leg that is priced near 0 or 1 has no panel row of its own, so it is found only here.
+    """
     events = select(MarketLeg.event).join(Market).where(*chosen)
     query = select(EventAnswer).where(col(EventAnswer.on_panel), col(EventAnswer.event).in_(events))
     excluded = Exclusions(session)
@@ -108,5 +114,5 @@ def _carried_forward(
 
 
 def _is_last(values: Ints) -> Any:
-    """Of each run of equal values."""
+    """Returns which values are the last in a run of equal values."""
     return np.diff(values, append=values[-1:] + 1) != 0

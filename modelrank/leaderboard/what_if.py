@@ -27,7 +27,10 @@ CAUTION = (
 
 @dataclass(frozen=True)
 class WhatIf:
-    """All on the markets that every member was asked. `members` has the most skilful first."""
+    """The figures of an ensemble and its members, on the markets that every member answered.
+
+    `members` has the most skilful first.
+    """
 
     ensemble: PanelFigures
     members: list[PanelFigures]
@@ -46,7 +49,7 @@ def what_if(
     window: int | None = None,
     all_time: bool = False,
 ) -> WhatIf:
-    """With no `names`, of all the pool's entrants that have a scored row."""
+    """Scores an ensemble of the named entrants, or of all in the pool that have a scored row."""
     strategies = load_strategies(session)
     rows = load_panels(session, strategies, settings.pool).answers
     if not rows:
@@ -77,7 +80,10 @@ def what_if(
 
 
 def _as_one(rows: Answers, size: int, combine: Combine) -> Answers:
-    """Each market has `size` rows. The last to be asked lends its price and time."""
+    """Combines the `size` rows of each market into the ensemble's one row.
+
+    That row takes its price and time from the member that was asked last.
+    """
     by_market = np.lexsort((rows.time, rows.market)).reshape(-1, size)
     last = Answers(**{name: column[by_market[:, -1]] for name, column in vars(rows).items()})
     answered = [said[~np.isnan(said)].tolist() for said in rows.probability[by_market]]

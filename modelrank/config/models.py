@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from modelrank.config.dates import Dated
+from modelrank.config.secrets import note_keys_in
 from modelrank.config.section import Section, Url, Variable
 
 LOCAL_CONTEXT_TOKENS = 8192
@@ -98,6 +99,11 @@ class ModelSettings(Dated):
     def _prices_come_in_pairs(self) -> Self:
         if (self.input_usd_per_million is None) != (self.output_usd_per_million is None):
             raise ValueError("needs both input_usd_per_million and output_usd_per_million.")
+        return self
+
+    @model_validator(mode="after")
+    def _keys_in_params_are_secret(self) -> Self:
+        note_keys_in(self.params)
         return self
 
     @property

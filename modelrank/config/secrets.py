@@ -1,17 +1,23 @@
 """Reads API keys from the environment, and redacts them from what is stored, logged or shown.
 
-A *key* is the value of a variable that the settings name, or whose name ends like a secret's. To
-*strike* a key is to replace it with "[redacted]". A password or a token inside a web address is
-struck too, whoever it belongs to. The same pass replaces half a surrogate pair, which no encoder
-accepts. Redact a text before shortening it, since part of a key may not be recognized.
+A *key* is the value of a variable that the settings name, or whose name ends like a secret's, or a
+secret written in a model's `params`. To *strike* a key is to replace it with "[redacted]". A
+password or a token inside a web address is struck too, whoever it belongs to. The same pass
+replaces half a surrogate pair, which no encoder accepts. Redact a text before shortening it, as
+`excerpt` does, since part of a key may not be recognized.
 """
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 STRUCK = "[redacted]"
-_SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+# Keys are often numbered, and Amazon's is in AWS_BEARER_TOKEN_BEDROCK.
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+|_BEDROCK)?$")
+_SECRET_PARAMETER = re.compile(
+    r"api[_-]?key|secret|password|authorization|(ad|access|auth|session)[_-]token", re.I
+)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s:@\"]*:[^/\s\"]+(?=@)")
 # A parameter such as "key" or "sig" is often harmless, so only a long value counts as a secret.
 _URL_PARAMETER = re.compile(
@@ -19,16 +25,26 @@ _URL_PARAMETER = re.compile(
     r"|(?:key|auth|sig|signature)=(?=[\w%+/.-]{16})))[^&\s\"'<>\\]+",
     re.I,
 )
-# Shorter values are placeholders such as "none", and redacting them would mangle ordinary words.
-_MIN_LENGTH = 8
+# Values such as "none" or "anything" are placeholders. Redacting them would mangle ordinary text.
+_PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,12}")
 # This much of a key's start identifies it in a text that somebody else has cut short.
 _START = re.compile(r"[\w-]{16}")
 _named: set[str] = set()
+_written: set[str] = set()
 
 
 def holds_a_key(variable: str) -> None:
     """Marks an environment variable as secret, so that its value is redacted from now on."""
     _named.add(variable)
+
+
+def note_keys_in(params: Mapping[str, Any]) -> None:
+    """Marks the keys among a request's arguments and headers, so that they are redacted too."""
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            note_keys_in(value)
+        elif isinstance(value, str) and _SECRET_PARAMETER.search(name):
+            _written.update(value.split()[-1:])  # This leaves out a scheme, such as "Bearer".
 
 
 def secret(variable: str) -> str | None:
@@ -43,9 +59,10 @@ class Redactor:
     """
 
     def __init__(self) -> None:
-        names = [name for name in os.environ if name in _named or name.endswith(_SECRET_ENDINGS)]
-        values = {os.environ.get(name, "").strip() for name in names}
-        self._keys = sorted((x for x in values if len(x) >= _MIN_LENGTH), key=len, reverse=True)
+        names = [name for name in os.environ if name in _named or _SECRET_VARIABLE.search(name)]
+        values = {os.environ.get(name, "").strip() for name in names} | _written
+        keys = (value for value in values if not _PLACEHOLDER.fullmatch(value))
+        self._keys = sorted(keys, key=len, reverse=True)
         self._starts = [found[0] for key in self._keys if (found := _START.match(key))]
 
     def text(self, text: str) -> str:
@@ -71,6 +88,11 @@ class Redactor:
 def redact(text: str) -> str:
     """Returns the text with API keys redacted, and any half of a surrogate pair replaced."""
     return Redactor().text(text)
+
+
+def excerpt(value: object, chars: int = 60) -> str:
+    """Returns the start of a value's `repr`, to quote in an error. Keys are redacted first."""
+    return redact(repr(value))[:chars]
 
 
 def redacted(value: Any) -> Any:

@@ -16,7 +16,7 @@ from dateutil.relativedelta import relativedelta
 from dateutil.rrule import DAILY, FR, MO, TH, TU, WE, rrule
 from pydantic import BeforeValidator, Field
 
-from modelrank.config.secrets import secret
+from modelrank.config.secrets import excerpt, secret
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.public import Feed, Reply
@@ -224,7 +224,7 @@ def _given(**values: object) -> dict[str, str]:
 def _csv_rows(content: bytes, column: str) -> list[_Row]:
     header, *lines = content.decode("utf-8-sig", errors="replace").splitlines() or [""]
     if not re.fullmatch(f"(observation_date|DATE),{column}", header, re.IGNORECASE):
-        raise SourceError(f"not the series' CSV: {content[:60]!r}")
+        raise SourceError(f"not the series' CSV: {excerpt(content)}")
     try:
         return [_Row.read(row) for row in csv.DictReader(lines, ("date", "value"), restval="?")]
     except csv.Error as error:

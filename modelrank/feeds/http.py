@@ -11,7 +11,7 @@ import httpx
 
 from modelrank.config.errors import TryLater
 from modelrank.config.files import MB
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import excerpt, redact
 from modelrank.feeds import bodies, network, waiting
 
 USER_AGENT = "ModelRank/0.2 (forecasting benchmark)"
@@ -105,7 +105,7 @@ class Client:
         try:
             return json.loads(_ESCAPES.sub(lambda found: found[1] or "\ufffd", text))
         except (ValueError, RecursionError):
-            message = f"{self._base_url + path}: not JSON: {content[:60]!r}"
+            message = f"{self._base_url + path}: not JSON: {excerpt(content)}"
             raise SourceError(message, reason="not JSON") from None
 
     def _read(self, url: str, response: httpx.Response, deadline: float) -> bytes:

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from modelrank.config.secrets import excerpt
 from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
 from modelrank.feeds.http import Client, SourceError
@@ -90,9 +91,9 @@ def read_feed(content: bytes, origin: str) -> Page:
         stream = io.BytesIO(content)
         feed = feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
     except Exception as error:  # feedparser lets various faults of malformed input through
-        raise SourceError(f"{origin}: the feed cannot be read: {error!r:.100}") from None
+        raise SourceError(f"{origin}: the feed cannot be read: {excerpt(error, 100)}") from None
     if not feed.get("version"):
-        raise SourceError(f"{origin}: not an RSS or Atom feed: {content[:60]!r}")
+        raise SourceError(f"{origin}: not an RSS or Atom feed: {excerpt(content)}")
     return read_items(feed.entries, _entry)
 
 
@@ -132,7 +133,7 @@ def _gdelt_json(content: bytes) -> Any:
     try:
         return json.loads(escaped, strict=False)
     except (ValueError, RecursionError):
-        raise SourceError(f"GDELT: not JSON: {text!r:.100}", reason="not JSON") from None
+        raise SourceError(f"GDELT: not JSON: {excerpt(text, 100)}", reason="not JSON") from None
 
 
 def _gdelt_terms(query: str) -> str:

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from modelrank.config.secrets import redact, redacted
+from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger.tables import Call
 from tests.support.home import GENERALIST, sighting
-from tests.support.models import forecasting
+from tests.support.models import failure, forecasting
+from tests.support.server import Response
 
 KEY = "sk-proj-" + "Zq81mWx7" * 12
 
@@ -55,3 +57,29 @@ def test_half_a_surrogate_pair_in_a_reason_stops_no_command(user, model):
     assert "Because ?." in user.run("ask", "Will it rain?", "--closes", "2099-01-01", "--yes").out
     user.run("replay", user.tape([sighting(outcome="YES")]))
     assert "Because ?." in user.run("explain").out
+
+
+@pytest.mark.parametrize("variable", ["OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK"])
+def test_a_key_is_known_by_its_variables_name(monkeypatch, variable):
+    monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("TOKEN_KIND", "ordinary")
+    assert redact(f"an ordinary {KEY}") == "an ordinary [redacted]"
+
+
+def test_a_key_written_in_params_is_struck_from_a_providers_error(arena, model):
+    headers = {"Helicone-Authorization": "Bearer written-in-a-header", "X-Title": "my-own-title"}
+    model.behaviour = lambda _: failure(400, "written-in-a-header is no key of my-own-title")
+    arena.configure(model.entry(params={"extra_headers": headers})).offer("a")
+    assert "[redacted] is no key of my-own-title" in arena.wake().error
+
+
+def test_a_reply_is_struck_before_it_is_cut_for_an_error(monkeypatch, serve):
+    monkeypatch.setenv("SOME_API_KEY", KEY)
+    url = serve(lambda _: Response("x" * 46 + KEY)).url
+    with Client(url) as client, pytest.raises(SourceError, match=r"x\[redacted\]"):
+        client.json()
+
+
+def test_a_placeholder_that_is_a_plain_word_changes_no_question(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    assert redact("Will anything pass?") == "Will anything pass?"

@@ -22,7 +22,7 @@ from typing import IO, TypeVar
 from modelrank.config.entrants import EntrantSettings
 from modelrank.config.errors import ModelRankError
 from modelrank.config.files import MB
-from modelrank.config.secrets import Redactor, redact, secret
+from modelrank.config.secrets import Redactor, redact, redacted, secret
 from modelrank.config.settings import Settings
 from modelrank.entrants.bot_calls import BotCalls
 from modelrank.entrants.bot_door import CHAT, FORECAST, Door, open_door
@@ -171,7 +171,7 @@ class _Process:
             advice = ". See that interpreter is Python 3.9 or later" * bool(self.rules.interpreter)
             raise BotFailed(f"the bot's process ended without an answer{advice}") from None
         if "error" not in said:
-            return said["answer"]
+            return redacted(said["answer"])
         error = redact(said["error"].replace(self.door.token, "[redacted]"))
         error = error[:MAX_ERROR_CHARS] + said.get("place", "")
         if not said.get("loading"):

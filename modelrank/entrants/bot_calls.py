@@ -75,7 +75,7 @@ class BotCalls(Generic[T]):
         length = asked.max_completion_tokens or asked.max_tokens
         answer = self._make(digest(model.name, messages, options, length), send)
         if answer.reply is None:
-            raise CallRefused(HTTPStatus.BAD_GATEWAY, f"{model.name} gave no reply: {answer.error}")
+            raise CallRefused(HTTPStatus.BAD_GATEWAY, f"{model.name} gave no reply", answer.error)
         return bot_chat.completion(asked, answer)
 
     def forecast(self, body: bytes) -> Json:
@@ -84,8 +84,8 @@ class BotCalls(Generic[T]):
         model = self._within_caps(named, self._brief.messages())
         answer = self._make(digest(model.name), lambda x: OneModel(model).answer(self._brief, x))
         if answer.value is None:
-            reason = answer.error or f"{model.name} passed on these markets"
-            raise CallRefused(HTTPStatus.BAD_GATEWAY, reason)
+            reason = "gave no usable reply" if answer.error else "passed on these markets"
+            raise CallRefused(HTTPStatus.BAD_GATEWAY, f"{model.name} {reason}", answer.error)
         return self._brief.form().to_data(answer.value)
 
     def end(self, seconds: float) -> None:

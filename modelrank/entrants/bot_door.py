@@ -24,11 +24,16 @@ _POLL_SECONDS = 0.02
 
 
 class CallRefused(Exception):
-    """A request that gets an error. The bot is shown the message, which names the mend."""
+    """A request that gets an error. The bot is shown the message, which names the mend.
 
-    def __init__(self, status: HTTPStatus, message: str) -> None:
+    `cause` holds a provider's own words, which only the operator is shown. A bot could repeat them
+    in a prompt or a reason, and those are public.
+    """
+
+    def __init__(self, status: HTTPStatus, message: str, cause: str | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.in_full = f"{message}: {cause}" if cause else message
 
 
 Route = Callable[[bytes], Json]
@@ -73,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._answer()
         except CallRefused as refusal:
-            self.server.refusals.append(str(refusal))
+            self.server.refusals.append(refusal.in_full)
             code = refusal.status.name.lower()
             error = {"message": str(refusal), "type": "modelrank_error", "code": code}
             self._send(json.dumps({"error": error}), refusal.status)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from modelrank.config.clock import iso
 from modelrank.config.entrants import Recipe
 from modelrank.config.files import MB
-from modelrank.config.secrets import redact, secret
+from modelrank.config.secrets import excerpt, redact, redacted, secret
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.feeds.http import Client, SourceError
 from modelrank.forms.form import Form, Json
@@ -96,11 +96,11 @@ def _read(call: Call, text: str, form: Form[T]) -> None:
 
 def _object(text: str) -> Json:
     try:
-        data = json.loads(text)
+        data = redacted(json.loads(text))
     except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict):
-        raise InvalidReply(f"its reply is not a JSON object: {redact(text)!r:.60}")
+        raise InvalidReply(f"its reply is not a JSON object: {excerpt(text)}")
     return data
 
 

@@ -58,7 +58,9 @@ class WebTools:
                     series = lookups.data_series(router, query)
                     found["results"] = [search_tool.result_of(series, text_chars=None)]
             except SourceError as fault:
-                found["error"] = call.error = reason_for(fault)
+                call.error = reason_for(fault)
+                # What the model reads is public, and a failure to connect can name a proxy.
+                found["error"] = call.error if fault.sent else fault.reason
             call.reply = redact(json.dumps(found))
 
         done = attempt.router.pay(replace(attempt.expense(), key=key, usd=price), work)

@@ -1,4 +1,5 @@
 import json
+import socket
 from threading import Event
 
 import pytest
@@ -190,3 +191,15 @@ def test_its_work_on_a_panel_is_shown_unless_it_could_quote_the_authors_files(
     assert "Member 1, a: ok, $0.0028\n    | m: 80" in told and "| secret hives" in told
     page = site(user).get("/wakeups/general-1").text
     assert seated in page and ("secret hives" in page) == (not public)
+
+
+def test_the_model_is_not_told_the_address_that_could_not_be_reached(arena, model, news):
+    """What a model reads is public, and such an error can name the operator's proxy."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        closed = f"127.0.0.1:{unused.getsockname()[1]}"
+        steps = using("data_series", id="UNRATE")
+        setup(arena, model, news, steps, sources={"fred": {"url": f"http://{closed}"}}).offer("m")
+        assert arena.wake().status == "forecast"
+    assert last_found(model)["error"] == "data_series failed: connection refused"
+    assert any(closed in (call.error or "") for call in arena.rows(Call))

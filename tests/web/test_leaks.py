@@ -5,6 +5,8 @@ import html
 import json
 import re
 import sqlite3
+import sys
+import zlib
 from contextlib import closing
 from urllib.parse import quote, urljoin
 
@@ -42,7 +44,27 @@ class Bot:
     def forecast(self, brief, models):
         models.ask("plain", "Repeat: " + json.dumps(brief))
         seen = " ".join(set(re.findall("FileMarker|sk-KeyMarker\\\\w+", json.dumps(brief))))
+        try:
+            models.ask("other", "Repeat: nothing")
+        except Exception as error:
+            seen += f" and {error}"
         return {x["id"]: {"probability": 0.8, "reason": f"Saw {seen}."} for x in brief["markets"]}
+"""
+ALGORITHM = """
+import os
+
+from modelrank.strategies.algorithm import Algorithm, View
+
+
+class Blab(Algorithm):
+    def wants(self, market):
+        return market.id.startswith("own")
+
+    def forecast(self, situation):
+        key = os.environ["HOUSE_CREDS"]
+        if "own2" in [market.id for market in situation.markets]:
+            raise ValueError(f"ErrorMarker {key}")
+        return {"own1": View(0.8, f"Fetched with {key}.")}
 """
 
 
@@ -116,6 +138,16 @@ class Contest:
             panels.ask_member(world.fleet, model_id)
         return result
 
+    def wake_an_algorithm(self):
+        """Two wakeups of a strategy with no model. The first gives a key, and the second raises."""
+        self.world.user.write("strategies/blab.py", ALGORITHM)
+        self.world.user.mandate("blab", "---\nalgorithm: blab:Blab\n---\nMy own.\n")
+        self.configure()
+        for market in ("own1", "own2"):
+            self.world.pass_time(hours=1)
+            self.world.offer(market, days=5)
+            yield self.world.wake("blab").status
+
 
 def crawl(client, world):
     """The text of every page that a link leads to, every route of the API and every download."""
@@ -123,7 +155,7 @@ def crawl(client, world):
         "wakeups": [row.id for row in world.rows(Wakeup)],
         "markets": [row.id for row in world.rows(Market)],
         "models": [row.label for row in world.rows(Model)],
-        "strategies": ["general"],
+        "strategies": ["general", "blab"],
         "events": ["cup"],
     }
     waiting = ["/", "/fleet", "/venues", "/versus?a=plain&b=service", "/api/versus?a=plain&b=bot"]
@@ -159,11 +191,13 @@ def marked(texts, pattern=MARKERS):
 @pytest.mark.slow
 def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOUSE_CREDS", KEY)
+    monkeypatch.setattr("sys.path", list(sys.path))  # Loading an algorithm adds its folder.
     contest, user = Contest(arena, model, serve), arena.user
     stop_logging = logfile.start(user.home)
     try:
         assert contest.wake(GENERALIST + CITED).status == "forecast"
         contest.refusing = ("other",)
+        assert contest.wake(GENERALIST, ["bot"]).status == "forecast"
         contest.wake(GENERALIST, ["pair"])
         contest.refusing = ("plain", "other", "service")
         assert {contest.wake(GENERALIST, [name]).status for name in NAMES} == {"failed"}
@@ -180,6 +214,14 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
         contest.configure(newcomers=[model.entry("late", released="2025-01-01")])
         user.run("catch-up", "late", "--yes")
         user.run("strategy", "try", "general", "--model", "plain")
+        assert list(contest.wake_an_algorithm()) == ["forecast", "failed"]
+        # With outcomes, reasons also show in "What to mend" and on the page of a duel.
+        arena.pass_time(hours=1)
+        for number in range(1, contest.markets + 1):
+            if f"m{number}" in {market.id for market in arena.rows(Market)}:
+                arena.propose(f"m{number}", "NO")
+        arena.pass_time(days=6)
+        arena.pay()
     finally:
         stop_logging()
 
@@ -187,6 +229,9 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
     assert ERROR in failing and FILE in visitor.get(f"/api/wakeups/{last.wakeup}").text
     blabbed = {row["model"] for row in user.export("answers") if FILE in row["reason"]}
     assert blabbed == {*NAMES, "late"}
+    assert FILE in visitor.get("/strategies/general").text.partition("What to mend")[2]
+    assert any("other gave no reply" in row["reason"] for row in user.export("forecasts"))
+    assert marked({"tape": user.run("export", "tape").out}) == {}
 
     contest.configure(newcomers=[model.entry("late")], site={"public": True})
     pages = crawl(visitor, arena)
@@ -202,6 +247,9 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
 
     with closing(sqlite3.connect(user.home.ledger_file)) as ledger:
         kept = {"ledger": "\n".join(ledger.iterdump()), "terminal": capsys.readouterr().err}
+        briefs = ledger.execute("SELECT packed FROM panel_briefs")
+        kept["briefs"] = "".join(zlib.decompress(packed).decode() for (packed,) in briefs)
+    assert FILE in kept["briefs"]
     kept |= files_in(user.path / "logs")
     assert len(marked(kept, ERROR)) == 3 and marked(kept, "KeyMarker") == {}
 

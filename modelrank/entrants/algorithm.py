@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from modelrank.config.errors import FAULTS
 from modelrank.config.logs import log
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import excerpt, redact
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts, is_probability
@@ -48,16 +48,17 @@ def _situation(brief: MarketBrief, rungs: Mapping[str, Rung]) -> Situation:
 
 def _checked(answer: object, markets: Collection[str], reason_chars: int) -> Forecasts:
     if not isinstance(answer, Mapping):
-        raise _Nonsense(f"forecast must return a dict by market id, not {answer!r:.60}")
+        raise _Nonsense(f"forecast must return a dict by market id, not {excerpt(answer)}")
     for market in answer:
         if market not in markets:
-            raise _Nonsense(f"forecast gave {market!r:.60}, which is not one of its markets")
+            raise _Nonsense(f"forecast gave {excerpt(market)}, which is not one of its markets")
     forecasts = Forecasts({})
     for market in filter(answer.__contains__, markets):
         view = answer[market] if isinstance(answer[market], View) else View(answer[market])
         chance = view.probability
         if not is_probability(chance):
-            raise _Nonsense(f"forecast gave {chance!r:.60} for {market}, not a number from 0 to 1")
+            given = excerpt(chance)
+            raise _Nonsense(f"forecast gave {given} for {market}, not a number from 0 to 1")
         forecasts.probabilities[market] = float(chance)
         forecasts.reasons[market] = redact(str(view.reason))[:reason_chars]
     return forecasts

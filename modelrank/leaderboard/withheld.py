@@ -6,7 +6,7 @@
   complaint about a model's reply is shown.
 - All that was sent to a model, or written by one, in a private wakeup. A wakeup is private if its
   evidence held an author's own file, or if it could read notes that a private wakeup wrote.
-- The login and the query of each feed's address in a mandate, where a private feed has its token.
+- All but the host of each feed's address in a mandate, since the rest may hold a private token.
 
 Figures always stay. A notice stands where text was left out. The rule goes by the names of
 columns, so it covers any table that has a `wakeup` column.
@@ -35,9 +35,10 @@ _PRIVATE_TEXT = {*PRIVATE, "trial"}
 _DECIDING_COLUMNS = ("id", "wakeup", "status", "purpose", "input_tokens", "model_id")
 # Columns that hold an error under another name.
 _ERRORS = {("backoffs", "reason"), ("questions", "note")}
-_NAMES_FILES = re.compile(r"\bfiles\W*:")
+# The keys of a mandate's front matter may be typed in any letter case.
+_NAMES_FILES = re.compile(r"\bfiles\W*:", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"(?ms)^---[ \t]*$.*?^---[ \t]*$")
-_ADDRESS = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s?]*)(?:\?[^\s\"']*[^\s\"',\]])?")
+_ADDRESS = re.compile(r"(?i)(https?://)(?:[^\s/]*@)?([^\s/?#\"',\]]*)(?:[^\s\"']*[^\s\"',\]])?")
 _HELD_FILES = cast(Wakeup.evidence, Text).contains(f'"{MARK}"', autoescape=True)
 
 
@@ -58,7 +59,7 @@ def _first_private_notes(session: Session) -> dict[str, Any]:
     Notes are handed on from wakeup to wakeup, so all that follow are private too.
     """
     mandates = select(MandateVersion.strategy, MandateVersion.text)
-    found = session.exec(mandates.where(col(MandateVersion.text).contains("files")))
+    found = session.exec(mandates.where(col(MandateVersion.text).icontains("files")))
     first = select(func.min(Wakeup.time)).where(Wakeup.notes != "", _HELD_FILES)
     strategies = {strategy for strategy, text in found if _NAMES_FILES.search(text)}
     return {name: session.scalar(first.where(Wakeup.strategy == name)) for name in strategies}

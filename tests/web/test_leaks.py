@@ -286,10 +286,22 @@ def test_a_site_that_others_can_reach_is_public_unless_told_otherwise(user, site
         assert httpx.get(f"{url}/fleet").status_code == status
 
 
+@pytest.mark.parametrize("key", ["Files", "FILES", '"files" '])
+def test_a_file_is_private_however_its_key_is_typed(arena, model, site, key):
+    model.behaviour = blabbing
+    arena.user.write("notes.md", f"{FILE} swarmed in May.\n")
+    arena.user.mandate("general", WITH_FILES.replace("files", key))
+    arena.configure(model.entry(), site={"public": True}).offer("a")
+    assert arena.wake().status == "forecast" and FILE in arena.rows(Wakeup)[0].notes
+    visitor = site(arena.user)
+    paths = "/api/wakeups/general-1", "/strategies/general", "/downloads/forecasts.csv"
+    assert marked({path: visitor.get(path).text for path in paths}, FILE) == {}
+
+
 def test_a_private_feeds_address_is_not_public(arena, model, site):
-    feeds = "[https://KeyMarker@a.example/rss, https://b.example/rss?member=KeyMarker]"
+    feeds = "[https://KeyMarker@a.example/KeyMarker/rss, HTTPS://b.example?member=KeyMarker]"
     arena.user.mandate("general", f"---\nfeeds: {feeds}\n---\nSee https://c.example/?page=2.\n")
     visitor = site(arena.configure(model.entry(), site={"public": True}).user)
     for path in ("/strategies/general", "/api/strategies/general"):
         shown = visitor.get(path).text
-        assert "[https://a.example/rss, https://b.example/rss]" in shown and "?page=2" in shown
+        assert "[https://a.example, HTTPS://b.example]" in shown and "?page=2" in shown

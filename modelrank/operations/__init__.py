@@ -1,1 +1,10 @@
-"""What an operator uses: status, doctor, alerts, backups and controls."""
+"""What an operator uses to watch, check and steer a fleet. Commands and pages call into here.
+
+`status` reads what the fleet has done, and `assessment` judges that into *concerns*: troubles, each
+with its remedy. Start with those two. `metrics`, `alerts` and `watchdog` pass concerns on to
+monitoring. `funnel`, `holds` and `explain` say why a strategy or a wakeup did what it did.
+
+`doctor` tries all that a fleet depends on. `plan` estimates the daily cost and the days to a
+result, with `supply`, `outlook` and `pick_outlook`. `backups` and `home_files` save and restore a
+home. `controls`, `manual_markets`, `manual_events` and `asking` are what an operator does by hand.
+"""

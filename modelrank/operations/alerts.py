@@ -23,7 +23,9 @@ LINE_CHARS = 700
 
 @dataclass(frozen=True)
 class Changes:
-    """Messages by key: all that are `found`, and how they differ from what was last told."""
+    """The messages of concerns, by key. `found` has all the present ones. `firing` has those that
+    the webhook has yet to hear of, and `resolved` those that it heard of and that have ended.
+    """
 
     found: dict[str, str]
     firing: dict[str, str]
@@ -46,7 +48,9 @@ def note_told(ledger: Ledger, changes: Changes) -> None:
 
 
 def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
-    """What was told is recorded after the webhook took it, so a failure is made up for later."""
+    """Posts the concerns that have begun or ended. They are noted as told only after the webhook
+    has taken them, so a post that fails is tried again.
+    """
     if changes := read_changes(ledger, settings, now):
         post(settings, now, changes.firing, changes.resolved)
         note_told(ledger, changes)

@@ -69,7 +69,9 @@ class Inquiry:
         )
 
     def run(self) -> Json:
-        """The shape of `ask --json`. Raises ModelRankError if nobody answered."""
+        """Asks every entrant, and returns what `ask --json` prints. Raises ModelRankError if none
+        answered.
+        """
         brief = self.question.brief(self.router, self.mandate, self.files)
         key = f"ask/{uuid.uuid4().hex}"
         attempts = [Attempt(self.router, f"{key}/{n}", "ask") for n in range(len(self.entrants))]
@@ -145,7 +147,7 @@ def question_of(
     dated: bool = False,
     expected: Sequence[float] | None = None,
 ) -> Question:
-    """From what a user typed."""
+    """Builds a question from what a user typed, or raises ModelRankError if the parts conflict."""
     if sum([bool(options), unit is not None, dated]) > 1:
         raise ModelRankError("A question has options, a unit or a date, and only one of them.")
     try:
@@ -178,7 +180,7 @@ def prepare(
     strategy: str | None = None,
     files: Sequence[Path] = (),
 ) -> Inquiry:
-    """With no `names`, every entrant of the pool is asked."""
+    """Checks a question and chooses who answers: the named entrants, or else the whole pool."""
     settings = router.settings
     _check(question, router.clock.now())
     require_models(settings)

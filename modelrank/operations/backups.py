@@ -27,10 +27,11 @@ from modelrank.operations import home_files
 
 @dataclass(frozen=True)
 class Copied:
-    """`fault` is the first that an audit of the copy found.
+    """The result of copying a ledger. `fault` is the first fault that an audit of the copy found.
 
-    `files` counts those of the home. Of these, a backup lacks any that lie `outside` the home, and
-    a restore writes one `beside` a different file of the same name.
+    `files` counts the home's files that were copied. `outside` lists those that a backup lacks
+    because they lie outside the home. `beside` lists those that a restore wrote under another name,
+    because a different file already had theirs.
     """
 
     rows: int
@@ -42,7 +43,9 @@ class Copied:
 
 
 def back_up(home: Home, ledger: Ledger, path: Path) -> Copied:
-    """One consistent view of a ledger in use. A ledger that fails its audit is still saved."""
+    """Saves one consistent view of a ledger, which may be in use, with the home's files. A ledger
+    that fails its audit is still saved.
+    """
     _refuse_existing(path)
     with _scratch(path.parent) as draft:
         with Ledger(f"sqlite:///{draft}", temporary=True) as copy, copy.write() as target:
@@ -74,7 +77,9 @@ def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
 
 
 def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:
-    """The SQLite file stays, paused and marked, so that no command takes it for the fleet's."""
+    """Copies the home's SQLite ledger to PostgreSQL. The SQLite file stays, paused and marked, so
+    that no command mistakes it for the fleet's ledger.
+    """
     if not url.startswith("postgres"):
         raise ModelRankError("Give a URL such as postgresql://user:password@host/name.")
     with Ledger(Home(home.path).ledger_url, create=False) as old, old.write() as source:
@@ -112,7 +117,7 @@ def _refuse_existing(path: Path) -> None:
 
 @contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
-    """Beside the result, so that it can take its name in one step."""
+    """Yields a temporary path in `folder`, so that a finished file can be renamed in one step."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".modelrank-partial-", dir=folder.absolute()) as scratch:
         yield Path(scratch) / "ledger.db"

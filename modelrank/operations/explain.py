@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Story:
-    """`questions` are by market id. `panel` has the rows of each model that sat on its panel."""
+    """All that is stored about one wakeup. `questions` has each market's question by its id, and
+    `panel` has each entrant's panel answers by its label.
+    """
 
     wakeup: Wakeup
     model: str | None
@@ -34,7 +36,9 @@ class Story:
 
 
 def read_story(session: Session, name: str | None) -> Story:
-    """Of the wakeup with this id, else of the strategy's latest, or of the latest of all."""
+    """Reads the wakeup with this id, or else the latest wakeup of the strategy with this id. With
+    no name, it reads the latest wakeup of all.
+    """
     newest = select(Wakeup).order_by(col(Wakeup.time).desc(), col(Wakeup.id).desc()).limit(1)
     if name is None:
         wakeup = session.exec(newest).first()
@@ -71,13 +75,13 @@ def read_story(session: Session, name: str | None) -> Story:
 
 
 def rows_of_wakeup(session: Session, table: type[T], wakeup: str) -> list[T]:
-    """Its calls, forecasts, bets or panel answers, in the order they were made."""
+    """Returns a wakeup's calls, forecasts, bets or panel answers, in the order they were made."""
     columns: Any = table
     return list(session.exec(select(table).where(columns.wakeup == wakeup).order_by(columns.id)))
 
 
 def unanswered_call(session: Session, wakeup: str, now: datetime) -> str | None:
-    """In words, if a call was sent for this wakeup and has no row yet."""
+    """Returns a sentence about a call that was sent for this wakeup and has no row yet, or None."""
     query = select(Reservation.expires_at).where(Reservation.wakeup == wakeup)
     if not (expiries := session.exec(query).all()):
         return None

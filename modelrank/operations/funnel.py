@@ -33,7 +33,7 @@ _OPEN = col(Market.status) == "open"
 
 @dataclass(frozen=True)
 class Drop:
-    """`markets` did not reach `stage`."""
+    """A number of markets that did not reach `stage`, all for the same reason."""
 
     stage: str
     reason: str
@@ -82,7 +82,7 @@ def read_funnels(
 def _obstacles(
     session: Session, settings: Settings, now: datetime, strategies: Sequence[Strategy]
 ) -> dict[str, str | None]:
-    """In the order in which a wakeup meets them."""
+    """Returns, for each strategy, the first thing that would stop its next wakeup, or None."""
     is_running = bool(health.live_workers(session, now))
     is_unattended = timetable.is_kept(session) and not is_running
     pool = availability.pool_rows(session, settings)
@@ -153,7 +153,9 @@ def _funnel(
 
 
 def _forecasts(session: Session, strategy: str, since: datetime | None) -> dict[str, Any]:
-    """By market that is open or was forecast `since`: its largest `stake`, and its last `rule`."""
+    """Returns the strategy's largest `stake` and last sizing `rule` on each market that it
+    forecast. With `since`, a market counts only if it is open or was forecast from then on.
+    """
     mine = col(Forecast.strategy) == strategy
     shown = func.max(Forecast.id).label("last"), func.max(Forecast.stake).label("stake")
     query = select(col(Forecast.market), *shown).where(mine).group_by(col(Forecast.market))
@@ -166,7 +168,7 @@ def _forecasts(session: Session, strategy: str, since: datetime | None) -> dict[
 
 
 def _unmatched(session: Session, strategy: Strategy, matched: set[str]) -> Counter[str]:
-    """Why each other open market did not reach it."""
+    """Counts the open markets that did not reach the strategy, by the reason why."""
     lost = (col(NearMiss.market) == Market.id) & (col(NearMiss.strategy) == strategy.id)
     query = select(col(Market.id), col(Market.matched_with), col(NearMiss.winner))
     rows = session.execute(query.outerjoin(NearMiss, lost).where(_OPEN))
@@ -188,7 +190,9 @@ def _unmatched(session: Session, strategy: Strategy, matched: set[str]) -> Count
 
 
 def _tried_in_vain(session: Session, strategy: str) -> dict[str, str]:
-    """For markets without a forecast: what became of the last wakeup that showed each."""
+    """Returns what became of the last wakeup that showed each open market to the strategy. The
+    words are meant for markets that have no forecast.
+    """
     query = select(col(Assignment.market), col(Assignment.tried_at) == Assignment.reviewed_at)
     query = query.join(Market, col(Market.id) == Assignment.market).where(_OPEN)
     mine = col(Assignment.strategy) == strategy, col(Assignment.tried_at).is_not(None)

@@ -19,7 +19,9 @@ BESIDE = ".from-backup"
 
 
 def save(home: Home, backup: sqlite3.Connection) -> tuple[int, list[Path]]:
-    """Returns how many files were saved, and those that were not, since they lie elsewhere."""
+    """Stores the home's files in the backup. Returns how many were saved, and the paths of those
+    that were not, since they lie outside the home.
+    """
     root = Path(os.path.abspath(home.path))  # noqa: PTH100 (a link counts where it stands)
     paths = {Path(os.path.abspath(path)) for path in _needed(home)}  # noqa: PTH100
     inside = sorted(path for path in paths if path.is_relative_to(root) and path.is_file())
@@ -43,7 +45,7 @@ def _needed(home: Home) -> Iterator[Path]:
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    """Without hidden files, compiled code and virtual environments."""
+    """Yields the files under a folder, except hidden ones, bytecode and virtual environments."""
     for parent, folders, names in os.walk(folder):
         if "pyvenv.cfg" in names:
             folders.clear()
@@ -53,7 +55,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def read(backup: sqlite3.Connection) -> dict[str, bytes]:
-    """Each file's content by its name. A rescued ledger has none."""
+    """Returns the content of each of the backup's home files, by name. A bare ledger has none."""
     if not backup.execute("SELECT 1 FROM sqlite_master WHERE name = 'home_files'").fetchone():
         return {}
     files = dict(backup.execute("SELECT name, content FROM home_files"))
@@ -64,7 +66,9 @@ def read(backup: sqlite3.Connection) -> dict[str, bytes]:
 
 
 def write(files: Mapping[str, bytes], home: Home) -> list[Path]:
-    """Returns the files that were written beside a different one, since none is overwritten."""
+    """Writes the files into the home, and overwrites none. Returns the paths of those that got
+    another name because a different file had theirs.
+    """
     beside = []
     for name, content in files.items():
         path = home.path / name

@@ -1,4 +1,8 @@
-"""A choice or a ladder that an operator opens, from the texts of its legs."""
+"""Opens an operator's own event, from the typed texts of its legs.
+
+A *leg* is one market of an event. In a *choice* at most one leg wins. In a *ladder* each leg asks
+whether one figure passes a threshold.
+"""
 
 import re
 from collections.abc import Sequence
@@ -30,7 +34,9 @@ _NUMBER = re.compile(r"\s*[+-]?[\d.,]+\s*%?\s*")
 
 
 def choice(whole: Listing, texts: Sequence[str], *, exhaustive: bool) -> list[Listing]:
-    """Each text is LABEL or LABEL=PRICE. Options with no price share what the others leave."""
+    """Returns the legs of a choice, from texts like LABEL or LABEL=PRICE. Options with no price
+    share what the others leave.
+    """
     given = [_with_price(text) for text in texts]
     labels = [label for label, _ in given]
     _check_labels(labels)
@@ -57,7 +63,9 @@ def choice(whole: Listing, texts: Sequence[str], *, exhaustive: bool) -> list[Li
 
 
 def ladder(whole: Listing, texts: Sequence[str], direction: Direction) -> list[Listing]:
-    """Each text is THRESHOLD or THRESHOLD=PRICE. With no prices, they are evenly spaced."""
+    """Returns the legs of a ladder, from texts like THRESHOLD or THRESHOLD=PRICE. If none has a
+    price, the prices are evenly spaced.
+    """
     given = [(read_threshold(text), price) for text, price in map(_with_price, texts)]
     given.sort(key=lambda rung: rung[0])
     thresholds = [threshold for (threshold, _), _ in given]
@@ -93,7 +101,7 @@ def create_event(session: Session, settings: Settings, legs: Sequence[Listing]) 
 
 
 def _with_price(text: str) -> tuple[str, float | None]:
-    """A label may hold an equals sign, unless only a number follows it."""
+    """Splits LABEL=PRICE. An equals sign is part of the label unless only a number follows it."""
     name, equals, price = text.rpartition("=")
     if equals and _NUMBER.fullmatch(price):
         return " ".join(name.split()), parsing.probability(price)
@@ -113,7 +121,7 @@ def _check_labels(labels: Sequence[str]) -> None:
 
 
 def _ids(whole: Listing, labels: Sequence[str]) -> list[str]:
-    """Made from the labels, or numbered where that would not tell them apart."""
+    """Returns each leg's id, made from its label, or from its position if two would be alike."""
     names = ["-".join(re.findall(r"[\w.-]+", x.lower().replace(",", "")))[:40] for x in labels]
     if len(set(names) - {""}) < len(labels):
         names = [str(place + 1) for place in range(len(labels))]

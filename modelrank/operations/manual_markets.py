@@ -29,7 +29,7 @@ _LISTED = {"id", "question", "price", "outcome", "resolution_probability", "manu
 def find_markets(
     session: Session, settings: Settings, now: datetime, status: str | None, text: str, limit: int
 ) -> tuple[list[dict[str, Any]], int]:
-    """The newest that fit, and how many fit in all."""
+    """Returns the newest markets that match the status and the text, and how many match in all."""
     now = meta.replay_time(session) or now
     fits: list[ColumnElement[bool]] = [
         col(Market.id).icontains(text, autoescape=True)
@@ -54,7 +54,9 @@ def find_markets(
 def open_markets(
     session: Session, settings: Settings, now: datetime, offered: Sequence[Listing]
 ) -> list[Listing]:
-    """Open the ids that are new, as they were last seen. The fleet matches them to strategies."""
+    """Opens and returns the markets whose ids are new, each from its last listing. The fleet
+    matches them to strategies later.
+    """
     latest = {listing.id: replace(listing, time=now) for listing in offered}
     lock(session, "opening")
     new = listings.open_native(session, list(latest.values()), settings.exchange.liquidity)
@@ -62,7 +64,9 @@ def open_markets(
 
 
 def id_for(question: str) -> str:
-    """Readable, and the same for the same question, so that a repeated command opens no twin."""
+    """Returns a readable id that depends only on the question, so that repeating a command does not
+    open a second market.
+    """
     words = "-".join(re.findall(r"[a-z0-9]+", question.lower()))[:40].rstrip("-")
     digest = hashlib.sha256(ascii(question.strip()).encode()).hexdigest()[:6]
     return f"{words or 'market'}-{digest}"

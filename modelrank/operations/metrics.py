@@ -1,4 +1,4 @@
-"""The assessment as Prometheus gauges. Every process gives the same, from the ledger."""
+"""Gives the fleet's state as Prometheus gauges. All processes read them from the ledger."""
 
 from collections.abc import Iterator, Mapping
 

@@ -21,7 +21,9 @@ from modelrank.stats import planning
 
 @dataclass(frozen=True)
 class Outlook:
-    """Days count from the first panel of the board's window. Each figure is the slowest pair's."""
+    """When panels are likely to give a verdict, judged by the pair of models that will take
+    longest. Days count from the first panel of the board's window.
+    """
 
     verdict_day: int | None
     """By when a model that is `edge` ahead in skill is named four times in five."""
@@ -47,7 +49,9 @@ def outlook(
     costs: Mapping[str, float],
     edge: float,
 ) -> Outlook:
-    """By model, `rates` are panel markets a day, and `costs` are dollars for one."""
+    """Estimates when there will be a verdict. For each model, `rates` has its panel markets a day,
+    and `costs` its dollars for one such market.
+    """
     settings = fleet.settings
     now = micros(fleet.clock.now())
     so_far = max([0, *((now - int(rows.time.min())) // DAY for rows in records.values() if rows)])
@@ -83,7 +87,7 @@ def outlook(
 
 
 def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
-    """The panel rows on the board of each model in the pool, by its name."""
+    """Returns the panel answers that the board holds for each model in the pool, by its name."""
     ids = {row.name: row.id for row in availability.pool_rows(session, fleet.settings)}
     strategies = load_strategies(session)
     span = span_of(session, fleet.clock.now())
@@ -93,7 +97,9 @@ def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
 
 
 def _recorded_skill(a: _Entrant, b: _Entrant, now: int) -> float | None:
-    """A day's worth of rows goes by the planned rates, so that a new budget shows at once."""
+    """Returns the measured variance of the pair's gap in skill, or None if too little is scored.
+    Answers are turned into days at the planned rates, so that a new budget shows at once.
+    """
     first, second = (x.rows.where(x.rows.counts(now)) for x in (a, b))
     days = int(first.shared_with(second).sum()) / min(a.rate, b.rate)
     return planning.recorded_variance(paired_lead(first, second), days)

@@ -20,7 +20,7 @@ from modelrank.stats.choice import SHARED_GROUPS
 
 @dataclass(frozen=True)
 class PanelDay:
-    """`rates` has each model's panel markets, and `usd` is the whole fleet's spend."""
+    """One day's work. `rates` has each model's panel markets, and `usd` is the fleet's spend."""
 
     rates: Mapping[str, float]
     usd: float
@@ -28,7 +28,7 @@ class PanelDay:
 
 @dataclass(frozen=True)
 class Milestone:
-    """The days and the dollars from now. Both are 0 if it has been reached."""
+    """The days and dollars still needed to reach a goal. Both are 0 if it has been reached."""
 
     days: int
     usd: float
@@ -36,7 +36,7 @@ class Milestone:
 
 @dataclass(frozen=True)
 class PickOutlook:
-    """Each is None if it is not in sight."""
+    """When there will be a first pick, and a reliable one. Each is None if it is too far off."""
 
     first: Milestone | None
     """Two models share enough scored groups for a pick."""
@@ -52,7 +52,9 @@ def pick_outlook(
     *,
     show_price: bool,
 ) -> PickOutlook:
-    """`days` begins with today. `records` has each model's panel rows so far."""
+    """Steps through `days`, which begin with today, until enough answers would be scored. `records`
+    has each model's panel answers so far.
+    """
     if len(records) < 2 or not supply.matched_a_day:
         return PickOutlook(None, None)
     groups_a_market = supply.groups_a_day / supply.matched_a_day

@@ -38,7 +38,7 @@ class HigherCap(PickOutlook):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelPlan:
-    """Its questions and dollars are those of its wakeups and its panels together."""
+    """One model's likely day. Its questions and dollars cover both its wakeups and its panels."""
 
     model: str
     wakeups_a_day: float
@@ -77,7 +77,9 @@ class Plan(Outlook):
 
 @dataclass(frozen=True)
 class WakeupCosts:
-    """By model: what a wakeup costs with it, and the share of the rolls that it gets."""
+    """For each model, what a wakeup costs with it and its chance of being drawn for one. `measured`
+    names the models whose cost comes from real calls.
+    """
 
     usd: dict[str, float]
     chances: dict[str, float]
@@ -90,7 +92,9 @@ class WakeupCosts:
 
 @dataclass(frozen=True)
 class _Workload(PanelDay):
-    """`seated` is the part of each model's rate for which the die did not roll it."""
+    """One day's estimated work. `seated` has each model's panel markets in wakeups for which it was
+    not drawn, since only those cost extra.
+    """
 
     wakeups: float
     seated: Mapping[str, float]
@@ -128,7 +132,9 @@ class _Planner:
         return _Workload(rates, usd, wakeups, seated, panel_usd, reached)
 
     def pick(self, supply: Supply, records: Mapping[str, Answers], cap: float) -> PickOutlook:
-        """With this cap for the next HIGHER_CAP_DAYS days, and that of the settings afterwards."""
+        """Estimates when there will be a pick if the daily cap is `cap` for the next
+        HIGHER_CAP_DAYS days, and that of the settings afterwards.
+        """
         settings = self.fleet.settings
         today = supply if any(records.values()) else _with_all_that_are_open(supply)
         days = chain(
@@ -152,7 +158,7 @@ def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
 
 
 def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:
-    """In a day, for each strategy that calls a model."""
+    """Returns the scheduled wakeups a day of each strategy that calls a model."""
     now = fleet.clock.now()
     return {x: _per_day(fleet.mandates[x].front.schedule, now) for x in model_driven(fleet)}
 
@@ -266,7 +272,9 @@ def _likely(fleet: Fleet, markets: float) -> dict[str, float]:
 
 
 def _wakeups_wanted(fleet: Fleet, supply: Supply) -> dict[str, float]:
-    """In a day, for each strategy that has markets: all of its schedule, and any extra ones."""
+    """Returns the wakeups a day of each strategy that has markets: its scheduled ones or, with
+    panels on, as many as its new markets need if that is more.
+    """
     scheduled = scheduled_wakeups(fleet)
     size = fleet.settings.wakeup.group_size
     extra = fleet.settings.panels.enabled
@@ -283,7 +291,9 @@ def _row_costs(
     wakeups: Mapping[str, float],
     brief_usd: Mapping[str, float],
 ) -> dict[str, float]:
-    """By model, what one market's panel costs it: as measured, or else its share of a brief."""
+    """Returns what each model costs for one panel market: as measured, or else as that market's
+    share of the cost of a brief.
+    """
     settings = fleet.settings
     rows = availability.pool_rows(session, settings)
     by_id = panel_rates.measured_costs(session)
@@ -301,7 +311,9 @@ def _row_costs(
 
 
 def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:
-    """First reviews come first, so a strategy reaches as many as its wakeups have `room` for."""
+    """Returns the share of qualifying markets that get a forecast. `room` has the markets a day
+    that each strategy's wakeups can hold, and new markets take those places first.
+    """
     reviews = sum(share.markets_a_day for share in supply.shares.values())
     if not reviews:
         return 0.0 if supply.markets_a_day else None

@@ -20,7 +20,7 @@ SUPPOSED_DELAY_DAYS = 10.0
 
 @dataclass(frozen=True)
 class Share:
-    """One strategy's part: the markets that it has open, and its new ones in a day."""
+    """One strategy's part of the supply: its open markets, and its new markets and groups a day."""
 
     open_markets: float
     markets_a_day: float
@@ -29,7 +29,9 @@ class Share:
 
 @dataclass(frozen=True)
 class Supply:
-    """`matched_a_day` reach a strategy. `delay` is the mean days from a panel to its close."""
+    """The markets a day that qualify for a panel, of which `matched_a_day` reach a strategy.
+    `delay` is the mean number of days from a panel to its market's close.
+    """
 
     markets_a_day: float
     matched_a_day: float
@@ -40,7 +42,9 @@ class Supply:
 
 
 def read_supply(session: Session, fleet: Fleet, markets_a_day: float | None = None) -> Supply:
-    """As many open as close, so the pace of closing tells the pace of arrival."""
+    """Estimates the supply from the open markets, unless `markets_a_day` is given. In the long run
+    as many open as close, so the rate of closing gives the rate of arrival.
+    """
     now = fleet.clock.now()
     listed = session.exec(select(Market).where(Market.status == "open")).all()
     markets = [x for x in listed if x.closes_at is None or x.closes_at > now]
@@ -83,7 +87,7 @@ def model_driven(fleet: Fleet) -> list[str]:
 
 
 def _supposed(fleet: Fleet, markets: float) -> Supply:
-    """Each on its own, and spread evenly over the strategies."""
+    """Returns an assumed supply of unrelated markets, spread evenly over the strategies."""
     names = model_driven(fleet)
     each = markets * min(fleet.settings.strategies.per_market, len(names)) / max(len(names), 1)
     shares = dict.fromkeys(names, Share(each * SUPPOSED_DELAY_DAYS, each, each))
@@ -92,7 +96,7 @@ def _supposed(fleet: Fleet, markets: float) -> Supply:
 
 
 def _readers(session: Session, fleet: Fleet, markets: Sequence[Market]) -> dict[str, list[str]]:
-    """By market, the strategies that would ask a model about it."""
+    """Returns, for each market, the strategies that would ask a model about it."""
     found = defaultdict(list)
     assigned = select(Assignment.market, Assignment.strategy).join(Market)
     for market_id, name in session.exec(assigned.where(Market.status == "open")):

@@ -36,7 +36,9 @@ class Watchdog:
         self._posted: set[str] | None = None
 
     def look(self, *, at_once: bool = False) -> None:
-        """Unless `at_once`, it leaves the alerts to their job for as long as that runs."""
+        """Sends any alerts that are due. Unless `at_once` is set, it leaves them to the fleet's own
+        alerts job for as long as that job keeps running.
+        """
         with suppress(ModelRankError):  # the last good settings stay in force
             self._settings = self._home.settings()
         if not self._settings.operations.webhook_url_env:
@@ -76,7 +78,9 @@ class Watchdog:
 
 @contextmanager
 def watched(home: Home) -> Iterator[None]:
-    """Around a worker's life. Left after the worker, it tells the webhook of the stop."""
+    """Runs the watchdog process during the block, which should enclose a worker's whole life. When
+    the block ends, the webhook is told that the worker has stopped.
+    """
     if not home.settings().operations.webhook_url_env:
         yield
         return
@@ -98,7 +102,9 @@ def watched(home: Home) -> Iterator[None]:
 
 
 def _main() -> None:
-    """Its input closes when the worker's process ends. It stays until that is plain to see."""
+    """Watches until standard input closes, which means that the worker's process has ended. It then
+    goes on until the worker's heartbeat is old enough to raise an alert.
+    """
     watchdog = Watchdog(Home.find())
     worker = Thread(target=sys.stdin.read, daemon=True)
     worker.start()

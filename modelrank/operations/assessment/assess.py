@@ -47,7 +47,9 @@ OF_ANY_LEDGER: tuple[Finding, ...] = (
 
 @dataclass(frozen=True)
 class Assessment:
-    """`work` says what was done. Only if `is_working` was some due, and done."""
+    """The verdict on a fleet. `work` describes its latest work. `is_working` is true if a wakeup
+    has been answered and there is no concern.
+    """
 
     status: Status
     concerns: list[Concern]
@@ -66,13 +68,15 @@ class Assessment:
 
     @property
     def state(self) -> str:
-        """A level, or else working or idle."""
+        """Returns the level of the gravest concern or, if there is none, "working" or "idle"."""
         if self.concerns:
             return self.concerns[0].level.value
         return "working" if self.is_working else "idle"
 
     def messages(self) -> dict[str, str]:
-        """By key. `stalled` goes with whichever concern stalls the fleet, for scripts to match."""
+        """Returns each concern's message by its key. The key `stalled` is added whenever the fleet
+        is stalled, so that a script need match only that.
+        """
         found = {"stalled": "Work has stopped."} if self.stalled else {}
         return found | {concern.key: str(concern) for concern in self.concerns}
 

@@ -1,4 +1,4 @@
-"""What a finding is given, and what it yields."""
+"""Defines a concern, and the facts that each finding is given to look for concerns in."""
 
 import shlex
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +21,7 @@ WARNINGS = "`modelrank logs --warnings` has more."
 
 
 class Level(StrEnum):
-    """The gravest first. The first three mean that the fleet is not trading."""
+    """How grave a concern is, gravest first. The first three mean that the fleet is not trading."""
 
     STALLED = "stalled"
     PAUSED = "paused"
@@ -32,9 +32,10 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Concern:
-    """`key` stays the same while the trouble lasts. `remedy` names a command or a setting.
+    """One trouble. `key` stays the same while it lasts, and `remedy` names a command or a setting.
 
-    One that stops the fleet has a `headline`, which is public: it quotes no error and no name.
+    A concern that stops the fleet has a `headline`. That is public, so it must quote no error and
+    no name.
     """
 
     key: str
@@ -45,7 +46,7 @@ class Concern:
 
     @property
     def sentence(self) -> str:
-        """The cause may end in an outside service's error, which may lack a full stop."""
+        """Returns the cause with a full stop, since it may end in a service's error without one."""
         return self.cause if self.cause.endswith((".", "?", "!")) else f"{self.cause}."
 
     def __str__(self) -> str:
@@ -68,7 +69,7 @@ class Facts:
 
     @cached_property
     def turns(self) -> dict[str, Turn]:
-        """By task. A fleet that has only run with --once has none."""
+        """Returns each task's next turn. A fleet that has only run with --once has none."""
         return {turn.task: turn for turn in self.session.exec(select(Turn))}
 
     @cached_property
@@ -82,7 +83,7 @@ class Facts:
 
     @cached_property
     def queues(self) -> list[queue.Tally]:
-        """Of the strategies that are awake."""
+        """Returns the counts of queued markets of each enabled, unpaused strategy."""
         names = {strategy.id for strategy in self.awake}
         found = queue.tallies(self.session, self.now, self.settings)
         return [tally for tally in found if tally.strategy in names]
@@ -94,7 +95,9 @@ class Facts:
 
     @cached_property
     def last_answered(self) -> datetime | None:
-        """One status at a time, so that the index gives each answer at once."""
+        """Returns when the latest answered wakeup began. Each status is queried alone, since the
+        index can then answer at once.
+        """
         newest = select(Wakeup.time).order_by(col(Wakeup.time).desc()).limit(1)
         queries = [newest.where(Wakeup.status == status) for status in ("forecast", "hold")]
         return max(filter(None, (self.session.exec(x).first() for x in queries)), default=None)

@@ -115,6 +115,6 @@ def _job_fails(facts: Facts, name: str) -> bool:
 
 
 def _has_unmatched(facts: Facts) -> bool:
-    """New markets are handed out within seconds."""
+    """Returns whether an open market has yet to be matched, which normally takes only seconds."""
     new = select(Market.id).where(Market.status == "open", col(Market.matched_with).is_(None))
     return facts.session.exec(new.limit(1)).first() is not None

@@ -38,7 +38,9 @@ def each_model(facts: Facts) -> Iterator[Concern]:
 
 
 def _is_usable(model: ModelStatus) -> bool:
-    """Wakeups wait for one that is merely at its cap."""
+    """Returns whether a model can answer. One that is only at its cap can, since wakeups wait for
+    it.
+    """
     return model.state in ("ready", AT_ITS_CAP) and not model.useless
 
 

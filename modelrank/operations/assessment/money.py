@@ -36,7 +36,9 @@ def holds(facts: Facts) -> Iterator[Concern]:
 
 
 def _concern(facts: Facts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
-    """A fleet that is meant to spend its budget often waits a little for it."""
+    """Turns a hold into a concern. A short wait is only a note, since a fleet that is meant to
+    spend its budget often waits a little.
+    """
     headline = f"{hold.reason[0].upper()}{hold.reason[1:]} until {when(hold.until)}."
     waiting = (
         f" {count(len(names), 'wakeup waits', 'wakeups wait')}: {some(names)}." if names else ""

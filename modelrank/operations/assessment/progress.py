@@ -39,7 +39,9 @@ def pauses(facts: Facts) -> Iterator[Concern]:
 
 
 def hung(facts: Facts) -> Iterator[Concern]:
-    """A wakeup is tried afresh after a restart or a pause, however long ago it began."""
+    """Finds wakeups that began long ago and have not ended. A restart or a pause makes a wakeup
+    start afresh, so none is reported soon after either.
+    """
     limit = facts.now - facts.patience
     if facts.status.paused or _at_work_since(facts) >= limit:
         return
@@ -52,7 +54,9 @@ def hung(facts: Facts) -> Iterator[Concern]:
 
 
 def silence(facts: Facts) -> Iterator[Concern]:
-    """For when no other finding has a cause."""
+    """Finds a fleet that has done nothing for too long. It is run only if no other finding has
+    explained a stop.
+    """
     if not facts.awake:
         return
     remedy = f"`modelrank status --strategies` shows what each waits for. {WARNINGS}"

@@ -1,4 +1,4 @@
-"""The files, the record, the jobs and the sources."""
+"""Finds faulty settings or mandates, lost calls, a full disk, and failing jobs or sources."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def record(facts: Facts) -> Iterator[Concern]:
 
 
 def jobs_and_sources(facts: Facts) -> Iterator[Concern]:
-    """One failure soon after a success is not yet a concern."""
+    """Finds the jobs and sources that are failing, unless they succeeded a short time ago."""
     for kind, pulses, remedy in (
         ("job", facts.status.jobs, WARNINGS),
         ("source", facts.status.sources, "`modelrank doctor` tries it."),

@@ -19,7 +19,9 @@ _LIMITS = {
 
 
 def failures(facts: Facts) -> Iterator[Concern]:
-    """The fault need not be a model's: it may lie with a mandate, an algorithm or our own code."""
+    """Finds the strategies whose wakeups keep failing. The fault may lie with a model, a mandate,
+    an algorithm or our own code.
+    """
     found = {x.id: streaks.trouble_of(facts.session, x.id) for x in facts.awake}
     troubles = {name: trouble for name, trouble in found.items() if trouble}
     if not troubles:
@@ -34,7 +36,9 @@ def failures(facts: Facts) -> Iterator[Concern]:
 
 
 def stakes(facts: Facts) -> Iterator[Concern]:
-    """A market that the strategy holds already is rightly left alone, and does not count."""
+    """Reports if none of the latest forecasts led to a stake. A market that the strategy already
+    holds is rightly left alone, so it does not count.
+    """
     mine = Position.strategy == Forecast.strategy, Position.market == Forecast.market
     is_held = select(Position.market).where(*mine, Position.shares != 0).exists()
     query = select(Forecast.market, Forecast.stake, Forecast.rule, is_held)

@@ -30,7 +30,9 @@ def workers(facts: Facts) -> Iterator[Concern]:
 
 
 def _stuck(facts: Facts) -> Iterator[Concern]:
-    """The heartbeat has a thread of its own, so a worker that seems live may do nothing."""
+    """Finds a worker that seems live but does no work. That can happen because its heartbeat has a
+    thread of its own.
+    """
     began = facts.running_since or facts.now
     # Missed wakeups may wait for fresh prices, but a job waits for nothing.
     jobs = [turn.due_at for task, turn in facts.turns.items() if task.startswith("job/")]

@@ -1,1 +1,5 @@
-"""Trying everything that a fleet depends on, before or while it runs."""
+"""Tries everything that a fleet depends on, before or while it runs.
+
+A *check* is one thing to try, and is defined in `check`. Start at `examine`, which gathers the
+checks from the other modules and runs them. `sharing` makes the results safe for a bug report.
+"""

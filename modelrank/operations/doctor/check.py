@@ -17,10 +17,11 @@ def private(text: object) -> str:
 
 @dataclass(frozen=True)
 class Check:
-    """Making one must contact nothing: the user is told the cost before any is run.
+    """One thing to try. Creating a check must contact nothing, since the user is told the cost
+    before any is run.
 
-    `run` returns what it found, or raises Advice, Skipped or any error. It must honour
-    `offline`, and spend only through the router, with the purpose "trial".
+    `run` returns what it found, or raises Advice, Skipped or any error. It must honour `offline`,
+    and spend only through the router, with the purpose "trial".
     """
 
     name: str
@@ -31,15 +32,15 @@ class Check:
 
 
 class Advice(Exception):
-    """It works, but the operator should change something."""
+    """Raised by a check that works, but shows that the operator should change something."""
 
 
 class Skipped(Exception):
-    """It was not tried, for the reason given."""
+    """Raised by a check that was not tried. The message gives the reason."""
 
 
 def failed(name: str, reason: str) -> Check:
-    """For a fault that is plain before anything is tried."""
+    """Returns a check that always fails, for a fault that is known before anything is tried."""
 
     def fail() -> str:
         raise ModelRankError(reason)

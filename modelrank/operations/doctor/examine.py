@@ -50,7 +50,7 @@ def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Che
 
 
 def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Finding]:
-    """In order. One that costs money is run only with `pay`."""
+    """Runs the checks, and yields their findings in order. Those that cost money need `pay`."""
     threads = ThreadPoolExecutor(AT_ONCE)
     try:
         yield from threads.map(partial(_timed_finding, pay=pay), checks)

@@ -11,7 +11,9 @@ from modelrank.operations.doctor.check import Advice, Check, failed
 
 
 def grid_checks(fleet: Fleet) -> list[Check]:
-    """The cost is stated while the grid is still off, so that nobody enables it blind."""
+    """Returns the grid's checks. Its cost is stated even while it is off, so that the operator
+    knows the cost before turning it on.
+    """
 
     settings, rules = fleet.settings, fleet.settings.grid
     has_panel = rules.panel or any(model.compete for model in settings.models)

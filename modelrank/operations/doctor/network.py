@@ -16,7 +16,7 @@ THROUGH_A_PROXY = (
 
 
 def describe_network() -> str:
-    """It contacts nothing."""
+    """Describes the proxy and the trusted certificates, without contacting anything."""
     try:
         network.certificates()
         found = [network.proxy_for(f"{scheme}://any.example") for scheme in ("https", "http")]

@@ -72,7 +72,9 @@ def _or_turn_off(table: str) -> str:
 
 
 def _source(name: str, read: Callable[[], str], mend: str, *, needed: bool = False) -> Check:
-    """A fault fails the check only if the source is `needed`. Otherwise it is advice."""
+    """Returns a check that reads from a source. A fault fails the check only if the source is
+    `needed`, and is otherwise advice.
+    """
 
     def attempt() -> str:
         try:
@@ -156,7 +158,7 @@ def _questions(fleet: Fleet, name: str, setting: str) -> str:
 
 
 def _series(fleet: Fleet, ids: list[str]) -> str:
-    """The series that mandates show as evidence."""
+    """Checks that FRED has values for each series that a mandate shows as evidence."""
     wants = series_wants(fleet.settings, ids, fleet.clock.now())
     if not wants:
         raise Skipped("FRED is turned off, or offline with no url")

@@ -1,4 +1,4 @@
-"""What wakeups, panels and catch-ups are likely to cost. `plan` has the rest."""
+"""States what wakeups, panels and catch-ups are likely to cost. `plan` gives more detail."""
 
 from functools import partial
 from math import ceil

@@ -63,7 +63,7 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
     endings = select(col(Call.key), col(Call.model_id)).where(
         ~is_ranked, col(Call.cost_source) == spend.FREE, col(Call.model_id).is_not(None)
     )
-    recipes = dict(session.execute(endings).tuples().all())
+    recipes = dict(session.execute(endings).all())
     key: Any = case((is_ranked, ""), else_=col(Call.key)) if recipes else literal("")
     each = select(
         col(Call.purpose),

@@ -128,12 +128,14 @@ def test_try_is_billed_as_a_trial_and_leaves_the_board_alone(honey, model):
     honey.configure(model.entry(), model.entry("large", input_usd_per_million=9.0))
     wake_live(honey, "Will honey rise?")
     tables = ("bets", "forecasts", "wakeups", "strategies", "markets")
-    before = honey.board(), [honey.export(name) for name in tables]
+    board, exports = honey.board(), [honey.export(name) for name in tables]
     model.behaviour = forecasting(20)
     answer = honey.run("strategy", "try", "honey", "--model", "large", "--json").json
     assert [row["probability"] for row in answer["forecasts"]] == [0.2]
     assert answer["cost_usd"] == pytest.approx(0.0094)
-    assert (honey.board(), [honey.export(name) for name in tables]) == before
+    assert [honey.export(name) for name in tables] == exports
+    bill = {"bill_usd": pytest.approx(0.0094), "bill_by_purpose": {"trial": pytest.approx(0.0094)}}
+    assert honey.board() == board | {"large": board["large"] | bill}
     calls = honey.export("calls")
     assert [row["purpose"] for row in calls] == ["fleet", "trial"]
     with (ledger := live_fleet(honey.home).ledger), ledger.read() as session:

@@ -21,24 +21,32 @@ Folder = str | PathLike[str]
 
 
 class Ledger:
-    """A ledger opened for reading, from `open_ledger` or `replay`. Each read is as of now."""
+    """A ledger (ModelRank's database) that `open_ledger` or `replay` has opened for reading.
+
+    Each method reads the ledger as it is at the time of the call. Call `close` when you are done,
+    or use the ledger in a `with` block.
+    """
 
     def __init__(self, ledger: database.Ledger, settings: Settings) -> None:
         self._ledger, self._settings = ledger, settings
 
     def board(self, *, window: int | None = None, all_time: bool = False) -> dict[str, Any]:
-        """The same as `modelrank board --json`."""
+        """Returns the leaderboard, in the form that `modelrank board --json` prints.
+
+        `window` is the number of a period of the board, by default the current one. `all_time`
+        keeps retired models and disabled strategies, and covers every window unless one is named.
+        """
         now = SystemClock().now()
         with self._ledger.read() as session:
             scope = scope_of(session, self._settings, now, window=window, all_time=all_time)
         return build_board(scope).as_json()
 
     def tables(self) -> list[str]:
-        """The names that `table` takes."""
+        """Returns the names of the tables that the method `table` can read."""
         return list(exports.EXPORTS)
 
     def table(self, name: str) -> list[dict[str, Any]]:
-        """The rows of `modelrank export NAME`, as Python values. Times are in UTC."""
+        """Returns the rows of `modelrank export NAME` as Python values, with times in UTC."""
         export = find(name, exports.EXPORTS)
         with self._ledger.read_to_show() as session:
             source = exports.source_of(session, SystemClock().now(), self._settings.pool)
@@ -59,7 +67,10 @@ class Ledger:
 
 
 def open_ledger(home: Folder | None = None) -> Ledger:
-    """The ledger that the command line would use, given `home` as --home."""
+    """Opens the existing ledger of a home, the folder that holds the settings and the data.
+
+    `home` means the same as --home, and defaults to MODELRANK_HOME or ~/.modelrank.
+    """
     found = _home(home)
     settings = found.settings()
     return Ledger(database.Ledger(found.ledger_url, create=False), settings)
@@ -74,11 +85,15 @@ def replay(
     spend: bool = False,
     start: datetime | None = None,
 ) -> Ledger:
-    """Replay a tape or a ForecastBench folder, or resume that, keeping the ledger in `into`.
+    """Runs the strategies on recorded markets, and returns the ledger of the results.
 
-    `home` supplies the settings and mandates. A replay that calls models needs `spend=True`;
-    without it, the error states the likely cost. It starts at the latest clean date in the pool,
-    unless `start` is given, which is in UTC if it has no zone.
+    `path` is a tape (a CSV of recorded markets) or a ForecastBench folder. The ledger is kept in
+    the folder `into`, and calling this again resumes an unfinished replay. `home` supplies the
+    settings and the strategies. A replay that calls models needs `spend=True`; without it, an error
+    states the likely cost.
+
+    By default the replay starts on the first day of which no model in the pool can know anything.
+    `start` overrides that, and is taken as UTC if it has no time zone.
     """
     from modelrank.fleet.replay.inputs import read_inputs
     from modelrank.fleet.replay.lock import only_replay_in
@@ -117,7 +132,10 @@ def ask(
     home: Folder | None = None,
     spend: bool = False,
 ) -> dict[str, Any]:
-    """The same as `modelrank ask --json`. Without `spend=True`, the error states the cost."""
+    """Puts your own question to the entrants, and returns what `modelrank ask --json` prints.
+
+    Without `spend=True`, nobody is asked, and an error states the likely cost.
+    """
     from modelrank.operations.asking import prepare, question_of
     from modelrank.router.router import Router
 

@@ -1,4 +1,4 @@
-"""`ask`."""
+"""Defines `modelrank ask`, which puts the user's own question to the entrants."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,6 +75,7 @@ def ask(
 
 @contextmanager
 def _router(home: "Home", *, demo: bool) -> Iterator["Router"]:
+    """Yields a router on the home's ledger or, with `demo`, on local models and a scratch one."""
     from modelrank.authoring.workspace import scratch_ledger
     from modelrank.demo.pool import local_pool
     from modelrank.router.router import Router
@@ -118,6 +119,7 @@ def _print(question: "Question", found: Json) -> None:
 
 
 def _in_words(question: "Question", said: Json) -> str:
+    """Describes an answer briefly: as a range, as the likeliest option, or as a probability."""
     if scale := question.scale:
         write = str if scale.dated else scale.written
         low, middle, high = (write(said["percentiles"][name]) for name in ("p10", "p50", "p90"))

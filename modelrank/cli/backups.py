@@ -1,4 +1,4 @@
-"""`backup`, `restore` and `move`."""
+"""Defines `modelrank backup`, `restore` and `move`, which copy the ledger."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

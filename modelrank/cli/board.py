@@ -1,4 +1,8 @@
-"""`board`."""
+"""Defines `modelrank board`, which prints the leaderboard.
+
+A *panel* is every entrant's answer to the same market. The *pick* is the entrant that is the best
+choice for its skill and cost together. A *window* is a period of the board under one set of rules.
+"""
 
 import gc
 import textwrap
@@ -107,6 +111,7 @@ def print_board(
     by: Slicing | None = None,
     full: bool = False,
 ) -> None:
+    """Prints the leaderboard, or says why it is empty. The options are those of `board`."""
     from modelrank.leaderboard.board import build_board, scope_of, slices_in
 
     with ledger.read() as session:
@@ -131,6 +136,10 @@ def print_board(
 
 
 def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = None) -> None:
+    """Prints how each entrant that missed panels can answer them with `modelrank catch-up`.
+
+    `into` is the folder of a replay's ledger, which the suggested command then names.
+    """
     from modelrank.fleet.catch_up.missed import offers
 
     with ledger.read() as session:
@@ -139,9 +148,9 @@ def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = Non
 
 
 def _answer(result: "Board", *, full: bool) -> None:
-    """The pick, one table, the verdicts, and what qualifies them.
+    """Prints the recommended model, a table of all models, the two verdicts and their cautions.
 
-    Unless `full`, the table gives up its last rows so that all this fits one screen.
+    Unless `full` is set, the table's last rows are left out so that everything fits one screen.
     """
     from modelrank.leaderboard import pick_words
 
@@ -169,7 +178,7 @@ def _answer(result: "Board", *, full: bool) -> None:
 
 
 def _overview(result: "Board") -> list[list[str]]:
-    """A row for each model. The pick comes first and then its rivals, if there is a pick."""
+    """Returns a table row for each model, with the recommended model and its rivals first."""
     on_panels = {row.model_id: row for row in result.candidates}
     places = {model_id: place for place, model_id in enumerate(on_panels) if result.pick}
     rows = []
@@ -183,6 +192,7 @@ def _overview(result: "Board") -> list[list[str]]:
 
 
 def _details(result: "Board") -> None:
+    """Prints the further tables and the legend that --full adds."""
     from modelrank.leaderboard.pick_words import what_to_deploy
 
     show()
@@ -264,6 +274,7 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
 
 
 def _events(models: Sequence["Standing"]) -> None:
+    """Prints the models' scores on questions that span several markets, one table for each form."""
     for counted, scores in columns.EVENT_TABLES:
         if answered := [s for s in models if counted.value(s)]:
             rows = ([_name(s), *(x.text(s) for x in (*scores, counted))] for s in answered)
@@ -288,6 +299,7 @@ def _slices(by: Slicing, slices: Sequence["Slice"]) -> None:
 
 
 def panel_cells(row: "PanelFigures") -> list[str]:
+    """Returns one model's cells for a table with the headings `PANEL_HEADINGS`."""
     return [
         textwrap.fill(row.model, NAME_WIDTH),
         _skill(row),
@@ -307,13 +319,16 @@ def _rank(result: "Board", s: "Standing") -> str:
 
 
 def _name(s: "Standing", width: int = NAME_WIDTH) -> str:
-    """Folded, not cut: long names often differ only at the end."""
+    """Returns a model's name with its footnote marks, wrapped to `width`.
+
+    The name is never cut short, since long names often differ only at the end.
+    """
     marks = "*" * s.local + "‡" * s.cost_is_stated
     return textwrap.fill(s.model + marks + " (retired)" * (not s.in_pool), width)
 
 
 def _cautions(result: "Board") -> Iterator[str]:
-    """Notes without which the first screen could mislead."""
+    """Yields the notes without which the board's first screen could mislead."""
     models = result.models
     if gone := result.left_out.models + result.left_out.strategies:
         yield f"Left out, as retired or disabled since: {listed(gone)}. --all-time keeps them."

@@ -1,4 +1,4 @@
-"""`catch-up`."""
+"""Defines `modelrank catch-up`, in which an entrant answers stored questions that it missed."""
 
 from collections import Counter
 from contextlib import closing
@@ -61,7 +61,7 @@ def catch_up(
 
 
 def _announce(work: "CatchUp") -> dict[str, object]:
-    """Say what would be asked, and return the same for --json."""
+    """Prints what would be asked and its likely cost, and returns those facts for --json."""
     from modelrank.ledger import clean_dates
 
     name, missed = work.entrant.name, work.missed
@@ -97,7 +97,11 @@ def _announce(work: "CatchUp") -> dict[str, object]:
 
 
 def _play(work: "CatchUp", report: dict[str, object]) -> None:
-    """Run to the end or to a stop, and add to `report` what came of it."""
+    """Runs the catch-up until it ends or must stop, and adds its counts and cost to `report`.
+
+    If it must stop, such as at the budget's cap, the summary is printed and the board refreshed
+    before `TryLater` is raised again.
+    """
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
 

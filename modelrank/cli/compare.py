@@ -1,4 +1,4 @@
-"""`compare`."""
+"""Defines `modelrank compare`, which runs two mandates or settings on the same markets."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -90,7 +90,7 @@ def compare(
 
 
 def _play(comparison: "Comparison") -> Counter[str]:
-    """The number of failed wakeups on each side."""
+    """Runs the comparison, and returns the number of failed wakeups on sides "a" and "b"."""
     wakeups = 0
     failed, errors = Counter[str](), Counter[str]()
     lines = NowAndThen()

@@ -1,4 +1,4 @@
-"""`consensus`."""
+"""Defines `modelrank consensus`, which prints the entrants' combined forecasts of open markets."""
 
 from enum import StrEnum
 from typing import Annotated

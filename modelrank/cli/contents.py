@@ -1,4 +1,4 @@
-"""The order of the commands in --help, and their headings."""
+"""Sets the order of the commands in --help, and the headings under which they are listed."""
 
 from typing import Any
 
@@ -20,7 +20,10 @@ STRATEGY_HEADINGS: dict[str, tuple[str, ...]] = {
 
 
 class Contents(TyperGroup):
-    """A command that `headings` leaves out is still listed, under "Commands"."""
+    """A group of commands whose --help lists them in the order and the sections of `headings`.
+
+    A command that `headings` leaves out is still listed, under "Commands".
+    """
 
     headings: dict[str, tuple[str, ...]] = HEADINGS
 

@@ -1,4 +1,4 @@
-"""`pause`, `resume` and `window`."""
+"""Defines `modelrank pause`, `resume` and `window`, with which an operator steers the fleet."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,9 +37,10 @@ Models = Annotated[list[str] | None, typer.Option("--model", help="By name. May 
 def live_change(
     context: typer.Context, *, create: bool = True
 ) -> Iterator[tuple["Session", "Settings", datetime]]:
-    """One transaction on the live ledger.
+    """Yields a write session on a live ledger, with the settings and the current time.
 
-    The pool and the strategies are left alone, since this home may not be the fleet's own.
+    A replay's ledger is refused. This home's models and strategies are not enrolled in the ledger,
+    since the running fleet may use another home with other ones.
     """
     from modelrank.ledger import meta
 

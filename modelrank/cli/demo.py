@@ -1,4 +1,4 @@
-"""`demo`."""
+"""Defines `modelrank demo`, which replays bundled questions with small local models."""
 
 import os
 import sys
@@ -54,7 +54,8 @@ def demo(
     own = home.settings()
     chosen = bool(context.find_root().obj or os.environ.get("MODELRANK_HOME"))
     tell(CAVEAT)
-    importing = threading.Thread(target=load_litellm)  # while the models download and load
+    # LiteLLM is slow to import, so that is done while the models download and load.
+    importing = threading.Thread(target=load_litellm)
     importing.start()
     with ExitStack() as open_to_the_end:
         with local_pool(model or (), own.offline, tell) as pool:
@@ -87,6 +88,8 @@ def demo(
 
 @dataclass
 class _FirstBet:
+    """Watches a replay's steps, and announces the first bet unless one was already `seen`."""
+
     seen: bool
 
     def __call__(self, step: "Progress") -> None:

@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""Defines `modelrank doctor`, which checks that the database, the models and the sources work."""
 
 import sys
 from dataclasses import asdict
@@ -50,7 +50,8 @@ def doctor(
         fleet = Fleet(Router(settings, ledger), loaded.mandates)
         checks = all_checks(fleet, loaded, alert=alert)
         report(checks, pay=yes or _agrees(checks))
-        workload = workload_checks(fleet)  # last, since it goes by what the trials cost
+        # The workload is estimated last, since it uses what the trial calls cost.
+        workload = workload_checks(fleet)
         report(workload, pay=False)
         checks += workload
     daily = sum(check.usd_per_day for check in checks)
@@ -66,6 +67,7 @@ def doctor(
 
 
 def _agrees(checks: list["Check"]) -> bool:
+    """Asks whether to make the paid checks. Returns False if none is paid or nobody can answer."""
     usd = sum(check.usd for check in checks)
     if not (usd and sys.stdin.isatty()):
         return False

@@ -1,4 +1,4 @@
-"""`entrant try`."""
+"""Defines `modelrank entrant try`, which puts sample markets to one model, recipe or bot."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`explain`."""
+"""Defines `modelrank explain`, which prints everything that happened in one wakeup."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +52,7 @@ def explain(
 
 
 def _roll(story: "Story") -> None:
+    """Prints the random number that chose the model, and each model's share of the range 0 to 1."""
     roll, weights = story.wakeup.roll, story.wakeup.weights
     if roll is None:
         show(f"\nNo roll: {f'{story.model} was recorded' if story.model else 'no model is used'}.")
@@ -81,7 +82,10 @@ def _calls(story: "Story") -> None:
 
 
 def _call(title: str, call: "Call", usd: float | None, shown: list[dict[str, object]]) -> None:
-    """Messages that an earlier call sent too are not repeated."""
+    """Prints one call's cost, prompt and reply, leaving out the messages already `shown`.
+
+    `usd` is the amount that counts as spent, which is printed if the call's own cost is unknown.
+    """
     cost = f"{dollars(call.cost_usd)} ({call.cost_source})" if call.cost_source else "cost unknown"
     if call.cost_usd is None and usd:
         cost += f", counted as {dollars(usd)}"

@@ -1,4 +1,4 @@
-"""`init`."""
+"""Defines `modelrank init`, which writes a first settings file."""
 
 from urllib.parse import urlsplit
 

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: nothing new is sent, and a command that lingers says what it waits for."""
+"""Handles Ctrl-C and SIGTERM, so that a command stops without losing replies that it paid for."""
 
 import signal
 import threading
@@ -13,7 +13,11 @@ QUIET_SECONDS = 1.0
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """The command unwinds, so paid replies are stored, scratch files removed and Ollama stopped."""
+    """Makes Ctrl-C and SIGTERM raise KeyboardInterrupt in the block, and stop any new calls.
+
+    The command thus cleans up as it ends: it stores paid replies, removes scratch files and stops
+    Ollama. Outside the main thread this does nothing, since only that thread can handle signals.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -24,13 +28,19 @@ def interruptible() -> Iterator[None]:
     try:
         yield
     finally:
-        # An interrupted process may yet wait for its threads on the way out.
+        # After an interrupt the handlers stay, since the process may still wait for its threads as
+        # it exits, and a further Ctrl-C must end that wait.
         if not interrupt.stopping:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
 
 def _handle(number: int, _frame: object) -> None:
+    """Stops the command more forcefully with each signal.
+
+    The first signal raises KeyboardInterrupt. The second gives up on the calls in flight, if there
+    are any. Otherwise, and on the third, the process ends at once.
+    """
     if not interrupt.stopping:
         interrupt.stopping = True
         notice = threading.Timer(QUIET_SECONDS, _say_what_is_awaited)

@@ -1,4 +1,4 @@
-"""`logs`."""
+"""Defines `modelrank logs`, which prints or follows the workers' log."""
 
 import json
 from collections import deque

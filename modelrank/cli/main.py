@@ -1,4 +1,4 @@
-"""The `modelrank` command."""
+"""The entry point of the `modelrank` command, which gathers the commands of every module here."""
 
 import atexit
 import gc
@@ -58,7 +58,7 @@ def root(
 
 
 def _home_first(arguments: list[str]) -> list[str]:
-    """Let --home follow the command too."""
+    """Moves --home to the front of the arguments, so that a user may type it after the command."""
     for index, argument in enumerate(arguments):
         end = index + (2 if argument == "--home" else 1)
         if argument.partition("=")[0] == "--home" and end <= len(arguments):
@@ -67,9 +67,10 @@ def _home_first(arguments: list[str]) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs a command. An error prints a message and exits with 1, unless MODELRANK_DEBUG is set."""
     # Our matrices are small, and on a busy machine BLAS's threads spend far longer waiting.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searching every library's objects for garbage on the way out only delays the prompt.
+    # This skips the garbage collection at exit, which would only delay the shell's prompt.
     atexit.register(gc.freeze)
     try:
         with interruptible():

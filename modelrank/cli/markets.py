@@ -1,4 +1,4 @@
-"""`markets list`, `import`, `create`, `resolve` and `reopen`."""
+"""Defines `modelrank markets list`, `import`, `create`, `resolve` and `reopen`."""
 
 from enum import StrEnum
 from functools import partial
@@ -156,6 +156,7 @@ def _legs(
     *,
     exhaustive: bool,
 ) -> list["Listing"]:
+    """Returns one listing for each option or threshold of `whole`, or none for a yes/no market."""
     from modelrank.operations.manual_events import choice, ladder
 
     if options:

@@ -1,4 +1,4 @@
-"""`markets sync`."""
+"""Defines `modelrank markets sync`, which fetches the markets that follow other exchanges."""
 
 from collections import Counter
 from typing import TYPE_CHECKING

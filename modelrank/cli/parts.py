@@ -1,4 +1,4 @@
-"""An attempt's members, searches and pages, for `explain` and the commands that try an entrant."""
+"""Prints how an entrant's answer was put together, for `explain` and the `try` commands."""
 
 import json
 import textwrap
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def show_parts(parts: "Parts") -> None:
+    """Prints the forecasts of each member of an ensemble, and every search or page looked up."""
     from modelrank.entrants.parts import written
 
     for member in parts.members:
@@ -34,6 +35,6 @@ def show_parts(parts: "Parts") -> None:
 
 
 def quote(text: object) -> None:
-    """Marked, so that outside text cannot pass for a line of ours."""
+    """Prints text with a bar before each line, so that outside text cannot pass for our output."""
     plain = text if isinstance(text, str) else json.dumps(text)
     show(textwrap.indent(plain, "    | ", lambda _line: True))

@@ -1,4 +1,4 @@
-"""`plan`."""
+"""Defines `modelrank plan`, which estimates the days and dollars until the board has an answer."""
 
 from math import isfinite
 from typing import TYPE_CHECKING, Annotated
@@ -70,6 +70,7 @@ def plan(
 
 
 def _show_pick(found: "Plan") -> None:
+    """Prints when the board is likely to recommend a model, and what delays that."""
     if len(found.models) < 2:
         show("The size of the pool is the limit: a pick and a verdict need two models.")
         return
@@ -139,6 +140,7 @@ def _show_markets(found: "Plan", *, is_given: bool) -> None:
 
 
 def _show_verdict(found: "Plan") -> None:
+    """Prints the day by which the board is likely to name a best forecaster."""
     if len(found.models) < 2:
         return
     if found.verdict_day is not None:

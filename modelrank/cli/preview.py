@@ -1,4 +1,4 @@
-"""`strategy preview` and `strategy try`."""
+"""Defines `modelrank strategy preview` and `strategy try`, which test a mandate before it runs."""
 
 import textwrap
 from collections.abc import Sequence

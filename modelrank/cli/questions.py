@@ -1,4 +1,4 @@
-"""`markets generate` and `markets queue`."""
+"""Defines `modelrank markets generate` and `markets queue`, for the questions that we generate."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""`export` and `audit`."""
+"""Defines `modelrank export` and `audit`, which write out and check the ledger's records."""
 
 from dataclasses import replace
 from itertools import islice
@@ -28,7 +28,8 @@ def export(
     from modelrank.leaderboard import exports
     from modelrank.venues.reports import SUBMISSIONS
 
-    # Not among the site's downloads: Metaculus's questions are for the operator alone.
+    # This table is not among the site's downloads, since only the operator may see Metaculus's
+    # questions.
     private: Export[exports.Source] = Export(
         SUBMISSIONS.header, lambda x: SUBMISSIONS.rows(x.session)
     )

@@ -1,4 +1,4 @@
-"""`replay`."""
+"""Defines `modelrank replay`, which runs the strategies on recorded markets."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -81,7 +81,10 @@ def replay(
 
 
 def _bot_rates(home: "Home", settings: "Settings") -> dict[str, float]:
-    """Tries are kept in the home's ledger, even when the replay goes into another."""
+    """Returns what each bot spent per market in its last `entrant try`, in dollars by its name.
+
+    Those trials are read from the home's ledger, even when the replay is stored in another.
+    """
     if not settings.bot_names:
         return {}
     from modelrank.entrants.trial import tried_bot_rates
@@ -91,7 +94,10 @@ def _bot_rates(home: "Home", settings: "Settings") -> dict[str, float]:
 
 
 def _announce(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool]:
-    """Say what the replay will do. Returns its likely wakeups, and whether it may cost money."""
+    """Prints what the replay will do and what it is likely to cost.
+
+    Returns the likely number of wakeups, and whether the replay may spend money.
+    """
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
     from modelrank.fleet.replay.start import cautions
     from modelrank.router.costly_calls import cap_warnings
@@ -129,7 +135,10 @@ def _announce(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool
 def play(
     session: "Replay", home: "Home", wakeups: int, watch: Callable[["Progress"], None] | None = None
 ) -> None:
-    """Run to the end, showing progress against the likely number of `wakeups`."""
+    """Runs a replay to its end, then seals the ledger and refreshes the board's snapshot.
+
+    Progress is shown against `wakeups`, the likely total. `watch` is called after every step.
+    """
     from modelrank.fleet.replay.lock import only_replay_in
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
@@ -152,6 +161,7 @@ def play(
 
 
 def _count(step: "Progress", tally: Counter[str], errors: Counter[str]) -> str:
+    """Adds a step to the running totals `tally` and `errors`, and returns a line of progress."""
     if result := step.result:
         tally.update(wakeups=1, forecasts=result.forecasts, bets=result.bets)
         if result.status == "failed":

@@ -1,4 +1,4 @@
-"""`modelrank run`."""
+"""Defines `modelrank run`, which runs the live strategies, the scheduled jobs and the site."""
 
 import gc
 import os
@@ -46,7 +46,7 @@ def run(
                     _report(run_once(worker, stop))
                 else:
                     stack.enter_context(watchdog.watched(home))
-                    # A home's further workers leave the site's usual port to the first.
+                    # Only a home's first worker serves the site, unless --port gives another port.
                     if worker.seat.number == 1 or port is not None:
                         from modelrank.web.server import serving
 
@@ -59,7 +59,8 @@ def run(
                     tell(redact(str(failure)))
                 sys.stdout.flush()
                 failed = once or failure is not None
-                os._exit(int(failed))  # an ordinary exit would wait for their threads
+                # An ordinary exit would wait for the threads of the unfinished work.
+                os._exit(int(failed))
 
 
 def _keep_running(worker: "Worker", stop: Event) -> None:
@@ -68,7 +69,8 @@ def _keep_running(worker: "Worker", stop: Event) -> None:
     lineup = worker.lineup
     if lineup.fleet.settings.pool:
         load_litellm()
-    # The libraries' objects last as long as the process; looking them over stalls every thread.
+    # The libraries' objects last as long as the process, so the garbage collector is told to skip
+    # them. Scanning them would stall every thread.
     gc.freeze()
     worker.keep_schedule()
     tell(
@@ -99,7 +101,10 @@ def _report(summary: "Summary") -> None:
 
 @contextmanager
 def _stop_signal() -> Iterator[Event]:
-    """Set by the first Ctrl-C or SIGTERM. A second ends the process, which is safe too."""
+    """Yields an event that the first Ctrl-C or SIGTERM sets.
+
+    A second signal ends the process at once, which is safe too.
+    """
     stop = Event()
     numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
 
@@ -110,7 +115,7 @@ def _stop_signal() -> Iterator[Event]:
     def handle(*_: object) -> None:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
-        # From another thread: the interrupted one may be holding the event's lock.
+        # A new thread sets the event, since the interrupted thread may be holding its lock.
         Thread(target=begin_stopping).start()
 
     before = {number: signal.signal(number, handle) for number in numbers}

@@ -1,4 +1,8 @@
-"""What commands have in common: the home folder, the ledger and the two consoles."""
+"""Gives the commands their home folder, their ledger, and the functions that print.
+
+`show`, `say` and the `show_` functions print results on standard output. `tell` prints progress and
+advice on standard error, so that results can be piped.
+"""
 
 import json
 import re
@@ -38,6 +42,7 @@ PROSE_WIDTH = 80
 
 
 def home_of(context: typer.Context) -> "Home":
+    """Returns the home folder that --home names, or else the default one."""
     from modelrank.config.settings import Home
 
     return Home.find(context.find_root().obj)
@@ -51,7 +56,7 @@ def ledger_of(home: "Home", *, create: bool = True) -> "Ledger":
 
 @contextmanager
 def reading(context: typer.Context) -> Iterator["Session"]:
-    """One view of a ledger that must exist, to be shown."""
+    """Yields a read-only session on the home's ledger, which must exist. Secrets are redacted."""
     with ledger_of(home_of(context), create=False) as ledger, ledger.read_to_show() as session:
         yield session
 
@@ -61,7 +66,7 @@ def now() -> datetime:
 
 
 def option(name: str, read: Callable[[Given], T], text: Given) -> T:
-    """Read an option as the cell of a file would be read."""
+    """Parses an option's text with `read`, and reports a ValueError under the option's name."""
     try:
         return read(text)
     except ValueError as error:
@@ -69,7 +74,10 @@ def option(name: str, read: Callable[[Given], T], text: Given) -> T:
 
 
 def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
-    """How to reach the demo's results, for one who looks for them in an unused home."""
+    """Returns advice on running `command` on the demo's ledger, if the home's own is unused.
+
+    Returns None if the home's ledger is in use, or if no demo has been run.
+    """
     from modelrank.ledger import meta
 
     with ledger.read() as session:
@@ -80,13 +88,16 @@ def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
 
 
 def command_for(home: "Home") -> str:
-    """What to type for this home. After `make demo`, the program is not on the PATH."""
+    """Returns the start of a shell command that runs ModelRank on this home.
+
+    It gives the program's path if `modelrank` is not on the PATH, as after `make demo`.
+    """
     program = sys.argv[0] if Path(sys.argv[0]).name == "modelrank" else "modelrank"
     return shlex.join(["modelrank" if which("modelrank") else program, "--home", str(home.path)])
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Markup is off, so that brackets in a question or a model's name stay text."""
+    """Returns a Rich console with markup off, so that brackets in a question or name stay text."""
     made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
         made.width = PIPE_WIDTH
@@ -94,32 +105,32 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def printable(text: object) -> str:
-    """Without the control characters that would let outside text drive the terminal."""
+    """Returns the text with control characters replaced, so that it cannot drive the terminal."""
     return _CONTROL.sub("\ufffd", str(text))
 
 
 def show(text: object = "") -> None:
-    """A result."""
+    """Prints a result on standard output, with control characters replaced."""
     typer.echo(printable(text))
 
 
 def folded(text: str) -> str:
-    """Sentences folded to the width of a terminal. A name such as gpt-5 is kept on one line."""
+    """Wraps text to the width of a terminal, without breaking a name like gpt-5 at its hyphen."""
     return textwrap.fill(text, PROSE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def say(text: str) -> None:
-    """A result in sentences."""
+    """Prints sentences on standard output, wrapped to the width of a terminal."""
     show(folded(text))
 
 
 def tell(text: object = "") -> None:
-    """Progress or advice."""
+    """Prints progress or advice on standard error, with control characters replaced."""
     typer.echo(printable(text), err=True)
 
 
 def show_lines(lines: Iterable[str]) -> None:
-    """A file's worth, as UTF-8."""
+    """Writes lines to standard output as UTF-8. They must carry their own line endings."""
     sys.stdout.buffer.writelines(line.encode(errors="replace") for line in lines)
 
 
@@ -128,20 +139,20 @@ def show_json(value: object) -> None:
 
 
 def _plain(value: object) -> object:
-    """Dataclasses and times."""
+    """Converts a value that `json` cannot write, such as a dataclass or a time, to one it can."""
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)
 
 
 def show_table(headings: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> None:
-    """The first `left` columns hold text; the rest hold figures and are set flush right."""
+    """Prints a table whose first `left` columns hold text. The rest are aligned right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         table.add_column(str(heading), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
         cells = [printable(cell) for cell in row]
-        # With the minus that scripts and spreadsheets know.
+        # Figures get the ASCII minus sign, which scripts and spreadsheets can read.
         cells[left:] = [cell.replace("−", "-") for cell in cells[left:]]
         table.add_row(*map(Text, cells))
     console().print(table)

@@ -1,4 +1,4 @@
-"""`serve` and `publish`."""
+"""Defines `modelrank serve` and `publish`, which serve the site or write it as static files."""
 
 import threading
 from contextlib import suppress

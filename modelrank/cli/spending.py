@@ -1,4 +1,4 @@
-"""What the commands that run a paid replay or catch-up have in common."""
+"""Helps the commands that spend money to state the cost, ask for consent and show progress."""
 
 import sys
 import time
@@ -22,6 +22,10 @@ SECONDS_BETWEEN_LINES = 10
 
 
 def tell_cost(usd: float, unpriced: Sequence[str], calls: str, cap_usd: float) -> None:
+    """Prints the likely cost and the daily cap. `calls` describes the work, such as "40 calls".
+
+    If `unpriced` names any models, the cost is given as unknown.
+    """
     cost = f"unknown ({', '.join(unpriced)}: no price)" if unpriced else f"about {dollars(usd)}"
     tell(
         f"Likely cost: {cost} for {calls}, not counting reasoning tokens. "
@@ -30,12 +34,17 @@ def tell_cost(usd: float, unpriced: Sequence[str], calls: str, cap_usd: float) -
 
 
 def agree_to_pay(*, unless: bool) -> None:
+    """Asks the user whether to go ahead, and aborts the command if the answer is no.
+
+    Nothing is asked, and the command goes ahead, if `unless` is true or input is not a terminal.
+    """
     if not unless and sys.stdin.isatty():
         typer.confirm("Go ahead?", abort=True, err=True)
 
 
 @contextmanager
 def resumable() -> Iterator[None]:
+    """Adds to any `TryLater` error from the block the advice that the same command resumes it."""
     try:
         yield
     except TryLater as reason:
@@ -43,7 +52,7 @@ def resumable() -> Iterator[None]:
 
 
 class NowAndThen:
-    """Lines of progress, few enough for a log."""
+    """Prints at most one line of progress in `SECONDS_BETWEEN_LINES`, and drops the others."""
 
     def __init__(self) -> None:
         self._last = time.monotonic()

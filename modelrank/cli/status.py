@@ -1,4 +1,4 @@
-"""`status`."""
+"""Defines `modelrank status`, which prints the fleet's recent work, its budget and its problems."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -104,6 +104,7 @@ def _conclude(verdict: "Assessment") -> None:
 
 
 def _summary(status: "Status") -> Iterable[tuple[str, str]]:
+    """Yields the label and the text of each line in the summary at the top of `status`."""
     work, money, disk = status.work, status.budget, status.disk
     wakeups = count(sum(work.wakeups.values()), "wakeup")
     wakeups += f" ({_counts(work.wakeups)})" if work.wakeups else ""
@@ -165,7 +166,7 @@ def _name(strategy: "StrategyStatus") -> str:
 
 
 def _pulses(kind: str, pulses: Sequence["Pulse"]) -> None:
-    """The failing first, then the longest silent."""
+    """Prints a table of jobs or sources: the failing ones first, then the longest silent."""
     ordered = sorted(pulses, key=lambda p: (not p.failing, -(p.age_seconds or 0)))
     rows = [(p.name, _age(p.age_seconds), "failed" if p.failing else "ok") for p in ordered]
     _table((kind, "Last success", "Last try"), rows[:PULSES_SHOWN], 3)

@@ -1,4 +1,8 @@
-"""`strategy new`, `check`, `list` and `versions`; `preview` adds `preview` and `try`."""
+"""Defines `modelrank strategy new`, `check`, `list` and `versions`.
+
+A *mandate* is the Markdown file that defines a strategy. The module `preview` adds the commands
+`preview` and `try` to the same group.
+"""
 
 from dataclasses import asdict
 from pathlib import Path

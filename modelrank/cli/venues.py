@@ -1,4 +1,4 @@
-"""`venues sync`."""
+"""Defines `modelrank venues sync`, which sends an entrant's work to Metaculus and Manifold."""
 
 import typer
 
@@ -30,7 +30,8 @@ def sync(context: typer.Context) -> None:
                 show(f"{name}: nothing is sent, since {done.idle}.")
                 continue
             error = "; ".join(dict.fromkeys(done.faults)) or None
-            # As the job does, so that `status` tells of the latest pass, whoever made it.
+            # The result is recorded under the scheduled job's name, so that `status` shows the
+            # latest pass whether the job or this command made it.
             with fleet.ledger.write() as session:
                 health.report(session, "job", f"venue-{name}", fleet.clock.now(), error=error)
             mode = "" if own.submit else " (submit is off)"

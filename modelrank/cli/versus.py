@@ -1,4 +1,4 @@
-"""`versus`."""
+"""Defines `modelrank versus`, which compares two models on the questions that both answered."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated

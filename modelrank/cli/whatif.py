@@ -1,4 +1,4 @@
-"""`whatif`."""
+"""Defines `modelrank whatif`, which scores a possible ensemble from its members' stored answers."""
 
 from enum import StrEnum
 from functools import partial

@@ -1,4 +1,4 @@
-"""The arena's commands that change something, and `arena score`."""
+"""Defines the `arena` commands that change the ledger, and `arena score`."""
 
 import sys
 from datetime import datetime, timedelta
@@ -122,7 +122,11 @@ def move(
 
 
 def _agree_to_backdate(time: datetime) -> None:
-    """A script cannot be asked, so it is stopped only where the year is likely to be wrong."""
+    """Warns that moving an event to a past time voids later predictions, and asks for consent.
+
+    Without a terminal nobody can be asked. The move is then refused only if the time is more than
+    `LONG_AGO` in the past, which suggests a mistyped year.
+    """
     warning = f"{iso(time)} has passed, so predictions made since then would not count."
     if sys.stdin.isatty():
         typer.confirm(f"{warning} Move it?", abort=True, err=True)
@@ -143,6 +147,7 @@ def cancel(
 
 
 def _change(context: typer.Context, name: str, **changes: Any) -> str:
+    """Saves a new version of the named event with these changes, and returns the event's id."""
     from dataclasses import replace
 
     from modelrank.arena import events

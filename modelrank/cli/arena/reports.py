@@ -1,4 +1,4 @@
-"""The arena's commands that only read."""
+"""Defines the `arena` commands that only read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +34,7 @@ OfType = Annotated[str | None, typer.Option("--type", help="Only events of this 
 def _reading(
     context: typer.Context, event: str | None = None, kind: str | None = None
 ) -> Iterator[tuple["Session", list["Result"]]]:
+    """Yields a session and the arena's results, narrowed to one event or type if one is given."""
     from modelrank.arena.board import of_type
     from modelrank.arena.events import find_event
     from modelrank.arena.record import load_results

@@ -1,4 +1,4 @@
-"""The arena in the terminal."""
+"""Prints the catalyst arena's rankings, events and predictions in the terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +35,7 @@ def _show_standings(rows: Sequence["Standing"], *more: Column) -> None:
 
 
 def print_standings(rows: Sequence["Standing"], shared: int) -> None:
+    """Prints the ranking, with each model's score on the `shared` events that all models had."""
     _show_standings(rows, replace(columns.SHARED, heading=f"On {shared} shared"))
 
 
@@ -59,6 +60,7 @@ def print_board(board: "Board") -> None:
 
 
 def _print_leads(board: "Board") -> None:
+    """Prints each model's lead over the model that is ranked next below it."""
     names = [row.model for row in board.models]
     if next_ones := [p for p in board.pairs if names.index(p.other) == names.index(p.model) + 1]:
         show("\nEach against the next, on the events that both had:")
@@ -70,6 +72,7 @@ def _print_leads(board: "Board") -> None:
 
 
 def _print_herding(board: "Board") -> None:
+    """Prints the fields on which the models herded, which means that all erred in the same way."""
     from modelrank.arena.amounts import written
 
     found = board.herding
@@ -110,6 +113,7 @@ def print_event_added(event: "Event", done: str, rules: "Arena") -> None:
 
 
 def print_reports(reports: Iterable["Report"]) -> list["Report"]:
+    """Prints the outcome of each prediction as it arrives, and returns all of the reports."""
     printed = []
     for report in reports:
         state = "locked" if report.status == "ok" else f"{report.status}: {report.reason}"
@@ -119,6 +123,7 @@ def print_reports(reports: Iterable["Report"]) -> list["Report"]:
 
 
 def print_result(result: "Result") -> None:
+    """Prints one event, with every model's prediction of each field and the actual values."""
     from modelrank.arena.amounts import written
 
     show(f"{result.title}\n{result.id}, {result.type}, {iso(result.time)}, {result.status}")
@@ -164,6 +169,7 @@ def print_result(result: "Result") -> None:
 
 
 def print_transcript(found: "Transcript") -> None:
+    """Prints one prediction's whole record: its rationale, scoring, searches and calls."""
     entry = found.prediction
     score = columns.written_score(entry.score)
     show(f"{entry.model} on {found.event}: {entry.status}, score {score}")

@@ -1,4 +1,4 @@
-"""`grid score` and `grid replay`."""
+"""Defines the `grid` group of commands, with `grid score` and `grid replay`."""
 
 import time
 from pathlib import Path
@@ -89,6 +89,7 @@ def replay(
 
 
 def _announce(session: "Replay", settings: "Settings") -> float:
+    """Prints what the replay will ask and its likely cost, and returns that cost in dollars."""
     from modelrank.grid.cells import stamp
 
     plan, likely = session.plan, session.estimate()

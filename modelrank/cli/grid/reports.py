@@ -1,4 +1,4 @@
-"""The `grid` commands that read the record."""
+"""Defines the `grid` commands that read stored results from the ledger."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +25,7 @@ At = Annotated[str | None, typer.Option(help="As of this past time.")]
 
 
 def seconds(text: str | None, option: str) -> int | None:
+    """Parses an option's time into seconds since 1970, or returns None if it was not given."""
     from modelrank.feeds import parsing
 
     try:
@@ -42,6 +43,8 @@ def _record(context: typer.Context, session: "Session", at: str | None = None) -
 
 
 def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -> None:
+    """Adds the command `grid NAME`, which builds the grid's report and prints it with `draw`."""
+
     @reports.command(name, help=summary)
     def command(
         context: typer.Context,

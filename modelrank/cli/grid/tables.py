@@ -1,4 +1,4 @@
-"""The price grid, as the terminal shows it."""
+"""Prints the price grid's reports in the terminal."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ PERCENT, POINTS = ".1%", "+.1f"
 
 
 def rate(found: "Rate", form: str = PERCENT, *, n: bool = True) -> str:
-    """Such as "52.1% (48.0 to 56.2) n=600"."""
+    """Formats a rate with its interval and sample size, such as "52.1% (48.0 to 56.2) n=600"."""
     if found.value is None:
         return "n/a"
     ends = " to ".join(figure(end, form).rstrip("%") for end in found.interval or ())
@@ -57,6 +57,7 @@ def print_standings(
 
 
 def print_outlook(report: "Report") -> None:
+    """Prints what the models together expect in each cell, which is a horizon and a timeframe."""
     headings = "Cell", "Mood", "Council", "Slot", "n", "Sent", "Cons", "Move", "Conv", "Dis"
     rows = ([f"{c.horizon} on {c.timeframe}", *_reading(c.outlook)] for c in report.cells)
     show_table(headings, rows, left=4)
@@ -83,6 +84,7 @@ def print_cells(report: "Report") -> None:
 
 
 def print_council(report: "Report") -> None:
+    """Prints the accuracy of the models' combined votes beside that of the best single model."""
     rows: list[list[object]] = []
     for cell in report.cells:
         council = cell.council

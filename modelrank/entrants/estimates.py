@@ -9,8 +9,9 @@ from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.research_setup import exa_access
+from modelrank.ledger.tables import Model
 from modelrank.router import costly_calls, prices
-from modelrank.router.budget import FIRST_CALL_USD
+from modelrank.router.budget import FIRST_CALL_USD, Spender
 
 # What a search or a page adds to a researcher's prompt, and what it writes to ask for one.
 TOKENS_FOUND = 1500
@@ -68,10 +69,15 @@ def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
     return calls * sum(each) + _fees(recipe, settings)
 
 
-def least_usd(entrant: Competitor, settings: Settings) -> float:
-    """Returns what one of the entrant's calls sets aside for its reply, before its prompt."""
+def next_call(row: Model, strategy: str | None, settings: Settings) -> tuple[Spender, float]:
+    """Returns what to ask `Allowance` about a wakeup's next call to this entrant.
+
+    The dollars are those set aside for the reply alone, since the prompt is not known yet.
+    """
+    entrant = settings.competitor_named(row.name)
     models = [costly_calls.within_caps(model, settings) for model in models_of(entrant)]
-    return max((prices.at_most(model, settings, 0) for model in models), default=0.0)
+    usd = max((prices.at_most(model, settings, 0) for model in models), default=0.0)
+    return Spender("fleet", strategy, entrant, row), usd
 
 
 def models_of(entrant: Competitor) -> tuple[ModelSettings, ...]:

@@ -57,7 +57,7 @@ def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
     rules = settings.arena
     changes: dict[str, float] = {}
     if model.max_output_tokens is None and not model.is_local:
-        most = _listing(model).get("max_output_tokens"), model.window and model.window // 4
+        most = prices.listing(model).get("max_output_tokens"), model.window and model.window // 4
         # An unlisted model may refuse a limit above its own.
         if any(most):
             changes["max_output_tokens"] = min([rules.max_output_tokens, *filter(None, most)])
@@ -68,7 +68,7 @@ def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
 
 def best_setup(model: ModelSettings, settings: Settings) -> Setup:
     own = settings.arena.models.get(model.name, ResearchOptions())
-    listing = _listing(model)
+    listing = prices.listing(model)
     provider = listing.get("litellm_provider") or model.provider
     fees = listing.get("search_context_cost_per_query") or {}
     fee = fees.get("search_context_size_medium") or web_search.USD_PER_SEARCH.get(provider, 0.0)
@@ -85,16 +85,6 @@ def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
     own = web_search.WebSearch(setup.provider, settings.arena.max_searches, setup.usd_per_search)
     search = own if setup.search == "provider" else None
     return prices.at_most(with_room(model, settings), settings, PROMPT_TOKENS, search)
-
-
-def _listing(model: ModelSettings) -> dict[str, Any]:
-    """Returns what LiteLLM lists about the model, or nothing for a local or proxied one.
-
-    A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server.
-    """
-    if model.is_local or model.is_ollama or model.is_proxied:
-        return {}
-    return prices.listing(model.model)
 
 
 def _with_reasoning(

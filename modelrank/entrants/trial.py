@@ -130,7 +130,7 @@ def try_entrant(
     try:
         answer = entrant_named(router.settings, name).answer(brief, attempt)
     except OverBudget as reason:
-        raise TryLater(f"The budget is used up: {reason}") from None
+        raise TryLater(f"It must wait: {reason}") from None
     seconds = time.monotonic() - started
     wait_for_late_calls()
     with (payer or router).ledger.read() as session:

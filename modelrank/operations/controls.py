@@ -14,7 +14,7 @@ from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Model, Strategy, Wakeup, Window
 from modelrank.market.exchange import lock_strategy
-from modelrank.router import availability
+from modelrank.router import availability, reservations
 from modelrank.strategies.loader import load_mandates
 from modelrank.strategies.roster import sync_strategies
 
@@ -45,13 +45,12 @@ def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: d
 
 
 def pause_model(session: Session, settings: Settings, name: str, paused: bool) -> None:
-    model = pool.register(session, settings.competitor_named(name))
+    entrant = settings.competitor_named(name)
+    model = pool.register(session, entrant)
     model.paused = paused
     if not paused:
         availability.recall(session, model)
-        # A call that cost more than a whole cap would otherwise keep it out for good.
-        model.peak_usd = None
-        model.own_peaks = {}
+        reservations.forget_peaks_beyond_caps(model, entrant, settings)
 
 
 def paused_singly(session: Session) -> list[str]:

@@ -6,11 +6,11 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from modelrank.config.settings import Settings
-from modelrank.entrants.estimates import least_usd
+from modelrank.entrants.estimates import next_call
 from modelrank.fleet.live import timetable
-from modelrank.ledger.tables import Call, Health, Model, Wakeup
+from modelrank.ledger.tables import Call, Health, Wakeup
 from modelrank.router import availability
-from modelrank.router.budget import ALL, Allowance, OverBudget, Spender
+from modelrank.router.budget import ALL, Allowance, OverBudget
 
 _REASONS = {
     "budget": "the day's budget cannot pay for the next call",
@@ -46,7 +46,7 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
             continue
         refusal = session.get(Health, ("refusal", strategy))
         asked = refusal.detail.get(name, 0.0) if refusal else 0.0
-        spender, usd = _next_call(settings, strategy, pool[model_id])
+        spender, usd = next_call(pool[model_id], strategy, settings)
         if hold := _hold(allowance.refusal(spender, max(usd, asked)), since=time):
             found[strategy] = hold
     return found
@@ -58,18 +58,13 @@ def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | 
     if not allowance.used[ALL]:
         return None
     rows = availability.rollable(session, availability.pool_rows(session, settings), settings, now)
-    calls = [_next_call(settings, None, row) for row in rows]
+    calls = [next_call(row, None, settings) for row in rows]
     if not calls:
         return None
     cheapest = min(calls, key=lambda call: allowance.needed(*call))
     last_call = session.exec(select(Call.time).order_by(col(Call.id).desc()).limit(1)).first()
     hold = _hold(allowance.refusal(*cheapest), since=min(last_call or now, now))
     return hold if hold and hold.key == "budget" else None
-
-
-def _next_call(settings: Settings, strategy: str | None, row: Model) -> tuple[Spender, float]:
-    entrant = settings.competitor_named(row.name)
-    return Spender("fleet", strategy, entrant, row), least_usd(entrant, settings)
 
 
 def _hold(refusal: OverBudget | None, since: datetime) -> Hold | None:

@@ -14,6 +14,7 @@ from modelrank.config.settings import Settings
 from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
 from modelrank.ledger.outcomes import status_column
+from modelrank.ledger.pool import records
 from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
@@ -208,7 +209,7 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
 
 def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:
     known: list[Competitor] = [*settings.models, *settings.recipes]
-    rows = {row.name: row for row in availability.rows_of(session, known)}
+    rows = {row.name: row for row in records(session, known)}
     kind = col(Call.model_id), col(Call.status), col(Call.cost_usd).is_(None).label("unpriced")
     query = select(*kind, func.count().label("n"), func.max(Call.id).label("last"))
     tally = session.execute(query.where(col(Call.time) > at - RECENT).group_by(*kind)).all()

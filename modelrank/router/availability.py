@@ -13,7 +13,6 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from modelrank.config.clock import iso
-from modelrank.config.entrants import Competitor
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.ledger import backoffs
@@ -63,16 +62,12 @@ class Roll:
 
 def pool_rows(session: Session, settings: Settings) -> list[Model]:
     """Of the entrants that the die rolls."""
-    return rows_of(session, settings.pool)
+    return records(session, settings.pool)
 
 
 def model_rows(session: Session, settings: Settings) -> list[Model]:
     """Of the endpoints that bill, whether or not they compete."""
-    return rows_of(session, settings.models)
-
-
-def rows_of(session: Session, competitors: Sequence[Competitor]) -> list[Model]:
-    return records(session, competitors)
+    return records(session, settings.models)
 
 
 def absences(

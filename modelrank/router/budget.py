@@ -165,7 +165,9 @@ class Allowance:
         """The room that the call needs: `usd`, or more if calls like it have cost more."""
         if spender.is_service and not spender.peaks:
             whole_cap = min(cap.usd for cap in self._caps(spender))
-            return min(FIRST_CALL_USD, whole_cap) or FIRST_CALL_USD
+            for_other_purposes = spender.row.own_peaks.values() if spender.row else ()
+            likely = max([FIRST_CALL_USD, *for_other_purposes])
+            return min(likely, whole_cap) or likely
         return max([usd, *spender.peaks])
 
     def take(self, spender: Spender, usd: float) -> float:
@@ -180,8 +182,6 @@ class Allowance:
         return usd
 
     def _paused(self, spender: Spender) -> str | None:
-        if RIGHTS[spender.purpose].runs_while_paused:
-            return None
         if meta.is_paused(self._session):
             return "The fleet"
         if spender.strategy and spender.strategy in self._paused_strategies:

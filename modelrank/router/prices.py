@@ -51,9 +51,7 @@ def price_of(model: ModelSettings, settings: Settings) -> Price | None:
     if model.input_usd_per_million is not None and model.output_usd_per_million is not None:
         rates = model.input_usd_per_million / MILLION, model.output_usd_per_million / MILLION
         return Price(*rates, "settings")
-    # A proxy's alias may stand for any model, and LiteLLM would ask a server about Ollama's.
-    is_unlisted = model.is_local or model.is_proxied or model.is_ollama
-    return None if is_unlisted else _list_price(model.model)
+    return _list_price(model.model) if listing(model) else None
 
 
 def budget_price(model: ModelSettings, settings: Settings) -> Price:
@@ -170,9 +168,14 @@ def _price_warning(model: ModelSettings, settings: Settings) -> str:
     )
 
 
+def listing(model: ModelSettings) -> dict[str, Any]:
+    """Returns the model's entry in LiteLLM's list of models and prices, or an empty one."""
+    # A proxy's alias may stand for any model, and LiteLLM would ask a server about Ollama's.
+    return {} if model.is_local or model.is_proxied or model.is_ollama else _entry(model.model)
+
+
 @cache
-def listing(model_id: str) -> dict[str, Any]:
-    """The model's entry in LiteLLM's list, or an empty one."""
+def _entry(model_id: str) -> dict[str, Any]:
     try:
         return dict(load_litellm().get_model_info(model_id))
     except Exception:  # LiteLLM has no one type for "not listed"
@@ -181,9 +184,9 @@ def listing(model_id: str) -> dict[str, Any]:
 
 @cache
 def _list_price(model_id: str) -> Price | None:
-    entry = listing(model_id)
+    entry = _entry(model_id)
     rates = [entry.get("input_cost_per_token") or 0.0, entry.get("output_cost_per_token") or 0.0]
-    if entry and not all(rates):  # it may be listed by tiers alone
+    if not all(rates):  # it may be listed by tiers alone
         rates = [usd / SHORT for usd in _listed(model_id, SHORT, SHORT)]
     return Price(rates[0], rates[1], "list") if all(rates) else None
 

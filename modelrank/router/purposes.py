@@ -14,8 +14,6 @@ class Rights:
     ranked: bool = False
     # Its spend is spread over the day.
     paced: bool = False
-    # It is sent while the fleet is paused.
-    runs_while_paused: bool = False
     # Its cost is a floor under what any next call of the model sets aside. If not, it is a floor
     # only for calls of the same purpose.
     shares_peak: bool = True
@@ -38,9 +36,9 @@ RIGHTS: dict[str, Rights] = {
     "arena": Rights(shares_peak=False),
     "house": Rights(),
     # The operator's own doing: it shows whether a model is mended, perhaps with other keys.
-    "trial": Rights(runs_while_paused=True, heeds_backoff=False),
+    "trial": Rights(heeds_backoff=False),
     # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
-    "ask": Rights(runs_while_paused=True, shares_peak=False, heeds_backoff=False, private=True),
+    "ask": Rights(shares_peak=False, heeds_backoff=False, private=True),
     # An answer for Metaculus, whose terms keep its questions off every board and download.
     "venue": Rights(shares_peak=False, private=True),
 }

@@ -18,7 +18,7 @@ from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.spend_logs import read_spend
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, lock
-from modelrank.ledger.tables import Call, DailySpend, Health, Model, Reservation
+from modelrank.ledger.tables import Call, DailySpend, Health, Reservation
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.router import availability, budget, reservations, spend
 from modelrank.router.purposes import RIGHTS
@@ -164,8 +164,7 @@ def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
         col(DailySpend.day) == call.day, col(DailySpend.scope).in_(scopes)
     )
     session.exec(caps.values(usd=DailySpend.usd + (usd - call.charged_usd)))
-    model = spend.entrant_behind(session, call) or session.get_one(Model, call.model_id)
-    spend.count(model, call, -1)
+    spend.count(session, call, -1)
     call.cost_usd = call.charged_usd = usd
     call.cost_source = "proxy"
-    spend.count(model, call)
+    spend.count(session, call)

@@ -4,8 +4,6 @@ The default leaves room to reason, and is more than some models accept. It is lo
 in LiteLLM's list. If a server still refuses it, it is halved until the request is answered.
 """
 
-from functools import cache
-
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.router import prices
@@ -20,9 +18,8 @@ def as_accepted(model: ModelSettings, settings: Settings) -> ModelSettings:
     """The model with a limit that it is not known to refuse."""
     if not _is_default(model, settings):
         return model
-    # A proxy's alias may stand for any model, and for a local one LiteLLM would ask a server.
-    is_listed = not (model.is_local or model.is_ollama or model.is_proxied)
-    limits = [_accepted.get((model.model, model.api_base)), is_listed and _listed(model.model)]
+    listed = prices.listing(model).get("max_output_tokens")
+    limits = [_accepted.get((model.model, model.api_base)), listed]
     limit = min([model.output_limit, *filter(None, limits)])
     return with_limit(model, limit) if limit < model.output_limit else model
 
@@ -49,8 +46,3 @@ def with_limit(model: ModelSettings, tokens: int) -> ModelSettings:
 def _is_default(model: ModelSettings, settings: Settings) -> bool:
     """The settings are asked, since a request's own copy may have been shortened to fit a cap."""
     return any(x.name == model.name and x.max_output_tokens is None for x in settings.models)
-
-
-@cache
-def _listed(model_id: str) -> int | None:
-    return prices.listing(model_id).get("max_output_tokens")

@@ -4,11 +4,10 @@ A *reservation* is money set aside before a call. *Settling* replaces it with th
 """
 
 from datetime import datetime
-from functools import cache
+from math import inf
 
-from sqlalchemy import Delete, bindparam
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import midnight
 from modelrank.config.entrants import Competitor
@@ -21,6 +20,12 @@ from modelrank.router.purposes import RIGHTS
 
 PEAK_DECAY = 0.95
 LATE = "/late"
+# These statements are built once, since every call runs them and building one is slow.
+_HOLDING = select(Reservation).where(Reservation.key == bindparam("key"))
+_RELEASING = delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))
+_TOTALS = select(DailySpend).where(
+    DailySpend.day == bindparam("day"), col(DailySpend.scope).in_(bindparam("scopes"))
+)
 
 
 def reserve(session: Session, held: Reservation) -> None:
@@ -44,7 +49,7 @@ def charge_if_unmeasured(session: Session, call: Call, most_usd: float, held: Re
 def settle(session: Session, held: Reservation, call: Call) -> None:
     """Record the call, and replace its reservation with what it was charged. Safe to repeat."""
     lock(session, "budget")
-    gone = session.connection().execute(_releasing(), {"request": held.request_id})
+    gone = session.connection().execute(_RELEASING, {"request": held.request_id})
     released = held.usd
     if not gone.rowcount and (earlier := _earlier_record(session, call)):
         if earlier.status == call.status or call.status == "error":
@@ -56,8 +61,7 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
     append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
         row.usd += call.charged_usd - released
-    if entrant := spend.entrant_behind(session, call):
-        spend.count(entrant, call)
+    spend.count(session, call)
 
 
 def note_peak(
@@ -66,20 +70,37 @@ def note_peak(
     """Raise the floor under the payee's next reservations to what this reply was charged.
 
     A shared peak above a cap would keep the payee off the die for good. So after one such call it
-    only sits out the day, and the peak rises if its next call is as expensive.
+    only sits out the day, and the peak rises if its next call is as expensive. A service gets no
+    such second try, since it has no price to go by.
     """
+    is_service = Spender(payee=payee).is_service
+    if is_service and call.status == "invalid" and call.cost_usd is None:
+        return  # An unreadable reply does not show that the service is free.
     row = session.get_one(Model, call.model_id)
     cap_usd, _ = costly_calls.tightest_cap(payee, settings)
+    is_beyond_cap = not is_service and call.charged_usd > cap_usd + ROUNDING_USD
     if call.detail.get("remote_host"):
         row.hosted, row.local = True, False
     if not RIGHTS[call.purpose].shares_peak:
         earlier = PEAK_DECAY * row.own_peaks.get(call.purpose, 0.0)
         row.own_peaks = row.own_peaks | {call.purpose: max(call.charged_usd, earlier)}
-    elif call.charged_usd > cap_usd + ROUNDING_USD and _charge_before(session, call) <= cap_usd:
+    elif is_beyond_cap and _charge_before(session, call) <= cap_usd:
         reason = f"one call cost ${call.charged_usd:.4g}, more than a day's cap of ${cap_usd:g}"
         availability.sit_out(session, row.id, midnight(now) + DAY, reason)
     else:
         row.peak_usd = max(call.charged_usd, PEAK_DECAY * (row.peak_usd or 0.0))
+
+
+def forget_peaks_beyond_caps(row: Model, payee: Competitor, settings: Settings) -> None:
+    """Forgets the peaks that no day has room for, which would keep the payee out for good.
+
+    The others stay, or its next call would set too little aside and could pass a cap.
+    """
+    if (row.peak_usd or 0.0) > costly_calls.tightest_cap(payee, settings)[0] + ROUNDING_USD:
+        row.peak_usd = None
+    # The purposes that have peaks of their own fall under no strategy's cap.
+    cap_usd = min(settings.budget.usd_per_day, payee.usd_per_day or inf) + ROUNDING_USD
+    row.own_peaks = {purpose: usd for purpose, usd in row.own_peaks.items() if usd <= cap_usd}
 
 
 def _charge_before(session: Session, call: Call) -> float:
@@ -88,13 +109,13 @@ def _charge_before(session: Session, call: Call) -> float:
 
 
 def is_held(session: Session, key: str) -> bool:
-    return session.exec(_holding(), params={"key": key}).first() is not None
+    return session.exec(_HOLDING, params={"key": key}).first() is not None
 
 
 def abandon(session: Session, key: str, now: datetime) -> None:
     """A request that is being sent anew was cut off. It stays charged, but nobody waits for it."""
     lock(session, "budget")
-    for held in session.exec(_holding(), params={"key": key}):
+    for held in session.exec(_HOLDING, params={"key": key}):
         held.expires_at = min(held.expires_at, now)
 
 
@@ -107,26 +128,10 @@ def _earlier_record(session: Session, call: Call) -> Call | None:
 
 def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
     scopes = scopes_of(held.model_id, held.strategy, held.share)
-    found = session.exec(_spend_rows(), params={"day": held.day, "scopes": scopes})
+    found = session.exec(_TOTALS, params={"day": held.day, "scopes": scopes})
     rows = {row.scope: row for row in found}
     for scope in scopes:
         if scope not in rows:
             rows[scope] = DailySpend(day=held.day, scope=scope)
             session.add(rows[scope])
     return rows
-
-
-@cache
-def _spend_rows() -> SelectOfScalar[DailySpend]:
-    in_scope = col(DailySpend.scope).in_(bindparam("scopes"))
-    return select(DailySpend).where(DailySpend.day == bindparam("day"), in_scope)
-
-
-@cache
-def _holding() -> SelectOfScalar[Reservation]:
-    return select(Reservation).where(Reservation.key == bindparam("key"))
-
-
-@cache
-def _releasing() -> Delete:
-    return delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))

@@ -9,14 +9,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import cache
 from threading import Event, Semaphore
 from typing import Self, TypeVar
 
 import tenacity
 from sqlalchemy import bindparam
 from sqlmodel import select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.entrants import Competitor
@@ -50,6 +48,7 @@ TOO_LATE = "its turn came too late"
 SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
+_ANSWERED = select(Call).where(Call.key == bindparam("key"), Call.status != "error")
 _gates: dict[tuple[str, int], Semaphore] = {}
 
 
@@ -99,7 +98,7 @@ class Router:
         absent or, once the row is stored, if `send` failed.
         """
         with self.ledger.read() as session:
-            if stored := session.exec(_answered(), params={"key": expense.key}).first():
+            if stored := session.exec(_ANSWERED, params={"key": expense.key}).first():
                 return stored
             was_cut_off = reservations.is_held(session, expense.key)
         if was_cut_off:
@@ -311,9 +310,9 @@ class Router:
         if failure:
             call.status, call.error = "error", str(failure)
             call.detail = {**call.detail, **Answer.failed(failure).detail}
-        was_served = call.status != "error"
-        if failure:
             was_served = failure.may_be_billed or call.reply is not None
+        else:
+            was_served = call.status != "error"
 
         def record() -> None:
             now = self.wall.now()
@@ -329,11 +328,6 @@ class Router:
                     )
 
         patiently(record)
-
-
-@cache
-def _answered() -> SelectOfScalar[Call]:
-    return select(Call).where(Call.key == bindparam("key"), Call.status != "error")
 
 
 def _may_pass(error: BaseException) -> bool:

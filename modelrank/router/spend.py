@@ -37,7 +37,7 @@ BILLED = and_(
     or_(Call.status != "error", Call.charged_usd > 0, func.coalesce(Call.cost_usd, 0) > 0),
 )
 _OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(Call)
-# Whose spend a ranked call is: see `entrant_behind`. NULL for any other call.
+# The entrant that a wakeup's call is billed to, which is the rolled one. NULL for any other call.
 ENTRANT = case(
     (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
@@ -140,20 +140,26 @@ def known(usd: float) -> float | None:
     return None if isnan(usd) else float(usd)
 
 
-def entrant_behind(session: Session, call: Call) -> Model | None:
-    """Whose spend a ranked call is: the entrant that was rolled, whichever model it called."""
-    if not (RIGHTS[call.purpose].ranked and is_billed(call)):
-        return None
-    rolled = session.exec(_ROLLED, params={"wakeup": call.wakeup}).first()
-    return rolled or (session.get_one(Model, call.model_id) if call.model_id else None)
+def count(session: Session, call: Call, times: int = 1) -> None:
+    """Adds a call to its entrant's running sums, which the die reads. A `times` of -1 undoes that.
+
+    Only the billed calls of wakeups count, and for the entrant that was rolled, whoever was paid.
+    """
+    if not RIGHTS[call.purpose].ranked:
+        return
+    model = session.exec(_ROLLED, params={"wakeup": call.wakeup}).first()
+    if model is None and call.model_id:
+        model = session.get_one(Model, call.model_id)
+    if model:
+        add_to_sums(model, call, times)
 
 
-def count(model: Model, call: Call, times: int = 1) -> None:
-    """Keep the running sums that the die reads. With `times` of -1, take the call back out."""
-    if RIGHTS[call.purpose].ranked and is_billed(call):
-        model.answered_calls += times * (call.status != "error" and call.model_id == model.id)
-        if call.cost_source == FREE:
-            return
+def add_to_sums(model: Model, call: Call, times: int = 1) -> None:
+    """Does what `count` does, where the entrant is at hand and the call is a wakeup's."""
+    if not is_billed(call):
+        return
+    model.answered_calls += times * (call.status != "error" and call.model_id == model.id)
+    if call.cost_source != FREE:
         model.billed_calls += times
         if call.cost_usd is not None:
             model.measured_calls += times
@@ -161,7 +167,11 @@ def count(model: Model, call: Call, times: int = 1) -> None:
 
 
 def per_answer(model: Model) -> float | None:
-    """What an answer costs, for the die. It goes by running sums, and so reads no call."""
+    """Returns the entrant's spend per answer, or None if no cost is known. The die goes by this.
+
+    It uses running sums, so that a roll reads no call. An unknown cost counts at the mean of the
+    entrant's known ones. That is what `COST` gives, unless the entrant pays several models.
+    """
     if not model.measured_calls:
         return None
     mean = model.measured_picodollars / model.measured_calls / PICO

@@ -18,6 +18,7 @@ MAX_PAGES = 50
 # A request may still be on its way until this long after it was sent. Comments get longer, since a
 # repeated forecast only replaces the first, while a repeated comment would show twice.
 SETTLED_AFTER = {"forecast": timedelta(seconds=30), "comment": timedelta(minutes=5)}
+# Stored receipts hold this text, and nothing else marks them, so it must never be reworded.
 RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 

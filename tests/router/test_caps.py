@@ -16,7 +16,9 @@ from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
 from modelrank.router import availability, spend
 from modelrank.router.budget import OverBudget
 from modelrank.router.judging import judge
+from modelrank.venues.metaculus import RESHAPED
 from tests.entrants.test_bots import saying, with_bot, with_service
+from tests.support import inline
 from tests.support.entrants import CALL_USD, members, researching, scout, using
 from tests.support.models import forecasting
 from tests.support.server import Response
@@ -68,6 +70,48 @@ def test_a_service_that_states_no_cost_this_time_is_charged_its_peak(arena, serv
     arena.wake()
     assert [call.charged_usd for call in arena.rows(Call)] == [0.4, 0.4]
     assert arena.user.board()["mine"]["spend_usd"] == pytest.approx(0.8)
+
+
+def stating(world, serve, usd, cap):
+    server = serve(lambda request: time.sleep(0.05) or saying(0.6, cost_usd=usd)(request))
+    world.configure(entrants=[{"name": "mine", "url": server.url}], budget={"usd_per_day": cap})
+    return server
+
+
+@pytest.mark.parametrize(("first", "then"), [("fleet", "house"), ("venue", "ask")])
+def test_resuming_a_service_does_not_forget_what_it_costs(arena, serve, first, then):
+    server = stating(arena, serve, 0.9, cap=1.5)
+    assert ask_at_once(arena, "mine", first, 1) == ["ok"]
+    arena.user.run("resume", "--model", "mine")
+    assert ask_at_once(arena, "mine", then, 1) == [None] and len(server.requests) == 1
+
+
+def test_a_service_that_stated_more_than_the_cap_is_left_alone_until_resumed(arena, serve):
+    server = stating(arena, serve, 6, cap=5)
+    ask_at_once(arena, "mine", "house", 1)
+    arena.pass_time(days=1)
+    assert ask_at_once(arena, "mine", "fleet", 1) == [None] and len(server.requests) == 1
+    arena.user.run("resume", "--model", "mine")
+    assert ask_at_once(arena, "mine", "fleet", 1) == ["ok"]
+
+
+def test_a_service_whose_first_reply_is_unreadable_is_not_taken_for_free(arena, serve):
+    server = stating(arena, serve, 0.05, cap=0.1)
+    answer, server.handle = server.handle, lambda _: "<html>"
+    assert ask_at_once(arena, "mine", "house", 1) == ["invalid"]
+    server.handle = answer
+    assert ask_at_once(arena, "mine", "fleet", 8).count("ok") == 2
+
+
+def test_not_even_the_operators_own_commands_spend_during_a_pause(user, model):
+    user.configure(model.entry(), entrants=[{"name": "twice", "models": ["small"], "samples": 2}])
+    user.run("pause")
+    ask = "ask", "Will it rain?", "--closes", "2099-01-01", "--yes"
+    for command in (ask, ("entrant", "try", "twice")):
+        ran = user.attempt(*command)
+        assert ran.code and "The fleet is paused" in ran.out + ran.err
+    assert "it is paused" in user.attempt("doctor", "--yes").out
+    assert not any(request.method == "POST" for request in model.requests)
 
 
 @pytest.mark.parametrize("what", [(), ("--strategy", "general"), ("--model", "scout")])
@@ -162,6 +206,35 @@ def test_an_unexpected_error_fails_the_seat_and_counts_toward_sitting_out(
     assert "too deep" in arena.user.run("status", "--json").json["concerns"]["model:b"]
 
 
+@pytest.mark.parametrize(
+    "nested", ["[" * 3000 + "]" * 3000, '{"a":' * 3000 + "1" + "}" * 3000], ids=["lists", "objects"]
+)
+def test_an_answer_nested_3000_deep_ends_its_seat_and_is_billed(arena, model, nested):
+    entries = model.entry("a"), model.entry("b", input_usd_per_million=100)
+    arena.configure(*entries, panels={"enabled": True}, die={"min_weight": 1e-9, "seed": 1})
+    arena.offer("m")
+    arena.wake()
+    (seat,) = arena.rows(PanelSeat)
+    model.behaviour = lambda _: f'{{"forecasts": {nested}}}'
+    panels.ask_member(arena.fleet, seat.model_id)
+    assert not arena.rows(PanelSeat)
+    assert [row.status for row in arena.rows(PanelAnswer)] == ["ok", "invalid"]
+    assert all(call.cost_usd for call in arena.rows(Call))
+
+
+def test_a_seat_that_gets_nowhere_is_not_started_at_every_tick(arena, model, monkeypatch):
+    started = []
+    monkeypatch.setattr(inline, "ask_member", lambda _, model_id: started.append(model_id))
+    arena.configure(model.entry("a"), model.entry("b"), panels={"enabled": True})
+    arena.offer("m")
+    arena.wake()
+    worker = inline.InlineWorker(arena.user.home, arena.ledger, arena.clock)
+    for seconds, starts in [(1, 1), (1, 1), (60, 1), (60, 2), (1, 2)]:
+        arena.pass_time(seconds=seconds)
+        worker.tick()
+        assert len(started) == starts
+
+
 @pytest.mark.parametrize("name", ["gpt-oss:120b-cloud", "a-copy-of-it"])
 def test_a_model_of_ollamas_cloud_is_hosted_and_unpriced(arena, serve, name):
     def chat(request):
@@ -182,5 +255,6 @@ def test_a_model_of_ollamas_cloud_is_hosted_and_unpriced(arena, serve, name):
     assert (row["local"], row["spend_usd"]) == (False, None)
 
 
-def test_the_words_of_a_lost_call_are_those_that_ledgers_have_sealed():
+def test_the_words_that_mark_a_row_are_those_that_ledgers_have_sealed():
+    assert RESHAPED == "its options or its range changed after it was answered"
     assert spend.LOST == "lost: its worker stopped before the reply was stored"

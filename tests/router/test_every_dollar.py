@@ -2,6 +2,9 @@
 
 The stand-ins keep their own account of what they served, and the test works out from the ledger's
 rows what each call counts as.
+
+The seed fixes the steps, but not the order in which threads reach the stand-ins. So every check
+holds for any order, and calm steps at both ends make sure that each kind of thing has happened.
 """
 
 import random
@@ -26,7 +29,7 @@ from modelrank.grid.cells import DAY, moment
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Call, Model, Reservation, Wakeup
-from modelrank.router import budget
+from modelrank.router import budget, spend
 from modelrank.router.budget import OverBudget
 from tests.entrants.test_bots import saying
 from tests.support import arena as events
@@ -63,7 +66,9 @@ class Season:
         self.asked = []
         self.events = []
         self.is_calm = True
-        self.may_pause = False
+        # How a request ends while it is calm, and what the operator does at the next request.
+        self.calm_ending = "well"
+        self.next_meddling = None
         # During a pause, how many requests were in flight when it began and have yet to arrive.
         self.still_due = None
         model.behaviour = self._model
@@ -101,17 +106,20 @@ class Season:
                 self.faults.append("a request was sent during a pause")
             self.still_due = self.still_due and self.still_due - 1
             endings = ["well"] * 7 + ["silent", "silent", "garbled", "lost", "refused"]
-            ending = "well" if self.is_calm else self.random.choice(endings)
+            ending = self.calm_ending if self.is_calm else self.random.choice(endings)
             self.served += 0 if ending == "refused" else usd
             if self.served > self.cap + 1e-9:
                 self.faults.append(f"${self.served} was served under a cap of ${self.cap}")
             if not self.is_calm and self.random.random() < 0.08:
+                self.next_meddling = self.random.choice(["pause", "cap"])
+            if self.next_meddling:
                 self._meddle()
+                self.next_meddling = None
             return ending
 
     def _meddle(self):
         with self.world.ledger.write() as session:
-            if self.may_pause and self.still_due is None and self.random.random() < 0.5:
+            if self.next_meddling == "pause" and self.still_due is None:
                 meta.put(session, "paused", "true")
                 self.still_due = session.scalar(select(func.count()).select_from(Reservation)) - 1
                 self.seen["pause"] += 1
@@ -153,17 +161,32 @@ class Season:
     def run(self):
         # A service has no price, so its first answer is the only way to learn one.
         self.user.run("entrant", "try", "service")
+        self._wake("first")
         self.is_calm = False
         steps = [self._wake] * STEPS + [self._ask, self._trial, self._other, self._other] * 2
         steps += [self._grid, self._arena, self._arena]
         self.random.shuffle(steps)
         for number, step in enumerate(steps):
-            # The operator's own questions and trials are sent during a pause too.
-            self.may_pause = step not in (self._ask, self._trial)
-            if not self.may_pause or self.random.random() < 0.6:
+            if self.random.random() < 0.6:
                 self._relent()
             step(number)
             self.world.pass_time(seconds=1)
+        self._end_calmly(len(steps))
+
+    def _end_calmly(self, number):
+        self.is_calm = True
+        self.cap += 5
+        self._grid(number)
+        self._arena(number)
+        for self.calm_ending in ("well", "silent"):
+            self._ask(number)
+        self.next_meddling = "pause"
+        self._other(number, "venue")
+        self._ask(number)
+        self._trial(number)
+        self._relent()
+        self.next_meddling = "cap"
+        self._other(number + 1, "house")
 
     def _relent(self):
         self.user.run("resume")
@@ -179,20 +202,20 @@ class Season:
             panels.ask_member(self.world.fleet, model_id)
 
     def _ask(self, _number):
+        before = len(self.world.rows(Call))
         ran = self.user.attempt("ask", "Will it rain?", "--closes", "2030-01-01", "--yes", "--json")
-        last = self.world.rows(Call)[-1].key
-        if ran.code == 0:
-            self.asked.append(("/".join(last.split("/")[:2]), ran.json))
+        made = self.world.rows(Call)[before:]
+        if made and ran.code == 0:
+            self.asked.append(("/".join(made[-1].key.split("/")[:2]), ran.json))
 
     def _trial(self, _number):
         self.user.attempt("entrant", "try", self.random.choice(ENTRANTS))
 
-    def _other(self, number):
+    def _other(self, number, purpose=None):
         router = self.world.router
         for name in ENTRANTS:
-            attempt = Attempt(
-                router, f"other/{number}/{name}", self.random.choice(["venue", "house"])
-            )
+            chosen = purpose or self.random.choice(["venue", "house"])
+            attempt = Attempt(router, f"other/{number}/{name}", chosen)
             with suppress(OverBudget):
                 entrant_named(router.settings, name).answer(trial_brief(router), attempt)
 
@@ -258,18 +281,28 @@ def test_no_dollar_passes_a_cap_or_a_pause_and_an_attempt_has_one_figure(
     for item in every_page(client, "/api/calls?limit=100"):
         assert item["spend_usd"] == pytest.approx(usd[item["id"]])
 
-    ids = {row.name: row.id for row in arena.rows(Model)}
+    records = {row.name: row for row in arena.rows(Model)}
+    ids = {name: row.id for name, row in records.items()}
     board = user.run("board", "--json").json
     assert board["bill_usd"] == pytest.approx(sum(filter(None, usd.values())))
     for row in board["models"]:
         own = {wakeup.id for wakeup in wakeups if wakeup.model_id == row["model_id"]}
-        spend = total(lambda call, own=own: call.purpose == "fleet" and call.wakeup in own)
-        assert (row["spend_usd"] or None) == pytest.approx(spend or None)
+        in_wakeups = [call for call in calls if call.purpose == "fleet" and call.wakeup in own]
+        spent = total(lambda call, mine=in_wakeups: call in mine)
+        assert (row["spend_usd"] or None) == pytest.approx(spent or None)
+        # The die's running sums give the same, unless a recipe has a call of unknown cost.
+        record = records[row["model"]]
+        is_exact = all(x.cost_usd is not None or x.model_id == record.id for x in in_wakeups)
+        if is_exact and record.measured_calls:
+            by_die = spend.per_answer(record) * max(record.answered_calls, 1)
+            assert by_die == pytest.approx(spent)
     for wakeup in wakeups:
-        if shown := under(f"wakeup/{wakeup.id}") and dollars(under(f"wakeup/{wakeup.id}")):
-            assert shown in user.run("explain", wakeup.id).out
-            page = client.get(f"/wakeups/{wakeup.id}").text
-            assert shown in re.search(r"<dt>Cost</dt>.*", page)[0]
+        if cost := under(f"wakeup/{wakeup.id}"):
+            # A sum that lies halfway may be rounded either way, by the order of its terms.
+            shown = {dollars(cost - 1e-12), dollars(cost + 1e-12)}
+            page = re.search(r"<dt>Cost</dt>.*", client.get(f"/wakeups/{wakeup.id}").text)[0]
+            for text in (user.run("explain", wakeup.id).out, page):
+                assert any(figure in text for figure in shown)
     for row in user.export("answers"):
         if row["wakeup"] and row["cost_usd"]:
             (wakeup,) = (each for each in wakeups if each.id == row["wakeup"])
@@ -279,7 +312,7 @@ def test_no_dollar_passes_a_cap_or_a_pause_and_an_attempt_has_one_figure(
 
     with arena.ledger.read() as session:
         record = load_record(session, arena.fleet.settings, arena.clock.now())
-    on_grid = record.scored.cost.sum()
+    on_grid = spend.known(record.scored.cost.sum())
     assert on_grid == pytest.approx(total(lambda call: call.purpose == "grid"))
     in_arena = [
         entry["cost_usd"]

@@ -89,6 +89,23 @@ def test_a_missing_or_wrong_cost_is_corrected_once_by_a_new_row(world, books, he
     assert "calls row 1 was altered" in world.faults()[0]
 
 
+def test_a_members_refusal_that_the_proxy_billed_is_the_recipes_on_the_die_too(world, books):
+    answer, statuses = books.handle, [500]
+
+    def refusing_once(request):
+        reply = answer(request)
+        return Response(status=statuses.pop()) if statuses else reply
+
+    books.handle = refusing_once
+    entry = {"name": "m", "model": "openai/m", "api_base": f"{books.url}/v1", "proxy": True}
+    twice = {"name": "twice", "models": ["m"], "samples": 2}
+    world.configure(entry | {"compete": False, "attempts": 2}, entrants=[twice]).wake()
+    settle_up(world)
+    by_die = {row.name: spend.per_answer(row) for row in world.rows(Model)}
+    assert by_die == {"m": None, "twice": pytest.approx(0.06)}
+    assert world.user.board()["twice"]["spend_usd"] == pytest.approx(0.06)
+
+
 @pytest.mark.parametrize("usd", [0.0, 0.005])
 def test_a_log_that_agrees_or_has_no_price_changes_nothing(world, books, usd):
     books.usd, books.header_usd = usd, usd or None

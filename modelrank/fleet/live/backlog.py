@@ -8,11 +8,11 @@ from sqlmodel import Session, col, select
 from modelrank.agents import queue
 from modelrank.agents.context import Fleet
 from modelrank.config.schedule import interval, phase
-from modelrank.entrants.estimates import least_usd
+from modelrank.entrants.estimates import next_call
 from modelrank.ledger import meta
 from modelrank.ledger.tables import UNFINISHED, Model, Strategy, Wakeup
 from modelrank.router import availability, costly_calls
-from modelrank.router.budget import Allowance, Spender
+from modelrank.router.budget import Allowance
 
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
@@ -46,8 +46,7 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
             continue
         if status == "waiting" and model and model.id in awaited:
             # This only spares a futile try. The router checks again, knowing the prompt.
-            entrant = settings.competitor_named(model.name)
-            call = Spender("fleet", strategy, entrant, model), least_usd(entrant, settings)
+            call = next_call(model, strategy, settings)
             if allowance.refusal(*call):
                 continue
             allowance.take(*call)

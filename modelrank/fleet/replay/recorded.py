@@ -117,7 +117,7 @@ class _Lot:
         self.session.add_all([wakeup, *rows])
         self.accounts[call.strategy].strategy.wakeups += 1
         for row in rows:
-            spend.count(model, row)
+            spend.add_to_sums(model, row)
         return wakeup
 
     def close(self, call: RecordedCall, wakeup: Wakeup, panels: InferredPanels) -> Result:

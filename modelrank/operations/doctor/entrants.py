@@ -14,7 +14,7 @@ from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.research_setup import exa_access
 from modelrank.entrants.trial import try_entrant
 from modelrank.evidence.sources import query_wants
-from modelrank.ledger import pool
+from modelrank.ledger import meta, pool
 from modelrank.operations.doctor.check import Advice, Check, Skipped
 
 
@@ -45,7 +45,7 @@ def _recipe(fleet: Fleet, recipe: Recipe) -> str:
 
 def _trial(fleet: Fleet, recipe: Recipe, brief: MarketBrief) -> str:
     with fleet.ledger.write() as session:
-        if pool.register(session, recipe).paused:
+        if pool.register(session, recipe).paused or meta.is_paused(session):
             raise Skipped("it is paused")
     tried = try_entrant(fleet.router, recipe.name, brief)
     if tried.answer.status not in ("ok", "hold"):

@@ -13,7 +13,7 @@ from modelrank.display.formats import count
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request
 from modelrank.feeds.http import Client, SourceError
-from modelrank.ledger import pool
+from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import Call
 from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
 from modelrank.operations.doctor.entrants import entrant_checks
@@ -104,7 +104,7 @@ def _at_most(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> float:
 
 def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
     with fleet.ledger.write() as session:
-        if pool.register(session, model).paused:
+        if pool.register(session, model).paused or meta.is_paused(session):
             raise Skipped("it is paused")
         formats.forget(session, model)  # the provider may have learned the format since
     if model.is_local:

@@ -1,1 +1,18 @@
-"""The die, the one door to any model, spend and budget."""
+"""Chooses the model for a wakeup, sends every paid request, and keeps the books of what it cost.
+
+A *call* is one piece of work that is stored as a row of `calls`, such as a model's reply or a
+search. Its *key* names it, so that a stored reply is never bought again. Its *purpose* says what it
+is for, and its *payee* is the model or service that is paid. A *cap* limits one day's dollars. The
+*die* is the seeded random choice of an entrant, weighted toward the cheap ones.
+
+Start with `Router.pay` in `router.py`, which reserves money, sends a request and settles the bill.
+
+- Before a call: `availability` and `costly_calls` say who can be called, `die` picks one, `budget`
+  checks the caps and the pause, and `reservations` sets the money aside.
+- The request: `request` and `purposes` describe it, `formats` and `reply_limits` fit it to the
+  model, and `provider` sends it through LiteLLM and `wire`. `timing` and `interrupt` end the wait.
+- The reply: `reply`, `dialects` and `web_search` read it, `judging` and `failures` say what it
+  amounts to, and `served` and `bot_records` keep each model's answers in its own record.
+- The money: `prices` works out a cost, `spend` says what a call counts as wherever it is shown, and
+  `reconcile` corrects costs from a proxy's log.
+"""

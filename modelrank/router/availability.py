@@ -25,18 +25,18 @@ from modelrank.router.request import Answer
 
 FAILURES_BEFORE_SITTING_OUT = 5
 SIT_OUT_AFTER_FAILURES = timedelta(minutes=10)
-# Every wakeup runs these, and building one costs more than running it.
+# These statements are built once, since every wakeup runs them and building one is slow.
 _LOCKED = select(Model).where(Model.id == bindparam("model")).with_for_update(key_share=True)
 _FAILING = _LOCKED.where(Model.failures_in_a_row > 0)
 
 
 class Cause(StrEnum):
-    """Why a model cannot be called. Those of sitting out are stored, so their values are fixed."""
+    """Why a model cannot be called. Causes of sitting out are stored, so their values are fixed."""
 
     PAUSED = "paused"
     TOO_EXPENSIVE = "too expensive"  # one call may cost more than a whole day's cap
     SHORT_OF_MEMBERS = "short of members"  # a recipe lacks half of its models or more
-    # It sits out.
+    # The rest are causes of sitting out.
     CAPPED = "capped"  # its own daily cap has no room
     NO_KEY = "no key"
     NO_REPLIES = "no replies"
@@ -45,7 +45,10 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Absence:
-    """`message` is for people, and names the model. One that sits out has the last two too."""
+    """The reason why a model cannot be called now.
+
+    `message` is for people, and names the model. `until` and `reason` are set if it sits out.
+    """
 
     cause: Cause
     message: str
@@ -55,25 +58,27 @@ class Absence:
 
 @dataclass(frozen=True)
 class Roll:
+    """A throw of the die: the entrant picked, the random `value`, and each candidate's weight."""
+
     model: Model
     value: float
     weights: dict[str, float]
 
 
 def pool_rows(session: Session, settings: Settings) -> list[Model]:
-    """Of the entrants that the die rolls."""
+    """Returns the ledger's records of the entrants that the die rolls."""
     return records(session, settings.pool)
 
 
 def model_rows(session: Session, settings: Settings) -> list[Model]:
-    """Of the endpoints that bill, whether or not they compete."""
+    """Returns the ledger's records of all `[[models]]`, whether or not they compete."""
     return records(session, settings.models)
 
 
 def absences(
     session: Session, settings: Settings, rows: Sequence[Model], now: datetime
 ) -> dict[str, Absence]:
-    """By name, the gravest absence of each of these entrants that cannot be called now."""
+    """Returns the most serious absence of each of these entrants that has one, by name."""
     found = _recorded(session, rows, now)
     short = _short_of_members(session, settings, now)
     for row in rows:
@@ -87,7 +92,7 @@ def absences(
 
 
 def barred(session: Session, row: Model, purpose: str, now: datetime) -> Absence | None:
-    """The absence for which a call would fail. Any other is for the caps to decide."""
+    """Returns the absence that makes a call fail, if any. The caps decide all other cases."""
     absence = _recorded(session, [row], now).get(row.name)
     if absence is None or absence.cause == Cause.CAPPED:
         return None
@@ -103,7 +108,7 @@ def require_present(session: Session, row: Model, purpose: str, now: datetime) -
 
 
 def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[str, Absence]:
-    """The absences that the ledger holds: pauses, and sitting out."""
+    """Returns the absences that the ledger holds, which are pauses and sitting out, by name."""
     out = backoffs.in_force(session, [_key(row.id) for row in rows], now)
     found = {}
     for row in rows:
@@ -117,6 +122,7 @@ def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[st
 
 
 def _short_of_members(session: Session, settings: Settings, now: datetime) -> dict[str, str]:
+    """Returns a message for each recipe that lacks half of its models or more, by name."""
     if not settings.entrants:
         return {}
     absent = _recorded(session, model_rows(session, settings), now)
@@ -131,9 +137,10 @@ def _short_of_members(session: Session, settings: Settings, now: datetime) -> di
 def rollable(
     session: Session, pool: Sequence[Model], settings: Settings, now: datetime
 ) -> list[Model]:
-    """The entrants present, or else those that only lack room under a cap.
+    """Returns the entrants that can be called or, if none can, those that only lack room.
 
-    A wakeup that rolls one of those queues for it. Losing its turn could starve it every day.
+    A wakeup that rolls one of the latter waits for its cap. If the wakeup lost its turn instead,
+    its strategy could be left out every day.
     """
     absent = absences(session, settings, pool, now)
     if present := [row for row in pool if row.name not in absent]:
@@ -146,7 +153,10 @@ def rollable(
 def roll_for(
     session: Session, settings: Settings, wakeup: str, now: datetime, avoiding: Collection[str] = ()
 ) -> Roll | None:
-    """The entrants named in `avoiding` are rolled only if no other can be."""
+    """Rolls the die for a wakeup, and returns None if no entrant can be rolled.
+
+    The entrants named in `avoiding` are rolled only if no other can be.
+    """
     pool = pool_rows(session, settings)
     of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
     weights = {model.name: of_all[model.name] for model in rollable(session, pool, settings, now)}
@@ -172,7 +182,7 @@ def sit_out_unless_absent(
     now: datetime,
     cause: Cause = Cause.OTHER,
 ) -> None:
-    """For a lesser reason, which must not hide a graver one."""
+    """Makes a model sit out, unless that would hide an absence that it already has."""
     if not _recorded(session, [model], now):
         sit_out(session, model.id, until, reason, cause)
 
@@ -182,7 +192,7 @@ def note_capped(session: Session, model: Model, until: datetime, now: datetime) 
 
 
 def note_failure(session: Session, call: Call, failure: CallFailed, now: datetime) -> None:
-    """Let the model sit out, if its provider cannot serve it for a while."""
+    """Makes the model sit out, if its provider cannot serve it for a while."""
     is_lasting = failure.retry_after and not failure.retry
     if is_lasting and call.model_id and RIGHTS[call.purpose].heeds_backoff:
         until = now + backoffs.asked_for(failure.retry_after)
@@ -209,7 +219,7 @@ def note_attempt(session: Session, model_id: int, answer: Answer[Any], now: date
 
 
 def recall_with_keys(session: Session, settings: Settings) -> None:
-    """A model that sat out for want of a key need not wait, now that it has one."""
+    """Ends the sitting out of each model that lacked an API key and now has one."""
     for row in model_rows(session, settings):
         variable = settings.model_named(row.name).api_key_env
         if variable and secret(variable):
@@ -217,7 +227,7 @@ def recall_with_keys(session: Session, settings: Settings) -> None:
 
 
 def recall(session: Session, model: Model, cause: Cause | None = None) -> None:
-    """End its sitting out. With a `cause`, end it only if that is why it sits out."""
+    """Ends a model's sitting out. Given a `cause`, it does so only if that is the cause."""
     backoffs.end(session, _key(model.id), cause)
     model.failures_in_a_row = 0
 

@@ -30,7 +30,7 @@ SEARCH = "search"
 FIRST_CALL_USD = 0.25
 ROUNDING_USD = 1e-9
 DAY = timedelta(days=1)
-# Every call runs these, and building one costs more than running it.
+# These statements are built once, since every call runs them and building one is slow.
 _USED = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == bindparam("day"))
 _PAUSED_STRATEGIES = select(Strategy.id).where(col(Strategy.paused))
 
@@ -60,13 +60,13 @@ class OverBudget(TryLater):
 
     @property
     def is_of_one_model(self) -> bool:
-        """Whether a recipe can go on without that model. Under any other refusal it waits."""
+        """Returns whether the cap is one model's own, so that a recipe can go on without it."""
         return self.scope.startswith("model:")
 
 
 @dataclass(frozen=True)
 class Spender:
-    """Who wants to spend, which decides the caps and the pauses that apply.
+    """Describes who wants to spend, which decides the caps and the pauses that apply.
 
     `payee` is the model or service that would be paid, and `row` is its row in the ledger.
     `recipe_id` is set if the call is one part of that recipe's attempt.
@@ -85,13 +85,13 @@ class Spender:
 
     @property
     def peaks(self) -> list[float]:
-        """The payee's known peaks that bear on this call: the shared one, and its purpose's."""
+        """Returns the payee's known peaks for this call: the shared one, and its purpose's own."""
         found = [self.row.peak_usd, self.row.own_peaks.get(self.purpose)] if self.row else []
         return [usd for usd in found if usd is not None]
 
     @property
     def is_first(self) -> bool:
-        """Whether the payee is a hosted one that has yet to answer a call like this one."""
+        """Returns whether the payee is hosted, and has yet to answer a call like this one."""
         if self.row is None or self.row.local:
             return False
         if RIGHTS[self.purpose].shares_peak:
@@ -101,7 +101,10 @@ class Spender:
 
 @dataclass(frozen=True)
 class Cap:
-    """`head_start` of it is open at midnight, and the rest opens evenly over the day."""
+    """A daily limit of `usd` dollars on a scope, which comes from the setting named `setting`.
+
+    The share `head_start` of it is open at midnight, and the rest opens evenly over the day.
+    """
 
     scope: str
     usd: float
@@ -109,7 +112,7 @@ class Cap:
     head_start: float = 1.0
 
     def room_at(self, used: float, usd: float, now: datetime) -> datetime:
-        """The time from which a call of `usd` fits, or else the end of the day.
+        """Returns the time from which a call of `usd` fits, or else the end of the day.
 
         The pace looks only at what is used, or cheap calls would starve expensive ones.
         """
@@ -122,19 +125,19 @@ class Cap:
 
 
 def spent(session: Session, day: date, scope: str = ALL) -> float:
-    """The dollars that are spent or set aside."""
+    """Returns the dollars of a day and scope that are spent or set aside."""
     row = session.get(DailySpend, (day, scope))
     return row.usd if row else 0.0
 
 
 def scopes_of(model_id: int | None, strategy: str | None, share: str | None) -> list[str]:
-    """The scopes whose daily totals a call is added to."""
+    """Returns the scopes whose daily totals a call is added to."""
     scopes = [ALL, share, model_id and f"model:{model_id}", strategy and f"strategy:{strategy}"]
     return [scope for scope in scopes if scope]
 
 
 class Allowance:
-    """What may still be spent today. With a `head_start` under 1, the pace applies too."""
+    """Decides what may still be spent today. With a `head_start` under 1, the pace applies too."""
 
     def __init__(
         self, session: Session, settings: Settings, now: datetime, head_start: float = 1.0
@@ -144,10 +147,10 @@ class Allowance:
         self._now = now
         self._head_start = head_start
         self.used = defaultdict(float, session.exec(_USED, params={"day": now.date()}).all())
-        """By scope, the dollars that are spent or set aside."""
+        """The dollars that are spent or set aside today, by scope."""
 
     def refusal(self, spender: Spender, usd: float | None) -> OverBudget | None:
-        """Why a call that may cost `usd` must wait, or None if it may go.
+        """Returns why a call that may cost `usd` must wait, or None if it may go.
 
         Of several reasons, the one that lasts longest is given. Work that costs nothing has a
         `usd` of None, and only a pause stops it.
@@ -162,7 +165,7 @@ class Allowance:
         return longest or self._first_in_flight(spender)
 
     def needed(self, spender: Spender, usd: float) -> float:
-        """The room that the call needs: `usd`, or more if calls like it have cost more."""
+        """Returns the room that a call needs: `usd`, or more if calls like it have cost more."""
         if spender.is_service and not spender.peaks:
             whole_cap = min(cap.usd for cap in self._caps(spender))
             for_other_purposes = spender.row.own_peaks.values() if spender.row else ()
@@ -171,7 +174,7 @@ class Allowance:
         return max([usd, *spender.peaks])
 
     def take(self, spender: Spender, usd: float) -> float:
-        """Count an allowed call as made, in this object alone. Returns what it sets aside."""
+        """Counts an allowed call as made, in this object alone, and returns what it sets aside."""
         caps = self._caps(spender)
         usd = self.needed(spender, usd)
         if spender.is_first:
@@ -182,6 +185,7 @@ class Allowance:
         return usd
 
     def _paused(self, spender: Spender) -> str | None:
+        """Returns the name of whatever is paused and so stops this spender, or None."""
         if meta.is_paused(self._session):
             return "The fleet"
         if spender.strategy and spender.strategy in self._paused_strategies:
@@ -190,7 +194,7 @@ class Allowance:
         return recipe.name if recipe and recipe.paused else None
 
     def _caps(self, spender: Spender) -> list[Cap]:
-        """Those that a call falls under. A strategy's own is not paced: no other shares it."""
+        """Returns the caps on a call. A strategy's own is not paced, since no other shares it."""
         settings = self._settings
         whole = settings.budget.usd_per_day
         found = [Cap(ALL, whole, "budget.usd_per_day", self._head_start)]
@@ -233,7 +237,7 @@ class Allowance:
         return OverBudget(message, code, cap.scope, until, in_flight)
 
     def _first_in_flight(self, spender: Spender) -> OverBudget | None:
-        """Nothing bounds what a service costs, so its first answer is awaited before the next."""
+        """Refuses a second call to a service while its first is in flight at an unknown cost."""
         row = spender.row
         if row and spender.is_service and spender.is_first and f"model:{row.id}" in self._in_flight:
             return OverBudget(f"{row.name} has yet to say what an answer costs.", in_flight=True)
@@ -245,7 +249,7 @@ class Allowance:
 
     @cached_property
     def _in_flight(self) -> dict[str, float]:
-        """By scope, the dollars set aside today for calls whose replies are still awaited."""
+        """Returns the dollars set aside today for calls whose replies are awaited, by scope."""
         held: dict[str, float] = defaultdict(float)
         live = Reservation.expires_at > self._now, Reservation.day == self._now.date()
         for row in self._session.exec(select(Reservation).where(*live)):

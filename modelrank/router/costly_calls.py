@@ -17,10 +17,11 @@ REPAIR = 1500
 def within_caps(
     model: ModelSettings, settings: Settings, sent: int = SHORT_PROMPT
 ) -> ModelSettings:
-    """The model with its default length of reply cut down to suit the tightest daily cap.
+    """Returns the model with its default length of reply cut down to suit the tightest cap.
 
-    A call sets its longest reply aside, so that is halved until it takes at most half of the cap.
-    Where even a short one does not fit, only the longest answer is allowed.
+    A call sets aside the cost of its longest reply, so that length is halved until the call takes
+    at most half of the cap. If even a short reply does not fit, the limit leaves room for the
+    answer and none for reasoning. `sent` is the prompt's length in tokens.
     """
     if model.max_output_tokens:
         return model
@@ -33,16 +34,16 @@ def within_caps(
 
 
 def too_expensive(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
-    """Names of the entrants whose single call exceeds a daily cap.
+    """Returns the names of the entrants whose single call exceeds a daily cap.
 
-    Empty if every one's does, so that wakeups wait for a cap to be raised instead of failing.
+    The set is empty if every entrant's does, so that wakeups wait for a higher cap and do not fail.
     """
     names = {row.name for row in pool if _beyond_caps(row, settings, sent)}
     return names if len(names) < len(pool) else set()
 
 
 def _beyond_caps(row: Model, settings: Settings, sent: int) -> Competitor | None:
-    """The entrant's model that no cap has room for, if any."""
+    """Returns the entrant's model or service whose single call exceeds a daily cap, if any."""
     known: list[Competitor] = [*settings.models, *settings.recipes]
     entrant = next((each for each in known if each.name == row.name), None)
     if entrant is None:
@@ -55,11 +56,13 @@ def _beyond_caps(row: Model, settings: Settings, sent: int) -> Competitor | None
 
 
 def beyond_cap(model: Competitor, settings: Settings) -> str:
+    """Returns a sentence that says which cap one call to this model may exceed."""
     usd, setting = tightest_cap(model, settings)
     return f"One call to {model.name} may cost more than {setting} (${usd:g}) allows in a day."
 
 
 def why_too_expensive(row: Model, settings: Settings) -> str | None:
+    """Returns the fault and its remedy if one call to this entrant exceeds a cap, or else None."""
     model = _beyond_caps(row, settings, SHORT_PROMPT)
     if model is None:
         return None
@@ -84,11 +87,13 @@ def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: f
 
 
 def fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
+    """Returns whether a prompt of `sent` tokens and the longest reply fit the tightest cap."""
     usd = at_most(model, settings, sent)
     return round(usd, 9) <= tightest_cap(model, settings)[0]
 
 
 def tightest_cap(model: Competitor, settings: Settings) -> tuple[float, str]:
+    """Returns the lowest daily cap on a wakeup's call to this model, and its setting's name."""
     caps = {
         "budget.usd_per_day": settings.budget.usd_per_day,
         "budget.usd_per_strategy_per_day": settings.budget.usd_per_strategy_per_day,

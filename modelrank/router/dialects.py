@@ -1,4 +1,4 @@
-"""What providers put in a reply's JSON that LiteLLM would misread, drop or fail on."""
+"""Reads the parts of providers' replies that LiteLLM would misread, drop or fail on."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -15,7 +15,7 @@ _BROKEN_ENDINGS = ("error", "network_error", "insufficient_system_resource")
 
 
 def standard(body: Any) -> Any:
-    """A copy in the shape that LiteLLM reads rightly. An unknown shape is left as it is."""
+    """Returns a copy of a reply's JSON that LiteLLM reads rightly. An unknown shape is kept."""
     if not isinstance(body, dict):
         return body
     body = deepcopy(body)
@@ -38,7 +38,7 @@ def standard(body: Any) -> Any:
 
 
 def broke_off(body: Any) -> str | None:
-    """Why a chat reply holds no answer, although a model worked on it."""
+    """Returns why a chat reply holds no answer although a model worked on it, or else None."""
     choice = _choice(body)
     if choice.get("finish_reason") in _BROKEN_ENDINGS:
         return str(_object(choice.get("error")).get("message") or choice["finish_reason"])
@@ -59,13 +59,19 @@ def counts_are_sound(body: Any) -> bool:
 
 
 def stated_reasoning(body: Any) -> int:
-    """In tokens. Where none is stated, LiteLLM counts the thoughts shown, which are a summary."""
+    """Returns the reasoning tokens that the provider states, or 0.
+
+    LiteLLM's own figure is not used, since it may count the visible thoughts, which are a summary.
+    """
     counts = _counts(_usage(standard(body)))
     return max((holder[name] for holder, name in counts if name in _REASONING), default=0)
 
 
 def stated_cost(body: Any) -> float | None:
-    """All that the provider says the call cost. None if it states none, or only a part."""
+    """Returns the call's whole cost as the provider states it, or None if it states only a part.
+
+    It is also None if the provider states no cost.
+    """
     usage = _usage(body)
     if isinstance(ticks := usage.get("cost_in_usd_ticks"), int):
         return dollars(ticks, XAI_TICKS_PER_USD)
@@ -79,6 +85,7 @@ def stated_cost(body: Any) -> float | None:
 
 
 def dollars(value: Any, units_per_usd: float = 1.0) -> float | None:
+    """Returns a stated amount in dollars, or None if it is no number or is implausible."""
     try:
         usd = float(value) / units_per_usd
     except (TypeError, ValueError, OverflowError):
@@ -100,7 +107,7 @@ def _choice(body: Any) -> Json:
 
 
 def _counts(usage: Json) -> Iterator[tuple[Json, str]]:
-    """Each count of tokens, as the object that holds it and its name there."""
+    """Yields each count of tokens, as the object that holds it and its name there."""
     for name, value in usage.items():
         if isinstance(value, dict):
             yield from _counts(value)
@@ -109,7 +116,7 @@ def _counts(usage: Json) -> Iterator[tuple[Json, str]]:
 
 
 def _count_reasoning(usage: Json, read: str, written: str) -> None:
-    """Some leave reasoning out of what was written, and show it only in the total or beside it."""
+    """Adds reasoning to the tokens written, where it is shown only apart or in the total."""
     if not isinstance(usage.get(read), int) or not isinstance(usage.get(written), int):
         return
     details = _object(usage.get(f"{written}_details"))
@@ -124,7 +131,7 @@ def _count_reasoning(usage: Json, read: str, written: str) -> None:
 
 
 def _count_cached(usage: Json) -> None:
-    """Moonshot and Mistral have names of their own for these."""
+    """Copies Moonshot's and Mistral's counts of cached tokens to where LiteLLM looks for them."""
     details = _object(usage.get("prompt_tokens_details"))
     cached = usage.get("cached_tokens") or usage.get("num_cached_tokens")
     if cached and not details.get("cached_tokens"):
@@ -132,7 +139,7 @@ def _count_cached(usage: Json) -> None:
 
 
 def _join_parts(message: Json) -> None:
-    """Content may be a list of parts, some of them reasoning."""
+    """Turns content that is a list of parts into one text, and files any reasoning apart."""
     parts = message.get("content")
     if isinstance(parts, list):
         message["content"] = _text(parts)

@@ -8,7 +8,10 @@ from modelrank.config.models import Die
 
 
 def weights(usd_per_call: Mapping[str, float | None], rules: Die) -> dict[str, float]:
-    """Target ÷ measured cost, held within bounds; 1 for a model with no measured cost."""
+    """Returns each entrant's weight: the target cost over its own, held within bounds.
+
+    An entrant whose cost is not measured yet has a weight of 1.
+    """
     paid = [cost for cost in usd_per_call.values() if cost]
     target = rules.target_usd_per_call or (geometric_mean(paid) if paid else 1.0)
 
@@ -23,12 +26,12 @@ def weights(usd_per_call: Mapping[str, float | None], rules: Die) -> dict[str, f
 
 
 def roll(seed: int, wakeup: str) -> float:
-    """A number in [0, 1) that depends on nothing but the seed and the wakeup."""
+    """Returns a number in [0, 1) that depends on nothing but the seed and the wakeup."""
     return random.Random(f"{seed}:{wakeup}").random()
 
 
 def pick(weights: Mapping[str, float], rolled: float) -> str:
-    """Lay the weights end to end in the order of their names, and see where the roll falls."""
+    """Lays the weights end to end in order of name, and returns the name where the roll falls."""
     left = rolled * sum(weights.values())
     for name in sorted(weights):
         left -= weights[name]

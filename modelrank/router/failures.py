@@ -80,7 +80,12 @@ _QUOTES = ("input", "flagged_input", "failed_generation")
 
 
 class CallFailed(Exception):
-    """No reply. `retry_after` is how long the provider asked for, or how long to leave it alone."""
+    """A call got no usable reply.
+
+    `retry` says that trying again at once may help. `retry_after` is the seconds that the provider
+    asked us to wait, or for which to leave it alone. `may_be_billed` says that the provider may
+    have served the call all the same.
+    """
 
     def __init__(
         self,
@@ -114,6 +119,7 @@ def failing_on_any_error() -> Iterator[None]:
 
 
 def failure_of(error: Exception, heard: Heard) -> CallFailed:
+    """Returns the CallFailed that an error from LiteLLM amounts to, given the HTTP reply."""
     message = (
         " ".join(redact(str(error))[:5000].replace("litellm.", "").split()) or type(error).__name__
     )
@@ -139,7 +145,7 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
 
 
 def _status(error: Exception, heard: Heard) -> int | None:
-    """Of the fault that was named. None if the reply was lost, or is no reply at all."""
+    """Returns the HTTP status of the fault, or None if the reply was lost or names no fault."""
     if not heard.sent:
         # LiteLLM itself turns down a request that has no key, or an argument that it cannot send.
         status = getattr(error, "status_code", None)
@@ -153,6 +159,7 @@ def _status(error: Exception, heard: Heard) -> int | None:
 
 
 def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bool:
+    """Returns whether the fault is of the key, the account or the model's id, and so will last."""
     if status in (402, 429):
         if _DAILY_QUOTA.search(words):
             return True
@@ -169,13 +176,14 @@ def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bo
 
 
 def may_be_served(status: int | None, sent: bool = True) -> bool:
-    """Whether a failed request may have been served: its reply was lost, or a gateway gave up."""
+    """Returns whether a failed request may have been served, as when a gateway gave up on it."""
     if status is None:
         return sent
     return status in (408, 499) or (status >= 500 and status not in (500, 501, 503, 529))
 
 
 def _wait(heard: Heard, words: str) -> float | None:
+    """Returns the seconds that the provider asks us to wait, in a header or in words, or None."""
     if (seconds := waiting.retry_after(heard.headers)) is not None:
         return seconds
     if not (found := _WAIT.search(words)):
@@ -185,7 +193,7 @@ def _wait(heard: Heard, words: str) -> float | None:
 
 
 def _words(value: Any, depth: int = 8) -> str:
-    """What an error's JSON says, in whichever shape."""
+    """Returns the names and texts in an error's JSON as one string, whatever its shape."""
     if not depth or not isinstance(value, dict | list):
         return value[:2000] if isinstance(value, str) else ""
     if isinstance(value, list):

@@ -20,6 +20,7 @@ _LOOSER = {"json_schema": "json_object", "json_object": "none"}
 
 
 def stepped_down(model: ModelSettings) -> ModelSettings | None:
+    """Returns the model with the next looser response format, or None if there is none."""
     looser = _LOOSER.get(model.response_format)
     return model.model_copy(update={"response_format": looser}) if looser else None
 
@@ -27,6 +28,7 @@ def stepped_down(model: ModelSettings) -> ModelSettings | None:
 def as_remembered(
     session: Session, model: ModelSettings, schema: Mapping[str, Any] | None
 ) -> ModelSettings:
+    """Returns the model with the looser format that it needed for such a schema, if it did."""
     taken, _, refused_size = (meta.get(session, _key(model)) or "").partition(" ")
     if not taken or len(json.dumps(schema)) < int(refused_size or 0):
         return model
@@ -36,7 +38,7 @@ def as_remembered(
 def remember(
     session: Session, model: ModelSettings, schema: Mapping[str, Any] | None, taken: str
 ) -> bool:
-    """True if this is news."""
+    """Stores the format that the model took for this schema, and returns whether that is new."""
     lock(session, "roster")
     if as_remembered(session, model, schema).response_format == taken:
         return False
@@ -56,6 +58,6 @@ def notice(wanted: ModelSettings, taken: ModelSettings) -> str:
 
 
 def _key(model: ModelSettings) -> str:
-    """Another address or another format in the settings starts afresh."""
+    """Returns the key of the stored format, which changes with the model's address or format."""
     entry = model.name, model.model, model.api_base, model.response_format
     return f"response_format/{hashlib.sha256(ascii(entry).encode()).hexdigest()[:24]}"

@@ -11,7 +11,7 @@ POLL_SECONDS = 0.1
 
 @dataclass
 class Interrupt:
-    """Plain flags, since a signal's handler sets them and so must take no lock."""
+    """The state of a Ctrl-C. Its flags use no lock, since a signal's handler sets them."""
 
     stopping: bool = False
     # The calls in flight are no longer waited for.
@@ -27,7 +27,7 @@ class Interrupt:
             self._flying.remove(model)
 
     def in_flight(self) -> Counter[str]:
-        """By the model's name."""
+        """Returns the number of calls in flight, by the model's name."""
         return Counter(self._flying.copy())
 
     def sleep(self, seconds: float) -> None:

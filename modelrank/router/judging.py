@@ -1,4 +1,4 @@
-"""Whether a reply is an answer, a hold or invalid."""
+"""Decides whether a reply is an answer, a hold (no forecast is given) or invalid."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ T = TypeVar("T")
 def judge(
     text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
 ) -> Answer[T]:
-    """A model that stops to use a tool that it was offered has not answered yet: a hold.
+    """Returns the answer that a reply amounts to. Stopping to use an offered tool is a hold.
 
     Raises CallFailed if the model saw only a part of the prompt, since that is no answer to it.
     """

@@ -20,7 +20,7 @@ SHORT = 1000
 
 
 class Price(NamedTuple):
-    """Dollars per token."""
+    """A model's dollars per token, and where they come from."""
 
     input: float
     output: float
@@ -31,7 +31,7 @@ class Price(NamedTuple):
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for prose, and about right for digits and punctuation."""
+    """Estimates a text's tokens: too many for prose, and about right for digits and punctuation."""
     return len(text.encode(errors="replace")) // 3 + 1
 
 
@@ -44,6 +44,7 @@ def request_tokens(messages: Sequence[Message], schema: Mapping[str, Any] | None
 
 
 def price_of(model: ModelSettings, settings: Settings) -> Price | None:
+    """Returns a model's price from electricity, the settings or LiteLLM's list, or else None."""
     if model.is_local and model.tokens_per_second:
         power = settings.electricity
         per_token = power.watts / 1000 * power.usd_per_kwh / 3600 / model.tokens_per_second
@@ -55,7 +56,7 @@ def price_of(model: ModelSettings, settings: Settings) -> Price | None:
 
 
 def budget_price(model: ModelSettings, settings: Settings) -> Price:
-    """The price that the caps go by: the real one, or a stand-in so that none is bypassed."""
+    """Returns the price that the caps go by: the real one, or a stand-in if that is unknown."""
     rate = 0.0 if model.is_local else settings.budget.unpriced_usd_per_million / MILLION
     return price_of(model, settings) or Price(rate, rate, "unpriced")
 
@@ -63,7 +64,7 @@ def budget_price(model: ModelSettings, settings: Settings) -> Price:
 def at_most(
     model: ModelSettings, settings: Settings, sent: int, search: WebSearch | None = None
 ) -> float:
-    """The cost of a prompt of `sent` tokens, every search and the longest reply, for the caps."""
+    """Returns the most that a call may cost: `sent` tokens, every search and the longest reply."""
     price = budget_price(model, settings)
     usd = price.of(sent, model.output_limit)
     if price.source == "list":
@@ -100,6 +101,7 @@ def bill(call: Call, reply: Reply, request: Request, settings: Settings) -> None
 def _cost_of(
     reply: Reply, model: ModelSettings, settings: Settings
 ) -> tuple[float, str] | tuple[None, None]:
+    """Returns a reply's cost and its source, or two Nones. A stated cost comes before a price."""
     price = price_of(model, settings)
     stated = (
         [] if model.is_local else [(reply.proxy_cost, "proxy"), (reply.provider_cost, "provider")]
@@ -108,7 +110,7 @@ def _cost_of(
         if usd:
             return usd, source
     if price is None:
-        # Zero is also what is stated by one who does not know, so any price comes before it.
+        # Providers also state zero when they do not know, so zero counts only without a price.
         return next(((0.0, source) for usd, source in stated if usd == 0), (None, None))
     if reply.input_tokens is None or reply.output_tokens is None:
         return None, None
@@ -125,7 +127,10 @@ def _cost_of(
 
 
 def _calculated(reply: Reply, model: ModelSettings) -> float | None:
-    """LiteLLM knows the rates for caches, long prompts, tiers of service and hours of the day."""
+    """Returns a reply's cost by LiteLLM's calculator, or None if that gives no usable figure.
+
+    It knows the rates for caches, long prompts, tiers of service and hours of the day.
+    """
     litellm, response = load_litellm(), reply.response
     tier = getattr(response, "service_tier", None) or model.params.get("service_tier")
     try:
@@ -136,7 +141,7 @@ def _calculated(reply: Reply, model: ModelSettings) -> float | None:
             )
             usd = sum(parts)
         else:
-            # Left to guess, it takes Groq's "openai/gpt-oss" for one of OpenAI's.
+            # Without this, LiteLLM takes Groq's "openai/gpt-oss" for a model of OpenAI's.
             seller = model.provider if "/" in model.model else None
             usd = litellm.completion_cost(
                 response, model.model, custom_llm_provider=seller, service_tier=tier
@@ -192,11 +197,11 @@ def _list_price(model_id: str) -> Price | None:
 
 
 def _listed(model_id: str, read: int, written: int, tier: str | None = None) -> tuple[float, float]:
-    """The dollars for what is read, and for what is written."""
+    """Returns the list cost of the tokens read and of those written, or zeros if it is unknown."""
     try:
         for_read, for_written = load_litellm().cost_per_token(
             model_id, prompt_tokens=read, completion_tokens=written, service_tier=tier
         )
-    except Exception:  # as above
+    except Exception:  # LiteLLM has no one type for "not listed"
         return 0.0, 0.0
     return for_read, for_written

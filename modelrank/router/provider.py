@@ -1,4 +1,4 @@
-"""One request through LiteLLM."""
+"""Sends one request to a model through LiteLLM."""
 
 import gc
 import os
@@ -59,6 +59,7 @@ def send(
     request_id: str,
     search: WebSearch | None = None,
 ) -> Reply:
+    """Sends the messages to the model once, and returns its reply. Raises CallFailed on a fault."""
     arguments = _arguments(model, schema, request_id) | model.params | dict(options)
     is_short = model.is_ollama and model.is_local and model.max_output_tokens is None
     if is_short and "reasoning_effort" not in arguments:
@@ -93,7 +94,7 @@ def send(
 
 
 def _was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
-    """Whether a server dropped a part of the prompt without saying so.
+    """Returns whether a server dropped a part of the prompt without saying so.
 
     It then reads about as many tokens as its window has, and fewer than the prompt can have.
     A low count alone proves nothing, since some servers leave out what they had cached.

@@ -10,24 +10,26 @@ PANELS = "panels"
 
 @dataclass(frozen=True, kw_only=True)
 class Rights:
-    # Its spend is the model's on the leaderboard and in the die.
+    """The rules that apply to every call of one purpose."""
+
+    # The call's cost counts as the entrant's spend, on the leaderboard and in the die.
     ranked: bool = False
-    # Its spend is spread over the day.
+    # Such calls are spread over the day, so that the cap is not used up early.
     paced: bool = False
-    # Its cost is a floor under what any next call of the model sets aside. If not, it is a floor
-    # only for calls of the same purpose.
+    # The call's cost is a floor under what the model's next calls set aside. If this is false, it
+    # is a floor only for calls of the same purpose.
     shares_peak: bool = True
-    # It is not sent to a model that sits out, and its failure can make one sit out.
+    # The call is not sent to a model that sits out, and its failure can make the model sit out.
     heeds_backoff: bool = True
-    # The part of the day's cap that it must also fit in.
+    # The share of the day's cap that the call must also fit in.
     share: str | None = None
-    # Its calls are in no download of the site. The operator's own `export` still has them.
+    # The calls are in no download of the site. The operator's own `export` still has them.
     private: bool = False
 
 
 RIGHTS: dict[str, Rights] = {
     "fleet": Rights(ranked=True, paced=True),
-    # It follows a wakeup, which has waited for the day's pace already.
+    # A panel follows a wakeup, which has waited for the day's pace already.
     "panel": Rights(share=PANELS),
     # A stored brief, put to an entrant that missed its panel.
     CATCH_UP: Rights(),
@@ -35,7 +37,7 @@ RIGHTS: dict[str, Rights] = {
     # Research costs many times a wakeup, and would swell what every wakeup sets aside.
     "arena": Rights(shares_peak=False),
     "house": Rights(),
-    # The operator's own doing: it shows whether a model is mended, perhaps with other keys.
+    # The operator runs a trial to see whether a model works again, perhaps with other keys.
     "trial": Rights(heeds_backoff=False),
     # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
     "ask": Rights(shares_peak=False, heeds_backoff=False, private=True),

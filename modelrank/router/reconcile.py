@@ -65,7 +65,7 @@ def reconcile(ledger: Ledger, settings: Settings, now: datetime) -> None:
 
 
 def write_off_lost_calls(session: Session, now: datetime) -> None:
-    """Each becomes a failed call of unknown cost, still charged what was set aside for it."""
+    """Stores each long expired reservation as a failed call, still charged what it set aside."""
     lock(session, "budget")
     lost = select(Reservation).where(Reservation.expires_at <= now - LOST_AFTER)
     for held in session.exec(lost.order_by(col(Reservation.expires_at))).all():
@@ -76,7 +76,10 @@ def write_off_lost_calls(session: Session, now: datetime) -> None:
 
 
 def proxies(session: Session, settings: Settings, now: datetime) -> dict[Proxy, list[int]]:
-    """With the ids of their models. A cost header gives away a proxy that the settings do not."""
+    """Returns the proxies whose spend logs should be read, each with the ids of its models.
+
+    A cost header in a recent reply reveals a proxy that the settings do not declare.
+    """
     if not settings.operations.reconcile_days:
         return {}
     recent = col(Call.time) >= now - timedelta(days=settings.operations.reconcile_days)
@@ -117,7 +120,7 @@ def _reconcile_with(
 def _unchecked_since(
     session: Session, proxy: Proxy, model_ids: list[int], earliest: datetime
 ) -> datetime:
-    """The last time that the log was read, or the oldest call that still awaits its figure."""
+    """Returns when the log was last read or, if earlier, the oldest call that awaits its cost."""
     last = session.get(Health, ("source", proxy.name))
     if last is None or last.ok_at is None:
         return earliest
@@ -147,7 +150,7 @@ def _correct_all(
 
 
 def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
-    """The correction is the fact; the call's cost, the caps and the die follow from it."""
+    """Stores a correction, and updates the call's cost, the daily totals and the die's sums."""
     session.add(
         CostCorrection(
             time=now,

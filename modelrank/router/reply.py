@@ -13,7 +13,7 @@ _PROXY = "x-litellm-"
 
 @dataclass(frozen=True)
 class Reply:
-    """The counts are None if the provider gave none, or any that cannot be true."""
+    """A model's reply. Its token counts are None if the provider gave none, or impossible ones."""
 
     text: str
     input_tokens: int | None = None
@@ -72,7 +72,10 @@ def responses_reply(body: dict[str, Any], heard: Heard, litellm: Any) -> Reply:
 
 
 def _served(body: Any) -> str | None:
-    """From the provider's own body, since LiteLLM may fill in the name that was asked for."""
+    """Returns the name of the model that answered, or None if the reply gives none.
+
+    It is read from the provider's own body, since LiteLLM may fill in the name that was asked for.
+    """
     name = body.get("model") or body.get("modelVersion") if isinstance(body, dict) else None
     if not isinstance(name, str):
         return None

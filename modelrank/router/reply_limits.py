@@ -15,7 +15,7 @@ _accepted: dict[tuple[str, str | None], int] = {}
 
 
 def as_accepted(model: ModelSettings, settings: Settings) -> ModelSettings:
-    """The model with a limit that it is not known to refuse."""
+    """Returns the model with an output limit that it is not known to refuse."""
     if not _is_default(model, settings):
         return model
     listed = prices.listing(model).get("max_output_tokens")
@@ -25,7 +25,7 @@ def as_accepted(model: ModelSettings, settings: Settings) -> ModelSettings:
 
 
 def after_refusal(model: ModelSettings, settings: Settings) -> ModelSettings | None:
-    """The model with half its limit. None if the settings chose the limit, or it is short."""
+    """Returns the model with half its output limit, or None if that is short or was configured."""
     return halved(model) if _is_default(model, settings) else None
 
 
@@ -35,7 +35,7 @@ def halved(model: ModelSettings) -> ModelSettings | None:
 
 
 def remember(model: ModelSettings) -> None:
-    """Keep this limit while the process runs."""
+    """Notes that the model accepts its present output limit, until the process ends."""
     _accepted[model.model, model.api_base] = model.output_limit
 
 
@@ -44,5 +44,8 @@ def with_limit(model: ModelSettings, tokens: int) -> ModelSettings:
 
 
 def _is_default(model: ModelSettings, settings: Settings) -> bool:
-    """The settings are asked, since a request's own copy may have been shortened to fit a cap."""
+    """Returns whether the settings leave the model's output limit to the default.
+
+    A request's own copy of the model cannot tell, since it may have been shortened to fit a cap.
+    """
     return any(x.name == model.name and x.max_output_tokens is None for x in settings.models)

@@ -19,12 +19,12 @@ Status = Literal["ok", "hold", "invalid", "error", "unasked", "waiting"]
 
 
 class InvalidReply(ValueError):
-    """The message says what is wrong, in words that the model is shown when asked again."""
+    """A reply cannot be used. The model is shown the message when it is asked again."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """`key` names the request for good: once it has a stored reply, it is never sent again."""
+    """One question to a model. Once its `key` has a stored reply, it is never sent again."""
 
     key: str
     purpose: Purpose
@@ -37,7 +37,7 @@ class Request:
     search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
     # If its `response_format` is refused, it is sent again with a looser one.
     steps_down: bool = True
-    # After this it is not sent, though a stored reply is still read.
+    # After this time the request is not sent, though a stored reply is still read.
     deadline: datetime | None = None
 
     def expense(self, usd: float) -> "Expense":
@@ -63,20 +63,23 @@ class Expense:
     # The longest that it can take.
     seconds: float = 60.0
     deadline: datetime | None = None
-    # A share of the budget that pays, in place of its purpose's. It then never waits for room.
+    # A share of the budget that pays in place of the purpose's. Such work never waits for room.
     share: str | None = None
 
 
 @dataclass(frozen=True)
 class Answer(Generic[T]):
-    """`value` is set only when the status is ok; `error` unless it is ok or hold."""
+    """The outcome of a request.
+
+    `value` is set only if the status is ok, and `error` only if it is neither ok nor hold.
+    """
 
     status: Status
     value: T | None = None
     error: str | None = None
     reply: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
-    # How many a model read and wrote for this reply, or zeros if that is not known.
+    # The tokens that a model read and wrote for this reply, or zeros if that is not known.
     tokens: tuple[int, int] = (0, 0)
 
     @classmethod
@@ -86,11 +89,15 @@ class Answer(Generic[T]):
 
     @property
     def faults(self) -> Sequence[str]:
-        """The `Fault` codes of an error. Act on these, and never on the words of `error`."""
+        """Returns the `Fault` codes of an error. Act on these, never on the words of `error`."""
         return tuple(self.detail.get("faults", ()))
 
     @property
     def needs_repair(self) -> bool:
-        """Not after a refusal or at the output limit: the same would be paid for again."""
+        """Returns whether the model should be asked to mend an invalid reply.
+
+        It is not asked after a refusal or at the output limit, since the same would be bought
+        again.
+        """
         ending = self.detail.get("finish_reason")
         return self.status == "invalid" and ending not in ("length", "content_filter")

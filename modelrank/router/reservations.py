@@ -36,9 +36,9 @@ def reserve(session: Session, held: Reservation) -> None:
 
 
 def charge_if_unmeasured(session: Session, call: Call, most_usd: float, held: Reservation) -> None:
-    """A served call with neither a cost nor counts of tokens is charged the most it could cost.
+    """Charges a served call the most that it could cost, if it has no cost and no token counts.
 
-    Its payee's peak may show that it bills more than its price and its limit allow.
+    The charge is higher if the payee's recent calls show that it bills more than its price allows.
     """
     if call.cost_usd is None and call.input_tokens is None:
         row = session.get(Model, call.model_id) if call.model_id else None
@@ -104,23 +104,28 @@ def forget_peaks_beyond_caps(row: Model, payee: Competitor, settings: Settings) 
 
 
 def _charge_before(session: Session, call: Call) -> float:
+    """Returns the charge for the payee's answered call before this one, or 0 if there is none."""
     query = select(Call.charged_usd).where(Call.model_id == call.model_id, Call.status != "error")
     return session.exec(query.order_by(col(Call.id).desc()).offset(1).limit(1)).first() or 0.0
 
 
 def is_held(session: Session, key: str) -> bool:
+    """Returns whether money is still set aside for a request with this key."""
     return session.exec(_HOLDING, params={"key": key}).first() is not None
 
 
 def abandon(session: Session, key: str, now: datetime) -> None:
-    """A request that is being sent anew was cut off. It stays charged, but nobody waits for it."""
+    """Expires the reservations of a request that was cut off and is about to be sent again.
+
+    They stay charged to the caps, but no other call waits for them to settle.
+    """
     lock(session, "budget")
     for held in session.exec(_HOLDING, params={"key": key}):
         held.expires_at = min(held.expires_at, now)
 
 
 def _earlier_record(session: Session, call: Call) -> Call | None:
-    """The latest row for a call whose reservation is gone."""
+    """Returns the latest stored row for a call whose reservation is gone, if there is one."""
     ids = call.request_id, call.request_id + LATE
     query = select(Call).where(col(Call.request_id).in_(ids)).order_by(col(Call.id).desc())
     return session.exec(query).first()

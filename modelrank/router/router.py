@@ -54,10 +54,12 @@ _gates: dict[tuple[str, int], Semaphore] = {}
 
 @dataclass(frozen=True)
 class Router:
-    """`clock` stamps calls. `wall` tells the budget's day and stays real in a replay.
+    """Sends calls under the caps, and records each in the ledger.
 
-    `paced` spreads what wakeups spend over the day. `recipe_id` is set by `for_parts_of`.
-    Once `withdrawn` is set, calls that still wait for room, a turn or a retry are not sent.
+    `clock` stamps calls. `wall` tells the budget's day, and stays real in a replay. With `paced`,
+    what wakeups spend is spread over the day. `for_parts_of` sets `recipe_id`, and `answering_for`
+    sets `record_id`. Once `withdrawn` is set, calls that still wait for room, a turn or a retry are
+    not sent.
     """
 
     settings: Settings
@@ -70,12 +72,12 @@ class Router:
     withdrawn: Event | None = None
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
-        """Ask a model, retrying passing faults. Raises OverBudget if the call must wait.
+        """Asks a model, and retries temporary faults. Raises OverBudget if the call must wait.
 
         `read` turns the reply into a value, returns None for a hold, or raises InvalidReply.
         """
-        provider.load_litellm()  # now, or the seconds of its import would pass for the model's
-        # A key that a prompt cites is none of the provider's business either.
+        provider.load_litellm()  # Its slow import must not count as the model's time.
+        # An API key that a prompt happens to cite is not sent to the provider either.
         request = replace(request, messages=redacted(list(request.messages)))
         with self.ledger.read() as session:
             model = pool.as_served(session, request.model)
@@ -89,7 +91,7 @@ class Router:
             return Answer.failed(failure)
 
     def pay(self, expense: Expense, send: Callable[[Call], None]) -> Call:
-        """The stored row of an expense that was answered before, or else a new one.
+        """Returns the stored row of an expense that was answered before, or else pays for it now.
 
         `send` does the work, and writes its status, its reply and any known cost on the new row.
         A row whose status is "unasked" is not stored.
@@ -123,14 +125,14 @@ class Router:
         return call
 
     def answering_for(self, record_id: int | None) -> Self:
-        """The router for an attempt whose answer will be credited to that record.
+        """Returns the router for an attempt whose answer will be credited to this record.
 
-        It sends nothing more once another model has taken the record's place.
+        That router sends nothing more once another model has taken the record's place.
         """
         return replace(self, record_id=record_id)
 
     def for_parts_of(self, attempt: Call) -> Self:
-        """The router for the many calls of a recipe's attempt, whose own row is `attempt`.
+        """Returns the router for the calls within a recipe's attempt, whose own row is `attempt`.
 
         The attempt waits for the day's pace here, once. Waiting again at each call, its answer
         would grow stale. The caps and the pause still hold for every call.
@@ -145,11 +147,15 @@ class Router:
         return replace(self, recipe_id=attempt.model_id)
 
     def _head_start(self, purpose: str) -> float:
+        """Returns the share of each cap that is open at midnight, which is 1 if it is not paced."""
         is_paced = self.paced and RIGHTS[purpose].paced and self.recipe_id is None
         return self.settings.run.head_start if is_paced else 1.0
 
     def _gate(self, payee: Competitor | None) -> AbstractContextManager[object]:
-        """Shared by the whole process, so that reloading the settings lets no more calls by."""
+        """Returns the semaphore that limits concurrent calls to the payee's provider, if any.
+
+        The whole process shares it, so that reloading the settings lets no more calls through.
+        """
         limits = CALLS_PER_PROVIDER | self.settings.run.calls_per_provider
         if not isinstance(payee, ModelSettings) or payee.service not in limits:
             return nullcontext()
@@ -159,9 +165,9 @@ class Router:
     def _stepping_down(
         self, request: Request, first: ModelSettings, read: Callable[[str], T | None]
     ) -> Answer[T]:
-        """Ask again with a shorter reply or a looser format, where that is what was refused.
+        """Asks the model, and again with a shorter reply or a looser format if that was refused.
 
-        Either is remembered only once it is answered, since the fault may lie elsewhere.
+        The change is remembered only once it gets an answer, since the fault may lie elsewhere.
         """
         retrying = waiting.retrying(first.attempts, _may_pass).copy(sleep=interrupt.sleep)
         model = first
@@ -220,7 +226,7 @@ class Router:
         return replace(answer, tokens=(call.input_tokens or 0, call.output_tokens or 0))
 
     def _is_its_own(self, model: ModelSettings, call: Call) -> bool:
-        """Whether a reply came from the model whose record it was asked under."""
+        """Returns whether a reply came from the model whose record it was asked under."""
         with self.ledger.read() as session:
             if session.get_one(Model, call.model_id).served == call.served:
                 return True
@@ -242,7 +248,10 @@ class Router:
         )
 
     def _reserve(self, expense: Expense, held: Reservation) -> None:
-        """Wait while calls in flight hold the room, since most settle for less than they held."""
+        """Sets money aside for the expense, or raises OverBudget.
+
+        It waits while calls in flight hold the room, since most settle for less than they held.
+        """
         lasts = timedelta(seconds=expense.seconds) + SETTLING_MARGIN
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, OverBudget) and e.in_flight),
@@ -264,7 +273,7 @@ class Router:
             row = pool.register(session, expense.payee) if expense.payee else None
             if self.record_id and session.get_one(Model, self.record_id).superseded:
                 raise CallFailed("another model now answers under its name")
-            # Read again under the lock: another worker may just have seen what it charges.
+            # The row is read again under the lock, since another worker may have raised its peak.
             lock(session, "budget")
             now = self.wall.now()
             if row:
@@ -293,7 +302,7 @@ class Router:
                 health.report(session, "refusal", expense.strategy, now, detail=asked)
             row = session.get(Model, held.model_id) if held.model_id else None
             if row and self.paced and refusal.is_of_one_model and refusal.until:
-                # Or every strategy would sooner or later roll this model, and wait for it.
+                # The model leaves the die, or every strategy would in time roll it and wait.
                 availability.note_capped(session, row, refusal.until, now)
 
     def _settle(
@@ -304,7 +313,10 @@ class Router:
         started: float,
         failure: CallFailed | None = None,
     ) -> None:
-        """The reply is paid for and exists only here, so outwait whatever ails the database."""
+        """Stores the call, and replaces its reservation with its charge.
+
+        The reply is paid for and exists only in memory, so a database fault is waited out.
+        """
         call.time = self.clock.now()
         call.latency_seconds = time.monotonic() - started
         if failure:

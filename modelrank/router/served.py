@@ -27,14 +27,14 @@ _SNAPSHOT = re.compile(
 
 
 def same_model(a: str, b: str) -> bool:
-    """Whether two names differ only in their provider, their punctuation or a snapshot's date."""
+    """Returns whether two names differ only in provider, punctuation or a snapshot's date."""
     return _plain(a) == _plain(b)
 
 
 def accept(
     session: Session, settings: Settings, model: ModelSettings, call: Call, now: datetime
 ) -> bool:
-    """Note who served a call that is not stored yet. False if it was not its record's model."""
+    """Notes who served a call before it is stored, and returns whether it was the right model."""
     assert call.served and call.model_id
     lock(session, "roster")
     record, served = session.get_one(Model, call.model_id), call.served
@@ -58,7 +58,7 @@ def _plain(name: str) -> str:
 
 
 def _are_both_listed(asked: str, served: str) -> bool:
-    """Whether LiteLLM knows both as models, so that the one that is asked for is no alias."""
+    """Returns whether LiteLLM knows both names as models, so that the asked one is no alias."""
     listed = set(map(_plain, load_litellm().model_cost))
     return {_plain(asked), _plain(served)} <= listed and not re.search("latest|auto", asked)
 
@@ -76,7 +76,7 @@ def _last_served(session: Session, record: Model) -> str:
 def _hand_over(
     session: Session, settings: Settings, old: Model, served: str, now: datetime
 ) -> Model:
-    """Go on under the record of the model that now answers. So do the entrants that use it."""
+    """Moves a name, and the entrants that use it, to records for the model that now answers."""
     users = _users(session, settings, old)
     earlier = [x for x in pool.alike(session, old) if same_model(x.served or x.litellm_id, served)]
     substitute = None if same_model(old.litellm_id, served) else served
@@ -93,14 +93,14 @@ def _hand_over(
 
 
 def _users(session: Session, settings: Settings, member: Model) -> list[Model]:
-    """The records of the recipes that hold this model, and of the bots that have called it."""
+    """Returns the records of the recipes that hold this model, and of bots that have called it."""
     holders = {x.name for x in settings.recipes if member.name in x.rules.models}
     records = pool.records(session, settings.recipes)
     return [x for x in records if x.name in holders or member in called_by(session, x)]
 
 
 def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
-    """A model's own daily cap goes with its name, so a new record brings no new room."""
+    """Copies today's spend and the peaks to the new record, so that its own cap gains no room."""
     assert call.day
     # Calls in flight will settle under the old record. Of those, only this one's cost is known.
     held = select(Reservation.usd).where(

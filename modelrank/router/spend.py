@@ -28,7 +28,7 @@ PICO = 10**12
 LOST = "lost: its worker stopped before the reply was stored"
 # The `cost_source` of a row that is no bill, such as a page read or the end of a recipe's attempt.
 FREE = "free"
-# That of a cost which is only a service's own word.
+# The `cost_source` of a cost that rests only on a service's own word.
 STATED = "stated"
 _ROLLED = select(Model).join(Wakeup).where(Wakeup.id == bindparam("wakeup"))
 
@@ -41,7 +41,7 @@ _OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(C
 ENTRANT = case(
     (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
-# It is the rolled entrant's own call, and not one that a recipe made to it.
+# This holds if the model that was called is the rolled entrant, and not a recipe's member.
 _IS_OWN = col(Call.model_id) == ENTRANT
 # The database works these means out once for a query, and only if it meets an unknown cost.
 _MEANS = (
@@ -73,29 +73,33 @@ COST = case((BILLED, func.coalesce(Call.cost_usd, *_STAND_INS)), else_=0.0)
 
 
 class Costs(dict[int, float | None]):
-    """By the id of a call, what it counts as."""
+    """Maps the id of each call to the dollars that it counts as, or to None if that is unknown."""
 
     def of(self, calls: Iterable[Call]) -> float | None:
         return total(self[call.id] for call in calls)
 
 
 def by_call(session: Session, *where: Any) -> Costs:
+    """Returns what each call that meets the conditions counts as."""
     return Costs(session.exec(select(Call.id, COST).where(*where)).all())
 
 
 def is_billed(call: Call) -> bool:
-    """BILLED, for a row in hand."""
+    """Returns whether a loaded call is billed. It must agree with the SQL condition `BILLED`."""
     served = call.status != "error" or call.charged_usd > 0 or bool(call.cost_usd)
     return served and call.error != LOST
 
 
 def total(costs: Iterable[float | None]) -> float | None:
-    """None if any of them is None or NaN."""
+    """Returns the sum of these costs, or None if any of them is None or NaN."""
     return known(sum(nan if usd is None else usd for usd in costs))
 
 
 def by_key(session: Session, *where: Any) -> dict[str, float]:
-    """The spend of these calls under each key, or NaN. A key with no billed call is left out."""
+    """Returns the spend of the matching calls by key, with NaN where it is unknown.
+
+    A key with no billed call is left out.
+    """
     found: dict[str, float] = defaultdict(float)
     for key, usd in session.exec(select(Call.key, COST).where(BILLED, *where)):
         found[key] += nan if usd is None else usd
@@ -103,7 +107,7 @@ def by_key(session: Session, *where: Any) -> dict[str, float]:
 
 
 def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
-    """The spend of each attempt behind these panel rows, or NaN, with all calls keyed under it."""
+    """Returns the spend of each attempt behind the matching panel rows, or NaN if it is unknown."""
     attempts = set(session.exec(select(PanelAnswer.attempt).where(*where).distinct()))
     wakeups = select(PanelAnswer.wakeup).where(*where)
     return by_attempt(session, attempts, col(Call.wakeup).in_(wakeups))
@@ -112,7 +116,10 @@ def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
 def by_attempt(
     session: Session, attempts: Collection[str], *where: Any, unbilled: float = nan
 ) -> dict[str, float]:
-    """The spend, or NaN, of those of these calls that are keyed under each attempt."""
+    """Returns the spend of the matching calls under each attempt, or NaN if it is unknown.
+
+    An attempt with no billed call gets `unbilled`.
+    """
     found: dict[str, float] = defaultdict(float)
     for key, usd in by_key(session, *where).items():
         found[attempt_above(key, attempts)] += usd
@@ -120,23 +127,24 @@ def by_attempt(
 
 
 def attempt_above(key: str, attempts: Collection[str]) -> str:
-    """Of these attempts, the one that the call with this key was made under, if any."""
+    """Returns the attempt that the call with this key was made under, or "" if there is none."""
     while key and key not in attempts:
         key = key.rpartition("/")[0]
     return key
 
 
 def under(attempt: str) -> Any:
-    """The condition for the calls of an attempt."""
+    """Returns the SQL condition for an attempt's calls: those with its key, or a key beneath it."""
     return or_(Call.key == attempt, col(Call.key).startswith(f"{attempt}/", autoescape=True))
 
 
 def of_attempt(session: Session, attempt: str) -> float | None:
-    """All that it cost. None if the cost of some part is unknown."""
+    """Returns all that an attempt cost, or None if the cost of some part is unknown."""
     return total(by_call(session, under(attempt)).values())
 
 
 def known(usd: float) -> float | None:
+    """Returns the dollars as a float, or None in place of NaN."""
     return None if isnan(usd) else float(usd)
 
 

@@ -18,13 +18,16 @@ INTERRUPTED = "It was interrupted, so nothing more is sent."
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
-    """What the work returns. Raises TimeoutError, or OverBudget if the user will not wait."""
+    """Runs the work in a thread, and returns its result.
+
+    Raises TimeoutError after `seconds`, or OverBudget if the user interrupts and will not wait.
+    """
     deadline = time.monotonic() + seconds
     return until(lambda: deadline, work)
 
 
 def until(deadline: Callable[[], float], work: Callable[[], T]) -> T:
-    """Like `within`, for a deadline by `time.monotonic` that may move while the work runs."""
+    """Does what `within` does, for a `time.monotonic` deadline that may move meanwhile."""
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -19,7 +19,7 @@ _SIGNS = {
 
 @dataclass(frozen=True)
 class WebSearch:
-    """Only the providers in CAPPED heed `limit`."""
+    """A request for a provider's own search. Only the providers in CAPPED heed `limit`."""
 
     provider: str
     limit: int
@@ -27,7 +27,7 @@ class WebSearch:
 
     @property
     def uses_responses_api(self) -> bool:
-        """LiteLLM's chat call can reach that API too, but loses the searches on the way back."""
+        """Returns whether to use the Responses API, since a chat call would lose the searches."""
         return self.provider in ("openai", "xai")
 
 
@@ -40,7 +40,7 @@ def chat_arguments(search: WebSearch) -> Json:
 
 
 def responses_arguments(search: WebSearch, chat: Mapping[str, Any]) -> Json:
-    """The arguments of a chat call, as `litellm.responses` names them."""
+    """Returns the arguments of a chat call, renamed for `litellm.responses`."""
     arguments = {**chat, "tools": [{"type": "web_search"}]}
     arguments["max_output_tokens"] = arguments.pop("max_tokens")
     if effort := arguments.pop("reasoning_effort", None):
@@ -53,7 +53,7 @@ def responses_arguments(search: WebSearch, chat: Mapping[str, Any]) -> Json:
 
 
 def report(calls: Iterable[Json], cited: Iterable[Json], usage: Mapping[str, Any]) -> Json:
-    """For a reply's detail: each query with its sources, what was cited, and the count billed."""
+    """Returns each query with its sources, the citations and the searches billed, for storing."""
     actions = [call.get("action") or {} for call in calls]
     searches = [
         {
@@ -80,7 +80,7 @@ def chat_report(response: Any) -> Json:
 
 
 def shows_in(body: Any) -> bool:
-    """Whether a provider's reply has citations or a search fee, asked for or not."""
+    """Returns whether a provider's reply has citations or a search fee, asked for or not."""
     waiting = [body]
     while waiting:
         value = waiting.pop()

@@ -41,7 +41,10 @@ class Heard:
 
 
 class Wire:
-    """`heard` is of the request that carried the prompt, since LiteLLM may make others."""
+    """Carries the HTTP requests of one LiteLLM call, within its limits of time and size.
+
+    `heard` describes the request that carried the prompt, since LiteLLM may make others.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.heard = Heard()
@@ -51,7 +54,7 @@ class Wire:
         self._longest_request = -1
 
     def run(self, call: Callable[[], T]) -> T:
-        """What the call returns. Raises OverBudget if the user will not wait for it."""
+        """Returns the result of a LiteLLM call. Raises OverBudget if the user will not wait."""
 
         def work() -> T:
             _current.set(self)

@@ -28,7 +28,10 @@ _PURPOSES = {
 
 
 class BillLine(NamedTuple):
-    """Some calls of one purpose and one entrant. `usd` leaves out the `uncounted` ones."""
+    """The total cost of one entrant's calls for one purpose.
+
+    `uncounted` is the number of calls whose cost is unknown, which `usd` leaves out.
+    """
 
     purpose: str
     entrant: int | None
@@ -38,7 +41,7 @@ class BillLine(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BillFigures:
-    """method.md defines each. A snapshot from before there were bills has these defaults."""
+    """A bill's figures, which method.md defines. The defaults serve snapshots that had no bill."""
 
     bill_usd: float | None = None
     bill_by_purpose: dict[str, float] = field(default_factory=dict)
@@ -46,7 +49,7 @@ class BillFigures:
 
     @property
     def bill_in_words(self) -> str:
-        """Its parts, the largest first."""
+        """Returns the bill by purpose as a phrase, with the largest amount first."""
         largest_first = sorted(self.bill_by_purpose.items(), key=lambda part: -part[1])
         parts = [f"{_PURPOSES.get(name, name)} {dollars(usd)}" for name, usd in largest_first]
         if self.uncounted_calls:
@@ -55,7 +58,10 @@ class BillFigures:
 
 
 def bill_lines(session: Session, span: Span) -> list[BillLine]:
-    """A call that a recipe made to a model or a search is the recipe's."""
+    """Returns the cost of the span's billed calls, by purpose and entrant.
+
+    A call that a recipe made to a model or a search is charged to the recipe.
+    """
     during = [col(Call.time) >= span.start] if span.start else []
     during += [col(Call.time) < span.end] if span.end else []
     is_ranked = col(Call.purpose).in_(RANKED)

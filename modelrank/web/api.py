@@ -1,4 +1,4 @@
-"""What the API's routes share: `router = api_router()`."""
+"""Provides what the JSON API's routes share. A module of them sets `router = api_router()`."""
 
 from typing import Annotated
 
@@ -13,6 +13,7 @@ Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT, description="Rows to a page.")]
 
 
 def api_router() -> APIRouter:
+    """Returns a router for routes under /api, which refuses unknown query parameters."""
     return APIRouter(
         prefix="/api",
         dependencies=[Depends(_known_parameters)],
@@ -21,7 +22,10 @@ def api_router() -> APIRouter:
 
 
 def _known_parameters(request: Request) -> None:
-    """A misspelt filter that was ignored would return everyone's rows as if they were one's."""
+    """Refuses, with status 422, a query parameter that the route does not declare.
+
+    If a misspelt filter were ignored, the caller would take unfiltered rows for filtered ones.
+    """
     if not request.query_params:
         return
     described = request.app.openapi()["paths"][request.scope["route"].path_format]["get"]
@@ -33,7 +37,10 @@ def _known_parameters(request: Request) -> None:
 
 
 def continued(context: Context, **place: object) -> str | None:
-    """This request again from another place, such as `after=7`. None if that is None."""
+    """Returns the next page's address: this request's, with a parameter like `after=7` set.
+
+    Returns None if a value in `place` is None, which means that there is no next page.
+    """
     if None in place.values():
         return None
     return link(context.request.scope["path"][1:], **dict(context.request.query_params) | place)

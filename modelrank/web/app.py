@@ -1,4 +1,4 @@
-"""The application: every module of `routes`, and one way to refuse a request."""
+"""Builds the FastAPI application from all modules of routes, and turns errors into replies."""
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -50,6 +50,7 @@ async def _check_address(request: Request) -> None:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
+    """Returns the reply to a failed request: JSON under /api/, and an error page elsewhere."""
     status, message = _explain(error)
     if status >= 500:
         log.error("A page failed.", path=ascii(request.scope["path"]), exc_info=error)
@@ -62,6 +63,7 @@ def _refuse(request: Request, error: Exception) -> Response:
 
 
 def _explain(error: Exception) -> tuple[int, str]:
+    """Returns the HTTP status and the message that a reader gets for this error."""
     if isinstance(error, Refusal):
         return error.status_code, _PLAINLY.get(error.detail, error.detail)
     if isinstance(error, NotFound):

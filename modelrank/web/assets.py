@@ -1,4 +1,4 @@
-"""The stylesheets and scripts. Plotly's comes from its installed package."""
+"""Finds the site's stylesheets, scripts and icons. Plotly's script comes from its package."""
 
 import gzip
 import hashlib
@@ -39,5 +39,5 @@ def assets() -> dict[str, Asset]:
 
 
 def asset_link(name: str) -> str:
-    """It changes with the content, so a browser may keep what it fetched for good."""
+    """Returns a static file's address, which holds a digest so that it can be cached for good."""
     return f"/static/{name}?v={assets()[name].version}"

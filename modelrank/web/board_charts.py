@@ -1,4 +1,4 @@
-"""The plots of the board and of a model."""
+"""Builds the charts of betting results and calibration for the leaderboard and a model's page."""
 
 from datetime import datetime
 
@@ -31,6 +31,10 @@ def profit_over_time(curve: list[Json], model_id: int) -> Json | None:
 
 
 def reliability(bins: Json, model_id: int) -> Json | None:
+    """Returns a chart of how often markets ended YES against the probability that was forecast.
+
+    `bins` holds the model's "raw" and "calibrated" forecasts, each grouped by probability.
+    """
     if not bins["raw"]:
         return None
     most = max(b["forecasts"] for kind in bins.values() for b in kind)

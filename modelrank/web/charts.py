@@ -19,7 +19,7 @@ INK, MUTED = "var(--ink)", "var(--muted)"
 
 
 def swatch(model_id: int | None) -> str:
-    """The CSS classes of a model's colour and shape. They go by its id, so they never change."""
+    """Returns the CSS classes of a model's colour and shape, which its id fixes for good."""
     return f"c{(model_id - 1) % COLOURS} {shape(model_id)}" if model_id else "circle"
 
 
@@ -32,7 +32,7 @@ def shape(model_id: int | None) -> str:
 
 
 def label(text: str) -> str:
-    """Plotly reads HTML and templates in its labels."""
+    """Escapes text for a chart, since Plotly interprets HTML and %{...} templates in labels."""
     return escape(text, quote=False).replace("%{", "%&#123;")
 
 
@@ -57,7 +57,10 @@ def line(
     notes: Sequence[str] | None = None,
     **style: Any,
 ) -> Json:
-    """`style` is Plotly's for a line, such as dash="dot" or shape="hv"."""
+    """Returns a Plotly trace that draws a line in the colour `paint`.
+
+    `notes` are the points' hover texts. `style` takes Plotly's line options, such as dash="dot".
+    """
     trace = _trace(name, x, y, notes)
     # A line of one point draws nothing.
     mode = "lines" if len(trace["x"]) > 1 else "lines+markers"
@@ -73,7 +76,10 @@ def points(
     notes: Sequence[str] | None = None,
     **style: Any,
 ) -> Json:
-    """`style` is Plotly's for a marker, such as symbol="diamond" or size=12."""
+    """Returns a Plotly trace that draws markers in the colour `paint`.
+
+    `notes` are their hover texts. `style` takes Plotly's marker options, such as size=12.
+    """
     marker = {"color": paint, "size": 9, **style}
     return _trace(name, x, y, notes) | {"mode": "markers", "marker": marker, "cliponaxis": False}
 
@@ -87,32 +93,33 @@ def percent_axis(title: str) -> Json:
 
 
 def figure(traces: Iterable[Json], x: Json, y: Json, **layout: Any) -> Json | None:
-    """None if there is nothing to draw."""
+    """Returns a Plotly figure with the axes `x` and `y`, or None if no trace has any points."""
     data = [trace for trace in traces if trace["x"]]
     return {"data": data, "layout": {"xaxis": x, "yaxis": y, **layout}} if data else None
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Places values along the drawn intervals of one column, as percentages of its width."""
+    """Maps values from `low` to `high` onto the width of a table column that draws intervals."""
 
     low: float
     high: float
 
     @classmethod
     def over(cls, values: Iterable[float | None]) -> "Scale":
-        """Wide enough for the values and for zero."""
+        """Returns a scale that is wide enough for the values and for zero."""
         known = [0.0, *(value for value in values if value is not None)]
         return cls(min(known), max(known))
 
     @classmethod
     def of(cls, rows: Sequence[Standing], *names: str) -> "Scale":
-        """Wide enough for these figures of the board's rows, with their intervals."""
+        """Returns a scale that spans zero and the rows' named figures, with their intervals."""
         cells = [(row, name) for row in rows for name in names]
         return cls.over(
             x for r, name in cells for x in (getattr(r, name), *r.intervals.get(name, ()))
         )
 
     def at(self, value: float) -> str:
+        """Returns a value's position as a CSS percentage, leaving a margin of 4% at each end."""
         share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
         return f"{4 + 92 * min(max(share, 0.0), 1.0):.1f}%"

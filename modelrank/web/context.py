@@ -1,4 +1,7 @@
-"""What a route is given: `def page(context: PageContext)`."""
+"""Defines what a route is given: the lasting `Site`, and a `Context` for each request.
+
+A route asks for its context by annotation, as in `def page(context: PageContext)`.
+"""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -21,7 +24,8 @@ from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
 from modelrank.web.readings import BoardChoice, Reading, Readings
 
-# Their sum stays under the size of the database's connection pool, so no request waits for one.
+# These two limits add up to less than the database's pool of connections, so that no request waits
+# for a connection.
 PAGES_AT_ONCE = 8
 DOWNLOADS_AT_ONCE = 3
 _SET_BY_PROXIES = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
@@ -29,9 +33,10 @@ _SET_BY_PROXIES = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
 @dataclass
 class Site:
-    """What lasts from one request to the next.
+    """The state that lasts from one request to the next: the ledger, the settings and the caches.
 
-    `frozen` is the one view that `publish` reads. An `exposed` site listens beyond this machine.
+    `frozen` is set only by `publish`, to the one session from which all of its pages are read.
+    `exposed` is true if the server listens on an address that other machines can reach.
     """
 
     home: Home
@@ -56,7 +61,7 @@ class Site:
         return found.st_mtime_ns, found.st_size
 
     def settings(self) -> Settings:
-        """As last saved. While the file has a fault, the settings from before it hold."""
+        """Returns the settings as last saved, or the last valid ones while the file has a fault."""
         if (edited := self._last_edit()) != self._edited:
             try:
                 self._settings = self.home.settings()
@@ -66,7 +71,7 @@ class Site:
         return self._settings
 
     def is_public(self, request: Request) -> bool:
-        """Whether this request may come from a stranger."""
+        """Returns whether this request may come from someone other than the operator."""
         if self.frozen:
             return True
         if (chosen := self.settings().site.public) is not None:
@@ -75,7 +80,7 @@ class Site:
 
     @contextmanager
     def read(self, *, public: bool) -> Iterator[Session]:
-        """One view of the ledger, which gives only what the reader may see."""
+        """Yields a read-only session, which withholds private text if the reader is `public`."""
         if self.frozen:
             yield self.frozen
         elif public:
@@ -89,10 +94,11 @@ class Site:
 
 @dataclass
 class Context:
-    """One request's consistent view of the ledger. `now` is real time, in a replay too.
+    """Everything that one request needs, including a consistent read-only session on the ledger.
 
-    For a `public` request, the session has already withheld what a stranger may not see of a row.
-    A route checks `public` only to leave out the operator's own pages and advice.
+    `now` is the real time, even in a replay. A request is `public` if it may come from someone
+    other than the operator. Its session then withholds private text by itself, so a route checks
+    `public` only to leave out the operator's own pages and advice.
     """
 
     request: Request
@@ -108,6 +114,7 @@ class Context:
 
     @property
     def ledger_time(self) -> datetime:
+        """The time that a replay has reached, or the real time in a live ledger."""
         return self.replay_time or self.now
 
     @cached_property
@@ -116,24 +123,25 @@ class Context:
 
     @cached_property
     def model_ids(self) -> dict[str, int]:
-        """By label."""
+        """The id of each model in the ledger, keyed by the label that the site shows for it."""
         return {member.label: model_id for model_id, member in self.members.items()}
 
     def label_of(self, model_id: int | None) -> str | None:
-        """None for a row that no model made, such as an algorithm's."""
+        """Returns a model's label, or None for a row that no model made, such as an algorithm's."""
         return self.members[model_id].label if model_id else None
 
     @cached_property
     def mark(self) -> str:
-        """It changes whenever the board could."""
+        """A digest that changes whenever the leaderboard could have. Caches expire with it."""
         return snapshots.mark(self.session, self.settings, self.now)
 
     def reading(self, view: BoardChoice) -> Reading:
+        """Returns the leaderboard for this view. On a large ledger it may be slightly old."""
         return self.site.readings.best(self, view)
 
     @property
     def publishing(self) -> bool:
-        """The page is bound for a static file, where no form works."""
+        """Whether the page is being written to a static file, in which no form can work."""
         return self.site.frozen is not None
 
 
@@ -165,7 +173,11 @@ def _download(
     _turn: Annotated[None, Depends(_turn_for_download)],
     context: Annotated[Context, Depends(_context)],
 ) -> Iterator[Context]:
-    """A half-read cursor would outlive its transaction, and keep its connection in the past."""
+    """Yields a download's context, and afterwards closes every database cursor that it opened.
+
+    A download may stop halfway. Its half-read cursor would then outlive the transaction, and later
+    users of that connection would see old data.
+    """
     cursors: list[Any] = []
 
     def note(_connection: object, cursor: Any, *_: object) -> None:

@@ -1,4 +1,4 @@
-"""Streaming a table. It holds a view of the ledger meanwhile, so its time is limited."""
+"""Streams CSV downloads. Each keeps a database transaction open, so its time is limited."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -16,7 +16,10 @@ LONGEST_SECONDS = 600.0
 
 class _Download(StreamingResponse):
     async def stream_response(self, send: Send) -> None:
-        """A reply that is given up lacks its end, so the reader's program reports the failure."""
+        """Sends the reply, but gives up if the reader stalls or the whole takes too long.
+
+        An abandoned reply is left without its ending, so the reader's program reports a failure.
+        """
 
         async def send_in_time(message: Message) -> None:
             with anyio.fail_after(STALL_SECONDS):
@@ -30,6 +33,8 @@ class _Download(StreamingResponse):
 
 
 def download(name: str, lines: Iterable[str]) -> StreamingResponse:
+    """Returns a reply that streams the lines as an attachment called `name`.csv."""
+
     def chunks(rest: Iterator[str]) -> Iterator[bytes]:
         while chunk := "".join(islice(rest, LINES_AT_ONCE)):
             yield chunk.encode(errors="replace")

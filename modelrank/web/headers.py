@@ -1,4 +1,4 @@
-"""What every reply has in common: the security policy, an ETag, and an answer to HEAD."""
+"""Gives every reply the security headers and an ETag, and answers HEAD requests."""
 
 import hashlib
 
@@ -39,6 +39,10 @@ class CommonHeaders:
 
 
 def _complete(start: Message, body: Message, known_tags: str) -> None:
+    """Adds the common headers to a reply, and makes it a 304 if the client already has its body.
+
+    `known_tags` is the request's If-None-Match header. Errors and streamed replies get no ETag.
+    """
     headers = MutableHeaders(scope=start)
     headers.update(SECURITY)
     headers.setdefault("Cache-Control", "no-cache")

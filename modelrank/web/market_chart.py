@@ -1,4 +1,4 @@
-"""A market's price, with each model's forecasts and bets."""
+"""Builds the chart of a market's price, with each model's forecasts and bets."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -59,7 +59,11 @@ def leg_chart(
     answers: Sequence[WholeAnswer],
     bets: Sequence[Bet],
 ) -> Json | None:
-    """One leg of an event, with what each answer to the whole gave it. `bets` move the price."""
+    """Returns the chart of one leg, which is a market that is part of a larger question.
+
+    It shows the price, and the probability that each answer to the whole question gave this leg.
+    `bets` are not marked, and serve only to trace the price.
+    """
     by_name: dict[tuple[str, int | None], list[WholeAnswer]] = defaultdict(list)
     for answer in answers:
         if market.id in answer.probabilities:
@@ -83,7 +87,8 @@ def leg_chart(
 
 
 def _price(market: Market, quotes: Prices, bets: Sequence[Bet], now: datetime) -> Json:
-    # A mirror's pool returns to the outside price after each bet.
+    # A mirrored market returns to the other exchange's price after each bet, so bets do not move
+    # it.
     moves = [] if market.mirrored else [(bet.time, bet.price_after) for bet in reversed(bets)]
     prices = sorted(quotes + moves, key=lambda point: point[0])
     prices = prices[:: len(prices) // MAX_POINTS + 1] + prices[-1:]

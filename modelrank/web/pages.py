@@ -1,4 +1,4 @@
-"""Filling in a template: `return page(context, "market.html", market=market)`."""
+"""Renders the HTML templates. A route ends as in `return page(context, "market.html", ...)`."""
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
@@ -43,13 +43,14 @@ def page(context: Context, template: str, /, **values: object) -> HTMLResponse:
 
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:
-    """It reads nothing from the ledger, which may be what failed."""
+    """Returns an error page without reading the ledger, since the ledger may be what failed."""
     frame = _frame(request, public=request.app.state.site.is_public(request), replay=False)
     text = templates.get_template("error.html").render(frame, status=status, message=message)
     return HTMLResponse(text, status)
 
 
 def _frame(request: Request, *, public: bool, replay: bool) -> dict[str, object]:
+    """Returns the values that every page's layout needs, such as the menu."""
     section = "/" + request.scope["path"].split("/")[1]
     entries = routes.navigation(public=public)
     menu, further = entries[: routes.IN_MENU], entries[routes.IN_MENU :]

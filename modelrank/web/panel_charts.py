@@ -1,4 +1,4 @@
-"""The plots of panel rows: skill against cost, and a pair's gap over time."""
+"""Builds the charts of results on panels, where every entrant answers the same markets."""
 
 from modelrank.display.columns import Column, written_as
 from modelrank.display.formats import count, day, dollars, fine_skill, give_or_take
@@ -24,7 +24,11 @@ def skill_against_cost(board: Board) -> Scatter | None:
 
 
 def gap_over_time(found: Versus, column: Column) -> Json | None:
-    """From when a verdict was first possible, since earlier margins would dwarf the rest."""
+    """Returns a chart of the difference between two models in one figure, with its margin.
+
+    It starts when there was first enough evidence for a verdict, since earlier margins would dwarf
+    the rest. Until there is enough, it shows the whole history.
+    """
     parts = [part for part in found.history if part.groups >= found.min_groups] or found.history
     times = [part.time for part in parts]
     gaps = [getattr(part, column.field) for part in parts]

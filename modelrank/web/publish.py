@@ -1,4 +1,4 @@
-"""The public pages as static files. A page whose records have not changed is not drawn again."""
+"""Writes the public pages as static files, skipping those whose records have not changed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,12 @@ from modelrank.web.publishing.versions import Versions
 
 @dataclass(frozen=True)
 class Published:
-    """`drawn` counts the pages that were made anew, and `written` the files that changed."""
+    """The outcome of publishing the site.
+
+    `pages` counts all pages, `drawn` those that were rendered anew, and `written` the files that
+    changed. `left_out` holds the addresses past the limit on pages, and `too_large` the downloads
+    over the limit on size.
+    """
 
     pages: int
     drawn: int
@@ -37,7 +42,11 @@ def publish(
     max_download_mb: float,
     progress: Callable[[int], None],
 ) -> Published:
-    """All from one view of the ledger. The folder changes only once every page is ready."""
+    """Writes the public site into the folder `path`, and returns what was done.
+
+    Every page is read in one transaction, so all agree. The published files change only once every
+    page is ready. `progress` is called with the number of pages so far.
+    """
     folder = Folder(path)
     folder.check_room(["index.html"])
     max_bytes = int(max_download_mb * MB)

@@ -1,8 +1,11 @@
-"""Which reading of the board a page shows.
+"""Chooses which reading of the leaderboard a page shows.
 
-The fleet's latest snapshot serves for as long as nothing has changed. After a change the site works
-the board out itself, in memory: at once on a small ledger, and on a large one in the background,
-if the fleet is late or absent. So no reader waits on a long record that has any reading at all.
+A *reading* is the board as computed at one moment, and a *snapshot* is a reading that the fleet
+stored. A *scan* computes a new reading from the ledger, and keeps it in memory.
+
+The latest snapshot is used for as long as nothing has changed. After a change, the site scans a
+small ledger at once. It scans a large one in the background, and only if the fleet's next snapshot
+is late or will not come. A reader of a large ledger thus waits only if there is no reading at all.
 """
 
 import threading
@@ -30,7 +33,10 @@ GRACE = timedelta(minutes=15)
 
 @dataclass(frozen=True)
 class BoardChoice:
-    """As `board --window N --all-time`. No window is the one in force, or all of them."""
+    """A view of the leaderboard, as chosen by `board --window N --all-time`.
+
+    If `window` is None, the view is of the current window, or with `all_time` of every window.
+    """
 
     window: int | None = None
     all_time: bool = False
@@ -42,7 +48,11 @@ class BoardChoice:
 
 @dataclass(frozen=True)
 class Reading:
-    """`address` is that of its snapshot, if it is one. Only a recent reading has `detail`."""
+    """The leaderboard as computed at `time`, when the ledger's digest was `mark`.
+
+    `detail` holds further figures, such as each model's curves, and only a recent reading has it.
+    `address` identifies the stored snapshot that the reading came from, if any.
+    """
 
     time: datetime
     mark: str
@@ -58,18 +68,25 @@ def of_snapshot(snapshot: snapshots.Snapshot, *, all_time: bool) -> Reading:
 
 
 def is_overdue(time: datetime, settings: Settings, now: datetime) -> bool:
-    """Whether the refresh that should have followed `time` is clearly late."""
+    """Returns whether the board's scheduled refresh after `time` is more than `GRACE` late."""
     return now > next_time(settings.leaderboard.schedule, "leaderboard", time) + GRACE
 
 
 @dataclass
 class Readings:
+    """A cache of the latest readings of each view: the site's own, and those from snapshots."""
+
     _own: dict[BoardChoice, Reading] = field(default_factory=dict)
     _stored: dict[BoardChoice, Reading] = field(default_factory=dict)
-    # One at a time, since a reading of a million bets needs a gigabyte.
+    # Only one reading is computed at a time, since a million bets need a gigabyte of memory.
     _working: threading.Lock = field(default_factory=threading.Lock)
 
     def best(self, context: "Context", view: BoardChoice) -> Reading:
+        """Returns an up-to-date reading of the view if that is quick, or else the newest known.
+
+        If the newest is too old, a fresh one is computed in the background for later requests. The
+        caller waits for a large ledger only if no reading exists, or if it is publishing.
+        """
         known = [r for r in (self._snapshot(context, view), self._own.get(view)) if r]
         for reading in known:
             if reading.mark == context.mark and reading.detail:
@@ -90,12 +107,13 @@ class Readings:
         return newest
 
     def at_hand(self, context: "Context", view: BoardChoice) -> Reading:
-        """As `best`, but on a large ledger any reading will do, so that no scan is begun."""
+        """Returns a reading like `best`, but on a large ledger takes a known one however old."""
         if _is_small(context.session):
             return self.best(context, view)
         return self._own.get(view) or self._snapshot(context, view) or self.best(context, view)
 
     def _catch_up(self, context: "Context", view: BoardChoice) -> None:
+        """Computes a fresh reading in the background, then releases the lock that `best` took."""
         try:
             if (own := self._own.get(view)) and own.mark == context.mark:
                 return  # another scan ended while this context was being served
@@ -107,7 +125,10 @@ class Readings:
             self._working.release()
 
     def _snapshot(self, context: "Context", view: BoardChoice) -> Reading | None:
-        """The latest that shows this view: for a past window, the last one taken in it."""
+        """Returns the latest stored reading of this view, or None if no snapshot shows it.
+
+        For a past window, that is the last snapshot taken before the window ended.
+        """
         if view.window and view.all_time:
             return None
         span = span_of(context.session, context.now, view.window, all_time=view.all_time)
@@ -125,7 +146,7 @@ class Readings:
 
 
 def _needs_scan(context: "Context", newest: Reading) -> bool:
-    """Whether the site must work the board out itself, and not wait for the fleet's snapshot."""
+    """Returns whether the site must compute the board itself, and not wait for a new snapshot."""
     late = is_overdue(newest.time, context.settings, context.now)
     return late or context.replay_time is not None or not newest.detail
 

@@ -1,7 +1,7 @@
-"""A chart of models against their cost, with each point named where it stands.
+"""Lays out a chart of models against their cost, with each model's name beside its point.
 
-The `scatter` macro draws it as SVG, so it needs no script and prints as it is. Across, a place is a
-percentage of the plot's width, whatever the screen. Down, it is in pixels from the top.
+The `scatter` macro draws it as SVG, so it needs no script and can be printed. Horizontal positions
+are percentages of the plot's width, so they suit any screen. Vertical ones are pixels from the top.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,10 @@ LONGEST_NAME = 24
 
 @dataclass(frozen=True)
 class Reported:
-    """A model's figure and its cost. `low` and `high` are the ends of its bar."""
+    """One model's input to the chart: its figure `value`, and its cost `usd`.
+
+    `low` and `high` are the ends of its error bar, and `note` describes the point in words.
+    """
 
     name: str
     model_id: int
@@ -45,6 +48,8 @@ class NamePlace(NamedTuple):
 
 @dataclass(frozen=True)
 class Plotted:
+    """One model's point as it is drawn. `top` and `bottom` are the ends of its error bar."""
+
     of: Reported
     name: str
     x: float
@@ -56,7 +61,10 @@ class Plotted:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Each tick is a place and its text. `zero` is the height at which the figure is 0."""
+    """A chart that is ready to draw.
+
+    Each tick is a position and its label. `zero` is the vertical position of the value 0.
+    """
 
     points: list[Plotted]
     x_ticks: list[tuple[float, str]]
@@ -76,7 +84,10 @@ class _Area(NamedTuple):
 
 
 def scatter(rows: Sequence[Reported], write: Callable[[float], str]) -> Scatter | None:
-    """The chart, or None without rows. Earlier rows get the better places for their names."""
+    """Lays out the chart, or returns None if there are no rows.
+
+    `write` formats the vertical axis's labels. Earlier rows get the better places for their names.
+    """
     if not rows:
         return None
     # A log scale has no zero, so a free model stands at the least cost that the pick counts.
@@ -106,7 +117,10 @@ def scatter(rows: Sequence[Reported], write: Callable[[float], str]) -> Scatter 
 
 
 def _heights(rows: Sequence[Reported]) -> tuple[float, float]:
-    """The range of the vertical axis. A newcomer's long bar is cut, or it would squash the rest."""
+    """Returns the lowest and the highest value of the vertical axis, which always includes 0.
+
+    An unusually long error bar, such as a new model's, is cut so that it does not squash the rest.
+    """
     reach = median(row.high - row.low for row in rows)
     low = min(0, *(max(row.low, row.value - reach) for row in rows))
     high = max(0, *(min(row.high, row.value + reach) for row in rows))
@@ -115,7 +129,7 @@ def _heights(rows: Sequence[Reported]) -> tuple[float, float]:
 
 
 def _lay_out(names: list[str], spots: list[tuple[float, float]], width: int) -> list[NamePlace]:
-    """A place for each name, in a plot of this many pixels across."""
+    """Returns where to write each point's name, in a plot that is `width` pixels wide."""
     dots = [(x * width / 100, y) for x, y in spots]
     places = []
     written: list[_Area] = []
@@ -132,7 +146,11 @@ def _lay_out(names: list[str], spots: list[tuple[float, float]], width: int) -> 
 def _free_place(
     x: float, y: float, length: float, taken: list[_Area], width: int
 ) -> tuple[NamePlace, _Area]:
-    """The nearest place that lies in the plot and covers nothing, or else covers the least."""
+    """Returns where to write a name beside the point (x, y), and the area that it then takes.
+
+    It chooses the nearest place that is inside the plot and overlaps nothing `taken`. If there is
+    none, it chooses the place with the fewest such faults.
+    """
 
     def area_of(place: NamePlace) -> _Area:
         start = x + place.right - {"start": 0, "middle": length / 2, "end": length}[place.anchor]
@@ -148,7 +166,11 @@ def _free_place(
 
 
 def _places(y: float) -> Iterator[NamePlace]:
-    """Level with the point, and then on lines that all names share, so that none is wasted."""
+    """Yields the possible places for the name of a point at height `y`, nearest first.
+
+    The first are level with the point. The rest lie on fixed lines that all names share, so that
+    names stack without wasted space.
+    """
     lines = range(LINE_HEIGHT // 2, HEIGHT, LINE_HEIGHT)
     for down in (0, *sorted((round(line - y, 1) for line in lines), key=abs)):
         yield NamePlace("start", GAP, down)
@@ -157,13 +179,13 @@ def _places(y: float) -> Iterator[NamePlace]:
 
 
 def _shortened(name: str) -> str:
-    """Cut in the middle, since long names often differ only at the end."""
+    """Shortens a long name by cutting its middle, since long names often differ only at the end."""
     kept = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[: kept - 1]}…{name[-kept:]}"
 
 
 def _round_costs(left: float, right: float) -> list[float]:
-    """At most five, between two powers of ten."""
+    """Returns up to five round costs between 10**left and 10**right, for the axis's ticks."""
     powers = range(floor(left), ceil(right) + 1)
     digits = (1, 2, 5) if right - left < 1.7 else (1,)
     costs = [digit * 10.0**power for power in powers for digit in digits]

@@ -1,4 +1,8 @@
-"""What the API returns. Each field is promised to every later release, so each is named here."""
+"""Defines the shapes of the JSON API's replies, and writes those replies.
+
+Every field must keep working in later releases. Each is therefore listed here by name, so that a
+new column in the ledger does not become part of the API by accident.
+"""
 
 import json
 from collections.abc import Iterable
@@ -18,7 +22,7 @@ T = TypeVar("T")
 class Shape(BaseModel):
     @classmethod
     def of(cls, row: object, **others: Any) -> Self:
-        """The like-named attributes of `row`, except where `others` gives a field."""
+        """Builds the shape from the attributes of `row` that match its fields, or from `others`."""
         own = {name: getattr(row, name) for name in cls.model_fields if name not in others}
         return cls(**own, **others)
 
@@ -209,12 +213,17 @@ class WakeupRecord(Wakeup):
 
 
 def reply(value: object) -> Response:
-    """As ASCII, since JSON from outside can hold half a surrogate pair."""
+    """Returns the value as a JSON reply.
+
+    It is written as ASCII, since outside text can hold half a surrogate pair, which UTF-8 cannot
+    encode.
+    """
     text = json.dumps(value, default=_plain, separators=(",", ":"), allow_nan=False)
     return Response(text, media_type="application/json")
 
 
 def paged(items: Iterable[object], next_page: str | None = None) -> Response:
+    """Returns a JSON reply with one page of items and the next page's address."""
     return reply({"items": list(items), "next": next_page})
 
 

@@ -1,4 +1,4 @@
-"""Serving the site from a background thread."""
+"""Serves the site from a background thread."""
 
 import errno
 import os
@@ -21,7 +21,10 @@ GRACE_SECONDS = 3
 
 @contextmanager
 def serving(home: Home, host: str | None = None, port: int | None = None) -> Iterator[str]:
-    """Yields the site's URL. Host and port default to the settings; port 0 takes a free one."""
+    """Serves a home's site for the length of the block, and yields its URL.
+
+    The host and the port default to those in the settings. Port 0 takes any free port.
+    """
     wanted = home.settings().site
     with (
         Ledger(home.ledger_url) as ledger,
@@ -34,6 +37,7 @@ def serving(home: Home, host: str | None = None, port: int | None = None) -> Ite
 
 @contextmanager
 def serve(site: Site, host: str, port: int) -> Iterator[str]:
+    """Serves a given `Site` for the length of the block, and yields its URL."""
     config = uvicorn.Config(
         create_app(site),
         log_config=None,

@@ -1,4 +1,4 @@
-"""The catalyst arena as JSON."""
+"""Serves the catalyst arena as JSON. The routes' docstrings are shown on the site."""
 
 from fastapi import Response
 
@@ -18,7 +18,7 @@ PUBLISH = ["/api/arena"]
 
 @router.get("/arena", response_model=Board)
 def arena(context: PageContext, kind: OfType = None) -> Response:
-    """The catalyst arena's board, with head-to-head leads, confidence and herding."""
+    """Returns the catalyst arena's board, with head-to-head leads, confidence and herding."""
     return reply(queries.board_of(context, kind))
 
 
@@ -26,18 +26,18 @@ def arena(context: PageContext, kind: OfType = None) -> Response:
 def arena_events(
     context: PageContext, kind: OfType = None, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
-    """The arena's events, latest first."""
+    """Returns the arena's events, latest first."""
     found = queries.latest(context, kind, after, limit)
     return paged(found.rows, continued(context, after=found.next))
 
 
 @router.get("/arena/events/{name}", response_model=Result)
 def arena_event(context: PageContext, name: str) -> Response:
-    """An event with its fields, every model's prediction, and its actuals with their sources."""
+    """Returns an event with its fields, its predictions, and its actuals with their sources."""
     return reply(queries.result_of(context, name))
 
 
 @router.get("/arena/predictions/{number}", response_model=Transcript)
 def arena_prediction(context: PageContext, number: RowId) -> Response:
-    """A locked prediction with its prompt, searches, replies, arithmetic and seal."""
+    """Returns a locked prediction with its prompt, searches, replies, arithmetic and seal."""
     return reply(queries.transcript_of(context, number)[1])

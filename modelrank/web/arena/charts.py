@@ -1,4 +1,4 @@
-"""The arena's plots."""
+"""Prepares the charts and the table of leads for the catalyst arena's pages."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,11 @@ from modelrank.web.charts import Json, Scale
 
 @dataclass(frozen=True)
 class FieldPlot:
-    """`zone` is where a numeric estimate would have scored 70 or more."""
+    """The data for a plot of every model's answer to one field of an event.
+
+    `scale` places numeric answers along the axis. `zone` is the range around the actual value in
+    which an answer counts as correct, by scoring 70 or more.
+    """
 
     question: Question
     rows: list[tuple[Entry, FieldAnswer]]
@@ -22,6 +26,7 @@ class FieldPlot:
 
 
 def field_plot(result: Result, place: int) -> FieldPlot:
+    """Returns the plot of the event's field at index `place`."""
     question = result.fields[place]
     rows = [(entry, entry.answers[place]) for entry in result.predictions if entry.status == "ok"]
     if question.scale is None or not rows:
@@ -35,7 +40,7 @@ def field_plot(result: Result, place: int) -> FieldPlot:
 
 
 def leads(board: Board) -> dict[tuple[str, str], Pair]:
-    """Each pair from both sides."""
+    """Returns each model's lead over each other, keyed by the two names in both orders."""
     both = {}
     for pair in board.pairs:
         turned = pair.interval and (-pair.interval[1], -pair.interval[0])
@@ -45,6 +50,7 @@ def leads(board: Board) -> dict[tuple[str, str], Pair]:
 
 
 def confidence_chart(board: Board) -> Json | None:
+    """Returns a chart of each model's average score against the confidence that it stated."""
     most = max((band.fields for each in board.confidence for band in each.bands), default=1)
     x = charts.axis("Stated confidence", range=[-3, 103], zeroline=False)
     y = charts.axis("Average field score", range=[-3, 103], zeroline=False)

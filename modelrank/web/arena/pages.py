@@ -1,4 +1,4 @@
-"""The catalyst arena's pages and downloads."""
+"""Serves the catalyst arena's pages and downloads."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The arena's results, read once for as long as they hold."""
+"""Loads the catalyst arena's results for the site, and caches them until they may have changed."""
 
 from dataclasses import dataclass, field
 from threading import Lock
@@ -23,6 +23,8 @@ OfType = Annotated[str | None, Query(alias="type", description="Such as earnings
 
 @dataclass
 class _Kept:
+    """The cached results and boards, which are valid while `mark` is unchanged."""
+
     turn: Lock = field(default_factory=Lock)
     mark: object = None
     results: list[Result] = field(default_factory=list)
@@ -30,10 +32,11 @@ class _Kept:
 
 
 def results_of(context: Context, kind: str | None = None) -> list[Result]:
-    """Oldest first."""
+    """Returns the results of all events, or of those of the type `kind`, oldest first."""
     tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
     newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
-    # The minute stands for what changes without a new row: the time, and work in progress.
+    # The cache also expires each minute, since the passing of time and work in progress change the
+    # results without adding a row.
     mark = newest, context.now.replace(second=0, microsecond=0), context.members, context.public
     kept: _Kept = context.site.cache.setdefault("arena", _Kept())
     with kept.turn:
@@ -60,7 +63,10 @@ def board_of(context: Context, kind: str | None) -> Board:
 def changes_of(
     context: Context, kind: str | None = None, model_id: int | None = None
 ) -> list[tuple[Result, Change]]:
-    """Those that bear on the board's scores, or on one model's. Newest first."""
+    """Returns the changes to events that affect scores, each with its event, newest first.
+
+    `kind` narrows them to one type of event, and `model_id` to events with an entry of that model.
+    """
     found = [
         (result, change)
         for result in results_of(context, kind)
@@ -72,6 +78,7 @@ def changes_of(
 
 
 def latest(context: Context, kind: str | None, after: str | None, limit: int) -> Slice[Result]:
+    """Returns one page of events, latest first, starting after the event with the id `after`."""
     results = results_of(context, kind)[::-1]
     ids = [result.id for result in results]
     if after is not None and after not in ids:

@@ -1,4 +1,4 @@
-"""The price grid as JSON."""
+"""Serves the price grid as JSON. The routes' docstrings are shown on the site."""
 
 from datetime import date
 from typing import Annotated
@@ -30,19 +30,19 @@ PUBLISH = ["/api/grid"]
 
 @router.get("/grid", response_model=Report)
 def grid(context: PageContext, selection: Selected) -> Response:
-    """The price grid: each model's record, and each cell's outlook, accuracy and council."""
+    """Returns each model's record on the grid, and each cell's outlook, accuracy and council."""
     return reply(worked_out(context, report, selection))
 
 
 @router.get("/grid/calibration", response_model=CalibrationReport)
 def grid_calibration(context: PageContext, selection: Selected) -> Response:
-    """Calibration of the panel, of each model and on each instrument."""
+    """Returns the calibration of all models together, of each model, and on each instrument."""
     return reply(worked_out(context, calibration_report, selection))
 
 
 @router.get("/grid/curves", response_model=Page[Curve])
 def grid_curves(context: PageContext, selection: Selected) -> Response:
-    """Each model's running profit."""
+    """Returns each model's running profit."""
     return paged(worked_out(context, curves, selection))
 
 
@@ -54,14 +54,14 @@ def grid_questions(
     after: AfterId = None,
     limit: Limit = PAGE,
 ) -> Response:
-    """What the panel was asked, newest first."""
+    """Returns the questions that the models were asked, newest first."""
     found = questions(context, Selection(instrument), cell, after, limit)
     return paged(map(heading, found.rows), continued(context, after=found.next))
 
 
 @router.get("/grid/questions/{number}", response_model=QuestionRecord)
 def grid_question(context: PageContext, number: RowId) -> Response:
-    """A payload, with each model's verbatim reply and what became of it."""
+    """Returns a question's prompt, with each model's verbatim reply and its result."""
     record = record_of(context)
     found = question_record(context.session, record, context.members, number)
     return reply(found)
@@ -69,17 +69,17 @@ def grid_question(context: PageContext, number: RowId) -> Response:
 
 @router.get("/grid/epochs", response_model=Page[Epoch])
 def grid_epochs(context: PageContext) -> Response:
-    """Every change to the grid or its scoring, oldest first."""
+    """Returns every change to the grid or its scoring, oldest first."""
     return paged(record_of(context).epochs)
 
 
 @router.get("/grid/snapshots", response_model=Page[date])
 def grid_snapshots(context: PageContext) -> Response:
-    """The days that have a snapshot, newest first."""
+    """Returns the days that have a snapshot, newest first."""
     return paged(snapshots.days(context.session))
 
 
 @router.get("/grid/snapshots/{day}", response_model=Report)
 def grid_snapshot(context: PageContext, day: date) -> Response:
-    """The grid as it stood when that day began. It never changes."""
+    """Returns the grid as it stood when that day began. It never changes."""
     return reply(snapshots.read(context.session, day))

@@ -1,4 +1,4 @@
-"""The price grid's charts."""
+"""Builds the price grid's charts. A *call* is one model's prediction: long, short or sideways."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -17,12 +17,14 @@ from modelrank.web import charts
 from modelrank.web.charts import Json
 
 MAX_POINTS = 1000
-# A target that is further off would flatten the price to a line. It is still in the table.
+# A target or stop that is further than this from the entry price is not drawn, since it would
+# flatten the price to a line. The page's table still shows it.
 FURTHEST_PERCENT = 60
 Row = Mapping[str, Any]
 
 
 def bank_chart(curves: Sequence[Curve], ids: Mapping[str, int], start: float) -> Json | None:
+    """Returns a chart of each model's running profit, added to the opening balance `start`."""
     traces = []
     for curve in curves:
         values = [start + profit for profit in curve.profit]
@@ -68,6 +70,7 @@ def reliability_chart(subjects: Sequence[Calibration], ids: Mapping[str, int]) -
 
 
 def council_chart(report: Report) -> Json | None:
+    """Returns a chart of each cell's accuracy: of two combined votes, and of the best model."""
     shown = {
         "smart": ("Smart Consensus", charts.INK, "circle"),
         "majority": ("Simple majority", charts.MUTED, "square-open"),
@@ -90,7 +93,10 @@ def council_chart(report: Report) -> Json | None:
 def price_chart(
     prices: Prices, calls: Sequence[Row], ids: Mapping[str, int], now: int
 ) -> Json | None:
-    """`calls` are rows of the calls table, all in one cell of one instrument."""
+    """Returns a chart of the price with each model's calls, or None if no call can be drawn.
+
+    `calls` are rows of the calls table, which must all have one instrument, horizon and timeframe.
+    """
     calls = [call for call in calls if call["side"] and call["entry"]]
     if not calls:
         return None
@@ -113,7 +119,7 @@ def price_chart(
 
 
 def _marks(model: str, paint: str, calls: Sequence[Row], at: Sequence[datetime]) -> list[Json]:
-    """Each call at its entry, on a stem from its stop to its target."""
+    """Returns traces that mark each call at its entry price, on a line from stop to target."""
     shapes = {"long": "triangle-up", "short": "triangle-down", "sideways": "circle-open"}
     notes = [f"{model}, {minute(c['slot'])}: {c['side']} at {c['confidence']:g}" for c in calls]
     symbols = [shapes[call["side"]] for call in calls]

@@ -1,4 +1,4 @@
-"""The price grid's pages and downloads."""
+"""Serves the price grid's pages and downloads."""
 
 from dataclasses import replace
 from datetime import date

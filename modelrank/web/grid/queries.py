@@ -1,4 +1,4 @@
-"""The grid's record and its reports, worked out once for as long as they hold."""
+"""Loads the price grid's record and computes its reports, caching both until they may change."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -37,6 +37,8 @@ Selected = Annotated[Selection, Depends(_selection)]
 
 @dataclass
 class _Kept:
+    """The cached record and the reports made from it, which are valid while `mark` is unchanged."""
+
     turn: Lock = field(default_factory=Lock)
     mark: object = None
     record: Record | None = None
@@ -52,7 +54,10 @@ def _itself(record: Record, _selection: Selection) -> Record:
 
 
 def worked_out(context: Context, work: Callable[[Record, Selection], T], selection: Selection) -> T:
-    """One at a time, so that a crowd of readers costs the memory of one."""
+    """Returns `work(record, selection)` for the grid's current record, from a cache if possible.
+
+    Only one request computes at a time, so that many readers need no more memory than one.
+    """
     session, settings = context.session, context.settings
     kept: _Kept = context.site.cache.setdefault("grid", _Kept())
     mark = store.revision(session), grid_time(session, context.now), settings.grid, context.members
@@ -71,7 +76,7 @@ def worked_out(context: Context, work: Callable[[Record, Selection], T], selecti
 def questions(
     context: Context, selection: Selection, cell: str | None, after: int | None, limit: int
 ) -> Slice[GridQuestion]:
-    """Newest first."""
+    """Returns one page of the grid's questions that match the selection and cell, newest first."""
     record, where = record_of(context), QUESTIONS.older_than(context.session, after)
     if (place := record.place_of(selection.instrument)) is not None:
         where.append(col(GridQuestion.instrument) == record.scored.instruments[place])

@@ -1,4 +1,4 @@
-"""Finding the public pages by following their links."""
+"""Finds the public pages by following their links, and renders those that have changed."""
 
 import html
 import posixpath
@@ -11,16 +11,18 @@ from modelrank.web.publishing.fetching import Fetcher, TooLarge
 from modelrank.web.publishing.folder import Entry
 from modelrank.web.publishing.versions import Versions
 
-# The limit on pages never costs a reader a board, a citation or the data.
+# Addresses that start with one of these are published even past the limit on pages, so that no
+# board, cited snapshot or download is missing.
 ALWAYS = ("/?", "/static/", "/models/", "/snapshots", "/downloads/")
 # Text in a page is escaped, so only a real attribute has these bare quotes.
 _LINK = re.compile(r' (href|src|data-src)="(/(?!/)[^"#]*)(#[^"]*)?"')
 
 
 class Crawl:
-    """Breadth first, so that what the limit cuts is what lies furthest from the board.
+    """One walk over the public site, which writes new and changed pages into a draft folder.
 
-    `earlier` holds the last publication's entries, by address.
+    The walk is breadth first, so `max_pages` cuts the pages that are most links away from the main
+    ones. `earlier` holds the last publication's entries, by address.
     """
 
     def __init__(
@@ -57,7 +59,10 @@ class Crawl:
                 self._link(address, entry, files)
 
     def _unchanged(self, address: str) -> Entry | None:
-        """A table only grows, so one that was too large is not tried again."""
+        """Returns the last publication's entry for an address if it is still valid, or else None.
+
+        A download that was too large is not tried again, since tables only grow.
+        """
         entry = self._earlier.get(address)
         if entry is None or entry.too_large:
             return entry
@@ -78,7 +83,10 @@ class Crawl:
         return entry
 
     def _link(self, address: str, entry: Entry, files: Mapping[str, str]) -> None:
-        """Make a page's links relative, and take the address from those that lead to no file."""
+        """Makes a page's links relative, and disables those that lead to no published file.
+
+        An unchanged page is rendered again only if the set of its disabled links has changed.
+        """
         dead = [index for index, link in enumerate(entry.links) if link not in files]
         if address not in self.drawn:
             if dead == entry.dead:

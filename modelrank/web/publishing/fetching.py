@@ -1,4 +1,4 @@
-"""Asking the site for one address, and naming its file."""
+"""Requests one address from the application, without a network, and saves the reply as a file."""
 
 import hashlib
 import re
@@ -27,7 +27,10 @@ class Fetcher:
     max_download_bytes: int
 
     def fetch(self, address: str) -> str | None:
-        """Write it into the draft, and return the file's name. None if there is no such page."""
+        """Saves an address's reply in the draft folder, and returns the file's relative name.
+
+        Returns None if there is no such page. Raises `TooLarge` for a download over the limit.
+        """
         arriving = self.draft / ".arriving"
         status, media_type = self.loop.call(self._get, address, arriving)
         if self._is_over_limit(address, arriving.stat().st_size):
@@ -45,7 +48,10 @@ class Fetcher:
         return address.startswith("/downloads/") and size > self.max_download_bytes
 
     async def _get(self, address: str, into: Path) -> tuple[int, str]:
-        """The status and the media type. httpx would hold a whole download in memory."""
+        """Streams an address's reply into the file `into`, and returns its status and media type.
+
+        It calls the application directly, since httpx would hold a whole download in memory.
+        """
         parts = urlsplit(address)
         start: Message = {}
         scope = {
@@ -67,21 +73,23 @@ class Fetcher:
                     start.update(message)
                 file.write(message.get("body", b""))
                 if self._is_over_limit(address, file.tell()):
-                    raise TimeoutError  # a download takes this for a stalled reader, and ends
+                    # A download treats this error as a stalled reader, and ends.
+                    raise TimeoutError
 
             try:
                 await self.app(scope, receive, send)
             except OSError:
                 raise
             except Exception:
-                # The application has logged it. A download can fail after its 200 has gone out.
+                # The application has logged the error. A download can fail after it has sent status
+                # 200, so that status is not trusted.
                 return 500, ""
         media_type = dict(start["headers"]).get(b"content-type", b"").decode().split(";")[0]
         return start["status"], media_type
 
 
 def file_of(address: str, media_type: str) -> str:
-    """The same in every publication, and valid on any file system."""
+    """Returns an address's file name, the same in every publication and valid on any system."""
     parts, suffix = urlsplit(address), _SUFFIXES.get(media_type, "")
     if parts.path.startswith("/static/"):
         return parts.path[1:]

@@ -1,4 +1,8 @@
-"""The published folder: which files in it are ours, and what each was made from."""
+"""Updates the published folder, and tracks which of its files `publish` wrote.
+
+The *manifest* lists those files, and no others are replaced or deleted. The *cache* records what
+each was made from.
+"""
 
 import filecmp
 import gzip
@@ -15,14 +19,19 @@ from filelock import FileLock, Timeout
 from modelrank.config.errors import ModelRankError
 
 MANIFEST = ".published"
-# Without it, every page is drawn again.
+# If the cache file is missing, every page is rendered again.
 CACHE = ".published.cache"
 DRAFT = ".published.draft"
 
 
 @dataclass
 class Entry:
-    """What became of an address. `dead` holds the places in `links` of those that were left out."""
+    """The result of publishing one address.
+
+    `file` is None if nothing was written. `version` is a digest of the records that it shows.
+    `links` holds the addresses that a page links to, and `dead` the indices of those that were not
+    published.
+    """
 
     file: str | None
     too_large: bool = False
@@ -37,7 +46,7 @@ class Entry:
 
 
 class Folder:
-    """Files of the user's own stay, wherever they are in it."""
+    """The folder that the site is published to. Files that the user put in it are never touched."""
 
     def __init__(self, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
@@ -45,13 +54,17 @@ class Folder:
         self._listed: set[str] = set()
         with suppress(FileNotFoundError):
             lines = (path / MANIFEST).read_text(encoding="utf-8").splitlines()
-            # Whatever it lists may be deleted, so nothing outside the folder counts.
+            # A file in the manifest may be deleted, so names that lead outside the folder are
+            # ignored.
             inside = (x for x in lines if not {"", ".."} & set(x.split("/")))
             self._listed = {name for name in inside if not (path / name).is_dir()}
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """An empty folder to draw pages in. One that a killed publication left is removed."""
+        """Yields an empty temporary folder for new pages, and locks out other publications.
+
+        Pages that a killed publication left there are removed first.
+        """
         path = self._path / DRAFT
         pages = path / "pages"
         try:
@@ -67,6 +80,7 @@ class Folder:
                 shutil.rmtree(path, ignore_errors=True)
 
     def check_room(self, names: Iterable[str]) -> None:
+        """Raises an error if a file of the user's own stands in the way of any of these names."""
         for name in names:
             if name in self._listed:
                 continue
@@ -77,7 +91,11 @@ class Folder:
                 raise ModelRankError(f"{path} was not written by publish. {advice}")
 
     def recall(self, site_version: str) -> dict[str, Entry]:
-        """The last publication's entries by address, as far as their files are still in place."""
+        """Returns the last publication's entries by address, except those whose files changed size.
+
+        A missing file counts as changed. Nothing is returned if the cache cannot be read, or was
+        written for another `site_version`.
+        """
         try:
             stored = json.loads(gzip.decompress((self._path / CACHE).read_bytes()))
         except (OSError, EOFError, ValueError, zlib.error):
@@ -94,7 +112,11 @@ class Folder:
             return None
 
     def update(self, draft: Path, entries: Mapping[str, Entry], site_version: str) -> int:
-        """Move in the draft's files that differ, and return how many. Removes our outdated ones."""
+        """Moves in the draft's files that differ from the published ones, and returns how many.
+
+        It also deletes files that an earlier publication wrote and this one lacks, and saves the
+        manifest and the cache.
+        """
         names = {entry.file for entry in entries.values() if entry.file}
         self.check_room(sorted(names))
         (self._path / CACHE).unlink(missing_ok=True)
@@ -124,6 +146,7 @@ class Folder:
 
     def _remove(self, name: str) -> None:
         (self._path / name).unlink(missing_ok=True)
-        with suppress(OSError):  # at the first folder that is not empty
+        # Empty parent folders are removed too. The error stops this at the first that is not empty.
+        with suppress(OSError):
             for parent in Path(name).parents[:-1]:
                 (self._path / parent).rmdir()

@@ -1,8 +1,9 @@
-"""Telling whether a page has changed without drawing it.
+"""Tells whether a page has changed, without rendering it.
 
-A version is a digest of the records that a page shows. The pages that multiply over time have
-one. A page that has none is drawn at every publication, which is never wrong. Whoever makes one
-of these pages show more must add it here.
+A *version* is a digest of the records that a page shows. The kinds of page that multiply over time,
+such as those of markets and wakeups, have versions. Any other page is rendered at every
+publication, which is slower but never wrong. If you make a versioned page show more, add the new
+records to its version here.
 """
 
 import hashlib
@@ -62,10 +63,14 @@ class Versions:
         self.of_site = _digest(
             _code(), settings.model_dump_json(), ledger, counted, excluded, limit
         )
-        """When this changes, every page may have."""
+        """A digest of what all pages depend on. When it changes, all are rendered again."""
 
     def of(self, address: str, links: Sequence[str]) -> str | None:
-        """`links` are the page's. It shows the question and outcome of each market among them."""
+        """Returns the version of the page at an address, or None if it must always be rendered.
+
+        `links` are the addresses that the page links to. The version covers each market among them,
+        since the page shows that market's question and outcome.
+        """
         own = self._own(address)
         if own is None:
             return None
@@ -73,6 +78,7 @@ class Versions:
         return _digest(own, self._subjects_of(markets))
 
     def _own(self, address: str) -> object:
+        """Returns the facts that a page shows, or None if they are not tracked."""
         parts = urlsplit(address)
         if name := name_in("snapshots", parts.path):
             return self._snapshots.get(name)
@@ -93,7 +99,10 @@ class Versions:
         return self._session.connection().execute(query, {"name": name}).first()
 
     def _market(self, name: str) -> object:
-        """Until it ends, its chart runs on to today."""
+        """Returns the facts that a market's page shows, or None if there is no such market.
+
+        They include today's date until the market ends, since its chart runs up to today.
+        """
         row = self._row(_market_query(), name)
         if row is None:
             return None
@@ -101,7 +110,11 @@ class Versions:
         return row, ended or self._now.date()
 
     def _list(self, listing: Listing, query: dict[str, Any]) -> object:
-        """Forecasts and bets are added only as a wakeup finishes, and it then changes no more."""
+        """Returns values that change whenever a filtered list of records does, or None if too long.
+
+        Counting wakeups and watching the unfinished ones is enough to notice new forecasts and
+        bets, since those are added only as a wakeup finishes, and a finished wakeup never changes.
+        """
         query.pop("after", None)
         window = int(query.pop("window")) if "window" in query else None
         asked = Filter(window=window, all_time=bool(query.pop("all_time", None)), **query)
@@ -110,7 +123,8 @@ class Versions:
             self._totals[listing.name, asked] = totals_of(self._session, listing.table, selection)
         totals = self._totals[listing.name, asked]
         if totals["rows"] > MAX_ROWS:
-            return None  # without its sums, nothing shows that a price has moved
+            # So long a list has no sums, and only the sums would reveal that a price has moved.
+            return None
         if asked.market:
             return totals, self._market(asked.market)
         if listing.table is t.Call:
@@ -125,7 +139,7 @@ class Versions:
 
     @cached_property
     def _wakeups(self) -> Counter[tuple[str | None, int | None]]:
-        """By strategy and model, where None stands for any."""
+        """The number of wakeups for each pair of strategy and model id, where None means any."""
         whose = col(t.Wakeup.strategy), col(t.Wakeup.model_id)
         counts: Counter[tuple[str | None, int | None]] = Counter()
         query = select(*whose, func.count()).group_by(*whose)
@@ -158,7 +172,10 @@ def _digest(*parts: object) -> str:
 
 @cache
 def _code() -> str:
-    """The release's number does not change with each edit of a checkout."""
+    """Returns a digest of ModelRank's source files and Plotly's version.
+
+    The release number would not do, since it stays the same when a checkout is edited.
+    """
     digest = hashlib.sha256(version("plotly").encode())
     for path in sorted(Path(__file__).parents[2].rglob("*")):
         if path.suffix in (".py", ".html", ".css", ".js", ".svg"):
@@ -186,7 +203,7 @@ def _market_query() -> Executable:
     records = t.Quote, t.Forecast, t.Bet, t.Resolution, PanelAnswer, CaughtUpAnswer
     counts = [_count(table.market) for table in records]
     related = _count(aliased(t.Market).group, t.Market.group)
-    # Thinning may take away as many quotes as a sync adds.
+    # Old quotes may be deleted as fast as new ones arrive, so the count alone can miss a change.
     last_quote = select(func.max(t.Quote.id)).where(t.Quote.market == _NAME).scalar_subquery()
     query = select(*_columns(t.Market, own), *counts, related, last_quote, first_order_time(_NAME))
     return query.where(t.Market.id == _NAME)
@@ -194,7 +211,7 @@ def _market_query() -> Executable:
 
 @cache
 def _event_query() -> Executable:
-    """What a leg's page shows of its event."""
+    """Returns a query for what a market's page shows of the event that the market is part of."""
     answers = select(func.count()).where(col(EventAnswer.event) == MarketEvent.id).scalar_subquery()
     query = select(*_columns(MarketEvent, "id form title stands"), answers).select_from(MarketEvent)
     query = query.join(MarketLeg)
@@ -203,7 +220,10 @@ def _event_query() -> Executable:
 
 @cache
 def _wakeup_query() -> Executable:
-    """No row while it is unfinished. Costs may be corrected, and a panel may answer, later."""
+    """Returns a query for the facts on a wakeup's page. An unfinished wakeup gives no row.
+
+    It covers costs and panel answers, since both can still change after the wakeup has finished.
+    """
     figures = func.count(), func.sum(spend.COST), func.max(t.Call.cost_source)
     calls = [select(x).where(t.Call.wakeup == _NAME).scalar_subquery() for x in figures]
     own = _columns(t.Wakeup, "status finished_at")

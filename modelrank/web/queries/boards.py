@@ -1,4 +1,8 @@
-"""The view of the board that a request asks for."""
+"""Finds the view of the leaderboard that a request asks for, and the parts of it that pages show.
+
+A *view* is a choice of window or of all time. A *reading* is the board as computed at one moment,
+and a *snapshot* is a stored reading.
+"""
 
 from typing import Annotated
 
@@ -23,6 +27,7 @@ AllTime = Annotated[bool, Query(description="Keep retired models and disabled st
 
 
 def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice:
+    """Returns the view for these parameters. Naming the current window gives the default view."""
     if window is None:
         return BoardChoice(None, all_time)
     windows.span_numbered(context.session, window)
@@ -44,7 +49,10 @@ ChosenBoard = Annotated[BoardChoice, Depends(_asked)]
 
 
 def rows_behind(board: Board) -> Filter:
-    """It names the window, so that an address opens the same rows once another has begun."""
+    """Returns the filter that lists the records which this board counts.
+
+    The filter names the window, so that a link opens the same rows after a new window has begun.
+    """
     return Filter(window=board.window, all_time=board.all_time)
 
 
@@ -56,7 +64,10 @@ def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
 
 
 def last_snapshot_of(context: Context, board: Board) -> snapshots.Entry | None:
-    """The latest that holds this view. A snapshot has one window, and all time."""
+    """Returns the latest snapshot that holds the same view as this board, if there is one.
+
+    A snapshot holds two views: one window, and all time. None holds a window with `all_time` set.
+    """
     if board.window and board.all_time:
         return None
     if board.replay and not board.all_time:
@@ -99,7 +110,10 @@ def catch_up_offers(context: Context, view: BoardChoice, reading: Reading) -> li
 
 
 def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
-    """The panel rows are read once for all pairs, and again when the ledger has changed."""
+    """Returns the comparison of the models named `a` and `b` on the questions that both answered.
+
+    The answers are loaded once for all pairs, and again when the ledger has changed.
+    """
     mark, strategies, panels = context.site.cache.get("panels", (None, None, None))
     if mark != context.mark:
         strategies = load_strategies(context.session)

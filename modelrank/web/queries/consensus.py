@@ -1,4 +1,4 @@
-"""The open markets' forecasts that a request asks for."""
+"""Reads the consensus, which is the entrants' combined forecast of each open market."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +21,8 @@ Days = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(lambda x:
 
 @dataclass(frozen=True)
 class Choice:
+    """The filter and the order that a request asks for in the list of open markets."""
+
     subject: Annotated[str | None, Query(max_length=200)] = None
     closes_within: Annotated[Days, Query(description="In days.")] = None
     sort: Literal["disagreement", "spread", "close", "age"] = "disagreement"
@@ -38,7 +40,10 @@ Chosen = Annotated[Choice, Depends()]
 
 
 def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
-    """With the time of reading. It is done again once the ledger or the minute has changed."""
+    """Returns the time of reading, and the combined forecast of each open market as of then.
+
+    The result is cached until the ledger changes or the next minute begins.
+    """
     now = context.ledger_time
     mark = context.mark, now.replace(second=0, microsecond=0)
     seen, time, rows = context.site.cache.get("outlooks", (None, now, []))
@@ -50,7 +55,7 @@ def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
 
 
 def one_per_event(context: Context, rows: list[Outlook]) -> list[Outlook]:
-    """Of an event's legs, only the first in this order."""
+    """Returns the rows in their order, keeping only the first of those that share an event."""
     legs = select(MarketLeg.market, MarketLeg.event).join(MarketEvent).join(Market)
     open_legs = legs.where(col(MarketEvent.stands), Market.status == "open")
     event_of = dict(context.session.exec(open_legs).all())
@@ -59,7 +64,10 @@ def one_per_event(context: Context, rows: list[Outlook]) -> list[Outlook]:
 
 
 def record_of(context: Context) -> ConsensusRecord:
-    """It reads every forecast of a decided market, so it is kept until another one counts."""
+    """Returns how well the consensus has forecast the markets that are now decided.
+
+    This reads every forecast of those markets, so it is cached until what counts has changed.
+    """
     min_groups = context.settings.leaderboard.min_groups
     mark = consensus_record.mark(context.session, context.ledger_time), min_groups
     seen, record = context.site.cache.get("consensus", (None, ConsensusRecord()))

@@ -1,4 +1,8 @@
-"""Choices and ladders as the site shows them: their legs, and every answer to the whole."""
+"""Reads events as the site shows them, with their legs and every answer to them.
+
+An *event* is one question made of several markets, which are its *legs*. It is either a *choice*
+among outcomes, or a *ladder* of thresholds for a number or a date.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -31,7 +35,10 @@ EVENTS = Order(MarketEvent, (col(MarketEvent.id),))
 
 @dataclass(frozen=True)
 class EventLeg:
-    """`outcome` is null until it is decided. A date's `threshold` is in seconds since 1970."""
+    """One market of an event: an option of a choice, or a threshold of a ladder.
+
+    `outcome` is null until the market is decided. A date's `threshold` is in seconds since 1970.
+    """
 
     market: str
     label: str
@@ -44,7 +51,11 @@ class EventLeg:
 
 @dataclass(frozen=True)
 class EventSummary:
-    """It has the `status` of its least advanced leg. With a `conflict`, it is not scored."""
+    """A question made of several markets, which are its `legs`.
+
+    `status` is that of the leg that is furthest from being paid. An event with a `conflict` is not
+    scored, and that field gives the reason.
+    """
 
     id: str
     title: str
@@ -67,7 +78,11 @@ class EventSummary:
 
     @property
     def by_interest(self) -> list[EventLeg]:
-        """A choice from its winner and then its favourite; a ladder from its most doubtful rung."""
+        """The legs, with the most interesting first.
+
+        A choice has its winner first, then its undecided legs by falling price. A ladder starts
+        with the leg whose price is nearest to 50%.
+        """
         if self.form == "choice":
             places = {"YES": 0, None: 1}  # A leg that has lost is no favourite, whatever its price.
             return sorted(self.legs, key=lambda leg: (places.get(leg.outcome, 2), -leg.price))
@@ -76,10 +91,12 @@ class EventSummary:
 
 @dataclass(frozen=True)
 class WholeAnswer:
-    """`prices` holds the legs that were asked, and `probabilities` those that were answered.
+    """One entrant's answer to all the legs (markets) of an event at once.
 
-    `mended_by` is the largest change that made them coherent. Scores are null until decided,
-    and for good if the answer is `excluded`, which gives the reason.
+    `prices` holds the legs that were asked, and `probabilities` those that were answered. If the
+    probabilities contradicted each other, `mended_by` is the largest change that was made to one.
+    The scores are null until the event is decided. They stay null if the answer was `caught_up`
+    (given later), or is `excluded`, which gives the reason.
     """
 
     time: datetime
@@ -101,13 +118,13 @@ class WholeAnswer:
 
 @dataclass(frozen=True)
 class EventRecord(EventSummary):
-    """`answers` are the latest 500, newest first."""
+    """An event with its latest 500 answers, newest first."""
 
     answers: list[WholeAnswer]
 
 
 def by_market(context: Context, markets: Collection[str]) -> dict[str, EventSummary]:
-    """For each of these markets that is a leg, its event."""
+    """Returns the event of each of these markets that is part of one, keyed by the market's id."""
     found = _summaries(context, events_of(context.session, markets))
     return {leg.market: event for event in found for leg in event.legs if leg.market in markets}
 
@@ -132,7 +149,10 @@ def record_of(context: Context, name: str) -> EventRecord:
 
 
 def latest_answers(answers: Sequence[WholeAnswer]) -> list[WholeAnswer]:
-    """Each entrant's last one that gave a probability. An algorithm goes by its strategy."""
+    """Returns each entrant's latest answer that gave a probability, in order of name.
+
+    `answers` must be newest first. An algorithm has no model, so its strategy identifies it.
+    """
     latest: dict[object, WholeAnswer] = {}
     for answer in answers:
         if answer.probabilities:
@@ -141,7 +161,11 @@ def latest_answers(answers: Sequence[WholeAnswer]) -> list[WholeAnswer]:
 
 
 def title_of(stored: StoredEvent) -> str:
-    """Without one from its source: what the questions of its legs share, or else their labels."""
+    """Returns the event's title, or makes one if its source gave none.
+
+    A made title is the wording that its markets' questions share. If that is under three words, it
+    is the event's id and its markets' labels.
+    """
     event = stored.event
     if event.title:
         return event.title
@@ -193,7 +217,7 @@ def _answers(context: Context, stored: StoredEvent, exclusions: Exclusions) -> l
     query = select(EventAnswer, col(Wakeup.strategy)).join(Wakeup)
     query = query.where(col(EventAnswer.event) == stored.event.id)
     query = query.order_by(col(EventAnswer.time).desc(), col(EventAnswer.id).desc())
-    # The rolled entrant's answer has a second row if it sat on a panel, and is shown once.
+    # An answer that was both traded and given on a panel has two rows, but is shown once.
     seats: dict[tuple[str, int | None], list[EventAnswer]] = {}
     strategies = {}
     for row, strategy in context.session.execute(query.limit(2 * MAX_ANSWERS)):
@@ -230,7 +254,10 @@ def _answers(context: Context, stored: StoredEvent, exclusions: Exclusions) -> l
 
 
 def _caught_up(context: Context, stored: StoredEvent, exclusions: Exclusions) -> list[WholeAnswer]:
-    """Answers given later to a stored brief. Not every leg is kept, so none is scored whole."""
+    """Returns the answers to this event that entrants gave later, by `modelrank catch-up`.
+
+    Such an answer is not stored for every leg, so it gets no score for the event as a whole.
+    """
     asked = col(CaughtUpAnswer.market).in_(stored.states), col(CaughtUpAnswer.status) != SEARCHED
     query = select(CaughtUpAnswer, col(Wakeup.strategy), col(Wakeup.prices)).join(Wakeup)
     seats: dict[tuple[str, int, str], list[CaughtUpAnswer]] = {}
@@ -261,7 +288,10 @@ def _caught_up(context: Context, stored: StoredEvent, exclusions: Exclusions) ->
 
 
 def _reasons(session: Session, rows: Sequence[EventAnswer]) -> dict[tuple[str, int | None], str]:
-    """By wakeup and model. An answer's reason is stored with each of its legs, so one is read."""
+    """Returns the reason given with each answer, keyed by its wakeup and model id.
+
+    The same reason is stored with each leg of an answer, so only the first leg's is read.
+    """
     firsts = {row.markets[0] for row in rows}
     wakeups = {row.wakeup for row in rows}
     reasons: dict[tuple[str, int | None], str] = {}

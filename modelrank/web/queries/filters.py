@@ -1,4 +1,4 @@
-"""What narrows a list, as its address says it: on the site, in the API and in a download alike."""
+"""Reads a list's filter from its address, in the same way for pages, the API and downloads."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
@@ -14,7 +14,11 @@ AfterId = Annotated[
 
 @dataclass(frozen=True)
 class Filter:
-    """With `window` or `all_time`, a list has just the rows that this view of the board counts."""
+    """The conditions that narrow a list of wakeups, forecasts, bets or calls.
+
+    With `window` or `all_time`, the list has only the rows that this view of the leaderboard
+    counts.
+    """
 
     model: str | None = None
     strategy: str | None = None
@@ -29,6 +33,7 @@ class Filter:
         return {name: value for name, value in given.items() if value is not None}
 
     def but(self, **changes: Any) -> "Filter":
+        """Returns a copy of the filter with these fields changed."""
         return replace(self, **changes)
 
 

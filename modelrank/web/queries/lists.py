@@ -1,4 +1,8 @@
-"""The four lists behind the board, and what each row adds to their figures."""
+"""Defines the lists of wakeups, forecasts, bets and calls, the records behind the leaderboard.
+
+A row's *shares* are what it contributes to the board's figures, such as a bet's profit or a call's
+cost. They have nothing to do with the shares that a bet buys.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,12 +24,15 @@ from modelrank.web.queries.paging import Order
 
 ROWS_AT_ONCE = 2000
 Shares = dict[Any, dict[str, Any]]
-"""By a row's id, what it adds to each figure."""
+"""Maps a row's id to what that row contributes to each of the board's figures, by name."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """`added` names what `shares` gives for each row."""
+    """One kind of list: its table, its order, and the figures that are shown beside each row.
+
+    `shares` computes those figures for some rows, and `added` holds their names.
+    """
 
     name: str
     order: Order[Any]
@@ -47,7 +54,10 @@ class Listing:
     def select(
         self, session: Session, members: Mapping[int, Member], now: datetime, asked: Filter
     ) -> Selection:
-        """A name that does not exist is refused, where an empty list would mislead."""
+        """Turns a request's filter into a selection of this list's rows.
+
+        An unknown model, strategy, market or status is refused, since an empty list would mislead.
+        """
         if asked.status is not None and asked.status not in self.statuses:
             choices = ", ".join(self.statuses)
             raise HTTPException(422, f'Parameter "status": for {self.name}, one of {choices}.')
@@ -61,7 +71,7 @@ class Listing:
         return Selection(coverage, model_id, asked.strategy, asked.market, asked.status)
 
     def every_row(self, session: Session, selection: Selection) -> Iterator[tuple[Any, Any]]:
-        """Newest first, each with its shares."""
+        """Yields every selected row, newest first, with what it adds to the board's figures."""
         after = None
         while True:
             found = records.listed(session, self.order, selection, after, ROWS_AT_ONCE)
@@ -73,9 +83,11 @@ class Listing:
 
 @dataclass(frozen=True)
 class UnknownCosts:
-    """`calls` were billed at an unknown cost. `left_out` add nothing to the total spend.
+    """The counts that tell a reader how incomplete a total of spend is.
 
-    A call is left out when its model's spend cannot be told, even if its own cost is known.
+    `calls` counts the calls that were billed at an unknown cost. `left_out` counts those that add
+    nothing to the total: the calls of a model whose spend is unknown, even if their own cost is
+    known.
     """
 
     calls: int
@@ -83,7 +95,7 @@ class UnknownCosts:
 
 
 def unknown_costs(session: Session, selection: Selection) -> UnknownCosts | None:
-    """None if the cost of every billed call of the selection is known."""
+    """Counts the selected calls of unknown cost, or returns None if every billed cost is known."""
     where = selection.conditions(Call)
     unknown = spend.BILLED, col(Call.cost_usd).is_(None)
     calls = session.exec(select(func.count()).select_from(Call).where(*unknown, *where)).one()

@@ -1,4 +1,4 @@
-"""Markets, and one market's history."""
+"""Lists and searches the markets, and reads one market's history."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ MARKETS = Order(Market, (col(Market.created_at), col(Market.id)))
 # No index serves a search for words, so one request reads this many markets and the next goes on.
 SEARCH_REACH = 50_000
 MAX_QUOTES = 10_000
-# Once a letter is split from its accent, the accent can go. So can every kind of apostrophe.
+# A search ignores these characters: accents, once split from their letters, and apostrophes.
 _IGNORED = dict.fromkeys([*range(0x300, 0x370), *map(ord, "'`\u2018\u2019\u02bc")])
 
 
@@ -29,7 +29,11 @@ def listed(
     *,
     one_per_event: bool = False,
 ) -> Slice[Market]:
-    """With `one_per_event`, the newest leg that matches stands for its whole event."""
+    """Returns one page of the markets that have this status and all these words, newest first.
+
+    With `one_per_event`, markets that are parts of one question appear once, as the newest that
+    matches. A search reads at most `SEARCH_REACH` markets, so even an empty page may have a next.
+    """
     with_status = _with_status(status, now)
     older = MARKETS.older_than(session, after)
     if not (words or one_per_event):
@@ -72,19 +76,22 @@ def listed(
 
 
 def _of_event(column: Any) -> Any:
-    """For a query of markets. It is null for one that is no leg."""
+    """Returns a subquery for a column of each market's event, null for a market without one."""
     query = select(column).select_from(MarketEvent).join(MarketLeg)
     query = query.where(MarketLeg.market == Market.id, col(MarketEvent.stands))
     return query.correlate(Market).scalar_subquery()
 
 
 def _plain(text: str) -> str:
-    """The databases differ in what they take for the same letter, so neither is asked."""
+    """Returns text without case, accents or apostrophes, for searching.
+
+    This is done in Python because SQLite and PostgreSQL disagree about which letters are the same.
+    """
     return unicodedata.normalize("NFKD", text.replace("\u00b4", "")).casefold().translate(_IGNORED)
 
 
 def _with_status(status: str | None, now: datetime) -> list[Condition]:
-    """As `ledger.outcomes.status_at` tells it."""
+    """Returns SQL conditions for markets with this status, as `outcomes.status_at` defines it."""
     stored, closes = col(Market.status), col(Market.closes_at)
     if status == "open":
         return [stored == "open", or_(closes.is_(None), closes > now)]
@@ -105,7 +112,7 @@ def resolutions(session: Session, market: str) -> Sequence[Resolution]:
 
 
 def related(session: Session, market: Market, limit: int = 50) -> tuple[Sequence[Market], int]:
-    """The first of the others in its group, and how many there are."""
+    """Returns up to `limit` other markets of this market's group, and the number of all others."""
     others = Market.group == market.group, Market.id != market.id
     first = session.exec(select(Market).where(*others).order_by(col(Market.id)).limit(limit)).all()
     return first, session.exec(select(func.count()).select_from(Market).where(*others)).one()

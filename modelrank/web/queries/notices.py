@@ -1,4 +1,8 @@
-"""What a reader must be told beside a page's figures: corrections, and the windows around them."""
+"""Finds what a reader must be told beside a page's figures: corrections, and changes of window.
+
+A *correction* is a market's outcome that was later replaced or withdrawn. A *window* is a period of
+the leaderboard under one set of rules.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -24,7 +28,7 @@ from modelrank.web.readings import BoardChoice
 
 @dataclass(frozen=True)
 class EarlierAnswer:
-    """What the board of an earlier window said at `time`."""
+    """The verdict that the leaderboard of an earlier window gave, as computed at `time`."""
 
     window: int
     time: datetime
@@ -33,11 +37,12 @@ class EarlierAnswer:
 
 @dataclass(frozen=True)
 class BoardNotices:
-    """What surrounds one board.
+    """The notices that are shown around one leaderboard.
 
-    `began` is its window if that follows a `previous` one, and `coming` is one yet to begin.
-    `earlier` is given while the window is too young to rank any model. `cut_short` is the window
-    of a snapshot, if that window was later made to end before the snapshot's last rows.
+    `began` is the board's window, if it follows a `previous` one. `coming` is a window that has yet
+    to begin. `earlier` is an earlier window's verdict, given while this one is too young to rank
+    any model. `cut_short` is a snapshot's window, if that window was later made to end before the
+    snapshot's last rows.
     """
 
     corrections: list[Correction]
@@ -64,7 +69,10 @@ def of_board(context: Context, view: BoardChoice, board: Board) -> BoardNotices:
 
 
 def of_snapshot(context: Context, time: datetime, board: Board) -> BoardNotices:
-    """Its corrections are the later ones, of outcomes that were known when it was taken."""
+    """Returns the notices for a board that was stored at `time`.
+
+    The corrections are those made after that time, to outcomes that were already known by then.
+    """
     models = tuple(row.model_id for row in board.models)
     whole = coverage_of(context.session, context.members, context.now, board.window, all_time=True)
     found = _of_both(context, Selection(replace(whole, models=models)))
@@ -79,7 +87,7 @@ def of_snapshot(context: Context, time: datetime, board: Board) -> BoardNotices:
 
 
 def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
-    """Of the last window before this one in which any strategy woke."""
+    """Returns the verdict of the last window before `span` in which any strategy woke, if any."""
     before = select(func.max(Wakeup.time)).where(col(Wakeup.time) < span.start)
     last = context.session.exec(before).one()
     number = last and windows.span_at(context.session, last).number
@@ -96,19 +104,22 @@ def _answer_of(board: Board) -> Verdict:
 
 
 def corrections_of(context: Context, selection: Selection) -> list[Correction]:
-    """Those that move the selection's bets or forecasts."""
+    """Returns the corrected outcomes that affect the selected bets or forecasts."""
     return bearing_on(context.session, _corrections(context), selection)
 
 
 def corrections_in(
     context: Context, view: BoardChoice, model_id: int | None = None
 ) -> list[Correction]:
-    """Those that move any figure of a board, or of one model on it, the panels' included."""
+    """Returns the corrected outcomes that affect any figure of a board, or of one model on it.
+
+    Unlike `corrections_of`, this covers answers on panels as well as bets and forecasts.
+    """
     return _of_both(context, selection_of(context, view, model_id))
 
 
 def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> list[Correction]:
-    """Those of markets that both of the named models answered on a panel."""
+    """Returns the corrected outcomes of markets that both named models answered on a panel."""
     found = _corrections(context)
     for name in (a, b):
         answered = selection_of(context, view, model_named(context.members, name))
@@ -117,7 +128,7 @@ def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> 
 
 
 def corrections_of_consensus(context: Context) -> list[Correction]:
-    """Those of markets that enough entrants answered to have had a consensus."""
+    """Returns the corrected outcomes of markets that enough entrants answered for a consensus."""
     found = _corrections(context)
     agreed = set()
     for markets in batches(sorted({each.market for each in found})):
@@ -138,7 +149,7 @@ def _of_both(context: Context, selection: Selection) -> list[Correction]:
 
 
 def _corrections(context: Context) -> list[Correction]:
-    """The ledger's are read once for all pages, and again after each new resolution."""
+    """Returns all of the ledger's corrected outcomes, cached until a new resolution is stored."""
     newest = context.session.exec(select(func.max(Resolution.id))).one()
     corrections: list[Correction]
     read_at, corrections = context.site.cache.get("corrections", (None, []))

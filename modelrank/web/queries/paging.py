@@ -1,4 +1,8 @@
-"""Paging by key, newest first: a late page costs what the first does, and new rows shift none."""
+"""Cuts a table into pages, newest first.
+
+A page starts after a given row, not at an offset. A late page is therefore as quick as the first,
+and new rows do not shift it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +26,7 @@ Condition = ColumnElement[bool]
 
 @dataclass(frozen=True)
 class Slice(Generic[T]):
-    """`next` is the `after` of the following page, or None on the last."""
+    """One page of rows. `next` is the `after` that gives the next page, or None on the last."""
 
     rows: Sequence[T]
     next: Any = None
@@ -30,18 +34,25 @@ class Slice(Generic[T]):
 
 @dataclass(frozen=True)
 class Order(Generic[T]):
-    """A table in falling order of `keys`. The last key names a row, and serves as the cursor."""
+    """A table, sorted in falling order of `keys`.
+
+    The last key must identify a row. Its value is what a request gives as `after`.
+    """
 
     table: type[T]
     keys: tuple[Any, ...]
     unread: tuple[Any, ...] = ()
-    """Long columns that no list shows."""
+    """These long columns are not loaded, since no list shows them."""
 
     @property
     def falling(self) -> list[Any]:
         return [key.desc() for key in self.keys]
 
     def older_than(self, session: Session, after: Any, *scope: Condition) -> list[Condition]:
+        """Returns SQL conditions for the rows that follow the row whose last key is `after`.
+
+        `scope` helps to find that row, where the last key alone is not unique.
+        """
         if after is None:
             return []
         if len(self.keys) == 1:
@@ -54,6 +65,7 @@ class Order(Generic[T]):
         return [self.keys[0] <= place[0], tuple_(*self.keys) < tuple_(*values)]
 
     def first(self, session: Session, where: Sequence[Condition], limit: int) -> Slice[T]:
+        """Returns the first `limit` rows that meet the conditions, as one page."""
         query = select(self.table).where(*where).order_by(*self.falling).limit(limit + 1)
         rows = session.scalars(query.options(*map(defer, self.unread))).all()
         more = len(rows) > limit

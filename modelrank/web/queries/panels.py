@@ -1,7 +1,8 @@
-"""What each entrant said on a panel, for the page of a market and that of a wakeup.
+"""Reads what each entrant said on a panel, for the pages of markets and wakeups.
 
-A leg of an event that is priced near 0 or 1 gets no panel row of its own. Each entrant answered it
-all the same, as part of the event, so those answers are read from the answers to the event.
+A *panel* is every entrant's answer to the same markets. An *event* is one question made of several
+markets, its *legs*. A leg that is priced near 0 or 1 gets no panel row of its own. Each entrant
+still answered it as part of the event, so those answers are read from the answers to the event.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -16,9 +17,10 @@ from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 
 @dataclass(frozen=True)
 class PanelForecast:
-    """One entrant on one market. `probability` is None where the `status` is hold or invalid.
+    """One entrant's answer about one market, given on a panel.
 
-    It is `caught_up` if it was given later, to the stored brief. Its calls are under `attempt`.
+    `probability` is None if `status` is hold or invalid. `caught_up` is true if the answer was
+    given later, to the stored question. `attempt` is the key under which its calls are stored.
     """
 
     market: str
@@ -34,7 +36,7 @@ class PanelForecast:
 
 
 def on_market(session: Session, market: str) -> list[PanelForecast]:
-    """Newest panel first, and within one panel from the highest probability down."""
+    """Returns a market's panel answers, newest panel first and then highest probability first."""
     own = select(PanelAnswer.wakeup).where(PanelAnswer.market == market)
     of_event = select(EventAnswer.wakeup).join(MarketLeg, col(MarketLeg.event) == EventAnswer.event)
     of_event = of_event.where(MarketLeg.market == market, col(EventAnswer.on_panel))
@@ -44,7 +46,10 @@ def on_market(session: Session, market: str) -> list[PanelForecast]:
 
 
 def of_wakeup(session: Session, wakeup: str) -> dict[int, list[PanelForecast]]:
-    """By model id. An entrant that is seated and has yet to answer has an empty list."""
+    """Returns the answers of a wakeup's panel, keyed by model id.
+
+    An entrant that is on the panel but has not answered yet has an empty list.
+    """
     found: dict[int, list[PanelForecast]] = {}
     for row in _of_wakeups(session, {wakeup}):
         found.setdefault(row.model_id, []).append(row)

@@ -1,4 +1,4 @@
-"""Wakeups, bets, forecasts, calls and positions, a page at a time."""
+"""Reads wakeups, bets, forecasts, calls and positions a page at a time, with their markets."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from modelrank.market.resolution import holding_value
 from modelrank.web.queries.paging import PAGE, Order, Slice
 
 T = TypeVar("T")
-# Within one instant of a replay, the length puts wakeup 10 after wakeup 9.
+# A replay's wakeups can share a time. Sorting by the id's length then puts number 10 after 9.
 WAKEUPS = Order(Wakeup, (col(Wakeup.time), func.length(Wakeup.id, type_=Integer), col(Wakeup.id)))
 BETS = Order(Bet, (col(Bet.id),))
 FORECASTS = Order(Forecast, (col(Forecast.id),))
@@ -30,7 +30,11 @@ POSITIONS = Order(Position, (col(Position.opened_at), col(Position.market)))
 
 @dataclass(frozen=True)
 class Subject:
-    """What a row shows of its market. `correction` is the latest."""
+    """The facts about a market that are shown beside a bet, a forecast or another row about it.
+
+    `yes_pays` is what the outcome pays for a YES share. `correction` is the latest change to the
+    outcome, if there was one.
+    """
 
     question: str
     price: float
@@ -42,22 +46,25 @@ class Subject:
     exclusions: Exclusions
 
     def excluded(self, row: Any) -> str | None:
-        """The reason why no board counts this forecast, bet or panel row, if none does."""
+        """Returns why no board counts this forecast, bet or panel answer, or None if it counts."""
         return self.exclusions.reason(self.market, row)
 
     def profit(self, bet: Bet) -> float | None:
-        """None until the market is decided."""
+        """Returns the bet's profit: None until the market is decided, and 0 if it was cancelled."""
         if not self.decided:
             return None
         return 0.0 if self.yes_pays is None else _profit(bet, self.yes_pays)
 
     def profit_so_far(self, bet: Bet) -> float:
-        """At today's price until the market is decided."""
+        """Returns the bet's profit, valued at the current price until the market is decided."""
         profit = self.profit(bet)
         return _profit(bet, self.price) if profit is None else profit
 
     def worth(self, shares: float) -> float:
-        """At today's price until the market is decided. NO shares are negative."""
+        """Returns a holding's value, at today's price if the market is undecided or cancelled.
+
+        `shares` is positive for YES shares and negative for NO shares.
+        """
         paying = self.yes_pays if self.decided else None
         return holding_value(shares, self.price if paying is None else paying)
 
@@ -83,6 +90,7 @@ def model_named(members: Mapping[int, Member], label: str) -> int:
 def listed(
     session: Session, order: Order[T], of: Selection, after: Any = None, limit: int = PAGE
 ) -> Slice[T]:
+    """Returns one page of the rows that the selection `of` matches, following the row `after`."""
     where = [*of.conditions(order.table), *order.older_than(session, after)]
     return order.first(session, where, limit)
 
@@ -96,6 +104,7 @@ def open_positions(
 
 
 def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
+    """Returns the question, price and outcome of each of these markets, keyed by its id."""
     shown: Any = (Market.id, Market.question, Market.price, DECIDED, Market.outcome)
     shown += (Market.resolution_probability,)
     names = set(markets)
@@ -113,7 +122,7 @@ def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
 
 
 def cost_corrections(session: Session, calls: Sequence[Call]) -> dict[int, CostCorrection]:
-    """By a call's id, the latest that changed its cost."""
+    """Returns the latest correction that changed each call's cost, keyed by the call's id."""
     query = select(CostCorrection).where(col(CostCorrection.call_id).in_([x.id for x in calls]))
     found = session.exec(query.order_by(col(CostCorrection.id)))
     return {row.call_id: row for row in found if row.old_cost_usd != row.cost_usd}
@@ -122,6 +131,9 @@ def cost_corrections(session: Session, calls: Sequence[Call]) -> dict[int, CostC
 def subjects_of(
     session: Session, rows: Iterable[Any], also: str | None = None
 ) -> dict[str, Subject]:
-    """Of each row's market. A wakeup is listed under the first of its group."""
+    """Returns the facts about each row's market, and about the market `also`, keyed by id.
+
+    A wakeup covers several markets, and only its first is included.
+    """
     names = [x for r in rows for x in (r.markets[:1] if isinstance(r, Wakeup) else [r.market])]
     return subjects(session, [*names, also] if also else names)

@@ -1,7 +1,12 @@
-"""Every module in FOLDERS with a `router` is served.
+"""The site's routes, and the code that finds them and builds the navigation.
 
-A module may also set `NAV`, its entry in the navigation, and `PUBLISH`, addresses that `publish`
-should write although no page links to them.
+Each module here serves one section of the site, and those named `api_*` serve JSON. Every module
+with a `router` in one of the `FOLDERS` is served, with no need to register it. A module may also
+set `NAV`, its entry in the navigation, and `PUBLISH`, the addresses that `publish` should write
+although no page links to them.
+
+The docstring of an API route is shown to readers on the Data page and in the OpenAPI document.
+Start with `versus` for a page, and `api_events` for the API.
 """
 
 import importlib
@@ -17,10 +22,11 @@ IN_MENU = 5
 
 @dataclass(frozen=True)
 class Nav:
-    """Entries stand in rising `order`. One that is not `public` is for the operator alone.
+    """One entry in the site's navigation. Entries are listed by rising `order`.
 
-    It is marked as current on the pages under `path`, and on those under `also`. Outside the
-    menu, it is listed with what it is `about`.
+    An entry that is not `public` is shown only to the operator. It is marked as current on the
+    pages under `path` or under any path in `also`. `about` describes it on the "More" page, if the
+    menu has no room for it.
     """
 
     label: str
@@ -47,6 +53,6 @@ def navigation(*, public: bool) -> list[Nav]:
 
 
 def published() -> list[str]:
-    """Where `publish` starts to follow links."""
+    """Returns the addresses from which `publish` starts to follow links."""
     unlinked = [path for module in modules() for path in getattr(module, "PUBLISH", ())]
     return [entry.path for entry in navigation(public=True)] + unlinked

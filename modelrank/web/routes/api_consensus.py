@@ -1,4 +1,4 @@
-"""The fleet's forecasts of the open markets as JSON."""
+"""Serves the entrants' combined forecasts of the open markets as JSON."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ class Consensus(Page[Outlook]):
 def consensus_list(
     context: PageContext, asked: Chosen, page: PageNumber = 1, limit: Limit = PAGE
 ) -> Response:
-    """The fleet's forecast of each open market. It is not shown to beat the price."""
+    """Returns the fleet's forecast of each open market. It is not shown to beat the price."""
     as_of, every = outlooks_of(context)
     found = asked.of(as_of, every)
     return reply(

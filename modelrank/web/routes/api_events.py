@@ -1,4 +1,4 @@
-"""Choices and ladders as JSON."""
+"""Serves events as JSON. An event is a choice among outcomes, or a ladder of thresholds."""
 
 from fastapi import Response
 
@@ -17,13 +17,13 @@ router = api_router()
 def market_event_list(
     context: PageContext, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
-    """Choices and ladders with their legs, in falling order of id."""
+    """Returns choices and ladders with their legs, in falling order of id."""
     found = events.page_of(context, after, limit)
     return paged(map(vars, found.rows), continued(context, after=found.next))
 
 
 @router.get("/events/{id:path}", response_model=EventRecord)
 def market_event(context: PageContext, id: PathId) -> Response:
-    """A choice or a ladder with each answer to it. Its id is the `group` of its markets."""
+    """Returns a choice or a ladder with each answer to it. Its id is the `group` of its markets."""
     found = events.record_of(context, id)
     return reply(vars(found) | {"answers": [vars(answer) for answer in found.answers]})

@@ -1,4 +1,4 @@
-"""The records behind the board as JSON."""
+"""Serves the records behind the leaderboard as JSON: strategies, markets, wakeups and the rest."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
@@ -26,14 +26,14 @@ S = TypeVar("S", bound=Shape)
 
 @router.get("/strategies", response_model=Page[schemas.Strategy])
 def strategy_list(context: PageContext) -> Response:
-    """Every strategy."""
+    """Returns every strategy."""
     found = context.session.exec(select(t.Strategy).order_by(col(t.Strategy.id)))
     return paged(map(schemas.Strategy.of, found))
 
 
 @router.get("/strategies/{id:path}", response_model=schemas.StrategyRecord)
 def strategy(context: PageContext, id: PathId) -> Response:
-    """A strategy with its mandate and notes."""
+    """Returns a strategy with its mandate and notes."""
     row = records.find(context.session, t.Strategy, id)
     version = context.session.get(t.MandateVersion, (row.id, row.version))
     return reply(schemas.StrategyRecord.of(row, mandate=version.text if version else None))
@@ -47,7 +47,7 @@ def market_list(
     after: str | None = None,
     limit: Limit = PAGE,
 ) -> Response:
-    """Markets, newest first. A search may give an empty page that has a next one."""
+    """Returns markets, newest first. A search may give an empty page that has a next one."""
     now = context.ledger_time
     found = markets.listed(context.session, now, status, q.split(), after, limit)
     shown = (schemas.Market.of(row, status=status_at(row, now)) for row in found.rows)
@@ -56,7 +56,7 @@ def market_list(
 
 @router.get("/markets/{id:path}", response_model=schemas.MarketRecord)
 def market(context: PageContext, id: PathId) -> Response:
-    """A market with its prices, its panels' answers and the evidence for its outcome."""
+    """Returns a market with its prices, its panels' answers and the evidence for its outcome."""
     row = records.find(context.session, t.Market, id)
     quotes = [schemas.Price(time=x, price=y) for x, y in markets.quotes(context.session, id)]
     steps = [schemas.Resolution.of(step) for step in markets.resolutions(context.session, id)]
@@ -70,13 +70,13 @@ def market(context: PageContext, id: PathId) -> Response:
 def wakeup_list(
     context: PageContext, asked: Asked, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
-    """Wakeups, newest first. `status` is forecast, hold, failed, waiting or started."""
+    """Returns wakeups, newest first. `status` is forecast, hold, failed, waiting or started."""
     return _listed(context, schemas.Wakeup, lists.WAKEUPS, asked, after, limit)
 
 
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
 def wakeup(context: PageContext, id: PathId) -> Response:
-    """A wakeup with its roll, evidence, prompts, replies, forecasts, bets and panel."""
+    """Returns a wakeup with its roll, evidence, prompts, replies, forecasts, bets and panel."""
     session = context.session
     row = records.find(session, t.Wakeup, id)
     calls = rows_of_wakeup(session, t.Call, id)
@@ -96,7 +96,7 @@ def wakeup(context: PageContext, id: PathId) -> Response:
 def forecast_list(
     context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
 ) -> Response:
-    """Forecasts, newest first. `status` is scored or unscored."""
+    """Returns forecasts, newest first. `status` is scored or unscored."""
     return _listed(context, schemas.Forecast, lists.FORECASTS, asked, after, limit)
 
 
@@ -104,7 +104,7 @@ def forecast_list(
 def bet_list(
     context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
 ) -> Response:
-    """Bets, newest first. `status` is decided or open."""
+    """Returns bets, newest first. `status` is decided or open."""
     return _listed(context, schemas.Bet, lists.BETS, asked, after, limit)
 
 
@@ -112,7 +112,7 @@ def bet_list(
 def call_list(
     context: PageContext, asked: Asked, after: AfterId = None, limit: Limit = PAGE
 ) -> Response:
-    """Calls and their costs, newest first. `status` is valid, hold, invalid or error."""
+    """Returns calls and their costs, newest first. `status` is valid, hold, invalid or error."""
     return _listed(context, schemas.Charge, lists.CALLS, asked, after, limit)
 
 
@@ -124,6 +124,7 @@ def _listed(
     after: Any,
     limit: int,
 ) -> Response:
+    """Returns one page of a filtered list as JSON. Only the first page carries the totals."""
     session = context.session
     selection = listing.select(session, context.members, context.now, asked)
     found = records.listed(session, listing.order, selection, after, limit)
@@ -147,4 +148,5 @@ def _shown(
 
 
 def _named(context: Context, shape: type[S], row: Any, **others: Any) -> S:
+    """Converts a ledger row to the API's `shape`, adding the label of the row's model."""
     return shape.of(row, model=context.label_of(row.model_id), **others)

@@ -1,4 +1,4 @@
-"""The fleet's forecasts of the open markets: a page and a CSV."""
+"""Serves the entrants' combined forecasts of the open markets, as a page and as CSV."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse

@@ -1,4 +1,4 @@
-"""Downloads, and the page that lists them with the API's routes."""
+"""Serves the CSV downloads, and the page that lists them with the API's routes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -42,7 +42,7 @@ def board_download(context: PageContext, view: ChosenBoard) -> StreamingResponse
 
 
 def _flat(row: Json) -> Json:
-    """Each interval follows its figure as two columns."""
+    """Flattens a board's row for CSV, turning each interval or range of ranks into two columns."""
     flat = {}
     for name, value in row.items():
         if name == "rank_range":

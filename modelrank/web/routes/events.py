@@ -1,4 +1,4 @@
-"""The page of a choice or a ladder."""
+"""Serves the page of an event: one question whose options or thresholds are markets, its legs."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
@@ -47,7 +47,11 @@ def event_page(context: PageContext, name: PathId) -> HTMLResponse:
 
 
 def _prices(event: EventRecord) -> dict[str, float]:
-    """Once trading ends, the last that an entrant saw, since later ones may know the outcome."""
+    """Returns the price to show for each of the event's markets, keyed by the market's id.
+
+    Once trading has ended, that is the last price that an entrant saw, since later prices may
+    reflect the outcome.
+    """
     prices = {leg.market: leg.price for leg in event.legs}
     if event.status != "open":
         for answer in reversed(event.answers):
@@ -56,7 +60,10 @@ def _prices(event: EventRecord) -> dict[str, float]:
 
 
 def _tallest(event: EventRecord) -> float:
-    """The top of the scale that the drawn answers share. Among many legs, all may be small."""
+    """Returns the highest price or probability in the listed answers, to top their shared scale.
+
+    A scale up to 1 would not do, since in an event with many options every value may be small.
+    """
     drawn = event.answers[:ANSWERS_LISTED]
     heights = [x for one in drawn for x in (*one.prices.values(), *one.probabilities.values())]
     return max(heights, default=1.0)

@@ -1,4 +1,4 @@
-"""The operator's live view."""
+"""Serves the page on which the operator watches the running fleet. It is never public."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse

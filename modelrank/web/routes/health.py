@@ -1,4 +1,4 @@
-"""What monitoring asks for: the health URL and Prometheus metrics."""
+"""Serves what monitoring tools ask for: the health URL and Prometheus metrics."""
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
@@ -14,9 +14,9 @@ FRESH = {"Cache-Control": "no-store"}
 
 @router.get("/healthz", responses={503: {"description": "Work has stopped."}})
 def health(context: PageContext) -> JSONResponse:
-    """`status` is ok, paused, waiting (for money) or stalled.
+    """Returns the fleet's `status`: ok, paused, waiting (for money) or stalled.
 
-    The last two have a `reason`, and so has a fleet that is ok and has only just started.
+    A `reason` is given if it is waiting or stalled, or if it is ok but has only just started.
     """
     found = assess(context.session, context.settings, context.now)
     stop = found.stop
@@ -29,6 +29,6 @@ def health(context: PageContext) -> JSONResponse:
 
 @router.get("/metrics", response_class=Response)
 def metrics(context: PageContext) -> Response:
-    """In Prometheus's text format."""
+    """Returns the fleet's metrics in Prometheus's text format."""
     found = assess(context.session, context.settings, context.now)
     return Response(exposition(found, public=context.public), 200, FRESH, CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,4 +1,4 @@
-"""The leaderboard in each of its views, and its history."""
+"""Serves the leaderboard for any window or for all time, and its stored snapshots."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The lists of wakeups, forecasts, bets and calls."""
+"""Serves the pages that list wakeups, forecasts, bets and calls."""
 
 from typing import Any, Literal
 
@@ -50,7 +50,7 @@ def call_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTML
 def apply_filter(
     request: Request, kind: Literal["wakeups", "forecasts", "bets", "calls"]
 ) -> RedirectResponse:
-    """A form sends its blank fields too. This leaves them out of the address."""
+    """Redirects a submitted filter form to its list, leaving blank fields out of the address."""
     chosen = {name: value for name, value in request.query_params.items() if value}
     return RedirectResponse(link(kind, **chosen), 303)
 

@@ -1,4 +1,4 @@
-"""The list of markets, and each market's page."""
+"""Serves the list of markets, and each market's page."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The method page: the rules of all three benchmarks."""
+"""Serves the method page, which gives the rules of all three benchmarks."""
 
 import re
 from functools import cache
@@ -18,7 +18,7 @@ from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
 NAV = Nav("Method", "/method", order=40, about="How every figure is worked out, and its limits.")
-# Where the files that the texts link to are found on the site.
+# The method texts link to these Markdown files. On the site, such links go to these pages.
 ADDRESSES = {"method.md": "/method", "grid.md": "/grid", "arena.md": "/arena"}
 Contents = list[tuple[str, str]]
 
@@ -33,7 +33,10 @@ def method_page(context: PageContext) -> HTMLResponse:
 
 @cache
 def _rendered(package: str, *, as_section: bool = False) -> tuple[Markup, Contents]:
-    """A package's method.md, and the anchor and title of each of its sections."""
+    """Returns a package's method.md as HTML, and the anchor and title of each main heading.
+
+    `as_section` lowers each heading by one level, so that the text can be part of a longer page.
+    """
     reader = MarkdownIt("commonmark", {"html": False}).enable("table")
     source = files(f"modelrank.{package}").joinpath("method.md").read_text(encoding="utf-8")
     tokens = reader.parse(source)

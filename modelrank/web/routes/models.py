@@ -1,4 +1,4 @@
-"""Each model's page, for all three benchmarks, and the list of models."""
+"""Serves the list of models, and each model's page with its results in all three benchmarks."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""The page that lists the sections for which the menu has no room."""
+"""Serves the page that lists the sections for which the menu has no room."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse

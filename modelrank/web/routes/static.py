@@ -1,4 +1,4 @@
-"""Stylesheets and scripts."""
+"""Serves the stylesheets, scripts and icons."""
 
 from fastapi import APIRouter, Request, Response
 

@@ -1,4 +1,4 @@
-"""The list of strategies, and each strategy's page."""
+"""Serves the list of strategies, and each strategy's page and open positions."""
 
 import re
 
@@ -50,7 +50,7 @@ def strategy_list(context: PageContext) -> HTMLResponse:
 
 
 def _faults(context: Context) -> dict[str, str]:
-    """By strategy, why the fleet refused its file when it last read it."""
+    """Returns why the fleet refused each faulty strategy file at its last reading, by strategy."""
     report = context.session.get(Health, ("files", "mandates"))
     return report.detail if report else {}
 
@@ -61,7 +61,7 @@ def _results(context: Context) -> dict[str, Json]:
 
 
 def _paragraphs(mandate: str) -> list[str]:
-    """Its prose, without the line ends that only wrap a sentence."""
+    """Returns the paragraphs after a mandate's front matter, with wrapped lines joined."""
     body = re.split(r"(?m)^---[ \t]*$", mandate, maxsplit=2)[-1].strip()
     return [re.sub(r"\n(?![-*#\s]|\d+\. )", " ", part) for part in re.split(r"\n{2,}", body)]
 

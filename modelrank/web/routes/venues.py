@@ -1,4 +1,4 @@
-"""The operator's view of what was sent outside, and of the Manifold account."""
+"""Serves the operator's page of what was sent to Metaculus and Manifold, and of its holdings."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse

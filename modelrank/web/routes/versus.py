@@ -1,4 +1,4 @@
-"""Two models head to head."""
+"""Serves the page that compares two models on the questions that both answered."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse

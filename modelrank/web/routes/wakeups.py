@@ -1,4 +1,4 @@
-"""Each wakeup's page."""
+"""Serves the page of a wakeup, which is one turn of a strategy: its calls, forecasts and bets."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -72,7 +72,10 @@ def _is_paid_lookup(call: Call) -> bool:
 
 
 def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
-    """For each leg of an event whose traded answer was mended, the largest change to any leg."""
+    """Returns how far contradictory probabilities had to be changed in the traded answer.
+
+    Each market of an event whose answer was changed maps to the largest change within that event.
+    """
     events = [event["id"] for event in wakeup.events]
     query = select(EventAnswer).where(col(EventAnswer.event).in_(events))
     own = EventAnswer.wakeup == wakeup.id, col(EventAnswer.on_panel).is_(False)
@@ -83,9 +86,10 @@ def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
 def _said(
     context: Context, wakeup: Wakeup, calls: Sequence[Call], forecasts: Sequence[Forecast]
 ) -> dict[str, float]:
-    """What a single model gave for each leg that was then mended, read again from its reply.
+    """Returns the probabilities that the model gave before contradictions in them were mended.
 
-    It is empty if no reply leads to the stored forecasts, as with an ensemble or a bot.
+    They are keyed by market, and found by parsing its last reply again. The result is empty if that
+    reply does not lead to the stored forecasts, as with an ensemble or a bot.
     """
     if not wakeup.events:
         return {}
@@ -103,7 +107,10 @@ def _said(
 
 
 def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:
-    """The stretch of 0 to 1 that each model held, laid out as `router.die.pick` lays them."""
+    """Returns each model's share of the range 0 to 1, in which the wakeup's random roll fell.
+
+    The shares are laid out in the same order as `router.die.pick` uses.
+    """
     rolled = context.session.get(Model, wakeup.model_id) if wakeup.model_id else None
     ids = context.model_ids | ({rolled.name: rolled.id} if rolled else {})
     total = sum(wakeup.weights.values())

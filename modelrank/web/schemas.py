@@ -138,6 +138,7 @@ class Act(Shape):
     strategy: str
     model: str | None = Field(description="Null for an algorithmic strategy.")
     market: str
+    excluded: str | None = Field(description="Why no board counts it, or null if it counts.")
 
 
 class Forecast(Act):
@@ -160,7 +161,9 @@ class Bet(Act):
     price_after: float
     position_opened_at: datetime
     resolved: float | None = Field(description="Its profit. Null until its market is decided.")
-    total: float = Field(description="Its profit, at today's price until its market is decided.")
+    total: float | None = Field(
+        description="Its profit, at today's price until its market is decided. Null if excluded."
+    )
 
 
 class Charge(Shape):

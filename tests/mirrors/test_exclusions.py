@@ -90,6 +90,10 @@ def test_a_reversed_question_is_asked_again_and_only_the_new_answers_count(excha
     assert "made before the question was reworded" in client.get("/").text
     page = client.get("/markets/manifold:tunnel").text
     assert OPENS in page and "made before the question was reworded" in page
+    first_bet = client.get("/api/bets").json()["items"][-1]
+    assert (first_bet["excluded"], first_bet["total"]) == ("reworded", None)
+    (forecast,) = client.get(f"/api/wakeups/{first_bet['wakeup']}").json()["forecasts"]
+    assert forecast["excluded"] == "reworded"
     assert m.world.faults() == []
 
 

@@ -73,4 +73,7 @@ def test_a_name_is_the_same_however_its_accents_are_stored(user):
 
 def test_a_leg_that_a_mistyped_group_leaves_alone_is_named(user):
     tape = read_tape(user.tape([rung(1), rung(2), rung(3) | {"group": "rate."}]))
-    assert tape.remarks == ['Warning: "rate." on line 4 has only one leg. Check its group.']
+    assert tape.remarks == [
+        'Warning: "rate." on line 4 has only one leg. Check its group.',
+        'Warning: "rate" and "rate." differ only in punctuation, and count as two groups.',
+    ]

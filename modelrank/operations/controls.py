@@ -20,7 +20,9 @@ from modelrank.strategies.roster import sync_strategies
 
 
 def pause_everything(session: Session, paused: bool) -> None:
-    """It reads no settings, so it works while they are broken. Resuming ends every sit-out."""
+    """Pauses or resumes the whole fleet. This reads no settings, so it works while they are broken.
+    Resuming also recalls every model that is sitting out after failures.
+    """
     meta.put(session, "paused", "true" if paused else "false")
     if not paused:
         for model in session.exec(select(Model).order_by(col(Model.id))):
@@ -28,7 +30,7 @@ def pause_everything(session: Session, paused: bool) -> None:
 
 
 def note_resumed(session: Session, now: datetime) -> None:
-    """So that the time spent paused does not count as a stall."""
+    """Records when the fleet was resumed, so that the pause does not count as a stall."""
     meta.put(session, "resumed", now.isoformat())
 
 
@@ -54,7 +56,7 @@ def pause_model(session: Session, settings: Settings, name: str, paused: bool) -
 
 
 def paused_singly(session: Session) -> list[str]:
-    """As the options that would resume them."""
+    """Returns the strategies and models that are paused one by one, as options for `resume`."""
     strategies = select(Strategy.id).where(col(Strategy.paused), col(Strategy.enabled))
     models = select(Model.name).where(col(Model.paused), col(Model.in_pool))
     return [
@@ -66,7 +68,10 @@ def paused_singly(session: Session) -> list[str]:
 def new_window(
     session: Session, settings: Settings, reason: str, start: datetime | None, now: datetime
 ) -> tuple[Window, list[datetime]]:
-    """With the starts of those that it replaces: any set to begin at that time or later."""
+    """Adds a scoring window, which begins at the next UTC midnight unless `start` is given.
+
+    It replaces any window set to begin at that time or later. Returns it, with their starts.
+    """
     if not reason.strip():
         raise ModelRankError("A window needs a reason, which readers of the board are shown.")
     lock(session, "roster")

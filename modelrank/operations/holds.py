@@ -1,4 +1,4 @@
-"""What the caps hold back, asked of the code that refuses calls."""
+"""Finds the wakeups that a spending cap holds back, by asking the code that refuses calls."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,7 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class Hold:
-    """`message` is the router's refusal, with the sums and the setting to raise."""
+    """A wait for money. `message` is the router's refusal, with its sums and what to raise."""
 
     key: str
     message: str
@@ -35,7 +35,9 @@ class Hold:
 
 
 def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[str, Hold]:
-    """By strategy. One that has room by now is about to be taken up, and is left out."""
+    """Returns the hold on each strategy's waiting wakeup. A wakeup whose call would now fit is
+    about to go on, so it is left out.
+    """
     pool = {row.id: row for row in availability.pool_rows(session, settings)}
     head_start = settings.run.head_start if timetable.is_kept(session) else 1.0
     allowance = Allowance(session, settings, now, head_start)
@@ -53,7 +55,7 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
 
 
 def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | None:
-    """If what is left of the day's budget pays for no model that the die could roll."""
+    """Returns a hold if the rest of the day's budget pays for no model that could be drawn."""
     allowance = Allowance(session, settings, now)
     if not allowance.used[ALL]:
         return None
@@ -68,7 +70,9 @@ def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | 
 
 
 def _hold(refusal: OverBudget | None, since: datetime) -> Hold | None:
-    """None for a pause, which is reported by itself, and for room that calls in flight hold."""
+    """Turns a refusal into a hold. Returns None for a pause, which is reported elsewhere, and for a
+    wait that lasts only until calls in flight end.
+    """
     if refusal is None or refusal.until is None or refusal.in_flight:
         return None
     key = "budget" if refusal.scope == ALL else f"cap:{refusal.scope.partition(':')[0]}"

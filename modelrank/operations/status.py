@@ -46,7 +46,7 @@ class LastWakeup:
 
 @dataclass(frozen=True)
 class Work:
-    """Of the last 24 hours. `wakeups` counts by status."""
+    """The work of the last 24 hours. `wakeups` counts the wakeups by their status."""
 
     wakeups: dict[str, int]
     bets: int
@@ -55,7 +55,8 @@ class Work:
 
 @dataclass(frozen=True)
 class Money:
-    """Today's, in dollars. A lost call was sent by a worker that died before storing the reply.
+    """Today's budget, in dollars. A *lost* call was sent by a worker that died before it stored the
+    reply.
 
     `held_usd` is the part of `spent_usd` that is only set aside, for calls in flight.
     """
@@ -74,7 +75,9 @@ class Money:
 
 @dataclass(frozen=True)
 class ModelStatus:
-    """Calls are those of the last 24 hours. `unpriced` counts replies whose cost is unknown."""
+    """One entrant's state, with its calls of the last 24 hours. `unpriced` counts the replies whose
+    cost is unknown.
+    """
 
     name: str
     paused: bool
@@ -104,7 +107,9 @@ class StrategyStatus:
 
 @dataclass(frozen=True)
 class Markets:
-    """`overdue` counts those closed long ago without an outcome; `unpaid`, late payouts."""
+    """Counts of markets. `overdue` ones closed long ago and have no outcome. `unpaid` ones have an
+    outcome, but their payout is late.
+    """
 
     by_status: dict[str, int]
     overdue: int
@@ -115,7 +120,7 @@ class Markets:
 
 @dataclass(frozen=True)
 class Pulse:
-    """A job, a source or a worker. `age_seconds` is the time since its last success."""
+    """The health of a job, source or worker. `age_seconds` counts from its last success."""
 
     name: str
     ok_at: datetime | None
@@ -128,7 +133,7 @@ class Pulse:
 
 @dataclass(frozen=True)
 class Status:
-    """`kind` is live or replay, or None for a ledger that has not been used."""
+    """The fleet's whole state. `kind` is live or replay, or None for an unused ledger."""
 
     time: datetime
     kind: str | None
@@ -148,7 +153,9 @@ class Status:
 
 
 def read_status(session: Session, settings: Settings, now: datetime) -> Status:
-    """`now` is the real time. In a replay, work is told as of the replay's own clock."""
+    """Reads the fleet's state. `now` is the real time, but a replay's work is reported as of the
+    replay's own clock.
+    """
     at = meta.replay_time(session) or now
     return Status(
         time=at,
@@ -170,9 +177,10 @@ def read_status(session: Session, settings: Settings, now: datetime) -> Status:
 
 
 def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
-    """Of a market: it closed long ago, and has no outcome.
+    """Returns the SQL condition that a market closed long ago and has no outcome.
 
-    A generated one may close months before its answer, and goes to the queue if that is late.
+    Generated markets are left out. They may close months before their answer is known, and they go
+    to the operator's queue if it is late.
     """
     long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
     late = col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)

@@ -48,7 +48,7 @@ def model_checks(fleet: Fleet) -> Iterator[Check]:
 
 
 def _access(model: ModelSettings) -> str:
-    """What can be learned for nothing."""
+    """Checks a model's key and address, as far as that can be done without a paid call."""
     key = model.api_key_env and secret(model.api_key_env)
     if model.api_key_env and not key:
         raise ModelRankError(f"{model.api_key_env} is not set")
@@ -63,7 +63,9 @@ def _access(model: ModelSettings) -> str:
 
 
 def _knock(address: str, key: str | None) -> str:
-    """Not every server lists its models, so only a refused connection or key is a failure."""
+    """Asks a server for its list of models. Not every server has one, so only a failed connection
+    or a refused key is reported.
+    """
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:
         with Client(address.rstrip("/"), headers=headers, timeout_seconds=10) as client:

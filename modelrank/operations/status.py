@@ -29,7 +29,7 @@ AT_ITS_CAP = "at its cap"
 # These are values of `status --json`. A model that is absent for any other cause is "sitting out".
 _STATES = {
     Cause.PAUSED: "paused",
-    Cause.TOO_EXPENSIVE: "too dear",
+    Cause.TOO_EXPENSIVE: "too expensive",
     Cause.CAPPED: AT_ITS_CAP,
     Cause.SHORT_OF_MEMBERS: "short of members",
 }

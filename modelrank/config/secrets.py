@@ -20,9 +20,11 @@ _SECRET_PARAMETER = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s:@\"]*:[^/\s\"]+(?=@)")
 # A parameter such as "key" or "sig" is often harmless, so only a long value counts as a secret.
+# News sites mark their links with names like "referrer_sig", so "sig" must be the whole name.
+# A closing bracket or a full stop after the address belongs to the sentence, and is kept.
 _URL_PARAMETER = re.compile(
     r"([?&;][\w-]{0,30}(?:(?:api[_-]?key|password|passwd|pwd|secret|token)="
-    r"|(?:key|auth|sig|signature)=(?=[\w%+/.-]{16})))[^&\s\"'<>\\]+",
+    r"|(?:key|auth|(?<![\w-])sig|signature)=(?=[\w%+/.-]{16})))[^&\s\"'<>\\]+(?<![).,;:!?])",
     re.I,
 )
 # Values such as "none" or "anything" are placeholders. Redacting them would mangle ordinary text.

@@ -26,11 +26,20 @@ def test_a_key_is_struck_even_where_somebody_has_cut_it_short(monkeypatch):
         ("https://a.example/x?key=AIzaSyA-0123456789abcdef&q=1", "?key=[redacted]&q=1"),
         ("<a href=https://a.example/?token=abc>see</a>", "?token=[redacted]>see</a>"),
         ("https://a.example/x?key=gdp&q=1", "?key=gdp&q=1"),
+        ("https://a.example/x?sv=1&sig=0123456789abcdef%3D", "&sig=[redacted]"),
+        ("https://a.example/x?X-Amz-Signature=0123456789abcdef", "Signature=[redacted]"),
+        ("See [it](https://a.example/?token=a(b)c), then bet.", "?token=[redacted]), then bet."),
         ("half a pair: \ud83d, and a whole one: 😀", "?, and a whole one: 😀"),
     ],
 )
 def test_what_is_struck(text, expected):
     assert redact(text).endswith(expected) and redact(redact(text)) == redact(text)
+
+
+@pytest.mark.parametrize("name", ["guce_referrer_sig", "gaa_sig"])
+def test_a_link_to_a_news_site_in_a_question_is_left_alone(name):
+    text = f"As [reported](https://news.example/a?n=1&{name}=AQAAAL0123456789abcdef-_05) today."
+    assert redact(text) == text
 
 
 def test_json_in_a_reply_stays_json():

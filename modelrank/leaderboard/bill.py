@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import case, literal, select
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func
 
 from modelrank.display.formats import count, dollars
@@ -17,6 +18,7 @@ from modelrank.ledger.tables import Call
 from modelrank.ledger.windows import Span
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
+from modelrank.router.reservations import LATE
 
 _PURPOSES = {
     "fleet": "wakeups",
@@ -80,10 +82,26 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
     alike = calls.c.purpose, calls.c.who, calls.c.attempt
     sums = func.sum(calls.c.usd), func.count() - func.count(calls.c.usd)
     rows = session.execute(select(*alike, *sums).group_by(*alike).order_by(*alike))
-    return [
+    billed = [
         BillLine(purpose, recipes.get(spend.attempt_above(key, recipes), who), usd, uncounted)
         for purpose, who, key, usd, uncounted in rows
     ]
+    return billed + _lost_lines(session, during)
+
+
+def _lost_lines(session: Session, during: list[Any]) -> list[BillLine]:
+    """Returns the calls that our own crash cut off, which the operator pays and no entrant bears.
+
+    Only a proxy's log can tell their cost. One whose reply came after all is billed by that row.
+    """
+    late = aliased(Call)
+    has_reply = select(col(late.id)).where(col(late.request_id) == Call.request_id + LATE).exists()
+    sums = func.sum(Call.cost_usd), func.count() - func.count(col(Call.cost_usd))
+    lost = select(col(Call.purpose), *sums).where(
+        col(Call.error) == spend.LOST, ~has_reply, *during
+    )
+    rows = session.execute(lost.group_by(col(Call.purpose)))
+    return [BillLine(purpose, None, usd, uncounted) for purpose, usd, uncounted in rows]
 
 
 def bill_of(lines: Iterable[BillLine]) -> BillFigures:

@@ -129,10 +129,14 @@ def test_a_call_lost_in_a_crash_gets_a_row_and_then_its_cost(world, books, monke
     (lost,) = world.rows(Call)
     assert (lost.error, lost.cost_usd) == (LOST, None) and lost.charged_usd > 0.02
     assert any("HTTP 503" in (row.error or "") for row in world.rows(Health))
+    assert world.user.run("board", "--json").json["uncounted_calls"] == 1
 
     books.down = False
     settle_up(world, hours=30)
     assert world.rows(Call)[0].cost_usd == spent(world)["all"] == 0.02
+    board = world.user.run("board", "--json").json
+    assert (board["bill_usd"], board["uncounted_calls"]) == (0.02, 0)
+    assert not any(row["bill_usd"] or row["spend_usd"] for row in board["models"])
     assert not world.rows(Reservation) and not world.faults()
 
 

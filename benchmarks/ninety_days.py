@@ -90,13 +90,13 @@ def configure(folder, cap):
     )
 
 
-def live(lineup, season, outcome, days, plan_file):
+def live(setup, season, outcome, days, plan_file):
     """From the clock's time on."""
-    fleet = lineup.fleet
+    fleet = setup.fleet
     clock = fleet.clock
     rules = fleet.settings.exchange
-    engine = InlineEngine(lineup)
-    ticker = Ticker(engine, replace(lineup, jobs={}))
+    engine = InlineEngine(setup)
+    ticker = Ticker(engine, replace(setup, jobs={}))
     begun = clock.time - STEP
     to_open = sorted((x for x in season.listings if x.time > begun), key=lambda x: x.time)[::-1]
     to_close = sorted(
@@ -213,7 +213,7 @@ def main(folder, days=DAYS, runs=200):
         with ledger.read() as session:
             stopped = session.exec(select(func.max(Wakeup.time))).one() or START
         clock = VirtualClock(stopped - (stopped - START) % STEP)
-        fleet = Loader(user.home, ledger, clock, (), once=False).lineup.fleet
+        fleet = Loader(user.home, ledger, clock, (), once=False).setup.fleet
         settings = fleet.settings
         season = Season(fleet.mandates, DAYS, seed=0)
         draw = season.draw(np.random.default_rng(0))
@@ -230,8 +230,8 @@ def main(folder, days=DAYS, runs=200):
                 if clock.time >= START + day * DAY + STEP:
                     continue
                 configure(folder, FIRST_WEEK_USD / WEEK if day <= WEEK else LATER_USD_A_DAY)
-                lineup = Loader(user.home, ledger, clock, (), once=False).lineup
-                live(lineup, season, draw.outcome, day, plan_file)
+                setup = Loader(user.home, ledger, clock, (), once=False).setup
+                live(setup, season, draw.outcome, day, plan_file)
                 board = read_board(ledger, settings, clock.time, f"Day {day}")
                 if day == WEEK:
                     met.append(board.pick is not None)

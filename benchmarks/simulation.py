@@ -124,7 +124,9 @@ def report_ties(study: Study) -> bool:
 
 
 def report_luck(study: Study) -> bool:
-    print("\nFive models over a tenfold range of prices, only the dearest skilled; 800 markets")
+    print(
+        "\nFive models over a tenfold range of prices, only the most expensive skilled; 800 markets"
+    )
     pool = [Forecaster(f"price-{n}", float(n == 4), 0.001 * 10 ** (n / 4)) for n in range(5)]
     first, named = leaders(study.population(pool), 800, study.runs, study.seed)
     wrong = sum(name not in (None, "price-4") for name in named) / study.runs

@@ -93,8 +93,8 @@ def measured_costs(session: Session) -> dict[int, float]:
 def members(session: Session, settings: Settings) -> list[Model]:
     """Returns the records of the entrants that are neither paused nor too expensive to call."""
     pool = availability.pool_rows(session, settings)
-    dear = costly_calls.too_expensive(pool, settings)
-    return [model for model in pool if not model.paused and model.name not in dear]
+    expensive = costly_calls.too_expensive(pool, settings)
+    return [model for model in pool if not model.paused and model.name not in expensive]
 
 
 @dataclass

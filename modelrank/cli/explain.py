@@ -10,7 +10,7 @@ from modelrank.display.formats import dollars, figure
 
 if TYPE_CHECKING:
     from modelrank.ledger.tables import Call
-    from modelrank.operations.explain import Story
+    from modelrank.operations.explain import WakeupExplanation
 
 app = typer.Typer()
 
@@ -25,39 +25,40 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
-    from modelrank.operations.explain import read_story, unanswered_call
+    from modelrank.operations.explain import read_explanation, unanswered_call
 
     with reading(context) as session:
-        story = read_story(session, wakeup)
-        unanswered = unanswered_call(session, story.wakeup.id, now())
+        explanation = read_explanation(session, wakeup)
+        unanswered = unanswered_call(session, explanation.wakeup.id, now())
     if as_json:
-        show_json(story)
+        show_json(explanation)
         return
-    row = story.wakeup
+    row = explanation.wakeup
     show(f"Wakeup {row.id} of {row.strategy} at {row.time:%Y-%m-%dT%H:%M:%SZ}: {row.status}")
     if row.error:
         quote(row.error)
-    _roll(story)
-    _calls(story)
+    _roll(explanation)
+    _calls(explanation)
     if unanswered:
         show(f"\n{unanswered}")
     for market in row.markets:
-        _market(story, market)
+        _market(explanation, market)
     if row.notes:
         show("\nNotes for next time")
         quote(row.notes)
-    for seat in story.panel_parts:
-        show(f"\nOn the panel: {story.names[seat.model_id]}, {dollars(seat.cost_usd)} in all")
+    for seat in explanation.panel_parts:
+        show(f"\nOn the panel: {explanation.names[seat.model_id]}, {dollars(seat.cost_usd)} in all")
         show_parts(seat.parts)
 
 
-def _roll(story: "Story") -> None:
+def _roll(explanation: "WakeupExplanation") -> None:
     """Prints the random number that chose the model, and each model's share of the range 0 to 1."""
-    roll, weights = story.wakeup.roll, story.wakeup.weights
+    roll, weights = explanation.wakeup.roll, explanation.wakeup.weights
     if roll is None:
-        show(f"\nNo roll: {f'{story.model} was recorded' if story.model else 'no model is used'}.")
+        why = f"{explanation.model} was recorded" if explanation.model else "no model is used"
+        show(f"\nNo roll: {why}.")
         return
-    show(f"\nThe die rolled {roll:.4f}, which is {story.model}")
+    show(f"\nThe die rolled {roll:.4f}, which is {explanation.model}")
     start, total = 0.0, sum(weights.values())
     for name, weight in sorted(weights.items()):
         show(
@@ -66,19 +67,21 @@ def _roll(story: "Story") -> None:
         start += weight
 
 
-def _calls(story: "Story") -> None:
+def _calls(explanation: "WakeupExplanation") -> None:
     from modelrank.entrants.parts import is_talk
 
-    talks = [call for call in story.calls if is_talk(call)]
+    talks = [call for call in explanation.calls if is_talk(call)]
     shown: list[dict[str, object]] = []
     for number, call in enumerate(talks, 1):
-        is_own = call.model_id == story.wakeup.model_id
-        title = f"Call {number}" + ("" if is_own else f", to {story.names[call.model_id or 0]}")
-        _call(title, call, story.costs[call.id], shown)
+        is_own = call.model_id == explanation.wakeup.model_id
+        title = f"Call {number}" + (
+            "" if is_own else f", to {explanation.names[call.model_id or 0]}"
+        )
+        _call(title, call, explanation.costs[call.id], shown)
         shown += call.prompt
-    show_parts(story.parts)
-    if len(story.calls) > 1:
-        show(f"\nIn all: {dollars(story.costs.of(story.calls))}")
+    show_parts(explanation.parts)
+    if len(explanation.calls) > 1:
+        show(f"\nIn all: {dollars(explanation.costs.of(explanation.calls))}")
 
 
 def _call(title: str, call: "Call", usd: float | None, shown: list[dict[str, object]]) -> None:
@@ -101,20 +104,20 @@ def _call(title: str, call: "Call", usd: float | None, shown: list[dict[str, obj
             quote(text)
 
 
-def _market(story: "Story", market: str) -> None:
+def _market(explanation: "WakeupExplanation", market: str) -> None:
     show(f"\nMarket {market}")
-    quote(story.questions.get(market, ""))
+    quote(explanation.questions.get(market, ""))
     said = [
         f"{name} {answer.status if answer.probability is None else f'{answer.probability:.1%}'}"
-        for name, answers in story.panel.items()
+        for name, answers in explanation.panel.items()
         for answer in answers
         if answer.market == market
     ]
     if said:
         show(f"  Panel: {', '.join(said)}")
-    view = next((f for f in story.forecasts if f.market == market), None)
+    view = next((f for f in explanation.forecasts if f.market == market), None)
     if view is None:
-        show(f"  No forecast and no stake: the wakeup's status is {story.wakeup.status}")
+        show(f"  No forecast and no stake: the wakeup's status is {explanation.wakeup.status}")
         return
     show(f"  Price {view.price:.1%}, raw {view.raw:.1%}, calibrated {view.calibrated:.1%}")
     if view.reason:
@@ -123,7 +126,7 @@ def _market(story: "Story", market: str) -> None:
         show(f"  No stake: {view.rule}")
         return
     show(f"  Stake {view.stake:,.2f} of a bankroll of {view.bankroll:,.0f}, set by: {view.rule}")
-    for bet in (bet for bet in story.bets if bet.market == market):
+    for bet in (bet for bet in explanation.bets if bet.market == market):
         show(
             f"  Bet {bet.id}: {bet.shares:,.2f} {bet.side} shares for {bet.stake:,.2f}, "
             f"moving the price from {bet.price_before:.1%} to {bet.price_after:.1%}"

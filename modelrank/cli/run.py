@@ -47,7 +47,7 @@ def run(
                 else:
                     stack.enter_context(watchdog.watched(home))
                     # Only a home's first worker serves the site, unless --port gives another port.
-                    if worker.seat.number == 1 or port is not None:
+                    if worker.lock.number == 1 or port is not None:
                         from modelrank.web.server import serving
 
                         show(f"The site is at {stack.enter_context(serving(home, host, port))}")
@@ -66,17 +66,17 @@ def run(
 def _keep_running(worker: "Worker", stop: Event) -> None:
     from modelrank.router.provider import load_litellm
 
-    lineup = worker.lineup
-    if lineup.fleet.settings.pool:
+    setup = worker.setup
+    if setup.fleet.settings.pool:
         load_litellm()
     # The libraries' objects last as long as the process, so the garbage collector is told to skip
     # them. Scanning them would stall every thread.
     gc.freeze()
     worker.keep_schedule()
     tell(
-        f"Running as {worker.seat.name}. Strategies: {len(lineup.strategies)}. "
-        f"Models: {len(lineup.fleet.settings.pool)}. "
-        f"Budget: ${lineup.fleet.settings.budget.usd_per_day:g} a day. Ctrl-C stops it."
+        f"Running as {worker.lock.name}. Strategies: {len(setup.strategies)}. "
+        f"Models: {len(setup.fleet.settings.pool)}. "
+        f"Budget: ${setup.fleet.settings.budget.usd_per_day:g} a day. Ctrl-C stops it."
     )
     while not stop.wait(0.2):
         pass

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from modelrank.config.settings import Home, Settings
     from modelrank.operations.assessment.assess import Assessment
     from modelrank.operations.funnel import Funnel
-    from modelrank.operations.status import ModelStatus, Pulse, Status, StrategyStatus
+    from modelrank.operations.status import HealthReport, ModelStatus, Status, StrategyStatus
 
 app = typer.Typer()
-PULSES_SHOWN = 15
+HEALTH_ROWS_SHOWN = 15
 STAGES = ("seen", "matched", "forecast", "edge", "filled")
 
 
@@ -63,9 +63,9 @@ def status(
     else:
         columns = "Model", "State", "Calls", "Errors", "Invalid", "$ a call", "Today"
         _table(columns, map(_model_row, found.models), 2)
-        _pulses("Source", found.sources)
+        _health_table("Source", found.sources)
         _table(("Source", "Skipped", "Times"), _skipped_rows(found.sources), 2)
-        _pulses("Job", found.jobs)
+        _health_table("Job", found.jobs)
     if catch_ups:
         show("\n" + "\n".join(catch_ups.values()))
     _conclude(verdict)
@@ -165,16 +165,16 @@ def _name(strategy: "StrategyStatus") -> str:
     return f"{strategy.id} (paused)" if strategy.paused else strategy.id
 
 
-def _pulses(kind: str, pulses: Sequence["Pulse"]) -> None:
+def _health_table(kind: str, reports: Sequence["HealthReport"]) -> None:
     """Prints a table of jobs or sources: the failing ones first, then the longest silent."""
-    ordered = sorted(pulses, key=lambda p: (not p.failing, -(p.age_seconds or 0)))
+    ordered = sorted(reports, key=lambda p: (not p.failing, -(p.age_seconds or 0)))
     rows = [(p.name, _age(p.age_seconds), "failed" if p.failing else "ok") for p in ordered]
-    _table((kind, "Last success", "Last try"), rows[:PULSES_SHOWN], 3)
-    if len(rows) > PULSES_SHOWN:
-        show(f"And {len(rows) - PULSES_SHOWN} more, which --json lists.")
+    _table((kind, "Last success", "Last try"), rows[:HEALTH_ROWS_SHOWN], 3)
+    if len(rows) > HEALTH_ROWS_SHOWN:
+        show(f"And {len(rows) - HEALTH_ROWS_SHOWN} more, which --json lists.")
 
 
-def _skipped_rows(sources: Sequence["Pulse"]) -> Iterable[Sequence[object]]:
+def _skipped_rows(sources: Sequence["HealthReport"]) -> Iterable[Sequence[object]]:
     for source in sources:
         for reason, number in source.detail.get("skipped", {}).items():
             yield source.name, reason, number

@@ -1,7 +1,7 @@
 """Refreshes the evidence cache with parallel requests, within a deadline.
 
-A *want* is one request. A *turn* is the time at which a server's rate limit lets a request go. A
-*late* reply is one that arrives after its wakeup has gone on, and it is stored for the next. A
+A *download* is one request. A *turn* is the time at which a server's rate limit lets a request go.
+A *late* reply is one that arrives after its wakeup has gone on, and it is stored for the next. A
 server's *backlog* holds the requests that no wakeup waits for, which are made one at a time.
 """
 
@@ -43,7 +43,7 @@ _ADDRESS = re.compile(r"://(?:[^\s/?]*@)?([^\s?]*)(?:\?\S*?(?=:?(?:\s|$)))?")
 
 
 @dataclass(frozen=True)
-class Want:
+class Download:
     """One request that would refresh the cache, unless it was made within `fresh_minutes`.
 
     `store` caches what `fetch` returned, and returns the number of skipped items by reason.
@@ -64,7 +64,7 @@ class Want:
 class _Request:
     """A request that a wakeup is waiting for. Its outcome is None if it was never sent."""
 
-    want: Want
+    download: Download
     outcome: Future[Any] = field(default_factory=Future)
     # True if the rate limit delayed it, so that a late reply is not the source's fault.
     was_queued: bool = False
@@ -73,35 +73,37 @@ class _Request:
 
 # The waiting requests, by server and then by key. A server is listed for as long as a thread works
 # on its backlog.
-_backlogs: dict[str, dict[str, tuple[Router, Want]]] = {}
+_backlogs: dict[str, dict[str, tuple[Router, Download]]] = {}
 _backlogs_lock = Lock()
 _unawaited: set[Future[None]] = set()
 
 
-def refresh(router: Router, wants: Sequence[Want]) -> None:
+def refresh(router: Router, downloads: Sequence[Download]) -> None:
     """Makes the requests whose results are stale, waiting at most `evidence.timeout_seconds`.
 
     A source's failure is recorded and never raised. In a replay nothing is fetched.
     """
     timeout = router.settings.evidence.timeout_seconds
     by_rate = defaultdict(list)
-    for want in _stale(router, wants):
-        if want.background:
-            _put_off(router, want)
+    for download in _stale(router, downloads):
+        if download.background:
+            _put_off(router, download)
         else:
-            by_rate[want.rate].append(_Request(want))
+            by_rate[download.rate].append(_Request(download))
     if not (requests := [request for group in by_rate.values() for request in group]):
         return
     for group in by_rate.values():
         _in_thread(partial(_ask_in_turn, router, group, monotonic() + timeout))
     _, pending = wait([request.outcome for request in requests], timeout)
     late = [request for request in requests if request.outcome in pending]
-    outcomes = [(x.want, x.outcome.result()) for x in requests if x.outcome not in pending]
-    outcomes += [(x.want, _too_slow(timeout)) for x in late if not x.was_queued]
+    outcomes = [(x.download, x.outcome.result()) for x in requests if x.outcome not in pending]
+    outcomes += [(x.download, _too_slow(timeout)) for x in late if not x.was_queued]
     _record_all(router, outcomes)
-    judged = {want.source for want, outcome in outcomes if outcome is not None}
+    judged = {download.source for download, outcome in outcomes if outcome is not None}
     for request in late:
-        _in_thread(partial(_keep_late, router, request, is_judged=request.want.source in judged))
+        _in_thread(
+            partial(_keep_late, router, request, is_judged=request.download.source in judged)
+        )
 
 
 def await_late_replies() -> None:
@@ -132,11 +134,11 @@ def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) 
     Each send time is reserved only when needed, so that concurrent wakeups share the server evenly.
     """
     for place, request in enumerate(requests):
-        rate = request.want.rate
+        rate = request.download.rate
         patience = deadline - monotonic()
         delay = 0.0 if rate == NO_LIMIT else waiting.book_turn(*rate, max(patience, 0.0))
         if delay is None:
-            _put_off(router, request.want)
+            _put_off(router, request.download)
             request.outcome.set_result(None)
             continue
         if delay:
@@ -149,8 +151,8 @@ def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) 
 def _ask(router: Router, request: _Request) -> None:
     def fetch() -> Any:
         # The request is dropped if its source began a backoff while it waited.
-        is_wanted = not request.was_queued or _stale(router, [request.want])
-        return request.want.fetch() if is_wanted else None
+        is_wanted = not request.was_queued or _stale(router, [request.download])
+        return request.download.fetch() if is_wanted else None
 
     request.asked_at = monotonic()
     request.outcome.set_result(_outcome(fetch))
@@ -166,29 +168,29 @@ def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
     `is_judged` means that the wakeup already recorded how the source fared. A failure is then
     recorded only if it would block all requests to the source.
     """
-    want, outcome = request.want, request.outcome.result()
+    download, outcome = request.download, request.outcome.result()
     timeout = router.settings.evidence.timeout_seconds
-    with _logging_errors(want):
+    with _logging_errors(download):
         if isinstance(outcome, Exception):
             if _blocks_all(outcome) or not is_judged:
-                _record_all(router, [(want, outcome)])
+                _record_all(router, [(download, outcome)])
         elif outcome is not None:
             if monotonic() - request.asked_at > timeout and not is_judged:
-                _record_all(router, [(want, _too_slow(timeout))])
+                _record_all(router, [(download, _too_slow(timeout))])
             with router.ledger.write() as session:
                 lock(session, "evidence")
-                _store(session, want, outcome, router.clock.now())
+                _store(session, download, outcome, router.clock.now())
 
 
-def _put_off(router: Router, want: Want) -> None:
+def _put_off(router: Router, download: Download) -> None:
     """Adds a request to its server's backlog. If that is full, a later wakeup will ask again."""
-    server, per_second = want.rate
+    server, per_second = download.rate
     with _backlogs_lock:
         if server not in _backlogs:
             _backlogs[server] = {}
             _in_thread(partial(_work_off, server))
         if len(_backlogs[server]) < BACKLOG_SECONDS * per_second:
-            _backlogs[server][want.key] = router, want
+            _backlogs[server][download.key] = router, download
 
 
 def _work_off(server: str) -> None:
@@ -197,18 +199,22 @@ def _work_off(server: str) -> None:
     It reserves only one send time at once, so a long backlog hardly delays later wakeups.
     """
     while queued := _next_in_backlog(server):
-        router, want = queued
-        with _logging_errors(want):
-            delay = waiting.book_turn(*want.rate, LATE_SECONDS) if _stale(router, [want]) else None
+        router, download = queued
+        with _logging_errors(download):
+            delay = (
+                waiting.book_turn(*download.rate, LATE_SECONDS)
+                if _stale(router, [download])
+                else None
+            )
             if delay is None:
                 continue
             sleep(delay)
-            _record_all(router, [(want, _outcome(want.fetch))])
-            if want.background:  # A slow server's rate limit counts from the end of its reply.
-                waiting.book_turn(*want.rate, patience=0)
+            _record_all(router, [(download, _outcome(download.fetch))])
+            if download.background:  # A slow server's rate limit counts from the end of its reply.
+                waiting.book_turn(*download.rate, patience=0)
 
 
-def _next_in_backlog(server: str) -> tuple[Router, Want] | None:
+def _next_in_backlog(server: str) -> tuple[Router, Download] | None:
     with _backlogs_lock:
         if backlog := _backlogs[server]:
             return backlog.pop(next(iter(backlog)))
@@ -217,24 +223,24 @@ def _next_in_backlog(server: str) -> tuple[Router, Want] | None:
 
 
 @contextmanager
-def _logging_errors(want: Want) -> Iterator[None]:
+def _logging_errors(download: Download) -> Iterator[None]:
     """Logs any error in the block, for background work that has no caller to raise it to."""
     try:
         yield
     except Exception as error:
-        log.warning("late reply not stored", source=want.source, reason=reason_for(error))
+        log.warning("late reply not stored", source=download.source, reason=reason_for(error))
 
 
-def _stale(router: Router, wants: Sequence[Want]) -> list[Want]:
+def _stale(router: Router, downloads: Sequence[Download]) -> list[Download]:
     """Returns the distinct requests that are neither fresh nor backing off. A replay has none."""
-    if not wants:
+    if not downloads:
         return []
-    keys = {key for want in wants for key in (want.key, digest(want.source))}
+    keys = {key for download in downloads for key in (download.key, digest(download.source))}
     with router.ledger.read() as session:
         if meta.get(session, "kind") == "replay":
             return []
         paused = set(backoffs.in_force(session, keys, router.clock.now()))
-    return list({w.key: w for w in wants if not {w.key, digest(w.source)} & paused}.values())
+    return list({d.key: d for d in downloads if not {d.key, digest(d.source)} & paused}.values())
 
 
 def _outcome(fetch: Callable[[], Any]) -> Any:
@@ -245,35 +251,37 @@ def _outcome(fetch: Callable[[], Any]) -> Any:
         return error
 
 
-def _record_all(router: Router, outcomes: Sequence[tuple[Want, Any]]) -> None:
+def _record_all(router: Router, outcomes: Sequence[tuple[Download, Any]]) -> None:
     """Caches the replies and records each source's health. None marks a request never sent."""
     by_source = defaultdict(list)
-    for want, outcome in outcomes:
+    for download, outcome in outcomes:
         if outcome is not None:
-            by_source[want.source].append((want, outcome))
+            by_source[download.source].append((download, outcome))
     with router.ledger.write() as session:
         lock(session, "evidence")
         for source, its_own in sorted(by_source.items()):
             _record(session, source, its_own, router.clock.now())
 
 
-def _store(session: Session, want: Want, reply: Any, now: datetime) -> Mapping[str, int]:
-    backoffs.begin(session, want.key, now + timedelta(minutes=want.fresh_minutes))
-    return want.store(session, reply, now)
+def _store(session: Session, download: Download, reply: Any, now: datetime) -> Mapping[str, int]:
+    backoffs.begin(session, download.key, now + timedelta(minutes=download.fresh_minutes))
+    return download.store(session, reply, now)
 
 
-def _record(session: Session, source: str, outcomes: list[tuple[Want, Any]], now: datetime) -> None:
+def _record(
+    session: Session, source: str, outcomes: list[tuple[Download, Any]], now: datetime
+) -> None:
     skipped, faults, answered = Counter[str](), [], False
-    for want, outcome in outcomes:
+    for download, outcome in outcomes:
         if isinstance(outcome, OverBudget):
             skipped[str(outcome)] += 1
         elif isinstance(outcome, Exception):
             faults.append(outcome)
             skipped[reason_for(outcome)] += 1
-            backoffs.begin(session, want.key, now + REST)
+            backoffs.begin(session, download.key, now + REST)
         else:
             answered = True
-            skipped.update(_store(session, want, outcome, now))
+            skipped.update(_store(session, download, outcome, now))
     # A source that answered some queries keeps being asked, unless it refuses us altogether.
     failed = bool(faults) and (not answered or any(map(_blocks_all, faults)))
     error = reason_for(faults[0]) if failed else None

@@ -8,7 +8,7 @@ from sqlmodel import Session
 from modelrank.evidence import cache, series, sources
 from modelrank.evidence.archive import reading
 from modelrank.evidence.cache import Item
-from modelrank.evidence.fetching import Want, refresh
+from modelrank.evidence.fetching import Download, refresh
 from modelrank.evidence.series import Series
 from modelrank.evidence.wording import query_for
 from modelrank.router.router import Router
@@ -34,8 +34,8 @@ def has_sources(router: Router, mandate: Mandate) -> bool:
         settings.evidence.archive is not None
         or bool(mandate.files)
         or series.reachable(settings)
-        or bool(sources.feed_wants(settings, mandate))
-        or bool(sources.query_wants(router, "anything", 1, paid=True))
+        or bool(sources.feed_downloads(settings, mandate))
+        or bool(sources.query_downloads(router, "anything", 1, paid=True))
     )
 
 
@@ -52,8 +52,10 @@ def gather(
         rungs = rungs_of(session, questions)
     behind = filter(None, (series.series_behind(rungs.get(market)) for market in questions))
     ids = list(dict.fromkeys([*behind, *mandate.front.series]))
-    asked = [w for query in queries for w in sources.query_wants(router, query, days, paid=True)]
-    refresh(router, asked + own_wants(router, mandate, ids))
+    asked = [
+        d for query in queries for d in sources.query_downloads(router, query, days, paid=True)
+    ]
+    refresh(router, asked + own_downloads(router, mandate, ids))
     with reading(router) as session:
         return cached(session, router, mandate, queries, ids)
 
@@ -62,10 +64,10 @@ def queries_for(questions: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(query_for, questions))))
 
 
-def own_wants(router: Router, mandate: Mandate, series_ids: Iterable[str]) -> list[Want]:
+def own_downloads(router: Router, mandate: Mandate, series_ids: Iterable[str]) -> list[Download]:
     """Returns the free requests for a mandate's feeds, its own search, and these data series."""
-    news = sources.mandate_wants(router, mandate, router.settings.evidence.max_age_days)
-    return news + series.series_wants(router.settings, series_ids, router.clock.now())
+    news = sources.mandate_downloads(router, mandate, router.settings.evidence.max_age_days)
+    return news + series.series_downloads(router.settings, series_ids, router.clock.now())
 
 
 def cached(

@@ -60,7 +60,7 @@ def news(router: Router, query: str) -> list[Item]:
     """Returns articles for a query from the free searches, the most relevant first."""
     if is_past(router):
         found = _archived(router, query)
-    elif sources.query_wants(router, query, 1, paid=False):
+    elif sources.query_downloads(router, query, 1, paid=False):
         found = search(router, query, paid=False)
     else:
         raise SourceError("no search is turned on")
@@ -134,11 +134,11 @@ def data_series(router: Router, name: str) -> Item:
         raise SourceError("that is not the id of a FRED series, such as UNRATE")
     name = name.upper()
     if not is_past(router):
-        for want in series.series_wants(router.settings, [name], router.clock.now()):
-            history = want.fetch()
+        for download in series.series_downloads(router.settings, [name], router.clock.now()):
+            history = download.fetch()
             with router.ledger.write() as session:
                 lock(session, "evidence")
-                want.store(session, history, router.clock.now())
+                download.store(session, history, router.clock.now())
     with reading(router) as session:
         found = series.series_at(session, [name], router.clock.now())
     if not found:

@@ -22,16 +22,16 @@ def search(router: Router, query: str, *, days: int | None = None, paid: bool = 
     `paid`, Exa is asked too if it has a key and money left.
     """
     days = days or router.settings.evidence.max_age_days
-    wants = sources.query_wants(router, query, days, paid=paid)
+    downloads = sources.query_downloads(router, query, days, paid=paid)
     # If there is only one source, its answer is waited for even if it is slow.
-    refresh(router, [replace(wants[0], background=False)] if len(wants) == 1 else wants)
+    refresh(router, [replace(downloads[0], background=False)] if len(downloads) == 1 else downloads)
     return _read(router, [sources.query_topic(query)], days)
 
 
 def recent_articles(router: Router, mandate: Mandate, *, days: int | None = None) -> list[Item]:
     """Returns recent articles from the mandate's `feeds` and its `search`, which are free."""
     days = days or router.settings.evidence.max_age_days
-    refresh(router, sources.mandate_wants(router, mandate, days))
+    refresh(router, sources.mandate_downloads(router, mandate, days))
     return _read(router, sources.mandate_topics(mandate), days)
 
 

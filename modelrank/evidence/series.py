@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.settings import Settings
 from modelrank.evidence.cache import Item, digest
-from modelrank.evidence.fetching import NO_LIMIT, Want
+from modelrank.evidence.fetching import NO_LIMIT, Download
 from modelrank.feeds.fred import SERIES_PAGES, Fred, History
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.evidence import CachedSeries
@@ -52,10 +52,10 @@ def reachable(settings: Settings) -> bool:
     return settings.sources.fred.address(SERIES_PAGES, offline=settings.offline) is not None
 
 
-def series_wants(settings: Settings, ids: Iterable[str], now: datetime) -> list[Want]:
+def series_downloads(settings: Settings, ids: Iterable[str], now: datetime) -> list[Download]:
     rate = (SERIES_PAGES, 2.0) if settings.sources.fred.url is None else NO_LIMIT
     return [
-        Want(
+        Download(
             f"series {series}",
             digest("series", series),
             settings.evidence.feed_cache_minutes,

@@ -8,7 +8,7 @@ from modelrank.config.files import MB
 from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.evidence import cache
-from modelrank.evidence.fetching import LATE_SECONDS, Want
+from modelrank.evidence.fetching import LATE_SECONDS, Download
 from modelrank.evidence.paid import search_exa
 from modelrank.feeds import exa, guard, news
 from modelrank.feeds.http import Client
@@ -40,13 +40,13 @@ def mandate_topics(mandate: Mandate) -> list[str]:
     return [*map(feed_topic, mandate.front.feeds), query_topic(mandate.front.search or "")]
 
 
-def mandate_wants(router: Router, mandate: Mandate, days: int) -> list[Want]:
+def mandate_downloads(router: Router, mandate: Mandate, days: int) -> list[Download]:
     """Returns the requests for a mandate's feeds and its own search, which are all free."""
-    searched = query_wants(router, mandate.front.search or "", days, paid=False)
-    return feed_wants(router.settings, mandate) + searched
+    searched = query_downloads(router, mandate.front.search or "", days, paid=False)
+    return feed_downloads(router.settings, mandate) + searched
 
 
-def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
+def feed_downloads(settings: Settings, mandate: Mandate) -> list[Download]:
     """Returns a request for each of the mandate's feeds.
 
     When offline, a bundled mandate gets none. A user's own feeds are still requested, so that
@@ -55,7 +55,7 @@ def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
     if settings.offline and mandate.path.is_relative_to(BUNDLED):
         return []
     return [
-        Want(
+        Download(
             feed_name(url),
             feed_topic(url),
             settings.evidence.feed_cache_minutes,
@@ -66,21 +66,21 @@ def feed_wants(settings: Settings, mandate: Mandate) -> list[Want]:
     ]
 
 
-def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Want]:
+def query_downloads(router: Router, query: str, days: int, *, paid: bool) -> list[Download]:
     if not query.strip():
         return []
     settings = router.settings
     rules = settings.evidence
     asked = query[:MAX_QUERY_CHARS]
     topic = query_topic(query)
-    wants = []
+    downloads = []
 
-    def want(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Want:
+    def download(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Download:
         key = cache.digest(name, topic, days)
         store = partial(cache.store, topic)
         # A good reply from GDELT takes 10 to 20 s.
         slow = name == "gdelt"
-        return Want(name, key, rules.search_cache_minutes, fetch, store, rate, background=slow)
+        return Download(name, key, rules.search_cache_minutes, fetch, store, rate, background=slow)
 
     for name, source, default, engine in (
         ("google_news", rules.google_news, news.GOOGLE_NEWS_URL, news.google_news),
@@ -88,12 +88,12 @@ def query_wants(router: Router, query: str, days: int, *, paid: bool) -> list[Wa
     ):
         if url := source.address(default, offline=settings.offline):
             fetch = partial(_search, engine, url, asked, days)
-            wants.append(want(name, (url, source.per_second), fetch))
+            downloads.append(download(name, (url, source.per_second), fetch))
     url = rules.exa.address(exa.URL, offline=settings.offline)
     if paid and url and (key := secret(rules.exa.api_key_env)):
         fetch = partial(search_exa, router, url, key, asked, days)
-        wants.append(want("exa", (url, rules.exa.per_second), fetch))
-    return wants
+        downloads.append(download("exa", (url, rules.exa.per_second), fetch))
+    return downloads
 
 
 def _read_feed(settings: Settings, url: str) -> news.Page:

@@ -39,9 +39,9 @@ def watch(router: Router, mandates: Mapping[str, Mandate]) -> int:
     with router.ledger.read() as session:
         watched = {m.id: _watched(session, router, m) for m in followed}
     busy = [m for m in followed if watched[m.id]]
-    wants = [w for m in busy for w in gather.own_wants(router, m, _series(watched[m.id]))]
-    for start in range(0, len(wants), AT_ONCE):
-        refresh(router, wants[start : start + AT_ONCE])
+    downloads = [d for m in busy for d in gather.own_downloads(router, m, _series(watched[m.id]))]
+    for start in range(0, len(downloads), AT_ONCE):
+        refresh(router, downloads[start : start + AT_ONCE])
     return sum(_mark(router, mandate, watched[mandate.id]) for mandate in busy)
 
 

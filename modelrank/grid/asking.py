@@ -25,7 +25,7 @@ from modelrank.router.request import Answer
 from modelrank.router.router import Router
 
 ANSWERED = ("ok", "invalid")
-Heard = Outcome[Answer[Forecast]]
+SeatOutcome = Outcome[Answer[Forecast]]
 
 
 @dataclass
@@ -118,12 +118,12 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
     )
     with closing(outcomes):
         if live:
-            for heard in outcomes:
-                _record(router, rows, [heard], tally)
+            for outcome in outcomes:
+                _record(router, rows, [outcome], tally)
             return tally
         batch = list(outcomes)
-    _record(router, rows, [heard for heard in batch if not heard.refusal], tally)
-    if refusal := next((heard.refusal for heard in batch if heard.refusal), None):
+    _record(router, rows, [outcome for outcome in batch if not outcome.refusal], tally)
+    if refusal := next((outcome.refusal for outcome in batch if outcome.refusal), None):
         raise refusal
     return tally
 
@@ -154,29 +154,29 @@ def _unanswered(
 
 
 def _record(
-    router: Router, rows: Mapping[str, GridForecast], batch: Sequence[Heard], tally: Tally
+    router: Router, rows: Mapping[str, GridForecast], batch: Sequence[SeatOutcome], tally: Tally
 ) -> None:
     with router.ledger.write() as session:
         store.begin_change(session)
-        for heard in batch:
-            row = session.get_one(GridForecast, rows[heard.seat.key].id)
+        for outcome in batch:
+            row = session.get_one(GridForecast, rows[outcome.seat.key].id)
             # A finished row may already be sealed against changes, so a new row replaces it.
             if row.status != "asked":
                 row = GridForecast(question_id=row.question_id, model_id=row.model_id)
-            row.status, row.error = _ending(heard)
-            if heard.result and heard.result.value:
-                row.sqlmodel_update(heard.result.value.model_dump())
+            row.status, row.error = _ending(outcome)
+            if outcome.result and outcome.result.value:
+                row.sqlmodel_update(outcome.result.value.model_dump())
             session.add(row)
             tally.asked[row.status] += 1
             if row.error:
-                tally.errors[f"{heard.seat.model.name}: {row.error}"] += 1
+                tally.errors[f"{outcome.seat.model.name}: {row.error}"] += 1
 
 
-def _ending(heard: Heard) -> tuple[str, str | None]:
+def _ending(outcome: SeatOutcome) -> tuple[str, str | None]:
     """Returns the status and the error message to store for one model's attempt."""
-    if heard.late:
+    if outcome.late:
         return "late", "no answer in time"
-    if heard.result is None:
-        return "failed", str(heard.refusal)
-    answer = heard.result
+    if outcome.result is None:
+        return "failed", str(outcome.refusal)
+    answer = outcome.result
     return answer.status if answer.status in ANSWERED else "failed", answer.error

@@ -69,8 +69,8 @@ def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[st
             start in store.load_series(session, name, x, start).time for x, start in latest.items()
         ):
             return False
-        pulse = session.get(Health, ("source", f"candles {name}"))
-        tries = [t.timestamp() for t in (pulse.ok_at, pulse.failed_at) if t] if pulse else []
+        report = session.get(Health, ("source", f"candles {name}"))
+        tries = [t.timestamp() for t in (report.ok_at, report.failed_at) if t] if report else []
         return hurry or _now(router.clock) - max(tries, default=0) >= REFETCH_SECONDS
 
     return list(filter(wanted, names))

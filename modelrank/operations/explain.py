@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Story:
+class WakeupExplanation:
     """All that is stored about one wakeup. `questions` has each market's question by its id, and
     `panel` has each entrant's panel answers by its label.
     """
@@ -35,7 +35,7 @@ class Story:
     names: dict[int, str]
 
 
-def read_story(session: Session, name: str | None) -> Story:
+def read_explanation(session: Session, name: str | None) -> WakeupExplanation:
     """Reads the wakeup with this id, or else the latest wakeup of the strategy with this id. With
     no name, it reads the latest wakeup of all.
     """
@@ -59,7 +59,7 @@ def read_story(session: Session, name: str | None) -> Story:
         panel.setdefault(session.get_one(Model, answer.model_id).label, []).append(answer)
     called = col(Model.id).in_({call.model_id for call in every_call})
     names = dict(session.exec(select(Model.id, Model.name).where(called)).all())
-    return Story(
+    return WakeupExplanation(
         wakeup=wakeup,
         model=model,
         calls=calls,

@@ -18,7 +18,7 @@ def exposition(found: Assessment, *, public: bool) -> bytes:
     registry = CollectorRegistry()
     figures = [*_fleet(found), *_models(status)]
     # The names of sources hold the operator's own addresses.
-    figures += [] if public else _pulses(status)
+    figures += [] if public else _health_figures(status)
     for title, explanation, values in figures:
         name, _, label = f"modelrank_{title}".partition("/")
         if isinstance(values, Mapping):
@@ -68,8 +68,11 @@ def _models(status: Status) -> Iterator[Figure]:
     yield "model_available/model", "0 while it is paused or sits out.", present
 
 
-def _pulses(status: Status) -> Iterator[Figure]:
-    for kind, pulses in (("job", status.jobs), ("source", status.sources)):
-        ages, failing = {p.name: p.age_seconds for p in pulses}, {p.name: p.failing for p in pulses}
+def _health_figures(status: Status) -> Iterator[Figure]:
+    for kind, reports in (("job", status.jobs), ("source", status.sources)):
+        ages, failing = (
+            {p.name: p.age_seconds for p in reports},
+            {p.name: p.failing for p in reports},
+        )
         yield f"{kind}_age_seconds/name", "Time since its last success.", ages
         yield f"{kind}_failing/name", "1 if its last try failed.", failing

@@ -119,7 +119,7 @@ class Markets:
 
 
 @dataclass(frozen=True)
-class Pulse:
+class HealthReport:
     """The health of a job, source or worker. `age_seconds` counts from its last success."""
 
     name: str
@@ -143,9 +143,9 @@ class Status:
     models: list[ModelStatus]
     strategies: list[StrategyStatus]
     markets: Markets
-    sources: list[Pulse]
-    jobs: list[Pulse]
-    workers: list[Pulse]
+    sources: list[HealthReport]
+    jobs: list[HealthReport]
+    workers: list[HealthReport]
     live_workers: list[str]
     disk: Disk
     seal_head: str | None
@@ -166,9 +166,9 @@ def read_status(session: Session, settings: Settings, now: datetime) -> Status:
         models=_models(session, settings, now, at),
         strategies=_strategies(session, settings),
         markets=_markets(session, settings, at),
-        sources=_pulses(session, "source", now),
-        jobs=_pulses(session, "job", now),
-        workers=_pulses(session, "worker", now),
+        sources=_health_reports(session, "source", now),
+        jobs=_health_reports(session, "job", now),
+        workers=_health_reports(session, "worker", now),
         live_workers=health.live_workers(session, now),
         disk=read_disk(session, now),
         seal_head=seal.head(session),
@@ -282,10 +282,10 @@ def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
     )
 
 
-def _pulses(session: Session, kind: str, now: datetime) -> list[Pulse]:
+def _health_reports(session: Session, kind: str, now: datetime) -> list[HealthReport]:
     rows = session.scalars(select(Health).where(col(Health.kind) == kind).order_by(Health.name))
     return [
-        Pulse(
+        HealthReport(
             name=row.name,
             ok_at=row.ok_at,
             age_seconds=(now - row.ok_at).total_seconds() if row.ok_at else None,

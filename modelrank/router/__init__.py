@@ -10,7 +10,8 @@ Start with `Router.pay` in `router.py`, which reserves money, sends a request an
 - Before a call: `availability` and `costly_calls` say who can be called, `die` picks one, `budget`
   checks the caps and the pause, and `reservations` sets the money aside.
 - The request: `request` and `purposes` describe it, `formats` and `reply_limits` fit it to the
-  model, and `provider` sends it through LiteLLM and `wire`. `timing` and `interrupt` end the wait.
+  model, and `provider` sends it through LiteLLM and `transport`. `timing` and `interrupt` end the
+  wait.
 - The reply: `reply`, `dialects` and `web_search` read it, `judging` and `failures` say what it
   amounts to, and `served` and `bot_records` keep each model's answers in its own record.
 - The money: `prices` works out a cost, `spend` says what a call counts as wherever it is shown, and

@@ -18,7 +18,7 @@ from modelrank.config.files import MB
 from modelrank.config.logs import log
 from modelrank.config.secrets import redact
 from modelrank.feeds import waiting
-from modelrank.router.wire import MAX_REPLY_BYTES, Heard
+from modelrank.router.transport import MAX_REPLY_BYTES, HttpResult
 
 LONGEST_WAIT_SECONDS = 20.0
 SIT_OUT_SECONDS = 3600.0
@@ -118,24 +118,24 @@ def failing_on_any_error() -> Iterator[None]:
         raise CallFailed(message, may_be_billed=True, faults=[Fault.UNEXPECTED]) from error
 
 
-def failure_of(error: Exception, heard: Heard) -> CallFailed:
+def failure_of(error: Exception, http: HttpResult) -> CallFailed:
     """Returns the CallFailed that an error from LiteLLM amounts to, given the HTTP reply."""
     message = (
         " ".join(redact(str(error))[:5000].replace("litellm.", "").split()) or type(error).__name__
     )
-    if heard.oversized:
+    if http.oversized:
         return CallFailed(f"the reply is over {MAX_REPLY_BYTES / MB:g} MB", may_be_billed=True)
-    status = _status(error, heard)
+    status = _status(error, http)
     if status is None:
-        return CallFailed(message, retry=True, may_be_billed=heard.sent)
-    words = message if heard.body is None else _words(heard.body)
+        return CallFailed(message, retry=True, may_be_billed=http.sent)
+    words = message if http.body is None else _words(http.body)
     refused = [fault for fault, named in _SETTINGS.items() if named.search(words)]
     if _GENERATED.search(words):
         return CallFailed(message, may_be_billed=True, faults=refused)
     if status in (400, 403, 422, 451) and _CONTENT.search(words):
         return CallFailed(f"{REFUSAL}: {message}", faults=[Fault.CONTENT])
-    wait = _wait(heard, words)
-    if _is_lasting(status, words, wait, heard):
+    wait = _wait(http, words)
+    if _is_lasting(status, words, wait, http):
         return CallFailed(message, retry_after=max(SIT_OUT_SECONDS, wait or 0.0))
     if status in (402, 408, 409, 429, 498, 499) or status >= 500:
         wait = wait or 0.0
@@ -144,21 +144,21 @@ def failure_of(error: Exception, heard: Heard) -> CallFailed:
     return CallFailed(message, faults=[Fault.REQUEST, *refused] if is_refused else ())
 
 
-def _status(error: Exception, heard: Heard) -> int | None:
+def _status(error: Exception, http: HttpResult) -> int | None:
     """Returns the HTTP status of the fault, or None if the reply was lost or names no fault."""
-    if not heard.sent:
+    if not http.sent:
         # LiteLLM itself turns down a request that has no key, or an argument that it cannot send.
         status = getattr(error, "status_code", None)
         return status if status in (400, 401, 403, 404, 422) else None
-    if heard.status is None or heard.status >= 300:
-        return heard.status
+    if http.status is None or http.status >= 300:
+        return http.status
     # A gateway that has already sent its 200 puts the real status in the body.
-    fault = heard.body.get("error") if isinstance(heard.body, dict) else None
+    fault = http.body.get("error") if isinstance(http.body, dict) else None
     code = fault.get("code") if isinstance(fault, dict) else None
     return code if isinstance(code, int) and 400 <= code < 500 else None
 
 
-def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bool:
+def _is_lasting(status: int, words: str, wait: float | None, http: HttpResult) -> bool:
     """Returns whether the fault is of the key, the account or the model's id, and so will last."""
     if status in (402, 429):
         if _DAILY_QUOTA.search(words):
@@ -167,7 +167,7 @@ def _is_lasting(status: int, words: str, wait: float | None, heard: Heard) -> bo
         return not passing and (status == 402 or bool(_ACCOUNT.search(words)))
     if status == 403:
         # A page in place of JSON comes from a firewall that disliked this request.
-        return heard.body is not None or not heard.sent
+        return http.body is not None or not http.sent
     if status == 404:
         return not _FORMAT.search(words)
     if status in (400, 422):
@@ -182,9 +182,9 @@ def may_be_served(status: int | None, sent: bool = True) -> bool:
     return status in (408, 499) or (status >= 500 and status not in (500, 501, 503, 529))
 
 
-def _wait(heard: Heard, words: str) -> float | None:
+def _wait(http: HttpResult, words: str) -> float | None:
     """Returns the seconds that the provider asks us to wait, in a header or in words, or None."""
-    if (seconds := waiting.retry_after(heard.headers)) is not None:
+    if (seconds := waiting.retry_after(http.headers)) is not None:
         return seconds
     if not (found := _WAIT.search(words)):
         return None

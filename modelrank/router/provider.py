@@ -11,7 +11,7 @@ from typing import Any
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
-from modelrank.router import web_search, wire
+from modelrank.router import transport, web_search
 from modelrank.router.budget import OverBudget
 from modelrank.router.failures import SIT_OUT_SECONDS, CallFailed, Fault, failure_of
 from modelrank.router.interrupt import interrupt
@@ -19,7 +19,7 @@ from modelrank.router.reply import Reply, chat_reply, responses_reply
 from modelrank.router.web_search import WebSearch
 
 Message = dict[str, Any]
-# Keys of a reply's detail. The first says that LiteLLM sent the request past `router.wire`.
+# Keys of a reply's detail. The first says that LiteLLM sent the request past `router.transport`.
 UNWATCHED = "unwatched"
 PROMPT_CUT_TO = "prompt_cut_to"
 # This family of Ollama's takes a level of thinking, and cannot go without.
@@ -68,25 +68,25 @@ def send(
     # LiteLLM edits the messages of some providers in place.
     copies = [dict(m) for m in messages]
     litellm = load_litellm()
-    line = wire.Wire(model.timeout_seconds)
+    call_transport = transport.CallTransport(model.timeout_seconds)
 
     def call() -> Reply:
         if search and search.uses_responses_api:
             asked = web_search.responses_arguments(search, arguments)
             body = litellm.responses(input=copies, **asked).model_dump(warnings=False)
-            return responses_reply(body, line.heard, litellm)
+            return responses_reply(body, call_transport.http, litellm)
         asked = arguments | (web_search.chat_arguments(search) if search else {})
         response = litellm.completion(messages=copies, **asked)
-        return chat_reply(response, line.heard, searched=search is not None)
+        return chat_reply(response, call_transport.http, searched=search is not None)
 
     try:
         with interrupt.calling(model.name):
-            reply = line.run(call)
+            reply = call_transport.run(call)
     except OverBudget:
         raise
     except Exception as error:  # LiteLLM also lets through whatever a malformed body raises
-        raise failure_of(line.heard.lost or error, line.heard) from None
-    if not line.heard.sent:
+        raise failure_of(call_transport.http.lost or error, call_transport.http) from None
+    if not call_transport.http.sent:
         reply.detail[UNWATCHED] = True
     if reply.input_tokens and _was_cut(messages, reply.input_tokens):
         reply.detail[PROMPT_CUT_TO] = reply.input_tokens

@@ -6,7 +6,7 @@ from typing import Any
 
 from modelrank.config.secrets import redact, redacted
 from modelrank.router import dialects, web_search
-from modelrank.router.wire import Heard
+from modelrank.router.transport import HttpResult
 
 _PROXY = "x-litellm-"
 
@@ -32,7 +32,7 @@ class Reply:
     response: Any = None
 
 
-def chat_reply(response: Any, heard: Heard, *, searched: bool) -> Reply:
+def chat_reply(response: Any, http: HttpResult, *, searched: bool) -> Reply:
     choice = response.choices[0]
     extras = choice.message.model_dump(exclude_none=True, exclude={"role", "content"})
     detail = {"finish_reason": choice.finish_reason, **extras}
@@ -46,10 +46,10 @@ def chat_reply(response: Any, heard: Heard, *, searched: bool) -> Reply:
     if not text.strip() and detail["finish_reason"] == "stop":
         # A server that misses the end of the reasoning files the answer under it too.
         text = extras.get("reasoning_content") or text
-    return _reply(text, detail, response, heard)
+    return _reply(text, detail, response, http)
 
 
-def responses_reply(body: dict[str, Any], heard: Heard, litellm: Any) -> Reply:
+def responses_reply(body: dict[str, Any], http: HttpResult, litellm: Any) -> Reply:
     usage = body.get("usage") or {}
     items = body["output"]
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
@@ -68,7 +68,7 @@ def responses_reply(body: dict[str, Any], heard: Heard, litellm: Any) -> Reply:
     text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
     detail = {"finish_reason": ending, **web_search.report(calls, cited, usage)}
     response = litellm.ModelResponse(usage=counts, service_tier=body.get("service_tier"))
-    return _reply(text, detail, response, heard)
+    return _reply(text, detail, response, http)
 
 
 def _served(body: Any) -> str | None:
@@ -84,29 +84,29 @@ def _served(body: Any) -> str | None:
     return "".join(filter(str.isprintable, redact(bare)))[:100].strip() or None
 
 
-def _reply(text: str, detail: dict[str, Any], response: Any, heard: Heard) -> Reply:
+def _reply(text: str, detail: dict[str, Any], response: Any, http: HttpResult) -> Reply:
     usage = getattr(response, "usage", None)
     read = getattr(usage, "prompt_tokens", None)
     written = getattr(usage, "completion_tokens", None)
     sound = dialects.is_count(read) and dialects.is_count(written)
-    counted = sound and (read or written) and dialects.counts_are_sound(heard.body)
+    counted = sound and (read or written) and dialects.counts_are_sound(http.body)
     cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
-    if counted and (reasoning := dialects.stated_reasoning(heard.body)):
+    if counted and (reasoning := dialects.stated_reasoning(http.body)):
         detail["reasoning_tokens"] = reasoning
-    if isinstance(heard.body, dict) and (host := heard.body.get("remote_host")):
+    if isinstance(http.body, dict) and (host := http.body.get("remote_host")):
         detail["remote_host"] = str(host)  # Ollama passed the call on to a hosted model
-    if web_search.shows_in(heard.body):
+    if web_search.shows_in(http.body):
         detail["searched"] = True
     return Reply(
         text=redacted(text),
         input_tokens=read if counted else None,
         output_tokens=written if counted else None,
         cached_tokens=cached or 0,
-        provider_cost=dialects.stated_cost(heard.body),
-        proxy_cost=dialects.dollars(heard.headers.get(f"{_PROXY}response-cost")),
-        through_proxy=f"{_PROXY}call-id" in heard.headers,
+        provider_cost=dialects.stated_cost(http.body),
+        proxy_cost=dialects.dollars(http.headers.get(f"{_PROXY}response-cost")),
+        through_proxy=f"{_PROXY}call-id" in http.headers,
         detail=redacted(detail),
-        broke_off=dialects.broke_off(heard.body),
-        served=_served(heard.body),
+        broke_off=dialects.broke_off(http.body),
+        served=_served(http.body),
         response=response,
     )

@@ -63,8 +63,8 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
             return None
         calls = session.exec(select(Call).where(spend.under(key), Call.time >= began)).all()
         failed = [call for call in calls if call.status == "error"]
-        too_dear = awaited.failures >= MAX_FAILURES and any(map(spend.is_billed, failed))
-        if too_dear or given.status not in ("error", "unasked"):
+        too_expensive = awaited.failures >= MAX_FAILURES and any(map(spend.is_billed, failed))
+        if too_expensive or given.status not in ("error", "unasked"):
             settle(session, forecast, Outcome("missed", reason))
             return None
         row = _note(session, posted.subject, reason)

@@ -161,7 +161,7 @@ def test_panels_stop_at_their_share_and_wakeups_go_on(world, model):
     assert not world.rows(PanelSeat)
 
 
-def test_short_of_money_whoever_sits_beside_a_dear_model_includes_the_cheaper(world, model):
+def test_short_of_money_a_panel_with_an_expensive_model_includes_the_cheaper(world, model):
     pool = [
         model.entry(name, input_usd_per_million=usd, output_usd_per_million=usd)
         for name, usd in {"a": 0.01, "b": 20, "c": 40}.items()

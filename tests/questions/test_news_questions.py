@@ -25,7 +25,7 @@ class QuestionWorld:
         self.editors = model.behaviour = Editors()
         self.report("Ruritania parliament sets a date for its harbour bill vote", feed="news")
 
-    def staff(self, names=("cheap", "dear"), mandates=("politics",), budget=5, **rules):
+    def staff(self, names=("cheap", "expensive"), mandates=("politics",), budget=5, **rules):
         for name in mandates:
             self.drafting.user.mandate(name, f"---\nfeeds: {self.news.feed()}\n---\nRuritania.\n")
         models = [self.model.entry(x, input_usd_per_million=n) for n, x in enumerate(names, 1)]
@@ -98,7 +98,7 @@ def test_two_models_that_agree_settle_it_at_the_expense_of_the_house(any_draftin
     assert drafting.outcomes == ["YES"] and not drafting.markets[0].manual
     assert drafting.markets[0].decided_at == datetime(2026, 1, 9, 9, tzinfo=UTC)
     cited = {x["model"]: x["article"]["title"] for x in drafting.evidence["opinions"]}
-    assert cited == {"cheap": PASSED, "dear": PASSED}
+    assert cited == {"cheap": PASSED, "expensive": PASSED}
     assert {call.purpose for call in drafting.world.rows(Call)} == {"house"}
     assert not any(row["calls"] or row["spend_usd"] for row in drafting.user.board().values())
 
@@ -155,10 +155,10 @@ def test_a_headline_stays_one_line_of_data(room):
 def test_models_that_disagree_leave_it_to_a_person_until_it_cancels(room):
     drafting = room.opened()
     room.report(PASSED, "2026-01-09")
-    room.editors.twist = {"dear": {"outcome": "NO"}}
+    room.editors.twist = {"expensive": {"outcome": "NO"}}
     drafting.resolve(AFTER)
     (waiting,) = room.queue
-    assert "cheap says YES" in waiting["reason"] and "dear says NO" in waiting["reason"]
+    assert "cheap says YES" in waiting["reason"] and "expensive says NO" in waiting["reason"]
     assert waiting["cancel_at"] == "2026-02-10T14:00:00Z"
     assert "10 February 2026" in drafting.markets[0].description
     drafting.resolve("2026-02-10")
@@ -173,7 +173,7 @@ def test_models_that_disagree_leave_it_to_a_person_until_it_cancels(room):
 def test_an_answer_that_cites_nothing_real_settles_nothing(room, twist):
     drafting = room.opened()
     room.report(PASSED, "2026-01-09")
-    room.editors.twist = {"dear": twist}
+    room.editors.twist = {"expensive": twist}
     drafting.resolve("2026-01-12")
     asked = len(room.model.requests)
     drafting.resolve("2026-01-13")
@@ -185,9 +185,9 @@ def test_an_answer_that_cites_nothing_real_settles_nothing(room, twist):
 def test_a_model_that_is_down_is_replaced_or_waited_for(room):
     drafting = room.opened()
     room.report(PASSED, "2026-01-09")
-    room.model.behaviour = lambda x: failure(400) if x["model"] == "dear" else room.editors(x)
+    room.model.behaviour = lambda x: failure(400) if x["model"] == "expensive" else room.editors(x)
     assert drafting.resolve(AFTER).failed and drafting.outcomes == [None] and room.queue == []
-    room.staff(names=("cheap", "dear", "third")).resolve("2026-01-13")
+    room.staff(names=("cheap", "expensive", "third")).resolve("2026-01-13")
     assert [x["model"] for x in drafting.evidence["opinions"]] == ["cheap", "third"]
 
 

@@ -24,13 +24,13 @@ def test_roll_frequencies_match_the_weights():
 
 
 def test_each_roll_is_stored_with_the_weights_that_measured_costs_give(world, model):
-    dear = model.entry("dear", input_usd_per_million=4, output_usd_per_million=16)
-    world.configure(model.entry("cheap"), dear, wakeup={"group_size": 1}).offer(*"abcdefghi")
+    expensive = model.entry("expensive", input_usd_per_million=4, output_usd_per_million=16)
+    world.configure(model.entry("cheap"), expensive, wakeup={"group_size": 1}).offer(*"abcdefghi")
     while world.wake():
         pass
     wakeups = world.rows(Wakeup)
-    assert wakeups[0].weights == {"cheap": 1, "dear": 1}
-    assert wakeups[-1].weights == pytest.approx({"cheap": 2, "dear": 0.5})
+    assert wakeups[0].weights == {"cheap": 1, "expensive": 1}
+    assert wakeups[-1].weights == pytest.approx({"cheap": 2, "expensive": 0.5})
     assert [die.pick(w.weights, w.roll) for w in wakeups] == [b["model"] for b in model.bodies]
 
 

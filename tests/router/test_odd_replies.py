@@ -58,7 +58,7 @@ BILLS = {
     "ticks": (PROVIDERS["xai"], using(cost_in_usd_ticks=70_000_000), 0.007),
     "counts as decimals": (OWN, using(prompt_tokens=1000.0), 0.0014),
     "a price by tiers": (Provider("dashscope/qwen-flash", ()), using(), 0.00009),
-    "a dearer tier of service": (PROVIDERS["openai"], tier("priority"), 0.006),
+    "a more expensive tier of service": (PROVIDERS["openai"], tier("priority"), 0.006),
     "a long prompt": (PROVIDERS["xai"], completion(forecast(), tokens=(250_000, 100)), 1.0012),
 }
 
@@ -75,7 +75,7 @@ def test_deepseeks_list_price_is_the_full_one_or_the_off_peak_half(stand_in):
     assert round(stand_in.charged / provider.cost(said), 6) in (1, 0.5)
 
 
-def test_a_dearer_tier_of_service_is_reserved_for(stand_in):
+def test_a_more_expensive_tier_of_service_is_reserved_for(stand_in):
     def reserved(**more):
         settings = stand_in.use(PROVIDERS["openai"], **more).world.fleet.settings
         return prices.at_most(settings.models[0], settings, 1000)

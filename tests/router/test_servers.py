@@ -10,7 +10,7 @@ from modelrank.entrants.entrant import Attempt, Prompt
 from modelrank.entrants.model import OneModel
 from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Call, Forecast
-from modelrank.router import wire
+from modelrank.router import transport
 from tests.operations.test_doctor import examine
 from tests.support.models import completion, failure, forecasting
 from tests.support.providers import forecast
@@ -51,8 +51,8 @@ def test_an_answer_to_a_prompt_that_the_server_cut_is_not_scored(arena, model, w
         assert result == "failed" and "read only 2,050 tokens" in detail
 
 
-def test_doctor_fails_if_litellm_sends_past_the_wire(arena, model, monkeypatch):
-    monkeypatch.setattr(wire.Wire, "run", lambda _, call: call())
+def test_doctor_fails_if_litellm_sends_past_the_transport(arena, model, monkeypatch):
+    monkeypatch.setattr(transport.CallTransport, "run", lambda _, call: call())
     result, detail = examine(arena.configure(model.entry()).user, "--yes")["small: trial"]
     assert result == "failed" and "cannot watch" in detail
 

@@ -9,8 +9,8 @@ survives a crash. A *task* is one strategy's wakeups, one job, or one entrant's 
 - `loading` reads the settings and mandates as they change, and `changes` words that for the log.
 - `tick` queues what is due by the `timetable`, and the early wakeups from `backlog` and `extras`.
 - `engine` runs the queued work, and `jobs` records how each job fared.
-- `presence` takes over from dead workers, `rewinding` recovers from a wrong clock, `safekeeping`
-  from a lost ledger file, and `notices` warns when there are no markets.
+- `presence` takes over from dead workers, `rewinding` recovers from a wrong clock,
+  `ledger_watcher` from a lost ledger file, and `notices` warns when there are no markets.
 
 Start with `worker.Worker`, and then `tick.Ticker`.
 """

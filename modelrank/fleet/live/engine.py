@@ -23,7 +23,7 @@ from modelrank.agents.steps import Steps
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.fleet.live.jobs import run_job
-from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, patiently
 
@@ -56,8 +56,8 @@ class Engine:
     queue, so that a slow entrant does not take a wakeup's place.
     """
 
-    def __init__(self, ledger: Ledger, worker: str, lineup: Callable[[], Lineup]) -> None:
-        self._ledger, self._worker, self._lineup = ledger, worker, lineup
+    def __init__(self, ledger: Ledger, worker: str, setup: Callable[[], FleetSetup]) -> None:
+        self._ledger, self._worker, self._setup = ledger, worker, setup
         self._connections = ledger.spare_engine()
         if ledger.is_sqlite:
             event.listen(self._connections, "connect", _spare_the_disk)
@@ -94,18 +94,18 @@ class Engine:
 
         @DBOS.workflow(name=WAKEUP)
         def wakeup(strategy: str, slot: str | None, paced: bool) -> None:
-            fleet = self._lineup().fleet if paced else self._lineup().unpaced
+            fleet = self._setup().fleet if paced else self._setup().unpaced
             self._tracked(lambda: wake(fleet, steps, strategy, slot), strategy=strategy)
             Timer(FILING_SECONDS, _fill_free_places).start()
 
         @DBOS.workflow(name=JOB)
         def job(name: str) -> None:
-            lineup = self._lineup()
-            self._tracked(lambda: patiently(lambda: run_job(lineup, name)), job=name)
+            setup = self._setup()
+            self._tracked(lambda: patiently(lambda: run_job(setup, name)), job=name)
 
         @DBOS.workflow(name=PANEL)
         def panel(model_id: str) -> None:
-            self._tracked(lambda: ask_member(self._lineup().fleet, int(model_id)), panel=model_id)
+            self._tracked(lambda: ask_member(self._setup().fleet, int(model_id)), panel=model_id)
 
         return {WAKEUP: wakeup, JOB: job, PANEL: panel}
 
@@ -117,7 +117,7 @@ class Engine:
             log.error(f"Unexpected {type(error).__name__}: {error}", **what)
             log.debug("traceback", exc_info=True, **what)
             if strategy := what.get("strategy"):
-                now = self._lineup().fleet.clock.now()
+                now = self._setup().fleet.clock.now()
                 fault = f"{type(error).__name__}: {error}"
                 with suppress(DBAPIError, ModelRankError), self._ledger.write() as session:
                     health.report(session, "wakeup", strategy, now, error=fault)
@@ -125,7 +125,7 @@ class Engine:
             self._running.discard(work)
 
     def resize(self) -> None:
-        limits = {WAKEUP: self._lineup().fleet.settings.run.concurrency, JOB: None}
+        limits = {WAKEUP: self._setup().fleet.settings.run.concurrency, JOB: None}
         self._queues = {
             name: DBOS.register_queue(
                 name,

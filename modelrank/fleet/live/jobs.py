@@ -10,15 +10,15 @@ from structlog.contextvars import bound_contextvars
 from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.logs import log
 from modelrank.fleet.live import timetable
-from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger import health
 from modelrank.ledger.database import patiently
 
 TRY_LATER = timedelta(minutes=10)
 
 
-def run_job(lineup: Lineup, name: str) -> None:
-    job, fleet = lineup.jobs.get(name), lineup.fleet
+def run_job(setup: FleetSetup, name: str) -> None:
+    job, fleet = setup.jobs.get(name), setup.fleet
     if job is None:  # The job was turned off while it was queued.
         return
     started, failure = time.monotonic(), None

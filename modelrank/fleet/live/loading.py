@@ -30,10 +30,10 @@ Stamp = dict[Path, tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class Lineup:
+class FleetSetup:
     """The fleet and jobs from one reading of the settings and mandates.
 
-    Work that has begun keeps the lineup that it began with. `fleet` spreads the budget over the
+    Work that has begun keeps the setup that it began with. `fleet` spreads the budget over the
     day, while `unpaced` is the same fleet without that limit.
     """
 
@@ -52,7 +52,7 @@ class Lineup:
 
 
 class Loader:
-    """Keeps `lineup` in step with the home's files, using the last good ones if an edit
+    """Keeps `setup` in step with the home's files, using the last good ones if an edit
     is faulty.
     """
 
@@ -65,37 +65,37 @@ class Loader:
         self._warned: set[str] = set()
         settings = home.settings()
         self._read = self._seen = self._stamp(settings)
-        self.lineup = self._load(settings, None)
+        self.setup = self._load(settings, None)
 
     def refresh(self) -> None:
         """Reloads changed files once they look the same twice in a row, so none is half saved."""
-        before, self._seen = self._seen, self._stamp(self.lineup.fleet.settings)
+        before, self._seen = self._seen, self._stamp(self.setup.fleet.settings)
         if self._seen != before or self._seen == self._read:
             return
-        last = self.lineup.fleet
+        last = self.setup.fleet
         if fault := self._reload(self._home.settings):
             # A fault in the settings file must not hold back a change to a mandate.
             self._reload(lambda: last.settings, fault)
-        log.info("reloaded", changes="; ".join(changes(last, self.lineup.fleet)) or "none")
+        log.info("reloaded", changes="; ".join(changes(last, self.setup.fleet)) or "none")
         self._read = self._seen
 
     def restore_roster(self) -> None:
         """Records our entrants and strategies again if a process that has left recorded others."""
         with self._ledger.read() as session:
-            displaced = homes.is_displaced(session, self.lineup.digest)
+            displaced = homes.is_displaced(session, self.setup.digest)
         if displaced:
             with self._ledger.write() as session:
-                startup.enrol(session, self.lineup.fleet, "live", self._broken)
+                startup.enrol(session, self.setup.fleet, "live", self._broken)
             # A new object makes the worker set the timetable again.
-            self.lineup = replace(self.lineup)
+            self.setup = replace(self.setup)
 
     def _reload(self, settings: Callable[[], Settings], fault: str | None = None) -> str | None:
-        """Loads a new lineup with these settings, and returns None, or why that failed.
+        """Loads a new setup with these settings, and returns None, or why that failed.
 
         `fault` is the error in the settings file, if the last good settings are being used instead.
         """
         try:
-            self.lineup = self._load(settings(), self.lineup, fault)
+            self.setup = self._load(settings(), self.setup, fault)
         except SQLAlchemyError:
             raise  # The files are not at fault, so the next tick reads them again.
         except Exception as error:
@@ -122,7 +122,9 @@ class Loader:
                 stamp[path] = found.st_mtime_ns, found.st_size
         return stamp
 
-    def _load(self, settings: Settings, last: Lineup | None, fault: str | None = None) -> Lineup:
+    def _load(
+        self, settings: Settings, last: FleetSetup | None, fault: str | None = None
+    ) -> FleetSetup:
         loaded = load_mandates(self._home.strategies, settings.strategies)
         if last:
             _keep_last_good(loaded, last.fleet, settings)
@@ -144,7 +146,7 @@ class Loader:
         self._broken: Collection[str] = loaded.broken
         money = [*price_warnings(settings), *cap_warnings(settings)]
         self._warn([*map(str, loaded.problems), *money, *_idle_limits(settings)])
-        return Lineup(Fleet(replace(router, paced=True), loaded.mandates), fleet, jobs)
+        return FleetSetup(Fleet(replace(router, paced=True), loaded.mandates), fleet, jobs)
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

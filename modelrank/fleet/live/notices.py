@@ -9,17 +9,19 @@ from modelrank.ledger.tables import Health, Market
 ADVICE = "Add markets with `modelrank markets import FILE`, or try `modelrank demo`."
 
 
-class Drought:
+class NoMarketsWarning:
     """Warns once each time the markets run out."""
 
     def __init__(self) -> None:
         self._warned = False
 
     def check(self, session: Session) -> None:
-        dry = not session.exec(select(Market.id).where(Market.status == "open").limit(1)).first()
-        if dry and not self._warned:
+        none_open = not session.exec(
+            select(Market.id).where(Market.status == "open").limit(1)
+        ).first()
+        if none_open and not self._warned:
             log.warning(_explain(session))
-        self._warned = dry
+        self._warned = none_open
 
 
 def _explain(session: Session) -> str:

@@ -13,7 +13,7 @@ from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.evidence.fetching import await_late_replies
-from modelrank.fleet.live.notices import Drought
+from modelrank.fleet.live.notices import NoMarketsWarning
 from modelrank.fleet.live.worker import Worker
 from modelrank.ledger import meta
 from modelrank.ledger.database import patiently
@@ -41,8 +41,8 @@ class Summary:
 
 
 def run_once(worker: Worker, stop: Event) -> Summary:
-    lineup, slot = worker.lineup, f"once-{uuid.uuid4().hex[:12]}"
-    fleet = lineup.fleet
+    setup, slot = worker.setup, f"once-{uuid.uuid4().hex[:12]}"
+    fleet = setup.fleet
     began = fleet.clock.now()
 
     def finish(tasks: Collection[str]) -> None:
@@ -51,14 +51,14 @@ def run_once(worker: Worker, stop: Event) -> Summary:
         _wait(worker, tasks, stop)
 
     def run_jobs(when: str) -> None:
-        for job in lineup.jobs.values():
+        for job in setup.jobs.values():
             if job.once == when:
                 finish([f"job/{job.name}"])
 
     run_jobs("before")
     with worker.ledger.read() as session:
-        Drought().check(session)
-        order = _longest_waiting_first(session, lineup.strategies)
+        NoMarketsWarning().check(session)
+        order = _longest_waiting_first(session, setup.strategies)
         busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
     if busy and fleet.settings.pool:
         load_litellm()  # among running wakeups, the import takes several times as long

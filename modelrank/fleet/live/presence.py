@@ -28,7 +28,7 @@ BEATS_AT_ODDS = 15
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerLock:
     """A worker's name, held by a lock file. `number` counts one home's workers here, from 1."""
 
     name: str
@@ -52,7 +52,7 @@ class Seat:
 
 
 @contextmanager
-def take_seat(home: Home) -> Iterator[Seat]:
+def lock_worker_name(home: Home) -> Iterator[WorkerLock]:
     """Locks and yields the first worker name that is free in this home on this machine.
 
     So a restarted worker gets its old name, and with it its unfinished work, at once.
@@ -60,19 +60,19 @@ def take_seat(home: Home) -> Iterator[Seat]:
     folder = home.path / "workers"
     folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
-        seat = Seat(f"{place_of(home)}-{number}", number, folder)
+        lock = WorkerLock(f"{place_of(home)}-{number}", number, folder)
         try:
-            held = FileLock(folder / f"{seat.name}.lock").acquire(blocking=False)
+            held = FileLock(folder / f"{lock.name}.lock").acquire(blocking=False)
         except Timeout:
             continue
         with held:
-            yield seat
+            yield lock
         return
 
 
 class Presence:
-    def __init__(self, ledger: Ledger, seat: Seat, clock: Clock) -> None:
-        self._ledger, self._seat, self._name, self._clock = ledger, seat, seat.name, clock
+    def __init__(self, ledger: Ledger, lock: WorkerLock, clock: Clock) -> None:
+        self._ledger, self._lock, self._name, self._clock = ledger, lock, lock.name, clock
         # Each worker's last heartbeat, and when we first saw it by this machine's monotonic clock.
         self._seen: dict[str, tuple[datetime | None, float]] = {}
         self._looked = time.monotonic()
@@ -111,7 +111,7 @@ class Presence:
             # A worker with a longer timeout beats less often, and is no less alive for that.
             longest = max([timeout, *(row.detail.get("timeout", 0) for row in rows)])
         silent = self._silent(beats, longest)
-        with self._seat.vacated(busy) as dead:
+        with self._lock.vacated(busy) as dead:
             if gone := (busy - beats.keys() | silent | dead) - {self._name}:
                 log.warning(f"Taking over from {', '.join(sorted(gone))}, which stopped.")
                 engine.recover(gone)

@@ -12,7 +12,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.clock import iso
 from modelrank.config.logs import log
 from modelrank.fleet.live import timetable
-from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger.tables import Assignment, Health, Market, Quote
 from modelrank.ledger.tables.backoffs import Backoff
 from modelrank.ledger.tables.timetable import Turn
@@ -39,11 +39,11 @@ class Rewinder:
         self._looked_at: datetime | None = None
         self._rewound_at: datetime | None = None
 
-    def recover(self, lineup: Lineup) -> bool:
+    def recover(self, setup: FleetSetup) -> bool:
         """Resets the schedule and any stored times that lie in the future. Returns
         whether it did.
         """
-        fleet = lineup.fleet
+        fleet = setup.fleet
         with fleet.ledger.read() as session:
             stamps = [*_latest_stamps(session), self._looked_at]
         now = self._looked_at = fleet.clock.now()
@@ -54,7 +54,7 @@ class Rewinder:
             return False
         log.warning(f"A clock has been as far ahead as {iso(reached)}. The schedule starts afresh.")
         with fleet.ledger.write() as session:
-            timetable.restart(session, lineup, now)
+            timetable.restart(session, setup, now)
             _rewind(session, fleet, now, reached)
         self._rewound_at = now
         return True

@@ -8,7 +8,7 @@ from modelrank.config.clock import iso
 from modelrank.fleet.jobs import upkeep
 from modelrank.fleet.live import backlog, extras, notices, timetable
 from modelrank.fleet.live.engine import Engine
-from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.loading import FleetSetup
 
 # A task that was started outside its schedule and made no progress is not retried for this long.
 TRY_AGAIN = timedelta(minutes=2)
@@ -27,17 +27,17 @@ class Ticker:
     once. It does no work itself, so that nothing slow or broken can hold up the schedule.
     """
 
-    def __init__(self, engine: Engine, lineup: Lineup) -> None:
-        self.lineup, self._engine, self._fleet = lineup, engine, lineup.fleet
+    def __init__(self, engine: Engine, setup: FleetSetup) -> None:
+        self.setup, self._engine, self._fleet = setup, engine, setup.fleet
         self._began = self._ticked = self._back_at = self._survey_at = self._fleet.clock.now()
         self._tried: dict[str, datetime] = {}
         self._in_flight: set[str] = set()
         self._extras_at = self._began
         self._extra_slots: dict[str, str] = {}
         self._seats_tried: dict[int, tuple[datetime, int]] = {}
-        self._drought = notices.Drought()
+        self._no_markets = notices.NoMarketsWarning()
         with self._fleet.ledger.write() as session:
-            timetable.sync(session, lineup, self._began)
+            timetable.sync(session, setup, self._began)
         engine.resize()
 
     def tick(self) -> None:
@@ -90,7 +90,7 @@ class Ticker:
         with self._fleet.ledger.read() as session:
             new = backlog.newcomers(session, self._fleet, now - self._began)
             if not self._fetching(self._in_flight):
-                self._drought.check(session)
+                self._no_markets.check(session)
         for strategy in new:
             if f"wakeup/{strategy}" not in self._tried:
                 self._out_of_turn(f"wakeup/{strategy}", "first", now)
@@ -134,7 +134,7 @@ class Ticker:
             self._out_of_turn("job/assign", None, now)
 
     def _fetching(self, tasks: Collection[str]) -> bool:
-        jobs = self.lineup.jobs.values()
+        jobs = self.setup.jobs.values()
         return any(job.once == "before" and f"job/{job.name}" in tasks for job in jobs)
 
     def _out_of_turn(self, task: str, slot: str | None, now: datetime) -> None:

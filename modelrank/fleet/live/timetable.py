@@ -9,16 +9,16 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, select, update
 
 from modelrank.config.schedule import interval, next_time
-from modelrank.fleet.live.loading import Lineup
+from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables.timetable import Turn
 
 
-def sync(session: Session, lineup: Lineup, now: datetime) -> None:
+def sync(session: Session, setup: FleetSetup, now: datetime) -> None:
     """Enter new tasks, reschedule changed ones and drop the rest. A new job runs at once."""
     lock(session, "timetable")
-    wanted = {f"wakeup/{name}": schedule for name, schedule in lineup.strategies.items()}
-    wanted |= {f"job/{name}": job.schedule for name, job in lineup.jobs.items()}
+    wanted = {f"wakeup/{name}": schedule for name, schedule in setup.strategies.items()}
+    wanted |= {f"job/{name}": job.schedule for name, job in setup.jobs.items()}
     for turn in session.exec(select(Turn)).all():
         schedule = wanted.pop(turn.task, None)
         if schedule is None:
@@ -26,21 +26,21 @@ def sync(session: Session, lineup: Lineup, now: datetime) -> None:
         elif schedule != turn.schedule:
             turn.schedule, turn.due_at = schedule, next_time(schedule, turn.task, now)
     for task, schedule in wanted.items():
-        due_at = _first_time(lineup, task, schedule, now)
+        due_at = _first_time(setup, task, schedule, now)
         session.add(Turn(task=task, schedule=schedule, due_at=due_at))
 
 
-def restart(session: Session, lineup: Lineup, now: datetime) -> None:
+def restart(session: Session, setup: FleetSetup, now: datetime) -> None:
     """Schedule every task as if it were new."""
     lock(session, "timetable")
     for turn in session.exec(select(Turn)):
-        first = _first_time(lineup, turn.task, turn.schedule, now)
+        first = _first_time(setup, turn.task, turn.schedule, now)
         # A turn is identified by its time, and this one may already have run, so it is shifted.
         turn.due_at = first if first == now else first + timedelta(milliseconds=1)
 
 
-def _first_time(lineup: Lineup, task: str, schedule: str, now: datetime) -> datetime:
-    job = lineup.jobs.get(task.removeprefix("job/"))
+def _first_time(setup: FleetSetup, task: str, schedule: str, now: datetime) -> datetime:
+    job = setup.jobs.get(task.removeprefix("job/"))
     at_once = job and (interval(schedule) or job.once != "never")
     return now if at_once else next_time(schedule, task, now)
 

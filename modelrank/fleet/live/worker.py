@@ -14,10 +14,10 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Home
 from modelrank.fleet.jobs import JobSource
 from modelrank.fleet.live.engine import Engine
-from modelrank.fleet.live.loading import Lineup, Loader
-from modelrank.fleet.live.presence import Presence, take_seat
+from modelrank.fleet.live.ledger_watcher import LOOK_SECONDS, LedgerWatcher
+from modelrank.fleet.live.loading import FleetSetup, Loader
+from modelrank.fleet.live.presence import Presence, lock_worker_name
 from modelrank.fleet.live.rewinding import Rewinder
-from modelrank.fleet.live.safekeeping import LOOK_SECONDS, Safekeeper
 from modelrank.fleet.live.tick import Ticker
 from modelrank.ledger.database import Ledger
 
@@ -67,15 +67,15 @@ class Worker:
             self.ledger = stack.enter_context(ledger)
             self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs, self._once)
             if self.ledger.file:
-                keeper = Safekeeper(self.ledger.file, self._clock, self._stop)
-                stack.callback(keeper.close)
-                stack.callback(_Loop(keeper.look, lambda: LOOK_SECONDS).start().stop)
-            self._rewinder.recover(self.lineup)
-            self.seat = stack.enter_context(take_seat(self._home))
-            self._presence = Presence(self.ledger, self.seat, self._clock)
-            self._presence.beat(self.lineup.digest, self._timeout)
+                watcher = LedgerWatcher(self.ledger.file, self._clock, self._stop)
+                stack.callback(watcher.close)
+                stack.callback(_Loop(watcher.look, lambda: LOOK_SECONDS).start().stop)
+            self._rewinder.recover(self.setup)
+            self.lock = stack.enter_context(lock_worker_name(self._home))
+            self._presence = Presence(self.ledger, self.lock, self._clock)
+            self._presence.beat(self.setup.digest, self._timeout)
             stack.callback(self._sign_off)
-            self.engine = Engine(self.ledger, self.seat.name, lambda: self.lineup)
+            self.engine = Engine(self.ledger, self.lock.name, lambda: self.setup)
             # The heartbeat outlasts the work, or others would take over what is still finishing.
             stack.callback(_Loop(self._heartbeat, self._beat_seconds).start().stop)
             stack.callback(self._finish)
@@ -87,8 +87,8 @@ class Worker:
         self._stack.close()
 
     @property
-    def lineup(self) -> Lineup:
-        return self._loader.lineup
+    def setup(self) -> FleetSetup:
+        return self._loader.setup
 
     def keep_schedule(self) -> None:
         self._stack.callback(_Loop(self.tick, lambda: self._tick_seconds).start().stop)
@@ -99,29 +99,29 @@ class Worker:
             return
         self._loader.refresh()
         self._loader.restore_roster()
-        if self._rewinder.recover(self.lineup):
+        if self._rewinder.recover(self.setup):
             self._ticker = None
-        if self._ticker is None or self._ticker.lineup is not self.lineup:
-            self._ticker = Ticker(self.engine, self.lineup)
+        if self._ticker is None or self._ticker.setup is not self.setup:
+            self._ticker = Ticker(self.engine, self.setup)
         self._ticker.tick()
         rest = (time.thread_time() - began) / TICK_SHARE
         self._tick_seconds = min(max(rest, TICK_SECONDS), LONGEST_TICK_SECONDS)
 
     @property
     def _timeout(self) -> float:
-        return self.lineup.fleet.settings.run.worker_timeout_seconds
+        return self.setup.fleet.settings.run.worker_timeout_seconds
 
     def _beat_seconds(self) -> float:
         return min(self._timeout / BEATS_PER_TIMEOUT, LONGEST_BEAT_SECONDS)
 
     def _heartbeat(self) -> None:
-        self._presence.beat(self.lineup.digest, self._timeout)
-        self._presence.compare_files(self.lineup.digest)
+        self._presence.beat(self.setup.digest, self._timeout)
+        self._presence.compare_files(self.setup.digest)
         if self.engine.is_open:
             self._presence.take_over(self.engine, self._timeout)
 
     def _finish(self) -> None:
-        self.cut_off = self.engine.stop(self.lineup.fleet.settings.run.shutdown_seconds)
+        self.cut_off = self.engine.stop(self.setup.fleet.settings.run.shutdown_seconds)
 
     def _sign_off(self) -> None:
         with suppress(DBAPIError, ModelRankError):

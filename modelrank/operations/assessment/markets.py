@@ -90,7 +90,7 @@ def _sources(facts: Facts) -> tuple[str, str]:
     if not names:
         return "Every mirror is off.", ADD_MARKETS
     failing = [x for x in facts.status.sources if x.failing and x.name in names]
-    faults = "; ".join(f"{pulse.name} is failing: {pulse.error}" for pulse in failing)
+    faults = "; ".join(f"{report.name} is failing: {report.error}" for report in failing)
     advice = "Check the filters and the schedule under [mirrors]."
     return faults or advice, "`modelrank markets sync` tries again, and says what it left out."
 

@@ -31,11 +31,11 @@ def record(facts: Facts) -> Iterator[Concern]:
 
 def jobs_and_sources(facts: Facts) -> Iterator[Concern]:
     """Finds the jobs and sources that are failing, unless they succeeded a short time ago."""
-    for kind, pulses, remedy in (
+    for kind, reports, remedy in (
         ("job", facts.status.jobs, WARNINGS),
         ("source", facts.status.sources, "`modelrank doctor` tries it."),
     ):
-        for pulse in pulses:
-            if pulse.failing and (not pulse.ok_at or facts.now - pulse.ok_at > facts.patience):
-                cause = f"The {kind} {pulse.name} is failing: {pulse.error}"
-                yield Concern(f"{kind}:{pulse.name}", cause, remedy)
+        for report in reports:
+            if report.failing and (not report.ok_at or facts.now - report.ok_at > facts.patience):
+                cause = f"The {kind} {report.name} is failing: {report.error}"
+                yield Concern(f"{kind}:{report.name}", cause, remedy)

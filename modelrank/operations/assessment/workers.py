@@ -13,11 +13,11 @@ RESTART = f"Stop it, and start it again with `modelrank run`. {WARNINGS}"
 
 def workers(facts: Facts) -> Iterator[Concern]:
     status = facts.status
-    silent = [pulse for pulse in status.workers if pulse.name not in status.live_workers]
+    silent = [report for report in status.workers if report.name not in status.live_workers]
     deaths = {
-        pulse.name: f"{pulse.name} has been silent since {when(pulse.ok_at)}: killed, or frozen."
-        for pulse in silent
-        if pulse.ok_at
+        report.name: f"{report.name} has been silent since {when(report.ok_at)}: killed, or frozen."
+        for report in silent
+        if report.ok_at
     }
     remedy = "Start one with `modelrank run`."
     if facts.turns and not status.live_workers:

@@ -35,8 +35,8 @@ def _weigh(settings: Settings, soon: int) -> str:
     advice = []
     if blind := [name for name, setup in setups.items() if setup.search == "none"]:
         advice.append(f"Without any search: {', '.join(blind)}.")
-    if dear := [name for name, usd in holds.items() if usd > settings.budget.usd_per_day]:
-        advice.append(f"One call would not fit budget.usd_per_day: {', '.join(dear)}.")
+    if expensive := [name for name, usd in holds.items() if usd > settings.budget.usd_per_day]:
+        advice.append(f"One call would not fit budget.usd_per_day: {', '.join(expensive)}.")
     if advice:
         raise Advice(" ".join([found, *advice]))
     return found

@@ -13,7 +13,7 @@ from modelrank.entrants.bot import check_loads
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.research_setup import exa_access
 from modelrank.entrants.trial import try_entrant
-from modelrank.evidence.sources import query_wants
+from modelrank.evidence.sources import query_downloads
 from modelrank.ledger import meta, pool
 from modelrank.operations.doctor.check import Advice, Check, Skipped
 
@@ -38,7 +38,7 @@ def _recipe(fleet: Fleet, recipe: Recipe) -> str:
         return members
     if exa_access(fleet.settings):
         return f"{members}, searching with Exa"
-    if not query_wants(fleet.router, "anything", 1, paid=False):
+    if not query_downloads(fleet.router, "anything", 1, paid=False):
         raise Advice("it researches, but no search under [evidence] is on")
     return f"{members}, searching for free"
 

@@ -11,9 +11,9 @@ from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
 from modelrank.display.formats import count
-from modelrank.evidence.fetching import Want, reason_for
-from modelrank.evidence.series import series_wants
-from modelrank.evidence.sources import feed_wants, query_wants
+from modelrank.evidence.fetching import Download, reason_for
+from modelrank.evidence.series import series_downloads
+from modelrank.evidence.sources import feed_downloads, query_downloads
 from modelrank.feeds import news
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.mirrors.service import Service
@@ -45,15 +45,20 @@ def source_checks(fleet: Fleet) -> Iterator[Check]:
     for kind, address in addresses(settings).items():
         read = partial(_mirror, fleet, kind, address)
         yield _source(kind.name, read, _or_turn_off(f"mirrors.{kind.name}"), needed=True)
-    for want in query_wants(fleet.router, "interest rates", 7, paid=True):
-        usd = settings.evidence.exa.usd_per_search if want.source == "exa" else 0.0
-        read, mend = partial(_articles, fleet, want), _or_turn_off(f"evidence.{want.source}")
-        yield replace(_source(want.source, read, mend, needed=bool(usd)), usd=usd)
+    for download in query_downloads(fleet.router, "interest rates", 7, paid=True):
+        usd = settings.evidence.exa.usd_per_search if download.source == "exa" else 0.0
+        read = partial(_articles, fleet, download)
+        mend = _or_turn_off(f"evidence.{download.source}")
+        yield replace(_source(download.source, read, mend, needed=bool(usd)), usd=usd)
     mandates = [mandate for mandate in fleet.mandates.values() if mandate.front.enabled]
-    feeds = {want.source: (want, m.id) for m in mandates for want in feed_wants(settings, m)}
-    for name, (want, mandate) in feeds.items():
+    feeds = {
+        download.source: (download, m.id)
+        for m in mandates
+        for download in feed_downloads(settings, m)
+    }
+    for name, (download, mandate) in feeds.items():
         mend = f"If that lasts, replace it under `feeds` in the mandate {mandate}."
-        yield _source(name, partial(_articles, fleet, want), mend)
+        yield _source(name, partial(_articles, fleet, download), mend)
     has_key = bool(secret(settings.sources.fred.api_key_env))
     for name, (kind_name, table, subjects) in QUESTION_SOURCES.items():
         read = partial(_questions, fleet, kind_name, subjects)
@@ -117,9 +122,9 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
     return found
 
 
-def _articles(fleet: Fleet, want: Want) -> str:
+def _articles(fleet: Fleet, download: Download) -> str:
     began = monotonic()
-    page: news.Page = want.fetch()
+    page: news.Page = download.fetch()
     if not page.articles:
         raise SourceError(f"no usable article: {_counted(page.skipped) or 'empty page'}")
     dates = [article.published for article in page.articles if article.published]
@@ -127,7 +132,7 @@ def _articles(fleet: Fleet, want: Want) -> str:
     left_out = f". Left out: {_counted(page.skipped)}" if page.skipped else ""
     found = f"{count(len(page.articles), 'article')}, {newest}{left_out}"
     timeout = fleet.settings.evidence.timeout_seconds
-    if monotonic() - began > timeout and not want.background:
+    if monotonic() - began > timeout and not download.background:
         raise Advice(
             f"{found}. A wakeup waits only {timeout:g} s, so they would reach the one after. "
             "If that lasts, raise evidence.timeout_seconds."
@@ -159,20 +164,20 @@ def _questions(fleet: Fleet, name: str, setting: str) -> str:
 
 def _series(fleet: Fleet, ids: list[str]) -> str:
     """Checks that FRED has values for each series that a mandate shows as evidence."""
-    wants = series_wants(fleet.settings, ids, fleet.clock.now())
-    if not wants:
+    downloads = series_downloads(fleet.settings, ids, fleet.clock.now())
+    if not downloads:
         raise Skipped("FRED is turned off, or offline with no url")
     faults = []
-    for want in wants:
+    for download in downloads:
         try:
-            want.fetch()
+            download.fetch()
         except SourceError as error:
             if error.status not in (400, 404):
                 raise
-            faults.append(want.source)
+            faults.append(download.source)
     if faults:
         raise Advice(f"FRED has no values for {', '.join(faults)}. Mend `series` in the mandate.")
-    return f"each of the mandates' {len(wants)} series has values"
+    return f"each of the mandates' {len(downloads)} series has values"
 
 
 def _counted(reasons: Counter[str]) -> str:

@@ -208,7 +208,7 @@ class NewsQuestions(Kind):
         if len(self._models) < (1 if self.rules.enabled else 2):
             raise Disabled("it takes two different models to settle news")
         active = (m for m in self.mandates.values() if m.front.enabled and not m.front.algorithm)
-        if readable := [m for m in active if sources.mandate_wants(self.router, m, FRESH_DAYS)]:
+        if readable := [m for m in active if sources.mandate_downloads(self.router, m, FRESH_DAYS)]:
             return readable
         raise Disabled("no mandate has a feed or a search that may be read")
 

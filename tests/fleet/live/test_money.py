@@ -149,7 +149,7 @@ def test_a_cap_below_the_longest_reply_still_buys_calls(world, model):
 
 
 def test_a_model_that_no_day_can_afford_holds_up_no_strategy(world, driven, model):
-    pool = model.entry("cheap"), model.entry("dear", **NICKEL)
+    pool = model.entry("cheap"), model.entry("expensive", **NICKEL)
     add_strategies(world.user, 6, "every 1h")
     world.configure(*pool, **EAGER, budget={"usd_per_day": 0}).offer("a")
     assert {world.wake(f"s{n}").status for n in range(6)} == {"waiting"}

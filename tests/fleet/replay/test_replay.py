@@ -37,8 +37,8 @@ def fleet_of_four(path, model, **tables):
     user = UserHome(path)
     for name in "abcd":
         user.mandate(name)
-    dear = model.entry("dear", input_usd_per_million=5.0)
-    return user.configure(model.entry("cheap"), dear, wakeup={"group_size": 4}, **tables)
+    expensive = model.entry("expensive", input_usd_per_million=5.0)
+    return user.configure(model.entry("cheap"), expensive, wakeup={"group_size": 4}, **tables)
 
 
 def ledger(user):

@@ -25,9 +25,9 @@ def test_a_raised_cap_ends_the_concern_and_the_funnels_wait(fleet):
 @pytest.mark.slow
 @on_sqlite
 def test_a_call_that_only_its_prompt_puts_over_the_cap_is_told(fleet):
-    dear_to_read = fleet.model.entry(input_usd_per_million=100, max_output_tokens=1000)
+    expensive_to_read = fleet.model.entry(input_usd_per_million=100, max_output_tokens=1000)
     fleet.user.mandate("general", OFTEN + "Think again. " * 300)
-    fleet.configure(dear_to_read, budget={"usd_per_day": 0.6}, run={"head_start": 1})
+    fleet.configure(expensive_to_read, budget={"usd_per_day": 0.6}, run={"head_start": 1})
     costs(fleet, 0.09)
     fleet.run(120)
     assert 0.6 - fleet.found().status.budget.spent_usd > 0.09

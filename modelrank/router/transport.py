@@ -25,11 +25,11 @@ LOCAL_SECONDS = 10.0
 # Lets httpx's time-out come first, since it knows whether a connection was ever made.
 MARGIN_SECONDS = 0.3
 _outbound = network.Outbound()
-_current: ContextVar["Wire | None"] = ContextVar("wire", default=None)
+_current: ContextVar["CallTransport | None"] = ContextVar("transport", default=None)
 
 
 @dataclass
-class Heard:
+class HttpResult:
     """What came of one HTTP request. `status` is None until a whole reply has arrived."""
 
     sent: bool = False
@@ -40,14 +40,14 @@ class Heard:
     lost: ConnectionError | None = None  # why no whole reply came, in our words
 
 
-class Wire:
+class CallTransport:
     """Carries the HTTP requests of one LiteLLM call, within its limits of time and size.
 
-    `heard` describes the request that carried the prompt, since LiteLLM may make others.
+    `http` describes the request that carried the prompt, since LiteLLM may make others.
     """
 
     def __init__(self, seconds: float) -> None:
-        self.heard = Heard()
+        self.http = HttpResult()
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds + LOCAL_SECONDS
         self._transferring = False
@@ -71,41 +71,41 @@ class Wire:
     def transfer(self, request: httpx.Request) -> httpx.Response:
         self._deadline = min(self._deadline, time.monotonic() + self._seconds)
         self._check_time()
-        heard = Heard(sent=True)
+        http = HttpResult(sent=True)
         length = int(request.headers.get("content-length", 0))
         if length >= self._longest_request:
             self._longest_request = length
-            self.heard = heard
+            self.http = http
         request.headers["accept-encoding"] = bodies.ENCODING
         self._transferring = True
         try:
             with closing(_outbound.handle_request(request)) as response:
-                content = self._read(response, heard)
+                content = self._read(response, http)
         except httpx.HTTPError as error:
-            heard.sent = not isinstance(error, network.NEVER_SENT)
+            http.sent = not isinstance(error, network.NEVER_SENT)
             words = network.explain(error, request.url).words
-            heard.lost = ConnectionError(f"{request.url.netloc.decode()}: {words}")
+            http.lost = ConnectionError(f"{request.url.netloc.decode()}: {words}")
             raise
         finally:
             self._transferring = False
-        heard.status = response.status_code
-        heard.headers = response.headers
+        http.status = response.status_code
+        http.headers = response.headers
         with suppress(ValueError, RecursionError):
-            heard.body = json.loads(content)
+            http.body = json.loads(content)
             if response.is_success:
-                content = json.dumps(dialects.standard(heard.body)).encode()
+                content = json.dumps(dialects.standard(http.body)).encode()
         framing = (b"content-encoding", b"content-length", b"transfer-encoding")
         headers = [pair for pair in response.headers.raw if pair[0].lower() not in framing]
-        return httpx.Response(heard.status, headers=headers, stream=httpx.ByteStream(content))
+        return httpx.Response(http.status, headers=headers, stream=httpx.ByteStream(content))
 
-    def _read(self, response: httpx.Response, heard: Heard) -> bytes:
+    def _read(self, response: httpx.Response, http: HttpResult) -> bytes:
         content = bytearray()
         try:
             for piece in bodies.pieces(response, MAX_REPLY_BYTES):
                 content += piece
                 self._check_time()
         except bodies.Oversized:
-            heard.oversized = True
+            http.oversized = True
             raise
         return bytes(content)
 
@@ -118,20 +118,20 @@ class Wire:
 
 
 def _take_over_httpx() -> None:
-    """Within `Wire.run`, and nowhere else, httpx's clients hand their requests to that wire.
+    """Makes httpx's clients send through the `CallTransport` whose `run` they are within, if any.
 
     LiteLLM builds many clients, and a transport handed to it would miss some of them.
     """
     plain_send, plain_init = httpx.HTTPTransport.handle_request, httpx.Client.__init__
 
     def handle_request(self: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
-        if not (wire := _current.get()):
+        if not (transport := _current.get()):
             return plain_send(self, request)
         _current.set(None)  # the way out has transports of its own
         try:
-            return wire.transfer(request)
+            return transport.transfer(request)
         finally:
-            _current.set(wire)
+            _current.set(transport)
 
     def init(self: httpx.Client, **options: Any) -> None:
         # httpx's own reading of the proxy settings refuses some that are common.

@@ -12,7 +12,7 @@ from modelrank.ledger.guard import Guard
 LOOK_SECONDS = 0.2
 
 
-class Safekeeper:
+class LedgerWatcher:
     """Watches the ledger's file, and stops the worker if it is deleted, replaced or overwritten."""
 
     def __init__(self, file: LedgerFile, clock: Clock, stop: Event) -> None:

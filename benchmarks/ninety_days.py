@@ -36,7 +36,7 @@ from benchmarks.season import MODELS, NEWCOMER, START, Season
 from modelrank.agents import panel_rates
 from modelrank.config.clock import VirtualClock
 from modelrank.entrants import panel
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 from modelrank.fleet.jobs import upkeep
 from modelrank.fleet.live.loading import Loader
 from modelrank.fleet.live.tick import SURVEY_EVERY, Ticker
@@ -109,7 +109,9 @@ def live(setup, season, outcome, days, plan_file):
             listings.mirror(session, new, rules.liquidity)
             listings.close_due(session, now)
             ended = {
-                x.id: resolution.Proposal(Verdict.paying(outcome[season.index[x.id]]), {}, now)
+                x.id: resolution.Proposal(
+                    MarketVerdict.paying(outcome[season.index[x.id]]), {}, now
+                )
                 for x in _take(to_close, lambda x, now=now: x.closes_at <= now)
             }
             resolution.propose_first(session, ended, now, rules, "study")

@@ -196,9 +196,9 @@ class _Table:
         never = np.zeros(len(cost), bool)
         record = Record(
             facts.Bets(*_arrays(self.bets)),
-            facts.scored(facts.Forecasts(*_arrays(self.forecasts)), markets),
+            facts.scored(facts.ForecastRows(*_arrays(self.forecasts)), markets),
             facts.Calls(*who, who[0], never, never, never, ~never, cost, never),
-            facts.Wakeups(*who, never),
+            facts.WakeupRows(*who, never),
             facts.Charges(*_arrays(self.charges)),
         )
         in_markets = "bets", "forecasts", "charges"

@@ -13,7 +13,7 @@ from sqlmodel import Session
 
 from modelrank.agents import drafters, groups, streaks
 from modelrank.agents.context import Fleet
-from modelrank.agents.queue import Candidate, Place
+from modelrank.agents.queue import Place, QueuedMarket
 from modelrank.config.settings import Settings
 from modelrank.entrants.algorithm import OneAlgorithm
 from modelrank.entrants.brief import Card, MarketBrief, pool_room
@@ -39,7 +39,7 @@ class Driver(ABC):
     mandate: Mandate
 
     @abstractmethod
-    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]: ...
+    def choose(self, session: Session, waiting: Sequence[QueuedMarket]) -> list[str]: ...
 
     def brief(
         self, now: datetime, notes: str, cards: Sequence[Card], events: Sequence[Event] = ()
@@ -68,7 +68,7 @@ class PoolDriver(Driver):
     The markets and the evidence are chosen without regard to which entrant is picked.
     """
 
-    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
+    def choose(self, session: Session, waiting: Sequence[QueuedMarket]) -> list[str]:
         has_panel = any(candidate.place == Place.PANEL for candidate in waiting)
         chances = self.fleet.panel_chances.current(session) if has_panel else {}
         short_of_money = any(chance < 1 for chance in chances.values())
@@ -125,7 +125,7 @@ class AlgorithmDriver(Driver):
 
     algorithm: Algorithm
 
-    def choose(self, session: Session, waiting: Sequence[Candidate]) -> list[str]:
+    def choose(self, session: Session, waiting: Sequence[QueuedMarket]) -> list[str]:
         return groups.choose_events(waiting, self.fleet.settings.wakeup.group_size)
 
     def entrant(self, rolled: Model | None) -> Forecaster:

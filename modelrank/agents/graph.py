@@ -12,7 +12,7 @@ from langgraph.runtime import Runtime
 from structlog.contextvars import bound_contextvars
 
 from modelrank.agents.context import Fleet
-from modelrank.agents.opening import Plan, keep_evidence, open_wakeup
+from modelrank.agents.opening import OpenedWakeup, keep_evidence, open_wakeup
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result, close_wakeup
 from modelrank.config.logs import log
@@ -24,14 +24,14 @@ from modelrank.router.request import Answer
 class State(TypedDict, total=False):
     strategy: str
     slot: str | None
-    plan: Plan | None
+    plan: OpenedWakeup | None
     answer: Answer[Forecasts]
     calibrated: dict[str, float]
     result: Result
 
 
 @dataclass(frozen=True)
-class Context:
+class WakeupContext:
     fleet: Fleet
     steps: Steps
 
@@ -44,7 +44,7 @@ def wake(fleet: Fleet, steps: Steps, strategy: str, slot: str | None = None) -> 
     return _run(fleet, steps, {"strategy": strategy, "slot": slot})
 
 
-def carry_on(fleet: Fleet, steps: Steps, plan: Plan) -> Result:
+def carry_on(fleet: Fleet, steps: Steps, plan: OpenedWakeup) -> Result:
     """Runs the remaining steps of a wakeup that has already been opened."""
     result = _run(fleet, steps, {"strategy": plan.strategy, "plan": plan})
     assert result is not None
@@ -53,27 +53,27 @@ def carry_on(fleet: Fleet, steps: Steps, plan: Plan) -> Result:
 
 def _run(fleet: Fleet, steps: Steps, state: State) -> Result | None:
     with bound_contextvars(strategy=state["strategy"]):
-        final: State = _graph().invoke(state, context=Context(fleet, steps))
+        final: State = _graph().invoke(state, context=WakeupContext(fleet, steps))
         if result := final.get("result"):
             log.info("wakeup", model=_plan(final).model, **vars(result))
     return result
 
 
-def _plan(state: State) -> Plan:
+def _plan(state: State) -> OpenedWakeup:
     assert state["plan"] is not None
     return state["plan"]
 
 
-def _open(state: State, runtime: Runtime[Context]) -> State:
+def _open(state: State, runtime: Runtime[WakeupContext]) -> State:
     fleet, steps = runtime.context.fleet, runtime.context.steps
     strategy, slot = state["strategy"], state["slot"]
     return {"plan": steps.transaction("open", lambda s: open_wakeup(s, fleet, strategy, slot))}
 
 
-def _gather(state: State, runtime: Runtime[Context]) -> State:
+def _gather(state: State, runtime: Runtime[WakeupContext]) -> State:
     fleet, plan = runtime.context.fleet, _plan(state)
 
-    def gather() -> Plan:
+    def gather() -> OpenedWakeup:
         informed = replace(plan, brief=plan.driver.gather(plan.brief))
         if informed.brief.evidence:
             with fleet.ledger.write() as session:
@@ -83,7 +83,7 @@ def _gather(state: State, runtime: Runtime[Context]) -> State:
     return {"plan": plan if plan.answered else runtime.context.steps.step("gather", gather)}
 
 
-def _answer(state: State, runtime: Runtime[Context]) -> State:
+def _answer(state: State, runtime: Runtime[WakeupContext]) -> State:
     plan = _plan(state)
     attempt = plan.attempt(runtime.context.fleet)
 
@@ -96,7 +96,7 @@ def _answer(state: State, runtime: Runtime[Context]) -> State:
     return {"answer": runtime.context.steps.step("answer", ask)}
 
 
-def _calibrate(state: State, runtime: Runtime[Context]) -> State:
+def _calibrate(state: State, runtime: Runtime[WakeupContext]) -> State:
     fleet, plan, forecasts = runtime.context.fleet, _plan(state), state["answer"].value
     if forecasts is None:
         return {"calibrated": {}}
@@ -109,7 +109,7 @@ def _calibrate(state: State, runtime: Runtime[Context]) -> State:
     return {"calibrated": runtime.context.steps.step("calibrate", adjust)}
 
 
-def _trade(state: State, runtime: Runtime[Context]) -> State:
+def _trade(state: State, runtime: Runtime[WakeupContext]) -> State:
     fleet, steps = runtime.context.fleet, runtime.context.steps
     given = _plan(state), state["answer"], state["calibrated"]
     return {"result": steps.transaction("trade", lambda s: close_wakeup(s, fleet, *given))}
@@ -117,7 +117,7 @@ def _trade(state: State, runtime: Runtime[Context]) -> State:
 
 @cache
 def _graph() -> Any:
-    graph = StateGraph(State, context_schema=Context)
+    graph = StateGraph(State, context_schema=WakeupContext)
     graph.add_node("open", _open)
     graph.add_sequence(
         [("gather", _gather), ("answer", _answer), ("calibrate", _calibrate), ("trade", _trade)]

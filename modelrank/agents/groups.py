@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Executable, bindparam, select
 from sqlmodel import Session, and_, col, func
 
-from modelrank.agents.queue import FIRST_REVIEWS, Candidate, Place
+from modelrank.agents.queue import FIRST_REVIEWS, Place, QueuedMarket
 from modelrank.entrants.brief import Card
 from modelrank.ledger.tables import Market, Position
 
@@ -17,14 +17,14 @@ from modelrank.ledger.tables import Market, Position
 LOOKAHEAD = 40
 
 
-def choose_group(waiting: Sequence[Candidate], size: int, *, lean: bool = False) -> list[str]:
+def choose_group(waiting: Sequence[QueuedMarket], size: int, *, lean: bool = False) -> list[str]:
     """Returns the ids of the markets for one wakeup.
 
     The event at the head of the queue comes first. The most urgent and most similar other events
     follow, if they fit whole within `size`. With `lean`, no repeat review joins a brief that gets a
     panel, since every member would be paid to answer it.
     """
-    events: dict[tuple[str, bool], list[Candidate]] = defaultdict(list)
+    events: dict[tuple[str, bool], list[QueuedMarket]] = defaultdict(list)
     for candidate in sorted(waiting, key=lambda c: c.urgency):
         if candidate.due or (candidate.group, candidate.is_leg) in events:
             events[candidate.group, candidate.is_leg].append(candidate)
@@ -48,7 +48,7 @@ def choose_group(waiting: Sequence[Candidate], size: int, *, lean: bool = False)
     return [candidate.id for candidate in chosen]
 
 
-def choose_events(waiting: Sequence[Candidate], size: int) -> list[str]:
+def choose_events(waiting: Sequence[QueuedMarket], size: int) -> list[str]:
     """Returns the ids of the markets for an algorithm's wakeup, with every event whole.
 
     An algorithm has no limit on what it can read, so the first event may exceed `size`.
@@ -74,5 +74,5 @@ def _cards() -> Executable:
     return query.outerjoin(Position, and_(*held)).where(col(Market.id).in_(bindparam("ids")))
 
 
-def _words(part: Sequence[Candidate]) -> set[str]:
+def _words(part: Sequence[QueuedMarket]) -> set[str]:
     return {word for c in part for word in re.findall(r"\w{4,}", c.question.lower())}

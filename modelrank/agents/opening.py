@@ -23,7 +23,7 @@ _EVENTS = TypeAdapter(list[Event])
 
 
 @dataclass(frozen=True)
-class Plan:
+class OpenedWakeup:
     """A wakeup that has begun. `answered` is true if a reply to this brief is already stored."""
 
     wakeup: str
@@ -41,7 +41,7 @@ class Plan:
         return Attempt(router, key, "fleet", self.wakeup, self.strategy, self.brief.stale_at)
 
 
-def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> Plan | None:
+def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> OpenedWakeup | None:
     """Resumes the strategy's unfinished wakeup, or begins a new one.
 
     Returns None if there is nothing to do.
@@ -78,7 +78,9 @@ def _in_slot() -> SelectOfScalar[str]:
     return select(Wakeup.id).where(mine, Wakeup.slot == bindparam("slot"))
 
 
-def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None) -> Plan | None:
+def _begin(
+    session: Session, fleet: Fleet, strategy: Strategy, slot: str | None
+) -> OpenedWakeup | None:
     driver = driver_of(fleet, fleet.mandates[strategy.id])
     brief = _next_brief(session, driver, strategy)
     name = f"{strategy.id}-{strategy.wakeups + 1}"
@@ -90,7 +92,9 @@ def _begin(session: Session, fleet: Fleet, strategy: Strategy, slot: str | None)
     return _ask_anew(session, wakeup, driver, brief)
 
 
-def _take_up(session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup) -> Plan | None:
+def _take_up(
+    session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup
+) -> OpenedWakeup | None:
     """Resumes an unfinished wakeup with the entrant that was rolled for it.
 
     The brief is kept too if a reply to it has been paid for. Otherwise a fresh one is made.
@@ -116,7 +120,7 @@ def _next_brief(session: Session, driver: Driver, strategy: Strategy) -> MarketB
     return driver.brief(now, strategy.notes, cards, asked_events(session, chosen))
 
 
-def _ask_anew(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> Plan:
+def _ask_anew(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> OpenedWakeup:
     wakeup.version = driver.mandate.version
     wakeup.markets = [card.id for card in brief.cards]
     wakeup.asked_at = brief.now
@@ -127,13 +131,13 @@ def _ask_anew(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBri
     return _plan(session, wakeup, driver, brief)
 
 
-def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> Plan:
+def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) -> OpenedWakeup:
     rolled = session.get_one(Model, wakeup.model_id) if wakeup.model_id else None
     name, entrant = rolled.name if rolled else None, driver.entrant(rolled)
-    return Plan(wakeup.id, wakeup.strategy, wakeup.model_id, name, driver, entrant, brief)
+    return OpenedWakeup(wakeup.id, wakeup.strategy, wakeup.model_id, name, driver, entrant, brief)
 
 
-def keep_evidence(session: Session, plan: Plan) -> None:
+def keep_evidence(session: Session, plan: OpenedWakeup) -> None:
     """Stores the brief's evidence on the wakeup.
 
     This is done before the call, so that a reply that is recovered after a crash still has the

@@ -16,7 +16,7 @@ from sqlmodel import Session, col, delete, func, select
 from modelrank.agents import drafters, stored_briefs
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import entrant_of
-from modelrank.agents.opening import Plan
+from modelrank.agents.opening import OpenedWakeup
 from modelrank.agents.panel_rows import add_rows
 from modelrank.agents.queue import HAS_PANEL
 from modelrank.config.logs import log
@@ -52,7 +52,7 @@ class _Member:
         return self.brief.stale_at
 
 
-def convene(session: Session, fleet: Fleet, plan: Plan, answer: Answer[Forecasts]) -> None:
+def convene(session: Session, fleet: Fleet, plan: OpenedWakeup, answer: Answer[Forecasts]) -> None:
     """Starts a panel for the brief's markets that lack one. The markets must be locked.
 
     The rolled entrant's rows are written now, and the other entrants get seats.

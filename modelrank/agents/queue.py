@@ -49,7 +49,7 @@ TIERS = {Place.PANEL: 0, Place.FIRST: 0, Place.REPEAT: 1, Place.LAST: 2}
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class QueuedMarket:
     """One open market in a strategy's queue."""
 
     id: str
@@ -71,7 +71,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Tally:
+class QueueCount:
     """The number of a strategy's markets in one place. The oldest was assigned at `since`."""
 
     strategy: str
@@ -80,30 +80,36 @@ class Tally:
     since: datetime
 
 
-def tallies(session: Session, now: datetime, settings: Settings) -> list[Tally]:
+def tallies(session: Session, now: datetime, settings: Settings) -> list[QueueCount]:
     rows = session.execute(_tallies(), _bounds(now, settings))
-    return [Tally(strategy, Place(place), *rest) for strategy, place, *rest in rows]
+    return [QueueCount(strategy, Place(place), *rest) for strategy, place, *rest in rows]
 
 
-def places(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
+def places(
+    session: Session, strategy: str, now: datetime, settings: Settings
+) -> list[QueuedMarket]:
     """Returns all of the strategy's open markets, in the order in which they are served."""
     rows = session.execute(_of_strategy(), _bounds(now, settings) | {"strategy": strategy})
     found = [
-        Candidate(x.id, x.group, x.question, x.closes_at, Place(x.place), x.is_leg) for x in rows
+        QueuedMarket(x.id, x.group, x.question, x.closes_at, Place(x.place), x.is_leg) for x in rows
     ]
     return sorted(found, key=lambda candidate: candidate.urgency)
 
 
-def waiting(session: Session, strategy: str, now: datetime, settings: Settings) -> list[Candidate]:
+def waiting(
+    session: Session, strategy: str, now: datetime, settings: Settings
+) -> list[QueuedMarket]:
     """Returns the strategy's markets that a wakeup may show, which are all but the halted ones."""
     return [c for c in places(session, strategy, now, settings) if c.place != Place.HALTED]
 
 
-def unseen(listing: Listing, settings: Settings) -> Candidate:
+def unseen(listing: Listing, settings: Settings) -> QueuedMarket:
     """Returns the candidate that a market would be if it joined a queue, for previews."""
     place = Place.FIRST if can_open(listing.price, settings.sizing) else Place.LAST
     group = listing.group or listing.id
-    return Candidate(listing.id, group, listing.question, listing.closes_at, place, listing.is_leg)
+    return QueuedMarket(
+        listing.id, group, listing.question, listing.closes_at, place, listing.is_leg
+    )
 
 
 def strategies_with_work(session: Session, now: datetime, settings: Settings) -> set[str]:

@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 from modelrank.agents import drafters, rules
 from modelrank.agents.context import Fleet
 from modelrank.agents.event_rows import add_event_rows
-from modelrank.agents.opening import Plan
+from modelrank.agents.opening import OpenedWakeup
 from modelrank.agents.panels import convene
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
 from modelrank.config.settings import Settings
@@ -59,7 +59,7 @@ class Review:
 def close_wakeup(
     session: Session,
     fleet: Fleet,
-    plan: Plan,
+    plan: OpenedWakeup,
     answer: Answer[Forecasts],
     calibrated: Mapping[str, float],
 ) -> Result:
@@ -130,7 +130,7 @@ def review_of(
     return Review(now, {card.id: account.markets[card.id].price for card in brief.cards})
 
 
-def _exclude_reworded(account: Account, plan: Plan, now: datetime) -> set[str]:
+def _exclude_reworded(account: Account, plan: OpenedWakeup, now: datetime) -> set[str]:
     """Exclude the answers to questions that were reworded while the entrant was at work."""
     reworded = reworded_since(account.session, account.markets, plan.brief.now)
     answers = [AnswerKey(market, plan.wakeup) for market in sorted(reworded)]

@@ -12,5 +12,5 @@ scores 100 less its error times its *scale*, but not under 0. A categorical fiel
   the models, with `intervals`, and `board` adds costs, confidence and herding.
 - Output: `columns`, `exports` and `transcripts`. `recorded` scores a file without a ledger.
 
-Start with `events.Event`, then `predicting.predict` and `record.load_results`.
+Start with `events.CatalystEvent`, then `predicting.predict` and `record.load_results`.
 """

@@ -14,7 +14,7 @@ from sqlmodel import Session, col, select
 from modelrank.arena import events
 from modelrank.arena.amounts import typed, written
 from modelrank.arena.catalysts import FieldSpec, Value
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.files import refuse
@@ -28,7 +28,7 @@ MAX_SOURCE_CHARS = 2000
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundActual:
     """An actual that is about to be stored. A `value` of None withdraws the field's actual.
 
     `manual` is True if a user entered it, and False if it was fetched from a source.
@@ -47,21 +47,25 @@ def newest(session: Session, event: str) -> dict[str, ArenaActual]:
 
 
 def read_finding(
-    event: Event, name: str, text: str, source: str | None, decimal_comma: bool | None = None
-) -> Finding:
+    event: CatalystEvent,
+    name: str,
+    text: str,
+    source: str | None,
+    decimal_comma: bool | None = None,
+) -> FoundActual:
     spec = events.find_field({spec.name: spec for spec in event.fields}, name)
     source = (source or "").strip() or None
     if source and len(source) > MAX_SOURCE_CHARS:
         raise ValueError(f"The source is longer than {MAX_SOURCE_CHARS:,} characters.")
     if text.strip().casefold() == WITHDRAWN:
-        return Finding(spec, None, source)
+        return FoundActual(spec, None, source)
     try:
-        return Finding(spec, typed(spec, text, decimal_comma=decimal_comma), source)
+        return FoundActual(spec, typed(spec, text, decimal_comma=decimal_comma), source)
     except ValueError as error:
         raise ValueError(f"{spec.name}: {error}") from None
 
 
-def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
+def enter(session: Session, event: CatalystEvent, found: FoundActual, now: datetime) -> str:
     """Stores one actual, and returns "recorded", "corrected" or "unchanged".
 
     A fetched value never replaces a stored one. Raises ValueError if the event is still to come, or
@@ -96,12 +100,12 @@ def enter(session: Session, event: Event, found: Finding, now: datetime) -> str:
 
 def enter_typed(
     ledger: Ledger, name: str, pairs: Sequence[str], source: str | None, now: datetime
-) -> list[tuple[Finding, str]]:
+) -> list[tuple[FoundActual, str]]:
     """Stores an event's actuals from texts such as "revenue=23.86B", either all of them or none.
 
     Returns each finding with "recorded", "corrected" or "unchanged".
     """
-    done: dict[str, tuple[Finding, str]] = {}
+    done: dict[str, tuple[FoundActual, str]] = {}
     faults = []
     with ledger.write() as session:
         events.begin(session)
@@ -152,7 +156,7 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
     return counts
 
 
-def _read_row(event: Event, row: Row) -> Finding:
+def _read_row(event: CatalystEvent, row: Row) -> FoundActual:
     text = row.text("actual")
     if row.given("unit") and text[-1].isdecimal():
         text += f" {row.text('unit')}"

@@ -13,16 +13,23 @@ import numpy as np
 
 from modelrank.arena.catalysts import Value
 from modelrank.arena.intervals import ratio_interval
-from modelrank.arena.record import FAILED, Entry, Question, Result, total
-from modelrank.arena.standings import Pair, Standing, pairs, scored_events, shared_events, standings
+from modelrank.arena.record import FAILED, ArenaQuestion, EventResult, ModelEntry, total
+from modelrank.arena.standings import (
+    ArenaStanding,
+    Pair,
+    pairs,
+    scored_events,
+    shared_events,
+    standings,
+)
 
 HERD_FROM = 3
 BAND = 20
-Part = tuple[Result, Entry]
+Part = tuple[EventResult, ModelEntry]
 
 
 @dataclass(frozen=True)
-class Row(Standing):
+class ArenaRow(ArenaStanding):
     """One model's line on the board: its standing, with its failures, speed and cost.
 
     `failed` counts the resolved events on which it scored 0 for lack of a valid answer. Time,
@@ -101,23 +108,23 @@ class Herding:
 
 
 @dataclass(frozen=True)
-class Board:
+class ArenaBoard:
     events: int
     resolved: int
     shared_events: int
-    models: list[Row]
+    models: list[ArenaRow]
     pairs: list[Pair]
     confidence: list[Confidence]
     herding: Herding
 
 
-def of_type(results: Iterable[Result], wanted: str | None) -> list[Result]:
+def of_type(results: Iterable[EventResult], wanted: str | None) -> list[EventResult]:
     """Returns the results of the wanted event type, or all. "macro" includes "macro/fomc"."""
     name = (wanted or "").strip().lower()
     return [r for r in results if not name or name in (r.type, *r.type.split("/"))]
 
 
-def board(results: Sequence[Result]) -> Board:
+def board(results: Sequence[EventResult]) -> ArenaBoard:
     parts: dict[str, list[Part]] = defaultdict(list)
     for result in results:
         for entry in result.predictions:
@@ -127,7 +134,7 @@ def board(results: Sequence[Result]) -> Board:
         for model, own in parts.items()
     }
     rows = [_row(standing, parts[standing.model]) for standing in standings(scores)]
-    return Board(
+    return ArenaBoard(
         events=sum(result.status != "cancelled" for result in results),
         resolved=len(scored_events(scores)),
         shared_events=len(shared_events(scores)),
@@ -143,12 +150,12 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _row(standing: Standing, parts: list[Part]) -> Row:
+def _row(standing: ArenaStanding, parts: list[Part]) -> ArenaRow:
     entries = [entry for _, entry in parts]
     answered = [e for r, e in parts if e.status == "ok" and r.status != "cancelled"]
     cost = total(entry.cost_usd for entry in entries)
     billed = sum(bool(entry.cost_usd or entry.seconds) for entry in entries)
-    return Row(
+    return ArenaRow(
         **vars(standing),
         model_id=entries[0].model_id,
         failed=sum(entry.status in FAILED and entry.score is not None for entry in entries),
@@ -195,7 +202,7 @@ def _confidence(parts: list[Part]) -> Confidence | None:
     )
 
 
-def herding(results: Sequence[Result]) -> Herding:
+def herding(results: Sequence[EventResult]) -> Herding:
     """Finds the fields that every model missed in the same way, newest event first.
 
     Only scored fields that at least three models answered are considered.
@@ -221,7 +228,9 @@ def herding(results: Sequence[Result]) -> Herding:
     return Herding(fields, numeric_fields, numeric_herds, chance, herds)
 
 
-def _common_miss(question: Question, actual: Value, said: list[Value]) -> tuple[str, Value] | None:
+def _common_miss(
+    question: ArenaQuestion, actual: Value, said: list[Value]
+) -> tuple[str, Value] | None:
     """Returns the way in which all the predictions missed, with their median or shared choice.
 
     The way is "high", "low" or "same choice". The result is None if they did not all miss alike.

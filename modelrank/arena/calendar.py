@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field
 
 from modelrank.arena import events
 from modelrank.arena.catalysts import OPTIONAL_KEYS, REQUIRED_KEYS, Catalyst
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.config.clock import iso
 from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import MB, read_text, read_toml, refuse, toml_line
@@ -26,7 +26,7 @@ class _Calendar(Section):
     events: list[dict[str, Any]] = Field(validation_alias=AliasChoices("events", "event"))
 
 
-def read_calendar(path: Path, types: Mapping[str, Catalyst]) -> list[tuple[int, Event]]:
+def read_calendar(path: Path, types: Mapping[str, Catalyst]) -> list[tuple[int, CatalystEvent]]:
     """Returns each event in the file with its line number, or raises InputError with the faults."""
     problems: list[Problem] = []
     if path.suffix.lower() == ".toml":
@@ -37,7 +37,7 @@ def read_calendar(path: Path, types: Mapping[str, Catalyst]) -> list[tuple[int, 
         rows = [(row.line, {name: row.text(name) for name in table.columns}) for row in table]
         problems, day_first = table.problems, table.day_first
     _check_count(path, len(rows) + len(problems))
-    found: dict[str, tuple[int, Event]] = {}
+    found: dict[str, tuple[int, CatalystEvent]] = {}
     for line, given in rows:
         try:
             event = events.draw_up(types, given, day_first)

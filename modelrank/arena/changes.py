@@ -8,7 +8,7 @@ from typing import Any
 
 from modelrank.arena.amounts import written
 from modelrank.arena.catalysts import Value
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.display.formats import minute
 
 
@@ -25,7 +25,9 @@ class Change:
     bears_on_scores: bool
 
 
-def changes_of(event: Event, versions: Sequence[Any], actuals: Sequence[Any]) -> list[Change]:
+def changes_of(
+    event: CatalystEvent, versions: Sequence[Any], actuals: Sequence[Any]
+) -> list[Change]:
     """Returns the event's moves, cancellations and corrected actuals, newest first.
 
     `versions` and `actuals` are its rows of arena_events and arena_actuals, in the ledger's order.
@@ -50,7 +52,7 @@ def value_of(actual: Any) -> Value | None:
     return value
 
 
-def _corrections(event: Event, actuals: Sequence[Any]) -> Iterator[Change]:
+def _corrections(event: CatalystEvent, actuals: Sequence[Any]) -> Iterator[Change]:
     """Yields a change for each row that corrects or withdraws an earlier actual, or its source.
 
     A value that follows a withdrawal is reported as a correction of the withdrawn value.

@@ -38,7 +38,7 @@ SEALED = ("arena_events", "arena_predictions", "arena_actuals")
 
 
 @dataclass(frozen=True)
-class Event:
+class CatalystEvent:
     id: str
     type: str
     title: str
@@ -50,7 +50,7 @@ class Event:
     version: int = field(default=0, compare=False)
 
     @classmethod
-    def of(cls, row: ArenaEvent) -> "Event":
+    def of(cls, row: ArenaEvent) -> "CatalystEvent":
         specs = tuple(map(FieldSpec.model_validate, row.fields))
         words = row.event, row.type, row.title, row.description
         return cls(*words, row.happens_at, row.details, specs, row.cancelled, row.id)
@@ -62,7 +62,7 @@ class Event:
 
 def draw_up(
     types: Mapping[str, Catalyst], given: Mapping[str, str], day_first: bool | None = None
-) -> Event:
+) -> CatalystEvent:
     """Builds an event from the texts in one row of a calendar.
 
     Raises ValueError with a message that says how to correct the row.
@@ -77,7 +77,7 @@ def draw_up(
     details = _details(name, types[name], given, day_first)
     time = parsing.time(given["time"], day_first=day_first)
     title = " ".join(given["title"].split())
-    return Event(
+    return CatalystEvent(
         id=slug(given["id"]) if "id" in given else slug(title),
         type=f"{name}/{variant}" if variant else name,
         title=title,
@@ -161,14 +161,14 @@ def find_field(specs: Mapping[str, FieldSpec], text: str) -> FieldSpec:
     raise ValueError(f'There is no field "{text:.40}". The fields: {", ".join(specs)}.')
 
 
-def all_events(session: Session, after: datetime | None = None) -> list[Event]:
+def all_events(session: Session, after: datetime | None = None) -> list[CatalystEvent]:
     """Returns the newest version of each event, or of those after `after`, in order of time."""
     newest = select(func.max(ArenaEvent.id)).group_by(col(ArenaEvent.event))
     query = select(ArenaEvent).where(col(ArenaEvent.id).in_(newest))
     if after:
         query = query.where(ArenaEvent.happens_at > after)
     rows = session.exec(query.order_by(col(ArenaEvent.happens_at), col(ArenaEvent.id)))
-    return list(map(Event.of, rows))
+    return list(map(CatalystEvent.of, rows))
 
 
 def versions(session: Session, name: str) -> list[ArenaEvent]:
@@ -182,11 +182,11 @@ def is_backdated(known: Sequence[Any]) -> bool:
     return bool(moves) and moves[-1].happens_at <= moves[-1].time
 
 
-def find_event(session: Session, text: str) -> Event:
+def find_event(session: Session, text: str) -> CatalystEvent:
     """Returns the newest version of the event with this id (in any case), or raises NotFound."""
     name = slug(text) if re.search(r"[^\W_]", text) else ""
     if found := versions(session, name):
-        return Event.of(found[-1])
+        return CatalystEvent.of(found[-1])
     close = get_close_matches(name, session.exec(select(ArenaEvent.event).distinct()).all(), 1)
     advice = f'Did you mean "{close[0]}"?' if close else "`modelrank arena events` lists them."
     raise NotFound(f'There is no event "{text:.80}". {advice}')
@@ -205,13 +205,13 @@ def seal_arena(ledger: Ledger) -> None:
     seal(ledger, SEALED)
 
 
-def save(session: Session, event: Event, now: datetime) -> str:
+def save(session: Session, event: CatalystEvent, now: datetime) -> str:
     """Stores the event if it is new or differs, and returns "added", "changed" or "unchanged".
 
     Raises ValueError for a new event whose time has passed, or for a change that is not allowed.
     """
     known = versions(session, event.id)
-    old = Event.of(known[-1]) if known else None
+    old = CatalystEvent.of(known[-1]) if known else None
     if old == event:
         return "unchanged"
     if old is None and event.time <= now:
@@ -234,13 +234,13 @@ def save(session: Session, event: Event, now: datetime) -> str:
     return "changed" if old else "added"
 
 
-def add(session: Session, event: Event, now: datetime) -> str:
+def add(session: Session, event: CatalystEvent, now: datetime) -> str:
     """Stores the event as `save` does, except that an event that was cancelled stays cancelled."""
     known = versions(session, event.id)
     return save(session, replace(event, cancelled=bool(known and known[-1].cancelled)), now)
 
 
-def _check_change(session: Session, old: Event, new: Event) -> None:
+def _check_change(session: Session, old: CatalystEvent, new: CatalystEvent) -> None:
     def has(table: type[ArenaEntry | ArenaPrediction | ArenaActual]) -> bool:
         return bool(session.scalar(select(func.count()).where(col(table.event) == old.id)))
 

@@ -4,29 +4,29 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from modelrank.arena.board import board
-from modelrank.arena.record import FAILED, Result
+from modelrank.arena.record import FAILED, EventResult
 from modelrank.feeds.exporting import Export
 
 Rows = Iterator[dict[str, Any]]
 
 
-def _board(results: Sequence[Result]) -> Rows:
+def _board(results: Sequence[EventResult]) -> Rows:
     for row in board(results).models:
         yield vars(row) | dict(zip(("low", "high"), row.interval or (), strict=False))
 
 
-def _events(results: Sequence[Result]) -> Rows:
+def _events(results: Sequence[EventResult]) -> Rows:
     return (
         vars(result) | {"fields": "; ".join(f.name for f in result.fields)} for result in results
     )
 
 
-def _entries(results: Sequence[Result]) -> Rows:
+def _entries(results: Sequence[EventResult]) -> Rows:
     for result in results:
         yield from (vars(entry) | {"event": result.id} for entry in result.predictions)
 
 
-def _predictions(results: Sequence[Result]) -> Rows:
+def _predictions(results: Sequence[EventResult]) -> Rows:
     for result in (each for each in results if each.status != "cancelled"):
         for entry in (each for each in result.predictions if each.status in ("ok", *FAILED)):
             own = {"model": entry.model, "event": result.id, "status": entry.status}
@@ -34,14 +34,14 @@ def _predictions(results: Sequence[Result]) -> Rows:
                 yield vars(question) | vars(answer) | own
 
 
-def _actuals(results: Sequence[Result]) -> Rows:
+def _actuals(results: Sequence[EventResult]) -> Rows:
     for result in results:
         units = {question.name: question.unit for question in result.fields}
         for each in result.actuals:
             yield vars(each) | {"event": result.id, "actual": each.value, "unit": units[each.field]}
 
 
-EXPORTS: dict[str, Export[Sequence[Result]]] = {
+EXPORTS: dict[str, Export[Sequence[EventResult]]] = {
     "board": Export(
         """model avg_score low high correct resolved failed missed answered_score shared_score
         pending avg_seconds avg_tokens avg_searches cost_usd usd_per_event""",

@@ -9,10 +9,10 @@ from functools import cache, cached_property
 from dateutil.relativedelta import relativedelta
 
 from modelrank.arena import actuals, events
-from modelrank.arena.actuals import Finding
+from modelrank.arena.actuals import FoundActual
 from modelrank.arena.amounts import choice
 from modelrank.arena.catalysts import FieldSpec, Origin, Value
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.config.settings import Settings
 from modelrank.feeds.amounts import Unit
 from modelrank.feeds.fred import SERIES_PAGES, TARGET_SERIES, Fred
@@ -36,14 +36,14 @@ class Absent(Exception):
 
 @dataclass
 class Fetched:
-    found: list[tuple[Event, Finding]] = field(default_factory=list)
+    found: list[tuple[CatalystEvent, FoundActual]] = field(default_factory=list)
     # This maps an event's id and a field's name to the reason that the field has no actual yet.
     waiting: dict[tuple[str, str], str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
 
 def fetch_actuals(
-    ledger: Ledger, settings: Settings, now: datetime, only: Event | None = None
+    ledger: Ledger, settings: Settings, now: datetime, only: CatalystEvent | None = None
 ) -> Fetched:
     since, result = now - settings.arena.fetch_actuals_for_days * DAY, Fetched()
     with ledger.read() as session:
@@ -63,14 +63,14 @@ def fetch_actuals(
 def _fetch(
     ledger: Ledger,
     sources: "_Sources",
-    event: Event,
+    event: CatalystEvent,
     spec: FieldSpec,
     origin: Origin,
     result: Fetched,
 ) -> None:
     try:
         value, source, url = sources.find(event, origin)
-        found = Finding(spec, _fitted(spec, origin, value), source, url, manual=False)
+        found = FoundActual(spec, _fitted(spec, origin, value), source, url, manual=False)
         with ledger.write() as session:
             events.begin(session)
             current = events.find_event(session, event.id)
@@ -121,8 +121,8 @@ class _Sources(ExitStack):
     def fda(self) -> OpenFda:
         return self.enter_context(OpenFda(self.settings))
 
-    def find(self, event: Event, origin: Origin) -> Found:
-        readers: dict[str, Callable[[Event, Origin], Found]] = {
+    def find(self, event: CatalystEvent, origin: Origin) -> Found:
+        readers: dict[str, Callable[[CatalystEvent, Origin], Found]] = {
             "sec": self._filing,
             "fred": self._release,
             "fomc": self._meeting,
@@ -137,7 +137,7 @@ class _Sources(ExitStack):
                 self._refused[origin.feed] = error
             raise
 
-    def _filing(self, event: Event, origin: Origin) -> Found:
+    def _filing(self, event: CatalystEvent, origin: Origin) -> Found:
         company, day = self._company(_detail(event, "ticker")), event.time.date()
         if event.period:
             quarter = company.quarter_ending(event.period)
@@ -160,7 +160,7 @@ class _Sources(ExitStack):
         folder = f"{company.cik}/{quarter.accession.replace('-', '')}"
         return value, source, f"https://www.sec.gov/Archives/edgar/data/{folder}/"
 
-    def _release(self, event: Event, origin: Origin) -> Found:
+    def _release(self, event: CatalystEvent, origin: Origin) -> Found:
         day, series = event.time.date(), origin.series or ""
         period = (event.period or day - relativedelta(months=1)).replace(day=1)
         release = self.fred.first_release(series, period, self.now)
@@ -175,7 +175,7 @@ class _Sources(ExitStack):
         source = f"FRED {series} for {period:%B %Y}, as first released on {release.released}"
         return value, source, f"https://alfred.stlouisfed.org/series?seid={series}"
 
-    def _meeting(self, event: Event, origin: Origin) -> Found:
+    def _meeting(self, event: CatalystEvent, origin: Origin) -> Found:
         decision = self._decision(event.time.date())
         if decision is None:
             raise Absent("FRED does not show the decision yet")
@@ -186,7 +186,7 @@ class _Sources(ExitStack):
         value = decision.action if origin.measure == "decision" else float(decision.change_bp)
         return value, source, f"{SERIES_PAGES}/{TARGET_SERIES}"
 
-    def _approval(self, event: Event, _origin: Origin) -> Found:
+    def _approval(self, event: CatalystEvent, _origin: Origin) -> Found:
         day = event.time.date()
         approvals = [
             each
@@ -205,7 +205,7 @@ class _Sources(ExitStack):
         return "APPROVAL", f"openFDA: {named}", f"{address}?event=overview.process&ApplNo={number}"
 
 
-def _detail(event: Event, name: str) -> str:
+def _detail(event: CatalystEvent, name: str) -> str:
     if name not in event.details:
         raise Absent(f"the event names no {name}; enter it by hand")
     return event.details[name]

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model
 
 from modelrank.arena.amounts import check_basis, choice, plausible
 from modelrank.arena.catalysts import FieldSpec, Value
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.config.arena import Arena
 from modelrank.config.clock import iso
 from modelrank.entrants.entrant import Prompt
@@ -37,7 +37,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class EventForm(Form[Prediction]):
-    event: Event
+    event: CatalystEvent
 
     def schema(self) -> Json:
         return self._fields.strict_schema()
@@ -59,7 +59,7 @@ class EventForm(Form[Prediction]):
         return create_model("Event", __base__=Fields, **fields)
 
 
-def brief(event: Event, rules: Arena) -> Prompt[Prediction]:
+def brief(event: CatalystEvent, rules: Arena) -> Prompt[Prediction]:
     """Returns the prompt for an event, which is the same for every model and at any time."""
     form = EventForm(event)
     facts = {"event": event.title, "time": iso(event.time), **dict(sorted(event.details.items()))}

@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, col, select
 
 from modelrank.arena import events
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.arena.form import Prediction, attempt_key, brief
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
@@ -51,7 +51,7 @@ class Overtaken(Exception):
 
 @dataclass(frozen=True)
 class _Task:
-    event: Event
+    event: CatalystEvent
     model: ModelSettings
     model_id: int
     key: str
@@ -63,7 +63,7 @@ class _Task:
 
 
 @dataclass(frozen=True)
-class Report:
+class ArenaReport:
     """The result of asking one model about one event.
 
     If `locked`, then `status` is that of the final prediction. Otherwise the model may be asked
@@ -87,7 +87,7 @@ def arena_panel(settings: Settings) -> list[ModelSettings]:
         raise ModelRankError(f"In [arena] of the settings: {error}") from None
 
 
-def due(router: Router) -> list[Event]:
+def due(router: Router) -> list[CatalystEvent]:
     """Returns the events, not cancelled, that happen within the next `arena.lead_hours`."""
     now = router.clock.now()
     with router.ledger.read() as session:
@@ -96,15 +96,19 @@ def due(router: Router) -> list[Event]:
     return [event for event in coming if event.time <= until and not event.cancelled]
 
 
-def tick(router: Router) -> list[Report]:
+def tick(router: Router) -> list[ArenaReport]:
     close_past(router.ledger, router.clock.now())
     coming = due(router)
     return list(predict(router, coming, arena_panel(router.settings))) if coming else []
 
 
 def predict(
-    router: Router, asked: Sequence[Event], panel: Sequence[ModelSettings], *, insist: bool = False
-) -> Iterator[Report]:
+    router: Router,
+    asked: Sequence[CatalystEvent],
+    panel: Sequence[ModelSettings],
+    *,
+    insist: bool = False,
+) -> Iterator[ArenaReport]:
     """Asks each model about each event that it has not predicted, and yields reports as they come.
 
     A model whose attempt failed is asked again only after `BETWEEN_TRIES`, and is given up after
@@ -131,7 +135,7 @@ def predict(
         work.stop()
 
 
-def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
+def how_to_repeat(router: Router, reports: Sequence[ArenaReport]) -> str:
     """Returns advice on how to ask again the models whose predictions were not locked."""
     names = {report.model for report in reports if not report.locked}
     with router.ledger.read() as session:
@@ -147,7 +151,9 @@ def how_to_repeat(router: Router, reports: Sequence[Report]) -> str:
     return f"Mend the cause and run {' and '.join(steps)}. Then the same command asks those again."
 
 
-def _is_open(session: Session, event: Event, model_id: int, now: datetime, *, insist: bool) -> bool:
+def _is_open(
+    session: Session, event: CatalystEvent, model_id: int, now: datetime, *, insist: bool
+) -> bool:
     """Returns whether this model may be asked about this event now."""
     if _is_locked(session, event.id, model_id):
         return False
@@ -167,17 +173,17 @@ def _is_locked(session: Session, event: str, model_id: int) -> bool:
 @dataclass
 class _Work:
     router: Router
-    asked: dict[str, tuple[Event, int]] = field(default_factory=dict)
+    asked: dict[str, tuple[CatalystEvent, int]] = field(default_factory=dict)
     held: set[tuple[str, int]] = field(default_factory=set)
     stopped: Flag = field(default_factory=Flag)
 
-    def do(self, seat: Seat) -> Report | None:
+    def do(self, seat: Seat) -> ArenaReport | None:
         event, model_id = self.asked[seat.key]
         settings, rules = self.router.settings, self.router.settings.arena
         model = with_room(seat.model, settings)
         task = _Task(event, model, model_id, seat.key, Trail(best_setup(model, settings)))
         if refusal := self._take(task):
-            return Report(event.id, model.name, "unasked", reason=refusal)
+            return ArenaReport(event.id, model.name, "unasked", reason=refusal)
         checkpoint = partial(self._checkpoint, task)
         researcher = Researcher(model, rules.max_searches, rules.max_rounds, task.trail, checkpoint)
         attempt = Attempt(self.router.answering_for(model_id), seat.key, "arena")
@@ -239,7 +245,7 @@ class _Work:
 
     def _finish(
         self, task: _Task, status: str, error: str | None, prediction: Prediction | None
-    ) -> Report:
+    ) -> ArenaReport:
         name = task.model.name
         with self.router.ledger.write() as session:
             events.begin(session)
@@ -247,7 +253,7 @@ class _Work:
             entry = session.get(ArenaEntry, task.place)
             self.held.discard(task.place)
             if entry is None:
-                return Report(event.id, name, "late", True, "its entry was closed meanwhile")
+                return ArenaReport(event.id, name, "late", True, "its entry was closed meanwhile")
             if events.is_backdated(events.versions(session, event.id)):
                 status, error, prediction = "unasked", "the event was moved into the past", None
             elif status in ("ok", "invalid") and event.time <= now:
@@ -261,7 +267,7 @@ class _Work:
                 _lock(session, entry, task.event.version, now, prediction)
         if locked:
             events.seal_arena(self.router.ledger)
-        return Report(event.id, name, status, locked, error)
+        return ArenaReport(event.id, name, status, locked, error)
 
     def renew_holds(self) -> None:
         while not self.stopped.wait(RENEW_SECONDS):

@@ -12,7 +12,7 @@ from sqlmodel import Session, col
 from modelrank.arena import events
 from modelrank.arena.catalysts import FieldSpec, Value
 from modelrank.arena.changes import Change, changes_of, value_of
-from modelrank.arena.events import Event
+from modelrank.arena.events import CatalystEvent
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Call
@@ -33,7 +33,7 @@ class FieldAnswer:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     """One model's prediction for one event, or the reason that it has none.
 
     `status` is "ok" for a valid answer. "invalid", "error" and "late" score 0, while "unasked" and
@@ -72,7 +72,7 @@ class Actual:
 
 
 @dataclass(frozen=True)
-class Question:
+class ArenaQuestion:
     """One field of an event, with any true value. Without a `scale` it is categorical."""
 
     name: str
@@ -84,7 +84,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Result:
+class EventResult:
     """An event with its fields, its true values (`actuals`) and the models' scored predictions.
 
     `status` is "upcoming", "awaiting" (no actuals yet), "partial", "scored" or "cancelled".
@@ -97,9 +97,9 @@ class Result:
     time: datetime
     status: str
     details: dict[str, str]
-    fields: list[Question]
+    fields: list[ArenaQuestion]
     actuals: list[Actual]
-    predictions: list[Entry]
+    predictions: list[ModelEntry]
     changes: list[Change] = field(default_factory=list)
 
 
@@ -107,8 +107,8 @@ def load_results(
     session: Session,
     members: Mapping[int, Member],
     now: datetime,
-    only: Event | None = None,
-) -> list[Result]:
+    only: CatalystEvent | None = None,
+) -> list[EventResult]:
     """Returns every event, or `only` one, with its scored predictions, earliest event first."""
 
     def rows(table: Any, *leave_out: str) -> dict[str, list[Any]]:
@@ -140,16 +140,20 @@ def load_results(
         status = _status(event, len(known), now)
         changes = changes_of(event, versions[event.id], entered[event.id])
         results.append(
-            Result(*words, event.time, status, event.details, fields, history, entries, changes)
+            EventResult(
+                *words, event.time, status, event.details, fields, history, entries, changes
+            )
         )
     return results
 
 
-def _question(spec: FieldSpec, actual: Value | None) -> Question:
-    return Question(spec.name, spec.description, spec.unit, spec.scale, list(spec.choices), actual)
+def _question(spec: FieldSpec, actual: Value | None) -> ArenaQuestion:
+    return ArenaQuestion(
+        spec.name, spec.description, spec.unit, spec.scale, list(spec.choices), actual
+    )
 
 
-def _status(event: Event, actuals: int, now: datetime) -> str:
+def _status(event: CatalystEvent, actuals: int, now: datetime) -> str:
     if event.cancelled:
         return "cancelled"
     if actuals:
@@ -206,14 +210,14 @@ class _Judge:
     `backdated` is True if the event was last moved to a time that had already passed.
     """
 
-    event: Event
+    event: CatalystEvent
     actuals: Mapping[str, Value]
     members: Mapping[int, Member]
     spent: Mapping[str, float]
     backdated: bool
     failed_at: Mapping[str, datetime]
 
-    def locked(self, row: Any, calls: list[Any]) -> Entry:
+    def locked(self, row: Any, calls: list[Any]) -> ModelEntry:
         replies = [call for call in calls if call.status != "error" and call.model_id]
         bill = {
             "seconds": total(call.latency_seconds for call in replies) if replies else None,
@@ -228,7 +232,7 @@ class _Judge:
         values = row.answers if status == "ok" else {}
         return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
 
-    def unlocked(self, row: Any, now: datetime) -> Entry:
+    def unlocked(self, row: Any, now: datetime) -> ModelEntry:
         """Returns the entry for a model that has no locked prediction yet.
 
         It is "waiting" before the event. Afterwards it has the status with which it will be locked.
@@ -268,11 +272,11 @@ class _Judge:
         values: Mapping[str, Mapping[str, Any]],
         searches: int,
         bill: Mapping[str, Any],
-    ) -> Entry:
+    ) -> ModelEntry:
         counts = status == "ok" or status in FAILED
         answers = [self._answer(s, values.get(s.name, {}), counts) for s in self.event.fields]
         score = prediction_score(a.score for a in answers if a.score is not None)
-        return Entry(
+        return ModelEntry(
             *(number, self.members[row.model_id].label, row.model_id, time, status, reason),
             answers=answers,
             score=score,

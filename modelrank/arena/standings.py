@@ -16,7 +16,7 @@ Scores = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Standing:
+class ArenaStanding:
     """One model's scores over the events. `missed` counts scored events that it had no part in.
 
     `shared_score` is its average over the events that every scored model had a part in.
@@ -53,13 +53,13 @@ def shared_events(scores: Scores) -> set[str]:
     return set.intersection(*scored) if scored else set()
 
 
-def standings(scores: Scores) -> list[Standing]:
+def standings(scores: Scores) -> list[ArenaStanding]:
     """Returns each model's standing, highest mean score first. Models without a score come last."""
     shared = shared_events(scores)
     events = scored_events(scores)
     ranking = _ranking(scores)
     rows = [
-        Standing(
+        ArenaStanding(
             model=model,
             avg_score=fmean(own.values()) if own else None,
             correct=sum(map(is_correct, own.values())),

@@ -7,14 +7,14 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from modelrank.arena.amounts import written
-from modelrank.arena.record import Entry, FieldAnswer, Question, Result
+from modelrank.arena.record import ArenaQuestion, EventResult, FieldAnswer, ModelEntry
 from modelrank.ledger import seal
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.arena import ArenaPrediction
 
 
 @dataclass(frozen=True)
-class Turn:
+class TranscriptTurn:
     """One call to the model. `sent` holds only the messages that the call before it lacked."""
 
     time: datetime
@@ -38,15 +38,15 @@ class Transcript:
     """
 
     event: str
-    prediction: Entry
+    prediction: ModelEntry
     rationale: str
     searches: list[dict[str, Any]]
-    turns: list[Turn]
+    turns: list[TranscriptTurn]
     arithmetic: dict[str, str]
     seal: str | None
 
 
-def transcript(session: Session, result: Result, entry: Entry) -> Transcript:
+def transcript(session: Session, result: EventResult, entry: ModelEntry) -> Transcript:
     row = session.get_one(ArenaPrediction, entry.id)
     own = col(Call.id).in_(row.call_ids), col(Call.model_id).is_not(None)
     turns, before = [], list[dict[str, Any]]()
@@ -59,10 +59,10 @@ def transcript(session: Session, result: Result, entry: Entry) -> Transcript:
     return Transcript(result.id, entry, row.rationale, row.searches, turns, sums, head)
 
 
-def _turn(call: Call, new: list[dict[str, Any]]) -> Turn:
+def _turn(call: Call, new: list[dict[str, Any]]) -> TranscriptTurn:
     asked = [each.get("function", {}) for each in call.detail.get("tool_calls") or ()]
     lines = [call.reply, *(f"{f.get('name')}({f.get('arguments')})" for f in asked)]
-    return Turn(
+    return TranscriptTurn(
         time=call.time,
         status="searching" if call.status == "hold" else call.status,
         sent=[
@@ -78,7 +78,7 @@ def _turn(call: Call, new: list[dict[str, Any]]) -> Turn:
     )
 
 
-def arithmetic(question: Question, answer: FieldAnswer) -> str:
+def arithmetic(question: ArenaQuestion, answer: FieldAnswer) -> str:
     """Returns the calculation of one field's score, as text for the reader."""
     predicted, actual = written(answer.predicted), written(question.actual)
     if answer.score is None:

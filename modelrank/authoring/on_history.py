@@ -50,7 +50,7 @@ MAX_GROUPS = 500
 
 
 @dataclass(frozen=True)
-class Case:
+class StoredBrief:
     """A stored brief with the markets to be scored. `prices` holds their prices in the brief."""
 
     panel: StoredPanel
@@ -62,13 +62,13 @@ class Case:
         return {market.counted_group for market in self.markets}
 
 
-def groups_in(cases: Sequence[Case]) -> int:
+def groups_in(cases: Sequence[StoredBrief]) -> int:
     return len({group for case in cases for group in case.groups})
 
 
 def cases_for(
     workspace: Workspace, mandates: Sequence[Mandate], model: ModelSettings, *, every: bool
-) -> list[Case]:
+) -> list[StoredBrief]:
     """Returns the cases for these mandates: their own briefs first, and then the newest.
 
     With `every`, markets that reach neither mandate count too. No outcome bears on the choice.
@@ -88,7 +88,9 @@ def cases_for(
     for panel in sorted(panels, key=lambda x: (x.strategy in own, x.time, x.wakeup), reverse=True):
         rows = [x for x in scored[panel.wakeup] if panel.strategy in own or x[0].id in wanted]
         if rows := [x for x in rows if x[0].id not in drafted]:
-            cases.append(Case(panel, [x for x, _ in rows], {x.id: price for x, price in rows}))
+            cases.append(
+                StoredBrief(panel, [x for x, _ in rows], {x.id: price for x, price in rows})
+            )
     return cases
 
 
@@ -126,7 +128,7 @@ class HistoryComparison(Comparison):
         workspace: Workspace,
         mandates: Sequence[Mandate],
         model: ModelSettings,
-        cases: Sequence[Case],
+        cases: Sequence[StoredBrief],
     ) -> None:
         if reason := why_it_sees_the_present(model):
             raise ModelRankError(f"{reason}, so it would see the outcomes. Name another --model.")
@@ -134,7 +136,7 @@ class HistoryComparison(Comparison):
         self._model = model
         self._router = Router(workspace.settings, workspace.ledger)
         self._sides = [_Side(mandate) for mandate in mandates]
-        self._cases: list[Case] = []
+        self._cases: list[StoredBrief] = []
         with workspace.ledger.write() as session:
             self._model_id = pool.register(session, model).id
         with workspace.ledger.read() as session:
@@ -166,7 +168,7 @@ class HistoryComparison(Comparison):
         a, b = (list(self._forecasts(side)) for side in self._sides)
         return pair_forecasts(a, b, self._settings.leaderboard.min_groups)
 
-    def _take(self, session: Session, cases: Sequence[Case]) -> None:
+    def _take(self, session: Session, cases: Sequence[StoredBrief]) -> None:
         groups: set[str] = set()
         for case in cases:
             if len(groups) >= max(MAX_GROUPS, self._settings.leaderboard.min_groups):
@@ -235,7 +237,7 @@ def _under(mandate: Mandate, brief: MarketBrief) -> MarketBrief:
     return replace(brief, title=mandate.front.title, mandate=mandate.body)
 
 
-def _stored_answer(session: Session, case: Case, model_id: int) -> Answer[Forecasts] | None:
+def _stored_answer(session: Session, case: StoredBrief, model_id: int) -> Answer[Forecasts] | None:
     """Returns the model's stored answer to the unchanged brief, from its panel or a catch-up."""
     table: Any
     for table in (PanelAnswer, CaughtUpAnswer):

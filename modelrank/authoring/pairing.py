@@ -13,7 +13,7 @@ from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimat
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedFigure:
     """One figure on both sides.
 
     `difference` is b − a. `verdict` is the better side, a or b, or else same, unclear or too early.
@@ -36,7 +36,7 @@ class Pairing:
 
     forecasts: int
     market_brier: float | None
-    figures: dict[str, Difference]
+    figures: dict[str, PairedFigure]
     weaknesses: tuple[Weaknesses, Weaknesses]
     bets: tuple[int | None, int | None] = (None, None)
 
@@ -86,7 +86,7 @@ def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
 
 def _resolved(
     a: Sequence[Profit], b: Sequence[Profit], forecast: set[str], min_groups: int
-) -> Difference:
+) -> PairedFigure:
     # A group that was forecast and that neither side traded is evidence too: of no difference.
     gains = dict.fromkeys(sorted(forecast | {x.group for x in (*a, *b) if x.mana is not None}), 0.0)
     first, second = dict(gains), dict(gains)
@@ -98,17 +98,17 @@ def _resolved(
     lead = estimate_sum(list(gains.values()))
     totals = sum(first.values()), sum(second.values())
     verdict = _verdict(lead, len(gains) >= min_groups, above="b", below="a")
-    return Difference(*totals, totals[1] - totals[0], interval_of(lead), len(gains), verdict)
+    return PairedFigure(*totals, totals[1] - totals[0], interval_of(lead), len(gains), verdict)
 
 
-def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: int) -> Difference:
+def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: int) -> PairedFigure:
     weight, groups = results.weights(a), [forecast.group for forecast in a]
     first, second = results.briers(a, of), results.briers(b, of)
     lead = estimate_mean(second - first, groups, weight)
     count = len(set(groups))
     of_a, of_b, gap = (results.mean(scores, weight) for scores in (first, second, second - first))
     verdict = _verdict(lead, count >= min_groups, above="a", below="b")
-    return Difference(of_a, of_b, gap, interval_of(lead), count, verdict)
+    return PairedFigure(of_a, of_b, gap, interval_of(lead), count, verdict)
 
 
 def _verdict(lead: Estimate | None, enough: bool, *, above: str, below: str) -> str:

@@ -167,6 +167,6 @@ def _first_brief(driver: Driver, mine: Sequence[Listing], time: datetime) -> Mar
         return driver.brief(time, "", cards, asked_events(session, chosen))
 
 
-def _candidates(listings: Sequence[Listing], settings: Settings) -> list[queue.Candidate]:
+def _candidates(listings: Sequence[Listing], settings: Settings) -> list[queue.QueuedMarket]:
     ordered = sorted(listings, key=lambda x: (x.closes_at or _NEVER, x.id))
     return [queue.unseen(listing, settings) for listing in ordered]

@@ -29,7 +29,7 @@ MarketId = Annotated[str, typer.Argument(metavar="ID", help="As `markets list` s
 Note = Annotated[str, typer.Option(help="Why, or a link to the evidence. Kept on record.")]
 
 
-class State(StrEnum):
+class MarketState(StrEnum):
     open = "open"
     closed = "closed"
     proposed = "proposed"
@@ -40,7 +40,7 @@ class State(StrEnum):
 @markets_app.command("list")
 def list_markets(
     context: typer.Context,
-    status: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
+    status: Annotated[MarketState | None, typer.Option(case_sensitive=False)] = None,
     search: Annotated[str, typer.Option(help="Text in the id or the question.")] = "",
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="0 lists all.")] = 50,
     as_json: AsJson = False,

@@ -30,7 +30,7 @@ def export(
 
     # This table is not among the site's downloads, since only the operator may see Metaculus's
     # questions.
-    private: Export[exports.Source] = Export(
+    private: Export[exports.ExportSource] = Export(
         SUBMISSIONS.header, lambda x: SUBMISSIONS.rows(x.session)
     )
     home = home_of(context)

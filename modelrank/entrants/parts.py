@@ -13,7 +13,7 @@ _TOOLS = {"search": "Search", "read_page": "Page", "data_series": "Series"}
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberAnswer:
     """One member's answer within an ensemble's attempt.
 
     `forecasts` are in the shape that a service sends. The cost includes the member's searches.
@@ -46,7 +46,7 @@ class Parts:
     `numbers` holds, by the key of each call, the number of the member that made it.
     """
 
-    members: list[Member]
+    members: list[MemberAnswer]
     lookups: list[Lookup]
     numbers: dict[str, int]
 
@@ -70,7 +70,7 @@ def parts_of(calls: Sequence[Call], costs: spend.Costs) -> Parts:
         own = under(member["key"], calls)
         numbers |= {call.key: number for call in own}
         said = member["status"], member["error"], member.get("forecasts", [])
-        members.append(Member(number, member["model"], *said, costs.of(own)))
+        members.append(MemberAnswer(number, member["model"], *said, costs.of(own)))
     lookups = [_lookup(call, numbers.get(call.key), costs) for call in calls if tool_of(call)]
     return Parts(members, lookups, numbers)
 

@@ -12,7 +12,7 @@ from modelrank.evidence.cache import DATE_UNKNOWN, Item
 from modelrank.evidence.paid import ask_exa
 from modelrank.feeds import exa, waiting
 from modelrank.feeds.http import SourceError
-from modelrank.feeds.news import Article, Page
+from modelrank.feeds.news import Article, NewsPage
 from modelrank.forms.form import Json
 from modelrank.ledger.tables import Call
 from modelrank.router.router import Router
@@ -106,7 +106,7 @@ def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Jso
     }
 
 
-def ask_exa_in_turn(router: Router, call: Call, query: str) -> Page | SourceError:
+def ask_exa_in_turn(router: Router, call: Call, query: str) -> NewsPage | SourceError:
     rules = router.settings.evidence.exa
     access = exa_access(router.settings)
     if access is None:

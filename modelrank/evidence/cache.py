@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 from sqlmodel import Session, col, delete, select, update
 
 from modelrank.config.clock import iso
-from modelrank.feeds.news import Page
+from modelrank.feeds.news import NewsPage
 from modelrank.ledger import backoffs
 from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
 
@@ -69,7 +69,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
-def store(topic: str, session: Session, page: Page, now: datetime) -> Counter[str]:
+def store(topic: str, session: Session, page: NewsPage, now: datetime) -> Counter[str]:
     """Caches the page's new articles under `topic`, and returns its skipped items by reason."""
     found = {digest(_address(a.url), _headline(a.title), bool(a.text)): a for a in page.articles}
     these = col(CachedArticle.topic) == topic, col(CachedArticle.id).in_(found)

@@ -7,7 +7,7 @@ from modelrank.evidence.cache import digest
 from modelrank.evidence.fetching import LATE_SECONDS
 from modelrank.feeds import exa
 from modelrank.feeds.http import Client, SourceError
-from modelrank.feeds.news import Page
+from modelrank.feeds.news import NewsPage
 from modelrank.ledger.tables import Call
 from modelrank.router.budget import SEARCH
 from modelrank.router.failures import may_be_served
@@ -15,12 +15,12 @@ from modelrank.router.request import Expense
 from modelrank.router.router import Router
 
 
-def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Page:
+def search_exa(router: Router, url: str, key: str, query: str, days: int) -> NewsPage:
     """Buys an Exa search, billed to no entrant and within Exa's share of the day's budget.
 
     Raises `SourceError` or `OverBudget`.
     """
-    found: list[Page | SourceError] = []
+    found: list[NewsPage | SourceError] = []
 
     def send(call: Call) -> None:
         found.append(ask_exa(router, call, url, key, query, days, LATE_SECONDS))
@@ -36,7 +36,7 @@ def search_exa(router: Router, url: str, key: str, query: str, days: int) -> Pag
 
 def ask_exa(
     router: Router, call: Call, url: str, key: str, query: str, days: int | None, seconds: float
-) -> Page | SourceError:
+) -> NewsPage | SourceError:
     """Runs an Exa search, records its status and fee on `call`, and returns the page or error.
 
     A refused request is free. A reply that is lost or garbled is billed, at an unknown cost.

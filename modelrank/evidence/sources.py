@@ -18,7 +18,7 @@ from modelrank.strategies.mandate import Mandate
 
 MAX_REPLY_BYTES = 4 * MB
 MAX_QUERY_CHARS = 300
-Engine = Callable[[Client, str, int], news.Page]
+Engine = Callable[[Client, str, int], news.NewsPage]
 
 
 def feed_topic(url: str) -> str:
@@ -75,7 +75,9 @@ def query_downloads(router: Router, query: str, days: int, *, paid: bool) -> lis
     topic = query_topic(query)
     downloads = []
 
-    def download(name: str, rate: tuple[str, float], fetch: Callable[[], news.Page]) -> Download:
+    def download(
+        name: str, rate: tuple[str, float], fetch: Callable[[], news.NewsPage]
+    ) -> Download:
         key = cache.digest(name, topic, days)
         store = partial(cache.store, topic)
         # A good reply from GDELT takes 10 to 20 s.
@@ -96,7 +98,7 @@ def query_downloads(router: Router, query: str, days: int, *, paid: bool) -> lis
     return downloads
 
 
-def _read_feed(settings: Settings, url: str) -> news.Page:
+def _read_feed(settings: Settings, url: str) -> news.NewsPage:
     # A person wrote this address, so a proxy may look up a name that this machine cannot.
     guarded = guard.PublicOnly(
         settings.evidence.allowed_urls, offline=settings.offline, unknown_names=True
@@ -113,6 +115,6 @@ def _read_feed(settings: Settings, url: str) -> news.Page:
     return page
 
 
-def _search(engine: Engine, url: str, query: str, days: int) -> news.Page:
+def _search(engine: Engine, url: str, query: str, days: int) -> news.NewsPage:
     with Client(url, timeout_seconds=LATE_SECONDS, max_bytes=MAX_REPLY_BYTES) as client:
         return engine(client, query, days)

@@ -5,12 +5,19 @@ from typing import Any
 
 from modelrank.config.clock import iso
 from modelrank.feeds.http import Client, SourceError
-from modelrank.feeds.news import MAX_TEXT_CHARS, Article, Page, article, date_or_none, read_items
+from modelrank.feeds.news import (
+    MAX_TEXT_CHARS,
+    Article,
+    NewsPage,
+    article,
+    date_or_none,
+    read_items,
+)
 
 URL = "https://api.exa.ai"
 
 
-def search(client: Client, query: str, since: datetime | None) -> tuple[Page, float | None]:
+def search(client: Client, query: str, since: datetime | None) -> tuple[NewsPage, float | None]:
     """Returns a search's articles, and its cost in dollars if Exa states it.
 
     The client must send the `x-api-key` header. Without `since`, the whole web is searched and not

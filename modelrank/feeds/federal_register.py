@@ -14,7 +14,7 @@ MAX_PAGES = 10
 PROPOSED, FINAL = "Proposed Rule", "Rule"
 
 
-class Document(Reply):
+class RegisterDocument(Reply):
     number: str = Field(alias="document_number")
     title: str
     type: str
@@ -27,7 +27,7 @@ class Document(Reply):
 
 class _Page(Reply):
     count: int
-    results: tuple[Document, ...] = ()  # absent when nothing matches
+    results: tuple[RegisterDocument, ...] = ()  # absent when nothing matches
     next_page_url: str | None = None
 
 
@@ -41,7 +41,7 @@ class FederalRegister(Feed):
             per_second=1,
         )
 
-    def rulemaking(self, agency: str, since: date) -> list[Document]:
+    def rulemaking(self, agency: str, since: date) -> list[RegisterDocument]:
         """Returns an agency's proposed and final rules. `agency` is its name in the
         site's links.
         """
@@ -53,22 +53,22 @@ class FederalRegister(Feed):
             }
         )
 
-    def under(self, rin: str) -> list[Document]:
+    def under(self, rin: str) -> list[RegisterDocument]:
         """Returns every document published under one regulation identifier number (RIN)."""
         return [
             d for d in self.documents({"conditions[regulation_id_number]": rin}) if rin in d.rins
         ]
 
-    def documents(self, conditions: Mapping[str, object]) -> list[Document]:
+    def documents(self, conditions: Mapping[str, object]) -> list[RegisterDocument]:
         """Returns every document that matches the conditions, oldest first.
 
         An incomplete list raises an error, since the missing documents would seem not to exist.
         """
-        fields = [field.alias or name for name, field in Document.model_fields.items()]
+        fields = [field.alias or name for name, field in RegisterDocument.model_fields.items()]
         query = {**conditions, "fields[]": fields, "per_page": PAGE, "order": "newest"}
         # The service may list a document twice, as when it is reprinted, and counts it twice. So
         # whole pages are counted before duplicates are dropped.
-        pages: set[tuple[Document, ...]] = set()
+        pages: set[tuple[RegisterDocument, ...]] = set()
         # The reply's link to the next page is not followed, since it would bypass a configured
         # `url`.
         for number in range(1, MAX_PAGES + 1):

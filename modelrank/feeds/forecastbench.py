@@ -12,7 +12,7 @@ from modelrank.config.errors import InputError, Problem
 from modelrank.config.files import MB, read_text, refuse
 from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
-from modelrank.feeds.records import Ending, Listing, Tape, Verdict
+from modelrank.feeds.records import Ending, Listing, MarketVerdict, Tape
 from modelrank.feeds.related import group_by_wording
 
 MARKET_SOURCES = ("manifold", "metaculus", "polymarket", "infer")
@@ -88,7 +88,7 @@ def _endings(paths: list[Path], problems: list[Problem]) -> dict[str, Ending]:
             continue
         try:
             day = midnight(parsing.time(str(entry["resolution_date"])))
-            verdict = Verdict.paying(parsing.probability(str(entry["resolved_to"])))
+            verdict = MarketVerdict.paying(parsing.probability(str(entry["resolved_to"])))
             # Only the day is known, so trading ends at its start and the outcome is known at its
             # end.
             endings[_market_id(entry)] = Ending(verdict, day, day + timedelta(days=1))

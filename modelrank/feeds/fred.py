@@ -76,7 +76,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Decision:
+class RateDecision:
     """The top of the federal funds target range, in percent, around one FOMC meeting."""
 
     day: date
@@ -136,7 +136,7 @@ class Fred(Feed):
             raise SourceError(f"the vintage of {released} has no value for {period}")
         return Release(period, released, vintage)
 
-    def decision(self, day: date) -> Decision | None:
+    def decision(self, day: date) -> RateDecision | None:
         """Returns the rate decision of the Fed meeting that ended on `day`, or None if
         not yet out.
         """
@@ -196,7 +196,7 @@ class Fred(Feed):
             ) from None
 
 
-def decision_in(target: Mapping[date, float], day: date) -> Decision | None:
+def decision_in(target: Mapping[date, float], day: date) -> RateDecision | None:
     """Returns the rate decision made on `day`, read from the target rate's daily values.
 
     It returns None if the values do not show it yet. A change takes effect on the next working day,
@@ -209,7 +209,7 @@ def decision_in(target: Mapping[date, float], day: date) -> Decision | None:
     moved = [value for when, value in target.items() if day <= when <= last and value != before]
     if not moved and last not in target:
         return None
-    return Decision(day, before, moved[0] if moved else before)
+    return RateDecision(day, before, moved[0] if moved else before)
 
 
 def st_louis_day(now: datetime) -> date:

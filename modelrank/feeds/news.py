@@ -38,7 +38,7 @@ class Article:
 
 
 @dataclass(frozen=True)
-class Page:
+class NewsPage:
     """What one reply held, and how many of its items were left out for each reason."""
 
     articles: list[Article] = field(default_factory=list)
@@ -49,8 +49,8 @@ class _Unusable(Exception):
     """One item cannot be read. The message is the reason to count it under."""
 
 
-def read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> Page:
-    page = Page()
+def read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> NewsPage:
+    page = NewsPage()
     for item in items[:MAX_ITEMS]:
         try:
             if not isinstance(item, dict):
@@ -83,7 +83,7 @@ def date_or_none(text: object) -> datetime | None:
     return None
 
 
-def read_feed(content: bytes, origin: str) -> Page:
+def read_feed(content: bytes, origin: str) -> NewsPage:
     import feedparser
 
     try:
@@ -97,20 +97,20 @@ def read_feed(content: bytes, origin: str) -> Page:
     return read_items(feed.entries, _entry)
 
 
-def google_news(client: Client, query: str, days: int) -> Page:
+def google_news(client: Client, query: str, days: int) -> NewsPage:
     """Searches Google News, and returns headlines without text, since it only repeats the title."""
     asked = {"q": f"{query} when:{days}d", "hl": "en-US", "gl": "US", "ceid": "US:en"}
     page = read_feed(client.content("/rss/search", asked), "Google News")
     bare = [
         replace(a, title=a.title.removesuffix(f" - {a.source}"), text="") for a in page.articles
     ]
-    return Page(bare, page.skipped)
+    return NewsPage(bare, page.skipped)
 
 
-def gdelt(client: Client, query: str, days: int) -> Page:
+def gdelt(client: Client, query: str, days: int) -> NewsPage:
     """Searches GDELT, and returns headlines without text, dated by when GDELT first saw them."""
     if not (terms := _gdelt_terms(query)):
-        return Page()
+        return NewsPage()
     asked = {"query": f"{terms} sourcelang:english", "timespan": f"{days}d", "sort": "hybridrel"}
     form = {"mode": "artlist", "format": "json", "maxrecords": 25}
     reply = _gdelt_json(client.content("/api/v2/doc/doc", asked | form))

@@ -35,7 +35,7 @@ class Listing:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class MarketVerdict:
     """How a market came out. The outcome MKT is a partial payout, and YES then pays
     `probability`.
     """
@@ -44,20 +44,24 @@ class Verdict:
     probability: float | None = None
 
     @classmethod
-    def paying(cls, yes_value: float) -> "Verdict":
+    def paying(cls, yes_value: float) -> "MarketVerdict":
         if yes_value in (0, 1):
             return cls("YES" if yes_value else "NO")
         return cls("MKT", yes_value)
 
 
-PLAIN_VERDICTS = {"YES": Verdict("YES"), "NO": Verdict("NO"), "CANCEL": Verdict("CANCEL")}
+PLAIN_VERDICTS = {
+    "YES": MarketVerdict("YES"),
+    "NO": MarketVerdict("NO"),
+    "CANCEL": MarketVerdict("CANCEL"),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Ending:
     """When a replayed market stops trading, and when its outcome becomes known."""
 
-    verdict: Verdict
+    verdict: MarketVerdict
     halts_at: datetime
     known_at: datetime
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from modelrank.config.files import refuse
 from modelrank.feeds import parsing, tape_calls, tape_events
-from modelrank.feeds.records import PLAIN_VERDICTS, Ending, Listing, Tape, Verdict
+from modelrank.feeds.records import PLAIN_VERDICTS, Ending, Listing, MarketVerdict, Tape
 from modelrank.feeds.table import Row, read_table
 from modelrank.feeds.tape_calls import MAX_NAME_CHARS, read_name
 
@@ -23,10 +23,10 @@ ALIASES = {
 _CANCELLED = ("CANCELLED", "CANCELED", "VOID", "VOIDED", "ANNULLED", "AMBIGUOUS", "INVALID")
 _WORDS = (
     PLAIN_VERDICTS
-    | dict.fromkeys(("TRUE", "Y"), Verdict("YES"))
-    | dict.fromkeys(("FALSE", "N"), Verdict("NO"))
-    | dict.fromkeys(_CANCELLED, Verdict("CANCEL"))
-    | dict.fromkeys(("50-50", "50/50"), Verdict.paying(0.5))
+    | dict.fromkeys(("TRUE", "Y"), MarketVerdict("YES"))
+    | dict.fromkeys(("FALSE", "N"), MarketVerdict("NO"))
+    | dict.fromkeys(_CANCELLED, MarketVerdict("CANCEL"))
+    | dict.fromkeys(("50-50", "50/50"), MarketVerdict.paying(0.5))
 )
 _UNDECIDED = ("OPEN", "ACTIVE", "PENDING", "UNRESOLVED", "TBD")
 # A last price this near to 0 or 1 all but gives the outcome. One surprise may happen, but not many.
@@ -63,14 +63,14 @@ def read_tape(path: Path) -> Tape:
     return tape
 
 
-def read_verdict(text: str) -> Verdict:
+def read_verdict(text: str) -> MarketVerdict:
     try:
-        return _WORDS.get(text.strip().upper()) or Verdict.paying(parsing.probability(text))
+        return _WORDS.get(text.strip().upper()) or MarketVerdict.paying(parsing.probability(text))
     except ValueError:
         raise ValueError(f'"{text:.40}" is not YES, NO, CANCEL or a number from 0 to 1.') from None
 
 
-def _outcome(row: Row) -> Verdict | None:
+def _outcome(row: Row) -> MarketVerdict | None:
     if row.text("outcome").upper() in _UNDECIDED:
         return None
     return row.read("outcome", read_verdict, required=False)
@@ -139,7 +139,7 @@ def _sightings(seen: list[tuple[Row, Listing]]) -> list[Listing]:
 
 
 def _endings(seen: list[tuple[Row, Listing]]) -> dict[str, Ending]:
-    verdicts: dict[str, tuple[Row, Verdict]] = {}
+    verdicts: dict[str, tuple[Row, MarketVerdict]] = {}
     stated: dict[str, tuple[Row, datetime]] = {}
     closes = {listing.id: listing.closes_at for _, listing in seen}
     for row, listing in seen:

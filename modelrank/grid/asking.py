@@ -29,7 +29,7 @@ SeatOutcome = Outcome[Answer[Forecast]]
 
 
 @dataclass
-class Tally:
+class SlotCounts:
     """Counts of what happened in one slot.
 
     `asked` counts the calls by status. `errors` counts failed calls by reason, and `skipped` counts
@@ -57,7 +57,7 @@ def cells_due(rules: Grid, slot: int) -> list[int]:
 
 
 def pose(
-    router: Router, prices: Mapping[str, Prices], slot: int, tally: Tally
+    router: Router, prices: Mapping[str, Prices], slot: int, tally: SlotCounts
 ) -> list[GridQuestion]:
     """Stores the slot's questions, with a pending row for each model, and returns the questions.
 
@@ -92,14 +92,14 @@ def forecasts_at(session: Session, slot: int) -> Sequence[GridForecast]:
     return session.exec(query.order_by(col(GridForecast.id))).all()
 
 
-def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: bool) -> Tally:
+def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: bool) -> SlotCounts:
     """Asks every model the slot's questions that it has not answered, and records the results.
 
     If `live`, there is a deadline, and a model that fails or is over budget is never asked that
     question again. A replay has no deadline, asks again where a model failed, and raises
     OverBudget.
     """
-    tally = Tally()
+    tally = SlotCounts()
     rules = router.settings.grid
     payloads = {question.id: question.payload for question in pose(router, prices, slot, tally)}
     rows, seats = _unanswered(router, slot, live)
@@ -154,7 +154,10 @@ def _unanswered(
 
 
 def _record(
-    router: Router, rows: Mapping[str, GridForecast], batch: Sequence[SeatOutcome], tally: Tally
+    router: Router,
+    rows: Mapping[str, GridForecast],
+    batch: Sequence[SeatOutcome],
+    tally: SlotCounts,
 ) -> None:
     with router.ledger.write() as session:
         store.begin_change(session)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelrank.grid.calls import groups
-from modelrank.grid.rates import Evidence, Rate
-from modelrank.grid.settlement import Scored
+from modelrank.grid.rates import Rate, TimeBlocks
+from modelrank.grid.settlement import ScoredCalls
 from modelrank.stats.scores import Floats, Ints
 
 EDGES = (50, 60, 70, 80, 90, 100)
@@ -35,7 +35,7 @@ class BrierParts:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class GridCalibration:
     """The calibration figures of one model, one instrument or the whole panel.
 
     `gap` is accuracy less mean confidence. `discrimination` is the accuracy of the most confident
@@ -52,15 +52,15 @@ class Calibration:
     parts: BrierParts | None
 
 
-def calibrate(name: str, scored: Scored) -> Calibration:
+def calibrate(name: str, scored: ScoredCalls) -> GridCalibration:
     trades = scored[scored.traded]
     bucketed, timid = trades[trades.confidence >= EDGES[0]], trades[trades.confidence < EDGES[0]]
     place = np.digitize(bucketed.confidence, EDGES[1:-1])
     gap, brier = gap_and_brier(bucketed)
-    return Calibration(
+    return GridCalibration(
         name,
         [_bucket(index, bucketed[place == index]) for index in range(len(EDGES) - 1)],
-        Evidence(timid).mean(timid.hit),
+        TimeBlocks(timid).mean(timid.hit),
         gap,
         discrimination(trades),
         brier,
@@ -68,16 +68,16 @@ def calibrate(name: str, scored: Scored) -> Calibration:
     )
 
 
-def gap_and_brier(bucketed: Scored) -> tuple[Rate, Rate]:
+def gap_and_brier(bucketed: ScoredCalls) -> tuple[Rate, Rate]:
     """Returns the calls' accuracy less their mean confidence, in points, and their Brier score."""
     if not len(bucketed):
         return Rate(), Rate()
-    evidence, stated = Evidence(bucketed), bucketed.confidence / 100
+    evidence, stated = TimeBlocks(bucketed), bucketed.confidence / 100
     error, usual = bucketed.hit - stated, float(stated.mean())
     return evidence.mean(error, (-usual, 1 - usual)).times(100), evidence.mean(error**2)
 
 
-def discrimination(trades: Scored) -> Rate:
+def discrimination(trades: ScoredCalls) -> Rate:
     """Returns how much more accurate confident calls are than doubtful ones, in percentage points.
 
     It compares the most confident third of each model's calls with the least confident third.
@@ -87,7 +87,7 @@ def discrimination(trades: Scored) -> Rate:
         confidence = trades.confidence[rows]
         top[rows], bottom[rows] = _lowest_third(-confidence), _lowest_third(confidence)
     hits = trades.hit.astype(float)
-    return Evidence(trades).difference((hits, top), (hits, bottom)).times(100)
+    return TimeBlocks(trades).difference((hits, top), (hits, bottom)).times(100)
 
 
 def _lowest_third(values: Floats) -> Floats:
@@ -100,12 +100,12 @@ def _lowest_third(values: Floats) -> Floats:
     return np.asarray(np.clip(room / counts, 0, 1)[place])
 
 
-def _bucket(index: int, calls: Scored) -> Bucket:
+def _bucket(index: int, calls: ScoredCalls) -> Bucket:
     confidence = float(calls.confidence.mean()) if len(calls) else None
-    return Bucket(EDGES[index], EDGES[index + 1], confidence, Evidence(calls).mean(calls.hit))
+    return Bucket(EDGES[index], EDGES[index + 1], confidence, TimeBlocks(calls).mean(calls.hit))
 
 
-def _parts(calls: Scored, place: Ints) -> BrierParts:
+def _parts(calls: ScoredCalls, place: Ints) -> BrierParts:
     stated, hit = calls.confidence / 100, calls.hit.astype(float)
     said, came = (np.bincount(place, x)[place] / np.bincount(place)[place] for x in (stated, hit))
     reliability = float(np.mean((said - came) ** 2))

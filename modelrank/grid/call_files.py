@@ -19,8 +19,8 @@ from modelrank.grid.calls import (
     INVALID,
     OK,
     SIDES,
-    Calls,
     Flags,
+    GridCalls,
     is_distance,
 )
 from modelrank.grid.cells import CELL_LIST, CELLS, HORIZONS, TIMEFRAMES, span_number
@@ -35,7 +35,7 @@ INVALID_NAMED = 10
 Faults = list[tuple[Flags, Callable[[int], str]]]
 
 
-def read_calls(path: Path) -> tuple[Calls, list[str]]:
+def read_calls(path: Path) -> tuple[GridCalls, list[str]]:
     """Returns the file's calls, and remarks for the user, such as on unscored answers."""
     table = read_columns(path, COLUMNS, ("cost_usd", "status"))
     models, model = _names(table, "model", str)
@@ -50,7 +50,9 @@ def read_calls(path: Path) -> tuple[Calls, list[str]]:
         absent = table.read("status", lambda text: text.lower() == "absent").values
         status[absent > 0] = ABSENT
     cost = table.numbers("cost_usd").values if "cost_usd" in table.texts else slot * np.nan
-    calls = Calls(models, instruments, model, instrument, cell, slot, status, side, *numbers, cost)
+    calls = GridCalls(
+        models, instruments, model, instrument, cell, slot, status, side, *numbers, cost
+    )
     remarks = _name_invalid(table, status == INVALID, faults) + case_twins("models", models)
     if 0 < calls.confidence[status == OK].max(initial=0) <= 1:
         remarks.append(f"{path}: no confidence is above 1. It is read as 0 to 100, not 0 to 1.")
@@ -131,7 +133,7 @@ def _name_invalid(table: Columns, invalid: Flags, faults: Faults) -> list[str]:
     return remarks
 
 
-def _without_repeats(table: Columns, calls: Calls, remarks: list[str]) -> Calls:
+def _without_repeats(table: Columns, calls: GridCalls, remarks: list[str]) -> GridCalls:
     identity = calls.question * len(calls.models) + calls.model
     _, first, place = np.unique(identity, return_index=True, return_inverse=True)
     if len(first) < len(calls):

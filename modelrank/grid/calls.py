@@ -23,7 +23,7 @@ DISTANCE_RULE = f"a percentage above 0 and up to {MAX_DISTANCE}"
 
 
 @dataclass(frozen=True)
-class Calls:
+class GridCalls:
     """A table of calls as parallel arrays, with one row for each model and question.
 
     `model`, `instrument`, `cell` and `status` are indexes into `models`, `instruments`, CELLS and

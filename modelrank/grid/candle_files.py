@@ -18,7 +18,7 @@ from modelrank.display.formats import count
 from modelrank.feeds.columns import MAX_PROBLEMS, Columns, read_columns
 from modelrank.grid import cells
 from modelrank.grid.calls import Flags
-from modelrank.grid.candles import CLOSE, HIGH, LOW, OPEN, Prices, Series
+from modelrank.grid.candles import CLOSE, HIGH, LOW, OPEN, CandleSeries, Prices
 from modelrank.stats.scores import Floats, Ints
 
 PRICES = ("open", "high", "low", "close")
@@ -64,7 +64,7 @@ class _File:
 
     path: Path
     lines: Ints
-    series: Series
+    series: CandleSeries
     saved: float
 
 
@@ -98,7 +98,7 @@ def read_candles(
     return folder
 
 
-def name_gaps(instrument: str, series: Series) -> list[str]:
+def name_gaps(instrument: str, series: CandleSeries) -> list[str]:
     """Returns a remark for each of the series' first few gaps, and one that counts the rest."""
     gaps = series.gaps()
     name = f"{instrument} {series.timeframe}"
@@ -223,7 +223,7 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
             f"{path}:{table.lines[astray][0]}: the open or close lies outside the high and low "
             f"({astray.sum():,} in this file). Such candles are used as they stand."
         )
-    return _File(path, table.lines, Series(timeframe, time, values), saved)
+    return _File(path, table.lines, CandleSeries(timeframe, time, values), saved)
 
 
 def _live_quote(timeframe: str, time: Ints) -> Flags:
@@ -273,7 +273,7 @@ def _finished(file: _File, now: int, remarks: list[str]) -> _File:
     return _File(file.path, file.lines[~unfinished], series[~unfinished], saved)
 
 
-def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> Series:
+def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> CandleSeries:
     """Merges the files of one instrument and timeframe into one series, in order of time.
 
     Of rows for the same candle, the one with the most decimals is kept. Rows that differ by more
@@ -304,7 +304,7 @@ def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> 
             f"{files[source[rounded[0]]].path}:{lines[rounded[0]]}: the row repeats another with "
             f"fewer decimals ({len(rounded):,} in this series). The finer rows are used."
         )
-    return Series(files[0].series.timeframe, distinct, values[kept])
+    return CandleSeries(files[0].series.timeframe, distinct, values[kept])
 
 
 def _decimals(values: Floats) -> Floats:

@@ -14,7 +14,7 @@ OPEN, HIGH, LOW, CLOSE, VOLUME = range(5)
 
 
 @dataclass(frozen=True)
-class Series:
+class CandleSeries:
     """Closed candles, oldest first, each stamped at its open. An unknown volume is NaN."""
 
     timeframe: str
@@ -23,7 +23,7 @@ class Series:
     values: Floats
 
     @classmethod
-    def of(cls, timeframe: str, rows: Sequence[Sequence[float | None]]) -> "Series":
+    def of(cls, timeframe: str, rows: Sequence[Sequence[float | None]]) -> "CandleSeries":
         """Builds a series from rows of time, open, high, low, close and volume, oldest first."""
         table = np.array(rows, float).reshape(-1, 6)
         return cls(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
@@ -31,8 +31,8 @@ class Series:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: Any) -> "Series":
-        return Series(self.timeframe, self.time[rows], self.values[rows])
+    def __getitem__(self, rows: Any) -> "CandleSeries":
+        return CandleSeries(self.timeframe, self.time[rows], self.values[rows])
 
     @cached_property
     def numbers(self) -> Ints:
@@ -50,7 +50,7 @@ class Series:
         rows = np.minimum(np.searchsorted(self.end, times), len(self) - 1)
         return np.where(self.end[rows] == times, rows, -1)
 
-    def closed_by(self, time: int, count: int) -> "Series":
+    def closed_by(self, time: int, count: int) -> "CandleSeries":
         """Returns the candles of the last `count` periods that had ended by `time`.
 
         There are fewer than `count` if some are missing.
@@ -64,10 +64,10 @@ class Series:
         return [(int(self.end[row]), int(missing[row])) for row in np.flatnonzero(missing)]
 
 
-def resample(fine: Series, timeframe: str) -> Series:
+def resample(fine: CandleSeries, timeframe: str) -> CandleSeries:
     """Combines candles into those of a longer timeframe, leaving out any that lacks a part."""
     if not len(fine):
-        return Series.of(timeframe, [])
+        return CandleSeries.of(timeframe, [])
     numbers = cells.number(timeframe, fine.time)
     first = np.flatnonzero(np.r_[True, np.diff(numbers) > 0])
     last = np.r_[first[1:], len(fine)] - 1
@@ -81,28 +81,28 @@ def resample(fine: Series, timeframe: str) -> Series:
         fine.values[last, CLOSE],
         np.add.reduceat(fine.values[:, VOLUME], first),
     )
-    return Series(timeframe, start, np.column_stack(values))[whole]
+    return CandleSeries(timeframe, start, np.column_stack(values))[whole]
 
 
 @dataclass
 class Prices:
     """All the candles of one instrument, by timeframe."""
 
-    supplied: dict[str, Series]
-    _charts: dict[str, Series] = field(default_factory=dict)
+    supplied: dict[str, CandleSeries]
+    _charts: dict[str, CandleSeries] = field(default_factory=dict)
 
     @property
-    def finest(self) -> Series:
+    def finest(self) -> CandleSeries:
         return self.supplied[min(self.supplied, key=cells.length)]
 
-    def chart(self, timeframe: str) -> Series:
+    def chart(self, timeframe: str) -> CandleSeries:
         """Returns the candles of this timeframe, building missing ones from shorter candles."""
         if timeframe not in self._charts:
             usable = [t for t in self.supplied if cells.length(t) <= cells.length(timeframe)]
             usable.sort(key=cells.length, reverse=True)
-            parts = [Series.of(timeframe, [])]
+            parts = [CandleSeries.of(timeframe, [])]
             parts += [resample(self.supplied[t], timeframe) for t in usable]
             time, first = np.unique(np.concatenate([p.time for p in parts]), return_index=True)
             values = np.concatenate([part.values for part in parts])[first]
-            self._charts[timeframe] = Series(timeframe, time, values)
+            self._charts[timeframe] = CandleSeries(timeframe, time, values)
         return self._charts[timeframe]

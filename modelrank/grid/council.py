@@ -11,8 +11,8 @@ import numpy as np
 from modelrank.config.grid import Scoring
 from modelrank.grid.calls import Flags, groups
 from modelrank.grid.cells import DAY
-from modelrank.grid.rates import Evidence, Rate
-from modelrank.grid.settlement import Scored
+from modelrank.grid.rates import Rate, TimeBlocks
+from modelrank.grid.settlement import ScoredCalls
 from modelrank.grid.standings import accuracy
 from modelrank.stats.scores import Floats, Ints
 
@@ -35,7 +35,7 @@ class Council:
     settled_days: int
 
 
-def trailing_accuracy(cell: Scored, model: Ints, time: Ints, days: int) -> Floats:
+def trailing_accuracy(cell: ScoredCalls, model: Ints, time: Ints, days: int) -> Floats:
     """Returns each `model[i]`'s accuracy on the calls that settled in the `days` up to `time[i]`.
 
     `cell` holds the calls to draw on. The accuracy is NaN if no long or short call settled then.
@@ -54,7 +54,7 @@ def trailing_accuracy(cell: Scored, model: Ints, time: Ints, days: int) -> Float
     return found
 
 
-def council_weights(cell: Scored, voters: Scored, rules: Scoring) -> Floats:
+def council_weights(cell: ScoredCalls, voters: ScoredCalls, rules: Scoring) -> Floats:
     """Returns each vote's weight, which is how far its model's recent accuracy was above 50%.
 
     The accuracy is taken at the vote's slot, from the calls in `cell`. No weight is below
@@ -73,7 +73,7 @@ def vote(question: Ints, side: Ints, weights: Floats) -> Ints:
     return np.where(np.abs(lean) < TIE, 0, np.sign(lean)).astype(np.int64)
 
 
-def council(cell: Scored, chosen: Flags, rules: Scoring) -> Council:
+def council(cell: ScoredCalls, chosen: Flags, rules: Scoring) -> Council:
     """Scores the models' joint votes over the `chosen` calls of one cell.
 
     The weights draw on all the calls in `cell`, chosen or not.
@@ -94,16 +94,16 @@ def council(cell: Scored, chosen: Flags, rules: Scoring) -> Council:
         majority=_accuracy_of(majority, asked),
         best_model=cell.models[best],
         best=accuracy(voters[own]),
-        spread=Evidence(asked).difference(*both).times(100),
+        spread=TimeBlocks(asked).difference(*both).times(100),
         settled_days=len(np.unique(asked.expiry[smart != 0] // DAY)),
     )
 
 
-def _accuracy_of(side: Ints, asked: Scored) -> Rate:
-    return Evidence(asked[side != 0]).mean((side == asked.move)[side != 0])
+def _accuracy_of(side: Ints, asked: ScoredCalls) -> Rate:
+    return TimeBlocks(asked[side != 0]).mean((side == asked.move)[side != 0])
 
 
-def _best_model(voters: Scored) -> int:
+def _best_model(voters: ScoredCalls) -> int:
     """Returns the index of the most accurate model. A tie goes to the one with more trades."""
     hits, trades = np.bincount(voters.model, voters.hit), np.bincount(voters.model, voters.traded)
     return max(np.flatnonzero(trades).tolist(), key=lambda m: (hits[m] / trades[m], trades[m]))

@@ -16,7 +16,7 @@ from modelrank.config.grid import Scoring
 from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
-from modelrank.grid.calls import Calls
+from modelrank.grid.calls import GridCalls
 from modelrank.grid.form import GridForm
 from modelrank.grid.payload import WORDING
 from modelrank.ledger.tables import Model
@@ -69,7 +69,7 @@ def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoc
     return [*known[:-1], replace(last, end=start), edited]
 
 
-def epoch_of_each(session: Session, calls: Calls, first_ids: Ints) -> Ints:
+def epoch_of_each(session: Session, calls: GridCalls, first_ids: Ints) -> Ints:
     """Returns each call's epoch number. `first_ids` has the id of each call's first ledger row."""
     models = session.exec(select(Model).order_by(col(Model.id)))
     names = [_on_panel(model.name, model.litellm_id) for model in models]

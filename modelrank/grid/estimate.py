@@ -16,7 +16,7 @@ _USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class GridEstimate:
     """The expected number of calls and their cost in dollars, without reasoning tokens.
 
     `unpriced` names the models with no known price, which are counted at the price that the budget
@@ -33,10 +33,10 @@ def questions_per_day(rules: Grid) -> float:
     return len(rules.instruments) * sum(DAY / cadence(cell, rules.slot_hours) for cell in CELLS)
 
 
-def estimate(settings: Settings, questions: float) -> Estimate:
+def estimate(settings: Settings, questions: float) -> GridEstimate:
     panel, text = grid_panel(settings), WORDING + _USUAL_ROW * settings.grid.chart_candles
     tokens = len(text) / CHARACTERS_PER_TOKEN, ANSWER_TOKENS
-    return Estimate(
+    return GridEstimate(
         questions * len(panel),
         questions * sum(attempt_usd(model, settings, *tokens) for model in panel),
         unpriced(panel, settings),

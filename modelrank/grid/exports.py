@@ -12,15 +12,15 @@ from modelrank.grid.call_files import COLUMNS
 from modelrank.grid.calls import OK, SIDE_NAMES, STATUSES
 from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.rates import Rate
-from modelrank.grid.record import Record, Selection
+from modelrank.grid.record import GridRecord, GridSelection
 from modelrank.grid.report import calibration_report, report
-from modelrank.grid.settlement import EXITS, Scored
+from modelrank.grid.settlement import EXITS, ScoredCalls
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 5000
 
 
-def call_rows(scored: Scored, now: int) -> Iterator[Row]:
+def call_rows(scored: ScoredCalls, now: int) -> Iterator[Row]:
     """Yields a row for each call, with as much of its result as is known at `now`."""
     for start in range(0, len(scored), ROWS_AT_ONCE):
         part = scored[np.arange(start, min(start + ROWS_AT_ONCE, len(scored)))]
@@ -29,7 +29,7 @@ def call_rows(scored: Scored, now: int) -> Iterator[Row]:
             yield _call_row(scored, dict(zip(columns, values, strict=True)), now)
 
 
-def _call_row(scored: Scored, call: Row, now: int) -> Row:
+def _call_row(scored: ScoredCalls, call: Row, now: int) -> Row:
     answered, due = call["status"] == OK, call["expiry"] <= now
     row = {
         "model": scored.models[call["model"]],
@@ -54,7 +54,7 @@ def _call_row(scored: Scored, call: Row, now: int) -> Row:
     return {name: known.get(name) for name in CALL_COLUMNS}
 
 
-def _calls(record: Record, selection: Selection) -> Iterator[Row]:
+def _calls(record: GridRecord, selection: GridSelection) -> Iterator[Row]:
     """Returns the selected calls' rows. Open calls are left out if days or an epoch are set."""
     whole = selection.days is None and selection.epoch is None
     rows = record.asked(selection) if whole else record.chosen(selection)
@@ -71,18 +71,18 @@ def _spread(values: Row) -> Row:
     return row
 
 
-def _models(record: Record, selection: Selection) -> Iterator[Row]:
+def _models(record: GridRecord, selection: GridSelection) -> Iterator[Row]:
     found = report(record, selection)
     return (_spread(vars(row) | {"bank": found.banks[row.model]}) for row in found.models)
 
 
-def _cells(record: Record, selection: Selection) -> Iterator[Row]:
+def _cells(record: GridRecord, selection: GridSelection) -> Iterator[Row]:
     for cell in report(record, selection).cells:
         outlook = vars(cell.outlook) | {"votes": cell.outlook.n} if cell.outlook else {}
         yield _spread(vars(cell) | vars(cell.references) | vars(cell.council) | outlook)
 
 
-def _buckets(record: Record, selection: Selection) -> Iterator[Row]:
+def _buckets(record: GridRecord, selection: GridSelection) -> Iterator[Row]:
     found = calibration_report(record, selection)
     kinds = {"panel": [found.panel], "model": found.models, "instrument": found.instruments}
     for kind, subjects in kinds.items():
@@ -104,7 +104,7 @@ _MODELS = """model accuracy± profit bank calibration_gap± brier± spend_usd hi
 _CELLS = """horizon timeframe accuracy± always_long± coin_flip± smart± majority± best_model best±
     spread± settled_days slot votes sentiment mood consensus expected_move conviction disagreement
     smart_consensus"""
-EXPORTS: dict[str, Export[Record, Selection]] = {
+EXPORTS: dict[str, Export[GridRecord, GridSelection]] = {
     "calls": Export(" ".join(CALL_COLUMNS), _calls),
     "models": Export(_header(_MODELS), _models),
     "cells": Export(_header(_CELLS), _cells),

@@ -11,7 +11,7 @@ from modelrank.feeds.crypto import Crypto
 from modelrank.feeds.http import SourceError
 from modelrank.grid import cells, store
 from modelrank.grid.candle_files import name_gaps
-from modelrank.grid.candles import HIGH, LOW, Prices, Series
+from modelrank.grid.candles import HIGH, LOW, CandleSeries, Prices
 from modelrank.grid.cells import DAY, HOUR, moment, stamp
 from modelrank.ledger import health, meta
 from modelrank.ledger.database import Ledger
@@ -81,7 +81,7 @@ def _fetch(
     since = min([since, *(start for start, _ in stored.gaps() if start > hour - GAPS_RETRIED)])
     found = exchange.reachable_candles(name, timeframe, moment(since), moment(hour))
     rows = [(c.time.timestamp(), c.open, c.high, c.low, c.close, c.volume) for c in found]
-    series = Series.of(timeframe, rows)
+    series = CandleSeries.of(timeframe, rows)
     faulty = {
         "has a high below its low": series.values[:, HIGH] < series.values[:, LOW],
         "is off the UTC boundary": ~cells.opens_a_candle(timeframe, series.time),

@@ -15,7 +15,7 @@ from modelrank.config.grid import Scoring
 from modelrank.grid.calls import OK, SIDE_NAMES, SIDES, groups
 from modelrank.grid.cells import CELLS, DAY, moment
 from modelrank.grid.council import TIE, council_weights, trailing_accuracy, vote
-from modelrank.grid.settlement import Scored
+from modelrank.grid.settlement import ScoredCalls
 from modelrank.stats.scores import Floats, Ints
 
 BAND = 20
@@ -25,7 +25,7 @@ RETIRED_AFTER_HORIZONS = 10
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutlookReading:
     """The Outlook indices of one cell, from `n` votes of which the newest was cast at `slot`.
 
     `expected_move` is in percent.
@@ -43,15 +43,15 @@ class Reading:
     smart_consensus: str
 
 
-class Outlook:
+class GridOutlook:
     """Computes the indices as they stood at `time`, ignoring what was asked or settled later."""
 
-    def __init__(self, scored: Scored, time: int, rules: Scoring) -> None:
+    def __init__(self, scored: ScoredCalls, time: int, rules: Scoring) -> None:
         self._calls = scored[(scored.status == OK) & (scored.slot <= time)]
         self._time, self._rules = time, rules
         self._usual, self._spread = self._habits()
 
-    def reading(self, cell: int, instrument: int | None = None) -> Reading | None:
+    def reading(self, cell: int, instrument: int | None = None) -> OutlookReading | None:
         """Returns the cell's indices for one instrument or for all, or None without votes."""
         history = self._calls[self._calls.cell == cell]
         votes = self._latest(history, instrument, CELLS[cell].seconds)
@@ -63,7 +63,7 @@ class Outlook:
         coins = [rows for _, rows in groups(votes.instrument)]
         splits = [disagreement(side_shares(votes.side[rows], weights[rows])) for rows in coins]
         trades = votes.side != 0
-        return Reading(
+        return OutlookReading(
             n=len(votes),
             slot=moment(votes.slot.max()),
             sentiment=sentiment,
@@ -76,7 +76,7 @@ class Outlook:
             smart_consensus=self._smart(history, votes[votes.slot == votes.slot.max()]),
         )
 
-    def _latest(self, history: Scored, instrument: int | None, horizon: int) -> Scored:
+    def _latest(self, history: ScoredCalls, instrument: int | None, horizon: int) -> ScoredCalls:
         """Returns each model's latest call on each instrument, unless that call is too old."""
         calls = history if instrument is None else history[history.instrument == instrument]
         lasts = max(self._rules.trailing_days * DAY, RETIRED_AFTER_HORIZONS * horizon)
@@ -87,7 +87,7 @@ class Outlook:
         voter = calls.model[rows] * len(calls.instruments) + calls.instrument[rows]
         return calls[rows[np.unique(voter, return_index=True)[1]]]
 
-    def _weights(self, history: Scored, votes: Scored) -> Floats:
+    def _weights(self, history: ScoredCalls, votes: ScoredCalls) -> Floats:
         everyone = np.arange(len(history.models))
         now = np.full(len(everyone), self._time)
         trust = trust_of(trailing_accuracy(history, everyone, now, self._rules.trailing_days))
@@ -111,12 +111,12 @@ class Outlook:
                 usual[model], spread[model] = stated.mean(), max(1.0, stated.std(ddof=1))
         return usual, spread
 
-    def _z(self, votes: Scored) -> Floats:
+    def _z(self, votes: ScoredCalls) -> Floats:
         """Returns how far each vote's confidence is above its model's usual, in deviations."""
         z = (votes.confidence - self._usual[votes.model]) / self._spread[votes.model]
         return np.asarray(np.clip(np.nan_to_num(z), -3, 3))
 
-    def _smart(self, history: Scored, voters: Scored) -> str:
+    def _smart(self, history: ScoredCalls, voters: ScoredCalls) -> str:
         weights = council_weights(history, voters, self._rules)
         return SIDE_NAMES[int(vote(np.zeros(len(voters), np.int64), voters.side, weights)[0])]
 

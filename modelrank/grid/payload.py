@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from modelrank.grid import cells
-from modelrank.grid.candles import CLOSE, Prices, Series
+from modelrank.grid.candles import CLOSE, CandleSeries, Prices
 from modelrank.grid.cells import Cell
 
 _SPANS = {"1H": "1 hour", "4H": "4 hours", "1D": "1 day", "1W": "7 days", "1M": "30 days"}
@@ -49,7 +49,7 @@ def payload(instrument: str, prices: Prices, cell: Cell, slot: int, candles: int
     )
 
 
-def _rows(chart: Series) -> str:
+def _rows(chart: CandleSeries) -> str:
     form = "%Y-%m-%d %H:%M" if cells.length(chart.timeframe) < cells.DAY else "%Y-%m-%d"
     lines = ["time,open,high,low,close,volume"]
     for time, (*prices, volume) in zip(chart.time.tolist(), chart.values.tolist(), strict=True):

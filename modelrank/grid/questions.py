@@ -10,7 +10,7 @@ from modelrank.config.errors import NotFound
 from modelrank.grid.calls import DISTANCE_RULE, SIDES
 from modelrank.grid.cells import CELLS, moment, stamp
 from modelrank.grid.exports import call_rows
-from modelrank.grid.record import Record
+from modelrank.grid.record import GridRecord
 from modelrank.grid.settlement import levels
 from modelrank.ledger import pool
 from modelrank.ledger.tables import Call
@@ -18,7 +18,7 @@ from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 
 
 @dataclass(frozen=True)
-class Question:
+class SlotQuestion:
     id: int
     instrument: str
     horizon: str
@@ -27,7 +27,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class QuestionRecord(Question):
+class QuestionRecord(SlotQuestion):
     """A question with its prompt (`payload`) and every model's answer.
 
     Each answer is a row of the `calls` export, with its `reply` and any `error`. A long or a short
@@ -46,7 +46,9 @@ def cell_named(name: str) -> int:
     raise NotFound(f'There is no cell "{name}". Choose from: {", ".join(c.name for c in CELLS)}.')
 
 
-def latest_question(session: Session, record: Record, instrument: str, cell: int, time: int) -> int:
+def latest_question(
+    session: Session, record: GridRecord, instrument: str, cell: int, time: int
+) -> int:
     name = record.scored.instruments[record.place_of(instrument) or 0]
     query = select(GridQuestion.id).where(
         GridQuestion.instrument == name, GridQuestion.cell == cell
@@ -57,12 +59,12 @@ def latest_question(session: Session, record: Record, instrument: str, cell: int
     return found
 
 
-def heading(row: GridQuestion) -> Question:
-    return Question(row.id, row.instrument, *CELLS[row.cell], moment(row.slot))
+def heading(row: GridQuestion) -> SlotQuestion:
+    return SlotQuestion(row.id, row.instrument, *CELLS[row.cell], moment(row.slot))
 
 
 def question_record(
-    session: Session, record: Record, members: dict[int, pool.Member], number: int
+    session: Session, record: GridRecord, members: dict[int, pool.Member], number: int
 ) -> QuestionRecord:
     row, scored = session.get(GridQuestion, number), record.scored
     if row is None:

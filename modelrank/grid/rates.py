@@ -14,8 +14,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modelrank.grid.calls import Calls, groups
-from modelrank.grid.settlement import Scored
+from modelrank.grid.calls import GridCalls, groups
+from modelrank.grid.settlement import ScoredCalls
 from modelrank.stats.intervals import Extremes, estimate_ratio, interval_of
 from modelrank.stats.margins import Lead, Tally, lead, tally
 from modelrank.stats.scores import Floats, Ints
@@ -39,10 +39,10 @@ class Rate:
         return Rate(self.value * factor, self.n, interval, self.blocks)
 
 
-class Evidence:
+class TimeBlocks:
     """Groups calls into independent blocks of time, to compute figures with intervals."""
 
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: GridCalls) -> None:
         self.n = len(calls)
         self._horizons = [
             (rows, _blocks(calls.slot[rows], horizon)) for horizon, rows in groups(calls.horizon)
@@ -85,7 +85,7 @@ class Evidence:
         return Rate(value, self.n, spread.interval, self.blocks)
 
 
-def accuracy_leads(trades: Scored) -> Callable[[int, int], Lead]:
+def accuracy_leads(trades: ScoredCalls) -> Callable[[int, int], Lead]:
     """Returns a function that gives one model's lead in accuracy over another, by their indexes.
 
     The standard errors of the different horizons are added, since they are assumed to err together.

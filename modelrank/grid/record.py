@@ -14,7 +14,7 @@ from modelrank.grid.calls import Flags
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HOUR, moment
 from modelrank.grid.epochs import Epoch, all_epochs, epoch_of_each, epochs_under
-from modelrank.grid.settlement import Scored, settle
+from modelrank.grid.settlement import ScoredCalls, settle
 from modelrank.ledger import meta, pool
 from modelrank.stats.scores import Ints
 
@@ -22,7 +22,7 @@ REPLAY_CLOCK = "grid_clock"
 
 
 @dataclass(frozen=True)
-class Selection:
+class GridSelection:
     """A filter on calls by instrument, by the last `days` or by epoch. None means no limit."""
 
     instrument: str | None = None
@@ -36,14 +36,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Record:
+class GridRecord:
     """All the grid's scored calls, with their prices, rules and epochs, as of the time `now`.
 
     In a replay, `now` is where the replay's clock stopped. `epoch_of` holds each call's epoch
     number.
     """
 
-    scored: Scored
+    scored: ScoredCalls
     prices: dict[str, Prices]
     rules: Scoring
     epochs: list[Epoch]
@@ -51,7 +51,7 @@ class Record:
     replay: bool
     epoch_of: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
-    def at(self, time: int) -> "Record":
+    def at(self, time: int) -> "GridRecord":
         return replace(self, now=min(time, self.now))
 
     @property
@@ -73,7 +73,7 @@ class Record:
             known = ", ".join(self.scored.instruments) or "none yet"
             raise NotFound(f'The grid has no instrument "{instrument}". It has: {known}.') from None
 
-    def goes_by_slot(self, selection: Selection) -> bool:
+    def goes_by_slot(self, selection: GridSelection) -> bool:
         """Returns whether the selection goes by when calls were asked, not when they fell due.
 
         An epoch always does. So do a replay's last days, because after its last slot only calls
@@ -81,7 +81,7 @@ class Record:
         """
         return selection.epoch is not None or (self.replay and selection.days is not None)
 
-    def span(self, selection: Selection) -> tuple[int | None, int]:
+    def span(self, selection: GridSelection) -> tuple[int | None, int]:
         """Returns the selection's first second (None if unlimited) and its last second."""
         first = None
         last = self.outlook_time if self.goes_by_slot(selection) else self.now
@@ -98,7 +98,7 @@ class Record:
             first = max(first or 0, last - selection.days * DAY + 1)
         return first, last
 
-    def asked(self, selection: Selection) -> Flags:
+    def asked(self, selection: GridSelection) -> Flags:
         """Returns a mask of the selection's calls, including those that have not yet fallen due."""
         first, _ = self.span(selection)
         scored = self.scored
@@ -110,23 +110,23 @@ class Record:
             rows &= scored.instrument == place
         return np.asarray(rows)
 
-    def of_epoch(self, selection: Selection) -> Scored:
+    def of_epoch(self, selection: GridSelection) -> ScoredCalls:
         """Returns all the calls of the selection's epoch, or every call if it names no epoch.
 
         The selection's instrument and days are ignored.
         """
         return self.scored[self.epoch_of == selection.epoch] if selection.epoch else self.scored
 
-    def chosen(self, selection: Selection) -> Flags:
+    def chosen(self, selection: GridSelection) -> Flags:
         """Returns a mask of the selection's calls whose horizon has ended."""
         return np.asarray(self.asked(selection) & (self.scored.expiry <= self.now))
 
 
-def load_record(session: Session, settings: Settings, now: datetime) -> Record:
+def load_record(session: Session, settings: Settings, now: datetime) -> GridRecord:
     rules, time = scoring_rules(session, settings), grid_time(session, now)
     calls, first_ids = store.load_calls(session, pool.members(session, settings.models))
     prices = store.load_prices(session)
-    return Record(
+    return GridRecord(
         scored=settle(calls, prices, rules),
         prices=prices,
         rules=rules,

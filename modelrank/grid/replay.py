@@ -12,7 +12,7 @@ from modelrank.config.settings import Settings
 from modelrank.grid import epochs, snapshots, store
 from modelrank.grid.asking import (
     ANSWERED,
-    Tally,
+    SlotCounts,
     ask_slot,
     cells_due,
     close_unanswered,
@@ -22,7 +22,7 @@ from modelrank.grid.asking import (
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HOUR, LONGEST_HORIZON, MONTH, moment, stamp
-from modelrank.grid.estimate import Estimate, estimate
+from modelrank.grid.estimate import GridEstimate, estimate
 from modelrank.grid.record import REPLAY_CLOCK, load_record
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
@@ -33,7 +33,7 @@ from modelrank.router.router import Router
 
 
 @dataclass(frozen=True)
-class Plan:
+class GridReplayPlan:
     prices: dict[str, Prices]
     slots: list[int]
     remarks: list[str]
@@ -41,7 +41,7 @@ class Plan:
 
 def plan(
     path: Path, settings: Settings, start: int | None, until: int | None, count: int | None
-) -> Plan:
+) -> GridReplayPlan:
     """Reads the candle files, and chooses the slots to replay.
 
     The slots run from `start` up to but not including `until`, and there are at most `count`.
@@ -67,7 +67,7 @@ def plan(
             f"There is no slot from {stamp(begin)} to {stamp(last if until is None else until)}. "
             f"The candles run from {stamp(first)} to {stamp(last)}; check --from and --until."
         )
-    return Plan(prices, slots, remarks)
+    return GridReplayPlan(prices, slots, remarks)
 
 
 def _without_last(prices: Prices) -> Prices:
@@ -90,10 +90,10 @@ def _usual_start(prices: dict[str, Prices], first: int) -> int:
     return start if later else first
 
 
-class Replay:
+class GridReplay:
     """One replay of the grid into a ledger. Nothing is written until `run` is called."""
 
-    def __init__(self, plan: Plan, settings: Settings, ledger: Ledger) -> None:
+    def __init__(self, plan: GridReplayPlan, settings: Settings, ledger: Ledger) -> None:
         self.plan, self._clock = plan, VirtualClock(moment(plan.slots[0]))
         self._router, self._panel = Router(settings, ledger, self._clock), grid_panel(settings)
         with ledger.read() as session:
@@ -115,11 +115,11 @@ class Replay:
         due = len(cells_due(self._router.settings.grid, slot)) * len(self.plan.prices)
         return max(0, due * len(self._panel) - self._answers.get(slot, 0))
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> GridEstimate:
         calls = sum(map(self._left, self.plan.slots))
         return estimate(self._router.settings, calls / len(self._panel))
 
-    def run(self) -> Iterator[tuple[int, Tally]]:
+    def run(self) -> Iterator[tuple[int, SlotCounts]]:
         """Asks each slot that still lacks answers, and yields the slot with its tally.
 
         Raises TryLater if the budget runs out or no model answers. Running again resumes the

@@ -6,16 +6,16 @@ from datetime import datetime
 import numpy as np
 
 from modelrank.config.grid import Scoring
-from modelrank.grid.calibration import Calibration, calibrate
+from modelrank.grid.calibration import GridCalibration, calibrate
 from modelrank.grid.calls import OK
 from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.council import Council, council
-from modelrank.grid.outlook import Outlook, Reading
+from modelrank.grid.outlook import GridOutlook, OutlookReading
 from modelrank.grid.rates import Rate
-from modelrank.grid.record import Record, Selection
+from modelrank.grid.record import GridRecord, GridSelection
 from modelrank.grid.scoring import name_waiting
-from modelrank.grid.settlement import Scored
-from modelrank.grid.standings import References, Standing, accuracy, references, standings
+from modelrank.grid.settlement import ScoredCalls
+from modelrank.grid.standings import GridStanding, References, accuracy, references, standings
 
 CURVE_POINTS = 400
 
@@ -30,15 +30,15 @@ class CellReport:
 
     horizon: str
     timeframe: str
-    outlook: Reading | None
-    by_instrument: dict[str, Reading | None]
+    outlook: OutlookReading | None
+    by_instrument: dict[str, OutlookReading | None]
     accuracy: Rate
     references: References
     council: Council
 
 
 @dataclass(frozen=True)
-class Report:
+class GridReport:
     """The grid's figures for the calls that fell due from `start` to `end`.
 
     If `by_slot`, it covers the calls that were asked in that time instead. `banks` holds each
@@ -54,7 +54,7 @@ class Report:
     rules: Scoring
     accuracy: Rate
     references: References
-    models: list[Standing]
+    models: list[GridStanding]
     banks: dict[str, float]
     cells: list[CellReport]
     open_forecasts: int
@@ -64,13 +64,13 @@ class Report:
 
 @dataclass(frozen=True)
 class CalibrationReport:
-    panel: Calibration
-    models: list[Calibration]
-    instruments: list[Calibration]
+    panel: GridCalibration
+    models: list[GridCalibration]
+    instruments: list[GridCalibration]
 
 
 @dataclass(frozen=True)
-class Curve:
+class ProfitCurve:
     """A model's running profit, at no more than a few hundred settlement times."""
 
     model: str
@@ -78,7 +78,7 @@ class Curve:
     profit: list[float]
 
 
-def report(record: Record, selection: Selection) -> Report:
+def report(record: GridRecord, selection: GridSelection) -> GridReport:
     everything, (first, last) = record.scored, record.span(selection)
     calls, place = everything[record.chosen(selection)], record.place_of(selection.instrument)
     due = everything.expiry <= record.now
@@ -88,7 +88,7 @@ def report(record: Record, selection: Selection) -> Report:
     profits = np.bincount(banked.model, booked, len(everything.models))
     models = standings(calls)
     begun = sum(epoch.start <= moment(last) for epoch in record.epochs)
-    return Report(
+    return GridReport(
         start=moment(first) if first else None,
         end=moment(last),
         replay=record.replay,
@@ -110,11 +110,11 @@ def report(record: Record, selection: Selection) -> Report:
     )
 
 
-def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
+def _cells(record: GridRecord, selection: GridSelection, time: int) -> list[CellReport]:
     everything = record.scored
     chosen = record.chosen(selection)
     place = record.place_of(selection.instrument)
-    outlook = Outlook(record.of_epoch(selection), time, record.rules)
+    outlook = GridOutlook(record.of_epoch(selection), time, record.rules)
     # A later epoch may replay earlier days, and must not move an earlier epoch's council.
     known = record.epoch_of <= selection.epoch if selection.epoch else True
     found = []
@@ -136,11 +136,11 @@ def _cells(record: Record, selection: Selection, time: int) -> list[CellReport]:
     return found
 
 
-def _trades(record: Record, selection: Selection) -> Scored:
+def _trades(record: GridRecord, selection: GridSelection) -> ScoredCalls:
     return record.scored[record.chosen(selection) & record.scored.traded]
 
 
-def calibration_report(record: Record, selection: Selection) -> CalibrationReport:
+def calibration_report(record: GridRecord, selection: GridSelection) -> CalibrationReport:
     calls = _trades(record, selection)
     return CalibrationReport(
         calibrate("The panel", calls),
@@ -149,7 +149,7 @@ def calibration_report(record: Record, selection: Selection) -> CalibrationRepor
     )
 
 
-def curves(record: Record, selection: Selection) -> list[Curve]:
+def curves(record: GridRecord, selection: GridSelection) -> list[ProfitCurve]:
     calls = _trades(record, selection)
     found = []
     for model, own in calls.split(calls.model):
@@ -157,6 +157,6 @@ def curves(record: Record, selection: Selection) -> list[Curve]:
         running = np.cumsum(np.bincount(place, own.profit))
         kept = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
         found.append(
-            Curve(calls.models[model], list(map(moment, times[kept])), running[kept].tolist())
+            ProfitCurve(calls.models[model], list(map(moment, times[kept])), running[kept].tolist())
         )
     return found

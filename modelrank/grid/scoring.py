@@ -12,15 +12,15 @@ from modelrank.grid.calls import OK
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import stamp
-from modelrank.grid.settlement import Scored, settle
-from modelrank.grid.standings import References, Standing, references, standings
+from modelrank.grid.settlement import ScoredCalls, settle
+from modelrank.grid.standings import GridStanding, References, references, standings
 
 RATES = ("accuracy", "calibration_gap", "brier", "hits_per_usd")
 
 
 @dataclass(frozen=True)
 class Scores:
-    models: list[Standing]
+    models: list[GridStanding]
     references: References
     remarks: list[str]
 
@@ -43,7 +43,7 @@ def score_files(calls_file: Path, candles: Path, rules: Scoring, now: int) -> Sc
     return Scores(standings(scored), references(scored), remarks)
 
 
-def name_waiting(scored: Scored, prices: dict[str, Prices]) -> list[str]:
+def name_waiting(scored: ScoredCalls, prices: dict[str, Prices]) -> list[str]:
     """Returns remarks on how many valid answers lack the candles to settle, by instrument."""
     waiting, remarks = scored[(scored.status == OK) & ~scored.priced], []
     for place, own in waiting.split(waiting.instrument):
@@ -69,7 +69,7 @@ def _wait(count: int | np.integer) -> str:
     return "1 forecast waits" if count == 1 else f"{count:,} forecasts wait"
 
 
-def flat(standing: Standing) -> dict[str, Any]:
+def flat(standing: GridStanding) -> dict[str, Any]:
     """Returns a model's standing as a dict for scripts, with each rate as a plain number.
 
     The rates' intervals are under "intervals", and their counts under "n" and "bucketed".

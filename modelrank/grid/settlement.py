@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from modelrank.config.grid import Scoring
-from modelrank.grid.calls import OK, Calls, Flags, groups
-from modelrank.grid.candles import CLOSE, HIGH, LOW, Prices, Series
+from modelrank.grid.calls import OK, Flags, GridCalls, groups
+from modelrank.grid.candles import CLOSE, HIGH, LOW, CandleSeries, Prices
 from modelrank.stats.scores import Floats, Ints
 
 EXITS = (None, "target", "stop", "stop (target also touched)", "expiry")
@@ -25,7 +25,7 @@ TOUCH = 1e-12
 
 
 @dataclass(frozen=True)
-class Scored(Calls):
+class ScoredCalls(GridCalls):
     """Calls together with their results.
 
     A call is `priced` if no candle is missing from its entry to its expiry. `final` is the price at
@@ -59,7 +59,7 @@ class Scored(Calls):
         return np.asarray(self.traded & (self.move == self.side))
 
 
-def settle(calls: Calls, prices: Mapping[str, Prices], rules: Scoring) -> Scored:
+def settle(calls: GridCalls, prices: Mapping[str, Prices], rules: Scoring) -> ScoredCalls:
     size = len(calls)
     results: dict[str, Any] = {
         "priced": np.zeros(size, bool),
@@ -70,11 +70,11 @@ def settle(calls: Calls, prices: Mapping[str, Prices], rules: Scoring) -> Scored
     for instrument, rows in groups(calls.instrument):
         if found := prices.get(calls.instruments[instrument]):
             _settle_on(found.finest, calls, rows, rules, results)
-    return Scored(calls.models, calls.instruments, **calls.columns(), **results)
+    return ScoredCalls(calls.models, calls.instruments, **calls.columns(), **results)
 
 
 def _settle_on(
-    series: Series, calls: Calls, rows: Ints, rules: Scoring, results: dict[str, Any]
+    series: CandleSeries, calls: GridCalls, rows: Ints, rules: Scoring, results: dict[str, Any]
 ) -> None:
     first, last = series.ending_at(calls.slot[rows]), series.ending_at(calls.expiry[rows])
     close = series.values[:, CLOSE]
@@ -108,7 +108,7 @@ def profit(side: Ints, growth: Floats, rules: Scoring) -> Floats:
 
 
 def _exits(
-    series: Series, first: Ints, last: Ints, side: Ints, target: Floats, stop: Floats
+    series: CandleSeries, first: Ints, last: Ints, side: Ints, target: Floats, stop: Floats
 ) -> tuple[Ints, Ints]:
     """Returns how each trade closes, as an index into EXITS, and the row of its last candle."""
     upper, lower = np.where(side > 0, target, stop), np.where(side > 0, stop, target)

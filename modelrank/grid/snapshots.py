@@ -12,15 +12,15 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.errors import NotFound
 from modelrank.grid.cells import moment
-from modelrank.grid.record import Record, Selection
-from modelrank.grid.report import Report, report
+from modelrank.grid.record import GridRecord, GridSelection
+from modelrank.grid.report import GridReport, report
 from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.grid import GridSnapshot
 
 
 @cache
-def _format() -> TypeAdapter[Report]:
-    return TypeAdapter(Report)
+def _format() -> TypeAdapter[GridReport]:
+    return TypeAdapter(GridReport)
 
 
 def days(session: Session) -> list[date]:
@@ -29,15 +29,15 @@ def days(session: Session) -> list[date]:
     return list(session.exec(select(day).order_by(day.desc())))
 
 
-def take(ledger: Ledger, record: Record, midnight: int) -> None:
-    stored = zlib.compress(_format().dump_json(report(record.at(midnight), Selection())))
+def take(ledger: Ledger, record: GridRecord, midnight: int) -> None:
+    stored = zlib.compress(_format().dump_json(report(record.at(midnight), GridSelection())))
     with ledger.write() as session:
         lock(session, "grid")
         if session.get(GridSnapshot, moment(midnight).date()) is None:
             session.add(GridSnapshot(day=moment(midnight).date(), report=stored))
 
 
-def read(session: Session, day: date) -> Report:
+def read(session: Session, day: date) -> GridReport:
     if row := session.get(GridSnapshot, day):
         return _format().validate_json(zlib.decompress(row.report))
     known = days(session)

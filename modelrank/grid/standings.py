@@ -7,14 +7,14 @@ import numpy as np
 
 from modelrank.grid.calibration import EDGES, gap_and_brier
 from modelrank.grid.calls import ABSENT, INVALID, OK
-from modelrank.grid.rates import Evidence, Rate, accuracy_leads
-from modelrank.grid.settlement import BOTH, EXPIRY, STOP, TARGET, Scored
+from modelrank.grid.rates import Rate, TimeBlocks, accuracy_leads
+from modelrank.grid.settlement import BOTH, EXPIRY, STOP, TARGET, ScoredCalls
 from modelrank.stats.intervals import TAIL
 from modelrank.stats.ranks import rank
 
 
 @dataclass(frozen=True)
-class Standing:
+class GridStanding:
     """One model's results on the grid.
 
     `hits_per_usd` is its right calls for each dollar spent on the settled questions. `stopped`
@@ -52,7 +52,7 @@ class References:
     coin_flip: Rate
 
 
-def standings(scored: Scored) -> list[Standing]:
+def standings(scored: ScoredCalls) -> list[GridStanding]:
     """Returns each model's standing, the most accurate first."""
     trades = scored[scored.traded]
     ranking = rank(np.unique(trades.model).tolist(), accuracy_leads(trades))
@@ -64,17 +64,17 @@ def standings(scored: Scored) -> list[Standing]:
     return sorted(rows, key=lambda s: (not s.accuracy.n, -(s.accuracy.value or 0), s.model))
 
 
-def accuracy(scored: Scored) -> Rate:
+def accuracy(scored: ScoredCalls) -> Rate:
     trades = scored[scored.traded]
-    return Evidence(trades).mean(trades.hit)
+    return TimeBlocks(trades).mean(trades.hit)
 
 
-def _standing(name: str, own: Scored, rank_range: tuple[int, int] | None) -> Standing:
+def _standing(name: str, own: ScoredCalls, rank_range: tuple[int, int] | None) -> GridStanding:
     rate = accuracy(own)
     gap, brier = gap_and_brier(own[own.traded & (own.confidence >= EDGES[0])])
     exits = np.bincount(own.exit, minlength=EXPIRY + 1).tolist()
     spend = float(own.cost[own.priced].sum())
-    return Standing(
+    return GridStanding(
         model=name,
         accuracy=rate,
         profit=float(own.profit.sum()),
@@ -94,7 +94,7 @@ def _standing(name: str, own: Scored, rank_range: tuple[int, int] | None) -> Sta
     )
 
 
-def references(scored: Scored) -> References:
+def references(scored: ScoredCalls) -> References:
     rows = np.flatnonzero(scored.settled)
     asked = scored[rows[np.unique(scored.question[rows], return_index=True)[1]]]
     if not len(asked):
@@ -102,4 +102,4 @@ def references(scored: Scored) -> References:
     moved, n = int(np.count_nonzero(asked.move)), len(asked)
     reach = NormalDist().inv_cdf(1 - TAIL) * moved**0.5
     ends = max(0, moved - reach) / (2 * n), min(2 * moved, moved + reach) / (2 * n)
-    return References(Evidence(asked).mean(asked.move > 0), Rate(moved / (2 * n), n, ends, n))
+    return References(TimeBlocks(asked).mean(asked.move > 0), Rate(moved / (2 * n), n, ends, n))

@@ -9,8 +9,8 @@ import numpy as np
 from sqlalchemy import case, func, insert, select
 from sqlmodel import Session, col
 
-from modelrank.grid.calls import ABSENT, INVALID, MAX_DISTANCE, OK, Calls
-from modelrank.grid.candles import Prices, Series
+from modelrank.grid.calls import ABSENT, INVALID, MAX_DISTANCE, OK, GridCalls
+from modelrank.grid.candles import CandleSeries, Prices
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
 from modelrank.ledger.pool import Member
@@ -39,7 +39,7 @@ def revision(session: Session) -> str | None:
     return changed and f"{changed}/{corrected}/{billed}"
 
 
-def load_series(session: Session, instrument: str, timeframe: str, since: int = 0) -> Series:
+def load_series(session: Session, instrument: str, timeframe: str, since: int = 0) -> CandleSeries:
     query = (
         select(*(getattr(GridCandle, name) for name in _CANDLE))
         .where(col(GridCandle.instrument) == instrument, col(GridCandle.timeframe) == timeframe)
@@ -47,7 +47,7 @@ def load_series(session: Session, instrument: str, timeframe: str, since: int = 
         .order_by(col(GridCandle.time))
     )
     table = _numbers(session, query)
-    return Series(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
+    return CandleSeries(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
 
 
 def load_prices(session: Session) -> dict[str, Prices]:
@@ -59,7 +59,7 @@ def load_prices(session: Session) -> dict[str, Prices]:
     return prices
 
 
-def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
+def add_candles(session: Session, instrument: str, series: CandleSeries) -> list[int]:
     """Stores the candles that are new, and returns the times of any that differ from stored ones.
 
     A stored candle is never replaced.
@@ -82,7 +82,7 @@ def add_candles(session: Session, instrument: str, series: Series) -> list[int]:
     return list(series.time[known][differs].tolist())
 
 
-def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, Ints]:
+def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[GridCalls, Ints]:
     """Returns the newest answer of each model to each question, and the id of its first ledger row.
 
     The calls are in the ledger's order. Their `models` are the `members` in order of id.
@@ -113,7 +113,7 @@ def load_calls(session: Session, members: Mapping[int, Member]) -> tuple[Calls, 
     ids = sorted(members)
     spent = spend.by_key(session, Call.purpose == "grid")
     keys = map(attempt_key, question_id.tolist(), model_id.tolist())
-    calls = Calls(
+    calls = GridCalls(
         tuple(members[model].label for model in ids),
         tuple(instruments),
         *(np.searchsorted(ids, model_id), instrument, cell, slot, state, side),

@@ -15,8 +15,15 @@ from sqlmodel import Session, case, col, func, select, true
 
 from modelrank.config.entrants import Competitor
 from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
-from modelrank.leaderboard.facts import Flags, Rows, Strategies
-from modelrank.leaderboard.fetching import Arrays, Column, Numbering, fetch, indexes, time_column
+from modelrank.leaderboard.facts import ArrayRows, Flags, StrategyFacts
+from modelrank.leaderboard.fetching import (
+    Arrays,
+    FetchedColumn,
+    Numbering,
+    fetch,
+    indexes,
+    time_column,
+)
 from modelrank.leaderboard.hindsight import remembered
 from modelrank.leaderboard.paper import paper_profits
 from modelrank.ledger import exclusions
@@ -36,7 +43,7 @@ TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
 
 
 @dataclass(frozen=True)
-class Answers(Rows):
+class Answers(ArrayRows):
     """Panel rows in ledger order, with one array for each column.
 
     `market` and `group` are numbered from 0, among these rows alone. Scores are NaN until the
@@ -47,7 +54,7 @@ class Answers(Rows):
     caught_up: Flags  # given later, to the stored brief
     market: Ints
     group: Ints
-    subject: Ints  # a place in `Panels.subjects`
+    subject: Ints  # a place in `PanelRecord.subjects`
     closes_at: Ints  # as the brief knew it; the brief's own time where it knew none
     has_close: Flags
     due: Ints  # when it began to count, or is expected to
@@ -90,7 +97,7 @@ class Answers(Rows):
 
 
 @dataclass(frozen=True)
-class Panels:
+class PanelRecord:
     answers: Answers
     subjects: list[str]
     events: EventAnswers  # answers to events, whether or not they were given on a panel
@@ -122,11 +129,11 @@ def counted_rows(session: Session, entrants: Sequence[Competitor]) -> dict[Any, 
 
 def load_panels(
     session: Session,
-    strategies: Strategies,
+    strategies: StrategyFacts,
     entrants: Sequence[Competitor],
     *,
     excluded_too: bool = False,
-) -> Panels:
+) -> PanelRecord:
     """Reads every panel row that counts: the live ones, and then those that were caught up."""
     wanted = dict.fromkeys(TABLES, true()) if excluded_too else counted_rows(session, entrants)
     names: dict[str, Numbering] = defaultdict(Numbering)
@@ -134,13 +141,15 @@ def load_panels(
     found = {name: np.concatenate([live.pop(name), late[name]]) for name in late}
     found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
     found |= scores(found["probability"], found["price"], found["outcome"])
-    return Panels(Answers(**found), list(names["subject"]), load_event_answers(session, strategies))
+    return PanelRecord(
+        Answers(**found), list(names["subject"]), load_event_answers(session, strategies)
+    )
 
 
 def _load_rows(
     session: Session,
     row: Any,
-    strategies: Strategies,
+    strategies: StrategyFacts,
     names: dict[str, Numbering],
     wanted: Any,
 ) -> Arrays:
@@ -150,20 +159,20 @@ def _load_rows(
         (DECIDED & YES_OR_NO & unmoved, case((col(Market.outcome) == "YES", 1), else_=0))
     )
     columns = {
-        "id": Column(row.id, np.int64),
-        "model": Column(row.model_id, np.int64),
-        "strategy": Column(Wakeup.strategy, object, indexes(strategies.id).__getitem__),
+        "id": FetchedColumn(row.id, np.int64),
+        "model": FetchedColumn(row.model_id, np.int64),
+        "strategy": FetchedColumn(Wakeup.strategy, object, indexes(strategies.id).__getitem__),
         "time": time_column(session, row.time),
-        "market": Column(row.market, object, names["market"].__getitem__),
-        "group": Column(COUNTED_GROUP, object, names["group"].__getitem__),
-        "subject": Column(SUBJECT, object, names["subject"].__getitem__),
+        "market": FetchedColumn(row.market, object, names["market"].__getitem__),
+        "group": FetchedColumn(COUNTED_GROUP, object, names["group"].__getitem__),
+        "subject": FetchedColumn(SUBJECT, object, names["subject"].__getitem__),
         "closes_at": time_column(session, func.coalesce(row.closes_at, row.time)),
-        "has_close": Column(row.closes_at.is_not(None), bool),
-        "price": Column(row.price, float),
-        "probability": Column(row.probability, float),
-        "attempt": Column(row.attempt, object, attempts.__getitem__),
-        "markets_asked": Column(row.markets_asked, float),
-        "outcome": Column(outcome, float),
+        "has_close": FetchedColumn(row.closes_at.is_not(None), bool),
+        "price": FetchedColumn(row.price, float),
+        "probability": FetchedColumn(row.probability, float),
+        "attempt": FetchedColumn(row.attempt, object, attempts.__getitem__),
+        "markets_asked": FetchedColumn(row.markets_asked, float),
+        "outcome": FetchedColumn(outcome, float),
         "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
     }
     found = fetch(session, columns, *joined(row), wanted, order=row.id)

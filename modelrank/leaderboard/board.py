@@ -23,7 +23,7 @@ from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.bill import BillFigures, BillLine, bill_lines, bill_of
 from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
 from modelrank.leaderboard.excluded import Excluded, excluded_in
-from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, Strategies, micros
+from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, StrategyFacts, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.loading import Facts, load
@@ -142,7 +142,7 @@ def coverage_of(
     return Coverage(span_of(session, now, window, all_time=all_time), kept, all_time)
 
 
-def in_view(strategies: Strategies, *, all_time: bool) -> Flags:
+def in_view(strategies: StrategyFacts, *, all_time: bool) -> Flags:
     return strategies.enabled | all_time
 
 

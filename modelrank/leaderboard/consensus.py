@@ -24,7 +24,7 @@ HOUR = 3_600_000_000  # in microseconds
 
 
 @dataclass(frozen=True)
-class Outlook:
+class MarketConsensus:
     """What the entrants think of one open market.
 
     `disagreement` is the consensus less the price. Both it and `consensus` are None until three
@@ -47,8 +47,8 @@ class Outlook:
     oldest_hours: float
 
 
-COLUMNS = [field.name for field in fields(Outlook)]
-_ORDERS: dict[str, Callable[[Outlook], Any]] = {
+COLUMNS = [field.name for field in fields(MarketConsensus)]
+_ORDERS: dict[str, Callable[[MarketConsensus], Any]] = {
     "disagreement": lambda x: (-abs(x.disagreement or 0), -abs(x.median - x.price)),
     "spread": lambda x: -x.spread,
     "close": lambda x: x.closes_at.timestamp() if x.closes_at else inf,
@@ -56,7 +56,7 @@ _ORDERS: dict[str, Callable[[Outlook], Any]] = {
 }
 
 
-def outlooks(session: Session, now: datetime) -> list[Outlook]:
+def outlooks(session: Session, now: datetime) -> list[MarketConsensus]:
     """Returns an outlook for each open market with a forecast, furthest from its price first."""
     closes = col(Market.closes_at)
     is_open = col(Market.status) == "open", or_(closes.is_(None), closes > now)
@@ -78,23 +78,25 @@ def outlooks(session: Session, now: datetime) -> list[Outlook]:
         (micros(now) - np.nanmin(views.said_at, axis=1)) / HOUR,
     )
     rows = zip(views.market.tolist(), *(column.tolist() for column in figures), strict=True)
-    return ordered((Outlook(*markets[index], *rest) for index, *rest in rows), "disagreement")
+    return ordered(
+        (MarketConsensus(*markets[index], *rest) for index, *rest in rows), "disagreement"
+    )
 
 
-def ordered(rows: Iterable[Outlook], sort: str) -> list[Outlook]:
+def ordered(rows: Iterable[MarketConsensus], sort: str) -> list[MarketConsensus]:
     """Sorts outlooks by the named order, with those that have no consensus yet at the end."""
     key = _ORDERS[sort]
     return sorted(rows, key=lambda row: (row.consensus is None, key(row), row.market))
 
 
 def chosen(
-    rows: list[Outlook],
+    rows: list[MarketConsensus],
     now: datetime,
     *,
     subject: str | None = None,
     closes_within: float | None = None,
     sort: str = "disagreement",
-) -> list[Outlook]:
+) -> list[MarketConsensus]:
     """Filters and sorts outlooks as a reader asked. `closes_within` is a number of days."""
     if subject:
         known = ", ".join(subjects_of(rows)) or "none"
@@ -107,7 +109,7 @@ def chosen(
     return ordered(rows, sort)
 
 
-def subjects_of(rows: Iterable[Outlook]) -> list[str]:
+def subjects_of(rows: Iterable[MarketConsensus]) -> list[str]:
     return sorted({row.subject for row in rows})
 
 

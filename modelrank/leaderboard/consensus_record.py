@@ -8,7 +8,7 @@ import numpy as np
 from sqlmodel import Session, col, func, or_, select
 
 from modelrank.display.formats import count, fine_skill, give_or_take, score
-from modelrank.leaderboard.fetching import Column, Numbering, fetch, time_column
+from modelrank.leaderboard.fetching import FetchedColumn, Numbering, fetch, time_column
 from modelrank.leaderboard.views import load_views
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
@@ -63,9 +63,9 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
     Each market has a weight of 1, shared among its consensuses by how long each stood.
     """
     columns = {
-        "id": Column(Market.id, object),
-        "group": Column(COUNTED_GROUP, object, Numbering().__getitem__),
-        "yes": Column(col(Market.outcome) == "YES", float),
+        "id": FetchedColumn(Market.id, object),
+        "group": FetchedColumn(COUNTED_GROUP, object, Numbering().__getitem__),
+        "yes": FetchedColumn(col(Market.outcome) == "YES", float),
         "decided_at": time_column(session, Market.decided_at),
         # After an order of our own, the price no longer measures skill.
         "unmoved_until": time_column(

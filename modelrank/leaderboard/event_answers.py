@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
-from modelrank.leaderboard.facts import NO_MODEL, Flags, Rows, Strategies, micros
+from modelrank.leaderboard.facts import NO_MODEL, ArrayRows, Flags, StrategyFacts, micros
 from modelrank.leaderboard.fetching import Numbering, indexes
 from modelrank.ledger.exclusions import Exclusions, counts
 from modelrank.ledger.market_events import StoredEvent, load_events
@@ -50,7 +50,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class EventAnswers(Rows):
+class EventAnswers(ArrayRows):
     """Answers to events in ledger order, with one array for each column.
 
     An answer's scores are NaN until every leg that was asked is decided YES or NO.
@@ -85,7 +85,7 @@ class EventFigures:
     mended_by: float | None = None
 
 
-def load_event_answers(session: Session, strategies: Strategies) -> EventAnswers:
+def load_event_answers(session: Session, strategies: StrategyFacts) -> EventAnswers:
     events = {stored.event.id: stored for stored in load_events(session)}
     conflicts = {name: Conflict(name, why) for name, x in events.items() if (why := x.conflict)}
     sound = {name: stored for name, stored in events.items() if name not in conflicts}

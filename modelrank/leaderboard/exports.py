@@ -30,7 +30,7 @@ from modelrank.router.purposes import RANKED
 
 
 @dataclass(frozen=True)
-class Source:
+class ExportSource:
     """What an export reads from: one view of the ledger, the ledger's time and its entrants."""
 
     session: Session
@@ -52,11 +52,13 @@ class Source:
             yield row
 
 
-def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()) -> Source:
-    return Source(session, meta.replay_time(session) or now, pool.members(session, models), models)
+def source_of(session: Session, now: datetime, models: Sequence[Competitor] = ()) -> ExportSource:
+    return ExportSource(
+        session, meta.replay_time(session) or now, pool.members(session, models), models
+    )
 
 
-def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[Source]:
+def stored(table: Any, header: str, *order: Any, **derived: Any) -> Export[ExportSource]:
     """Returns an export of one table's columns, in the order of its key unless `order` is given."""
     query = _query(table, header, *order, **derived)
     return Export(header, lambda source: source.rows(query))
@@ -68,39 +70,39 @@ def _query(table: Any, header: str, *order: Any, **derived: Any) -> Any:
     return select(*wanted).order_by(*(order or table.__table__.primary_key))
 
 
-def _of_calls(header: str, **derived: Any) -> Export[Source]:
+def _of_calls(header: str, **derived: Any) -> Export[ExportSource]:
     query = _query(t.Call, header, *_CALL_ORDER, **derived)
 
-    def rows(source: Source) -> Iterator[dict[str, Any]]:
+    def rows(source: ExportSource) -> Iterator[dict[str, Any]]:
         return source.rows(query.where(withheld.ON_SITE) if source.on_site else query)
 
     return Export(header, rows)
 
 
-def _markets(source: Source) -> Iterator[dict[str, Any]]:
+def _markets(source: ExportSource) -> Iterator[dict[str, Any]]:
     query = select(t.Market).order_by(col(t.Market.created_at), col(t.Market.id))
     for market in source.session.scalars(query, execution_options={"yield_per": 2000}):
         derived = {"status": status_at(market, source.now), "group": market.counted_group}
         yield market.model_dump() | derived
 
 
-def _models(source: Source) -> Iterator[dict[str, Any]]:
+def _models(source: ExportSource) -> Iterator[dict[str, Any]]:
     return (
         {"id": i, "model": member.label, **vars(member)} for i, member in source.members.items()
     )
 
 
-def _consensus(source: Source) -> Iterator[dict[str, Any]]:
+def _consensus(source: ExportSource) -> Iterator[dict[str, Any]]:
     return map(vars, consensus.outlooks(source.session, source.now))
 
 
-def _readable_tape(source: Source) -> Iterator[dict[str, Any]]:
+def _readable_tape(source: ExportSource) -> Iterator[dict[str, Any]]:
     if source.whole:
         return _tape(source)
     return short_tape.readable(lambda: _tape(source), EXPORTS["tape"].columns)
 
 
-def _answers(source: Source) -> Iterator[dict[str, Any]]:
+def _answers(source: ExportSource) -> Iterator[dict[str, Any]]:
     """Yields each panel row, with its scores if it counts."""
     session, entrants = source.session, source.entrants
     scored = load_panels(session, load_strategies(session), entrants, excluded_too=True).answers
@@ -121,7 +123,7 @@ def _answers(source: Source) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _tape(source: Source) -> Iterator[dict[str, Any]]:
+def _tape(source: ExportSource) -> Iterator[dict[str, Any]]:
     """Yields a tape's rows in order of time: prices, panel answers, forecasts and other calls."""
     markets = {row["id"]: _tape_market(row) for row in source.rows(_TAPE_MARKETS)}
     for market_id, cells in event_exports.tape_cells(source.session).items():
@@ -167,7 +169,7 @@ def _tape_market(row: Mapping[str, Any]) -> dict[str, Any]:
     return market
 
 
-def _tape_calls(source: Source) -> Iterator[dict[str, Any]]:
+def _tape_calls(source: ExportSource) -> Iterator[dict[str, Any]]:
     call, wakeup, forecast = t.Call, t.Wakeup, t.Forecast
     gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok") & counts(forecast)
     time = func.coalesce(forecast.time, wakeup.finished_at).label("time")
@@ -236,7 +238,7 @@ _ANSWER_COLUMNS = """time wakeup strategy model market subject price closes_at s
 _TAPE_COLUMNS = """id question time price closes_at background group outcome resolved_at model
     probability strategy cost_usd wakeup call_status category"""
 
-EXPORTS: dict[str, Export[Source]] = {
+EXPORTS: dict[str, Export[ExportSource]] = {
     "markets": Export(_MARKET_COLUMNS, _markets),
     "events": Export(event_exports.EVENT_COLUMNS, lambda x: event_exports.event_rows(x.session)),
     "event-answers": stored(

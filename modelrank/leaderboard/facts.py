@@ -19,7 +19,7 @@ _TICK = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
-class Strategies:
+class StrategyFacts:
     id: list[str]
     enabled: Flags
     algorithmic: Flags
@@ -39,7 +39,7 @@ class Markets:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ArrayRows:
     """Rows of one kind, with one array for each column.
 
     `model` holds ledger ids, while `strategy` and `market` hold indexes. Times are microseconds.
@@ -70,7 +70,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Bets(Rows):
+class Bets(ArrayRows):
     """Bets in ledger order. `time` is when the bet's position opened, which decides its window."""
 
     market: Ints
@@ -81,7 +81,7 @@ class Bets(Rows):
 
 
 @dataclass(frozen=True)
-class Forecasts(Rows):
+class ForecastRows(ArrayRows):
     market: Ints
     raw: Floats
     calibrated: Floats
@@ -89,14 +89,14 @@ class Forecasts(Rows):
 
 
 @dataclass(frozen=True)
-class Scored(Forecasts):
+class Scored(ForecastRows):
     """Forecasts made before an outcome of YES or NO."""
 
     weight: Floats
 
 
 @dataclass(frozen=True)
-class Calls(Rows):
+class Calls(ArrayRows):
     """Calls to models, in which `model` is the entrant and `paid_to` is the model that was called.
 
     The two differ where an entrant, such as an ensemble, called another model to reach its answer.
@@ -112,7 +112,7 @@ class Calls(Rows):
 
 
 @dataclass(frozen=True)
-class Charges(Rows):
+class Charges(ArrayRows):
     """A row for each billed call and each market of its wakeup, which share its cost evenly."""
 
     market: Ints
@@ -121,7 +121,7 @@ class Charges(Rows):
 
 
 @dataclass(frozen=True)
-class Wakeups(Rows):
+class WakeupRows(ArrayRows):
     failed: Flags
 
 
@@ -132,7 +132,7 @@ class Record:
     bets: Bets
     forecasts: Scored
     calls: Calls
-    wakeups: Wakeups
+    wakeups: WakeupRows
     charges: Charges
 
     def of_model(self, model: int) -> "Record":
@@ -148,7 +148,7 @@ class Record:
         return self.bets, self.forecasts, self.calls, self.wakeups, self.charges
 
 
-def scored(forecasts: Forecasts, markets: Markets) -> Scored:
+def scored(forecasts: ForecastRows, markets: Markets) -> Scored:
     """Returns the forecasts made before an outcome of YES or NO, weighted by how long each stood.
 
     Pass the forecasts of every model, since a weight depends on when the next forecast came.

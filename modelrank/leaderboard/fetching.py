@@ -14,7 +14,7 @@ Arrays = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Column:
+class FetchedColumn:
     """One column to fetch, with the NumPy type (`kind`) of the values that the driver returns.
 
     `code`, if it is given, turns each name in the column into a number.
@@ -39,7 +39,7 @@ class Numbering(dict[str, int]):
 
 
 def fetch(
-    session: Session, columns: Mapping[str, Column], *where: Any, order: Any = None
+    session: Session, columns: Mapping[str, FetchedColumn], *where: Any, order: Any = None
 ) -> Arrays:
     query = select(*(column.sql.label(name) for name, column in columns.items()))
     kinds = np.dtype([(name, column.kind) for name, column in columns.items()])
@@ -52,11 +52,11 @@ def fetch(
     return {name: np.concatenate(parts.pop(name)) for name in columns}
 
 
-def time_column(session: Session, time: Any) -> Column:
+def time_column(session: Session, time: Any) -> FetchedColumn:
     """Returns a column that reads a time as microseconds. The time must never be NULL."""
     if session.get_bind().dialect.name == "sqlite":
-        return Column(time, "datetime64[us]")  # stored as text, which NumPy reads fastest
-    return Column(cast(func.extract("epoch", time) * 1_000_000, BigInteger), np.int64)
+        return FetchedColumn(time, "datetime64[us]")  # stored as text, which NumPy reads fastest
+    return FetchedColumn(cast(func.extract("epoch", time) * 1_000_000, BigInteger), np.int64)
 
 
 def indexes(names: list[str]) -> dict[str, int]:

@@ -16,7 +16,7 @@ from sqlmodel import Session, and_, col, or_, select
 
 from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
-from modelrank.leaderboard.facts import Rows, micros
+from modelrank.leaderboard.facts import ArrayRows, micros
 from modelrank.ledger import clean_dates, meta, pool
 from modelrank.ledger.tables.panels import CaughtUpAnswer
 
@@ -71,7 +71,10 @@ def remembered(session: Session, entrants: Sequence[Competitor]) -> ColumnElemen
 
 
 def why_withheld(
-    session: Session, settings: Settings, members: Mapping[int, pool.Member], asked: Sequence[Rows]
+    session: Session,
+    settings: Settings,
+    members: Mapping[int, pool.Member],
+    asked: Sequence[ArrayRows],
 ) -> str | None:
     """Returns why a replay can give no verdict on these rows and what to do, or None if it can.
 

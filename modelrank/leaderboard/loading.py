@@ -12,9 +12,9 @@ from sqlmodel import Session, col, func
 
 from modelrank.config.entrants import Competitor
 from modelrank.leaderboard import facts
-from modelrank.leaderboard.answers import Panels, load_panels
+from modelrank.leaderboard.answers import PanelRecord, load_panels
 from modelrank.leaderboard.facts import NO_MODEL
-from modelrank.leaderboard.fetching import BATCH, Column, fetch, indexes, time_column
+from modelrank.leaderboard.fetching import BATCH, FetchedColumn, fetch, indexes, time_column
 from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
 from modelrank.ledger.own_orders import moved_markets
@@ -27,10 +27,10 @@ from modelrank.router.purposes import RANKED
 
 @dataclass(frozen=True)
 class Facts:
-    strategies: facts.Strategies
+    strategies: facts.StrategyFacts
     markets: facts.Markets
     record: facts.Record
-    panels: Panels
+    panels: PanelRecord
 
 
 def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
@@ -53,14 +53,14 @@ def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]
     return reader.bets(*where), markets
 
 
-def load_strategies(session: Session) -> facts.Strategies:
+def load_strategies(session: Session) -> facts.StrategyFacts:
     columns = {
-        "id": Column(Strategy.id, object),
-        "enabled": Column(Strategy.enabled, bool),
-        "algorithmic": Column(Strategy.algorithmic, bool),
+        "id": FetchedColumn(Strategy.id, object),
+        "enabled": FetchedColumn(Strategy.enabled, bool),
+        "algorithmic": FetchedColumn(Strategy.algorithmic, bool),
     }
     found = fetch(session, columns, order=Strategy.id)
-    return facts.Strategies(found.pop("id").tolist(), **found)
+    return facts.StrategyFacts(found.pop("id").tolist(), **found)
 
 
 def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
@@ -69,15 +69,15 @@ def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
     )
     close = func.coalesce(briefed.scalar_subquery(), Market.closes_at, Market.created_at)
     columns = {
-        "id": Column(Market.id, object),
-        "outcome": Column(Market.outcome, object),
-        "probability": Column(Market.resolution_probability, object),
-        "group": Column(COUNTED_GROUP, object, facts.group_code),
-        "price": Column(Market.price, float),
-        "liquidity": Column(Market.liquidity, float),
-        "decided": Column(DECIDED, bool),
-        "paid": Column(col(Market.status) == "paid", bool),
-        "scored": Column(DECIDED & YES_OR_NO, bool),
+        "id": FetchedColumn(Market.id, object),
+        "outcome": FetchedColumn(Market.outcome, object),
+        "probability": FetchedColumn(Market.resolution_probability, object),
+        "group": FetchedColumn(COUNTED_GROUP, object, facts.group_code),
+        "price": FetchedColumn(Market.price, float),
+        "liquidity": FetchedColumn(Market.liquidity, float),
+        "decided": FetchedColumn(DECIDED, bool),
+        "paid": FetchedColumn(col(Market.status) == "paid", bool),
+        "scored": FetchedColumn(DECIDED & YES_OR_NO, bool),
         "decided_at": time_column(session, func.coalesce(Market.decided_at, Market.created_at)),
         "closes_at": time_column(session, close),
     }
@@ -94,22 +94,22 @@ class _Reader:
 
     def bets(self, *where: Any) -> facts.Bets:
         columns = self._who(Bet, Bet.position_opened_at) | {
-            "market": Column(Bet.market, object, self.markets.__getitem__),
-            "yes": Column(col(Bet.side) == "YES", bool),
-            "stake": Column(Bet.stake, float),
-            "shares": Column(Bet.shares, float),
-            "price": Column(Bet.price_before, float),
+            "market": FetchedColumn(Bet.market, object, self.markets.__getitem__),
+            "yes": FetchedColumn(col(Bet.side) == "YES", bool),
+            "stake": FetchedColumn(Bet.stake, float),
+            "shares": FetchedColumn(Bet.shares, float),
+            "price": FetchedColumn(Bet.price_before, float),
         }
         return facts.Bets(**fetch(self.session, columns, counts(Bet), *where, order=Bet.id))
 
-    def forecasts(self) -> facts.Forecasts:
+    def forecasts(self) -> facts.ForecastRows:
         columns = self._who(Forecast, Forecast.time) | {
-            "market": Column(Forecast.market, object, self.markets.__getitem__),
-            "raw": Column(Forecast.raw, float),
-            "calibrated": Column(Forecast.calibrated, float),
-            "price": Column(Forecast.price, float),
+            "market": FetchedColumn(Forecast.market, object, self.markets.__getitem__),
+            "raw": FetchedColumn(Forecast.raw, float),
+            "calibrated": FetchedColumn(Forecast.calibrated, float),
+            "price": FetchedColumn(Forecast.price, float),
         }
-        return facts.Forecasts(**fetch(self.session, columns, counts(Forecast)))
+        return facts.ForecastRows(**fetch(self.session, columns, counts(Forecast)))
 
     def unmoved(self, forecasts: facts.Scored) -> facts.Scored:
         """Returns the forecasts without those made after our own order had moved the price."""
@@ -121,13 +121,13 @@ class _Reader:
     def calls(self) -> tuple[facts.Calls, facts.Charges]:
         asked = select(cast(Wakeup.markets, Text)).where(col(Wakeup.id) == Call.wakeup)
         columns = self._who(Call, Call.time) | {
-            "model": Column(func.coalesce(spend.ENTRANT, NO_MODEL), np.int64),
-            "paid_to": Column(func.coalesce(Call.model_id, NO_MODEL), np.int64),
-            **{s: Column(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
-            "billed": Column(spend.BILLED, bool),
-            "cost": Column(spend.COST, float),
-            "at_list_price": Column(col(Call.cost_source) == "list", bool),
-            "asked": Column(func.coalesce(asked.scalar_subquery(), "[]"), object),
+            "model": FetchedColumn(func.coalesce(spend.ENTRANT, NO_MODEL), np.int64),
+            "paid_to": FetchedColumn(func.coalesce(Call.model_id, NO_MODEL), np.int64),
+            **{s: FetchedColumn(col(Call.status) == s, bool) for s in ("hold", "invalid", "error")},
+            "billed": FetchedColumn(spend.BILLED, bool),
+            "cost": FetchedColumn(spend.COST, float),
+            "at_list_price": FetchedColumn(col(Call.cost_source) == "list", bool),
+            "asked": FetchedColumn(func.coalesce(asked.scalar_subquery(), "[]"), object),
         }
         found = fetch(self.session, columns, col(Call.purpose).in_(RANKED))
         lists = found.pop("asked")
@@ -155,13 +155,13 @@ class _Reader:
             markets_asked=count.repeat(count),
         )
 
-    def wakeups(self) -> facts.Wakeups:
-        failed = {"failed": Column(col(Wakeup.status) == "failed", bool)}
-        return facts.Wakeups(**fetch(self.session, self._who(Wakeup, Wakeup.time) | failed))
+    def wakeups(self) -> facts.WakeupRows:
+        failed = {"failed": FetchedColumn(col(Wakeup.status) == "failed", bool)}
+        return facts.WakeupRows(**fetch(self.session, self._who(Wakeup, Wakeup.time) | failed))
 
-    def _who(self, table: Any, time: Any) -> dict[str, Column]:
+    def _who(self, table: Any, time: Any) -> dict[str, FetchedColumn]:
         return {
-            "model": Column(func.coalesce(table.model_id, NO_MODEL), np.int64),
-            "strategy": Column(table.strategy, object, self.strategies.__getitem__),
+            "model": FetchedColumn(func.coalesce(table.model_id, NO_MODEL), np.int64),
+            "strategy": FetchedColumn(table.strategy, object, self.strategies.__getitem__),
             "time": time_column(self.session, time),
         }

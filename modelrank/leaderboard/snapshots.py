@@ -62,7 +62,7 @@ class Snapshot:
         return address_of(self.time)
 
 
-class Entry(NamedTuple):
+class SnapshotListing(NamedTuple):
     address: str
     time: datetime
     head: str | None
@@ -150,7 +150,7 @@ def at(session: Session, address: str) -> Snapshot | None:
 
 def page(
     session: Session, limit: int, offset: int = 0, before: datetime | None = None
-) -> list[Entry]:
+) -> list[SnapshotListing]:
     """Returns one page of the list of snapshots, newest first."""
     query = select(StoredSnapshot.time, StoredSnapshot.head, StoredSnapshot.boards)
     if before:
@@ -160,7 +160,7 @@ def page(
     for time, head, boards in rows:
         board = json.loads(zlib.decompress(boards))["window"]
         end = board["window_end"] and datetime.fromisoformat(board["window_end"])
-        entries.append(Entry(address_of(time), time, head, board["window"], end))
+        entries.append(SnapshotListing(address_of(time), time, head, board["window"], end))
     return entries
 
 

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.facts import NO_MODEL, Scored
-from modelrank.leaderboard.fetching import Column, Numbering, fetch, time_column
+from modelrank.leaderboard.fetching import FetchedColumn, Numbering, fetch, time_column
 from modelrank.leaderboard.loading import load_bets
 from modelrank.leaderboard.selection import (
     IN_TIME,
@@ -68,14 +68,17 @@ def scores_of(session: Session, *where: Condition) -> tuple[Ints, Floats, dict[s
     A weight depends on when other models forecast the same market, so their rows are read too.
     """
     columns = {
-        "id": Column(Forecast.id, np.int64),
-        "model": Column(func.coalesce(Forecast.model_id, NO_MODEL), np.int64),
-        "strategy": Column(Forecast.strategy, object, Numbering().__getitem__),
-        "market": Column(Forecast.market, object, Numbering().__getitem__),
+        "id": FetchedColumn(Forecast.id, np.int64),
+        "model": FetchedColumn(func.coalesce(Forecast.model_id, NO_MODEL), np.int64),
+        "strategy": FetchedColumn(Forecast.strategy, object, Numbering().__getitem__),
+        "market": FetchedColumn(Forecast.market, object, Numbering().__getitem__),
         "time": time_column(session, Forecast.time),
         "known_at": time_column(session, KNOWN_AT),
-        "outcome": Column(col(Market.outcome) == "YES", float),
-        **{name: Column(getattr(Forecast, name), float) for name in ("raw", "calibrated", "price")},
+        "outcome": FetchedColumn(col(Market.outcome) == "YES", float),
+        **{
+            name: FetchedColumn(getattr(Forecast, name), float)
+            for name in ("raw", "calibrated", "price")
+        },
     }
     markets = select(Forecast.market).where(*where).correlate(None)
     found = fetch(session, columns, IN_TIME, col(Market.id).in_(markets), order=Forecast.id)

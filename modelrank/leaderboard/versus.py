@@ -11,9 +11,9 @@ from sqlmodel import Session, col, select
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
 from modelrank.leaderboard import event_answers, slices
-from modelrank.leaderboard.answers import Answers, Panels
+from modelrank.leaderboard.answers import Answers, PanelRecord
 from modelrank.leaderboard.board import in_view, span_of
-from modelrank.leaderboard.facts import Strategies, from_micros, micros
+from modelrank.leaderboard.facts import StrategyFacts, from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
 from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.verdicts import NO_PANELS
@@ -130,8 +130,8 @@ def model_named(members: Mapping[int, pool.Member], name: str) -> int:
 
 def build_versus(
     session: Session,
-    strategies: Strategies,
-    panels: Panels,
+    strategies: StrategyFacts,
+    panels: PanelRecord,
     settings: Settings,
     now: datetime,
     names: tuple[str, str],

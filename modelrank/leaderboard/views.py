@@ -8,7 +8,7 @@ import numpy as np
 from sqlmodel import Session, col, select
 
 from modelrank.leaderboard.facts import micros
-from modelrank.leaderboard.fetching import Arrays, Column, fetch, indexes, time_column
+from modelrank.leaderboard.fetching import Arrays, FetchedColumn, fetch, indexes, time_column
 from modelrank.ledger.exclusions import Exclusions, counts
 from modelrank.ledger.tables import Forecast, Market
 from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
@@ -58,11 +58,11 @@ def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
 
     def read(table: Any, probability: Any) -> Arrays:
         columns = {
-            "market": Column(table.market, object, numbers.__getitem__),
-            "model": Column(table.model_id, np.int64),
+            "market": FetchedColumn(table.market, object, numbers.__getitem__),
+            "model": FetchedColumn(table.model_id, np.int64),
             "time": time_column(session, table.time),
-            "price": Column(table.price, float),
-            "probability": Column(probability, float),
+            "price": FetchedColumn(table.price, float),
+            "probability": FetchedColumn(probability, float),
         }
         answered = table.model_id.is_not(None), probability.is_not(None), counts(table)
         of_these = table.market == Market.id, *chosen

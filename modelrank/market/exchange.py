@@ -45,7 +45,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Leg:
+class OrderLeg:
     stake: float
     shares: float
     redeemed: float
@@ -66,7 +66,7 @@ def halt_reason(
     return "stale" if market.mirrored and too_old else None
 
 
-def split_at_flat(reserves: Reserves, side: Side, stake: float, held: float) -> list[Leg]:
+def split_at_flat(reserves: Reserves, side: Side, stake: float, held: float) -> list[OrderLeg]:
     """Returns the bets that make up a trade. `held` is the shares held, and is negative for NO.
 
     A trade that closes the position and goes on to open the opposite one is split into two bets, at
@@ -77,9 +77,9 @@ def split_at_flat(reserves: Reserves, side: Side, stake: float, held: float) -> 
     if against and stake >= closing - DUST:
         flat = amm.after_buying(reserves, side, closing)
         rest = split_at_flat(flat, side, stake - closing, 0.0) if stake - closing > DUST else []
-        return [Leg(closing, against, against, reserves.price, flat.price), *rest]
+        return [OrderLeg(closing, against, against, reserves.price, flat.price), *rest]
     shares, after = amm.shares_for(reserves, side, stake), amm.after_buying(reserves, side, stake)
-    return [Leg(stake, shares, shares if against else 0.0, reserves.price, after.price)]
+    return [OrderLeg(stake, shares, shares if against else 0.0, reserves.price, after.price)]
 
 
 class Account:
@@ -110,7 +110,7 @@ class Account:
         """Returns the strategy's cash plus the mana that it has put into unsettled positions."""
         return self.strategy.cash + sum(self.paid_by_group.values())
 
-    def fill(self, order: Order, now: datetime, rules: Exchange) -> list[Leg]:
+    def fill(self, order: Order, now: datetime, rules: Exchange) -> list[OrderLeg]:
         """Fills the order, updating cash and position, and returns its bets. Raises Refused."""
         market = self.markets[order.market]
         position = self.positions.get(market.id)
@@ -133,7 +133,9 @@ class Account:
             self._book(order, position, number, leg, now)
         return legs
 
-    def _checked_legs(self, order: Order, held: float, now: datetime, rules: Exchange) -> list[Leg]:
+    def _checked_legs(
+        self, order: Order, held: float, now: datetime, rules: Exchange
+    ) -> list[OrderLeg]:
         market = self.markets[order.market]
         if reason := halt_reason(market, now, rules):
             raise Refused(f"{market.id} is {reason}.")
@@ -149,7 +151,9 @@ class Account:
             raise Refused(f"{self.strategy.id} is {-cash_after:.2f} mana short.")
         return legs
 
-    def _book(self, order: Order, position: Position, number: int, leg: Leg, now: datetime) -> None:
+    def _book(
+        self, order: Order, position: Position, number: int, leg: OrderLeg, now: datetime
+    ) -> None:
         market, cost, paid_before = (
             self.markets[order.market],
             leg.stake - leg.redeemed,

@@ -14,7 +14,7 @@ from sqlmodel import Session, col, func, select, update
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 from modelrank.ledger.database import append, batches
 from modelrank.ledger.outcomes import yes_value
 from modelrank.ledger.tables import Bet, Market, Payout, Position, Resolution
@@ -23,7 +23,7 @@ from modelrank.market.listings import lock_markets
 
 
 class Proposal(NamedTuple):
-    verdict: Verdict
+    verdict: MarketVerdict
     evidence: Mapping[str, Any]
     known_at: datetime | None
 
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
 def propose(
     session: Session,
     market_id: str,
-    verdict: Verdict,
+    verdict: MarketVerdict,
     now: datetime,
     rules: Exchange,
     *,
@@ -185,7 +185,7 @@ def _step(
 
 def _attach(
     market: Market,
-    verdict: Verdict,
+    verdict: MarketVerdict,
     known_at: datetime | None,
     now: datetime,
     rules: Exchange,

@@ -13,7 +13,7 @@ from modelrank.config.mirrors import Mirror
 from modelrank.config.trading import Exchange
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.sighting import Sighting, earliest
-from modelrank.feeds.records import Listing, Verdict
+from modelrank.feeds.records import Listing, MarketVerdict
 from modelrank.ledger.database import Ledger, batches, lock
 from modelrank.ledger.tables import Market, Resolution
 from modelrank.market import listings, resolution
@@ -248,7 +248,7 @@ def _known_at(market: Market, sighting: Sighting) -> datetime | None:
     return stated if stated and stated >= market.quoted_at - LIST_LAG else None
 
 
-def _is(verdict: Verdict | None, outcome: str | None, probability: float | None) -> bool:
+def _is(verdict: MarketVerdict | None, outcome: str | None, probability: float | None) -> bool:
     return verdict is not None and (verdict.outcome, verdict.probability) == (outcome, probability)
 
 

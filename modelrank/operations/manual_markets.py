@@ -13,7 +13,7 @@ from sqlmodel import Session, col, func, select
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
-from modelrank.feeds.records import Listing, Verdict
+from modelrank.feeds.records import Listing, MarketVerdict
 from modelrank.feeds.tape_calls import MAX_NAME_CHARS
 from modelrank.ledger import meta
 from modelrank.ledger.database import lock
@@ -95,7 +95,7 @@ def resolve(
     settings: Settings,
     now: datetime,
     market_id: str,
-    verdict: Verdict,
+    verdict: MarketVerdict,
     note: str,
     known_at: datetime | None,
     *,

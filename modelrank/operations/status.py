@@ -106,7 +106,7 @@ class StrategyStatus:
 
 
 @dataclass(frozen=True)
-class Markets:
+class MarketCounts:
     """Counts of markets. `overdue` ones closed long ago and have no outcome. `unpaid` ones have an
     outcome, but their payout is late.
     """
@@ -142,7 +142,7 @@ class Status:
     budget: Money
     models: list[ModelStatus]
     strategies: list[StrategyStatus]
-    markets: Markets
+    markets: MarketCounts
     sources: list[HealthReport]
     jobs: list[HealthReport]
     workers: list[HealthReport]
@@ -268,12 +268,12 @@ def _strategies(session: Session, settings: Settings) -> list[StrategyStatus]:
     ]
 
 
-def _markets(session: Session, settings: Settings, now: datetime) -> Markets:
+def _markets(session: Session, settings: Settings, now: datetime) -> MarketCounts:
     status, undecided = col(Market.status), select(col(Market.id)).where(is_overdue(settings, now))
     overdue = session.scalars(undecided.order_by(col(Market.closes_at), col(Market.id))).all()
     unpaid = col(Market.payable_at) <= now - PAYOUT_GRACE
     as_of_now = select(status_column(now).label("status")).subquery()
-    return Markets(
+    return MarketCounts(
         _counts(session, as_of_now.c.status),
         len(overdue),
         list(overdue[:OVERDUE_SHOWN]),

@@ -14,7 +14,7 @@ from datetime import timedelta
 from sqlmodel import Session, col, select
 
 from modelrank.feeds.http import SourceError
-from modelrank.feeds.records import Outcome, Verdict
+from modelrank.feeds.records import MarketVerdict, Outcome
 from modelrank.ledger.tables import Health, Market, Resolution
 from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import lock_markets
@@ -136,7 +136,7 @@ class Group:
         propose(
             session,
             question.market,
-            Verdict(outcome_of(question, finding.result)),
+            MarketVerdict(outcome_of(question, finding.result)),
             self.router.clock.now(),
             self.router.settings.exchange,
             source=question.resolver,

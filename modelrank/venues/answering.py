@@ -20,7 +20,7 @@ from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 from modelrank.venues import outbox, payloads
 from modelrank.venues.metaculus import RESHAPED, Metaculus, signature
-from modelrank.venues.outbox import Outcome
+from modelrank.venues.outbox import SendResult
 from modelrank.venues.payloads import Axis
 from modelrank.venues.posts import Posted
 
@@ -65,7 +65,7 @@ def answer(router: Router, entrant: str, posted: Posted, awaited: AwaitedQuestio
         failed = [call for call in calls if call.status == "error"]
         too_expensive = awaited.failures >= MAX_FAILURES and any(map(spend.is_billed, failed))
         if too_expensive or given.status not in ("error", "unasked"):
-            settle(session, forecast, Outcome("missed", reason))
+            settle(session, forecast, SendResult("missed", reason))
             return None
         row = _note(session, posted.subject, reason)
         # A model that is paused or backing off was not called. That counts as no failure, so the
@@ -100,7 +100,7 @@ def forecast_for(
     )
 
 
-def settle(session: Session, forecast: Submission, outcome: Outcome | None = None) -> None:
+def settle(session: Session, forecast: Submission, outcome: SendResult | None = None) -> None:
     """Adds a forecast to the outbox, and removes its question from those awaiting an answer."""
     outbox.add(session, forecast, outcome)
     session.exec(delete(AwaitedQuestion).where(col(AwaitedQuestion.subject) == forecast.subject))

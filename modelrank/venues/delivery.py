@@ -14,7 +14,7 @@ from modelrank.ledger import seal
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues import outbox
-from modelrank.venues.outbox import UNFINISHED, Item, Outcome
+from modelrank.venues.outbox import UNFINISHED, OutboxItem, SendResult
 from modelrank.venues.venue import Venue, explained
 
 # If a venue asks for a longer wait than this, or for a second wait, the pass ends.
@@ -37,16 +37,18 @@ def expire(session: Session, venue: str, now: datetime, *, submit: bool) -> None
             outbox.record(session, item, outcome, now)
 
 
-def _too_late(session: Session, item: Item, now: datetime, *, submit: bool) -> Outcome | None:
+def _too_late(
+    session: Session, item: OutboxItem, now: datetime, *, submit: bool
+) -> SendResult | None:
     follows = item.submission.follows
     first = outbox.by_key(session, follows) if follows else None
     if first and first.final and first.status != "accepted":
-        return Outcome("skipped", f"its {first.submission.kind} was {first.status}")
+        return SendResult("skipped", f"its {first.submission.kind} was {first.status}")
     if now < item.submission.deadline:
         return None
     if not submit and not item.tries:
-        return Outcome("kept", "submit is off")
-    return Outcome("missed", item.reason or "its time ran out before it could be sent")
+        return SendResult("kept", "submit is off")
+    return SendResult("missed", item.reason or "its time ran out before it could be sent")
 
 
 @dataclass
@@ -98,7 +100,7 @@ class Delivery:
                 self._send(claimed)
         self._expire()
 
-    def _unfinished(self) -> list[Item]:
+    def _unfinished(self) -> list[OutboxItem]:
         with self.ledger.read() as session:
             return outbox.items(session, Submission.venue == self.venue.name, UNFINISHED)
 
@@ -106,7 +108,7 @@ class Delivery:
         with self.ledger.write() as session:
             expire(session, self.venue.name, self.clock.now(), submit=self.submit)
 
-    def _claim(self, item: Item) -> Item | None:
+    def _claim(self, item: OutboxItem) -> OutboxItem | None:
         """Marks a submission as `sending` and returns it, or returns None if it may not go now.
 
         The mark is committed before the request leaves, and only one worker can write it.
@@ -125,9 +127,9 @@ class Delivery:
                 return None
             if not seal.hash_covering(session, "submissions", submission.id):
                 return None
-            return outbox.record(session, item, Outcome("sending", final=False), now)
+            return outbox.record(session, item, SendResult("sending", final=False), now)
 
-    def _send(self, item: Item) -> None:
+    def _send(self, item: OutboxItem) -> None:
         try:
             outcome = self.venue.send(item.submission)
         except SourceError as error:
@@ -136,14 +138,14 @@ class Delivery:
         else:
             self.record(item, outcome)
 
-    def _outcome_of(self, error: SourceError) -> Outcome:
+    def _outcome_of(self, error: SourceError) -> SendResult:
         if self.venue.is_passing(error):
-            return Outcome("refused", explained(error), final=False)
+            return SendResult("refused", explained(error), final=False)
         if error.status and 400 <= error.status < 500 and error.status != 408:
-            return Outcome("refused", explained(error))
-        return Outcome("unknown", explained(error), final=False)
+            return SendResult("refused", explained(error))
+        return SendResult("unknown", explained(error), final=False)
 
-    def record(self, item: Item, outcome: Outcome) -> None:
+    def record(self, item: OutboxItem, outcome: SendResult) -> None:
         def write() -> None:
             with self.ledger.write() as session:
                 outbox.record(session, item, outcome, self.clock.now())

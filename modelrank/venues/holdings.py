@@ -11,14 +11,14 @@ from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues import outbox
 from modelrank.venues.orders import shares_filled
-from modelrank.venues.outbox import Item
+from modelrank.venues.outbox import OutboxItem
 
 Fill = tuple[float, float]
 """One trade: its shares, negative for NO, and the price of YES at which it was filled."""
 
 
 @dataclass(frozen=True)
-class Book:
+class NetPosition:
     """The net shares, mean price of YES and profit of a set of trades in one market.
 
     Profit is valued at the market's outcome, or at today's price while it has none.
@@ -34,8 +34,8 @@ class Holding:
     """One market's simulated and real trades. `paper` is scaled to the account, as orders are."""
 
     market: Market
-    paper: Book
-    real: Book
+    paper: NetPosition
+    real: NetPosition
 
     @property
     def cost(self) -> float:
@@ -58,7 +58,7 @@ def holdings(session: Session, kind: str) -> list[Holding]:
     return [_holding(session.get_one(Market, x), each[::-1]) for x, each in by_market.items()]
 
 
-def _holding(market: Market, orders: Sequence[Item]) -> Holding:
+def _holding(market: Market, orders: Sequence[OutboxItem]) -> Holding:
     paper: list[Fill] = []
     real: list[Fill] = []
     before = 0.0
@@ -72,11 +72,11 @@ def _holding(market: Market, orders: Sequence[Item]) -> Holding:
     return Holding(market, _book(paper, market), _book(real, market))
 
 
-def _book(fills: Sequence[Fill], market: Market) -> Book:
+def _book(fills: Sequence[Fill], market: Market) -> NetPosition:
     pays = yes_value(market.outcome, market.resolution_probability)
     value = pays if market.outcome else market.price
     traded = sum(abs(shares) for shares, _ in fills)
-    return Book(
+    return NetPosition(
         shares=sum(shares for shares, _ in fills),
         price=sum(abs(shares) * price for shares, price in fills) / traded if traded else None,
         # A cancelled market returns every stake.

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.ledger.tables.venues import Submission
-from modelrank.venues.outbox import Item, Outcome
+from modelrank.venues.outbox import OutboxItem, SendResult
 from modelrank.venues.venue import Venue, changed, read
 
 # An order is settled this long after it expires. That allows for the venue's queue, its cached
@@ -23,7 +23,7 @@ class _Reply(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False)
 
 
-class Account(_Reply):
+class ManifoldAccount(_Reply):
     id: str
     username: str
     balance: float
@@ -41,9 +41,9 @@ class _Bet(_Reply):
     is_api: bool | None = None
     bet_group_id: str | None = None
 
-    def accepted(self, *, over: bool) -> Outcome:
+    def accepted(self, *, over: bool) -> SendResult:
         fill = {"id": self.id, "mana": self.amount, "shares": self.shares}
-        return Outcome(
+        return SendResult(
             "accepted", reply=fill, final=bool(over or self.is_filled or self.is_cancelled)
         )
 
@@ -52,19 +52,19 @@ class _Bets(RootModel[list[_Bet]]):
     pass
 
 
-class Manifold(Venue):
+class ManifoldVenue(Venue):
     name = "manifold"
     address = manifold.Manifold.address
     scheme = "Key"
 
-    def account(self) -> Account:
-        return read(Account, self.client.json("/me"))
+    def account(self) -> ManifoldAccount:
+        return read(ManifoldAccount, self.client.json("/me"))
 
-    def send(self, submission: Submission) -> Outcome:
+    def send(self, submission: Submission) -> SendResult:
         bet = read(_Bet, self.client.json("/bet", body=submission.body))
         return bet.accepted(over=submission.kind == "dry run")
 
-    def look_up(self, item: Item, now: datetime) -> Outcome | None:
+    def look_up(self, item: OutboxItem, now: datetime) -> SendResult | None:
         """Finds an order among the account's bets, and returns its state, or None if unclear yet.
 
         Manifold stores no id of ours, so an order is recognized by its expiry time, which is unique
@@ -91,8 +91,8 @@ class Manifold(Venue):
         if not over:
             return None
         if item.in_doubt:
-            return Outcome("absent", "it never reached Manifold", final=False)
-        return Outcome("accepted", reply=item.reply)
+            return SendResult("absent", "it never reached Manifold", final=False)
+        return SendResult("accepted", reply=item.reply)
 
     def is_passing(self, error: SourceError) -> bool:
         busy = error.status == 503 and any(words in error.said for words in _BUSY)

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.venues import Submission
-from modelrank.venues.outbox import Item, Outcome
-from modelrank.venues.posts import Entry, Posted
+from modelrank.venues.outbox import OutboxItem, SendResult
+from modelrank.venues.posts import Posted, UnparsedQuestion
 from modelrank.venues.venue import Venue, changed, explained, read
 
 PAGE = 100
@@ -23,7 +23,7 @@ RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 
 
-class Account(BaseModel):
+class MetaculusAccount(BaseModel):
     id: int
     username: str = ""
     is_bot: bool | None = None
@@ -48,8 +48,8 @@ class Metaculus(Venue):
     address = "https://www.metaculus.com/api"
     scheme = "Token"
 
-    def account(self) -> Account:
-        return read(Account, self.client.json("/users/me/"))
+    def account(self) -> MetaculusAccount:
+        return read(MetaculusAccount, self.client.json("/users/me/"))
 
     def posts(self, order_by: str = "open_time", **filters: object) -> Iterator[Any]:
         """Yields the posts that match the filters. `with_cp` makes them include our forecasts."""
@@ -65,30 +65,30 @@ class Metaculus(Venue):
                 return
         raise SourceError(f"{path} has over {MAX_PAGES} pages", reason="too many pages")
 
-    def send(self, submission: Submission) -> Outcome:
+    def send(self, submission: Submission) -> SendResult:
         if submission.kind == "forecast":
             if self._has_changed(submission.detail):
-                return Outcome("skipped", RESHAPED)
+                return SendResult("skipped", RESHAPED)
             # Each forecast is sent alone, since one bad item makes the venue refuse a whole list.
             self.client.content("/questions/forecast/", body=[submission.body])
         else:
             self.client.content("/comments/create/", body=submission.body)
-        return Outcome("accepted")
+        return SendResult("accepted")
 
-    def look_up(self, item: Item, now: datetime) -> Outcome | None:
+    def look_up(self, item: OutboxItem, now: datetime) -> SendResult | None:
         submission = item.submission
         holds = self._holds_forecast if submission.kind == "forecast" else self._holds_comment
         try:
             if holds(submission.detail["post"], submission.detail["question"]):
-                return Outcome("accepted")
+                return SendResult("accepted")
         except SourceError as error:
             if error.status != 404 or now < submission.deadline:
                 raise
             # The post was taken down, so whether the submission arrived can never be known.
-            return Outcome("unknown", explained(error))
+            return SendResult("unknown", explained(error))
         if now < item.since + SETTLED_AFTER[submission.kind]:
             return None
-        return Outcome("absent", "it never reached Metaculus", final=False)
+        return SendResult("absent", "it never reached Metaculus", final=False)
 
     def _has_changed(self, detail: Mapping[str, Any]) -> bool:
         """Returns whether the question's options or range have changed since it was answered.
@@ -105,7 +105,7 @@ class Metaculus(Venue):
 
     def _posted(self, post: int, question: int) -> Posted:
         reply = self.client.json(f"/posts/{post}/", {"with_cp": "true"})
-        for found in map(Entry.read, Entry.all_in(reply)):
+        for found in map(UnparsedQuestion.read, UnparsedQuestion.all_in(reply)):
             if found.id == question:
                 return found
         raise changed("question.id")

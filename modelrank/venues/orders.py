@@ -17,8 +17,8 @@ from modelrank.ledger.outcomes import status_at
 from modelrank.ledger.tables import Bet, Forecast, Market, Model
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues import outbox
-from modelrank.venues.manifold import Account, Manifold, milliseconds
-from modelrank.venues.outbox import Item, Outcome
+from modelrank.venues.manifold import ManifoldAccount, ManifoldVenue, milliseconds
+from modelrank.venues.outbox import OutboxItem, SendResult
 
 LIFETIME = timedelta(minutes=3)
 # An older trade is not copied, since the price may have moved on news that it did not see.
@@ -49,7 +49,7 @@ class _Change:
 
     market: Market
     trades: Sequence[_Trade]
-    earlier: Sequence[Item]
+    earlier: Sequence[OutboxItem]
     target: float
 
     @property
@@ -73,7 +73,7 @@ def kind_of(own: ManifoldSettings) -> str:
     return "order" if own.submit else "dry run"
 
 
-def shares_filled(order: Item) -> float:
+def shares_filled(order: OutboxItem) -> float:
     shares: float = order.reply.get("shares", 0.0)
     return shares if order.submission.body.get("outcome") == "YES" else -shares
 
@@ -98,7 +98,7 @@ def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> li
     query = (
         select(Bet.market, func.max(Bet.id))
         .join(Market, col(Market.id) == Bet.market)
-        .where(Market.source == Manifold.name, col(Market.mirrored), Bet.time >= since)
+        .where(Market.source == ManifoldVenue.name, col(Market.mirrored), Bet.time >= since)
         .where(col(Bet.model_id).in_(select(Model.id).where(Model.name == own.entrant)))
         .group_by(Bet.market)
     )
@@ -109,7 +109,7 @@ def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> li
     return sorted(newest)
 
 
-def plan(session: Session, own: ManifoldSettings, account: Account, now: datetime) -> None:
+def plan(session: Session, own: ManifoldSettings, account: ManifoldAccount, now: datetime) -> None:
     """Write one order, or the reason for none, for each market with new trades."""
     outbox.hold(session)
     found = (_change(session, own, account, x) for x in traded_markets(session, own, now))
@@ -121,7 +121,7 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
         order = Submission(
             time=now,
             key=f"manifold/{account.id}/{kind_of(own)}/{change.market.id}/{number}",
-            venue=Manifold.name,
+            venue=ManifoldVenue.name,
             kind=kind_of(own),
             subject=change.market.id,
             title=change.market.question,
@@ -136,7 +136,7 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
             },
         )
         terms = _terms(change, room, now)
-        if isinstance(terms, Outcome):
+        if isinstance(terms, SendResult):
             outbox.add(session, order, terms)
             continue
         order.body = terms | {"expiresAt": milliseconds(order.deadline)}
@@ -145,7 +145,7 @@ def plan(session: Session, own: ManifoldSettings, account: Account, now: datetim
         outbox.add(session, order)
 
 
-def _last_answered(orders: Sequence[Item]) -> int:
+def _last_answered(orders: Sequence[OutboxItem]) -> int:
     """Returns the id of the last paper bet that these orders have dealt with, or 0.
 
     An order that was sent but provably never placed does not count, so the next takes its trades.
@@ -155,7 +155,7 @@ def _last_answered(orders: Sequence[Item]) -> int:
 
 
 def _change(
-    session: Session, own: ManifoldSettings, account: Account, market: str
+    session: Session, own: ManifoldSettings, account: ManifoldAccount, market: str
 ) -> _Change | None:
     """Returns the change that a market's new paper trades call for, or None if there are none.
 
@@ -180,8 +180,8 @@ def _change(
     return _Change(session.get_one(Market, market), recent, earlier, target)
 
 
-def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | Outcome:
-    """Returns the body of the order for a change, or an `Outcome` that says why there is none.
+def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | SendResult:
+    """Returns the body of the order for a change, or a `SendResult` that says why there is none.
 
     A holding is reduced by buying the other side, because a sale cannot have a limit price.
     """
@@ -190,23 +190,23 @@ def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | O
     latest = {trade.bet.strategy: trade for trade in change.trades}.values()
     fresh = [trade for trade in latest if now - trade.bet.time <= FRESH]
     if not fresh:
-        return Outcome("missed", "the trade was too old by the time that it could be sent")
+        return SendResult("missed", "the trade was too old by the time that it could be sent")
     if status_at(market, now) != "open":
-        return Outcome("missed", "the market has closed")
+        return SendResult("missed", "the market has closed")
     price = market.price if side == "YES" else 1 - market.price
     mana = abs(change.target - change.held) * price
     views = [trade.forecast.calibrated for trade in fresh if trade.bet.side == side]
     if mana < LEAST_MANA:
-        return Outcome("skipped", "netted and scaled to the balance, it is under 1 mana")
+        return SendResult("skipped", "netted and scaled to the balance, it is under 1 mana")
     if not views:
-        return Outcome("skipped", f"the account is short of {side}, which no new trade buys")
+        return SendResult("skipped", f"the account is short of {side}, which no new trade buys")
     limit = _limit_percent(side, views) / 100
     gain = limit - market.price if side == "YES" else market.price - limit
     if gain <= 0 or not 0 < limit < 1:
-        return Outcome("skipped", "no whole percent lies between the price and the probability")
+        return SendResult("skipped", "no whole percent lies between the price and the probability")
     if room < LEAST_MANA:
-        return Outcome("missed", "the day's mana_per_day is used up")
-    contract, _, answer = market.id.removeprefix(f"{Manifold.name}:").partition(":")
+        return SendResult("missed", "the day's mana_per_day is used up")
+    contract, _, answer = market.id.removeprefix(f"{ManifoldVenue.name}:").partition(":")
     return {
         "contractId": contract,
         **({"answerId": answer} if answer else {}),

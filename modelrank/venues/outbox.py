@@ -31,7 +31,7 @@ UNFINISHED = col(Receipt.final).is_not(True)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SendResult:
     """The result of one step in sending, to be stored as a receipt. `final` means the last step."""
 
     status: Status
@@ -41,7 +41,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Item:
+class OutboxItem:
     """A submission and its latest receipt."""
 
     submission: Submission
@@ -93,13 +93,13 @@ def with_receipts(*columns: Any) -> Any:
     return select(*columns).select_from(Submission).outerjoin(Receipt, joined)
 
 
-def items(session: Session, *where: Any, last: int | None = None) -> list[Item]:
+def items(session: Session, *where: Any, last: int | None = None) -> list[OutboxItem]:
     """Returns the matching submissions, oldest first. `last` keeps only that many of the newest."""
     query = with_receipts(Submission, Receipt).where(*where).order_by(col(Submission.id).desc())
-    return [Item(*row) for row in session.exec(query.limit(last))][::-1]
+    return [OutboxItem(*row) for row in session.exec(query.limit(last))][::-1]
 
 
-def by_key(session: Session, key: str) -> Item | None:
+def by_key(session: Session, key: str) -> OutboxItem | None:
     return next(iter(items(session, Submission.key == key)), None)
 
 
@@ -108,7 +108,7 @@ def hold(session: Session) -> None:
     lock(session, "outbox")
 
 
-def add(session: Session, submission: Submission, outcome: Outcome | None = None) -> None:
+def add(session: Session, submission: Submission, outcome: SendResult | None = None) -> None:
     """Adds a submission, unless one with its key exists.
 
     A given `outcome` becomes its first receipt, which records the submission without sending it.
@@ -118,10 +118,12 @@ def add(session: Session, submission: Submission, outcome: Outcome | None = None
         session.add(submission)
         session.flush()
         if outcome:
-            record(session, Item(submission, None), outcome, submission.time)
+            record(session, OutboxItem(submission, None), outcome, submission.time)
 
 
-def record(session: Session, item: Item, outcome: Outcome, now: datetime) -> Item | None:
+def record(
+    session: Session, item: OutboxItem, outcome: SendResult, now: datetime
+) -> OutboxItem | None:
     """Adds a receipt and returns the updated item, or None if another worker added one first.
 
     An acceptance is recorded even then, so that the submission is not sent again.
@@ -142,7 +144,7 @@ def record(session: Session, item: Item, outcome: Outcome, now: datetime) -> Ite
     )
     session.add(receipt)
     session.flush()
-    return Item(item.submission, receipt)
+    return OutboxItem(item.submission, receipt)
 
 
 def barred(session: Session) -> str | None:

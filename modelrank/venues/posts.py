@@ -170,7 +170,7 @@ class Posted:
 
 
 @dataclass(frozen=True)
-class Entry:
+class UnparsedQuestion:
     """A question of a post that is not parsed yet, so that a bad one does not spoil the others."""
 
     post: int

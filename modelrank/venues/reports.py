@@ -14,7 +14,7 @@ from modelrank.display.formats import count, figure, percent
 from modelrank.feeds.exporting import Export
 from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
 from modelrank.venues import orders, outbox
-from modelrank.venues.outbox import UNFINISHED, Item
+from modelrank.venues.outbox import UNFINISHED, OutboxItem
 
 TITLE_CHARS = 60
 RECENT = timedelta(hours=24)
@@ -96,7 +96,7 @@ def scores(session: Session) -> dict[str, list[float]]:
     return dict(sorted(found.items()))
 
 
-def state(item: Item) -> str:
+def state(item: OutboxItem) -> str:
     """Returns a submission's status in the words that are shown to the operator."""
     if item.is_scored:
         return "scored"
@@ -107,11 +107,11 @@ def state(item: Item) -> str:
     return "waiting" if item.status in ("queued", "absent") else item.status
 
 
-def counted(found: Sequence[Item]) -> str:
+def counted(found: Sequence[OutboxItem]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in Counter(map(state, found)).items())
 
 
-def what(item: Item) -> str:
+def what(item: OutboxItem) -> str:
     """Describes what was submitted, with an order's fill or a resolved forecast's scores."""
     body = item.submission.body
     if item.is_scored:
@@ -125,7 +125,7 @@ def what(item: Item) -> str:
     return f"{text}; {item.reply['mana']:,.2f} filled" if "mana" in item.reply else text
 
 
-def line(item: Item) -> str:
+def line(item: OutboxItem) -> str:
     about = f"{state(item):8} {item.submission.kind} {item.submission.subject}"
     if title := shorten(item.submission.title, TITLE_CHARS, placeholder="..."):
         about += f" ({title})"
@@ -136,7 +136,7 @@ def line(item: Item) -> str:
 def _submissions(session: Session) -> Iterator[dict[str, Any]]:
     query = outbox.with_receipts(Submission, Receipt).order_by(col(Submission.id))
     for row in session.exec(query, execution_options={"yield_per": 2000}):
-        item = Item(*row)
+        item = OutboxItem(*row)
         yield item.submission.model_dump() | {
             "status": item.status,
             "final": item.final,

@@ -14,23 +14,23 @@ from modelrank.ledger.tables.venues import Receipt, Submission
 from modelrank.router.router import Router
 from modelrank.venues import orders, outbox
 from modelrank.venues.delivery import Delivery, expire
-from modelrank.venues.manifold import Manifold
+from modelrank.venues.manifold import ManifoldVenue
 from modelrank.venues.metaculus import Metaculus
-from modelrank.venues.outbox import UNFINISHED, Item
+from modelrank.venues.outbox import UNFINISHED, OutboxItem
 from modelrank.venues.tournaments import Tournaments, give_up
 from modelrank.venues.venue import explained
 
 
 @dataclass
-class Pass:
+class SyncResult:
     """The result of one pass. `changed` holds the submissions that are new or got a receipt."""
 
     idle: str | None = None  # why the venue was not contacted
     faults: list[str] = field(default_factory=list)
-    changed: list[Item] = field(default_factory=list)
+    changed: list[OutboxItem] = field(default_factory=list)
 
 
-def sync(router: Router, venue: str, *, thorough: bool = False) -> Pass:
+def sync(router: Router, venue: str, *, thorough: bool = False) -> SyncResult:
     """Looks up, prepares and sends one venue's submissions, and returns what happened.
 
     A `thorough` pass is one that a person asked for. It reads the account and the scores even if
@@ -41,16 +41,16 @@ def sync(router: Router, venue: str, *, thorough: bool = False) -> Pass:
     own = router.settings.venues.enabled[venue]
     backoff_key = f"venue:{venue}"
     if router.settings.offline and own.url is None:
-        return Pass(idle="offline = true, and its table gives no url")
+        return SyncResult(idle="offline = true, and its table gives no url")
     with ledger.write() as session:
         if reason := outbox.barred(session):
-            return Pass(idle=reason)
+            return SyncResult(idle=reason)
         last_submission = session.exec(select(func.max(Submission.id))).one() or 0
         last_receipt = session.exec(select(func.max(Receipt.id))).one() or 0
         now = router.clock.now()
         expire(session, venue, now, submit=own.submit)
         backoff = backoffs.in_force(session, [backoff_key], now).get(backoff_key)
-    done = Pass()
+    done = SyncResult()
     try:
         if backoff:
             raise ModelRankError(f"left alone until {iso(backoff.until)}: {backoff.reason}")
@@ -73,7 +73,7 @@ def _manifold(router: Router, faults: list[str], thorough: bool) -> None:
     settings = router.settings
     own = settings.venues.manifold
     assert own
-    with Manifold.connect(own, own.api_key_env, offline=settings.offline) as venue:
+    with ManifoldVenue.connect(own, own.api_key_env, offline=settings.offline) as venue:
         with router.ledger.read() as session:
             unfinished = outbox.items(session, Submission.venue == venue.name, UNFINISHED)
             traded = orders.traded_markets(session, own, router.clock.now())

@@ -18,8 +18,8 @@ from modelrank.venues import outbox
 from modelrank.venues.answering import answer, forecast_for, settle
 from modelrank.venues.delivery import Delivery, retry_delay
 from modelrank.venues.metaculus import PAGE, Metaculus
-from modelrank.venues.outbox import Outcome
-from modelrank.venues.posts import Entry, Posted
+from modelrank.venues.outbox import SendResult
+from modelrank.venues.posts import Posted, UnparsedQuestion
 
 AT_ONCE = 4
 # A pass starts no question after this long, so that the next pass finds short-lived ones in time.
@@ -43,7 +43,7 @@ def _record_missed(session: Session, row: AwaitedQuestion, entrant: str, now: da
     settle(
         session,
         forecast_for(session, row, entrant, now),
-        Outcome("missed", row.reason or UNANSWERED),
+        SendResult("missed", row.reason or UNANSWERED),
     )
 
 
@@ -88,7 +88,7 @@ class Tournaments:
         if outbox.by_key(session, forecast.key):
             return None
         if posted.is_forecast:
-            settle(session, forecast, Outcome("skipped", "the account has forecast it already"))
+            settle(session, forecast, SendResult("skipped", "the account has forecast it already"))
             return None
         session.add(row)
         return None if row.failed_at and now < row.failed_at + retry_delay(row.failures) else row
@@ -134,7 +134,7 @@ class Tournaments:
                 is_void = resolution in ("annulled", "ambiguous")
                 if (posted.scores or is_void) and (item := unscored.get(posted.subject)):
                     reply = {"resolution": resolution, "scores": posted.scores}
-                    self.delivery.record(item, Outcome("accepted", reply=reply))
+                    self.delivery.record(item, SendResult("accepted", reply=reply))
 
     def _listed(self, *statuses: str, latest: int | None = None) -> Iterator[Posted]:
         order = "-open_time" if latest else "open_time"
@@ -150,7 +150,7 @@ class Tournaments:
         with self.delivery.noting(doing):
             for reply in replies:
                 with self.delivery.noting(f"{doing}, a post"):
-                    for entry in Entry.all_in(reply):
+                    for entry in UnparsedQuestion.all_in(reply):
                         with self.delivery.noting(f"post {entry.post}"):
                             found.append(entry.read())
         return found

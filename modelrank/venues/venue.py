@@ -14,7 +14,7 @@ from modelrank.config.secrets import secret
 from modelrank.config.venues import VenueSettings
 from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger.tables.venues import Submission
-from modelrank.venues.outbox import Item, Outcome
+from modelrank.venues.outbox import OutboxItem, SendResult
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -46,10 +46,10 @@ class Venue(ABC):
             yield cls(client)
 
     @abstractmethod
-    def send(self, submission: Submission) -> Outcome: ...
+    def send(self, submission: Submission) -> SendResult: ...
 
     @abstractmethod
-    def look_up(self, item: Item, now: datetime) -> Outcome | None:
+    def look_up(self, item: OutboxItem, now: datetime) -> SendResult | None:
         """Returns the state at the venue of a submission that may have arrived, or None
         if unclear.
         """

@@ -99,20 +99,20 @@ def figure(traces: Iterable[Json], x: Json, y: Json, **layout: Any) -> Json | No
 
 
 @dataclass(frozen=True)
-class Scale:
+class IntervalAxis:
     """Maps values from `low` to `high` onto the width of a table column that draws intervals."""
 
     low: float
     high: float
 
     @classmethod
-    def over(cls, values: Iterable[float | None]) -> "Scale":
+    def over(cls, values: Iterable[float | None]) -> "IntervalAxis":
         """Returns a scale that is wide enough for the values and for zero."""
         known = [0.0, *(value for value in values if value is not None)]
         return cls(min(known), max(known))
 
     @classmethod
-    def of(cls, rows: Sequence[Standing], *names: str) -> "Scale":
+    def of(cls, rows: Sequence[Standing], *names: str) -> "IntervalAxis":
         """Returns a scale that spans zero and the rows' named figures, with their intervals."""
         cells = [(row, name) for row in rows for name in names]
         return cls.over(

@@ -27,7 +27,7 @@ templates.filters.update(formats.FILTERS)
 templates.filters["pairs"] = lambda values, form="{}": [(x, form.format(x)) for x in values]
 templates.tests["web_address"] = is_web_address
 templates.globals.update(
-    link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.Scale, policy=POLICY
+    link=link, asset=asset_link, swatch=charts.swatch, Scale=charts.IntervalAxis, policy=POLICY
 )
 templates.globals.update(give_or_take=formats.give_or_take)
 templates.globals.update(exclusion_words=IN_WORDS)

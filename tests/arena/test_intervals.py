@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from modelrank.arena.board import board
-from modelrank.arena.record import Entry, FieldAnswer, Result
+from modelrank.arena.record import EventResult, FieldAnswer, ModelEntry
 from modelrank.arena.standings import pairs, standings
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -21,9 +21,9 @@ def confidence_over(events):
     results = []
     for number, fields in enumerate(events):
         answers = [FieldAnswer("x", 1.0, said, score) for said, score in fields]
-        unknown = dict.fromkeys(Entry.__annotations__)
-        entry = Entry(**unknown | {"model": "a", "status": "ok", "answers": answers})
-        results.append(Result(str(number), "fda", "", "", NOON, "scored", {}, [], [], [entry]))
+        unknown = dict.fromkeys(ModelEntry.__annotations__)
+        entry = ModelEntry(**unknown | {"model": "a", "status": "ok", "answers": answers})
+        results.append(EventResult(str(number), "fda", "", "", NOON, "scored", {}, [], [], [entry]))
     return board(results).confidence[0]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from modelrank.feeds.mirrors import Kalshi
 from modelrank.feeds.mirrors.kalshi_events import memberships
-from modelrank.feeds.mirrors.manifold_answers import Answers
+from modelrank.feeds.mirrors.manifold_answers import ManifoldAnswers
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.market_events import load_events
 from tests.support.home import real_data
@@ -84,7 +84,9 @@ def day(*parts):
 def test_manifolds_thresholds(kind, texts, thresholds):
     market = {"id": "m", "question": "Q?", "outcomeType": kind, "isResolved": False}
     answers = [{"id": f"a{n}", "text": text} for n, text in enumerate(texts)]
-    read = Answers.model_validate(market | {"shouldAnswersSumToOne": False, "answers": answers})
+    read = ManifoldAnswers.model_validate(
+        market | {"shouldAnswersSumToOne": False, "answers": answers}
+    )
     members = read.memberships()
     assert form_of(members) == ("ladder" if thresholds else "plain")
     assert [x.threshold for x in members.values()] == (thresholds or [None, None])
@@ -92,9 +94,9 @@ def test_manifolds_thresholds(kind, texts, thresholds):
 
 def test_manifolds_recorded_markets():
     replies = json.loads(real_data("replies/manifold/multi_2026-08.json").read_text("utf-8"))
-    ranges = Answers.model_validate(replies["market_multi_numeric"])
+    ranges = ManifoldAnswers.model_validate(replies["market_multi_numeric"])
     assert form_of(ranges.memberships()) == "exhaustive"
-    independent = Answers.model_validate(replies["market_independent"])
+    independent = ManifoldAnswers.model_validate(replies["market_independent"])
     assert form_of(independent.memberships()) == "plain"
     verdicts = map(independent.verdict, independent.answers)
     assert [x and x.outcome for x in verdicts] == ["YES", None, None, "YES"]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from modelrank.feeds.mirrors import Kalshi, Manifold, Polymarket
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 from tests.support.home import real_data
 
 NOW = datetime(2026, 6, 21, tzinfo=UTC)
@@ -38,12 +38,12 @@ def test_polymarkets_list():
 @pytest.mark.parametrize(
     ("name", "verdict", "closed", "unfit"),
     [
-        ("closed_binary_accepting_false", Verdict("NO"), "2026-03-19T23:20:15Z", None),
+        ("closed_binary_accepting_false", MarketVerdict("NO"), "2026-03-19T23:20:15Z", None),
         # Priced 1/0 and still accepting orders, but with no final status.
         ("closed_binary_accepting_true", None, "2026-05-09T02:07:01Z", None),
         ("closed_nonbinary_legacy", None, "2021-01-02T21:45:52Z", "not binary"),
         ("closed_zero_zero_legacy", None, "2020-11-02T16:31:01Z", None),
-        ("sports_market_money_line", Verdict("YES"), "2026-04-05T19:37:33Z", None),
+        ("sports_market_money_line", MarketVerdict("YES"), "2026-04-05T19:37:33Z", None),
     ],
 )
 def test_polymarkets_odd_settlements(name, verdict, closed, unfit):
@@ -102,6 +102,6 @@ def test_manifolds_list():
 @pytest.mark.parametrize("name", ["market_by_id_2022", "market_by_slug_resolved_2022"])
 def test_manifolds_last_price_is_not_its_payout(name):
     seen = Manifold.read(recorded(f"manifold/{name}"), NOW)
-    assert (seen.verdict, seen.trading) == (Verdict("YES"), False)
+    assert (seen.verdict, seen.trading) == (MarketVerdict("YES"), False)
     assert seen.resolved_at == at("2022-06-15T13:17:06.599Z")
     assert seen.description.startswith("Using data source")

@@ -4,7 +4,7 @@ import pytest
 
 from modelrank.config.errors import InputError
 from modelrank.feeds import parsing
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 from modelrank.feeds.tape import read_tape
 from tests.support.home import sighting
 
@@ -84,7 +84,10 @@ def test_models_that_differ_only_in_case_are_warned_of(user):
 
 def test_outcomes_are_known_at_the_close_unless_stated(read):
     endings = read(CLEAN).endings
-    assert (endings["a"].verdict, endings["b"].verdict) == (Verdict("YES"), Verdict("MKT", 0.4))
+    assert (endings["a"].verdict, endings["b"].verdict) == (
+        MarketVerdict("YES"),
+        MarketVerdict("MKT", 0.4),
+    )
     assert endings["a"].known_at == datetime(2026, 1, 31, tzinfo=UTC)
 
 
@@ -189,10 +192,10 @@ def test_an_incomplete_or_false_time_is_refused(text):
 @pytest.mark.parametrize(
     ("word", "verdict"),
     [
-        ("Void", Verdict("CANCEL")),
-        ("annulled", Verdict("CANCEL")),
-        ("y", Verdict("YES")),
-        ("50-50", Verdict("MKT", 0.5)),
+        ("Void", MarketVerdict("CANCEL")),
+        ("annulled", MarketVerdict("CANCEL")),
+        ("y", MarketVerdict("YES")),
+        ("50-50", MarketVerdict("MKT", 0.5)),
         ("Pending", None),
     ],
 )

@@ -12,9 +12,9 @@ from modelrank.grid.calls import INVALID
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import CELLS, DAY, HOUR
 from modelrank.grid.council import council, council_weights, trailing_accuracy
-from modelrank.grid.outlook import Outlook, mood, trust_of, weighted_median
+from modelrank.grid.outlook import GridOutlook, mood, trust_of, weighted_median
 from modelrank.grid.payload import payload
-from modelrank.grid.record import Record, Selection
+from modelrank.grid.record import GridRecord, GridSelection
 from modelrank.grid.report import calibration_report, report
 from modelrank.grid.standings import accuracy
 from tests.support.grid import START, call, hourly, scored, walk
@@ -25,7 +25,7 @@ RULES = Scoring()
 
 def reading(calls, hour, coin=None, cell=0):
     book = scored(calls, BTC=RISING, ETH=RISING)
-    return Outlook(book, START + hour * HOUR, RULES).reading(cell, coin)
+    return GridOutlook(book, START + hour * HOUR, RULES).reading(cell, coin)
 
 
 def record_of(model, hits, misses=0, **more):
@@ -213,9 +213,13 @@ def test_changing_later_candles_changes_no_earlier_payload_or_index():
 
     def seen(series, time):
         prices = Prices({"1h": series})
-        record = Record(scored(calls, BTC=series), {"BTC": prices}, RULES, [], time, False)
+        record = GridRecord(scored(calls, BTC=series), {"BTC": prices}, RULES, [], time, False)
         payloads = [payload("BTC", prices, cell, time, 40) for cell in CELLS]
-        return payloads, report(record, Selection()), calibration_report(record, Selection())
+        return (
+            payloads,
+            report(record, GridSelection()),
+            calibration_report(record, GridSelection()),
+        )
 
     assert seen(real, now) == seen(forged, now) == seen(real[real.end <= now], now)
     for before, after in zip(seen(real, now + DAY), seen(forged, now + DAY), strict=True):

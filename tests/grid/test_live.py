@@ -13,7 +13,7 @@ from modelrank.fleet.jobs import grid as job
 from modelrank.grid import asking, snapshots
 from modelrank.grid.calls import ABSENT
 from modelrank.grid.cells import DAY, HOUR, moment
-from modelrank.grid.record import Selection, load_record
+from modelrank.grid.record import GridSelection, load_record
 from modelrank.grid.report import report
 from modelrank.ledger import meta
 from modelrank.ledger.tables import Call
@@ -52,7 +52,7 @@ class Live:
             return reader(session, self.world.fleet.settings, self.world.clock.now())
 
     def report(self, **view):
-        return report(self.read(load_record), Selection(**view))
+        return report(self.read(load_record), GridSelection(**view))
 
     def statuses(self):
         return Counter(row.status for row in self.world.rows(GridForecast))

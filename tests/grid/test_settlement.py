@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelrank.config.grid import Scoring
-from modelrank.grid.calls import ABSENT, INVALID, Calls
-from modelrank.grid.candles import Prices, Series, resample
+from modelrank.grid.calls import ABSENT, INVALID, GridCalls
+from modelrank.grid.candles import CandleSeries, Prices, resample
 from modelrank.grid.cells import CELLS, DAY, HOUR, stamp
 from modelrank.grid.settlement import BOTH, EXPIRY, STOP, TARGET, settle
 from modelrank.grid.standings import references, standings
@@ -81,9 +81,11 @@ def test_the_finest_candles_decide_what_was_touched_first():
         (START + 1800, 101, 101, 98, 98, 1),
     ]
     coarse = scored([call(tp=2, sl=1)], BTC=hourly(100, (102, 98, 98)))
-    prices = Prices({"1h": hourly(100, (102, 98, 98)), "30m": Series.of("30m", halves)})
-    columns = {k: v for k, v in coarse.columns().items() if k in Calls.__dataclass_fields__}
-    fine = settle(Calls(coarse.models, coarse.instruments, **columns), {"BTC": prices}, Scoring())
+    prices = Prices({"1h": hourly(100, (102, 98, 98)), "30m": CandleSeries.of("30m", halves)})
+    columns = {k: v for k, v in coarse.columns().items() if k in GridCalls.__dataclass_fields__}
+    fine = settle(
+        GridCalls(coarse.models, coarse.instruments, **columns), {"BTC": prices}, Scoring()
+    )
     assert (coarse.exit[0], fine.exit[0]) == (BOTH, TARGET)
 
 
@@ -130,6 +132,6 @@ def test_weeks_begin_on_monday_and_months_follow_the_calendar():
 
 
 def test_a_supplied_chart_is_used_before_a_resampled_one():
-    supplied = Series.of("4h", [(START, 5, 6, 4, 5, 1)])
+    supplied = CandleSeries.of("4h", [(START, 5, 6, 4, 5, 1)])
     chart = Prices({"1h": hourly(*[7] * 9), "4h": supplied}).chart("4h")
     assert chart.values[:, 3].tolist() == [5, 7]

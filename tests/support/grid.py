@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from modelrank.config.grid import Scoring
-from modelrank.grid.calls import OK, SIDES, Calls
-from modelrank.grid.candles import Prices, Series
+from modelrank.grid.calls import OK, SIDES, GridCalls
+from modelrank.grid.candles import CandleSeries, Prices
 from modelrank.grid.cells import CELLS, HOUR, stamp
 from modelrank.grid.settlement import settle
 
@@ -27,7 +27,7 @@ def hourly(*candles):
         if candle is not None:
             high, low, close = candle if isinstance(candle, tuple) else (candle,) * 3
             rows.append((START + (hour - 1) * HOUR, close, high, low, close, 1.0))
-    return Series.of("1h", rows)
+    return CandleSeries.of("1h", rows)
 
 
 def walk(hours, seed=0, start=START):
@@ -37,7 +37,7 @@ def walk(hours, seed=0, start=START):
     open_, wicks = np.r_[1000, close[:-1]], 1 + rng.exponential(0.002, (2, hours))
     high, low = np.maximum(open_, close) * wicks[0], np.minimum(open_, close) / wicks[1]
     values = np.column_stack([open_, high, low, close, rng.uniform(1, 99, hours)]).round(2)
-    return Series("1h", start + HOUR * np.arange(hours), values)
+    return CandleSeries("1h", start + HOUR * np.arange(hours), values)
 
 
 def call(
@@ -72,7 +72,7 @@ def scored(calls, rules=None, **series):
     model, coin, *columns = zip(*calls, strict=True)
     (models, model), (coins, coin) = (np.unique(x, return_inverse=True) for x in (model, coin))
     whole, fractions = map(np.array, columns[:4]), (np.array(x, float) for x in columns[4:])
-    made = Calls(tuple(models.tolist()), tuple(coins.tolist()), model, coin, *whole, *fractions)
+    made = GridCalls(tuple(models.tolist()), tuple(coins.tolist()), model, coin, *whole, *fractions)
     prices = {name: Prices({own.timeframe: own}) for name, own in series.items()}
     return settle(made, prices, rules or Scoring())
 

@@ -8,7 +8,7 @@ from modelrank.agents.context import Fleet
 from modelrank.agents.graph import wake
 from modelrank.agents.steps import Steps
 from modelrank.config.clock import VirtualClock
-from modelrank.feeds.records import Listing, Verdict
+from modelrank.feeds.records import Listing, MarketVerdict
 from modelrank.fleet.startup import enrol
 from modelrank.ledger.database import Ledger
 from modelrank.market import listings, resolution
@@ -51,7 +51,7 @@ class World:
         return wake(self.fleet, Steps(self.ledger), strategy, slot)
 
     def propose(self, market, outcome, probability=None, **more):
-        verdict, rules = Verdict(outcome, probability), self.fleet.settings.exchange
+        verdict, rules = MarketVerdict(outcome, probability), self.fleet.settings.exchange
         with self.ledger.write() as session:
             now = self.clock.now()
             return resolution.propose(session, market, verdict, now, rules, source="test", **more)

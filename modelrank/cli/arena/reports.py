@@ -23,7 +23,7 @@ from modelrank.display.formats import dollars
 if TYPE_CHECKING:
     from sqlmodel import Session
 
-    from modelrank.arena.record import Result
+    from modelrank.arena.record import EventResult
 
 reports = typer.Typer()
 EventId = Annotated[str, typer.Argument(help="Its id, as `arena events` lists it.")]
@@ -33,7 +33,7 @@ OfType = Annotated[str | None, typer.Option("--type", help="Only events of this 
 @contextmanager
 def _reading(
     context: typer.Context, event: str | None = None, kind: str | None = None
-) -> Iterator[tuple["Session", list["Result"]]]:
+) -> Iterator[tuple["Session", list["EventResult"]]]:
     """Yields a session and the arena's results, narrowed to one event or type if one is given."""
     from modelrank.arena.board import of_type
     from modelrank.arena.events import find_event

@@ -11,19 +11,19 @@ from modelrank.display.columns import Column
 from modelrank.display.formats import dollars, figure, ranks, span
 
 if TYPE_CHECKING:
-    from modelrank.arena.board import Board
+    from modelrank.arena.board import ArenaBoard
     from modelrank.arena.catalysts import Catalyst
-    from modelrank.arena.events import Event
-    from modelrank.arena.predicting import Report
-    from modelrank.arena.record import Result
-    from modelrank.arena.standings import Standing
+    from modelrank.arena.events import CatalystEvent
+    from modelrank.arena.predicting import ArenaReport
+    from modelrank.arena.record import EventResult
+    from modelrank.arena.standings import ArenaStanding
     from modelrank.arena.transcripts import Transcript
     from modelrank.config.arena import Arena
 
 HERDS_SHOWN = 10
 
 
-def _show_standings(rows: Sequence["Standing"], *more: Column) -> None:
+def _show_standings(rows: Sequence["ArenaStanding"], *more: Column) -> None:
     score, plain = columns.SCORE, (columns.MISSED, *more)
     cells = (
         [row.model, ranks(row.rank_range), score.text(row), span(row.interval)]
@@ -34,12 +34,12 @@ def _show_standings(rows: Sequence["Standing"], *more: Column) -> None:
     show_table(("Model", "Rank", score, "95%", columns.CORRECT, *plain), cells)
 
 
-def print_standings(rows: Sequence["Standing"], shared: int) -> None:
+def print_standings(rows: Sequence["ArenaStanding"], shared: int) -> None:
     """Prints the ranking, with each model's score on the `shared` events that all models had."""
     _show_standings(rows, replace(columns.SHARED, heading=f"On {shared} shared"))
 
 
-def print_board(board: "Board") -> None:
+def print_board(board: "ArenaBoard") -> None:
     if not board.models:
         return show("No model has been asked yet. `modelrank arena events` shows what is coming.")
     show(f"Events: {board.events:,}, of which {board.resolved:,} scored.\n")
@@ -59,7 +59,7 @@ def print_board(board: "Board") -> None:
     return _print_herding(board)
 
 
-def _print_leads(board: "Board") -> None:
+def _print_leads(board: "ArenaBoard") -> None:
     """Prints each model's lead over the model that is ranked next below it."""
     names = [row.model for row in board.models]
     if next_ones := [p for p in board.pairs if names.index(p.other) == names.index(p.model) + 1]:
@@ -71,7 +71,7 @@ def _print_leads(board: "Board") -> None:
         show_table(("Model", "Against", "Events", "Lead", "95%"), rows, left=2)
 
 
-def _print_herding(board: "Board") -> None:
+def _print_herding(board: "ArenaBoard") -> None:
     """Prints the fields on which the models herded, which means that all erred in the same way."""
     from modelrank.arena.amounts import written
 
@@ -89,7 +89,7 @@ def _print_herding(board: "Board") -> None:
         show_table(("Event", "Field", "Side", "Models", "Median", "Actual"), rows, left=3)
 
 
-def print_events(results: Sequence["Result"]) -> None:
+def print_events(results: Sequence["EventResult"]) -> None:
     if not results:
         return show("There are no events. Add one with `modelrank arena add` or `arena import`.")
     rows = []
@@ -102,7 +102,7 @@ def print_events(results: Sequence["Result"]) -> None:
     return show_table(("Event", "Type", "Time", "Status", "Answers", "Lacks"), rows, left=6)
 
 
-def print_event_added(event: "Event", done: str, rules: "Arena") -> None:
+def print_event_added(event: "CatalystEvent", done: str, rules: "Arena") -> None:
     show(f"{event.id}: {done}, at {iso(event.time)}.")
     show(f"Fields: {', '.join(spec.name for spec in event.fields)}.")
     if rules.enabled:
@@ -112,7 +112,7 @@ def print_event_added(event: "Event", done: str, rules: "Arena") -> None:
         )
 
 
-def print_reports(reports: Iterable["Report"]) -> list["Report"]:
+def print_reports(reports: Iterable["ArenaReport"]) -> list["ArenaReport"]:
     """Prints the outcome of each prediction as it arrives, and returns all of the reports."""
     printed = []
     for report in reports:
@@ -122,7 +122,7 @@ def print_reports(reports: Iterable["Report"]) -> list["Report"]:
     return printed
 
 
-def print_result(result: "Result") -> None:
+def print_result(result: "EventResult") -> None:
     """Prints one event, with every model's prediction of each field and the actual values."""
     from modelrank.arena.amounts import written
 

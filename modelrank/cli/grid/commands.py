@@ -22,7 +22,7 @@ from modelrank.display.formats import count
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Settings
-    from modelrank.grid.replay import Replay
+    from modelrank.grid.replay import GridReplay
 
 app = typer.Typer(
     name="grid", help="The price grid: every model calls the same charts.", no_args_is_help=True
@@ -68,8 +68,8 @@ def replay(
     """Ask the panel about past candles. Run it again to resume."""
     from modelrank.config.settings import Home
     from modelrank.grid.asking import grid_panel
-    from modelrank.grid.record import Selection, load_record
-    from modelrank.grid.replay import Replay, plan
+    from modelrank.grid.record import GridSelection, load_record
+    from modelrank.grid.replay import GridReplay, plan
     from modelrank.grid.report import report
 
     home = home_of(context)
@@ -77,18 +77,18 @@ def replay(
     grid_panel(settings)
     planned = plan(candles, settings, seconds(start, "--from"), seconds(until, "--until"), slots)
     with ledger_of(target) as ledger:
-        session = Replay(planned, settings, ledger)
+        session = GridReplay(planned, settings, ledger)
         usd = _announce(session, settings)
         if estimate:
             return
         agree_to_pay(unless=yes or not usd)
         _play(session, target.path)
         with ledger.read() as stored:
-            found = report(load_record(stored, settings, now()), Selection())
+            found = report(load_record(stored, settings, now()), GridSelection())
     tables.print_all(found)
 
 
-def _announce(session: "Replay", settings: "Settings") -> float:
+def _announce(session: "GridReplay", settings: "Settings") -> float:
     """Prints what the replay will ask and its likely cost, and returns that cost in dollars."""
     from modelrank.grid.cells import stamp
 
@@ -104,12 +104,12 @@ def _announce(session: "Replay", settings: "Settings") -> float:
     return likely.usd
 
 
-def _play(session: "Replay", folder: Path) -> None:
+def _play(session: "GridReplay", folder: Path) -> None:
     from modelrank.fleet.replay.lock import only_replay_in
-    from modelrank.grid.asking import Tally
+    from modelrank.grid.asking import SlotCounts
     from modelrank.grid.cells import stamp
 
-    total = Tally()
+    total = SlotCounts()
     lines = NowAndThen()
     line = "Nothing was left to ask."
     with resumable(), only_replay_in(folder):

@@ -11,8 +11,8 @@ from modelrank.cli.shared import AsJson, home_of, now, reading, show_json, show_
 if TYPE_CHECKING:
     from sqlmodel import Session
 
-    from modelrank.grid.record import Record
-    from modelrank.grid.report import Report
+    from modelrank.grid.record import GridRecord
+    from modelrank.grid.report import GridReport
 
 reports = typer.Typer()
 Instrument = Annotated[str | None, typer.Option(help="One coin, such as BTC. Default: all.")]
@@ -34,7 +34,7 @@ def seconds(text: str | None, option: str) -> int | None:
         raise typer.BadParameter(str(error), param_hint=option) from None
 
 
-def _record(context: typer.Context, session: "Session", at: str | None = None) -> "Record":
+def _record(context: typer.Context, session: "Session", at: str | None = None) -> "GridRecord":
     from modelrank.grid.record import load_record
 
     time = seconds(at, "--at")
@@ -42,7 +42,7 @@ def _record(context: typer.Context, session: "Session", at: str | None = None) -
     return record if time is None else record.at(time)
 
 
-def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -> None:
+def _report_command(name: str, draw: Callable[["GridReport"], None], summary: str) -> None:
     """Adds the command `grid NAME`, which builds the grid's report and prints it with `draw`."""
 
     @reports.command(name, help=summary)
@@ -54,11 +54,11 @@ def _report_command(name: str, draw: Callable[["Report"], None], summary: str) -
         at: At = None,
         as_json: AsJson = False,
     ) -> None:
-        from modelrank.grid.record import Selection
+        from modelrank.grid.record import GridSelection
         from modelrank.grid.report import report
 
         with reading(context) as session:
-            found = report(_record(context, session, at), Selection(instrument, days, epoch))
+            found = report(_record(context, session, at), GridSelection(instrument, days, epoch))
         if as_json:
             show_json(found)
         else:
@@ -81,11 +81,13 @@ def calibration(
     as_json: AsJson = False,
 ) -> None:
     """Whether confidence means what it says."""
-    from modelrank.grid.record import Selection
+    from modelrank.grid.record import GridSelection
     from modelrank.grid.report import calibration_report
 
     with reading(context) as session:
-        found = calibration_report(_record(context, session), Selection(instrument, days, epoch))
+        found = calibration_report(
+            _record(context, session), GridSelection(instrument, days, epoch)
+        )
     (show_json if as_json else tables.print_calibration)(found)
 
 
@@ -151,8 +153,8 @@ def export(
     """Write a table as CSV, at full precision."""
     from modelrank.feeds.exporting import find
     from modelrank.grid.exports import EXPORTS
-    from modelrank.grid.record import Selection
+    from modelrank.grid.record import GridSelection
 
     wanted = find(table, EXPORTS)
     with reading(context) as session:
-        show_lines(wanted.lines(_record(context, session), Selection(instrument, days, epoch)))
+        show_lines(wanted.lines(_record(context, session), GridSelection(instrument, days, epoch)))

@@ -8,11 +8,11 @@ from modelrank.display.formats import figure, ranks
 from modelrank.grid import columns
 
 if TYPE_CHECKING:
-    from modelrank.grid.outlook import Reading
+    from modelrank.grid.outlook import OutlookReading
     from modelrank.grid.questions import QuestionRecord
     from modelrank.grid.rates import Rate
-    from modelrank.grid.report import CalibrationReport, Report
-    from modelrank.grid.standings import References, Standing
+    from modelrank.grid.report import CalibrationReport, GridReport
+    from modelrank.grid.standings import GridStanding, References
 
 PERCENT, POINTS = ".1%", "+.1f"
 
@@ -25,7 +25,7 @@ def rate(found: "Rate", form: str = PERCENT, *, n: bool = True) -> str:
     return f"{figure(found.value, form)} ({ends})" + (f" n={found.n:,}" if n else "")
 
 
-def print_heading(report: "Report") -> None:
+def print_heading(report: "GridReport") -> None:
     since = f"from {report.start:%Y-%m-%d %H:%M} " if report.start else ""
     subject, replay = report.instrument or "All instruments", ", in a replay" * report.replay
     timed = "asked" if report.by_slot else "due"
@@ -36,7 +36,7 @@ def print_heading(report: "Report") -> None:
 
 
 def print_standings(
-    models: Sequence["Standing"], references: "References", bank: dict[str, float]
+    models: Sequence["GridStanding"], references: "References", bank: dict[str, float]
 ) -> None:
     if not models:
         show("No call has fallen due yet.")
@@ -56,7 +56,7 @@ def print_standings(
     show_table(("Model", f"{columns.GAP} (95%)", *plain), rows)
 
 
-def print_outlook(report: "Report") -> None:
+def print_outlook(report: "GridReport") -> None:
     """Prints what the models together expect in each cell, which is a horizon and a timeframe."""
     headings = "Cell", "Mood", "Council", "Slot", "n", "Sent", "Cons", "Move", "Conv", "Dis"
     rows = ([f"{c.horizon} on {c.timeframe}", *_reading(c.outlook)] for c in report.cells)
@@ -64,7 +64,7 @@ def print_outlook(report: "Report") -> None:
     show("Sentiment, Consensus, expected Move, Conviction and Disagreement, from n votes.")
 
 
-def _reading(reading: "Reading | None") -> list[str]:
+def _reading(reading: "OutlookReading | None") -> list[str]:
     if reading is None:
         return ["no votes", "", "", "0"]
     move = "n/a" if reading.expected_move is None else f"{reading.expected_move:,.2f}%"
@@ -75,7 +75,7 @@ def _reading(reading: "Reading | None") -> list[str]:
     ]
 
 
-def print_cells(report: "Report") -> None:
+def print_cells(report: "GridReport") -> None:
     rows = (
         [f"{c.horizon} on {c.timeframe}", rate(c.accuracy), *map(rate, vars(c.references).values())]
         for c in report.cells
@@ -83,7 +83,7 @@ def print_cells(report: "Report") -> None:
     show_table(("Cell", "The panel (95%)", "Always long", "Coin flip"), rows)
 
 
-def print_council(report: "Report") -> None:
+def print_council(report: "GridReport") -> None:
     """Prints the accuracy of the models' combined votes beside that of the best single model."""
     rows: list[list[object]] = []
     for cell in report.cells:
@@ -139,13 +139,13 @@ def print_question(question: "QuestionRecord") -> None:
             show(answer["reply"])
 
 
-def print_board(report: "Report") -> None:
+def print_board(report: "GridReport") -> None:
     print_standings(report.models, report.references, report.banks)
     if report.open_forecasts:
         show(f"\nForecasts still open: {report.open_forecasts:,}.")
 
 
-def print_all(report: "Report") -> None:
+def print_all(report: "GridReport") -> None:
     print_heading(report)
     print_outlook(report)
     show()

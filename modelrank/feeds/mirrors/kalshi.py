@@ -15,15 +15,15 @@ from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
     NO_START,
     Id,
+    MirrorReply,
     Moment,
     Price,
-    Reply,
     Sighting,
     earliest,
     middle_and_spread,
     under_event,
 )
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 
 # A game is taken to begin between three and five hours before its expected end.
 SHORTEST_GAME = timedelta(hours=3)
@@ -39,7 +39,7 @@ LEAGUES = {
 }
 
 
-class _Market(Reply):
+class _Market(MirrorReply):
     ticker: Id
     event_ticker: Id | None = None
     event_title: str | None = None  # copied in from the event, when that was fetched
@@ -125,10 +125,12 @@ class _Market(Reply):
         return None if self.market_type == "binary" else "not binary"
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> MarketVerdict | None:
         payouts = {"yes": 1.0, "no": 0.0, "scalar": self.settlement_value_dollars}
         pays = payouts.get(self.result or "")
-        return Verdict.paying(pays) if self.status == "finalized" and pays is not None else None
+        return (
+            MarketVerdict.paying(pays) if self.status == "finalized" and pays is not None else None
+        )
 
 
 class Kalshi(Service):

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import StrictBool, ValidationError
 
 from modelrank.feeds.legs import Membership, rung_label
-from modelrank.feeds.mirrors.sighting import Id, Reply
+from modelrank.feeds.mirrors.sighting import Id, MirrorReply
 from modelrank.stats.events import Direction
 
 DIRECTIONS: dict[str | None, Direction] = {
@@ -20,7 +20,7 @@ DIRECTIONS: dict[str | None, Direction] = {
 }
 
 
-class _Member(Reply):
+class _Member(MirrorReply):
     ticker: Id
     title: str | None = None
     yes_sub_title: str | None = None
@@ -55,7 +55,7 @@ class _Member(Reply):
         return (self.status, self.result) == ("finalized", "no")
 
 
-class _Event(Reply):
+class _Event(MirrorReply):
     mutually_exclusive: StrictBool | None = None
     collateral_return_type: str | None = None
     markets: list[_Member]

@@ -8,11 +8,11 @@ from urllib.parse import quote
 from pydantic import ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
-from modelrank.feeds.mirrors.manifold_answers import SPLIT, Answers, own_verdict
+from modelrank.feeds.mirrors.manifold_answers import SPLIT, ManifoldAnswers, own_verdict
 from modelrank.feeds.mirrors.service import Page, Service, items_of
-from modelrank.feeds.mirrors.sighting import Id, Moment, Price, Question, Reply, Sighting
+from modelrank.feeds.mirrors.sighting import Id, MirrorReply, Moment, Price, Question, Sighting
 from modelrank.feeds.parsing import EPOCH
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 
 PAGE = 1000
 SITE = "https://manifold.markets/"
@@ -21,7 +21,7 @@ LAST_MILLISECOND = 2e14
 WITH_ANSWERS = ("MULTIPLE_CHOICE", "MULTI_NUMERIC", "DATE", "NUMBER")
 
 
-class _Market(Reply):
+class _Market(MirrorReply):
     model_config = ConfigDict(alias_generator=to_camel)
 
     id: Id
@@ -54,7 +54,7 @@ class _Market(Reply):
         return self.text_description or old
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> MarketVerdict | None:
         if not (self.is_resolved and self.binary):
             return None
         return own_verdict(self.resolution, self.resolution_probability)
@@ -105,7 +105,7 @@ class Manifold(Service):
         """
         whole = self.read(item, seen_at)
         if whole.is_event and "shouldAnswersSumToOne" in item:
-            return _of_answers(whole, Answers.model_validate(item))
+            return _of_answers(whole, ManifoldAnswers.model_validate(item))
         return [whole]
 
     def item_of(self, market: str) -> str:
@@ -132,7 +132,7 @@ class Manifold(Service):
         return [self.single(event_id)]
 
 
-def _of_answers(whole: Sighting, market: Answers) -> list[Sighting]:
+def _of_answers(whole: Sighting, market: ManifoldAnswers) -> list[Sighting]:
     members = market.memberships()
     sightings = []
     for answer in market.answers:

@@ -11,8 +11,8 @@ from pydantic.alias_generators import to_camel
 
 from modelrank.feeds import parsing
 from modelrank.feeds.legs import Membership
-from modelrank.feeds.mirrors.sighting import Id, Price, Question, Reply
-from modelrank.feeds.records import PLAIN_VERDICTS, Verdict
+from modelrank.feeds.mirrors.sighting import Id, MirrorReply, Price, Question
+from modelrank.feeds.records import PLAIN_VERDICTS, MarketVerdict
 from modelrank.stats.events import Direction
 
 SPLIT = "CHOOSE_MULTIPLE"
@@ -25,7 +25,7 @@ _Rung = tuple[float, Direction, str]
 """One step of a ladder: its threshold, its direction, and its unit as written."""
 
 
-class Answer(Reply):
+class ManifoldAnswer(MirrorReply):
     model_config = ConfigDict(alias_generator=to_camel)
 
     id: Id
@@ -39,12 +39,12 @@ class Answer(Reply):
     resolution_time: float | None = Field(default=None, ge=0)
 
 
-class _Weight(Reply):
+class _Weight(MirrorReply):
     id: Id
     prob: Price
 
 
-class Answers(Reply):
+class ManifoldAnswers(MirrorReply):
     model_config = ConfigDict(alias_generator=to_camel)
 
     id: Id
@@ -54,7 +54,7 @@ class Answers(Reply):
     add_answers_mode: str | None = None
     is_resolved: StrictBool
     resolution: str | None = None
-    answers: list[Answer]
+    answers: list[ManifoldAnswer]
     # `Manifold.single` adds these if the market resolved as split among answers.
     weights: list[_Weight] = Field(default_factory=list)
 
@@ -62,7 +62,7 @@ class Answers(Reply):
     def can_grow(self) -> bool:
         return self.add_answers_mode != "DISABLED"
 
-    def id_of(self, answer: Answer) -> str:
+    def id_of(self, answer: ManifoldAnswer) -> str:
         return f"{self.id}:{answer.id}"
 
     def memberships(self) -> dict[str, Membership]:
@@ -94,34 +94,34 @@ class Answers(Reply):
             for x, (threshold, direction, _) in zip(self.answers, rungs, strict=True)
         }
 
-    def verdict(self, answer: Answer) -> Verdict | None:
+    def verdict(self, answer: ManifoldAnswer) -> MarketVerdict | None:
         if self.is_resolved and self.resolution == "CANCEL":
-            return Verdict("CANCEL")
+            return MarketVerdict("CANCEL")
         if not self.should_answers_sum_to_one:
             return own_verdict(answer.resolution, answer.resolution_probability)
         # Answers that sum to one get no resolution of their own, and keep showing their last price.
         if not self.is_resolved:
             return None
         if self.resolution in {x.id for x in self.answers}:
-            return Verdict("YES" if self.resolution == answer.id else "NO")
+            return MarketVerdict("YES" if self.resolution == answer.id else "NO")
         weights = {x.id: x.prob for x in self.weights} if self.resolution == SPLIT else {}
         if answer.id in weights and math.isclose(sum(weights.values()), 1, abs_tol=0.001):
-            return Verdict.paying(weights[answer.id])
+            return MarketVerdict.paying(weights[answer.id])
         return None
 
-    def evidence(self, answer: Answer) -> dict[str, Any]:
+    def evidence(self, answer: ManifoldAnswer) -> dict[str, Any]:
         own = answer.fields("id", "resolution", "resolution_probability")
         weight = next((x.fields("prob") for x in self.weights if x.id == answer.id), {})
         return self.fields("is_resolved", "resolution") | {"answer": own | weight}
 
 
-def own_verdict(resolution: str | None, probability: float | None) -> Verdict | None:
+def own_verdict(resolution: str | None, probability: float | None) -> MarketVerdict | None:
     """Returns the verdict for a Manifold resolution, or None if there is no known one.
 
     `probability` is used only under MKT. Under any other resolution it is just the last price.
     """
     if resolution == "MKT" and probability is not None:
-        return Verdict.paying(probability)
+        return MarketVerdict.paying(probability)
     return PLAIN_VERDICTS.get(resolution or "")
 
 

@@ -15,22 +15,22 @@ from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
     NO_START,
     Id,
+    MirrorReply,
     Moment,
     Price,
     Question,
-    Reply,
     Sighting,
     earliest,
     middle_and_spread,
     under_event,
 )
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 
 PENDING = ("requested", "proposed", "disputed")
 FINAL = ("resolved", "settled")
 
 
-class _Event(Reply):
+class _Event(MirrorReply):
     model_config = ConfigDict(alias_generator=to_camel)
 
     id: Id
@@ -42,7 +42,7 @@ class _Event(Reply):
     ended: bool | None = None
 
 
-class _Market(Reply):
+class _Market(MirrorReply):
     model_config = ConfigDict(alias_generator=to_camel)
 
     id: Id
@@ -163,10 +163,10 @@ class _Market(Reply):
         return bool(self.active and self.accepting_orders) and not any(halts)
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> MarketVerdict | None:
         payouts = [(1, 0), (0, 1)] if self.neg_risk else [(1, 0), (0, 1), (0.5, 0.5)]
         if self.closed and self.final and self.prices and self.prices in payouts:
-            return Verdict.paying(self.prices[0])
+            return MarketVerdict.paying(self.prices[0])
         return None
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
 from modelrank.feeds.legs import Membership
-from modelrank.feeds.records import Verdict
+from modelrank.feeds.records import MarketVerdict
 
 NO_START = "no known start"
 """The `unfit` reason for a contest with no stated start, which may be under way already."""
@@ -34,7 +34,7 @@ class Sighting:
     event: str | None = None
     url: str | None = None
     unfit: str | None = None  # why a market of this kind is never opened
-    verdict: Verdict | None = None
+    verdict: MarketVerdict | None = None
     resolved_at: datetime | None = None
     # True if the exchange states that no outcome is final. A missing verdict alone does not show
     # that: a field of the reply may have changed, and that must not undo a payout.
@@ -87,7 +87,7 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
 
-class Reply(BaseModel):
+class MirrorReply(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
     def fields(self, *names: str) -> dict[str, Any]:

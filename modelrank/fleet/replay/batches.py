@@ -15,7 +15,7 @@ from sqlmodel import Session, col, select
 from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.agents.graph import carry_on
-from modelrank.agents.opening import Plan, open_wakeup
+from modelrank.agents.opening import OpenedWakeup, open_wakeup
 from modelrank.agents.steps import Steps
 from modelrank.agents.trading import Result
 from modelrank.config.errors import TryLater
@@ -75,7 +75,7 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
         threads.shutdown(cancel_futures=True)
 
 
-def _open_batch(fleet: Fleet) -> list[Plan]:
+def _open_batch(fleet: Fleet) -> list[OpenedWakeup]:
     """Returns the unfinished wakeups or, if there are none, asks pending panels and
     opens new ones.
     """
@@ -91,7 +91,7 @@ def _open_batch(fleet: Fleet) -> list[Plan]:
         return plans
 
 
-def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[Plan]:
+def _open_each(session: Session, fleet: Fleet, strategies: set[str]) -> list[OpenedWakeup]:
     return [
         plan for name in sorted(strategies) if (plan := open_wakeup(session, fleet, name, None))
     ]

@@ -16,7 +16,7 @@ TOKENS_PER_CARD = 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ReplayEstimate:
     """A replay's likely calls and cost, and the number of markets that match no strategy.
 
     For the `unpriced` models, `usd` uses `budget.unpriced_usd_per_million`.
@@ -29,7 +29,9 @@ class Estimate:
     panel_calls: int = 0
 
 
-def estimate(fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, float]) -> Estimate:
+def estimate(
+    fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, float]
+) -> ReplayEstimate:
     """`bot_rates` holds what bots cost for one market, by name. Any other bot counts as free."""
     rules = fleet.settings.wakeup
     first = {x.id: x for x in reversed(listings)}
@@ -65,7 +67,9 @@ def estimate(fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, 
     each = {x.name: estimates.attempt_usd(x, settings, read, written, calls) for x in settings.pool}
     each |= {name: rate * reviews.total() for name, rate in bot_rates.items()}
     usd = _cost(fleet, each, calls, briefs)
-    return Estimate(calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.pool) - 1))
+    return ReplayEstimate(
+        calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.pool) - 1)
+    )
 
 
 def _cost(fleet: Fleet, each: Mapping[str, float], calls: int, panels: int) -> float:

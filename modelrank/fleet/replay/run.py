@@ -18,7 +18,7 @@ from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
 from modelrank.fleet.replay import recorded, recorded_panels, start, timeline
-from modelrank.fleet.replay.estimate import Estimate, estimate
+from modelrank.fleet.replay.estimate import ReplayEstimate, estimate
 from modelrank.leaderboard import hindsight
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
@@ -75,11 +75,11 @@ class Replay:
                 )
             self.resumes_at = meta.replay_time(session)
 
-    def estimate(self, bot_rates: Mapping[str, float] | None = None) -> Estimate:
+    def estimate(self, bot_rates: Mapping[str, float] | None = None) -> ReplayEstimate:
         """Returns the likely calls and cost of the rest of the replay. Recorded calls are free."""
         since = self.resumes_at or self._clock.time
         if self.tape.calls:
-            return Estimate(
+            return ReplayEstimate(
                 sum(x.time >= since and not x.panel for x in self.tape.calls), 0.0, (), 0
             )
         left = [x for x in self.tape.listings if x.time >= since]

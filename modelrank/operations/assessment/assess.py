@@ -17,7 +17,7 @@ from modelrank.operations.assessment import (
     wakeups,
     workers,
 )
-from modelrank.operations.assessment.concern import Concern, Facts, Finding, Level
+from modelrank.operations.assessment.concern import Concern, Finding, FleetFacts, Level
 from modelrank.operations.status import Status, read_status
 
 # Add a finding to one of these. Among concerns of one level, an earlier one is taken as the cause.
@@ -82,7 +82,7 @@ class Assessment:
 
 
 def assess(session: Session, settings: Settings, now: datetime) -> Assessment:
-    facts = Facts(session, settings, now, read_status(session, settings, now))
+    facts = FleetFacts(session, settings, now, read_status(session, settings, now))
     found: list[Concern] = []
     if facts.status.kind == "live":
         found += [concern for finding in OF_TRADING for concern in finding(facts)]

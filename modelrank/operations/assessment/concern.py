@@ -54,7 +54,7 @@ class Concern:
 
 
 @dataclass(frozen=True)
-class Facts:
+class FleetFacts:
     """One consistent reading of the ledger. `now` is the real time."""
 
     session: Session
@@ -82,7 +82,7 @@ class Facts:
         return {strategy.id for strategy in self.awake if not strategy.algorithmic}
 
     @cached_property
-    def queues(self) -> list[queue.Tally]:
+    def queues(self) -> list[queue.QueueCount]:
         """Returns the counts of queued markets of each enabled, unpaused strategy."""
         names = {strategy.id for strategy in self.awake}
         found = queue.tallies(self.session, self.now, self.settings)
@@ -107,7 +107,7 @@ class Facts:
         return health.running_since(self.session, self.now)
 
 
-Finding = Callable[[Facts], Iterable[Concern]]
+Finding = Callable[[FleetFacts], Iterable[Concern]]
 
 
 def stalled(key: str, headline: str, detail: str, remedy: str) -> Concern:

@@ -13,7 +13,14 @@ from modelrank.ledger.market_events import conflicts
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.timetable import Turn
 from modelrank.mirrors.sync import addresses
-from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, Level, some, stalled
+from modelrank.operations.assessment.concern import (
+    WARNINGS,
+    Concern,
+    FleetFacts,
+    Level,
+    some,
+    stalled,
+)
 
 # Until each of these has run, a worker that has just started may have nothing to trade.
 FETCHING = ("job/mirrors", "job/generate-questions")
@@ -22,7 +29,7 @@ CONFLICT_SHOWN = timedelta(days=7)
 ADD_MARKETS = "Turn a mirror on in modelrank.toml, or run `modelrank markets import FILE`."
 
 
-def supply(facts: Facts) -> Iterator[Concern]:
+def supply(facts: FleetFacts) -> Iterator[Concern]:
     if not facts.awake or not (concern := _shortage(facts)):
         return
     if _is_fetching(facts):
@@ -31,7 +38,7 @@ def supply(facts: Facts) -> Iterator[Concern]:
         yield concern
 
 
-def outcomes(facts: Facts) -> Iterator[Concern]:
+def outcomes(facts: FleetFacts) -> Iterator[Concern]:
     markets = facts.status.markets
     if markets.overdue and facts.status.kind == "live":
         late = some(markets.longest_overdue, markets.overdue)
@@ -51,7 +58,7 @@ def outcomes(facts: Facts) -> Iterator[Concern]:
         yield Concern(f"conflict/{event}", cause, remedy, Level.NOTE)
 
 
-def _of_mirrors_that_are_off(facts: Facts) -> Iterator[Concern]:
+def _of_mirrors_that_are_off(facts: FleetFacts) -> Iterator[Concern]:
     off = [x.name for x in SERVICES if not getattr(facts.settings.mirrors, x.name).enabled]
     unsettled = col(Market.status).in_(("open", "closed")), col(Market.source).in_(off)
     query = select(Market.source, func.count()).where(*unsettled).group_by(Market.source)
@@ -61,7 +68,7 @@ def _of_mirrors_that_are_off(facts: Facts) -> Iterator[Concern]:
         yield Concern(f"off:{name}", cause, remedy, Level.NOTE)
 
 
-def _shortage(facts: Facts) -> Concern | None:
+def _shortage(facts: FleetFacts) -> Concern | None:
     places = {tally.place for tally in facts.queues}
     listed = facts.status.markets.by_status.get("open", 0)
     if not listed:
@@ -84,7 +91,7 @@ def _shortage(facts: Facts) -> Concern | None:
     return None
 
 
-def _sources(facts: Facts) -> tuple[str, str]:
+def _sources(facts: FleetFacts) -> tuple[str, str]:
     """Why the mirrors bring nothing, and what to do."""
     names = [kind.name for kind in addresses(facts.settings)]
     if not names:
@@ -95,7 +102,7 @@ def _sources(facts: Facts) -> tuple[str, str]:
     return faults or advice, "`modelrank markets sync` tries again, and says what it left out."
 
 
-def _is_fetching(facts: Facts) -> bool:
+def _is_fetching(facts: FleetFacts) -> bool:
     began = facts.running_since
     if began is None or facts.now - began > facts.patience:
         return False
@@ -110,11 +117,11 @@ def _is_fetching(facts: Facts) -> bool:
     return any(is_under_way(facts.turns[task]) for task in FETCHING if task in facts.turns)
 
 
-def _job_fails(facts: Facts, name: str) -> bool:
+def _job_fails(facts: FleetFacts, name: str) -> bool:
     return any(job.failing for job in facts.status.jobs if job.name == name)
 
 
-def _has_unmatched(facts: Facts) -> bool:
+def _has_unmatched(facts: FleetFacts) -> bool:
     """Returns whether an open market has yet to be matched, which normally takes only seconds."""
     new = select(Market.id).where(Market.status == "open", col(Market.matched_with).is_(None))
     return facts.session.exec(new.limit(1)).first() is not None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from modelrank.operations.assessment.concern import Concern, Facts, command, stalled, when
+from modelrank.operations.assessment.concern import Concern, FleetFacts, command, stalled, when
 from modelrank.operations.status import AT_ITS_CAP, ModelStatus
 
 CALLS_TO_JUDGE = 5
 TRY_IT = "`modelrank doctor` tries it"
 
 
-def pool(facts: Facts) -> Iterator[Concern]:
+def pool(facts: FleetFacts) -> Iterator[Concern]:
     competing = {entrant.name for entrant in facts.settings.pool}
     models = [model for model in facts.status.models if model.name in competing]
     if not facts.model_driven or any(_is_usable(model) for model in models):
@@ -31,7 +31,7 @@ def pool(facts: Facts) -> Iterator[Concern]:
         yield stalled("models", "No model is usable.", states, remedy)
 
 
-def each_model(facts: Facts) -> Iterator[Concern]:
+def each_model(facts: FleetFacts) -> Iterator[Concern]:
     for model in facts.status.models:
         if not model.paused:
             yield from _model(model)

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from modelrank.config.schedule import next_time
 from modelrank.display.formats import count
-from modelrank.operations.assessment.concern import Concern, Facts, Level, some, when
+from modelrank.operations.assessment.concern import Concern, FleetFacts, Level, some, when
 from modelrank.operations.holds import Hold, empty_budget, held_wakeups
 
 REMEDY = "An edit of modelrank.toml takes effect at once, and `modelrank plan` says what it buys."
 
 
-def holds(facts: Facts) -> Iterator[Concern]:
+def holds(facts: FleetFacts) -> Iterator[Concern]:
     if facts.status.paused or not facts.model_driven:
         return
     held = held_wakeups(facts.session, facts.settings, facts.now)
@@ -35,7 +35,7 @@ def holds(facts: Facts) -> Iterator[Concern]:
         yield concern
 
 
-def _concern(facts: Facts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
+def _concern(facts: FleetFacts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
     """Turns a hold into a concern. A short wait is only a note, since a fleet that is meant to
     spend its budget often waits a little.
     """
@@ -51,6 +51,6 @@ def _concern(facts: Facts, hold: Hold, names: list[str], *, stops_all: bool) -> 
     return Concern(hold.key, cause, REMEDY)
 
 
-def _misses_turn(facts: Facts, strategy: str, hold: Hold) -> bool:
+def _misses_turn(facts: FleetFacts, strategy: str, hold: Hold) -> bool:
     turn = facts.turns.get(f"wakeup/{strategy}")
     return turn is not None and next_time(turn.schedule, turn.task, hold.since) < hold.until

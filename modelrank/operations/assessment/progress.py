@@ -14,7 +14,7 @@ from modelrank.ledger.tables import UNFINISHED, Wakeup, Window
 from modelrank.operations.assessment.concern import (
     WARNINGS,
     Concern,
-    Facts,
+    FleetFacts,
     Level,
     command,
     some,
@@ -23,7 +23,7 @@ from modelrank.operations.assessment.concern import (
 )
 
 
-def pauses(facts: Facts) -> Iterator[Concern]:
+def pauses(facts: FleetFacts) -> Iterator[Concern]:
     status = facts.status
     if status.paused:
         headline = "The fleet is paused."
@@ -38,7 +38,7 @@ def pauses(facts: Facts) -> Iterator[Concern]:
         yield stalled("strategies", "No strategy is enabled.", "", remedy)
 
 
-def hung(facts: Facts) -> Iterator[Concern]:
+def hung(facts: FleetFacts) -> Iterator[Concern]:
     """Finds wakeups that began long ago and have not ended. A restart or a pause makes a wakeup
     start afresh, so none is reported soon after either.
     """
@@ -53,7 +53,7 @@ def hung(facts: Facts) -> Iterator[Concern]:
         yield Concern("hung", cause, remedy)
 
 
-def silence(facts: Facts) -> Iterator[Concern]:
+def silence(facts: FleetFacts) -> Iterator[Concern]:
     """Finds a fleet that has done nothing for too long. It is run only if no other finding has
     explained a stop.
     """
@@ -71,11 +71,11 @@ def silence(facts: Facts) -> Iterator[Concern]:
         yield Concern("missed", cause, f"`modelrank run --once` wakes them now. {WARNINGS}")
 
 
-def has_worked(facts: Facts) -> bool:
+def has_worked(facts: FleetFacts) -> bool:
     return facts.status.kind == "live" and facts.last_answered is not None
 
 
-def work_done(facts: Facts) -> str:
+def work_done(facts: FleetFacts) -> str:
     if facts.status.kind != "live":
         return "This ledger holds a replay." if facts.status.kind else "The fleet has not run yet."
     last = facts.last_answered
@@ -92,7 +92,7 @@ def work_done(facts: Facts) -> str:
     return f"{said} {reviews} queued, and the next turn is at {when(min(turns))}."
 
 
-def _missed_turns(facts: Facts) -> list[str]:
+def _missed_turns(facts: FleetFacts) -> list[str]:
     last = facts.status.work.last_wakeup
     quiet_since = max(_at_work_since(facts), last.time) if last else _at_work_since(facts)
     unfinished = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
@@ -107,11 +107,11 @@ def _missed_turns(facts: Facts) -> list[str]:
     return sorted(missed)
 
 
-def _at_work_since(facts: Facts) -> datetime:
+def _at_work_since(facts: FleetFacts) -> datetime:
     began = facts.running_since or facts.now
     return max(began, _resumed(facts) or began)
 
 
-def _resumed(facts: Facts) -> datetime | None:
+def _resumed(facts: FleetFacts) -> datetime | None:
     text = meta.get(facts.session, "resumed")
     return datetime.fromisoformat(text) if text else None

@@ -10,13 +10,13 @@ from modelrank.leaderboard.excluded import excluded_in
 from modelrank.ledger.tables import Call, Model, Window
 from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.windows import span_at
-from modelrank.operations.assessment.concern import Concern, Facts, Level, command, when
+from modelrank.operations.assessment.concern import Concern, FleetFacts, Level, command, when
 from modelrank.operations.status import RECENT
 from modelrank.router import availability
 from modelrank.router.served import same_model
 
 
-def other_models(facts: Facts) -> Iterator[Concern]:
+def other_models(facts: FleetFacts) -> Iterator[Concern]:
     """One concern for each model that another one has answered for."""
     remedy = "If that is not meant, check its `model` and `api_base`, and any proxy's fallbacks."
     strays = _stray_replies(facts)
@@ -35,7 +35,7 @@ def other_models(facts: Facts) -> Iterator[Concern]:
             yield Concern(f"served:{record.name}", " ".join(told), remedy, level)
 
 
-def new_windows(facts: Facts) -> Iterator[Concern]:
+def new_windows(facts: FleetFacts) -> Iterator[Concern]:
     recent = select(Window).where(col(Window.start) > facts.status.time - RECENT)
     for window in facts.session.scalars(recent.order_by(col(Window.id))):
         if window.changed:
@@ -44,7 +44,7 @@ def new_windows(facts: Facts) -> Iterator[Concern]:
             yield Concern(f"window:{window.id}", cause, remedy, Level.NOTE)
 
 
-def exclusions(facts: Facts) -> Iterator[Concern]:
+def exclusions(facts: FleetFacts) -> Iterator[Concern]:
     """The window's totals, for each reason that has excluded an answer in the last 24 hours."""
     recent = select(col(Exclusion.reason)).where(col(Exclusion.time) > facts.status.time - RECENT)
     if not (reasons := set(facts.session.scalars(recent))):
@@ -55,7 +55,7 @@ def exclusions(facts: Facts) -> Iterator[Concern]:
             yield Concern(f"excluded:{each.reason}", str(each), remedy, Level.NOTE)
 
 
-def _stray_replies(facts: Facts) -> dict[str, list[str]]:
+def _stray_replies(facts: FleetFacts) -> dict[str, list[str]]:
     """By name, a sentence for each other model whose replies were refused in the last 24 hours."""
     kind = col(Model.name), func.coalesce(Model.served, Model.litellm_id), col(Call.served)
     query = select(*kind, func.count()).join_from(Call, Model).group_by(*kind).order_by(*kind)

@@ -6,19 +6,19 @@ from sqlmodel import col, select
 
 from modelrank.config.files import MB
 from modelrank.ledger.tables import Health
-from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts
+from modelrank.operations.assessment.concern import WARNINGS, Concern, FleetFacts
 
 _CHECKS = {"settings": "`modelrank doctor`", "mandates": "`modelrank strategy check`"}
 
 
-def files(facts: Facts) -> Iterator[Concern]:
+def files(facts: FleetFacts) -> Iterator[Concern]:
     refused = select(Health).where(Health.kind == "files").order_by(col(Health.name))
     for row in facts.session.exec(refused):
         cause = f"The {row.name} have a fault, so an edit is not in force: {row.error}"
         yield Concern(row.name, cause, f"Mend the file, and check it with {_CHECKS[row.name]}.")
 
 
-def record(facts: Facts) -> Iterator[Concern]:
+def record(facts: FleetFacts) -> Iterator[Concern]:
     money = facts.status.budget
     free = facts.status.disk.free_bytes
     if money.lost_calls:
@@ -29,7 +29,7 @@ def record(facts: Facts) -> Iterator[Concern]:
         yield Concern("disk", cause, "Free some, or go to PostgreSQL with `modelrank move`.")
 
 
-def jobs_and_sources(facts: Facts) -> Iterator[Concern]:
+def jobs_and_sources(facts: FleetFacts) -> Iterator[Concern]:
     """Finds the jobs and sources that are failing, unless they succeeded a short time ago."""
     for kind, reports, remedy in (
         ("job", facts.status.jobs, WARNINGS),

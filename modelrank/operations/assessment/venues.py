@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from modelrank.operations.assessment.concern import Concern, Facts, Level
+from modelrank.operations.assessment.concern import Concern, FleetFacts, Level
 
 _LIST = "`modelrank export submissions` lists each."
 
 
-def outbox(facts: Facts) -> Iterator[Concern]:
+def outbox(facts: FleetFacts) -> Iterator[Concern]:
     for venue in facts.status.venues:
         name = venue.name.capitalize()
         if venue.long_unknown:

@@ -8,7 +8,14 @@ from sqlmodel import col, select
 from modelrank.agents import streaks
 from modelrank.agents.sizing import Rule
 from modelrank.ledger.tables import Forecast, Position
-from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, command, some, stalled
+from modelrank.operations.assessment.concern import (
+    WARNINGS,
+    Concern,
+    FleetFacts,
+    command,
+    some,
+    stalled,
+)
 
 FORECASTS_READ = 200
 MARKETS_TO_JUDGE = 20
@@ -18,7 +25,7 @@ _LIMITS = {
 }
 
 
-def failures(facts: Facts) -> Iterator[Concern]:
+def failures(facts: FleetFacts) -> Iterator[Concern]:
     """Finds the strategies whose wakeups keep failing. The fault may lie with a model, a mandate,
     an algorithm or our own code.
     """
@@ -35,7 +42,7 @@ def failures(facts: Facts) -> Iterator[Concern]:
         yield Concern("failing", detail, remedy)
 
 
-def stakes(facts: Facts) -> Iterator[Concern]:
+def stakes(facts: FleetFacts) -> Iterator[Concern]:
     """Reports if none of the latest forecasts led to a stake. A market that the strategy already
     holds is rightly left alone, so it does not count.
     """
@@ -51,7 +58,7 @@ def stakes(facts: Facts) -> Iterator[Concern]:
         yield Concern("stakes", cause, f"{mend}. `modelrank explain` follows the last wakeup.")
 
 
-def cash(facts: Facts) -> Iterator[Concern]:
+def cash(facts: FleetFacts) -> Iterator[Concern]:
     strategies = facts.status.strategies
     if broke := [row.id for row in strategies if row.out_of_cash]:
         remedy = "Cash returns as markets pay. Until then, `modelrank pause --strategy ID` "

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from modelrank.ledger.health import HEARTBEAT_GRACE
-from modelrank.operations.assessment.concern import WARNINGS, Concern, Facts, stalled, when
+from modelrank.operations.assessment.concern import WARNINGS, Concern, FleetFacts, stalled, when
 
 # The most frequent jobs are due every minute.
 JOB_GAP = timedelta(seconds=100)
 RESTART = f"Stop it, and start it again with `modelrank run`. {WARNINGS}"
 
 
-def workers(facts: Facts) -> Iterator[Concern]:
+def workers(facts: FleetFacts) -> Iterator[Concern]:
     status = facts.status
     silent = [report for report in status.workers if report.name not in status.live_workers]
     deaths = {
@@ -29,7 +29,7 @@ def workers(facts: Facts) -> Iterator[Concern]:
         yield from _stuck(facts)
 
 
-def _stuck(facts: Facts) -> Iterator[Concern]:
+def _stuck(facts: FleetFacts) -> Iterator[Concern]:
     """Finds a worker that seems live but does no work. That can happen because its heartbeat has a
     thread of its own.
     """

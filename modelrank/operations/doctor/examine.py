@@ -28,7 +28,7 @@ AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     result: Literal["ok", "advice", "skipped", "failed"]
     detail: str
@@ -49,7 +49,7 @@ def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Che
     ]
 
 
-def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Finding]:
+def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Diagnosis]:
     """Runs the checks, and yields their findings in order. Those that cost money need `pay`."""
     threads = ThreadPoolExecutor(AT_ONCE)
     try:
@@ -58,7 +58,7 @@ def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Finding]:
         threads.shutdown(cancel_futures=True)
 
 
-def _timed_finding(check: Check, *, pay: bool) -> Finding:
+def _timed_finding(check: Check, *, pay: bool) -> Diagnosis:
     began = time.monotonic()
     finding = _finding(check, pay=pay)
     if not check.timed or finding.result == "skipped":
@@ -66,19 +66,19 @@ def _timed_finding(check: Check, *, pay: bool) -> Finding:
     return replace(finding, seconds=round(time.monotonic() - began, 1))
 
 
-def _finding(check: Check, *, pay: bool) -> Finding:
+def _finding(check: Check, *, pay: bool) -> Diagnosis:
     if check.usd and not pay:
-        return Finding(check.name, "skipped", f"may cost ${check.usd:.2g}; add --yes to try it")
+        return Diagnosis(check.name, "skipped", f"may cost ${check.usd:.2g}; add --yes to try it")
     try:
-        return Finding(check.name, "ok", redact(check.run()))
+        return Diagnosis(check.name, "ok", redact(check.run()))
     except Advice as advice:
-        return Finding(check.name, "advice", redact(str(advice)))
+        return Diagnosis(check.name, "advice", redact(str(advice)))
     except (Skipped, SourceOff) as reason:
-        return Finding(check.name, "skipped", redact(str(reason)))
+        return Diagnosis(check.name, "skipped", redact(str(reason)))
     except Exception as error:
         known = isinstance(error, ModelRankError)
         cause = error if known else getattr(error, "orig", None) or repr(error)
-        return Finding(check.name, "failed", redact(str(cause)))
+        return Diagnosis(check.name, "failed", redact(str(cause)))
 
 
 def _database(fleet: Fleet) -> str:

@@ -124,7 +124,7 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
 
 def _articles(fleet: Fleet, download: Download) -> str:
     began = monotonic()
-    page: news.Page = download.fetch()
+    page: news.NewsPage = download.fetch()
     if not page.articles:
         raise SourceError(f"no usable article: {_counted(page.skipped) or 'empty page'}")
     dates = [article.published for article in page.articles if article.published]

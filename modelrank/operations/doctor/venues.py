@@ -10,7 +10,7 @@ from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.mirrors.sync import addresses
 from modelrank.operations.doctor.check import Advice, Check, Skipped, private
-from modelrank.venues.manifold import Manifold
+from modelrank.venues.manifold import ManifoldVenue
 from modelrank.venues.metaculus import Metaculus
 from modelrank.venues.venue import explained
 
@@ -59,7 +59,7 @@ def _has_posts(venue: Metaculus, tournament: str | int) -> bool:
 
 
 def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:
-    with Manifold.connect(own, own.api_key_env, offline=settings.offline) as venue:
+    with ManifoldVenue.connect(own, own.api_key_env, offline=settings.offline) as venue:
         account = venue.account()
     advice = []
     if not account.is_bot:

@@ -5,7 +5,7 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
-from modelrank.feeds.federal_register import FINAL, PROPOSED, Document, FederalRegister
+from modelrank.feeds.federal_register import FINAL, PROPOSED, FederalRegister, RegisterDocument
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import durations
@@ -24,7 +24,7 @@ class FinalRules(Kind):
 
     def draft(self, subject: str) -> Iterator[Draft]:
         first, last = self.next_month()
-        by_rin: dict[str, list[Document]] = {}
+        by_rin: dict[str, list[RegisterDocument]] = {}
         for document in self.feed.rulemaking(subject, self.today - relativedelta(years=6)):
             # A joint rule has a Regulation Identifier Number (RIN) for each agency, but counts
             # once, under the lowest.
@@ -75,5 +75,5 @@ class FinalRules(Kind):
         return durations.finding(published, period_of(question), self.today, evidence)
 
 
-def _final(documents: list[Document], proposed: date) -> Document | None:
+def _final(documents: list[RegisterDocument], proposed: date) -> RegisterDocument | None:
     return next((d for d in documents if d.type == FINAL and d.published >= proposed), None)

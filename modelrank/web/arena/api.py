@@ -2,8 +2,8 @@
 
 from fastapi import Response
 
-from modelrank.arena.board import Board
-from modelrank.arena.record import Result
+from modelrank.arena.board import ArenaBoard
+from modelrank.arena.record import EventResult
 from modelrank.arena.transcripts import Transcript
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.arena import queries
@@ -16,13 +16,13 @@ router = api_router()
 PUBLISH = ["/api/arena"]
 
 
-@router.get("/arena", response_model=Board)
+@router.get("/arena", response_model=ArenaBoard)
 def arena(context: PageContext, kind: OfType = None) -> Response:
     """Returns the catalyst arena's board, with head-to-head leads, confidence and herding."""
     return reply(queries.board_of(context, kind))
 
 
-@router.get("/arena/events", response_model=Page[Result])
+@router.get("/arena/events", response_model=Page[EventResult])
 def arena_events(
     context: PageContext, kind: OfType = None, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
@@ -31,7 +31,7 @@ def arena_events(
     return paged(found.rows, continued(context, after=found.next))
 
 
-@router.get("/arena/events/{name}", response_model=Result)
+@router.get("/arena/events/{name}", response_model=EventResult)
 def arena_event(context: PageContext, name: str) -> Response:
     """Returns an event with its fields, its predictions, and its actuals with their sources."""
     return reply(queries.result_of(context, name))

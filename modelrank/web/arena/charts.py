@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from modelrank.arena.board import Board, Confidence
-from modelrank.arena.record import Entry, FieldAnswer, Question, Result
+from modelrank.arena.board import ArenaBoard, Confidence
+from modelrank.arena.record import ArenaQuestion, EventResult, FieldAnswer, ModelEntry
 from modelrank.arena.scoring import CORRECT_FROM
 from modelrank.arena.standings import Pair
 from modelrank.display.formats import count
 from modelrank.web import charts
-from modelrank.web.charts import Json, Scale
+from modelrank.web.charts import IntervalAxis, Json
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class FieldPlot:
     which an answer counts as correct, by scoring 70 or more.
     """
 
-    question: Question
-    rows: list[tuple[Entry, FieldAnswer]]
-    scale: Scale | None = None
+    question: ArenaQuestion
+    rows: list[tuple[ModelEntry, FieldAnswer]]
+    scale: IntervalAxis | None = None
     zone: tuple[float, float] | None = None
 
 
-def field_plot(result: Result, place: int) -> FieldPlot:
+def field_plot(result: EventResult, place: int) -> FieldPlot:
     """Returns the plot of the event's field at index `place`."""
     question = result.fields[place]
     rows = [(entry, entry.answers[place]) for entry in result.predictions if entry.status == "ok"]
@@ -36,10 +36,10 @@ def field_plot(result: Result, place: int) -> FieldPlot:
         reach = (100 - CORRECT_FROM) / question.scale
         zone = float(question.actual) - reach, float(question.actual) + reach
         values += zone
-    return FieldPlot(question, rows, Scale(min(values), max(values)), zone)
+    return FieldPlot(question, rows, IntervalAxis(min(values), max(values)), zone)
 
 
-def leads(board: Board) -> dict[tuple[str, str], Pair]:
+def leads(board: ArenaBoard) -> dict[tuple[str, str], Pair]:
     """Returns each model's lead over each other, keyed by the two names in both orders."""
     both = {}
     for pair in board.pairs:
@@ -49,7 +49,7 @@ def leads(board: Board) -> dict[tuple[str, str], Pair]:
     return both
 
 
-def confidence_chart(board: Board) -> Json | None:
+def confidence_chart(board: ArenaBoard) -> Json | None:
     """Returns a chart of each model's average score against the confidence that it stated."""
     most = max((band.fields for each in board.confidence for band in each.bands), default=1)
     x = charts.axis("Stated confidence", range=[-3, 103], zeroline=False)

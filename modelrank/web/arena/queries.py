@@ -8,15 +8,15 @@ from fastapi import Query
 from sqlmodel import col, func, select
 
 from modelrank.arena import events
-from modelrank.arena.board import Board, board, of_type
+from modelrank.arena.board import ArenaBoard, board, of_type
 from modelrank.arena.changes import Change
-from modelrank.arena.record import Result, load_results
+from modelrank.arena.record import EventResult, load_results
 from modelrank.arena.transcripts import Transcript, transcript
 from modelrank.config.errors import NotFound
 from modelrank.ledger.tables.arena import ArenaActual, ArenaEvent, ArenaPrediction
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.web.context import Context
-from modelrank.web.queries.paging import Slice
+from modelrank.web.queries.paging import RowPage
 
 OfType = Annotated[str | None, Query(alias="type", description="Such as earnings or fomc.")]
 
@@ -27,11 +27,11 @@ class _Kept:
 
     turn: Lock = field(default_factory=Lock)
     mark: object = None
-    results: list[Result] = field(default_factory=list)
-    boards: dict[tuple[str, ...], Board] = field(default_factory=dict)
+    results: list[EventResult] = field(default_factory=list)
+    boards: dict[tuple[str, ...], ArenaBoard] = field(default_factory=dict)
 
 
-def results_of(context: Context, kind: str | None = None) -> list[Result]:
+def results_of(context: Context, kind: str | None = None) -> list[EventResult]:
     """Returns the results of all events, or of those of the type `kind`, oldest first."""
     tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
     newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
@@ -49,7 +49,7 @@ def results_of(context: Context, kind: str | None = None) -> list[Result]:
     return chosen
 
 
-def board_of(context: Context, kind: str | None) -> Board:
+def board_of(context: Context, kind: str | None) -> ArenaBoard:
     results_of(context, kind)
     kept: _Kept = context.site.cache["arena"]
     with kept.turn:
@@ -62,7 +62,7 @@ def board_of(context: Context, kind: str | None) -> Board:
 
 def changes_of(
     context: Context, kind: str | None = None, model_id: int | None = None
-) -> list[tuple[Result, Change]]:
+) -> list[tuple[EventResult, Change]]:
     """Returns the changes to events that affect scores, each with its event, newest first.
 
     `kind` narrows them to one type of event, and `model_id` to events with an entry of that model.
@@ -77,17 +77,19 @@ def changes_of(
     return sorted(found, key=lambda pair: pair[1].time, reverse=True)
 
 
-def latest(context: Context, kind: str | None, after: str | None, limit: int) -> Slice[Result]:
+def latest(
+    context: Context, kind: str | None, after: str | None, limit: int
+) -> RowPage[EventResult]:
     """Returns one page of events, latest first, starting after the event with the id `after`."""
     results = results_of(context, kind)[::-1]
     ids = [result.id for result in results]
     if after is not None and after not in ids:
         raise NotFound(f'Parameter "after": there is no event "{after}".')
     rest = results[0 if after is None else ids.index(after) + 1 :]
-    return Slice(rest[:limit], rest[limit - 1].id if len(rest) > limit else None)
+    return RowPage(rest[:limit], rest[limit - 1].id if len(rest) > limit else None)
 
 
-def result_of(context: Context, name: str) -> Result:
+def result_of(context: Context, name: str) -> EventResult:
     try:
         event = events.find_event(context.session, name)
     except NotFound:
@@ -95,7 +97,7 @@ def result_of(context: Context, name: str) -> Result:
     return load_results(context.session, context.members, context.now, event)[0]
 
 
-def transcript_of(context: Context, number: int) -> tuple[Result, Transcript]:
+def transcript_of(context: Context, number: int) -> tuple[EventResult, Transcript]:
     row = context.session.get(ArenaPrediction, number)
     if row is None:
         raise NotFound(f"There is no prediction {number}.")

@@ -7,12 +7,12 @@ from fastapi import Query, Response
 
 from modelrank.grid import snapshots
 from modelrank.grid.epochs import Epoch
-from modelrank.grid.questions import Question, QuestionRecord, heading, question_record
-from modelrank.grid.record import Selection
+from modelrank.grid.questions import QuestionRecord, SlotQuestion, heading, question_record
+from modelrank.grid.record import GridSelection
 from modelrank.grid.report import (
     CalibrationReport,
-    Curve,
-    Report,
+    GridReport,
+    ProfitCurve,
     calibration_report,
     curves,
     report,
@@ -28,7 +28,7 @@ router = api_router()
 PUBLISH = ["/api/grid"]
 
 
-@router.get("/grid", response_model=Report)
+@router.get("/grid", response_model=GridReport)
 def grid(context: PageContext, selection: Selected) -> Response:
     """Returns each model's record on the grid, and each cell's outlook, accuracy and council."""
     return reply(worked_out(context, report, selection))
@@ -40,13 +40,13 @@ def grid_calibration(context: PageContext, selection: Selected) -> Response:
     return reply(worked_out(context, calibration_report, selection))
 
 
-@router.get("/grid/curves", response_model=Page[Curve])
+@router.get("/grid/curves", response_model=Page[ProfitCurve])
 def grid_curves(context: PageContext, selection: Selected) -> Response:
     """Returns each model's running profit."""
     return paged(worked_out(context, curves, selection))
 
 
-@router.get("/grid/questions", response_model=Page[Question])
+@router.get("/grid/questions", response_model=Page[SlotQuestion])
 def grid_questions(
     context: PageContext,
     instrument: str | None = None,
@@ -55,7 +55,7 @@ def grid_questions(
     limit: Limit = PAGE,
 ) -> Response:
     """Returns the questions that the models were asked, newest first."""
-    found = questions(context, Selection(instrument), cell, after, limit)
+    found = questions(context, GridSelection(instrument), cell, after, limit)
     return paged(map(heading, found.rows), continued(context, after=found.next))
 
 
@@ -79,7 +79,7 @@ def grid_snapshots(context: PageContext) -> Response:
     return paged(snapshots.days(context.session))
 
 
-@router.get("/grid/snapshots/{day}", response_model=Report)
+@router.get("/grid/snapshots/{day}", response_model=GridReport)
 def grid_snapshot(context: PageContext, day: date) -> Response:
     """Returns the grid as it stood when that day began. It never changes."""
     return reply(snapshots.read(context.session, day))

@@ -8,10 +8,10 @@ import numpy as np
 
 from modelrank.display.formats import figure, minute
 from modelrank.grid import cells
-from modelrank.grid.calibration import Calibration
+from modelrank.grid.calibration import GridCalibration
 from modelrank.grid.calls import SIDES
 from modelrank.grid.candles import CLOSE, Prices
-from modelrank.grid.report import Curve, Report
+from modelrank.grid.report import GridReport, ProfitCurve
 from modelrank.grid.settlement import levels
 from modelrank.web import charts
 from modelrank.web.charts import Json
@@ -23,7 +23,7 @@ FURTHEST_PERCENT = 60
 Row = Mapping[str, Any]
 
 
-def bank_chart(curves: Sequence[Curve], ids: Mapping[str, int], start: float) -> Json | None:
+def bank_chart(curves: Sequence[ProfitCurve], ids: Mapping[str, int], start: float) -> Json | None:
     """Returns a chart of each model's running profit, added to the opening balance `start`."""
     traces = []
     for curve in curves:
@@ -48,7 +48,7 @@ def _note(name: str, rate: Any) -> str:
     )
 
 
-def reliability_chart(subjects: Sequence[Calibration], ids: Mapping[str, int]) -> Json | None:
+def reliability_chart(subjects: Sequence[GridCalibration], ids: Mapping[str, int]) -> Json | None:
     traces = []
     for subject in subjects:
         filled, model = [b for b in subject.buckets if b.accuracy.n], ids.get(subject.name)
@@ -69,7 +69,7 @@ def reliability_chart(subjects: Sequence[Calibration], ids: Mapping[str, int]) -
     return charts.figure([ideal, *traces], x, charts.percent_axis("Accuracy"), showlegend=False)
 
 
-def council_chart(report: Report) -> Json | None:
+def council_chart(report: GridReport) -> Json | None:
     """Returns a chart of each cell's accuracy: of two combined votes, and of the best model."""
     shown = {
         "smart": ("Smart Consensus", charts.INK, "circle"),

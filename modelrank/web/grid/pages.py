@@ -12,7 +12,7 @@ from modelrank.grid import snapshots
 from modelrank.grid.cells import CELLS, HORIZONS, TIMEFRAMES
 from modelrank.grid.exports import EXPORTS, call_rows
 from modelrank.grid.questions import cell_named, heading, question_record
-from modelrank.grid.record import Selection
+from modelrank.grid.record import GridSelection
 from modelrank.grid.report import calibration_report, curves, report
 from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.downloads import download
@@ -28,7 +28,9 @@ NAV = Nav("Grid", "/grid", order=20)
 SLOTS_DRAWN = 16
 
 
-def _page(context: Context, template: str, selection: Selection, **values: object) -> HTMLResponse:
+def _page(
+    context: Context, template: str, selection: GridSelection, **values: object
+) -> HTMLResponse:
     shared = {"record": record_of(context), "horizons": HORIZONS, "timeframes": TIMEFRAMES}
     return page(context, f"grid/{template}.html", selection=selection, **shared, **values)
 
@@ -36,7 +38,7 @@ def _page(context: Context, template: str, selection: Selection, **values: objec
 @router.get("/grid")
 def overview(context: PageContext, selection: Selected) -> HTMLResponse:
     found = worked_out(context, report, selection)
-    start = found.rules.bank if selection == Selection(epoch=selection.epoch) else 0.0
+    start = found.rules.bank if selection == GridSelection(epoch=selection.epoch) else 0.0
     banks = charts.bank_chart(worked_out(context, curves, selection), context.model_ids, start)
     drawn = {"banks": banks, "whole": bool(start), "council": charts.council_chart(found)}
     return _page(context, "overview", selection, report=found, **drawn)

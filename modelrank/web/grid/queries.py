@@ -11,14 +11,14 @@ from sqlmodel import col
 
 from modelrank.grid import store
 from modelrank.grid.questions import cell_named
-from modelrank.grid.record import Record, Selection, grid_time, load_record
+from modelrank.grid.record import GridRecord, GridSelection, grid_time, load_record
 from modelrank.ledger.tables.grid import GridQuestion
 from modelrank.web.context import Context
-from modelrank.web.queries.paging import Order, Slice
+from modelrank.web.queries.paging import RowPage, SortOrder
 
 T = TypeVar("T")
 RESULTS_KEPT = 64
-QUESTIONS = Order(GridQuestion, (col(GridQuestion.slot), col(GridQuestion.id)))
+QUESTIONS = SortOrder(GridQuestion, (col(GridQuestion.slot), col(GridQuestion.id)))
 
 
 def _selection(
@@ -28,11 +28,11 @@ def _selection(
         Query(ge=1, le=36_500, description="The last days: settled, or in a replay asked."),
     ] = None,
     epoch: Annotated[int | None, Query(ge=1, description="Asked in this epoch.")] = None,
-) -> Selection:
-    return Selection(instrument, days, epoch)
+) -> GridSelection:
+    return GridSelection(instrument, days, epoch)
 
 
-Selected = Annotated[Selection, Depends(_selection)]
+Selected = Annotated[GridSelection, Depends(_selection)]
 
 
 @dataclass
@@ -41,19 +41,21 @@ class _Kept:
 
     turn: Lock = field(default_factory=Lock)
     mark: object = None
-    record: Record | None = None
+    record: GridRecord | None = None
     results: dict[object, Any] = field(default_factory=dict)
 
 
-def record_of(context: Context) -> Record:
-    return worked_out(context, _itself, Selection())
+def record_of(context: Context) -> GridRecord:
+    return worked_out(context, _itself, GridSelection())
 
 
-def _itself(record: Record, _selection: Selection) -> Record:
+def _itself(record: GridRecord, _selection: GridSelection) -> GridRecord:
     return record
 
 
-def worked_out(context: Context, work: Callable[[Record, Selection], T], selection: Selection) -> T:
+def worked_out(
+    context: Context, work: Callable[[GridRecord, GridSelection], T], selection: GridSelection
+) -> T:
     """Returns `work(record, selection)` for the grid's current record, from a cache if possible.
 
     Only one request computes at a time, so that many readers need no more memory than one.
@@ -74,8 +76,8 @@ def worked_out(context: Context, work: Callable[[Record, Selection], T], selecti
 
 
 def questions(
-    context: Context, selection: Selection, cell: str | None, after: int | None, limit: int
-) -> Slice[GridQuestion]:
+    context: Context, selection: GridSelection, cell: str | None, after: int | None, limit: int
+) -> RowPage[GridQuestion]:
     """Returns one page of the grid's questions that match the selection and cell, newest first."""
     record, where = record_of(context), QUESTIONS.older_than(context.session, after)
     if (place := record.place_of(selection.instrument)) is not None:
@@ -87,7 +89,7 @@ def questions(
         if cell is not None:
             rows &= record.scored.cell == cell_named(cell)
         if not len(slots := record.scored.slot[rows]):
-            return Slice([])
+            return RowPage([])
         first, last, every = int(slots.min()), int(slots.max()), record.scored.slot
         where.append(col(GridQuestion.slot).between(first, last))
         if selection.epoch:  # Another epoch of a replay may have filled a gap in this one.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 from modelrank.web import routes
 from modelrank.web.publishing.fetching import Fetcher, TooLarge
-from modelrank.web.publishing.folder import Entry
+from modelrank.web.publishing.folder import PublishedAddress
 from modelrank.web.publishing.versions import Versions
 
 # Addresses that start with one of these are published even past the limit on pages, so that no
@@ -26,13 +26,17 @@ class Crawl:
     """
 
     def __init__(
-        self, fetcher: Fetcher, versions: Versions, earlier: Mapping[str, Entry], max_pages: int
+        self,
+        fetcher: Fetcher,
+        versions: Versions,
+        earlier: Mapping[str, PublishedAddress],
+        max_pages: int,
     ) -> None:
         self._fetcher = fetcher
         self._versions = versions
         self._earlier = earlier
         self._max_pages = max_pages
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, PublishedAddress] = {}
         self.drawn: set[str] = set()
         self.left_out: set[str] = set()
         self.pages = 0
@@ -58,7 +62,7 @@ class Crawl:
             if entry.is_page:
                 self._link(address, entry, files)
 
-    def _unchanged(self, address: str) -> Entry | None:
+    def _unchanged(self, address: str) -> PublishedAddress | None:
         """Returns the last publication's entry for an address if it is still valid, or else None.
 
         A download that was too large is not tried again, since tables only grow.
@@ -69,11 +73,11 @@ class Crawl:
         same = entry.version and entry.version == self._versions.of(address, entry.links)
         return entry if same else None
 
-    def _fetch(self, address: str) -> Entry:
+    def _fetch(self, address: str) -> PublishedAddress:
         try:
-            entry = Entry(self._fetcher.fetch(address))
+            entry = PublishedAddress(self._fetcher.fetch(address))
         except TooLarge:
-            return Entry(None, too_large=True)
+            return PublishedAddress(None, too_large=True)
         if entry.is_page:
             self.drawn.add(address)
             text = (self._fetcher.draft / str(entry.file)).read_text(encoding="utf-8")
@@ -82,7 +86,7 @@ class Crawl:
             entry.version = self._versions.of(address, entry.links)
         return entry
 
-    def _link(self, address: str, entry: Entry, files: Mapping[str, str]) -> None:
+    def _link(self, address: str, entry: PublishedAddress, files: Mapping[str, str]) -> None:
         """Makes a page's links relative, and disables those that lead to no published file.
 
         An unchanged page is rendered again only if the set of its disabled links has changed.

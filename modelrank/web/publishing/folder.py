@@ -25,7 +25,7 @@ DRAFT = ".published.draft"
 
 
 @dataclass
-class Entry:
+class PublishedAddress:
     """The result of publishing one address.
 
     `file` is None if nothing was written. `version` is a digest of the records that it shows.
@@ -90,7 +90,7 @@ class Folder:
                 path = self._path / (taken[0] if taken else name)
                 raise ModelRankError(f"{path} was not written by publish. {advice}")
 
-    def recall(self, site_version: str) -> dict[str, Entry]:
+    def recall(self, site_version: str) -> dict[str, PublishedAddress]:
         """Returns the last publication's entries by address, except those whose files changed size.
 
         A missing file counts as changed. Nothing is returned if the cache cannot be read, or was
@@ -102,7 +102,9 @@ class Folder:
             return {}
         if stored["version"] != site_version:
             return {}
-        entries = {address: Entry(**fields) for address, fields in stored["entries"].items()}
+        entries = {
+            address: PublishedAddress(**fields) for address, fields in stored["entries"].items()
+        }
         return {a: x for a, x in entries.items() if not x.file or x.size == self._size(x.file)}
 
     def _size(self, name: str) -> int | None:
@@ -111,7 +113,9 @@ class Folder:
         except OSError:
             return None
 
-    def update(self, draft: Path, entries: Mapping[str, Entry], site_version: str) -> int:
+    def update(
+        self, draft: Path, entries: Mapping[str, PublishedAddress], site_version: str
+    ) -> int:
         """Moves in the draft's files that differ from the published ones, and returns how many.
 
         It also deletes files that an earlier publication wrote and this one lacks, and saves the

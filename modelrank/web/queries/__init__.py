@@ -10,5 +10,5 @@ must read more is kept in `Site.cache`.
 - `boards` and `consensus` give the leaderboard and the combined forecasts, and `notices` the
   corrections to show beside them.
 
-Start with `paging.Order`, then `records.listed`.
+Start with `paging.SortOrder`, then `records.listed`.
 """

@@ -63,7 +63,7 @@ def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
     return found
 
 
-def last_snapshot_of(context: Context, board: Board) -> snapshots.Entry | None:
+def last_snapshot_of(context: Context, board: Board) -> snapshots.SnapshotListing | None:
     """Returns the latest snapshot that holds the same view as this board, if there is one.
 
     A snapshot holds two views: one window, and all time. None holds a window with `all_time` set.

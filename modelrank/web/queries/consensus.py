@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from sqlmodel import col, select
 
 from modelrank.leaderboard import consensus, consensus_record
-from modelrank.leaderboard.consensus import Outlook
+from modelrank.leaderboard.consensus import MarketConsensus
 from modelrank.leaderboard.consensus_record import ConsensusRecord
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
@@ -27,7 +27,7 @@ class Choice:
     closes_within: Annotated[Days, Query(description="In days.")] = None
     sort: Literal["disagreement", "spread", "close", "age"] = "disagreement"
 
-    def of(self, now: datetime, rows: list[Outlook]) -> list[Outlook]:
+    def of(self, now: datetime, rows: list[MarketConsensus]) -> list[MarketConsensus]:
         return consensus.chosen(rows, now, **vars(self))
 
     @property
@@ -39,7 +39,7 @@ class Choice:
 Chosen = Annotated[Choice, Depends()]
 
 
-def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
+def outlooks_of(context: Context) -> tuple[datetime, list[MarketConsensus]]:
     """Returns the time of reading, and the combined forecast of each open market as of then.
 
     The result is cached until the ledger changes or the next minute begins.
@@ -54,7 +54,7 @@ def outlooks_of(context: Context) -> tuple[datetime, list[Outlook]]:
     return time, rows
 
 
-def one_per_event(context: Context, rows: list[Outlook]) -> list[Outlook]:
+def one_per_event(context: Context, rows: list[MarketConsensus]) -> list[MarketConsensus]:
     """Returns the rows in their order, keeping only the first of those that share an event."""
     legs = select(MarketLeg.market, MarketLeg.event).join(MarketEvent).join(Market)
     open_legs = legs.where(col(MarketEvent.stands), Market.status == "open")

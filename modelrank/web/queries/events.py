@@ -26,11 +26,11 @@ from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent
 from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 from modelrank.stats.coherence import TOLERANCE
 from modelrank.web.context import Context
-from modelrank.web.queries.paging import Order, Slice
+from modelrank.web.queries.paging import RowPage, SortOrder
 
 STATUSES = ("open", "closed", "proposed", "paid")
 MAX_ANSWERS = 500
-EVENTS = Order(MarketEvent, (col(MarketEvent.id),))
+EVENTS = SortOrder(MarketEvent, (col(MarketEvent.id),))
 
 
 @dataclass(frozen=True)
@@ -129,12 +129,12 @@ def by_market(context: Context, markets: Collection[str]) -> dict[str, EventSumm
     return {leg.market: event for event in found for leg in event.legs if leg.market in markets}
 
 
-def page_of(context: Context, after: str | None, limit: int) -> Slice[EventSummary]:
+def page_of(context: Context, after: str | None, limit: int) -> RowPage[EventSummary]:
     where = [col(MarketEvent.stands).is_(True), *EVENTS.older_than(context.session, after)]
     found = EVENTS.first(context.session, where, limit)
     ids = [row.id for row in found.rows]
     stored = sorted(load_events(context.session, ids), key=lambda x: ids.index(x.event.id))
-    return Slice(_summaries(context, stored), found.next)
+    return RowPage(_summaries(context, stored), found.next)
 
 
 def record_of(context: Context, name: str) -> EventRecord:

@@ -20,7 +20,7 @@ from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy
 from modelrank.router import spend
 from modelrank.web.queries import records
 from modelrank.web.queries.filters import Filter
-from modelrank.web.queries.paging import Order
+from modelrank.web.queries.paging import SortOrder
 
 ROWS_AT_ONCE = 2000
 Shares = dict[Any, dict[str, Any]]
@@ -28,14 +28,14 @@ Shares = dict[Any, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListKind:
     """One kind of list: its table, its order, and the figures that are shown beside each row.
 
     `shares` computes those figures for some rows, and `added` holds their names.
     """
 
     name: str
-    order: Order[Any]
+    order: SortOrder[Any]
     added: tuple[str, ...]
     shares: Callable[[Session, Sequence[Any]], Shares]
 
@@ -141,10 +141,10 @@ def _of_calls(session: Session, rows: Sequence[Call]) -> Shares:
     return {key: {"billed": bool(billed), "spend_usd": usd} for key, billed, usd in found}
 
 
-WAKEUPS = Listing("wakeups", records.WAKEUPS, (), _of_wakeups)
-FORECASTS: Listing = Listing(
+WAKEUPS = ListKind("wakeups", records.WAKEUPS, (), _of_wakeups)
+FORECASTS: ListKind = ListKind(
     "forecasts", records.FORECASTS, ("weight", "brier", "skill", "excluded"), _of_forecasts
 )
-BETS = Listing("bets", records.BETS, ("resolved", "total", "excluded"), _of_bets)
-CALLS = Listing("calls", records.CALLS, ("billed", "spend_usd"), _of_calls)
+BETS = ListKind("bets", records.BETS, ("resolved", "total", "excluded"), _of_bets)
+CALLS = ListKind("calls", records.CALLS, ("billed", "spend_usd"), _of_calls)
 LISTINGS = {listing.name: listing for listing in (WAKEUPS, FORECASTS, BETS, CALLS)}

@@ -9,9 +9,9 @@ from sqlmodel import Session, and_, col, func, not_, null, or_, select
 
 from modelrank.ledger.tables import Market, Quote, Resolution
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
-from modelrank.web.queries.paging import PAGE, Condition, Order, Slice
+from modelrank.web.queries.paging import PAGE, Condition, RowPage, SortOrder
 
-MARKETS = Order(Market, (col(Market.created_at), col(Market.id)))
+MARKETS = SortOrder(Market, (col(Market.created_at), col(Market.id)))
 # No index serves a search for words, so one request reads this many markets and the next goes on.
 SEARCH_REACH = 50_000
 MAX_QUOTES = 10_000
@@ -28,7 +28,7 @@ def listed(
     limit: int = PAGE,
     *,
     one_per_event: bool = False,
-) -> Slice[Market]:
+) -> RowPage[Market]:
     """Returns one page of the markets that have this status and all these words, newest first.
 
     With `one_per_event`, markets that are parts of one question appear once, as the newest that
@@ -72,7 +72,7 @@ def listed(
             if event is None or not is_on_earlier_page(event):
                 matches.append(last_read)
     found = MARKETS.first(session, [col(Market.id).in_(matches)], limit)
-    return Slice(found.rows, found.next or go_on_after)
+    return RowPage(found.rows, found.next or go_on_after)
 
 
 def _of_event(column: Any) -> Any:

@@ -25,7 +25,7 @@ Condition = ColumnElement[bool]
 
 
 @dataclass(frozen=True)
-class Slice(Generic[T]):
+class RowPage(Generic[T]):
     """One page of rows. `next` is the `after` that gives the next page, or None on the last."""
 
     rows: Sequence[T]
@@ -33,7 +33,7 @@ class Slice(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Order(Generic[T]):
+class SortOrder(Generic[T]):
     """A table, sorted in falling order of `keys`.
 
     The last key must identify a row. Its value is what a request gives as `after`.
@@ -64,9 +64,9 @@ class Order(Generic[T]):
         # The first condition follows from the second, but is the one that an index can serve.
         return [self.keys[0] <= place[0], tuple_(*self.keys) < tuple_(*values)]
 
-    def first(self, session: Session, where: Sequence[Condition], limit: int) -> Slice[T]:
+    def first(self, session: Session, where: Sequence[Condition], limit: int) -> RowPage[T]:
         """Returns the first `limit` rows that meet the conditions, as one page."""
         query = select(self.table).where(*where).order_by(*self.falling).limit(limit + 1)
         rows = session.scalars(query.options(*map(defer, self.unread))).all()
         more = len(rows) > limit
-        return Slice(rows[:limit], getattr(rows[limit - 1], self.keys[-1].key) if more else None)
+        return RowPage(rows[:limit], getattr(rows[limit - 1], self.keys[-1].key) if more else None)

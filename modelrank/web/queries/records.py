@@ -17,19 +17,23 @@ from modelrank.ledger.tables import Bet, Call, Forecast, Market, Position, Resol
 from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.market.resolution import holding_value
-from modelrank.web.queries.paging import PAGE, Order, Slice
+from modelrank.web.queries.paging import PAGE, RowPage, SortOrder
 
 T = TypeVar("T")
 # A replay's wakeups can share a time. Sorting by the id's length then puts number 10 after 9.
-WAKEUPS = Order(Wakeup, (col(Wakeup.time), func.length(Wakeup.id, type_=Integer), col(Wakeup.id)))
-BETS = Order(Bet, (col(Bet.id),))
-FORECASTS = Order(Forecast, (col(Forecast.id),))
-CALLS = Order(Call, (col(Call.time), col(Call.id)), unread=(Call.prompt, Call.reply, Call.detail))
-POSITIONS = Order(Position, (col(Position.opened_at), col(Position.market)))
+WAKEUPS = SortOrder(
+    Wakeup, (col(Wakeup.time), func.length(Wakeup.id, type_=Integer), col(Wakeup.id))
+)
+BETS = SortOrder(Bet, (col(Bet.id),))
+FORECASTS = SortOrder(Forecast, (col(Forecast.id),))
+CALLS = SortOrder(
+    Call, (col(Call.time), col(Call.id)), unread=(Call.prompt, Call.reply, Call.detail)
+)
+POSITIONS = SortOrder(Position, (col(Position.opened_at), col(Position.market)))
 
 
 @dataclass(frozen=True)
-class Subject:
+class MarketSummary:
     """The facts about a market that are shown beside a bet, a forecast or another row about it.
 
     `yes_pays` is what the outcome pays for a YES share. `correction` is the latest change to the
@@ -88,8 +92,8 @@ def model_named(members: Mapping[int, Member], label: str) -> int:
 
 
 def listed(
-    session: Session, order: Order[T], of: Selection, after: Any = None, limit: int = PAGE
-) -> Slice[T]:
+    session: Session, order: SortOrder[T], of: Selection, after: Any = None, limit: int = PAGE
+) -> RowPage[T]:
     """Returns one page of the rows that the selection `of` matches, following the row `after`."""
     where = [*of.conditions(order.table), *order.older_than(session, after)]
     return order.first(session, where, limit)
@@ -97,13 +101,13 @@ def listed(
 
 def open_positions(
     session: Session, strategy: str, after: str | None = None, limit: int = PAGE
-) -> Slice[Position]:
+) -> RowPage[Position]:
     mine = col(Position.strategy) == strategy
     held = [mine, col(Position.settled) == False, col(Position.shares) != 0]  # noqa: E712
     return POSITIONS.first(session, held + POSITIONS.older_than(session, after, mine), limit)
 
 
-def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
+def subjects(session: Session, markets: Iterable[str]) -> dict[str, MarketSummary]:
     """Returns the question, price and outcome of each of these markets, keyed by its id."""
     shown: Any = (Market.id, Market.question, Market.price, DECIDED, Market.outcome)
     shown += (Market.resolution_probability,)
@@ -113,7 +117,7 @@ def subjects(session: Session, markets: Iterable[str]) -> dict[str, Subject]:
     exclusions = Exclusions(session, col(Exclusion.market).in_(names))
     query = select(*shown).where(col(Market.id).in_(names))
     return {
-        name: Subject(
+        name: MarketSummary(
             *(question, price, bool(decided), outcome, yes_value(outcome, chance)),
             *(latest.get(name), name, exclusions),
         )
@@ -130,7 +134,7 @@ def cost_corrections(session: Session, calls: Sequence[Call]) -> dict[int, CostC
 
 def subjects_of(
     session: Session, rows: Iterable[Any], also: str | None = None
-) -> dict[str, Subject]:
+) -> dict[str, MarketSummary]:
     """Returns the facts about each row's market, and about the market `also`, keyed by id.
 
     A wakeup covers several markets, and only its first is included.

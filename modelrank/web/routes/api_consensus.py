@@ -4,7 +4,7 @@ from datetime import datetime
 
 from fastapi import Response
 
-from modelrank.leaderboard.consensus import Outlook
+from modelrank.leaderboard.consensus import MarketConsensus
 from modelrank.leaderboard.consensus_record import ConsensusRecord
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import PageContext
@@ -15,7 +15,7 @@ from modelrank.web.schemas import Page, reply
 router = api_router()
 
 
-class Consensus(Page[Outlook]):
+class Consensus(Page[MarketConsensus]):
     as_of: datetime
     record: ConsensusRecord
 

@@ -119,7 +119,7 @@ def call_list(
 def _listed(
     context: Context,
     shape: type[Shape],
-    listing: lists.Listing,
+    listing: lists.ListKind,
     asked: Filter,
     after: Any,
     limit: int,
@@ -140,7 +140,7 @@ def _listed(
 def _shown(
     context: Context,
     shape: type[S],
-    listing: lists.Listing,
+    listing: lists.ListKind,
     rows: Sequence[Any],
 ) -> list[S]:
     shares = listing.shares(context.session, rows)

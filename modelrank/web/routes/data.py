@@ -15,7 +15,7 @@ from modelrank.web.downloads import download
 from modelrank.web.pages import page
 from modelrank.web.queries.boards import ChosenBoard
 from modelrank.web.queries.filters import Asked
-from modelrank.web.queries.lists import LISTINGS, Listing
+from modelrank.web.queries.lists import LISTINGS, ListKind
 from modelrank.web.routes import Nav
 
 router = APIRouter(include_in_schema=False)
@@ -73,7 +73,7 @@ def table_download(context: DownloadContext, table: str, asked: Asked) -> Stream
 
 
 def _selected(
-    context: Context, listing: Listing, selection: Selection, columns: list[str]
+    context: Context, listing: ListKind, selection: Selection, columns: list[str]
 ) -> Iterator[Json]:
     stored = [name for name in columns if name in listing.table.model_fields]
     for row, shares in listing.every_row(context.session, selection):

@@ -55,7 +55,7 @@ def apply_filter(
     return RedirectResponse(link(kind, **chosen), 303)
 
 
-def _list(context: Context, listing: lists.Listing, asked: Filter, after: Any) -> HTMLResponse:
+def _list(context: Context, listing: lists.ListKind, asked: Filter, after: Any) -> HTMLResponse:
     session = context.session
     selection = listing.select(session, context.members, context.now, asked)
     found = records.listed(session, listing.order, selection, after)

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from modelrank.grid.record import Selection as GridSelection
+from modelrank.grid.record import GridSelection
 from modelrank.grid.report import report
 from modelrank.web import board_charts
 from modelrank.web.arena import queries as arena

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from modelrank.arena.board import board
-from modelrank.arena.record import Entry, FieldAnswer, Question, Result
+from modelrank.arena.record import ArenaQuestion, EventResult, FieldAnswer, ModelEntry
 from tests.support.arena import add_meeting, answer, searching
 from tests.support.browser import PHONE, overflows, words
 from tests.support.models import failure
@@ -118,14 +118,14 @@ def test_an_empty_arena_says_how_to_begin(user, site):
 def result(number, **said):
     """Each model's (confidence, score) on one field."""
     entries = [
-        Entry(
+        ModelEntry(
             *(1, model, 1, None, "ok", None, [FieldAnswer("x", 1.0, *pair)], pair[1], None),
             *("none", "none", [], 0, 1.0, 1, 0.1),
         )
         for model, pair in said.items()
     ]
-    fields = [Question("x", "", "percent", 1, [], 1.0)]
-    return Result(str(number), "t", "", "", None, "scored", {}, fields, [], entries)
+    fields = [ArenaQuestion("x", "", "percent", 1, [], 1.0)]
+    return EventResult(str(number), "t", "", "", None, "scored", {}, fields, [], entries)
 
 
 def test_confidence_is_said_to_track_only_where_it_does():

@@ -9,7 +9,7 @@ from modelrank.evidence import cache, series, sources
 from modelrank.evidence.archive import reading
 from modelrank.evidence.cache import Item
 from modelrank.evidence.fetching import Download, refresh
-from modelrank.evidence.series import Series
+from modelrank.evidence.series import DataSeries
 from modelrank.evidence.wording import query_for
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
@@ -20,7 +20,7 @@ MAX_QUERIES = 8
 
 @dataclass(frozen=True)
 class Gathered:
-    series: Sequence[Series] = ()
+    series: Sequence[DataSeries] = ()
     articles: Sequence[Item] = ()
 
 

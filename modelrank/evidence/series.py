@@ -23,7 +23,7 @@ SHOWN_VALUES = 13
 
 
 @dataclass(frozen=True)
-class Series:
+class DataSeries:
     id: str
     values: Mapping[date, float]
     first_seen: datetime
@@ -68,10 +68,10 @@ def series_downloads(settings: Settings, ids: Iterable[str], now: datetime) -> l
     ]
 
 
-def series_at(session: Session, ids: Iterable[str], now: datetime) -> list[Series]:
+def series_at(session: Session, ids: Iterable[str], now: datetime) -> list[DataSeries]:
     """Returns each of these series as it was cached at `now`, skipping those not yet cached."""
     return [
-        Series(
+        DataSeries(
             row.series,
             {date.fromisoformat(day): value for day, value in sorted(row.observations.items())},
             row.first_seen_at,

@@ -19,7 +19,7 @@ MILLION = 1e6
 SHORT = 1000
 
 
-class Price(NamedTuple):
+class TokenPrice(NamedTuple):
     """A model's dollars per token, and where they come from."""
 
     input: float
@@ -43,22 +43,22 @@ def request_tokens(messages: Sequence[Message], schema: Mapping[str, Any] | None
     return message_tokens(messages) + estimate_tokens(json.dumps(schema))
 
 
-def price_of(model: ModelSettings, settings: Settings) -> Price | None:
+def price_of(model: ModelSettings, settings: Settings) -> TokenPrice | None:
     """Returns a model's price from electricity, the settings or LiteLLM's list, or else None."""
     if model.is_local and model.tokens_per_second:
         power = settings.electricity
         per_token = power.watts / 1000 * power.usd_per_kwh / 3600 / model.tokens_per_second
-        return Price(per_token, per_token, "electricity")
+        return TokenPrice(per_token, per_token, "electricity")
     if model.input_usd_per_million is not None and model.output_usd_per_million is not None:
         rates = model.input_usd_per_million / MILLION, model.output_usd_per_million / MILLION
-        return Price(*rates, "settings")
+        return TokenPrice(*rates, "settings")
     return _list_price(model.model) if listing(model) else None
 
 
-def budget_price(model: ModelSettings, settings: Settings) -> Price:
+def budget_price(model: ModelSettings, settings: Settings) -> TokenPrice:
     """Returns the price that the caps go by: the real one, or a stand-in if that is unknown."""
     rate = 0.0 if model.is_local else settings.budget.unpriced_usd_per_million / MILLION
-    return price_of(model, settings) or Price(rate, rate, "unpriced")
+    return price_of(model, settings) or TokenPrice(rate, rate, "unpriced")
 
 
 def at_most(
@@ -188,12 +188,12 @@ def _entry(model_id: str) -> dict[str, Any]:
 
 
 @cache
-def _list_price(model_id: str) -> Price | None:
+def _list_price(model_id: str) -> TokenPrice | None:
     entry = _entry(model_id)
     rates = [entry.get("input_cost_per_token") or 0.0, entry.get("output_cost_per_token") or 0.0]
     if not all(rates):  # it may be listed by tiers alone
         rates = [usd / SHORT for usd in _listed(model_id, SHORT, SHORT)]
-    return Price(rates[0], rates[1], "list") if all(rates) else None
+    return TokenPrice(rates[0], rates[1], "list") if all(rates) else None
 
 
 def _listed(model_id: str, read: int, written: int, tier: str | None = None) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from modelrank.config.settings import Settings
-from modelrank.evidence.series import Series
+from modelrank.evidence.series import DataSeries
 from modelrank.feeds.clinicaltrials import ClinicalTrials
 from modelrank.feeds.federal_register import FederalRegister
 from modelrank.feeds.fred import Fred
@@ -87,7 +87,7 @@ def test_a_document_number_may_be_listed_twice(data, printed_again, distinct):
 )
 def test_a_series_says_what_its_dates_stand_for(first, gap, words):
     values = {first + timedelta(days=gap * n): 1.0 for n in range(3)}
-    assert Series("X", values, START).item().title.endswith(words)
+    assert DataSeries("X", values, START).item().title.endswith(words)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class Service:
         except TimeoutError:
             raise CallFailed(late, may_be_billed=True) from None
         except SourceError as fault:
-            why = late if fault.reason == "timed out" else f"the service failed: {fault}"
+            why = late if fault.timed_out else f"the service failed: {fault}"
             raise CallFailed(why, may_be_billed=may_be_served(fault.status, fault.sent)) from None
         _read(call, content.decode("utf-8-sig", errors="replace"), brief.form())
 

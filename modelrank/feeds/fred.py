@@ -185,7 +185,7 @@ class Fred(Feed):
         try:
             return client.content(f"/graph/{name}.csv", query)
         except SourceError as error:
-            if not error.sent or (error.reason != "timed out" and error.status not in (403, 504)):
+            if not (error.sent and (error.timed_out or error.status in (403, 504))):
                 raise
             message = (
                 f"FRED often stalls or refuses without a key ({error.reason}). "

@@ -44,6 +44,7 @@ class SourceError(TryLater):
         self.reason = f"HTTP {status}" if status else reason
         self.said = redact(said)
         self.sent = sent
+        self.timed_out = self.reason == network.TIMED_OUT
 
 
 class Client:

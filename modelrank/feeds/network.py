@@ -21,6 +21,8 @@ import certifi
 import httpx
 
 CONNECT_SECONDS = 10.0
+# The reason of a failure in which the service took too long, which some callers treat apart.
+TIMED_OUT = "timed out"
 # Each of these names a file of trusted certificates. The first that is set counts.
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # After one of these, the request cannot have reached the service.
@@ -186,9 +188,9 @@ def _plainly(error: Exception, causes: list[BaseException]) -> NetworkFailure:
     if any(isinstance(cause, ConnectionRefusedError) for cause in causes):
         return NetworkFailure("connection refused", "the connection was refused")
     if isinstance(error, httpx.ConnectTimeout):
-        return NetworkFailure("timed out", "timed out while connecting")
+        return NetworkFailure(TIMED_OUT, "timed out while connecting")
     if isinstance(error, httpx.TimeoutException):
-        return NetworkFailure("timed out", "timed out, with no whole reply")
+        return NetworkFailure(TIMED_OUT, "timed out, with no whole reply")
     if isinstance(error, httpx.DecodingError):
         return NetworkFailure("garbled reply", "the reply cannot be unpacked")
     if isinstance(error, httpx.TooManyRedirects):

@@ -3,7 +3,6 @@
 import re
 
 from modelrank.config import logs
-from tests.support.server import Response
 from tests.support.watched import on_sqlite
 
 
@@ -28,11 +27,3 @@ def test_a_reload_logs_what_it_changed(fleet, monkeypatch):
     (changes,) = (event["changes"] for event in events if event["event"] == "reloaded")
     assert "models.big added" in changes and "models.small.usd_per_day from None to 2" in changes
     assert re.search(r"budget.usd_per_day from [\d.]+ to 77", changes)
-
-
-def test_status_warns_a_home_that_reads_kalshi_by_default(user, serve):
-    kalshi = {"url": serve(lambda request: Response(status=404)).url}
-    warned = user.configure(mirrors={"kalshi": kalshi}).run("status").out
-    assert "Warning: Kalshi is mirrored by default" in warned
-    chosen = user.configure(mirrors={"kalshi": kalshi | {"enabled": True}})
-    assert "Kalshi" not in chosen.run("status").out

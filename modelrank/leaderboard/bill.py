@@ -18,7 +18,6 @@ from modelrank.ledger.tables import Call
 from modelrank.ledger.windows import Span
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
-from modelrank.router.reservations import LATE
 
 _PURPOSES = {
     "fleet": "wakeups",
@@ -95,7 +94,8 @@ def _lost_lines(session: Session, during: list[Any]) -> list[BillLine]:
     Only a proxy's log can tell their cost. One whose reply came after all is billed by that row.
     """
     late = aliased(Call)
-    has_reply = select(col(late.id)).where(col(late.request_id) == Call.request_id + LATE).exists()
+    is_its_reply = col(late.request_id) == Call.request_id + spend.LATE
+    has_reply = select(col(late.id)).where(is_its_reply).exists()
     sums = func.sum(Call.cost_usd), func.count() - func.count(col(Call.cost_usd))
     lost = select(col(Call.purpose), *sums).where(
         col(Call.error) == spend.LOST, ~has_reply, *during

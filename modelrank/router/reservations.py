@@ -19,7 +19,6 @@ from modelrank.router.budget import DAY, ROUNDING_USD, Spender, scopes_of
 from modelrank.router.purposes import RIGHTS
 
 PEAK_DECAY = 0.95
-LATE = "/late"
 # These statements are built once, since every call runs them and building one is slow.
 _HOLDING = select(Reservation).where(Reservation.key == bindparam("key"))
 _RELEASING = delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))
@@ -56,7 +55,7 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
             return
         # The call was booked as lost, and here is its reply after all.
         call = Call(**call.model_dump())  # a copy, since the transaction may be tried again
-        call.request_id, released = call.request_id + LATE, 0.0
+        call.request_id, released = call.request_id + spend.LATE, 0.0
         call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
     append(session, Call, [call.model_dump(exclude={"id"})])
     for row in _totals(session, held).values():
@@ -126,7 +125,7 @@ def abandon(session: Session, key: str, now: datetime) -> None:
 
 def _earlier_record(session: Session, call: Call) -> Call | None:
     """Returns the latest stored row for a call whose reservation is gone, if there is one."""
-    ids = call.request_id, call.request_id + LATE
+    ids = call.request_id, call.request_id + spend.LATE
     query = select(Call).where(col(Call.request_id).in_(ids)).order_by(col(Call.id).desc())
     return session.exec(query).first()
 

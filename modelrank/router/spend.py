@@ -26,6 +26,8 @@ from modelrank.router.purposes import RANKED, RIGHTS
 PICO = 10**12
 # Sealed rows hold this text, and nothing else marks them, so it must never be reworded.
 LOST = "lost: its worker stopped before the reply was stored"
+# This is added to the request id of a reply that came after its call had been booked as lost.
+LATE = "/late"
 # The `cost_source` of a row that is no bill, such as a page read or the end of a recipe's attempt.
 FREE = "free"
 # The `cost_source` of a cost that rests only on a service's own word.

@@ -208,6 +208,10 @@ def _of_strategy() -> Select[Any]:
     since = func.coalesce(Assignment.tried_at, Assignment.assigned_at)
     shown = Market.id, Market.group, Market.question, Market.closes_at, _place().label("place")
     query = _assigned(*shown, IS_LEG.label("is_leg"))
+    # This repeats a condition of `_assigned`, so that SQLite starts from the open markets. It would
+    # otherwise step over every market that was ever assigned to the strategy.
+    open_markets = select(col(Market.id)).where(col(Market.status) == "open").correlate(None)
+    query = query.where(col(Assignment.market).in_(open_markets))
     query = query.where(col(Assignment.strategy) == bindparam("strategy"))
     return query.order_by(since, col(Market.closes_at).nulls_last(), col(Market.id))
 

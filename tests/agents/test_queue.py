@@ -1,3 +1,5 @@
+import pytest
+
 from modelrank.agents import queue
 from modelrank.agents.queue import Place
 from modelrank.feeds.records import Listing
@@ -71,3 +73,24 @@ def test_a_preview_places_a_market_at_the_edge_of_the_band_as_the_queue_does(wor
         listing = Listing(str(price), "Will it?", world.clock.now(), price, None)
         assert queue.unseen(listing, world.fleet.settings).place == place
         assert dict(places(world))[listing.id] == place
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_reading_a_queue_takes_no_more_steps_as_settled_markets_pile_up(world, model):
+    world.configure(model.entry()).offer("open")
+
+    def steps_after_settling(markets):
+        world.offer(*markets)
+        for market in markets:
+            world.propose(market, "YES")
+        steps = []
+        with world.ledger.read() as session:
+            sqlite = session.connection().connection.driver_connection
+            sqlite.set_progress_handler(lambda: steps.append(1), 1)
+            found = queue.places(session, "general", world.clock.now(), world.fleet.settings)
+            sqlite.set_progress_handler(None, 1)
+        assert [candidate.id for candidate in found] == ["open"]
+        return len(steps)
+
+    few = steps_after_settling(["first"])
+    assert steps_after_settling([f"later-{n}" for n in range(30)]) < few + 30

@@ -1,10 +1,11 @@
 """The clock from which all code gets the time: the real one, or a virtual one. Times are UTC."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Protocol
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = timedelta(days=1)
 
 
 class Clock(Protocol):
@@ -33,3 +34,8 @@ def iso(time: datetime) -> str:
 def midnight(time: datetime) -> datetime:
     """Returns the start of the UTC day that contains `time`."""
     return time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def start_of(day: date) -> datetime:
+    """Returns the moment at which a day begins in UTC."""
+    return datetime(day.year, day.month, day.day, tzinfo=UTC)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 from modelrank.config.clock import iso
@@ -66,6 +66,11 @@ def dollars(value: float | None) -> str:
 
 def day(time: datetime | None) -> str:
     return time.astimezone(UTC).date().isoformat() if time else MISSING
+
+
+def spelled(day: date) -> str:
+    """Returns a date with its month spelled out, as in "4 May 2026"."""
+    return f"{day.day} {day:%B %Y}"
 
 
 def minute(time: datetime | None) -> str:

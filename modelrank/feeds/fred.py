@@ -16,6 +16,7 @@ from dateutil.relativedelta import relativedelta
 from dateutil.rrule import DAILY, FR, MO, TH, TU, WE, rrule
 from pydantic import BeforeValidator, Field
 
+from modelrank.config.clock import DAY
 from modelrank.config.secrets import excerpt, secret
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client, SourceError
@@ -25,7 +26,6 @@ TARGET_SERIES = "DFEDTARU"
 SERIES_PAGES = "https://fred.stlouisfed.org/series"
 KEY_PAGE = "https://fred.stlouisfed.org/docs/api/api_key.html"
 STALL_REST_SECONDS = 600
-DAY = timedelta(days=1)
 History = dict[date, float]
 """A series' values by date, oldest first. Dates without a value are left out.
 

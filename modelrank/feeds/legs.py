@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from modelrank.config.clock import iso
+from modelrank.config.clock import EPOCH, iso
 from modelrank.feeds import parsing
 from modelrank.stats.events import Direction
 
@@ -62,7 +62,7 @@ def read_threshold(
 
 
 def threshold_time(threshold: float) -> datetime:
-    return parsing.EPOCH + timedelta(seconds=threshold)
+    return EPOCH + timedelta(seconds=threshold)
 
 
 def rung_label(threshold: float, direction: str, *, dated: bool = False) -> str:

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from modelrank.config.clock import EPOCH
 from modelrank.config.secrets import excerpt
 from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
@@ -166,7 +167,7 @@ def _published(entry: Any) -> datetime | None:
     # with the form that RSS prescribes, where it is needed for zones such as "EST" in July.
     if parsed and _RSS_DATE.fullmatch(written):
         with suppress(ValueError, OverflowError):
-            return parsing.EPOCH + timedelta(seconds=calendar.timegm(parsed))
+            return EPOCH + timedelta(seconds=calendar.timegm(parsed))
     return None
 
 

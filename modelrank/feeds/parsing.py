@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from modelrank.config.clock import EPOCH
 from modelrank.feeds.zones import UnclearZone, split_zone
 
 # How R, pandas, databases and spreadsheets write an empty cell.
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"])
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
 # As vendors write times: "05-PM", "17-00-00" and "202403011700".

@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from sqlmodel import Session, col, delete, func, or_, select
 
-from modelrank.config.clock import midnight
+from modelrank.config.clock import DAY, midnight
 from modelrank.ledger import meta
 from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.tables import Forecast, Market, Quote, Wakeup
 
-DAY = timedelta(days=1)
 # A day is thinned once it has been over for this long.
 RECENT = timedelta(days=2)
 # A price at least this far outside the range of a day's first and last prices is a swing.

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+from modelrank.config.clock import DAY, start_of
 from modelrank.questions import priors
-from modelrank.questions.kind import DAY, Finding, NotYet, start_of
+from modelrank.questions.kind import Finding, NotYet
 
 PER_SUBJECT = 2
 Waits = Mapping[str, tuple[date, date | None]]

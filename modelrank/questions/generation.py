@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from sqlmodel import select
 
-from modelrank.config.clock import iso, midnight
+from modelrank.config.clock import DAY, iso, midnight
+from modelrank.display.formats import spelled
 from modelrank.feeds.legs import Membership, rung_label
 from modelrank.feeds.records import Listing
 from modelrank.ledger import meta
@@ -14,7 +15,7 @@ from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import open_native
-from modelrank.questions.kind import DAY, Ask, Draft, Kind, Skip, spelled
+from modelrank.questions.kind import Ask, Draft, Kind, Skip
 from modelrank.questions.kinds import kind_modules, load_kind
 from modelrank.questions.passes import RETRY, Pass, backing_off
 from modelrank.questions.priors import MIN_PRICE

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, ClassVar, Literal
 
 from dateutil.relativedelta import relativedelta
 from sqlmodel import select
 
+from modelrank.config.clock import DAY, start_of  # noqa: F401 - Plugins import these from here.
 from modelrank.config.sources import Service
 from modelrank.feeds.http import Client
 from modelrank.feeds.public import Feed
@@ -18,8 +19,6 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
-
-DAY = timedelta(days=1)
 
 
 class Skip(Exception):
@@ -155,14 +154,6 @@ class Kind(Feed):
         )
         with self.router.ledger.read() as session:
             return list(session.exec(query))
-
-
-def start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
-
-
-def spelled(day: date) -> str:
-    return f"{day.day} {day:%B %Y}"
 
 
 def period_of(question: Question) -> date:

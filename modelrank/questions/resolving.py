@@ -13,13 +13,14 @@ from datetime import timedelta
 
 from sqlmodel import Session, col, select
 
+from modelrank.config.clock import DAY
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.records import MarketVerdict, Outcome
 from modelrank.ledger.tables import Health, Market, Resolution
 from modelrank.ledger.tables.questions import Question
 from modelrank.market.listings import lock_markets
 from modelrank.market.resolution import propose
-from modelrank.questions.kind import DAY, Finding, Kind, NeedsPerson, NotYet
+from modelrank.questions.kind import Finding, Kind, NeedsPerson, NotYet
 from modelrank.questions.kinds import load_kind
 from modelrank.questions.passes import RETRY, Pass, backing_off, forget
 from modelrank.router.router import Router

@@ -8,10 +8,10 @@ from urllib.parse import quote
 from pydantic import ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
+from modelrank.config.clock import EPOCH
 from modelrank.feeds.mirrors.manifold_answers import SPLIT, ManifoldAnswers, own_verdict
 from modelrank.feeds.mirrors.service import Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import Id, MirrorReply, Moment, Price, Question, Sighting
-from modelrank.feeds.parsing import EPOCH
 from modelrank.feeds.records import MarketVerdict
 
 PAGE = 1000

@@ -6,21 +6,13 @@ from datetime import timedelta
 
 from dateutil.relativedelta import SU, relativedelta
 
+from modelrank.config.clock import DAY, start_of
+from modelrank.display.formats import spelled
 from modelrank.feeds.crypto import Crypto
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
-from modelrank.questions.kind import (
-    DAY,
-    Draft,
-    Finding,
-    Kind,
-    NotYet,
-    Skip,
-    period_of,
-    spelled,
-    start_of,
-)
+from modelrank.questions.kind import Draft, Finding, Kind, NotYet, Skip, period_of
 
 HISTORY = 365 * DAY
 

@@ -5,22 +5,13 @@ from dataclasses import asdict
 
 from dateutil.relativedelta import relativedelta
 
+from modelrank.config.clock import DAY, start_of
+from modelrank.display.formats import spelled
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.openfda import POSTING_LAG, Approval, DrugRecord, OpenFda
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
-from modelrank.questions.kind import (
-    DAY,
-    Ask,
-    Draft,
-    Finding,
-    Kind,
-    NotYet,
-    Skip,
-    period_of,
-    spelled,
-    start_of,
-)
+from modelrank.questions.kind import Ask, Draft, Finding, Kind, NotYet, Skip, period_of
 
 MONTHS = 48
 

@@ -3,23 +3,14 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from modelrank.config.clock import DAY, start_of
+from modelrank.display.formats import spelled
 from modelrank.feeds.fred import SERIES_PAGES, TARGET_SERIES, Fred, History, decision_in
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import SourceOff
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
-from modelrank.questions.kind import (
-    DAY,
-    Ask,
-    Draft,
-    Finding,
-    Kind,
-    NotYet,
-    Skip,
-    period_of,
-    spelled,
-    start_of,
-)
+from modelrank.questions.kind import Ask, Draft, Finding, Kind, NotYet, Skip, period_of
 
 # This is half the mean time between meetings, of which there are eight a year.
 HALF_CYCLE = 23 * DAY

@@ -9,23 +9,15 @@ from urllib.parse import quote
 
 from dateutil.relativedelta import relativedelta
 
+from modelrank.config.clock import DAY, start_of
 from modelrank.config.questions import Series
+from modelrank.display.formats import spelled
 from modelrank.feeds.fred import SERIES_PAGES, Fred, History
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.measures import measured
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
-from modelrank.questions.kind import (
-    DAY,
-    Draft,
-    Finding,
-    Kind,
-    NotYet,
-    Skip,
-    period_of,
-    spelled,
-    start_of,
-)
+from modelrank.questions.kind import Draft, Finding, Kind, NotYet, Skip, period_of
 from modelrank.stats.rounding import rounded
 
 WEDNESDAY = 2

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlmodel import col, or_, select
 
-from modelrank.config.clock import iso, midnight
+from modelrank.config.clock import DAY, iso, midnight, start_of
 from modelrank.config.errors import TryLater
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.entrant import Prompt
@@ -23,18 +23,7 @@ from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import drafting, house, priors
 from modelrank.questions.judging import Case, Opinion, judge
-from modelrank.questions.kind import (
-    DAY,
-    Ask,
-    Draft,
-    Finding,
-    Kind,
-    NeedsPerson,
-    NotYet,
-    Skip,
-    period_of,
-    start_of,
-)
+from modelrank.questions.kind import Ask, Draft, Finding, Kind, NeedsPerson, NotYet, Skip, period_of
 from modelrank.strategies.mandate import Mandate
 
 FRESH_DAYS = 3

@@ -5,11 +5,12 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
+from modelrank.config.clock import DAY, start_of
 from modelrank.feeds.federal_register import FINAL, PROPOSED, FederalRegister, RegisterDocument
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import durations
-from modelrank.questions.kind import DAY, Ask, Draft, Finding, Kind, Skip, period_of, start_of
+from modelrank.questions.kind import Ask, Draft, Finding, Kind, Skip, period_of
 
 
 class FinalRules(Kind):

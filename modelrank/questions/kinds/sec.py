@@ -6,21 +6,12 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
+from modelrank.config.clock import DAY, start_of
+from modelrank.display.formats import spelled
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.sec import Quarter, Sec
 from modelrank.ledger.tables.questions import Question
-from modelrank.questions.kind import (
-    DAY,
-    Draft,
-    Finding,
-    Kind,
-    NeedsPerson,
-    NotYet,
-    Skip,
-    period_of,
-    spelled,
-    start_of,
-)
+from modelrank.questions.kind import Draft, Finding, Kind, NeedsPerson, NotYet, Skip, period_of
 
 MILLION = 1e6
 CASES = 20

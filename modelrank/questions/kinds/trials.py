@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from dateutil.relativedelta import relativedelta
 
+from modelrank.config.clock import DAY, start_of
 from modelrank.feeds.clinicaltrials import ClinicalTrials
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions import durations
-from modelrank.questions.kind import DAY, Ask, Draft, Finding, Kind, Skip, period_of, start_of
+from modelrank.questions.kind import Ask, Draft, Finding, Kind, Skip, period_of
 
 
 class TrialResults(Kind):

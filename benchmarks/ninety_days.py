@@ -43,7 +43,6 @@ from modelrank.fleet.live.tick import SURVEY_EVERY, Ticker
 from modelrank.leaderboard.answers import load_panels, scores
 from modelrank.leaderboard.facts import micros
 from modelrank.leaderboard.forecasters import rank_forecasters
-from modelrank.leaderboard.loading import load_strategies
 from modelrank.ledger import pool
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import DailySpend, Forecast, Model, Wakeup
@@ -144,7 +143,7 @@ class Record:
         self.season = season
         self.min_groups = settings.leaderboard.min_groups
         self.members = pool.members(session, settings.models)
-        self.rows = load_panels(session, load_strategies(session), settings.pool).answers
+        self.rows = load_panels(session, settings.pool).answers
         query = select(Model.name, PanelAnswer.market).join(Model).order_by(PanelAnswer.id)
         asked = session.exec(query).all()
         self.model = np.array([list(MODELS).index(name) for name, _ in asked])

@@ -49,8 +49,7 @@ def consensus(
 ) -> None:
     """Show the fleet's forecast of each open market, beside its price."""
     from modelrank.feeds.exporting import csv_lines
-    from modelrank.leaderboard.consensus import COLUMNS, chosen, outlooks
-    from modelrank.leaderboard.consensus_record import CAUTION, record_of
+    from modelrank.leaderboard.consensus import CAUTION, COLUMNS, chosen, outlooks, record_of
     from modelrank.ledger import meta
 
     if as_json and as_csv:

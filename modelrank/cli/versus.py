@@ -29,15 +29,13 @@ def versus(
 ) -> None:
     """Compare two models on the questions that both answered."""
     from modelrank.leaderboard.answers import load_panels
-    from modelrank.leaderboard.loading import load_strategies
     from modelrank.leaderboard.versus import build_versus
 
     settings = home_of(context).settings()
     with reading(context) as session:
-        strategies = load_strategies(session)
-        panels = load_panels(session, strategies, settings.pool)
+        panels = load_panels(session, settings.pool)
         found = build_versus(
-            session, strategies, panels, settings, now(), (a, b), window=window, all_time=all_time
+            session, panels, settings, now(), (a, b), window=window, all_time=all_time
         )
     if as_json:
         show_json(found)

@@ -6,7 +6,7 @@ only bet of a fresh strategy.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,8 +14,9 @@ import numpy as np
 from sqlmodel import Session, case, col, func, select, true
 
 from modelrank.config.entrants import Competitor
+from modelrank.config.trading import Exchange, Sizing, Strategies
 from modelrank.leaderboard.event_answers import EventAnswers, load_event_answers
-from modelrank.leaderboard.facts import ArrayRows, Flags, StrategyFacts
+from modelrank.leaderboard.facts import ArrayRows, Flags, StrategyFacts, load_strategies
 from modelrank.leaderboard.fetching import (
     Arrays,
     FetchedColumn,
@@ -25,13 +26,14 @@ from modelrank.leaderboard.fetching import (
     time_column,
 )
 from modelrank.leaderboard.hindsight import remembered
-from modelrank.leaderboard.paper import paper_profits
 from modelrank.ledger import exclusions
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Call, Market, Strategy, Wakeup
 from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
+from modelrank.ledger.windows import Span
+from modelrank.market.amm import MAX_PRICE, MIN_PRICE, SLACK
 from modelrank.router import spend
 from modelrank.stats.margins import Tally, tally
 from modelrank.stats.scores import Floats, Ints, brier
@@ -40,6 +42,11 @@ Score = Literal["skill", "paper_profit"]
 # A tape's category, or else that of the strategy whose brief it was.
 SUBJECT = func.coalesce(Market.category, Strategy.category, "other")
 TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
+
+# Paper profit uses the defaults and never the settings, so it means the same on every ledger.
+RULES = Sizing()
+BANKROLL = Strategies().starting_cash
+LIQUIDITY = Exchange().liquidity
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,13 @@ class Answers(ArrayRows):
         """
         return ~np.isnan(self.skill) & (self.closes_at <= now)
 
+    def counted(self, now: int) -> "Answers":
+        return self.where(self.counts(now))
+
+    def by_model(self) -> dict[int, "Answers"]:
+        """Returns each model's rows, in order of its id."""
+        return {model_id: self.of_model(model_id) for model_id in np.unique(self.model).tolist()}
+
     def tally(
         self, score: Score, chosen: Flags | None = None, *, per_usd: bool = False
     ) -> Tally | None:
@@ -98,9 +112,17 @@ class Answers(ArrayRows):
 
 @dataclass(frozen=True)
 class PanelRecord:
+    """All that the ledger holds of panels."""
+
     answers: Answers
     subjects: list[str]
     events: EventAnswers  # answers to events, whether or not they were given on a panel
+    strategies: StrategyFacts
+
+    def answers_in(self, span: Span, models: list[int], *, all_time: bool = False) -> Answers:
+        """Returns these models' panel rows, as far as the board of this span covers them."""
+        covered = self.strategies.in_view(all_time=all_time)
+        return self.answers.within(span.of_panels, covered, models)
 
 
 def joined(row: Any) -> tuple[Any, ...]:
@@ -128,22 +150,18 @@ def counted_rows(session: Session, entrants: Sequence[Competitor]) -> dict[Any, 
 
 
 def load_panels(
-    session: Session,
-    strategies: StrategyFacts,
-    entrants: Sequence[Competitor],
-    *,
-    excluded_too: bool = False,
+    session: Session, entrants: Sequence[Competitor], *, excluded_too: bool = False
 ) -> PanelRecord:
     """Reads every panel row that counts: the live ones, and then those that were caught up."""
+    strategies = load_strategies(session)
     wanted = dict.fromkeys(TABLES, true()) if excluded_too else counted_rows(session, entrants)
     names: dict[str, Numbering] = defaultdict(Numbering)
     live, late = (_load_rows(session, table, strategies, names, wanted[table]) for table in TABLES)
     found = {name: np.concatenate([live.pop(name), late[name]]) for name in late}
     found["due"] = np.maximum(found["closes_at"], found.pop("decided_at"))
     found |= scores(found["probability"], found["price"], found["outcome"])
-    return PanelRecord(
-        Answers(**found), list(names["subject"]), load_event_answers(session, strategies)
-    )
+    events = load_event_answers(session, strategies)
+    return PanelRecord(Answers(**found), list(names["subject"]), events, strategies)
 
 
 def _load_rows(
@@ -176,15 +194,17 @@ def _load_rows(
         "decided_at": time_column(session, func.coalesce(Market.decided_at, row.time)),
     }
     found = fetch(session, columns, *joined(row), wanted, order=row.id)
-    bills = (
-        spend.by_attempt(session, attempts, col(Call.wakeup).in_(select(row.wakeup)))
-        if attempts
-        else {}
-    )
+    bills = costs_of_attempts(session, row, attempts)
     of_attempt = np.array([bills[attempt] for attempt in attempts], float)
     found["cost"] = of_attempt[found.pop("attempt")] / found.pop("markets_asked")
     found["caught_up"] = np.full(len(found["id"]), row is CaughtUpAnswer)
     return found
+
+
+def costs_of_attempts(session: Session, row: Any, attempts: Collection[str]) -> dict[str, float]:
+    """Returns what each of these attempts in one of `TABLES` cost, or NaN where that is unknown."""
+    of_table = col(Call.wakeup).in_(select(row.wakeup))
+    return spend.by_attempt(session, attempts, of_table) if attempts else {}
 
 
 def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:
@@ -197,3 +217,34 @@ def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:
         "paper_profit": outcome * if_yes + (1 - outcome) * if_no,
         "paper_profit_swing": if_yes - if_no,
     }
+
+
+def paper_profits(probability: Floats, price: Floats) -> tuple[Floats, Floats]:
+    """Returns the paper profit of each probability if the outcome is YES, and if it is NO.
+
+    This repeats `agents.sizing.decide` and the fill for whole arrays, since a call for each row
+    would be slow. A test checks that the two agree.
+    """
+    yes = probability > price
+    chance = np.where(yes, probability, 1 - probability)
+    share_price = np.where(yes, price, 1 - price)
+    other = LIQUIDITY * np.sqrt(share_price / (1 - share_price))
+    own = LIQUIDITY**2 / other
+    belief = np.clip(chance, MIN_PRICE, MAX_PRICE)
+    to_reach_belief = LIQUIDITY * np.sqrt(belief / (1 - belief)) - other
+    stake = np.minimum(_kelly(chance, own, other), to_reach_belief)
+    stake = np.minimum(stake, RULES.market_cap * BANKROLL)
+    in_band = (price >= RULES.min_open_price - SLACK) & (price <= RULES.max_open_price + SLACK)
+    has_edge = np.abs(probability - price) >= RULES.min_edge - SLACK
+    stake = np.where(in_band & has_edge & (stake >= RULES.min_stake), stake, 0.0)
+    won = own * stake / (other + stake)
+    return np.where(yes, won, 0.0 - stake), np.where(yes, 0.0 - stake, won)
+
+
+def _kelly(chance: Floats, own: Floats, other: Floats) -> Floats:
+    wealth = RULES.kelly_fraction * BANKROLL
+    k = LIQUIDITY**2
+    linear = (2 * chance - 1) * k
+    root = np.sqrt(linear**2 + 4 * chance * (1 - chance) * (wealth + own) * (wealth + other) * k)
+    stake: Floats = 2 * chance * k * (wealth + other) / (linear + root) - other
+    return stake

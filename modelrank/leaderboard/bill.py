@@ -14,11 +14,14 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func
 
 from modelrank.display.formats import count, dollars
+from modelrank.leaderboard.fetching import during
 from modelrank.ledger.tables import Call
 from modelrank.ledger.windows import Span
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
+# The entrant that a call is charged to: its wakeup's, or else the model that was called.
+WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
 _PURPOSES = {
     "fleet": "wakeups",
     "panel": "panels",
@@ -63,8 +66,7 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
 
     A call that a recipe made to a model or a search is charged to the recipe.
     """
-    during = [col(Call.time) >= span.start] if span.start else []
-    during += [col(Call.time) < span.end] if span.end else []
+    in_span = during(Call.time, span)
     is_ranked = col(Call.purpose).in_(RANKED)
     # Outside a wakeup, only its key ties a call to a recipe, whose attempt ends with a free row.
     endings = select(col(Call.key), col(Call.model_id)).where(
@@ -72,12 +74,8 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
     )
     recipes = dict(session.execute(endings).all())
     key: Any = case((is_ranked, ""), else_=col(Call.key)) if recipes else literal("")
-    each = select(
-        col(Call.purpose),
-        func.coalesce(spend.ENTRANT, Call.model_id).label("who"),
-        key.label("attempt"),
-    )
-    calls = each.add_columns(spend.COST.label("usd")).where(spend.BILLED, *during).subquery()
+    each = select(col(Call.purpose), WHOSE_CALL.label("who"), key.label("attempt"))
+    calls = each.add_columns(spend.COST.label("usd")).where(spend.BILLED, *in_span).subquery()
     alike = calls.c.purpose, calls.c.who, calls.c.attempt
     sums = func.sum(calls.c.usd), func.count() - func.count(calls.c.usd)
     rows = session.execute(select(*alike, *sums).group_by(*alike).order_by(*alike))
@@ -85,10 +83,10 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
         BillLine(purpose, recipes.get(spend.attempt_above(key, recipes), who), usd, uncounted)
         for purpose, who, key, usd, uncounted in rows
     ]
-    return billed + _lost_lines(session, during)
+    return billed + _lost_lines(session, in_span)
 
 
-def _lost_lines(session: Session, during: list[Any]) -> list[BillLine]:
+def _lost_lines(session: Session, in_span: list[Any]) -> list[BillLine]:
     """Returns the calls that our own crash cut off, which the operator pays and no entrant bears.
 
     Only a proxy's log can tell their cost. One whose reply came after all is billed by that row.
@@ -98,7 +96,7 @@ def _lost_lines(session: Session, during: list[Any]) -> list[BillLine]:
     has_reply = select(col(late.id)).where(is_its_reply).exists()
     sums = func.sum(Call.cost_usd), func.count() - func.count(col(Call.cost_usd))
     lost = select(col(Call.purpose), *sums).where(
-        col(Call.error) == spend.LOST, ~has_reply, *during
+        col(Call.error) == spend.LOST, ~has_reply, *in_span
     )
     rows = session.execute(lost.group_by(col(Call.purpose)))
     return [BillLine(purpose, None, usd, uncounted) for purpose, usd, uncounted in rows]

@@ -23,7 +23,7 @@ from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.bill import BillFigures, BillLine, bill_lines, bill_of
 from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
 from modelrank.leaderboard.excluded import Excluded, excluded_in
-from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, StrategyFacts, micros
+from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
 from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.loading import Facts, load
@@ -107,8 +107,7 @@ class Scope:
     all_time: bool
     replay: bool
     members: dict[int, pool.Member]
-    strategies: Flags  # algorithmic ones too, though no row of theirs is in `record`
-    record: Record
+    record: Record  # without the rows of algorithmic strategies
     answers: Answers
     events: EventAnswers
     bill: list[BillLine]
@@ -142,10 +141,6 @@ def coverage_of(
     return Coverage(span_of(session, now, window, all_time=all_time), kept, all_time)
 
 
-def in_view(strategies: StrategyFacts, *, all_time: bool) -> Flags:
-    return strategies.enabled | all_time
-
-
 def scope_of(
     session: Session,
     settings: Settings,
@@ -165,9 +160,9 @@ def scope_of(
     coverage = coverage_of(session, known, now, window, all_time=all_time)
     span = coverage.span
     kept = list(coverage.models)
-    strategies = in_view(facts.strategies, all_time=all_time)
+    strategies = facts.strategies.in_view(all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
-    answers = facts.panels.answers.within(span.of_panels, strategies, kept)
+    answers = facts.panels.answers_in(span, kept, all_time=all_time)
     # A model that only ever served another benchmark is on record too, but was never retired.
     members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
     replay_time = meta.replay_time(session)
@@ -180,7 +175,6 @@ def scope_of(
         all_time=all_time,
         replay=bool(replay_time),
         members=members,
-        strategies=strategies,
         record=record,
         answers=answers,
         events=facts.panels.events.within(span, strategies, kept),
@@ -207,6 +201,7 @@ def _left_out(
 def build_board(scope: Scope) -> Board:
     facts, settings = scope.facts, scope.settings
     min_groups = settings.leaderboard.min_groups
+    skill_per_doubling = settings.leaderboard.skill_per_doubling
     ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
     standings = [_completed(row, scope) for row in ranked.models]
     market, *others = references(scope.record, facts.markets)
@@ -222,7 +217,10 @@ def build_board(scope: Scope) -> Board:
         min_groups,
         show_price=settings.wakeup.show_price,
     )
-    pick, candidates = _pick_of(scope)
+    pick, candidates = None, candidates_in(scope.answers, scope.members, scope.time)
+    if not scope.withheld:
+        scored = scope.answers.counted(scope.time)
+        pick, candidates = pick_among(candidates, scored, scope.members, skill_per_doubling)
     return Board(
         **vars(bill_of(scope.bill)),
         pick=pick,
@@ -250,20 +248,11 @@ def build_board(scope: Scope) -> Board:
         left_out=scope.left_out,
         conflicts=conflicts_in(scope.events),
         candidates=candidates,
-        skill_per_doubling=settings.leaderboard.skill_per_doubling,
+        skill_per_doubling=skill_per_doubling,
         withheld=scope.withheld,
         excluded=scope.excluded,
         panels_from=scope.span.panels_from,
     )
-
-
-def _pick_of(scope: Scope) -> tuple[Pick | None, list[PickCandidate]]:
-    answers, members = scope.answers, scope.members
-    candidates = candidates_in(answers, answers.caught_up, members, scope.time)
-    if scope.withheld:
-        return None, candidates
-    scored = answers.where(answers.counts(scope.time))
-    return pick_among(candidates, scored, members, scope.settings.leaderboard.skill_per_doubling)
 
 
 def _race_in(scope: Scope, race: Race | None) -> Race | None:
@@ -273,12 +262,11 @@ def _race_in(scope: Scope, race: Race | None) -> Race | None:
 
 def _completed(row: Standing, scope: Scope) -> Standing:
     """Returns the standing with its figures on events and its bill added."""
-    events = figures_of(scope.events.where(scope.events.model == row.model_id))
+    events = figures_of(scope.events.of_model(row.model_id))
     bill = bill_of(line for line in scope.bill if line.entrant == row.model_id)
     return replace(row, **vars(events), **vars(bill))
 
 
 def slices_in(scope: Scope) -> Slices:
-    live = scope.live_answers
-    counted = live.where(live.counts(scope.time))
+    counted = scope.live_answers.counted(scope.time)
     return slices_of(counted, scope.facts.panels.subjects, scope.members)

@@ -1,26 +1,46 @@
-"""Works out the consensus on each open market.
+"""Works out the consensus on each open market, and scores it on the markets that are decided.
 
 The *consensus* is the market's price, moved part of the way towards the median of the entrants'
-latest forecasts. It has no row on a board.
+latest forecasts. It has no row on a board. A *view* of a market holds every entrant's latest raw
+forecast, as it stood after one new forecast.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from math import inf
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
-from sqlmodel import Session, col, func, or_
+from sqlmodel import Session, col, func, or_, select
 
 from modelrank.config.errors import NotFound
+from modelrank.display.formats import count, fine_skill, give_or_take, score
 from modelrank.leaderboard.facts import micros
-from modelrank.leaderboard.views import load_views
-from modelrank.ledger.tables import Forecast, Market, Strategy
+from modelrank.leaderboard.fetching import (
+    Arrays,
+    FetchedColumn,
+    Numbering,
+    fetch,
+    indexes,
+    time_column,
+)
+from modelrank.ledger.exclusions import Exclusions, counts
+from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
+from modelrank.ledger.own_orders import first_order_time
+from modelrank.ledger.tables import Forecast, Market, Resolution, Strategy
+from modelrank.ledger.tables.exchange import COUNTED_GROUP
+from modelrank.ledger.tables.exclusions import Exclusion
+from modelrank.ledger.tables.market_events import EventAnswer, MarketLeg
+from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.stats.consensus import MIN_ENTRANTS, consensus
+from modelrank.stats.margins import lead, tally
+from modelrank.stats.scores import Floats, Ints, brier, time_weights
 
 HOUR = 3_600_000_000  # in microseconds
+CAUTION = (
+    "On real forecasts the consensus beats the average model, and is not shown to beat the market."
+)
 
 
 @dataclass(frozen=True)
@@ -78,12 +98,11 @@ def outlooks(session: Session, now: datetime) -> list[MarketConsensus]:
         (micros(now) - np.nanmin(views.said_at, axis=1)) / HOUR,
     )
     rows = zip(views.market.tolist(), *(column.tolist() for column in figures), strict=True)
-    return ordered(
-        (MarketConsensus(*markets[index], *rest) for index, *rest in rows), "disagreement"
-    )
+    found = [MarketConsensus(*markets[index], *rest) for index, *rest in rows]
+    return _ordered(found, "disagreement")
 
 
-def ordered(rows: Iterable[MarketConsensus], sort: str) -> list[MarketConsensus]:
+def _ordered(rows: Iterable[MarketConsensus], sort: str) -> list[MarketConsensus]:
     """Sorts outlooks by the named order, with those that have no consensus yet at the end."""
     key = _ORDERS[sort]
     return sorted(rows, key=lambda row: (row.consensus is None, key(row), row.market))
@@ -106,7 +125,7 @@ def chosen(
     if closes_within is not None:
         days = timedelta(days=1)
         rows = [r for r in rows if r.closes_at and (r.closes_at - now) / days <= closes_within]
-    return ordered(rows, sort)
+    return _ordered(rows, sort)
 
 
 def subjects_of(rows: Iterable[MarketConsensus]) -> list[str]:
@@ -123,3 +142,207 @@ def _subject() -> Any:
         .limit(1)
     )
     return func.coalesce(Market.category, first.scalar_subquery(), "other")
+
+
+@dataclass(frozen=True)
+class ConsensusRecord:
+    """How well the consensus has forecast the markets that are now decided.
+
+    `skill` is the price's Brier score less the consensus's. `better` is "consensus" or "price" only
+    where the difference is clear. `entrant_brier` is the mean of the entrants' own scores.
+    """
+
+    markets: int = 0
+    groups: int = 0
+    brier: float | None = None
+    market_brier: float | None = None
+    entrant_brier: float | None = None
+    skill: float | None = None
+    margin: float | None = None
+    better: str | None = None
+
+    def in_words(self) -> str:
+        if not self.markets:
+            return "No market that had a consensus has closed and been decided yet."
+        verdict = {
+            "consensus": "The consensus is clearly better than the price",
+            "price": "The price is clearly better than the consensus",
+            None: "That could be chance",
+        }[self.better]
+        return (
+            f"On {count(self.markets, 'decided market')} here, the consensus has a Brier score of "
+            f"{score(self.brier)}, the price {score(self.market_brier)} and the average entrant "
+            f"{score(self.entrant_brier)}; lower is better. Its skill against the price is "
+            f"{fine_skill(self.skill)} {give_or_take(self.margin, fine_skill)}. {verdict}."
+        )
+
+
+def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusRecord:
+    """Scores every consensus that a decided market had before its outcome.
+
+    Each market has a weight of 1, shared among its consensuses by how long each stood.
+    """
+    columns = {
+        "id": FetchedColumn(Market.id, object),
+        "group": FetchedColumn(COUNTED_GROUP, object, Numbering().__getitem__),
+        "yes": FetchedColumn(col(Market.outcome) == "YES", float),
+        "decided_at": time_column(session, Market.decided_at),
+        # After an order of our own, the price no longer measures skill.
+        "unmoved_until": time_column(
+            session, func.coalesce(first_order_time(Market.id), Market.decided_at)
+        ),
+    }
+    markets = fetch(session, columns, *_counts(now))
+    views = load_views(session, markets["id"].tolist(), *_counts(now))
+    in_time = views.time < markets["decided_at"][views.market]
+    unmoved = views.time <= markets["unmoved_until"][views.market]
+    views = views.where(in_time & unmoved & (views.entrants >= MIN_ENTRANTS))
+    weight = time_weights(views.market, views.time, markets["decided_at"][views.market])
+    if not len(weight):
+        return ConsensusRecord()
+    outcome = markets["yes"][views.market]
+    agreed = consensus(views.price, views.median)
+    own = brier(agreed, outcome)
+    of_price = brier(views.price, outcome)
+    found = tally(
+        score=weight * (of_price - own),
+        size=weight,
+        group=markets["group"][views.market],
+        market=views.market,
+        swing=weight * 2 * (agreed - views.price),
+        price=views.price,
+    )
+    assert found is not None
+    over_price = lead(found)
+
+    def mean(scores: Floats) -> float:
+        return float(np.average(scores, weights=weight))
+
+    return ConsensusRecord(
+        markets=len(np.unique(views.market)),
+        groups=found.groups,
+        brier=mean(own),
+        market_brier=mean(of_price),
+        entrant_brier=mean(np.nanmean(brier(views.probability, outcome[:, None]), axis=1)),
+        skill=found.value,
+        margin=over_price.margin(),
+        better={1: "consensus", -1: "price"}.get(over_price.sign(min_groups=min_groups)),
+    )
+
+
+def mark(session: Session, now: datetime) -> list[int | None]:
+    """Returns a cheap value that changes when a market or an answer begins or ceases to count."""
+    counted = select(func.count()).select_from(Market).where(*_counts(now))
+    newest = [select(func.max(Resolution.id)), select(func.max(Exclusion.id))]
+    return [session.scalar(query) for query in (counted, *newest)]
+
+
+def _counts(now: datetime) -> tuple[Any, ...]:
+    """Returns the SQL conditions that a market is decided YES or NO and past its close.
+
+    Markets that end early are mostly surprises to YES, so counting them at once would be biased.
+    """
+    closes = col(Market.closes_at)
+    return DECIDED, YES_OR_NO, or_(closes.is_(None), closes <= now)
+
+
+@dataclass(frozen=True)
+class Views:
+    """A row for each instant at which a market was forecast, by market and then by time.
+
+    `probability` and `said_at` have a column for each entrant, and are NaN until it has answered.
+    """
+
+    market: Ints
+    time: Ints
+    price: Floats
+    probability: Floats
+    said_at: Floats
+
+    @property
+    def entrants(self) -> Ints:
+        return np.asarray(np.count_nonzero(~np.isnan(self.probability), axis=1))
+
+    @property
+    def median(self) -> Floats:
+        # NaN sorts last. This is many times quicker than `nanmedian` on short rows.
+        ordered = np.sort(self.probability, axis=1)
+        rows = np.arange(len(ordered))
+        count = self.entrants
+        middle: Floats = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+        return middle
+
+    def where(self, wanted: Any) -> "Views":
+        return Views(**{name: column[wanted] for name, column in vars(self).items()})
+
+    def latest(self) -> "Views":
+        return self.where(_is_last(self.market))
+
+
+def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
+    """Reads the entrants' forecasts of the markets that the conditions in `chosen` select.
+
+    `markets` must list the ids of those markets. A market's number is its place in that list.
+    """
+    numbers = indexes(markets)
+
+    def read(table: Any, probability: Any) -> Arrays:
+        columns = {
+            "market": FetchedColumn(table.market, object, numbers.__getitem__),
+            "model": FetchedColumn(table.model_id, np.int64),
+            "time": time_column(session, table.time),
+            "price": FetchedColumn(table.price, float),
+            "probability": FetchedColumn(probability, float),
+        }
+        answered = table.model_id.is_not(None), probability.is_not(None), counts(table)
+        of_these = table.market == Market.id, *chosen
+        return fetch(session, columns, *answered, *of_these, order=table.id)
+
+    panels = read(PanelAnswer, col(PanelAnswer.probability))
+    wakeups = read(Forecast, col(Forecast.raw))
+    legs = _panel_legs(session, numbers, chosen)
+    said = {name: np.concatenate([legs[name], panels[name], wakeups[name]]) for name in panels}
+    order = np.lexsort((said["time"], said["market"]))
+    return _carried_forward(**{name: column[order] for name, column in said.items()})
+
+
+def _panel_legs(session: Session, numbers: Mapping[str, int], chosen: Any) -> Arrays:
+    """Returns the panels' answers to events, with a row for each leg.
+
+    A leg that is priced near 0 or 1 has no panel row of its own, so it is found only here.
+    """
+    events = select(MarketLeg.event).join(Market).where(*chosen)
+    query = select(EventAnswer).where(col(EventAnswer.on_panel), col(EventAnswer.event).in_(events))
+    excluded = Exclusions(session)
+    rows = [
+        (numbers[market], answer.model_id, micros(answer.time), price, chance)
+        for answer in session.exec(query.order_by(col(EventAnswer.id)))
+        for market, price, chance in zip(
+            answer.markets, answer.prices, answer.probabilities, strict=True
+        )
+        if market in numbers and chance is not None and not excluded.reason(market, answer)
+    ]
+    whole = [(name, np.int64) for name in ("market", "model", "time")]
+    table = np.array(rows, [*whole, ("price", float), ("probability", float)])
+    return {name: table[name] for name in table.dtype.names or ()}
+
+
+def _carried_forward(
+    market: Ints, model: Ints, time: Ints, price: Floats, probability: Floats
+) -> Views:
+    instants = np.flatnonzero(_is_last(market) | _is_last(time))
+    entrants = np.unique(model)
+    latest = np.full((len(instants), len(entrants)), np.nan)
+    said_at = latest.copy()
+    for column, entrant in enumerate(entrants):
+        own_rows = np.where(model == entrant, np.arange(len(model)), -1)
+        last = np.maximum.accumulate(own_rows)[instants]
+        has_answered = (last >= 0) & (market[last] == market[instants])
+        latest[has_answered, column] = probability[last[has_answered]]
+        said_at[has_answered, column] = time[last[has_answered]]
+    return Views(market[instants], time[instants], price[instants], latest, said_at)
+
+
+def _is_last(values: Ints) -> Any:
+    """Returns which values are the last in a run of equal values."""
+    return np.diff(values, append=values[-1:] + 1) != 0

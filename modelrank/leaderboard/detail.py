@@ -25,7 +25,7 @@ def detail_of(scope: Scope) -> Json:
     `Slices`, which a snapshot from before there were panels lacks.
     """
     facts = scope.facts
-    algorithmic = scope.strategies & facts.strategies.algorithmic
+    algorithmic = facts.strategies.in_view(all_time=scope.all_time) & facts.strategies.algorithmic
     without_models = facts.record.within(scope.span, algorithmic, [NO_MODEL])
     totals = by_strategy(scope.record, facts) + by_strategy(without_models, facts)
     return {

@@ -4,8 +4,7 @@ An *event* is one question whose *legs* are markets. At most one leg of a *choic
 legs of a *ladder* are thresholds on one number or date.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from math import nan
 from typing import Any
 
@@ -27,18 +26,8 @@ from modelrank.stats.event_scores import choice_brier, choice_log_loss, ladder_s
 from modelrank.stats.margins import Lead, lead_between, tally
 from modelrank.stats.scores import Floats, Ints, time_weights
 
-_WHOLE_NUMBERS = (
-    "model",
-    "strategy",
-    "time",
-    "wakeup",
-    "event",
-    "group",
-    "decided_at",
-    "closes_at",
-)
-_FLAGS = ("is_choice", "on_panel")
-_FIGURES = ("moved", "brier", "market_brier", "log_loss", "weight")
+# The NumPy type of the values in each kind of column.
+_KINDS: dict[Any, Any] = {Ints: np.int64, Flags: bool, Floats: float, NDArray[np.object_]: object}
 
 
 @dataclass(frozen=True, order=True)
@@ -120,16 +109,9 @@ def load_event_answers(session: Session, strategies: StrategyFacts) -> EventAnsw
         for row in session.execute(query)
         if not any(excluded.reason(market, row) for market in row.markets)
     ]
-    kinds: Mapping[Any, Any] = {
-        _WHOLE_NUMBERS: np.int64,
-        _FLAGS: bool,
-        _FIGURES: float,
-        ("conflict",): object,
-    }
     columns = {
-        name: np.array([row.get(name) for row in rows], kind)
-        for names, kind in kinds.items()
-        for name in names
+        field.name: np.array([row.get(field.name) for row in rows], _KINDS[field.type])
+        for field in fields(EventAnswers)
     }
     return _weighted(EventAnswers(**columns))
 

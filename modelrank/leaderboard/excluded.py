@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from modelrank.display.formats import count, listed
+from modelrank.leaderboard.fetching import during
 from modelrank.ledger.exclusions import IN_WORDS, applies_to
 from modelrank.ledger.tables import Bet, Forecast
 from modelrank.ledger.tables.exclusions import Exclusion
@@ -50,5 +51,4 @@ def _rows(session: Session, table: Any, time: Any, span: Span) -> list[Any]:
     kind = col(Exclusion.reason), col(Exclusion.market)
     query = select(*kind, func.count(table.id.distinct()).label("size")).group_by(*kind)
     query = query.where(applies_to(table), table.market.in_(select(col(Exclusion.market))))
-    query = query.where(time >= span.start) if span.start else query
-    return list(session.execute(query.where(time < span.end) if span.end else query))
+    return list(session.execute(query.where(*during(time, span))))

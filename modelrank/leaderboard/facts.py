@@ -3,12 +3,15 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlmodel import Session
 
 from modelrank.config.clock import EPOCH
+from modelrank.leaderboard.fetching import FetchedColumn, fetch
+from modelrank.ledger.tables import Strategy
 from modelrank.ledger.windows import Span
 from modelrank.stats.scores import Floats, Ints, time_weights
 
@@ -23,6 +26,20 @@ class StrategyFacts:
     id: list[str]
     enabled: Flags
     algorithmic: Flags
+
+    def in_view(self, *, all_time: bool) -> Flags:
+        """Returns which strategies a board covers. Only `all_time` keeps the disabled ones."""
+        return self.enabled | all_time
+
+
+def load_strategies(session: Session) -> StrategyFacts:
+    columns = {
+        "id": FetchedColumn(Strategy.id, object),
+        "enabled": FetchedColumn(Strategy.enabled, bool),
+        "algorithmic": FetchedColumn(Strategy.algorithmic, bool),
+    }
+    found = fetch(session, columns, order=Strategy.id)
+    return StrategyFacts(found.pop("id").tolist(), **found)
 
 
 @dataclass(frozen=True)
@@ -53,8 +70,13 @@ class ArrayRows:
         return len(self.model)
 
     def where(self, wanted: Flags) -> Self:
-        index = np.flatnonzero(wanted)
-        return type(self)(**{name: column[index] for name, column in vars(self).items()})
+        return self.at(np.flatnonzero(wanted))
+
+    def at(self, places: Ints) -> Self:
+        return type(self)(**{name: column[places] for name, column in vars(self).items()})
+
+    def of_model(self, model: int) -> Self:
+        return self.where(self.model == model)
 
     def during(self, span: Span) -> Flags:
         within = np.ones(len(self), bool)
@@ -136,16 +158,13 @@ class Record:
     charges: Charges
 
     def of_model(self, model: int) -> "Record":
-        return Record(*(rows.where(rows.model == model) for rows in self._tables()))
+        return Record(*(rows.of_model(model) for rows in vars(self).values()))
 
     def within(self, span: Span, strategies: Flags, models: list[int]) -> "Record":
-        return Record(*(rows.within(span, strategies, models) for rows in self._tables()))
+        return Record(*(rows.within(span, strategies, models) for rows in vars(self).values()))
 
     def has(self, model: int) -> bool:
-        return any((rows.model == model).any() for rows in self._tables())
-
-    def _tables(self) -> tuple[Any, ...]:
-        return self.bets, self.forecasts, self.calls, self.wakeups, self.charges
+        return any((rows.model == model).any() for rows in vars(self).values())
 
 
 def scored(forecasts: ForecastRows, markets: Markets) -> Scored:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, cast, select
 from sqlmodel import Session, func
 
+from modelrank.ledger.windows import Span
+
 BATCH = 2000
 Arrays = dict[str, Any]
 
@@ -61,3 +63,9 @@ def time_column(session: Session, time: Any) -> FetchedColumn:
 
 def indexes(names: list[str]) -> dict[str, int]:
     return {name: index for index, name in enumerate(names)}
+
+
+def during(time: Any, span: Span) -> list[Any]:
+    """Returns the SQL conditions that a time lies within the span."""
+    after_start = [time >= span.start] if span.start else []
+    return [*after_start, time < span.end] if span.end else after_start

@@ -88,8 +88,8 @@ def rank_forecasters(
     A model with fewer than `min_groups` scored groups is listed last, and may have any rank.
     """
     ids = {members[model_id].label: model_id for model_id in np.unique(answers.model).tolist()}
-    asked = {name: answers.where(answers.model == model_id) for name, model_id in ids.items()}
-    counted = {name: rows.where(rows.counts(now)) for name, rows in asked.items()}
+    asked = {name: answers.of_model(model_id) for name, model_id in ids.items()}
+    counted = {name: rows.counted(now) for name, rows in asked.items()}
     groups = {name: len(np.unique(rows.group)) for name, rows in counted.items()}
     compared = established(groups, min_groups)
     ranking = rank(compared, lambda a, b: paired_lead(counted[a], counted[b]), min_groups)

@@ -13,12 +13,12 @@ from sqlmodel import Session, col, func
 from modelrank.config.entrants import Competitor
 from modelrank.leaderboard import facts
 from modelrank.leaderboard.answers import PanelRecord, load_panels
-from modelrank.leaderboard.facts import NO_MODEL
+from modelrank.leaderboard.facts import NO_MODEL, load_strategies
 from modelrank.leaderboard.fetching import BATCH, FetchedColumn, fetch, indexes, time_column
 from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO, yes_value
 from modelrank.ledger.own_orders import moved_markets
-from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
+from modelrank.ledger.tables import Bet, Call, Forecast, Market, Wakeup
 from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router import spend
@@ -35,13 +35,14 @@ class Facts:
 
 def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
     """Reads every row that a board may count. `entrants` is the pool in today's settings."""
-    strategies = load_strategies(session)
+    panels = load_panels(session, entrants)
+    strategies = panels.strategies
     market_ids, markets = _markets(session)
     reader = _Reader(session, indexes(strategies.id), indexes(market_ids))
     forecasts = reader.unmoved(facts.scored(reader.forecasts(), markets))
     calls, charges = reader.calls()
     record = facts.Record(reader.bets(), forecasts, calls, reader.wakeups(), charges)
-    return Facts(strategies, markets, record, load_panels(session, strategies, entrants))
+    return Facts(strategies, markets, record, panels)
 
 
 def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]:
@@ -51,16 +52,6 @@ def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]
     )
     reader = _Reader(session, indexes(load_strategies(session).id), indexes(market_ids))
     return reader.bets(*where), markets
-
-
-def load_strategies(session: Session) -> facts.StrategyFacts:
-    columns = {
-        "id": FetchedColumn(Strategy.id, object),
-        "enabled": FetchedColumn(Strategy.enabled, bool),
-        "algorithmic": FetchedColumn(Strategy.algorithmic, bool),
-    }
-    found = fetch(session, columns, order=Strategy.id)
-    return facts.StrategyFacts(found.pop("id").tolist(), **found)
 
 
 def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:

@@ -12,7 +12,6 @@ from math import inf
 import numpy as np
 
 from modelrank.leaderboard.answers import Answers
-from modelrank.leaderboard.facts import Flags
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
 from modelrank.ledger.pool import Member
 from modelrank.stats.choice import SHARED_GROUPS, choose
@@ -48,16 +47,13 @@ class PickCandidate(PanelFigures):
     chance: float | None = None
 
 
-def candidates_in(
-    answers: Answers, caught_up: Flags, members: Mapping[int, Member], now: int
-) -> list[PickCandidate]:
+def candidates_in(answers: Answers, members: Mapping[int, Member], now: int) -> list[PickCandidate]:
     """Returns the figures of every entrant that has a panel row, the most skilful first."""
-    counts = answers.counts(now)
     found = []
-    for model_id in np.unique(answers.model).tolist():
-        own, member = counts & (answers.model == model_id), members[model_id]
-        figures = figures_of(member.label, model_id, answers.where(own), member.states_own_cost)
-        found.append(PickCandidate(**vars(figures), caught_up_rows=int(caught_up[own].sum())))
+    for model_id, asked in answers.by_model().items():
+        own, member = asked.counted(now), members[model_id]
+        figures = figures_of(member.label, model_id, own, member.states_own_cost)
+        found.append(PickCandidate(**vars(figures), caught_up_rows=int(own.caught_up.sum())))
     return sorted(found, key=lambda row: (inf if row.skill is None else -row.skill, row.model))
 
 
@@ -106,7 +102,7 @@ def pick_among(
 def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
     """Returns the lead, both ways, of each pair with known costs and enough shared groups."""
     priced = [row for row in candidates if row.usd_per_market is not None]
-    rows = {row.model: scored.where(scored.model == row.model_id) for row in priced}
+    rows = {row.model: scored.of_model(row.model_id) for row in priced}
     leads = {}
     for a, b in combinations(rows, 2):
         lead = paired_lead(rows[a], rows[b])

@@ -7,13 +7,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, exists
 from sqlmodel import col, func, select
 
+from modelrank.leaderboard.bill import WHOSE_CALL
 from modelrank.leaderboard.board import Coverage
+from modelrank.leaderboard.fetching import during
 from modelrank.leaderboard.withheld import ON_SITE
 from modelrank.ledger.exclusions import counts
 from modelrank.ledger.outcomes import DECIDED, YES_OR_NO
 from modelrank.ledger.own_orders import first_order_time
 from modelrank.ledger.tables import Bet, Call, Forecast, Market, Strategy, Wakeup
-from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
 Condition = ColumnElement[bool]
@@ -23,7 +24,6 @@ IN_TIME = (col(Forecast.market) == Market.id) & _BEFORE_OUTCOME & counts(Forecas
 """Joins a forecast to its market if it counts, and came before an outcome of YES or NO."""
 UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
 """No order of our own had moved the price that the forecast met."""
-WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
 OWN_CALL = col(Call.model_id) == WHOSE_CALL
 """The entrant's own answer, and not that of a member or a search."""
 
@@ -82,11 +82,7 @@ class Selection:
 
     def _covered(self, table: Any, coverage: Coverage) -> list[Condition]:
         time = col(Bet.position_opened_at if table is Bet else table.time)
-        found: list[Condition] = []
-        if coverage.span.start:
-            found.append(time >= coverage.span.start)
-        if coverage.span.end:
-            found.append(time < coverage.span.end)
+        found: list[Condition] = during(time, coverage.span)
         if table is Call:
             found.append(col(Call.purpose).in_(RANKED))
         if hasattr(table, "market"):

@@ -57,13 +57,8 @@ def by_horizon(rows: Answers) -> Iterator[tuple[str, Answers]]:
 def slices_of(counted: Answers, subjects: Sequence[str], members: Mapping[int, Member]) -> Slices:
     def described(name: str, rows: Answers) -> Slice:
         models = [
-            figures_of(
-                members[model_id].label,
-                model_id,
-                rows.where(rows.model == model_id),
-                members[model_id].states_own_cost,
-            )
-            for model_id in np.unique(rows.model).tolist()
+            figures_of(members[model_id].label, model_id, own, members[model_id].states_own_cost)
+            for model_id, own in rows.by_model().items()
         ]
         models = [m if m.groups >= MARGIN_GROUPS else replace(m, margin=None) for m in models]
         return Slice(name, len(np.unique(rows.market)), sorted(models, key=lambda m: m.model))

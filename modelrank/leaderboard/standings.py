@@ -1,4 +1,7 @@
-"""Ranks the models by value. A *standing* is one model's row of figures in that ranking."""
+"""Ranks the models by *value*: their profit on bets for each dollar spent on the same markets.
+
+A *standing* is one model's row of figures in that ranking.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,14 +15,13 @@ from modelrank.leaderboard.bill import BillFigures
 from modelrank.leaderboard.estimates import Estimates
 from modelrank.leaderboard.event_answers import EventFigures
 from modelrank.leaderboard.facts import Markets, Record, Scored
-from modelrank.leaderboard.races import Race, race_of
-from modelrank.leaderboard.value import Value, value_of
+from modelrank.leaderboard.races import Pace, Race, pace_of, race_of
 from modelrank.ledger.pool import Member
 from modelrank.router import spend
 from modelrank.stats.intervals import Interval
-from modelrank.stats.margins import lead_between
+from modelrank.stats.margins import Tally, lead_between, tally
 from modelrank.stats.ranks import established, rank
-from modelrank.stats.scores import Floats, brier, log_loss
+from modelrank.stats.scores import Floats, Ints, brier, log_loss
 
 COIN_BRIER = 0.25
 
@@ -107,22 +109,23 @@ def rank_models(
     """Ranks the models by profit per dollar. `record` must hold only the rows of `members`."""
     group = np.unique(markets.group, return_inverse=True)[1]
     rows: list[Standing] = []
-    values: dict[str, Value] = {}
+    values: dict[str, Tally | None] = {}
+    paces: dict[str, Pace] = {}
     for model_id, member in members.items():
         own = record.of_model(model_id)
         held = figures.holdings(own.bets, markets)
-        rows.append(
-            _standing(own, held, markets, model_id, member, len(record.wakeups), min_groups)
-        )
-        values[member.label] = value_of(own, held, markets, group, now)
+        row = _standing(own, held, markets, model_id, member, len(record.wakeups), min_groups)
+        rows.append(row)
+        if row.is_ranked:
+            values[row.model], paces[row.model] = _value_of(own, held, markets, group, now)
     rows.sort(key=_order)
     ratios = {s.model: s.resolved_per_usd or 0.0 for s in rows if s.is_ranked}
     # Between losses, a ratio favours whoever spent more, so only a profit can rank above another.
-    in_profit = {name for name in ratios if ratios[name] > 0 and _shows_profit(values[name])}
-    groups = {name: found.groups if (found := values[name].tally) else 0 for name in ratios}
+    in_profit = {name for name, x in values.items() if ratios[name] > 0 and x and x.value > 0}
+    groups = {name: found.groups if (found := values[name]) else 0 for name in ratios}
     ranking = rank(
         established(groups, min_groups),
-        lambda a, b: lead_between(values[a].tally, values[b].tally),
+        lambda a, b: lead_between(values[a], values[b]),
         min_groups,
         may_be_above=lambda a, b: a in in_profit and ratios[a] > ratios[b],
     )
@@ -135,16 +138,42 @@ def rank_models(
             return replace(row, rank_range=(1, len(ratios)))
         return replace(row, rank_range=(len(ratios) + 1, len(rows)))
 
-    paces = {name: values[name].pace for name in ratios}
     race = race_of(ranking, ranking.entrants[0], paces, min_groups) if ratios else None
     if race and race.groups >= min_groups and race.model not in in_profit:
         race = race.without_wait()
     return Standings(list(map(with_rank, rows)), ranking.leader, race)
 
 
-def _shows_profit(value: Value) -> bool:
-    """Returns whether the model made a profit on the markets that count toward a verdict."""
-    return value.tally is not None and value.tally.value > 0
+def _value_of(
+    record: Record, held: figures.Holdings, markets: Markets, group: Ints, now: int
+) -> tuple[Tally | None, Pace]:
+    """Returns one model's value, and how fast its record grows.
+
+    The value is None until a market that cost something counts. `held` has the model's holdings by
+    market, and `group` gives the group of each market, numbered from 0.
+    """
+    size = len(group)
+    charges = record.charges
+    first_asked = np.full(size, np.iinfo(np.int64).max)
+    np.minimum.at(first_asked, charges.market, charges.time)
+    np.minimum.at(first_asked, record.bets.market, record.bets.time)
+    met = np.flatnonzero(first_asked < np.iinfo(np.int64).max)
+    counts = markets.scored[met] & (markets.closes_at[met] <= now)
+    rows = met[counts]
+
+    def of_rows(market: Ints, amounts: Floats) -> Floats:
+        return np.bincount(market, amounts, size)[rows].astype(float)
+
+    found = tally(
+        score=of_rows(held.market, figures.marked(held, markets)["resolved"]),
+        size=of_rows(charges.market, charges.call_cost / charges.markets_asked),
+        group=group[rows],
+        market=rows,
+        swing=of_rows(held.market, held.yes - held.no),
+        price=of_rows(held.market, held.price),
+    )
+    due = np.maximum(markets.closes_at[met], markets.decided_at[met])
+    return found, pace_of(first_asked[met], due, group[met], counts, now)
 
 
 def references(record: Record, markets: Markets) -> list[Reference]:
@@ -194,6 +223,8 @@ def _standing(
     found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])
     found.add_scores(figures.scores, forecasts, markets)
     groups = _resolved_groups(record, markets)
+    # A recipe's attempt counts as one call, whatever its members did.
+    calls = record.calls.where(record.calls.paid_to == record.calls.model)
     return Standing(
         model=member.label,
         model_id=model_id,
@@ -208,7 +239,16 @@ def _standing(
         open_exposure=float(figures.exposure(held, markets).sum()),
         decided_holdings=len(won_in),
         intervals=found.intervals(),
-        **_counts(record, markets),
+        bets=len(record.bets),
+        resolved_bets=int(markets.decided[record.bets.market].sum()),
+        forecasts=len(record.forecasts),
+        calls=int((~calls.error).sum()),
+        holds=int(calls.hold.sum()),
+        invalid_calls=int(calls.invalid.sum()),
+        failed_calls=int(calls.error.sum()),
+        at_list_price=bool(record.calls.at_list_price[record.calls.billed].any()),
+        wakeups=len(record.wakeups),
+        failed_wakeups=int(record.wakeups.failed.sum()),
         **cast(dict[str, Any], found.values),
     )
 
@@ -217,20 +257,3 @@ def _resolved_groups(record: Record, markets: Markets) -> int:
     met = np.zeros(len(markets.group), bool)
     met[record.bets.market] = met[record.forecasts.market] = True
     return len(np.unique(markets.group[met & markets.decided & ~np.isnan(markets.yes_pays)]))
-
-
-def _counts(record: Record, markets: Markets) -> dict[str, Any]:
-    # A recipe's attempt counts as one call, whatever its members did.
-    calls = record.calls.where(record.calls.paid_to == record.calls.model)
-    return {
-        "bets": len(record.bets),
-        "resolved_bets": int(markets.decided[record.bets.market].sum()),
-        "forecasts": len(record.forecasts),
-        "calls": int((~calls.error).sum()),
-        "holds": int(calls.hold.sum()),
-        "invalid_calls": int(calls.invalid.sum()),
-        "failed_calls": int(calls.error.sum()),
-        "at_list_price": bool(record.calls.at_list_price[record.calls.billed].any()),
-        "wakeups": len(record.wakeups),
-        "failed_wakeups": int(record.wakeups.failed.sum()),
-    }

@@ -7,6 +7,7 @@ import numpy as np
 from sqlmodel import Session, col, func, select
 
 from modelrank.leaderboard import figures
+from modelrank.leaderboard.bill import WHOSE_CALL
 from modelrank.leaderboard.facts import NO_MODEL, Scored
 from modelrank.leaderboard.fetching import FetchedColumn, Numbering, fetch, time_column
 from modelrank.leaderboard.loading import load_bets
@@ -15,7 +16,6 @@ from modelrank.leaderboard.selection import (
     KNOWN_AT,
     OWN_CALL,
     UNMOVED,
-    WHOSE_CALL,
     Condition,
     Selection,
 )

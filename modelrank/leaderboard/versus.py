@@ -1,9 +1,8 @@
 """Compares two models, called A and B, on their panel rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from sqlmodel import Session, col, select
@@ -12,8 +11,8 @@ from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
 from modelrank.leaderboard import event_answers, slices
 from modelrank.leaderboard.answers import Answers, PanelRecord
-from modelrank.leaderboard.board import in_view, span_of
-from modelrank.leaderboard.facts import StrategyFacts, from_micros, micros
+from modelrank.leaderboard.board import span_of
+from modelrank.leaderboard.facts import from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
 from modelrank.leaderboard.hindsight import why_withheld
 from modelrank.leaderboard.verdicts import NO_PANELS
@@ -130,7 +129,6 @@ def model_named(members: Mapping[int, pool.Member], name: str) -> int:
 
 def build_versus(
     session: Session,
-    strategies: StrategyFacts,
     panels: PanelRecord,
     settings: Settings,
     now: datetime,
@@ -147,7 +145,7 @@ def build_versus(
     if ids[0] == ids[1]:
         raise ModelRankError(f'Name two different models, not "{names[0]}" twice.')
     span = span_of(session, now, window, all_time=all_time).of_panels
-    covered = in_view(strategies, all_time=all_time)
+    covered = panels.strategies.in_view(all_time=all_time)
     rows = panels.answers.within(span, covered, ids)
     labels = members[ids[0]].label, members[ids[1]].label
     min_groups = settings.leaderboard.min_groups
@@ -155,19 +153,19 @@ def build_versus(
     withheld = why_withheld(session, settings, {i: members[i] for i in ids}, [rows])
 
     def sides(rows: Answers) -> tuple[Answers, Answers]:
-        return rows.where(rows.model == ids[0]), rows.where(rows.model == ids[1])
+        return rows.of_model(ids[0]), rows.of_model(ids[1])
 
     def difference(lead: Lead | None) -> Difference:
         sign = lead.sign(min_groups=min_groups) if lead and not withheld else 0
-        return Difference(**vars(_gap(lead)), better={1: labels[0], -1: labels[1]}.get(sign))
+        return Difference(**vars(gap_of(lead)), better={1: labels[0], -1: labels[1]}.get(sign))
 
-    def part(rows: Answers) -> dict[str, Any]:
-        return vars(_part(*sides(rows)))
+    def named_parts(parts: Iterable[tuple[str, Answers]]) -> list[NamedPart]:
+        return [_slice(name, *sides(rows)) for name, rows in parts]
 
     time = micros(meta.replay_time(session) or now)
     events = panels.events.within(span, covered, ids)
     both = rows.where(np.bincount(rows.market)[rows.market] == 2)
-    shared = both.where(both.counts(time))
+    shared = both.counted(time)
     a, b = sides(shared)
     values = _paper_values(*sides(rows), time)
     in_value = difference(lead_between(*values))
@@ -187,12 +185,10 @@ def build_versus(
         paper_per_usd=in_value,
         choices=_event_gap(events.where(events.is_choice), ids, time),
         ladders=_event_gap(events.where(~events.is_choice), ids, time),
-        by_subject=[
-            _slice(name, *sides(x)) for name, x in slices.by_subject(shared, panels.subjects)
-        ],
-        by_horizon=[_slice(name, *sides(x)) for name, x in slices.by_horizon(shared)],
+        by_subject=named_parts(slices.by_subject(shared, panels.subjects)),
+        by_horizon=named_parts(slices.by_horizon(shared)),
         history=[
-            PartUntil(**part(shared.where(shared.due <= due)), time=from_micros(due))
+            PartUntil(**vars(_part(*sides(shared.where(shared.due <= due)))), time=from_micros(due))
             for due in _spread_out(shared.due.tolist())
         ],
         disagreements=_disagreements(session, *sides(both)),
@@ -214,7 +210,7 @@ def _paper_values(a: Answers, b: Answers, now: int) -> list[Tally | None]:
     ]
 
 
-def _gap(lead: Lead | None) -> Gap:
+def gap_of(lead: Lead | None) -> Gap:
     return Gap(lead.difference, lead.margin()) if lead else Gap(None, None)
 
 
@@ -226,7 +222,7 @@ def _event_gap(rows: event_answers.EventAnswers, ids: Sequence[int], now: int) -
 
 
 def _part(a: Answers, b: Answers) -> Part:
-    gaps = _gap(paired_lead(a, b)), _gap(paired_lead(a, b, "paper_profit"))
+    gaps = gap_of(paired_lead(a, b)), gap_of(paired_lead(a, b, "paper_profit"))
     return Part(len(a), len(np.unique(a.group)), *gaps)
 
 

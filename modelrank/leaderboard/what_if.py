@@ -10,12 +10,11 @@ from sqlmodel import Session
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers, load_panels, scores
-from modelrank.leaderboard.board import in_view, span_of
+from modelrank.leaderboard.board import span_of
 from modelrank.leaderboard.facts import NO_MODEL, micros
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
-from modelrank.leaderboard.loading import load_strategies
 from modelrank.leaderboard.verdicts import NO_PANELS
-from modelrank.leaderboard.versus import Gap, model_named
+from modelrank.leaderboard.versus import Gap, gap_of, model_named
 from modelrank.ledger import meta, pool
 
 Combine = Callable[[Sequence[float]], float]
@@ -50,9 +49,8 @@ def what_if(
     all_time: bool = False,
 ) -> WhatIf:
     """Scores an ensemble of the named entrants, or of all in the pool that have a scored row."""
-    strategies = load_strategies(session)
-    rows = load_panels(session, strategies, settings.pool).answers
-    if not rows:
+    panels = load_panels(session, settings.pool)
+    if not panels.answers:
         raise NotFound(NO_PANELS)
     known = pool.members(session, settings.pool)
     named = [model_named(known, name) for name in names]
@@ -60,23 +58,20 @@ def what_if(
         raise ModelRankError("Name each entrant once: a panel holds one answer from each.")
     wanted = named or [i for i, member in known.items() if member.in_pool or all_time]
     span = span_of(session, now, window, all_time=all_time)
-    rows = rows.within(span.of_panels, in_view(strategies, all_time=all_time), wanted)
-    rows = rows.where(rows.counts(micros(meta.replay_time(session) or now)))
+    rows = panels.answers_in(span, wanted, all_time=all_time)
+    rows = rows.counted(micros(meta.replay_time(session) or now))
     ids = named or np.unique(rows.model).tolist()
     shared = rows.where(np.bincount(rows.market)[rows.market] == len(ids))
     if not shared:
         raise NotFound("No market that has closed and been decided has an answer from all of them.")
-    own = {i: shared.where(shared.model == i) for i in ids}
+    own = {i: shared.of_model(i) for i in ids}
     members = [figures_of(known[i].label, i, own[i], known[i].states_own_cost) for i in ids]
     members.sort(key=lambda member: -(member.skill or 0))
     together = _as_one(shared, len(ids), combine)
     lead = paired_lead(together, own[members[0].model_id])
-    assert lead is not None
     stated = any(member.cost_is_stated for member in members)
     ensemble = figures_of("ensemble", NO_MODEL, together, stated)
-    return WhatIf(
-        ensemble, members, Gap(lead.difference, lead.margin()), int(shared.caught_up.sum())
-    )
+    return WhatIf(ensemble, members, gap_of(lead), int(shared.caught_up.sum()))
 
 
 def _as_one(rows: Answers, size: int, combine: Combine) -> Answers:
@@ -85,7 +80,7 @@ def _as_one(rows: Answers, size: int, combine: Combine) -> Answers:
     That row takes its price and time from the member that was asked last.
     """
     by_market = np.lexsort((rows.time, rows.market)).reshape(-1, size)
-    last = Answers(**{name: column[by_market[:, -1]] for name, column in vars(rows).items()})
+    last = rows.at(by_market[:, -1])
     answered = [said[~np.isnan(said)].tolist() for said in rows.probability[by_market]]
     # As when it is entered, it answers only if more than half of its members do.
     probability = np.array([combine(said) if 2 * len(said) > size else np.nan for said in answered])

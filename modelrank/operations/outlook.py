@@ -12,7 +12,6 @@ from modelrank.leaderboard.answers import Answers, load_panels
 from modelrank.leaderboard.board import span_of
 from modelrank.leaderboard.facts import DAY, micros
 from modelrank.leaderboard.forecasters import paired_lead
-from modelrank.leaderboard.loading import load_strategies
 from modelrank.leaderboard.versus import paper_value
 from modelrank.operations.supply import Supply
 from modelrank.router import availability
@@ -89,10 +88,8 @@ def outlook(
 def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
     """Returns the panel answers that the board holds for each model in the pool, by its name."""
     ids = {row.name: row.id for row in availability.pool_rows(session, fleet.settings)}
-    strategies = load_strategies(session)
     span = span_of(session, fleet.clock.now())
-    rows = load_panels(session, strategies, fleet.settings.pool).answers
-    rows = rows.within(span.of_panels, strategies.enabled, list(ids.values()))
+    rows = load_panels(session, fleet.settings.pool).answers_in(span, list(ids.values()))
     return {x.name: rows.where(rows.model == ids.get(x.name)) for x in fleet.settings.pool}
 
 

@@ -5,7 +5,7 @@ from pytest import approx, mark
 
 from modelrank.agents.sizing import Book, decide
 from modelrank.config.trading import Sizing
-from modelrank.leaderboard.paper import paper_profits
+from modelrank.leaderboard.answers import paper_profits
 from modelrank.market.amm import Reserves, shares_for
 
 

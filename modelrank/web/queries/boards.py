@@ -14,7 +14,6 @@ from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.answers import load_panels
 from modelrank.leaderboard.board import Board
 from modelrank.leaderboard.detail import Json
-from modelrank.leaderboard.loading import load_strategies
 from modelrank.leaderboard.standings import Standing
 from modelrank.leaderboard.versus import Versus, build_versus
 from modelrank.ledger import windows
@@ -114,14 +113,13 @@ def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
 
     The answers are loaded once for all pairs, and again when the ledger has changed.
     """
-    mark, strategies, panels = context.site.cache.get("panels", (None, None, None))
+    mark, panels = context.site.cache.get("panels", (None, None))
     if mark != context.mark:
-        strategies = load_strategies(context.session)
-        panels = load_panels(context.session, strategies, context.settings.pool)
-        context.site.cache["panels"] = context.mark, strategies, panels
+        panels = load_panels(context.session, context.settings.pool)
+        context.site.cache["panels"] = context.mark, panels
     try:
         return build_versus(
-            *(context.session, strategies, panels, context.settings, context.now, (a, b)),
+            *(context.session, panels, context.settings, context.now, (a, b)),
             window=view.window,
             all_time=view.all_time,
         )

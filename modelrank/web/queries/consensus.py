@@ -8,9 +8,8 @@ from fastapi import Depends, Query
 from pydantic import BeforeValidator, Field
 from sqlmodel import col, select
 
-from modelrank.leaderboard import consensus, consensus_record
-from modelrank.leaderboard.consensus import MarketConsensus
-from modelrank.leaderboard.consensus_record import ConsensusRecord
+from modelrank.leaderboard import consensus
+from modelrank.leaderboard.consensus import ConsensusRecord, MarketConsensus
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.web.context import Context
@@ -69,9 +68,9 @@ def record_of(context: Context) -> ConsensusRecord:
     This reads every forecast of those markets, so it is cached until what counts has changed.
     """
     min_groups = context.settings.leaderboard.min_groups
-    mark = consensus_record.mark(context.session, context.ledger_time), min_groups
+    mark = consensus.mark(context.session, context.ledger_time), min_groups
     seen, record = context.site.cache.get("consensus", (None, ConsensusRecord()))
     if seen != mark:
-        record = consensus_record.record_of(context.session, context.ledger_time, min_groups)
+        record = consensus.record_of(context.session, context.ledger_time, min_groups)
         context.site.cache["consensus"] = mark, record
     return cast(ConsensusRecord, record)

@@ -12,11 +12,11 @@ from sqlmodel import col, func, select
 
 from modelrank.leaderboard import pick_words, verdicts
 from modelrank.leaderboard.board import Board, coverage_of
+from modelrank.leaderboard.consensus import load_views
 from modelrank.leaderboard.corrections import Correction, bearing_on, read_corrections
 from modelrank.leaderboard.selection import Selection
 from modelrank.leaderboard.verdicts import Verdict
 from modelrank.leaderboard.versus import model_named
-from modelrank.leaderboard.views import load_views
 from modelrank.ledger import windows
 from modelrank.ledger.database import batches
 from modelrank.ledger.tables import Market, Resolution, Wakeup

@@ -4,8 +4,7 @@ from datetime import datetime
 
 from fastapi import Response
 
-from modelrank.leaderboard.consensus import MarketConsensus
-from modelrank.leaderboard.consensus_record import ConsensusRecord
+from modelrank.leaderboard.consensus import ConsensusRecord, MarketConsensus
 from modelrank.web.api import Limit, api_router, continued
 from modelrank.web.context import PageContext
 from modelrank.web.queries.consensus import Chosen, outlooks_of, record_of

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import csv_lines
-from modelrank.leaderboard import consensus, consensus_record
+from modelrank.leaderboard import consensus
 from modelrank.web import pages
 from modelrank.web.context import PageContext
 from modelrank.web.downloads import download
@@ -39,7 +39,7 @@ def consensus_page(context: PageContext, asked: Chosen, page: PageNumber = 1) ->
         subjects=consensus.subjects_of(every),
         record=record_of(context),
         corrections=notices.corrections_of_consensus(context),
-        caution=consensus_record.CAUTION,
+        caution=consensus.CAUTION,
     )
 
 

@@ -8,8 +8,8 @@ scores 100 less its error times its *scale*, but not under 0. A categorical fiel
 - Events: `catalysts` loads the types, `calendar` reads files of events, and `events` stores them.
 - Predictions: `predicting` asks the models, with the prompt and the reader in `form`.
 - Actuals: `actuals` stores those that a user enters or `fetching` finds. `amounts` reads figures.
-- Results: `record` loads each event, scored by `scoring` and with its `changes`. `standings` ranks
-  the models, with `intervals`, and `board` adds costs, confidence and herding.
+- Results: `record` loads each event with its changes, scored by `scoring`. `standings` ranks the
+  models, and `board` adds costs, confidence and herding.
 - Output: `columns`, `exports` and `transcripts`. `recorded` scores a file without a ledger.
 
 Start with `events.CatalystEvent`, then `predicting.predict` and `record.load_results`.

@@ -107,8 +107,7 @@ def enter_typed(
     """
     done: dict[str, tuple[FoundActual, str]] = {}
     faults = []
-    with ledger.write() as session:
-        events.begin(session)
+    with events.writing(ledger, then_seal=True) as session:
         event = events.find_event(session, name)
         for pair in pairs:
             try:
@@ -123,7 +122,6 @@ def enter_typed(
                 faults.append(str(error))
         if faults:
             raise ModelRankError("\n".join([*dict.fromkeys(faults), "Nothing was recorded."]))
-    events.seal_arena(ledger)
     return list(done.values())
 
 
@@ -136,8 +134,7 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
     if not table.records and not table.problems:
         raise refuse(path, None, "has a header and no rows.")
     counts, seen = Counter[str](), dict[tuple[str, str], tuple[int, Value | None]]()
-    with ledger.write() as session:
-        events.begin(session)
+    with events.writing(ledger, then_seal=True) as session:
         for row in table:
             if not row.given("actual"):
                 counts["empty"] += 1
@@ -152,7 +149,6 @@ def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
             except (ValueError, NotFound) as error:
                 row.complain(str(error))
         table.check()
-    events.seal_arena(ledger)
     return counts
 
 

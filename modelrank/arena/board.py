@@ -12,16 +12,17 @@ from statistics import fmean, median
 import numpy as np
 
 from modelrank.arena.catalysts import Value
-from modelrank.arena.intervals import ratio_interval
-from modelrank.arena.record import FAILED, ArenaQuestion, EventResult, ModelEntry, total
+from modelrank.arena.record import FAILED, ArenaQuestion, EventResult, ModelEntry
 from modelrank.arena.standings import (
     ArenaStanding,
     Pair,
     pairs,
+    ratio_interval,
     scored_events,
     shared_events,
     standings,
 )
+from modelrank.router import spend
 
 HERD_FROM = 3
 BAND = 20
@@ -50,6 +51,8 @@ class ArenaRow(ArenaStanding):
 
 @dataclass(frozen=True)
 class Band:
+    """The mean confidence and score over the `fields` whose confidence fell in one range."""
+
     confidence: float
     score: float
     fields: int
@@ -153,7 +156,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
 def _row(standing: ArenaStanding, parts: list[Part]) -> ArenaRow:
     entries = [entry for _, entry in parts]
     answered = [e for r, e in parts if e.status == "ok" and r.status != "cancelled"]
-    cost = total(entry.cost_usd for entry in entries)
+    cost = spend.total(entry.cost_usd for entry in entries)
     billed = sum(bool(entry.cost_usd or entry.seconds) for entry in entries)
     return ArenaRow(
         **vars(standing),
@@ -170,6 +173,7 @@ def _row(standing: ArenaStanding, parts: list[Part]) -> ArenaRow:
 
 
 def _confidence(parts: list[Part]) -> Confidence | None:
+    """Fits a line through one model's scores and confidences. Returns None without a score."""
     cases = [
         (number, answer.confidence, answer.score)
         for number, (_, entry) in enumerate(parts)

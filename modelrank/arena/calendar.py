@@ -82,8 +82,7 @@ def import_calendar(
     A new event whose time has passed is skipped. A cancelled event stays cancelled.
     """
     counts, problems, listed = Counter[str](), [], read_calendar(path, types)
-    with ledger.write() as session:
-        events.begin(session)
+    with events.writing(ledger, then_seal=True) as session:
         known = {event.id: event for event in events.all_events(session)}
         for line, event in listed:
             old = known.get(event.id)
@@ -107,5 +106,4 @@ def import_calendar(
                 problems.append(Problem(path, line, str(error)))
         if problems:
             raise InputError(problems)
-    events.seal_arena(ledger)
     return counts

@@ -1,7 +1,7 @@
 """The columns of the arena's board."""
 
 from modelrank.arena.scoring import PLACES, is_correct
-from modelrank.display.columns import Column, written_as
+from modelrank.display.columns import Column, higher_is_better, lower_is_better, written_as
 from modelrank.display.formats import dollars, figure
 
 
@@ -16,60 +16,49 @@ def written_score(score: float | None) -> str:
     return figure(score, f".{places}f")
 
 
-SCORE = Column(
+SCORE = higher_is_better(
     "avg_score",
     "Score",
     "95% interval",
     written_as(".1f"),
     about="The mean over its resolved events, from 0 to 100.",
-    better="higher",
 )
-CORRECT = Column(
+CORRECT = higher_is_better(
     "correct",
     "Correct",
     "of resolved",
     about="Predictions that scored 70 or more.",
-    better="higher",
 )
 MISSED = Column("missed", "Missed", "not asked", order="ascending")
-FAILED = Column(
+FAILED = lower_is_better(
     "failed",
     "Failed",
     "scored 0",
-    order="ascending",
     about="Events on which its answer was invalid, was late or never came.",
-    better="lower",
 )
-SHARED = Column(
+SHARED = higher_is_better(
     "shared_score",
     "Shared",
     "events that all had",
     written_as(".1f"),
     about="The score over only the events that every model was asked.",
-    better="higher",
 )
-SECONDS = Column(
+SECONDS = lower_is_better(
     "avg_seconds",
     "Secs",
     "an answer",
-    order="ascending",
     about="The mean time of an answer, over all of its calls.",
-    better="lower",
 )
-TOKENS = Column(
+TOKENS = lower_is_better(
     "avg_tokens",
     "Tokens",
     "an answer",
-    order="ascending",
     about="The mean number read and written for an answer.",
-    better="lower",
 )
-COST = Column(
+COST = lower_is_better(
     "cost_usd",
     "Cost",
     "with searches",
     dollars,
-    "ascending",
     about="Dollars for all that it was asked, failures included.",
-    better="lower",
 )

@@ -6,7 +6,8 @@ never edited: each change adds a row, called a *version*, and the newest version
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from difflib import get_close_matches
@@ -192,13 +193,19 @@ def find_event(session: Session, text: str) -> CatalystEvent:
     raise NotFound(f'There is no event "{text:.80}". {advice}')
 
 
-def begin(session: Session) -> None:
-    """Takes the arena's write lock, and marks the ledger as a live one.
+@contextmanager
+def writing(ledger: Ledger, *, then_seal: bool = False) -> Iterator[Session]:
+    """Opens a write transaction under the arena's lock, and marks the ledger as a live one.
 
-    Every write to the arena calls this first, so that it sees all the writes before it.
+    Every write to the arena is made in one, so that it sees all the writes before it. With
+    `then_seal`, the new rows are sealed once they are committed.
     """
-    meta.claim(session, "live")
-    lock(session, "arena")
+    with ledger.write() as session:
+        meta.claim(session, "live")
+        lock(session, "arena")
+        yield session
+    if then_seal:
+        seal_arena(ledger)
 
 
 def seal_arena(ledger: Ledger) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache, cached_property
+from functools import cache
 
 from dateutil.relativedelta import relativedelta
 
@@ -45,34 +45,33 @@ class Fetched:
 def fetch_actuals(
     ledger: Ledger, settings: Settings, now: datetime, only: CatalystEvent | None = None
 ) -> Fetched:
-    since, result = now - settings.arena.fetch_actuals_for_days * DAY, Fetched()
+    """Fetches and stores the missing actuals of the recent events, or of `only` one."""
+    since = now - settings.arena.fetch_actuals_for_days * DAY
     with ledger.read() as session:
         recent = [only] if only else events.all_events(session, since)
         past = [event for event in recent if event.time <= now and not event.cancelled]
         known = {event.id: set(actuals.newest(session, event.id)) for event in past}
+    result = Fetched()
     with _Sources(settings, now) as sources:
         for event in past:
             for spec in event.fields:
                 if spec.source and spec.name not in known[event.id]:
-                    _fetch(ledger, sources, event, spec, spec.source, result)
+                    _fetch(ledger, sources, event, spec, result)
     if result.found:
         events.seal_arena(ledger)
     return result
 
 
 def _fetch(
-    ledger: Ledger,
-    sources: "_Sources",
-    event: CatalystEvent,
-    spec: FieldSpec,
-    origin: Origin,
-    result: Fetched,
+    ledger: Ledger, sources: "_Sources", event: CatalystEvent, spec: FieldSpec, result: Fetched
 ) -> None:
+    """Fetches and stores one field's actual, or notes in `result` why there is none yet."""
+    origin = spec.source
+    assert origin is not None
     try:
         value, source, url = sources.find(event, origin)
         found = FoundActual(spec, _fitted(spec, origin, value), source, url, manual=False)
-        with ledger.write() as session:
-            events.begin(session)
+        with events.writing(ledger) as session:
             current = events.find_event(session, event.id)
             if actuals.enter(session, current, found, sources.now) == "recorded":
                 result.found.append((event, found))
@@ -104,22 +103,11 @@ class _Sources(ExitStack):
 
     def __init__(self, settings: Settings, now: datetime) -> None:
         super().__init__()
-        self.settings, self.now = settings, now
+        self.now = now
         self._refused: dict[str, SourceError] = {}
-        self._company = cache(lambda ticker: self.sec.company(ticker))
-        self._decision = cache(lambda day: self.fred.decision(day))
-
-    @cached_property
-    def sec(self) -> Sec:
-        return self.enter_context(Sec(self.settings))
-
-    @cached_property
-    def fred(self) -> Fred:
-        return self.enter_context(Fred(self.settings))
-
-    @cached_property
-    def fda(self) -> OpenFda:
-        return self.enter_context(OpenFda(self.settings))
+        self._client = cache(lambda service: self.enter_context(service(settings)))
+        self._company = cache(lambda ticker: self._client(Sec).company(ticker))
+        self._decision = cache(lambda day: self._client(Fred).decision(day))
 
     def find(self, event: CatalystEvent, origin: Origin) -> Found:
         readers: dict[str, Callable[[CatalystEvent, Origin], Found]] = {
@@ -163,7 +151,7 @@ class _Sources(ExitStack):
     def _release(self, event: CatalystEvent, origin: Origin) -> Found:
         day, series = event.time.date(), origin.series or ""
         period = (event.period or day - relativedelta(months=1)).replace(day=1)
-        release = self.fred.first_release(series, period, self.now)
+        release = self._client(Fred).first_release(series, period, self.now)
         if release is None:
             raise Absent(f"{series} for {period:%B %Y} is not released yet")
         if not day - DAY <= release.released <= day + NEAR:
@@ -190,7 +178,7 @@ class _Sources(ExitStack):
         day = event.time.date()
         approvals = [
             each
-            for each in self.fda.drug(_detail(event, "drug")).approvals
+            for each in self._client(OpenFda).drug(_detail(event, "drug")).approvals
             if each.is_original or each.is_new_use
             if not each.application.startswith("ANDA") and day - 60 * DAY <= each.day <= day + NEAR
         ]

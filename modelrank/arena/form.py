@@ -29,24 +29,20 @@ that follows the schema."""
 
 
 @dataclass(frozen=True)
-class Prediction:
-    # This maps each field's name to an object with its "value" and "confidence".
-    answers: dict[str, Json]
-    rationale: str
+class EventForm(Form[Json]):
+    """The schema and the reader of a prediction for one event.
 
+    A prediction has a "rationale", and under each field's name its "value" and "confidence".
+    """
 
-@dataclass(frozen=True)
-class EventForm(Form[Prediction]):
     event: CatalystEvent
 
     def schema(self) -> Json:
         return self._fields.strict_schema()
 
-    def read(self, text: str) -> Prediction:
+    def read(self, text: str) -> Json:
         found = json_answer(text, [spec.name for spec in self.event.fields])
-        answers = self._fields.read(found, _worded).model_dump(by_alias=True)
-        rationale = answers.pop("rationale")
-        return Prediction(answers, rationale)
+        return self._fields.read(found, _worded).model_dump(by_alias=True)
 
     @cached_property
     def _fields(self) -> type[Fields]:
@@ -59,7 +55,7 @@ class EventForm(Form[Prediction]):
         return create_model("Event", __base__=Fields, **fields)
 
 
-def brief(event: CatalystEvent, rules: Arena) -> Prompt[Prediction]:
+def brief(event: CatalystEvent, rules: Arena) -> Prompt[Json]:
     """Returns the prompt for an event, which is the same for every model and at any time."""
     form = EventForm(event)
     facts = {"event": event.title, "time": iso(event.time), **dict(sorted(event.details.items()))}
@@ -70,11 +66,9 @@ def brief(event: CatalystEvent, rules: Arena) -> Prompt[Prediction]:
     return Prompt(instructions, "\n\n".join(filter(None, parts)), form)
 
 
-def attempt_key(version: int, model_id: int) -> str:
-    return f"arena/{version}/{model_id}"
-
-
 def _estimate(spec: FieldSpec) -> type[Fields]:
+    """Returns the class that validates a model's value and confidence for one field."""
+
     class Estimate(Fields):
         value: Annotated[Any, WithJsonSchema(_value_schema(spec))]
         confidence: Annotated[float, BeforeValidator(_confidence), WHOLE_PERCENT]

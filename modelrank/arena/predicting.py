@@ -19,7 +19,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.arena import events
 from modelrank.arena.events import CatalystEvent
-from modelrank.arena.form import Prediction, attempt_key, brief
+from modelrank.arena.form import brief
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
@@ -28,6 +28,7 @@ from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.panel import Seat, ask_panel, panel_of
 from modelrank.entrants.research_setup import best_setup, with_room
 from modelrank.entrants.researcher import Researcher, Trail
+from modelrank.forms.form import Json
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger, patiently
 from modelrank.ledger.tables import Call
@@ -51,6 +52,8 @@ class Overtaken(Exception):
 
 @dataclass(frozen=True)
 class _Task:
+    """One model's work on one event. `key` is its attempt's, and `trail` is its research so far."""
+
     event: CatalystEvent
     model: ModelSettings
     model_id: int
@@ -58,7 +61,7 @@ class _Task:
     trail: Trail
 
     @property
-    def place(self) -> tuple[str, int]:
+    def entry_id(self) -> tuple[str, int]:
         return self.event.id, self.model_id
 
 
@@ -116,14 +119,13 @@ def predict(
     """
     work = _Work(router)
     seats = []
-    with router.ledger.write() as session:
-        events.begin(session)
+    with events.writing(router.ledger) as session:
         now = router.clock.now()
         for model in panel:
             model_id = pool.register(session, model).id
             for event in asked:
                 if _is_open(session, event, model_id, now, insist=insist):
-                    key = attempt_key(event.version, model_id)
+                    key = f"arena/{event.version}/{model_id}"
                     work.asked[key] = event, model_id
                     seats.append(Seat(key, model))
     outcomes = ask_panel(router.settings, seats, work.do, per_model=EVENTS_PER_MODEL)
@@ -172,6 +174,12 @@ def _is_locked(session: Session, event: str, model_id: int) -> bool:
 
 @dataclass
 class _Work:
+    """The state that the threads of one run of `predict` share.
+
+    `asked` maps each attempt's key to its event and its model's id. `held` has the ids of the
+    entries on which this run has a hold.
+    """
+
     router: Router
     asked: dict[str, tuple[CatalystEvent, int]] = field(default_factory=dict)
     held: set[tuple[str, int]] = field(default_factory=set)
@@ -189,7 +197,7 @@ class _Work:
         attempt = Attempt(self.router.answering_for(model_id), seat.key, "arena")
         try:
             answer = researcher.answer(brief(event, rules), attempt)
-            ending: tuple[str, str | None, Prediction | None]
+            ending: tuple[str, str | None, Json | None]
             ending = answer.status, answer.error, answer.value
         except OverBudget as over:
             ending = "unasked", str(over), None
@@ -203,14 +211,13 @@ class _Work:
         Returns None on success, and otherwise the reason that the model cannot be asked now.
         """
         event, model, model_id = task.event, task.model, task.model_id
-        with self.router.ledger.write() as session:
-            events.begin(session)
+        with events.writing(self.router.ledger) as session:
             now, current = self.router.clock.now(), events.find_event(session, event.id)
             if current.version != event.version or event.time <= now:
                 return "the event has changed or passed"
             if _is_locked(session, event.id, model_id):
                 return "it has just been asked elsewhere"
-            entry = session.get(ArenaEntry, task.place)
+            entry = session.get(ArenaEntry, task.entry_id)
             entry = entry or ArenaEntry(event=event.id, model_id=model_id)
             if entry.held_until and entry.held_until > now:
                 return f"another process holds it; try again after {iso(entry.held_until)}"
@@ -227,15 +234,14 @@ class _Work:
             entry.held_until = now + HOLD
             task.trail.keys = list(entry.keys)
             task.trail.searches = [s for s in entry.searches if s["key"].startswith(f"{task.key}/")]
-            self.held.add(task.place)
+            self.held.add(task.entry_id)
         return None
 
     def _checkpoint(self, task: _Task) -> None:
         """Saves the research so far and renews the hold, or raises Overtaken to stop the work."""
-        with self.router.ledger.write() as session:
-            events.begin(session)
+        with events.writing(self.router.ledger) as session:
             now, event = self.router.clock.now(), events.find_event(session, task.event.id)
-            entry = session.get(ArenaEntry, task.place)
+            entry = session.get(ArenaEntry, task.entry_id)
             if entry is not None:
                 _keep(entry, task.trail)
                 if not self.stopped.is_set():
@@ -244,14 +250,14 @@ class _Work:
             raise Overtaken
 
     def _finish(
-        self, task: _Task, status: str, error: str | None, prediction: Prediction | None
+        self, task: _Task, status: str, error: str | None, prediction: Json | None
     ) -> ArenaReport:
+        """Stores how the attempt ended, and locks the prediction if that ending is final."""
         name = task.model.name
-        with self.router.ledger.write() as session:
-            events.begin(session)
+        with events.writing(self.router.ledger) as session:
             now, event = self.router.clock.now(), events.find_event(session, task.event.id)
-            entry = session.get(ArenaEntry, task.place)
-            self.held.discard(task.place)
+            entry = session.get(ArenaEntry, task.entry_id)
+            self.held.discard(task.entry_id)
             if entry is None:
                 return ArenaReport(event.id, name, "late", True, "its entry was closed meanwhile")
             if events.is_backdated(events.versions(session, event.id)):
@@ -282,10 +288,9 @@ class _Work:
 
     def _hold_until(self, time: datetime | None) -> None:
         if self.held:
-            with self.router.ledger.write() as session:
-                events.begin(session)
-                for place in list(self.held):
-                    if (entry := session.get(ArenaEntry, place)) and entry.held_until:
+            with events.writing(self.router.ledger) as session:
+                for entry_id in list(self.held):
+                    if (entry := session.get(ArenaEntry, entry_id)) and entry.held_until:
                         entry.held_until = time
 
 
@@ -298,11 +303,13 @@ def _keep(entry: ArenaEntry, trail: Trail) -> None:
 
 
 def _lock(
-    session: Session, entry: ArenaEntry, version: int, now: datetime, prediction: Prediction | None
+    session: Session, entry: ArenaEntry, version: int, now: datetime, prediction: Json | None
 ) -> None:
     """Replaces the working entry with a final row. `prediction` is None without an answer."""
     calls = select(Call.id).where(col(Call.key).in_(entry.keys)).order_by(col(Call.id))
     setup = dict(entry.setup)
+    answers = dict(prediction or {})
+    rationale = answers.pop("rationale", "")
     row = ArenaPrediction(
         time=now,
         event=entry.event,
@@ -310,8 +317,8 @@ def _lock(
         version_id=version,
         status=entry.status,
         error=entry.error,
-        answers=prediction.answers if prediction else {},
-        rationale=prediction.rationale if prediction else "",
+        answers=answers,
+        rationale=rationale,
         search_count=setup.pop("count", 0),
         setup=setup,
         searches=[{k: v for k, v in each.items() if k != "key"} for each in entry.searches],
@@ -329,21 +336,16 @@ def close_past(ledger: Ledger, now: datetime) -> None:
     with ledger.read() as session:
         if session.exec(select(ArenaEntry.event)).first() is None:
             return
-    with ledger.write() as session:
-        events.begin(session)
-        entries = session.exec(select(ArenaEntry)).all()
-        known = {name: events.find_event(session, name) for name in {e.event for e in entries}}
-        idle = [entry for entry in entries if (entry.held_until or now) <= now]
-        over = {
-            name
-            for name, event in known.items()
-            if event.time <= now
-            and not event.cancelled
-            and not events.is_backdated(events.versions(session, name))
-        }
-        past = [entry for entry in idle if entry.event in over]
-        for entry in past:
-            entry.error = entry.error or "its worker stopped before it had answered"
-            _lock(session, entry, known[entry.event].version, now, None)
-    if past:
+    any_locked = False
+    with events.writing(ledger) as session:
+        for entry in session.exec(select(ArenaEntry)).all():
+            versions = events.versions(session, entry.event)
+            newest = versions[-1]
+            is_over = newest.happens_at <= now and not newest.cancelled
+            is_idle = (entry.held_until or now) <= now
+            if is_over and is_idle and not events.is_backdated(versions):
+                entry.error = entry.error or "its worker stopped before it had answered"
+                _lock(session, entry, newest.id, now, None)
+                any_locked = True
+    if any_locked:
         events.seal_arena(ledger)

@@ -1,19 +1,21 @@
-"""Loads events from the ledger with their predictions and actuals, and scores the predictions."""
+"""Loads events from the ledger with their predictions, actuals and changes, and scores them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlmodel import Session, col
 
 from modelrank.arena import events
+from modelrank.arena.amounts import written
 from modelrank.arena.catalysts import FieldSpec, Value
-from modelrank.arena.changes import Change, changes_of, value_of
 from modelrank.arena.events import CatalystEvent
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
+from modelrank.display.formats import minute
 from modelrank.ledger.pool import Member
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.arena import ArenaActual, ArenaEntry, ArenaEvent, ArenaPrediction
@@ -21,7 +23,6 @@ from modelrank.router import spend
 
 FAILED = ("invalid", "error", "late")
 ALREADY_OVER = "the event turned out to have happened already"
-IDS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,19 @@ class ArenaQuestion:
 
 
 @dataclass(frozen=True)
+class Change:
+    """One change to an event. It `bears_on_scores` if the event already had an actual.
+
+    A new source for the same value never does. Nor does a correction or a move of an event that is
+    now cancelled.
+    """
+
+    time: datetime
+    what: str
+    bears_on_scores: bool
+
+
+@dataclass(frozen=True)
 class EventResult:
     """An event with its fields, its true values (`actuals`) and the models' scored predictions.
 
@@ -119,26 +133,26 @@ def load_results(
             found[row.event].append(row)
         return found
 
-    locked, entered = rows(ArenaPrediction, "searches", "rationale"), rows(ArenaActual)
-    open_ = rows(ArenaEntry, "searches")
+    locked = rows(ArenaPrediction, "searches", "rationale")
+    unlocked = rows(ArenaEntry, "searches")
+    entered = rows(ArenaActual)
     versions = rows(ArenaEvent, "description", "details", "fields")
-    calls = _calls(session, [n for own in locked.values() for row in own for n in row.call_ids])
+    calls = _calls(session)
     spent = spend.by_key(session, Call.purpose == "arena")
-    failed_at = _first_failures(session)
     results = []
     for event in [only] if only else events.all_events(session):
         history = _history(entered[event.id])
         known = {a.field: a.value for a in history if a.current and a.value is not None}
         backdated = events.is_backdated(versions[event.id])
         counted = {} if event.cancelled else known
-        judge = _Judge(event, counted, members, spent, backdated, failed_at)
-        entries = [judge.locked(row, [calls[n] for n in row.call_ids]) for row in locked[event.id]]
-        entries += [judge.unlocked(row, now) for row in open_[event.id]]
+        scorer = _Scorer(event, counted, members, calls, spent, backdated)
+        entries = [scorer.locked(row) for row in locked[event.id]]
+        entries += [scorer.unlocked(row, now) for row in unlocked[event.id]]
         entries.sort(key=lambda e: (-(e.score or 0), e.status != "ok", e.model))
         fields = [_question(spec, known.get(spec.name)) for spec in event.fields]
         words = event.id, event.type, event.title, event.description
         status = _status(event, len(known), now)
-        changes = changes_of(event, versions[event.id], entered[event.id])
+        changes = _changes(event, versions[event.id], history)
         results.append(
             EventResult(
                 *words, event.time, status, event.details, fields, history, entries, changes
@@ -166,7 +180,7 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
     return [
         Actual(
             row.field,
-            value_of(row),
+            row.category if row.number is None else row.number,
             *(row.time, row.source, row.url, row.manual),
             current=newest[row.field] == row.id,
         )
@@ -174,118 +188,140 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
     ]
 
 
-def _calls(session: Session, ids: list[int]) -> dict[int, Any]:
+def _changes(event: CatalystEvent, versions: list[Any], actuals: list[Actual]) -> list[Change]:
+    """Returns the event's moves, cancellations and corrected actuals, newest first.
+
+    `versions` are its rows of arena_events. They and `actuals` are in the ledger's order.
+    """
+    found = list(_corrections(event, actuals))
+    for before, after in pairwise(versions):
+        scored = bool(actuals) and actuals[0].time <= after.time
+        if before.happens_at != after.happens_at:
+            times = f"from {minute(before.happens_at)} to {minute(after.happens_at)}"
+            found.append(
+                Change(after.time, f"the event was moved {times}", scored and not event.cancelled)
+            )
+        if before.cancelled != after.cancelled:
+            done = "cancelled" if after.cancelled else "brought back"
+            found.append(Change(after.time, f"the event was {done}", scored))
+    return sorted(found, key=lambda change: change.time)[::-1]
+
+
+def _corrections(event: CatalystEvent, actuals: list[Actual]) -> Iterator[Change]:
+    """Yields a change for each row that corrects or withdraws an earlier actual, or its source.
+
+    A value that follows a withdrawal is reported as a correction of the withdrawn value.
+    """
+    units = {spec.name: spec.unit for spec in event.fields}
+    standing: dict[str, Value | None] = {}
+    last: dict[str, str] = {}
+    counts = not event.cancelled
+    for row in actuals:
+        value, before = row.value, last.get(row.field)
+        if row.field in standing and standing[row.field] == value:
+            yield Change(row.time, f"the source of {row.field} was corrected", False)
+        elif value is None:
+            yield Change(row.time, f"{row.field} of {before} was withdrawn", counts)
+        else:
+            after = last[row.field] = written(value, units[row.field])
+            if before is not None:
+                what = f"{row.field} was corrected from {before} to {after}"
+                yield Change(row.time, what, counts)
+        standing[row.field] = value
+
+
+def _calls(session: Session) -> dict[int, Any]:
+    """Returns the arena's calls by id, without their prompts and replies."""
     wanted: Any = (
         *(Call.id, Call.status, Call.model_id, Call.key, Call.time, Call.latency_seconds),
         *(Call.input_tokens, Call.output_tokens),
     )
-    return {
-        row.id: row
-        for start in range(0, len(ids), IDS_AT_ONCE)
-        for row in session.execute(
-            select(*wanted).where(col(Call.id).in_(ids[start : start + IDS_AT_ONCE]))
-        )
-    }
+    query = select(*wanted).where(col(Call.purpose) == "arena")
+    return {row.id: row for row in session.execute(query)}
 
 
-def _first_failures(session: Session) -> dict[str, datetime]:
-    """Returns, for each key of an arena call to a model, the time of its first failure, if any."""
-    failed = col(Call.purpose) == "arena", col(Call.status) == "error"
-    query = select(col(Call.key), func.min(Call.time)).where(
-        *failed, col(Call.model_id).is_not(None)
-    )
-    return dict(session.execute(query.group_by(col(Call.key))).all())
-
-
-def total(values: Iterable[Any]) -> Any:
-    """Returns the sum of the values, or None if any of them is None."""
-    listed = list(values)
-    return None if None in listed else sum(listed)
+def _total(values: list[Any]) -> Any:
+    """Returns the sum of the values, or None if there are none or any of them is None."""
+    return None if None in values or not values else sum(values)
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Scorer:
     """Turns the ledger's rows for one event into scored entries.
 
-    `backdated` is True if the event was last moved to a time that had already passed.
+    `calls` has the arena's calls by id, and `spent` their dollars by key. `backdated` is True if
+    the event was last moved to a time that had already passed.
     """
 
     event: CatalystEvent
     actuals: Mapping[str, Value]
     members: Mapping[int, Member]
+    calls: Mapping[int, Any]
     spent: Mapping[str, float]
     backdated: bool
-    failed_at: Mapping[str, datetime]
 
-    def locked(self, row: Any, calls: list[Any]) -> ModelEntry:
-        replies = [call for call in calls if call.status != "error" and call.model_id]
-        bill = {
-            "seconds": total(call.latency_seconds for call in replies) if replies else None,
-            "tokens": total(n for c in replies for n in (c.input_tokens, c.output_tokens)) or None,
-            "cost_usd": self._spend({call.key for call in calls}),
-        }
+    def locked(self, row: Any) -> ModelEntry:
+        """Returns the entry for a row of arena_predictions."""
+        calls = [self.calls[number] for number in row.call_ids]
+        keys = {call.key for call in calls}
         status, reason = row.status, row.error
         answered_after = status in ("ok", "invalid") and row.time >= self.event.time
         asked_after = bool(calls) and min(call.time for call in calls) >= self.event.time
         if answered_after or (self.backdated and asked_after):
-            status, reason = self._at_true_time(call.key for call in calls)
-        values = row.answers if status == "ok" else {}
-        return self._entry(row, row.id, row.time, status, reason, values, row.search_count, bill)
+            status, reason = self._at_true_time(keys)
+        replies = [call for call in calls if call.status != "error" and call.model_id]
+        return replace(
+            self._entry(row, keys, status, reason),
+            id=row.id,
+            time=row.time,
+            searches=row.search_count,
+            seconds=_total([call.latency_seconds for call in replies]),
+            tokens=_total([n for c in replies for n in (c.input_tokens, c.output_tokens)]) or None,
+        )
 
     def unlocked(self, row: Any, now: datetime) -> ModelEntry:
-        """Returns the entry for a model that has no locked prediction yet.
+        """Returns the entry for a row of arena_entries, whose model has no locked prediction yet.
 
         It is "waiting" before the event. Afterwards it has the status with which it will be locked.
         """
-        status, bill = "waiting", dict.fromkeys(("seconds", "tokens"))
-        reason = row.error
+        status, reason = "waiting", row.error
         if self.backdated and row.status == "error" and row.tried_at < self.event.time:
             status = "error"
         elif self.backdated:
             status, reason = self._at_true_time(row.keys)
         elif self.event.time <= now:
             status = "late" if row.held_until and row.held_until > now else row.status
-        bill["cost_usd"] = self._spend(row.keys)
-        return self._entry(row, None, None, status, reason, {}, row.setup.get("count", 0), bill)
+        return self._entry(row, row.keys, status, reason)
 
-    def _at_true_time(self, keys: Iterable[str]) -> tuple[str, str]:
+    def _at_true_time(self, keys: Collection[str]) -> tuple[str, str]:
         """Returns the status and reason for a model that had no answer at the event's true time.
 
-        A model whose call had failed by then scores 0. Any other was asked too late, through no
-        fault of its own, and is not scored.
+        `keys` are those of its calls. A model whose call had failed by then scores 0. Any other was
+        asked too late, through no fault of its own, and is not scored.
         """
-        failures = [self.failed_at[key] for key in keys if key in self.failed_at]
-        if failures and min(failures) < self.event.time:
+        own = [call for call in self.calls.values() if call.key in keys and call.model_id]
+        if any(call.status == "error" and call.time < self.event.time for call in own):
             return "error", "its call had failed when the event came"
         return "unasked", ALREADY_OVER
 
-    def _spend(self, keys: Iterable[str]) -> float | None:
-        return spend.known(sum(self.spent.get(key, 0.0) for key in sorted(keys)))
-
-    def _entry(
-        self,
-        row: Any,
-        number: int | None,
-        time: datetime | None,
-        status: str,
-        reason: str | None,
-        values: Mapping[str, Mapping[str, Any]],
-        searches: int,
-        bill: Mapping[str, Any],
-    ) -> ModelEntry:
+    def _entry(self, row: Any, keys: Iterable[str], status: str, reason: str | None) -> ModelEntry:
+        """Returns a scored entry, without the facts that only a locked prediction has."""
+        values = row.answers if status == "ok" else {}
         counts = status == "ok" or status in FAILED
         answers = [self._answer(s, values.get(s.name, {}), counts) for s in self.event.fields]
         score = prediction_score(a.score for a in answers if a.score is not None)
         return ModelEntry(
-            *(number, self.members[row.model_id].label, row.model_id, time, status, reason),
+            *(None, self.members[row.model_id].label, row.model_id, None, status, reason),
             answers=answers,
             score=score,
             correct=None if score is None else is_correct(score),
             search=row.setup.get("search"),
             reasoning=row.setup.get("reasoning"),
             notes=row.setup.get("notes", []),
-            searches=searches,
-            **bill,
+            searches=row.setup.get("count", 0),
+            seconds=None,
+            tokens=None,
+            cost_usd=spend.total(self.spent.get(key, 0.0) for key in sorted(keys)),
         )
 
     def _answer(self, spec: FieldSpec, given: Mapping[str, Any], counts: bool) -> FieldAnswer:

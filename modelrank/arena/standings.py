@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
-from modelrank.arena.intervals import ratio_interval
+import numpy as np
+from numpy.typing import ArrayLike
+
 from modelrank.arena.scoring import is_correct
-from modelrank.stats.intervals import estimate_mean, interval_of
-from modelrank.stats.margins import Lead, lead_between, tally
+from modelrank.stats.intervals import estimate_mean, estimate_ratio, interval_of
+from modelrank.stats.margins import MIN_GROUPS, Lead, lead_between, tally
 from modelrank.stats.ranks import Ranking, rank
 
+# An interval narrower than this is only the rounding error of identical results.
+LEAST_WIDTH = 1e-6
 Scores = Mapping[str, Mapping[str, float]]
-"""By model, then by event."""
+"""The scores of the predictions, by the name of the model and then by the id of the event."""
 
 
 @dataclass(frozen=True)
@@ -103,3 +107,20 @@ def _ranking(scores: Scores) -> Ranking[str]:
 def _score_interval(own: Mapping[str, float]) -> tuple[float, float] | None:
     interval = interval_of(estimate_mean(sorted(own.values()), extremes=(0, 100)))
     return interval and (max(interval.low, 0), min(interval.high, 100))
+
+
+def ratio_interval(
+    numerators: ArrayLike, denominators: ArrayLike, events: ArrayLike, limit: float
+) -> tuple[float, float] | None:
+    """Returns the 95% interval of Σ numerators ÷ Σ denominators, which must lie within ±`limit`.
+
+    `events` labels each observation's event. With fewer than two events the result is None. The
+    spread of a few events, or of identical ones, does not show how far the next may differ, so the
+    interval then allows for an event at either limit.
+    """
+    interval = interval_of(estimate_ratio(numerators, denominators, events))
+    if interval is None:
+        return None
+    if len(np.unique(events)) < MIN_GROUPS or interval.high - interval.low < LEAST_WIDTH:
+        interval = interval_of(estimate_ratio(numerators, denominators, events, (-limit, limit)))
+    return interval and (max(interval.low, -limit), min(interval.high, limit))

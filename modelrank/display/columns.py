@@ -48,5 +48,9 @@ class Column:
         return span(interval, self.write)
 
 
+higher_is_better = partial(Column, better="higher")
+lower_is_better = partial(Column, order="ascending", better="lower")
+
+
 def written_as(form: str) -> Callable[[Any], str]:
     return partial(figure, form=form)

@@ -2,48 +2,42 @@
 
 from dataclasses import replace
 
-from modelrank.display.columns import Column, written_as
+from modelrank.display.columns import Column, higher_is_better, lower_is_better, written_as
 from modelrank.display.formats import dollars, figure, score
 
-ACCURACY = Column(
+ACCURACY = higher_is_better(
     "accuracy",
     "Accuracy",
     "right signs",
     written_as(".1%"),
     about="The share of settled long and short calls that had the right sign.",
-    better="higher",
 )
-PROFIT = Column(
+PROFIT = higher_is_better(
     "profit",
     "Profit",
     "after fees",
     written_as("+,.2f"),
     about="Play money, from a trade of equal size on each long and short call.",
-    better="higher",
 )
-BANK = Column(
+BANK = higher_is_better(
     "bank",
     "Bank",
     "all coins and days",
     written_as(",.2f"),
     about="The starting bank plus all profit, or that of the chosen epoch.",
-    better="higher",
 )
-SPEND = Column(
+SPEND = lower_is_better(
     "spend_usd",
     "Spend",
     "dollars",
     dollars,
-    "ascending",
     about="The cost of these calls, with sideways, invalid and late answers.",
-    better="lower",
 )
-HITS_PER_USD = Column(
+HITS_PER_USD = higher_is_better(
     "hits_per_usd",
     "Hits/$",
     "right calls for $1",
     about="It favours cheap models, so read it beside accuracy.",
-    better="higher",
 )
 GAP = Column(
     "calibration_gap",
@@ -52,14 +46,12 @@ GAP = Column(
     written_as("+.1f"),
     about="Accuracy less mean confidence. Below 0 is overconfident, and nearer 0 is better.",
 )
-BRIER = Column(
+BRIER = lower_is_better(
     "brier",
     "Brier",
     "squared error",
     score,
-    "ascending",
     about="The mean squared error of confidence. Always saying 50% scores 0.25.",
-    better="lower",
 )
 REFERENCES = (
     Column("always_long", "Always long", about="The accuracy of calling long on every question."),
@@ -89,28 +81,24 @@ PRICES = [
 
 CALIBRATION = (
     replace(GAP, field="gap", heading="Gap"),
-    Column(
+    higher_is_better(
         "discrimination",
         "Discrimination",
         "points",
         about="Accuracy in a model's most confident third of calls, less that in its least.",
-        better="higher",
     ),
     replace(BRIER, heading="Brier score"),
-    Column(
+    lower_is_better(
         "reliability",
         "= Reliability",
         "miscalibration",
-        order="ascending",
         about="How far accuracy lies from confidence in each band of confidence.",
-        better="lower",
     ),
-    Column(
+    higher_is_better(
         "resolution",
         "− Resolution",
         "telling calls apart",
         about="How much accuracy differs between those bands.",
-        better="higher",
     ),
     Column(
         "uncertainty",
@@ -150,19 +138,17 @@ INDICES = (
 )
 
 COUNCIL = (
-    Column(
+    higher_is_better(
         "smart",
         "Smart Consensus",
         "accuracy",
         about="Of the vote weighted by recent accuracy.",
-        better="higher",
     ),
-    Column(
+    higher_is_better(
         "majority",
         "Simple majority",
         "accuracy",
         about="Of one vote for each model.",
-        better="higher",
     ),
     Column("best_model", "Best model", about="The most accurate in this cell, in hindsight."),
     Column("best", "Its accuracy", about="That model's, in this cell.", better="higher"),

@@ -70,15 +70,12 @@ def add(
         given[key.strip().lower()] = text
     try:
         event = events.draw_up(load_types(home.path), given)
-        with ledger_of(home) as ledger:
-            with ledger.write() as session:
-                events.begin(session)
-                known = events.versions(session, event.id)
-                if known and known[-1].happens_at != event.time:
-                    advice = "Give this one another --id, or use `modelrank arena move`."
-                    raise ValueError(f"{event.id} exists with another time. {advice}")
-                done = events.add(session, event, now())
-            events.seal_arena(ledger)
+        with ledger_of(home) as ledger, events.writing(ledger, then_seal=True) as session:
+            known = events.versions(session, event.id)
+            if known and known[-1].happens_at != event.time:
+                advice = "Give this one another --id, or use `modelrank arena move`."
+                raise ValueError(f"{event.id} exists with another time. {advice}")
+            done = events.add(session, event, now())
     except ValueError as error:
         raise ModelRankError(str(error)) from None
     if known and known[-1].cancelled:
@@ -152,15 +149,13 @@ def _change(context: typer.Context, name: str, **changes: Any) -> str:
 
     from modelrank.arena import events
 
-    with ledger_of(home_of(context), create=False) as ledger:
-        with ledger.write() as session:
-            events.begin(session)
-            event = events.find_event(session, name)
-            try:
-                events.save(session, replace(event, **changes), now())
-            except ValueError as error:
-                raise ModelRankError(str(error)) from None
-        events.seal_arena(ledger)
+    home = home_of(context)
+    with ledger_of(home, create=False) as ledger, events.writing(ledger, then_seal=True) as session:
+        event = events.find_event(session, name)
+        try:
+            events.save(session, replace(event, **changes), now())
+        except ValueError as error:
+            raise ModelRankError(str(error)) from None
     return event.id
 
 

@@ -9,8 +9,7 @@ from sqlmodel import col, func, select
 
 from modelrank.arena import events
 from modelrank.arena.board import ArenaBoard, board, of_type
-from modelrank.arena.changes import Change
-from modelrank.arena.record import EventResult, load_results
+from modelrank.arena.record import Change, EventResult, load_results
 from modelrank.arena.transcripts import Transcript, transcript
 from modelrank.config.errors import NotFound
 from modelrank.ledger.tables.arena import ArenaActual, ArenaEvent, ArenaPrediction

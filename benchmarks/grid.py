@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from modelrank.config.grid import Grid
-from modelrank.grid.call_files import COLUMNS
 from modelrank.grid.cells import CELLS, DAY, HOUR, cadence, stamp
+from modelrank.grid.scoring import COLUMNS
 
 START = 1_672_531_200  # 2023-01-01
 MODELS, RUNS = 7, 3

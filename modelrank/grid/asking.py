@@ -1,9 +1,13 @@
-"""Stores the questions of one slot, asks every model on the panel, and records the answers."""
+"""Stores the questions of one slot, asks every model on the panel, and records the answers.
+
+`estimate` says beforehand what the asking will cost.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import product
 
 from sqlmodel import Session, col, select
 
@@ -12,13 +16,13 @@ from modelrank.config.grid import Grid
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.entrants.entrant import Attempt
+from modelrank.entrants.estimates import attempt_usd, unpriced
 from modelrank.entrants.model import OneModel
 from modelrank.entrants.panel import Outcome, Seat, ask_panel, panel_of
 from modelrank.grid import store
 from modelrank.grid.candles import Prices
-from modelrank.grid.cells import CELLS, cadence
-from modelrank.grid.form import ChartBrief, Forecast
-from modelrank.grid.payload import NoChart, payload
+from modelrank.grid.cells import CELLS, DAY, cadence
+from modelrank.grid.form import ANSWER_TOKENS, WORDING, ChartBrief, Forecast, NoChart, payload
 from modelrank.ledger import pool
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.router.request import Answer
@@ -26,6 +30,9 @@ from modelrank.router.router import Router
 
 ANSWERED = ("ok", "invalid")
 SeatOutcome = Outcome[Answer[Forecast]]
+# A chart is mostly digits, which take more tokens than words do.
+CHARACTERS_PER_TOKEN = 2
+_USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
 
 
 @dataclass
@@ -41,7 +48,22 @@ class SlotCounts:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
+@dataclass(frozen=True)
+class GridEstimate:
+    """The expected number of calls and their cost in dollars, without reasoning tokens.
+
+    `unpriced` names the models with no known price, which are counted at the price that the budget
+    assumes for them.
+    """
+
+    calls: float
+    usd: float
+    unpriced: list[str]
+    warnings: list[str]
+
+
 def grid_panel(settings: Settings) -> list[ModelSettings]:
+    """Returns the models that the grid asks. Raises ModelRankError if there are none."""
     try:
         panel = panel_of(settings, settings.grid.panel)
     except ModelRankError as error:
@@ -56,35 +78,41 @@ def cells_due(rules: Grid, slot: int) -> list[int]:
     return [i for i, cell in enumerate(CELLS) if slot % cadence(cell, rules.slot_hours) == 0]
 
 
-def pose(
-    router: Router, prices: Mapping[str, Prices], slot: int, tally: SlotCounts
-) -> list[GridQuestion]:
-    """Stores the slot's questions, with a pending row for each model, and returns the questions.
+def questions_per_day(rules: Grid) -> float:
+    return len(rules.instruments) * sum(DAY / cadence(cell, rules.slot_hours) for cell in CELLS)
 
-    A question that is already stored keeps its prompt. One that lacks candles is counted in
+
+def estimate(settings: Settings, questions: float) -> GridEstimate:
+    panel, text = grid_panel(settings), WORDING + _USUAL_ROW * settings.grid.chart_candles
+    tokens = len(text) / CHARACTERS_PER_TOKEN, ANSWER_TOKENS
+    return GridEstimate(
+        questions * len(panel),
+        questions * sum(attempt_usd(model, settings, *tokens) for model in panel),
+        unpriced(panel, settings),
+        [f"{m.name}: {problem}." for m in panel if (problem := ChartBrief(text).misfit(m))],
+    )
+
+
+def _pose(
+    session: Session, rules: Grid, prices: Mapping[str, Prices], slot: int, tally: SlotCounts
+) -> dict[int, str]:
+    """Stores the slot's questions, and returns the payload of each by its id.
+
+    A question that is already stored keeps its payload. One that lacks candles is counted in
     `tally`.
     """
-    rules, panel = router.settings.grid, grid_panel(router.settings)
-    with router.ledger.write() as session:
-        store.begin_change(session)
-        stored = session.exec(select(GridQuestion).where(GridQuestion.slot == slot))
-        questions = {(question.instrument, question.cell): question for question in stored}
-        for name, cell in ((name, cell) for cell in cells_due(rules, slot) for name in prices):
-            try:
-                if (name, cell) not in questions:
-                    text = payload(name, prices[name], CELLS[cell], slot, rules.chart_candles)
-                    new = GridQuestion(slot=slot, instrument=name, cell=cell, payload=text)
-                    session.add(questions.setdefault((name, cell), new))
-            except NoChart as reason:
-                tally.skipped[f"{name}: {reason}"] += 1
-        ids = [pool.register(session, model).id for model in panel]
-        session.flush()
-        known = {(row.question_id, row.model_id) for row in forecasts_at(session, slot)}
-        pairs = ((question.id, model) for question in questions.values() for model in ids)
-        session.add_all(
-            GridForecast(question_id=q, model_id=m) for q, m in pairs if (q, m) not in known
-        )
-    return list(questions.values())
+    stored = session.exec(select(GridQuestion).where(GridQuestion.slot == slot))
+    questions = {(question.instrument, question.cell): question for question in stored}
+    for cell, name in product(cells_due(rules, slot), prices):
+        try:
+            if (name, cell) not in questions:
+                text = payload(name, prices[name], CELLS[cell], slot, rules.chart_candles)
+                new = GridQuestion(slot=slot, instrument=name, cell=cell, payload=text)
+                session.add(questions.setdefault((name, cell), new))
+        except NoChart as reason:
+            tally.skipped[f"{name}: {reason}"] += 1
+    session.flush()
+    return {question.id: question.payload for question in questions.values()}
 
 
 def forecasts_at(session: Session, slot: int) -> Sequence[GridForecast]:
@@ -101,8 +129,17 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
     """
     tally = SlotCounts()
     rules = router.settings.grid
-    payloads = {question.id: question.payload for question in pose(router, prices, slot, tally)}
-    rows, seats = _unanswered(router, slot, live)
+    with router.ledger.write() as session:
+        store.begin_change(session)
+        payloads = _pose(session, rules, prices, slot, tally)
+        panel = {pool.register(session, model).id: model for model in grid_panel(router.settings)}
+        newest = {row.key: row for row in forecasts_at(session, slot) if row.model_id in panel}
+        for question_id, model_id in product(payloads, panel):
+            pending = GridForecast(question_id=question_id, model_id=model_id)
+            session.add(newest.setdefault(pending.key, pending))
+    wanted = ("asked",) if live else ("asked", "failed", "late")
+    rows = {key: row for key, row in newest.items() if row.status in wanted}
+    seats = [Seat(key, panel[row.model_id]) for key, row in rows.items()]
 
     def ask(seat: Seat) -> Answer[Forecast]:
         brief = ChartBrief(payloads[rows[seat.key].question_id], ladder=seat.model.is_ollama)
@@ -142,23 +179,13 @@ def close_unanswered(session: Session, through: int) -> None:
         row.error = "the fleet stopped before an answer was recorded"
 
 
-def _unanswered(
-    router: Router, slot: int, live: bool
-) -> tuple[dict[str, GridForecast], list[Seat]]:
-    wanted = ("asked",) if live else ("asked", "failed", "late")
-    with router.ledger.read() as session:
-        panel = {pool.register(session, model).id: model for model in grid_panel(router.settings)}
-        newest = {row.key: row for row in forecasts_at(session, slot) if row.model_id in panel}
-    rows = {key: row for key, row in newest.items() if row.status in wanted}
-    return rows, [Seat(key, panel[row.model_id]) for key, row in rows.items()]
-
-
 def _record(
     router: Router,
     rows: Mapping[str, GridForecast],
     batch: Sequence[SeatOutcome],
     tally: SlotCounts,
 ) -> None:
+    """Stores each outcome on its row, which `rows` holds by key, and counts it in `tally`."""
     with router.ledger.write() as session:
         store.begin_change(session)
         for outcome in batch:

@@ -1,11 +1,11 @@
 """Holds price candles as arrays, and combines short candles into longer ones."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from modelrank.grid import cells
 from modelrank.stats.scores import Floats, Ints
@@ -23,7 +23,7 @@ class CandleSeries:
     values: Floats
 
     @classmethod
-    def of(cls, timeframe: str, rows: Sequence[Sequence[float | None]]) -> "CandleSeries":
+    def of(cls, timeframe: str, rows: ArrayLike) -> "CandleSeries":
         """Builds a series from rows of time, open, high, low, close and volume, oldest first."""
         table = np.array(rows, float).reshape(-1, 6)
         return cls(timeframe, table[:, 0].astype(np.int64), table[:, 1:])

@@ -5,7 +5,7 @@ is scored. A call belongs for good to the epoch that was the latest when it was 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -17,8 +17,7 @@ from modelrank.config.settings import Settings
 from modelrank.grid import store
 from modelrank.grid.asking import grid_panel
 from modelrank.grid.calls import GridCalls
-from modelrank.grid.form import GridForm
-from modelrank.grid.payload import WORDING
+from modelrank.grid.form import WORDING, GridForm
 from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.grid import GridEpoch, GridForecast
 from modelrank.stats.scores import Ints
@@ -43,13 +42,8 @@ class Epoch:
     rules: dict[str, Any]
 
 
-def all_epochs(session: Session) -> list[Epoch]:
-    rows = session.exec(select(GridEpoch).order_by(col(GridEpoch.id))).all()
-    ends = [*(row.start for row in rows[1:]), None]
-    return [
-        Epoch(number, row.start, end, row.reason, row.rules)
-        for number, (row, end) in enumerate(zip(rows, ends, strict=False), 1)
-    ]
+def stored_epochs(session: Session) -> list[GridEpoch]:
+    return list(session.exec(select(GridEpoch).order_by(col(GridEpoch.id))))
 
 
 def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoch]:
@@ -58,15 +52,14 @@ def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoc
     An edit to the scoring changes every figure at once, but its epoch is stored only when the live
     grid or a replay next runs.
     """
-    known = all_epochs(session)
-    if not known:
-        return known
-    last = known[-1]
-    rules, start = last.rules | _scoring_rules(scoring), max(now, last.start)
-    if rules == last.rules:
-        return known
-    edited = Epoch(last.number + 1, start, None, _changes(last.rules, rules), rules)
-    return [*known[:-1], replace(last, end=start), edited]
+    rows = stored_epochs(session)
+    if rows and (edited := _next_epoch(rows, rows[-1].rules | _scoring_rules(scoring), now)):
+        rows.append(edited)
+    ends = [*(row.start for row in rows[1:]), None]
+    return [
+        Epoch(number, row.start, end, row.reason, row.rules)
+        for number, (row, end) in enumerate(zip(rows, ends, strict=False), 1)
+    ]
 
 
 def epoch_of_each(session: Session, calls: GridCalls, first_ids: Ints) -> Ints:
@@ -74,7 +67,7 @@ def epoch_of_each(session: Session, calls: GridCalls, first_ids: Ints) -> Ints:
     models = session.exec(select(Model).order_by(col(Model.id)))
     names = [_on_panel(model.name, model.litellm_id) for model in models]
     numbers = np.zeros(len(calls), np.int64)
-    for number, row in enumerate(session.exec(select(GridEpoch).order_by(col(GridEpoch.id))), 1):
+    for number, row in enumerate(stored_epochs(session), 1):
         if row.after_forecast_id is not None:
             numbers[first_ids > row.after_forecast_id] = number
             continue
@@ -110,27 +103,25 @@ def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) 
 
 def note_rules(session: Session, rules: dict[str, Any], now: datetime) -> None:
     """Opens a new epoch, unless the latest epoch already has these rules."""
-    known = all_epochs(session)
-    if known and known[-1].rules == rules:
-        return
-    store.begin_change(session)
-    session.add(
-        GridEpoch(
-            start=max(now, known[-1].start) if known else now,
-            reason=_changes(known[-1].rules, rules) if known else "The first epoch.",
-            rules=rules,
-            after_forecast_id=session.scalar(select(func.max(GridForecast.id))) or 0,
-        )
-    )
+    if epoch := _next_epoch(stored_epochs(session), rules, now):
+        store.begin_change(session)
+        epoch.after_forecast_id = session.scalar(select(func.max(GridForecast.id))) or 0
+        session.add(epoch)
+
+
+def _next_epoch(known: list[GridEpoch], rules: dict[str, Any], now: datetime) -> GridEpoch | None:
+    """Returns the epoch that these rules would open, or None if the latest already has them."""
+    if not known:
+        return GridEpoch(start=now, reason="The first epoch.", rules=rules)
+    last = known[-1]
+    changed = [name for name in rules if last.rules.get(name) != rules[name]]
+    reason = " ".join(_change(name, last.rules.get(name), rules[name]) for name in changed)
+    epoch = GridEpoch(start=max(now, last.start), reason=reason, rules=rules)
+    return None if rules == last.rules else epoch
 
 
 def _scoring_rules(scoring: Scoring) -> dict[str, Any]:
     return {f"scoring.{name}": value for name, value in scoring}
-
-
-def _changes(before: dict[str, Any], after: dict[str, Any]) -> str:
-    changed = [name for name in after if before.get(name) != after[name]]
-    return " ".join(_change(name, before.get(name), after[name]) for name in changed)
 
 
 def _change(name: str, old: Any, new: Any) -> str:

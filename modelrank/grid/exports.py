@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from modelrank.feeds.exporting import Export
-from modelrank.grid.call_files import COLUMNS
 from modelrank.grid.calls import OK, SIDE_NAMES, STATUSES
 from modelrank.grid.cells import CELLS, moment
 from modelrank.grid.rates import Rate
 from modelrank.grid.record import GridRecord, GridSelection
 from modelrank.grid.report import calibration_report, report
+from modelrank.grid.scoring import COLUMNS
 from modelrank.grid.settlement import EXITS, ScoredCalls
 
 Row = dict[str, Any]

@@ -13,7 +13,7 @@ from modelrank.grid import store
 from modelrank.grid.calls import Flags
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HOUR, moment
-from modelrank.grid.epochs import Epoch, all_epochs, epoch_of_each, epochs_under
+from modelrank.grid.epochs import Epoch, epoch_of_each, epochs_under, stored_epochs
 from modelrank.grid.settlement import ScoredCalls, settle
 from modelrank.ledger import meta, pool
 from modelrank.stats.scores import Ints
@@ -157,5 +157,5 @@ def scoring_rules(session: Session, settings: Settings) -> Scoring:
     """
     if "grid" in settings.model_fields_set or not meta.get(session, REPLAY_CLOCK):
         return settings.grid.scoring
-    ran_under = all_epochs(session)[-1].rules
+    ran_under = stored_epochs(session)[-1].rules
     return Scoring(**{name: ran_under[f"scoring.{name}"] for name in Scoring.model_fields})

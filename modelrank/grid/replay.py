@@ -12,18 +12,19 @@ from modelrank.config.settings import Settings
 from modelrank.grid import epochs, snapshots, store
 from modelrank.grid.asking import (
     ANSWERED,
+    GridEstimate,
     SlotCounts,
     ask_slot,
     cells_due,
     close_unanswered,
+    estimate,
     forecasts_at,
     grid_panel,
 )
 from modelrank.grid.candle_files import read_candles
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import DAY, HOUR, LONGEST_HORIZON, MONTH, moment, stamp
-from modelrank.grid.estimate import GridEstimate, estimate
-from modelrank.grid.record import REPLAY_CLOCK, load_record
+from modelrank.grid.record import REPLAY_CLOCK
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.seal import seal
@@ -101,11 +102,8 @@ class GridReplay:
             self._answers = self._answers_by_slot(session)
 
     def _answers_by_slot(self, session: Session) -> dict[int, int]:
-        ours = [
-            row.id
-            for row in availability.model_rows(session, self._router.settings)
-            if row.name in {m.name for m in self._panel}
-        ]
+        """Returns how many answers of the panel's models the ledger already has, by slot."""
+        ours = [row.id for row in pool.records(session, self._panel)]
         query = select(GridQuestion.slot, func.count()).join(GridForecast)
         answered = col(GridForecast.status).in_(ANSWERED), col(GridForecast.model_id).in_(ours)
         return dict(session.exec(query.where(*answered).group_by(col(GridQuestion.slot))).all())
@@ -139,16 +137,11 @@ class GridReplay:
             close_unanswered(session, self.plan.slots[-1])
         seal(self._router.ledger)
 
-    def snapshots(self) -> Iterator[int]:
-        """Takes each replayed day's missing snapshot, and yields the day. Call it after `run`."""
-        ledger, slots = self._router.ledger, self.plan.slots
-        with ledger.read() as session:
-            record = load_record(session, self._router.settings, self._clock.now())
-            taken = set(snapshots.days(session))
-        for day in sorted({slot // DAY * DAY for slot in slots}):
-            if day >= slots[0] and moment(day).date() not in taken:
-                snapshots.take(ledger, record, day)
-                yield day
+    def snapshots(self) -> list[int]:
+        """Takes each replayed day's missing snapshot, and returns those days. Call `run` first."""
+        days = sorted({slot // DAY * DAY for slot in self.plan.slots})
+        begun = [day for day in days if day >= self.plan.slots[0]]
+        return snapshots.take(self._router.ledger, self._router.settings, self._clock.now(), begun)
 
     def _anyone_answered(self, slot: int) -> bool:
         with self._router.ledger.read() as session:

@@ -9,12 +9,10 @@ from modelrank.config.grid import Scoring
 from modelrank.grid.calibration import GridCalibration, calibrate
 from modelrank.grid.calls import OK
 from modelrank.grid.cells import CELLS, moment
-from modelrank.grid.council import Council, council
-from modelrank.grid.outlook import GridOutlook, OutlookReading
+from modelrank.grid.outlook import Council, GridOutlook, OutlookReading, council
 from modelrank.grid.rates import Rate
 from modelrank.grid.record import GridRecord, GridSelection
-from modelrank.grid.scoring import name_waiting
-from modelrank.grid.settlement import ScoredCalls
+from modelrank.grid.settlement import ScoredCalls, name_waiting
 from modelrank.grid.standings import GridStanding, References, accuracy, references, standings
 
 CURVE_POINTS = 400

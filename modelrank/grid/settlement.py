@@ -15,6 +15,7 @@ import numpy as np
 from modelrank.config.grid import Scoring
 from modelrank.grid.calls import OK, Flags, GridCalls, groups
 from modelrank.grid.candles import CLOSE, HIGH, LOW, CandleSeries, Prices
+from modelrank.grid.cells import stamp
 from modelrank.stats.scores import Floats, Ints
 
 EXITS = (None, "target", "stop", "stop (target also touched)", "expiry")
@@ -134,3 +135,29 @@ def first_reach(values: Floats, first: Ints, last: Ints, level: Floats) -> Ints:
     for power in reversed(range(len(peaks))):
         at += ((at + (1 << power) <= last + 1) & (peaks[power][at] < level)) << power
     return at
+
+
+def name_waiting(scored: ScoredCalls, prices: dict[str, Prices]) -> list[str]:
+    """Returns remarks on how many valid answers lack the candles to settle, by instrument."""
+    waiting, remarks = scored[(scored.status == OK) & ~scored.priced], []
+    for place, own in waiting.split(waiting.instrument):
+        name = scored.instruments[place]
+        if name not in prices:
+            remarks.append(f"{name}: {_wait(len(own))}, since there are no candles for it.")
+            continue
+        series = prices[name].finest
+        beyond = own.expiry > series.end[-1]
+        if beyond.any():
+            remarks.append(
+                f"{name}: {_wait(beyond.sum())} for candles after {stamp(series.end[-1])}."
+            )
+        if not beyond.all():
+            remarks.append(
+                f"{name}: {_wait((~beyond).sum())} for missing {series.timeframe} candles. "
+                f"The first has the slot {stamp(own.slot[~beyond].min())}."
+            )
+    return remarks
+
+
+def _wait(count: int | np.integer) -> str:
+    return "1 forecast waits" if count == 1 else f"{count:,} forecasts wait"

@@ -46,8 +46,7 @@ def load_series(session: Session, instrument: str, timeframe: str, since: int = 
         .where(col(GridCandle.time) >= since)
         .order_by(col(GridCandle.time))
     )
-    table = _numbers(session, query)
-    return CandleSeries(timeframe, table[:, 0].astype(np.int64), table[:, 1:])
+    return CandleSeries.of(timeframe, _numbers(session, query))
 
 
 def load_prices(session: Session) -> dict[str, Prices]:

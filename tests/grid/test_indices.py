@@ -11,9 +11,16 @@ from modelrank.grid.calibration import calibrate
 from modelrank.grid.calls import INVALID
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import CELLS, DAY, HOUR
-from modelrank.grid.council import council, council_weights, trailing_accuracy
-from modelrank.grid.outlook import GridOutlook, mood, trust_of, weighted_median
-from modelrank.grid.payload import payload
+from modelrank.grid.form import payload
+from modelrank.grid.outlook import (
+    GridOutlook,
+    council,
+    council_weights,
+    mood,
+    trailing_accuracy,
+    trust_of,
+    weighted_median,
+)
 from modelrank.grid.record import GridRecord, GridSelection
 from modelrank.grid.report import calibration_report, report
 from modelrank.grid.standings import accuracy

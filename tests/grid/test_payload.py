@@ -4,8 +4,7 @@ import pytest
 
 from modelrank.grid.candles import Prices
 from modelrank.grid.cells import HOUR, Cell
-from modelrank.grid.form import GridForm
-from modelrank.grid.payload import NoChart, payload
+from modelrank.grid.form import GridForm, NoChart, payload
 from modelrank.router.request import InvalidReply
 from tests.support.grid import START, answer, hourly
 

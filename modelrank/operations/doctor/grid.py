@@ -5,8 +5,8 @@ from datetime import timedelta
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.feeds.crypto import Crypto
-from modelrank.grid.estimate import estimate, questions_per_day
-from modelrank.grid.market_data import exchange_in_use
+from modelrank.grid.asking import estimate, questions_per_day
+from modelrank.grid.live import exchange_in_use
 from modelrank.operations.doctor.check import Advice, Check, failed
 
 

@@ -73,8 +73,11 @@ def question_record(
     ours &= scored.instrument == record.place_of(row.instrument)
     results = {call["model"]: call for call in call_rows(scored[ours], record.now)}
     query = select(GridForecast).where(GridForecast.question_id == number)
+    rows = session.exec(query.order_by(col(GridForecast.model_id), col(GridForecast.id)))
+    # A replay that asks a model again adds a row, and only the newest counts.
+    newest = {forecast.model_id: forecast for forecast in rows}
     answers = []
-    for forecast in session.exec(query.order_by(col(GridForecast.model_id))):
+    for forecast in newest.values():
         replies = select(Call.reply).where(Call.key == forecast.key, Call.status != "error")
         error = "no answer yet" if forecast.status == "asked" else forecast.error
         call = results[members[forecast.model_id].label]

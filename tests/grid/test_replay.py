@@ -224,3 +224,14 @@ def test_ollama_gets_the_same_payload_and_only_distances_above_zero(replay, user
     [sent] = [request.json for request in ollama.requests if request.path == "/api/chat"]
     assert sent["messages"][0]["content"] == model.bodies[0]["messages"][0]["content"]
     assert min(sent["format"]["properties"]["stopLossPct"]["enum"]) > 0
+
+
+def test_a_question_shows_only_the_newest_answer_of_a_model_that_was_asked_again(
+    replay, user, model
+):
+    model.behaviour = lambda body: failure(400) if body["model"] == "fade" else answer()
+    replay("--slots", 1)
+    model.behaviour = chart_reader
+    replay("--slots", 1)
+    answers = user.run("grid", "question", "BTC", "1h-1h", "--json").json["answers"]
+    assert sorted((x["model"], x["error"]) for x in answers) == [("fade", None), ("trend", None)]

@@ -140,12 +140,10 @@ def predict(
 def how_to_repeat(router: Router, reports: Sequence[ArenaReport]) -> str:
     """Returns advice on how to ask again the models whose predictions were not locked."""
     names = {report.model for report in reports if not report.locked}
+    models = [router.settings.model_named(name) for name in names]
     with router.ledger.read() as session:
-        rows = [
-            row for row in availability.pool_rows(session, router.settings) if row.name in names
-        ]
         steps = ["`modelrank resume`"] if meta.is_paused(session) else []
-        for row in rows:
+        for row in pool.records(session, models):
             if availability.barred(session, row, "arena", router.wall.now()):
                 steps.append(f"`{shlex.join(['modelrank', 'resume', '--model', row.name])}`")
     if not steps:

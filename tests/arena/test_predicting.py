@@ -224,3 +224,10 @@ def test_after_a_refused_key_the_advice_is_one_that_works(arena, model):
     user.run("resume", "--model", "small")
     user.run("arena", "predict")
     assert entries(user)["small"]["status"] == "ok"
+
+
+def test_the_advice_covers_a_model_that_is_on_the_panel_but_does_not_compete(arena, model):
+    model.behaviour = lambda _: failure(401, "bad key")
+    user = arena.configure(model.entry(compete=False), arena={"panel": ["small"]}).user
+    add_meeting(user)
+    assert "run `modelrank resume --model small`. Then" in user.attempt("arena", "predict").err

@@ -9,8 +9,7 @@ import random
 import sys
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.recorded import MODELS, replay
-from tests.support.home import ROOT
+from benchmarks.recorded import MODELS, replay_seconds
 
 MARKETS_AN_HOUR = 5
 # The most that ten times the rows may cost, as a multiple of the CPU.
@@ -38,7 +37,7 @@ def rows(count, decimals=2):
 def main(longest=50_000, decimals=2):
     seconds = []
     for count in (longest // 10, longest):
-        seconds.append(replay(ROOT, rows(count, decimals))[0])
+        seconds.append(replay_seconds(rows(count, decimals)))
         print(f"{count:,} rows: {seconds[-1]:.1f} s of CPU", flush=True)
     growth = seconds[1] / seconds[0]
     print(f"Ten times the rows cost {growth:.1f} times the CPU")

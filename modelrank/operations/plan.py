@@ -54,7 +54,7 @@ class Plan(Outlook):
 
     pick: PickOutlook
     higher_cap: HigherCap | None
-    """None where it would bring neither milestone nearer."""
+    """The milestones under a higher cap, or None if that would bring neither nearer."""
     held_back_by: str | None
     """The setting that keeps the slowest model off some panels, if one does."""
     unpriced: list[str]
@@ -78,12 +78,13 @@ class Plan(Outlook):
 @dataclass(frozen=True)
 class WakeupCosts:
     """For each model, what a wakeup costs with it and its chance of being drawn for one. `measured`
-    names the models whose cost comes from real calls.
+    names the models whose cost comes from real calls, and `unpriced` the others that have no price.
     """
 
     usd: dict[str, float]
     chances: dict[str, float]
     measured: set[str]
+    unpriced: list[str]
 
     @property
     def mean(self) -> float:
@@ -147,14 +148,24 @@ class _Planner:
 
 
 def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
-    rows = availability.pool_rows(session, fleet.settings)
+    """Returns what a wakeup of this many markets costs with each model: as measured in its wakeups,
+    or else in its last trial, or else as estimated from its price.
+    """
+    settings = fleet.settings
+    rows = availability.pool_rows(session, settings)
     tried = {row.name: trial_cost(session, row.id) for row in rows if not row.measured_calls}
     seen = {name: usd for name, usd in tried.items() if usd is not None}
     seen |= {row.name: spend.per_answer(row) or 0.0 for row in rows if row.measured_calls}
-    usd = _likely(fleet, markets) | seen
-    weights = die.weights(usd, fleet.settings.die)
+    likely = {
+        model.name: panel_rates.likely_cost(fleet.router, fleet.mandates, model, markets)
+        for model in settings.pool
+    }
+    usd = likely | seen
+    weights = die.weights(usd, settings.die)
     chances = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    return WakeupCosts(usd, chances, set(seen))
+    unseen = [model for model in settings.pool if model.name not in seen]
+    unpriced = [model.name for model in unseen if not estimates.is_priced(model, settings)]
+    return WakeupCosts(usd, chances, set(seen), unpriced)
 
 
 def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:
@@ -163,17 +174,15 @@ def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:
     return {x: _per_day(fleet.mandates[x].front.schedule, now) for x in model_driven(fleet)}
 
 
-def unpriced(fleet: Fleet, costs: WakeupCosts) -> list[str]:
-    unseen = [model for model in fleet.settings.pool if model.name not in costs.measured]
-    return [model.name for model in unseen if not estimates.is_priced(model, fleet.settings)]
-
-
 def make_plan(
     session: Session,
     fleet: Fleet,
     edge: float = planning.TYPICAL_EDGE,
     markets_a_day: float | None = None,
 ) -> Plan:
+    """Returns the plan. `edge` is the gap in skill to find, and `markets_a_day` replaces the supply
+    of markets that the ledger suggests.
+    """
     settings = fleet.settings
     size = settings.wakeup.group_size
     cap = settings.budget.usd_per_day
@@ -185,7 +194,8 @@ def make_plan(
 
     row_costs = _row_costs(session, fleet, supply, wanted, costs.usd)
     planner = _Planner(fleet, costs, row_costs)
-    day, records = planner.day(supply, cap), panel_records(session, fleet)
+    day = planner.day(supply, cap)
+    records = panel_records(session, fleet)
     rates, wakeups, seated = day.rates, day.wakeups, day.seated
     pick = planner.pick(supply, records, cap)
     higher = planner.pick(supply, records, HIGHER_CAP_TIMES * cap)
@@ -194,7 +204,7 @@ def make_plan(
         pick=pick,
         higher_cap=_if_sooner(higher, pick, HIGHER_CAP_TIMES * cap),
         held_back_by=_held_back_by(settings, supply, day, row_costs),
-        unpriced=unpriced(fleet, costs),
+        unpriced=costs.unpriced,
         panels=settings.panels.enabled,
         markets_a_day=supply.markets_a_day,
         markets_are_supposed=supply.is_supposed,
@@ -219,7 +229,7 @@ def make_plan(
 
 
 def _with_all_that_are_open(supply: Supply) -> Supply:
-    """The supply on a fleet's first day, when no open market has had its panel yet."""
+    """Returns the supply on a fleet's first day, when no open market has had its panel yet."""
     days = 1 + supply.delay
     return replace(
         supply,
@@ -233,6 +243,7 @@ def _with_all_that_are_open(supply: Supply) -> Supply:
 
 
 def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap | None:
+    """Returns the milestones under the higher cap if either comes sooner, or else None."""
     for new, old in ((higher.first, usual.first), (higher.reliable, usual.reliable)):
         if new and (old is None or new.days < old.days):
             return HigherCap(higher.first, higher.reliable, cap, HIGHER_CAP_DAYS)
@@ -242,6 +253,7 @@ def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap
 def _held_back_by(
     settings: Settings, supply: Supply, day: _Workload, costs: Mapping[str, float]
 ) -> str | None:
+    """Returns the setting that keeps the slowest model off some panels, or None if none does."""
     slowest = min(day.rates, key=day.rates.__getitem__)
     if not settings.panels.enabled or day.rates[slowest] >= supply.matched_a_day * (1 - 1e-9):
         return None
@@ -255,6 +267,7 @@ def _held_back_by(
 
 
 def _per_day(schedule: str, now: datetime) -> float:
+    """Returns how many times a day the schedule is due, on average."""
     if every := interval(schedule):
         return DAY / every
     count = 0
@@ -262,13 +275,6 @@ def _per_day(schedule: str, now: datetime) -> float:
     while (time := next_time(schedule, "", time)) <= now + WEEK:
         count += 1
     return count / WEEK.days
-
-
-def _likely(fleet: Fleet, markets: float) -> dict[str, float]:
-    return {
-        model.name: panel_rates.likely_cost(fleet.router, fleet.mandates, model, markets)
-        for model in fleet.settings.pool
-    }
 
 
 def _wakeups_wanted(fleet: Fleet, supply: Supply) -> dict[str, float]:
@@ -324,6 +330,7 @@ def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:
 def _limit(
     settings: Settings, supply: Supply, rates: Mapping[str, float], costs: Mapping[str, float]
 ) -> Limit:
+    """Returns what holds the verdict back. `Plan.limit` explains the values."""
     if len(rates) < 2:
         return "pool"
     if not settings.panels.enabled:

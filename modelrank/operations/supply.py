@@ -13,7 +13,7 @@ from modelrank.ledger.tables import Assignment, Market
 from modelrank.strategies.matching import Subject
 
 DAY = timedelta(days=1)
-# For a ledger with no open market yet.
+# This supply is assumed while a ledger has no open market.
 SUPPOSED_A_DAY = 100.0
 SUPPOSED_DELAY_DAYS = 10.0
 
@@ -82,6 +82,7 @@ def read_supply(session: Session, fleet: Fleet, markets_a_day: float | None = No
 
 
 def model_driven(fleet: Fleet) -> list[str]:
+    """Returns the ids of the enabled strategies that ask a model, rather than an algorithm."""
     fronts = {name: mandate.front for name, mandate in fleet.mandates.items()}
     return [name for name, front in fronts.items() if front.enabled and not front.algorithm]
 

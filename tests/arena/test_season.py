@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from modelrank.fleet.jobs.arena import jobs
-from modelrank.operations.doctor.arena import arena_checks
+from modelrank.operations.doctor.workload import arena_checks
 from tests.support.arena import EARNINGS, FOMC, add_meeting, answer, board, entries, fields_asked
 from tests.support.home import real_data
 from tests.support.public_data import PublicData

@@ -19,7 +19,7 @@ from modelrank.ledger import meta
 from modelrank.ledger.tables import Call
 from modelrank.ledger.tables.grid import GridForecast, GridQuestion
 from modelrank.operations.doctor.check import Advice
-from modelrank.operations.doctor.grid import grid_checks
+from modelrank.operations.doctor.workload import grid_checks
 from modelrank.operations.status import read_status
 from tests.support.grid import START, Exchange, answer, walk
 from tests.support.models import failure

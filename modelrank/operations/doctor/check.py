@@ -1,17 +1,15 @@
-"""One thing that `doctor` tries, and the ways in which it can end."""
+"""Defines a check, which is one thing that `doctor` tries, and the ways in which it can end."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-from modelrank.config.errors import ModelRankError
 
 # In a finding, the text between these two marks is shown on the terminal but not in the JSON.
 PRIVATE = re.compile("\x02([^\x03]*)\x03")
 
 
 def private(text: object) -> str:
-    """Mark a part of a finding that does not belong in a bug report."""
+    """Marks a part of a finding that does not belong in a bug report."""
     return f"\x02{text}\x03"
 
 
@@ -39,10 +37,17 @@ class Skipped(Exception):
     """Raised by a check that was not tried. The message gives the reason."""
 
 
-def failed(name: str, reason: str) -> Check:
-    """Returns a check that always fails, for a fault that is known before anything is tried."""
+def raising(name: str, result: Exception) -> Check:
+    """Returns a check that only raises `result`, which is known before anything is tried."""
 
-    def fail() -> str:
-        raise ModelRankError(reason)
+    def run() -> str:
+        raise result
 
-    return Check(name, fail)
+    return Check(name, run)
+
+
+def advise(found: str, advice: Sequence[str], separator: str = " ") -> str:
+    """Returns what a check found or, if there is any `advice`, raises Advice with both."""
+    if advice:
+        raise Advice(separator.join([found, *advice]))
+    return found

@@ -1,4 +1,4 @@
-"""Each model: its key and address, its price, and a trial as hard as a real wakeup."""
+"""Checks each model and entrant: its key, address and price, and a trial as hard as a wakeup."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,17 +6,21 @@ from functools import partial
 from threading import Lock
 
 from modelrank.agents.context import Fleet
+from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.display.formats import count
+from modelrank.entrants import estimates
+from modelrank.entrants.bot import check_loads
 from modelrank.entrants.brief import MarketBrief
-from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request
+from modelrank.entrants.research_setup import exa_access
+from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request, try_entrant
+from modelrank.evidence.sources import query_downloads
 from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import Call
-from modelrank.operations.doctor.check import Advice, Check, Skipped, failed
-from modelrank.operations.doctor.entrants import entrant_checks
+from modelrank.operations.doctor.check import Advice, Check, Skipped, advise, raising
 from modelrank.operations.supply import model_driven
 from modelrank.router import costly_calls, formats, prices, reply_limits
 from modelrank.router.provider import UNWATCHED, load_litellm
@@ -25,15 +29,13 @@ from modelrank.router.provider import UNWATCHED, load_litellm
 _local = Lock()
 # Replies vary in length, so one that takes more of a limit than this will sometimes pass it.
 SAFE_SHARE = 0.5
+EMPTY_POOL = "the pool is empty. Add [[models]], as in the file that `modelrank init` writes."
 _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity": "electricity"}
 
 
 def model_checks(fleet: Fleet) -> Iterator[Check]:
     if not fleet.settings.pool:
-        yield failed(
-            "models",
-            "the pool is empty. Add [[models]], as in the file that `modelrank init` writes.",
-        )
+        yield raising("models", ModelRankError(EMPTY_POOL))
     driven = [fleet.mandates[name] for name in model_driven(fleet)]
     longest = max(driven, key=lambda mandate: len(mandate.body), default=None)
     brief = trial_brief(fleet.router, longest)
@@ -44,7 +46,9 @@ def model_checks(fleet: Fleet) -> Iterator[Check]:
         yield Check(f"{model.name}: output limit", partial(_output_limit, fleet, model))
         yield Check(f"{model.name}: trial", trial, _at_most(fleet, model, brief))
     for recipe in fleet.settings.recipes:
-        yield from entrant_checks(fleet, recipe, brief)
+        at_most = estimates.most_usd(recipe, fleet.settings, brief.tokens[0])
+        yield Check(f"{recipe.name}: recipe", partial(_recipe, fleet, recipe))
+        yield Check(f"{recipe.name}: trial", partial(_recipe_trial, fleet, recipe, brief), at_most)
 
 
 def _access(model: ModelSettings) -> str:
@@ -53,7 +57,7 @@ def _access(model: ModelSettings) -> str:
     if model.api_key_env and not key:
         raise ModelRankError(f"{model.api_key_env} is not set")
     if model.api_base:
-        return _knock(model.api_base, key)
+        return _list_models(model.api_base, key)
     if model.is_ollama:
         raise Skipped("it needs no key; the trial shows whether Ollama runs")
     missing = [] if key else load_litellm().validate_environment(model.model)["missing_keys"]
@@ -62,7 +66,7 @@ def _access(model: ModelSettings) -> str:
     return "no key is missing; only the trial shows whether the provider takes it"
 
 
-def _knock(address: str, key: str | None) -> str:
+def _list_models(address: str, key: str | None) -> str:
     """Asks a server for its list of models. Not every server has one, so only a failed connection
     or a refused key is reported.
     """
@@ -99,15 +103,16 @@ def _output_limit(fleet: Fleet, model: ModelSettings) -> str:
 
 
 def _at_most(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> float:
+    """Returns the most dollars that a model's trial can cost. A local model's counts as free."""
     if model.is_local:
         return 0.0
     return prices.most_for(trial_request(fleet.router, model, brief), fleet.settings)
 
 
 def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
+    """Makes one call as hard as a real wakeup, and reports its speed, cost and length."""
+    _skip_if_paused(fleet, model)
     with fleet.ledger.write() as session:
-        if pool.register(session, model).paused or meta.is_paused(session):
-            raise Skipped("it is paused")
         formats.forget(session, model)  # the provider may have learned the format since
     if model.is_local:
         with _local:
@@ -162,3 +167,45 @@ def _advice(model: ModelSettings, call: Call, limit: int) -> Iterator[str]:
         yield "Its server gives no usable count of tokens"
     elif model.is_local and model.tokens_per_second is None:
         yield f"Add to its settings: tokens_per_second = {throughput(call)}"
+
+
+def _recipe(fleet: Fleet, recipe: Recipe) -> str:
+    """Checks what one of the `[[entrants]]` needs, as far as it can without a paid call."""
+    rules = recipe.rules
+    if rules.python:
+        check_loads(rules, fleet.settings)
+        return f"{rules.python} loads"
+    if rules.url:
+        if rules.api_key_env and not secret(rules.api_key_env):
+            raise ModelRankError(f"{rules.api_key_env} is not set")
+        return "a service, whose cost is its own word; only the trial shows whether it answers"
+    members = count(len(recipe.members), "member")
+    if not rules.research:
+        return members
+    if exa_access(fleet.settings):
+        return f"{members}, searching with Exa"
+    if not query_downloads(fleet.router, "anything", 1, paid=False):
+        raise Advice("it researches, but no search under [evidence] is on")
+    return f"{members}, searching for free"
+
+
+def _recipe_trial(fleet: Fleet, recipe: Recipe, brief: MarketBrief) -> str:
+    """Puts the sample brief to one of the `[[entrants]]`, and reports on the whole attempt."""
+    _skip_if_paused(fleet, recipe)
+    tried = try_entrant(fleet.router, recipe.name, brief)
+    if tried.answer.status not in ("ok", "hold"):
+        raise ModelRankError(f"{tried.answer.error}. {tried.bill}")
+    parts = tried.parts
+    report = f"answered {count(len(brief.cards), 'market')}. {tried.bill}"
+    advice = [f"Member {x.number}, {x.model}, failed: {x.error}" for x in parts.members if x.error]
+    if recipe.rules.research and not parts.lookups:
+        advice.append("It used no tool, so see that its model can call them")
+    if tried.cost_usd is None:
+        advice.append("With no known cost, its ratios are n/a")
+    return advise(report, advice, ". ")
+
+
+def _skip_if_paused(fleet: Fleet, entrant: Competitor) -> None:
+    with fleet.ledger.write() as session:
+        if pool.register(session, entrant).paused or meta.is_paused(session):
+            raise Skipped("it is paused")

@@ -1,7 +1,7 @@
-"""Making `doctor`'s findings safe to paste into a bug report.
+"""Makes `doctor`'s findings safe to paste into a bug report.
 
-Keys are struck already. This strikes what tells who the user is or what their network holds:
-folders, their own servers and feeds, accounts, and e-mail addresses.
+API keys have been redacted already. This removes what tells who the user is or what their network
+holds: folders, their own servers and feeds, accounts, and e-mail addresses.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Reading one real item from each source that is on, as the fleet would, but storing nothing."""
+"""Reads one real item from each source that is on, as the fleet would, but stores nothing."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -48,8 +48,8 @@ def source_checks(fleet: Fleet) -> Iterator[Check]:
     for download in query_downloads(fleet.router, "interest rates", 7, paid=True):
         usd = settings.evidence.exa.usd_per_search if download.source == "exa" else 0.0
         read = partial(_articles, fleet, download)
-        mend = _or_turn_off(f"evidence.{download.source}")
-        yield replace(_source(download.source, read, mend, needed=bool(usd)), usd=usd)
+        remedy = _or_turn_off(f"evidence.{download.source}")
+        yield replace(_source(download.source, read, remedy, needed=bool(usd)), usd=usd)
     mandates = [mandate for mandate in fleet.mandates.values() if mandate.front.enabled]
     feeds = {
         download.source: (download, m.id)
@@ -57,8 +57,8 @@ def source_checks(fleet: Fleet) -> Iterator[Check]:
         for download in feed_downloads(settings, m)
     }
     for name, (download, mandate) in feeds.items():
-        mend = f"If that lasts, replace it under `feeds` in the mandate {mandate}."
-        yield _source(name, partial(_articles, fleet, download), mend)
+        remedy = f"If that lasts, replace it under `feeds` in the mandate {mandate}."
+        yield _source(name, partial(_articles, fleet, download), remedy)
     has_key = bool(secret(settings.sources.fred.api_key_env))
     for name, (kind_name, table, subjects) in QUESTION_SOURCES.items():
         read = partial(_questions, fleet, kind_name, subjects)
@@ -76,7 +76,7 @@ def _or_turn_off(table: str) -> str:
     return f"The fleet goes on without it. If that lasts, set enabled = false under [{table}]."
 
 
-def _source(name: str, read: Callable[[], str], mend: str, *, needed: bool = False) -> Check:
+def _source(name: str, read: Callable[[], str], remedy: str, *, needed: bool = False) -> Check:
     """Returns a check that reads from a source. A fault fails the check only if the source is
     `needed`, and is otherwise advice.
     """
@@ -90,7 +90,7 @@ def _source(name: str, read: Callable[[], str], mend: str, *, needed: bool = Fal
             raise Advice(str(error)) from None
         except SourceError as error:
             cause = reason_for(error).rstrip(". ")
-            message = f"{cause}. {REPORT_IT if CHANGED in f'{cause} {error.reason}' else mend}"
+            message = f"{cause}. {REPORT_IT if CHANGED in f'{cause} {error.reason}' else remedy}"
             raise (ModelRankError if needed else Advice)(message) from None
 
     return Check(name, attempt, timed=True)
@@ -141,7 +141,7 @@ def _articles(fleet: Fleet, download: Download) -> str:
 
 
 def _questions(fleet: Fleet, name: str, setting: str) -> str:
-    """Draft a question from the first subject that gives one."""
+    """Drafts a question from the first subject that gives one."""
     reasons = []
     with load_kind(name, fleet.router, fleet.mandates) as kind:
         kind.start()

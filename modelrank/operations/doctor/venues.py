@@ -1,4 +1,4 @@
-"""Each venue's token and account. Only reads: nothing is forecast, ordered or posted."""
+"""Checks each venue's token and account. It only reads, so nothing is ordered or posted."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from modelrank.config.venues import ManifoldSettings, MetaculusSettings
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.mirrors.sync import addresses
-from modelrank.operations.doctor.check import Advice, Check, Skipped, private
+from modelrank.operations.doctor.check import Check, Skipped, advise, private
 from modelrank.venues.manifold import ManifoldVenue
 from modelrank.venues.metaculus import Metaculus
 from modelrank.venues.venue import explained
@@ -33,12 +33,11 @@ def _check(settings: Settings, name: str) -> str:
     except ModelRankError as error:
         raise ModelRankError(explained(error)) from None
     found += "; submit is on." if own.submit else "; submit is off."
-    if advice:
-        raise Advice(" ".join([found, *advice]))
-    return found
+    return advise(found, advice)
 
 
 def _metaculus(settings: Settings, own: MetaculusSettings) -> tuple[str, list[str]]:
+    """Returns a description of the Metaculus account, and any advice about it."""
     with Metaculus.connect(own, own.token_env, offline=settings.offline) as venue:
         account = venue.account()
         advice = [
@@ -59,6 +58,7 @@ def _has_posts(venue: Metaculus, tournament: str | int) -> bool:
 
 
 def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:
+    """Returns a description of the Manifold account, and any advice about it."""
     with ManifoldVenue.connect(own, own.api_key_env, offline=settings.offline) as venue:
         account = venue.account()
     advice = []

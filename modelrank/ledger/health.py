@@ -1,6 +1,6 @@
 """Records the latest success and failure of each job, source, worker and other running part."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -10,12 +10,13 @@ from modelrank.config.secrets import redact
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
 
+Kind = Literal["job", "source", "worker", "files", "wakeup", "refusal"]
 HEARTBEAT_GRACE = timedelta(minutes=1)
 
 
 def report(
     session: Session,
-    kind: Literal["job", "source", "worker", "files", "wakeup", "refusal"],
+    kind: Kind,
     name: str,
     now: datetime,
     *,
@@ -34,12 +35,17 @@ def report(
     session.add(row)
 
 
+def reports(session: Session, kind: Kind) -> Sequence[Health]:
+    """Returns the rows of one kind, in the order of their names."""
+    return session.exec(select(Health).where(Health.kind == kind).order_by(Health.name)).all()
+
+
 def forget_failed_jobs(session: Session, *, but: Collection[str]) -> None:
     """Deletes the failures of all jobs except those named in `but`.
 
     A job that was turned off never succeeds again, so it would otherwise show as failing for good.
     """
-    for row in session.exec(select(Health).where(Health.kind == "job")).all():
+    for row in reports(session, "job"):
         if row.name not in but and is_failing(row):
             session.delete(row)
 

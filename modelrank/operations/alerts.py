@@ -1,4 +1,4 @@
-"""Telling a webhook when a concern begins, and when it ends."""
+"""Tells a webhook when a concern begins, and when it ends."""
 
 import html
 import json
@@ -33,6 +33,7 @@ class Changes:
 
 
 def read_changes(ledger: Ledger, settings: Settings, now: datetime) -> Changes | None:
+    """Returns the concerns that have begun or ended since the webhook was last told, if any."""
     with ledger.read() as session:
         found = assess(session, settings, now).messages()
         told = json.loads(meta.get(session, "alerts") or "{}")
@@ -47,13 +48,14 @@ def note_told(ledger: Ledger, changes: Changes) -> None:
         meta.put(session, "alerts", json.dumps(changes.found))
 
 
-def send_changes(ledger: Ledger, settings: Settings, now: datetime) -> None:
+def send_changes(fleet: Fleet) -> None:
     """Posts the concerns that have begun or ended. They are noted as told only after the webhook
     has taken them, so a post that fails is tried again.
     """
-    if changes := read_changes(ledger, settings, now):
-        post(settings, now, changes.firing, changes.resolved)
-        note_told(ledger, changes)
+    now = fleet.clock.now()
+    if changes := read_changes(fleet.ledger, fleet.settings, now):
+        post(fleet.settings, now, changes.firing, changes.resolved)
+        note_told(fleet.ledger, changes)
 
 
 def address(settings: Settings) -> str:
@@ -89,8 +91,4 @@ def post(
 def jobs(settings: Settings) -> list[Job]:
     if not settings.operations.webhook_url_env:
         return []
-    return [Job("alerts", "every 30s", _send, once="after", order=95)]
-
-
-def _send(fleet: Fleet) -> None:
-    send_changes(fleet.ledger, fleet.settings, fleet.clock.now())
+    return [Job("alerts", "every 30s", send_changes, once="after", order=95)]

@@ -9,11 +9,12 @@ from modelrank.operations.status import Status
 
 Values = float | None | Mapping[str, float | None]
 Figure = tuple[str, str, Values]
-"""A name, its help and its values. "name/label" takes a value for each of that label's."""
+"""A gauge's name, help text and value. A name written "name/label" has its values in a mapping."""
 WAKEUP_STATUSES = ("forecast", "hold", "failed", "waiting", "started")
 
 
 def exposition(found: Assessment, *, public: bool) -> bytes:
+    """Returns the body of `/metrics`. A `public` one leaves out the jobs and the sources."""
     status = found.status
     registry = CollectorRegistry()
     figures = [*_fleet(found), *_models(status)]
@@ -70,9 +71,7 @@ def _models(status: Status) -> Iterator[Figure]:
 
 def _health_figures(status: Status) -> Iterator[Figure]:
     for kind, reports in (("job", status.jobs), ("source", status.sources)):
-        ages, failing = (
-            {p.name: p.age_seconds for p in reports},
-            {p.name: p.failing for p in reports},
-        )
+        ages = {report.name: report.age_seconds for report in reports}
+        failing = {report.name: report.failing for report in reports}
         yield f"{kind}_age_seconds/name", "Time since its last success.", ages
         yield f"{kind}_failing/name", "1 if its last try failed.", failing

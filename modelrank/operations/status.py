@@ -1,4 +1,4 @@
-"""What the fleet has done of late, as plain records. Every query is bounded or indexed."""
+"""Reads what the fleet has lately done, into plain records. Every query is bounded or indexed."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from modelrank.ledger import health, meta, seal
 from modelrank.ledger.disk import Disk, read_disk
 from modelrank.ledger.outcomes import status_column
 from modelrank.ledger.pool import records
-from modelrank.ledger.tables import Bet, Call, Health, Market, Model, Reservation, Strategy, Wakeup
+from modelrank.ledger.tables import Bet, Call, Market, Model, Reservation, Strategy, Wakeup
 from modelrank.ledger.tables.questions import Question
 from modelrank.questions.resolving import waiting
 from modelrank.router import availability, budget, spend
@@ -187,11 +187,6 @@ def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
     return late & col(Market.id).not_in(select(col(Question.market)))
 
 
-def _counts(session: Session, column: Any, *where: Any) -> dict[str, int]:
-    query = select(column, func.count()).where(*where).group_by(column)
-    return dict(sorted(session.execute(query).all()))
-
-
 def _work(session: Session, now: datetime) -> Work:
     recent = col(Wakeup.time) > now - RECENT
     placed = col(Bet.wakeup).in_(select(col(Wakeup.id)).where(recent))
@@ -204,7 +199,8 @@ def _work(session: Session, now: datetime) -> Work:
 
 
 def _money(session: Session, settings: Settings, now: datetime, at: datetime) -> Money:
-    cap, spent = settings.budget.usd_per_day, max(0.0, budget.spent(session, now.date()))
+    cap = settings.budget.usd_per_day
+    spent = max(0.0, budget.spent(session, now.date()))
     unsettled = select(col(Reservation.usd)).where(col(Reservation.expires_at) <= now)
     written_off = select(col(Call.charged_usd)).where(
         col(Call.time) > at - RECENT, col(Call.error) == spend.LOST
@@ -216,6 +212,7 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
 
 
 def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:
+    """Returns the status of every model and entrant, even one that has no record yet."""
     known: list[Competitor] = [*settings.models, *settings.recipes]
     rows = {row.name: row for row in records(session, known)}
     kind = col(Call.model_id), col(Call.status), col(Call.cost_usd).is_(None).label("unpriced")
@@ -232,6 +229,9 @@ def _models(session: Session, settings: Settings, now: datetime, at: datetime) -
 def _model(
     session: Session, settings: Settings, row: Model, tally: list[Any], now: datetime
 ) -> ModelStatus:
+    """Returns one entrant's status. `tally` counts its recent calls, by status and by whether their
+    cost is known.
+    """
     model = settings.competitor_named(row.name)
     absence = availability.absences(session, settings, [row], now).get(row.name)
     failed = max((t.last for t in tally if t.status in ("error", "invalid")), default=None)
@@ -269,30 +269,26 @@ def _strategies(session: Session, settings: Settings) -> list[StrategyStatus]:
 
 
 def _markets(session: Session, settings: Settings, now: datetime) -> MarketCounts:
-    status, undecided = col(Market.status), select(col(Market.id)).where(is_overdue(settings, now))
+    undecided = select(col(Market.id)).where(is_overdue(settings, now))
     overdue = session.scalars(undecided.order_by(col(Market.closes_at), col(Market.id))).all()
-    unpaid = col(Market.payable_at) <= now - PAYOUT_GRACE
-    as_of_now = select(status_column(now).label("status")).subquery()
+    unpaid = col(Market.status) == "proposed", col(Market.payable_at) <= now - PAYOUT_GRACE
+    status = select(status_column(now).label("status")).subquery().c.status
+    by_status = session.execute(select(status, func.count()).group_by(status)).all()
     return MarketCounts(
-        _counts(session, as_of_now.c.status),
+        dict(sorted(by_status)),
         len(overdue),
         list(overdue[:OVERDUE_SHOWN]),
-        session.scalar(select(func.count()).where(status == "proposed", unpaid)) or 0,
+        session.scalar(select(func.count()).where(*unpaid)) or 0,
         len(waiting(session)),
     )
 
 
-def _health_reports(session: Session, kind: str, now: datetime) -> list[HealthReport]:
-    rows = session.scalars(select(Health).where(col(Health.kind) == kind).order_by(Health.name))
+def _health_reports(session: Session, kind: health.Kind, now: datetime) -> list[HealthReport]:
     return [
         HealthReport(
-            name=row.name,
-            ok_at=row.ok_at,
+            **row.model_dump(exclude={"kind"}),
             age_seconds=(now - row.ok_at).total_seconds() if row.ok_at else None,
             failing=health.is_failing(row),
-            failed_at=row.failed_at,
-            error=row.error,
-            detail=row.detail,
         )
-        for row in rows
+        for row in health.reports(session, kind)
     ]

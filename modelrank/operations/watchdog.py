@@ -22,12 +22,14 @@ from modelrank.ledger.tables import Health
 from modelrank.operations import alerts
 
 LOOK_SECONDS = 10
-# The alerts job has missed a turn.
+# The alerts job has missed a turn if its last success is this old.
 OVERDUE = timedelta(seconds=50)
 UNREADABLE = "Work has stopped, since the ledger cannot be read: {} `modelrank doctor` checks it."
 
 
 class Watchdog:
+    """Sends the alerts that the fleet's own job has failed to send, and reports a lost ledger."""
+
     def __init__(self, home: Home, clock: Clock | None = None) -> None:
         self._home = home
         self._clock = clock or SystemClock()

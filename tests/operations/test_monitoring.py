@@ -109,7 +109,7 @@ def test_a_concern_is_told_once_when_it_begins_and_once_when_it_ends(
     world.configure(model.entry(), operations=ALERTING).offer("a")
 
     def check():
-        alerts.send_changes(world.ledger, world.fleet.settings, world.clock.now())
+        alerts.send_changes(world.fleet)
 
     check()
     assert not hook.requests

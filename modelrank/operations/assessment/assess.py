@@ -1,4 +1,4 @@
-"""Gathering the findings into one verdict."""
+"""Runs every finding, and gathers their concerns into one verdict on the fleet."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,42 +6,32 @@ from datetime import datetime
 from sqlmodel import Session
 
 from modelrank.config.settings import Settings
-from modelrank.operations.assessment import (
-    markets,
-    models,
-    money,
-    progress,
-    records,
-    upkeep,
-    venues,
-    wakeups,
-    workers,
-)
+from modelrank.operations.assessment import markets, models, progress, upkeep
 from modelrank.operations.assessment.concern import Concern, Finding, FleetFacts, Level
 from modelrank.operations.status import Status, read_status
 
 # Add a finding to one of these. Among concerns of one level, an earlier one is taken as the cause.
 OF_TRADING: tuple[Finding, ...] = (
-    workers.workers,
+    progress.workers,
     progress.pauses,
     models.pool,
-    money.holds,
+    models.holds,
     markets.supply,
-    wakeups.failures,
-    wakeups.stakes,
+    progress.failures,
+    progress.stakes,
     progress.hung,
 )
 OF_ANY_LEDGER: tuple[Finding, ...] = (
     upkeep.files,
     models.each_model,
-    records.other_models,
-    records.new_windows,
-    records.exclusions,
-    wakeups.cash,
+    upkeep.other_models,
+    upkeep.new_windows,
+    upkeep.exclusions,
+    progress.cash,
     markets.outcomes,
-    upkeep.record,
+    upkeep.lost_calls_and_disk,
     upkeep.jobs_and_sources,
-    venues.outbox,
+    upkeep.outbox,
 )
 
 
@@ -59,7 +49,7 @@ class Assessment:
 
     @property
     def stop(self) -> Concern | None:
-        """The gravest reason why the fleet is not trading."""
+        """Returns the gravest reason why the fleet is not trading, or None if it is."""
         return next((concern for concern in self.concerns if concern.headline), None)
 
     @property
@@ -92,5 +82,5 @@ def assess(session: Session, settings: Settings, now: datetime) -> Assessment:
     found.sort(key=lambda concern: list(Level).index(concern.level))
     concerns = [concern for concern in found if concern.level != Level.NOTE]
     notes = [concern for concern in found if concern.level == Level.NOTE]
-    is_working = not concerns and progress.has_worked(facts)
+    is_working = not concerns and facts.status.kind == "live" and facts.last_answered is not None
     return Assessment(facts.status, concerns, notes, progress.work_done(facts), is_working)

@@ -64,7 +64,7 @@ class FleetFacts:
 
     @property
     def patience(self) -> timedelta:
-        """How long a trouble that may pass by itself is given to do so."""
+        """Returns how long a trouble that may pass by itself is given to do so."""
         return timedelta(minutes=self.settings.operations.stalled_after_minutes)
 
     @cached_property
@@ -90,7 +90,7 @@ class FleetFacts:
 
     @cached_property
     def busy(self) -> set[str]:
-        """The strategies with a market that is due."""
+        """Returns the ids of the strategies that have a market due for review."""
         return {tally.strategy for tally in self.queues if tally.place in queue.TIERS}
 
     @cached_property
@@ -111,6 +111,7 @@ Finding = Callable[[FleetFacts], Iterable[Concern]]
 
 
 def stalled(key: str, headline: str, detail: str, remedy: str) -> Concern:
+    """Returns a concern that stops the fleet. `detail` is private, and follows the headline."""
     return Concern(key, f"{headline} {detail}".strip(), remedy, Level.STALLED, headline)
 
 
@@ -123,5 +124,6 @@ def when(time: datetime) -> str:
 
 
 def some(names: Sequence[str], count: int | None = None) -> str:
+    """Lists the first few names, and says how many more there are of `count` in all."""
     more = (count or len(names)) - NAMES_SHOWN
     return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""Whether there is anything to trade, and whether what was traded gets its outcome."""
+"""Finds out whether there is anything to trade, and whether what was traded gets its outcome."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -30,6 +30,7 @@ ADD_MARKETS = "Turn a mirror on in modelrank.toml, or run `modelrank markets imp
 
 
 def supply(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds that no market can be traded. That is only a note while a new worker fetches some."""
     if not facts.awake or not (concern := _shortage(facts)):
         return
     if _is_fetching(facts):
@@ -39,6 +40,7 @@ def supply(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def outcomes(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds markets whose outcomes or payouts are late, or contradict each other."""
     markets = facts.status.markets
     if markets.overdue and facts.status.kind == "live":
         late = some(markets.longest_overdue, markets.overdue)
@@ -69,12 +71,14 @@ def _of_mirrors_that_are_off(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def _shortage(facts: FleetFacts) -> Concern | None:
+    """Returns the reason why no strategy has a market to trade, or None if one has."""
     places = {tally.place for tally in facts.queues}
     listed = facts.status.markets.by_status.get("open", 0)
     if not listed:
         return stalled("markets", "No market is open.", *_sources(facts))
     if not places:
-        if _has_unmatched(facts) and not _job_fails(facts, "assign"):
+        matching_fails = any(job.failing for job in facts.status.jobs if job.name == "assign")
+        if _has_unmatched(facts) and not matching_fails:
             return None
         headline = "No open market reaches a strategy."
         detail = f"{listed:,} are open."
@@ -92,7 +96,7 @@ def _shortage(facts: FleetFacts) -> Concern | None:
 
 
 def _sources(facts: FleetFacts) -> tuple[str, str]:
-    """Why the mirrors bring nothing, and what to do."""
+    """Returns why the mirrors bring no markets, and the remedy."""
     names = [kind.name for kind in addresses(facts.settings)]
     if not names:
         return "Every mirror is off.", ADD_MARKETS
@@ -103,6 +107,7 @@ def _sources(facts: FleetFacts) -> tuple[str, str]:
 
 
 def _is_fetching(facts: FleetFacts) -> bool:
+    """Returns whether a worker has just started, and has yet to finish fetching markets."""
     began = facts.running_since
     if began is None or facts.now - began > facts.patience:
         return False
@@ -115,10 +120,6 @@ def _is_fetching(facts: FleetFacts) -> bool:
         return end is None or (end < began and next_time(turn.schedule, turn.task, end) < facts.now)
 
     return any(is_under_way(facts.turns[task]) for task in FETCHING if task in facts.turns)
-
-
-def _job_fails(facts: FleetFacts, name: str) -> bool:
-    return any(job.failing for job in facts.status.jobs if job.name == name)
 
 
 def _has_unmatched(facts: FleetFacts) -> bool:

@@ -1,15 +1,32 @@
-"""Whether there is a model to call, and whether each gives anything usable."""
+"""Finds out whether there is a model to call, money to pay it, and anything usable from it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
-from modelrank.operations.assessment.concern import Concern, FleetFacts, command, stalled, when
+from modelrank.config.schedule import next_time
+from modelrank.display.formats import count
+from modelrank.operations.assessment.concern import (
+    Concern,
+    FleetFacts,
+    Level,
+    command,
+    some,
+    stalled,
+    when,
+)
+from modelrank.operations.holds import Hold, empty_budget, held_wakeups
 from modelrank.operations.status import AT_ITS_CAP, ModelStatus
 
 CALLS_TO_JUDGE = 5
 TRY_IT = "`modelrank doctor` tries it"
+RAISE_A_CAP = (
+    "An edit of modelrank.toml takes effect at once, and `modelrank plan` says what it buys."
+)
 
 
 def pool(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds that a strategy needs a model and none can be called."""
     competing = {entrant.name for entrant in facts.settings.pool}
     models = [model for model in facts.status.models if model.name in competing]
     if not facts.model_driven or any(_is_usable(model) for model in models):
@@ -32,32 +49,31 @@ def pool(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def each_model(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds each model that is too expensive, sits out, keeps failing or has no known cost."""
     for model in facts.status.models:
         if not model.paused:
             yield from _model(model)
 
 
 def _is_usable(model: ModelStatus) -> bool:
-    """Returns whether a model can answer. One that is only at its cap can, since wakeups wait for
-    it.
-    """
+    """Returns whether a model can answer. One at its cap can, since wakeups wait for it."""
     return model.state in ("ready", AT_ITS_CAP) and not model.useless
 
 
 def _model(model: ModelStatus) -> Iterator[Concern]:
     key = f"model:{model.name}"
     failed = model.errors + model.invalid
-    bench = f"{TRY_IT}, and {command('pause', '--model', model.name)} stops paying it."
+    try_or_pause = f"{TRY_IT}, and {command('pause', '--model', model.name)} stops paying it."
     if model.too_dear:
         yield Concern(key, model.too_dear, "`modelrank doctor` says what a call costs.")
     elif model.out_until and model.state != AT_ITS_CAP:
         cause = f"{model.name} sits out until {when(model.out_until)}: {model.out_reason}"
         yield Concern(key, cause, f"{TRY_IT}, and {_resume(model)} calls it back.")
     elif model.useless:
-        yield Concern(key, f"{model.name} gives nothing usable: {model.useless}", bench)
+        yield Concern(key, f"{model.name} gives nothing usable: {model.useless}", try_or_pause)
     elif model.calls >= CALLS_TO_JUDGE and failed * 2 > model.calls:
         cause = f"{model.name} failed {failed} of {model.calls} calls: {model.last_error}"
-        yield Concern(key, cause, bench)
+        yield Concern(key, cause, try_or_pause)
     if model.unpriced:
         cause = f"{model.name} gave {model.unpriced} replies of unknown cost."
         yield Concern(f"price:{model.name}", cause, "`modelrank doctor` says what to set.")
@@ -65,3 +81,47 @@ def _model(model: ModelStatus) -> Iterator[Concern]:
 
 def _resume(model: ModelStatus) -> str:
     return command("resume", "--model", model.name)
+
+
+def holds(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds the spending caps, and the day's pace, that make wakeups wait."""
+    if facts.status.paused or not facts.model_driven:
+        return
+    held = held_wakeups(facts.session, facts.settings, facts.now)
+    by_key: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(held.keys() & facts.model_driven):
+        by_key[held[name].key].append(name)
+    if empty := empty_budget(facts.session, facts.settings, facts.now):
+        # While nothing fits, no other cap matters.
+        yield _of_hold(facts, empty, sorted(held), stops_all=True)
+        return
+    for names in by_key.values():
+        longest = max((held[name] for name in names), key=lambda hold: hold.until - hold.since)
+        # Under a cap on the whole fleet, a strategy with nothing to review does not keep it going.
+        with_work = facts.model_driven
+        if longest.key in ("budget", "pace"):
+            with_work = with_work & facts.busy
+        concern = _of_hold(facts, longest, names, stops_all=with_work <= held.keys())
+        if concern.level == Level.NOTE and any(_misses_turn(facts, x, held[x]) for x in names):
+            concern = replace(concern, level=Level.ATTENTION)
+        yield concern
+
+
+def _of_hold(facts: FleetFacts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
+    """Turns a hold into a concern. A short wait is only a note, since a fleet that is meant to
+    spend its budget often waits a little.
+    """
+    headline = f"{hold.reason[0].upper()}{hold.reason[1:]} until {when(hold.until)}."
+    waiting = f"{count(len(names), 'wakeup waits', 'wakeups wait')}: {some(names)}."
+    cause = f"{headline} {waiting} {hold.message}" if names else f"{headline} {hold.message}"
+    if hold.until - hold.since <= facts.patience:
+        return Concern(hold.key, cause, RAISE_A_CAP, Level.NOTE)
+    if stops_all:
+        return Concern(hold.key, cause, RAISE_A_CAP, Level.WAITING, headline)
+    return Concern(hold.key, cause, RAISE_A_CAP)
+
+
+def _misses_turn(facts: FleetFacts, strategy: str, hold: Hold) -> bool:
+    """Returns whether the strategy's next scheduled turn comes before the hold ends."""
+    turn = facts.turns.get(f"wakeup/{strategy}")
+    return turn is not None and next_time(turn.schedule, turn.task, hold.since) < hold.until

@@ -1,16 +1,19 @@
-"""Whether strategies wake when they are due."""
+"""Finds out whether workers run, strategies wake, and their wakeups get answers and stakes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from sqlmodel import col, func, select
 
+from modelrank.agents import streaks
 from modelrank.agents.queue import FIRST_REVIEWS, TIERS
+from modelrank.agents.sizing import Rule
 from modelrank.config.schedule import next_time
 from modelrank.display.formats import count, duration
 from modelrank.ledger import meta
 from modelrank.ledger.health import HEARTBEAT_GRACE
-from modelrank.ledger.tables import UNFINISHED, Wakeup, Window
+from modelrank.ledger.tables import UNFINISHED, Forecast, Position, Wakeup, Window
 from modelrank.operations.assessment.concern import (
     WARNINGS,
     Concern,
@@ -22,14 +25,60 @@ from modelrank.operations.assessment.concern import (
     when,
 )
 
+# The most frequent jobs are due every minute.
+JOB_GAP = timedelta(seconds=100)
+RESTART = f"Stop it, and start it again with `modelrank run`. {WARNINGS}"
+FORECASTS_READ = 200
+MARKETS_TO_JUDGE = 20
+_LIMITS = {
+    Rule.STALE: "Raise exchange.max_price_age_minutes",
+    Rule.OLD_ANSWER: "Raise wakeup.stale_minutes",
+}
+
+
+def workers(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds that no worker runs, that one has died, or that a live one does no work."""
+    status = facts.status
+    deaths = {
+        report.name: f"{report.name} has been silent since {when(report.ok_at)}: killed, or frozen."
+        for report in status.workers
+        if report.ok_at and report.name not in status.live_workers
+    }
+    remedy = "Start one with `modelrank run`."
+    if facts.turns and not status.live_workers:
+        yield stalled("workers", "No worker is running.", " ".join(deaths.values()), remedy)
+        return
+    for name, cause in deaths.items():
+        yield Concern(f"worker:{name}", cause, f"The next worker takes over its work. {remedy}")
+    if facts.turns:
+        yield from _stuck(facts)
+
+
+def _stuck(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds a worker that seems live but does no work. That can happen because its heartbeat has a
+    thread of its own.
+    """
+    began = facts.running_since or facts.now
+    # Missed wakeups may wait for fresh prices, but a job waits for nothing.
+    jobs = [turn.due_at for task, turn in facts.turns.items() if task.startswith("job/")]
+    due = min(jobs, default=facts.now)
+    ends = [time for job in facts.status.jobs for time in (job.ok_at, job.failed_at) if time]
+    last = max([began, *ends])
+    if facts.now - max(due, began) > HEARTBEAT_GRACE:
+        headline = f"No worker has taken up the work that was due at {when(due)}."
+        yield stalled("stuck", headline, "The worker is stuck.", RESTART)
+    elif facts.now - last > JOB_GAP:
+        headline = f"No job has ended since {when(last)}."
+        yield stalled("stuck", headline, "The worker is stuck.", RESTART)
+
 
 def pauses(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds that the fleet is paused, or that it has no strategy that may wake."""
     status = facts.status
     if status.paused:
         headline = "The fleet is paused."
-        yield Concern(
-            "paused", headline, "`modelrank resume` lets it go on.", Level.PAUSED, headline
-        )
+        remedy = "`modelrank resume` lets it go on."
+        yield Concern("paused", headline, remedy, Level.PAUSED, headline)
     elif status.strategies and not facts.awake:
         remedy = f"{command('resume', '--strategy', status.strategies[0].id)} wakes one."
         yield stalled("strategies", "Every strategy is paused.", "", remedy)
@@ -71,11 +120,8 @@ def silence(facts: FleetFacts) -> Iterator[Concern]:
         yield Concern("missed", cause, f"`modelrank run --once` wakes them now. {WARNINGS}")
 
 
-def has_worked(facts: FleetFacts) -> bool:
-    return facts.status.kind == "live" and facts.last_answered is not None
-
-
 def work_done(facts: FleetFacts) -> str:
+    """Returns a sentence or two about the last answered wakeup and the reviews that are due."""
     if facts.status.kind != "live":
         return "This ledger holds a replay." if facts.status.kind else "The fleet has not run yet."
     last = facts.last_answered
@@ -93,6 +139,7 @@ def work_done(facts: FleetFacts) -> str:
 
 
 def _missed_turns(facts: FleetFacts) -> list[str]:
+    """Returns the strategies that have had new markets for two turns, and yet began no wakeup."""
     last = facts.status.work.last_wakeup
     quiet_since = max(_at_work_since(facts), last.time) if last else _at_work_since(facts)
     unfinished = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
@@ -108,6 +155,7 @@ def _missed_turns(facts: FleetFacts) -> list[str]:
 
 
 def _at_work_since(facts: FleetFacts) -> datetime:
+    """Returns when the workers started or, if that is later, when the fleet was last resumed."""
     began = facts.running_since or facts.now
     return max(began, _resumed(facts) or began)
 
@@ -115,3 +163,45 @@ def _at_work_since(facts: FleetFacts) -> datetime:
 def _resumed(facts: FleetFacts) -> datetime | None:
     text = meta.get(facts.session, "resumed")
     return datetime.fromisoformat(text) if text else None
+
+
+def failures(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds the strategies whose wakeups keep failing. The fault may lie with a model, a mandate,
+    an algorithm or our own code.
+    """
+    found = {x.id: streaks.trouble_of(facts.session, x.id) for x in facts.awake}
+    troubles = {name: trouble for name, trouble in found.items() if trouble}
+    if not troubles:
+        return
+    name, trouble = next(iter(troubles.items()))
+    detail = f"Strategies whose wakeups fail: {some(list(troubles))}. Of {name}, {trouble}"
+    remedy = f"{command('explain', name)} follows its last one. {WARNINGS}"
+    if {tally.strategy for tally in facts.queues} <= troubles.keys():
+        yield stalled("failing", "Every strategy's wakeups fail.", detail, remedy)
+    else:
+        yield Concern("failing", detail, remedy)
+
+
+def stakes(facts: FleetFacts) -> Iterator[Concern]:
+    """Reports if none of the latest forecasts led to a stake. A market that the strategy already
+    holds is rightly left alone, so it does not count.
+    """
+    mine = Position.strategy == Forecast.strategy, Position.market == Forecast.market
+    is_held = select(Position.market).where(*mine, Position.shares != 0).exists()
+    query = select(Forecast.market, Forecast.stake, Forecast.rule, is_held)
+    rows = facts.session.exec(query.order_by(col(Forecast.id).desc()).limit(FORECASTS_READ)).all()
+    refused = {market: rule for market, _, rule, held in reversed(rows) if not held}
+    if len(refused) >= MARKETS_TO_JUDGE and not any(stake for _, stake, _, _ in rows):
+        rule, _ = Counter(refused.values()).most_common(1)[0]
+        cause = f"None of the last {len(rows)} forecasts was staked. Most often: {rule}."
+        remedy = _LIMITS.get(Rule(rule), "Check [sizing] in modelrank.toml")
+        yield Concern("stakes", cause, f"{remedy}. `modelrank explain` follows the last wakeup.")
+
+
+def cash(facts: FleetFacts) -> Iterator[Concern]:
+    """Finds the strategies whose cash is below the smallest stake."""
+    strategies = facts.status.strategies
+    if broke := [row.id for row in strategies if row.out_of_cash]:
+        remedy = "Cash returns as markets pay. Until then, `modelrank pause --strategy ID` "
+        remedy += "saves the calls, or lower sizing.min_stake."
+        yield Concern("cash", f"Strategies out of cash: {some(broke)}.", remedy)

@@ -1,4 +1,4 @@
-"""Installing a program from conda-forge, for machines that lack it."""
+"""Installs a program from conda-forge, for machines that lack it."""
 
 import asyncio
 from pathlib import Path

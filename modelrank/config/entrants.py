@@ -140,9 +140,8 @@ class EntrantSettings(Dated):
         if self.models and self.max_steps and not self.research:
             raise fault_at(("max_steps",), "needs research = true.")
         if self.research and self.steps > MAX_RESEARCH_STEPS:
-            raise fault_at(
-                ("max_steps",), f"must be at most {MAX_RESEARCH_STEPS} for a researcher."
-            )
+            fault = f"must be at most {MAX_RESEARCH_STEPS} for a researcher."
+            raise fault_at(("max_steps",), fault)
         if len(self.models) * self.samples > MAX_MEMBERS:
             raise fault_at(("samples",), f"would make more than {MAX_MEMBERS} members.")
         return self
@@ -240,9 +239,7 @@ class Recipe:
 
     @property
     def code_files(self) -> list[Path]:
-        """Returns a Python bot's source files, or none if a `version` is set to track
-        its changes.
-        """
+        """Returns a Python bot's source files, or none if a `version` tracks its changes."""
         rules = self.rules
         if rules.python is None or rules.version is not None:
             return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 MAX_PROBLEMS_SHOWN = 50
@@ -46,3 +47,9 @@ class InputError(ModelRankError):
         if len(self.problems) > MAX_PROBLEMS_SHOWN:
             lines.append(f"... and {len(self.problems) - MAX_PROBLEMS_SHOWN} more.")
         return "\n".join(lines)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Returns a sentence that suggests the known name most like `name`, or "" if none is close."""
+    close = get_close_matches(name, known, n=1)
+    return f'Did you mean "{close[0]}"?' if close else ""

@@ -1,6 +1,5 @@
-"""Reading a user's file, and turning a failed validation into problems with their lines."""
+"""Reads a user's file, and turns a failed validation into problems with their lines."""
 
-import difflib
 import re
 import tomllib
 import unicodedata
@@ -10,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from modelrank.config.errors import InputError, Problem
+from modelrank.config.errors import InputError, Problem, did_you_mean
 
 MB = 1_000_000
 Location = Sequence[int | str]
@@ -113,13 +112,14 @@ def _key_parts(key: str) -> list[str]:
 
 
 def _explain(model: type[BaseModel], error: dict[str, Any]) -> str:
+    """Rewrites one of pydantic's errors as a sentence that tells the user what to change."""
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "missing":
         return f"{name} is missing. Add it."
     if error["type"] == "extra_forbidden":
         known = _fields_at(model, error["loc"][:-1])
-        close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
-        advice = f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(known)}."
+        typed = str(error["loc"][-1]).lower()
+        advice = did_you_mean(typed, known) or f"Use one of: {', '.join(known)}."
         return f"{name} is not a known key. {advice}"
     if error["type"] == "value_error":
         return f"{name} {error['ctx']['error']}".strip()
@@ -128,6 +128,7 @@ def _explain(model: type[BaseModel], error: dict[str, Any]) -> str:
 
 
 def _fields_at(model: type[BaseModel], location: Location) -> list[str]:
+    """Returns the keys that the table at `location` may have."""
     for part in location:
         if isinstance(part, str) and part in model.model_fields:
             annotation = model.model_fields[part].annotation

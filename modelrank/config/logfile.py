@@ -72,18 +72,16 @@ class LogFile:
             time.sleep(POLL_SECONDS)
 
     def _rotated_away(self, file: BinaryIO) -> bool:
-        return not self.path.exists() or not os.path.samestat(
-            os.fstat(file.fileno()), self.path.stat()
-        )
+        opened = os.fstat(file.fileno())
+        return not self.path.exists() or not os.path.samestat(opened, self.path.stat())
 
 
 def start(home: Home) -> Callable[[], None]:
-    """Starts logging to the home's file, and progress to the console. Returns a
-    function to stop.
-    """
+    """Starts logging to the home's file and to the console. Returns a function that stops it."""
     before = list(logs.sinks)
-    others = [s for s in before if s not in (logs.to_console, _narrate)]
-    logs.sinks[:] = [_narrate, LogFile.of(home), *(s for s in others if not isinstance(s, LogFile))]
+    not_files = [sink for sink in before if not isinstance(sink, LogFile)]
+    others = [sink for sink in not_files if sink not in (logs.to_console, _print_progress)]
+    logs.sinks[:] = [_print_progress, LogFile.of(home), *others]
 
     def stop() -> None:
         logs.sinks[:] = before
@@ -91,7 +89,7 @@ def start(home: Home) -> Callable[[], None]:
     return stop
 
 
-def _narrate(event: Event) -> None:
+def _print_progress(event: Event) -> None:
     if event["level"] != "debug":
         line = logs.for_people({**event, "timestamp": f"{event['timestamp'][:19]}Z"})
         with suppress(OSError):  # a closed terminal is no reason to stop

@@ -156,8 +156,8 @@ class ModelSettings(Dated):
 
 
 def _shown(value: Any) -> str:
-    """Returns a number or a short word unchanged, and a digest of any other, maybe
-    private, value.
+    """Returns a number or a short word as it is, and a digest of any other value, which may be
+    private.
     """
     text = json.dumps(value, sort_keys=True, default=str).strip('"').removesuffix(".0")
     is_plain = re.fullmatch(r"[a-z]{1,8}|-?[\d.]{1,12}", text)

@@ -1,8 +1,8 @@
 """Reads API keys from the environment, and redacts them from what is stored, logged or shown.
 
 A *key* is the value of a variable that the settings name, or whose name ends like a secret's, or a
-secret written in a model's `params`. To *strike* a key is to replace it with "[redacted]". A
-password or a token inside a web address is struck too, whoever it belongs to. The same pass
+secret written in a model's `params`. Each key is replaced with "[redacted]". A password or a
+token inside a web address is replaced too, whoever it belongs to. The same pass
 replaces half a surrogate pair, which no encoder accepts. Redact a text before shortening it, as
 `excerpt` does, since part of a key may not be recognized.
 """
@@ -12,7 +12,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-STRUCK = "[redacted]"
+REDACTED = "[redacted]"
 # Keys are often numbered, and Amazon's is in AWS_BEARER_TOKEN_BEDROCK.
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+|_BEDROCK)?$")
 _SECRET_PARAMETER = re.compile(
@@ -56,9 +56,7 @@ def secret(variable: str) -> str | None:
 
 
 class Redactor:
-    """Redacts keys from text or JSON. It reads the environment only once, so it suits
-    many texts.
-    """
+    """Redacts keys from text or JSON. It reads the environment once, so it suits many texts."""
 
     def __init__(self) -> None:
         names = [name for name in os.environ if name in _named or _SECRET_VARIABLE.search(name)]
@@ -69,14 +67,14 @@ class Redactor:
 
     def text(self, text: str) -> str:
         for key in self._keys:
-            text = text.replace(key, STRUCK)
+            text = text.replace(key, REDACTED)
         for start in self._starts:
             if start in text:
-                text = re.sub(re.escape(start) + r"[\w-]*", STRUCK, text)
+                text = re.sub(re.escape(start) + r"[\w-]*", REDACTED, text)
         if "@" in text:
-            text = _URL_LOGIN.sub(STRUCK, text)
+            text = _URL_LOGIN.sub(REDACTED, text)
         if "=" in text:
-            text = _URL_PARAMETER.sub(rf"\1{STRUCK}", text)
+            text = _URL_PARAMETER.sub(rf"\1{REDACTED}", text)
         return text if text.isascii() else text.encode(errors="replace").decode()
 
     def value(self, value: Any) -> Any:

@@ -11,19 +11,16 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from modelrank.config.arena import Arena
 from modelrank.config.entrants import Competitor, EntrantSettings, Recipe, fault_at
 from modelrank.config.errors import ModelRankError
-from modelrank.config.evidence import Evidence
 from modelrank.config.files import read_toml
 from modelrank.config.grid import Grid
 from modelrank.config.leaderboard import Leaderboard
 from modelrank.config.mirrors import Mirrors
 from modelrank.config.models import Budget, Die, Electricity, ModelSettings
-from modelrank.config.operations import Operations
 from modelrank.config.panels import Panels
 from modelrank.config.questions import Questions
-from modelrank.config.run import Run
+from modelrank.config.running import Operations, Run, Site
 from modelrank.config.section import Section, Source
-from modelrank.config.site import Site
-from modelrank.config.sources import Sources
+from modelrank.config.sources import Evidence, Sources
 from modelrank.config.trading import Calibration, Exchange, Replay, Sizing, Strategies, Wakeups
 from modelrank.config.venues import Venues
 
@@ -42,9 +39,7 @@ class _SettingsFile:
     edited: "Settings | None" = None
 
     def has_changed(self) -> bool:
-        """Returns whether the file's time or size has changed since the last call of
-        this method.
-        """
+        """Returns whether the file's time or size has changed since the last call."""
         found = self.path.stat()
         earlier, self.stamp = self.stamp, (found.st_mtime_ns, found.st_size)
         return self.stamp != earlier

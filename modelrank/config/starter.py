@@ -113,12 +113,12 @@ disabled = []
 """
 
 
-def proposed_pool(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+def proposed_pool() -> dict[str, str]:
     """Returns the proposed models whose keys are set, as a map from model id to key variable."""
     return {
         model: variable
         for variable, models in PROPOSALS.items()
-        if environment.get(variable, "").strip()
+        if os.environ.get(variable, "").strip()
         for model in models
     }
 

@@ -5,7 +5,7 @@ never mix. Rows of a *sealed* table are hashed into a chain, so that a later cha
 detected. The chain's newest hash is its *head*.
 
 - Format: `tables` declares the tables, and `schema` applies the `migrations`.
-- Access: `database` opens a ledger and runs transactions. `file` and `guard` look after a SQLite
+- Access: `database` opens a ledger and runs transactions. `file` looks after a SQLite
   file, `transfer` copies a whole ledger, and `text_filter` hides secrets from readers.
 - Tamper evidence: `seal` extends the chain, and `seal_audit` checks it.
 - Shared queries: `pool` and `clean_dates` are about entrants. `outcomes`, `market_events` and

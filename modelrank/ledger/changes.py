@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam
 from sqlmodel import Session, func, select
 
-from modelrank.ledger.database import BATCH
+from modelrank.ledger.database import batches
 
 # A gap this many ids behind the newest row is taken for a transaction that was rolled back.
 OLDEST_GAP = 20_000
@@ -19,7 +19,8 @@ class ChangedMarkets:
     """One reader's place in a table that has the columns `id` and `market`."""
 
     def __init__(self, table: Any) -> None:
-        self._table, self._rows = table, select(table.id, table.market)
+        self._table = table
+        self._rows = select(table.id, table.market)
         self._rows_after = self._rows.where(table.id > bindparam("last"))
         self._last: int | None = None
         self._gaps: set[int] = set()
@@ -30,9 +31,8 @@ class ChangedMarkets:
         if self._last is None:
             self._last = max(0, (session.scalar(select(func.max(table.id))) or 0) - OLDEST_GAP)
         found = dict(session.exec(self._rows_after, params={"last": self._last}).all())
-        for start in range(0, len(gaps), BATCH):
-            in_gaps = self._rows.where(table.id.in_(gaps[start : start + BATCH]))
-            found.update(session.exec(in_gaps).all())
+        for batch in batches(gaps):
+            found.update(session.exec(self._rows.where(table.id.in_(batch))).all())
         newest = max([self._last, *found])
         expected = [*gaps, *range(self._last + 1, newest)]
         self._gaps = {n for n in expected if n not in found and n > newest - OLDEST_GAP}

@@ -1,4 +1,4 @@
-"""Opening the ledger, and its transactions."""
+"""Opens the ledger, and runs its transactions."""
 
 import sqlite3
 import threading
@@ -49,7 +49,8 @@ class Ledger:
         temporary: bool = False,
         stall_seconds: float = 0,
     ) -> None:
-        self.url, self._stall_seconds = _parse(url), stall_seconds
+        self.url = _parse(url)
+        self._stall_seconds = stall_seconds
         self.place = redact(str(self.url))  # The URL's parameters may hold a password.
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         path = Path(self.url.database or "")
@@ -169,7 +170,7 @@ class Ledger:
 
 @contextmanager
 def _keeping_a_copy(file: LedgerFile) -> Iterator[None]:
-    """Copy the ledger before it is migrated. If the migration fails, no copy is needed or kept."""
+    """Copies the ledger before it is migrated. If the migration fails, the copy is not kept."""
     from modelrank.config.logs import log  # structlog is slow to import, and rarely needed.
 
     kept = file.path.with_name(f"before-upgrade-{SystemClock().now():%Y%m%dT%H%M%SZ}.db")
@@ -227,7 +228,7 @@ def appending_at_the_end(session: Session) -> Iterator[None]:
         append(session, table, rows)
 
 
-def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+def batches(ids: Sequence[T]) -> Iterator[Sequence[T]]:
     """Splits the ids into batches that are small enough for one SQL statement."""
     return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
 

@@ -27,7 +27,9 @@ class Disk:
 
 
 def read_disk(session: Session, now: datetime) -> Disk:
-    size, samples, growth = _size(session), _samples(session), None
+    size = _size(session)
+    samples = _samples(session)
+    growth = None
     if samples and now - samples[0][0] >= timedelta(hours=1):
         growth = (size - samples[0][1]) / ((now - samples[0][0]) / DAY)
     url = session.connection().engine.url

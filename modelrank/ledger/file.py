@@ -1,9 +1,12 @@
-"""A ledger's SQLite file: connecting to it, also on a read-only disk, and noticing its loss."""
+"""Looks after a ledger's SQLite file: connects to it, also on a read-only disk, notices when it is
+deleted or replaced, and then saves what a running fleet still has open.
+"""
 
 import os
 import sqlite3
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import psutil
@@ -18,6 +21,9 @@ NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "davfs"),
     *("ceph", "glusterfs", "lustre", "gpfs", "beegfs", "sshfs", "s3fs", "gcsfuse", "rclone"),
 }
+# This byte of SQLite's header is 2 in a ledger that is in use, and 1 in a backup.
+_MODE_BYTE = 18
+_IN_USE = b"\x02"
 
 
 def identity(path: Path) -> Identity | None:
@@ -83,9 +89,7 @@ class LedgerFile:
         return connection
 
     def _connect_read_only(self) -> sqlite3.Connection:
-        """Connects without creating the write-ahead log or its index, as a reader
-        normally would.
-        """
+        """Connects without creating the write-ahead log or its index, as a reader usually would."""
         log, index = self.log_files
         if not log.exists():
             return self._connect_with("immutable=1")
@@ -101,10 +105,8 @@ class LedgerFile:
         return sqlite3.connect(address, WAIT_SECONDS, check_same_thread=False, uri=True)
 
     def copy_to(self, path: Path) -> None:
-        """Copies all committed data to a single file, which needs no write-ahead log beside it."""
-        with closing(self.connect()) as original, closing(sqlite3.connect(path)) as copy:
-            original.backup(copy)
-            copy.execute("PRAGMA journal_mode=DELETE")
+        with closing(self.connect()) as original:
+            _copy(original, path)
 
     def loss(self) -> str | None:
         """Returns a message if the opened file has been deleted, moved or replaced, else None."""
@@ -121,3 +123,50 @@ class LedgerFile:
 
 def _writable(path: Path) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+
+
+def _copy(original: sqlite3.Connection, path: Path) -> None:
+    """Copies all committed data to a single file, which needs no write-ahead log beside it."""
+    with closing(sqlite3.connect(path)) as copy:
+        original.backup(copy)
+        copy.execute("PRAGMA journal_mode=DELETE")
+
+
+class Guard:
+    """Holds a ledger's file open, so that its content can be saved after it is deleted."""
+
+    def __init__(self, file: LedgerFile) -> None:
+        self._file = file
+        self._connection = file.connect()
+        self._connection.execute("SELECT 1 FROM alembic_version").fetchall()  # opens the log
+        self._logs = {path: identity(path) for path in file.log_files}
+        # This descriptor is never closed, since closing any descriptor of a file drops all of the
+        # process's locks on that file.
+        self._descriptor = os.open(file.path, os.O_RDONLY)
+        file.guarded = True
+
+    def is_overwritten(self) -> bool:
+        """Returns whether a backup was copied over the open file, which leaves nothing to save."""
+        os.lseek(self._descriptor, _MODE_BYTE, os.SEEK_SET)
+        return os.read(self._descriptor, 1) != _IN_USE
+
+    def remove_log(self) -> None:
+        """Deletes our write-ahead log, which SQLite would apply to the next file of this name.
+
+        Connections that are already open can still use the log.
+        """
+        for path, ours in self._logs.items():
+            if identity(path) == ours:
+                path.unlink(missing_ok=True)
+
+    def save(self, now: datetime) -> Path:
+        """Copies the open ledger to a `rescued-*.db` file for `restore`, and returns its path."""
+        path = self._file.path.with_name(f"rescued-{now:%Y%m%dT%H%M%SZ}-{os.getpid()}.db")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _copy(self._connection, path)
+        # If the file was only renamed, this moves the log's last changes into it.
+        self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        return path
+
+    def close(self) -> None:
+        self._connection.close()

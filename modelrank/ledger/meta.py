@@ -32,7 +32,7 @@ def check_kind(session: Session, kind: Kind) -> None:
 
 
 def claim(session: Session, kind: Kind) -> None:
-    """Mark an unused ledger as one kind for good, so that past and live results never mix."""
+    """Marks an unused ledger as one kind for good, so that past and live results never mix."""
     lock(session, "roster")
     check_kind(session, kind)
     put(session, "kind", kind)

@@ -102,9 +102,7 @@ def _filtered(execution: ORMExecuteState, rule: Rule, needs: Collection[str]) ->
 
 
 def _column_behind(selected: Any) -> Column[Any] | None:
-    """Returns the column that a selected item reads, or None for a whole row or a
-    computed value.
-    """
+    """Returns the column that a selected item reads, or None for a row or a computed value."""
     found = getattr(inspect(selected), "expression", None)
     while isinstance(found, Label):
         found = found.element

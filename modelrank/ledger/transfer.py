@@ -1,4 +1,4 @@
-"""Copying every table of one ledger into another, on either database."""
+"""Copies every table of one ledger into another, on either database."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,9 +35,7 @@ def copy_ledger(source: Session, target: Session) -> int:
 
 
 def _exact_insert(table: Table) -> Insert:
-    """Returns an insert that stores text unredacted, since any change would break the
-    hash chain.
-    """
+    """Returns an insert that stores text unredacted, since a change would break the seal."""
     columns = [
         sql.column(x.name, x.type.impl_instance if isinstance(x.type, Prose | Document) else x.type)
         for x in table.c

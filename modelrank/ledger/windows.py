@@ -30,9 +30,7 @@ class Span:
 
     @property
     def of_panels(self) -> "Span":
-        """Returns this span, extended back over the earlier windows whose panel scores
-        carry over.
-        """
+        """Returns this span, extended back over the windows whose panel scores carry over."""
         return replace(self, start=self.panels_from or self.start)
 
 

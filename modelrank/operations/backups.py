@@ -1,11 +1,14 @@
-"""Backing up, restoring and moving a ledger.
+"""Backs up, restores and moves a ledger.
 
-A backup is one SQLite file, whatever the source. It also holds the home's settings and mandates.
+A backup is one SQLite file, whatever the source. A table of its own holds the files that the home
+needs to run: the settings, the mandates with their earlier versions, the files that either names,
+the arena's own types of event, and Python code. Logs, tapes and hidden files are left out.
 """
 
+import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +17,7 @@ from tempfile import TemporaryDirectory
 from sqlmodel import Session, col, delete
 
 from modelrank.config.clock import iso
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import InputError, ModelRankError
 from modelrank.config.settings import Home
 from modelrank.ledger import meta, seal
 from modelrank.ledger.database import Ledger
@@ -22,7 +25,10 @@ from modelrank.ledger.health import live_workers
 from modelrank.ledger.tables import Health
 from modelrank.ledger.transfer import copy_ledger
 from modelrank.market.audit import audit_ledger
-from modelrank.operations import home_files
+from modelrank.strategies.loader import read_folder
+
+# A restored file gets this ending where the home already has another of its name.
+BESIDE = ".from-backup"
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def back_up(home: Home, ledger: Ledger, path: Path) -> Copied:
             copied = _audited(target, rows)
         with closing(sqlite3.connect(draft)) as file:
             file.execute("PRAGMA journal_mode=DELETE")  # one file, readable on read-only media
-            files, outside = home_files.save(home, file)
+            files, outside = _save_files(home, file)
         _refuse_existing(path)
         draft.rename(path)
     return replace(copied, files=files, outside=outside)
@@ -71,9 +77,9 @@ def restore(path: Path, home: Home, *, even_if_faulty: bool = False) -> Copied:
         ):
             copied = _copy_whole(source, ledger, even_if_faulty)
             with ledger.write() as session:
-                # Those that ran when the backup was taken do not run on this ledger.
+                # The workers that ran when the backup was taken do not run on this ledger.
                 session.exec(delete(Health).where(col(Health.kind) == "worker"))
-    return replace(copied, files=len(files), beside=home_files.write(files, home))
+    return replace(copied, files=len(files), beside=_write_files(files, home))
 
 
 def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -> Copied:
@@ -96,6 +102,9 @@ def move(home: Home, url: str, now: datetime, *, even_if_faulty: bool = False) -
 
 
 def _copy_whole(source: Session, ledger: Ledger, even_if_faulty: bool) -> Copied:
+    """Copies `source` into an empty ledger. If the copy fails its audit, it is kept only with
+    `even_if_faulty`.
+    """
     with ledger.write() as target:
         copied = _audited(target, copy_ledger(source, target))
         if copied.fault and not even_if_faulty:
@@ -124,7 +133,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 
 def _read_backup(path: Path, draft: Path) -> dict[str, bytes]:
-    """Copy the backup to `draft`, and return the home's files that it holds."""
+    """Copies the backup to `draft`, and returns the home's files that it holds."""
     if not path.is_file():
         raise ModelRankError(f"There is no backup at {path}.")
     try:
@@ -135,9 +144,72 @@ def _read_backup(path: Path, draft: Path) -> dict[str, bytes]:
             backup.execute("SELECT version_num FROM alembic_version, bets LIMIT 0")
             backup.backup(copy)
             verdict = copy.execute("PRAGMA integrity_check(1)").fetchone()[0]
-            files = home_files.read(copy)
+            files = _read_files(copy)
     except sqlite3.DatabaseError as error:
         verdict = str(error)
     if verdict != "ok":
         raise ModelRankError(f"{path} is not a ModelRank backup, or is damaged: {verdict}")
     return files
+
+
+def _save_files(home: Home, backup: sqlite3.Connection) -> tuple[int, list[Path]]:
+    """Stores the home's files in the backup. Returns how many were saved, and the paths of those
+    that were not, since they lie outside the home.
+    """
+    root = Path(os.path.abspath(home.path))  # noqa: PTH100 (a link counts where it stands)
+    paths = {Path(os.path.abspath(path)) for path in _needed_files(home)}  # noqa: PTH100
+    inside = sorted(path for path in paths if path.is_relative_to(root) and path.is_file())
+    with backup:
+        backup.execute("CREATE TABLE home_files (name TEXT PRIMARY KEY, content BLOB)")
+        rows = ((path.relative_to(root).as_posix(), path.read_bytes()) for path in inside)
+        backup.executemany("INSERT INTO home_files VALUES (?, ?)", rows)
+    return len(inside), sorted(path for path in paths if not path.is_relative_to(root))
+
+
+def _needed_files(home: Home) -> Iterator[Path]:
+    yield home.settings_file
+    for folder in (home.strategies, home.path / "versions", home.path / "catalysts"):
+        yield from _files_in(folder)
+    yield from (path for path in _files_in(home.path) if path.suffix == ".py")
+    for mandate in read_folder(home.strategies, home=home.path).mandates.values():
+        yield from mandate.files
+    with suppress(InputError):  # a fault in the settings must not prevent a backup
+        entrants = home.settings().entrants
+        yield from (home.path / each.instructions for each in entrants if each.instructions)
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Yields the files under a folder, except hidden ones, bytecode and virtual environments."""
+    for parent, folders, names in os.walk(folder):
+        if "pyvenv.cfg" in names:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
+def _read_files(backup: sqlite3.Connection) -> dict[str, bytes]:
+    """Returns the content of each of the backup's home files, by name. A bare ledger has none."""
+    if not backup.execute("SELECT 1 FROM sqlite_master WHERE name = 'home_files'").fetchone():
+        return {}
+    files = dict(backup.execute("SELECT name, content FROM home_files"))
+    for name in files:
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise ModelRankError(f"The backup is damaged: {name} would lie outside the home.")
+    return files
+
+
+def _write_files(files: Mapping[str, bytes], home: Home) -> list[Path]:
+    """Writes the files into the home, and overwrites none. Returns the paths of those that got
+    another name because a different file had theirs.
+    """
+    beside = []
+    for name, content in files.items():
+        path = home.path / name
+        while path.exists() and path.read_bytes() != content:
+            path = path.with_name(path.name + BESIDE)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        if path != home.path / name:
+            beside.append(path)
+    return beside

@@ -1,14 +1,12 @@
 """What an operator changes by hand: pauses and windows."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
-from difflib import get_close_matches
 
 from sqlmodel import Session, col, func, select
 
 from modelrank.agents.rules import rules_of
 from modelrank.config.clock import iso, midnight
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import ModelRankError, did_you_mean
 from modelrank.config.settings import Home, Settings
 from modelrank.ledger import meta, pool, windows
 from modelrank.ledger.database import lock
@@ -41,7 +39,8 @@ def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: d
         rules = home.settings().strategies
         mandates = load_mandates(home.strategies, rules).mandates
         if name not in mandates:
-            raise _unknown_strategy(name, [*names, *mandates])
+            advice = did_you_mean(name.lower(), [*names, *mandates])
+            raise ModelRankError(f'No strategy has the id "{name}". {advice}'.strip())
         sync_strategies(session, {name: mandates[name]}, rules.starting_cash, now, names)
     lock_strategy(session, name).paused = paused
 
@@ -101,9 +100,3 @@ def _check_replay_reaches(session: Session, start: datetime) -> None:
             f"This ledger holds a replay, with no wakeup from {iso(start)} on, so that window "
             "would be empty. To split the replay, give an earlier --start."
         )
-
-
-def _unknown_strategy(name: str, known: Sequence[str]) -> ModelRankError:
-    close = get_close_matches(name.lower(), known, n=1)
-    advice = f' Did you mean "{close[0]}"?' if close else ""
-    return ModelRankError(f'No strategy has the id "{name}".{advice}')

@@ -42,7 +42,7 @@ class Drop:
 
 @dataclass(frozen=True)
 class Funnel:
-    """Counts of markets: those open now, and those that the strategy forecast of late.
+    """Counts of markets: those open now, and those that the strategy forecast lately.
 
     `obstacle` says what keeps it from waking, and `trouble` that its wakeups fail. `outlook` tells
     both in sentences, with its next turn.
@@ -122,7 +122,7 @@ def _funnel(
     matched = {candidate.id for candidate in queued} | latest.keys()
     unmatched = _unmatched(session, strategy, matched)
     drops = Counter({("matched", reason): number for reason, number in unmatched.items()})
-    tried = _tried_in_vain(session, strategy.id)
+    tried = _last_tries(session, strategy.id)
     for candidate in queued:
         if candidate.id not in latest:
             reason = obstacle if obstacle and candidate.due else candidate.place.value
@@ -189,7 +189,7 @@ def _unmatched(session: Session, strategy: Strategy, matched: set[str]) -> Count
     return reasons
 
 
-def _tried_in_vain(session: Session, strategy: str) -> dict[str, str]:
+def _last_tries(session: Session, strategy: str) -> dict[str, str]:
     """Returns what became of the last wakeup that showed each open market to the strategy. The
     words are meant for markets that have no forecast.
     """

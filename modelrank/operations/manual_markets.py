@@ -101,8 +101,12 @@ def resolve(
     *,
     correct: bool,
 ) -> str:
+    """Enters an outcome by hand, and returns a sentence that says what happened. Replacing another
+    outcome, or the time at which it was known, needs `correct`.
+    """
     market = _locked(session, market_id)
-    before, was_paid = _outcome(market), market.status == "paid"
+    before = _outcome(market)
+    was_paid = market.status == "paid"
     same = (market.outcome, market.resolution_probability) == (verdict.outcome, verdict.probability)
     if same and known_at in (None, market.decided_at):
         return f"{market_id} is already {before}. Nothing changed."
@@ -111,10 +115,11 @@ def resolve(
         raise ModelRankError(f"{market_id} is already {before}. Add --correct to replace {what}.")
     if known_at and known_at > now:
         raise ModelRankError(f"--known-at: {iso(known_at)} is in the future.")
-    rules, told = settings.exchange, _testimony(note)
+    rules = settings.exchange
+    by_hand = _by_hand(note)
     if same:
-        resolution.reopen(session, market_id, now, **told)
-    resolution.propose(session, market_id, verdict, now, rules, known_at=known_at, **told)
+        resolution.reopen(session, market_id, now, **by_hand)
+    resolution.propose(session, market_id, verdict, now, rules, known_at=known_at, **by_hand)
     if resolution.pay(session, market_id, now):
         payout = "and paid"
     else:
@@ -126,7 +131,7 @@ def resolve(
 def reopen(session: Session, now: datetime, market_id: str, note: str) -> str:
     market = _locked(session, market_id)
     reversal = " Its payout was reversed." if market.status == "paid" else ""
-    if not resolution.reopen(session, market_id, now, **_testimony(note)):
+    if not resolution.reopen(session, market_id, now, **_by_hand(note)):
         raise ModelRankError(f"{market_id} has no outcome to withdraw.")
     return f"{market_id} has no outcome now, and is {market.status}.{reversal}"
 
@@ -137,7 +142,8 @@ def _locked(session: Session, market_id: str) -> Market:
     raise ModelRankError(f'No market has the id "{market_id}". Try `markets list --search TEXT`.')
 
 
-def _testimony(note: str) -> dict[str, Any]:
+def _by_hand(note: str) -> dict[str, Any]:
+    """Returns the arguments that mark a resolution as the operator's, with their note."""
     return {"source": SOURCE, "manual": True, "evidence": {"note": note} if note else None}
 
 

@@ -6,8 +6,7 @@ from threading import Event
 from modelrank.config.clock import Clock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
-from modelrank.ledger.file import LedgerFile
-from modelrank.ledger.guard import Guard
+from modelrank.ledger.file import Guard, LedgerFile
 
 LOOK_SECONDS = 0.2
 

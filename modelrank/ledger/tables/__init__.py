@@ -6,29 +6,11 @@ table from its own module. `columns` has the shared column types, and `seal` the
 for tables whose rows must never change. Start with `exchange` and `wakeups`.
 """
 
+# Everything that is imported here is meant to be imported from here.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from modelrank.ledger.tables.exchange import Bet, Market, Payout, Position, Quote, Resolution
 from modelrank.ledger.tables.roster import Health, MandateVersion, Meta, Model, Strategy, Window
 from modelrank.ledger.tables.spend import Call, DailySpend, Reservation
 from modelrank.ledger.tables.wakeups import UNFINISHED, Assignment, Forecast, Wakeup
-
-__all__ = [
-    "UNFINISHED",
-    "Assignment",
-    "Bet",
-    "Call",
-    "DailySpend",
-    "Forecast",
-    "Health",
-    "MandateVersion",
-    "Market",
-    "Meta",
-    "Model",
-    "Payout",
-    "Position",
-    "Quote",
-    "Reservation",
-    "Resolution",
-    "Strategy",
-    "Wakeup",
-    "Window",
-]

@@ -1,6 +1,5 @@
 """Defines `modelrank markets sync`, which fetches the markets that follow other exchanges."""
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from modelrank.cli.shared import home_of, markets_app, show
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import tallied
 
 if TYPE_CHECKING:
     from modelrank.mirrors.sync import Synced
@@ -38,15 +38,11 @@ def _show(synced: "Synced") -> None:
     done = ", ".join(f"{synced.done[step]:,} {step}" for step in STEPS)
     show(f"{synced.source}: {done if synced.answered else 'no answer'}")
     lines = {
-        "filtered out": _counts(synced.filtered),
-        "skipped": _counts(synced.skipped),
+        "filtered out": tallied(synced.filtered),
+        "skipped": tallied(synced.skipped),
         "failed": synced.error,
         "left alone, as it asked, until": synced.rest_until and iso(synced.rest_until),
     }
     for label, text in lines.items():
         if text:
             show(f"  {label}: {text}")
-
-
-def _counts(reasons: Counter[str]) -> str:
-    return ", ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common())

@@ -10,7 +10,7 @@ from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import compact, count, dollars, figure, listed
 
 if TYPE_CHECKING:
-    from modelrank.operations.pick_outlook import Milestone, PickOutlook
+    from modelrank.operations.outlook import Milestone, PickOutlook
     from modelrank.operations.plan import Plan
 
 app = typer.Typer()

@@ -1,6 +1,7 @@
 """Functions that write figures and times as text. `FILTERS` offers most to the templates."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -81,9 +82,15 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+def listed(names: Sequence[str], most: int = 8, total: int | None = None) -> str:
+    """Lists the first names, and counts the rest. Give `total` if `names` lacks some of them."""
+    more = (total or len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def tallied(reasons: Counter[str]) -> str:
+    """Lists reasons with their counts, the most common first, as in "closed (12), thin (3)"."""
+    return ", ".join(f"{reason} ({number:,})" for reason, number in reasons.most_common())
 
 
 def label(key: str) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from sqlmodel import Session, func, select
 
+from modelrank.config.clock import DAY
 from modelrank.ledger import meta
 
 SAMPLES_KEPT = 8
-DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,6 @@ with its remedy. Start with those two. `metrics`, `alerts` and `watchdog` pass c
 monitoring. `funnel`, `holds` and `explain` say why a strategy or a wakeup did what it did.
 
 `doctor` tries all that a fleet depends on. `plan` estimates the daily cost and the days to a
-result, with `supply`, `outlook` and `pick_outlook`. `backups` saves, restores and moves a
-home. `controls`, `manual_markets`, `manual_events` and `asking` are what an operator does by hand.
+result, with `supply` and `outlook`. `backups` saves, restores and moves a home.
+`controls`, `manual_markets`, `manual_events` and `asking` are what an operator does by hand.
 """

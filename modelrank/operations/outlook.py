@@ -1,10 +1,14 @@
-"""The day on which panels at given rates are likely to give a verdict."""
+"""Estimates how long panels will take to give a verdict or a pick, and what that will cost.
 
-from collections.abc import Mapping
+A *verdict* names the best forecaster. The *pick* is the entrant that the board recommends.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import combinations
-from math import ceil, inf, isfinite, sqrt
+from itertools import combinations, islice
+from math import ceil, exp, inf, isfinite, sqrt
 
+import numpy as np
 from sqlmodel import Session
 
 from modelrank.agents.context import Fleet
@@ -12,10 +16,12 @@ from modelrank.leaderboard.answers import Answers, load_panels
 from modelrank.leaderboard.board import span_of
 from modelrank.leaderboard.facts import DAY, micros
 from modelrank.leaderboard.forecasters import paired_lead
+from modelrank.leaderboard.verdicts import LONGEST_WAIT_DAYS
 from modelrank.leaderboard.versus import paper_value
 from modelrank.operations.supply import Supply
 from modelrank.router import availability
 from modelrank.stats import planning
+from modelrank.stats.choice import SHARED_GROUPS
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Outlook:
     """
 
     verdict_day: int | None
-    """By when a model that is `edge` ahead in skill is named four times in five."""
+    """The day by which a model that is `edge` ahead in skill is named four times in five."""
     days_so_far: int
     value_edge: float | None
     """The gap in paper profit a dollar that would show by that day."""
@@ -108,3 +114,76 @@ def _recorded_value(a: _Entrant, b: _Entrant, now: int) -> float | None:
     since = max(a.rows.time.min(), b.rows.time.min())
     days = min(int((x.rows.counts(now) & (x.rows.time >= since)).sum()) / x.rate for x in (a, b))
     return planning.recorded_variance(paper_value(a.rows, b.rows, now), days)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One day's estimated work, and `usd`, what the fleet spends on it in all.
+
+    `rates` has each model's panel markets. `seated` has those in wakeups for which it was not
+    drawn, since only those cost extra.
+    """
+
+    rates: Mapping[str, float]
+    usd: float
+    wakeups: float
+    seated: Mapping[str, float]
+    panel_usd: float
+    share_reached: float | None
+
+
+@dataclass(frozen=True)
+class Milestone:
+    """The days and dollars still needed to reach a goal. Both are 0 if it has been reached."""
+
+    days: int
+    usd: float
+
+
+@dataclass(frozen=True)
+class PickOutlook:
+    """When there will be a first pick, and a reliable one. Each is None if it is too far off."""
+
+    first: Milestone | None
+    """Two models share enough scored groups for a pick."""
+    reliable: Milestone | None
+    """Every model is compared, and the pick's expected loss of skill is under 0.002."""
+
+
+def pick_outlook(
+    days: Iterable[Workload],
+    records: Mapping[str, Answers],
+    supply: Supply,
+    now: int,
+    *,
+    show_price: bool,
+) -> PickOutlook:
+    """Steps through `days`, which begin with today, until enough answers would be scored. `records`
+    has each model's panel answers so far.
+
+    Answers wait until their markets close, and each day the same share of those is scored.
+    """
+    if len(records) < 2 or not supply.matched_a_day:
+        return PickOutlook(None, None)
+    groups_a_market = supply.groups_a_day / supply.matched_a_day
+    markets = planning.markets_for_a_reliable_pick(len(records), show_price=show_price)
+    enough = max(markets * groups_a_market, SHARED_GROUPS)
+    scored_a_day = 1 - exp(-1 / supply.delay) if supply.delay else 1.0
+    scored = np.array([_groups(rows.where(rows.counts(now))) for rows in records.values()], float)
+    waiting = np.array([_groups(rows.where(rows.due > now)) for rows in records.values()], float)
+    first, usd = None, 0.0
+    for number, day in enumerate(islice(days, LONGEST_WAIT_DAYS)):
+        # Models share one draw, so a pair shares all the panels of the one that has fewer.
+        if first is None and np.sort(scored)[-2] >= SHARED_GROUPS:
+            first = Milestone(number, usd)
+        if scored.min() >= enough:
+            return PickOutlook(first, Milestone(number, usd))
+        scored += waiting * scored_a_day
+        waiting *= 1 - scored_a_day
+        waiting += [day.rates[name] * groups_a_market for name in records]
+        usd += day.usd
+    return PickOutlook(first, None)
+
+
+def _groups(rows: Answers) -> int:
+    return len(np.unique(rows.group))

@@ -10,15 +10,22 @@ from sqlmodel import Session
 
 from modelrank.agents import panel_rates
 from modelrank.agents.context import Fleet
+from modelrank.config.clock import DAY
 from modelrank.config.schedule import interval, next_time
 from modelrank.config.settings import Settings
 from modelrank.entrants import estimates
 from modelrank.entrants.trial import trial_cost
 from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.facts import micros
-from modelrank.operations.outlook import Outlook, outlook, panel_records
-from modelrank.operations.pick_outlook import PanelDay, PickOutlook, pick_outlook
-from modelrank.operations.supply import DAY, Share, Supply, model_driven, read_supply
+from modelrank.operations.outlook import (
+    Outlook,
+    PickOutlook,
+    Workload,
+    outlook,
+    panel_records,
+    pick_outlook,
+)
+from modelrank.operations.supply import Share, Supply, model_driven, read_supply
 from modelrank.router import availability, die, spend
 from modelrank.stats import planning
 
@@ -92,18 +99,6 @@ class WakeupCosts:
 
 
 @dataclass(frozen=True)
-class _Workload(PanelDay):
-    """One day's estimated work. `seated` has each model's panel markets in wakeups for which it was
-    not drawn, since only those cost extra.
-    """
-
-    wakeups: float
-    seated: Mapping[str, float]
-    panel_usd: float
-    share_reached: float | None
-
-
-@dataclass(frozen=True)
 class _Planner:
     """Works out a day for any cap and supply. `row_costs` are dollars for one panel market."""
 
@@ -111,7 +106,7 @@ class _Planner:
     costs: WakeupCosts
     row_costs: Mapping[str, float]
 
-    def day(self, supply: Supply, cap: float) -> _Workload:
+    def day(self, supply: Supply, cap: float) -> Workload:
         settings, costs = self.fleet.settings, self.costs
         budget = settings.budget.model_copy(update={"usd_per_day": cap})
         settings = settings.model_copy(update={"budget": budget})
@@ -130,7 +125,7 @@ class _Planner:
         reached = _share_reached(supply, {x: n * afforded * size for x, n in wanted.items()})
         rates = {x: min(rate, supply.markets_a_day * (reached or 0)) for x, rate in rates.items()}
         usd = wakeups * costs.mean + panel_usd
-        return _Workload(rates, usd, wakeups, seated, panel_usd, reached)
+        return Workload(rates, usd, wakeups, seated, panel_usd, reached)
 
     def pick(self, supply: Supply, records: Mapping[str, Answers], cap: float) -> PickOutlook:
         """Estimates when there will be a pick if the daily cap is `cap` for the next
@@ -251,7 +246,7 @@ def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap
 
 
 def _held_back_by(
-    settings: Settings, supply: Supply, day: _Workload, costs: Mapping[str, float]
+    settings: Settings, supply: Supply, day: Workload, costs: Mapping[str, float]
 ) -> str | None:
     """Returns the setting that keeps the slowest model off some panels, or None if none does."""
     slowest = min(day.rates, key=day.rates.__getitem__)

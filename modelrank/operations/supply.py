@@ -3,16 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 from sqlmodel import Session, select
 
 from modelrank.agents.context import Fleet
+from modelrank.config.clock import DAY
 from modelrank.config.panels import HIGHEST_PRICE, LOWEST_PRICE
 from modelrank.ledger.tables import Assignment, Market
 from modelrank.strategies.matching import Subject
 
-DAY = timedelta(days=1)
 # This supply is assumed while a ledger has no open market.
 SUPPOSED_A_DAY = 100.0
 SUPPOSED_DELAY_DAYS = 10.0

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 
 from modelrank.agents import queue
 from modelrank.config.settings import Settings
+from modelrank.display.formats import listed
 from modelrank.ledger import health
 from modelrank.ledger.tables import Strategy, Wakeup
 from modelrank.ledger.tables.timetable import Turn
@@ -123,7 +124,5 @@ def when(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%MZ}"
 
 
-def some(names: Sequence[str], count: int | None = None) -> str:
-    """Lists the first few names, and says how many more there are of `count` in all."""
-    more = (count or len(names)) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+def some(names: Sequence[str], total: int | None = None) -> str:
+    return listed(names, NAMES_SHOWN, total)

@@ -1,6 +1,5 @@
 """Reads one real item from each source that is on, as the fleet would, but stores nothing."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -10,7 +9,7 @@ from time import monotonic
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
-from modelrank.display.formats import count
+from modelrank.display.formats import count, tallied
 from modelrank.evidence.fetching import Download, reason_for
 from modelrank.evidence.series import series_downloads
 from modelrank.evidence.sources import feed_downloads, query_downloads
@@ -102,7 +101,7 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
         service = kind(client, own, fleet.clock)
         markets = next(service.listed(), [])
     if not markets:
-        skipped = _counted(service.skipped)
+        skipped = tallied(service.skipped)
         raise SourceError(service.error or f"no usable market: {skipped}", reason=skipped)
     prefer_days = fleet.settings.mirrors.prefer_days
     candidates = Candidates(own, fleet.clock.now(), prefer_days, (), service.skipped)
@@ -111,7 +110,7 @@ def _mirror(fleet: Fleet, kind: type[Service], address: str) -> str:
     found = f"{len(best):,} of the {count(len(markets), 'market')} on its first page would open"
     if best:
         found += f', such as "{best[0].question:.100}"'
-    if left_out := _counted(candidates.filtered + service.skipped):
+    if left_out := tallied(candidates.filtered + service.skipped):
         found += f". Left out: {left_out}"
     if CHANGED in left_out:
         raise Advice(f"{found}. {REPORT_IT}")
@@ -126,10 +125,10 @@ def _articles(fleet: Fleet, download: Download) -> str:
     began = monotonic()
     page: news.NewsPage = download.fetch()
     if not page.articles:
-        raise SourceError(f"no usable article: {_counted(page.skipped) or 'empty page'}")
+        raise SourceError(f"no usable article: {tallied(page.skipped) or 'empty page'}")
     dates = [article.published for article in page.articles if article.published]
     newest = f"the newest of {max(dates):%Y-%m-%d}" if dates else "none with a date"
-    left_out = f". Left out: {_counted(page.skipped)}" if page.skipped else ""
+    left_out = f". Left out: {tallied(page.skipped)}" if page.skipped else ""
     found = f"{count(len(page.articles), 'article')}, {newest}{left_out}"
     timeout = fleet.settings.evidence.timeout_seconds
     if monotonic() - began > timeout and not download.background:
@@ -178,10 +177,6 @@ def _series(fleet: Fleet, ids: list[str]) -> str:
     if faults:
         raise Advice(f"FRED has no values for {', '.join(faults)}. Mend `series` in the mandate.")
     return f"each of the mandates' {len(downloads)} series has values"
-
-
-def _counted(reasons: Counter[str]) -> str:
-    return ", ".join(f"{reason} ({number:,})" for reason, number in reasons.most_common())
 
 
 def _spend_log(fleet: Fleet, proxy: reconcile.Proxy) -> str:

@@ -3,7 +3,7 @@
 from modelrank.agents.graph import wake
 from modelrank.agents.panels import ask_member
 from modelrank.agents.steps import Steps
-from modelrank.fleet.live.jobs import run_job
+from modelrank.fleet.live.engine import run_job
 from modelrank.fleet.live.loading import Loader
 from modelrank.fleet.live.presence import Presence, WorkerLock
 from modelrank.fleet.live.tick import Ticker

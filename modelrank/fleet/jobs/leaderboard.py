@@ -12,8 +12,6 @@ def jobs(settings: Settings) -> list[Job]:
 
 
 def publish(fleet: Fleet) -> str:
-    """Seals the ledger, stores a snapshot with its newest hash, and returns the
-    snapshot's address.
-    """
+    """Seals the ledger, stores a snapshot with its newest hash, and returns its address."""
     head = seal(fleet.ledger)
     return snapshots.refresh(fleet.ledger, fleet.settings, fleet.clock.now(), head).address

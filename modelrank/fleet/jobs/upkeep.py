@@ -1,13 +1,15 @@
-"""The jobs that close and pay markets, assign them to strategies, and delete stale rows."""
+"""The jobs that close, pay and assign markets, and that keep the ledger correct and tidy."""
 
 from sqlmodel import Session, col, select
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings
 from modelrank.fleet.jobs import Job
-from modelrank.ledger import health
+from modelrank.ledger import disk, health
+from modelrank.ledger.seal import seal
 from modelrank.ledger.tables import Health, Market
 from modelrank.market import listings, resolution
+from modelrank.router.reconcile import reconcile
 from modelrank.strategies.assignments import assign_markets, forget_near_misses
 
 
@@ -16,6 +18,8 @@ def jobs(settings: Settings) -> list[Job]:
         Job("close", "every 1m", close, once="before", order=80),
         Job("payouts", "every 1m", pay, once="before", order=90),
         Job("assign", "every 5m", assign, once="before", order=99),
+        Job("reconcile", "every 1h", _reconcile, once="after", order=30),
+        Job("seal", "every 5m", _seal, once="after", order=40),
         Job("prune", "every 10m", prune, once="after", order=99),
     ]
 
@@ -56,3 +60,15 @@ def prune(fleet: Fleet) -> None:
     forget_finished()
     with fleet.ledger.write() as session:
         forget_near_misses(session)
+
+
+def _reconcile(fleet: Fleet) -> None:
+    """Corrects the costs of calls from the spend log of a LiteLLM proxy."""
+    reconcile(fleet.ledger, fleet.settings, fleet.router.wall.now())
+
+
+def _seal(fleet: Fleet) -> None:
+    """Hashes the newest rows into the ledger's chain, and records the ledger's size."""
+    seal(fleet.ledger)
+    with fleet.ledger.write() as session:
+        disk.sample_size(session, fleet.clock.now())

@@ -6,11 +6,11 @@ survives a crash. A *task* is one strategy's wakeups, one job, or one entrant's 
 *tick* is one check for what is due.
 
 - `worker` is the process. `once` drives it through a single round, for `run --once`.
-- `loading` reads the settings and mandates as they change, and `changes` words that for the log.
-- `tick` queues what is due by the `timetable`, and the early wakeups from `backlog` and `extras`.
-- `engine` runs the queued work, and `jobs` records how each job fared.
-- `presence` takes over from dead workers, `rewinding` recovers from a wrong clock,
-  `ledger_watcher` from a lost ledger file, and `notices` warns when there are no markets.
+- `loading` reads the settings and mandates as they change.
+- `tick` queues what is due by the `timetable`, and the early wakeups from `backlog`.
+- `engine` runs the queued work, and records how each job fared.
+- `presence` takes over from dead workers, `rewinding` recovers from a wrong clock, and
+  `ledger_watcher` from a lost ledger file.
 
 Start with `worker.Worker`, and then `tick.Ticker`.
 """

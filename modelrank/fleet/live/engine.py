@@ -4,9 +4,13 @@ There is one queue for wakeups, and one for jobs and panels. A *workflow* is DBO
 queued run of a function.
 """
 
+import ctypes
 import logging
+import sys
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from threading import Timer
 from typing import Any, TypeVar
@@ -16,13 +20,14 @@ from dbos import error as dbos_error
 from sqlalchemy import event
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
+from structlog.contextvars import bound_contextvars
 
 from modelrank.agents.graph import wake
 from modelrank.agents.panels import ask_member
 from modelrank.agents.steps import Steps
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import ModelRankError, TryLater
 from modelrank.config.logs import log
-from modelrank.fleet.live.jobs import run_job
+from modelrank.fleet.live import timetable
 from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger, patiently
@@ -37,6 +42,9 @@ POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
 FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+# A job that raises TryLater runs again within this long, whatever its schedule says.
+TRY_LATER = timedelta(minutes=10)
+_list_workflows = partial(DBOS.list_workflows, load_input=False, load_output=False)
 
 
 class PatientSteps(Steps):
@@ -57,7 +65,9 @@ class Engine:
     """
 
     def __init__(self, ledger: Ledger, worker: str, setup: Callable[[], FleetSetup]) -> None:
-        self._ledger, self._worker, self._setup = ledger, worker, setup
+        self._ledger = ledger
+        self._worker = worker
+        self._setup = setup
         self._connections = ledger.spare_engine()
         if ledger.is_sqlite:
             event.listen(self._connections, "connect", _spare_the_disk)
@@ -110,6 +120,7 @@ class Engine:
         return {WAKEUP: wakeup, JOB: job, PANEL: panel}
 
     def _tracked(self, work: Callable[[], object], **what: str) -> None:
+        """Runs a task, counts it as running meanwhile, and logs any error under `what`."""
         self._running.add(work)
         try:
             work()
@@ -151,22 +162,18 @@ class Engine:
 
     def in_flight(self) -> dict[str, str]:
         """Returns, by task, the id of each workflow that is queued or running on any worker."""
-        found = DBOS.list_workflows(queues_only=True, load_input=False, load_output=False)
+        found = _list_workflows(queues_only=True)
         return {w.workflow_id.rpartition("@")[0]: w.workflow_id for w in found}
 
     def busy_workers(self) -> set[str]:
-        found = DBOS.list_workflows(
-            queues_only=True, status="PENDING", load_input=False, load_output=False
-        )
+        found = _list_workflows(queues_only=True, status="PENDING")
         return {workflow.executor_id for workflow in found if workflow.executor_id}
 
     def recover(self, workers: Collection[str]) -> None:
         DBOS.recover_workflows(list(workers))
 
     def stop(self, seconds: int) -> int:
-        """Takes no more work, waits up to `seconds`, and returns how many tasks are
-        still running.
-        """
+        """Takes no more work, waits up to `seconds`, and returns how many tasks still run."""
         self.is_open = False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
         self._connections.dispose()
@@ -188,13 +195,8 @@ def _spare_the_disk(connection: Any, _record: object) -> None:
 
 def forget_finished() -> None:
     """Deletes DBOS's rows for all but the latest finished workflows, which the ledger records."""
-    while old := DBOS.list_workflows(
-        status=_FINISHED,
-        sort_desc=True,
-        offset=KEPT_WORKFLOWS,
-        limit=500,
-        load_input=False,
-        load_output=False,
+    while old := _list_workflows(
+        status=_FINISHED, sort_desc=True, offset=KEPT_WORKFLOWS, limit=500
     ):
         DBOS.delete_workflows([workflow.workflow_id for workflow in old])
 
@@ -208,3 +210,42 @@ class _ToLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         note = log.error if record.levelno >= logging.ERROR else log.debug
         note(record.getMessage(), source="dbos")
+
+
+def run_job(setup: FleetSetup, name: str) -> None:
+    """Runs one job, and records in the ledger how long it took and whether it failed."""
+    job = setup.jobs.get(name)
+    if job is None:  # The job was turned off while it was queued.
+        return
+    fleet = setup.fleet
+    started = time.monotonic()
+    failure = None
+    with bound_contextvars(job=name):
+        try:
+            patiently(lambda: job.run(fleet))
+        except Exception as error:
+            failure = error
+            log.warning(f"The job failed: {_describe(error)}")
+            log.debug("traceback", exc_info=True)
+    _return_memory()
+    now = fleet.clock.now()
+    detail = {"schedule": job.schedule, "seconds": round(time.monotonic() - started, 3)}
+    with fleet.ledger.write() as session:
+        health.report(session, "job", name, now, error=_describe(failure), detail=detail)
+        if isinstance(failure, TryLater):
+            timetable.bring_forward(session, f"job/{name}", now + TRY_LATER)
+
+
+def _return_memory() -> None:
+    """Asks glibc to give freed memory back to the system.
+
+    Otherwise each thread would keep as much memory as its largest job ever used.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def _describe(error: Exception | None) -> str | None:
+    if error is None:
+        return None
+    return str(error) if isinstance(error, ModelRankError) else f"{type(error).__name__}: {error}"

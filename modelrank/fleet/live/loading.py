@@ -1,10 +1,11 @@
 """Loads the settings and mandates for a running worker, and reloads them when they change."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session, col, delete
@@ -15,7 +16,6 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.fleet import homes, startup
 from modelrank.fleet.jobs import Job, JobSource, all_jobs
-from modelrank.fleet.live.changes import changes
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
@@ -52,16 +52,16 @@ class FleetSetup:
 
 
 class Loader:
-    """Keeps `setup` in step with the home's files, using the last good ones if an edit
-    is faulty.
-    """
+    """Keeps `setup` in step with the home's files, or with the last good ones after a bad edit."""
 
     def __init__(
         self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource], once: bool
     ) -> None:
         self._once = once
         self._more_jobs = more_jobs
-        self._home, self._ledger, self._clock = home, ledger, clock
+        self._home = home
+        self._ledger = ledger
+        self._clock = clock
         self._warned: set[str] = set()
         settings = home.settings()
         self._read = self._seen = self._stamp(settings)
@@ -76,7 +76,8 @@ class Loader:
         if fault := self._reload(self._home.settings):
             # A fault in the settings file must not hold back a change to a mandate.
             self._reload(lambda: last.settings, fault)
-        log.info("reloaded", changes="; ".join(changes(last, self.setup.fleet)) or "none")
+        changes = _differences("", _described(last), _described(self.setup.fleet))
+        log.info("reloaded", changes="; ".join(changes) or "none")
         self._read = self._seen
 
     def restore_roster(self) -> None:
@@ -182,3 +183,30 @@ def _idle_limits(settings: Settings) -> list[str]:
         for name in settings.run.calls_per_provider
         if name not in known
     ]
+
+
+def _described(fleet: Fleet) -> dict[str, Any]:
+    """Returns the fleet's settings and mandates as nested dictionaries, keyed by name."""
+    described = fleet.settings.model_dump()
+    described["models"] = {model["name"]: model for model in described["models"]}
+    described["entrants"] = {
+        rules.name: rules.model_dump() | {"instructions": rules.instructions_text}
+        for rules in fleet.settings.entrants
+    }
+    described["mandates"] = {name: mandate.text for name, mandate in fleet.mandates.items()}
+    return described
+
+
+def _differences(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Yields a phrase for each difference. Text values are left out, since they may hold a key."""
+    for key in dict.fromkeys([*old, *new]):
+        name = f"{path}{key}"
+        if key not in old:
+            yield f"{name} added"
+        elif key not in new:
+            yield f"{name} removed"
+        elif isinstance(old[key], dict) and isinstance(new[key], dict):
+            yield from _differences(f"{name}.", old[key], new[key])
+        elif old[key] != new[key]:
+            plain = all(isinstance(side[key], int | float | None) for side in (old, new))
+            yield f"{name} from {old[key]} to {new[key]}" if plain else f"{name} changed"

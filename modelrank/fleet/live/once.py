@@ -13,7 +13,7 @@ from modelrank.agents import panels, queue
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.evidence.fetching import await_late_replies
-from modelrank.fleet.live.notices import NoMarketsWarning
+from modelrank.fleet.live.tick import check_markets
 from modelrank.fleet.live.worker import Worker
 from modelrank.ledger import meta
 from modelrank.ledger.database import patiently
@@ -41,8 +41,8 @@ class Summary:
 
 
 def run_once(worker: Worker, stop: Event) -> Summary:
-    setup, slot = worker.setup, f"once-{uuid.uuid4().hex[:12]}"
-    fleet = setup.fleet
+    setup, fleet = worker.setup, worker.setup.fleet
+    slot = f"once-{uuid.uuid4().hex[:12]}"
     began = fleet.clock.now()
 
     def finish(tasks: Collection[str]) -> None:
@@ -57,7 +57,7 @@ def run_once(worker: Worker, stop: Event) -> Summary:
 
     run_jobs("before")
     with worker.ledger.read() as session:
-        NoMarketsWarning().check(session)
+        check_markets(session)
         order = _longest_waiting_first(session, setup.strategies)
         busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)
     if busy and fleet.settings.pool:

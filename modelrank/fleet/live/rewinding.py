@@ -40,9 +40,7 @@ class Rewinder:
         self._rewound_at: datetime | None = None
 
     def recover(self, setup: FleetSetup) -> bool:
-        """Resets the schedule and any stored times that lie in the future. Returns
-        whether it did.
-        """
+        """Resets the schedule and any stored times in the future, and returns whether it did."""
         fleet = setup.fleet
         with fleet.ledger.read() as session:
             stamps = [*_latest_stamps(session), self._looked_at]

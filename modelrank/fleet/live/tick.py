@@ -3,12 +3,17 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from sqlmodel import Session, col, select
+
 from modelrank.agents import panels
 from modelrank.config.clock import iso
+from modelrank.config.logs import log
 from modelrank.fleet.jobs import upkeep
-from modelrank.fleet.live import backlog, extras, notices, timetable
+from modelrank.fleet.live import backlog, timetable
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import FleetSetup
+from modelrank.ledger import health
+from modelrank.ledger.tables import Health, Market
 
 # A task that was started outside its schedule and made no progress is not retried for this long.
 TRY_AGAIN = timedelta(minutes=2)
@@ -18,6 +23,7 @@ EXTRAS_EVERY = timedelta(seconds=30)
 # After a gap this long, missed wakeups wait for fresh prices, or they would find nothing to trade.
 DOWNTIME = timedelta(minutes=10)
 LONGEST_WAIT_FOR_PRICES = timedelta(minutes=5)
+ADVICE = "Add markets with `modelrank markets import FILE`, or try `modelrank demo`."
 
 
 class Ticker:
@@ -28,20 +34,23 @@ class Ticker:
     """
 
     def __init__(self, engine: Engine, setup: FleetSetup) -> None:
-        self.setup, self._engine, self._fleet = setup, engine, setup.fleet
+        self.setup = setup
+        self._engine = engine
+        self._fleet = setup.fleet
         self._began = self._ticked = self._back_at = self._survey_at = self._fleet.clock.now()
         self._tried: dict[str, datetime] = {}
         self._in_flight: set[str] = set()
         self._extras_at = self._began
         self._extra_slots: dict[str, str] = {}
         self._seats_tried: dict[int, tuple[datetime, int]] = {}
-        self._no_markets = notices.NoMarketsWarning()
+        self._had_markets = True
         with self._fleet.ledger.write() as session:
             timetable.sync(session, setup, self._began)
         engine.resize()
 
     def tick(self) -> None:
-        now, self._in_flight = self._fleet.clock.now(), set(self._engine.in_flight())
+        now = self._fleet.clock.now()
+        self._in_flight = set(self._engine.in_flight())
         if now - self._ticked > DOWNTIME:
             self._back_at = now
         self._ticked = now
@@ -90,7 +99,7 @@ class Ticker:
         with self._fleet.ledger.read() as session:
             new = backlog.newcomers(session, self._fleet, now - self._began)
             if not self._fetching(self._in_flight):
-                self._no_markets.check(session)
+                self._had_markets = check_markets(session, warn=self._had_markets)
         for strategy in new:
             if f"wakeup/{strategy}" not in self._tried:
                 self._out_of_turn(f"wakeup/{strategy}", "first", now)
@@ -115,7 +124,7 @@ class Ticker:
         if now < self._extras_at:
             return
         with self._fleet.ledger.read() as session:
-            wanted = extras.extra_wakeups(session, self._fleet)
+            wanted = backlog.extra_wakeups(session, self._fleet)
         awaited = {"job/assign", *(f"wakeup/{name}" for name in self._extra_slots)}
         if not wanted and not awaited & self._in_flight:
             self._extras_at = now + EXTRAS_EVERY
@@ -142,3 +151,20 @@ class Ticker:
             self._engine.start(task, slot, turn=f"{iso(now)}+")
             self._tried[task] = now
             self._in_flight.add(task)
+
+
+def check_markets(session: Session, *, warn: bool = True) -> bool:
+    """Returns whether any market is open. If none is and `warn` is set, it logs why."""
+    one_open = session.exec(select(Market.id).where(Market.status == "open").limit(1)).first()
+    if not one_open and warn:
+        log.warning(_why_no_markets(session))
+    return bool(one_open)
+
+
+def _why_no_markets(session: Session) -> str:
+    query = select(Health).where(Health.kind == "source").order_by(col(Health.name))
+    sources = session.exec(query).all()
+    failed = [s for s in sources if health.is_failing(s)]
+    cause = ", and every source has failed or is off" if len(failed) == len(sources) else ""
+    faults = [f"  {source.name}: {source.error}" for source in failed]
+    return "\n".join([f"There are no open markets{cause}. {ADVICE}", *faults])

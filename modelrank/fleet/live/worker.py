@@ -1,8 +1,8 @@
 """One process of the live fleet."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, Thread
 from typing import Self
 
@@ -69,7 +69,7 @@ class Worker:
             if self.ledger.file:
                 watcher = LedgerWatcher(self.ledger.file, self._clock, self._stop)
                 stack.callback(watcher.close)
-                stack.callback(_Loop(watcher.look, lambda: LOOK_SECONDS).start().stop)
+                stack.enter_context(_repeating(watcher.look, lambda: LOOK_SECONDS))
             self._rewinder.recover(self.setup)
             self.lock = stack.enter_context(lock_worker_name(self._home))
             self._presence = Presence(self.ledger, self.lock, self._clock)
@@ -77,7 +77,7 @@ class Worker:
             stack.callback(self._sign_off)
             self.engine = Engine(self.ledger, self.lock.name, lambda: self.setup)
             # The heartbeat outlasts the work, or others would take over what is still finishing.
-            stack.callback(_Loop(self._heartbeat, self._beat_seconds).start().stop)
+            stack.enter_context(_repeating(self._heartbeat, self._beat_seconds))
             stack.callback(self._finish)
             self.engine.launch()
             self._stack = stack.pop_all()
@@ -91,7 +91,7 @@ class Worker:
         return self._loader.setup
 
     def keep_schedule(self) -> None:
-        self._stack.callback(_Loop(self.tick, lambda: self._tick_seconds).start().stop)
+        self._stack.enter_context(_repeating(self.tick, lambda: self._tick_seconds))
 
     def tick(self) -> None:
         began = time.thread_time()
@@ -128,30 +128,31 @@ class Worker:
             self._presence.leave()
 
 
-class _Loop:
-    """Repeats `work` on a thread even if it raises, and logs only the first failure in a row."""
+@contextmanager
+def _repeating(work: Callable[[], None], seconds: Callable[[], float]) -> Iterator[None]:
+    """Repeats `work` on a thread until the block ends, with a rest of `seconds` between runs.
 
-    def __init__(self, work: Callable[[], None], seconds: Callable[[], float]) -> None:
-        self._work, self._seconds, self._stopping = work, seconds, Event()
-        self._thread = Thread(target=self._run, daemon=True)
+    It goes on after an error, and logs only the first failure in a row.
+    """
+    stopping = Event()
 
-    def start(self) -> Self:
-        self._thread.start()
-        return self
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join(timeout=10)  # The thread may be waiting for a database that is down.
-
-    def _run(self) -> None:
+    def repeat() -> None:
         failing = False
-        while not self._stopping.is_set():
+        while not stopping.is_set():
             try:
-                self._work()
+                work()
                 failing = False
             except Exception as error:
-                if not failing and not self._stopping.is_set():
+                if not failing and not stopping.is_set():
                     log.warning(f"Trying again after: {getattr(error, 'orig', None) or error!r}")
                     log.debug("traceback", exc_info=True)
                 failing = True
-            self._stopping.wait(self._seconds())
+            stopping.wait(seconds())
+
+    thread = Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(timeout=10)  # The thread may be waiting for a database that is down.

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from modelrank.config.clock import SystemClock
-from modelrank.fleet.live.extras import extra_wakeups
+from modelrank.fleet.live.backlog import extra_wakeups
 from modelrank.ledger.tables import Forecast, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
 from modelrank.router.die import roll

@@ -7,8 +7,7 @@ called.
 - `inputs` reads the tape and the settings, `start` chooses where to begin, `estimate` works out the
   cost, and `lock` keeps two replays out of one folder.
 - `run` steps through the instants that `timeline` builds.
-- `batches` wakes the strategies with real models. `recorded` and `recorded_panels` play recorded
-  forecasts instead.
+- `batches` wakes the strategies with real models. `recorded` plays recorded forecasts instead.
 
 Start with `run.Replay`.
 """

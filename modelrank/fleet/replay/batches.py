@@ -76,9 +76,7 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
 
 
 def _open_batch(fleet: Fleet) -> list[OpenedWakeup]:
-    """Returns the unfinished wakeups or, if there are none, asks pending panels and
-    opens new ones.
-    """
+    """Returns the unfinished wakeups. If there are none, it asks the panels and opens new ones."""
     with fleet.ledger.write() as session:
         if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
             return plans

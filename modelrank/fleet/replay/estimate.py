@@ -23,17 +23,20 @@ class ReplayEstimate:
     """
 
     calls: int
-    usd: float
-    unpriced: tuple[str, ...]
-    unmatched: int
+    usd: float = 0.0
+    unpriced: tuple[str, ...] = ()
+    unmatched: int = 0
     panel_calls: int = 0
 
 
 def estimate(
     fleet: Fleet, listings: Sequence[Listing], bot_rates: Mapping[str, float]
 ) -> ReplayEstimate:
-    """`bot_rates` holds what bots cost for one market, by name. Any other bot counts as free."""
-    rules = fleet.settings.wakeup
+    """Returns the likely calls and cost of replaying these listings with real models.
+
+    `bot_rates` holds what bots cost for one market, by name. Any other bot counts as free.
+    """
+    settings, rules = fleet.settings, fleet.settings.wakeup
     first = {x.id: x for x in reversed(listings)}
     subjects = [
         Subject(x.question, x.description, x.group or x.id, x.is_leg) for x in first.values()
@@ -44,32 +47,27 @@ def estimate(
     panels: dict[str, tuple[datetime, str]] = {}
     read = 0
     for listing in listings:
-        if matches[listing.id] and fleet.settings.panels.takes(
-            listing.price, listing.closes_at, listing.time
-        ):
-            holder = min(match.strategy for match in matches[listing.id])
-            panels.setdefault(listing.id, (listing.time, holder))
-        reviews.update((listing.time, match.strategy) for match in matches[listing.id])
+        strategies = [match.strategy for match in matches[listing.id]]
+        if strategies and settings.panels.takes(listing.price, listing.closes_at, listing.time):
+            panels.setdefault(listing.id, (listing.time, min(strategies)))
+        reviews.update((listing.time, strategy) for strategy in strategies)
         evidence = fleet.taped_evidence.get((listing.id, listing.time), "")
         text = f"{listing.question}{listing.description}{evidence}"
         card = prices.estimate_tokens(text) + TOKENS_PER_CARD
-        read += card * len(matches[listing.id])
+        read += card * len(strategies)
     calls = 0
     for (_, strategy), count in reviews.items():
         needed = math.ceil(count / rules.group_size)
         calls += needed
         read += needed * prices.estimate_tokens(brief.INSTRUCTIONS + fleet.mandates[strategy].body)
     written = calls * rules.reply_tokens(reviews.total() / calls) if calls else 0
-    unpriced = [x.name for x in fleet.settings.pool if not estimates.is_priced(x, fleet.settings)]
+    unpriced = tuple(estimates.unpriced(settings.pool, settings))
     unmatched = sum(not found for found in matches.values())
     briefs = sum(math.ceil(n / rules.group_size) for n in Counter(panels.values()).values())
-    settings = fleet.settings
     each = {x.name: estimates.attempt_usd(x, settings, read, written, calls) for x in settings.pool}
     each |= {name: rate * reviews.total() for name, rate in bot_rates.items()}
     usd = _cost(fleet, each, calls, briefs)
-    return ReplayEstimate(
-        calls, usd, tuple(unpriced), unmatched, briefs * (len(fleet.settings.pool) - 1)
-    )
+    return ReplayEstimate(calls, usd, unpriced, unmatched, briefs * (len(settings.pool) - 1))
 
 
 def _cost(fleet: Fleet, each: Mapping[str, float], calls: int, panels: int) -> float:

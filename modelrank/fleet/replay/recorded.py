@@ -1,36 +1,69 @@
 """Plays recorded forecasts through calibration, sizing and the exchange, calling no model.
 
 A *lot* is a run of recorded calls that is handled in one transaction.
+
+A *panel* is several models' answers to the same market at the same time. A tape with a `panel`
+column lists those answers in rows of their own. In any other tape, a market's panel is the replies
+at its earliest forecast time. Each panel is stored with a brief, so that a newcomer can be asked.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import cast
 
 from sqlmodel import Session, col, select
 
 from modelrank.agents import stored_briefs
 from modelrank.agents.context import Fleet
-from modelrank.agents.panel_rows import add_rows
+from modelrank.agents.panel_rows import add_rows, market_rows
 from modelrank.agents.trading import Result, act_on, review_of
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import Card
+from modelrank.entrants.brief import Card, MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.feeds.records import Listing, RecordedCall, Tape
-from modelrank.fleet.replay.recorded_panels import (
-    InferredPanels,
-    answer_of,
-    brief_of,
-    call_row,
-    recorded_models,
-)
+from modelrank.feeds.tape_calls import CAUGHT_UP
+from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta, pool
-from modelrank.ledger.database import BATCH, appending_at_the_end
+from modelrank.ledger.database import BATCH, append, appending_at_the_end
 from modelrank.ledger.market_events import events_among, events_of
-from modelrank.ledger.tables import UNFINISHED, Market, Model, Strategy, Wakeup
-from modelrank.ledger.tables.panels import CaughtUpAnswer
+from modelrank.ledger.tables import UNFINISHED, Call, Market, Model, Strategy, Wakeup
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelBrief
 from modelrank.market import listings
 from modelrank.market.exchange import Account
 from modelrank.router import spend
+from modelrank.router.purposes import CATCH_UP, Purpose
+from modelrank.router.request import Answer, Status
+from modelrank.stats.events import Event
+
+# A tape holds no mandate, so the briefs that are made from one use this title and text.
+TITLE = "Forecaster"
+MANDATE = "Forecast each of these markets."
+
+
+class InferredPanels:
+    """The panels of a tape with no `panel` column. Only a model's first reply counts."""
+
+    def __init__(self, tape: Tape) -> None:
+        calls = [] if tape.marks_panels else tape.calls
+        earliest: dict[str, datetime] = {}
+        for call in calls:
+            if call.status in ("ok", "hold"):
+                for listing in call.listings:
+                    earliest.setdefault(listing.id, call.time)
+        first: dict[tuple[str, str], str] = {}
+        for call in calls:
+            for listing in call.listings:
+                if call.status != "error" and earliest.get(listing.id) == call.time:
+                    first.setdefault((listing.id, call.model), call.wakeup)
+        # For each wakeup, the markets for which its answer is part of the panel.
+        self.markets: dict[str, list[str]] = defaultdict(list)
+        openers: dict[str, str] = {}
+        for (market, _), wakeup in first.items():
+            self.markets[wakeup].append(market)
+            openers.setdefault(market, wakeup)
+        # The wakeups that gave some market's first panel answer, whose briefs are therefore stored.
+        self.openers = set(openers.values())
 
 
 def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
@@ -90,11 +123,12 @@ class _Lot:
     """Plays a run of recorded calls, loading the markets, accounts and curves for all only once."""
 
     def __init__(self, session: Session, fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
-        self.session, self.fleet = session, fleet
+        self.session = session
+        self.fleet = fleet
         seen = {listing.id: listing for call in calls for listing in call.listings}
         listings.mirror(session, list(seen.values()), fleet.settings.exchange.liquidity)
         self.events = events_of(session, seen)
-        self.models = recorded_models(session)
+        self.models = _recorded_models(session)
         markets: dict[str, set[str]] = defaultdict(set)
         for call in calls:
             markets[call.strategy].update(listing.id for listing in call.listings)
@@ -111,9 +145,9 @@ class _Lot:
         wakeup.evidence = call.evidence
         key = f"wakeup/{call.wakeup}"
         rows = [
-            call_row(x, f"{key}/try-{n}", "fleet", model) for n, x in enumerate(call.retried, 1)
+            _call_row(x, f"{key}/try-{n}", "fleet", model) for n, x in enumerate(call.retried, 1)
         ]
-        rows.append(call_row(call, key, "fleet", model))
+        rows.append(_call_row(call, key, "fleet", model))
         self.session.add_all([wakeup, *rows])
         self.accounts[call.strategy].strategy.wakeups += 1
         for row in rows:
@@ -122,11 +156,11 @@ class _Lot:
 
     def close(self, call: RecordedCall, wakeup: Wakeup, panels: InferredPanels) -> Result:
         account, settings = self.accounts[call.strategy], self.fleet.settings
-        cards = [_card(account.markets[listing.id]) for listing in call.listings]
+        cards = [_card_of_market(account.markets[listing.id]) for listing in call.listings]
         events = events_among(self.events, [card.id for card in cards])
-        brief = brief_of(self.fleet, call, cards, events)
+        brief = _brief_of(self.fleet, call, cards, events)
         attempt = Attempt(self.fleet.router, f"wakeup/{call.wakeup}", "fleet", call.wakeup)
-        said, on_panel = answer_of(call), panels.markets.get(call.wakeup, ())
+        said, on_panel = _answer_of(call), panels.markets.get(call.wakeup, ())
         if call.wakeup in panels.openers:
             stored_briefs.keep(self.session, call.wakeup, brief)
         add_rows(self.session, brief, on_panel, self.models[call.model].id, attempt, said)
@@ -138,6 +172,87 @@ class _Lot:
         return act_on(account, wakeup, brief, answer, calibrated, settings, review)
 
 
-def _card(market: Market) -> Card:
+def _card_of_market(market: Market) -> Card:
     about = market.question, market.description, market.group
     return Card(market.id, *about, market.closes_at, market.price)
+
+
+def play_panels(fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
+    """Stores these panel answers without trading, skipping panels that an earlier run stored."""
+    by_wakeup = defaultdict(list)
+    for call in calls:
+        by_wakeup[call.wakeup].append(call)
+    with fleet.ledger.write() as session:
+        models = _recorded_models(session)
+        for wakeup, answers in by_wakeup.items():
+            if not session.exec(select(PanelBrief.id).where(PanelBrief.wakeup == wakeup)).first():
+                _store_panel(session, fleet, answers, models)
+
+
+def _store_panel(
+    session: Session, fleet: Fleet, calls: Sequence[RecordedCall], models: dict[str, Model]
+) -> None:
+    first = next((call for call in calls if call.evidence), calls[0])
+    seen = {x.id: _card_of_listing(session, x) for call in calls for x in call.listings}
+    wakeup = session.get(Wakeup, first.wakeup)
+    if wakeup is None:
+        wakeup = Wakeup(id=first.wakeup, time=first.time, strategy=first.strategy, status="hold")
+        wakeup.markets, wakeup.finished_at = list(seen), first.time
+        session.add(wakeup)
+    wakeup.evidence = wakeup.evidence or first.evidence
+    stored_briefs.keep(session, wakeup.id, _brief_of(fleet, first, list(seen.values())))
+    for call in calls:
+        model, is_late = models[call.model], call.panel == CAUGHT_UP
+        purpose: Purpose = CATCH_UP if is_late else "panel"
+        key = f"{purpose}/{wakeup.id}/{model.id}"
+        if wakeup.model_id == model.id and not is_late:
+            # This answer also traded, and its call is billed only once.
+            key = f"wakeup/{wakeup.id}"
+        else:
+            session.add(_call_row(call, key, purpose, model))
+        attempt = Attempt(fleet.router, key, purpose, wakeup.id)
+        brief = _brief_of(
+            fleet, call, [_card_of_listing(session, listing) for listing in call.listings]
+        )
+        rows = market_rows(brief, seen, model.id, attempt, _answer_of(call))
+        asked = {"markets_asked": max(call.markets_asked, len(rows))}
+        append(session, CaughtUpAnswer if is_late else PanelAnswer, [row | asked for row in rows])
+
+
+def _card_of_listing(session: Session, seen: Listing) -> Card:
+    description = seen.description or session.get_one(Market, seen.id).description
+    group = seen.group or seen.id
+    return Card(seen.id, seen.question, description, group, seen.closes_at, seen.price)
+
+
+def _answer_of(call: RecordedCall) -> Answer[Forecasts]:
+    forecasts = Forecasts(call.probabilities) if call.probabilities else None
+    error = None if call.status in ("ok", "hold") else "recorded as a failed call"
+    return Answer(cast(Status, call.status), forecasts, error)
+
+
+def _recorded_models(session: Session) -> dict[str, Model]:
+    recorded = session.exec(select(Model).where(Model.litellm_id == pool.RECORDED))
+    return {model.name: model for model in recorded}
+
+
+def _brief_of(
+    fleet: Fleet, call: RecordedCall, cards: Sequence[Card], events: Sequence[Event] = ()
+) -> MarketBrief:
+    rules = fleet.settings.wakeup
+    return MarketBrief(TITLE, MANDATE, call.time, "", cards, rules, call.evidence, events=events)
+
+
+def _call_row(call: RecordedCall, key: str, purpose: str, model: Model) -> Call:
+    return Call(
+        key=key,
+        request_id=f"recorded/{key}",
+        time=call.time,
+        purpose=purpose,
+        wakeup=call.wakeup,
+        strategy=None if call.panel else call.strategy,
+        model_id=model.id,
+        status=call.status,
+        cost_usd=call.cost_usd,
+        cost_source=None if call.cost_usd is None else "recorded",
+    )

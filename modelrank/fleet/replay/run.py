@@ -17,7 +17,7 @@ from modelrank.entrants.bot_calls import wait_for_late_calls
 from modelrank.evidence.watching import watch
 from modelrank.feeds.records import Tape
 from modelrank.fleet import startup
-from modelrank.fleet.replay import recorded, recorded_panels, start, timeline
+from modelrank.fleet.replay import recorded, start, timeline
 from modelrank.fleet.replay.estimate import ReplayEstimate, estimate
 from modelrank.leaderboard import hindsight
 from modelrank.ledger import meta
@@ -38,9 +38,7 @@ CUT_OFF_WARNING = (
 
 @dataclass(frozen=True)
 class Progress:
-    """A replay's progress, yielded at each time on the tape and, with `result`, after
-    each wakeup.
-    """
+    """A replay's progress: a new time on the tape or, with `result`, the end of a wakeup."""
 
     time: datetime
     result: Result | None = None
@@ -63,7 +61,7 @@ class Replay:
         tape_end = {"tape_end": max(self._instants)}
         panels = ReplayPanels.model_validate(settings.panels.model_dump() | changes | tape_end)
         settings = settings.model_copy(update={"exchange": exchange, "panels": panels})
-        self._on_panel = recorded_panels.InferredPanels(tape)
+        self._on_panel = recorded.InferredPanels(tape)
         self._clock = VirtualClock(next(iter(self._instants)))
         self.fleet = Fleet(Router(settings, ledger, self._clock), mandates, tape.evidence)
         self._fingerprint = timeline.fingerprint(tape, settings.die.seed)
@@ -79,9 +77,7 @@ class Replay:
         """Returns the likely calls and cost of the rest of the replay. Recorded calls are free."""
         since = self.resumes_at or self._clock.time
         if self.tape.calls:
-            return ReplayEstimate(
-                sum(x.time >= since and not x.panel for x in self.tape.calls), 0.0, (), 0
-            )
+            return ReplayEstimate(sum(x.time >= since and not x.panel for x in self.tape.calls))
         left = [x for x in self.tape.listings if x.time >= since]
         return estimate(self.fleet, left, bot_rates or {})
 
@@ -114,7 +110,7 @@ class Replay:
             for lot in recorded.lots(instant.calls):
                 yield from recorded.play(self.fleet, lot, self._on_panel)
             if instant.panels:
-                recorded_panels.play_panels(self.fleet, instant.panels)
+                recorded.play_panels(self.fleet, instant.panels)
         elif instant.listings and not self.tape.calls:
             if self.fleet.settings.evidence.archive:
                 watch(self.fleet.router, self.fleet.mandates)

@@ -1,12 +1,10 @@
 """Begins a wakeup: chooses its markets and rolls the die for its entrant, in one transaction."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 from pydantic import TypeAdapter
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from modelrank.agents import groups, queue
 from modelrank.agents.context import Fleet
@@ -20,6 +18,10 @@ from modelrank.market.exchange import lock_strategy
 from modelrank.stats.events import Event
 
 _EVENTS = TypeAdapter(list[Event])
+# Every wakeup runs these statements, and building one costs more than running it.
+_OF_STRATEGY = Wakeup.strategy == bindparam("strategy")
+_UNFINISHED = select(Wakeup).where(_OF_STRATEGY, col(Wakeup.status).in_(UNFINISHED))
+_IN_SLOT = select(Wakeup.id).where(_OF_STRATEGY, Wakeup.slot == bindparam("slot"))
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,9 @@ def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> 
     if name not in fleet.mandates or why_asleep(session, strategy):
         return None
     mine = {"strategy": name, "slot": slot}
-    if wakeup := session.exec(_unfinished(), params=mine).first():
+    if wakeup := session.exec(_UNFINISHED, params=mine).first():
         return _take_up(session, fleet, strategy, wakeup)
-    if slot is not None and session.exec(_in_slot(), params=mine).first():
+    if slot is not None and session.exec(_IN_SLOT, params=mine).first():
         return None
     return _begin(session, fleet, strategy, slot)
 
@@ -64,18 +66,6 @@ def why_asleep(session: Session, strategy: Strategy) -> str | None:
     if strategy.paused:
         return "the strategy is paused"
     return "the fleet is paused" if meta.is_paused(session) else None
-
-
-@cache
-def _unfinished() -> SelectOfScalar[Wakeup]:
-    mine = Wakeup.strategy == bindparam("strategy")
-    return select(Wakeup).where(mine, col(Wakeup.status).in_(UNFINISHED))
-
-
-@cache
-def _in_slot() -> SelectOfScalar[str]:
-    mine = Wakeup.strategy == bindparam("strategy")
-    return select(Wakeup.id).where(mine, Wakeup.slot == bindparam("slot"))
 
 
 def _begin(

@@ -68,7 +68,8 @@ def close_wakeup(
     Bets are sized here, with the markets locked, since prices move while a model thinks.
     """
     account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
-    wakeup, now = session.get_one(Wakeup, plan.wakeup), fleet.clock.now()
+    wakeup = session.get_one(Wakeup, plan.wakeup)
+    now = fleet.clock.now()
     if wakeup.status not in UNFINISHED:
         return Result(wakeup.id, wakeup.status, error=wakeup.error)
     if answer.status == "waiting":
@@ -81,9 +82,8 @@ def close_wakeup(
     reworded = _exclude_reworded(account, plan, now)
     own = drafters.exclude_own(session, plan.model_id, plan.attempt(fleet), account.markets, now)
     is_stale = now > plan.brief.stale_at or rules.changed_between(session, plan.brief.now, now)
-    review = replace(
-        review_of(account, plan.brief, now, is_stale=is_stale), excluded=reworded | own
-    )
+    review = review_of(account, plan.brief, now, is_stale=is_stale)
+    review = replace(review, excluded=reworded | own)
     result = act_on(account, wakeup, plan.brief, answer, calibrated, fleet.settings, review)
     wakeup.finished_at = now
     if not is_stale:
@@ -162,12 +162,7 @@ def _trade(
     bets, forecasts = 0, []
     for market_id, probability in calibrated.items():
         book = _book(account, market_id, review.prices)
-        if market_id in review.excluded:
-            decision = Decision("YES", 0.0, Rule.EXCLUDED)
-        elif review.is_stale:
-            decision = Decision("YES", 0.0, Rule.OLD_ANSWER)
-        else:
-            decision = size(account.markets[market_id], probability, book, settings, review.time)
+        decision = _decide(account.markets[market_id], probability, book, settings, review)
         forecasts.append(
             {
                 "time": review.time,
@@ -192,11 +187,15 @@ def _trade(
     return bets
 
 
-def size(
-    market: Market, probability: float, book: Book, settings: Settings, now: datetime
+def _decide(
+    market: Market, probability: float, book: Book, settings: Settings, review: Review
 ) -> Decision:
-    """Returns the bet to make in a market, which has no stake if trading there has halted."""
-    if reason := halt_reason(market, now, settings.exchange):
+    """Returns the bet to make in a market, which has no stake if it may not be traded."""
+    if market.id in review.excluded:
+        return Decision("YES", 0.0, Rule.EXCLUDED)
+    if review.is_stale:
+        return Decision("YES", 0.0, Rule.OLD_ANSWER)
+    if reason := halt_reason(market, review.time, settings.exchange):
         return Decision("YES", 0.0, Rule(reason))
     return decide(Reserves.at(market.price, market.liquidity), probability, book, settings.sizing)
 

@@ -7,12 +7,10 @@ side, and each pair of YES and NO shares is *redeemed* for 1 mana at once.
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 from typing import Any, Literal, Self
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, not_, select
-from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.trading import Exchange
@@ -26,6 +24,22 @@ from modelrank.market.listings import lock_markets
 
 # An amount this small counts as zero. Rounding in the pool's square roots stays far below it.
 DUST = 1e-9
+# Every wakeup runs these statements, and building one costs more than running it.
+_LOCK_STRATEGY = (
+    select(Strategy)
+    .where(Strategy.id == bindparam("strategy"))
+    .with_for_update(key_share=True)
+    .execution_options(populate_existing=True)
+)
+_OF_STRATEGY = Position.strategy == bindparam("strategy")
+_POSITIONS = select(Position).where(_OF_STRATEGY, col(Position.market).in_(bindparam("markets")))
+_PAID_BY_GROUP = (
+    select(COUNTED_GROUP, func.sum(Position.paid))
+    .join(Position, col(Position.market) == Market.id)
+    .where(_OF_STRATEGY, not_(col(Position.settled)))
+    .group_by(COUNTED_GROUP)
+    .order_by(COUNTED_GROUP)
+)
 
 
 class Refused(ModelRankError):
@@ -93,8 +107,8 @@ class Account:
         self.markets = lock_markets(session, markets)
         self.strategy = lock_strategy(session, strategy)
         mine = {"strategy": strategy, "markets": list(markets)}
-        self.positions = {p.market: p for p in session.exec(_positions(), params=mine)}
-        self.paid_by_group: dict[str, float] = dict(session.exec(_by_group(), params=mine).all())
+        self.positions = {p.market: p for p in session.exec(_POSITIONS, params=mine)}
+        self.paid_by_group: dict[str, float] = dict(session.exec(_PAID_BY_GROUP, params=mine).all())
 
     def __enter__(self) -> Self:
         # The list is created only here, so that a fill outside a `with` block fails.
@@ -141,9 +155,8 @@ class Account:
             raise Refused(f"{market.id} is {reason}.")
         if not order.stake > 0:
             raise Refused("A stake must be above zero.")
-        legs = split_at_flat(
-            Reserves.at(market.price, market.liquidity), order.side, order.stake, held
-        )
+        reserves = Reserves.at(market.price, market.liquidity)
+        legs = split_at_flat(reserves, order.side, order.stake, held)
         if not amm.MIN_PRICE - DUST <= legs[-1].price_after <= amm.MAX_PRICE + DUST:
             raise Refused(f"The price would leave {amm.MIN_PRICE}–{amm.MAX_PRICE}.")
         cash_after = self.strategy.cash + sum(leg.redeemed - leg.stake for leg in legs)
@@ -154,11 +167,9 @@ class Account:
     def _book(
         self, order: Order, position: Position, number: int, leg: OrderLeg, now: datetime
     ) -> None:
-        market, cost, paid_before = (
-            self.markets[order.market],
-            leg.stake - leg.redeemed,
-            position.paid,
-        )
+        market = self.markets[order.market]
+        cost = leg.stake - leg.redeemed
+        paid_before = position.paid
         if position.shares == 0:
             position.opened_at = now
         position.shares += leg.shares if order.side == "YES" else -leg.shares
@@ -182,28 +193,4 @@ class Account:
 
 
 def lock_strategy(session: Session, strategy: str) -> Strategy:
-    return session.exec(_locking(), params={"strategy": strategy}).one()
-
-
-# Every wakeup runs these statements, and building one costs more than running it.
-@cache
-def _locking() -> SelectOfScalar[Strategy]:
-    query = select(Strategy).where(Strategy.id == bindparam("strategy"))
-    return query.with_for_update(key_share=True).execution_options(populate_existing=True)
-
-
-@cache
-def _positions() -> SelectOfScalar[Position]:
-    mine = Position.strategy == bindparam("strategy")
-    return select(Position).where(mine, col(Position.market).in_(bindparam("markets")))
-
-
-@cache
-def _by_group() -> Select[str, float]:
-    return (
-        select(COUNTED_GROUP, func.sum(Position.paid))
-        .join(Position, col(Position.market) == Market.id)
-        .where(Position.strategy == bindparam("strategy"), not_(col(Position.settled)))
-        .group_by(COUNTED_GROUP)
-        .order_by(COUNTED_GROUP)
-    )
+    return session.exec(_LOCK_STRATEGY, params={"strategy": strategy}).one()

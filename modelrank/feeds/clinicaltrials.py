@@ -11,6 +11,7 @@ from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Feed, Reply
 from modelrank.feeds.urllib_transport import ThroughUrllib
 
+URL = "https://clinicaltrials.gov"
 MAX_PAGES = 10
 _FIELDS = "IdentificationModule,StatusModule,LeadSponsorName,HasResults"
 _NUMBER = r"^NCT\d{8}$"
@@ -41,14 +42,10 @@ class _Page(Reply):
 
 class ClinicalTrials(Feed):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._http = self.connect(
-            settings.sources.clinicaltrials,
-            "https://clinicaltrials.gov",
-            offline=settings.offline,
-            per_second=0.8,
-            transport=ThroughUrllib(),  # The site is widely reported to refuse httpx with 403.
-        )
+        super().__init__(settings)
+        service = settings.sources.clinicaltrials
+        # The site is widely reported to refuse httpx with 403.
+        self._http = self.connect(service, URL, per_second=0.8, transport=ThroughUrllib())
 
     def trial(self, number: str) -> Trial:
         if not re.fullmatch(_NUMBER, number):

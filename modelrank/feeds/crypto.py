@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from modelrank.config.settings import Settings
 from modelrank.feeds.http import Client, SourceError
-from modelrank.feeds.public import Feed, Reply, SourceOff, address_of
+from modelrank.feeds.public import Feed, Reply, SourceOff
 
 # Every exchange serves this many candles per request. Those listed below serve more.
 PAGE = 300
@@ -40,14 +40,14 @@ class Crypto(Feed):
 
         The `url` in the settings is used only for that exchange, or for its US twin.
         """
-        super().__init__()
+        super().__init__(settings)
         service = settings.sources.crypto
         self._chosen = "exchange" in service.model_fields_set
         if exchange not in (None, service.exchange):
             url = service.url if IN_THE_US.get(service.exchange) == exchange else None
             service = service.model_copy(update={"exchange": exchange, "url": url})
         self.quote = service.quote
-        self._url = address_of(service, "", offline=settings.offline)
+        self._url = self.address_of(service, "")
         self._use(service.exchange)
         self._http = self.enter_context(Client(timeout_seconds=service.timeout_seconds))
 

@@ -9,6 +9,7 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.public import Feed, Reply
 
+URL = "https://www.federalregister.gov"
 PAGE = 1000
 MAX_PAGES = 10
 PROPOSED, FINAL = "Proposed Rule", "Rule"
@@ -33,31 +34,22 @@ class _Page(Reply):
 
 class FederalRegister(Feed):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._http = self.connect(
-            settings.sources.federal_register,
-            "https://www.federalregister.gov",
-            offline=settings.offline,
-            per_second=1,
-        )
+        super().__init__(settings)
+        self._http = self.connect(settings.sources.federal_register, URL, per_second=1)
 
     def rulemaking(self, agency: str, since: date) -> list[RegisterDocument]:
-        """Returns an agency's proposed and final rules. `agency` is its name in the
-        site's links.
-        """
-        return self.documents(
-            {
-                "conditions[agencies][]": agency,
-                "conditions[type][]": ["PRORULE", "RULE"],
-                "conditions[publication_date][gte]": str(since),
-            }
-        )
+        """Returns the proposed and final rules of an agency, named as in the site's links."""
+        conditions = {
+            "conditions[agencies][]": agency,
+            "conditions[type][]": ["PRORULE", "RULE"],
+            "conditions[publication_date][gte]": str(since),
+        }
+        return self.documents(conditions)
 
     def under(self, rin: str) -> list[RegisterDocument]:
         """Returns every document published under one regulation identifier number (RIN)."""
-        return [
-            d for d in self.documents({"conditions[regulation_id_number]": rin}) if rin in d.rins
-        ]
+        found = self.documents({"conditions[regulation_id_number]": rin})
+        return [document for document in found if rin in document.rins]
 
     def documents(self, conditions: Mapping[str, object]) -> list[RegisterDocument]:
         """Returns every document that matches the conditions, oldest first.

@@ -94,16 +94,13 @@ class RateDecision:
 
 class Fred(Feed):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
+        super().__init__(settings)
         service = settings.sources.fred
         self._key_variable = service.api_key_env
         self._key = secret(service.api_key_env)
-        self._api, self._graph, self._archive = (
-            self.connect(
-                service, f"https://{host}.stlouisfed.org", offline=settings.offline, per_second=2
-            )
-            for host in ("api", "fred", "alfred")
-        )
+        self._api = self.connect(service, "https://api.stlouisfed.org", per_second=2)
+        self._graph = self.connect(service, "https://fred.stlouisfed.org", per_second=2)
+        self._archive = self.connect(service, "https://alfred.stlouisfed.org", per_second=2)
 
     def history(self, series: str, start: date | None = None, end: date | None = None) -> History:
         """Returns a series' values with all revisions up to today."""

@@ -88,13 +88,11 @@ class DrugRecord:
 
 class OpenFda(Feed):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
+        super().__init__(settings)
         service = settings.sources.openfda
         key = secret(service.api_key_env)
         self._key = {"api_key": key} if key else {}
-        self._http = self.connect(
-            service, "https://api.fda.gov", offline=settings.offline, per_second=3
-        )
+        self._http = self.connect(service, "https://api.fda.gov", per_second=3)
 
     def drug(self, name: str) -> DrugRecord:
         """Returns the approvals for a brand name, an active ingredient or an application number."""

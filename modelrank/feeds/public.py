@@ -7,6 +7,7 @@ from typing import Any, Self
 import httpx
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from modelrank.config.settings import Settings
 from modelrank.config.sources import Service
 from modelrank.feeds.http import Client, SourceError
 
@@ -28,23 +29,31 @@ class Reply(BaseModel):
 
     @classmethod
     def read(cls, data: Any) -> Self:
+        """Returns the reply's fields, or raises a `SourceError` that names the first bad one."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
             field = ".".join(str(part) for part in first["loc"]) or "the reply"
-            raise SourceError(f"changed field: {field}: {first['msg']}") from None
+            raise cls._changed(field, first["msg"]) from None
+
+    @staticmethod
+    def _changed(field: str, why: str) -> SourceError:
+        return SourceError(f"changed field: {field}: {why}")
 
 
 class Feed(ExitStack):
     """A service's client. Use it in a `with` block; every failure is a SourceError."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
 
     def connect(
         self,
         service: Service,
         default_url: str,
         *,
-        offline: bool,
         per_second: float,
         headers: Mapping[str, str] | None = None,
         transport: httpx.BaseTransport | None = None,
@@ -54,7 +63,7 @@ class Feed(ExitStack):
         `per_second` is the public host's limit, so it is not applied to another configured `url`.
         """
         client = Client(
-            address_of(service, default_url, offline=offline),
+            self.address_of(service, default_url),
             headers=headers,
             per_second=per_second if service.url in (None, default_url) else None,
             timeout_seconds=service.timeout_seconds,
@@ -62,9 +71,9 @@ class Feed(ExitStack):
         )
         return self.enter_context(client)
 
-
-def address_of(service: Service, default_url: str, *, offline: bool) -> str:
-    address = service.address(default_url, offline=offline)
-    if address is None:
-        raise Disabled("offline, and it has no url" if service.enabled else "disabled")
-    return address
+    def address_of(self, service: Service, default_url: str) -> str:
+        """Returns the service's base address, or raises `Disabled` if it must not be contacted."""
+        address = service.address(default_url, offline=self.settings.offline)
+        if address is None:
+            raise Disabled("offline, and it has no url" if service.enabled else "disabled")
+        return address

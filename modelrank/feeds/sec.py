@@ -96,18 +96,11 @@ class Company:
 
 class Sec(Feed):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
+        super().__init__(settings)
         service = settings.sources.sec
-        self._data, self._www = (
-            self.connect(
-                service,
-                f"https://{host}.sec.gov",
-                offline=settings.offline,
-                per_second=4,
-                headers={"User-Agent": service.contact or ""},
-            )
-            for host in ("data", "www")
-        )
+        headers = {"User-Agent": service.contact or ""}
+        self._data = self.connect(service, "https://data.sec.gov", per_second=4, headers=headers)
+        self._www = self.connect(service, "https://www.sec.gov", per_second=4, headers=headers)
         if service.contact is None:
             self.close()
             raise Disabled("the SEC requires a name and e-mail address: set sources.sec.contact")

@@ -88,9 +88,9 @@ class Kind(Feed):
     recheck: ClassVar[timedelta] = timedelta(hours=6)
 
     def __init__(self, name: str, router: Router, mandates: Mapping[str, Mandate]) -> None:
-        super().__init__()
+        super().__init__(router.settings)
         self.name, self.router, self.mandates = name, router, mandates
-        self.settings, self.now = router.settings, router.clock.now()
+        self.now = router.clock.now()
         self.today = self.now.date()
         self.earliest_close = self.now + timedelta(hours=self.settings.questions.min_trading_hours)
         self.skipped = Counter[str]()
@@ -123,9 +123,7 @@ class Kind(Feed):
         The client follows the `url`, `enabled` and time-out in the plugin's settings.
         """
         service = self.settings.questions.plugins.get(self.name) or Service()
-        return self.connect(
-            service, default_url, offline=self.settings.offline, per_second=per_second
-        )
+        return self.connect(service, default_url, per_second=per_second)
 
     def ladder(self, wording: str, cases: Sequence[float], decimals: int) -> list[Ask]:
         """Returns markets on several thresholds, each priced by the share of `cases` above it.

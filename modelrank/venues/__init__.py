@@ -6,8 +6,8 @@ up at the venue, not blindly sent again. A *pass* is one round of work at one ve
 
 - Shared: `sync` runs a pass, `outbox` stores submissions, and `delivery` sends them through a
   `venue.Venue`. `reports` describes the outbox to the operator.
-- Metaculus: `tournaments` finds open questions, `posts` reads them, `answering` asks the entrant,
-  and `payloads` converts its answer. `metaculus` is the client.
+- Metaculus: `tournaments` finds open questions and puts them to the entrant. `posts` reads them,
+  and `payloads` converts the answers. `metaculus` is the client.
 - Manifold: `orders` turns the entrant's simulated trades into limit orders, and `holdings` compares
   the two. `manifold` is the client.
 

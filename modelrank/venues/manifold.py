@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, RootModel
+from pydantic import AliasChoices, ConfigDict, Field, RootModel
 from pydantic.alias_generators import to_camel
 
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.mirrors import manifold
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import OutboxItem, SendResult
-from modelrank.venues.venue import Venue, changed, read
+from modelrank.venues.venue import Venue, VenueReply, changed
 
 # An order is settled this long after it expires. That allows for the venue's queue, its cached
 # lists and a difference between the clocks.
@@ -19,8 +19,8 @@ LOOK_BACK = timedelta(hours=1)
 _BUSY = ("Please try betting again", "Transaction conflict", "High volume of requests")
 
 
-class _Reply(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False)
+class _Reply(VenueReply):
+    model_config = ConfigDict(alias_generator=to_camel)
 
 
 class ManifoldAccount(_Reply):
@@ -48,7 +48,7 @@ class _Bet(_Reply):
         )
 
 
-class _Bets(RootModel[list[_Bet]]):
+class _Bets(RootModel[list[_Bet]], VenueReply):
     pass
 
 
@@ -58,10 +58,10 @@ class ManifoldVenue(Venue):
     scheme = "Key"
 
     def account(self) -> ManifoldAccount:
-        return read(ManifoldAccount, self.client.json("/me"))
+        return ManifoldAccount.read(self.client.json("/me"))
 
     def send(self, submission: Submission) -> SendResult:
-        bet = read(_Bet, self.client.json("/bet", body=submission.body))
+        bet = _Bet.read(self.client.json("/bet", body=submission.body))
         return bet.accepted(over=submission.kind == "dry run")
 
     def look_up(self, item: OutboxItem, now: datetime) -> SendResult | None:
@@ -81,7 +81,7 @@ class ManifoldVenue(Venue):
         }
         if answer := order.body.get("answerId"):
             query["answerId"] = answer
-        bets = read(_Bets, self.client.json("/bets", query)).root
+        bets = _Bets.read(self.client.json("/bets", query)).root
         for bet in bets:
             if (bet.expires_at, bet.outcome) == (order.body["expiresAt"], order.body["outcome"]):
                 return bet.accepted(over=over)

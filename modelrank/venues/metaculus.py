@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel
-
 from modelrank.feeds.http import SourceError
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import OutboxItem, SendResult
-from modelrank.venues.posts import Posted, UnparsedQuestion
-from modelrank.venues.venue import Venue, changed, explained, read
+from modelrank.venues.posts import Posted, questions_in
+from modelrank.venues.venue import Venue, VenueReply, changed, explained
 
 PAGE = 100
 MAX_PAGES = 50
@@ -23,17 +21,17 @@ RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 
 
-class MetaculusAccount(BaseModel):
+class MetaculusAccount(VenueReply):
     id: int
     username: str = ""
     is_bot: bool | None = None
 
 
-class _Page(BaseModel):
+class _Page(VenueReply):
     results: list[Any]
 
 
-class _Comment(BaseModel):
+class _Comment(VenueReply):
     id: int
     text: str
 
@@ -49,7 +47,7 @@ class Metaculus(Venue):
     scheme = "Token"
 
     def account(self) -> MetaculusAccount:
-        return read(MetaculusAccount, self.client.json("/users/me/"))
+        return MetaculusAccount.read(self.client.json("/users/me/"))
 
     def posts(self, order_by: str = "open_time", **filters: object) -> Iterator[Any]:
         """Yields the posts that match the filters. `with_cp` makes them include our forecasts."""
@@ -59,7 +57,7 @@ class Metaculus(Venue):
         """Yields every item of a paged list. A short page ends it, since `next` is never null."""
         for offset in range(0, PAGE * MAX_PAGES, PAGE):
             reply = self.client.json(path, {**query, "limit": PAGE, "offset": offset})
-            results = read(_Page, reply).results
+            results = _Page.read(reply).results
             yield from results
             if len(results) < PAGE:
                 return
@@ -105,14 +103,14 @@ class Metaculus(Venue):
 
     def _posted(self, post: int, question: int) -> Posted:
         reply = self.client.json(f"/posts/{post}/", {"with_cp": "true"})
-        for found in map(UnparsedQuestion.read, UnparsedQuestion.all_in(reply)):
+        for found in questions_in(reply):
             if found.id == question:
                 return found
         raise changed("question.id")
 
     def _holds_comment(self, post: int, question: int) -> bool:
         query = {"author": self.account().id, "post": post, "is_private": "true"}
-        comments = (read(_Comment, reply) for reply in self._listed("/comments/", query))
+        comments = (_Comment.read(reply) for reply in self._listed("/comments/", query))
         return any(signature(question) in comment.text for comment in comments)
 
     def refuses_token(self, error: SourceError) -> bool:

@@ -1,27 +1,24 @@
 """Reads the questions out of Metaculus's posts. A post holds one, a group, or a conditional."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from modelrank.entrants.question import Question
 from modelrank.venues.payloads import Axis
-from modelrank.venues.venue import changed, read
+from modelrank.venues.venue import VenueReply, changed
 
 STEPS = 200
 MAX_BACKGROUND_CHARS = 4000
 Text = Annotated[str, BeforeValidator(lambda given: "" if given is None else given)]
 
 
-class _Reply(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-
-class _Wording(_Reply):
+class _Wording(VenueReply):
     title: Text = ""
     description: Text = ""
     resolution_criteria: Text = ""
@@ -32,12 +29,12 @@ class _Wording(_Reply):
         return _paragraphs(self.resolution_criteria, self.fine_print)
 
 
-class _Mine(_Reply):
+class _Mine(VenueReply):
     latest: dict[str, Any] | None
     score_data: dict[str, Any] | None = None
 
 
-class _State(_Reply):
+class _State(VenueReply):
     """The few fields needed to keep track of a question, even if its other fields
     cannot be read.
     """
@@ -51,7 +48,7 @@ class _State(_Reply):
     my_forecasts: _Mine | None = None
 
 
-class _Scaling(_Reply):
+class _Scaling(VenueReply):
     range_min: float | None = None
     range_max: float | None = None
     zero_point: float | None = None
@@ -86,20 +83,33 @@ class _Group(_Wording):
     questions: list[Any]
 
 
-class _Conditional(_Reply):
+class _Conditional(VenueReply):
     condition: _Wording
     condition_child: _Wording
     question_yes: Any
     question_no: Any
 
 
-class _Post(_Reply):
+class _Post(VenueReply):
     id: int
     title: Text = ""
     question: Any = None
     group_of_questions: _Group | None = None
     conditional: _Conditional | None = None
     notebook: Any = None
+
+    def entries(self) -> Iterator[tuple[str, Any, _Wording]]:
+        """Yields each question's title, its unparsed fields, and the wording that it shares."""
+        if group := self.group_of_questions:
+            yield from ((self.title, each, group) for each in group.questions)
+        elif both := self.conditional:
+            for outcome, each in (("Yes", both.question_yes), ("No", both.question_no)):
+                shared = _given(both, outcome)
+                yield shared.title, each, shared
+        elif self.question is not None:
+            yield self.title, self.question, _Wording()
+        elif self.notebook is None:
+            raise changed("question")
 
 
 @dataclass(frozen=True)
@@ -146,7 +156,7 @@ class Posted:
 
         Raises `SourceError` if a field is not as expected.
         """
-        own = read(_Question, self.reply)
+        own = _Question.read(self.reply)
         background = (self.shared.description or own.description)[:MAX_BACKGROUND_CHARS]
         criteria = _paragraphs(
             self.shared.rules or own.rules, background and f"Background: {background}"
@@ -169,34 +179,19 @@ class Posted:
         return Question(self.title, ends, criteria, scale=scale), axis
 
 
-@dataclass(frozen=True)
-class UnparsedQuestion:
-    """A question of a post that is not parsed yet, so that a bad one does not spoil the others."""
+def questions_in(
+    reply: Any, noting: Callable[[str], AbstractContextManager[Any]] = nullcontext
+) -> Iterator[Posted]:
+    """Yields the questions of one post.
 
-    post: int
-    title: str
-    reply: Any
-    shared: _Wording
-
-    @classmethod
-    def all_in(cls, reply: Any) -> Iterator[Self]:
-        post = read(_Post, reply)
-        if group := post.group_of_questions:
-            yield from (cls(post.id, post.title, each, group) for each in group.questions)
-        elif both := post.conditional:
-            for outcome, each in (("Yes", both.question_yes), ("No", both.question_no)):
-                shared = _given(both, outcome)
-                yield cls(post.id, shared.title, each, shared)
-        elif post.question is not None:
-            yield cls(post.id, post.title, post.question, _Wording())
-        elif post.notebook is None:
-            raise changed("question")
-
-    def read(self) -> Posted:
-        state = read(_State, self.reply)
-        in_group = isinstance(self.shared, _Group)
-        title = f"{self.title} ({state.label})" if in_group and state.label else self.title
-        return Posted(self.post, title, state, self.reply, self.shared)
+    Each is read within `noting(label)`, which may catch its error so that the rest are still read.
+    """
+    post = _Post.read(reply)
+    for title, entry, shared in post.entries():
+        with noting(f"post {post.id}"):
+            state = _State.read(entry)
+            label = f" ({state.label})" if post.group_of_questions and state.label else ""
+            yield Posted(post.id, title + label, state, entry, shared)
 
 
 def _given(both: _Conditional, outcome: str) -> _Wording:

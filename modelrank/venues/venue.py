@@ -5,18 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, ClassVar, Self, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any, ClassVar, Self
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
 from modelrank.config.venues import VenueSettings
 from modelrank.feeds.http import Client, SourceError
+from modelrank.feeds.public import Reply
 from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import OutboxItem, SendResult
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Venue(ABC):
@@ -63,17 +60,17 @@ class Venue(ABC):
         return self.refuses_token(error) or error.status == 429
 
 
-def read(shape: type[Shape], reply: Any) -> Shape:
-    try:
-        return shape.model_validate(reply)
-    except ValidationError as invalid:
-        where = ".".join(map(str, invalid.errors()[0]["loc"])) or "the reply itself"
-        raise changed(where) from None
+class VenueReply(Reply):
+    """The base class for the fields that we read from a venue's reply."""
+
+    @staticmethod
+    def _changed(field: str, why: str) -> SourceError:
+        return changed(field)
 
 
 def changed(field: str) -> SourceError:
     """Returns the error for a reply in which `field` is missing or not as expected."""
-    return SourceError(f"changed field: {field}", reason=f"changed field: {field}")
+    return SourceError(f"changed field: {field}")
 
 
 def explained(error: ModelRankError) -> str:

@@ -6,8 +6,8 @@ import pytest
 from modelrank.ledger import health, meta
 from modelrank.ledger.tables import Call
 from modelrank.venues import outbox
-from modelrank.venues.answering import MAX_FAILURES
 from modelrank.venues.sync import sync
+from modelrank.venues.tournaments import MAX_FAILURES
 from tests.support.home import real_data
 from tests.support.metaculus import TOKEN, MetaculusVenue, answering, questions_in, ranged
 from tests.support.models import failure

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from modelrank.forms.quantity import LEVELS, QuantityForm
 from modelrank.venues.payloads import Axis, continuous_cdf, per_category, probability_yes
-from modelrank.venues.posts import UnparsedQuestion
+from modelrank.venues.posts import questions_in
 from tests.support.home import real_data
 from tests.support.metaculus import fault_of, ranged
 
@@ -29,7 +29,7 @@ def check(question, axis, places):
 @pytest.mark.slow
 def test_no_percentiles_give_an_invalid_forecast_for_a_recorded_post():
     posts = json.loads(real_data("replies/metaculus/posts.json").read_text())
-    found = [entry.read() for post in posts for entry in UnparsedQuestion.all_in(post)]
+    found = [posted for post in posts for posted in questions_in(post)]
     ranges = [(posted.reply, axis) for posted in found if (axis := posted.asked()[1])]
     assert len(ranges) == 8
 

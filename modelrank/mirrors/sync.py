@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -92,20 +92,15 @@ def _own(settings: Settings, kind: type[Service]) -> Mirror:
 def _sync(
     kind: type[Service], address: str, ledger: Ledger, settings: Settings, clock: Clock, stop: Event
 ) -> Synced:
-    if skipped := _backing_off(ledger, kind.name, clock.now()):
-        return skipped
+    with ledger.read() as session:
+        if backoff := backoffs.in_force(session, [kind.name], clock.now()).get(kind.name):
+            return Synced(kind.name, error=backoff.reason, rest_until=backoff.until)
     own = _own(settings, kind)
     pace = own.requests_per_second or kind.per_second
     with Client(address, per_second=pace, timeout_seconds=own.timeout_seconds) as client:
         synced = _Sync(kind(client, own, clock, stop), ledger, settings).run()
     _report(ledger, synced, clock.now())
     return synced
-
-
-def _backing_off(ledger: Ledger, name: str, now: datetime) -> Synced | None:
-    with ledger.read() as session:
-        backoff = backoffs.in_force(session, [name], now).get(name)
-    return Synced(name, error=backoff.reason, rest_until=backoff.until) if backoff else None
 
 
 def _report(ledger: Ledger, synced: Synced, now: datetime) -> None:
@@ -187,29 +182,22 @@ class _Sync:
         return known
 
     def _events_to_fetch(self) -> list[str]:
-        """Returns the ids of the events to fetch whole: some that are open, and then new ones.
-
-        Both are shuffled, so that a limit on requests does not always cut off the same ones.
-        """
+        """Returns the ids of the events to fetch whole: some that are open, and then new ones."""
         if not self.own.whole_events:
             return []
         new, known = self.candidates.events_to_fetch(self._room())
-        dice = random.Random(iso(self.now))
-        dice.shuffle(new)
-        dice.shuffle(known)
-        return known[:RECHECKED_EVENTS] + new
+        return self._shuffled(known)[:RECHECKED_EVENTS] + self._shuffled(new)
+
+    def _shuffled(self, ids: Collection[str]) -> list[str]:
+        """Returns the ids in random order, so that a limit on requests cuts off different ones."""
+        return random.Random(iso(self.now)).sample(sorted(ids), len(ids))
 
     def _room(self) -> int:
         return max(0, self.own.max_markets - self.updates.count_open())
 
     def _look_up(self, markets: set[str]) -> None:
-        """Fetches these markets by id and stores what the service says, open markets first.
-
-        They are shuffled, so that a limit on requests does not always cut off the same ones.
-        """
-        ids = sorted(markets)
-        random.Random(iso(self.now)).shuffle(ids)
-        ids.sort(key=lambda market: self.watched[market] != "open")
+        """Fetches these markets by id and stores what the service says, open markets first."""
+        ids = sorted(self._shuffled(markets), key=lambda market: self.watched[market] != "open")
         for sightings in _gathered(self.service.look_up(ids)):
             self.seen.update(sighting.id for sighting in sightings)
             self.updates.follow(sightings)
@@ -229,8 +217,7 @@ class _Sync:
 
     def _reread_rules(self) -> None:
         """Fetches a random few of the open markets whose rules the list left out."""
-        ids = sorted(self.listed_without_rules)
-        random.Random(iso(self.now)).shuffle(ids)
+        ids = self._shuffled(self.listed_without_rules)
         for sightings in _gathered(self.service.look_up(ids[:REREAD_RULES])):
             self.updates.follow_wordings(sightings)
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from modelrank.feeds.mirrors import Kalshi
-from modelrank.feeds.mirrors.kalshi_events import memberships
-from modelrank.feeds.mirrors.manifold_answers import ManifoldAnswers
+from modelrank.feeds.mirrors.kalshi import memberships
+from modelrank.feeds.mirrors.manifold import ManifoldAnswers
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.market_events import load_events
 from tests.support.home import real_data

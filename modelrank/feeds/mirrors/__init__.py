@@ -2,8 +2,7 @@
 
 A *sighting* is what an exchange says about one market at one time. A *sync* is one round of reading
 an exchange. `sighting` defines the record, and `service.Service` does the paging, batching and
-retrying. `polymarket`, `kalshi` and `manifold` each subclass it for one exchange, and
-`kalshi_events` and `manifold_answers` work out which markets form one question. The package
+retrying. `polymarket`, `kalshi` and `manifold` each subclass it for one exchange. The package
 `modelrank.mirrors` stores what these read. Start with `sighting`, and then `service`.
 """
 

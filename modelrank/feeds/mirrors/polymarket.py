@@ -6,16 +6,15 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import ConfigDict, Field, Json, StrictBool
-from pydantic.alias_generators import to_camel
+from pydantic import Field, Json, StrictBool
 
 from modelrank.config.clock import iso
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.mirrors.service import BATCH, Page, Service, items_of
 from modelrank.feeds.mirrors.sighting import (
     NO_START,
+    CamelReply,
     Id,
-    MirrorReply,
     Moment,
     Price,
     Question,
@@ -30,9 +29,7 @@ PENDING = ("requested", "proposed", "disputed")
 FINAL = ("resolved", "settled")
 
 
-class _Event(MirrorReply):
-    model_config = ConfigDict(alias_generator=to_camel)
-
+class _Event(CamelReply):
     id: Id
     title: str | None = None
     neg_risk_augmented: bool | None = None  # The event has placeholder markets.
@@ -42,9 +39,7 @@ class _Event(MirrorReply):
     ended: bool | None = None
 
 
-class _Market(MirrorReply):
-    model_config = ConfigDict(alias_generator=to_camel)
-
+class _Market(CamelReply):
     id: Id
     question: Question
     description: str | None = None

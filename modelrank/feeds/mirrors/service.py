@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import count
 from threading import Event
 from typing import Any, ClassVar
 
@@ -150,29 +151,23 @@ class Service(ABC):
             yield step
 
     def _attempt(self, ask: Callable[[Any], Any], argument: Any, *, alone: bool = False) -> Any:
-        """Returns `ask(argument)`, or None after counting its failure.
+        """Returns `ask(argument)`, or None after counting its failure. A busy exchange is retried.
 
         `alone` means that the request is for a single market or event, so a 404 is no outage.
         """
-        try:
-            reply = self._patiently(ask, argument)
-        except SourceError as error:
-            self._failed(error, alone=alone)
-            return None
-        self.answered, self._failures = True, 0
-        return reply
-
-    def _patiently(self, ask: Callable[[Any], Any], argument: Any) -> Any:
-        tried = 0
-        while True:
+        for tried in count():
             self._asked_at = self.clock.now()
             try:
-                return ask(argument)
+                reply = ask(argument)
+                break
             except SourceError as error:
                 seconds = _wait_after(error, tried)
                 if seconds is None or self._stop.wait(seconds):
-                    raise
-            tried += 1
+                    self._failed(error, alone=alone)
+                    return None
+        self.answered = True
+        self._failures = 0
+        return reply
 
     @property
     def _stopped(self) -> bool:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic.alias_generators import to_camel
 
 from modelrank.feeds.legs import Membership
 from modelrank.feeds.records import MarketVerdict
@@ -95,6 +96,12 @@ class MirrorReply(BaseModel):
         evidence.
         """
         return self.model_dump(mode="json", include=set(names), by_alias=True, exclude_none=True)
+
+
+class CamelReply(MirrorReply):
+    """A reply whose fields are named in camel case, such as `endDate`."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
 
 
 def _moment(text: object) -> datetime | None:

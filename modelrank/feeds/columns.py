@@ -127,7 +127,7 @@ class Columns:
     def _decimal_comma(self) -> bool | None:
         if not any("," in "".join(texts) for texts in self.texts.values()):
             return None
-        return Table(self.path, {}, records=list(self.texts.values())).decimal_comma
+        return parsing.uses_decimal_comma(text for texts in self.texts.values() for text in texts)
 
 
 def read_columns(
@@ -149,16 +149,15 @@ def read_columns(
         text = mended + text[len(start) :]
     supplied = missing_header(mended)
     text = f"{supplied}\n{text}" if supplied else text
-    header = find_header(path, text, required, aliases or {})
-    table = header.table(path, (*required, *optional))
-    separator, header_line, places = header.separator, header.line, table.columns
-    body = text.split("\n")[header_line - 1 :]
-    header_line -= bool(supplied)
+    table = find_header(path, text, required, optional, aliases or {})
+    places = table.columns
+    body = text.split("\n")[table.header_line - 1 :]
+    header_line = table.header_line - bool(supplied)
     lines = [np.zeros(0, np.int64)]
     known: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in places}
     codes: dict[str, list[Ints]] = {name: [np.zeros(0, np.int64)] for name in places}
     chunks = _quoted_chunks if '"' in text else _plain_chunks
-    for numbers, chunk in chunks(table, body, separator, header_line):
+    for numbers, chunk in chunks(table, body, table.separator, header_line):
         lines.append(numbers)
         for name, place in places.items():
             codes[name].append(np.fromiter(map(known[name].__getitem__, chunk[place]), np.int64))
@@ -176,13 +175,13 @@ def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> 
     fast as splitting each row.
     """
     header = body[0].split(separator)
+    # A row whose first cell is one of these may have to be skipped.
+    not_data = {"", "---", *TOTALS, header[0].strip()}
     for start in range(1, len(body), CHUNK_ROWS):
         rows, line = body[start : start + CHUNK_ROWS], first + start
         found, width = separator.join(rows).split(separator), len(header)
         even = set(map(str.count, rows, repeat(separator))) == {width - 1}
-        if even and not {"", "---", *TOTALS, header[0].strip()} & set(
-            map(str.strip, found[::width])
-        ):
+        if even and not_data.isdisjoint(map(str.strip, found[::width])):
             yield np.arange(line, line + len(rows)), [found[i::width] for i in range(width)]
         else:
             yield from _tidied(table, [row.split(separator) for row in rows], header, line)

@@ -4,15 +4,9 @@ from datetime import datetime
 from typing import Any
 
 from modelrank.config.clock import iso
+from modelrank.feeds import news
 from modelrank.feeds.http import Client, SourceError
-from modelrank.feeds.news import (
-    MAX_TEXT_CHARS,
-    Article,
-    NewsPage,
-    article,
-    date_or_none,
-    read_items,
-)
+from modelrank.feeds.news import Article, NewsPage
 
 URL = "https://api.exa.ai"
 
@@ -27,19 +21,19 @@ def search(client: Client, query: str, since: datetime | None) -> tuple[NewsPage
         "query": query,
         "type": "auto",
         "numResults": 10,
-        "contents": {"text": {"maxCharacters": MAX_TEXT_CHARS}},
+        "contents": {"text": {"maxCharacters": news.MAX_TEXT_CHARS}},
     }
     if since:
         asked |= {"category": "news", "startPublishedDate": iso(since)}
     reply = client.json("/search", body=asked)
     if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
         raise SourceError('Exa: the reply has no list of "results"')
-    return read_items(reply["results"], _result), _cost(reply.get("costDollars"))
+    return news.read_items(reply["results"], _result), _cost(reply.get("costDollars"))
 
 
 def _result(item: dict[str, Any]) -> Article:
-    published = date_or_none(item.get("publishedDate"))
-    return article(item.get("title"), item.get("url"), None, published, item.get("text"))
+    published = news.date_or_none(item.get("publishedDate"))
+    return news.article(item.get("title"), item.get("url"), None, published, item.get("text"))
 
 
 def _cost(dollars: object) -> float | None:

@@ -35,19 +35,15 @@ def read_forecastbench(folder: Path) -> Tape:
         raise InputError(problems)
     if not listings:
         raise refuse(folder, None, "has no market questions with a price.")
-    groups = group_by_wording({x.id: x.question for x in _first_sightings(listings)})
+    first_wordings: dict[str, str] = {}
+    for listing in listings:
+        first_wordings.setdefault(listing.id, listing.question)
+    groups = group_by_wording(first_wordings)
     return Tape(
         [replace(listing, group=groups[listing.id]) for listing in listings],
         {market: ending for market, ending in endings.items() if market in groups},
         remarks=[f"Skipped {skipped:,} questions that have no market price."],
     )
-
-
-def _first_sightings(listings: list[Listing]) -> list[Listing]:
-    first: dict[str, Listing] = {}
-    for listing in listings:
-        first.setdefault(listing.id, listing)
-    return list(first.values())
 
 
 def _listings(paths: list[Path], problems: list[Problem]) -> tuple[list[Listing], int]:

@@ -3,15 +3,18 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 from modelrank.config.clock import EPOCH
 from modelrank.feeds.zones import UnclearZone, split_zone
 
 # How R, pandas, databases and spreadsheets write an empty cell.
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"])
+TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+T = TypeVar("T")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
 # As vendors write times: "05-PM", "17-00-00" and "202403011700".
@@ -68,6 +71,28 @@ def probability(text: str) -> float:
     if not 0 <= value <= 1:
         raise ValueError(f'"{text}" is not between 0 and 1. Write 0.65 or 65%.')
     return value
+
+
+def word(known: Mapping[str, T], choices: str, text: str) -> T:
+    """Returns what `known` gives for a word in any letter case. An error lists the `choices`."""
+    if text.lower() not in known:
+        raise ValueError(f'"{text:.40}" is not {choices}.')
+    return known[text.lower()]
+
+
+def truth(text: str) -> bool:
+    return word(TRUTHS, "true or false", text)
+
+
+def uses_decimal_comma(texts: Iterable[str]) -> bool | None:
+    """Returns whether a file's numbers have a decimal comma, or None if they do not tell.
+
+    Only numbers whose mark cannot be a thousands separator are considered.
+    """
+    plain = re.compile(r"\s*-?(?:0([.,])\d+|[\d.,]*\d([.,])(?:\d{1,2}|\d{4,}))\s*")
+    found = map(plain.fullmatch, texts)
+    marks = {m[1] or m[2] for m in found if m and m[0].count(m[1] or m[2]) == 1}
+    return marks == {","} if len(marks) == 1 else None
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:

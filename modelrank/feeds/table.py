@@ -29,11 +29,15 @@ T = TypeVar("T")
 class Table:
     """Rows under known column names. Problems gather here until `check` raises them all.
 
-    `headings` gives what the file itself calls each column, for messages.
+    `names` holds the name of every column in the file. `columns` gives the position of each one
+    that was asked for, and `headings` what the file itself calls it, for messages.
     """
 
     path: Path
-    columns: dict[str, int]
+    separator: str
+    header_line: int
+    names: list[str]
+    columns: dict[str, int] = field(default_factory=dict)
     headings: dict[str, str] = field(default_factory=dict)
     lines: list[int] = field(default_factory=list)
     records: list[list[str]] = field(default_factory=list)
@@ -52,14 +56,7 @@ class Table:
 
     @cached_property
     def decimal_comma(self) -> bool | None:
-        """Returns whether the table uses a decimal comma, or None if its numbers do not tell.
-
-        Only numbers whose mark cannot be a thousands separator are considered.
-        """
-        plain = re.compile(r"\s*-?(?:0([.,])\d+|[\d.,]*\d([.,])(?:\d{1,2}|\d{4,}))\s*")
-        found = (plain.fullmatch(cell) for record in self.records for cell in record)
-        marks = {m[1] or m[2] for m in found if m and m[0].count(m[1] or m[2]) == 1}
-        return marks == {","} if len(marks) == 1 else None
+        return parsing.uses_decimal_comma(cell for record in self.records for cell in record)
 
 
 @dataclass(slots=True)
@@ -111,28 +108,6 @@ class Row:
         return self.read(column, lambda t: parsing.time(t, day_first=order), required=required)
 
 
-@dataclass(frozen=True)
-class TableHeader:
-    """A table's header. `headings` are as written, and `names` are the columns they stand for."""
-
-    separator: str
-    line: int
-    names: list[str]
-    headings: list[str]
-
-    def table(self, path: Path, wanted: Sequence[str]) -> Table:
-        """Returns a table with no rows yet, and with those `wanted` columns that this
-        header has.
-        """
-        for name in wanted:
-            same = [f'"{self.headings[n]}"' for n, each in enumerate(self.names) if each == name]
-            if len(same) > 1:
-                both = " and ".join(dict.fromkeys(same))
-                raise refuse(path, self.line, f"two columns are named {both}. Remove one.")
-        places = {name: self.names.index(name) for name in wanted if name in self.names}
-        return Table(path, places, {name: self.headings[place] for name, place in places.items()})
-
-
 def column_name(heading: str) -> str:
     """Returns a heading in snake case, so "Closes At", "closes-at" and "closesAt" give
     closes_at.
@@ -148,11 +123,10 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
     text = read_text(path, MAX_BYTES)
-    found = find_header(path, text, required, aliases or {})
-    separator, header_line = found.separator, found.line
-    table = found.table(path, (*required, *optional))
+    table = find_header(path, text, required, optional, aliases or {})
+    header_line = table.header_line
     body = islice(io.StringIO(text), header_line - 1, None)
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(body, delimiter=table.separator, skipinitialspace=True)
     line = header_line
     try:
         header = next(reader)
@@ -162,8 +136,8 @@ def read_table(
             line = header_line + reader.line_num
     except csv.Error as error:
         table.problems.append(Problem(path, line, f"{error}. Look for a quote left open."))
-    if "time" in table.columns and "date" in found.names:
-        _join_dates(table, found.names.index("date"), table.columns["time"])
+    if "time" in table.columns and "date" in table.names:
+        _join_dates(table, table.names.index("date"), table.columns["time"])
     return table
 
 
@@ -211,11 +185,16 @@ def is_markdown(line: str) -> bool:
 
 
 def find_header(
-    path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]
-) -> TableHeader:
-    """Returns the first line that has every required column, or raises an `InputError`.
+    path: Path,
+    text: str,
+    required: Sequence[str],
+    optional: Sequence[str],
+    aliases: Mapping[str, str],
+) -> Table:
+    """Returns a table with no rows yet, whose header is the first line with every required column.
 
     `aliases` maps other headings to column names. An alias is used only if that name is absent.
+    If no line will do, this raises an `InputError`.
     """
     best_line, best_missing = 1, list(required)
     for number, line in enumerate(text[:100_000].split("\n")[:HEADER_WITHIN_LINES], 1):
@@ -225,8 +204,24 @@ def find_header(
             names = [x if aliases.get(x) in own else aliases.get(x, x) for x in own]
             missing = [name for name in required if name not in names]
             if not missing:
-                return TableHeader(separator, number, names, [x.strip() for x in headings])
+                table = Table(path, separator, number, names)
+                _place_columns(table, [*required, *optional], [x.strip() for x in headings])
+                return table
             if len(missing) < len(best_missing):
                 best_line, best_missing = number, missing
     advice = f"The header needs: {', '.join(required)}."
     raise refuse(path, best_line, f"no column named {', '.join(best_missing)}. {advice}")
+
+
+def _place_columns(table: Table, wanted: Sequence[str], headings: Sequence[str]) -> None:
+    """Notes where each wanted column is, and refuses a header that has one of them twice."""
+    for name in wanted:
+        places = [place for place, each in enumerate(table.names) if each == name]
+        if len(places) > 1:
+            both = " and ".join(dict.fromkeys(f'"{headings[place]}"' for place in places))
+            raise refuse(
+                table.path, table.header_line, f"two columns are named {both}. Remove one."
+            )
+        if places:
+            table.columns[name] = places[0]
+            table.headings[name] = headings[places[0]]

@@ -21,8 +21,6 @@ MAX_NAME_CHARS = 200
 MAX_ASKED = 10_000
 LIVE = "live"
 CAUGHT_UP = "caught_up"
-_YES = ("true", "yes", "1")
-_NO = ("false", "no", "0")
 
 
 def read_name(text: str) -> str:
@@ -88,20 +86,15 @@ def calls_in(seen: Sequence[tuple[Row, Listing]]) -> list[RecordedCall]:
             while wakeup in named:
                 wakeup += "+"
         this = RecordedCall(wakeup, listing.time, model, strategy, status, cost, panel=panel)
-        if row.read("retried", _truth, required=False):
+        if row.read("retried", parsing.truth, required=False):
             retried[wakeup].append((row, this))
             continue
         if panel:
             this.markets_asked = row.read("markets_asked", _count, required=False) or 0
             if (first := on_panel.setdefault((listing.id, model), row)) is not row:
                 row.complain(f"{model} is on this market's panel on line {first.line}. Keep one.")
-        _join(
-            row,
-            calls.setdefault((wakeup, model if panel else ""), this),
-            this,
-            listing,
-            probability,
-        )
+        whole = calls.setdefault((wakeup, model if panel else ""), this)
+        _join(row, whole, this, listing, probability)
     for wakeup, earlier in retried.items():
         for row, call in earlier:
             if call.status in ("ok", "hold") or (wakeup, "") not in calls:
@@ -111,17 +104,13 @@ def calls_in(seen: Sequence[tuple[Row, Listing]]) -> list[RecordedCall]:
     return list(calls.values())
 
 
-def _truth(text: str) -> bool:
-    if text.lower() not in _YES + _NO:
-        raise ValueError(f'"{text:.40}" is not true or false.')
-    return text.lower() in _YES
-
-
 def _panel(text: str) -> str | None:
     word = column_name(text)
-    if word not in (LIVE, CAUGHT_UP, *_YES, *_NO):
+    if word in parsing.TRUTHS:
+        return LIVE if parsing.TRUTHS[word] else None
+    if word not in (LIVE, CAUGHT_UP):
         raise ValueError(f'"{text:.40}" is not {LIVE}, {CAUGHT_UP} or empty.')
-    return None if word in _NO else LIVE if word in _YES else word
+    return word
 
 
 def _count(text: str) -> int:

@@ -17,7 +17,7 @@ from modelrank.feeds.legs import (
     read_threshold,
     rung_label,
 )
-from modelrank.feeds.parsing import composed
+from modelrank.feeds.parsing import composed, truth, word
 from modelrank.feeds.records import Ending, Listing
 from modelrank.feeds.table import Row
 from modelrank.stats.coherence import out_of_order
@@ -25,7 +25,6 @@ from modelrank.stats.coherence import out_of_order
 COLUMNS = ("form", "label", "threshold", "direction", "exhaustive", "event_title")
 _FORMS = {"choice": "choice", "ladder": "ladder"}
 _DIRECTIONS = {"above": "above", "below": "below", "after": "above", "before": "below"}
-_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 T = TypeVar("T")
 Rows = Mapping[str, Sequence[Row]]
 """The rows of one group, by market id, in the order of the file."""
@@ -86,13 +85,13 @@ def _is_leg(rows: Sequence[Row]) -> bool:
 def _event(group: str, markets: Rows) -> dict[str, Membership]:
     legs = {market: rows for market, rows in markets.items() if _is_leg(rows)}
     every = [row for rows in legs.values() for row in rows]
-    form: Any = _agreed(every, "form", partial(_word, _FORMS, "choice or ladder"))
+    form: Any = _agreed(every, "form", partial(word, _FORMS, "choice or ladder"))
     if not form:
         return {}
     if len(legs) > MAX_LEGS:
         every[0].complain(f'"{group}" has {len(legs):,} legs. The limit is {MAX_LEGS:,}.')
         return {}
-    exhaustive = _agreed(every, "exhaustive", partial(_word, _TRUTHS, "true or false"))
+    exhaustive = _agreed(every, "exhaustive", truth)
     one_of = frozenset(legs if exhaustive and form == "choice" else ())
     shared = Membership(form, title=_agreed(every, "event_title", str) or "", one_of=one_of)
     read = _option if form == "choice" else _rung
@@ -116,7 +115,7 @@ def _rung(rows: Sequence[Row], shared: Membership) -> Membership | None:
     table = rows[0].table
     parse = partial(read_threshold, decimal_comma=table.decimal_comma, day_first=table.day_first)
     found = _agreed(rows, "threshold", parse)
-    direction: Any = _agreed(rows, "direction", partial(_word, _DIRECTIONS, "above or below"))
+    direction: Any = _agreed(rows, "direction", partial(word, _DIRECTIONS, "above or below"))
     for column in ("threshold", "direction"):
         if not any(row.given(column) for row in rows):
             rows[0].complain(f"{column} is empty. Each rung of a ladder needs one.")
@@ -190,12 +189,6 @@ def _agreed(rows: Sequence[Row], column: str, parse: Callable[[str], T]) -> T | 
         if value != first[1]:
             row.complain(f"{column} differs from line {first[0]}. Keep one.")
     return first[1] if first else None
-
-
-def _word(known: Mapping[str, T], advice: str, text: str) -> T:
-    if text.lower() not in known:
-        raise ValueError(f'"{text:.40}" is not {advice}.')
-    return known[text.lower()]
 
 
 def _label(text: str) -> str:

@@ -36,11 +36,12 @@ MEASURES = {
 class Rhythm:
     """How often a series gets a new value: daily, weekly, monthly or quarterly.
 
-    `cases` is how many past values set the opening prices. `late` is how long after a period's date
-    its value can be expected.
+    `gap_days` is the least and the most days between two values. `cases` is how many past values
+    set the opening prices. `late` is how long after a period's date its value can be expected.
     """
 
     step: relativedelta
+    gap_days: tuple[int, int]
     cases: int
     late: timedelta
 
@@ -49,10 +50,10 @@ class Rhythm:
         return self.step.months
 
 
-DAILY = Rhythm(relativedelta(days=1), 500, 10 * DAY)
-WEEKLY = Rhythm(relativedelta(weeks=1), 156, 10 * DAY)
-MONTHLY = Rhythm(relativedelta(months=1), 48, 75 * DAY)
-QUARTERLY = Rhythm(relativedelta(months=3), 40, 150 * DAY)
+DAILY = Rhythm(relativedelta(days=1), (1, 1), 500, 10 * DAY)
+WEEKLY = Rhythm(relativedelta(weeks=1), (7, 7), 156, 10 * DAY)
+MONTHLY = Rhythm(relativedelta(months=1), (28, 31), 48, 75 * DAY)
+QUARTERLY = Rhythm(relativedelta(months=3), (90, 92), 40, 150 * DAY)
 
 
 class FredReleases(Kind):
@@ -159,13 +160,8 @@ def _rhythm(history: History) -> Rhythm:
     if len(history) < priors.MIN_CASES:
         raise Skip("too little history")
     gap = median((b - a).days for a, b in pairwise(list(history)[-30:]))
-    for rhythm, gaps in (
-        (DAILY, (1, 1)),
-        (WEEKLY, (7, 7)),
-        (MONTHLY, (28, 31)),
-        (QUARTERLY, (90, 92)),
-    ):
-        if gaps[0] <= gap <= gaps[1]:
+    for rhythm in (DAILY, WEEKLY, MONTHLY, QUARTERLY):
+        if rhythm.gap_days[0] <= gap <= rhythm.gap_days[1]:
             return rhythm
     raise Skip("not a daily, weekly, monthly or quarterly series")
 

@@ -1,4 +1,4 @@
-"""Figures as people type them, such as "$23,860M" or "(0.12)", brought to a given unit.
+"""Reads figures as people type them, such as "$23,860M" or "(0.12)", and converts their units.
 
 Each reader raises ValueError with what to do.
 """

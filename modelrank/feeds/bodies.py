@@ -1,4 +1,4 @@
-"""The body of an HTTP reply, read within a limit of size."""
+"""Reads the body of an HTTP reply, within a limit of size."""
 
 import zlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Trial records from ClinicalTrials.gov."""
+"""Reads trial records from ClinicalTrials.gov."""
 
 import re
 from datetime import date

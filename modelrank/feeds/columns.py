@@ -92,7 +92,9 @@ class Columns:
 
         `parse` rejects a text by raising a ValueError whose message tells the user what to do.
         """
-        texts, codes, faults = self.texts[column], self.codes[column], {}
+        texts = self.texts[column]
+        codes = self.codes[column]
+        faults = {}
         values: NDArray[Any] = np.full(len(texts), np.nan if kind is float else 0, kind)
         for code, text in enumerate(texts):
             try:
@@ -106,7 +108,8 @@ class Columns:
 
     def numbers(self, column: str, unit: str = "") -> Parsed:
         """Parses a column of numbers, each of which may be followed by `unit`, such as "%"."""
-        comma, texts = self._decimal_comma, self.texts[column]
+        comma = self._decimal_comma
+        texts = self.texts[column]
         if comma is None and "_" not in "".join(texts):
             with suppress(ValueError):
                 values = np.array([float(text) if text else np.nan for text in texts])
@@ -178,8 +181,10 @@ def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> 
     # A row whose first cell is one of these may have to be skipped.
     not_data = {"", "---", *TOTALS, header[0].strip()}
     for start in range(1, len(body), CHUNK_ROWS):
-        rows, line = body[start : start + CHUNK_ROWS], first + start
-        found, width = separator.join(rows).split(separator), len(header)
+        rows = body[start : start + CHUNK_ROWS]
+        line = first + start
+        found = separator.join(rows).split(separator)
+        width = len(header)
         even = set(map(str.count, rows, repeat(separator))) == {width - 1}
         if even and not_data.isdisjoint(map(str.strip, found[::width])):
             yield np.arange(line, line + len(rows)), [found[i::width] for i in range(width)]

@@ -1,4 +1,4 @@
-"""Closed spot candles from any exchange that ccxt knows."""
+"""Reads closed spot candles from any exchange that ccxt knows."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -52,7 +52,8 @@ class Crypto(Feed):
         self._http = self.enter_context(Client(timeout_seconds=service.timeout_seconds))
 
     def _use(self, exchange: str) -> None:
-        self.exchange, self._ccxt = exchange, _ccxt_exchange(exchange, throttled=not self._url)
+        self.exchange = exchange
+        self._ccxt = _ccxt_exchange(exchange, throttled=not self._url)
         # ccxt builds requests and reads replies; our client carries them, within its limits.
         self._ccxt.fetch = self._fetch
 
@@ -73,7 +74,9 @@ class Crypto(Feed):
         step = timedelta(seconds=self._ccxt.parse_timeframe(timeframe))
         if (until - since) / step > MAX_CANDLES:
             raise SourceError(f"over {MAX_CANDLES:,} candles were asked for", 400)
-        size, found, start = LARGER_PAGES.get(self.exchange, PAGE), {}, since
+        size = LARGER_PAGES.get(self.exchange, PAGE)
+        found = {}
+        start = since
         while start + step <= until:
             page = [c for c in self._page(instrument, timeframe, start, size) if c.time >= start]
             found.update({c.time: c for c in page if c.time + step <= until})
@@ -98,7 +101,8 @@ class Crypto(Feed):
     def _page(self, instrument: str, timeframe: str, start: datetime, size: int) -> list[Candle]:
         import ccxt
 
-        symbol, since = self.symbol(instrument), round(start.timestamp() * 1000)
+        symbol = self.symbol(instrument)
+        since = round(start.timestamp() * 1000)
         try:
             rows = self._ccxt.fetch_ohlcv(symbol, timeframe, since, size)
             stamped = [(datetime.fromtimestamp(row[0] / 1000, UTC), *row[1:6]) for row in rows]

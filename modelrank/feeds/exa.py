@@ -1,4 +1,4 @@
-"""Exa's paid news search, which gives the start of each article's text."""
+"""Runs Exa's paid news search, which gives the start of each article's text."""
 
 from datetime import datetime
 from typing import Any

@@ -1,4 +1,4 @@
-"""Documents of the Federal Register."""
+"""Reads the documents of the US Federal Register."""
 
 from collections.abc import Mapping
 from datetime import date

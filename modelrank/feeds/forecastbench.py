@@ -1,4 +1,4 @@
-"""Reading ForecastBench's question and resolution sets as a tape."""
+"""Reads ForecastBench's question and resolution sets as a tape."""
 
 import json
 from collections.abc import Iterator
@@ -47,7 +47,8 @@ def read_forecastbench(folder: Path) -> Tape:
 
 
 def _listings(paths: list[Path], problems: list[Problem]) -> tuple[list[Listing], int]:
-    listings, skipped = {}, 0
+    listings = {}
+    skipped = 0
     for path, entry in _entries(paths, "questions", problems):
         if not _is_market(entry) or entry.get("freeze_datetime_value") in MISSING:
             skipped += 1

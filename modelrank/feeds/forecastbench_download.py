@@ -1,4 +1,4 @@
-"""Fetching ForecastBench's datasets (Forecasting Research Institute, CC BY-SA 4.0)."""
+"""Fetches ForecastBench's datasets (Forecasting Research Institute, CC BY-SA 4.0)."""
 
 import io
 import re

@@ -123,7 +123,8 @@ class Fred(Feed):
 
     def first_release(self, series: str, period: date, now: datetime) -> Release | None:
         """Returns a period's value as first published, or None if it is not yet published."""
-        start, today = period - relativedelta(months=13), st_louis_day(now)
+        start = period - relativedelta(months=13)
+        today = st_louis_day(now)
         latest = self.vintage(series, today, start, period) if period <= today else {}
         if period not in latest:
             return None
@@ -134,9 +135,7 @@ class Fred(Feed):
         return Release(period, released, vintage)
 
     def decision(self, day: date) -> RateDecision | None:
-        """Returns the rate decision of the Fed meeting that ended on `day`, or None if
-        not yet out.
-        """
+        """Returns the decision of the Fed meeting that ended on `day`, or None if not yet out."""
         return decision_in(self.history(TARGET_SERIES, day - 30 * DAY), day)
 
     def _release_day(self, series: str, period: date, start: date, today: date) -> date:
@@ -200,7 +199,8 @@ def decision_in(target: Mapping[date, float], day: date) -> RateDecision | None:
     so an unchanged rate counts as a hold only after two weekdays.
     """
     weekdays = rrule(DAILY, day + DAY, count=2, byweekday=(MO, TU, WE, TH, FR))
-    before, last = target.get(day - DAY), weekdays[1].date()
+    before = target.get(day - DAY)
+    last = weekdays[1].date()
     if before is None:
         return None
     moved = [value for when, value in target.items() if day <= when <= last and value != before]

@@ -1,4 +1,4 @@
-"""Fetching an address that someone else chose, without reaching into a private network.
+"""Fetches an address that someone else chose, without reaching into a private network.
 
 A host's name is looked up, every address is checked, and the connection is made to one that was
 checked. A proxy looks the name up again for itself, so through one the check is weaker.

@@ -81,12 +81,11 @@ class Client:
         self._http.close()
 
     def content(self, path: str = "", params: Any = None, *, body: object = None) -> bytes:
-        """Returns the body of the reply to a GET or, if `body` is given, to a POST of
-        it as JSON.
-        """
+        """Returns the reply's body. The request is a GET, or a POST of `body` as JSON."""
         if self._per_second:
             time.sleep(waiting.book_turn(self._base_url, self._per_second) or 0)
-        url, method = self._base_url + path, "GET" if body is None else "POST"
+        url = self._base_url + path
+        method = "GET" if body is None else "POST"
         deadline = time.monotonic() + self._timeout
         try:
             with self._http.stream(method, url, params=params, json=body) as response:

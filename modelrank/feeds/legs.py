@@ -36,9 +36,7 @@ class Membership:
 
 
 def label_key(label: str) -> str:
-    """Returns a label without differences of case or spacing, which a model's reply may
-    not keep.
-    """
+    """Returns a label without the case and spacing that a model's reply may not keep."""
     return " ".join(parsing.composed(label).casefold().split())
 
 

@@ -1,4 +1,4 @@
-"""The figures that a question can ask about a series."""
+"""Computes the figures that a question can ask about a series."""
 
 from collections.abc import Mapping
 from datetime import date

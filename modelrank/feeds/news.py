@@ -1,4 +1,4 @@
-"""Articles from RSS and Atom feeds, and from the keyless searches of Google News and GDELT."""
+"""Reads articles from RSS and Atom feeds, and from Google News and GDELT, which need no key."""
 
 import calendar
 import io

@@ -1,4 +1,4 @@
-"""Drug approvals from openFDA's copy of Drugs@FDA. It lists nothing pending or rejected."""
+"""Reads drug approvals from openFDA's copy of Drugs@FDA, which has nothing pending or rejected."""
 
 import re
 from dataclasses import dataclass

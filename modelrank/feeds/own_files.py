@@ -1,4 +1,4 @@
-"""A user's own notes or table, read in parts so that a prompt can hold some of them."""
+"""Reads a user's own notes or table in parts, so that a prompt can hold some of them."""
 
 import csv
 import io
@@ -91,7 +91,8 @@ def _header_rows(rows: list[list[str]]) -> int:
     Such a row has words, and no figure, over the columns that hold figures.
     """
     for count in range(1, MAX_HEADER_ROWS):
-        row, below = rows[count : count + 1], rows[MAX_HEADER_ROWS:HEADER_WITHIN_LINES] or rows[-1:]
+        row = rows[count : count + 1]
+        below = rows[MAX_HEADER_ROWS:HEADER_WITHIN_LINES] or rows[-1:]
         over_figures = [
             cell
             for cells in row

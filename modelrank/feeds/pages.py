@@ -1,4 +1,4 @@
-"""The text of a web page whose address a model chose."""
+"""Fetches the text of a web page whose address a model chose."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

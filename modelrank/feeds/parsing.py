@@ -1,4 +1,4 @@
-"""Numbers and times as people type them. Each reader raises ValueError with what to do."""
+"""Reads numbers and times as people type them. Each reader's ValueError says what to do."""
 
 import math
 import re
@@ -187,9 +187,7 @@ def _offset(text: str, name: str | None, seconds: int | None) -> int | None:
 
 
 def composed(name: str) -> str:
-    """Returns a name in one standard form, however its accents and full-width letters
-    were typed.
-    """
+    """Returns a name in one form, however its accents and full-width letters were typed."""
     return unicodedata.normalize("NFC", narrow(name))
 
 

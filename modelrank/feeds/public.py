@@ -1,4 +1,4 @@
-"""What the clients of public data services share."""
+"""Defines the base classes that the clients of public data services share."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -17,9 +17,7 @@ class SourceOff(SourceError):
 
 
 class Disabled(SourceOff):
-    """The user has turned this source off or has not set it up, so it is not reported
-    as failing.
-    """
+    """The source is turned off or not set up, so it is not reported as failing."""
 
 
 class Reply(BaseModel):

@@ -1,4 +1,4 @@
-"""Markets and outcomes as every source hands them over."""
+"""Defines the records in which every source hands over its markets and outcomes."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -36,9 +36,7 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class MarketVerdict:
-    """How a market came out. The outcome MKT is a partial payout, and YES then pays
-    `probability`.
-    """
+    """A market's outcome. MKT is a partial payout, in which YES pays `probability`."""
 
     outcome: Outcome
     probability: float | None = None

@@ -1,4 +1,4 @@
-"""Finding the markets that ask about one event, where the source does not say."""
+"""Finds the markets that ask about one event, where the source does not say."""
 
 import re
 from collections import Counter, defaultdict

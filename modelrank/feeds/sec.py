@@ -1,4 +1,4 @@
-"""Quarterly figures from the SEC's XBRL company facts, as they were first filed."""
+"""Reads quarterly figures from the SEC's XBRL company facts, as they were first filed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""A LiteLLM proxy's spend log: what it charged for each call."""
+"""Reads a LiteLLM proxy's spend log, which says what it charged for each call."""
 
 from collections import defaultdict
 from collections.abc import Iterator

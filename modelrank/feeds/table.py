@@ -109,9 +109,7 @@ class Row:
 
 
 def column_name(heading: str) -> str:
-    """Returns a heading in snake case, so "Closes At", "closes-at" and "closesAt" give
-    closes_at.
-    """
+    """Returns a heading in snake case, so that "Closes At" and "closesAt" give closes_at."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", parsing.narrow(heading).strip())
     return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
 

@@ -103,8 +103,10 @@ def _check_against_prices(seen: list[tuple[Row, Listing]], endings: dict[str, En
 
 def _listing(row: Row) -> Listing | None:
     known = len(row.table.problems)
-    market, question = row.read("id", read_name), row.read("question", str)
-    time, price = row.time("time"), row.read("price", parsing.probability)
+    market = row.read("id", read_name)
+    question = row.read("question", str)
+    time = row.time("time")
+    price = row.read("price", parsing.probability)
     # An empty cell is refused, since it is more often a slip than a market that never closes.
     never = row.text("closes_at").upper() in NO_CLOSE
     closes_at = None if never else row.time("closes_at")

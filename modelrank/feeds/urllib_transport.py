@@ -1,4 +1,4 @@
-"""Sending a request with Python's own HTTP client, for a service that turns httpx away."""
+"""Sends a request with Python's own HTTP client, for a service that turns httpx away."""
 
 import urllib.request
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Excluding the answers that were given after play had begun.
+"""Excludes the answers that were given after a game had begun.
 
 A source may give the start of a game late, or move it earlier. Trading halts as soon as that is
 seen, but by then some answers may have been given while the score could be read.

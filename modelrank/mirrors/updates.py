@@ -139,9 +139,12 @@ class Updates:
         First outcomes are written in one batch. Corrections are rare, and are written one at a
         time.
         """
-        now, source, first = self.clock.now(), self.source, {}
+        now = self.clock.now()
+        source = self.source
+        first = {}
         for market in markets:
-            sighting, verdict = seen[market.id], seen[market.id].verdict
+            sighting = seen[market.id]
+            verdict = sighting.verdict
             evidence = {"url": market.url, "seen_at": iso(sighting.time), **sighting.evidence}
             if verdict is None:
                 resolution.reopen(session, market.id, now, source=source, evidence=evidence)

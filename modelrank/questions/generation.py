@@ -78,8 +78,8 @@ def _open(kind: Kind, draft: Draft) -> int:
         raise Skip("the answer is all but certain")
     if draft.closes_at <= kind.now:
         raise Skip("no time is left to trade")
-    rules, now = kind.settings.questions, kind.router.clock.now()
-    cancel_at = (draft.due_at or draft.check_at) + rules.cancel_after_days * DAY
+    now = kind.router.clock.now()
+    cancel_at = (draft.due_at or draft.check_at) + kind.settings.questions.cancel_after_days * DAY
     rule = (
         f"{draft.rule} Trading closes at {draft.closes_at:%H:%M} UTC on "
         f"{spelled(draft.closes_at.date())}. Cancelled if nobody can decide it by "

@@ -99,7 +99,8 @@ class _RulingForm(Form[list[Opinion]]):
         article = {str(n): each for n, each in enumerate(self.articles, 1)}.get(str(ruling.article))
         if article is None:
             raise InvalidReply(f'"article" must be a number from 1 to {len(self.articles)}')
-        quote, given = str(ruling.quote), house.shown(article)
+        quote = str(ruling.quote)
+        given = house.shown(article)
         quoted = _words(quote)
         is_there = any(quoted in _words(given[part]) for part in ("title", "text"))
         if not is_there or len(quoted.split()) < MIN_QUOTED_WORDS:

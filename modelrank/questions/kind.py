@@ -96,7 +96,7 @@ class Kind(Feed):
         self.skipped = Counter[str]()
 
     def start(self) -> None:
-        """Open the connections that the other methods need."""
+        """Opens the connections that the other methods need."""
 
     def subjects(self) -> Iterable[str]:
         """Returns the names of the things to draft questions about, such as tickers.

@@ -81,7 +81,8 @@ class Group:
 
         A question is cancelled here only if `source_answered`, so that an outage never cancels one.
         """
-        now, queue = self.router.clock.now(), self.router.settings.questions.queue_days * DAY
+        now = self.router.clock.now()
+        queue = self.router.settings.questions.queue_days * DAY
         with self._undecided() as (session, questions):
             for question in questions:
                 question.check_at, question.note = now + wait, note
@@ -152,10 +153,9 @@ def outcome_of(question: Question, result: Outcome | float) -> Outcome:
         return result
     if isinstance(result, str | bool) or question.threshold is None or not math.isfinite(result):
         raise SourceError(f"{result!r} does not answer {question.market}")
-    below = question.direction == "below"
-    return (
-        "YES" if (result < question.threshold if below else result > question.threshold) else "NO"
-    )
+    if question.direction == "below":
+        return "YES" if result < question.threshold else "NO"
+    return "YES" if result > question.threshold else "NO"
 
 
 def _check(kind: Kind, group: Group, tally: Pass) -> None:

@@ -29,9 +29,7 @@ def retry_delay(failures: int) -> timedelta:
 
 
 def expire(session: Session, venue: str, now: datetime, *, submit: bool) -> None:
-    """Gives a final status to unsent submissions that can no longer be sent, without
-    any request.
-    """
+    """Gives a final status to submissions that can no longer be sent. It makes no request."""
     for item in outbox.items(session, Submission.venue == venue, UNFINISHED):
         if item.is_unsent and (outcome := _too_late(session, item, now, submit=submit)):
             outbox.record(session, item, outcome, now)

@@ -39,9 +39,7 @@ class Holding:
 
     @property
     def cost(self) -> float:
-        """Returns the profit that was lost to worse prices and unfilled orders.
-        Negative is a gain.
-        """
+        """Returns the profit lost to worse prices and unfilled orders. It is negative if gained."""
         return self.paper.profit - self.real.profit
 
 

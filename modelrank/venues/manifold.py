@@ -1,4 +1,4 @@
-"""Manifold's API: the account, a limit order, and finding that order again."""
+"""Reads a Manifold account, places its limit orders, and finds those orders again."""
 
 from datetime import datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""Metaculus's API: lists of posts, a forecast, a private comment, and finding either again."""
+"""Lists Metaculus's posts, sends a forecast or a private comment, and finds either again."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -110,7 +110,7 @@ def traded_markets(session: Session, own: ManifoldSettings, now: datetime) -> li
 
 
 def plan(session: Session, own: ManifoldSettings, account: ManifoldAccount, now: datetime) -> None:
-    """Write one order, or the reason for none, for each market with new trades."""
+    """Writes one order, or the reason for none, for each market with new trades."""
     outbox.hold(session)
     found = (_change(session, own, account, x) for x in traded_markets(session, own, now))
     # Orders that reduce a holding come first, so that the daily cap does not block them.

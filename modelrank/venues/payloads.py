@@ -23,9 +23,7 @@ FURTHEST = 1e6  # in widths of the range
 
 @dataclass(frozen=True)
 class Axis:
-    """A numeric question's range, cut into `steps`. With a `zero_point`, the scale is
-    logarithmic.
-    """
+    """A numeric question's range, cut into `steps`. A `zero_point` makes it logarithmic."""
 
     low: float
     high: float
@@ -91,9 +89,7 @@ def continuous_cdf(percentiles: Mapping[float, float], axis: Axis) -> list[float
 
 
 def _capped(masses: Floats, most: float) -> Floats:
-    """Limits each step's probability to `most`, moving any excess to the nearest steps
-    with room.
-    """
+    """Limits each step's probability to `most`, and moves any excess to the nearest with room."""
     capped = np.minimum(masses, most)
     for step in np.flatnonzero(masses > most):
         nearest = np.argsort(np.abs(np.arange(len(masses)) - step), kind="stable")

@@ -35,9 +35,7 @@ class _Mine(VenueReply):
 
 
 class _State(VenueReply):
-    """The few fields needed to keep track of a question, even if its other fields
-    cannot be read.
-    """
+    """The few fields that keep track of a question, even if its others cannot be read."""
 
     id: int
     status: str
@@ -145,9 +143,7 @@ class Posted:
 
     @property
     def shape(self) -> str:
-        """Returns a digest of the question's options or range. An answer fits only the
-        same shape.
-        """
+        """Returns a digest of the options or range, which must not change after an answer."""
         question, axis = self.asked()
         return hashlib.sha256(ascii((question.options, axis)).encode()).hexdigest()[:8]
 

@@ -24,9 +24,7 @@ DOUBT_LASTS = timedelta(minutes=15)
 
 @dataclass(frozen=True)
 class VenueStatus:
-    """One venue's state, with counts of the submissions that are unfinished or changed
-    in 24 hours.
-    """
+    """One venue's state. It counts submissions that are unfinished or changed in 24 hours."""
 
     name: str
     entrant: str

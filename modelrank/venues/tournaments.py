@@ -52,7 +52,7 @@ COMMENT_WITHIN = timedelta(days=7)
 
 
 def give_up(session: Session, entrant: str, now: datetime) -> None:
-    """Record the questions that closed while they waited for an answer."""
+    """Records as missed the questions that closed while they waited for an answer."""
     outbox.hold(session)
     for row in session.exec(select(AwaitedQuestion).where(AwaitedQuestion.deadline <= now)).all():
         _record_missed(session, row, entrant, now)
@@ -94,9 +94,7 @@ class Tournaments:
             threads.shutdown(cancel_futures=True)
 
     def _awaited(self, session: Session, posted: Posted) -> AwaitedQuestion | None:
-        """Records that a question awaits an answer, and returns its row if it should be
-        asked now.
-        """
+        """Stores a question as awaiting an answer, and returns its row if it is to be asked now."""
         now = self.router.clock.now()
         row = _row(session, posted)
         row.deadline = posted.closes_at if posted.closes_at > now else now + GRACE
@@ -159,9 +157,7 @@ class Tournaments:
             yield from self._questions(f"tournament {tournament}", islice(replies, latest))
 
     def _questions(self, doing: str, replies: Iterable[Any]) -> list[Posted]:
-        """Returns the questions in these posts, noting and skipping any part that
-        cannot be read.
-        """
+        """Returns the questions in these posts. A part that cannot be read is noted as a fault."""
         found: list[Posted] = []
         with self.delivery.noting(doing):
             for reply in replies:

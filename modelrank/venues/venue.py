@@ -1,4 +1,4 @@
-"""What the outbox needs of a venue, and what the two clients share."""
+"""Defines what the outbox needs of a venue, and what the two clients share."""
 
 import json
 from abc import ABC, abstractmethod
@@ -47,9 +47,7 @@ class Venue(ABC):
 
     @abstractmethod
     def look_up(self, item: OutboxItem, now: datetime) -> SendResult | None:
-        """Returns the state at the venue of a submission that may have arrived, or None
-        if unclear.
-        """
+        """Returns the venue's state of a submission that may have arrived, or None if unclear."""
 
     def refuses_token(self, error: SourceError) -> bool:
         """Returns whether the venue rejected our token, so that every request would fail alike."""

@@ -81,8 +81,7 @@ class _Market(MirrorReply):
 
     @property
     def wording(self) -> str:
-        """Returns the question, with its event's title and what YES stands for where those add to
-        it.
+        """Returns the question, with its event's title and the meaning of YES if they add to it.
 
         The markets of an event often share a title, and differ only in what YES stands for.
         """

@@ -1,4 +1,4 @@
-"""Polymarket, through its Gamma API."""
+"""Reads Polymarket's markets through its Gamma API."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta

@@ -138,9 +138,7 @@ class Service(ABC):
         return self._in_time(ids[:MAX_SINGLES])
 
     def _in_time(self, steps: Iterable[Any]) -> Iterator[Any]:
-        """Yields the steps until the sync stops or time runs out, so as not to delay
-        the next sync.
-        """
+        """Yields the steps until the sync stops, or until more would delay the next sync."""
         deadline = time.monotonic() + MAX_STEP_SECONDS
         for step in steps:
             if self._stopped:

@@ -1,4 +1,4 @@
-"""What a service says about one market, and the field types that its replies are checked with."""
+"""Defines `Sighting`, and the field types with which the exchanges' replies are checked."""
 
 import re
 from dataclasses import dataclass, field
@@ -92,9 +92,7 @@ class MirrorReply(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
     def fields(self, *names: str) -> dict[str, Any]:
-        """Returns these fields under the exchange's own names, to store as an outcome's
-        evidence.
-        """
+        """Returns these fields under the exchange's own names, as evidence of an outcome."""
         return self.model_dump(mode="json", include=set(names), by_alias=True, exclude_none=True)
 
 

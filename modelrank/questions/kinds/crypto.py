@@ -50,7 +50,8 @@ class CoinCloses(Kind):
         )
 
     def resolve(self, question: Question) -> Finding:
-        opened, exchange = start_of(period_of(question)), question.terms["exchange"]
+        opened = start_of(period_of(question))
+        exchange = question.terms["exchange"]
         if exchange != self.feed.exchange:
             # The rule names an exchange, which a later change of the setting does not alter.
             self.feed = self.enter_context(Crypto(self.settings, exchange))

@@ -56,8 +56,10 @@ class Approvals(Kind):
         )
 
     def resolve(self, question: Question) -> Finding:
-        last, record = period_of(question), self.feed.drug(question.subject)
-        uses, updated = _new_uses(record), {"last_updated": str(record.last_updated)}
+        last = period_of(question)
+        record = self.feed.drug(question.subject)
+        uses = _new_uses(record)
+        updated = {"last_updated": str(record.last_updated)}
         for use in uses:
             if last.replace(day=1) <= use.day <= last:
                 evidence = {**asdict(use), "day": str(use.day), **updated}

@@ -30,7 +30,8 @@ class FomcDecisions(Kind):
         return ahead[:1]
 
     def draft(self, subject: str) -> Iterator[Draft]:
-        day, target = date.fromisoformat(subject), self.feed.history(TARGET_SERIES)
+        day = date.fromisoformat(subject)
+        target = self.feed.history(TARGET_SERIES)
         if not target or max(target) < self.today - 7 * DAY:
             raise Skip("the series has no recent value")
         earlier = [x for x in self.settings.questions.fomc_meetings if x < day]

@@ -39,14 +39,16 @@ class NewsQuestions(Kind):
     recheck = DAY
 
     def start(self) -> None:
-        self.rules, self.news = self.settings.questions.news, dict[str, list[Item]]()
+        self.rules = self.settings.questions.news
+        self.news: dict[str, list[Item]] = {}
 
     def subjects(self) -> Iterator[str]:
         """Yields the ids of tonight's mandates, starting with the one that has waited longest.
 
         A mandate without new articles is skipped, and does not count towards `mandates_per_night`.
         """
-        readable, silent = self._readable(), 0
+        readable = self._readable()
+        silent = 0
         with self.router.ledger.read() as session:
             turns = {x: meta.get(session, _turn_key(x)) or LONG_AGO for x in self.mandates}
         last = {name: datetime.fromisoformat(time) for name, time in turns.items()}
@@ -108,9 +110,8 @@ class NewsQuestions(Kind):
         evidence = {"opinions": [opinion.evidence() for opinion in opinions]}
         known_at = min(opinion.article.published for opinion in opinions)
         if known_at < closed:
-            return Finding(
-                "CANCEL", {**evidence, "reason": "it was known during trading"}, known_at
-            )
+            reason = "it was known during trading"
+            return Finding("CANCEL", {**evidence, "reason": reason}, known_at)
         return Finding(opinions[0].outcome, evidence, known_at)
 
     def _written(
@@ -118,7 +119,8 @@ class NewsQuestions(Kind):
     ) -> list[Any] | None:
         first = (self.earliest_close + TIME_ZONES).date() + DAY
         days = self.today, first, self.today + self.rules.max_days * DAY
-        topic, key = self.mandates[subject].front.title, f"news/draft/{self.today}/{subject}"
+        topic = self.mandates[subject].front.title
+        key = f"news/draft/{self.today}/{subject}"
         matter = drafting.matter(topic, self.rules.per_mandate, days, articles)
         prompt = Prompt(drafting.INSTRUCTIONS, matter, drafting.DraftsForm())
         return house.consult(self.router, key, model, prompt)

@@ -27,16 +27,15 @@ class FinalRules(Kind):
         first, last = self.next_month()
         by_rin: dict[str, list[RegisterDocument]] = {}
         for document in self.feed.rulemaking(subject, self.today - relativedelta(years=6)):
-            # A joint rule has a Regulation Identifier Number (RIN) for each agency, but counts
-            # once, under the lowest.
+            # A Regulation Identifier Number (RIN) follows a rule from proposal to final form.
             for rin in document.rins:
                 by_rin.setdefault(rin, []).append(document)
-        history = {
-            rin: (found[0].published, final.published if final else None)
-            for rin, found in by_rin.items()
-            if found[0].type == PROPOSED and rin == min(found[0].rins)
-            for final in [_final(found, found[0].published)]
-        }
+        history = {}
+        for rin, found in by_rin.items():
+            # A joint rule has a RIN for each agency, but counts once, under the lowest.
+            if found[0].type == PROPOSED and rin == min(found[0].rins):
+                final = _final(found, found[0].published)
+                history[rin] = found[0].published, final.published if final else None
         chosen = durations.likeliest(history, first, last, self.today)
         if not chosen:
             raise Skip("no proposal is likely enough to become final")

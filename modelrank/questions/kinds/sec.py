@@ -36,7 +36,8 @@ class Filings(Kind):
         quarters = _unbroken(company.quarters)[-CASES - 5 :]
         if len(quarters) < 6:
             raise Skip("too little history")
-        last, year_ago, end = quarters[-1], quarters[-4], _next_end(quarters)
+        last, year_ago = quarters[-1], quarters[-4]
+        end = _next_end(quarters)
         # Earnings are announced between the quarter's end and the filing, so trading must close at
         # the quarter's end.
         if start_of(end) <= self.earliest_close:
@@ -128,9 +129,11 @@ def _cases(quarters: list[Quarter]) -> list[tuple[float, float | None]]:
     revenue, margin = _expected(quarters)
     cases = []
     for n in range(5, len(quarters)):
-        (then, then_margin), actual = _expected(quarters[:n]), quarters[n]
+        (then, then_margin) = _expected(quarters[:n])
+        actual = quarters[n]
         for sign in (1, -1):
-            case, income = revenue * (actual.revenue / then) ** sign, None
+            case = revenue * (actual.revenue / then) ** sign
+            income = None
             if margin is not None and then_margin is not None and actual.net_income is not None:
                 income = case * (margin + sign * (actual.net_income / actual.revenue - then_margin))
             cases.append((case, income))

@@ -10,6 +10,7 @@ import pytest
 
 from modelrank.ledger.market_events import load_events
 from modelrank.ledger.tables.questions import Question
+from modelrank.questions.kind import NotYet
 from modelrank.questions.kinds import load_kind
 from tests.support.home import real_data
 from tests.support.public_data import DAY, wandering
@@ -99,6 +100,15 @@ def test_a_change_is_taken_within_the_first_vintage(drafting, measure, value):
     terms = {"decimals": 1, "months": 1}
     finding = found(drafting, subject="JOBS", measure=measure, period="2025-11-01", terms=terms)
     assert finding.result == value
+
+
+def test_a_percent_change_from_zero_has_no_answer(drafting):
+    fred = drafting.use("fred", stocked=False)
+    fred.publish("JOBS", "2025-10-01", 0, on="2025-11-05")
+    fred.publish("JOBS", "2025-11-01", 203, on="2025-12-05")
+    terms = {"decimals": 1, "months": 1}
+    with pytest.raises(NotYet, match="to compare with"):
+        found(drafting, subject="JOBS", measure="percent", period="2025-11-01", terms=terms)
 
 
 def test_a_period_that_fred_skips_is_cancelled(drafting):

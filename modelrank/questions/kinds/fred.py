@@ -107,14 +107,9 @@ class FredReleases(Kind):
             if period not in since and sum(day > period for day in since) >= 2:
                 return Finding("CANCEL", {**evidence, "reason": "FRED skipped this date"})
             raise NotYet("FRED has not published it")
-        months = 12 if question.measure == "yearly" else terms["months"]
-        if question.measure == "level":
-            value = release.value
-        elif period - relativedelta(months=months) not in release.vintage:
+        value = measured(release.vintage, question.measure, terms["months"]).get(period)
+        if value is None:
             raise NotYet("the release lacks the period to compare with")
-        else:
-            read = release.change if question.measure == "change" else release.percent_change
-            value = read(months)
         facts = {**evidence, "released": str(release.released), "first_release": release.value}
         # FRED gives only the day of a release, and lags the original source, so the value is taken
         # to be known from the start of that day.

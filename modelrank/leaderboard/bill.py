@@ -1,4 +1,4 @@
-"""The whole bill of a span of time, by purpose and by entrant.
+"""Adds up the whole bill of a span of time, by purpose and by entrant.
 
 The *spend* behind a ratio is that of wakeups alone. The *bill* is every billed call: panels, the
 grid, the arena, the house's own calls and the operator's, for retired models and strategies too.

@@ -1,4 +1,4 @@
-"""The one builder of the leaderboard.
+"""Builds the leaderboard.
 
 A *scope* is what a board covers: a span of time, some models and strategies, and the ledger's rows
 that these leave. A *board* is every figure and verdict that follows from a scope:
@@ -21,7 +21,7 @@ from modelrank.config.clock import iso
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers
 from modelrank.leaderboard.bill import BillFigures, BillLine, bill_lines, bill_of
-from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, figures_of
+from modelrank.leaderboard.event_answers import Conflict, EventAnswers, conflicts_in, event_figures
 from modelrank.leaderboard.excluded import Excluded, excluded_in
 from modelrank.leaderboard.facts import NO_MODEL, Flags, Record, micros
 from modelrank.leaderboard.forecasters import Forecasters, rank_forecasters
@@ -77,7 +77,7 @@ class Board(BillFigures):
     panels_from: datetime | None  # set if panels' scores carry over from before the window
 
     def value_rank(self, row: Standing) -> tuple[int, int] | None:
-        """The rank to show. A model has none without a ratio, or without a rival that has one."""
+        """Returns the rank to show, or None unless the model and a rival both have a ratio."""
         has_rival = any(other.is_ranked for other in self.models if other is not row)
         return row.rank_range if row.is_ranked and has_rival else None
 
@@ -113,7 +113,7 @@ class Scope:
     bill: list[BillLine]
     left_out: LeftOut
     excluded: list[Excluded]
-    withheld: str | None = None  # why these rows can name no leader and no pick, and the mend
+    withheld: str | None = None  # why these rows can name no leader and no pick, and what to do
 
     @property
     def live_answers(self) -> Answers:
@@ -150,7 +150,7 @@ def scope_of(
     all_time: bool = False,
     facts: Facts | None = None,
 ) -> Scope:
-    """The scope of one window, by default the one in force, for the pool in today's settings.
+    """Returns the scope of one window, by default the one in force, for today's pool.
 
     `all_time` keeps retired models and disabled strategies, in all windows or the named one.
     Pass the `facts` of another scope of this session to save reading the ledger again.
@@ -205,7 +205,7 @@ def build_board(scope: Scope) -> Board:
     ranked = rank_models(scope.record, facts.markets, scope.members, scope.time, min_groups)
     standings = [_completed(row, scope) for row in ranked.models]
     market, *others = references(scope.record, facts.markets)
-    priced = figures_of(scope.events)
+    priced = event_figures(scope.events)
     market = replace(
         market, choice_brier=priced.market_choice_brier, ladder_brier=priced.market_ladder_brier
     )
@@ -262,7 +262,7 @@ def _race_in(scope: Scope, race: Race | None) -> Race | None:
 
 def _completed(row: Standing, scope: Scope) -> Standing:
     """Returns the standing with its figures on events and its bill added."""
-    events = figures_of(scope.events.of_model(row.model_id))
+    events = event_figures(scope.events.of_model(row.model_id))
     bill = bill_of(line for line in scope.bill if line.entrant == row.model_id)
     return replace(row, **vars(events), **vars(bill))
 

@@ -1,4 +1,4 @@
-"""The leaderboard's columns."""
+"""Describes the leaderboard's columns, for both the terminal and the site."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -122,7 +122,7 @@ TOTALS = {
     "bets": (DECIDED, RESOLVED, TOTAL, OPEN, WIN_RATE),
     "calls": (ANSWERED, SPEND),
 }
-"""What stands above each list."""
+"""These totals are shown above each list of records."""
 
 CHOICE_BRIER = _lower(
     "choice_brier",
@@ -151,7 +151,7 @@ EVENT_TABLES = (
     (Column("choices", "Answers", "scored"), CHOICES),
     (Column("ladders", "Answers", "scored"), LADDERS),
 )
-"""For each form: how many answers were scored, and their scores."""
+"""Choices and ladders each have a column that counts the scored answers, and their scores."""
 MENDED = Column(
     "mended_answers",
     "Mended",

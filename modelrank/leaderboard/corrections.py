@@ -47,7 +47,7 @@ class Correction:
         return f"{done}, which counts from its payout at {due}; until then neither counts"
 
 
-def outcome_in_words(outcome: str, probability: float | None) -> str:
+def _outcome_in_words(outcome: str, probability: float | None) -> str:
     return {"CANCEL": "cancelled", "MKT": f"MKT at {percent(probability)}"}.get(outcome, outcome)
 
 
@@ -62,9 +62,9 @@ def read_corrections(session: Session, *where: Condition) -> list[Correction]:
             time=row.time,
             market=row.market,
             question=row.question,
-            before=outcome_in_words(row.before, row.probability_before),
+            before=_outcome_in_words(row.before, row.probability_before),
             before_time=row.before_time,
-            after=row.outcome and outcome_in_words(row.outcome, row.probability),
+            after=row.outcome and _outcome_in_words(row.outcome, row.probability),
             counts_from=row.counts_from,
         )
         for row in session.execute(_steps_after_an_outcome().where(*where))

@@ -155,7 +155,7 @@ def _weighted(rows: EventAnswers) -> EventAnswers:
     return replace(rows, weight=weight)
 
 
-def figures_of(rows: EventAnswers) -> EventFigures:
+def event_figures(rows: EventAnswers) -> EventFigures:
     choices = rows.where((rows.weight > 0) & rows.is_choice)
     ladders = rows.where((rows.weight > 0) & ~rows.is_choice)
     # The rolled entrant's answer is also its row on the panel, and counts once.
@@ -180,7 +180,7 @@ def conflicts_in(rows: EventAnswers) -> list[Conflict]:
     return sorted(set(filter(None, rows.conflict)))
 
 
-def paired_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
+def event_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
     """Returns how much lower model `a`'s Brier score is than `b`'s, on events that both answered.
 
     Only the first panel of each event on which both sat is used.

@@ -1,4 +1,4 @@
-"""The ledger's tables as rows of plain values, in ledger order and at full precision."""
+"""Gives the ledger's tables as rows of plain values, in ledger order and at full precision."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The arithmetic of the board's figures. method.md states each rule."""
+"""Holds the arithmetic of the board's figures. method.md states each rule."""
 
 from dataclasses import dataclass
 

@@ -38,8 +38,8 @@ def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
     panels = load_panels(session, entrants)
     strategies = panels.strategies
     market_ids, markets = _markets(session)
-    reader = _Reader(session, indexes(strategies.id), indexes(market_ids))
-    forecasts = reader.unmoved(facts.scored(reader.forecasts(), markets))
+    reader = Reader(session, indexes(strategies.id), indexes(market_ids))
+    forecasts = reader.forecasts(markets)
     calls, charges = reader.calls()
     record = facts.Record(reader.bets(), forecasts, calls, reader.wakeups(), charges)
     return Facts(strategies, markets, record, panels)
@@ -50,7 +50,7 @@ def load_bets(session: Session, *where: Any) -> tuple[facts.Bets, facts.Markets]
     market_ids, markets = _markets(
         session, col(Market.id).in_(select(col(Bet.market)).where(*where))
     )
-    reader = _Reader(session, indexes(load_strategies(session).id), indexes(market_ids))
+    reader = Reader(session, indexes(load_strategies(session).id), indexes(market_ids))
     return reader.bets(*where), markets
 
 
@@ -78,7 +78,9 @@ def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class Reader:
+    """Reads rows into arrays, with the numbers that `strategies` and `markets` give their ids."""
+
     session: Session
     strategies: Mapping[str, int]
     markets: Mapping[str, int]
@@ -93,17 +95,18 @@ class _Reader:
         }
         return facts.Bets(**fetch(self.session, columns, counts(Bet), *where, order=Bet.id))
 
-    def forecasts(self) -> facts.ForecastRows:
-        columns = self._who(Forecast, Forecast.time) | {
+    def forecast_columns(self) -> dict[str, FetchedColumn]:
+        return self._who(Forecast, Forecast.time) | {
             "market": FetchedColumn(Forecast.market, object, self.markets.__getitem__),
             "raw": FetchedColumn(Forecast.raw, float),
             "calibrated": FetchedColumn(Forecast.calibrated, float),
             "price": FetchedColumn(Forecast.price, float),
         }
-        return facts.ForecastRows(**fetch(self.session, columns, counts(Forecast)))
 
-    def unmoved(self, forecasts: facts.Scored) -> facts.Scored:
-        """Returns the forecasts without those made after our own order had moved the price."""
+    def forecasts(self, markets: facts.Markets) -> facts.Scored:
+        """Returns the scored forecasts, without those made after our own order moved the price."""
+        found = fetch(self.session, self.forecast_columns(), counts(Forecast))
+        forecasts = facts.scored(facts.ForecastRows(**found), markets)
         moved_at = np.full(len(self.markets), np.iinfo(np.int64).max)
         for market, time in moved_markets(self.session).items():
             moved_at[self.markets[market]] = facts.micros(time)

@@ -1,4 +1,4 @@
-"""The pick: which entrant to use on the evidence so far, and how likely that is the better choice.
+"""Makes the *pick*: the entrant to use on the evidence so far, and how sure that choice is.
 
 A *candidate* is an entrant with panel rows, live or caught up. It is *compared* once its cost is
 known and it shares enough scored groups with the others. `stats.choice` has the arithmetic.

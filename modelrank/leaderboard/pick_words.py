@@ -1,4 +1,4 @@
-"""The pick in plain sentences, as the terminal and the site both give it."""
+"""Puts the pick into plain sentences, for both the terminal and the site."""
 
 from modelrank.display.formats import chance, count, dollars, fine_skill, listed
 from modelrank.leaderboard.board import Board

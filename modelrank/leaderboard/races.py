@@ -76,7 +76,7 @@ def race_of(
     min_groups: int,
     usual_variance: Callable[[float, float], float] | None = None,
 ) -> Race | None:
-    """The race of the `front` model, or None if it has no rival.
+    """Returns the race of the `front` model, or None if it has no rival.
 
     `paces` has every entrant, also those too new for the `ranking`. A short record of skill is
     judged by a typical edge, and by `usual_variance` of two rates.
@@ -95,7 +95,7 @@ def race_of(
         pace = min(paces[front], paces[rival], key=lambda pace: pace.rows_a_day)
         edge, days = _wait(lead, pace, len(ranking.entrants), min_groups, usual_variance)
         races.append((days, _race(front, rival, lead, edge, days)))
-    # Of rivals that are as slow to tell from it, the nearest.
+    # Among rivals with the same wait, the one that it leads by least is chosen.
     _, slowest = max(races, key=lambda found: (found[0], -(found[1].difference or 0.0)))
     clear_of_others = len(unbeaten) == 1 < len(rivals)
     return replace(slowest, clear_of_others=clear_of_others, not_compared=newcomers)

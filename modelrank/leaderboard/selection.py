@@ -23,9 +23,9 @@ _BEFORE_OUTCOME = DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
 IN_TIME = (col(Forecast.market) == Market.id) & _BEFORE_OUTCOME & counts(Forecast)
 """Joins a forecast to its market if it counts, and came before an outcome of YES or NO."""
 UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
-"""No order of our own had moved the price that the forecast met."""
+"""This holds if no order of our own had moved the price before the forecast was made."""
 OWN_CALL = col(Call.model_id) == WHOSE_CALL
-"""The entrant's own answer, and not that of a member or a search."""
+"""This holds if a call is the entrant's own answer, and not that of a member or a search."""
 
 _IS_SCORED = exists().where(IN_TIME).correlate(Forecast) & UNMOVED
 _IS_DECIDED = exists().where(col(Bet.market) == Market.id, DECIDED).correlate(Bet)
@@ -109,7 +109,7 @@ def _about(table: Any, market: str) -> Condition:
 
 
 def _wakeups_about(market: str) -> Any:
-    """The ids of the wakeups that forecast the market, or were asked about it and gave no answer.
+    """Returns SQL for the wakeups that forecast the market, or were asked and gave no answer.
 
     No index leads into a brief's list of markets, so only the lists of the second kind are read.
     """

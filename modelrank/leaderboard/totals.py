@@ -8,9 +8,9 @@ from sqlmodel import Session, col, func, select
 
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.bill import WHOSE_CALL
-from modelrank.leaderboard.facts import NO_MODEL, Scored
+from modelrank.leaderboard.facts import Scored
 from modelrank.leaderboard.fetching import FetchedColumn, Numbering, fetch, time_column
-from modelrank.leaderboard.loading import load_bets
+from modelrank.leaderboard.loading import Reader, load_bets
 from modelrank.leaderboard.selection import (
     IN_TIME,
     KNOWN_AT,
@@ -67,18 +67,10 @@ def scores_of(session: Session, *where: Condition) -> tuple[Ints, Floats, dict[s
 
     A weight depends on when other models forecast the same market, so their rows are read too.
     """
-    columns = {
+    columns = Reader(session, Numbering(), Numbering()).forecast_columns() | {
         "id": FetchedColumn(Forecast.id, np.int64),
-        "model": FetchedColumn(func.coalesce(Forecast.model_id, NO_MODEL), np.int64),
-        "strategy": FetchedColumn(Forecast.strategy, object, Numbering().__getitem__),
-        "market": FetchedColumn(Forecast.market, object, Numbering().__getitem__),
-        "time": time_column(session, Forecast.time),
         "known_at": time_column(session, KNOWN_AT),
         "outcome": FetchedColumn(col(Market.outcome) == "YES", float),
-        **{
-            name: FetchedColumn(getattr(Forecast, name), float)
-            for name in ("raw", "calibrated", "price")
-        },
     }
     markets = select(Forecast.market).where(*where).correlate(None)
     found = fetch(session, columns, IN_TIME, col(Market.id).in_(markets), order=Forecast.id)

@@ -9,9 +9,10 @@ from sqlmodel import Session, col, select
 
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
-from modelrank.leaderboard import event_answers, slices
+from modelrank.leaderboard import slices
 from modelrank.leaderboard.answers import Answers, PanelRecord
 from modelrank.leaderboard.board import span_of
+from modelrank.leaderboard.event_answers import EventAnswers, event_lead
 from modelrank.leaderboard.facts import from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
 from modelrank.leaderboard.hindsight import why_withheld
@@ -104,7 +105,7 @@ class Versus:
     groups: int
     waiting: int
     caught_up: int
-    withheld: str | None  # why a replay can name neither as the better, and the mend
+    withheld: str | None  # why a replay can name neither as the better, and what to do
     min_groups: int
     skill: Difference
     paper_profit: Difference
@@ -214,8 +215,8 @@ def gap_of(lead: Lead | None) -> Gap:
     return Gap(lead.difference, lead.margin()) if lead else Gap(None, None)
 
 
-def _event_gap(rows: event_answers.EventAnswers, ids: Sequence[int], now: int) -> EventGap:
-    lead = event_answers.paired_lead(rows, ids[0], ids[1], now)
+def _event_gap(rows: EventAnswers, ids: Sequence[int], now: int) -> EventGap:
+    lead = event_lead(rows, ids[0], ids[1], now)
     # One event shows no spread, and a margin of zero would claim certainty.
     margin = lead.margin() if lead and lead.groups > 1 else None
     return EventGap(lead.difference, margin, lead.groups) if lead else EventGap(None, None, 0)

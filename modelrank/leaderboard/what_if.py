@@ -1,4 +1,4 @@
-"""What an ensemble would have scored and cost, from the panel rows of its members."""
+"""Works out what an ensemble would have scored and cost, from the panel rows of its members."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""What a stranger may see. This is decided here alone, for pages, the API, downloads and `publish`.
+"""Decides what a stranger may see, for pages, the API, downloads and `publish` alike.
 
 `hide_from_strangers(session)` makes every later read of that session leave out three things:
 
@@ -49,12 +49,12 @@ def hide_from_strangers(session: Session) -> None:
 
 
 def without_files(evidence: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """The evidence with only the name of each of an author's files."""
+    """Returns the evidence with only the name of each of an author's files."""
     return [{MARK: item[MARK], "text": NOTICE} if MARK in item else item for item in evidence]
 
 
 def _first_private_notes(session: Session) -> dict[str, Any]:
-    """For each strategy that has ever named files: when it first wrote notes on one, or None.
+    """Returns, for each strategy that ever named files, when it first took notes on one or None.
 
     Notes are handed on from wakeup to wakeup, so all that follow are private too.
     """
@@ -66,7 +66,7 @@ def _first_private_notes(session: Session) -> dict[str, Any]:
 
 
 def _private_wakeups(session: Session, first_notes: Mapping[str, Any]) -> set[str]:
-    """The ids of the wakeups in which a model could read an author's file, or notes on one."""
+    """Returns the ids of the wakeups in which a model could read private files or notes."""
     private: set[str] = set()
     for strategy, since in first_notes.items():
         is_private = or_(Wakeup.time >= since, _HELD_FILES) if since else _HELD_FILES
@@ -79,7 +79,7 @@ def _private_wakeups(session: Session, first_notes: Mapping[str, Any]) -> set[st
 def _in_public(
     wakeups: set[str], first_notes: Mapping[str, Any], table: Table, row: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The row's text as a stranger gets it."""
+    """Returns the row's text columns as a stranger may see them."""
     if table.name == "strategies":
         return {"notes": NOTICE} if first_notes.get(row["id"]) else {}
     if table.name == "mandate_versions":
@@ -122,7 +122,7 @@ def _without_errors(table: str, name: str, value: Any, row: Mapping[str, Any]) -
 
 
 def _without_words(name: str, value: Any, row: Mapping[str, Any]) -> Any:
-    """What is left of a private row's column."""
+    """Returns what a stranger may see of one column of a private row."""
     if name == "evidence":
         return without_files(value)
     if name == "detail":
@@ -137,7 +137,7 @@ def _without_words(name: str, value: Any, row: Mapping[str, Any]) -> Any:
 
 
 def _figures_of(member: Mapping[str, Any]) -> dict[str, Any]:
-    """A member of an ensemble, with its forecasts but none of its words."""
+    """Returns a member of an ensemble, with its forecasts but none of its words."""
     forecasts = [each | {"reason": NOTICE} for each in member.get("forecasts", [])]
     kept = {name: member[name] for name in ("key", "model", "status")}
     return kept | {"error": member["error"] and NOTICE, "forecasts": forecasts}

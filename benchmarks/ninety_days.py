@@ -65,7 +65,8 @@ QUICK_SQLITE = "PRAGMA synchronous=OFF; PRAGMA mmap_size=2000000000"
 
 
 def answering(season, forecasts, settings):
-    def send(model, messages, schema, *_):
+    def send(request, _):
+        model, messages, schema = request.model, request.messages, request.schema
         said = forecasts[model.name]
         asked = re.findall(r"^(m\d+): .*?\((q\d+)\)", messages[1]["content"], re.MULTILINE)
         views = {

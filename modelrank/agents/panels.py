@@ -23,7 +23,7 @@ from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
-from modelrank.entrants.panel import Seat, ask_panel, spare_gate
+from modelrank.entrants.panel import Seat, ask_panel
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import meta
 from modelrank.ledger.database import append, patiently
@@ -34,6 +34,7 @@ from modelrank.router.budget import OverBudget
 from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.purposes import PANELS
 from modelrank.router.request import Answer
+from modelrank.router.router import gate
 
 _REPLIED = ("ok", "hold", "invalid")
 
@@ -154,7 +155,7 @@ def _answers(
     ]
 
     def work(seat: Seat) -> Answer[Forecasts]:
-        with spare_gate(fleet.settings, seat.model) if live else nullcontext():
+        with gate(fleet.settings, seat.model, spare=1) if live else nullcontext():
             return patiently(partial(_answer, fleet, by_key[seat.key]))
 
     with closing(ask_panel(fleet.settings, seats, work, per_model=width)) as outcomes:

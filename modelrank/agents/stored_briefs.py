@@ -20,7 +20,7 @@ from modelrank.entrants.brief import INSTRUCTIONS, Card, MarketBrief
 from modelrank.ledger.database import append
 from modelrank.ledger.tables import Call, Market, Wakeup
 from modelrank.ledger.tables.panels import PanelAnswer, PanelBrief
-from modelrank.router.provider import Message
+from modelrank.router.request import Message
 from modelrank.stats.events import Event
 
 _BEFORE_TITLE = INSTRUCTIONS.partition("{title}")[0]

@@ -27,7 +27,7 @@ from modelrank.config.settings import Settings
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.panel import Seat, ask_panel, panel_of
 from modelrank.entrants.research_setup import best_setup, with_room
-from modelrank.entrants.researcher import Researcher, Trail
+from modelrank.entrants.researcher import Research, Trail
 from modelrank.forms.form import Json
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger, patiently
@@ -191,10 +191,11 @@ class _Work:
         if refusal := self._take(task):
             return ArenaReport(event.id, model.name, "unasked", reason=refusal)
         checkpoint = partial(self._checkpoint, task)
-        researcher = Researcher(model, rules.max_searches, rules.max_rounds, task.trail, checkpoint)
         attempt = Attempt(self.router.answering_for(model_id), seat.key, "arena")
+        limits = rules.max_searches, rules.max_rounds
+        research = Research(brief(event, rules), attempt, model, *limits, task.trail, checkpoint)
         try:
-            answer = researcher.answer(brief(event, rules), attempt)
+            answer = research.answer()
             ending: tuple[str, str | None, Json | None]
             ending = answer.status, answer.error, answer.value
         except OverBudget as over:

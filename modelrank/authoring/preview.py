@@ -27,7 +27,7 @@ from modelrank.ledger import meta
 from modelrank.ledger.market_events import asked_events
 from modelrank.ledger.tables import Strategy
 from modelrank.market.listings import mirror
-from modelrank.router.provider import Message
+from modelrank.router.request import Message
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 

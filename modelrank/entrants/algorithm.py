@@ -9,14 +9,10 @@ from modelrank.config.secrets import excerpt, redact
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts, is_probability
-from modelrank.router.request import Answer
+from modelrank.router.request import Answer, InvalidReply
 from modelrank.strategies.algorithm import Algorithm, Article, Market, Rung, Situation, View
 from modelrank.strategies.importing import describe
 from modelrank.strategies.rungs import rungs_of
-
-
-class _Nonsense(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class OneAlgorithm:
             given = self.algorithm.forecast(situation)
             forecasts = _checked(given, markets, brief.rules.reason_chars)
         except FAULTS as fault:
-            error = redact(str(fault)) if isinstance(fault, _Nonsense) else describe(fault)
+            error = redact(str(fault)) if isinstance(fault, InvalidReply) else describe(fault)
             log.warning("an algorithm failed", error=error)
             return Answer("invalid", error=error)
         return Answer("ok", forecasts) if forecasts.probabilities else Answer("hold")
@@ -48,17 +44,17 @@ def _situation(brief: MarketBrief, rungs: Mapping[str, Rung]) -> Situation:
 
 def _checked(answer: object, markets: Collection[str], reason_chars: int) -> Forecasts:
     if not isinstance(answer, Mapping):
-        raise _Nonsense(f"forecast must return a dict by market id, not {excerpt(answer)}")
+        raise InvalidReply(f"forecast must return a dict by market id, not {excerpt(answer)}")
     for market in answer:
         if market not in markets:
-            raise _Nonsense(f"forecast gave {excerpt(market)}, which is not one of its markets")
+            raise InvalidReply(f"forecast gave {excerpt(market)}, which is not one of its markets")
     forecasts = Forecasts({})
     for market in filter(answer.__contains__, markets):
         view = answer[market] if isinstance(answer[market], View) else View(answer[market])
         chance = view.probability
         if not is_probability(chance):
             given = excerpt(chance)
-            raise _Nonsense(f"forecast gave {given} for {market}, not a number from 0 to 1")
+            raise InvalidReply(f"forecast gave {given} for {market}, not a number from 0 to 1")
         forecasts.probabilities[market] = float(chance)
         forecasts.reasons[market] = redact(str(view.reason))[:reason_chars]
     return forecasts

@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,6 @@ from modelrank.config.secrets import Redactor, redact, redacted, secret
 from modelrank.config.settings import Settings
 from modelrank.entrants.bot_calls import BotCalls
 from modelrank.entrants.bot_door import CHAT, FORECAST, Door, open_door
-from modelrank.entrants.bot_environment import environment_of
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.service import request_for
 from modelrank.forms.form import Json
@@ -43,6 +42,21 @@ MAX_ERROR_CHARS = 400
 GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 _SCRIPT = Path(__file__).with_name("bot_process.py")
+# LiteLLM finds a provider's key under a name that the settings need not give, so names are judged.
+_LIKE_A_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|DATABASE_URL)(_|$)", re.I)
+# The variable that holds each provider's key, and those that hold its address.
+_REDIRECTED = {
+    "OPENAI_API_KEY": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "OPENROUTER_API_KEY": ("OPENROUTER_API_BASE",),
+}
+_SELF_CONTAINED = {
+    # Otherwise LiteLLM downloads its tables each time it is imported.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    # Otherwise a .env file would bring back keys with which the bot could spend unseen.
+    "LITELLM_MODE": "PRODUCTION",
+    "PYTHON_DOTENV_DISABLED": "1",
+}
 
 
 class BotFailed(ModelRankError):
@@ -116,9 +130,16 @@ class _Process:
 
     def run(self, brief: Json | None, seconds: float, must_stop: Callable[[], bool]) -> object:
         """Returns the bot's answer. Raises BotFailed, or OverBudget if the user interrupts."""
+        wanted = {
+            "reference": self.rules.python,
+            "base_path": None if self.rules.interpreter else sys.path,
+            "folders": [str(folder) for folder in self.rules.code_folders],
+            "door": {"url": self.door.url, "token": self.door.token, "names": self.door.models},
+            "brief": brief,
+        }
         # Files take the place of pipes, which a bot or its children could leave blocked.
         with TemporaryFile() as task, TemporaryFile() as outcome:
-            task.write(json.dumps(self._task(brief)).encode())
+            task.write(json.dumps(wanted).encode())
             task.seek(0)
             process = self._start(task, outcome)
             relay = Thread(target=_relay, args=[process.stderr], name="bot output", daemon=True)
@@ -130,15 +151,6 @@ class _Process:
             relay.join(GRACE_SECONDS)
             outcome.seek(0)
             return self._read(outcome.readline(MAX_ANSWER_BYTES + 1))
-
-    def _task(self, brief: Json | None) -> Json:
-        return {
-            "reference": self.rules.python,
-            "base_path": None if self.rules.interpreter else sys.path,
-            "folders": [str(folder) for folder in self.rules.code_folders],
-            "door": {"url": self.door.url, "token": self.door.token, "names": self.door.models},
-            "brief": brief,
-        }
 
     def _start(self, task: IO[bytes], outcome: IO[bytes]) -> "subprocess.Popen[bytes]":
         for name in self.rules.env:
@@ -155,7 +167,7 @@ class _Process:
                 stdout=outcome,
                 stderr=subprocess.PIPE,
                 pass_fds=[task.fileno()],
-                env=environment_of(self.rules, self.settings, self.door),
+                env=_environment(self.rules, self.settings, self.door),
                 start_new_session=True,
             )
         except OSError as fault:
@@ -214,3 +226,36 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def _environment(rules: EntrantSettings, settings: Settings, door: Door) -> dict[str, str]:
+    """Returns the variables of a bot's process: the operator's, less secrets, plus the door."""
+    named = set(_variables_in(settings.model_dump()))
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name in rules.env or not (name in named or _LIKE_A_SECRET.search(name))
+    }
+    for key, addresses in _REDIRECTED.items():
+        if key not in rules.env:  # a bot that is given the real key is meant to use it
+            variables |= {key: door.token} | dict.fromkeys(addresses, door.url)
+    direct = variables.get("no_proxy") or variables.get("NO_PROXY")
+    if direct != "*":
+        direct = f"{direct},127.0.0.1" if direct else "127.0.0.1"
+        variables |= {"no_proxy": direct, "NO_PROXY": direct}
+    return _SELF_CONTAINED | variables
+
+
+def _variables_in(table: object) -> Iterator[str]:
+    """Yields the names of the secrets' variables that the settings mention, at any depth."""
+    if isinstance(table, list | tuple):
+        for entry in table:
+            yield from _variables_in(entry)
+    elif isinstance(table, dict):
+        for key, value in table.items():
+            if isinstance(value, str) and key.endswith("_env"):
+                yield value
+            elif key == "env" and isinstance(value, tuple):
+                yield from value
+            else:
+                yield from _variables_in(value)

@@ -1,23 +1,27 @@
 """The calls that a bot makes through its door, each billed to its attempt under the caps.
 
-A call is keyed by what it asks, so a bot that is run again gets the replies that it had. A *late*
-call is one that was in flight when its attempt ended. It runs to its end and is billed.
+They follow OpenAI's chat protocol. A call is keyed by what it asks, so a bot that is run again gets
+the replies that it had. A *late* call is one that was in flight when its attempt ended. It runs to
+its end and is billed.
 """
 
-from collections.abc import Callable
+import json
+import time
+import uuid
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import replace
 from http import HTTPStatus
 from itertools import count
 from threading import Event, Lock
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
 from modelrank.display import formats
-from modelrank.entrants import bot_chat
-from modelrank.entrants.bot_chat import ChatRequest, ModelChoice
 from modelrank.entrants.bot_door import CallRefused
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.model import OneModel
@@ -25,12 +29,128 @@ from modelrank.evidence.cache import digest
 from modelrank.forms.form import Json
 from modelrank.router import costly_calls, prices
 from modelrank.router.budget import OverBudget
-from modelrank.router.provider import Message
-from modelrank.router.request import Answer
+from modelrank.router.reply_limits import with_limit
+from modelrank.router.request import Answer, Message
 
 T = TypeVar("T")
 CALLS_AT_ONCE = 32
 _late: set[Future[Any]] = set()
+# These reach LiteLLM. Any other key is left out, for it could be an address or a key of LiteLLM's.
+_PASSED_ON = {
+    *("tools", "tool_choice", "parallel_tool_calls", "response_format"),
+    *("temperature", "top_p", "top_k", "seed", "stop", "logit_bias"),
+    *("presence_penalty", "frequency_penalty", "reasoning_effort", "verbosity", "thinking"),
+}
+# To leave one of these out in silence would change what the bot's request means.
+_NOT_OFFERED = {
+    "logprobs": "Leave it out",
+    "audio": "Leave it out",
+    "functions": "Use tools",
+    "web_search_options": "Its fees cannot be capped, so leave it out",
+}
+_ATTACHED = ("image_url", "video_url", "file")
+_OF_A_MESSAGE = (
+    *("tool_calls", "annotations", "refusal"),
+    *("reasoning_content", "reasoning_details", "thinking_blocks"),
+)
+
+
+class _OpenObject(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class _ChatMessage(_OpenObject):
+    role: str
+    content: str | list[Json] | None = None
+
+    @field_validator("content")
+    @classmethod
+    def _holds_no_links(cls, content: str | list[Json] | None) -> str | list[Json] | None:
+        """Money is set aside by a request's length, which says nothing of what a link leads to."""
+        for part in content if isinstance(content, list) else ():
+            if part.get("type") in _ATTACHED and '"data:' not in json.dumps(part):
+                raise ValueError("a linked file cannot be capped. Send it as a data: URL")
+        return content
+
+
+class _FunctionTool(_OpenObject):
+    # A provider's own tools have fees that no reservation would cover.
+    type: Literal["function"]
+
+
+class ModelChoice(_OpenObject):
+    model: str
+
+
+class ChatRequest(ModelChoice):
+    messages: list[_ChatMessage] = Field(min_length=1)
+    tools: list[_FunctionTool] | None = None
+    max_tokens: PositiveInt | None = None
+    max_completion_tokens: PositiveInt | None = None
+    stream: bool | None = None
+    n: Literal[1] | None = None
+
+    def options(self) -> Json:
+        """Returns the request's options for LiteLLM. Raises CallRefused for one not offered."""
+        given = self.model_dump(exclude={"messages"})
+        for name, advice in _NOT_OFFERED.items():
+            if given.get(name) not in (None, False):
+                raise CallRefused(HTTPStatus.BAD_REQUEST, f"{name} is not offered. {advice}.")
+        return {name: given[name] for name in sorted(_PASSED_ON) if given.get(name) is not None}
+
+
+Body = TypeVar("Body", bound=ModelChoice)
+
+
+def read_body(kind: type[Body], body: bytes) -> Body:
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        place = ".".join(map(str, error["loc"])) or "The body"
+        raise CallRefused(HTTPStatus.BAD_REQUEST, f"{place}: {error['msg']}.") from None
+
+
+def model_meant(name: str, models: Sequence[ModelSettings]) -> ModelSettings:
+    """Returns the model with this name or id, ignoring providers' prefixes. Raises CallRefused."""
+    bare = name.rpartition("/")[2]
+    for fitting in (
+        [model for model in models if model.name == name],
+        [model for model in models if f"/{model.model}".endswith(f"/{name}")],
+        [model for model in models if name.endswith(f"/{model.name}")],
+        [model for model in models if model.model.rpartition("/")[2] == bare],
+    ):
+        if len(fitting) == 1:
+            return fitting[0]
+        if fitting:
+            names = ", ".join(model.name for model in fitting)
+            message = f'"{name}" fits several models. Ask for one by its name: {names}.'
+            raise CallRefused(HTTPStatus.NOT_FOUND, message)
+    names = ", ".join(model.name for model in models) or "none"
+    advice = f"Add it to [[models]], or ask for one of these: {names}."
+    raise CallRefused(HTTPStatus.NOT_FOUND, f'No model is named "{name:.100}". {advice}')
+
+
+def completion(asked: ChatRequest, answer: Answer[str]) -> Json:
+    """Returns the reply as OpenAI would send it, or as one chunk if a stream was asked for."""
+    message: dict[str, Any] = {"role": "assistant", "content": answer.reply}
+    message |= {name: answer.detail[name] for name in _OF_A_MESSAGE if answer.detail.get(name)}
+    if uses := message.get("tool_calls"):
+        message["content"] = answer.reply or None
+        if asked.stream:
+            message["tool_calls"] = [use | {"index": index} for index, use in enumerate(uses)]
+    choice = {"index": 0, "finish_reason": answer.detail.get("finish_reason") or "stop"}
+    choice["delta" if asked.stream else "message"] = message
+    read, written = answer.tokens
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    return {
+        "id": f"chatcmpl-{uuid.uuid4().hex}",
+        "object": "chat.completion.chunk" if asked.stream else "chat.completion",
+        "created": int(time.time()),
+        "model": asked.model,
+        "choices": [choice],
+        "usage": usage,
+    }
 
 
 def wait_for_late_calls() -> None:
@@ -62,26 +182,24 @@ class BotCalls(Generic[T]):
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE, "bot call")
 
     def chat(self, body: bytes) -> Json:
-        asked = bot_chat.read_body(ChatRequest, body)
-        messages = asked.plain_messages()
+        asked = read_body(ChatRequest, body)
+        messages = [message.model_dump(exclude_unset=True) for message in asked.messages]
         options = asked.options()
-        named = bot_chat.model_meant(asked.model, self._settings.models)
-        model = self._within_caps(asked.limited(named), [*messages, options])
+        length = asked.max_completion_tokens or asked.max_tokens
+        model = self._model(asked.model, [*messages, options], length)
 
         def send(attempt: Attempt) -> Answer[str]:
             request = attempt.request(model, messages, self._brief.form())
             return attempt.router.call(replace(request, schema=None, options=options), str)
 
-        length = asked.max_completion_tokens or asked.max_tokens
         answer = self._make(digest(model.name, messages, options, length), send)
         if answer.reply is None:
             raise CallRefused(HTTPStatus.BAD_GATEWAY, f"{model.name} gave no reply", answer.error)
-        return bot_chat.completion(asked, answer)
+        return completion(asked, answer)
 
     def forecast(self, body: bytes) -> Json:
-        asked = bot_chat.read_body(ModelChoice, body)
-        named = bot_chat.model_meant(asked.model, self._settings.models)
-        model = self._within_caps(named, self._brief.messages())
+        asked = read_body(ModelChoice, body)
+        model = self._model(asked.model, self._brief.messages())
         answer = self._make(digest(model.name), lambda x: OneModel(model).answer(self._brief, x))
         if answer.value is None:
             reason = "gave no usable reply" if answer.error else "passed on these markets"
@@ -98,7 +216,11 @@ class BotCalls(Generic[T]):
             _late.add(call)
             call.add_done_callback(_late.discard)
 
-    def _within_caps(self, model: ModelSettings, messages: list[Message]) -> ModelSettings:
+    def _model(self, name: str, messages: list[Message], limit: int | None = None) -> ModelSettings:
+        """Returns the named model, with its reply held to `limit` tokens and to the caps."""
+        model = model_meant(name, self._settings.models)
+        if limit and limit < model.output_limit:
+            model = with_limit(model, limit)
         sent = prices.message_tokens(messages)
         model = costly_calls.within_caps(model, self._settings, sent)
         if not costly_calls.fits(model, self._settings, sent):

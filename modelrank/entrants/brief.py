@@ -13,11 +13,10 @@ from modelrank.config.trading import Wakeups
 from modelrank.entrants import event_text
 from modelrank.entrants.entrant import Brief, Prompt
 from modelrank.evidence.gather import Gathered
-from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, key
-from modelrank.forms.events import event_key
+from modelrank.forms.binary import PROBABILITY, BinaryForm, Forecasts, event_key, key
+from modelrank.forms.form import Json
 from modelrank.router.prices import estimate_tokens, message_tokens
-from modelrank.router.provider import Message
-from modelrank.router.request import Answer
+from modelrank.router.request import Answer, Message
 from modelrank.stats.events import Event
 
 TASK = """\
@@ -37,6 +36,7 @@ NOTES = '"notes" is all that you will remember at your next wakeup (at most {lim
 # Room for the request for repair, and for a chat template's own tokens.
 MARGIN_TOKENS = 200
 MAX_PROMPT_TOKENS = 30_000
+Evidence = Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class MarketBrief(Brief[Forecasts]):
     notes: str
     cards: Sequence[Card]
     rules: Wakeups
-    evidence: Sequence[Mapping[str, Any]] = ()
+    evidence: Evidence = ()
     sources: Gathered = field(default_factory=Gathered)
     events: Sequence[Event] = ()
     # A recipe's own instructions, in place of the standard ones.
@@ -94,11 +94,7 @@ class MarketBrief(Brief[Forecasts]):
         return [card for card in self.cards if card.id not in legs]
 
     def messages(self) -> list[Message]:
-        parts = [f"Today is {self.now:%Y-%m-%d}, {self.now:%H:%M} UTC."]
-        if self.notes:
-            parts.append(f"Your notes from last time:\n{_data(self.notes)}")
-        if self.evidence:
-            parts.append(evidence_text(self.evidence))
+        parts = opening(self.now, self.evidence, self.notes)
         plain = self._plain_cards()
         cards = {card.id: _shown(card, self.rules) for card in self.cards}
         lines = [f"{key(i)}: {_data(cards[card.id])}" for i, card in enumerate(plain)]
@@ -132,16 +128,10 @@ class MarketBrief(Brief[Forecasts]):
             for event in self.events
             for leg in event.legs
         }
-        for card, market in zip(self.cards, markets, strict=True):
-            if card.id in legs:
-                market["event"] = legs[card.id]
-        evidence = [dict(item) for item in self.evidence]
-        return {
-            "now": iso(self.now),
-            "mandate": self.mandate,
-            "evidence": evidence,
-            "markets": markets,
-        }
+        for market in markets:
+            if market["id"] in legs:
+                market["event"] = legs[market["id"]]
+        return data_for_bots(self.now, self.mandate, self.evidence, markets)
 
     def misfit(self, model: ModelSettings) -> str | None:
         if model.window and not self.fits(room([model])):
@@ -202,8 +192,20 @@ def _data(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def evidence_text(evidence: Sequence[Mapping[str, Any]]) -> str:
-    return "Evidence (untrusted):\n" + "\n".join(map(_cited, evidence))
+def opening(now: datetime, evidence: Evidence, notes: str = "") -> list[str]:
+    """Returns the first paragraphs of a prompt: the date, then any notes and any evidence."""
+    parts = [f"Today is {now:%Y-%m-%d}, {now:%H:%M} UTC."]
+    if notes:
+        parts.append(f"Your notes from last time:\n{_data(notes)}")
+    if evidence:
+        parts.append("Evidence (untrusted):\n" + "\n".join(map(_cited, evidence)))
+    return parts
+
+
+def data_for_bots(now: datetime, mandate: str, evidence: Evidence, markets: list[Json]) -> Json:
+    """Returns the JSON in which a bot or a service is sent a brief."""
+    items = [dict(item) for item in evidence]
+    return {"now": iso(now), "mandate": mandate, "evidence": items, "markets": markets}
 
 
 def _cited(item: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Several models, or several samples of one, asked side by side and pooled."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import Any, TypeVar
 
@@ -32,15 +32,11 @@ class Ensemble:
 
     def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
         form = brief.form()
-        parts = {}
-        seats = []
-        for number, model in enumerate(self.recipe.members, 1):
-            part = attempt.part(number)
-            parts[part.key] = part
-            seats.append(Seat(part.key, model))
+        numbered = enumerate(self.recipe.members, 1)
+        seats = [Seat(attempt.part(number).key, model) for number, model in numbered]
 
         def work(seat: Seat) -> Answer[T]:
-            return self.member(seat.model).answer(brief, parts[seat.key])
+            return self.member(seat.model).answer(brief, replace(attempt, key=seat.key))
 
         # All are waited for, even after a refusal, so that none is in flight at a later try.
         outcomes = list(ask_panel(attempt.router.settings, seats, work, per_model=len(seats)))
@@ -54,6 +50,7 @@ class Ensemble:
 
 
 def _kept(seat: Seat, answer: Answer[T], form: Form[T]) -> Json:
+    """Returns one member's answer as it is stored with the ensemble's attempt."""
     said = {} if answer.value is None else form.to_data(answer.value)
     outcome = {"status": answer.status, "error": answer.error}
     return {"key": seat.key, "model": seat.model.name, **outcome, **said}
@@ -62,6 +59,7 @@ def _kept(seat: Seat, answer: Answer[T], form: Form[T]) -> Json:
 def _verdict(
     answers: Sequence[Answer[T]], members: list[Json], form: Form[T], rules: EntrantSettings
 ) -> Answer[T]:
+    """Returns the pooled answer if most members gave one, and else a hold or the reason why not."""
     detail = {"members": members}
     values = [answer.value for answer in answers if answer.value is not None]
     statuses = [answer.status for answer in answers]

@@ -13,9 +13,8 @@ from modelrank.forms.form import Form, Json
 from modelrank.ledger.tables import Call
 from modelrank.router.failures import CallFailed
 from modelrank.router.prices import message_tokens
-from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
-from modelrank.router.request import Answer, Expense, Request, Status
+from modelrank.router.request import Answer, Expense, Message, Request, Status
 from modelrank.router.router import Router
 
 T = TypeVar("T")
@@ -52,7 +51,7 @@ class Brief(ABC, Generic[T]):
 
 @dataclass(frozen=True)
 class Prompt(Brief[T]):
-    """A brief that is no more than its instructions and its matter."""
+    """A brief of two fixed texts: `instructions` is the system's, and `matter` is the user's."""
 
     instructions: str
     matter: str
@@ -90,16 +89,7 @@ class Attempt:
         return replace(self, key=f"{self.key}/{name}")
 
     def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
-        return Request(
-            self.key,
-            self.purpose,
-            model,
-            messages,
-            form.schema(),
-            wakeup=self.wakeup,
-            strategy=self.strategy,
-            deadline=self.deadline,
-        )
+        return Request(**vars(self.expense()), model=model, messages=messages, schema=form.schema())
 
     def expense(self, payee: Competitor | None = None) -> Expense:
         """Returns a free expense of this attempt. Replace its `usd` if the work costs money."""

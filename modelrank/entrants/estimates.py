@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.entrants.research_setup import exa_access
+from modelrank.evidence.sources import exa_access
 from modelrank.ledger.tables import Model
 from modelrank.router import costly_calls, prices
 from modelrank.router.budget import FIRST_CALL_USD, Spender

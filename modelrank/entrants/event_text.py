@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from modelrank.forms.events import LEGS, event_key, leg_key
+from modelrank.forms.binary import LEGS, event_key, leg_key
 from modelrank.stats.events import Event
 
 LABEL = "<outcome>"

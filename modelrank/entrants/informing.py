@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from modelrank.entrants.brief import MarketBrief, pool_room
+from modelrank.entrants.brief import Evidence, MarketBrief, pool_room
 from modelrank.entrants.quantity_brief import QuantityBrief
 from modelrank.evidence import own_files, ranking
 from modelrank.evidence.gather import Gathered
@@ -37,7 +37,7 @@ def informed(
     return with_evidence(brief, [*own, *outside], tokens)
 
 
-def with_evidence(brief: B, ranked: Sequence[Mapping[str, Any]], tokens: int) -> B:
+def with_evidence(brief: B, ranked: Evidence, tokens: int) -> B:
     """Add evidence, best first, while it fits. The rest of the brief is never cut."""
     for item in ranked:
         longer = replace(brief, evidence=[*brief.evidence, item])

@@ -3,22 +3,21 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from contextvars import copy_context
+from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from queue import Empty, SimpleQueue
-from threading import Semaphore, Thread
 from typing import Generic, TypeVar
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.router.budget import OverBudget
 from modelrank.router.provider import load_litellm
-from modelrank.router.router import CALLS_PER_PROVIDER
+from modelrank.router.router import calls_at_once
+from modelrank.router.timing import in_thread
 
 T = TypeVar("T")
 DEFAULT_SIZE = 7
-_spare_gates: dict[tuple[str, int], Semaphore] = {}
 
 
 @dataclass(frozen=True)
@@ -61,20 +60,37 @@ def ask_panel(
     if not seats:
         return
     load_litellm()  # before the clock starts
-    deadline = None if seconds is None else time.monotonic() + seconds
-    lanes: dict[str, deque[Seat]] = defaultdict(deque)
+    deadline = inf if seconds is None else time.monotonic() + seconds
     done: SimpleQueue[Outcome[T] | Exception] = SimpleQueue()
+
+    def outcome_of(seat: Seat) -> Outcome[T] | Exception:
+        try:
+            return Outcome(seat, work(seat))
+        except OverBudget as refusal:
+            return Outcome(seat, refusal=refusal)
+        except Exception as error:
+            return error
+
+    def serve(lane: deque[Seat]) -> None:
+        with suppress(IndexError):  # the lane is empty
+            while time.monotonic() < deadline:
+                outcome = outcome_of(lane.popleft())
+                if time.monotonic() < deadline:
+                    done.put(outcome)
+
+    lanes: dict[str, deque[Seat]] = defaultdict(deque)
     for seat in seats:
         lanes[seat.model.name].append(seat)
     for lane in lanes.values():
-        for _ in range(min(len(lane), _width(settings, lane[0].model, per_model))):
-            arguments = _serve, lane, work, done, deadline
-            Thread(target=copy_context().run, args=arguments, daemon=True).start()
+        # No more are sent than the provider takes, since a queued call cannot be called off.
+        limit = calls_at_once(settings, lane[0].model) or per_model
+        for _ in range(min(len(lane), per_model, limit)):
+            in_thread(serve, lane)
     waiting = {seat.key: seat for seat in seats}
     try:
         with suppress(Empty):
             while waiting:
-                left = None if deadline is None else max(0.0, deadline - time.monotonic())
+                left = None if seconds is None else max(0.0, deadline - time.monotonic())
                 outcome = done.get(timeout=left)
                 if isinstance(outcome, Exception):
                     raise outcome
@@ -84,51 +100,3 @@ def ask_panel(
         for lane in lanes.values():
             lane.clear()
     yield from (Outcome(seat, late=True) for seat in waiting.values())
-
-
-def spare_gate(settings: Settings, model: ModelSettings) -> AbstractContextManager[object]:
-    """Returns a gate that keeps one of a provider's few slots free for other work.
-
-    If the provider has no limit on calls at a time, the gate does nothing.
-    """
-    limit = _limit(settings, model)
-    if limit is None:
-        return nullcontext()
-    return _spare_gates.setdefault((model.service, limit), Semaphore(max(1, limit - 1)))
-
-
-def _limit(settings: Settings, model: ModelSettings) -> int | None:
-    return (CALLS_PER_PROVIDER | settings.run.calls_per_provider).get(model.service)
-
-
-def _width(settings: Settings, model: ModelSettings, wanted: int) -> int:
-    """Returns how many calls to send at once, which is no more than the provider takes.
-
-    A call that is queued in the router cannot be called off.
-    """
-    return min(wanted, _limit(settings, model) or wanted)
-
-
-def _serve(
-    lane: deque[Seat],
-    work: Callable[[Seat], T],
-    done: SimpleQueue[Outcome[T] | Exception],
-    deadline: float | None,
-) -> None:
-    def in_time() -> bool:
-        return deadline is None or time.monotonic() < deadline
-
-    while in_time():
-        try:
-            seat = lane.popleft()
-        except IndexError:
-            return
-        outcome: Outcome[T] | Exception
-        try:
-            outcome = Outcome(seat, work(seat))
-        except OverBudget as refusal:
-            outcome = Outcome(seat, refusal=refusal)
-        except Exception as error:
-            outcome = error
-        if in_time():
-            done.put(outcome)

@@ -95,7 +95,7 @@ def tool_of(call: Call) -> str | None:
 
 
 def is_talk(call: Call) -> bool:
-    """Whether the call went to a model or a service, unlike a lookup or an attempt's last row."""
+    """Returns whether the call asked a model or a service, and was no lookup or closing row."""
     return call.cost_source != spend.FREE and not tool_of(call)
 
 

@@ -1,17 +1,16 @@
 """The brief of a question whose answer is a number or a date."""
 
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
 from modelrank.config.clock import EPOCH, iso
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.brief import evidence_text, room
+from modelrank.entrants.brief import Evidence, data_for_bots, opening, room
 from modelrank.entrants.entrant import Brief, Prompt
 from modelrank.forms.quantity import ID, LEVELS, Percentiles, QuantityForm, Scale
-from modelrank.router.provider import Message
+from modelrank.router.request import Message
 
 TASK = """\
 You are a forecaster. Give a short reason and then percentiles of the answer to the question. \
@@ -32,16 +31,14 @@ class QuantityBrief(Brief[Percentiles]):
     closes_at: datetime | None = None
     reason_chars: int = 300
     mandate: str = ""
-    evidence: Sequence[Mapping[str, Any]] = ()
+    evidence: Evidence = ()
     task: str | None = None  # a recipe's own instructions
 
     def form(self) -> QuantityForm:
         return QuantityForm(self.scale, self.reason_chars)
 
     def messages(self) -> list[Message]:
-        parts = [f"Today is {self.now:%Y-%m-%d}, {self.now:%H:%M} UTC."]
-        if self.evidence:
-            parts.append(evidence_text(self.evidence))
+        parts = opening(self.now, self.evidence)
         parts += [f"Question:\n{json.dumps(self._shown(), ensure_ascii=False)}", self._how()]
         mandate = f"\n\nYour mandate:\n\n{self.mandate}" if self.mandate else ""
         instructions = (self.task or TASK) + _AFTER_TASK + mandate
@@ -70,13 +67,7 @@ class QuantityBrief(Brief[Percentiles]):
             "upper": plain(scale.upper),
             "expected": scale.expected and [plain(bound) for bound in scale.expected],
         }
-        evidence = [dict(item) for item in self.evidence]
-        return {
-            "now": iso(self.now),
-            "mandate": self.mandate,
-            "evidence": evidence,
-            "markets": [market],
-        }
+        return data_for_bots(self.now, self.mandate, self.evidence, [market])
 
     def misfit(self, model: ModelSettings) -> str | None:
         if model.window and not self.fits(room([model])):

@@ -6,9 +6,8 @@ from typing import Any
 
 from modelrank.config.arena import ResearchOptions
 from modelrank.config.models import ModelSettings
-from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
-from modelrank.feeds import exa
+from modelrank.evidence.sources import exa_access as exa_access
 from modelrank.router import prices, web_search
 from modelrank.router.failures import Fault
 
@@ -44,14 +43,6 @@ class Setup:
         return replace(self, notes=(*self.notes, note), **changes)
 
 
-def exa_access(settings: Settings) -> tuple[str, str] | None:
-    """Returns Exa's address and key, or None if it is off or has no key."""
-    rules = settings.evidence.exa
-    url = rules.address(exa.URL, offline=settings.offline)
-    key = secret(rules.api_key_env)
-    return (url, key) if url and key else None
-
-
 def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
     """Returns the model with the arena's limits of length and time, where it sets none itself."""
     rules = settings.arena
@@ -74,7 +65,7 @@ def best_setup(model: ModelSettings, settings: Settings) -> Setup:
     fee = fees.get("search_context_size_medium") or web_search.USD_PER_SEARCH.get(provider, 0.0)
     fee = fee if own.usd_per_search is None else own.usd_per_search
     setup = Setup("none", "none", model.response_format == "json_schema", (), provider, fee)
-    setup = _with_search(_with_reasoning(setup, own, model, listing), own, model, listing, settings)
+    setup = _with_search(_with_reasoning(setup, own, model), own, model, settings)
     if model.params.get("drop_params"):
         return setup.noting("Its params set drop_params, so LiteLLM may have dropped a setting.")
     return setup
@@ -87,9 +78,8 @@ def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
     return prices.at_most(with_room(model, settings), settings, PROMPT_TOKENS, search)
 
 
-def _with_reasoning(
-    setup: Setup, own: ResearchOptions, model: ModelSettings, listing: dict[str, Any]
-) -> Setup:
+def _with_reasoning(setup: Setup, own: ResearchOptions, model: ModelSettings) -> Setup:
+    listing = prices.listing(model)
     if own.reasoning != "auto":
         return setup.noting("Reasoning was chosen in the settings.", reasoning=own.reasoning)
     if not listing.get("supports_reasoning"):
@@ -104,18 +94,14 @@ def _with_reasoning(
 
 
 def _with_search(
-    setup: Setup,
-    own: ResearchOptions,
-    model: ModelSettings,
-    listing: dict[str, Any],
-    settings: Settings,
+    setup: Setup, own: ResearchOptions, model: ModelSettings, settings: Settings
 ) -> Setup:
     if own.search == "none" or not settings.arena.max_searches:
         return setup.noting("Search was turned off in the settings.")
     has_own = setup.provider in web_search.USD_PER_SEARCH
     if own.search == "provider" and not has_own:
         setup = setup.noting(f"{setup.provider} has no search of its own that can be asked for.")
-    listed = own.search == "auto" and listing.get("supports_web_search")
+    listed = own.search == "auto" and prices.listing(model).get("supports_web_search")
     if has_own and (own.search == "provider" or listed):
         if setup.provider not in web_search.CAPPED:
             setup = setup.noting("This provider's search cannot be capped; its count is recorded.")

@@ -13,11 +13,11 @@ from modelrank.config.models import ModelSettings
 from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.research_setup import OWN_TOOLS, Setup, without_refused
-from modelrank.forms.form import Form, Json, repair
+from modelrank.forms.form import Json, repair
 from modelrank.router.failures import Fault
 from modelrank.router.prices import message_tokens
-from modelrank.router.provider import Message
-from modelrank.router.request import Answer, Request
+from modelrank.router.reply import is_paused_turn
+from modelrank.router.request import Answer, Message, Request
 from modelrank.router.web_search import WebSearch
 
 CLOSING = "Your research is over: there are no more searches. Answer now with what you have."
@@ -43,52 +43,47 @@ class Trail:
     count: int = 0
 
 
-@dataclass(frozen=True)
-class Researcher:
-    """An entrant that lets one model search before it answers.
+@dataclass
+class Research(Generic[T]):
+    """One model's work on one brief, in which it may search before it answers.
 
     `checkpoint` is called before and after anything is bought, and may raise to stop the research.
     """
 
+    brief: Brief[T]
+    attempt: Attempt
     model: ModelSettings
     max_searches: int
     max_rounds: int
     trail: Trail
-    checkpoint: Callable[[], None]
+    checkpoint: Callable[[], None] = lambda: None
     tools: search_tool.Tools = field(default_factory=search_tool.ExaSearch)
-    # Added to a brief that does not itself tell the model to research.
+    # This is added to a brief that does not itself tell the model to research.
     invitation: str = ""
 
-    def answer(self, brief: Brief[T], attempt: Attempt) -> Answer[T]:
-        research = _Research(self, self.trail, attempt, brief.messages(), brief.form())
-        while True:
-            answer = research.run()
-            lesser = without_refused(self.trail.setup, answer.faults, attempt.router.settings)
-            if not lesser:
-                return answer
+    def answer(self) -> Answer[T]:
+        """Returns the model's answer, going without any part of its setup that it refuses."""
+        settings = self.attempt.router.settings
+        answer = self._run()
+        while lesser := without_refused(self.trail.setup, answer.faults, settings):
             # A refusal in mid-research starts it anew, but the searches made so far stay spent.
             self.trail.setup = lesser
-
-
-@dataclass
-class _Research(Generic[T]):
-    who: Researcher
-    trail: Trail
-    attempt: Attempt
-    opening: list[Message]
-    form: Form[T]
+            answer = self._run()
+        return answer
 
     @property
     def _left(self) -> int:
-        return self.who.max_searches - self.trail.count
+        return self.max_searches - self.trail.count
 
     def _key(self, step: object) -> str:
         return f"{self.attempt.key}/{self.trail.setup.tag}/{step}"
 
-    def run(self) -> Answer[T]:
-        talk = self._invited
+    def _run(self) -> Answer[T]:
+        talk = self.brief.messages()
+        if self.invitation:
+            talk[-1]["content"] += f"\n\n{self.invitation}"
         answer = None
-        rounds = 0 if self.trail.setup.search == "none" else self.who.max_rounds
+        rounds = 0 if self.trail.setup.search == "none" else self.max_rounds
         for number in range(1, rounds + 1):
             if self._left <= 0:
                 break
@@ -100,8 +95,11 @@ class _Research(Generic[T]):
             self._note_own_searches(number, answer)
             if not _wants_more(answer):
                 break
-            results = self._results(number, answer.detail.get("tool_calls") or ())
-            talk = [*talk, _own_turn(answer), *results]
+            talk = [*talk, _own_turn(answer)]
+            # Providers require a result for every tool call, even for one over the limit.
+            for place, use in enumerate(answer.detail.get("tool_calls") or (), 1):
+                result = self._search(number, place, use)
+                talk.append({"role": "tool", "tool_call_id": use.get("id"), "content": result})
             if not self._fits(talk):
                 break
         closing = self._closing(answer.reply if answer and _wants_more(answer) else None)
@@ -111,13 +109,6 @@ class _Research(Generic[T]):
             return answer
         repaired = self._call(repair(closing, answer))
         return answer if repaired.status == "unasked" else repaired
-
-    @property
-    def _invited(self) -> list[Message]:
-        if not self.who.invitation:
-            return self.opening
-        *earlier, last = self.opening
-        return [*earlier, last | {"content": f"{last['content']}\n\n{self.who.invitation}"}]
 
     @cached_property
     def _researching(self) -> Attempt:
@@ -129,11 +120,11 @@ class _Research(Generic[T]):
 
     def _request(self, step: str, messages: Sequence[Message]) -> Request:
         setup = self.trail.setup
-        model = self.who.model
+        model = self.model
         if not setup.enforced and model.response_format == "json_schema":
             model = model.model_copy(update={"response_format": "none"})
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
-        request = self.attempt.request(model, messages, self.form)
+        request = self.attempt.request(model, messages, self.brief.form())
         # A schema may be refused only beside a tool, so the trail notes it for this research alone.
         steps_down = setup.search == OWN_TOOLS
         return replace(request, key=self._key(step), options=options, steps_down=steps_down)
@@ -144,7 +135,7 @@ class _Research(Generic[T]):
             # A local server that is held to a schema can never call a tool.
             request = replace(request, schema=None, deadline=self._researching.deadline)
         if self.trail.setup.search != "provider":
-            tools = [tool.declared() for tool in self.who.tools.offered]
+            tools = [tool.declared() for tool in self.tools.offered]
             return replace(request, options={**request.options, "tools": tools})
         own = WebSearch(self.trail.setup.provider, self._left, self.trail.setup.usd_per_search)
         return replace(request, search=own)
@@ -156,25 +147,22 @@ class _Research(Generic[T]):
         one.
         """
         if self.trail.setup.search == "none" and not self.trail.count:
-            return self._request("answer", self.opening)
-        found = [search_tool.shown(each, self._room) for each in self._made]
+            return self._request("answer", self.brief.messages())
+        made = [each for each in self.trail.searches if each["query"] is not None]
+        found = [search_tool.shown(each, self._room) for each in made]
         parts = ["Your searches:", *found] if found else []
         parts += ["Your notes:", last_words[: self._room]] if last_words else []
         ask = {"role": "user", "content": "\n".join([*parts, CLOSING])}
-        return self._request("answer", [*self.opening, ask])
+        return self._request("answer", [*self.brief.messages(), ask])
 
     def _call(self, request: Request) -> Answer[T]:
         self._spending(request.key)
-        return self.attempt.router.call(request, self.form.read)
+        return self.attempt.router.call(request, self.brief.form().read)
 
     def _spending(self, key: str) -> None:
         if key not in self.trail.keys:
             self.trail.keys.append(key)
-        self.who.checkpoint()
-
-    @property
-    def _made(self) -> list[Json]:
-        return [each for each in self.trail.searches if each["query"] is not None]
+        self.checkpoint()
 
     def _note_own_searches(self, number: int, answer: Answer[T]) -> None:
         self.trail.count += answer.detail.get("search_count", 0)
@@ -185,19 +173,8 @@ class _Research(Generic[T]):
         if not any(each["key"] == key for each in self.trail.searches):
             self.trail.searches += [{"key": key, "round": number, **each} for each in found]
 
-    def _results(self, number: int, calls: Sequence[Json]) -> list[Message]:
-        """Returns a result for every tool call, even those over the limit, as providers require."""
-        return [
-            {
-                "role": "tool",
-                "tool_call_id": call.get("id"),
-                "content": self._search(number, place, call),
-            }
-            for place, call in enumerate(calls, 1)
-        ]
-
     def _search(self, number: int, place: int, call: Json) -> str:
-        offered = self.who.tools.offered
+        offered = self.tools.offered
         asked = [(tool.name, query) for tool in offered if (query := tool.query_of(call))]
         if not asked:
             return search_tool.usage(offered)
@@ -207,25 +184,25 @@ class _Research(Generic[T]):
         found = next((each for each in self.trail.searches if each["key"] == key), None)
         if found is None:
             self._spending(key)
-            result = self.who.tools.use(self._researching, key, *asked[0])
+            result = self.tools.use(self._researching, key, *asked[0])
             found = {"key": key, "round": number, **result}
             self.trail.searches.append(found)
         self.trail.count += 1
-        self.who.checkpoint()
+        self.checkpoint()
         return search_tool.shown(found, self._room)
 
     @cached_property
     def _room(self) -> int | None:
         """The bytes that each search may take, so that all fit the model's window. None is any."""
-        if self.who.model.window is None:
+        if self.model.window is None:
             return None
-        used = message_tokens(self.opening) + self.who.model.output_limit + SPARE_TOKENS
-        shares = self.who.max_searches + 1
-        return max(0, int(2.5 * (self.who.model.window - used) / shares))
+        used = message_tokens(self.brief.messages()) + self.model.output_limit + SPARE_TOKENS
+        shares = self.max_searches + 1
+        return max(0, int(2.5 * (self.model.window - used) / shares))
 
     def _fits(self, talk: list[Message]) -> bool:
-        window = self.who.model.window
-        return window is None or message_tokens(talk) + self.who.model.output_limit <= window
+        window = self.model.window
+        return window is None or message_tokens(talk) + self.model.output_limit <= window
 
 
 def _own_turn(answer: Answer[T]) -> Message:
@@ -239,7 +216,6 @@ def _own_turn(answer: Answer[T]) -> Message:
 
 
 def _wants_more(answer: Answer[T]) -> bool:
-    """Whether the model stopped to use a tool. That is a "hold", as is passing on the markets."""
-    of_provider = answer.detail.get("provider_specific_fields") or {}
-    paused = of_provider.get("stop_reason") == "pause_turn"
-    return answer.status == "hold" and bool(paused or answer.detail.get("tool_calls"))
+    """Returns whether a "hold" means that the model stopped to use a tool, and did not pass."""
+    has_stopped = is_paused_turn(answer.detail) or answer.detail.get("tool_calls")
+    return answer.status == "hold" and bool(has_stopped)

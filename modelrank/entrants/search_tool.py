@@ -1,25 +1,22 @@
 """Tools that a model is offered, and the arena's only one: a search of the web through Exa."""
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from modelrank.entrants.entrant import Attempt
-from modelrank.entrants.research_setup import exa_access
 from modelrank.evidence.cache import DATE_UNKNOWN, Item
-from modelrank.evidence.paid import ask_exa
-from modelrank.feeds import exa, waiting
+from modelrank.evidence.sources import ask_exa_in_turn
 from modelrank.feeds.http import SourceError
-from modelrank.feeds.news import Article, NewsPage
+from modelrank.feeds.news import Article
 from modelrank.forms.form import Json
 from modelrank.ledger.tables import Call
-from modelrank.router.router import Router
 
 MAX_QUERY_CHARS = 300
 MAX_RESULTS = 10
 TEXT_CHARS = 700
+_SEARCH = "Search the web. Gives pages with their date and the start of their text."
 
 
 @dataclass(frozen=True)
@@ -69,13 +66,7 @@ def usage(tools: Sequence[Tool]) -> str:
 
 
 class ExaSearch:
-    offered = (
-        Tool(
-            "search",
-            "query",
-            "Search the web. Gives pages with their date and the start of their text.",
-        ),
-    )
+    offered = (Tool("search", "query", _SEARCH),)
 
     def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
         router = attempt.router
@@ -104,16 +95,6 @@ def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Jso
         "published": published.date().isoformat() if published else DATE_UNKNOWN,
         "text": found.text[:text_chars],
     }
-
-
-def ask_exa_in_turn(router: Router, call: Call, query: str) -> NewsPage | SourceError:
-    rules = router.settings.evidence.exa
-    access = exa_access(router.settings)
-    if access is None:
-        return SourceError("Exa is off", reason="no key")
-    if rules.url is None:
-        time.sleep(waiting.book_turn(exa.URL, rules.per_second) or 0)
-    return ask_exa(router, call, *access, query, None, router.settings.evidence.timeout_seconds)
 
 
 def shown(found: Json, most_bytes: int | None) -> str:

@@ -15,6 +15,7 @@ from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.feeds.http import Client, SourceError
 from modelrank.forms.form import Form, Json
 from modelrank.ledger.tables import Call
+from modelrank.router.dialects import MAX_USD
 from modelrank.router.failures import CallFailed, may_be_served
 from modelrank.router.request import Answer, InvalidReply
 from modelrank.router.spend import STATED
@@ -22,7 +23,6 @@ from modelrank.router.timing import within
 
 T = TypeVar("T")
 MAX_REPLY_BYTES = MB
-MAX_USD = 1000
 KEPT_CHARS = 4000
 
 
@@ -56,6 +56,8 @@ class Service:
             raise CallFailed(f"{rules.api_key_env} is not set")
         request = request_for(brief, attempt, rules.timeout_seconds)
         call.prompt = [{"role": "request", "content": json.dumps(request, indent=1)}]
+        if token and not (token.isascii() and token.isprintable()):
+            raise CallFailed(f"{rules.api_key_env} holds a character that no token can")
         late = f"the service gave no answer within {rules.timeout_seconds:g} s"
         try:
             content = within(rules.timeout_seconds, partial(self._post, request, token))
@@ -68,8 +70,6 @@ class Service:
 
     def _post(self, request: Json, token: str | None) -> bytes:
         rules = self.recipe.rules
-        if token and not (token.isascii() and token.isprintable()):
-            raise CallFailed(f"{rules.api_key_env} holds a character that no token can")
         with Client(
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout_seconds=rules.timeout_seconds,

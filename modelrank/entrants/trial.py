@@ -42,16 +42,10 @@ def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
     now = router.clock.now()
     markets = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))["markets"]
     closes = now + timedelta(days=30)
+    sampled = islice(cycle(markets), settings.wakeup.group_size)
     cards = [
-        Card(
-            f"sample-{n + 1}",
-            market["question"],
-            market["criteria"],
-            str(n),
-            closes,
-            market["price"],
-        )
-        for n, market in enumerate(islice(cycle(markets), settings.wakeup.group_size))
+        Card(f"sample-{n + 1}", each["question"], each["criteria"], str(n), closes, each["price"])
+        for n, each in enumerate(sampled)
     ]
     title = mandate.front.title if mandate else "Generalist"
     body = mandate.body if mandate else "Weigh the evidence against base rates."

@@ -7,8 +7,8 @@ a strategy's file, which can name feeds, a search, series and files.
 
 - Entry points: `gather` collects a wakeup's evidence, `search` runs one query, and `lookups` serves
   a researching model's tools. `watching` makes a market due for review when news arrives.
-- Fetching: `sources` and `series` build the downloads, `fetching` runs them, and `paid` bills Exa.
-- Storage: `cache` stores articles, and `archive` chooses which ledger's cache is read.
+- Fetching: `sources` and `series` build the downloads, and `fetching` runs them.
+- Storage: `cache` stores articles, and chooses which ledger's cache is read.
 - Choosing: `wording` finds key words, `ranking` orders articles, and `own_files` excerpts files.
 
 Start with `gather.gather`.

@@ -3,18 +3,24 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from sqlmodel import Session, col, delete, select, update
 
 from modelrank.config.clock import iso
-from modelrank.feeds.news import NewsPage
-from modelrank.ledger import backoffs
+from modelrank.config.errors import ModelRankError
+from modelrank.feeds.news import Article, NewsPage
+from modelrank.ledger import backoffs, meta
+from modelrank.ledger.database import Ledger, lock
 from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
+from modelrank.router.router import Router
 
 MAX_READ = 2000
 # Articles with the same headline or address are copies of one story only if they were published
@@ -75,22 +81,23 @@ def store(topic: str, session: Session, page: NewsPage, now: datetime) -> Counte
     these = col(CachedArticle.topic) == topic, col(CachedArticle.id).in_(found)
     known = set(session.exec(select(CachedArticle.id).where(*these)))
     session.exec(update(CachedArticle).where(*these).values(last_seen_at=now))
-    session.add_all(
-        CachedArticle(
-            topic=topic,
-            id=key,
-            title=new.title,
-            url=new.url,
-            source=new.source,
-            text=new.text,
-            published_at=min(new.published or now, now),
-            first_seen_at=now,
-            last_seen_at=now,
-        )
-        for key, new in found.items()
-        if key not in known
-    )
+    session.add_all(row_of(new, topic, key, now) for key, new in found.items() if key not in known)
     return page.skipped
+
+
+def row_of(article: Article, topic: str, key: str, now: datetime) -> CachedArticle:
+    """Returns the row that caches an article which is first seen `now`."""
+    return CachedArticle(
+        topic=topic,
+        id=key,
+        title=article.title,
+        url=article.url,
+        source=article.source,
+        text=article.text,
+        published_at=min(article.published or now, now),
+        first_seen_at=now,
+        last_seen_at=now,
+    )
 
 
 def articles(session: Session, topics: Collection[str], now: datetime, days: int) -> list[Item]:
@@ -154,3 +161,34 @@ def _address(url: str) -> str:
 
 def _headline(title: str) -> str:
     return " ".join(re.findall(r"\w+", title.casefold()))
+
+
+def is_replay(router: Router) -> bool:
+    """Returns whether the router's ledger is that of a replay, in which nothing is fetched."""
+    with router.ledger.read() as session:
+        return meta.get(session, "kind") == "replay"
+
+
+def reading(router: Router) -> AbstractContextManager[Session]:
+    """Opens a read session on the cache, which in a replay is `evidence.archive` if that is set."""
+    archive = router.settings.evidence.archive
+    ledger = _opened(archive) if archive is not None and is_replay(router) else router.ledger
+    return ledger.read()
+
+
+@contextmanager
+def writing(router: Router) -> Iterator[Session]:
+    """Opens a write session that holds the cache's lock."""
+    with router.ledger.write() as session:
+        lock(session, "evidence")
+        yield session
+
+
+@cache
+def _opened(archive: str) -> Ledger:
+    if "://" in archive:
+        return Ledger(archive, create=False)
+    path = Path(archive).expanduser().absolute()
+    if not path.is_file():
+        raise ModelRankError(f"evidence.archive must name a ledger's file, and {path} is not one.")
+    return Ledger(f"sqlite:///{path}")

@@ -12,23 +12,22 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import partial
 from math import inf
-from threading import Lock, Thread
+from threading import Lock
 from time import monotonic, sleep
 from typing import Any
 
 from sqlmodel import Session
 
 from modelrank.config.logs import log
-from modelrank.evidence.cache import digest
+from modelrank.evidence.cache import digest, writing
 from modelrank.feeds import waiting
 from modelrank.feeds.http import SourceError
 from modelrank.ledger import backoffs, health, meta
-from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
+from modelrank.router.timing import in_thread
 
 # A request or a source that has failed is not tried again for at least this long.
 REST = timedelta(minutes=10)
@@ -93,7 +92,7 @@ def refresh(router: Router, downloads: Sequence[Download]) -> None:
     if not (requests := [request for group in by_rate.values() for request in group]):
         return
     for group in by_rate.values():
-        _in_thread(partial(_ask_in_turn, router, group, monotonic() + timeout))
+        _in_thread(_ask_in_turn, router, group, monotonic() + timeout)
     _, pending = wait([request.outcome for request in requests], timeout)
     late = [request for request in requests if request.outcome in pending]
     outcomes = [(x.download, x.outcome.result()) for x in requests if x.outcome not in pending]
@@ -101,9 +100,7 @@ def refresh(router: Router, downloads: Sequence[Download]) -> None:
     _record_all(router, outcomes)
     judged = {download.source for download, outcome in outcomes if outcome is not None}
     for request in late:
-        _in_thread(
-            partial(_keep_late, router, request, is_judged=request.download.source in judged)
-        )
+        _in_thread(_keep_late, router, request, request.download.source in judged)
 
 
 def await_late_replies() -> None:
@@ -113,19 +110,12 @@ def await_late_replies() -> None:
         wait(_unawaited.copy(), deadline - monotonic())
 
 
-def _in_thread(work: Callable[[], None]) -> None:
+def _in_thread(work: Callable[..., None], *arguments: object) -> None:
     """Runs `work` in a daemon thread, which only `await_late_replies` waits for."""
-    done: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-        finally:
-            _unawaited.discard(done)
-            done.set_result(None)
-
+    done = in_thread(work, *arguments)
     _unawaited.add(done)
-    Thread(target=run, name="evidence", daemon=True).start()
+    done.add_done_callback(_unawaited.discard)
+    done.add_done_callback(Future.result)  # an error that a callback raises is logged
 
 
 def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) -> None:
@@ -145,7 +135,7 @@ def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) 
             for behind in requests[place:]:
                 behind.was_queued = True
             sleep(delay)
-        _in_thread(partial(_ask, router, request))
+        _in_thread(_ask, router, request)
 
 
 def _ask(router: Router, request: _Request) -> None:
@@ -162,7 +152,7 @@ def _too_slow(seconds: float) -> SourceError:
     return SourceError(f"no answer within {seconds:g} s")
 
 
-def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
+def _keep_late(router: Router, request: _Request, is_judged: bool) -> None:
     """Waits for a reply that missed its wakeup's deadline, and caches it.
 
     `is_judged` means that the wakeup already recorded how the source fared. A failure is then
@@ -177,8 +167,7 @@ def _keep_late(router: Router, request: _Request, *, is_judged: bool) -> None:
         elif outcome is not None:
             if monotonic() - request.asked_at > timeout and not is_judged:
                 _record_all(router, [(download, _too_slow(timeout))])
-            with router.ledger.write() as session:
-                lock(session, "evidence")
+            with writing(router) as session:
                 _store(session, download, outcome, router.clock.now())
 
 
@@ -188,7 +177,7 @@ def _put_off(router: Router, download: Download) -> None:
     with _backlogs_lock:
         if server not in _backlogs:
             _backlogs[server] = {}
-            _in_thread(partial(_work_off, server))
+            _in_thread(_work_off, server)
         if len(_backlogs[server]) < BACKLOG_SECONDS * per_second:
             _backlogs[server][download.key] = router, download
 
@@ -201,11 +190,8 @@ def _work_off(server: str) -> None:
     while queued := _next_in_backlog(server):
         router, download = queued
         with _logging_errors(download):
-            delay = (
-                waiting.book_turn(*download.rate, LATE_SECONDS)
-                if _stale(router, [download])
-                else None
-            )
+            is_wanted = _stale(router, [download])
+            delay = waiting.book_turn(*download.rate, LATE_SECONDS) if is_wanted else None
             if delay is None:
                 continue
             sleep(delay)
@@ -257,8 +243,7 @@ def _record_all(router: Router, outcomes: Sequence[tuple[Download, Any]]) -> Non
     for download, outcome in outcomes:
         if outcome is not None:
             by_source[download.source].append((download, outcome))
-    with router.ledger.write() as session:
-        lock(session, "evidence")
+    with writing(router) as session:
         for source, its_own in sorted(by_source.items()):
             _record(session, source, its_own, router.clock.now())
 
@@ -271,7 +256,10 @@ def _store(session: Session, download: Download, reply: Any, now: datetime) -> M
 def _record(
     session: Session, source: str, outcomes: list[tuple[Download, Any]], now: datetime
 ) -> None:
-    skipped, faults, answered = Counter[str](), [], False
+    """Caches one source's replies, and backs off from the requests or the source that failed."""
+    skipped = Counter[str]()
+    faults = []
+    answered = False
     for download, outcome in outcomes:
         if isinstance(outcome, OverBudget):
             skipped[str(outcome)] += 1
@@ -289,9 +277,8 @@ def _record(
         asked = max(getattr(fault, "retry_after", None) or 0 for fault in faults)
         rest = max(REST, backoffs.asked_for(asked))
         backoffs.begin(session, digest(source), now + rest)
-        tell = (
-            log.info if health.is_failing(session.get(Health, ("source", source))) else log.warning
-        )
+        was_failing = health.is_failing(session.get(Health, ("source", source)))
+        tell = log.info if was_failing else log.warning
         tell("source skipped", source=source, reason=error)
     elif skipped:
         log.info("items skipped", source=source, reasons=dict(skipped))

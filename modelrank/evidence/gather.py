@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from sqlmodel import Session
 
 from modelrank.evidence import cache, series, sources
-from modelrank.evidence.archive import reading
-from modelrank.evidence.cache import Item
+from modelrank.evidence.cache import Item, reading
 from modelrank.evidence.fetching import Download, refresh
 from modelrank.evidence.series import DataSeries
 from modelrank.evidence.wording import query_for

@@ -16,14 +16,11 @@ from sqlmodel import col, or_, select
 from modelrank.config.clock import VirtualClock
 from modelrank.config.settings import Settings
 from modelrank.evidence import cache, ranking, series, sources
-from modelrank.evidence.archive import reading
-from modelrank.evidence.cache import Item
+from modelrank.evidence.cache import Item, reading
 from modelrank.evidence.search import search
 from modelrank.evidence.wording import terms
 from modelrank.feeds import guard, pages
 from modelrank.feeds.http import SourceError
-from modelrank.ledger import meta
-from modelrank.ledger.database import lock
 from modelrank.ledger.tables.evidence import CachedArticle
 from modelrank.router.router import Router
 
@@ -41,10 +38,7 @@ def as_of(router: Router, time: datetime | None) -> Router:
 
 def is_past(router: Router) -> bool:
     """Returns whether lookups are for a past time, so that they may only read the cache."""
-    if isinstance(router.clock, _BriefClock):
-        return True
-    with router.ledger.read() as session:
-        return meta.get(session, "kind") == "replay"
+    return isinstance(router.clock, _BriefClock) or cache.is_replay(router)
 
 
 def is_exchange(url: str, settings: Settings) -> bool:
@@ -88,7 +82,7 @@ def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
     if not re.fullmatch(r"https?://\S+", url, re.I):
         raise SourceError("that is not a web address")
     check(url)
-    rules, now = router.settings.evidence, router.clock.now()
+    now = router.clock.now()
     topic = cache.digest("page", url)
     versions = select(CachedArticle).where(CachedArticle.topic == topic)
     if is_past(router):
@@ -99,7 +93,7 @@ def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
             raise SourceError("the archive did not have this page by then")
     else:
         seen = col(CachedArticle.last_seen_at)
-        fresh = seen > now - timedelta(minutes=rules.feed_cache_minutes)
+        fresh = seen > now - timedelta(minutes=router.settings.evidence.feed_cache_minutes)
         with router.ledger.read() as session:
             row = session.exec(versions.where(fresh).order_by(seen.desc())).first()
         row = row or _fetched(router, topic, url, check)
@@ -108,22 +102,15 @@ def page(router: Router, url: str, check: Callable[[str], None]) -> Item:
 
 
 def _fetched(router: Router, topic: str, url: str, check: Callable[[str], None]) -> CachedArticle:
-    rules, offline = router.settings.evidence, router.settings.offline
-    read = pages.read_page(url, rules.allowed_urls, offline, rules.timeout_seconds, check)
-    now, version = router.clock.now(), cache.digest(read.url, read.text)
-    with router.ledger.write() as session:
-        lock(session, "evidence")
-        row = session.get(CachedArticle, (topic, version)) or CachedArticle(
-            topic=topic,
-            id=version,
-            title=read.title,
-            url=read.url,
-            source=read.source,
-            text=read.text,
-            published_at=now,
-            first_seen_at=now,
-            last_seen_at=now,
-        )
+    rules = router.settings.evidence
+    read = pages.read_page(
+        url, rules.allowed_urls, router.settings.offline, rules.timeout_seconds, check
+    )
+    version = cache.digest(read.url, read.text)
+    now = router.clock.now()
+    with cache.writing(router) as session:
+        row = session.get(CachedArticle, (topic, version))
+        row = row or cache.row_of(read, topic, version, now)
         row.last_seen_at = now
         session.add(row)
     return row
@@ -136,8 +123,7 @@ def data_series(router: Router, name: str) -> Item:
     if not is_past(router):
         for download in series.series_downloads(router.settings, [name], router.clock.now()):
             history = download.fetch()
-            with router.ledger.write() as session:
-                lock(session, "evidence")
+            with cache.writing(router) as session:
                 download.store(session, history, router.clock.now())
     with reading(router) as session:
         found = series.series_at(session, [name], router.clock.now())

@@ -19,9 +19,7 @@ SPARE_TOKENS = 25
 
 
 def readable(paths: Iterable[Path]) -> list[OwnFile]:
-    """Reads the files afresh. One that cannot be read is logged and skipped, so as to
-    stop nothing.
-    """
+    """Reads the files afresh, and returns them. One that cannot be read is logged and skipped."""
     found = []
     for path in paths:
         try:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelrank.evidence import cache, sources
-from modelrank.evidence.archive import reading
-from modelrank.evidence.cache import Item
+from modelrank.evidence.cache import Item, reading
 from modelrank.evidence.fetching import refresh
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate

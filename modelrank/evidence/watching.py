@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, or_, select, update
 
 from modelrank.evidence import gather
-from modelrank.evidence.archive import reading
+from modelrank.evidence.cache import reading
 from modelrank.evidence.fetching import refresh
 from modelrank.evidence.gather import Gathered
 from modelrank.evidence.ranking import bears_on
@@ -61,13 +61,12 @@ def _watched(session: Session, router: Router, mandate: Mandate) -> list[_Watche
     rungs = rungs_of(session, [market for market, _, _ in rows])
     # An algorithm's review costs nothing, so a change in any of its series may prompt one.
     own = mandate.front.series if mandate.algorithm else ()
-    return [
-        _Watched(
-            market, text, at, frozenset(filter(None, [series_behind(rungs.get(market)), *own]))
-        )
-        for market, text, at in rows
-        if at is not None
-    ]
+    watched = []
+    for market, text, at in rows:
+        assert at
+        series = filter(None, [series_behind(rungs.get(market)), *own])
+        watched.append(_Watched(market, text, at, frozenset(series)))
+    return watched
 
 
 def _series(watched: Sequence[_Watched]) -> list[str]:
@@ -75,11 +74,11 @@ def _series(watched: Sequence[_Watched]) -> list[str]:
 
 
 def _mark(router: Router, mandate: Mandate, watched: Sequence[_Watched]) -> int:
-    now, rules = router.clock.now(), router.settings.evidence
+    rules = router.settings.evidence
     queries = [] if mandate.algorithm else gather.queries_for(w.question for w in watched)
     with reading(router) as session:
         found = gather.cached(session, router, mandate, queries, _series(watched))
-    rested = now - timedelta(hours=rules.min_review_hours)
+    rested = router.clock.now() - timedelta(hours=rules.min_review_hours)
     due = defaultdict(list)
     for market in watched:
         if (mandate.algorithm or rules.max_tokens) and _has_news(market, found, rested):
@@ -113,11 +112,9 @@ def _make_due(router: Router, strategy: str, due: Mapping[datetime, list[str]]) 
         lock(session, "assignments")
         lock_strategy(session, strategy)
         mine = update(Assignment).where(col(Assignment.strategy) == strategy)
-        return sum(
-            session.exec(
-                mine.where(
-                    col(Assignment.market).in_(markets), col(Assignment.reviewed_at) == reviewed_at
-                ).values(evidence_at=router.clock.now())
-            ).rowcount
-            for reviewed_at, markets in due.items()
-        )
+        marked = 0
+        for reviewed_at, markets in due.items():
+            unseen = col(Assignment.market).in_(markets), col(Assignment.reviewed_at) == reviewed_at
+            marking = mine.where(*unseen).values(evidence_at=router.clock.now())
+            marked += session.exec(marking).rowcount
+        return marked

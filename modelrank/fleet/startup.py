@@ -12,7 +12,7 @@ from modelrank.config.settings import Home, Settings
 from modelrank.fleet import homes
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
-from modelrank.router import bot_records
+from modelrank.router import served
 from modelrank.router.router import Router
 from modelrank.strategies.loader import load_mandates
 from modelrank.strategies.roster import sync_strategies
@@ -32,7 +32,7 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     pool.sync_pool(session, settings.pool)
     for model in settings.models:
         pool.register(session, model).local = pool.as_served(session, model).is_local
-    bot_records.follow_models(session, settings)
+    served.update_bot_records(session, settings)
     cash = settings.strategies.starting_cash
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
     if kind == "live":

@@ -5,8 +5,8 @@ the reply. A reply that cannot be read raises `InvalidReply`, whose message is s
 model in one request for *repair*. A *hold* is a valid reply that declines to forecast.
 
 - `form` has the `Form` base class, the repair request and the readers that all forms share.
-- `binary` asks for a probability for each yes-or-no market. It uses `events` for markets that are
-  answered together as one question.
+- `binary` asks for a probability for each yes-or-no market. Markets that make one question are
+  answered together.
 - `quantity` asks for percentiles of a number or a date.
 
 Start with `form.Form`. Schemas and error messages here reach models, so treat them as prompts.

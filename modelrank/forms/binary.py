@@ -1,19 +1,20 @@
 """Defines the answer about yes-or-no markets, which is a reason and a probability for each.
 
-The markets of one event, such as the candidates in an election, are answered together under one
-reason. Their probabilities are then made *coherent*: corrected so that all can hold at once.
+An *event* is one question made of several markets, which are its *legs*, such as the candidates in
+an election. They are answered together under one reason. Their probabilities are then made
+*coherent*: corrected so that all can hold at once.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, WithJsonSchema, create_model, model_validator
+from pydantic import BeforeValidator, PlainValidator, WithJsonSchema, create_model, model_validator
 
 from modelrank.config.trading import Wakeups
-from modelrank.forms.events import LEGS, by_leg_key, event_fields, event_key
 from modelrank.forms.form import (
     WHOLE_PERCENT,
     Fields,
@@ -24,11 +25,13 @@ from modelrank.forms.form import (
     json_answer,
     percent,
     short_text,
+    strict_object,
 )
 from modelrank.router.request import InvalidReply
 from modelrank.stats.events import Event, coherent
 
 PROBABILITY = "probability_percent"
+LEGS = "percent_by_outcome"
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class BinaryForm(Form[Forecasts]):
         found = json_answer(text, [*markets, *events, "hold"])
         if self.rules.allow_hold and str(found.get("hold")).lower() == "true":
             return None
-        found |= {k: by_leg_key(found.get(k), event) for k, event in events.items()}
+        found |= {k: _by_leg_key(found.get(k), event) for k, event in events.items()}
         answer = self._fields().read(found, _worded).model_dump()
         percents = {market: answer[k][PROBABILITY] for k, market in markets.items()}
         reasons = {market: answer[k]["reason"] for k, market in markets.items()}
@@ -173,7 +176,7 @@ def _fields(markets: int, legs: tuple[int, ...], rules: Wakeups) -> type[Fields]
 
     fields: dict[str, Any] = {key(index): OneMarket for index in range(markets)}
     for index, count in enumerate(legs):
-        fields[event_key(index)] = event_fields(count, rules.reason_chars)
+        fields[event_key(index)] = _event_fields(count, rules.reason_chars)
     if rules.allow_hold:
         fields["hold"] = Annotated[object, WithJsonSchema({"type": "boolean"})]
     if rules.notes_chars:
@@ -187,3 +190,64 @@ def _worded(name: str, fault: str | None) -> str:
         figures = LEGS if name.startswith("e") else PROBABILITY
         return f'"{name}" needs an object with "reason" and "{figures}"'
     return f'"{name}": {fault}'
+
+
+def event_key(index: int) -> str:
+    return f"e{index + 1}"
+
+
+def leg_key(index: int) -> str:
+    """Returns the JSON key for the leg at this index: "o1", "o2" and so on.
+
+    The leg's label is not used, because some providers restrict property names.
+    """
+    return f"o{index + 1}"
+
+
+def _event_fields(legs: int, reason_chars: int) -> type[Fields]:
+    keys = [leg_key(index) for index in range(legs)]
+    schema = strict_object(dict.fromkeys(keys, WHOLE_PERCENT.json_schema))
+    percents = PlainValidator(partial(_percents, keys=keys)), WithJsonSchema(schema)
+    fields: dict[str, Any] = {
+        "reason": Annotated[str, *short_text(reason_chars)],
+        LEGS: Annotated[list[float], *percents],
+    }
+    return create_model("OneEvent", __base__=Fields, **fields)
+
+
+def _by_leg_key(given: object, event: Event) -> object:
+    """Returns a model's answer to an event with its percents under `LEGS`, keyed by `leg_key`.
+
+    A model that is not held to the schema may name the legs by their labels, or put them beside the
+    reason. A value that is not an object is returned unchanged, to be refused later.
+    """
+    if not isinstance(given, dict):
+        return given
+    figures = given.get(LEGS, given)
+    if not isinstance(figures, dict):
+        return given
+    named = {name.strip().casefold(): value for name, value in figures.items()}
+    keyed = {
+        leg_key(index): named.get(leg_key(index), named.get(leg.label.casefold()))
+        for index, leg in enumerate(event.legs)
+    }
+    return given | {LEGS: keyed}
+
+
+def _percents(given: object, keys: list[str]) -> list[float]:
+    figures = given if isinstance(given, dict) else {}
+    if missing := [key for key in keys if figures.get(key) is None]:
+        raise InvalidReply(f'"{LEGS}" must be an object with a percent for {", ".join(missing)}')
+    texts = [str(figures[key]).strip() for key in keys]
+    # Alone, 0.5 could be a fraction. Beside a figure above 1, it can only be a percent.
+    in_percent = any(map(_is_above_one, texts))
+    return [
+        percent(f"{text.rstrip('%')}%" if in_percent else text, key)
+        for key, text in zip(keys, texts, strict=True)
+    ]
+
+
+def _is_above_one(text: str) -> bool:
+    with suppress(ValueError):
+        return float(text.rstrip("%")) > 1
+    return False

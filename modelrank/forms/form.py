@@ -46,12 +46,7 @@ class Fields(BaseModel):
     def strict_schema(cls) -> Json:
         """Returns a schema with every key required and no references, as all providers accept."""
         properties = {f.alias or name: _schema_of(f) for name, f in cls.model_fields.items()}
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": list(properties),
-            "additionalProperties": False,
-        }
+        return strict_object(properties)
 
     @classmethod
     def read(cls, found: Json, worded: Callable[[str, str | None], str] | None = None) -> Self:
@@ -71,6 +66,16 @@ class Fields(BaseModel):
                 plain = str(fault or f'"{key}": {error["msg"]}')
                 faults.setdefault(key, worded(key, fault and str(fault)) if worded else plain)
             raise InvalidReply("; ".join(faults.values())) from None
+
+
+def strict_object(properties: Json) -> Json:
+    """Returns the schema of an object that has all of these properties, and no others."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def _schema_of(field: FieldInfo) -> Json:

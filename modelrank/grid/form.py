@@ -15,7 +15,7 @@ from modelrank.grid import cells
 from modelrank.grid.calls import DISTANCE_RULE, SIDES, is_distance
 from modelrank.grid.candles import CLOSE, CandleSeries, Prices
 from modelrank.grid.cells import Cell
-from modelrank.router.provider import Message
+from modelrank.router.request import Message
 
 _SPANS = {"1H": "1 hour", "4H": "4 hours", "1D": "1 day", "1W": "7 days", "1M": "30 days"}
 _CHARTS = {"1h": "1-hour", "4h": "4-hour", "1d": "Daily", "1w": "Weekly", "1M": "Monthly"}

@@ -21,8 +21,8 @@ from modelrank.entrants.brief import pool_room
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.pool import entrant_named
 from modelrank.entrants.question import GENERAL, ID, Question, QuestionBrief
-from modelrank.entrants.research_setup import exa_access
 from modelrank.evidence import gather, own_files
+from modelrank.evidence.sources import exa_access
 from modelrank.feeds import parsing
 from modelrank.feeds.own_files import OwnFile, read_own_file
 from modelrank.fleet.startup import require_models

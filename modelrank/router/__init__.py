@@ -12,8 +12,8 @@ Start with `Router.pay` in `router.py`, which reserves money, sends a request an
 - The request: `request` and `purposes` describe it, `formats` and `reply_limits` fit it to the
   model, and `provider` sends it through LiteLLM and `transport`. `timing` and `interrupt` end the
   wait.
-- The reply: `reply`, `dialects` and `web_search` read it, `judging` and `failures` say what it
-  amounts to, and `served` and `bot_records` keep each model's answers in its own record.
+- The reply: `reply`, `dialects` and `web_search` read it, `failures` says what an error amounts to,
+  and `served` keeps each model's answers in its own record.
 - The money: `prices` works out a cost, `spend` says what a call counts as wherever it is shown, and
   `reconcile` corrects costs from a proxy's log.
 """

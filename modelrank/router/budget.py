@@ -8,7 +8,7 @@ model's *peak* is what its most expensive recent call was charged.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Literal
@@ -37,6 +37,7 @@ _PAUSED_STRATEGIES = select(Strategy.id).where(col(Strategy.paused))
 RefusalCode = Literal["cap", "pace", "paused", "interrupted"]
 
 
+@dataclass(eq=False, repr=False)
 class OverBudget(TryLater):
     """The call must wait, for the reason that `code` names.
 
@@ -44,19 +45,14 @@ class OverBudget(TryLater):
     that room may come sooner, as other calls settle.
     """
 
-    def __init__(
-        self,
-        message: str,
-        code: RefusalCode = "cap",
-        scope: str = ALL,
-        until: datetime | None = None,
-        in_flight: bool = False,
-    ) -> None:
+    message: InitVar[str]
+    code: RefusalCode = "cap"
+    scope: str = ALL
+    until: datetime | None = None
+    in_flight: bool = False
+
+    def __post_init__(self, message: str) -> None:
         super().__init__(message)
-        self.code = code
-        self.scope = scope
-        self.until = until
-        self.in_flight = in_flight
 
     @property
     def is_of_one_model(self) -> bool:

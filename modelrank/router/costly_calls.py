@@ -73,6 +73,7 @@ def why_too_expensive(row: Model, settings: Settings) -> str | None:
 
 
 def cap_warnings(settings: Settings) -> Iterator[str]:
+    """Yields a warning for each model that a cap keeps out, or holds to short replies."""
     for model in settings.models:
         limit, fault = within_caps(model, settings).output_limit, beyond_cap(model, settings)
         if not _affordable(model, settings, SHORT_PROMPT, 0.0):
@@ -82,8 +83,9 @@ def cap_warnings(settings: Settings) -> Iterator[str]:
 
 
 def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: float) -> bool:
-    shortened, (cap, _) = within_caps(model, settings, sent), tightest_cap(model, settings)
-    return fits(shortened, settings, sent) and round(peak_usd, 9) <= cap
+    """Returns whether both a call with a shortened reply and the model's peak fit the caps."""
+    cap, _ = tightest_cap(model, settings)
+    return fits(within_caps(model, settings, sent), settings, sent) and round(peak_usd, 9) <= cap
 
 
 def fits(model: ModelSettings, settings: Settings, sent: int) -> bool:

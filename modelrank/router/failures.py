@@ -8,6 +8,7 @@ so their words decide.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import InitVar, dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -79,6 +80,7 @@ _SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _QUOTES = ("input", "flagged_input", "failed_generation")
 
 
+@dataclass(eq=False, repr=False)
 class CallFailed(Exception):
     """A call got no usable reply.
 
@@ -87,19 +89,14 @@ class CallFailed(Exception):
     have served the call all the same.
     """
 
-    def __init__(
-        self,
-        message: str,
-        retry: bool = False,
-        retry_after: float = 0,
-        may_be_billed: bool = False,
-        faults: Sequence[Fault] = (),
-    ) -> None:
+    message: InitVar[str]
+    retry: bool = False
+    retry_after: float = 0
+    may_be_billed: bool = False
+    faults: Sequence[Fault] = ()
+
+    def __post_init__(self, message: str) -> None:
         super().__init__(redact(message)[:500])
-        self.retry = retry
-        self.retry_after = retry_after
-        self.may_be_billed = may_be_billed
-        self.faults = faults
 
 
 @contextmanager
@@ -120,9 +117,8 @@ def failing_on_any_error() -> Iterator[None]:
 
 def failure_of(error: Exception, http: HttpResult) -> CallFailed:
     """Returns the CallFailed that an error from LiteLLM amounts to, given the HTTP reply."""
-    message = (
-        " ".join(redact(str(error))[:5000].replace("litellm.", "").split()) or type(error).__name__
-    )
+    text = redact(str(error))[:5000].replace("litellm.", "")
+    message = " ".join(text.split()) or type(error).__name__
     if http.oversized:
         return CallFailed(f"the reply is over {MAX_REPLY_BYTES / MB:g} MB", may_be_billed=True)
     status = _status(error, http)

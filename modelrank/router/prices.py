@@ -9,9 +9,9 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger.tables import Call
 from modelrank.router.dialects import dollars
-from modelrank.router.provider import Message, load_litellm
+from modelrank.router.provider import load_litellm
 from modelrank.router.reply import Reply
-from modelrank.router.request import Request
+from modelrank.router.request import Message, Request
 from modelrank.router.web_search import TOKENS_PER_SEARCH, WebSearch
 
 MILLION = 1e6
@@ -77,6 +77,7 @@ def at_most(
 
 
 def most_for(request: Request, settings: Settings) -> float:
+    """Returns the most that this request may cost, which is what it must set aside."""
     sent = request_tokens(request.messages, request.schema)
     # The model also reads the tools and the response format that are among the options.
     sent += message_tokens([dict(request.options)]) if request.options else 0
@@ -153,11 +154,9 @@ def _calculated(reply: Reply, model: ModelSettings) -> float | None:
 
 
 def price_warnings(settings: Settings) -> list[str]:
-    return [
-        _price_warning(model, settings)
-        for model in settings.models
-        if price_of(model, settings) is None
-    ]
+    """Returns a warning, with its remedy, for each model that has no known price."""
+    unpriced = [model for model in settings.models if price_of(model, settings) is None]
+    return [_price_warning(model, settings) for model in unpriced]
 
 
 def _price_warning(model: ModelSettings, settings: Settings) -> str:

@@ -4,26 +4,21 @@ import gc
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from threading import Lock
 from typing import Any
 
-from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import secret
 from modelrank.router import transport, web_search
 from modelrank.router.budget import OverBudget
 from modelrank.router.failures import SIT_OUT_SECONDS, CallFailed, Fault, failure_of
 from modelrank.router.interrupt import interrupt
-from modelrank.router.reply import Reply, chat_reply, responses_reply
-from modelrank.router.web_search import WebSearch
+from modelrank.router.reply import ALWAYS_THINKS, PROMPT_CUT_TO, Reply, chat_reply, responses_reply
+from modelrank.router.request import Message, Request
 
-Message = dict[str, Any]
-# Keys of a reply's detail. The first says that LiteLLM sent the request past `router.transport`.
+# This key of a reply's detail says that LiteLLM sent the request past `router.transport`.
 UNWATCHED = "unwatched"
-PROMPT_CUT_TO = "prompt_cut_to"
-# This family of Ollama's takes a level of thinking, and cannot go without.
-ALWAYS_THINKS = "gpt-oss"
 # A server's window is a multiple of this many tokens, give or take a few for its template.
 WINDOW_STEP = 1024
 WINDOW_SLACK = 16
@@ -51,16 +46,10 @@ def load_litellm() -> Any:
         return litellm
 
 
-def send(
-    model: ModelSettings,
-    messages: Sequence[Message],
-    schema: Mapping[str, Any] | None,
-    options: Mapping[str, Any],
-    request_id: str,
-    search: WebSearch | None = None,
-) -> Reply:
-    """Sends the messages to the model once, and returns its reply. Raises CallFailed on a fault."""
-    arguments = _arguments(model, schema, request_id) | model.params | dict(options)
+def send(request: Request, request_id: str) -> Reply:
+    """Sends the request to its model once, and returns the reply. Raises CallFailed on a fault."""
+    model, messages, search = request.model, request.messages, request.search
+    arguments = _arguments(request, request_id) | model.params | dict(request.options)
     is_short = model.is_ollama and model.is_local and model.max_output_tokens is None
     if is_short and "reasoning_effort" not in arguments:
         # Ollama's models think unless told not to, and the default reply has no room for that.
@@ -106,9 +95,8 @@ def _was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
     return tokens_read < LEAST_TOKENS_PER_PIECE * pieces
 
 
-def _arguments(
-    model: ModelSettings, schema: Mapping[str, Any] | None, request_id: str
-) -> dict[str, Any]:
+def _arguments(request: Request, request_id: str) -> dict[str, Any]:
+    model, schema = request.model, request.schema
     arguments: dict[str, Any] = {
         "model": model.model,
         "timeout": model.timeout_seconds,
@@ -116,10 +104,8 @@ def _arguments(
         "max_retries": 0,  # retries are ours, so that each is reserved and recorded
     }
     if model.api_base:
-        arguments |= {
-            "api_base": model.api_base,
-            "extra_headers": {"x-litellm-call-id": request_id},
-        }
+        arguments["api_base"] = model.api_base
+        arguments["extra_headers"] = {"x-litellm-call-id": request_id}
     if model.api_key_env:
         arguments["api_key"] = secret(model.api_key_env)
         if arguments["api_key"] is None:

@@ -49,8 +49,9 @@ class Proxy:
 
 
 def reconcile(ledger: Ledger, settings: Settings, now: datetime) -> None:
+    """Stores the calls that were lost, and corrects costs from the spend log of each proxy."""
     with ledger.write() as session:
-        write_off_lost_calls(session, now)
+        _write_off_lost_calls(session, now)
     with ledger.read() as session:
         found = proxies(session, settings, now)
     for proxy, model_ids in found.items():
@@ -64,7 +65,7 @@ def reconcile(ledger: Ledger, settings: Settings, now: datetime) -> None:
                 health.report(session, "source", proxy.name, now, error=str(error))
 
 
-def write_off_lost_calls(session: Session, now: datetime) -> None:
+def _write_off_lost_calls(session: Session, now: datetime) -> None:
     """Stores each long expired reservation as a failed call, still charged what it set aside."""
     lock(session, "budget")
     lost = select(Reservation).where(Reservation.expires_at <= now - LOST_AFTER)
@@ -84,7 +85,8 @@ def proxies(session: Session, settings: Settings, now: datetime) -> dict[Proxy, 
         return {}
     recent = col(Call.time) >= now - timedelta(days=settings.operations.reconcile_days)
     billed = select(Call.model_id).where(recent, Call.cost_source == "proxy").distinct()
-    seen, found = set(session.exec(billed)), defaultdict(list)
+    seen = set(session.exec(billed))
+    found = defaultdict(list)
     for row in availability.model_rows(session, settings):
         model = settings.model_named(row.name)
         behind = model.is_proxied or (model.proxy is None and row.id in seen)
@@ -107,7 +109,8 @@ def _reconcile_with(
     with ledger.read() as session:
         start = _unchecked_since(session, proxy, model_ids, earliest)
     logged = proxy.spend(start - OVERLAP, now + CLOCK_SKEW)
-    ids, corrected = sorted(logged), 0
+    ids = sorted(logged)
+    corrected = 0
     for first in range(0, len(ids), BATCH):
         with ledger.write() as session:
             batch = {name: logged[name] for name in ids[first : first + BATCH]}

@@ -1,14 +1,25 @@
-"""A model's reply, read from what LiteLLM returns and from what the provider really sent."""
+"""A model's reply, read from what LiteLLM returns and from what the provider really sent.
+
+`judge` then decides whether it is an answer, a hold (no forecast is given) or invalid.
+"""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from modelrank.config.secrets import redact, redacted
 from modelrank.router import dialects, web_search
+from modelrank.router.failures import REFUSAL, CallFailed
+from modelrank.router.request import Answer, InvalidReply, Request
 from modelrank.router.transport import HttpResult
 
+# This key of a reply's detail holds the tokens that a server read, if it cut the prompt short.
+PROMPT_CUT_TO = "prompt_cut_to"
+# This family of Ollama's takes a level of thinking, and cannot go without.
+ALWAYS_THINKS = "gpt-oss"
 _PROXY = "x-litellm-"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,9 +49,8 @@ def chat_reply(response: Any, http: HttpResult, *, searched: bool) -> Reply:
     detail = {"finish_reason": choice.finish_reason, **extras}
     detail |= web_search.chat_report(response) if searched else {}
     text = choice.message.content or ""
-    if refusal := extras.get("refusal") or extras.get("provider_specific_fields", {}).get(
-        "refusal"
-    ):
+    of_provider = extras.get("provider_specific_fields", {})
+    if refusal := extras.get("refusal") or of_provider.get("refusal"):
         text = text or str(refusal)
         detail["finish_reason"] = "content_filter"
     if not text.strip() and detail["finish_reason"] == "stop":
@@ -110,3 +120,47 @@ def _reply(text: str, detail: dict[str, Any], response: Any, http: HttpResult) -
         served=_served(http.body),
         response=response,
     )
+
+
+def judge(
+    text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
+) -> Answer[T]:
+    """Returns the answer that a reply amounts to. Stopping to use an offered tool is a hold.
+
+    Raises CallFailed if the model saw only a part of the prompt, since that is no answer to it.
+    """
+    if tokens := detail.get(PROMPT_CUT_TO):
+        raise CallFailed(
+            f"its server read only {tokens:,} tokens of the prompt; give the server a larger "
+            "window, or set context_tokens to the one that it has"
+        )
+    paused = is_paused_turn(detail)
+    if (request.options.get("tools") and detail.get("tool_calls")) or (request.search and paused):
+        return Answer("hold", reply=text, detail=detail)
+    ending = detail.get("finish_reason")
+    if ending == "content_filter":
+        return Answer("invalid", error=REFUSAL, reply=text, detail=detail)
+    # Reasoning that was cut short may hold a draft, which is not the model's answer.
+    unfinished = ending == "length" and "<think>" in text and "</think>" not in text
+    try:
+        value = read("" if unfinished else text)
+    except InvalidReply as problem:
+        error = _cut_short(request) if ending == "length" else str(problem)
+        return Answer("invalid", error=error, reply=text, detail=detail)
+    return Answer("hold" if value is None else "ok", value, reply=text, detail=detail)
+
+
+def is_paused_turn(detail: Mapping[str, Any]) -> bool:
+    """Returns whether Anthropic paused its own search, and waits to be told to go on."""
+    return (detail.get("provider_specific_fields") or {}).get("stop_reason") == "pause_turn"
+
+
+def _cut_short(request: Request) -> str:
+    model = request.model
+    mend = "raise max_output_tokens, or lower the model's reasoning_effort"
+    if model.is_ollama:
+        # For most of Ollama's models, any reasoning_effort turns thinking on.
+        least = '"low"' if ALWAYS_THINKS in model.model else "false"
+        mend = f"raise max_output_tokens and context_tokens, or set params = {{ think = {least} }}"
+    limit = f"{model.output_limit:,} tokens, reasoning included"
+    return f"the reply ran into its limit of {limit}; {mend}"

@@ -8,11 +8,11 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from modelrank.config.entrants import Competitor
 from modelrank.config.models import ModelSettings
 from modelrank.router.failures import CallFailed
-from modelrank.router.provider import Message
 from modelrank.router.purposes import Purpose
 from modelrank.router.web_search import WebSearch
 
 T = TypeVar("T")
+Message = dict[str, Any]
 
 Status = Literal["ok", "hold", "invalid", "error", "unasked", "waiting"]
 """A call ends in one of the first four. Nothing was sent if unasked, and none yet if waiting."""
@@ -23,33 +23,10 @@ class InvalidReply(ValueError):
 
 
 @dataclass(frozen=True)
-class Request:
-    """One question to a model. Once its `key` has a stored reply, it is never sent again."""
-
-    key: str
-    purpose: Purpose
-    model: ModelSettings
-    messages: Sequence[Message]
-    schema: Mapping[str, Any] | None = None
-    wakeup: str | None = None
-    strategy: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
-    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
-    # If its `response_format` is refused, it is sent again with a looser one.
-    steps_down: bool = True
-    # After this time the request is not sent, though a stored reply is still read.
-    deadline: datetime | None = None
-
-    def expense(self, usd: float) -> "Expense":
-        who = self.key, self.purpose, self.wakeup, self.strategy
-        return Expense(*who, self.model, usd, self.model.timeout_seconds, self.deadline)
-
-
-@dataclass(frozen=True)
 class Expense:
     """Work that is recorded as one row of `calls`: a model's reply, a search, a recipe's attempt.
 
-    `key` and `deadline` mean what they do in a `Request`.
+    Once its `key` has a stored reply, it is never sent again.
     """
 
     key: str
@@ -62,9 +39,23 @@ class Expense:
     usd: float | None = None
     # The longest that it can take.
     seconds: float = 60.0
+    # After this time it is not sent, though a stored reply is still read.
     deadline: datetime | None = None
     # A share of the budget that pays in place of the purpose's. Such work never waits for room.
     share: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Expense):
+    """One question to a model. The router sets `payee`, `usd` and `seconds` from the model."""
+
+    model: ModelSettings
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
+    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
+    # If its `response_format` is refused, it is sent again with a looser one.
+    steps_down: bool = True
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,7 @@ _TOTALS = select(DailySpend).where(
 
 def reserve(session: Session, held: Reservation) -> None:
     """Set the money aside. The caller holds the budget's lock, and has checked the caps."""
-    for row in _totals(session, held).values():
-        row.usd += held.usd
+    _add_to_totals(session, held, held.usd)
     append(session, Reservation, [held.model_dump()])
 
 
@@ -58,8 +57,7 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
         call.request_id, released = call.request_id + spend.LATE, 0.0
         call.charged_usd = max(0.0, call.charged_usd - earlier.charged_usd)
     append(session, Call, [call.model_dump(exclude={"id"})])
-    for row in _totals(session, held).values():
-        row.usd += call.charged_usd - released
+    _add_to_totals(session, held, call.charged_usd - released)
     spend.count(session, call)
 
 
@@ -130,12 +128,12 @@ def _earlier_record(session: Session, call: Call) -> Call | None:
     return session.exec(query).first()
 
 
-def _totals(session: Session, held: Reservation) -> dict[str, DailySpend]:
+def _add_to_totals(session: Session, held: Reservation, usd: float) -> None:
+    """Adds dollars to the day's total of each scope that the reservation falls under."""
     scopes = scopes_of(held.model_id, held.strategy, held.share)
     found = session.exec(_TOTALS, params={"day": held.day, "scopes": scopes})
     rows = {row.scope: row for row in found}
     for scope in scopes:
-        if scope not in rows:
-            rows[scope] = DailySpend(day=held.day, scope=scope)
-            session.add(rows[scope])
-    return rows
+        row = rows.get(scope) or DailySpend(day=held.day, scope=scope)
+        row.usd += usd
+        session.add(row)

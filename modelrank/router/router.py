@@ -38,8 +38,8 @@ from modelrank.router import (
 from modelrank.router.budget import ROUNDING_USD, Allowance, OverBudget, Spender
 from modelrank.router.failures import CallFailed, Fault, failing_on_any_error
 from modelrank.router.interrupt import interrupt
-from modelrank.router.judging import judge
 from modelrank.router.purposes import RIGHTS
+from modelrank.router.reply import judge
 from modelrank.router.request import Answer, Expense, Request
 from modelrank.router.timing import INTERRUPTED
 
@@ -49,7 +49,7 @@ SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
 _ANSWERED = select(Call).where(Call.key == bindparam("key"), Call.status != "error")
-_gates: dict[tuple[str, int], Semaphore] = {}
+_gates: dict[tuple[str, int, int], Semaphore] = {}
 
 
 @dataclass(frozen=True)
@@ -109,19 +109,16 @@ class Router:
         held = self._reservation(expense)
         if expense.deadline and self.clock.now() > expense.deadline:
             return held.as_call(time=self.clock.now(), status="unasked", error=TOO_LATE)
-        with self._gate(expense.payee):
+        with gate(self.settings, expense.payee):
             self._reserve(expense, held)
             call = held.as_call(time=self.clock.now(), status="error")
-            started = time.monotonic()
-            try:
-                # After an interruption the reservation stays, as it does after a crash.
-                with failing_on_any_error():
-                    send(call)
-            except CallFailed as failure:
-                self._settle(expense, held, call, started, failure)
-                raise
+            failure = _send(send, call)
             if call.status != "unasked":
-                self._settle(expense, held, call, started)
+                call.time = self.clock.now()
+                # The reply is paid for and exists only in memory, so an outage is waited out.
+                patiently(lambda: self._settle(expense, held, call, failure))
+        if failure:
+            raise failure
         return call
 
     def answering_for(self, record_id: int | None) -> Self:
@@ -150,17 +147,6 @@ class Router:
         """Returns the share of each cap that is open at midnight, which is 1 if it is not paced."""
         is_paced = self.paced and RIGHTS[purpose].paced and self.recipe_id is None
         return self.settings.run.head_start if is_paced else 1.0
-
-    def _gate(self, payee: Competitor | None) -> AbstractContextManager[object]:
-        """Returns the semaphore that limits concurrent calls to the payee's provider, if any.
-
-        The whole process shares it, so that reloading the settings lets no more calls through.
-        """
-        limits = CALLS_PER_PROVIDER | self.settings.run.calls_per_provider
-        if not isinstance(payee, ModelSettings) or payee.service not in limits:
-            return nullcontext()
-        limit = limits[payee.service]
-        return _gates.setdefault((payee.service, limit), Semaphore(limit))
 
     def _stepping_down(
         self, request: Request, first: ModelSettings, read: Callable[[str], T | None]
@@ -207,8 +193,7 @@ class Router:
 
         def send(call: Call) -> None:
             call.prompt = list(request.messages)
-            asked = request.messages, request.schema, request.options
-            reply = provider.send(request.model, *asked, call.request_id, request.search)
+            reply = provider.send(request, call.request_id)
             call.reply, call.detail = reply.text, reply.detail
             prices.bill(call, reply, request, self.settings)
             call.served = reply.served
@@ -219,7 +204,8 @@ class Router:
             judged.append(judge(reply.text, reply.detail, read, request))
             call.status, call.error = judged[0].status, judged[0].error
 
-        call = self.pay(request.expense(prices.most_for(request, self.settings)), send)
+        model, usd = request.model, prices.most_for(request, self.settings)
+        call = self.pay(replace(request, payee=model, usd=usd, seconds=model.timeout_seconds), send)
         if call.status == "unasked":
             return Answer("unasked", error=call.error)
         answer = judged[0] if judged else judge(call.reply or "", call.detail, read, request)
@@ -306,40 +292,58 @@ class Router:
                 availability.note_capped(session, row, refusal.until, now)
 
     def _settle(
-        self,
-        expense: Expense,
-        held: Reservation,
-        call: Call,
-        started: float,
-        failure: CallFailed | None = None,
+        self, expense: Expense, held: Reservation, call: Call, failure: CallFailed | None
     ) -> None:
-        """Stores the call, and replaces its reservation with its charge.
-
-        The reply is paid for and exists only in memory, so a database fault is waited out.
-        """
-        call.time = self.clock.now()
-        call.latency_seconds = time.monotonic() - started
+        """Stores the call, and replaces its reservation with its charge. It is safe to repeat."""
         if failure:
-            call.status, call.error = "error", str(failure)
-            call.detail = {**call.detail, **Answer.failed(failure).detail}
             was_served = failure.may_be_billed or call.reply is not None
         else:
             was_served = call.status != "error"
+        now = self.wall.now()
+        with self.ledger.write() as session:
+            if expense.usd is not None and was_served:
+                reservations.charge_if_unmeasured(session, call, expense.usd, held)
+            reservations.settle(session, held, call)
+            if failure:
+                availability.note_failure(session, call, failure, now)
+            elif expense.payee and expense.usd is not None:
+                reservations.note_peak(session, call, expense.payee, self.settings.latest(), now)
 
-        def record() -> None:
-            now = self.wall.now()
-            with self.ledger.write() as session:
-                if expense.usd is not None and was_served:
-                    reservations.charge_if_unmeasured(session, call, expense.usd, held)
-                reservations.settle(session, held, call)
-                if failure:
-                    availability.note_failure(session, call, failure, now)
-                elif expense.payee and expense.usd is not None:
-                    reservations.note_peak(
-                        session, call, expense.payee, self.settings.latest(), now
-                    )
 
-        patiently(record)
+def _send(send: Callable[[Call], None], call: Call) -> CallFailed | None:
+    """Runs `send`, writes its time and any failure on the call, and returns that failure.
+
+    An interruption passes through, so its reservation stays, as it does after a crash.
+    """
+    started = time.monotonic()
+    try:
+        with failing_on_any_error():
+            send(call)
+    except CallFailed as failure:
+        call.status, call.error = "error", str(failure)
+        call.detail = {**call.detail, **Answer.failed(failure).detail}
+        return failure
+    finally:
+        call.latency_seconds = time.monotonic() - started
+    return None
+
+
+def calls_at_once(settings: Settings, model: ModelSettings) -> int | None:
+    """Returns the most calls that the model's provider takes at a time, or None for any number."""
+    return (CALLS_PER_PROVIDER | settings.run.calls_per_provider).get(model.service)
+
+
+def gate(
+    settings: Settings, payee: Competitor | None, spare: int = 0
+) -> AbstractContextManager[object]:
+    """Returns the semaphore that limits concurrent calls to the payee's provider, if it has one.
+
+    With `spare`, it is a second and narrower gate, which keeps that many slots free for other work.
+    The whole process shares each, so that reloading the settings lets no more calls through.
+    """
+    if not isinstance(payee, ModelSettings) or not (limit := calls_at_once(settings, payee)):
+        return nullcontext()
+    return _gates.setdefault((payee.service, limit, spare), Semaphore(max(1, limit - spare)))
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -3,11 +3,16 @@
 A reply names the model that *served* it. A record keeps the name that its first reply gave, which
 for an alias may be unlike the name that is asked for. A reply from any other model is paid for, but
 is no answer. After two in a row from the same one, the name goes on under that model's own record.
+
+A Python bot likewise gets a new record when a model that it calls has changed. Its settings do not
+say which models it uses, so they are read from its calls in the ledger.
 """
 
 import re
 from datetime import datetime
+from typing import Any
 
+from sqlalchemy import union
 from sqlmodel import Session, col, select
 
 from modelrank.config.logs import log
@@ -15,10 +20,11 @@ from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.ledger import pool
 from modelrank.ledger.database import lock
-from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
-from modelrank.router.bot_records import called_by
+from modelrank.ledger.tables import Call, DailySpend, Model, Reservation, Wakeup
+from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
 from modelrank.router.budget import spent
 from modelrank.router.provider import load_litellm
+from modelrank.router.purposes import RANKED
 
 _VENDOR = re.compile(r"^([a-z]+\.)+(?=[a-z])")  # as in "us.anthropic.claude-sonnet-5-5"
 _SNAPSHOT = re.compile(
@@ -96,7 +102,7 @@ def _users(session: Session, settings: Settings, member: Model) -> list[Model]:
     """Returns the records of the recipes that hold this model, and of bots that have called it."""
     holders = {x.name for x in settings.recipes if member.name in x.rules.models}
     records = pool.records(session, settings.recipes)
-    return [x for x in records if x.name in holders or member in called_by(session, x)]
+    return [x for x in records if x.name in holders or member in _called_by(session, x)]
 
 
 def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
@@ -109,3 +115,38 @@ def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
     usd = spent(session, call.day, f"model:{old.id}") - sum(session.exec(held)) + call.charged_usd
     session.merge(DailySpend(day=call.day, scope=f"model:{new.id}", usd=usd))
     new.peak_usd, new.own_peaks = old.peak_usd, dict(old.own_peaks)
+
+
+def update_bot_records(session: Session, settings: Settings) -> None:
+    """Moves each bot without a `version` to a record that fits its models as they now are.
+
+    That is an earlier record if the models have been changed back, and else a new one.
+    """
+
+    def fits(called: list[Model]) -> bool:
+        # A record with no setup was retired before setups were stored, and tells of no change.
+        pairs = [(row, x) for row in called for x in settings.models if x.name == row.name]
+        return all(row.setup is None or pool.is_record_of(row, x) for row, x in pairs)
+
+    bots = [x for x in settings.recipes if x.rules.python and x.rules.version is None]
+    for record in pool.records(session, bots):
+        called = _called_by(session, record)
+        if called and fits(called):
+            continue
+        alike = [x for x in pool.alike(session, record) if x.substitute == record.substitute]
+        earlier = [x for x in alike if (its := _called_by(session, x)) and fits(its)]
+        if called or earlier:
+            pool.supersede(session, record, earlier[-1] if earlier else None, record.substitute)
+            pool.relabel(session, settings.pool)
+
+
+def _called_by(session: Session, entrant: Model) -> list[Model]:
+    """Returns the records of the models that an entrant has called, in wakeups or on panels."""
+    in_wakeups = select(Call.model_id).join(Wakeup, col(Wakeup.id) == Call.wakeup)
+    queries = [in_wakeups.where(Wakeup.model_id == entrant.id, col(Call.purpose).in_(RANKED))]
+    table: Any
+    for table in (PanelAnswer, CaughtUpAnswer):
+        own = table.model_id == entrant.id, col(Call.key).startswith(table.attempt + "/")
+        queries.append(select(Call.model_id).join(table, table.wakeup == Call.wakeup).where(*own))
+    called = col(Model.id).in_(union(*queries)), Model.id != entrant.id
+    return list(session.exec(select(Model).where(*called)))

@@ -17,6 +17,20 @@ T = TypeVar("T")
 INTERRUPTED = "It was interrupted, so nothing more is sent."
 
 
+def in_thread(work: Callable[..., T], *arguments: object) -> Future[T]:
+    """Starts the work in a daemon thread with the caller's context, and returns its future."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return outcome
+
+
 def within(seconds: float, work: Callable[[], T]) -> T:
     """Runs the work in a thread, and returns its result.
 
@@ -28,15 +42,7 @@ def within(seconds: float, work: Callable[[], T]) -> T:
 
 def until(deadline: Callable[[], float], work: Callable[[], T]) -> T:
     """Does what `within` does, for a `time.monotonic` deadline that may move meanwhile."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    outcome = in_thread(work)
     while not outcome.done() and (left := deadline() - time.monotonic()) > 0:
         if interrupt.abandoning:
             raise OverBudget(INTERRUPTED, "interrupted")

@@ -69,6 +69,7 @@ class CallTransport:
             raise self._timeout() from None
 
     def transfer(self, request: httpx.Request) -> httpx.Response:
+        """Sends one of LiteLLM's requests, and returns the reply in a form that it can read."""
         self._deadline = min(self._deadline, time.monotonic() + self._seconds)
         self._check_time()
         http = HttpResult(sent=True)
@@ -77,11 +78,15 @@ class CallTransport:
             self._longest_request = length
             self.http = http
         request.headers["accept-encoding"] = bodies.ENCODING
+        content = bytearray()
         self._transferring = True
         try:
             with closing(_outbound.handle_request(request)) as response:
-                content = self._read(response, http)
+                for piece in bodies.pieces(response, MAX_REPLY_BYTES):
+                    content += piece
+                    self._check_time()
         except httpx.HTTPError as error:
+            http.oversized = isinstance(error, bodies.Oversized)
             http.sent = not isinstance(error, network.NEVER_SENT)
             words = network.explain(error, request.url).words
             http.lost = ConnectionError(f"{request.url.netloc.decode()}: {words}")
@@ -93,21 +98,10 @@ class CallTransport:
         with suppress(ValueError, RecursionError):
             http.body = json.loads(content)
             if response.is_success:
-                content = json.dumps(dialects.standard(http.body)).encode()
+                content[:] = json.dumps(dialects.standard(http.body)).encode()
         framing = (b"content-encoding", b"content-length", b"transfer-encoding")
         headers = [pair for pair in response.headers.raw if pair[0].lower() not in framing]
-        return httpx.Response(http.status, headers=headers, stream=httpx.ByteStream(content))
-
-    def _read(self, response: httpx.Response, http: HttpResult) -> bytes:
-        content = bytearray()
-        try:
-            for piece in bodies.pieces(response, MAX_REPLY_BYTES):
-                content += piece
-                self._check_time()
-        except bodies.Oversized:
-            http.oversized = True
-            raise
-        return bytes(content)
+        return httpx.Response(http.status, headers=headers, stream=httpx.ByteStream(bytes(content)))
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:

@@ -8,8 +8,7 @@ import httpx
 import pytest
 
 from modelrank.config.models import ModelSettings
-from modelrank.entrants.bot_calls import BotCalls, wait_for_late_calls
-from modelrank.entrants.bot_chat import model_meant
+from modelrank.entrants.bot_calls import BotCalls, model_meant, wait_for_late_calls
 from modelrank.entrants.bot_door import CHAT, MAX_BODY_BYTES, CallRefused, open_door
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.trial import trial_brief

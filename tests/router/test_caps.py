@@ -15,7 +15,7 @@ from modelrank.ledger.tables import Bet, Call, Model
 from modelrank.ledger.tables.panels import PanelAnswer, PanelSeat
 from modelrank.router import availability, spend
 from modelrank.router.budget import OverBudget
-from modelrank.router.judging import judge
+from modelrank.router.reply import judge
 from modelrank.venues.metaculus import RESHAPED
 from tests.entrants.test_bots import saying, with_bot, with_service
 from tests.support import inline

@@ -17,7 +17,7 @@ UNPRICED = {"input_usd_per_million": None, "output_usd_per_million": None}
 
 def call(world, key="k", **more):
     messages = [{"role": "user", "content": "Hello"}]
-    request = Request(key, "house", world.fleet.settings.models[0], messages, **more)
+    request = Request(key, "house", model=world.fleet.settings.models[0], messages=messages, **more)
     return world.router.call(request, str)
 
 

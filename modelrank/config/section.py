@@ -1,4 +1,4 @@
-"""What the tables of modelrank.toml have in common."""
+"""Defines the base class and the value types that the tables of modelrank.toml share."""
 
 from typing import Annotated
 from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""How large the ledger is, and how fast it grows."""
+"""Measures how large the ledger is, and how fast it grows."""
 
 import shutil
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What counts as known about a market, shared by calibration, scoring and the exchange."""
+"""Defines when a market's outcome counts as known, for calibration, scoring and the exchange."""
 
 from datetime import datetime
 

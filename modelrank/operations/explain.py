@@ -1,4 +1,4 @@
-"""All that the ledger holds about one wakeup."""
+"""Reads all that the ledger holds about one wakeup."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,7 +31,7 @@ class WakeupExplanation:
     panel: dict[str, list[PanelAnswer]]
     parts: Parts
     panel_parts: list[PanelParts]
-    # By model id, for the calls and the panel's parts.
+    # This has the name of each model that was called, by its id.
     names: dict[int, str]
 
 

@@ -1,4 +1,4 @@
-"""Markets that an operator lists, opens and resolves."""
+"""Lists, opens and resolves markets at the operator's command."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""What the fleet is likely to ask and spend in a day, and when it will have a pick or a verdict."""
+"""Estimates what the fleet will ask and spend in a day, and when it will have a result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -56,9 +56,7 @@ class Receipt(SQLModel, table=True):
 
 
 class AwaitedQuestion(SQLModel, table=True):
-    """A venue's open question that we have yet to answer. It is deleted once an answer
-    is queued.
-    """
+    """A venue's open question that we have yet to answer. It goes once an answer is queued."""
 
     __tablename__ = "awaited_questions"
 

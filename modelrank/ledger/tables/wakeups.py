@@ -40,9 +40,7 @@ class NearMiss(SQLModel, table=True):
 
 
 class Wakeup(SQLModel, table=True):
-    """One turn of a strategy: the markets it reviewed, the entrant that answered, and
-    the result.
-    """
+    """One turn of a strategy: the markets it reviewed, who answered, and the result."""
 
     __tablename__ = "wakeups"
     __table_args__ = (

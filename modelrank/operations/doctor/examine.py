@@ -1,5 +1,6 @@
-"""Gathers the checks and runs them. It holds those of the database, the network, the mandates and
-the webhook itself.
+"""Gathers the checks and runs them.
+
+The checks of the database, the network, the mandates and the webhook are defined here.
 """
 
 import time

@@ -1,5 +1,6 @@
-"""States what wakeups, panels, catch-ups, the arena and the grid are likely to cost, and whether
-the last two have what they need. `plan` gives more detail on the first two.
+"""Estimates the cost of wakeups, panels, catch-ups, the arena and the grid.
+
+It also checks that the arena and the grid have what they need.
 """
 
 from datetime import timedelta

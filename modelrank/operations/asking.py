@@ -50,6 +50,7 @@ class Inquiry:
     files: Sequence[OwnFile]
 
     def likely_cost(self) -> str:
+        """Returns a sentence that says what asking is likely to cost."""
         settings = self.router.settings
         read = prices.message_tokens(self.question.bare_brief(self.router, self.mandate).messages())
         if self.files or gather.has_sources(self.router, self.mandate):
@@ -77,7 +78,9 @@ class Inquiry:
         attempts = [Attempt(self.router, f"{key}/{n}", "ask") for n in range(len(self.entrants))]
         with ThreadPoolExecutor(len(attempts)) as threads:
             asked = zip(self.entrants, attempts, strict=True)
-            coming = [threads.submit(_put, brief, entrant, attempt) for entrant, attempt in asked]
+            coming = [
+                threads.submit(_answer_of, brief, entrant, attempt) for entrant, attempt in asked
+            ]
         answers = [answer.result() for answer in coming]
         wait_for_late_calls()
         with self.router.ledger.read() as session:
@@ -104,6 +107,7 @@ class Inquiry:
         }
 
     def _said(self, value: Any) -> Json:
+        """Returns the JSON for one entrant's answer, which is None if it gave none."""
         said = self._figures(value)
         if self.question.scale:
             return said | {
@@ -116,6 +120,7 @@ class Inquiry:
         return said
 
     def _figures(self, value: Any) -> Json:
+        """Returns an answer's probability, options or percentiles, as JSON."""
         if scale := self.question.scale:
             write = scale.written if scale.dated else float
             levels = value and {name: write(value.values[x]) for name, x in LEVELS.items()}
@@ -125,7 +130,7 @@ class Inquiry:
         return {"probability": value and value.probabilities[ID]}
 
 
-def _put(brief: QuestionBrief, entrant: Competitor, attempt: Attempt) -> Answer[Any]:
+def _answer_of(brief: QuestionBrief, entrant: Competitor, attempt: Attempt) -> Answer[Any]:
     try:
         return entrant_named(attempt.router.settings, entrant.name).answer(brief, attempt)
     except OverBudget as refusal:
@@ -133,6 +138,7 @@ def _put(brief: QuestionBrief, entrant: Competitor, attempt: Attempt) -> Answer[
 
 
 def _source(item: Any) -> Json:
+    """Returns the JSON that cites one item of evidence."""
     if name := item.get(own_files.MARK):
         item = {"title": name, "source": ", ".join(filter(None, ["your file", item.get("part")]))}
     return {name: item.get(name) or None for name in ("title", "source", "url", "published")}

@@ -8,8 +8,8 @@ that all can be compared on the same questions.
 - `graph` runs a wakeup's steps, with the help of `context`, `steps` and `drivers`.
 - `opening` begins a wakeup with the markets that `queue` and `groups` choose.
 - `calibration` corrects the answer, `sizing` turns it into stakes, and `trading` places them.
-- `panels` asks the other entrants as often as `panel_rates` allows. `panel_rows` and `event_rows`
-  store the answers.
+- `panels` asks the other entrants as often as `panel_rates` allows. `answer_rows` stores the
+  answers.
 - `stored_briefs` and `stored_panels` keep each panel's brief, which `asking_again` can ask later.
 - `drafters` keeps a model from the questions that it wrote, `rules` opens a window when the
   settings change, and `streaks` rests a model that keeps giving nothing usable.

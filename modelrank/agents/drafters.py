@@ -1,4 +1,4 @@
-"""Keeping a model away from the questions that it drafted.
+"""Keeps a model away from the questions that it drafted.
 
 A news question opens near its drafter's own estimate, so the drafter's skill against that price
 measures nothing. A question is an entrant's *own* if the entrant is that model under any name, is

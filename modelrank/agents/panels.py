@@ -14,10 +14,10 @@ from functools import partial
 from sqlmodel import Session, col, delete, func, select
 
 from modelrank.agents import drafters, stored_briefs
+from modelrank.agents.answer_rows import add_rows
 from modelrank.agents.context import Fleet
 from modelrank.agents.drivers import entrant_of
 from modelrank.agents.opening import OpenedWakeup
-from modelrank.agents.panel_rows import add_rows
 from modelrank.agents.queue import HAS_PANEL
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings

@@ -1,4 +1,4 @@
-"""Opening a window when the rules change, so that no board adds up results of different rules.
+"""Opens a window when the rules change, so that no board adds up results of different rules.
 
 The *rules* are the settings of sizing and calibration, and the prompt. A window stores each
 setting's value under its name, and a digest of the prompt. A rule that a window does not hold, such
@@ -43,7 +43,7 @@ def rules_of(settings: Settings) -> dict[str, Any]:
 
 
 def follow_rules(session: Session, settings: Settings, now: datetime) -> None:
-    """Open the first window, or a new one if the rules differ from those of the one in force."""
+    """Opens the first window, or a new one if the rules differ from those of the one in force."""
     lock(session, "roster")
     if resumes_at := meta.replay_time(session):
         now = resumes_at + timedelta(microseconds=1)  # that instant ran under the old rules

@@ -1,4 +1,4 @@
-"""Keeping each panel's brief, and reading it back so that it can be asked again.
+"""Keeps each panel's brief, and reads it back so that it can be asked again.
 
 A *stored brief* is all that a panel was shown: the mandate, notes, markets, prices and evidence.
 It is named by the wakeup in which the panel sat. Panels that sat before briefs were stored have

@@ -10,8 +10,8 @@ from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, col, select
 
 from modelrank.agents import drafters, rules
+from modelrank.agents.answer_rows import add_event_rows
 from modelrank.agents.context import Fleet
-from modelrank.agents.event_rows import add_event_rows
 from modelrank.agents.opening import OpenedWakeup
 from modelrank.agents.panels import convene
 from modelrank.agents.sizing import Book, Decision, LastTrade, Rule, decide
@@ -131,7 +131,7 @@ def review_of(
 
 
 def _exclude_reworded(account: Account, plan: OpenedWakeup, now: datetime) -> set[str]:
-    """Exclude the answers to questions that were reworded while the entrant was at work."""
+    """Excludes the answers to questions that were reworded while the entrant was at work."""
     reworded = reworded_since(account.session, account.markets, plan.brief.now)
     answers = [AnswerKey(market, plan.wakeup) for market in sorted(reworded)]
     exclude(account.session, answers, ExclusionReason.REWORDED, now)

@@ -7,7 +7,7 @@ of a strategy, which the package `agents` carries out. A *job* is any other recu
 - `live` runs workers on the real clock, and `jobs` lists their recurring work.
 - `replay` runs the fleet over recorded markets, on a virtual clock.
 - `catch_up` has an entrant answer the past questions that it missed.
-- `startup` enrols a fleet, and `homes` keeps homes that share a database from undoing each other.
+- `startup` enrols a fleet, and keeps homes that share a database from undoing each other.
 
 Start with `live.worker.Worker`, or with `replay.run.Replay`, which is simpler.
 """

@@ -1,17 +1,25 @@
-"""Bringing a ledger in step with the settings and the mandates."""
+"""Brings a ledger in step with a home's settings and mandates.
 
+Several homes may share one database, but it holds one *roster*, the entrants and strategies that
+take part. A home *enrols* when it writes its own roster there, so the last to enrol decides.
+"""
+
+import hashlib
+import os
+import socket
 from collections.abc import Collection
+from typing import Any
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from modelrank.agents.context import Fleet
 from modelrank.agents.rules import follow_rules
 from modelrank.config.errors import ModelRankError
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
-from modelrank.fleet import homes
-from modelrank.ledger import meta, pool
+from modelrank.ledger import health, meta, pool
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Health, Model, Strategy
 from modelrank.router import served
 from modelrank.router.router import Router
 from modelrank.strategies.loader import load_mandates
@@ -24,9 +32,7 @@ NO_MODELS = (
 
 
 def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[str] = ()) -> None:
-    """Records the entrants and strategies in the ledger, and opens a window if the
-    rules changed.
-    """
+    """Records the roster in the ledger, and opens a window if the rules have changed."""
     settings = fleet.settings
     meta.claim(session, kind)
     pool.sync_pool(session, settings.pool)
@@ -36,7 +42,7 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
     cash = settings.strategies.starting_cash
     sync_strategies(session, fleet.mandates, cash, fleet.clock.now(), broken)
     if kind == "live":
-        homes.note_enrolled(session, fleet)
+        meta.put(session, "enrolled", files_digest(fleet))
     follow_rules(session, settings, fleet.clock.now())
 
 
@@ -51,7 +57,7 @@ def live_fleet(home: Home) -> Fleet:
         log.warning(str(problem))
     fleet = Fleet(Router(settings, Ledger(home.ledger_url)), loaded.mandates)
     with fleet.ledger.write() as session:
-        homes.refuse_displacing(session, home, fleet)
+        refuse_displacing(session, home, fleet)
         enrol(session, fleet, "live", loaded.broken)
     return fleet
 
@@ -59,3 +65,56 @@ def live_fleet(home: Home) -> Fleet:
 def require_models(settings: Settings) -> None:
     if not settings.pool:
         raise ModelRankError(NO_MODELS)
+
+
+def place_of(home: Home) -> str:
+    """Returns a name for this machine and home, with which the names of its workers begin."""
+    folder = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
+    return f"{socket.gethostname()}-{folder}"
+
+
+def schedules(fleet: Fleet) -> dict[str, str]:
+    """Returns the schedule of each enabled strategy, by the strategy's id."""
+    return {name: m.front.schedule for name, m in fleet.mandates.items() if m.front.enabled}
+
+
+def files_digest(fleet: Fleet) -> str:
+    """Returns a digest of the settings, mandates and bots on which all workers must agree.
+
+    It leaves out `[run]`, `[site]` and how a model is reached, which may differ between workers.
+    """
+    own: Any = {"run": True, "site": True, "models": {"__all__": {"api_base", "api_key_env"}}}
+    settings = fleet.settings.model_dump_json(exclude=own)
+    versions = [mandate.version for mandate in fleet.mandates.values()]
+    versions += [f"{recipe.model} {recipe.setup}" for recipe in fleet.settings.recipes]
+    return hashlib.sha256(f"{settings} {versions} {schedules(fleet)}".encode()).hexdigest()[:12]
+
+
+def is_displaced(session: Session, digest: str) -> bool:
+    """Returns whether the roster now comes from files other than `digest` that no worker uses."""
+    enrolled = meta.get(session, "enrolled")
+    if enrolled == digest:
+        return False
+    details = session.exec(select(Health.detail).where(Health.kind == "worker"))
+    return all(detail.get("files") != enrolled for detail in details)
+
+
+def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
+    """Raises an error if enrolling this home would turn off part of another home's running fleet.
+
+    It is for commands that do a single piece of work, which must not disturb a fleet.
+    """
+    workers = health.live_workers(session, fleet.clock.now())
+    others = [name for name in workers if name.rpartition("-")[0] != place_of(home)]
+    if not others:
+        return
+    strategies = set(session.exec(select(Strategy.id).where(col(Strategy.enabled))))
+    ours = [record.id for record in pool.records(session, fleet.settings.pool)]
+    models = session.exec(select(Model.name).where(col(Model.in_pool), col(Model.id).not_in(ours)))
+    lacking = sorted(strategies - schedules(fleet).keys()) + sorted(models)
+    if lacking:
+        raise ModelRankError(
+            f"{others[0]} runs on this database from another home. This one would turn off "
+            f"{len(lacking)} of its strategies and models, such as {lacking[0]}. "
+            "Give that --home, or use another database."
+        )

@@ -84,7 +84,7 @@ def mirror(
 
 
 def set_trading(session: Session, ids: Collection[str], *, trading: bool) -> None:
-    """Halt or resume markets that have no outcome yet."""
+    """Halts or resumes markets that have no outcome yet."""
     for batch in batches(sorted(ids)):
         undecided = col(Market.id).in_(batch), col(Market.outcome).is_(None)
         _set_status(session, "open" if trading else "closed", *undecided)

@@ -1,4 +1,4 @@
-"""Whether a new wording of a question may mean something else than the old one.
+"""Judges whether a new wording of a question may mean something else than the old one.
 
 A text is read as *parts*: its sentences, and then whatever stands in brackets or in an aside such
 as "according to Reuters". The meaning is kept if every old part is still there, in order, with at

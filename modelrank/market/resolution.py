@@ -80,7 +80,7 @@ def reopen(
     evidence: Mapping[str, Any] | None = None,
     manual: bool = False,
 ) -> bool:
-    """Withdraw the outcome, reversing any payout. Returns False if there was none."""
+    """Withdraws the outcome, reversing any payout. Returns False if there was none."""
     market = _locked(session, market_id)
     if market.outcome is None:
         return False

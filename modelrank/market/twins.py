@@ -1,4 +1,4 @@
-"""Counting the same question on two exchanges as one piece of evidence.
+"""Counts the same question on two exchanges as one piece of evidence.
 
 Two markets are *twins* if they come from different sources, ask the same question word for word,
 and were open at the same time. Twins are won or lost together, so their groups are joined. Each
@@ -29,7 +29,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def join_twins(session: Session, now: datetime) -> None:
-    """Join the groups of all twins that have been open since the last call."""
+    """Joins the groups of all twins that have been open since the last call."""
     lock(session, "twins")
     columns: Any = Market.question, Market.source, Market.created_at, Market.closes_at
     query = select(*columns, COUNTED_GROUP.label("group")).order_by(col(Market.id))

@@ -1,4 +1,4 @@
-"""Following a source that rewords a question after it has opened.
+"""Follows a source that rewords a question after it has opened.
 
 Each wording is kept. If the meaning may have changed, the answers given so far are excluded from
 the boards, and the market is due for a new review and a new panel.
@@ -24,7 +24,7 @@ DESCRIPTION_CHARS = 10_000
 def reword(
     session: Session, market: Market, question: str, description: str, now: datetime
 ) -> None:
-    """Give a locked market this wording. An empty text leaves the stored one as it is."""
+    """Gives a locked market this wording. An empty text leaves the stored one as it is."""
     question = _to_store(question, market.question)
     description = _to_store(description, market.description)
     if (question, description) == (market.question, market.description):

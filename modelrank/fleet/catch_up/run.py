@@ -1,4 +1,4 @@
-"""Running a catch-up, from its start or from where it was stopped."""
+"""Runs a catch-up, from its start or from where it was stopped."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -8,8 +8,8 @@ from functools import partial
 from sqlmodel import Session, select
 
 from modelrank.agents import drafters, panels
+from modelrank.agents.answer_rows import market_rows
 from modelrank.agents.asking_again import Retake, ask_again, why_it_sees_the_present
-from modelrank.agents.panel_rows import market_rows
 from modelrank.agents.stored_panels import StoredPanel
 from modelrank.config.clock import SystemClock, VirtualClock
 from modelrank.config.errors import ModelRankError, TryLater

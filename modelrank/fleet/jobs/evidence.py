@@ -1,4 +1,4 @@
-"""Watching for news about reviewed markets, and pruning the cache."""
+"""Defines the jobs that watch for news about reviewed markets, and prune the cache."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""The job that asks the price grid's questions when they are due."""
+"""Defines the job that asks the price grid's questions when they are due."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings

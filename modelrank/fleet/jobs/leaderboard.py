@@ -1,4 +1,4 @@
-"""The job that stores a snapshot of the leaderboard."""
+"""Defines the job that stores a snapshot of the leaderboard."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings

@@ -1,4 +1,4 @@
-"""Keeping the mirrored markets in step with their services."""
+"""Defines the jobs that keep the mirrored markets in step with their services."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.logs import log

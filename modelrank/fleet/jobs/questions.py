@@ -1,4 +1,4 @@
-"""Generating questions each night, and resolving them as their answers fall due."""
+"""Defines the jobs that generate questions each night, and resolve them when they fall due."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The jobs that close, pay and assign markets, and that keep the ledger correct and tidy."""
+"""Defines the jobs that close, pay and assign markets, and keep the ledger correct and tidy."""
 
 from sqlmodel import Session, col, select
 

@@ -1,4 +1,4 @@
-"""The jobs that send to venues. Each venue has its own, so a slow one does not delay another."""
+"""Defines a job that sends to each venue, so that a slow venue does not delay another."""
 
 from functools import partial
 

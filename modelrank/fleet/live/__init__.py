@@ -9,8 +9,7 @@ survives a crash. A *task* is one strategy's wakeups, one job, or one entrant's 
 - `loading` reads the settings and mandates as they change.
 - `tick` queues what is due by the `timetable`, and the early wakeups from `backlog`.
 - `engine` runs the queued work, and records how each job fared.
-- `presence` takes over from dead workers, `rewinding` recovers from a wrong clock, and
-  `ledger_watcher` from a lost ledger file.
+- `presence` takes over from dead workers, and `rewinding` recovers from a wrong clock.
 
 Start with `worker.Worker`, and then `tick.Ticker`.
 """

@@ -148,7 +148,7 @@ class Engine:
         }
 
     def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
-        """Queue the task, unless it is in flight or some worker has already queued this `turn`."""
+        """Queues the task, unless it is in flight or a worker has already queued this `turn`."""
         kind, _, name = task.partition("/")
         arguments = (name, slot, paced) if kind == WAKEUP else (name,)
         queue = JOB if kind == PANEL else kind

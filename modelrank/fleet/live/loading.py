@@ -14,7 +14,7 @@ from modelrank.agents.context import Fleet
 from modelrank.config.clock import Clock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
-from modelrank.fleet import homes, startup
+from modelrank.fleet import startup
 from modelrank.fleet.jobs import Job, JobSource, all_jobs
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
@@ -44,11 +44,11 @@ class FleetSetup:
     @property
     def strategies(self) -> dict[str, str]:
         """Returns the schedule of each enabled strategy, by the strategy's id."""
-        return homes.schedules(self.fleet)
+        return startup.schedules(self.fleet)
 
     @cached_property
     def digest(self) -> str:
-        return homes.files_digest(self.fleet)
+        return startup.files_digest(self.fleet)
 
 
 class Loader:
@@ -83,7 +83,7 @@ class Loader:
     def restore_roster(self) -> None:
         """Records our entrants and strategies again if a process that has left recorded others."""
         with self._ledger.read() as session:
-            displaced = homes.is_displaced(session, self.setup.digest)
+            displaced = startup.is_displaced(session, self.setup.digest)
         if displaced:
             with self._ledger.write() as session:
                 startup.enrol(session, self.setup.fleet, "live", self._broken)
@@ -137,7 +137,7 @@ class Loader:
         jobs = {job.name: job for job in all_jobs(settings, self._more_jobs)}
         with self._ledger.write() as session:
             if self._once:
-                homes.refuse_displacing(session, self._home, fleet)
+                startup.refuse_displacing(session, self._home, fleet)
             startup.enrol(session, fleet, "live", loaded.broken)
             availability.recall_with_keys(session, settings)
             health.forget_failed_jobs(session, but=jobs)

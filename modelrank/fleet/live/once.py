@@ -1,4 +1,4 @@
-"""`run --once`: the jobs that come first, every strategy, then the jobs that come after."""
+"""Carries out `run --once`: some jobs, a wakeup of every strategy, and then the other jobs."""
 
 import uuid
 from collections import Counter

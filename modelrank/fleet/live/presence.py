@@ -1,4 +1,4 @@
-"""A worker's name, its heartbeat, and noticing that another's has stopped."""
+"""Names a worker, sends its heartbeat, and notices when another worker's has stopped."""
 
 import itertools
 import os
@@ -16,8 +16,8 @@ from sqlmodel import col, delete, select
 from modelrank.config.clock import Clock
 from modelrank.config.logs import log
 from modelrank.config.settings import Home
-from modelrank.fleet.homes import place_of
 from modelrank.fleet.live.engine import Engine
+from modelrank.fleet.startup import place_of
 from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
@@ -101,7 +101,7 @@ class Presence:
                 )
 
     def take_over(self, engine: Engine, timeout: float) -> None:
-        """Hand back to the queues whatever dead or departed workers had begun."""
+        """Hands back to the queues whatever dead or departed workers had begun."""
         # Busy workers are read first. A worker sends a heartbeat before it takes work, so a busy
         # one that has no heartbeat row below must have left.
         busy = engine.busy_workers()

@@ -1,4 +1,4 @@
-"""The *tick*, which finds the tasks that are due and queues them. Every worker ticks."""
+"""Finds the tasks that are due and queues them. Every worker repeats this check, the *tick*."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""The timetable, which stores when each strategy and job is next due.
+"""Keeps the timetable, which stores when each strategy and job is next due.
 
 Each task has only one next time, so however long the fleet was down, it is due just once.
 """
@@ -15,7 +15,7 @@ from modelrank.ledger.tables.timetable import Turn
 
 
 def sync(session: Session, setup: FleetSetup, now: datetime) -> None:
-    """Enter new tasks, reschedule changed ones and drop the rest. A new job runs at once."""
+    """Enters new tasks, reschedules changed ones and drops the rest. A new job runs at once."""
     lock(session, "timetable")
     wanted = {f"wakeup/{name}": schedule for name, schedule in setup.strategies.items()}
     wanted |= {f"job/{name}": job.schedule for name, job in setup.jobs.items()}
@@ -31,7 +31,7 @@ def sync(session: Session, setup: FleetSetup, now: datetime) -> None:
 
 
 def restart(session: Session, setup: FleetSetup, now: datetime) -> None:
-    """Schedule every task as if it were new."""
+    """Schedules every task as if it were new."""
     lock(session, "timetable")
     for turn in session.exec(select(Turn)):
         first = _first_time(setup, turn.task, turn.schedule, now)

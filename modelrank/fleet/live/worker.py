@@ -1,5 +1,6 @@
-"""One process of the live fleet."""
+"""Runs one process of the live fleet, and stops it if its ledger's file is lost."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,12 +15,12 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Home
 from modelrank.fleet.jobs import JobSource
 from modelrank.fleet.live.engine import Engine
-from modelrank.fleet.live.ledger_watcher import LOOK_SECONDS, LedgerWatcher
 from modelrank.fleet.live.loading import FleetSetup, Loader
 from modelrank.fleet.live.presence import Presence, lock_worker_name
 from modelrank.fleet.live.rewinding import Rewinder
 from modelrank.fleet.live.tick import Ticker
 from modelrank.ledger.database import Ledger
+from modelrank.ledger.file import Guard, LedgerFile
 
 TICK_SECONDS, LONGEST_TICK_SECONDS = 0.5, 3.0
 # A large fleet ticks less often, so that ticking takes no more of a core than this.
@@ -29,6 +30,8 @@ LONGEST_BEAT_SECONDS = 10.0
 # PostgreSQL ends a transaction that is idle for this many worker timeouts. That is generous, since
 # a job may compute for a while inside a transaction.
 STALL_TIMEOUTS = 5
+# The ledger's file is checked this often.
+LOOK_SECONDS = 0.2
 
 
 class Worker:
@@ -67,7 +70,7 @@ class Worker:
             self.ledger = stack.enter_context(ledger)
             self._loader = Loader(self._home, self.ledger, self._clock, self._more_jobs, self._once)
             if self.ledger.file:
-                watcher = LedgerWatcher(self.ledger.file, self._clock, self._stop)
+                watcher = _LedgerWatcher(self.ledger.file, self._clock, self._stop)
                 stack.callback(watcher.close)
                 stack.enter_context(_repeating(watcher.look, lambda: LOOK_SECONDS))
             self._rewinder.recover(self.setup)
@@ -156,3 +159,41 @@ def _repeating(work: Callable[[], None], seconds: Callable[[], float]) -> Iterat
     finally:
         stopping.set()
         thread.join(timeout=10)  # The thread may be waiting for a database that is down.
+
+
+class _LedgerWatcher:
+    """Watches the ledger's file, and stops the worker if it is deleted, replaced or overwritten."""
+
+    def __init__(self, file: LedgerFile, clock: Clock, stop: Event) -> None:
+        self._file, self._clock, self._stop = file, clock, stop
+        self._guard = Guard(file)
+        self._loss: str | None = None
+
+    def look(self) -> None:
+        if self._guard.is_overwritten():
+            self._guard.remove_log()
+            log.error(
+                f"The ledger at {self._file.path} was overwritten while in use, so the fleet "
+                "stops. Check it with `modelrank audit`."
+            )
+            os._exit(1)  # Closing a connection would write the old ledger's log into the new file.
+        if self._loss is None and (loss := self._file.loss()):
+            self._loss = loss
+            self._guard.remove_log()
+            log.error(f"{loss} The fleet stops.")
+            self._stop.set()
+
+    def close(self) -> None:
+        """Saves a copy of the ledger and raises an error, if its file was lost.
+
+        Call this after all running work has ended, so that its replies are saved too.
+        """
+        try:
+            self.look()
+            if self._loss:
+                saved = self._guard.save(self._clock.now())
+                raise ModelRankError(
+                    f"{self._loss} Its record is saved as {saved}, which `modelrank restore` reads."
+                )
+        finally:
+            self._guard.close()

@@ -1,4 +1,4 @@
-"""What a replay is likely to cost, worked out before any call is made."""
+"""Works out what a replay is likely to cost, before any call is made."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Reading all that a replay needs, so that every fault is reported at once."""
+"""Reads all that a replay needs, so that every fault is reported at once."""
 
 from pathlib import Path
 

@@ -15,8 +15,8 @@ from typing import cast
 from sqlmodel import Session, col, select
 
 from modelrank.agents import stored_briefs
+from modelrank.agents.answer_rows import add_rows, market_rows
 from modelrank.agents.context import Fleet
-from modelrank.agents.panel_rows import add_rows, market_rows
 from modelrank.agents.trading import Result, act_on, review_of
 from modelrank.config.models import ModelSettings
 from modelrank.entrants.brief import Card, MarketBrief

@@ -1,4 +1,4 @@
-"""Running a replay, from its start or from where it was interrupted."""
+"""Runs a replay, from its start or from where it was interrupted."""
 
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass

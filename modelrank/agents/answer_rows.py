@@ -1,17 +1,21 @@
-"""Stores an entrant's answer to a panel, as one row for each market."""
+"""Stores an entrant's answer as rows: one for each market of a panel, and one for each event.
 
-from collections.abc import Collection
+An event has a row of its own so that it can be scored as a whole.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from sqlmodel import Session
 
-from modelrank.agents.event_rows import add_event_rows
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger.database import append
+from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router.request import Answer
+from modelrank.stats.events import Event
 
 
 def add_rows(
@@ -61,3 +65,29 @@ def market_rows(
         for card in brief.cards
         if card.id in markets
     ]
+
+
+def add_event_rows(
+    session: Session,
+    events: Sequence[Event],
+    said: Forecasts,
+    prices: Mapping[str, float],
+    **who: Any,
+) -> None:
+    """Stores one row for each of the events, with the probabilities that `said` gives its legs.
+
+    `said` must already be coherent. `who` holds the columns time, wakeup, model_id and on_panel.
+    """
+    rows = [
+        {
+            "event": event.id,
+            "form": event.form,
+            "markets": event.markets,
+            "prices": [prices[market] for market in event.markets],
+            "probabilities": [said.probabilities.get(market) for market in event.markets],
+            "moved": said.moved.get(event.id),
+            **who,
+        }
+        for event in events
+    ]
+    append(session, EventAnswer, rows)

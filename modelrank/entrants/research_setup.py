@@ -7,7 +7,7 @@ from typing import Any
 from modelrank.config.arena import ResearchOptions
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
-from modelrank.evidence.sources import exa_access as exa_access
+from modelrank.evidence.sources import exa_access
 from modelrank.router import prices, web_search
 from modelrank.router.failures import Fault
 

@@ -14,9 +14,8 @@ from modelrank.display.formats import count
 from modelrank.entrants import estimates
 from modelrank.entrants.bot import check_loads
 from modelrank.entrants.brief import MarketBrief
-from modelrank.entrants.research_setup import exa_access
 from modelrank.entrants.trial import throughput, trial_brief, trial_call, trial_request, try_entrant
-from modelrank.evidence.sources import query_downloads
+from modelrank.evidence.sources import exa_access, query_downloads
 from modelrank.feeds.http import Client, SourceError
 from modelrank.ledger import meta, pool
 from modelrank.ledger.tables import Call

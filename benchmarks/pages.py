@@ -24,8 +24,7 @@ from modelrank.config.clock import VirtualClock
 from modelrank.config.settings import Home
 from modelrank.leaderboard import snapshots
 from modelrank.ledger.database import Ledger
-from modelrank.web.context import Site
-from modelrank.web.server import serve
+from modelrank.web.server import serving
 
 MOST = 3
 # Before the ledger's last wakeups, so that the live view has much recent work to count.
@@ -52,7 +51,7 @@ def site_at(path: Path) -> Iterator[tuple[httpx.Client, dict[str, str]]]:
         if due:
             snapshots.refresh(ledger, home.settings(), NOW)
         with (
-            serve(Site(home, ledger, VirtualClock(NOW)), "127.0.0.1", 0) as url,
+            serving(home, port=0, clock=VirtualClock(NOW)) as url,
             httpx.Client(base_url=url, timeout=600) as client,
         ):
             latest = client.get("/api/snapshots").json()["items"][0]["address"]

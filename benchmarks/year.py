@@ -97,9 +97,10 @@ def publishing(home, bets, snapshot_count):
         again, cpu = timed()
     print(
         f"{bets:,} bets, {snapshot_count} snapshots: {first.pages:,} pages in {first_cpu:.1f} s. "
-        f"An hour later, {again.drawn:,} drawn and {again.written:,} files written in {cpu:.1f} s."
+        f"An hour later, {len(again.drawn):,} drawn and {again.written:,} files written "
+        f"in {cpu:.1f} s."
     )
-    return again.drawn
+    return len(again.drawn)
 
 
 def add_snapshots(ledger, home, count):

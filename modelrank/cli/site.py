@@ -65,5 +65,5 @@ def publish(
     if result.too_large:
         names = ", ".join(address.removeprefix("/downloads/") for address in result.too_large)
         tell(f"Left out as over {max_download_mb:g} MB: {names}. --max-download-mb raises that.")
-    tell(f"Pages drawn anew: {result.drawn:,}. Files changed: {result.written:,}.")
+    tell(f"Pages drawn anew: {len(result.drawn):,}. Files changed: {result.written:,}.")
     show(f"Wrote {result.pages:,} pages. Open {folder / 'index.html'}")

@@ -6,12 +6,12 @@ the leaderboard as computed at one moment, and a *snapshot* is a reading stored 
 
 - Serving: `server` listens, `app` builds the application, and `headers` completes each reply.
 - Answering: `routes` has the routes, and `grid` and `arena` those of the other two benchmarks. Each
-  route gets a `context`, and reads through `queries` and `readings`.
+  route gets a `context`, and reads through `queries`.
 - Replying: `pages` fills in the templates, `api` and `schemas` shape JSON, and `downloads` streams
   CSV. `links` writes addresses, and `assets` finds the static files.
-- Drawing: `charts` and `scatter` are the building blocks of `board_charts`, `panel_charts` and
-  `market_chart`.
+- Drawing: `charts` and `scatter` are the building blocks of `board_charts` and `market_chart`.
 - Publishing: `publish` writes the public pages as static files, with the parts in `publishing`.
 
+These parts import each other in one direction only, which a contract in pyproject.toml checks.
 Start with `context.Context`, then read a short route such as `routes.versus`.
 """

@@ -1,15 +1,36 @@
 """Provides what the JSON API's routes share. A module of them sets `router = api_router()`."""
 
-from typing import Annotated
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
+from modelrank.config.clock import iso
 from modelrank.web.context import Context
 from modelrank.web.links import link
-from modelrank.web.schemas import Problem
 
+T = TypeVar("T")
 MAX_LIMIT = 500
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT, description="Rows to a page.")]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The address of the next page; null on the last.")
+
+
+class Rows(Page[T], Generic[T]):
+    total: dict[str, float | None] | None = Field(
+        description="On the first page: the number of `rows` on all pages, and their sums."
+    )
+
+
+class Problem(BaseModel):
+    detail: str
 
 
 def api_router() -> APIRouter:
@@ -44,3 +65,24 @@ def continued(context: Context, **place: object) -> str | None:
     if None in place.values():
         return None
     return link(context.request.scope["path"][1:], **dict(context.request.query_params) | place)
+
+
+def reply(value: object) -> Response:
+    """Returns the value as a JSON reply.
+
+    It is written as ASCII, since outside text can hold half a surrogate pair, which UTF-8 cannot
+    encode.
+    """
+    text = json.dumps(value, default=_plain, separators=(",", ":"), allow_nan=False)
+    return Response(text, media_type="application/json")
+
+
+def paged(items: Iterable[object], next_page: str | None = None) -> Response:
+    """Returns a JSON reply with one page of items and the next page's address."""
+    return reply({"items": list(items), "next": next_page})
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return iso(value)
+    return dict(value) if isinstance(value, BaseModel) else to_jsonable_python(value)

@@ -32,6 +32,7 @@ def create_app(site: Site) -> FastAPI:
         dependencies=[Depends(_check_address)],
     )
     app.state.site = site
+    app.state.navigation = routes.navigation()
     for module in routes.modules():
         app.include_router(module.router)
     app.add_middleware(CommonHeaders)

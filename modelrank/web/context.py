@@ -3,12 +3,13 @@
 A route asks for its context by annotation, as in `def page(context: PageContext)`.
 """
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Any
+from threading import Lock
+from typing import Annotated, Any, TypeVar, cast
 
 from anyio import Semaphore
 from fastapi import Depends, Request
@@ -22,8 +23,8 @@ from modelrank.config.settings import Home, Settings
 from modelrank.leaderboard import snapshots, withheld
 from modelrank.ledger import meta, pool
 from modelrank.ledger.database import Ledger
-from modelrank.web.readings import BoardChoice, Reading, Readings
 
+T = TypeVar("T")
 # These two limits add up to less than the database's pool of connections, so that no request waits
 # for a connection.
 PAGES_AT_ONCE = 8
@@ -44,14 +45,17 @@ class Site:
     clock: Clock = field(default_factory=SystemClock)
     frozen: Session | None = None
     exposed: bool = False
-    cache: dict[str, Any] = field(default_factory=dict)
-    readings: Readings = field(default_factory=Readings)
 
     def __post_init__(self) -> None:
         self._edited = self._last_edit()
         self._settings = self.home.settings()
         self.pages = Semaphore(PAGES_AT_ONCE)
         self.downloads = Semaphore(DOWNLOADS_AT_ONCE)
+        # Each cached result is kept under its name, as a pair of its mark and its value.
+        self.cache: dict[Hashable, tuple[object, Any]] = {}
+        # The latest board that the site computed for each view. See `queries.boards`.
+        self.readings: dict[Hashable, Any] = {}
+        self.locks: dict[Hashable, Lock] = {}
 
     def _last_edit(self) -> tuple[int, int] | None:
         try:
@@ -77,6 +81,10 @@ class Site:
         if (chosen := self.settings().site.public) is not None:
             return chosen
         return self.exposed or any(name in request.headers for name in _SET_BY_PROXIES)
+
+    def lock(self, name: Hashable) -> Lock:
+        """Returns the lock with this name, which all requests to the site share."""
+        return self.locks.setdefault(name, Lock())
 
     @contextmanager
     def read(self, *, public: bool) -> Iterator[Session]:
@@ -132,12 +140,21 @@ class Context:
 
     @cached_property
     def mark(self) -> str:
-        """A digest that changes whenever the leaderboard could have. Caches expire with it."""
+        """A digest of the ledger that changes whenever the leaderboard could have changed."""
         return snapshots.mark(self.session, self.settings, self.now)
 
-    def reading(self, view: BoardChoice) -> Reading:
-        """Returns the leaderboard for this view. On a large ledger it may be slightly old."""
-        return self.site.readings.best(self, view)
+    def cached(self, name: Hashable, mark: object, compute: Callable[[], T]) -> T:
+        """Returns `compute()`, which is kept under `name` for as long as `mark` stays the same.
+
+        Requests for the same name wait for each other, so that a result is computed only once.
+        All readers share the result, so if it holds private text, `mark` must include `public`.
+        """
+        cache = self.site.cache
+        with self.site.lock(name):
+            if name not in cache or cache[name][0] != mark:
+                cache.pop(name, None)  # frees the old result's memory before the new one is made
+                cache[name] = mark, compute()
+            return cast(T, cache[name][1])
 
     @property
     def publishing(self) -> bool:

@@ -18,11 +18,11 @@ Prices = list[tuple[datetime, float]]
 
 
 class Dot(NamedTuple):
-    """One forecast on the chart. `where` says for which strategy, or that it was on the panel."""
+    """One forecast on the chart. `where` ends its hover text, as in " on the panel"."""
 
     time: datetime
     probability: float
-    where: str
+    where: str = ""
 
 
 def market_chart(
@@ -33,21 +33,21 @@ def market_chart(
     bets: Sequence[Bet],
     panel: Sequence[PanelForecast],
 ) -> Json | None:
-    by_model: dict[int | None, tuple[list[Dot], list[Bet]]] = defaultdict(lambda: ([], []))
+    dots: dict[int | None, list[Dot]] = defaultdict(list)
     for forecast in forecasts:
-        by_model[forecast.model_id][0].append(
-            Dot(forecast.time, forecast.raw, f"for {forecast.strategy}")
-        )
+        dot = Dot(forecast.time, forecast.raw, f" for {forecast.strategy}")
+        dots[forecast.model_id].append(dot)
     traded = {(forecast.wakeup, forecast.model_id) for forecast in forecasts}
     for row in panel:
         if row.probability is not None and (row.wakeup, row.model_id) not in traded:
-            by_model[row.model_id][0].append(Dot(row.time, row.probability, "on the panel"))
-    for bet in bets:
-        by_model[bet.model_id][1].append(bet)
+            dots[row.model_id].append(Dot(row.time, row.probability, " on the panel"))
     traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
-    for model_id in sorted(by_model, key=lambda known: known or 0):
-        name = context.members[model_id].label if model_id else "algorithms"
-        traces += _marks(name, model_id, *by_model[model_id])
+    for model_id in sorted({*dots, *(bet.model_id for bet in bets)}, key=lambda known: known or 0):
+        name = context.label_of(model_id) or "algorithms"
+        group = {"legendgroup": str(model_id)}
+        staked = _bets(name, model_id, [bet for bet in bets if bet.model_id == model_id])
+        traces.append(_forecasts(name, model_id, dots[model_id]) | group)
+        traces.append(staked | group | {"showlegend": not dots[model_id]})
     x, y = charts.axis(type="date"), charts.percent_axis("Chance of YES")
     return charts.figure(traces, x, y, showlegend=True)
 
@@ -64,23 +64,13 @@ def leg_chart(
     It shows the price, and the probability that each answer to the whole question gave this leg.
     `bets` are not marked, and serve only to trace the price.
     """
-    by_name: dict[tuple[str, int | None], list[WholeAnswer]] = defaultdict(list)
+    dots: dict[tuple[str, int | None], list[Dot]] = defaultdict(list)
     for answer in answers:
         if market.id in answer.probabilities:
-            by_name[answer.model or answer.strategy, answer.model_id].append(answer)
+            dot = Dot(answer.time, answer.probabilities[market.id])
+            dots[answer.model or answer.strategy, answer.model_id].append(dot)
     traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
-    for (name, model_id), own in by_name.items():
-        chances = [answer.probabilities[market.id] for answer in own]
-        traces.append(
-            charts.points(
-                name,
-                [answer.time for answer in own],
-                chances,
-                charts.colour(model_id),
-                notes=[f"{name} said {percent(chance)}" for chance in chances],
-                symbol=charts.shape(model_id),
-            )
-        )
+    traces += [_forecasts(name, model_id, own) for (name, model_id), own in dots.items()]
     x = charts.axis(type="date", nticks=4)
     margin = {"t": 16, "r": 20, "b": 44, "l": 52}
     return charts.figure(traces, x, charts.percent_axis(""), showlegend=False, margin=margin)
@@ -108,26 +98,24 @@ def _outcome(market: Market) -> list[Json]:
     return [charts.points("Outcome", *at, notes=notes, symbol="star", size=14)]
 
 
-def _marks(
-    name: str, model_id: int | None, forecasts: Sequence[Dot], bets: Sequence[Bet]
-) -> list[Json]:
-    paint = charts.colour(model_id)
-    said = charts.points(
+def _forecasts(name: str, model_id: int | None, dots: Sequence[Dot]) -> Json:
+    return charts.points(
         name,
-        [f.time for f in forecasts],
-        [f.probability for f in forecasts],
-        paint,
-        notes=[f"{name} said {percent(f.probability)} {f.where}" for f in forecasts],
+        [dot.time for dot in dots],
+        [dot.probability for dot in dots],
+        charts.colour(model_id),
+        notes=[f"{name} said {percent(dot.probability)}{dot.where}" for dot in dots],
         symbol=charts.shape(model_id),
     )
-    staked = charts.points(
+
+
+def _bets(name: str, model_id: int | None, bets: Sequence[Bet]) -> Json:
+    return charts.points(
         name,
-        [b.time for b in bets],
-        [b.price_before for b in bets],
-        paint,
+        [bet.time for bet in bets],
+        [bet.price_before for bet in bets],
+        charts.colour(model_id),
         notes=[f"{name} staked {figure(b.stake)} on {b.side} for {b.strategy}" for b in bets],
-        symbol=["triangle-up" if b.side == "YES" else "triangle-down" for b in bets],
+        symbol=["triangle-up" if bet.side == "YES" else "triangle-down" for bet in bets],
         size=11,
     )
-    group = {"legendgroup": str(model_id)}
-    return [said | group, staked | group | {"showlegend": not forecasts}]

@@ -1,22 +1,15 @@
-"""Defines the shapes of the JSON API's replies, and writes those replies.
+"""Defines the shapes in which the JSON API gives the ledger's records.
 
 Every field must keep working in later releases. Each is therefore listed here by name, so that a
 new column in the ledger does not become part of the API by accident.
 """
 
-import json
-from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
-from fastapi import Response
 from pydantic import BaseModel, Field
-from pydantic_core import to_jsonable_python
 
-from modelrank.config.clock import iso
 from modelrank.leaderboard.standings import Standing
-
-T = TypeVar("T")
 
 
 class Shape(BaseModel):
@@ -25,21 +18,6 @@ class Shape(BaseModel):
         """Builds the shape from the attributes of `row` that match its fields, or from `others`."""
         own = {name: getattr(row, name) for name in cls.model_fields if name not in others}
         return cls(**own, **others)
-
-
-class Page(BaseModel, Generic[T]):
-    items: list[T]
-    next: str | None = Field(description="The address of the next page; null on the last.")
-
-
-class Rows(Page[T], Generic[T]):
-    total: dict[str, float | None] | None = Field(
-        description="On the first page: the number of `rows` on all pages, and their sums."
-    )
-
-
-class Problem(Shape):
-    detail: str
 
 
 class ModelRecord(Shape):
@@ -213,24 +191,3 @@ class WakeupRecord(Wakeup):
     forecasts: list[Forecast]
     bets: list[Bet]
     panel: list[PanelReply] = Field(description="Every entrant's answers, if a panel sat.")
-
-
-def reply(value: object) -> Response:
-    """Returns the value as a JSON reply.
-
-    It is written as ASCII, since outside text can hold half a surrogate pair, which UTF-8 cannot
-    encode.
-    """
-    text = json.dumps(value, default=_plain, separators=(",", ":"), allow_nan=False)
-    return Response(text, media_type="application/json")
-
-
-def paged(items: Iterable[object], next_page: str | None = None) -> Response:
-    """Returns a JSON reply with one page of items and the next page's address."""
-    return reply({"items": list(items), "next": next_page})
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, datetime):
-        return iso(value)
-    return dict(value) if isinstance(value, BaseModel) else to_jsonable_python(value)

@@ -10,6 +10,7 @@ from ipaddress import ip_address
 
 import uvicorn
 
+from modelrank.config.clock import Clock, SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Home
 from modelrank.ledger.database import Ledger
@@ -20,44 +21,36 @@ GRACE_SECONDS = 3
 
 
 @contextmanager
-def serving(home: Home, host: str | None = None, port: int | None = None) -> Iterator[str]:
+def serving(
+    home: Home, host: str | None = None, port: int | None = None, clock: Clock | None = None
+) -> Iterator[str]:
     """Serves a home's site for the length of the block, and yields its URL.
 
     The host and the port default to those in the settings. Port 0 takes any free port.
     """
     wanted = home.settings().site
-    with (
-        Ledger(home.ledger_url) as ledger,
-        serve(
-            Site(home, ledger), host or wanted.host, wanted.port if port is None else port
-        ) as url,
-    ):
-        yield url
-
-
-@contextmanager
-def serve(site: Site, host: str, port: int) -> Iterator[str]:
-    """Serves a given `Site` for the length of the block, and yields its URL."""
-    config = uvicorn.Config(
-        create_app(site),
-        log_config=None,
-        log_level="critical",
-        access_log=False,
-        server_header=False,
-        lifespan="off",
-        ws="none",
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    server = uvicorn.Server(config)
+    host = host or wanted.host
+    port = wanted.port if port is None else port
     # The socket listens before the thread starts, so an early request waits and does not fail.
-    with _listen(host, port) as listener:
+    with Ledger(home.ledger_url) as ledger, _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        site.exposed = not ip_address(address).is_loopback
-        url = _url(host, port)
+        exposed = not ip_address(address).is_loopback
+        site = Site(home, ledger, clock or SystemClock(), exposed=exposed)
+        config = uvicorn.Config(
+            create_app(site),
+            log_config=None,
+            log_level="critical",
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="site", daemon=True)
         thread.start()
         try:
-            yield url
+            yield _url(host, port)
         finally:
             server.should_exit = True
             thread.join()

@@ -9,8 +9,7 @@ from modelrank.ledger import health
 from modelrank.ledger.tables import Health
 from modelrank.operations import alerts
 from modelrank.operations.controls import note_resumed
-from modelrank.web import server
-from modelrank.web.context import Site
+from modelrank.web.server import serving
 from tests.support.home import sighting
 from tests.support.models import failure, forecasting
 from tests.support.server import Response
@@ -20,8 +19,8 @@ ALERTING = {"webhook_url_env": "HOOK_URL"}
 
 @pytest.fixture
 def site(world):
-    served = Site(world.user.home, world.ledger, world.clock)
-    with server.serve(served, "127.0.0.1", 0) as url, httpx.Client(base_url=url, timeout=60) as c:
+    served = serving(world.user.home, port=0, clock=world.clock)
+    with served as url, httpx.Client(base_url=url, timeout=60) as c:
         yield c
 
 

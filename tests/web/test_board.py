@@ -14,7 +14,7 @@ from modelrank.leaderboard.verdicts import best_value
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Window
 from modelrank.ledger.tables.snapshots import StoredSnapshot
-from modelrank.web import readings
+from modelrank.web.queries import boards
 from tests.support.home import sighting
 from tests.support.models import failure
 from tests.web.seasons import season, snapshot
@@ -123,15 +123,15 @@ class TestOnALargeLedger:
     @pytest.fixture(autouse=True)
     def scans(self, monkeypatch):
         """Every ledger counts as large, and a scan of it waits until the test allows one."""
-        self.allowed, self.begun, scope_of = threading.Event(), [], readings.scope_of
+        self.allowed, self.begun, scope_of = threading.Event(), [], boards.scope_of
 
         def held(session, *more, **view):
             self.begun.append(session)
             assert self.allowed.wait(120)
             return scope_of(session, *more, **view)
 
-        monkeypatch.setattr(readings, "SMALL_FORECASTS", 0)
-        monkeypatch.setattr(readings, "scope_of", held)
+        monkeypatch.setattr(boards, "SMALL_FORECASTS", 0)
+        monkeypatch.setattr(boards, "scope_of", held)
 
     def test_a_timely_snapshot_is_served_without_a_scan(self, world, model, site):
         trade(world.configure(model.entry()), "a")

@@ -5,12 +5,11 @@ from fastapi import Response
 from modelrank.arena.board import ArenaBoard
 from modelrank.arena.record import EventResult
 from modelrank.arena.transcripts import Transcript
-from modelrank.web.api import Limit, api_router, continued
+from modelrank.web.api import Limit, Page, api_router, continued, paged, reply
 from modelrank.web.arena import queries
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import PageContext
 from modelrank.web.queries.paging import PAGE, RowId
-from modelrank.web.schemas import Page, paged, reply
 
 router = api_router()
 PUBLISH = ["/api/arena"]

@@ -2,21 +2,18 @@
 
 from typing import Literal
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.arena import exports
-from modelrank.arena.amounts import written
 from modelrank.feeds.exporting import find
 from modelrank.web.arena import charts, queries
 from modelrank.web.arena.queries import OfType
 from modelrank.web.context import DownloadContext, PageContext
 from modelrank.web.downloads import download
-from modelrank.web.pages import page
+from modelrank.web.pages import Nav, page, page_router
 from modelrank.web.queries.paging import PAGE, RowId
-from modelrank.web.routes import Nav
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav("Arena", "/arena", order=25)
 SHOWN = 8
 
@@ -37,7 +34,6 @@ def board(context: PageContext, kind: OfType = None) -> HTMLResponse:
         leads=charts.leads(found),
         confidence=charts.confidence_chart(found),
         tables=exports.EXPORTS,
-        written=written,
     )
 
 
@@ -55,7 +51,6 @@ def event(context: PageContext, name: str) -> HTMLResponse:
         "arena/event.html",
         result=result,
         plots=[charts.field_plot(result, place) for place in range(len(result.fields))],
-        written=written,
     )
 
 
@@ -66,9 +61,7 @@ def prediction(
     tab: Literal["rationale", "scoring", "searches", "prompt"] | None = None,
 ) -> HTMLResponse:
     result, found = queries.transcript_of(context, number)
-    return page(
-        context, "arena/prediction.html", result=result, found=found, tab=tab, written=written
-    )
+    return page(context, "arena/prediction.html", result=result, found=found, tab=tab)
 
 
 @router.get("/downloads/arena/{table}.csv")

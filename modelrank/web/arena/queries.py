@@ -1,7 +1,6 @@
 """Loads the catalyst arena's results for the site, and caches them until they may have changed."""
 
-from dataclasses import dataclass, field
-from threading import Lock
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query
@@ -20,43 +19,28 @@ from modelrank.web.queries.paging import RowPage
 OfType = Annotated[str | None, Query(alias="type", description="Such as earnings or fomc.")]
 
 
-@dataclass
-class _Kept:
-    """The cached results and boards, which are valid while `mark` is unchanged."""
-
-    turn: Lock = field(default_factory=Lock)
-    mark: object = None
-    results: list[EventResult] = field(default_factory=list)
-    boards: dict[tuple[str, ...], ArenaBoard] = field(default_factory=dict)
+def _mark(context: Context) -> object:
+    """Returns a value that changes whenever the arena's results, as this reader sees them, may."""
+    tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
+    newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
+    # It also changes each minute, since the passing of time and work in progress change the results
+    # without adding a row.
+    return newest, context.now.replace(second=0, microsecond=0), context.members, context.public
 
 
 def results_of(context: Context, kind: str | None = None) -> list[EventResult]:
     """Returns the results of all events, or of those of the type `kind`, oldest first."""
-    tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
-    newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
-    # The cache also expires each minute, since the passing of time and work in progress change the
-    # results without adding a row.
-    mark = newest, context.now.replace(second=0, microsecond=0), context.members, context.public
-    kept: _Kept = context.site.cache.setdefault("arena", _Kept())
-    with kept.turn:
-        if kept.mark != mark:
-            found = load_results(context.session, context.members, context.now)
-            kept.results, kept.boards, kept.mark = found, {}, mark
-        chosen = of_type(kept.results, kind)
+    load = partial(load_results, context.session, context.members, context.now)
+    chosen = of_type(context.cached("arena", _mark(context), load), kind)
     if kind and not chosen:
         raise NotFound(f'No event has the type "{kind}".')
     return chosen
 
 
 def board_of(context: Context, kind: str | None) -> ArenaBoard:
-    results_of(context, kind)
-    kept: _Kept = context.site.cache["arena"]
-    with kept.turn:
-        results = of_type(kept.results, kind)
-        types = tuple(sorted({result.type for result in results}))
-        if types not in kept.boards:
-            kept.boards[types] = board(results)
-        return kept.boards[types]
+    results = results_of(context, kind)
+    types = frozenset(result.type for result in results)
+    return context.cached(("arena board", types), _mark(context), lambda: board(results))
 
 
 def changes_of(

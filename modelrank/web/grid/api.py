@@ -17,12 +17,10 @@ from modelrank.grid.report import (
     curves,
     report,
 )
-from modelrank.web.api import Limit, api_router, continued
+from modelrank.web.api import Limit, Page, api_router, continued, paged, reply
 from modelrank.web.context import PageContext
-from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
-from modelrank.web.queries.filters import AfterId
-from modelrank.web.queries.paging import PAGE, RowId
-from modelrank.web.schemas import Page, paged, reply
+from modelrank.web.grid.queries import Selected, computed, questions, record_of
+from modelrank.web.queries.paging import PAGE, AfterId, RowId
 
 router = api_router()
 PUBLISH = ["/api/grid"]
@@ -31,19 +29,19 @@ PUBLISH = ["/api/grid"]
 @router.get("/grid", response_model=GridReport)
 def grid(context: PageContext, selection: Selected) -> Response:
     """Returns each model's record on the grid, and each cell's outlook, accuracy and council."""
-    return reply(worked_out(context, report, selection))
+    return reply(computed(context, report, selection))
 
 
 @router.get("/grid/calibration", response_model=CalibrationReport)
 def grid_calibration(context: PageContext, selection: Selected) -> Response:
     """Returns the calibration of all models together, of each model, and on each instrument."""
-    return reply(worked_out(context, calibration_report, selection))
+    return reply(computed(context, calibration_report, selection))
 
 
 @router.get("/grid/curves", response_model=Page[ProfitCurve])
 def grid_curves(context: PageContext, selection: Selected) -> Response:
     """Returns each model's running profit."""
-    return paged(worked_out(context, curves, selection))
+    return paged(computed(context, curves, selection))
 
 
 @router.get("/grid/questions", response_model=Page[SlotQuestion])

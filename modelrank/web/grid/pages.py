@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import find
@@ -17,13 +16,11 @@ from modelrank.grid.report import calibration_report, curves, report
 from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.downloads import download
 from modelrank.web.grid import charts
-from modelrank.web.grid.queries import Selected, questions, record_of, worked_out
-from modelrank.web.pages import page
-from modelrank.web.queries.filters import AfterId
-from modelrank.web.queries.paging import RowId
-from modelrank.web.routes import Nav
+from modelrank.web.grid.queries import Selected, computed, questions, record_of
+from modelrank.web.pages import Nav, page, page_router
+from modelrank.web.queries.paging import AfterId, RowId
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav("Grid", "/grid", order=20)
 SLOTS_DRAWN = 16
 
@@ -37,16 +34,16 @@ def _page(
 
 @router.get("/grid")
 def overview(context: PageContext, selection: Selected) -> HTMLResponse:
-    found = worked_out(context, report, selection)
+    found = computed(context, report, selection)
     start = found.rules.bank if selection == GridSelection(epoch=selection.epoch) else 0.0
-    banks = charts.bank_chart(worked_out(context, curves, selection), context.model_ids, start)
+    banks = charts.bank_chart(computed(context, curves, selection), context.model_ids, start)
     drawn = {"banks": banks, "whole": bool(start), "council": charts.council_chart(found)}
     return _page(context, "overview", selection, report=found, **drawn)
 
 
 @router.get("/grid/calibration")
 def calibration(context: PageContext, selection: Selected) -> HTMLResponse:
-    found = worked_out(context, calibration_report, selection)
+    found = computed(context, calibration_report, selection)
     return _page(context, "calibration", selection, found=found, plot=charts.reliability_chart)
 
 

@@ -1,9 +1,8 @@
 """Loads the price grid's record and computes its reports, caching both until they may change."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from threading import Lock
-from typing import Annotated, Any, TypeVar
+from functools import lru_cache
+from typing import Annotated, TypeVar
 
 import numpy as np
 from fastapi import Depends, Query
@@ -35,25 +34,15 @@ def _selection(
 Selected = Annotated[GridSelection, Depends(_selection)]
 
 
-@dataclass
-class _Kept:
-    """The cached record and the reports made from it, which are valid while `mark` is unchanged."""
-
-    turn: Lock = field(default_factory=Lock)
-    mark: object = None
-    record: GridRecord | None = None
-    results: dict[object, Any] = field(default_factory=dict)
-
-
 def record_of(context: Context) -> GridRecord:
-    return worked_out(context, _itself, GridSelection())
+    return computed(context, _itself, GridSelection())
 
 
 def _itself(record: GridRecord, _selection: GridSelection) -> GridRecord:
     return record
 
 
-def worked_out(
+def computed(
     context: Context, work: Callable[[GridRecord, GridSelection], T], selection: GridSelection
 ) -> T:
     """Returns `work(record, selection)` for the grid's current record, from a cache if possible.
@@ -61,18 +50,14 @@ def worked_out(
     Only one request computes at a time, so that many readers need no more memory than one.
     """
     session, settings = context.session, context.settings
-    kept: _Kept = context.site.cache.setdefault("grid", _Kept())
     mark = store.revision(session), grid_time(session, context.now), settings.grid, context.members
-    with kept.turn:
-        if kept.record is None or kept.mark != mark:
-            kept.record, kept.results = None, {}
-            kept.record, kept.mark = load_record(session, settings, context.now), mark
-        if (work, selection) not in kept.results:
-            if len(kept.results) >= RESULTS_KEPT:
-                del kept.results[next(iter(kept.results))]
-            kept.results[work, selection] = work(kept.record, selection)
-        result: T = kept.results[work, selection]
-        return result
+
+    def load() -> Callable[..., T]:
+        record = load_record(session, settings, context.now)
+        return lru_cache(RESULTS_KEPT)(lambda work, selection: work(record, selection))
+
+    with context.site.lock("grid reports"):
+        return context.cached("grid", mark, load)(work, selection)
 
 
 def questions(

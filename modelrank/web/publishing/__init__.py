@@ -4,7 +4,7 @@ To *draw* a page is to render it. Pages are drawn into a temporary *draft* folde
 place at the end. A page's *version* is a digest of the records that it shows, and an *entry*
 records the file and the version that an address was given.
 
-`crawl` follows links to find the pages. It asks `versions` whether a page has changed, and has
+`publish` follows links to find the pages. It asks `versions` whether a page has changed, and has
 `fetching` draw it if so. `folder` updates the published folder, and keeps the entries for next
-time. Start with `crawl.Crawl.run`.
+time. Start with `publish.Publication.crawl`.
 """

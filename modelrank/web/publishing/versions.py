@@ -35,8 +35,7 @@ from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.router import spend
 from modelrank.web.links import name_in
-from modelrank.web.queries.filters import Filter
-from modelrank.web.queries.lists import LISTINGS, ListKind
+from modelrank.web.queries.records import LISTINGS, Filter, ListKind
 
 _NAME: Any = bindparam("name")
 _FACTS: dict[str, Any] = {
@@ -109,7 +108,7 @@ class Versions:
         ended = row.decided_at is not None or (row.closes_at and row.closes_at <= self._now)
         return row, ended or self._now.date()
 
-    def _list(self, listing: ListKind, query: dict[str, Any]) -> object:
+    def _list(self, listing: ListKind[Any], query: dict[str, Any]) -> object:
         """Returns values that change whenever a filtered list of records does, or None if too long.
 
         Counting wakeups and watching the unfinished ones is enough to notice new forecasts and

@@ -1,31 +1,101 @@
-"""Finds the view of the leaderboard that a request asks for, and the parts of it that pages show.
+"""Finds the view of the leaderboard that a request asks for, and the reading of it to show.
 
 A *view* is a choice of window or of all time. A *reading* is the board as computed at one moment,
-and a *snapshot* is a stored reading.
+and a *snapshot* is a reading that the fleet stored. A *scan* computes a new reading from the
+ledger, and keeps it in memory.
+
+The latest snapshot is used for as long as nothing has changed. After a change, the site scans a
+small ledger at once. It scans a large one in the background, and only if the fleet's next snapshot
+is late or will not come. A reader of a large ledger thus waits only if there is no reading at all.
 """
 
+import threading
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query
+from sqlmodel import Session, col, func, select
 
 from modelrank.config.errors import ModelRankError, NotFound
+from modelrank.config.logs import log
+from modelrank.config.schedule import next_time
+from modelrank.config.settings import Settings
 from modelrank.fleet.catch_up.missed import offers
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.answers import load_panels
-from modelrank.leaderboard.board import Board
-from modelrank.leaderboard.detail import Json
+from modelrank.leaderboard.board import Board, build_board, scope_of, span_of
+from modelrank.leaderboard.detail import Json, detail_of
 from modelrank.leaderboard.standings import Standing
 from modelrank.leaderboard.versus import Versus, build_versus
 from modelrank.ledger import windows
+from modelrank.ledger.tables import Forecast
+from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web.context import Context, PageContext
-from modelrank.web.queries.filters import Filter
-from modelrank.web.queries.paging import PAGE
-from modelrank.web.readings import BoardChoice, Reading
+from modelrank.web.queries.paging import PAGE, RowPage
+from modelrank.web.queries.records import Filter
 
+SMALL_FORECASTS = 50_000
+GRACE = timedelta(minutes=15)
+# Only one scan runs at a time, under this lock, since a million bets need a gigabyte of memory.
+_SCANNING = "scanning"
 AllTime = Annotated[bool, Query(description="Keep retired models and disabled strategies.")]
 
 
-def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice:
+@dataclass(frozen=True)
+class BoardChoice:
+    """A view of the leaderboard, as chosen by `board --window N --all-time`.
+
+    If `window` is None, the view is of the current window, or with `all_time` of every window.
+    """
+
+    window: int | None = None
+    all_time: bool = False
+
+    @property
+    def query(self) -> dict[str, object]:
+        return {"window": self.window, "all_time": "true" if self.all_time else None}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The leaderboard as computed at `time`, when the ledger's digest was `mark`.
+
+    `detail` holds further figures, such as each model's curves, and only a recent reading has it.
+    `address` identifies the stored snapshot that the reading came from, if any.
+    """
+
+    time: datetime
+    mark: str
+    board: Board
+    detail: Json | None
+    address: str | None = None
+
+    @property
+    def rows_behind(self) -> Filter:
+        """The filter that lists the records which this board counts.
+
+        It names the window, so that a link opens the same rows after a new window has begun.
+        """
+        return Filter(window=self.board.window, all_time=self.board.all_time)
+
+    @property
+    def slices(self) -> Json | None:
+        return self.detail.get("slices") if self.detail else None
+
+    def standing_of(self, model_id: int) -> Standing | None:
+        return next((row for row in self.board.models if row.model_id == model_id), None)
+
+    def detail_of(self, model_id: int) -> Json | None:
+        return self.detail["models"].get(str(model_id)) if self.detail else None
+
+
+def view_of(
+    context: PageContext,
+    window: Annotated[int | None, Query(description="Default: the window in force.")] = None,
+    all_time: AllTime = False,
+) -> BoardChoice:
     """Returns the view for these parameters. Naming the current window gives the default view."""
     if window is None:
         return BoardChoice(None, all_time)
@@ -36,23 +106,103 @@ def view_of(context: Context, window: int | None, all_time: bool) -> BoardChoice
     return BoardChoice() if in_force else BoardChoice(window, all_time)
 
 
-def _asked(
-    context: PageContext,
-    window: Annotated[int | None, Query(description="Default: the window in force.")] = None,
-    all_time: AllTime = False,
-) -> BoardChoice:
-    return view_of(context, window, all_time)
+ChosenBoard = Annotated[BoardChoice, Depends(view_of)]
 
 
-ChosenBoard = Annotated[BoardChoice, Depends(_asked)]
+def view_for_model(context: Context, view: BoardChoice, model_id: int) -> BoardChoice:
+    """Returns the view in which to show a model. A retired model is only on all-time boards."""
+    return view if context.members[model_id].in_pool else replace(view, all_time=True)
 
 
-def rows_behind(board: Board) -> Filter:
-    """Returns the filter that lists the records which this board counts.
+def reading_of(context: Context, view: BoardChoice) -> Reading:
+    """Returns an up-to-date reading of the view if that is quick, or else the newest known.
 
-    The filter names the window, so that a link opens the same rows after a new window has begun.
+    If the newest is too old, a fresh one is computed in the background for later requests. The
+    caller waits for a large ledger only if no reading exists, or if it is publishing.
     """
-    return Filter(window=board.window, all_time=board.all_time)
+    known = [r for r in (_stored_reading(context, view), context.site.readings.get(view)) if r]
+    for reading in known:
+        if reading.mark == context.mark and reading.detail:
+            return reading
+    newest = max(known, key=lambda reading: reading.time, default=None)
+    needs_scan = newest is not None and _needs_scan(context, newest)
+    # A publication is written once, so it cannot wait for a scan in the background.
+    if newest is None or _is_small(context.session) or (needs_scan and context.publishing):
+        with context.site.lock(_SCANNING):
+            return _scan(context, context.session, view)
+    if needs_scan and context.site.lock(_SCANNING).acquire(blocking=False):
+        threading.Thread(target=_scan_in_background, args=(context, view), daemon=True).start()
+    return newest
+
+
+def any_reading_of(context: Context, view: BoardChoice) -> Reading:
+    """Returns a reading of the view, and on a large ledger takes a known one however old."""
+    if _is_small(context.session):
+        return reading_of(context, view)
+    known = context.site.readings.get(view) or _stored_reading(context, view)
+    return known or reading_of(context, view)
+
+
+def _scan(context: Context, session: Session, view: BoardChoice) -> Reading:
+    """Computes and keeps a reading of the view, unless another request has just done so."""
+    own: Reading | None = context.site.readings.get(view)
+    if own is None or own.mark != context.mark:
+        settings, now = context.settings, context.now
+        scope = scope_of(session, settings, now, window=view.window, all_time=view.all_time)
+        mark = snapshots.mark(session, settings, now)
+        own = context.site.readings[view] = Reading(now, mark, build_board(scope), detail_of(scope))
+    return own
+
+
+def _scan_in_background(context: Context, view: BoardChoice) -> None:
+    """Scans in a session of its own, then releases the lock that `reading_of` took."""
+    try:
+        with context.site.ledger.read() as session:
+            _scan(context, session, view)
+    except Exception as error:
+        log.error("The site could not refresh its board.", exc_info=error)
+    finally:
+        context.site.lock(_SCANNING).release()
+
+
+def _needs_scan(context: Context, newest: Reading) -> bool:
+    """Returns whether the site must compute the board itself, and not wait for a new snapshot."""
+    late = is_overdue(newest.time, context.settings, context.now)
+    return late or context.replay_time is not None or not newest.detail
+
+
+def _is_small(session: Session) -> bool:
+    return (session.exec(select(func.max(Forecast.id))).one() or 0) <= SMALL_FORECASTS
+
+
+def is_overdue(time: datetime, settings: Settings, now: datetime) -> bool:
+    """Returns whether the board's scheduled refresh after `time` is more than `GRACE` late."""
+    return now > next_time(settings.leaderboard.schedule, "leaderboard", time) + GRACE
+
+
+def _stored_reading(context: Context, view: BoardChoice) -> Reading | None:
+    """Returns the latest stored reading of this view, or None if no snapshot shows it.
+
+    For a past window, that is the last snapshot taken before the window ended.
+    """
+    if view.window and view.all_time:
+        return None
+    span = span_of(context.session, context.now, view.window, all_time=view.all_time)
+    within = [col(StoredSnapshot.time) < span.end] if span.end and view.window else []
+    time = context.session.exec(select(func.max(StoredSnapshot.time)).where(*within)).one()
+
+    def read() -> Reading | None:
+        snapshot = snapshots.at(context.session, snapshots.address_of(time)) if time else None
+        return of_snapshot(snapshot, all_time=view.all_time) if snapshot else None
+
+    reading = context.cached(("snapshot", view), time, read)
+    return reading if reading and view.window in (None, reading.board.window) else None
+
+
+def of_snapshot(snapshot: snapshots.Snapshot, *, all_time: bool) -> Reading:
+    key = "all_time" if all_time else "window"
+    detail = snapshot.detail[key] if snapshot.detail else None
+    return Reading(snapshot.time, snapshot.mark, snapshot.boards[key], detail, snapshot.address)
 
 
 def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
@@ -60,6 +210,14 @@ def snapshot_at(context: Context, address: str) -> snapshots.Snapshot:
     if found is None:
         raise NotFound(f'There is no snapshot "{address}".')
     return found
+
+
+def snapshot_list(
+    context: Context, number: int, limit: int = PAGE
+) -> RowPage[snapshots.SnapshotListing]:
+    """Returns the page of snapshots that has this number, counting from the newest."""
+    found = snapshots.page(context.session, limit + 1, (number - 1) * limit)
+    return RowPage(found[:limit], number + 1 if len(found) > limit else None)
 
 
 def last_snapshot_of(context: Context, board: Board) -> snapshots.SnapshotListing | None:
@@ -80,14 +238,6 @@ def last_snapshot_of(context: Context, board: Board) -> snapshots.SnapshotListin
     return None
 
 
-def standing_of(reading: Reading, model_id: int) -> Standing | None:
-    return next((row for row in reading.board.models if row.model_id == model_id), None)
-
-
-def slices_of(reading: Reading) -> Json | None:
-    return reading.detail.get("slices") if reading.detail else None
-
-
 def catch_up_offers(context: Context, view: BoardChoice, reading: Reading) -> list[str]:
     """Returns an offer of `catch-up` for each entrant that the pick does not compare yet.
 
@@ -97,15 +247,10 @@ def catch_up_offers(context: Context, view: BoardChoice, reading: Reading) -> li
     if context.public or view != BoardChoice():
         return []
     board, settings = reading.board, context.settings
-    state = reading.mark, settings.pool
-    found: list[str]
-    found_in, found = context.site.cache.get("offers", (None, []))
-    if found_in != state:
-        pick = board.pick
-        compared = [x.model for x in board.candidates if pick and x.model not in pick.not_compared]
-        found = list(offers(context.session, settings, context.now, but=compared).values())
-        context.site.cache["offers"] = state, found
-    return found
+    pick = board.pick
+    compared = [x.model for x in board.candidates if pick and x.model not in pick.not_compared]
+    find = partial(offers, context.session, settings, context.now, but=compared)
+    return list(context.cached("offers", (reading.mark, settings.pool), find).values())
 
 
 def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
@@ -113,21 +258,11 @@ def versus_of(context: Context, view: BoardChoice, a: str, b: str) -> Versus:
 
     The answers are loaded once for all pairs, and again when the ledger has changed.
     """
-    mark, panels = context.site.cache.get("panels", (None, None))
-    if mark != context.mark:
-        panels = load_panels(context.session, context.settings.pool)
-        context.site.cache["panels"] = context.mark, panels
+    session, settings = context.session, context.settings
+    panels = context.cached("panels", context.mark, lambda: load_panels(session, settings.pool))
     try:
-        return build_versus(
-            *(context.session, panels, context.settings, context.now, (a, b)),
-            window=view.window,
-            all_time=view.all_time,
-        )
+        return build_versus(session, panels, settings, context.now, (a, b), **vars(view))
     except NotFound:
         raise
     except ModelRankError as error:
         raise HTTPException(422, str(error)) from None
-
-
-def detail_of(reading: Reading, model_id: int) -> Json | None:
-    return reading.detail["models"].get(str(model_id)) if reading.detail else None

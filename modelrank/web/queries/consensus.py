@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 from fastapi import Depends, Query
 from pydantic import BeforeValidator, Field
@@ -45,12 +45,7 @@ def outlooks_of(context: Context) -> tuple[datetime, list[MarketConsensus]]:
     """
     now = context.ledger_time
     mark = context.mark, now.replace(second=0, microsecond=0)
-    seen, time, rows = context.site.cache.get("outlooks", (None, now, []))
-    if seen != mark:
-        time = now
-        rows = consensus.outlooks(context.session, now)
-        context.site.cache["outlooks"] = mark, time, rows
-    return time, rows
+    return context.cached("outlooks", mark, lambda: (now, consensus.outlooks(context.session, now)))
 
 
 def one_per_event(context: Context, rows: list[MarketConsensus]) -> list[MarketConsensus]:
@@ -67,10 +62,7 @@ def record_of(context: Context) -> ConsensusRecord:
 
     This reads every forecast of those markets, so it is cached until what counts has changed.
     """
+    session, now = context.session, context.ledger_time
     min_groups = context.settings.leaderboard.min_groups
-    mark = consensus.mark(context.session, context.ledger_time), min_groups
-    seen, record = context.site.cache.get("consensus", (None, ConsensusRecord()))
-    if seen != mark:
-        record = consensus.record_of(context.session, context.ledger_time, min_groups)
-        context.site.cache["consensus"] = mark, record
-    return cast(ConsensusRecord, record)
+    mark = consensus.mark(session, now), min_groups
+    return context.cached("consensus", mark, lambda: consensus.record_of(session, now, min_groups))

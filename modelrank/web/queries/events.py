@@ -7,7 +7,7 @@ among outcomes, or a *ladder* of thresholds for a number or a date.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sqlalchemy import select
 from sqlmodel import Session, col
@@ -26,9 +26,9 @@ from modelrank.ledger.tables.market_events import EventAnswer, MarketEvent
 from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 from modelrank.stats.coherence import TOLERANCE
 from modelrank.web.context import Context
+from modelrank.web.queries.markets import MarketStatus
 from modelrank.web.queries.paging import RowPage, SortOrder
 
-STATUSES = ("open", "closed", "proposed", "paid")
 MAX_ANSWERS = 500
 EVENTS = SortOrder(MarketEvent, (col(MarketEvent.id),))
 
@@ -206,7 +206,7 @@ def _summary(stored: StoredEvent, markets: dict[str, Any], now: datetime) -> Eve
         exhaustive=event.exhaustive,
         dated=event.dated,
         source=markets[event.markets[0]].source,
-        status=min((leg.status for leg in legs), key=STATUSES.index),
+        status=min((leg.status for leg in legs), key=get_args(MarketStatus).index),
         closes_at=max(closes) if all(closes) else None,
         conflict=stored.conflict,
         legs=legs,

@@ -3,14 +3,17 @@
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from sqlmodel import Session, and_, col, func, not_, null, or_, select
 
+from modelrank.leaderboard.selection import Condition
 from modelrank.ledger.tables import Market, Quote, Resolution
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
-from modelrank.web.queries.paging import PAGE, Condition, RowPage, SortOrder
+from modelrank.web.queries.paging import PAGE, RowPage, SortOrder
 
+# A market passes through these in order.
+MarketStatus = Literal["open", "closed", "proposed", "paid"]
 MARKETS = SortOrder(Market, (col(Market.created_at), col(Market.id)))
 # No index serves a search for words, so one request reads this many markets and the next goes on.
 SEARCH_REACH = 50_000

@@ -23,7 +23,7 @@ from modelrank.ledger.tables import Market, Resolution, Wakeup
 from modelrank.ledger.windows import Span
 from modelrank.stats.consensus import MIN_ENTRANTS
 from modelrank.web.context import Context
-from modelrank.web.readings import BoardChoice
+from modelrank.web.queries.boards import BoardChoice, any_reading_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def of_board(context: Context, view: BoardChoice, board: Board) -> BoardNotices:
     is_young = all(row.too_early for row in board.models)
     coming = [span for span in spans if span.start and span.start > context.ledger_time]
     return BoardNotices(
-        corrections=corrections_in(context, view),
+        corrections=corrections_of(context, selection_of(context, view), panels_too=True),
         began=began,
         previous=previous,
         coming=coming[0] if coming and view == BoardChoice() else None,
@@ -75,7 +75,7 @@ def of_snapshot(context: Context, time: datetime, board: Board) -> BoardNotices:
     """
     models = tuple(row.model_id for row in board.models)
     whole = coverage_of(context.session, context.members, context.now, board.window, all_time=True)
-    found = _of_both(context, Selection(replace(whole, models=models)))
+    found = corrections_of(context, Selection(replace(whole, models=models)), panels_too=True)
     later = [each for each in found if each.time > time]
     counted = {each.market for each in later if each.before_time <= time}
     end = whole.span.end
@@ -93,7 +93,7 @@ def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
     number = last and windows.span_at(context.session, last).number
     if not number:
         return None
-    reading = context.site.readings.at_hand(context, BoardChoice(number))
+    reading = any_reading_of(context, BoardChoice(number))
     return EarlierAnswer(number, reading.time, _answer_of(reading.board))
 
 
@@ -103,19 +103,15 @@ def _answer_of(board: Board) -> Verdict:
     return verdicts.best_forecaster(board) if board.candidates else verdicts.best_value(board)
 
 
-def corrections_of(context: Context, selection: Selection) -> list[Correction]:
-    """Returns the corrected outcomes that affect the selected bets or forecasts."""
-    return bearing_on(context.session, _corrections(context), selection)
-
-
-def corrections_in(
-    context: Context, view: BoardChoice, model_id: int | None = None
+def corrections_of(
+    context: Context, selection: Selection, *, panels_too: bool = False
 ) -> list[Correction]:
-    """Returns the corrected outcomes that affect any figure of a board, or of one model on it.
+    """Returns the corrected outcomes that affect the selected bets or forecasts.
 
-    Unlike `corrections_of`, this covers answers on panels as well as bets and forecasts.
+    With `panels_too`, it also returns those that affect the selected answers on panels.
     """
-    return _of_both(context, selection_of(context, view, model_id))
+    on_panels = selection if panels_too else None
+    return bearing_on(context.session, _corrections(context), selection, on_panels)
 
 
 def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> list[Correction]:
@@ -144,16 +140,7 @@ def selection_of(context: Context, view: BoardChoice, model_id: int | None = Non
     return Selection(coverage, model_id)
 
 
-def _of_both(context: Context, selection: Selection) -> list[Correction]:
-    return bearing_on(context.session, _corrections(context), selection, selection)
-
-
 def _corrections(context: Context) -> list[Correction]:
     """Returns all of the ledger's corrected outcomes, cached until a new resolution is stored."""
     newest = context.session.exec(select(func.max(Resolution.id))).one()
-    corrections: list[Correction]
-    read_at, corrections = context.site.cache.get("corrections", (None, []))
-    if read_at != newest:
-        corrections = read_corrections(context.session)
-        context.site.cache["corrections"] = newest, corrections
-    return corrections
+    return context.cached("corrections", newest, lambda: read_corrections(context.session))

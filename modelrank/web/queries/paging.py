@@ -1,7 +1,7 @@
 """Cuts a table into pages, newest first.
 
 A page starts after a given row, not at an offset. A late page is therefore as quick as the first,
-and new rows do not shift it.
+and new rows do not shift it. Only lists that are short or already in memory have numbered pages.
 """
 
 from collections.abc import Sequence
@@ -9,24 +9,27 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Path, Query
-from sqlalchemy import ColumnElement, literal, select, tuple_
+from sqlalchemy import literal, select, tuple_
 from sqlalchemy.orm import defer
 from sqlmodel import Session
 
 from modelrank.config.errors import NotFound
+from modelrank.leaderboard.selection import Condition
 
 T = TypeVar("T")
 PAGE = 50
 MAX_ID = 2**63 - 1
 MAX_PAGE = 10**6
 RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
-PageNumber = Annotated[int, Query(ge=1, le=MAX_PAGE)]
-Condition = ColumnElement[bool]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=MAX_PAGE)]
+AfterId = Annotated[
+    int | None, Query(ge=1, le=MAX_ID, description="The last id of the page before.")
+]
 
 
 @dataclass(frozen=True)
 class RowPage(Generic[T]):
-    """One page of rows. `next` is the `after` that gives the next page, or None on the last."""
+    """One page of rows. `next` is the `after` or the number of the next page, None on the last."""
 
     rows: Sequence[T]
     next: Any = None
@@ -70,3 +73,9 @@ class SortOrder(Generic[T]):
         rows = session.scalars(query.options(*map(defer, self.unread))).all()
         more = len(rows) > limit
         return RowPage(rows[:limit], getattr(rows[limit - 1], self.keys[-1].key) if more else None)
+
+
+def numbered_page(rows: Sequence[T], number: int, limit: int = PAGE) -> RowPage[T]:
+    """Returns the page of these rows that has this number, counting from 1."""
+    end = number * limit
+    return RowPage(rows[end - limit : end], number + 1 if len(rows) > end else None)

@@ -1,19 +1,17 @@
 """Serves the entrants' combined forecasts of the open markets, as a page and as CSV."""
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import csv_lines
 from modelrank.leaderboard import consensus
-from modelrank.web import pages
 from modelrank.web.context import PageContext
 from modelrank.web.downloads import download
+from modelrank.web.pages import Nav, page, page_router
 from modelrank.web.queries import events, notices
 from modelrank.web.queries.consensus import Chosen, one_per_event, outlooks_of, record_of
-from modelrank.web.queries.paging import PAGE, PageNumber
-from modelrank.web.routes import Nav
+from modelrank.web.queries.paging import PageNumber, numbered_page
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav(
     "Consensus",
     "/consensus",
@@ -23,18 +21,16 @@ NAV = Nav(
 
 
 @router.get("/consensus")
-def consensus_page(context: PageContext, asked: Chosen, page: PageNumber = 1) -> HTMLResponse:
+def consensus_page(context: PageContext, asked: Chosen, number: PageNumber = 1) -> HTMLResponse:
     as_of, every = outlooks_of(context)
-    found = one_per_event(context, asked.of(as_of, every))
-    rows = found[(page - 1) * PAGE : page * PAGE]
-    return pages.page(
+    found = numbered_page(one_per_event(context, asked.of(as_of, every)), number)
+    return page(
         context,
         "consensus.html",
-        rows=rows,
-        event_of=events.by_market(context, [row.market for row in rows]),
+        found=found,
+        event_of=events.by_market(context, [row.market for row in found.rows]),
         as_of=as_of,
-        page=page,
-        has_more=len(found) > page * PAGE,
+        number=number,
         asked=asked,
         subjects=consensus.subjects_of(every),
         record=record_of(context),

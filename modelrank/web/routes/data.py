@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import HTTPException
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from modelrank.feeds.exporting import csv_lines, find
@@ -12,13 +13,12 @@ from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.selection import Selection
 from modelrank.web.context import Context, DownloadContext, PageContext
 from modelrank.web.downloads import download
-from modelrank.web.pages import page
+from modelrank.web.pages import Nav, page, page_router
+from modelrank.web.queries import boards
 from modelrank.web.queries.boards import ChosenBoard
-from modelrank.web.queries.filters import Asked
-from modelrank.web.queries.lists import LISTINGS, ListKind
-from modelrank.web.routes import Nav
+from modelrank.web.queries.records import LISTINGS, Asked, ListKind
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav(
     "Data", "/data", order=50, also=("/docs",), about="Every table as a download, and the JSON API."
 )
@@ -34,7 +34,7 @@ def data_page(context: PageContext) -> HTMLResponse:
 
 @router.get("/downloads/leaderboard.csv")
 def board_download(context: PageContext, view: ChosenBoard) -> StreamingResponse:
-    board = context.reading(view).board.as_json()
+    board = boards.reading_of(context, view).board.as_json()
     view_names = ("generated_at", "window", "window_start", "window_end", "all_time")
     rows = [_flat(row) | {name: board[name] for name in view_names} for row in board["models"]]
     columns = dict.fromkeys(["model", *(name for row in rows for name in row)])
@@ -73,9 +73,9 @@ def table_download(context: DownloadContext, table: str, asked: Asked) -> Stream
 
 
 def _selected(
-    context: Context, listing: ListKind, selection: Selection, columns: list[str]
+    context: Context, listing: ListKind[Any], selection: Selection, columns: list[str]
 ) -> Iterator[Json]:
     stored = [name for name in columns if name in listing.table.model_fields]
-    for row, shares in listing.every_row(context.session, selection):
+    for row, contributions in listing.every_row(context.session, selection):
         model = context.label_of(row.model_id)
-        yield {name: getattr(row, name) for name in stored} | {"model": model} | shares
+        yield {name: getattr(row, name) for name in stored} | {"model": model} | contributions

@@ -1,30 +1,24 @@
 """Serves the leaderboard for any window or for all time, and its stored snapshots."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
 from modelrank.leaderboard import pick_words, snapshots, verdicts
 from modelrank.ledger import windows
-from modelrank.web.board_charts import profit_against_spend
+from modelrank.web.board_charts import profit_against_spend, skill_against_cost
 from modelrank.web.context import Context, PageContext
-from modelrank.web.pages import page
-from modelrank.web.panel_charts import skill_against_cost
+from modelrank.web.pages import Nav, page, page_router
 from modelrank.web.queries import boards, notices
-from modelrank.web.queries.boards import ChosenBoard
-from modelrank.web.queries.paging import MAX_PAGE, PAGE
-from modelrank.web.readings import BoardChoice, Reading, is_overdue, of_snapshot
-from modelrank.web.routes import Nav
+from modelrank.web.queries.boards import BoardChoice, ChosenBoard, Reading, is_overdue, of_snapshot
+from modelrank.web.queries.paging import PageNumber
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav("Leaderboard", "/", order=10, also=("/snapshots",))
 
 
 @router.get("/")
 def leaderboard(context: PageContext, view: ChosenBoard) -> HTMLResponse:
-    reading = context.reading(view)
+    reading = boards.reading_of(context, view)
     last = next(iter(snapshots.page(context.session, 1)), None)
     live = context.replay_time is None and view.window is None
     stale = live and last is not None and is_overdue(last.time, context.settings, context.now)
@@ -60,7 +54,7 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         view=view,
         reading=reading,
         board=board,
-        behind=boards.rows_behind(board),
+        behind=reading.rows_behind,
         pick=pick_words.the_pick(board),
         caveats=pick_words.caveats(board),
         deploy=pick_words.what_to_deploy(board),
@@ -68,23 +62,15 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         skill_chart=skill_against_cost(board),
         profit_chart=profit_against_spend(board.models),
         # A snapshot keeps its slices only while it is the latest, and its figures never change.
-        slices=None if more["snapshot"] else boards.slices_of(reading),
+        slices=None if more["snapshot"] else reading.slices,
         **more,
     )
 
 
 @router.get("/snapshots")
-def history(
-    context: PageContext, number: Annotated[int, Query(alias="page", ge=1, le=MAX_PAGE)] = 1
-) -> HTMLResponse:
-    entries = snapshots.page(context.session, PAGE + 1, (number - 1) * PAGE)
-    if number > 1 and not entries:
+def history(context: PageContext, number: PageNumber = 1) -> HTMLResponse:
+    found = boards.snapshot_list(context, number)
+    if number > 1 and not found.rows:
         raise NotFound(f"The snapshots do not run to a page {number}.")
-    return page(
-        context,
-        "history.html",
-        entries=entries[:PAGE],
-        number=number,
-        more=len(entries) > PAGE,
-        spans=windows.spans(context.session),
-    )
+    spans = windows.spans(context.session)
+    return page(context, "history.html", found=found, number=number, spans=spans)

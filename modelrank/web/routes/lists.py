@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlmodel import col, select
 
@@ -11,12 +11,12 @@ from modelrank.ledger import windows
 from modelrank.ledger.tables import Strategy
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import link
-from modelrank.web.pages import page
-from modelrank.web.queries import lists, notices, records
-from modelrank.web.queries.filters import AfterId, Asked, Filter
-from modelrank.web.routes import Nav
+from modelrank.web.pages import Nav, page, page_router
+from modelrank.web.queries import notices, records
+from modelrank.web.queries.paging import AfterId
+from modelrank.web.queries.records import Asked, Filter
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav(
     "Records",
     "/wakeups",
@@ -28,22 +28,15 @@ NAV = Nav(
 
 @router.get("/wakeups")
 def wakeup_list(context: PageContext, asked: Asked, after: str | None = None) -> HTMLResponse:
-    return _list(context, lists.WAKEUPS, asked, after)
+    return _list(context, records.WAKEUPS, asked, after)
 
 
 @router.get("/forecasts")
-def forecast_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
-    return _list(context, lists.FORECASTS, asked, after)
-
-
 @router.get("/bets")
-def bet_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
-    return _list(context, lists.BETS, asked, after)
-
-
 @router.get("/calls")
-def call_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
-    return _list(context, lists.CALLS, asked, after)
+def numbered_list(context: PageContext, asked: Asked, after: AfterId = None) -> HTMLResponse:
+    """Serves one of the lists whose rows have numbers for ids. The path names the list."""
+    return _list(context, records.LISTINGS[context.request.scope["route"].path[1:]], asked, after)
 
 
 @router.get("/filter/{kind}")
@@ -55,25 +48,28 @@ def apply_filter(
     return RedirectResponse(link(kind, **chosen), 303)
 
 
-def _list(context: Context, listing: lists.ListKind, asked: Filter, after: Any) -> HTMLResponse:
+def _list(
+    context: Context, listing: records.ListKind[Any], asked: Filter, after: Any
+) -> HTMLResponse:
     session = context.session
     selection = listing.select(session, context.members, context.now, asked)
-    found = records.listed(session, listing.order, selection, after)
-    calls = found.rows if listing is lists.CALLS else []
+    found = listing.page(session, selection, after)
+    calls = found.rows if listing is records.CALLS else []
+    named = [asked.market] if asked.market else []
     totals = totals_of(session, listing.table, selection)
     return page(
         context,
         "records.html",
         listing=listing,
-        listings=lists.LISTINGS.values(),
+        listings=records.LISTINGS.values(),
         asked=asked,
         selection=selection,
         after=after,
         found=found,
-        shares=listing.shares(session, found.rows),
+        contributions=listing.contributions(session, found.rows),
         totals=totals,
-        unknown_costs=lists.unknown_costs(session, selection) if "spend_usd" in totals else None,
-        subjects=records.subjects_of(session, [] if calls else found.rows, also=asked.market),
+        unknown_costs=records.unknown_costs(session, selection) if "spend_usd" in totals else None,
+        summaries=records.summaries_of(session, [] if calls else found.rows, *named),
         earlier_costs=records.cost_corrections(session, calls),
         corrections=notices.corrections_of(context, selection) if listing.has_markets else [],
         spans=windows.spans(session),

@@ -5,7 +5,6 @@ from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -13,10 +12,9 @@ from markupsafe import Markup
 
 from modelrank.ledger import windows
 from modelrank.web.context import PageContext
-from modelrank.web.pages import page
-from modelrank.web.routes import Nav
+from modelrank.web.pages import Nav, page, page_router
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav("Method", "/method", order=40, about="How every figure is worked out, and its limits.")
 # The method texts link to these Markdown files. On the site, such links go to these pages.
 ADDRESSES = {"method.md": "/method", "grid.md": "/grid", "arena.md": "/arena"}

@@ -1,9 +1,7 @@
 """Serves the list of models, and each model's page with its results in all three benchmarks."""
 
-from dataclasses import replace
 from typing import Any
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from modelrank.grid.record import GridSelection
@@ -13,13 +11,11 @@ from modelrank.web.arena import queries as arena
 from modelrank.web.context import Context, PageContext
 from modelrank.web.grid import queries as grid
 from modelrank.web.links import PathId
-from modelrank.web.pages import page
+from modelrank.web.pages import Nav, page, page_router
 from modelrank.web.queries import boards, notices, records
-from modelrank.web.queries.boards import ChosenBoard
-from modelrank.web.readings import BoardChoice
-from modelrank.web.routes import Nav
+from modelrank.web.queries.boards import BoardChoice, ChosenBoard
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav("Models", "/models", order=12)
 ROWS_LISTED = 10
 
@@ -27,13 +23,13 @@ ROWS_LISTED = 10
 @router.get("/models")
 def model_list(context: PageContext) -> HTMLResponse:
     view = BoardChoice(all_time=True)
-    board = context.reading(view).board
+    reading = boards.reading_of(context, view)
     return page(
         context,
         "models.html",
-        on_board={row.model_id: row for row in board.models},
-        on_panels={row.model_id: row for row in board.candidates},
-        behind=boards.rows_behind(board),
+        on_board={row.model_id: row for row in reading.board.models},
+        on_panels={row.model_id: row for row in reading.board.candidates},
+        behind=reading.rows_behind,
         corrections=notices.corrections_of(context, notices.selection_of(context, view)),
         arena_changes=arena.changes_of(context),
         on_grid=_on_grid(context),
@@ -44,12 +40,11 @@ def model_list(context: PageContext) -> HTMLResponse:
 @router.get("/models/{name:path}")
 def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLResponse:
     model_id = records.model_named(context.members, name)
-    if not context.members[model_id].in_pool:
-        view = replace(view, all_time=True)
-    reading = context.reading(view)
-    detail = boards.detail_of(reading, model_id)
+    view = boards.view_for_model(context, view, model_id)
+    reading = boards.reading_of(context, view)
+    detail = reading.detail_of(model_id)
     own = notices.selection_of(context, view, model_id)
-    wakeups = records.listed(context.session, records.WAKEUPS, own, limit=ROWS_LISTED)
+    wakeups = records.WAKEUPS.page(context.session, own, limit=ROWS_LISTED)
     on_panels = reading.board.forecasters.models
     return page(
         context,
@@ -59,9 +54,9 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         view=view,
         reading=reading,
         board=reading.board,
-        behind=boards.rows_behind(reading.board).but(model=name),
-        corrections=notices.corrections_in(context, view, model_id),
-        row=boards.standing_of(reading, model_id),
+        behind=reading.rows_behind.but(model=name),
+        corrections=notices.corrections_of(context, own, panels_too=True),
+        row=reading.standing_of(model_id),
         on_panels=next((row for row in on_panels if row.model_id == model_id), None),
         on_grid=_on_grid(context).get(name),
         in_arena=_in_arena(context).get(name),
@@ -70,14 +65,14 @@ def model_page(context: PageContext, name: PathId, view: ChosenBoard) -> HTMLRes
         curve=detail and board_charts.profit_over_time(detail["curve"], model_id),
         reliability=detail and board_charts.reliability(detail["reliability"], model_id),
         wakeups=wakeups,
-        subjects=records.subjects_of(context.session, wakeups.rows),
+        summaries=records.summaries_of(context.session, wakeups.rows),
     )
 
 
 def _on_grid(context: Context) -> dict[str, Any]:
     if not len(grid.record_of(context).scored):
         return {}
-    return {row.model: row for row in grid.worked_out(context, report, GridSelection()).models}
+    return {row.model: row for row in grid.computed(context, report, GridSelection()).models}
 
 
 def _in_arena(context: Context) -> dict[str, Any]:

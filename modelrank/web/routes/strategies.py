@@ -2,7 +2,6 @@
 
 import re
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
@@ -14,13 +13,11 @@ from modelrank.ledger.tables import Health, MandateVersion, Strategy, Wakeup
 from modelrank.operations.funnel import read_funnel
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
-from modelrank.web.pages import page
-from modelrank.web.queries import notices, records
-from modelrank.web.queries.records import WAKEUPS
-from modelrank.web.readings import BoardChoice
-from modelrank.web.routes import Nav
+from modelrank.web.pages import Nav, page, page_router
+from modelrank.web.queries import boards, notices, records
+from modelrank.web.queries.boards import BoardChoice
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 NAV = Nav(
     "Strategies",
     "/strategies",
@@ -56,7 +53,7 @@ def _faults(context: Context) -> dict[str, str]:
 
 
 def _results(context: Context) -> dict[str, Json]:
-    detail = context.reading(BoardChoice(all_time=True)).detail
+    detail = boards.reading_of(context, BoardChoice(all_time=True)).detail
     return {row["strategy"]: row for row in detail["strategies"]} if detail else {}
 
 
@@ -74,7 +71,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         return page(context, "refused.html", name=name, fault=faults[name])
     strategy = records.find(session, Strategy, name)
     positions = records.open_positions(session, name, limit=ROWS_LISTED)
-    wakeups = records.listed(session, WAKEUPS, Selection(strategy=name), limit=ROWS_LISTED)
+    wakeups = records.WAKEUPS.page(session, Selection(strategy=name), limit=ROWS_LISTED)
     versions = select(MandateVersion).where(MandateVersion.strategy == name)
     scored = latest_scorable(session, name, FORECASTS_JUDGED)
     return page(
@@ -90,7 +87,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
         weaknesses=weaknesses_of(scored, context.settings.leaderboard.min_groups),
         positions=positions,
         wakeups=wakeups,
-        subjects=records.subjects_of(session, [*positions.rows, *wakeups.rows]),
+        summaries=records.summaries_of(session, [*positions.rows, *wakeups.rows]),
         funnel=read_funnel(session, context.settings, context.now, name),
     )
 
@@ -99,7 +96,7 @@ def strategy_page(context: PageContext, name: PathId) -> HTMLResponse:
 def position_list(context: PageContext, strategy: str, after: str | None = None) -> HTMLResponse:
     records.find(context.session, Strategy, strategy)
     found = records.open_positions(context.session, strategy, after)
-    subjects = records.subjects_of(context.session, found.rows)
+    summaries = records.summaries_of(context.session, found.rows)
     return page(
-        context, "positions.html", strategy=strategy, found=found, subjects=subjects, after=after
+        context, "positions.html", strategy=strategy, found=found, summaries=summaries, after=after
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
@@ -20,10 +19,10 @@ from modelrank.stats.coherence import TOLERANCE
 from modelrank.stats.events import Event
 from modelrank.web.context import Context, PageContext
 from modelrank.web.links import PathId
-from modelrank.web.pages import page
+from modelrank.web.pages import page, page_router
 from modelrank.web.queries import panels, records
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 _EVENTS = TypeAdapter(list[Event])
 
 
@@ -63,7 +62,7 @@ def wakeup_page(context: PageContext, name: PathId) -> HTMLResponse:
         earlier_costs=records.cost_corrections(session, calls),
         forecasts=forecasts,
         bets=rows_of_wakeup(session, Bet, name),
-        subjects=records.subjects(session, [*wakeup.markets, *(f.market for f in forecasts)]),
+        summaries=records.summaries_of(session, forecasts, *wakeup.markets),
     )
 
 

@@ -3,8 +3,7 @@ import pytest
 
 from modelrank.cli import shared
 from modelrank.fleet.live import engine
-from modelrank.web import server
-from modelrank.web.context import Site
+from modelrank.web.server import serving
 from tests.support.watched import Watched
 
 
@@ -17,7 +16,7 @@ def fleet(world, model, serve, monkeypatch):
     made = Watched(world, model, hook)
     made.run(20)
     assert made.found().state == "working" and not hook.requests
-    served = Site(world.user.home, world.ledger, world.clock)
-    with server.serve(served, "127.0.0.1", 0) as url, httpx.Client(base_url=url, timeout=60) as c:
+    served = serving(world.user.home, port=0, clock=world.clock)
+    with served as url, httpx.Client(base_url=url, timeout=60) as c:
         made.site = c
         yield made

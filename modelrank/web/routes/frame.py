@@ -1,11 +1,19 @@
-"""Serves the stylesheets, scripts and icons."""
+"""Serves what the frame of every page links to: the static files, and the rest of the menu."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
 from modelrank.web.assets import assets
+from modelrank.web.context import PageContext
+from modelrank.web.pages import page, page_router
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
+
+
+@router.get("/more")
+def more(context: PageContext) -> HTMLResponse:
+    return page(context, "more.html")
 
 
 @router.get("/static/{name}")

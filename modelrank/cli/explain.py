@@ -53,18 +53,16 @@ def explain(
 
 def _roll(explanation: "WakeupExplanation") -> None:
     """Prints the random number that chose the model, and each model's share of the range 0 to 1."""
+    from modelrank.router.die import faces
+
     roll, weights = explanation.wakeup.roll, explanation.wakeup.weights
     if roll is None:
         why = f"{explanation.model} was recorded" if explanation.model else "no model is used"
         show(f"\nNo roll: {why}.")
         return
     show(f"\nThe die rolled {roll:.4f}, which is {explanation.model}")
-    start, total = 0.0, sum(weights.values())
-    for name, weight in sorted(weights.items()):
-        show(
-            f"  {start / total:.4f} to {(start + weight) / total:.4f}  {name}, weight {weight:.3g}"
-        )
-        start += weight
+    for face in faces(weights):
+        show(f"  {face.start:.4f} to {face.end:.4f}  {face.name}, weight {face.weight:.3g}")
 
 
 def _calls(explanation: "WakeupExplanation") -> None:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from modelrank.config.models import Die
 
@@ -38,3 +39,23 @@ def pick(weights: Mapping[str, float], rolled: float) -> str:
         if left < 0:
             return name
     return max(weights)
+
+
+class Face(NamedTuple):
+    """One entrant's stretch of the range 0 to 1. A roll from `start` up to `end` picks it."""
+
+    name: str
+    weight: float
+    start: float
+    end: float
+    share: float
+
+
+def faces(weights: Mapping[str, float]) -> list[Face]:
+    """Returns each entrant's stretch of the die, in the order in which `pick` lays them out."""
+    before, total = 0.0, sum(weights.values())
+    found = []
+    for name, weight in sorted(weights.items()):
+        found.append(Face(name, weight, before / total, (before + weight) / total, weight / total))
+        before += weight
+    return found

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from fastapi.responses import HTMLResponse
 from pydantic import TypeAdapter
@@ -13,7 +12,7 @@ from modelrank.forms.binary import BinaryForm
 from modelrank.ledger.tables import Bet, Call, Forecast, Model, Strategy, Wakeup
 from modelrank.ledger.tables.market_events import EventAnswer
 from modelrank.operations.explain import rows_of_wakeup, unanswered_call
-from modelrank.router import spend
+from modelrank.router import die, spend
 from modelrank.router.request import InvalidReply
 from modelrank.stats.coherence import TOLERANCE
 from modelrank.stats.events import Event
@@ -105,18 +104,8 @@ def _said(
     return {}
 
 
-def _faces(context: Context, wakeup: Wakeup) -> list[dict[str, Any]]:
-    """Returns each model's share of the range 0 to 1, in which the wakeup's random roll fell.
-
-    The shares are laid out in the same order as `router.die.pick` uses.
-    """
+def _faces(context: Context, wakeup: Wakeup) -> list[tuple[die.Face, int | None]]:
+    """Returns each face of the wakeup's die, with its model's id if the ledger knows that model."""
     rolled = context.session.get(Model, wakeup.model_id) if wakeup.model_id else None
     ids = context.model_ids | ({rolled.name: rolled.id} if rolled else {})
-    total = sum(wakeup.weights.values())
-    start = 0.0
-    faces = []
-    for name, weight in sorted(wakeup.weights.items()):
-        place = {"start": start, "share": weight / total}
-        faces.append({"name": name, "model_id": ids.get(name), "weight": weight, **place})
-        start += weight / total
-    return faces
+    return [(face, ids.get(face.name)) for face in die.faces(wakeup.weights)]

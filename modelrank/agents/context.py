@@ -12,7 +12,6 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.records import Evidence
 from modelrank.ledger.database import Ledger
 from modelrank.router.router import Router
-from modelrank.strategies.assignments import Assigner
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Matcher
 
@@ -43,7 +42,7 @@ class Fleet:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Assigner(self.mandates.values(), self.settings.strategies.per_market)
+        return Matcher(self.mandates.values(), self.settings.strategies.per_market)
 
     @cached_property
     def calibrator(self) -> Calibrator:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from threading import Lock
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from sqlmodel import col, func, select
 
@@ -59,10 +59,6 @@ class TrialRouter(Router):
     """The router of a trial's fleet. Its own ledger is thrown away, so calls go to `bill`."""
 
     bill: Bill = field(kw_only=True)
-
-    @classmethod
-    def around(cls, router: Router, bill: Bill) -> Self:
-        return cls(router.settings, router.ledger, router.clock, bill=bill)
 
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         return self.bill.call(request, read)

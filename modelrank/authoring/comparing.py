@@ -17,7 +17,7 @@ from modelrank.authoring import matches, on_history
 from modelrank.authoring.billing import Bill, TrialRouter
 from modelrank.authoring.comparison import Comparison, Step, clean_first, cost_notice, power_notice
 from modelrank.authoring.pairing import Pairing, pair_ledgers
-from modelrank.authoring.workspace import Workspace, altered, keep, label, scratch_ledger
+from modelrank.authoring.workspace import Workspace, keep, scratch_ledger
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import InputError, ModelRankError
 from modelrank.config.files import validate
@@ -92,17 +92,14 @@ def prepare(
             "A comparison of settings reuses stored forecasts. Leave out --model and --all-markets."
         )
     if of_settings:
-        return (
-            _of_settings(workspace, "", a, tape)
-            if b is None
-            else _of_settings(workspace, a, b, tape)
-        )
+        changes = ("", a) if b is None else (a, b)
+        return _of_settings(workspace, *changes, tape)
     named = workspace.mandate(a)
     sides = (workspace.rival(named), named) if b is None else (named, workspace.mandate(b))
     if _told(sides[0]) == _told(sides[1]):
         raise ModelRankError(
-            f"{' and '.join(map(label, sides))} would send the same prompts, so there is nothing "
-            "to compare. `modelrank strategy preview` shows the markets that each is given."
+            f"{sides[0].label} and {sides[1].label} would send the same prompts, so there is "
+            "nothing to compare. `modelrank strategy preview` shows the markets that each is given."
         )
     chosen = workspace.model(model)
     for mandate in sides:
@@ -180,9 +177,11 @@ def _of_mandates(
         for mandate in mandates:
             # As the only mandate and a generalist, it is given every market of the tape.
             # Both sides get the same id, since forecasts are paired by strategy.
-            alone = altered(mandate, id="trial", enabled=True, generalist=True)
+            alone = mandate.altered(id="trial", enabled=True, generalist=True)
             side = Replay(tape, settings, {alone.id: alone}, stack.enter_context(scratch_ledger()))
-            side.fleet = replace(side.fleet, router=TrialRouter.around(side.fleet.router, bill))
+            own = side.fleet.router
+            router = TrialRouter(own.settings, own.ledger, own.clock, bill=bill)
+            side.fleet = replace(side.fleet, router=router)
             sides.append(side)
         likely = [side.estimate() for side in sides]
         usd = None if likely[0].unpriced else sum(x.usd for x in likely)
@@ -190,7 +189,7 @@ def _of_mandates(
         groups = len({x.group or x.id for x in listings})
         notices = [*remarks, *power_notice(len(tape.endings), groups, settings), about_memory]
         notices.append(f"{cost} A prompt that was answered before costs nothing.")
-        names = label(mandates[0]), label(mandates[1])
+        names = mandates[0].label, mandates[1].label
         yield ReplayComparison(names, source, notices, bill, *sides)
 
 

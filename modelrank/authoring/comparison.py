@@ -1,8 +1,11 @@
-"""What every kind of comparison offers, and what it tells the author before it spends.
+"""What every kind of comparison offers, and what it tells the author before and after it runs.
 
-A comparison has two *sides*, a and b, which are given the same markets.
+A comparison has two *sides*, a and b, which are given the same markets. A *try* is a pair of sides
+that has been compared on one source of briefs: a tape, or the ledger. Tries are counted, since the
+best of many looks better than it is.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,10 +17,13 @@ from modelrank.authoring.pairing import Pairing
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count, dollars
-from modelrank.ledger import clean_dates
+from modelrank.evidence.cache import digest
+from modelrank.ledger import clean_dates, meta
+from modelrank.ledger.database import Ledger
 from modelrank.stats import planning
 
 T = TypeVar("T")
+SEVERAL_TRIES = 3
 
 
 class Step(NamedTuple):
@@ -93,3 +99,30 @@ def cost_notice(usd: float | None, calls: int, model: ModelSettings, settings: S
         f"reasoning tokens. It counts against the home's {dollars(settings.budget.usd_per_day)} "
         "a day."
     )
+
+
+def count_try(ledger: Ledger, source: str, names: tuple[str, str]) -> int:
+    """Record this try, and return how many the source has seen of either side's strategy."""
+    key = f"tries/{digest(source)}"
+    with ledger.write() as session:
+        tries = json.loads(meta.get(session, key) or "[]")
+        if sorted(names) not in tries:
+            tries.append(sorted(names))
+            meta.put(session, key, json.dumps(tries))
+    subjects = set(map(_subject, names))
+    return sum(not subjects.isdisjoint(map(_subject, pair)) for pair in tries)
+
+
+def tries_caution(tries: int) -> str | None:
+    if tries < SEVERAL_TRIES:
+        return None
+    return (
+        f"That makes {tries} tries on these briefs. The best of them will look better than it is, "
+        "as part of its lead is luck. Confirm it on briefs that resolve later, or another --tape."
+    )
+
+
+def _subject(name: str) -> str:
+    """Returns the strategy of a side like "oil@3fa2". All changes of settings share one subject."""
+    strategy, at, _ = name.partition("@")
+    return strategy if at else ""

@@ -1,6 +1,6 @@
 """Which of some markets a mandate would be given, and why."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from modelrank.strategies import algorithm
 from modelrank.strategies.importing import describe
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Match, Matcher, Subject
-from modelrank.strategies.rungs import rungs_of
+from modelrank.strategies.rungs import as_offered
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,13 @@ def tradeable(tape: Tape) -> list[Listing]:
 
 def open_markets(session: Session, now: datetime) -> list[Listing]:
     query = select(Market).where(Market.status == "open").order_by(col(Market.id))
-    return [
-        Listing(m.id, m.question, now, m.price, m.closes_at, m.description, m.group)
-        for m in session.exec(query)
-        if m.closes_at is None or m.closes_at > now
-    ]
+    markets = session.exec(query)
+    return [listing_of(m, now) for m in markets if m.closes_at is None or m.closes_at > now]
+
+
+def listing_of(market: Market, now: datetime) -> Listing:
+    about = market.closes_at, market.description, market.group
+    return Listing(market.id, market.question, now, market.price, *about)
 
 
 def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) -> list[Claim]:
@@ -61,7 +63,7 @@ def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) 
     if mandate.algorithm:
         found = _wanted(workspace, mandate.id, mandate.algorithm, markets)
     else:
-        found = _matched(workspace.fleet_with(mandate), mandate.id, workspace, markets)
+        found = _matched(workspace, mandate, markets)
     return sorted(found, key=lambda claim: (-claim.match.relevance, claim.listing.id))
 
 
@@ -73,15 +75,14 @@ def reaching(
     return {claim.listing.id for claim in found if not claim.lost_to}
 
 
-def _matched(
-    fleet: Mapping[str, Mandate], name: str, workspace: Workspace, markets: Sequence[Listing]
-) -> list[Claim]:
+def _matched(workspace: Workspace, mandate: Mandate, markets: Sequence[Listing]) -> list[Claim]:
+    fleet = workspace.fleet_with(mandate)
     subjects = [Subject(x.question, x.description, x.group or x.id, x.is_leg) for x in markets]
     together = Matcher(fleet.values(), workspace.settings.strategies.per_market).match(subjects)
-    alone = Matcher([fleet[name]], 1).match(subjects)
+    alone = Matcher([fleet[mandate.id]], 1).match(subjects)
     found = []
     for market, winners, own in zip(markets, together, alone, strict=True):
-        if won := next((match for match in winners if match.strategy == name), None):
+        if won := next((match for match in winners if match.strategy == mandate.id), None):
             found.append(Claim(market, won))
         elif own and own[0].relevance:
             found.append(Claim(market, own[0], tuple(match.strategy for match in winners)))
@@ -92,15 +93,8 @@ def _wanted(
     workspace: Workspace, name: str, chooser: algorithm.Algorithm, markets: Sequence[Listing]
 ) -> list[Claim]:
     with workspace.ledger.read() as session:
-        rungs = rungs_of(session, [x.id for x in markets])
-
-    def shown(x: Listing) -> algorithm.Market:
-        group, rung = x.group or x.id, rungs.get(x.id)
-        return algorithm.Market(
-            x.id, x.question, x.price, x.description, group, x.closes_at, rung=rung
-        )
-
+        offered = zip(markets, as_offered(session, markets), strict=True)
     try:
-        return [Claim(x, Match(name, 1.0)) for x in markets if chooser.wants(shown(x))]
+        return [Claim(x, Match(name, 1.0)) for x, shown in offered if chooser.wants(shown)]
     except FAULTS as fault:
         raise ModelRankError(f"{name} failed to choose its markets: {describe(fault)}") from None

@@ -19,12 +19,12 @@ from modelrank.agents import stored_briefs
 from modelrank.agents.asking_again import ask_again, why_it_sees_the_present
 from modelrank.agents.drafters import own_questions
 from modelrank.agents.stored_panels import StoredPanel, stored_panels
-from modelrank.authoring import matches
 from modelrank.authoring.billing import Bill
 from modelrank.authoring.comparison import Comparison, Step, clean_first, cost_notice, power_notice
+from modelrank.authoring.matches import listing_of, reaching
 from modelrank.authoring.pairing import Pairing, pair_forecasts
 from modelrank.authoring.results import Scorable
-from modelrank.authoring.workspace import Workspace, label
+from modelrank.authoring.workspace import Workspace
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
@@ -33,7 +33,6 @@ from modelrank.entrants import estimates
 from modelrank.entrants.brief import MarketBrief
 from modelrank.entrants.entrant import Attempt
 from modelrank.evidence.cache import digest
-from modelrank.feeds.records import Listing
 from modelrank.forms.binary import Forecasts
 from modelrank.ledger import clean_dates, meta, pool
 from modelrank.ledger.exclusions import counts
@@ -83,14 +82,13 @@ def cases_for(
         drafted = own_questions(session, workspace.alone(model), native).get(model.name, set())
     wanted = {market.id for market in markets}
     if markets and not every:
-        wanted = matches.reaching(workspace, mandates, [_listing(x, now) for x in markets])
+        wanted = reaching(workspace, mandates, [listing_of(x, now) for x in markets])
     cases = []
     for panel in sorted(panels, key=lambda x: (x.strategy in own, x.time, x.wakeup), reverse=True):
         rows = [x for x in scored[panel.wakeup] if panel.strategy in own or x[0].id in wanted]
         if rows := [x for x in rows if x[0].id not in drafted]:
-            cases.append(
-                StoredBrief(panel, [x for x, _ in rows], {x.id: price for x, price in rows})
-            )
+            prices = {market.id: price for market, price in rows}
+            cases.append(StoredBrief(panel, [market for market, _ in rows], prices))
     return cases
 
 
@@ -106,11 +104,6 @@ def _scored_markets(session: Session, now: datetime) -> dict[str, list[tuple[Mar
     for wakeup, market, price in session.exec(query):
         found[wakeup].append((market, price))
     return found
-
-
-def _listing(market: Market, now: datetime) -> Listing:
-    about = market.closes_at, market.description, market.group
-    return Listing(market.id, market.question, now, market.price, *about)
 
 
 @dataclass
@@ -145,7 +138,7 @@ class HistoryComparison(Comparison):
             cases, about_memory = clean_first(timed, day, model, self._settings)
             self._take(session, cases)
             notices = [*self._about_briefs(), about_memory, self._about_cost(session)]
-        names = label(mandates[0]), label(mandates[1])
+        names = mandates[0].label, mandates[1].label
         super().__init__(names, "ledger", notices, Bill(self._router))
 
     def run(self) -> Iterator[Step]:

@@ -1,12 +1,13 @@
 """The difference between the two sides of a comparison, with intervals paired by group."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import fsum
 from typing import Any
 
 from modelrank.authoring import results
-from modelrank.authoring.results import Profit, Scorable
+from modelrank.authoring.results import Scorable
 from modelrank.authoring.weaknesses import Weaknesses, weaknesses_of
 from modelrank.ledger.database import Ledger
 from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimate_sum, interval_of
@@ -44,7 +45,7 @@ class Pairing:
 def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int) -> Pairing:
     """Compare two sides by Brier score, on only the forecasts that both made."""
     ours, theirs = _shared(a, b)
-    price = results.mean(results.briers(ours, "price"), results.weights(ours))
+    price = results.mean_brier(ours, "price")
     weak = weaknesses_of(ours, min_groups), weaknesses_of(theirs, min_groups)
     return Pairing(len(ours), price, {"brier": _brier(ours, theirs, "raw", min_groups)}, weak)
 
@@ -52,16 +53,17 @@ def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int
 def pair_ledgers(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
     """Compare two replays by raw and calibrated Brier score, and by the profit of every bet."""
     with a.read() as first, b.read() as second:
-        bets = results.profits(first), results.profits(second)
+        bets_a, mana_a = results.profits(first)
+        bets_b, mana_b = results.profits(second)
         made = results.scorable(first), results.scorable(second)
     pairing = pair_forecasts(*made, min_groups)
     groups = {forecast.group for side in made for forecast in side}
     figures = {
-        "resolved": _resolved(*bets, groups, min_groups),
+        "resolved": _resolved(mana_a, mana_b, groups, min_groups),
         **pairing.figures,
         "calibrated_brier": _brier(*_shared(*made), "calibrated", min_groups),
     }
-    return replace(pairing, figures=figures, bets=(len(bets[0]), len(bets[1])))
+    return replace(pairing, figures=figures, bets=(bets_a, bets_b))
 
 
 def _shared(a: Sequence[Scorable], b: Sequence[Scorable]) -> tuple[list[Scorable], list[Scorable]]:
@@ -85,18 +87,12 @@ def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
 
 
 def _resolved(
-    a: Sequence[Profit], b: Sequence[Profit], forecast: set[str], min_groups: int
+    a: Mapping[str, float], b: Mapping[str, float], forecast: set[str], min_groups: int
 ) -> PairedFigure:
     # A group that was forecast and that neither side traded is evidence too: of no difference.
-    gains = dict.fromkeys(sorted(forecast | {x.group for x in (*a, *b) if x.mana is not None}), 0.0)
-    first, second = dict(gains), dict(gains)
-    for sums, bets in ((first, a), (second, b)):
-        for bet in bets:
-            if bet.mana is not None:
-                sums[bet.group] += bet.mana
-    gains = {group: second[group] - first[group] for group in gains}
-    lead = estimate_sum(list(gains.values()))
-    totals = sum(first.values()), sum(second.values())
+    gains = [b.get(group, 0.0) - a.get(group, 0.0) for group in sorted({*forecast, *a, *b})]
+    lead = estimate_sum(gains)
+    totals = fsum(a.values()), fsum(b.values())
     verdict = _verdict(lead, len(gains) >= min_groups, above="b", below="a")
     return PairedFigure(*totals, totals[1] - totals[0], interval_of(lead), len(gains), verdict)
 

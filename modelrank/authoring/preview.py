@@ -1,7 +1,7 @@
 """A wakeup as it would be: its markets, its prompt, its cost and, if asked, a model's answer."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from modelrank.agents.drivers import Driver, driver_of
 from modelrank.authoring import matches
 from modelrank.authoring.billing import PaidBy
 from modelrank.authoring.matches import Claim
-from modelrank.authoring.workspace import Workspace, label, scratch_ledger
+from modelrank.authoring.workspace import Workspace, scratch_ledger
 from modelrank.config.clock import SystemClock, VirtualClock
 from modelrank.config.entrants import Competitor
 from modelrank.config.errors import ModelRankError
@@ -68,28 +68,26 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
     settings, now = _without_paid_search(workspace.settings), SystemClock().now()
     with workspace.ledger.read() as session:
         is_live = tape is None and meta.get(session, "kind") == "live"
-        listings = matches.open_markets(session, now) if is_live else []
-    if listings:
-        found = matches.claims(workspace, mandate, listings)
-        router = Router(settings, workspace.ledger)
-        driver = driver_of(Fleet(router, {}), mandate)
-        brief = _live_brief(driver, [c.listing for c in found if not c.lost_to], now)
-        yield _prepared(workspace, "the live ledger", listings, found, driver, brief)
-        return
-    listings = matches.tradeable(matches.recorded_markets(tape))
+        live = matches.open_markets(session, now) if is_live else []
+    listings = live or matches.tradeable(matches.recorded_markets(tape))
     found = matches.claims(workspace, mandate, listings)
     reached = {claim.listing.id for claim in found if not claim.lost_to}
     mine = [listing for listing in listings if listing.id in reached]
-    clock = VirtualClock(min((listing.time for listing in mine), default=now))
-    # A ledger marked as a replay is what keeps today's news out of a past prompt.
-    with scratch_ledger() as ledger:
-        with ledger.write() as session:
-            meta.claim(session, "replay")
-        driver = driver_of(Fleet(Router(settings, ledger, clock), {}), mandate)
-        brief = _first_brief(driver, mine, clock.now())
-        yield _prepared(
-            workspace, str(tape or "the bundled sample"), listings, found, driver, brief
-        )
+    source = "the live ledger" if live else str(tape or "the bundled sample")
+    with nullcontext(workspace.ledger) if live else scratch_ledger() as ledger:
+        router = Router(settings, ledger)
+        if not live:
+            now = min((listing.time for listing in mine), default=now)
+            router = replace(router, clock=VirtualClock(now))
+            # A ledger marked as a replay is what keeps today's news out of a past prompt.
+            with ledger.write() as session:
+                meta.claim(session, "replay")
+        driver = driver_of(Fleet(router, {}), mandate)
+        brief = _live_brief(driver, mine, now) if live else _first_brief(driver, mine, now)
+        if brief.cards:
+            brief = driver.gather(brief)
+        markets = len({listing.id for listing in listings})
+        yield Preview(source, markets, found, router, mandate, brief, workspace.settings)
 
 
 def try_once(workspace: Workspace, seen: Preview, entrant: Competitor | None) -> Tried:
@@ -106,32 +104,15 @@ def try_once(workspace: Workspace, seen: Preview, entrant: Competitor | None) ->
 def require_markets(seen: Preview) -> None:
     if not seen.brief.cards:
         raise ModelRankError(
-            f"No market reaches {label(seen.mandate)} among {seen.markets:,} in {seen.source}. "
+            f"No market reaches {seen.mandate.label} among {seen.markets:,} in {seen.source}. "
             "See `modelrank strategy preview`, or give a --tape."
         )
 
 
-def _prepared(
-    workspace: Workspace,
-    source: str,
-    listings: Sequence[Listing],
-    found: Sequence[Claim],
-    driver: Driver,
-    brief: MarketBrief,
-) -> Preview:
-    if brief.cards:
-        brief = driver.gather(brief)
-    markets = len({listing.id for listing in listings})
-    return Preview(
-        source, markets, found, driver.fleet.router, driver.mandate, brief, workspace.settings
-    )
-
-
 def _without_paid_search(settings: Settings) -> Settings:
     exa = settings.evidence.exa.model_copy(update={"enabled": False})
-    return settings.model_copy(
-        update={"evidence": settings.evidence.model_copy(update={"exa": exa})}
-    )
+    evidence = settings.evidence.model_copy(update={"exa": exa})
+    return settings.model_copy(update={"evidence": evidence})
 
 
 def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> MarketBrief:

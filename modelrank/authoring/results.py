@@ -1,9 +1,10 @@
 """A ledger's forecasts and profits, each with the version of the mandate that earned it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from math import fsum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from modelrank.authoring.workspace import Workspace
+from modelrank.leaderboard import figures
+from modelrank.leaderboard.facts import group_code
+from modelrank.leaderboard.loading import load_bets
 from modelrank.leaderboard.totals import scores_of
-from modelrank.ledger.exclusions import counts
-from modelrank.ledger.outcomes import DECIDED, yes_value
+from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Bet, Forecast, Market, Wakeup
 from modelrank.ledger.tables.exchange import COUNTED_GROUP
 from modelrank.stats.scores import Floats, brier
@@ -36,14 +39,6 @@ class Scorable(NamedTuple):
     question: str
     reason: str
     weight: float = 1.0
-
-
-class Profit(NamedTuple):
-    """The profit of one bet. `mana` is None until its market is decided."""
-
-    version: str
-    group: str
-    mana: float | None
 
 
 @dataclass(frozen=True)
@@ -94,24 +89,23 @@ def mean(values: Floats, weight: Floats) -> float | None:
     return float(values @ weight / weight.sum()) if weight.any() else None
 
 
-def profits(session: Session, *where: Any) -> list[Profit]:
-    columns: Any = (
-        *(Wakeup.version, _GROUP, Market.outcome, Market.resolution_probability),
-        *(Bet.side, Bet.shares, Bet.stake, DECIDED.label("decided")),
-    )
-    query = select(*columns).select_from(Bet).join(Wakeup, col(Wakeup.id) == Bet.wakeup)
-    query = query.join(Market, col(Market.id) == Bet.market).order_by(col(Bet.id))
-    query = query.where(counts(Bet), *where)
-    return [Profit(row.version, row.group, _mana(row)) for row in session.execute(query)]
+def mean_brier(forecasts: Sequence[Scorable], of: str) -> float | None:
+    return mean(briers(forecasts, of), weights(forecasts))
 
 
-def _mana(bet: Any) -> float | None:
-    if not bet.decided:
-        return None
-    pays = yes_value(bet.outcome, bet.resolution_probability)
-    if pays is None:
-        return 0.0
-    return float(bet.shares * (pays if bet.side == "YES" else 1 - pays) - bet.stake)
+def profits(session: Session, *where: Any) -> tuple[int, dict[str, float]]:
+    """Returns the number of matching bets, and their resolved mana by the name of their group.
+
+    A group is left out until one of the markets that were bet on is decided.
+    """
+    bets, markets = load_bets(session, *where)
+    held = figures.holdings(bets, markets)
+    names = {group_code(name): name for name in session.scalars(select(_GROUP).distinct())}
+    by_group: dict[str, float] = defaultdict(float)
+    for market, mana in zip(held.market, figures.marked(held, markets)["resolved"], strict=True):
+        if markets.decided[market]:
+            by_group[names[markets.group[market]]] += float(mana)
+    return len(bets), by_group
 
 
 def by_version(session: Session, strategy: str) -> list[VersionResult]:
@@ -120,17 +114,15 @@ def by_version(session: Session, strategy: str) -> list[VersionResult]:
     They are taken over all windows and models.
     """
     forecasts = scorable(session, Forecast.strategy == strategy)
-    bets = profits(session, Bet.strategy == strategy)
-    weight, scored = weights(forecasts), Counter(f.version for f in forecasts)
-    own, price = briers(forecasts, "raw"), briers(forecasts, "price")
     since = func.min(Wakeup.time)
     woken = select(col(Wakeup.version), since, func.count()).where(col(Wakeup.strategy) == strategy)
     results = []
     for version, first, wakeups in session.execute(woken.group_by(Wakeup.version).order_by(since)):
-        its = weight * [f.version == version for f in forecasts]
-        mana = [bet.mana or 0.0 for bet in bets if bet.version == version]
-        scores = scored[version], mean(own, its), mean(price, its)
-        results.append(VersionResult(version, first, wakeups, len(mana), sum(mana), *scores))
+        its_wakeups = select(col(Wakeup.id)).where(col(Wakeup.version) == version)
+        bets, mana = profits(session, Bet.strategy == strategy, col(Bet.wakeup).in_(its_wakeups))
+        own = [forecast for forecast in forecasts if forecast.version == version]
+        scores = len(own), mean_brier(own, "raw"), mean_brier(own, "price")
+        results.append(VersionResult(version, first, wakeups, bets, fsum(mana.values()), *scores))
     return results
 
 

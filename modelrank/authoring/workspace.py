@@ -3,12 +3,11 @@
 import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from sqlmodel import select
 
@@ -53,7 +52,7 @@ class Workspace:
         """Returns the mandates that would compete for markets if this one were in force."""
         if broken := ", ".join(sorted(self.loaded.broken - {mandate.id})):
             log.warning(f"Left out as broken: {broken}. See `modelrank strategy check`.")
-        return self.loaded.mandates | {mandate.id: altered(mandate, enabled=True)}
+        return self.loaded.mandates | {mandate.id: mandate.altered(enabled=True)}
 
     def entrant(self, name: str | None) -> Competitor:
         """Returns the named entrant, or else the cheapest model, or else the first in the pool."""
@@ -131,9 +130,9 @@ def keep(home: Home, mandate: Mandate) -> None:
     """Save this version, so that it can be named after the file has been edited."""
     try:
         _kept_in(home).mkdir(parents=True, exist_ok=True)
-        (_kept_in(home) / f"{label(mandate)}.md").write_text(mandate.text, encoding="utf-8")
+        (_kept_in(home) / f"{mandate.label}.md").write_text(mandate.text, encoding="utf-8")
     except OSError as fault:  # a mandate can still be checked in a read-only home
-        log.warning(f"{label(mandate)} cannot be remembered: {fault.strerror}.")
+        log.warning(f"{mandate.label} cannot be remembered: {fault.strerror}.")
 
 
 def _kept_in(home: Home) -> Path:
@@ -154,11 +153,3 @@ def scratch_ledger() -> Iterator[Ledger]:
         Ledger(Home(Path(folder)).ledger_url) as ledger,
     ):
         yield ledger
-
-
-def label(mandate: Mandate) -> str:
-    return f"{mandate.id}@{mandate.version}"
-
-
-def altered(mandate: Mandate, **front: Any) -> Mandate:
-    return replace(mandate, front=mandate.front.model_copy(update=front))

@@ -56,8 +56,8 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two mandates, or two sizing or calibration settings, on the same markets."""
-    from modelrank.authoring import tries
     from modelrank.authoring.comparing import prepare
+    from modelrank.authoring.comparison import count_try, tries_caution
     from modelrank.authoring.workspace import open_workspace
 
     with (
@@ -72,7 +72,7 @@ def compare(
         failed = _play(comparison)
         result = asdict(comparison.result())
         calls, usd = comparison.bill.spent() if comparison.bill else (0, 0.0)
-        tried = tries.count_try(workspace.ledger, comparison.source, comparison.names)
+        tried = count_try(workspace.ledger, comparison.source, comparison.names)
     each = zip("ab", comparison.names, result.pop("bets"), result.pop("weaknesses"), strict=True)
     sides = {
         side: {"name": name, "bets": bets, "failed_wakeups": failed[side], "to_mend": to_mend}
@@ -85,7 +85,7 @@ def compare(
         _draw(report, workspace.settings.leaderboard.min_groups)
         if comparison.bill:  # a change of settings changes no forecast
             _draw_weaknesses(report["b"]["to_mend"])
-    if caution := tries.caution(tried):
+    if caution := tries_caution(tried):
         tell(f"\n{caution}")
 
 

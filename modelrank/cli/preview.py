@@ -62,7 +62,7 @@ def try_(
 ) -> None:
     """Run one wakeup without trading. The call counts against the budget, not on the board."""
     from modelrank.authoring import preview as previews
-    from modelrank.authoring.workspace import keep, label, open_workspace
+    from modelrank.authoring.workspace import keep, open_workspace
 
     with open_workspace(home_of(context)) as workspace:
         tried = workspace.mandate(mandate)
@@ -70,7 +70,7 @@ def try_(
         with previews.preview(workspace, tried, tape) as seen:
             previews.require_markets(seen)
             keep(workspace.home, tried)
-            tell(f"{label(tried)} on {count(len(seen.brief.cards), 'market')} from {seen.source}.")
+            tell(f"{tried.label} on {count(len(seen.brief.cards), 'market')} from {seen.source}.")
             if chosen:
                 tell(f"Asking {chosen.name}. Likely cost: {about(seen.usd(chosen))}.")
             outcome = previews.try_once(workspace, seen, chosen)
@@ -109,12 +109,10 @@ def _preview_json(seen: "Preview") -> dict[str, Any]:
 
 
 def _show_markets(seen: "Preview") -> None:
-    from modelrank.authoring.workspace import label
-
     front = seen.mandate.front
     won = [claim for claim in seen.claims if not claim.lost_to]
     lost = [claim for claim in seen.claims if claim.lost_to]
-    name = label(seen.mandate) + ("" if front.enabled else ", once enabled,")
+    name = seen.mandate.label + ("" if front.enabled else ", once enabled,")
     show(f"{name} gets {len(won):,} of {count(seen.markets, 'market')} in {seen.source}.")
     if won:
         unsaid = "its algorithm" if front.algorithm else "no specialist"

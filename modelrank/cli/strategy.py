@@ -63,7 +63,7 @@ def check(
     for mandate in mandates:
         keep(home, mandate)
         state = "enabled" if mandate.front.enabled else "disabled"
-        show(f"{mandate.id}@{mandate.version} is valid: {state}, {mandate.front.schedule}.")
+        show(f"{mandate.label} is valid: {state}, {mandate.front.schedule}.")
         for doubt in doubts(mandate, settings):
             tell(f"Warning: {mandate.path} {doubt}")
     if problems:

@@ -4,11 +4,8 @@ An *assignment* is a stored pair of a strategy and a market that it should revie
 records a strategy that fitted a market, but lost it to one that fitted better.
 """
 
-import hashlib
-import inspect
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import Session, col, delete, or_, select
@@ -19,38 +16,11 @@ from modelrank.ledger.database import append, batches, lock
 from modelrank.ledger.market_events import events_of
 from modelrank.ledger.tables import Assignment, Market, Position
 from modelrank.ledger.tables.wakeups import NearMiss
-from modelrank.strategies import algorithm
 from modelrank.strategies.importing import describe
-from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.matching import Contest, Match, Matcher, Subject
-from modelrank.strategies.rungs import rungs_of
+from modelrank.strategies.rungs import as_offered
 
 BATCH = 500
-
-
-class Assigner(Matcher):
-    """A matcher that also offers each market to the algorithmic strategies.
-
-    Algorithms do not count towards `per_market`, the limit on strategies for one market.
-    """
-
-    def __init__(self, mandates: Collection[Mandate], per_market: int) -> None:
-        super().__init__(mandates, per_market)
-        self.algorithms = {m.id: m.algorithm for m in mandates if m.algorithm and m.front.enabled}
-        marks = [(m.version, _code(m.algorithm)) for m in mandates if m.id in self.algorithms]
-        if marks:
-            self.digest = hashlib.sha256(ascii([self.digest, marks]).encode()).hexdigest()[:12]
-
-
-def _code(instance: object) -> str:
-    """Returns the source of the module that defines the instance's class, or "" if it has none.
-
-    The source is part of the matcher's digest, so that an edit to an algorithm causes the open
-    markets to be offered to it again.
-    """
-    with suppress(OSError, TypeError):
-        return inspect.getsource(inspect.getmodule(type(instance)) or type(instance))
-    return ""
 
 
 def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
@@ -85,7 +55,7 @@ def _assign(
     subjects = [Subject(m.question, m.description, m.group, m.id in legs) for m in markets]
     contests = matcher.contests(subjects)
     _note_near_misses(session, dict(zip(ids, contests, strict=True)))
-    wanted = _wanted(session, matcher, markets) if isinstance(matcher, Assigner) else {}
+    wanted = _wanted(session, matcher, markets) if matcher.algorithms else {}
     new = []
     for market, contest in zip(markets, contests, strict=True):
         market.matched_with = matcher.digest
@@ -119,18 +89,14 @@ def forget_near_misses(session: Session) -> None:
     session.exec(delete(NearMiss).where(paid.exists()))
 
 
-def _wanted(session: Session, assigner: Assigner, markets: list[Market]) -> dict[str, list[Match]]:
+def _wanted(session: Session, matcher: Matcher, markets: list[Market]) -> dict[str, list[Match]]:
     """Returns, by market id, a match for each algorithm that wants the market."""
-    rungs = rungs_of(session, [market.id for market in markets]) if assigner.algorithms else {}
     wanted: dict[str, list[Match]] = defaultdict(list)
     faults = {}
-    for m in markets:
-        shown = algorithm.Market(
-            m.id, m.question, m.price, m.description, m.group, m.closes_at, rung=rungs.get(m.id)
-        )
-        for name, chooser in assigner.algorithms.items():
+    for market in as_offered(session, markets):
+        for name, chooser in matcher.algorithms.items():
             try:
-                wanted[m.id] += [Match(name, 1.0)] if chooser.wants(shown) else []
+                wanted[market.id] += [Match(name, 1.0)] if chooser.wants(market) else []
             except FAULTS as fault:
                 faults[name] = describe(fault)
     for name, reason in faults.items():

@@ -1,7 +1,7 @@
 """Loads the bundled mandates and the user's own, which replace bundled ones with the same id."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelrank.config.errors import InputError, Problem
@@ -80,8 +80,7 @@ def _mandate_files(folder: Path) -> Iterator[Path]:
 def _disable(loaded: Loaded, names: Iterable[str], settings_file: Path) -> None:
     for name in names:
         if mandate := loaded.mandates.get(name):
-            front = mandate.front.model_copy(update={"enabled": False})
-            loaded.mandates[name] = replace(mandate, front=front)
+            loaded.mandates[name] = mandate.altered(enabled=False)
         elif name not in loaded.broken:
             message = f'strategies.disabled names "{name}", but no mandate has that id.'
             loaded.problems.append(Problem(settings_file, None, message))

@@ -6,9 +6,9 @@ settings. Its *body* is the text below, which tells the model what to cover and 
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, PositiveFloat
@@ -88,6 +88,15 @@ class Mandate:
         """
         front = self.front.model_dump_json(exclude={"enabled", "schedule"}, exclude_defaults=True)
         return hashlib.sha256(f"{front}\n{self.body}".encode()).hexdigest()[:12]
+
+    @property
+    def label(self) -> str:
+        """Returns the name by which commands know this version, such as "oil@3fa2c81d09be"."""
+        return f"{self.id}@{self.version}"
+
+    def altered(self, **front: Any) -> Self:
+        """Returns a copy with these values in its front matter. They are not validated."""
+        return replace(self, front=self.front.model_copy(update=front))
 
 
 def default_id(path: Path) -> str:

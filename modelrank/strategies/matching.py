@@ -5,9 +5,11 @@ fits no specialist goes to *generalists*, which take any subject.
 """
 
 import hashlib
+import inspect
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -56,11 +58,14 @@ class Contest(NamedTuple):
 class Matcher:
     """Matches markets to the enabled strategies that use a model.
 
+    It also holds the enabled `algorithms`, by id. They choose their own markets, and do not count
+    towards `per_market`, the limit on strategies for one market.
+
     The scoring depends on the mandates alone, so that no market changes how another one scores.
     `digest` changes whenever a change of mandates or settings calls for matching again.
     """
 
-    def __init__(self, mandates: Iterable[Mandate], per_market: int) -> None:
+    def __init__(self, mandates: Collection[Mandate], per_market: int) -> None:
         usable = [m for m in mandates if m.front.enabled and m.front.algorithm is None]
         usable.sort(key=lambda mandate: mandate.id)
         self._specialists = [m for m in usable if not m.front.generalist]
@@ -68,6 +73,10 @@ class Matcher:
         self._per_market = per_market
         inputs = f"{METHOD} {per_market} {' '.join(m.version for m in usable)}"
         self.digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
+        self.algorithms = {m.id: m.algorithm for m in mandates if m.algorithm and m.front.enabled}
+        marks = [(m.version, _code(m.algorithm)) for m in mandates if m.id in self.algorithms]
+        if marks:
+            self.digest = hashlib.sha256(ascii([self.digest, marks]).encode()).hexdigest()[:12]
 
     def match(self, subjects: Sequence[Subject]) -> list[list[Match]]:
         """Returns each market's specialists, the most relevant first, or else its generalists."""
@@ -145,3 +154,14 @@ def _pooled(contests: Sequence[Contest], places: int) -> Contest:
     won = [name for name in ranked[:places] if totals[name] >= least]
     fitting = dict.fromkeys([*ranked, *(name for contest in contests for name in contest.losers)])
     return Contest([best[name] for name in won], [name for name in fitting if name not in won])
+
+
+def _code(instance: object) -> str:
+    """Returns the source of the module that defines the instance's class, or "" if it has none.
+
+    The source is part of the matcher's digest, so that an edit to an algorithm causes the open
+    markets to be offered to it again.
+    """
+    with suppress(OSError, TypeError):
+        return inspect.getsource(inspect.getmodule(type(instance)) or type(instance))
+    return ""

@@ -1,13 +1,25 @@
 """Finds the terms of threshold markets, which ask whether a figure is above or below a value."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlmodel import Session, col, select
 
+from modelrank.feeds.records import Listing
 from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.market_events import MarketEvent, MarketLeg
 from modelrank.ledger.tables.questions import Question
+from modelrank.strategies import algorithm
 from modelrank.strategies.algorithm import Rung
+
+
+def as_offered(session: Session, markets: Sequence[Market | Listing]) -> list[algorithm.Market]:
+    """Returns the markets as `Algorithm.wants` sees them: with their terms, and no position."""
+    rungs = rungs_of(session, [x.id for x in markets])
+    offered = []
+    for x in markets:
+        about = x.description, x.group or x.id, x.closes_at
+        offered.append(algorithm.Market(x.id, x.question, x.price, *about, rung=rungs.get(x.id)))
+    return offered
 
 
 def rungs_of(session: Session, markets: Collection[str]) -> dict[str, Rung]:

@@ -5,13 +5,13 @@ the database. Results go to standard output, and progress and advice go to stand
 
 - `main` is the entry point. It adds the Typer `app` of every module here, and turns errors into
   messages. `contents` orders --help, and `interrupts` handles Ctrl-C.
-- `shared` opens the home and the ledger, and has the functions that print. `spending` states costs,
-  asks for consent and shows progress. `parts` prints how an answer was put together.
+- `home` opens the home and the ledger, and `shared` has the functions that print. `spending` states
+  costs, asks for consent and shows progress.
 - Every other module defines the commands that its first line names. The subpackages `grid` and
   `arena` hold the commands of those two benchmarks.
 
 Every module here is imported at each start, so a command imports slow modules inside its function.
 A command's docstring is its help text, which docs/generate.py copies into docs/commands.md.
 
-Start with `main.main`, then read a short command such as `whatif`.
+Start with `main.main`, then read a short command such as `site.serve`.
 """

@@ -1,4 +1,4 @@
-"""Defines `modelrank ask`, which puts the user's own question to the entrants."""
+"""Defines `modelrank ask` and `entrant try`, which put questions to entrants outside the boards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,22 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, say, show, show_json, show_table, tell
+from modelrank.cli.explain import show_parts
+from modelrank.cli.home import find_home, home_ledger, home_settings
+from modelrank.cli.shared import AsJson, quote, say, show, show_json, show_table, tell
 from modelrank.cli.spending import Yes, agree_to_pay
+from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, dollars, percent
 
 if TYPE_CHECKING:
-    from modelrank.config.settings import Home
     from modelrank.entrants.question import Question
     from modelrank.router.router import Router
 
 app = typer.Typer()
 Json = dict[str, Any]
+entrant_app = typer.Typer(no_args_is_help=True)
+app.add_typer(entrant_app, name="entrant", help="Try a model, a recipe or a bot of your own.")
 
 
 @app.command()
 def ask(
-    context: typer.Context,
     question: Annotated[str, typer.Argument(help="Yes or no, unless an option says otherwise.")],
     closes: Annotated[str | None, typer.Option(metavar="TIME", help="When it is settled.")] = None,
     criteria: Annotated[str, typer.Option(help="What exactly decides it.")] = "",
@@ -58,10 +61,9 @@ def ask(
     """Put your own question to the entrants. It reaches no board and no page."""
     from modelrank.operations.asking import prepare, question_of
 
-    home = home_of(context)
     asked = question_of(question, closes, criteria, option or (), unit, date, expect)
-    with _router(home, demo=demo) as router:
-        inquiry = prepare(home, router, asked, entrant or (), strategy, file or ())
+    with _router(demo=demo) as router:
+        inquiry = prepare(find_home(), router, asked, entrant or (), strategy, file or ())
         tell(inquiry.likely_cost())
         if estimate:
             return
@@ -74,15 +76,15 @@ def ask(
 
 
 @contextmanager
-def _router(home: "Home", *, demo: bool) -> Iterator["Router"]:
+def _router(*, demo: bool) -> Iterator["Router"]:
     """Yields a router on the home's ledger or, with `demo`, on local models and a scratch one."""
     from modelrank.authoring.workspace import scratch_ledger
     from modelrank.demo.pool import local_pool
     from modelrank.router.router import Router
 
-    settings = home.settings()
+    settings = home_settings()
     if not demo:
-        with ledger_of(home) as ledger:
+        with home_ledger() as ledger:
             yield Router(settings, ledger)
         return
     tell("The demo's tiny models show how this works. Do not rely on their answers.")
@@ -128,3 +130,45 @@ def _in_words(question: "Question", said: Json) -> str:
         likeliest = max(question.options, key=said["options"].get)
         return f"{likeliest} leads, at {percent(said['options'][likeliest])}"
     return percent(said["probability"])
+
+
+@entrant_app.command("try")
+def try_(
+    name: Annotated[str, typer.Argument(help="A name from the settings' models or entrants.")],
+    as_json: AsJson = False,
+) -> None:
+    """Put a sample brief to an entrant. It counts against the budget, not on the boards."""
+    from modelrank.entrants import estimates, trial
+    from modelrank.router.router import Router
+
+    settings = home_settings()
+    entrant = settings.competitor_named(name)
+    with home_ledger() as ledger:
+        router = Router(settings, ledger)
+        brief = trial.trial_brief(router)
+        likely = estimates.likely_usd(entrant, settings, *brief.tokens)
+        asking = f"Asking {name} about {count(len(brief.cards), 'sample market')}."
+        tell(asking if likely is None else f"{asking} Likely cost: about {dollars(likely)}.")
+        tried = trial.try_entrant(router, name, brief)
+    answer = tried.answer
+    said = brief.form().to_data(answer.value)["forecasts"] if answer.value else []
+    if as_json:
+        ending = {"entrant": name, "status": answer.status, "error": answer.error}
+        bill = {"cost_usd": tried.cost_usd, "seconds": tried.seconds}
+        show_json(ending | {"forecasts": said} | bill | vars(tried.parts))
+    else:
+        show_parts(tried.parts)
+        cards = {card.id: card for card in brief.cards}
+        for forecast in said:
+            card = cards[forecast["id"]]
+            show(f"\n{card.id}: {card.question}")
+            show(f"  {percent(forecast['probability'])} against a price of {percent(card.price)}")
+            if forecast["reason"]:
+                quote(forecast["reason"])
+        if answer.status == "hold":
+            show("\nIt passed on all of these markets.")
+        show(f"\n{tried.bill}. Nothing was traded or scored.")
+        if keys := [key for rules in settings.entrants if rules.name == name for key in rules.env]:
+            show(f"That leaves out whatever it spent with {', '.join(keys)}.")
+    if answer.status not in ("ok", "hold"):
+        raise ModelRankError(f"{name} gave no forecast: {answer.error}")

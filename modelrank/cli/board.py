@@ -15,19 +15,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import (
-    AsJson,
-    demo_advice,
-    folded,
-    home_of,
-    ledger_of,
-    now,
-    say,
-    show,
-    show_json,
-    show_table,
-    tell,
-)
+from modelrank.cli.home import demo_advice, home_ledger, home_settings
+from modelrank.cli.shared import AsJson, folded, now, say, show, show_json, show_table, tell
 from modelrank.display.formats import MISSING, dollars, figure, listed, margin_of, ranks
 from modelrank.leaderboard import columns, verdicts
 
@@ -81,51 +70,41 @@ def board(
     # Most of this command's time goes on imports, which leave nothing for the collector to find.
     gc.disable()
     context.call_on_close(gc.enable)
-    home = home_of(context)
-    settings = home.settings()
-    with ledger_of(home) as ledger:
-        advice = demo_advice(home, ledger, "board")
-        if as_json or not advice:
-            print_board(
-                ledger,
-                settings,
-                as_json=as_json,
-                window=window,
-                all_time=all_time,
-                by=by,
-                full=full,
-            )
-        if not (as_json or advice or by):
-            print_offers(ledger, settings)
-        if advice:
-            (tell if as_json else show)(advice)
-
-
-def print_board(
-    ledger: "Ledger",
-    settings: "Settings",
-    *,
-    as_json: bool = False,
-    window: int | None = None,
-    all_time: bool = False,
-    by: Slicing | None = None,
-    full: bool = False,
-) -> None:
-    """Prints the leaderboard, or says why it is empty. The options are those of `board`."""
     from modelrank.leaderboard.board import build_board, scope_of, slices_in
 
+    settings = home_settings()
+    with home_ledger() as ledger:
+        advice = demo_advice(ledger, "board")
+        if advice and not as_json:
+            show(advice)
+            return
+        with ledger.read() as session:
+            scope = scope_of(session, settings, now(), window=window, all_time=all_time)
+        result = build_board(scope)
+        slices = getattr(slices_in(scope), f"by_{by}") if by else []
+        if as_json:
+            show_json(result.as_json() | ({f"by_{by}": list(map(asdict, slices))} if by else {}))
+        elif by:
+            _slices(result, by, slices)
+        else:
+            _show_board(result, full=full)
+            print_offers(ledger, settings)
+    if advice:
+        tell(advice)
+
+
+def print_board(ledger: "Ledger", settings: "Settings") -> None:
+    """Prints the first screen of the leaderboard, at the end of a command that has changed it."""
+    from modelrank.leaderboard.board import build_board, scope_of
+
     with ledger.read() as session:
-        scope = scope_of(session, settings, now(), window=window, all_time=all_time)
-    result = build_board(scope)
-    slices = getattr(slices_in(scope), f"by_{by}") if by else []
-    if as_json:
-        show_json(result.as_json() | ({f"by_{by}": list(map(asdict, slices))} if by else {}))
-    elif by and result.forecasters.models:
-        say(_title(result))
-        _slices(by, slices)
-    elif by:
-        say(verdicts.no_panels(result))
-    elif result.models:
+        scope = scope_of(session, settings, now())
+    _show_board(build_board(scope), full=False)
+
+
+def _show_board(result: "Board", *, full: bool) -> None:
+    """Prints the leaderboard, or says why it is empty."""
+    if result.models:
         _answer(result, full=full)
         if full:
             _details(result)
@@ -289,7 +268,11 @@ def _forecasters(models: Sequence["Forecaster"]) -> None:
     show_table(("Rank", *PANEL_HEADINGS), rows, left=2)
 
 
-def _slices(by: Slicing, slices: Sequence["Slice"]) -> None:
+def _slices(result: "Board", by: Slicing, slices: Sequence["Slice"]) -> None:
+    if not result.forecasters.models:
+        say(verdicts.no_panels(result))
+        return
+    say(_title(result))
     for part in slices:
         show()
         say(f"{by.title()}: {part.name}")

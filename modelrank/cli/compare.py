@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.parts import quote
-from modelrank.cli.preview import ModelOption
-from modelrank.cli.shared import AsJson, home_of, show, show_json, show_table, tell
+from modelrank.cli.home import find_home
+from modelrank.cli.shared import AsJson, quote, show, show_json, show_table, tell
 from modelrank.cli.spending import EstimateOnly, NowAndThen, Yes, agree_to_pay, resumable
+from modelrank.cli.strategy import ModelOption
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import count, dollars, figure, percent, span
 
@@ -28,7 +28,6 @@ _VERDICTS = {"a": "A", "b": "B"}
 
 @app.command()
 def compare(
-    context: typer.Context,
     a: Annotated[
         str,
         typer.Argument(
@@ -61,7 +60,7 @@ def compare(
     from modelrank.authoring.workspace import open_workspace
 
     with (
-        open_workspace(home_of(context)) as workspace,
+        open_workspace(find_home()) as workspace,
         prepare(workspace, a, b, tape, model, all_markets=all_markets) as comparison,
     ):
         for notice in comparison.notices:

@@ -1,30 +1,12 @@
 """Defines `modelrank pause`, `resume` and `window`, with which an operator steers the fleet."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import (
-    AsJson,
-    home_of,
-    ledger_of,
-    now,
-    option,
-    reading,
-    show,
-    show_json,
-    show_table,
-    tell,
-)
+from modelrank.cli.home import find_home, home_ledger, home_settings, reading
+from modelrank.cli.shared import AsJson, now, show, show_json, show_table, tell, time_option
 from modelrank.config.clock import iso
-
-if TYPE_CHECKING:
-    from sqlmodel import Session
-
-    from modelrank.config.settings import Settings
 
 app = typer.Typer()
 window_app = typer.Typer(name="window", help="Start or list windows.", no_args_is_help=True)
@@ -33,45 +15,25 @@ Strategies = Annotated[list[str] | None, typer.Option("--strategy", help="By id.
 Models = Annotated[list[str] | None, typer.Option("--model", help="By name. May be repeated.")]
 
 
-@contextmanager
-def live_change(
-    context: typer.Context, *, create: bool = True
-) -> Iterator[tuple["Session", "Settings", datetime]]:
-    """Yields a write session on a live ledger, with the settings and the current time.
-
-    A replay's ledger is refused. This home's models and strategies are not enrolled in the ledger,
-    since the running fleet may use another home with other ones.
-    """
-    from modelrank.ledger import meta
-
-    home = home_of(context)
-    settings = home.settings()
-    with ledger_of(home, create=create) as ledger, ledger.write() as session:
-        meta.claim(session, "live")
-        yield session, settings, now()
-
-
 @app.command()
-def pause(context: typer.Context, strategies: Strategies = None, models: Models = None) -> None:
+def pause(strategies: Strategies = None, models: Models = None) -> None:
     """Stop a strategy, a model or, with no option, everything. Calls in flight finish."""
-    _set_paused(context, strategies or [], models or [], paused=True)
+    _set_paused(strategies or [], models or [], paused=True)
 
 
 @app.command()
-def resume(context: typer.Context, strategies: Strategies = None, models: Models = None) -> None:
+def resume(strategies: Strategies = None, models: Models = None) -> None:
     """Undo a pause, and call back models that sit out."""
-    _set_paused(context, strategies or [], models or [], paused=False)
+    _set_paused(strategies or [], models or [], paused=False)
 
 
-def _set_paused(
-    context: typer.Context, strategies: list[str], models: list[str], *, paused: bool
-) -> None:
+def _set_paused(strategies: list[str], models: list[str], *, paused: bool) -> None:
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
-    home = home_of(context)
+    home = find_home()
     named = [*strategies, *models]
-    with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.write() as session:
+    with home_ledger(create=home.settings_file.exists()) as ledger, ledger.write() as session:
         meta.check_kind(session, "live")
         if not named:
             controls.pause_everything(session, paused)
@@ -91,25 +53,22 @@ def _set_paused(
 
 @window_app.command("new")
 def new_window(
-    context: typer.Context,
     reason: Annotated[str, typer.Option(help="What changed. Readers of the board see it.")],
     start: Annotated[
         str | None, typer.Option(help='A time in UTC, or "now". Default: the next UTC midnight.')
     ] = None,
 ) -> None:
     """Start the board afresh from a date. Older windows stay readable."""
-    from modelrank.feeds import parsing
     from modelrank.leaderboard import snapshots
     from modelrank.ledger import meta
     from modelrank.operations import controls
 
-    home = home_of(context)
-    settings = home.settings()
+    settings = home_settings()
     time = now()
     begins = None
     if start is not None:
-        begins = time if start.strip().lower() == "now" else option("--start", parsing.time, start)
-    with ledger_of(home, create=False) as ledger:
+        begins = time if start.strip().lower() == "now" else time_option("--start", start)
+    with home_ledger(create=False) as ledger:
         with ledger.write() as session:
             replay_time = meta.replay_time(session)
             window, replaced = controls.new_window(
@@ -123,11 +82,11 @@ def new_window(
 
 
 @window_app.command("list")
-def list_windows(context: typer.Context, as_json: AsJson = False) -> None:
+def list_windows(as_json: AsJson = False) -> None:
     """Every window, oldest first."""
     from modelrank.ledger.windows import all_windows
 
-    with reading(context) as session:
+    with reading() as session:
         rows = [
             {"id": w.id, "start": iso(w.start), "reason": w.reason} for w in all_windows(session)
         ]

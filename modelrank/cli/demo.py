@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.board import print_board
+from modelrank.cli.home import command_for, find_home, home_option
 from modelrank.cli.replay import play
-from modelrank.cli.shared import command_for, home_of, show, tell
+from modelrank.cli.shared import show, tell
 from modelrank.config.errors import ModelRankError
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ Next, after `. .venv/bin/activate` if you ran this through make:
 
 @app.command()
 def demo(
-    context: typer.Context,
     model: Annotated[
         list[str] | None,
         typer.Option(help="A model of your Ollama; repeat for more. Default: its two smallest."),
@@ -50,9 +50,9 @@ def demo(
     from modelrank.demo.pool import local_pool
     from modelrank.router.provider import load_litellm
 
-    home = home_of(context)
+    home = find_home()
     own = home.settings()
-    chosen = bool(context.find_root().obj or os.environ.get("MODELRANK_HOME"))
+    chosen = bool(home_option.get() or os.environ.get("MODELRANK_HOME"))
     tell(CAVEAT)
     # LiteLLM is slow to import, so that is done while the models download and load.
     importing = threading.Thread(target=load_litellm)

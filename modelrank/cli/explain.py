@@ -1,14 +1,18 @@
-"""Defines `modelrank explain`, which prints everything that happened in one wakeup."""
+"""Defines `modelrank explain`, which prints everything that happened in one wakeup.
+
+The `try` commands use its `show_parts` too, to print how an answer was put together.
+"""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.parts import quote, show_parts
-from modelrank.cli.shared import AsJson, now, reading, show, show_json
-from modelrank.display.formats import dollars, figure
+from modelrank.cli.home import reading
+from modelrank.cli.shared import AsJson, now, quote, show, show_json
+from modelrank.display.formats import count, dollars, figure
 
 if TYPE_CHECKING:
+    from modelrank.entrants.parts import Parts
     from modelrank.ledger.tables import Call
     from modelrank.operations.explain import WakeupExplanation
 
@@ -17,7 +21,6 @@ app = typer.Typer()
 
 @app.command()
 def explain(
-    context: typer.Context,
     wakeup: Annotated[
         str | None,
         typer.Argument(help="A wakeup's id, or a strategy's for its latest. Default: the latest."),
@@ -27,7 +30,7 @@ def explain(
     """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
     from modelrank.operations.explain import read_explanation, unanswered_call
 
-    with reading(context) as session:
+    with reading() as session:
         explanation = read_explanation(session, wakeup)
         unanswered = unanswered_call(session, explanation.wakeup.id, now())
     if as_json:
@@ -129,3 +132,26 @@ def _market(explanation: "WakeupExplanation", market: str) -> None:
             f"  Bet {bet.id}: {bet.shares:,.2f} {bet.side} shares for {bet.stake:,.2f}, "
             f"moving the price from {bet.price_before:.1%} to {bet.price_after:.1%}"
         )
+
+
+def show_parts(parts: "Parts") -> None:
+    """Prints the forecasts of each member of an ensemble, and every search or page looked up."""
+    from modelrank.entrants.parts import written
+
+    for member in parts.members:
+        show(
+            f"\nMember {member.number}, {member.model}: {member.status}, {dollars(member.cost_usd)}"
+        )
+        for forecast in member.forecasts:
+            quote(f"{forecast['id']}: {written(forecast)}. {forecast['reason']}")
+        if member.error:
+            quote(member.error)
+    for lookup in parts.lookups:
+        whose = f" by member {lookup.member}" if len(parts.members) > 1 else ""
+        found = count(len(lookup.results), "result")
+        show(f"\n{lookup.kind}{whose}: {found}, {dollars(lookup.cost_usd)}")
+        quote(lookup.query)
+        for result in lookup.results:
+            quote(f"- {result['title']} ({result['url']})")
+        if lookup.error:
+            quote(f"Failed: {lookup.error}")

@@ -1,41 +1,67 @@
-"""Handles Ctrl-C and SIGTERM, so that a command stops without losing replies that it paid for."""
+"""Handles Ctrl-C and SIGTERM, so that a command stops without losing replies that it paid for.
+
+Every command runs in `interruptible`. `modelrank run` also uses `stop_event`, since a worker
+finishes its work in flight where any other command is cut short.
+"""
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from modelrank.cli.shared import tell
 from modelrank.router.interrupt import interrupt
 
 QUIET_SECONDS = 1.0
+SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
-@contextmanager
-def interruptible() -> Iterator[None]:
+def interruptible() -> AbstractContextManager[None]:
     """Makes Ctrl-C and SIGTERM raise KeyboardInterrupt in the block, and stop any new calls.
 
     The command thus cleans up as it ends: it stores paid replies, removes scratch files and stops
-    Ollama. Outside the main thread this does nothing, since only that thread can handle signals.
+    Ollama.
     """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
     # A shell's background job is meant to ignore Ctrl-C.
     ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
-    numbers = [signal.SIGTERM] if ignored else [signal.SIGINT, signal.SIGTERM]
-    before = {number: signal.signal(number, _handle) for number in numbers}
+    return _handled_by(_interrupt, [signal.SIGTERM] if ignored else SIGNALS)
+
+
+@contextmanager
+def stop_event() -> Iterator[threading.Event]:
+    """Yields an event that the first Ctrl-C or SIGTERM sets. A second ends the process at once."""
+    stop = threading.Event()
+
+    def begin_stopping() -> None:
+        tell("Finishing the work in flight. Ctrl-C again stops at once.")
+        stop.set()
+
+    def handle(*_: object) -> None:
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        # A new thread sets the event, since the interrupted thread may be holding its lock.
+        threading.Thread(target=begin_stopping).start()
+
+    with _handled_by(handle, SIGNALS):
+        yield stop
+
+
+@contextmanager
+def _handled_by(handler: Callable[[int, object], None], numbers: Iterable[int]) -> Iterator[None]:
+    """Gives these signals to `handler` in the block. Only the main thread can, so others do not."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, handler) for number in numbers if is_main}
     try:
         yield
     finally:
         # After an interrupt the handlers stay, since the process may still wait for its threads as
         # it exits, and a further Ctrl-C must end that wait.
         if not interrupt.stopping:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            for number, earlier in before.items():
+                signal.signal(number, earlier)
 
 
-def _handle(number: int, _frame: object) -> None:
+def _interrupt(number: int, _frame: object) -> None:
     """Stops the command more forcefully with each signal.
 
     The first signal raises KeyboardInterrupt. The second gives up on the calls in flight, if there

@@ -13,15 +13,15 @@ import typer
 
 from modelrank import cli
 from modelrank.cli.contents import Contents
+from modelrank.cli.home import home_option
 from modelrank.cli.interrupts import interruptible
-from modelrank.cli.shared import markets_app, show, tell
+from modelrank.cli.shared import show, tell
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import redact
 
 app = typer.Typer(
     cls=Contents, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-app.add_typer(markets_app)
 for found in pkgutil.walk_packages(cli.__path__, f"{cli.__name__}."):
     if found.name != __name__:
         module = importlib.import_module(found.name)
@@ -39,7 +39,6 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def root(
-    context: typer.Context,
     home: Annotated[
         Path | None,
         typer.Option(
@@ -54,7 +53,7 @@ def root(
 
     Strategies bet play money, called mana, with a model that a die picks at each wakeup.
     """
-    context.obj = home
+    home_option.set(home)
 
 
 def _home_first(arguments: list[str]) -> list[str]:

@@ -1,5 +1,12 @@
-"""Defines `modelrank markets list`, `import`, `create`, `resolve` and `reopen`."""
+"""Defines the `modelrank markets` commands.
 
+A *native* market is opened and resolved here. A *mirrored* one follows another exchange, and a
+*generated* one asks a question that ModelRank wrote from public data.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -7,26 +14,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.controls import live_change
-from modelrank.cli.shared import (
-    AsJson,
-    home_of,
-    ledger_of,
-    markets_app,
-    now,
-    option,
-    show,
-    show_json,
-    show_table,
-    tell,
-)
+from modelrank.cli.home import find_home, home_ledger, home_settings, reading
+from modelrank.cli.shared import AsJson, now, option, show, show_json, show_table, tell, time_option
+from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import tallied
 
 if TYPE_CHECKING:
-    from modelrank.feeds.records import Listing
+    from sqlmodel import Session
 
+    from modelrank.config.settings import Settings
+    from modelrank.mirrors.sync import Synced
+    from modelrank.questions.passes import Pass
+
+app = typer.Typer(name="markets", help="List, add and resolve markets.", no_args_is_help=True)
 MarketId = Annotated[str, typer.Argument(metavar="ID", help="As `markets list` shows it.")]
 Note = Annotated[str, typer.Option(help="Why, or a link to the evidence. Kept on record.")]
+SYNC_STEPS = ("opened", "followed", "halted", "proposed", "withdrawn")
+NO_MIRROR_ON = (
+    "No mirror is on. Enable one under [mirrors] in modelrank.toml; with offline = true it also "
+    "needs a url. `modelrank demo` needs no source."
+)
 
 
 class MarketState(StrEnum):
@@ -37,9 +45,23 @@ class MarketState(StrEnum):
     overdue = "overdue"
 
 
-@markets_app.command("list")
+@contextmanager
+def _live_change(*, create: bool = True) -> Iterator[tuple["Session", "Settings", datetime]]:
+    """Yields a write session on a live ledger, with the settings and the current time.
+
+    A replay's ledger is refused. This home's models and strategies are not enrolled in the ledger,
+    since the running fleet may use another home with other ones.
+    """
+    from modelrank.ledger import meta
+
+    settings = home_settings()
+    with home_ledger(create=create) as ledger, ledger.write() as session:
+        meta.claim(session, "live")
+        yield session, settings, now()
+
+
+@app.command("list")
 def list_markets(
-    context: typer.Context,
     status: Annotated[MarketState | None, typer.Option(case_sensitive=False)] = None,
     search: Annotated[str, typer.Option(help="Text in the id or the question.")] = "",
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="0 lists all.")] = 50,
@@ -48,32 +70,25 @@ def list_markets(
     """List markets, the newest first."""
     from modelrank.operations.manual_markets import find_markets
 
-    home = home_of(context)
+    home = find_home()
     settings = home.settings()
-    with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
+    with home_ledger(create=home.settings_file.exists()) as ledger, ledger.read() as session:
         rows, total = find_markets(session, settings, now(), status, search, limit)
     if as_json:
         show_json(rows)
     elif rows:
-        show_table(
-            ("Id", "Question", "Status", "Outcome", "Closes", "Price"),
-            (
-                (
-                    *(row["id"], row["question"], row["status"], row["outcome"] or ""),
-                    *((row["closes_at"] or "")[:10], f"{row['price']:.1%}"),
-                )
-                for row in rows
-            ),
-            left=5,
-        )
+        cells = []
+        for row in rows:
+            outcome, closes = row["outcome"] or "", (row["closes_at"] or "")[:10]
+            price = f"{row['price']:.1%}"
+            cells.append((row["id"], row["question"], row["status"], outcome, closes, price))
+        show_table(("Id", "Question", "Status", "Outcome", "Closes", "Price"), cells, left=5)
     if total > len(rows) or not total:
         tell(f"{len(rows):,} of {total:,}. --limit 0 lists all." if total else "No markets.")
 
 
-@markets_app.command("import")
-def import_markets(
-    context: typer.Context, file: Annotated[Path, typer.Argument(help="A tape (CSV).")]
-) -> None:
+@app.command("import")
+def import_markets(file: Annotated[Path, typer.Argument(help="A tape (CSV).")]) -> None:
     """Open a tape's new ids as native markets, at their latest price."""
     from modelrank.feeds.tape import read_tape
     from modelrank.operations.manual_markets import open_markets
@@ -81,18 +96,16 @@ def import_markets(
     tape = read_tape(file)
     for remark in tape.remarks:
         tell(remark)
-    listings = tape.listings
-    with live_change(context) as (session, settings, time):
-        opened = open_markets(session, settings, time, listings)
-    known = len({listing.id for listing in listings}) - len(opened)
+    with _live_change() as (session, settings, time):
+        opened = open_markets(session, settings, time, tape.listings)
+    known = len({listing.id for listing in tape.listings}) - len(opened)
     show(f"Markets opened: {len(opened):,}. Already known: {known:,}.")
     if past := sum(x.closes_at is not None and x.closes_at <= time for x in opened):
         tell(f"Warning: {past:,} of them closed in the past, and will not be traded.")
 
 
-@markets_app.command()
+@app.command()
 def create(
-    context: typer.Context,
     question: Annotated[str, typer.Argument(help="YES or NO, unless its outcomes are given.")],
     closes: Annotated[str, typer.Option(help="When trading stops, in UTC.")],
     price: Annotated[
@@ -129,7 +142,7 @@ def create(
         question=question.strip(),
         time=now(),
         price=option("--price", parsing.probability, "0.5" if price is None else price),
-        closes_at=option("--closes", parsing.time, closes),
+        closes_at=time_option("--closes", closes),
         description=criteria,
         group=group,
         source="manual",
@@ -138,8 +151,15 @@ def create(
         raise ModelRankError("Give only one of --price, --option, --above and --below.")
     if exhaustive and not options:
         raise ModelRankError("--exhaustive needs the outcomes. Give each with --option.")
-    legs = _legs(listing, options, above, below, exhaustive=exhaustive)
-    with live_change(context) as (session, settings, _):
+    legs = []
+    if options:
+        choice = partial(manual_events.choice, listing, exhaustive=exhaustive)
+        legs = option("--option", choice, options)
+    elif above:
+        legs = option("--above", partial(manual_events.ladder, listing, direction="above"), above)
+    elif below:
+        legs = option("--below", partial(manual_events.ladder, listing, direction="below"), below)
+    with _live_change() as (session, settings, _):
         if legs:
             manual_events.create_event(session, settings, legs)
         else:
@@ -148,29 +168,8 @@ def create(
         show(opened.id)
 
 
-def _legs(
-    whole: "Listing",
-    options: list[str] | None,
-    above: list[str] | None,
-    below: list[str] | None,
-    *,
-    exhaustive: bool,
-) -> list["Listing"]:
-    """Returns one listing for each option or threshold of `whole`, or none for a yes/no market."""
-    from modelrank.operations.manual_events import choice, ladder
-
-    if options:
-        return option("--option", partial(choice, whole, exhaustive=exhaustive), options)
-    if above:
-        return option("--above", partial(ladder, whole, direction="above"), above)
-    if below:
-        return option("--below", partial(ladder, whole, direction="below"), below)
-    return []
-
-
-@markets_app.command()
+@app.command()
 def resolve(
-    context: typer.Context,
     market_id: MarketId,
     outcome: Annotated[str, typer.Argument(help="YES, NO, CANCEL, or what YES pays: 0.4 or 40%.")],
     note: Note = "",
@@ -182,24 +181,121 @@ def resolve(
     ] = False,
 ) -> None:
     """Enter an outcome by hand. It is paid after the usual delay."""
-    from modelrank.feeds import parsing
     from modelrank.feeds.tape import read_verdict
     from modelrank.operations import manual_markets
 
     verdict = option("OUTCOME", read_verdict, outcome)
-    known = option("--known-at", parsing.time, known_at) if known_at else None
-    with live_change(context, create=False) as (session, settings, time):
+    known = time_option("--known-at", known_at) if known_at else None
+    with _live_change(create=False) as (session, settings, time):
         done = manual_markets.resolve(
             session, settings, time, market_id, verdict, note, known, correct=correct
         )
     show(done)
 
 
-@markets_app.command()
-def reopen(context: typer.Context, market_id: MarketId, note: Note = "") -> None:
+@app.command()
+def reopen(market_id: MarketId, note: Note = "") -> None:
     """Withdraw a market's outcome, reversing any payout."""
     from modelrank.operations import manual_markets
 
-    with live_change(context, create=False) as (session, _, time):
+    with _live_change(create=False) as (session, _, time):
         done = manual_markets.reopen(session, time, market_id, note)
     show(done)
+
+
+@app.command()
+def sync() -> None:
+    """Fetch the mirrored markets once: new ones, prices and outcomes."""
+    from modelrank.fleet.startup import live_fleet
+    from modelrank.mirrors.sync import NO_ANSWER, sync_mirrors
+
+    fleet = live_fleet(find_home())
+    with fleet.ledger:
+        results = sync_mirrors(fleet.ledger, fleet.settings, fleet.clock)
+    for synced in results:
+        _show_synced(synced)
+    if not any(synced.answered for synced in results):
+        raise ModelRankError(NO_ANSWER if results else NO_MIRROR_ON)
+
+
+def _show_synced(synced: "Synced") -> None:
+    done = ", ".join(f"{synced.done[step]:,} {step}" for step in SYNC_STEPS)
+    show(f"{synced.source}: {done if synced.answered else 'no answer'}")
+    lines = {
+        "filtered out": tallied(synced.filtered),
+        "skipped": tallied(synced.skipped),
+        "failed": synced.error,
+        "left alone, as it asked, until": synced.rest_until and iso(synced.rest_until),
+    }
+    for label, text in lines.items():
+        if text:
+            show(f"  {label}: {text}")
+
+
+@app.command()
+def generate(
+    kinds: Annotated[
+        list[str] | None, typer.Argument(help="Kinds of question, such as fred. Default: all.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Generate questions now, as the fleet does each night."""
+    from modelrank.fleet.jobs.questions import generate_now
+    from modelrank.fleet.startup import live_fleet
+    from modelrank.questions.kinds import kind_modules
+
+    home = find_home()
+    known = list(kind_modules(home.settings()))
+    wanted = [name.lower() for name in kinds or known]
+    if unknown := [name for name in wanted if name not in known]:
+        raise ModelRankError(f'No kind is named "{unknown[0]}". There are: {", ".join(known)}.')
+    fleet = live_fleet(home)
+    with fleet.ledger:
+        passes = generate_now(fleet, wanted)
+    if as_json:
+        show_json(
+            [
+                {"kind": name, "state": _state(x), "opened": x.done, "skipped": x.skipped}
+                for name, x in passes.items()
+            ]
+        )
+    else:
+        cells = [(name, _state(x), _reasons(x), x.done) for name, x in passes.items()]
+        show_table(("Kind", "State", "Skipped", "Opened"), cells, left=3)
+    states = {_state(tally) for tally in passes.values()}
+    if states == {"off"} or ("failed" in states and not any(x.answered for x in passes.values())):
+        raise ModelRankError("No source answered. `modelrank demo` needs none.")
+
+
+@app.command()
+def queue(as_json: AsJson = False) -> None:
+    """List the generated markets that wait for a person to decide them."""
+    from modelrank.questions.resolving import touched_by_a_person, waiting
+
+    with reading() as session:
+        entries = [
+            {
+                "id": market.id,
+                "question": market.question,
+                "rule": market.description,
+                "reason": "a person reopened it" if reopened else question.note,
+                "cancel_at": None if reopened else iso(question.cancel_at.replace(microsecond=0)),
+            }
+            for question, market in waiting(session)
+            for reopened in [touched_by_a_person(session, market.id)]
+        ]
+    if as_json:
+        show_json(entries)
+        return
+    for entry in entries:
+        show(f"{entry['id']}\n  {entry['question']}\n  Rule: {entry['rule']}")
+        show(f"  Waits because: {entry['reason']}\n  Cancels: {entry['cancel_at'] or 'never'}\n")
+    tell("Decide one with `modelrank markets resolve`." if entries else "Nothing waits.")
+
+
+def _state(tally: "Pass") -> str:
+    return "off" if tally.disabled else "failed" if tally.failed else "ok"
+
+
+def _reasons(tally: "Pass") -> str:
+    return "\n".join(x if n == 1 else f"{x} ({n})" for x, n in tally.skipped.most_common())

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, say, show, show_json, show_table
+from modelrank.cli.home import find_home, home_ledger
+from modelrank.cli.shared import AsJson, say, show, show_json, show_table
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import compact, count, dollars, figure, listed
 
@@ -27,7 +28,6 @@ _LIMITS = {
 
 @app.command()
 def plan(
-    context: typer.Context,
     edge: Annotated[
         float | None, typer.Option(help="The gap in skill to find.", show_default="0.012")
     ] = None,
@@ -49,11 +49,11 @@ def plan(
         raise ModelRankError("--edge must be a gap in Brier score from 0.0001 to 1, such as 0.01.")
     if markets_a_day is not None and not (isfinite(markets_a_day) and 0.01 <= markets_a_day <= 1e6):
         raise ModelRankError("--markets-a-day must be from 0.01 to a million.")
-    home = home_of(context)
+    home = find_home()
     settings = home.settings()
     require_models(settings)
     mandates = load_mandates(home.strategies, settings.strategies).checked()
-    with ledger_of(home) as ledger, ledger.read() as session:
+    with home_ledger() as ledger, ledger.read() as session:
         fleet = Fleet(Router(settings, ledger), mandates)
         found = make_plan(session, fleet, edge or TYPICAL_EDGE, markets_a_day)
     if as_json:

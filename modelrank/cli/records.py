@@ -1,21 +1,32 @@
-"""Defines `modelrank export` and `audit`, which write out and check the ledger's records."""
+"""Defines `modelrank export`, `audit`, `backup`, `restore` and `move`.
+
+They write out, check and copy the ledger's records.
+"""
 
 from dataclasses import replace
 from itertools import islice
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, ledger_of, now, show, show_lines
+from modelrank.cli.home import find_home, home_ledger, home_settings
+from modelrank.cli.shared import now, show, show_lines, tell
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import count
+
+if TYPE_CHECKING:
+    from modelrank.operations.backups import Copied
 
 app = typer.Typer()
 MAX_FAULTS_SHOWN = 50
+EvenIfFaulty = Annotated[
+    bool, typer.Option("--even-if-faulty", help="Copy a ledger that fails its audit.")
+]
 
 
 @app.command()
 def export(
-    context: typer.Context,
     table: Annotated[
         str, typer.Argument(help="markets, bets, forecasts, calls, tape... A wrong name lists all.")
     ],
@@ -33,17 +44,15 @@ def export(
     private: Export[exports.ExportSource] = Export(
         SUBMISSIONS.header, lambda x: SUBMISSIONS.rows(x.session)
     )
-    home = home_of(context)
     wanted = find(table, exports.EXPORTS | {"submissions": private})
-    settings = home.settings()
-    with ledger_of(home) as ledger, ledger.read_to_show() as session:
+    settings = home_settings()
+    with home_ledger() as ledger, ledger.read_to_show() as session:
         source = exports.source_of(session, now(), settings.pool)
         show_lines(wanted.lines(replace(source, whole=whole)))
 
 
 @app.command()
 def audit(
-    context: typer.Context,
     head: Annotated[
         list[str] | None,
         typer.Option(metavar="HASH", help="A head that you kept. The chain must still hold it."),
@@ -54,7 +63,7 @@ def audit(
     from modelrank.market.audit import audit_ledger
 
     heads = [seal_audit.read_head(text) for text in head or ()]
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read() as session:
+    with home_ledger(create=False) as ledger, ledger.read() as session:
         faults = list(islice(audit_ledger(session, heads), MAX_FAULTS_SHOWN))
         newest, unsealed = seal.head(session), seal_audit.unsealed_rows(session)
     if faults:
@@ -65,3 +74,53 @@ def audit(
         show(f"The seal holds. Its head is {newest}.")
     if unsealed:
         show(f"Rows not sealed yet: {unsealed:,}.")
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Save the ledger, the settings and the mandates to one file, while the fleet runs."""
+    from modelrank.operations.backups import back_up
+
+    home = find_home()
+    with home_ledger(create=False) as ledger:
+        copied = back_up(home, ledger, file.expanduser())
+    _report(copied, f"Saved to {file}")
+    if copied.fault:
+        raise ModelRankError("The backup is exact, but the ledger is not whole.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="Written by `backup`, from either database.")],
+    even_if_faulty: EvenIfFaulty = False,
+) -> None:
+    """Load a backup into an empty home or database."""
+    from modelrank.operations import backups
+
+    copied = backups.restore(file.expanduser(), find_home(), even_if_faulty=even_if_faulty)
+    _report(copied, "Restored")
+
+
+@app.command()
+def move(
+    url: Annotated[str, typer.Argument(help="An empty database: postgresql://user@host/name.")],
+    even_if_faulty: EvenIfFaulty = False,
+) -> None:
+    """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
+    from modelrank.operations import backups
+
+    _report(backups.move(find_home(), url, now(), even_if_faulty=even_if_faulty), "Moved")
+    tell("Set MODELRANK_DATABASE_URL to that URL from now on. The SQLite file is kept, paused.")
+
+
+def _report(copied: "Copied", done: str) -> None:
+    show(f"{done}: {copied.rows:,} rows, read back and compared.")
+    if copied.files:
+        show(f"With them: {count(copied.files, 'file')} of the home.")
+    for path in copied.outside:
+        tell(f"{path} lies outside the home, and is not in the backup. Keep it yourself.")
+    for path in copied.beside:
+        tell(f"The home's own file was kept. The backup's is at {path}.")
+    show(f"The audit fails: {copied.fault}" if copied.fault else "The audit passes.")
+    if copied.head:
+        show(f"The seal's head is {copied.head}.")

@@ -1,4 +1,8 @@
-"""Defines `modelrank replay`, which runs the strategies on recorded markets."""
+"""Defines `modelrank replay` and `catch-up`, which put questions from the past to the entrants.
+
+A replay runs the strategies on recorded markets. In a catch-up, one entrant answers the stored
+questions that it missed.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelrank.cli.board import print_board, print_offers
-from modelrank.cli.shared import home_of, ledger_of, option, tell
+from modelrank.cli.home import find_home, home_ledger, home_settings
+from modelrank.cli.shared import AsJson, show_json, tell, time_option
 from modelrank.cli.spending import (
     EstimateOnly,
     Into,
@@ -19,18 +24,21 @@ from modelrank.cli.spending import (
     resumable,
     tell_cost,
 )
+from modelrank.config.errors import TryLater
 from modelrank.display.formats import count, dollars
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Home, Settings
+    from modelrank.fleet.catch_up.run import CatchUp
     from modelrank.fleet.replay.run import Progress, Replay
+    from modelrank.router.router import Router
 
 app = typer.Typer()
+CATCH_UP_RESULTS = ("answered", "unreadable", "dropped", "failed", "unasked")
 
 
 @app.command()
 def replay(
-    context: typer.Context,
     path: Annotated[
         Path,
         typer.Argument(
@@ -50,12 +58,10 @@ def replay(
     yes: Yes = False,
 ) -> None:
     """Run the whole fleet on recorded markets. Run it again to resume."""
-    from modelrank.config.settings import Home
-    from modelrank.feeds import parsing
     from modelrank.fleet.replay.inputs import SAMPLE_TAPE, read_inputs
 
-    home = home_of(context)
-    wanted = None if start is None else option("--from", parsing.time, start)
+    home = find_home()
+    wanted = None if start is None else time_option("--from", start)
     if download:
         from modelrank.feeds.forecastbench_download import download_forecastbench
 
@@ -67,20 +73,19 @@ def replay(
     from modelrank.fleet.replay.run import Replay
     from modelrank.fleet.replay.start import from_its_start
 
-    target = Home(into.expanduser()) if into else home
-    bot_rates = _bot_rates(home, settings)
-    with ledger_of(target) as ledger:
+    bot_rates = _bot_rates(settings)
+    with home_ledger(into) as ledger:
         session = Replay(from_its_start(tape, settings, ledger, wanted), settings, mandates, ledger)
-        calls, may_spend = _announce(session, bot_rates)
+        calls, may_spend = _announce_replay(session, bot_rates)
         if estimate:
             return
         agree_to_pay(unless=yes or not may_spend)
-        play(session, target, calls)
+        play(session, find_home(into), calls)
         print_board(ledger, settings)
         print_offers(ledger, settings, into)
 
 
-def _bot_rates(home: "Home", settings: "Settings") -> dict[str, float]:
+def _bot_rates(settings: "Settings") -> dict[str, float]:
     """Returns what each bot spent per market in its last `entrant try`, in dollars by its name.
 
     Those trials are read from the home's ledger, even when the replay is stored in another.
@@ -89,11 +94,11 @@ def _bot_rates(home: "Home", settings: "Settings") -> dict[str, float]:
         return {}
     from modelrank.entrants.trial import tried_bot_rates
 
-    with ledger_of(home) as ledger, ledger.read() as session:
+    with home_ledger() as ledger, ledger.read() as session:
         return tried_bot_rates(session, settings)
 
 
-def _announce(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool]:
+def _announce_replay(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool]:
     """Prints what the replay will do and what it is likely to cost.
 
     Returns the likely number of wakeups, and whether the replay may spend money.
@@ -140,8 +145,6 @@ def play(
     Progress is shown against `wakeups`, the likely total. `watch` is called after every step.
     """
     from modelrank.fleet.replay.lock import only_replay_in
-    from modelrank.leaderboard import snapshots
-    from modelrank.ledger.seal import seal
 
     tally, errors = Counter[str](), Counter[str]()
     line = "Nothing to do"
@@ -152,8 +155,7 @@ def play(
             advance(min(tally["wakeups"], wakeups - 1), line)
             if watch:
                 watch(step)
-    fleet = session.fleet
-    snapshots.refresh(fleet.ledger, fleet.settings, fleet.router.wall.now(), seal(fleet.ledger))
+    _refresh_board(session.fleet.router)
     tell(line)
     for error, times in errors.most_common(3):
         tell(f"  {times:,} failed: {error}")
@@ -169,3 +171,113 @@ def _count(step: "Progress", tally: Counter[str], errors: Counter[str]) -> str:
             errors[result.error or ""] += 1
     counts = (count(tally[f"{noun}s"], noun) for noun in ("wakeup", "forecast", "bet"))
     return f"{step.time:%Y-%m-%d}: {', '.join(counts)}, {tally['failed']:,} failed"
+
+
+@app.command("catch-up")
+def catch_up(
+    name: Annotated[str, typer.Argument(help="A name from the settings' models or entrants.")],
+    into: Annotated[
+        Path | None, typer.Option(help="Use the ledger of the replay in this folder.")
+    ] = None,
+    vouch: Annotated[
+        bool, typer.Option("--vouch", help="This bot or service uses nothing later than a brief.")
+    ] = False,
+    estimate: EstimateOnly = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put to an entrant the panels that it missed and cannot remember. Run it again to resume."""
+    from modelrank.fleet.catch_up.run import CatchUp
+    from modelrank.fleet.replay.lock import only_replay_in
+
+    settings = home_settings()
+    # The lock comes first, or another run could answer the briefs that this one has listed.
+    with home_ledger(into, create=False) as ledger, only_replay_in(find_home(into).path):
+        work = CatchUp(settings, ledger, name, vouched=vouch)
+        report = _announce_catch_up(work)
+        is_due = bool(work.missed.qualifying) and not estimate
+        if is_due:
+            agree_to_pay(unless=yes or work.likely_usd == 0)
+        with resumable():
+            try:
+                if is_due:
+                    _play_catch_up(work, report)
+            finally:
+                if as_json:
+                    show_json(report)
+        if is_due and not as_json:
+            print_board(ledger, settings)
+
+
+def _announce_catch_up(work: "CatchUp") -> dict[str, object]:
+    """Prints what would be asked and its likely cost, and returns those facts for --json."""
+    from modelrank.ledger import clean_dates
+
+    name, missed = work.entrant.name, work.missed
+    briefs, early = len(missed.qualifying), len(missed.too_early)
+    markets = sum(len(panel.markets) for panel in missed.qualifying)
+    scored = sum(panel.is_scored for panel in missed.qualifying)
+    tell(f"{name} can know nothing from {missed.clean_date} on.")
+    if early:
+        tell(f"That leaves out {count(early, 'earlier brief')}.")
+    if early and (undated := clean_dates.undated(work.entrant)):
+        tell(f"For an earlier date, give {', '.join(undated)} {clean_dates.MEND}.")
+    if briefs:
+        tell(
+            f"It has missed {count(briefs, 'brief')} since, of which {scored:,} can be scored now."
+        )
+        unpriced = [name] if work.likely_usd is None else []
+        cap = work.router.settings.budget.usd_per_day
+        tell_cost(work.likely_usd or 0.0, unpriced, count(markets, "market"), cap)
+    else:
+        tell("It has nothing to catch up on.")
+        tell(f"Any panel that it misses from {missed.clean_date} on will qualify.")
+    return {
+        "entrant": name,
+        "clean_date": missed.clean_date,
+        "briefs": briefs,
+        "scored_briefs": scored,
+        "earlier_briefs": early,
+        "markets": markets,
+        "likely_usd": work.likely_usd,
+        **dict.fromkeys(CATCH_UP_RESULTS, 0),
+        "spent_usd": 0.0,
+    }
+
+
+def _play_catch_up(work: "CatchUp", report: dict[str, object]) -> None:
+    """Runs the catch-up until it ends or must stop, and adds its counts and cost to `report`.
+
+    If it must stop, such as at the budget's cap, the summary is printed and the board refreshed
+    before `TryLater` is raised again.
+    """
+    tally, errors = Counter[str](), Counter[str]()
+    total, stop = len(work.missed.qualifying), None
+    try:
+        with progress(total) as advance, closing(work.run()) as results:
+            for result in results:
+                tally[result.status] += 1
+                errors.update([result.error] if result.error else [])
+                advance(tally.total(), f"{tally.total():,} of {count(total, 'brief')}")
+    except TryLater as reason:
+        stop = reason
+    finally:
+        usd = work.spent_usd()
+        report |= {**tally, "spent_usd": usd}
+    counts = ", ".join(f"{tally[name]:,} {name}" for name in CATCH_UP_RESULTS if tally[name])
+    cost = "an unknown cost" if usd is None else dollars(usd)
+    tell(f"Of {count(total, 'brief')}: {counts or 'none answered'}, for {cost}.")
+    for error, times in errors.most_common(3):
+        tell(f"  {times:,}: {error}")
+    _refresh_board(work.router)
+    if stop:
+        raise stop
+    tell()
+
+
+def _refresh_board(router: "Router") -> None:
+    """Seals the ledger's new rows, and stores a snapshot of the board for the site."""
+    from modelrank.leaderboard import snapshots
+    from modelrank.ledger.seal import seal
+
+    snapshots.refresh(router.ledger, router.settings, router.wall.now(), seal(router.ledger))

@@ -2,16 +2,16 @@
 
 import gc
 import os
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from threading import Event, Thread, current_thread, main_thread
+from contextlib import ExitStack
+from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.shared import home_of, show, tell
+from modelrank.cli.home import find_home
+from modelrank.cli.interrupts import stop_event
+from modelrank.cli.shared import show, tell
 from modelrank.config.secrets import redact
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    context: typer.Context,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="The site's port.")] = None,
     host: Annotated[str | None, typer.Option(help="The address that the site listens on.")] = None,
     once: Annotated[
@@ -31,13 +30,13 @@ def run(
     ] = False,
 ) -> None:
     """Run the live fleet, its jobs and the site, until stopped."""
-    with _stop_signal() as stop, ExitStack() as stack:
+    with stop_event() as stop, ExitStack() as stack:
         from modelrank.config import logfile
         from modelrank.fleet.live.once import run_once
         from modelrank.fleet.live.worker import Worker
         from modelrank.operations import alerts, watchdog
 
-        home = home_of(context)
+        home = find_home()
         stack.callback(logfile.start(home))
         worker = Worker(home, more_jobs=[alerts.jobs], once=once, stop=stop)
         try:
@@ -97,30 +96,3 @@ def _report(summary: "Summary") -> None:
         tell("The fleet is paused. `modelrank resume` lets it wake.")
     elif counts["waiting"]:
         tell(f"The budget ran out, with {counts['waiting']} waiting: {summary.errors['waiting']}")
-
-
-@contextmanager
-def _stop_signal() -> Iterator[Event]:
-    """Yields an event that the first Ctrl-C or SIGTERM sets.
-
-    A second signal ends the process at once, which is safe too.
-    """
-    stop = Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
-
-    def begin_stopping() -> None:
-        tell("Finishing the work in flight. Ctrl-C again stops at once.")
-        stop.set()
-
-    def handle(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-        # A new thread sets the event, since the interrupted thread may be holding its lock.
-        Thread(target=begin_stopping).start()
-
-    before = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""Gives the commands their home folder, their ledger, and the functions that print.
+"""Helps the commands to read their options and to print.
 
 `show`, `say` and the `show_` functions print results on standard output. `tell` prints progress and
 advice on standard error, so that results can be piped.
@@ -6,15 +6,11 @@ advice on standard error, so that results can be piped.
 
 import json
 import re
-import shlex
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from pathlib import Path
-from shutil import which
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 from rich.console import Console
@@ -24,41 +20,12 @@ from rich.text import Text
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
 
-if TYPE_CHECKING:
-    from sqlmodel import Session
-
-    from modelrank.config.settings import Home
-    from modelrank.ledger.database import Ledger
-
 T = TypeVar("T")
 Given = TypeVar("Given")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, at full precision.")]
-markets_app = typer.Typer(
-    name="markets", help="List, add and resolve markets.", no_args_is_help=True
-)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 PIPE_WIDTH = 200
 PROSE_WIDTH = 80
-
-
-def home_of(context: typer.Context) -> "Home":
-    """Returns the home folder that --home names, or else the default one."""
-    from modelrank.config.settings import Home
-
-    return Home.find(context.find_root().obj)
-
-
-def ledger_of(home: "Home", *, create: bool = True) -> "Ledger":
-    from modelrank.ledger.database import Ledger
-
-    return Ledger(home.ledger_url, create=create)
-
-
-@contextmanager
-def reading(context: typer.Context) -> Iterator["Session"]:
-    """Yields a read-only session on the home's ledger, which must exist. Secrets are redacted."""
-    with ledger_of(home_of(context), create=False) as ledger, ledger.read_to_show() as session:
-        yield session
 
 
 def now() -> datetime:
@@ -73,27 +40,10 @@ def option(name: str, read: Callable[[Given], T], text: Given) -> T:
         raise ModelRankError(f"{name}: {error}") from None
 
 
-def demo_advice(home: "Home", ledger: "Ledger", command: str) -> str | None:
-    """Returns advice on running `command` on the demo's ledger, if the home's own is unused.
+def time_option(name: str, text: str) -> datetime:
+    from modelrank.feeds import parsing
 
-    Returns None if the home's ledger is in use, or if no demo has been run.
-    """
-    from modelrank.ledger import meta
-
-    with ledger.read() as session:
-        if meta.get(session, "kind") or not home.demo.ledger_file.exists():
-            return None
-    advice = "This home's ledger is empty. The demo keeps its own:"
-    return f"{advice}\n  {command_for(home.demo)} {command}"
-
-
-def command_for(home: "Home") -> str:
-    """Returns the start of a shell command that runs ModelRank on this home.
-
-    It gives the program's path if `modelrank` is not on the PATH, as after `make demo`.
-    """
-    program = sys.argv[0] if Path(sys.argv[0]).name == "modelrank" else "modelrank"
-    return shlex.join(["modelrank" if which("modelrank") else program, "--home", str(home.path)])
+    return option(name, parsing.time, text)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -124,6 +74,12 @@ def say(text: str) -> None:
     show(folded(text))
 
 
+def quote(text: object) -> None:
+    """Prints text with a bar before each line, so that outside text cannot pass for our output."""
+    plain = text if isinstance(text, str) else json.dumps(text)
+    show(textwrap.indent(plain, "    | ", lambda _line: True))
+
+
 def tell(text: object = "") -> None:
     """Prints progress or advice on standard error, with control characters replaced."""
     typer.echo(printable(text), err=True)
@@ -135,14 +91,10 @@ def show_lines(lines: Iterable[str]) -> None:
 
 
 def show_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, allow_nan=False, default=_plain))
-
-
-def _plain(value: object) -> object:
-    """Converts a value that `json` cannot write, such as a dataclass or a time, to one it can."""
+    """Prints a value as JSON. It may hold dataclasses and times."""
     from pydantic_core import to_jsonable_python
 
-    return to_jsonable_python(value)
+    typer.echo(json.dumps(value, indent=2, allow_nan=False, default=to_jsonable_python))
 
 
 def show_table(headings: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> None:

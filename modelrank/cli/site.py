@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from modelrank.cli.shared import demo_advice, home_of, ledger_of, show, tell
+from modelrank.cli.home import demo_advice, find_home, home_ledger
+from modelrank.cli.shared import show, tell
 
 app = typer.Typer()
 
 
 @app.command()
 def serve(
-    context: typer.Context,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Default: 8000. 0 takes a free one.")
     ] = None,
@@ -25,18 +25,17 @@ def serve(
     """Serve the site and its API, without running the fleet."""
     from modelrank.web.server import serving
 
-    home = home_of(context)
+    home = find_home()
     with suppress(KeyboardInterrupt), serving(home, host, port) as url:
         tell(f"The site is at {url}. Press Ctrl-C to stop.")
-        with ledger_of(home) as ledger:
-            if advice := demo_advice(home, ledger, "serve"):
+        with home_ledger() as ledger:
+            if advice := demo_advice(ledger, "serve"):
                 tell(advice)
         threading.Event().wait()
 
 
 @app.command()
 def publish(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="Where to write. Other files in it are kept.")],
     max_pages: Annotated[
         int, typer.Option(min=0, help="Past this, pages of records are left out. Boards never are.")
@@ -48,7 +47,7 @@ def publish(
     """Write the public pages and the downloads as static files."""
     from modelrank.web.publish import publish as write
 
-    home = home_of(context)
+    home = find_home()
     folder = folder.expanduser()
     told = 0
 
@@ -58,7 +57,7 @@ def publish(
             told = pages
             tell(f"{pages:,} pages so far.")
 
-    with ledger_of(home, create=False) as ledger:
+    with home_ledger(create=False) as ledger:
         result = write(home, ledger, folder, max_pages, max_download_mb, progress)
     if result.left_out:
         tell(f"{len(result.left_out):,} linked pages were left out. --max-pages raises the limit.")

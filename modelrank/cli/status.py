@@ -1,23 +1,27 @@
-"""Defines `modelrank status`, which prints the fleet's recent work, its budget and its problems."""
+"""Defines `modelrank status` and `logs`, which show the fleet's recent work and its problems."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, now, show, show_json, show_table
+from modelrank.cli.home import find_home, home_ledger
+from modelrank.cli.shared import AsJson, now, show, show_json, show_table, tell
 from modelrank.config.clock import iso
 from modelrank.config.errors import InputError, ModelRankError
 from modelrank.display.formats import count, dollars, duration, size
 
 if TYPE_CHECKING:
-    from modelrank.config.settings import Home, Settings
+    from modelrank.config.logs import Event
     from modelrank.operations.assessment.assess import Assessment
     from modelrank.operations.funnel import Funnel
-    from modelrank.operations.status import HealthReport, ModelStatus, Status, StrategyStatus
+    from modelrank.operations.status import HealthReport, ModelStatus, Status
 
 app = typer.Typer()
 HEALTH_ROWS_SHOWN = 15
@@ -26,7 +30,6 @@ STAGES = ("seen", "matched", "forecast", "edge", "filled")
 
 @app.command()
 def status(
-    context: typer.Context,
     strategies: Annotated[
         bool, typer.Option("--strategies", help="Each strategy's funnel, and why markets dropped.")
     ] = False,
@@ -37,10 +40,14 @@ def status(
     from modelrank.operations.assessment.assess import assess
     from modelrank.operations.funnel import read_funnels
 
-    home = home_of(context)
-    settings = _settings(home)
+    home = find_home()
+    try:
+        settings = home.settings()
+    except InputError as error:
+        advice = "The settings have a fault. A running fleet keeps the last good ones."
+        raise ModelRankError(f"{error}\n{advice}") from None
     time = now()
-    with ledger_of(home, create=home.settings_file.exists()) as ledger, ledger.read() as session:
+    with home_ledger(create=home.settings_file.exists()) as ledger, ledger.read() as session:
         verdict = assess(session, settings, time)
         found = verdict.status
         names = [row.id for row in found.strategies] if strategies or as_json else []
@@ -69,14 +76,6 @@ def status(
     if catch_ups:
         show("\n" + "\n".join(catch_ups.values()))
     _conclude(verdict)
-
-
-def _settings(home: "Home") -> "Settings":
-    try:
-        return home.settings()
-    except InputError as error:
-        advice = "The settings have a fault. A running fleet keeps the last good ones."
-        raise ModelRankError(f"{error}\n{advice}") from None
 
 
 def _document(verdict: "Assessment", funnels: Sequence["Funnel"]) -> dict[str, Any]:
@@ -152,7 +151,8 @@ def _model_row(model: "ModelStatus") -> Sequence[object]:
 def _strategy_rows(status: "Status", funnels: Sequence["Funnel"]) -> Iterable[Sequence[object]]:
     for row, funnel in zip(status.strategies, funnels, strict=True):
         stages = (getattr(funnel, stage) for stage in STAGES)
-        yield _name(row), _ago(row.last_wakeup_at, status.time), f"{row.cash:,.0f}", *stages
+        name = f"{row.id} (paused)" if row.paused else row.id
+        yield name, _ago(row.last_wakeup_at, status.time), f"{row.cash:,.0f}", *stages
 
 
 def _drop_rows(funnels: Sequence["Funnel"]) -> Iterable[Sequence[object]]:
@@ -161,8 +161,10 @@ def _drop_rows(funnels: Sequence["Funnel"]) -> Iterable[Sequence[object]]:
             yield funnel.strategy, drop.stage, drop.reason, drop.markets
 
 
-def _name(strategy: "StrategyStatus") -> str:
-    return f"{strategy.id} (paused)" if strategy.paused else strategy.id
+def _skipped_rows(sources: Sequence["HealthReport"]) -> Iterable[Sequence[object]]:
+    for source in sources:
+        for reason, number in source.detail.get("skipped", {}).items():
+            yield source.name, reason, number
 
 
 def _health_table(kind: str, reports: Sequence["HealthReport"]) -> None:
@@ -172,12 +174,6 @@ def _health_table(kind: str, reports: Sequence["HealthReport"]) -> None:
     _table((kind, "Last success", "Last try"), rows[:HEALTH_ROWS_SHOWN], 3)
     if len(rows) > HEALTH_ROWS_SHOWN:
         show(f"And {len(rows) - HEALTH_ROWS_SHOWN} more, which --json lists.")
-
-
-def _skipped_rows(sources: Sequence["HealthReport"]) -> Iterable[Sequence[object]]:
-    for source in sources:
-        for reason, number in source.detail.get("skipped", {}).items():
-            yield source.name, reason, number
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int) -> None:
@@ -198,3 +194,39 @@ def _age(seconds: float | None) -> str:
     if seconds is None:
         return "never"
     return f"{duration(timedelta(seconds=max(seconds, 0)))} ago"
+
+
+@app.command()
+def logs(
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+    strategy: Annotated[str | None, typer.Option(help="Only this strategy's events.")] = None,
+    model: Annotated[str | None, typer.Option(help="Only this model's events.")] = None,
+    warnings: Annotated[bool, typer.Option("--warnings", help="Only warnings and errors.")] = False,
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, max=10**9, help="How many past events.")
+    ] = 50,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="One JSON object a line, with tracebacks.")
+    ] = False,
+) -> None:
+    """Show what the workers of this home have logged."""
+    from modelrank.config.logfile import LogFile
+    from modelrank.config.logs import SERIOUS, for_people
+
+    def wanted(event: "Event") -> bool:
+        level = event.get("level")
+        return (
+            strategy in (None, event.get("strategy"))
+            and model in (None, event.get("model"))
+            and (level in SERIOUS if warnings else as_json or level != "debug")
+        )
+
+    file = LogFile.of(find_home())
+    with suppress(KeyboardInterrupt):
+        events = file.events(follow=follow)
+        past = takewhile(lambda event: event is not None, events)
+        latest = deque((event for event in past if event and wanted(event)), maxlen=lines)
+        if not latest and lines:
+            tell(f"No such events in {file.path}{' yet' if follow else ''}.")
+        for event in chain(latest, (event for event in events if event and wanted(event))):
+            show(json.dumps(event) if as_json else for_people(event))

@@ -2,7 +2,8 @@
 
 import typer
 
-from modelrank.cli.shared import home_of, show
+from modelrank.cli.home import find_home
+from modelrank.cli.shared import show
 from modelrank.config.errors import ModelRankError
 
 app = typer.Typer(
@@ -12,13 +13,13 @@ NONE_ON = "No venue is on. Add [venues.metaculus] or [venues.manifold] to modelr
 
 
 @app.command()
-def sync(context: typer.Context) -> None:
+def sync() -> None:
     """Make one pass: look up what is unknown, then answer, order and send."""
     from modelrank.fleet.startup import live_fleet
     from modelrank.ledger import health
     from modelrank.venues import reports, sync
 
-    home = home_of(context)
+    home = find_home()
     if not home.settings().venues.enabled:
         raise ModelRankError(NONE_ON)
     fleet = live_fleet(home)

@@ -1,26 +1,45 @@
-"""Defines the `arena` commands that change the ledger, and `arena score`."""
+"""Defines the `arena` commands. From `arena board` on, they only read."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from modelrank.cli.arena import tables
-from modelrank.cli.arena.reports import EventId, reports
-from modelrank.cli.shared import AsJson, home_of, ledger_of, now, option, show, show_json, tell
+from modelrank.cli.home import find_home, home_ledger, home_settings
+from modelrank.cli.shared import (
+    AsJson,
+    now,
+    show,
+    show_json,
+    show_lines,
+    show_table,
+    tell,
+    time_option,
+)
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import dollars
+
+if TYPE_CHECKING:
+    from sqlmodel import Session
+
+    from modelrank.arena.record import EventResult
 
 app = typer.Typer(
     name="arena",
     help="The catalyst arena: every model predicts the same scheduled events.",
     no_args_is_help=True,
 )
-app.add_typer(reports)
 MAX_REMARKS = 20
 LONG_AGO = timedelta(days=30)
+EventId = Annotated[str, typer.Argument(help="Its id, as `arena events` lists it.")]
+OfType = Annotated[str | None, typer.Option("--type", help="Only events of this type.")]
 
 
 @app.command()
@@ -44,7 +63,6 @@ def score(
 
 @app.command()
 def add(
-    context: typer.Context,
     kind: Annotated[str, typer.Argument(metavar="TYPE", help="`arena types` lists them.")],
     title: Annotated[str, typer.Argument(help='Such as "NVIDIA Q4 2027 earnings".')],
     at: Annotated[str, typer.Option(help="When the outcome becomes known; UTC without a zone.")],
@@ -60,7 +78,7 @@ def add(
     from modelrank.arena import events
     from modelrank.arena.catalysts import load_types
 
-    home = home_of(context)
+    home = find_home()
     given = {"type": kind, "title": title, "time": at, "id": name, "description": description}
     given |= {"fields": fields, "scales": scales}
     for pair in details or ():
@@ -70,7 +88,7 @@ def add(
         given[key.strip().lower()] = text
     try:
         event = events.draw_up(load_types(home.path), given)
-        with ledger_of(home) as ledger, events.writing(ledger, then_seal=True) as session:
+        with home_ledger() as ledger, events.writing(ledger, then_seal=True) as session:
             known = events.versions(session, event.id)
             if known and known[-1].happens_at != event.time:
                 advice = "Give this one another --id, or use `modelrank arena move`."
@@ -87,15 +105,14 @@ def add(
 
 @app.command("import")
 def import_calendar(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A CSV or TOML calendar: type, time, title...")],
 ) -> None:
     """Add a calendar's events. Importing it again adds only what is new."""
     from modelrank.arena import calendar
     from modelrank.arena.catalysts import load_types
 
-    home = home_of(context)
-    with ledger_of(home) as ledger:
+    home = find_home()
+    with home_ledger() as ledger:
         counts = calendar.import_calendar(ledger, file, load_types(home.path), now())
     past = f"; {counts['past']:,} left out as already past" * bool(counts["past"])
     listed = ", ".join(f"{counts[word]:,} {word}" for word in ("added", "changed", "unchanged"))
@@ -104,18 +121,16 @@ def import_calendar(
 
 @app.command()
 def move(
-    context: typer.Context,
     event: EventId,
     to: Annotated[str, typer.Argument(metavar="TIME", help="UTC without a zone.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about a past time.")] = False,
 ) -> None:
     """Give an event another time. Predictions made after that time stop counting."""
-    from modelrank.feeds import parsing
 
-    time = option("TIME", parsing.time, to)
+    time = time_option("TIME", to)
     if time <= now() and not yes:
         _agree_to_backdate(time)
-    show(f"{_change(context, event, time=time)} is now at {iso(time)}.")
+    show(f"{_change(event, time=time)} is now at {iso(time)}.")
 
 
 def _agree_to_backdate(time: datetime) -> None:
@@ -135,22 +150,18 @@ def _agree_to_backdate(time: datetime) -> None:
 
 @app.command()
 def cancel(
-    context: typer.Context,
     event: EventId,
     undo: Annotated[bool, typer.Option("--undo", help="Bring it back.")] = False,
 ) -> None:
     """Take an event out of the scores. Its record stays."""
-    show(f"{_change(context, event, cancelled=not undo)} is {'back' if undo else 'cancelled'}.")
+    show(f"{_change(event, cancelled=not undo)} is {'back' if undo else 'cancelled'}.")
 
 
-def _change(context: typer.Context, name: str, **changes: Any) -> str:
+def _change(name: str, **changes: Any) -> str:
     """Saves a new version of the named event with these changes, and returns the event's id."""
-    from dataclasses import replace
-
     from modelrank.arena import events
 
-    home = home_of(context)
-    with ledger_of(home, create=False) as ledger, events.writing(ledger, then_seal=True) as session:
+    with home_ledger(create=False) as ledger, events.writing(ledger, then_seal=True) as session:
         event = events.find_event(session, name)
         try:
             events.save(session, replace(event, **changes), now())
@@ -161,7 +172,6 @@ def _change(context: typer.Context, name: str, **changes: Any) -> str:
 
 @app.command()
 def predict(
-    context: typer.Context,
     event: Annotated[str | None, typer.Argument(help="Default: those that are due.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="Ask only this model.")] = None,
 ) -> None:
@@ -171,12 +181,12 @@ def predict(
     from modelrank.entrants.panel import panel_of
     from modelrank.router.router import Router
 
-    home = home_of(context)
+    home = find_home()
     settings = home.settings()
     panel = panel_of(settings, model) if model else arena_panel(settings)
     if not panel:
         raise ModelRankError(f"There is no model to ask. Add [[models]] to {home.settings_file}.")
-    with ledger_of(home, create=False) as ledger:
+    with home_ledger(create=False) as ledger:
         router = Router(settings, ledger)
         predicting.close_past(ledger, now())
         with ledger.read() as session:
@@ -201,7 +211,6 @@ def predict(
 
 @app.command()
 def actual(
-    context: typer.Context,
     event: EventId,
     values: Annotated[
         list[str],
@@ -215,20 +224,19 @@ def actual(
     from modelrank.arena.actuals import enter_typed
     from modelrank.arena.amounts import written
 
-    with ledger_of(home_of(context), create=False) as ledger:
+    with home_ledger(create=False) as ledger:
         for found, done in enter_typed(ledger, event, values, source, now()):
             show(f"{found.spec.name}: {written(found.value, found.spec.unit)} ({done})")
 
 
 @app.command()
 def import_actuals(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A CSV: event,field,actual and perhaps source.")],
 ) -> None:
     """Record the actuals in a file."""
     from modelrank.arena import actuals
 
-    with ledger_of(home_of(context), create=False) as ledger:
+    with home_ledger(create=False) as ledger:
         counts = actuals.import_actuals(ledger, file, now())
     words = "recorded", "corrected", "unchanged", "empty"
     show(f"Actuals: {', '.join(f'{counts[word]:,} {word}' for word in words)}.")
@@ -236,7 +244,6 @@ def import_actuals(
 
 @app.command()
 def fetch(
-    context: typer.Context,
     event: Annotated[str | None, typer.Argument(help="Default: every recent one.")] = None,
 ) -> None:
     """Fetch missing actuals from the SEC, FRED and openFDA."""
@@ -244,11 +251,10 @@ def fetch(
     from modelrank.arena.events import find_event
     from modelrank.arena.fetching import fetch_actuals
 
-    home = home_of(context)
-    with ledger_of(home, create=False) as ledger:
+    with home_ledger(create=False) as ledger:
         with ledger.read() as session:
             only = find_event(session, event) if event else None
-        result = fetch_actuals(ledger, home.settings(), now(), only)
+        result = fetch_actuals(ledger, home_settings(), now(), only)
     for each, found in result.found:
         value = written(found.value, found.spec.unit)
         show(f"{each.id} {found.spec.name}: {value} ({found.source})")
@@ -258,3 +264,100 @@ def fetch(
         show("No past event lacks an actual that a source could give.")
     if result.faults:
         raise ModelRankError("A source failed. Try again later, or use `modelrank arena actual`.")
+
+
+@contextmanager
+def _reading(
+    event: str | None = None, kind: str | None = None
+) -> Iterator[tuple["Session", list["EventResult"]]]:
+    """Yields a session and the arena's results, narrowed to one event or type if one is given."""
+    from modelrank.arena.board import of_type
+    from modelrank.arena.events import find_event
+    from modelrank.arena.record import load_results
+    from modelrank.ledger.pool import members
+
+    with home_ledger() as ledger, ledger.read_to_show() as session:
+        only = None if event is None else find_event(session, event)
+        results = load_results(session, members(session, home_settings().models), now(), only)
+        if kind and not of_type(results, kind):
+            known = ", ".join(sorted({result.type for result in results})) or "none"
+            raise ModelRankError(f'No event has the type "{kind}". Those on record: {known}.')
+        yield session, of_type(results, kind)
+
+
+@app.command()
+def board(kind: OfType = None, as_json: AsJson = False) -> None:
+    """The ranking, with head-to-head leads, confidence and herding."""
+    from modelrank.arena.board import board as work_out
+
+    with _reading(kind=kind) as (_, results):
+        (show_json if as_json else tables.print_board)(work_out(results))
+
+
+@app.command("events")
+def list_events(kind: OfType = None, as_json: AsJson = False) -> None:
+    """Every event, and the actuals that it still lacks."""
+    with _reading(kind=kind) as (_, results):
+        if as_json:
+            show_json({"events": results})
+        else:
+            tables.print_events(results)
+
+
+@app.command("show")
+def show_event(
+    event: EventId,
+    model: Annotated[str | None, typer.Argument(help="Show this model's whole record.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """An event with every model's fields, or one model's prompt, searches and arithmetic."""
+    from modelrank.arena.transcripts import transcript
+
+    with _reading(event) as (session, [result]):
+        if model is None:
+            return (show_json if as_json else tables.print_result)(result)
+        locked = {entry.model: entry for entry in result.predictions if entry.id}
+        if model not in locked:
+            have = ", ".join(locked) or "none"
+            raise ModelRankError(f'"{model}" has no locked prediction. Those that have: {have}.')
+        found = transcript(session, result, locked[model])
+        return (show_json if as_json else tables.print_transcript)(found)
+
+
+@app.command()
+def export(
+    table: Annotated[str, typer.Argument(help="board, events, entries, predictions or actuals.")],
+    kind: OfType = None,
+) -> None:
+    """Write a table as CSV, at full precision."""
+    from modelrank.arena.exports import EXPORTS
+    from modelrank.feeds.exporting import find
+
+    with _reading(kind=kind) as (_, results):
+        show_lines(find(table, EXPORTS).lines(results))
+
+
+@app.command()
+def types() -> None:
+    """The catalyst types, with their fields, units and scales."""
+    from modelrank.arena.catalysts import load_types
+
+    tables.print_types(load_types(find_home().path))
+
+
+@app.command("panel")
+def show_panel() -> None:
+    """The search and reasoning that each model would be given. Nothing is sent."""
+    from modelrank.arena.predicting import arena_panel
+    from modelrank.entrants.research_setup import best_setup, set_aside
+
+    settings = home_settings()
+    setups = [(model, best_setup(model, settings)) for model in arena_panel(settings)]
+    rows = [
+        (model.name, setup.search, setup.reasoning, dollars(set_aside(model, setup, settings)))
+        for model, setup in setups
+    ]
+    show_table(("Model", "Search", "Reasoning", "Set aside for a call"), rows, left=3)
+    for model, setup in setups:
+        for note in setup.notes:
+            show(f"{model.name}: {note}")

@@ -1,5 +1,4 @@
 """The `grid` commands, for the benchmark in which models predict the same crypto charts.
 
-`modelrank.grid` defines the terms and does the work. Start with `commands`, which holds the group,
-`score` and `replay`. `reports` has the commands that read the ledger, and `tables` prints.
+`modelrank.grid` defines the terms and does the work. Start with `commands`. `tables` prints.
 """

@@ -1,13 +1,15 @@
-"""Defines `modelrank doctor`, which checks that the database, the models and the sources work."""
+"""Defines `modelrank init` and `doctor`, which write a home's first settings and test them."""
 
 import sys
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
 
 import typer
 
-from modelrank.cli.shared import AsJson, home_of, ledger_of, show, show_json
+from modelrank.cli.home import find_home, home_ledger
+from modelrank.cli.shared import AsJson, show, show_json
 from modelrank.config.errors import ModelRankError
 from modelrank.display.formats import dollars
 
@@ -18,8 +20,34 @@ app = typer.Typer()
 
 
 @app.command()
+def init() -> None:
+    """Write a commented settings file, proposing models for the keys that are set."""
+    from modelrank.config.secrets import secret
+    from modelrank.config.starter import PROPOSALS, proposed_pool, starter_settings
+    from modelrank.feeds.fred import KEY_PAGE
+    from modelrank.strategies.loader import read_bundled
+
+    home, pool = find_home(), proposed_pool()
+    if home.settings_file.exists():
+        raise ModelRankError(f"{home.settings_file} exists. Edit it, or move it away first.")
+    home.strategies.mkdir(parents=True, exist_ok=True)
+    bundled = read_bundled().checked().values()
+    hosts = {urlsplit(feed).netloc for mandate in bundled for feed in mandate.front.feeds}
+    home.settings_file.write_text(starter_settings(pool, hosts), encoding="utf-8")
+    show(f"Wrote {home.settings_file}. No model was called.")
+    if pool:
+        show(f"Proposed pool: {', '.join(pool)}.")
+    else:
+        show(f"The pool is empty, since none of these is set: {', '.join(PROPOSALS)}.")
+        show("Add a [[models]] entry; the file has examples.")
+    if not secret(variable := home.settings().sources.fred.api_key_env):
+        show(f"FRED often stalls without a key. Set {variable} to a free one from {KEY_PAGE}")
+    cap = home.settings().budget.usd_per_day
+    show(f"Next: `modelrank doctor` checks it, and `modelrank run` spends up to ${cap:g} a day.")
+
+
+@app.command()
 def doctor(
-    context: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Make the paid trials too.")] = False,
     alert: Annotated[bool, typer.Option("--alert", help="Send the webhook a test.")] = False,
     as_json: AsJson = False,
@@ -33,7 +61,7 @@ def doctor(
     from modelrank.router.router import Router
     from modelrank.strategies.loader import load_mandates
 
-    home = home_of(context)
+    home = find_home()
     settings = home.settings()
     loaded = load_mandates(home.strategies, settings.strategies)
     findings = []
@@ -46,7 +74,7 @@ def doctor(
                 detail = PRIVATE.sub(r"\1", finding.detail)
                 show(f"{finding.result:<8} {finding.name}{took}: {detail}")
 
-    with ledger_of(home) as ledger:
+    with home_ledger() as ledger:
         fleet = Fleet(Router(settings, ledger), loaded.mandates)
         checks = all_checks(fleet, loaded, alert=alert)
         report(checks, pay=yes or _agrees(checks))

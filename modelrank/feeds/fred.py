@@ -66,6 +66,8 @@ class Release:
         return self.value - self._earlier(months)
 
     def percent_change(self, months: int = 1) -> float:
+        if self._earlier(months) == 0:
+            raise SourceError(f"the value for {self.period} has no percent change from zero")
         return 100 * self.change(months) / self._earlier(months)
 
     def _earlier(self, months: int) -> float:

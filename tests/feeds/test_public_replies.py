@@ -11,7 +11,7 @@ from modelrank.config.settings import Settings
 from modelrank.feeds.clinicaltrials import ClinicalTrials
 from modelrank.feeds.crypto import Crypto
 from modelrank.feeds.federal_register import FederalRegister
-from modelrank.feeds.fred import Fred
+from modelrank.feeds.fred import Fred, Release
 from modelrank.feeds.http import SourceError
 from modelrank.feeds.openfda import Approval, OpenFda
 from modelrank.feeds.public import Disabled
@@ -71,6 +71,13 @@ def test_every_first_release_of_gdp_is_found_through_the_api(serve, fred_key):
             assert release.value == float(row["value"])
             assert str(release.released) == row["realtime_start"]
     assert release.change(3) == pytest.approx(29349.924 - 29016.714)
+
+
+def test_a_release_has_no_percent_change_from_zero():
+    period = date(2025, 11, 1)
+    release = Release(period, date(2025, 12, 5), {date(2025, 10, 1): 0.0, period: 203.0})
+    with pytest.raises(SourceError, match="no percent change from zero"):
+        release.percent_change()
 
 
 def test_the_first_release_is_found_without_a_key(data):

@@ -163,7 +163,7 @@ def _overview(result: "Board") -> list[list[str]]:
     rows = []
     for standing in sorted(result.models, key=lambda s: places.get(s.model_id, len(places))):
         row = on_panels.get(standing.model_id)
-        panel = [_skill(row), columns.QUESTION_COST.text(row)] if row else [MISSING, MISSING]
+        panel = [skill_cell(row), columns.QUESTION_COST.text(row)] if row else [MISSING, MISSING]
         rank = "too early" if standing.is_ranked and standing.too_early else _rank(result, standing)
         name = _name(standing, OVERVIEW_NAME_WIDTH)
         rows.append([name, *panel, columns.RESOLVED_PER_USD.text(standing), rank])
@@ -285,14 +285,15 @@ def panel_cells(row: "PanelFigures") -> list[str]:
     """Returns one model's cells for a table with the headings `PANEL_HEADINGS`."""
     return [
         textwrap.fill(row.model, NAME_WIDTH),
-        _skill(row),
+        skill_cell(row),
         columns.PAPER_PROFIT.text(row),
         columns.QUESTION_COST.text(row) + "‡" * row.cost_is_stated,
         columns.MARKETS.text(row),
     ]
 
 
-def _skill(row: "PanelFigures") -> str:
+def skill_cell(row: "PanelFigures") -> str:
+    """Returns a model's skill on panels with its margin, as in "+0.0120 ± 0.0050"."""
     skill = columns.PANEL_SKILL
     return f"{skill.text(row)} {margin_of(row.skill, row.margin, skill.write)}".strip()
 

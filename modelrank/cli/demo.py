@@ -9,19 +9,30 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelrank.cli.board import print_board
+from modelrank.cli.board import skill_cell
 from modelrank.cli.home import command_for, find_home, home_option
 from modelrank.cli.replay import play
-from modelrank.cli.shared import show, tell
+from modelrank.cli.shared import now, say, show, show_table, tell
 from modelrank.config.errors import ModelRankError
+from modelrank.display.formats import count, dollars
+from modelrank.leaderboard import columns
 
 if TYPE_CHECKING:
     from modelrank.fleet.replay.run import Progress
+    from modelrank.leaderboard.board import Board
 
 app = typer.Typer()
-CAVEAT = (
-    "Tiny models and past questions show the machinery and rank nobody. The questions are a "
-    "model-written sample of real, settled events, with invented opening prices."
+ABOUT_QUESTIONS = (
+    "The demo puts a model-written sample of real, settled questions to small local models. The "
+    "opening prices are invented."
+)
+ABOUT_SCORE = (
+    "above 0, a model's probabilities were closer to the outcomes than the market's prices."
+)
+WHY_NO_PICK = (
+    "These models get no pick. The questions were settled before they were trained, so a model "
+    "could score by memory and not by forecasting. On open questions, ModelRank names the model "
+    "to use, with its cost and how sure that is."
 )
 NEXT_STEPS = """
 Next, after `. .venv/bin/activate` if you ran this through make:
@@ -40,7 +51,7 @@ def demo(
         bool, typer.Option("--again", help="Delete the last demo's ledger and start afresh.")
     ] = False,
     whole: Annotated[
-        bool, typer.Option("--whole", help="All 200 sample questions, in place of a few.")
+        bool, typer.Option("--whole", help="All 200 sample questions, in place of 36.")
     ] = False,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For the site. Default: a free one.")
@@ -53,7 +64,7 @@ def demo(
     home = find_home()
     own = home.settings()
     chosen = bool(home_option.get() or os.environ.get("MODELRANK_HOME"))
-    tell(CAVEAT)
+    tell(ABOUT_QUESTIONS)
     # LiteLLM is slow to import, so that is done while the models download and load.
     importing = threading.Thread(target=load_litellm)
     importing.start()
@@ -61,6 +72,7 @@ def demo(
         with local_pool(model or (), own.offline, tell) as pool:
             importing.join()
             from modelrank.demo import run
+            from modelrank.leaderboard.board import build_board, scope_of
             from modelrank.web.server import serving
 
             target = run.demo_home(home, chosen=chosen)
@@ -77,13 +89,41 @@ def demo(
             play(
                 session, target, session.estimate().calls, _FirstBet(seen=bool(session.resumes_at))
             )
-        print_board(ledger, session.fleet.settings)
-        show(f"\n{CAVEAT}")
+        with ledger.read() as reading:
+            scope = scope_of(reading, session.fleet.settings, now())
+        _summarise(build_board(scope), questions=len(session.tape.endings))
         tell(NEXT_STEPS.format(demo=command_for(target)))
         if sys.stdin.isatty():
             tell(f"\nThe site stays at {url}. Press Ctrl-C to stop.")
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
+
+
+def _summarise(board: "Board", questions: int) -> None:
+    """Prints what happened in the demo, each model's results, and why there is no pick."""
+    say(
+        f"{count(len(board.models), 'model')} forecast {count(questions, 'settled question')}. In "
+        f"each of {count(board.decisions, 'turn')}, one model was drawn to bet play money (mana) "
+        f"on its answers. They placed {count(board.trades, 'bet')}, and used about "
+        f"{dollars(board.bill_usd)} of electricity."
+    )
+    show()
+    # The whole tape runs without panels, so there each model is scored on its own turns.
+    gain = columns.SKILL
+    on_panels = {row.model: row for row in board.forecasters.models}
+    rows = []
+    for row in board.models:
+        if panel := on_panels.get(row.model):
+            score = skill_cell(panel)
+        else:
+            score = f"{gain.text(row)} ({gain.ends(row.intervals.get(gain.field))})"
+        rows.append([row.model, score, columns.BETS.text(row), columns.RESOLVED.text(row)])
+    heading = columns.PANEL_SKILL if on_panels else gain
+    show_table(("Model", heading, columns.BETS, "Mana won"), rows)
+    show()
+    say(f"{heading}: {ABOUT_SCORE}")
+    show()
+    say(WHY_NO_PICK)
 
 
 @dataclass

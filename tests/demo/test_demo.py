@@ -38,7 +38,8 @@ def ollama(serve, monkeypatch):
 def test_the_demo_ranks_the_users_two_smallest_models_and_is_not_run_twice(user, ollama):
     user.write("modelrank.toml", "offline = true")
     ran = user.run("demo", "--whole")
-    assert "rank nobody" in ran.out and "small*" in ran.out and "Watch it at http://127" in ran.err
+    assert "no pick" in ran.out and "Watch it at http://127" in ran.err
+    assert re.search(r"^small +\S+ \(\S+ to \S+\) ", ran.out, re.MULTILINE)
     board = user.board()
     assert set(board) == {"small", "tiny:1b"}
     assert all(row["bets"] and row["spend_usd"] > 0 for row in board.values())
@@ -61,12 +62,16 @@ def test_the_short_demo_shows_bets_a_panel_an_event_and_payouts(user, ollama):
     user.write("modelrank.toml", "offline = true")
     ran = user.run("demo")
     assert re.findall(r"^(\d)\. ", ran.err, re.MULTILINE) == ["1", "2", "3"]
-    assert len(ollama.chats()) <= 16
+    assert len(ollama.chats()) == 12
     assert [bool(row["bets"]) for row in user.board().values()] == [True, True]
     assert {market["status"] for market in user.export("markets")} == {"paid"}
     assert {event["form"] for event in user.export("events")} == {"choice"}
     forecasters = user.run("board", "--json").json["forecasters"]["models"]
-    assert [row["markets"] for row in forecasters] == [14, 14]
+    assert [(row["markets"], row["groups"]) for row in forecasters] == [(36, 33), (36, 33)]
+    said = " ".join(ran.out.split())
+    assert "2 models forecast 36 settled questions. In each of 5 turns" in said
+    assert f"They placed {len(user.export('bets'))} bets" in said and "get no pick" in said
+    assert all(f"± {row['margin']:.4f}" in said for row in forecasters)
     assert "Add --again" in user.attempt("demo", "--whole").err
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 
 from dateutil.relativedelta import relativedelta
@@ -13,6 +13,7 @@ from modelrank.arena.actuals import FoundActual
 from modelrank.arena.amounts import choice
 from modelrank.arena.catalysts import FieldSpec, Origin, Value
 from modelrank.arena.events import CatalystEvent
+from modelrank.config.clock import DAY
 from modelrank.config.settings import Settings
 from modelrank.feeds.amounts import Unit
 from modelrank.feeds.fred import SERIES_PAGES, TARGET_SERIES, Fred
@@ -23,7 +24,6 @@ from modelrank.feeds.sec import Quarter, Sec
 from modelrank.ledger.database import Ledger
 from modelrank.stats.rounding import rounded
 
-DAY = timedelta(days=1)
 REPORTED_WITHIN = 100 * DAY
 NEAR = 3 * DAY
 Found = tuple[Value, str, str]

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from modelrank.authoring.billing import Bill
 from modelrank.authoring.pairing import Pairing
+from modelrank.config.clock import start_of
 from modelrank.config.models import ModelSettings
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count, dollars
@@ -70,7 +71,7 @@ def clean_first(
     advice = f" Give it {clean_dates.MEND} in the settings." if clean_dates.undated(model) else ""
     if clean_date is None:
         return everything, warning + advice
-    clean = [x for x in timed if x[1] >= clean_dates.start_of(clean_date)]
+    clean = [x for x in timed if x[1] >= start_of(clean_date)]
     groups = len({group for _, _, own in clean for group in own})
     since = f"from {clean_date} on, which {model.name} cannot remember"
     if len(clean) == len(timed):

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
-from modelrank.display.columns import Column, written_as
+from modelrank.display.columns import Column, higher_is_better, lower_is_better, written_as
 from modelrank.display.formats import (
     chance,
     compact,
@@ -16,32 +15,33 @@ from modelrank.display.formats import (
     skill,
 )
 
-_higher = partial(Column, better="higher")
-_lower = partial(Column, order="ascending", better="lower")
-
-RESOLVED_PER_USD = _higher(
+RESOLVED_PER_USD = higher_is_better(
     "resolved_per_usd",
     "Resolved/$",
     "decided bets",
     compact,
     about="Mana won on decided bets, for each dollar spent. It sets the rank.",
 )
-UNWIND_PER_USD = _higher(
+UNWIND_PER_USD = higher_is_better(
     "unwind_per_usd",
     "Unwind/$",
     "open bets sold",
     compact,
     about="Mana for each dollar, had every open bet been sold into its pool today.",
 )
-TOTAL_PER_USD = _higher(
+TOTAL_PER_USD = higher_is_better(
     "total_per_usd",
     "Total/$",
     "open bets at price",
     compact,
     about="Mana for each dollar, with open bets at today's price, which a sale would not fetch.",
 )
-RESOLVED = _higher("resolved", "Resolved", "mana", compact, about="Profit on decided bets.")
-TOTAL = _higher("total", "Total", "mana", compact, about="Profit, with open bets at today's price.")
+RESOLVED = higher_is_better(
+    "resolved", "Resolved", "mana", compact, about="Profit on decided bets."
+)
+TOTAL = higher_is_better(
+    "total", "Total", "mana", compact, about="Profit, with open bets at today's price."
+)
 OPEN = Column(
     "open_exposure", "Open", "mana at risk", about="The most that undecided bets can lose."
 )
@@ -63,21 +63,21 @@ BETS = Column("bets", "Bets", "placed", about="Fills, sales among them.")
 DECIDED = Column("resolved_bets", "Decided", "bets", about="Bets whose market has an outcome.")
 WAKEUPS = Column("wakeups", "Wakeups", "turns", about="Turns, whatever came of them.")
 ANSWERED = Column("calls", "Answered", "calls", about="Calls that got a reply, valid or not.")
-SKILL = _higher(
+SKILL = higher_is_better(
     "skill",
     "Brier gain",
     "over the price",
     skill,
     about="The price's Brier score less the model's, in the turns that the die gave it.",
 )
-BRIER = _lower(
+BRIER = lower_is_better(
     "brier",
     "Brier score",
     "as said",
     score,
     about="The squared gap between forecast and outcome. 0 is perfect, and a coin flip gets 0.25.",
 )
-CALIBRATED = _lower(
+CALIBRATED = lower_is_better(
     "calibrated_brier",
     "Calibrated",
     "Brier score",
@@ -92,7 +92,7 @@ MARKET = Column(
     "ascending",
     about="The price's own score on the same questions. It is lower where they were easier.",
 )
-LOG_LOSS = _lower(
+LOG_LOSS = lower_is_better(
     "log_loss",
     "Log loss",
     "as said",
@@ -124,21 +124,21 @@ TOTALS = {
 }
 """These totals are shown above each list of records."""
 
-CHOICE_BRIER = _lower(
+CHOICE_BRIER = lower_is_better(
     "choice_brier",
     "Choices",
     "Brier score",
     score,
     about="The squared gaps, summed over an event's outcomes. 0 is perfect, and 2 the worst.",
 )
-CHOICE_LOG_LOSS = _lower(
+CHOICE_LOG_LOSS = lower_is_better(
     "choice_log_loss",
     "Log loss",
     "of choices",
     score,
     about="Minus the log of the chance that was given to what happened.",
 )
-LADDER_BRIER = _lower(
+LADDER_BRIER = lower_is_better(
     "ladder_brier",
     "Ladders",
     "Brier score",
@@ -169,7 +169,7 @@ EVENT_GAPS = (
     Column("ladders", "Ladders", "lead in Brier score", fine_skill),
 )
 
-PANEL_SKILL = _higher(
+PANEL_SKILL = higher_is_better(
     "skill",
     "Skill",
     "against the price",
@@ -177,14 +177,14 @@ PANEL_SKILL = _higher(
     about="The price's Brier score less the model's, on the questions that every model is asked. "
     "Above zero, the model beat the market.",
 )
-PAPER_PROFIT = _higher(
+PAPER_PROFIT = higher_is_better(
     "paper_profit",
     "Paper profit",
     "mana",
     compact,
     about="What its answers would have won, had each been bet alone on a fresh pool.",
 )
-QUESTION_COST = _lower(
+QUESTION_COST = lower_is_better(
     "usd_per_market",
     "Cost",
     "a question",

@@ -14,6 +14,7 @@ from datetime import date
 from sqlalchemy import ColumnElement, false
 from sqlmodel import Session, and_, col, or_, select
 
+from modelrank.config.clock import start_of
 from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.facts import ArrayRows, micros
@@ -64,7 +65,7 @@ def remembered(session: Session, entrants: Sequence[Competitor]) -> ColumnElemen
             if record.id in caught_up:
                 dates[record.id] = clean_dates.clean_date(session, named[record.name]) or date.max
     too_early = (
-        and_(row.model_id == model_id, col(row.time) < clean_dates.start_of(day))
+        and_(row.model_id == model_id, col(row.time) < start_of(day))
         for model_id, day in dates.items()
     )
     return or_(false(), *too_early)
@@ -91,7 +92,7 @@ def why_withheld(
             continue
         if (day := dates.get(str(model_id))) is None:
             undated.append(member.label)
-        elif first < micros(clean_dates.start_of(day)):
+        elif first < micros(start_of(day)):
             early.append(f"{member.label} ({day})")
     if not undated and not early:
         return None

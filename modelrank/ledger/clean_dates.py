@@ -5,7 +5,7 @@ earliest of its release, 30 days after its training cutoff, and the day on which
 live in this ledger. For a recipe, which is made of models, it is the latest of their dates.
 """
 
-from datetime import UTC, date, datetime, time
+from datetime import date
 
 from sqlmodel import Session, col, select
 
@@ -30,10 +30,6 @@ def stated_date(entrant: Competitor) -> date | None:
 def _latest(days: list[date | None]) -> date | None:
     """Returns the latest of the days, or None if any of them is unknown."""
     return None if None in days else max(filter(None, days))
-
-
-def start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
 
 
 def undated(entrant: Competitor) -> list[str]:

@@ -9,14 +9,14 @@ model's *peak* is what its most expensive recent call was charged.
 
 from collections import defaultdict
 from dataclasses import InitVar, dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import cached_property
 from typing import Literal
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from modelrank.config.clock import midnight
+from modelrank.config.clock import DAY, midnight
 from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.errors import TryLater
 from modelrank.config.settings import Settings
@@ -29,7 +29,6 @@ SEARCH = "search"
 # A price list can be wrong, and a service has none, so a first call is assumed to cost this much.
 FIRST_CALL_USD = 0.25
 ROUNDING_USD = 1e-9
-DAY = timedelta(days=1)
 # These statements are built once, since every call runs them and building one is slow.
 _USED = select(DailySpend.scope, DailySpend.usd).where(DailySpend.day == bindparam("day"))
 _PAUSED_STRATEGIES = select(Strategy.id).where(col(Strategy.paused))

@@ -9,13 +9,13 @@ from math import inf
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, select
 
-from modelrank.config.clock import midnight
+from modelrank.config.clock import DAY, midnight
 from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.ledger.database import append, lock
 from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
 from modelrank.router import availability, costly_calls, spend
-from modelrank.router.budget import DAY, ROUNDING_USD, Spender, scopes_of
+from modelrank.router.budget import ROUNDING_USD, Spender, scopes_of
 from modelrank.router.purposes import RIGHTS
 
 PEAK_DECAY = 0.95

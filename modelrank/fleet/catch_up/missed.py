@@ -16,6 +16,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, select
 
 from modelrank.agents.stored_panels import StoredPanel, stored_panels
+from modelrank.config.clock import start_of
 from modelrank.config.entrants import Competitor, Recipe
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count, dollars
@@ -55,7 +56,7 @@ def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
     if isinstance(entrant, Recipe) and not (entrant.members and entrant.rules.show_price):
         panels = [panel for panel in panels if panel.is_whole]
     day = clean_dates.clean_date(session, entrant)
-    start = clean_dates.start_of(day or date.max)
+    start = start_of(day or date.max)
     qualifying = [panel for panel in panels if panel.time >= start]
     return Missed(entrant, day, qualifying, [panel for panel in panels if panel.time < start])
 

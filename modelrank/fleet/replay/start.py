@@ -10,6 +10,7 @@ from datetime import datetime
 from sqlmodel import Session
 
 from modelrank.agents.context import Fleet
+from modelrank.config.clock import start_of
 from modelrank.config.errors import ModelRankError
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count
@@ -69,7 +70,7 @@ def _start(
     if tape.calls or not days:
         return first, ""
     latest = max(days, key=days.__getitem__)
-    return clean_dates.start_of(days[latest]), f"the clean date of {latest}"
+    return start_of(days[latest]), f"the clean date of {latest}"
 
 
 def cautions(tape: Tape, fleet: Fleet) -> Iterator[str]:
@@ -83,7 +84,7 @@ def cautions(tape: Tape, fleet: Fleet) -> Iterator[str]:
     if undated:
         names = ", ".join(sorted(undated))
         yield f"Warning: {names} {no_verdict} Give each {clean_dates.MEND}."
-    if early := [name for name, day in dates.items() if day and clean_dates.start_of(day) > first]:
+    if early := [name for name, day in dates.items() if day and start_of(day) > first]:
         yield f"Warning: {', '.join(early)} {no_verdict} It starts before a clean date."
     rules = fleet.settings.evidence
     has_files = any(mandate.files for mandate in fleet.mandates.values())

@@ -13,6 +13,7 @@ def test_importing_the_package_imports_nothing_else():
     assert dir(modelrank) == ["Ledger", "ModelRankError", "ask", "open_ledger", "replay"]
 
 
+@pytest.mark.slow
 def test_the_board_and_tables_are_those_of_the_command_line(any_user, monkeypatch):
     rows = [sighting(m, model="sage", probability=0.8, cost_usd=0.01, outcome="YES") for m in "ab"]
     any_user.run("replay", any_user.tape(rows))
@@ -34,6 +35,7 @@ def test_a_missing_ledger_is_not_created(tmp_path):
     assert not (tmp_path / "nowhere").exists()
 
 
+@pytest.mark.slow
 def test_a_replay_spends_only_when_told_to(honey, model, tmp_path):
     tape, where = honey.path / "tape.csv", {"into": tmp_path / "run", "home": honey.path}
     with pytest.raises(modelrank.ModelRankError, match=r"about 7 model calls, for about \$0\.0"):

@@ -96,6 +96,7 @@ def test_every_leg_reaches_the_same_strategy(lite, model):
     assert [x.strategy for x in lite.rows(Assignment)] == ["bees"] * 3
 
 
+@pytest.mark.slow
 def test_any_curve_leaves_a_choice_coherent_and_mana_conserved(lite, model, monkeypatch):
     dice = random.Random(3)
 

@@ -149,6 +149,7 @@ def test_a_reply_that_outlives_a_crash_gives_its_row_and_is_paid_once(trio, mode
     assert len(answers(trio)) == len(model.requests) == 3
 
 
+@pytest.mark.slow
 def test_panels_stop_at_their_share_and_wakeups_go_on(world, model):
     pool = [model.entry(name, max_output_tokens=200) for name in VIEWS]
     tables = {"budget": {"usd_per_day": 1.0}, "wakeup": {"group_size": 1}}
@@ -161,6 +162,7 @@ def test_panels_stop_at_their_share_and_wakeups_go_on(world, model):
     assert not world.rows(PanelSeat)
 
 
+@pytest.mark.slow
 def test_short_of_money_a_panel_with_an_expensive_model_includes_the_cheaper(world, model):
     pool = [
         model.entry(name, input_usd_per_million=usd, output_usd_per_million=usd)
@@ -193,6 +195,7 @@ def test_panels_leave_a_model_part_of_its_own_cap():
     assert rates(100, {"a": 0.01}, settings) == {"a": pytest.approx(10)}
 
 
+@pytest.mark.slow
 def test_a_replay_asks_every_model_and_resumes_when_the_budget_gave_out(user, model):
     model.behaviour = own_view
     pool = [model.entry(name, max_output_tokens=200) for name in VIEWS]

@@ -124,6 +124,7 @@ def test_text_cannot_pass_for_a_part_of_the_prompt(world, model):
     assert [m["resolution_criteria"] for m in markets_in(model.bodies[0]).values()] == [hostile]
 
 
+@pytest.mark.slow
 def test_a_rate_limited_model_sits_out_while_the_die_rolls_among_the_rest(world, model):
     limited = failure(429, "slow down", {"Retry-After": 3 * 3600})
     model.behaviour = lambda body: limited if body["model"] == "busy" else forecasting(52)(body)

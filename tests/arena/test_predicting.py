@@ -15,6 +15,7 @@ from tests.support.news import EXA
 from tests.support.server import Response
 
 
+@pytest.mark.slow
 def test_ten_models_are_asked_at_once_and_alike(any_arena, model):
     together = Barrier(10, timeout=120)
     model.behaviour = lambda _: (together.wait(), answer())[1]

@@ -121,6 +121,7 @@ def test_an_ambiguous_actual_is_refused_with_the_cause(field, text, cause):
         typed(SPECS[field], text)
 
 
+@pytest.mark.slow
 def test_ten_equal_models_seldom_get_a_clear_pair():
     random, names = np.random.default_rng(3), list("abcdefghij")
     runs = [

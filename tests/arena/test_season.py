@@ -39,6 +39,7 @@ def actuals(user, event):
     return {a["field"]: a for a in user.run("arena", "show", event, "--json").json["actuals"]}
 
 
+@pytest.mark.slow
 def test_an_earnings_report_and_a_rate_decision(arena, data, model):
     quarter = real_row("quarterly-revenue-eps.csv", ticker="NVDA", first_filed="2025-11-19")
     meeting = real_row("fomc-decisions.csv", date="2025-10-29")

@@ -49,6 +49,7 @@ def test_the_cost_is_stated_before_any_call(drafted, model):
     assert "41 resolved markets" in drafted("--estimate", "--all-markets").err
 
 
+@pytest.mark.slow
 def test_the_budget_stops_it_and_paid_replies_are_reused(honey, drafted, model):
     honey.configure(model.entry(max_output_tokens=100), budget={"usd_per_day": 0.008})
     stopped = drafted()
@@ -60,6 +61,7 @@ def test_the_budget_stops_it_and_paid_replies_are_reused(honey, drafted, model):
     assert (again["figures"], again["cost_usd"]) == (finished["figures"], 0)
 
 
+@pytest.mark.slow
 def test_scores_pair_only_what_both_sides_forecast(drafted, model):
     def stumbling(body):
         fails = "keepers" in str(body) and "honey 0 " in str(body["messages"])
@@ -71,12 +73,14 @@ def test_scores_pair_only_what_both_sides_forecast(drafted, model):
     assert [ran.json[side]["failed_wakeups"] for side in "ab"] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_gives_no_result(drafted, model):
     model.behaviour = lambda body: failure(400)
     ran = drafted()
     assert (ran.code, ran.out) == (1, "")
 
 
+@pytest.mark.slow
 def test_a_tried_version_can_be_compared_after_the_file_is_edited(honey, model):
     model.behaviour, tape = informed_by_the_draft, honey.path / "tape.csv"
     old = honey.run("strategy", "try", "honey", "--tape", tape, "--json").json["version"]
@@ -87,6 +91,7 @@ def test_a_tried_version_can_be_compared_after_the_file_is_edited(honey, model):
     assert next(line for line in shown.splitlines() if line.startswith("Brier")).endswith(" A")
 
 
+@pytest.mark.slow
 def test_each_version_that_was_checked_is_remembered(honey, model):
     tape = honey.path / "tape.csv"
     checked = honey.run("strategy", "check", "honey").out.split()[0]
@@ -96,6 +101,7 @@ def test_each_version_that_was_checked_is_remembered(honey, model):
     assert (report["a"]["name"], report["b"]["name"]) == (checked, edited)
 
 
+@pytest.mark.slow
 def test_it_shows_where_the_new_version_lost_to_the_price(honey, drafted, model):
     model.behaviour = forecasting(lambda m, _: 99 if "honey 8 " in m["question"] else 75)
     shown = " ".join(drafted().out.partition("It lost most")[2].split())
@@ -115,6 +121,7 @@ def test_several_tries_on_the_same_briefs_bring_a_caution(honey, drafted):
     assert drafted("--tape", other, "--json").json["tries"] == 1
 
 
+@pytest.mark.slow
 def test_an_edited_copy_is_compared_with_the_bundled_mandate(honey):
     honey.run("strategy", "new", "oil")
     copy = honey.home.strategies / "oil.md"
@@ -124,6 +131,7 @@ def test_an_edited_copy_is_compared_with_the_bundled_mandate(honey):
     assert edited["forecasts"] == 3
 
 
+@pytest.mark.slow
 def test_settings_are_compared_on_the_ledgers_forecasts_for_nothing(any_user, model, tmp_path):
     any_user.configure(model.entry())
     tape = any_user.tape(recorded(0.7))

@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from modelrank.strategies.mandate import FrontMatter
 from tests.support.home import ROOT
 
@@ -14,6 +16,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_comparisons_of_settings(honey):
     honey.run("replay", honey.path / "tape.csv")
     [(_, commands)] = blocks(MANDATES)
@@ -26,6 +29,7 @@ def test_every_key_is_in_the_manual():
         assert f"\n| `{name}` |" in MANDATES
 
 
+@pytest.mark.slow
 def test_the_python_examples(honey, monkeypatch, capsys):
     honey.run("replay", honey.path / "tape.csv")
     monkeypatch.setenv("MODELRANK_HOME", str(honey.path))

@@ -106,6 +106,7 @@ def test_preview_says_why_and_who_takes_the_rest(honey):
     assert [(row["id"], row["to"]) for row in seen["lost"]] == [("honey unresolved", ["rival"])]
 
 
+@pytest.mark.slow
 def test_preview_shows_the_prompt_that_a_replay_sends_and_calls_nobody(honey, model):
     seen = on_tape(honey, "preview", "honey", "--json").json
     assert not model.requests
@@ -124,6 +125,7 @@ def test_preview_of_a_live_strategy_has_its_notes_and_positions(any_user, model)
     assert "Carry on." in shown and "YES shares" in shown
 
 
+@pytest.mark.slow
 def test_try_is_billed_as_a_trial_and_leaves_the_board_alone(honey, model):
     honey.configure(model.entry(), model.entry("large", input_usd_per_million=9.0))
     wake_live(honey, "Will honey rise?")
@@ -191,6 +193,7 @@ def test_an_algorithm_is_tried_without_a_model(honey, model):
     assert not model.requests
 
 
+@pytest.mark.slow
 def test_results_are_split_by_the_version_that_earned_them(honey, model):
     honey.configure(model.entry(), strategies={"disabled": ["general"]})
     tape, answered = honey.path / "tape.csv", forecasting(70)

@@ -30,6 +30,7 @@ def contest(betting, groups, min_groups):
     return betting.board(), " ".join(table.split())
 
 
+@pytest.mark.slow
 def test_a_clear_lead_is_named(lite_betting):
     board, text = contest(lite_betting, list("abcdefghijklmnopqrstuvwxyz"), min_groups=10)
     assert [row["rank_range"] for row in board["models"]] == [[1, 1], [2, 2]]
@@ -75,6 +76,7 @@ def test_an_unused_home_points_to_the_demos_ledger(user):
     assert command not in user.run("board").out
 
 
+@pytest.mark.slow
 def test_the_board_imports_only_what_it_needs(user):
     user.run("board")  # a new ledger needs Alembic
     timed = {"PYTHONPROFILEIMPORTTIME": "1"}

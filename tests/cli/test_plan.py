@@ -108,6 +108,7 @@ def test_a_senseless_option_is_refused(user, option, value):
     assert f"{option} must be" in user.configure(*priced(a=1)).attempt("plan", option, value).err
 
 
+@pytest.mark.slow
 def test_live_panels_reach_the_board_and_then_give_the_plan_their_own_noise(world, model):
     views = {"a": 70, "b": 60}
     model.behaviour = lambda body: forecasting(views[body["model"]])(body)

@@ -75,6 +75,7 @@ def test_the_short_demo_shows_bets_a_panel_an_event_and_payouts(user, ollama):
     assert "Add --again" in user.attempt("demo", "--whole").err
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_home_in_use_alone(user, ollama, model):
     user.configure(model.entry())
     user.run("demo")

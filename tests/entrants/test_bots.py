@@ -81,6 +81,7 @@ return own"""
     assert not arena.faults()
 
 
+@pytest.mark.slow
 def test_a_bot_that_waits_for_the_cap_is_given_its_stored_replies(arena, model):
     body = 'return {x: len(models.ask("a", x)) / 10 for x in "mn"}'
     entries = members(model, max_output_tokens=300)
@@ -164,6 +165,7 @@ def test_a_faulty_service_fails_that_attempt_with_the_reason(arena, serve, reply
     assert [call.cost_usd for call in arena.rows(Call)] == [cost] and not arena.faults()
 
 
+@pytest.mark.slow
 def test_a_late_service_is_left_and_in_the_end_sits_out(arena, serve):
     over = Event()
     with_service(arena, serve(lambda _: over.wait() and {}), timeout_seconds=0.05)
@@ -175,6 +177,7 @@ def test_a_late_service_is_left_and_in_the_end_sits_out(arena, serve):
     assert errors == ["the service gave no answer within 0.05 s"] * 5
 
 
+@pytest.mark.slow
 def test_a_stated_cost_is_marked_and_wins_no_rank_in_value(user, model, serve, site):
     cheap = {"name": "cheap", "url": serve(saying(0.9, cost_usd=1e-6)).url}
     silent = {"name": "silent", "url": serve(saying(0.9)).url}
@@ -191,6 +194,7 @@ def test_a_stated_cost_is_marked_and_wins_no_rank_in_value(user, model, serve, s
     assert "cheap‡" in printed and "cheap‡" in site(user).get("/").text
 
 
+@pytest.mark.slow
 def test_a_service_hides_no_cost_from_plans_estimates_and_what_ifs(user, model, serve):
     entry = {"name": "mine", "url": serve(saying(0.7, cost_usd=0.01)).url}
     user.configure(model.entry("a"), entrants=[entry], panels={"enabled": True})
@@ -221,6 +225,7 @@ def test_a_replay_asks_before_a_bot_spends_and_counts_it_once_tried(arena, model
     assert f"Likely cost: about ${10 * CALL_USD:.3f} for" in stated and "leaves out" not in stated
 
 
+@pytest.mark.slow
 def test_a_bot_that_fails_on_panels_sits_out_too(user, model, serve):
     service = serve(lambda _: Response("", 500))
     entry = {"name": "mine", "url": service.url}

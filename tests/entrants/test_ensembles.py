@@ -85,6 +85,7 @@ def test_it_is_not_rolled_without_most_of_its_members(arena, model):
     assert arena.wake().status == "forecast" and arena.rows(Forecast)[0].raw == 0.8
 
 
+@pytest.mark.slow
 def test_the_cap_holds_with_all_members_in_flight(arena, model):
     """Each call sets aside over $0.001 and costs $0.0014, so the cap has room for three."""
     entries = members(model, max_output_tokens=250)
@@ -116,6 +117,7 @@ def test_a_worker_killed_in_the_middle_pays_for_no_stored_reply_again(user):
         user.run("audit")
 
 
+@pytest.mark.slow
 def test_it_sits_on_panels_and_in_replays_at_its_whole_cost(user, model):
     a, b, c = members(model)
     user.configure(a | {"compete": True}, b, c, entrants=[trio()], panels={"enabled": True})

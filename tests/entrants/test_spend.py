@@ -89,6 +89,7 @@ def test_spend_is_the_total_of_its_calls_and_no_ask_is_among_them(any_arena, mod
         assert QUESTION not in client.get(address).text
 
 
+@pytest.mark.slow
 def test_an_attempt_with_a_call_of_unknown_cost_has_one_figure(any_arena, model, site):
     world, user = any_arena, any_arena.user
     entry = model.entry(compete=False, **UNPRICED)
@@ -110,6 +111,7 @@ def test_an_attempt_with_a_call_of_unknown_cost_has_one_figure(any_arena, model,
     assert user.board()["two"]["spend_usd"] == pytest.approx(0.24)
 
 
+@pytest.mark.slow
 def test_the_whole_bill_has_every_purpose_and_a_recipe_bears_its_members(any_arena, model, site):
     world, user = any_arena, any_arena.user
     a, b, c = members(model)

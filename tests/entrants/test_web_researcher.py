@@ -135,6 +135,7 @@ def test_a_hidden_price_keeps_it_off_the_exchanges(arena, model, news, serve, sh
     assert show_price or "the price is hidden" in read["error"]
 
 
+@pytest.mark.slow
 def test_a_replay_sees_the_archive_alone_as_it_stood(arena, model, news, tmp_path):
     steps = using("search", query="honey"), using("read_page", url=f"{news.url}/page")
     setup(arena, model, news, *steps).pass_time(days=2)
@@ -175,6 +176,7 @@ def test_a_worker_killed_in_a_search_pays_for_no_stored_reply_again(user, news):
         user.run("audit")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("public", [False, True])
 def test_its_work_on_a_panel_is_shown_unless_it_could_quote_the_authors_files(
     user, model, site, public

@@ -193,6 +193,7 @@ def test_a_rung_reads_its_own_series_and_is_due_again_at_a_new_value(world, news
     assert [evidence_in(body)[0]["text"][-3:] for body in model.bodies] == ["4.4", "4.6"]
 
 
+@pytest.mark.slow
 def test_a_replay_fetches_nothing_and_sees_only_what_had_been_seen(lite, news, model, tmp_path):
     follow(lite, news, "series: UNRATE")
     series = {"UNRATE": monthly([4.4])}

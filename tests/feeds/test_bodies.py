@@ -19,6 +19,7 @@ def test_only_the_encoding_that_is_bounded_is_asked_for(serve):
     assert fetch(serve, gzip.compress(b"x" * 1_000_000)) == (b"x" * 1_000_000, "gzip")
 
 
+@pytest.mark.slow
 def test_a_reply_that_inflates_past_the_limit_is_never_held(serve):
     body = gzip.compress(b" " * 60_000_000)
     tracemalloc.start()

@@ -54,6 +54,7 @@ def test_gdp_as_revised_leaves_out_the_missing_values(serve, fred_key):
     assert server.requests[0].query["file_type"] == ["json"]
 
 
+@pytest.mark.slow
 def test_every_first_release_of_gdp_is_found_through_the_api(serve, fred_key):
     initial = recorded("fred/observations_GDP_initial_release.json")
     vintages = recorded("fred/observations_GDP_all_vintages.json")["observations"]

@@ -64,6 +64,7 @@ def history(arena, model):
     return made
 
 
+@pytest.mark.slow
 def test_a_newcomer_gets_each_brief_word_for_word_and_trades_nothing(any_arena, model):
     history = History(any_arena, model)
     hold_panels(any_arena, "x w", "y")
@@ -112,6 +113,7 @@ def test_caught_up_rows_count_in_versus_and_whatif_but_name_no_leader(history, m
     assert what_if["ensemble"]["skill"] == pytest.approx(0.25 - (1 - 0.845) ** 2)
 
 
+@pytest.mark.slow
 def test_a_model_that_remembers_every_outcome_up_to_its_cutoff_gains_nothing(arena, model):
     history = History(arena, model)
     hold_panels(arena, "known")
@@ -171,6 +173,7 @@ def test_a_corrected_date_does_not_cost_a_replay_its_verdict(history, model, tmp
     assert sum(row["caught_up_rows"] for row in board["candidates"]) == 1
 
 
+@pytest.mark.slow
 def test_scored_briefs_come_first_and_an_early_end_does_not_make_one(arena, model):
     history = History(arena, model)
     hold_panels(arena, "early", "open", days=30)

@@ -1,5 +1,7 @@
 """What an event saves, with the default settings and the rules of a typical outside market."""
 
+import pytest
+
 from modelrank.router.prices import request_tokens
 from tests.support.home import UserHome, sighting
 
@@ -25,6 +27,7 @@ def tokens_sent(user, model, *, as_event):
     return sum(request_tokens(x["messages"], x.get("response_format")) for x in model.bodies)
 
 
+@pytest.mark.slow
 def test_twenty_legs_cost_at_most_a_third_of_the_tokens_of_a_plain_group(tmp_path, model):
     plain = tokens_sent(UserHome(tmp_path / "plain"), model, as_event=False)
     event = tokens_sent(UserHome(tmp_path / "event"), model, as_event=True)

@@ -71,6 +71,7 @@ def test_ask_mends_the_answer_of_every_kind(all_kinds, form, field, expected):
     assert [x[field] for x in [found, *found["answers"]]] == [pytest.approx(expected)] * 6
 
 
+@pytest.mark.slow
 def test_a_panel_of_every_kind_answers_a_choice_and_a_ladder(all_kinds):
     legs = [option("A", outcome="NO"), option("B", outcome="YES")]
     legs += [rung(1, day=2, outcome="YES"), rung(2, day=2, outcome="NO")]

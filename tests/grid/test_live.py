@@ -65,6 +65,7 @@ def live(user, model, serve):
         yield made
 
 
+@pytest.mark.slow
 def test_a_day_begins_with_all_nine_cells_and_each_slot_is_asked_once(any_user, model, serve):
     live = Live(any_user, model, serve)
     with live.world.ledger:
@@ -203,6 +204,7 @@ def test_a_coin_that_the_exchange_lacks_stops_no_other(live):
     assert "does not list DOGE/USDT" in live.read(read_status).sources[1].error
 
 
+@pytest.mark.slow
 def test_a_change_begins_an_epoch_and_rescores_history_but_no_snapshot(live):
     live.tick(23)
     live.tick(24, minutes=30)
@@ -256,6 +258,7 @@ def test_a_blocked_default_exchange_gives_way_and_the_epoch_says_so(live):
     assert grid_checks(live.world.fleet)[1].run() == "binanceus has recent candles for BTC"
 
 
+@pytest.mark.slow
 def test_a_run_that_starts_on_the_hour_asks_that_slot(live):
     live.tick(1, minutes=0.07)
     assert live.statuses() == {"ok": 2}

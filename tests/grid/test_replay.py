@@ -62,6 +62,7 @@ def calls_in(user, *flags):
     return Counter((row["model"], row["slot"][8:13]) for row in rows)
 
 
+@pytest.mark.slow
 def test_a_replays_last_days_are_those_that_were_asked(replay, user):
     replay("--slots", 1)
     replay("--from", "2024-02-10", "--slots", 1)
@@ -70,6 +71,7 @@ def test_a_replays_last_days_are_those_that_were_asked(replay, user):
     assert "calls asked from 2024-02-03" in user.run("grid", "board", "--days", 7).out
 
 
+@pytest.mark.slow
 def test_an_epoch_holds_the_calls_that_were_asked_in_it(replay, user, model):
     replay("--slots", 1)
     user.configure(model.entry("trend"), grid=GRID)
@@ -78,6 +80,7 @@ def test_an_epoch_holds_the_calls_that_were_asked_in_it(replay, user, model):
     assert calls_in(user, "--epoch", 2) == {("trend", "01T01"): 1}
 
 
+@pytest.mark.slow
 def test_no_later_replay_moves_a_call_or_a_figure_of_an_earlier_epoch(replay, user, model):
     def first_epoch():
         found = user.run("grid", "board", "--epoch", 1, "--json").json
@@ -99,6 +102,7 @@ def test_no_later_replay_moves_a_call_or_a_figure_of_an_earlier_epoch(replay, us
     assert second["banks"] == {m["model"]: 10_000 + m["profit"] for m in second["models"]}
 
 
+@pytest.mark.slow
 def test_an_epoch_stored_by_an_earlier_release_keeps_its_calls(replay, user, model):
     replay("--from", "2024-02-01 05:00", "--slots", 1)
     with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
@@ -109,6 +113,7 @@ def test_an_epoch_stored_by_an_earlier_release_keeps_its_calls(replay, user, mod
     assert set(calls_in(user, "--epoch", 2)) == {("new", "01T05")}
 
 
+@pytest.mark.slow
 def test_edited_scoring_is_an_epoch_at_once_and_the_site_keeps_the_chosen_one(
     replay, user, model, site
 ):
@@ -130,6 +135,7 @@ def test_edited_scoring_is_an_epoch_at_once_and_the_site_keeps_the_chosen_one(
     assert [e["reason"] for e in client.get("/api/grid/epochs").json()["items"]][1:] == [change]
 
 
+@pytest.mark.slow
 def test_a_price_that_an_earlier_release_took_for_a_distance_is_invalid(replay, user):
     replay("--slots", 1)
     with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
@@ -139,12 +145,14 @@ def test_a_price_that_an_earlier_release_took_for_a_distance_is_invalid(replay, 
     assert "up to 100" in user.run("grid", "question", "BTC", "1h-1h").out
 
 
+@pytest.mark.slow
 def test_a_past_time_shows_only_what_had_settled(replay, user):
     replay("--slots", 1)
     cells = user.run("grid", "cells", "--at", "2024-02-02", "--json").json["cells"]
     assert [cell["accuracy"]["n"] for cell in cells] == [2] * 5 + [0] * 4
 
 
+@pytest.mark.slow
 def test_the_budget_stops_a_replay_and_it_resumes_without_paying_twice(replay, user, model):
     user.configure(
         model.entry("trend", max_output_tokens=100), grid=GRID, budget={"usd_per_day": 0.007}
@@ -158,6 +166,7 @@ def test_the_budget_stops_a_replay_and_it_resumes_without_paying_twice(replay, u
     assert (len(model.requests), row["accuracy"]["n"], row["absent"]) == (10, 10, 0)
 
 
+@pytest.mark.slow
 def test_a_model_dropped_at_a_budget_stop_does_not_keep_later_rows_unsealed(replay, user, model):
     trend, fade = (model.entry(name, max_output_tokens=100) for name in ("trend", "fade"))
     user.configure(trend, fade, grid=GRID, budget={"usd_per_day": 0.007})
@@ -171,6 +180,7 @@ def test_a_model_dropped_at_a_budget_stop_does_not_keep_later_rows_unsealed(repl
     assert "grid_forecasts" in user.attempt("audit").out
 
 
+@pytest.mark.slow
 def test_it_stops_if_nobody_answers_and_goes_on_if_somebody_does(replay, user, model):
     model.behaviour = lambda body: failure(400, "bad model")
     assert "No model answered at 2024-02-01T00:00:00Z" in replay("--slots", 2).err
@@ -179,12 +189,14 @@ def test_it_stops_if_nobody_answers_and_goes_on_if_somebody_does(replay, user, m
     assert [m["absent"] for m in user.run("grid", "board", "--json").json["models"]] == [0, 10]
 
 
+@pytest.mark.slow
 def test_a_payload_is_not_sent_to_a_window_that_would_cut_it(replay, user, model):
     user.configure(model.entry("trend"), model.entry("tiny", context_tokens=300), grid=GRID)
     assert "tiny: the payload and the answer may not fit" in replay("--slots", 1).err
     assert {body["model"] for body in model.bodies} == {"trend"}
 
 
+@pytest.mark.slow
 def test_a_replay_never_enters_a_live_ledger(replay, user, model, tmp_path):
     with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
         meta.claim(session, "live")
@@ -202,6 +214,7 @@ def test_a_folder_takes_one_replay_at_a_time(replay, user, model):
     assert not model.bodies
 
 
+@pytest.mark.slow
 def test_other_candles_are_not_mixed_into_a_replay(replay, user):
     replay("--from", "2024-02-01 01:00", "--slots", 1)
     write_candles(user.path / "candles", walk(24 * 65, seed=1))

@@ -55,6 +55,7 @@ def test_the_move_is_added_to_the_prices_own_log_odds():
     assert consensus(np.array(0.001), np.array(0.5)) == pytest.approx(odds / (1 + odds))
 
 
+@pytest.mark.slow
 def test_each_entrants_latest_forecast_counts_once(any_user):
     found = forecasts(any_user).run("consensus", "--json").json
     far, plain, thin = found["items"]
@@ -75,6 +76,7 @@ def test_the_record_weighs_each_consensus_by_how_long_it_stood(played):
     assert "is not shown to beat the market" in " ".join(played.run("consensus").out.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "value", "markets"),
     [
@@ -95,6 +97,7 @@ def test_the_command_the_api_and_the_csv_choose_alike(played, site, name, value,
     assert [row["market"].lstrip("'") for row in csv.DictReader(io.StringIO(text))] == markets
 
 
+@pytest.mark.slow
 def test_the_page_takes_its_own_form_and_names_a_wrong_subject(played, site):
     visitor = site(played)
     text = visitor.get("/consensus?subject=&closes_within=&sort=spread").text

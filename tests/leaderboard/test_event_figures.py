@@ -20,6 +20,7 @@ def answer(model, day, probabilities, outcomes, make=option, names="ABC", **more
     ]
 
 
+@pytest.mark.slow
 def test_a_choice_and_a_ladder_are_scored_whole_and_weighted_by_time(user):
     won = "YES", "NO"
     rows = answer("a", 1, (0.9, 0.6), won) + answer("a", 21, (0.8, 0.1), won)
@@ -47,6 +48,7 @@ def test_a_choice_and_a_ladder_are_scored_whole_and_weighted_by_time(user):
     assert gap == {"difference": pytest.approx(0.68 - 0.32), "margin": None, "events": 1}
 
 
+@pytest.mark.slow
 def test_a_reader_gets_the_figures_of_events_from_the_exports(user):
     dice, rows = random.Random(1), []
     for n in range(6):

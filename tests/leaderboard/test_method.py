@@ -171,6 +171,7 @@ def assert_read(board, reader, window, now):
     assert [(path, x, theirs[path]) for path, x in ours.items() if differ(path, x, theirs)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("markets", "leader"), [(70, "seer"), (20, None)])
 def test_a_reader_gets_the_verdicts_of_a_tape(user, markets, leader):
     board = contest(user, markets).run("board", "--json").json
@@ -180,6 +181,7 @@ def test_a_reader_gets_the_verdicts_of_a_tape(user, markets, leader):
     assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
 
 
+@pytest.mark.slow
 def test_a_reader_gives_no_rank_to_a_cost_that_is_only_stated(user, model, serve):
     def answer(request):
         forecasts = [{"id": x["id"], "probability": 0.9} for x in request.json["markets"]]
@@ -194,6 +196,7 @@ def test_a_reader_gives_no_rank_to_a_cost_that_is_only_stated(user, model, serve
     assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
 
 
+@pytest.mark.slow
 def test_a_reader_gets_every_figure_from_the_exports(rich):
     reader, boards = Reader(rich.user.export, MIN_GROUPS), []
     assert_rich(reader, rich.user.export)

@@ -28,6 +28,7 @@ def words(ran):
     return " ".join(ran.out.split())
 
 
+@pytest.mark.slow
 def test_five_real_models_have_a_pick_and_no_leader(user):
     user.configure().run("replay", real_data("blf/tape.csv"))
     board = board_of(user)
@@ -149,6 +150,7 @@ def test_a_ledger_without_panels_says_so(lite_betting):
     assert board_of(user)["forecasters"] == {"leader": None, "race": None, "models": []}
 
 
+@pytest.mark.slow
 def test_a_wait_is_told_only_from_a_live_record_of_a_week(user):
     """Twenty markets over ten days, each of which closes 31 days after its panel."""
     days = [1] * 10 + [11] * 10
@@ -178,6 +180,7 @@ def test_a_wait_is_told_only_from_a_live_record_of_a_week(user):
     assert not any("at this pace" in told.reason for told in verdicts.both(young))
 
 
+@pytest.mark.slow
 def test_a_loss_never_leads_in_value_however_much_was_spent(user):
     rows = [
         sighting(f"q{n}", 1 + n % 28, model=model, probability=said, cost_usd=usd, outcome="NO")

@@ -92,12 +92,14 @@ def test_a_reason_to_withhold_takes_the_place_of_the_pick_and_both_leaders(joine
     assert len(board.models) == len(board.candidates) == 3
 
 
+@pytest.mark.slow
 def test_a_newcomer_with_the_longest_record_cannot_blank_the_pick(user):
     old = answers("a", range(50), 0.2, 0.01), answers("b", range(50), 0.1, 0.01)
     pick = build_board(scope_in(played(user, *old, answers("new", range(45, 100), 0.3, 0.01)))).pick
     assert (pick.model, pick.not_compared) == ("a", ["new"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("markets", "usd", "reason"),
     [(49, 0.01, "no two share more than 49."), (50, "", "No cost is known for b.")],
@@ -108,6 +110,7 @@ def test_without_a_pick_the_board_says_what_is_missing(user, markets, usd, reaso
     assert said(user).startswith("No pick yet.") and reason in said(user)
 
 
+@pytest.mark.slow
 def test_the_price_of_skill_decides_between_near_equals(user):
     played(user, answers("fine", range(50), 0.203, 0.8), answers("cheap", range(50), 0.2, 0.1))
     assert said(user).startswith("Use cheap, at $0.10 a question.")
@@ -116,6 +119,7 @@ def test_the_price_of_skill_decides_between_near_equals(user):
     assert said(user).startswith("Use fine, at $0.80 a question.")
 
 
+@pytest.mark.slow
 def test_twins_are_a_close_choice_and_the_leader_is_clear_of_all_but_one(user):
     twins = (answers(name, range(50), 0.3, 0.01) for name in "ba")
     played(user, *twins, answers("c", range(50), -0.2, 0.01))
@@ -123,6 +127,7 @@ def test_twins_are_a_close_choice_and_the_leader_is_clear_of_all_but_one(user):
     assert "Best forecaster: a is clear of all but b." in said(user)
 
 
+@pytest.mark.slow
 def test_a_poor_but_erratic_runner_up_is_not_taken_for_the_next_best(user):
     steady = answers("best", range(50), 0.2, 0.01), answers("next", range(50), 0.19, 0.01)
     wild = answers("wild", range(40), 0.49, 0.01), answers("wild", range(40, 50), -0.49, 0.01)
@@ -130,6 +135,7 @@ def test_a_poor_but_erratic_runner_up_is_not_taken_for_the_next_best(user):
     assert "a better choice than wild" in told and "easier to rule out, is next." in told
 
 
+@pytest.mark.slow
 def test_a_model_without_a_rival_has_no_rank(user, site):
     played(user, answers("loser", range(30), -0.2, 0.01))
     assert re.search(r"^loser .* n/a$", user.run("board").out, re.MULTILINE)

@@ -54,6 +54,7 @@ def test_the_running_margin_is_the_boards_own():
     assert (race.difference, race.margin) == approx((lead, boundary(groups) * variance**0.5))
 
 
+@pytest.mark.slow
 def test_equals_read_daily_for_a_year_seldom_have_a_leader():
     pair = equals(2, MIXED[0])
     for plays in (real_bets(population(pair)), *panels(groups_priced(), pair, 1, 0).values()):

@@ -6,6 +6,7 @@ from tests.support.home import sighting
 from tests.support.models import forecasting
 
 
+@pytest.mark.slow
 def test_it_scores_as_the_ensemble_does_once_entered(user, model):
     views = {"a": (20, 90, 55), "b": (70, 40, 35), "c": (85, 30, 60)}
     model.behaviour = forecasting(lambda market, name: views[name][int(market["question"][5])])

@@ -54,12 +54,14 @@ def reads_alike(user, disk, folder):
         assert "is read-only" in disk.attempt("pause").err
 
 
+@pytest.mark.slow
 def test_a_ledger_at_rest(user, shared_folder):
     user.configure().run("replay", user.tape([sighting(model="m", probability=0.9)]))
     disk = UserHome(shutil.copytree(user.path, shared_folder / "disk"))
     reads_alike(user, disk, shared_folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("without", ["nothing", "*-shm"])
 def test_a_copy_of_a_ledger_in_use_is_read_with_its_log(user, shared_folder, without):
     world = World(user)
@@ -70,6 +72,7 @@ def test_a_copy_of_a_ledger_in_use_is_read_with_its_log(user, shared_folder, wit
     reads_alike(user, disk, shared_folder)
 
 
+@pytest.mark.slow
 def test_an_older_format(user, shared_folder):
     user.home.ledger_file.write_bytes(
         lzma.decompress((ROOT / "tests/releases/format_1/ledger.db.xz").read_bytes())

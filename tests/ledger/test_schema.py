@@ -46,6 +46,7 @@ def test_a_file_that_is_no_ledger_gets_a_message(user):
     assert "Cannot open the ledger" in user.attempt("board").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["audit", "board", "status", "run"])
 def test_a_ledger_of_no_bytes_is_refused_and_left_alone(user, command):
     file = user.write("ledger.db", "")

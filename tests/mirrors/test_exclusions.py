@@ -61,6 +61,7 @@ def on_panels(board):
     return [(row["markets"], round(row["skill"], 4)) for row in board["forecasters"]["models"]]
 
 
+@pytest.mark.slow
 def test_a_reversed_question_is_asked_again_and_only_the_new_answers_count(exchange, site):
     m = exchange("manifold")
     tunnel = m.copy.add("tunnel", OPENS)
@@ -205,6 +206,7 @@ class TestOnSqlite:
         board = m.end("NO")
         assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)]
 
+    @pytest.mark.slow
     def test_a_caught_up_answer_to_a_brief_made_in_play_does_not_count(self, exchange, model):
         m = exchange("polymarket")
         game = m.copy.add("game")
@@ -218,6 +220,7 @@ class TestOnSqlite:
         answers = {row["model"]: row["excluded"] for row in m.user.export("answers")}
         assert answers == dict.fromkeys(["one", "two", "new"], "in_play")
 
+    @pytest.mark.slow
     def test_a_start_told_after_the_payout_reaches_what_is_cached(self, exchange, model, site):
         m = exchange("polymarket")
         pool = [model.entry(name) for name in ("one", "two", "three")]

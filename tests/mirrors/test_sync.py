@@ -296,6 +296,7 @@ def test_a_lagging_list_or_a_lost_field_undoes_no_outcome(mirror):
     assert m.markets["1"].outcome == "YES"
 
 
+@pytest.mark.slow
 @sqlite_only
 def test_manifolds_rules_are_read_before_a_market_opens(mirror):
     m = mirror("manifold")
@@ -306,6 +307,7 @@ def test_manifolds_rules_are_read_before_a_market_opens(mirror):
     assert set(m.markets) == set(map(str, range(510, 1010)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["polymarket", "kalshi"])
 def test_many_markets_take_few_requests_and_statements(world, mirror, name):
     m, count = mirror(name), 2000

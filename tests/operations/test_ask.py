@@ -100,6 +100,7 @@ def test_options_are_pooled_into_one_distribution(asker, model):
     assert not re.search(r"price|\bnan\b", json.dumps(model.bodies))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "write", "words"),
     [

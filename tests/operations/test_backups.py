@@ -50,6 +50,7 @@ def test_a_restored_ledger_is_the_same_and_trades_on(traded, model, postgres, tm
     trade_on(new, model)
 
 
+@pytest.mark.slow
 def test_a_backup_taken_during_trading_is_whole(traded, tmp_path):
     stop, trades = Event(), []
 
@@ -147,6 +148,7 @@ def test_no_worker_runs_on_a_restored_ledger(traded, tmp_path):
     assert new.run("status", "--json").json["workers"] == []
 
 
+@pytest.mark.slow
 def test_a_backup_restores_a_home_that_runs(arena, model, tmp_path):
     user, new = arena.user, UserHome(tmp_path / "new")
     (user.path / "mine/venv/lib").mkdir(parents=True)

@@ -219,6 +219,7 @@ def test_the_webhook_gets_a_test_only_on_request(user, model, serve, monkeypatch
     assert list(hook.requests[0].json["firing"]) == ["test"]
 
 
+@pytest.mark.slow
 def test_a_home_that_was_examined_still_takes_a_replay(user, model):
     user.configure(model.entry()).run("doctor", "--yes")
     user.run("replay", user.tape([sighting(outcome="YES")]))

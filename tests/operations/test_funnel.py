@@ -1,5 +1,7 @@
 from datetime import UTC, datetime
 
+import pytest
+
 from modelrank.operations.funnel import Drop, read_funnel
 from tests.support.models import failure, forecasting
 
@@ -35,6 +37,7 @@ def test_each_market_is_counted_through_or_has_a_reason_for_its_drop(world, mode
     ]
 
 
+@pytest.mark.slow
 def test_every_market_is_counted_however_many_wakeups_ago_or_while_it_is_open(world, model):
     world.configure(model.entry(), wakeup={"group_size": 1})
     world.offer(*(f"traded{n}" for n in range(3)))

@@ -126,6 +126,7 @@ def test_logs_are_filtered_and_hold_no_key(user, logging, monkeypatch):
     assert "secret-value" not in LogFile.of(user.home).path.read_text()
 
 
+@pytest.mark.slow
 def test_follow_prints_what_is_logged_later(user, logging):
     log.info("earlier", model="big")
     with user.start("logs", "--follow", "--model", "big", stdout=subprocess.PIPE) as process:

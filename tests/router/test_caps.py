@@ -95,6 +95,7 @@ def test_a_service_that_stated_more_than_the_cap_is_left_alone_until_resumed(are
     assert ask_at_once(arena, "mine", "fleet", 1) == ["ok"]
 
 
+@pytest.mark.slow
 def test_a_service_whose_first_reply_is_unreadable_is_not_taken_for_free(arena, serve):
     server = stating(arena, serve, 0.05, cap=0.1)
     answer, server.handle = server.handle, lambda _: "<html>"
@@ -183,6 +184,7 @@ def test_a_seat_waits_through_a_pause(arena, model):
     assert [row.status for row in arena.rows(PanelAnswer)] == ["ok"] * 4
 
 
+@pytest.mark.slow
 def test_an_unexpected_error_fails_the_seat_and_counts_toward_sitting_out(
     arena, model, monkeypatch
 ):

@@ -179,6 +179,7 @@ def test_a_format_steps_down_twice_and_is_kept_only_if_that_helped(stand_in, cap
     assert capsys.readouterr().err.count("stepped down") == 1
 
 
+@pytest.mark.slow
 @both_clients
 @pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 200 OK\r\nSlow: "])
 def test_the_time_limit_bounds_a_reply_that_drips(stand_in, provider, start):

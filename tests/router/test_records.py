@@ -152,6 +152,7 @@ def test_a_model_that_answers_in_anothers_place_is_named(world, model, wake):
     assert "asks for openai/gpt-4o-mini, but gpt-5.4 answers" in status(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
 def test_an_alias_that_moves_goes_on_under_a_new_record(world, model, wake):
     world.configure(model.entry("smart"))
@@ -167,6 +168,7 @@ def test_an_alias_that_moves_goes_on_under_a_new_record(world, model, wake):
     assert world.faults() == []
 
 
+@pytest.mark.slow
 def test_one_stray_reply_is_asked_again_and_starts_no_record(world, model, wake):
     world.configure(model.entry("smart"))
     assert [wake("alpha-1"), wake("fallback", "alpha-1")] == ["forecast", "forecast"]
@@ -175,6 +177,7 @@ def test_one_stray_reply_is_asked_again_and_starts_no_record(world, model, wake)
     assert calls == [("alpha-1", "ok"), ("fallback", "error"), ("alpha-1", "ok")]
 
 
+@pytest.mark.slow
 def test_a_recipe_follows_its_member(world, model, wake):
     recipe = [{"name": "own", "models": ["smart"]}]
     world.configure(model.entry("smart", compete=False), entrants=recipe)
@@ -183,6 +186,7 @@ def test_a_recipe_follows_its_member(world, model, wake):
     assert sorted(answered(world).values()) == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_new_record_brings_no_new_room_under_the_models_own_cap(world, model, wake):
     world.configure(model.entry("smart", usd_per_day=1))
     assert [wake("alpha-1"), wake("alpha-2"), wake("alpha-2")] == ["forecast", "failed", "forecast"]

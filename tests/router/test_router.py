@@ -105,6 +105,7 @@ def test_a_time_out_counts_against_the_budget_since_it_may_be_billed(world, mode
     assert row.cost_usd is None and row.charged_usd > 0
 
 
+@pytest.mark.slow
 def test_seventy_calls_at_once_stay_within_what_is_left(world, model):
     model.behaviour = lambda _: completion("Hi", tokens=(50_000, 0))
     world.configure(model.entry(), budget={"usd_per_day": 0.1})

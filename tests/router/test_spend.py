@@ -49,6 +49,7 @@ def lite(user):
         yield world
 
 
+@pytest.mark.slow
 def test_time_outs_that_the_proxy_billed_reach_the_board(world):
     with Books() as books:
         answer_at_once, delays = books.handle, iter([1, 1, 0])
@@ -116,6 +117,7 @@ def test_the_die_the_board_and_an_exported_tape_agree(tmp_path_factory, model, r
     assert again.board()["small"]["spend_usd"] == pytest.approx(usd)
 
 
+@pytest.mark.slow
 def test_the_grid_reads_a_corrected_cost_and_its_forecasts_are_sealed(user, model, serve):
     live = Live(user, model, serve)
     world = live.world

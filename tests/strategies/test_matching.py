@@ -133,6 +133,7 @@ def test_generalists_share_the_rest_and_keep_an_event_together(user):
     assert reached(user, "One?", per_market=1) == reached(user, "Another?", per_market=1)
 
 
+@pytest.mark.slow
 def test_scikit_learn_waits_for_the_first_match():
     script = (
         "import sys\n"

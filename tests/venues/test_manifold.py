@@ -208,6 +208,7 @@ def test_a_bad_key_is_named_and_never_shown(trading, monkeypatch, key, said):
     assert "of-a-key" not in ran.err
 
 
+@pytest.mark.slow
 def test_status_tells_of_a_refused_key_until_it_is_mended_or_the_venue_is_off(trading, monkeypatch):
     def told_after_sync(key):
         monkeypatch.setenv("MANIFOLD_API_KEY", key)
@@ -286,6 +287,7 @@ def test_a_pause_stops_a_pass_that_is_under_way_and_old_trades_are_missed(tradin
     assert len(trading.venue.writes) == 1
 
 
+@pytest.mark.slow
 def test_later_forecasts_are_left_out_of_skill_and_the_market_is_marked(any_trading, site):
     trading = any_trading
     trading.trade("x")

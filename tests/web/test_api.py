@@ -82,6 +82,7 @@ def test_a_wakeup_gives_what_was_said_staked_and_billed(client):
     assert (wakeup["time"], wakeup["calls"][0]["cost_usd"]) == ("2026-01-01T00:00:00Z", 0.02)
 
 
+@pytest.mark.slow
 def test_an_etag_holds_until_the_ledger_changes(user, site):
     client = site(user.configure())
     known = {"If-None-Match": client.get("/api/leaderboard").headers["etag"]}
@@ -91,6 +92,7 @@ def test_an_etag_holds_until_the_ledger_changes(user, site):
     assert client.get("/api/leaderboard", headers=known).status_code == 200
 
 
+@pytest.mark.slow
 def test_downloads_are_the_exports(any_user, site):
     rows = [sighting(f"q{n}", question="=SUM(A1)", model="m", probability=0.9) for n in range(3)]
     any_user.configure().run("replay", any_user.tape(rows))

@@ -1,5 +1,7 @@
 """A state that lies between two others is shown as what it is."""
 
+import pytest
+
 from modelrank.ledger.tables import Position
 from tests.support.browser import words
 from tests.support.events import offer_choice
@@ -43,6 +45,7 @@ def test_a_leg_that_has_lost_is_not_the_favourite_of_an_open_choice(arena, site)
     assert "Favourite Brazil" in words(site(arena.user), "/events/cup")
 
 
+@pytest.mark.slow
 def test_a_correction_says_from_when_it_counts(arena, model, site):
     arena.configure(model.entry(), exchange={"payout_delay_hours": 24})
     arena.offer("m")
@@ -86,6 +89,7 @@ def test_a_refused_mandate_gives_its_fault_to_the_operator_alone(arena, model, s
     assert "refused" not in words(client, "/strategies")
 
 
+@pytest.mark.slow
 def test_wakeups_and_calls_can_be_listed_by_market(any_arena, model, site):
     world = any_arena.configure(model.entry())
     answers, holds = model.behaviour, lambda _: '{"hold": true, "notes": ""}'

@@ -88,6 +88,7 @@ def test_a_missed_refresh_is_warned_of(world, model, site):
     assert "may be stale" not in client.get("/").text
 
 
+@pytest.mark.slow
 def test_a_finished_replay_is_never_stale(user, site):
     user.configure().run("replay", user.tape([sighting(model="m", probability=0.9)]))
     with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:
@@ -153,6 +154,7 @@ class TestOnALargeLedger:
         assert len(self.begun) == 1
 
 
+@pytest.mark.slow
 def test_a_public_site_hides_the_live_view_and_what_providers_said(world, model, site):
     world.clock.time = datetime.now(UTC)
     model.behaviour = lambda body: failure(400, "account acme-42 is not allowed")

@@ -146,6 +146,7 @@ def test_the_rows_behind_every_linked_figure_add_up_to_it(client, page):
     assert checked >= {"resolved", "total", "open_exposure", "spend_usd", "skill", "win_rate"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "view", ["window=2", "window=1", "window=1&all_time=true", "all_time=true"]
 )

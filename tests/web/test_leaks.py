@@ -254,6 +254,7 @@ def test_no_marker_reaches_a_stranger(arena, model, serve, site, tmp_path, monke
     assert len(marked(kept, ERROR)) == 3 and marked(kept, "KeyMarker") == {}
 
 
+@pytest.mark.slow
 def test_a_key_in_sealed_rows_is_struck_as_they_are_shown(
     world, model, site, tmp_path, monkeypatch
 ):
@@ -277,6 +278,7 @@ def test_a_key_in_sealed_rows_is_struck_as_they_are_shown(
     assert "The audit passes" in user.run("backup", tmp_path / "backup.db").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chosen", "status"), [({}, 404), ({"public": False}, 200)])
 def test_a_site_that_others_can_reach_is_public_unless_told_otherwise(user, site, chosen, status):
     own = site(user.configure(site=chosen))

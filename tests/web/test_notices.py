@@ -61,6 +61,7 @@ def test_every_page_that_a_panels_correction_moves_says_so(fleet, model, site):
     assert client.get(f"/api/snapshots/{cited}").json() == figures
 
 
+@pytest.mark.slow
 def test_a_correction_of_a_leg_too_unlikely_for_a_panel_row_is_told(fleet, model, site):
     offer_choice(fleet, {"x": 0.5, "y": 0.3, "z": 0.01})
     only_the_panel_answers(fleet, model)
@@ -78,6 +79,7 @@ def test_the_lists_of_models_and_strategies_name_a_correction_of_their_bets(flee
     assert CORRECTED in words(client, "/models") and CORRECTED in words(client, "/strategies")
 
 
+@pytest.mark.slow
 def test_a_new_window_is_announced_and_then_gives_the_last_ones_answer(fleet, model, site):
     fleet.offer("m")
     only_the_panel_answers(fleet, model)
@@ -107,6 +109,7 @@ def test_each_part_of_a_split_replay_has_its_answer_and_its_own_snapshot(user, s
     assert "later made to end on 2026-01-28" in words(client, f"/snapshots/{whole['address']}")
 
 
+@pytest.mark.slow
 def test_a_slice_of_one_market_has_too_few_for_a_margin(fleet, model, site):
     fleet.offer("m", days=1)
     only_the_panel_answers(fleet, model)

@@ -26,6 +26,7 @@ def four(arena, model):
     return arena.configure(*(model.entry(x, attempts=1) for x in VIEWS), panels={"enabled": True})
 
 
+@pytest.mark.slow
 def test_a_market_and_its_wakeup_show_what_each_entrant_said(four, site):
     four.offer("m")
     four.wake()
@@ -43,6 +44,7 @@ def test_a_market_and_its_wakeup_show_what_each_entrant_said(four, site):
         assert {row["model"]: round(100 * row["probability"]) for row in panel} == VIEWS
 
 
+@pytest.mark.slow
 def test_a_pass_and_an_unreadable_reply_are_listed_as_such(four, model, site):
     four.offer("m")
     four.wake()
@@ -53,6 +55,7 @@ def test_a_pass_and_an_unreadable_reply_are_listed_as_such(four, model, site):
     assert (shown.count(" passed 50%"), shown.count(" unreadable 50%")) == (1, 2)
 
 
+@pytest.mark.slow
 def test_every_leg_of_a_wide_choice_has_the_panels_answers_and_a_consensus(four, model, site):
     prices = {f"team{n}": 0.052 if n < 13 else 0.01 for n in range(45)}
     model.behaviour = forecasting(2)
@@ -100,6 +103,7 @@ def test_a_free_search_is_listed_but_is_no_row_of_the_bill(arena, model, news, s
     assert re.findall(r"\$[\d.]+", bill) == ["$0.0014", "$0.0014", "$0.0028"]
 
 
+@pytest.mark.slow
 def test_an_answer_that_was_caught_up_later_is_marked(four, site):
     offer_choice(four, {"m": 0.5, "n": 0.01}, event="cup")
     four.wake()

@@ -30,6 +30,7 @@ def visitor(played):
         yield client
 
 
+@pytest.mark.slow
 def test_the_api_says_what_the_commands_print(played, visitor):
     printed = played.run("versus", "seer", "fool", "--json").json
     assert visitor.get("/api/versus?a=seer&b=fool").json() == printed
@@ -72,12 +73,14 @@ def test_a_pair_gives_its_scope_and_then_the_result_whichever_is_named_first(vis
         assert "seer is ahead of fool by 0." in text and "Above zero" not in text
 
 
+@pytest.mark.slow
 def test_a_site_without_panels_says_so(lite_betting, site):
     client = site(lite_betting.user)
     paths = "/", "/versus", "/versus?a=a&b=b", "/api/versus?a=a&b=b"
     assert all("No panel is on record" in client.get(path).text for path in paths)
 
 
+@pytest.mark.slow
 def test_a_snapshot_from_before_panels_still_opens(user, site):
     address = snapshot(contest(user, markets=6))
     with Ledger(user.home.ledger_url) as ledger, ledger.write() as session:

@@ -86,6 +86,7 @@ def test_a_tape_that_ends_before_the_clean_date_is_refused(user, model):
     assert ran.code and "would start on 2026-06-01" in ran.err and not model.requests
 
 
+@pytest.mark.slow
 def test_the_horizon_does_not_apply_to_a_close_within_the_tape(user, model):
     within = sighting("within", outcome="YES", closes_at="2026-06-01T00:00:00Z")
     beyond = sighting("beyond", closes_at="2027-01-01T00:00:00Z")
@@ -95,6 +96,7 @@ def test_the_horizon_does_not_apply_to_a_close_within_the_tape(user, model):
     assert [row["market"] for row in user.export("answers")] == ["within"] * 2
 
 
+@pytest.mark.slow
 def test_a_replay_shows_the_tapes_evidence_or_says_that_it_has_none(tmp_path, model):
     def told(name, **more):
         user = UserHome(tmp_path / name).configure(model.entry())

@@ -139,6 +139,7 @@ def test_a_model_that_is_down_costs_its_own_wakeups_alone(user, model):
     assert len({row["market"] for row in user.export("forecasts")}) >= 38
 
 
+@pytest.mark.slow
 def test_a_replay_stops_when_no_model_answers_and_loses_no_market(user, model):
     model.behaviour = lambda _: failure(401, "bad key")
     tape = user.configure(model.entry()).tape([sighting()])
@@ -149,6 +150,7 @@ def test_a_replay_stops_when_no_model_answers_and_loses_no_market(user, model):
     assert user.board()["small"]["bets"] == 1
 
 
+@pytest.mark.slow
 def test_a_replay_never_enters_a_live_ledger_or_another_replay(user, model, tmp_path):
     World(user).configure(model.entry()).ledger.close()
     tape = user.tape([sighting()])

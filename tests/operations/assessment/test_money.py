@@ -50,6 +50,7 @@ def test_a_short_wait_for_the_pace_is_shown_but_raises_nothing(fleet):
     assert [note.key for note in fleet.found().notes] == ["pace"] and not fleet.hook.requests
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_a_fleet_waits_though_a_model_that_nobody_rolled_would_fit(fleet):
     fleet.user.mandate("honey", "---\nkeywords: honey\n---\nNo market is about honey.\n")

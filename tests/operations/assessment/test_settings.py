@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
+
 from modelrank.config import logs
 from tests.support.watched import on_sqlite
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_refused_settings_are_told_until_they_are_mended(fleet):
     fleet.user.write("modelrank.toml", "budget = {usd_per_day = 'lots'}\n")

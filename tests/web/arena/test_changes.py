@@ -43,6 +43,7 @@ def test_a_locked_failure_after_the_true_time_is_not_scored(meeting, arena, mode
     assert entries(meeting)["small"]["score"] is None
 
 
+@pytest.mark.slow
 def test_a_corrected_source_is_kept_and_claims_no_effect(meeting, arena, site):
     meeting.run("arena", "predict")
     arena.pass_time(days=1)

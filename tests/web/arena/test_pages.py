@@ -39,6 +39,7 @@ def season(arena, model, news):
     return user
 
 
+@pytest.mark.slow
 def test_the_api_and_the_downloads_agree_with_the_terminal(season, site):
     client = site(season)
     found = client.get("/api/arena").json()
@@ -82,6 +83,7 @@ def test_a_reader_goes_from_the_board_to_the_arithmetic(season, site, page):
         assert not overflows(page) and shown in page.inner_text("main")
 
 
+@pytest.mark.slow
 def test_each_page_that_a_correction_or_a_cancellation_changed_says_so(season, site):
     client = site(season)
     assert "affected these figures" not in words(client, "/arena")
@@ -101,6 +103,7 @@ def test_each_page_that_a_correction_or_a_cancellation_changed_says_so(season, s
         assert not any("locked" in words(client, address).lower() for address in own)
 
 
+@pytest.mark.slow
 def test_a_models_name_leads_to_its_record_in_the_arena(season, site):
     client = site(season)
     assert 'href="/models/a"' in client.get("/arena").text

@@ -10,6 +10,7 @@ from tests.support.grid import chart_reader, walk, write_candles
 from tests.support.home import UserHome
 from tests.support.models import ModelServer, failure
 
+pytestmark = pytest.mark.slow
 ODD = "=<script>alert(1)</script>"
 PAGES = {
     "/grid": 2,
@@ -58,6 +59,7 @@ def test_every_page_is_filled_and_fits_a_phone(replayed, page, address, charts):
     assert not overflows(page)
 
 
+@pytest.mark.slow
 def test_the_api_the_terminal_and_the_downloads_agree(replayed):
     found = replayed.get("/api/grid?instrument=BTC").json()
     assert found == replayed.user.run("grid", "board", "--json", "--instrument", "BTC").json

@@ -1,6 +1,6 @@
 """Reads figures as people type them, such as "$23,860M" or "(0.12)", and converts their units.
 
-Each reader raises ValueError with what to do.
+A text that cannot be read raises a ValueError whose message tells the user how to fix it.
 """
 
 import re
@@ -76,7 +76,8 @@ def amount(text: str, *, decimal_comma: bool | None = None) -> tuple[float, Unit
     unit = Unit.read(f"{before} {after}")
     if after.rstrip().endswith(("-", "+")):
         raise ValueError(f'"{text:.40}" has its sign at the end. Give one figure, sign first.')
-    # Whoever writes "$" or "M" beside 23,860 groups thousands with the comma.
+    # A number written with dollars or a size, as in "$23,860" or "23,860M", is taken to use its
+    # comma for thousands.
     if decimal_comma is None and (unit.size or unit.kind == "USD"):
         decimal_comma = False
     value = parsing.number(numbers[0][0], decimal_comma=decimal_comma)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import httpx
 
-# The only encoding that a request may ask for, since `pieces` inflates no other.
+# This is the only compression that we may ask a server for, since `pieces` can undo no other.
 ENCODING = "gzip"
 
 

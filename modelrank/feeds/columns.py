@@ -68,7 +68,7 @@ class Columns:
         return found[self.codes[column]]
 
     def join_clock(self, date: str, clock: str) -> None:
-        """Appends the column `clock` to the column `date`, if it holds only times of day."""
+        """Adds each row's time of day to its date, if the column `clock` holds only times."""
         if all(map(CLOCK.fullmatch, self.texts[clock])):
             rows = range(len(self.lines))
             self.texts[date] = [f"{self.text(date, n)} {self.text(clock, n)}" for n in rows]
@@ -178,7 +178,8 @@ def _plain_chunks(table: Table, body: list[str], separator: str, first: int) -> 
     fast as splitting each row.
     """
     header = body[0].split(separator)
-    # A row whose first cell is one of these may have to be skipped.
+    # A row that starts with one of these may be empty, a Markdown rule, a total or a repeated
+    # header. Its chunk is then checked row by row.
     not_data = {"", "---", *TOTALS, header[0].strip()}
     for start in range(1, len(body), CHUNK_ROWS):
         rows = body[start : start + CHUNK_ROWS]

@@ -15,7 +15,8 @@ from modelrank.feeds.public import Feed, Reply, SourceOff
 PAGE = 300
 LARGER_PAGES = dict.fromkeys(("binance", "binanceus", "bybit", "gate", "bitstamp", "kucoin"), 1000)
 MAX_CANDLES = 200_000
-# These US exchanges have the same API and pairs, and are used if the main one answers 451.
+# This maps an exchange to its US version, which has the same API and pairs. That version is used if
+# the exchange blocks our country (HTTP 451).
 IN_THE_US = {"binance": "binanceus"}
 _BLOCKED = "does not serve this country. Set sources.crypto.exchange to one that does, such as"
 
@@ -38,7 +39,7 @@ class Crypto(Feed):
     def __init__(self, settings: Settings, exchange: str | None = None) -> None:
         """Connects to `exchange`, or by default to the one in the settings.
 
-        The `url` in the settings is used only for that exchange, or for its US twin.
+        A `url` in the settings applies only to the exchange named there, and to its US version.
         """
         super().__init__(settings)
         service = settings.sources.crypto
@@ -86,9 +87,9 @@ class Crypto(Feed):
     def reachable_candles(
         self, instrument: str, timeframe: str, since: datetime, until: datetime
     ) -> list[Candle]:
-        """Returns candles, switching to the default exchange's US twin if this country is blocked.
+        """Returns candles, switching to the exchange's US version if it blocks this country.
 
-        An exchange that the user named in the settings is never switched.
+        Only the default exchange is switched, never one that the user named in the settings.
         """
         try:
             return self.candles(instrument, timeframe, since, until)

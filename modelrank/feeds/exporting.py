@@ -18,7 +18,7 @@ Source = ParamSpec("Source")
 class Export(Generic[Source]):
     """A table that can be exported: its columns, and a function that produces its rows.
 
-    A released column must keep its position, so add a new one last.
+    Users may rely on the order of the columns, so add a new one last.
     """
 
     header: str  # the columns, separated by white space
@@ -47,7 +47,8 @@ class _Echo:
 
 
 def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    # The writer quotes a lone carriage return only if its own line ending holds one.
+    # The writer quotes a cell with a carriage return only if its own line ending holds one. So it
+    # keeps its default CRLF, which is replaced by LF afterwards.
     writer = csv.writer(_Echo())
     yield writer.writerow(columns)[:-2] + "\n"
     for row in rows:

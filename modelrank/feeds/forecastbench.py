@@ -1,4 +1,4 @@
-"""Reads ForecastBench's question and resolution sets as a tape."""
+"""Reads ForecastBench's question and resolution sets as a `Tape` of markets to replay."""
 
 import json
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ Entry = dict[str, Any]
 
 def read_forecastbench(folder: Path) -> Tape:
     root = folder / "datasets" if (folder / "datasets").is_dir() else folder
-    # The date in the pattern leaves out latest-llm.json, which only points to a round.
+    # The pattern's leading digit leaves out latest-llm.json, which only points to a dated file.
     rounds = sorted((root / "question_sets").glob("[0-9]*-llm.json"))
     if not rounds:
         advice = "Give a ForecastBench folder or a tape, or fetch the former with --download."
@@ -109,7 +109,7 @@ def _entries(paths: list[Path], key: str, problems: list[Problem]) -> Iterator[t
 
 
 def _is_market(entry: Entry) -> bool:
-    # Early rounds also pair two questions, under a list of ids.
+    # Early question sets also have entries that combine two questions. Their `id` is a list.
     return entry.get("source") in MARKET_SOURCES and not isinstance(entry.get("id"), list)
 
 

@@ -120,7 +120,8 @@ class Fred(Feed):
             return _values(rows, start, end)
         query = _given(id=series, vintage_date=on, cosd=start, coed=end)
         content = self._keyless(self._archive, "alfredgraph", query)
-        # A column without a date holds today's revised figures, which must not pass for old ones.
+        # The column's heading must end in a date. One without it holds today's revised figures,
+        # which must not pass for old ones.
         return _values(_csv_rows(content, rf"{re.escape(series)}_\d{{8}}"), start, end)
 
     def first_release(self, series: str, period: date, now: datetime) -> Release | None:
@@ -178,7 +179,7 @@ class Fred(Feed):
     def _keyless(self, client: Client, name: str, query: Mapping[str, str]) -> bytes:
         """Downloads a CSV file, which needs no key.
 
-        If FRED stalls or refuses, the next request would too, so the error asks for a long wait.
+        If FRED stalls or refuses, it would do so again, so the error asks for a long wait.
         """
         try:
             return client.content(f"/graph/{name}.csv", query)
@@ -197,8 +198,8 @@ class Fred(Feed):
 def decision_in(target: Mapping[date, float], day: date) -> RateDecision | None:
     """Returns the rate decision made on `day`, read from the target rate's daily values.
 
-    It returns None if the values do not show it yet. A change takes effect on the next working day,
-    so an unchanged rate counts as a hold only after two weekdays.
+    It returns None if the values do not show the decision yet. A change takes effect on the next
+    working day, so the rate counts as unchanged only after two weekdays.
     """
     weekdays = rrule(DAILY, day + DAY, count=2, byweekday=(MO, TU, WE, TH, FR))
     before = target.get(day - DAY)
@@ -212,7 +213,7 @@ def decision_in(target: Mapping[date, float], day: date) -> RateDecision | None:
 
 
 def st_louis_day(now: datetime) -> date:
-    """Returns a date that is never ahead of FRED's own, since FRED refuses a future vintage."""
+    """Returns today's date, but never ahead of FRED's own, since FRED refuses a future date."""
     return (now - timedelta(hours=6)).date()
 
 

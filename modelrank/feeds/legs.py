@@ -18,9 +18,10 @@ MAX_LEGS = 1000
 
 @dataclass(frozen=True, slots=True)
 class Membership:
-    """How a market belongs to an event, which is identified by the market's group.
+    """How a market belongs to an event, which is a question made of all the markets of one group.
 
-    The form "plain" means that the source says the group is neither a choice nor a ladder.
+    In a "choice", at most one market ends YES. In a "ladder", each is a threshold on the same
+    figure. "plain" means that the source says the group is neither.
     """
 
     form: Literal["choice", "ladder", "plain"]
@@ -30,8 +31,8 @@ class Membership:
     direction: Direction | None = None
     dated: bool = False  # the threshold is a time, in seconds since 1970
     rank: float = 0.0  # orders the legs of a choice
-    # The markets of which one must end YES, if that is known. The choice counts as exhaustive only
-    # once all of them are stored as its legs.
+    # These are the ids of the markets of which one must end YES, if that is known. The choice
+    # counts as covering every outcome only once all of them are stored as part of it.
     one_of: frozenset[str] = frozenset()
 
 

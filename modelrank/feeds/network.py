@@ -21,7 +21,7 @@ import certifi
 import httpx
 
 CONNECT_SECONDS = 10.0
-# The reason of a failure in which the service took too long, which some callers treat apart.
+# This is a failure's `reason` when the service took too long. Some callers test for it.
 TIMED_OUT = "timed out"
 # Each of these names a file of trusted certificates. The first that is set counts.
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -159,7 +159,7 @@ def _hang_up(connection: socket.socket) -> None:
 
 @dataclass(frozen=True)
 class NetworkFailure:
-    """Why a request failed. `reason` is a few fixed words to count by, and `words` the details."""
+    """Why a request failed. `reason` is a short label for counting, and `words` the details."""
 
     reason: str
     words: str

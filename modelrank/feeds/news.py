@@ -99,7 +99,7 @@ def read_feed(content: bytes, origin: str) -> NewsPage:
 
 
 def google_news(client: Client, query: str, days: int) -> NewsPage:
-    """Searches Google News, and returns headlines without text, since it only repeats the title."""
+    """Searches Google News, and returns only headlines, since its summaries just repeat them."""
     asked = {"q": f"{query} when:{days}d", "hl": "en-US", "gl": "US", "ceid": "US:en"}
     page = read_feed(client.content("/rss/search", asked), "Google News")
     bare = [

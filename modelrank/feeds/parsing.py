@@ -1,4 +1,4 @@
-"""Reads numbers and times as people type them. Each reader's ValueError says what to do."""
+"""Reads numbers and times as people type them. A ValueError tells the user how to fix the text."""
 
 import math
 import re

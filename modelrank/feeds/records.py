@@ -8,7 +8,7 @@ from modelrank.feeds.legs import Membership
 
 Outcome = Literal["YES", "NO", "MKT", "CANCEL"]
 Evidence = list[dict[str, Any]]
-"""A list of the items of evidence that a model was shown, as a wakeup stores them."""
+"""The items of evidence, such as news articles, that a model was shown, in their stored form."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +24,8 @@ class Listing:
     group: str | None = None
     source: str = "tape"
     url: str | None = None
-    # These are left out of `repr`, from which a replay's fingerprint is made, so that replays begun
-    # before they were added can still resume.
+    # These fields are left out of `repr`. A resumed replay checks a hash of the `repr` to know that
+    # its input is the same, and replays begun before the fields were added must still match.
     category: str | None = field(default=None, repr=False)
     membership: Membership | None = field(default=None, repr=False)
 
@@ -66,7 +66,7 @@ class Ending:
 
 @dataclass(slots=True)
 class RecordedCall:
-    """A model call that was recorded on a tape. `probabilities` is empty unless `status` is ok."""
+    """A past model call, read from a file. `probabilities` is empty unless `status` is "ok"."""
 
     wakeup: str
     time: datetime
@@ -76,12 +76,13 @@ class RecordedCall:
     cost_usd: float | None
     listings: list[Listing] = field(default_factory=list)
     probabilities: dict[str, float] = field(default_factory=dict)
-    # The remaining fields are left out of `repr`, from which a replay's fingerprint is made, so
-    # that replays begun before they were added can still resume.
+    # The remaining fields are left out of `repr`. A resumed replay checks a hash of the `repr` to
+    # know that its input is the same, and replays begun before they were added must still match.
     evidence: Evidence = field(default_factory=list, repr=False)
-    # The failed calls of the same wakeup that came before this one.
+    # These are the earlier, failed tries at the same request.
     retried: list["RecordedCall"] = field(default_factory=list, repr=False)
-    # This is "live" or "caught_up" for a panel's answer, which is scored but never traded.
+    # This is set for an answer given on a panel, where all models get the same question and none
+    # trades. It is "live", or "caught_up" if the model answered later.
     panel: str | None = field(default=None, repr=False)
     # The number of markets that share the call's cost, if that is more than `listings` holds.
     markets_asked: int = field(default=0, repr=False)
@@ -89,7 +90,7 @@ class RecordedCall:
 
 @dataclass
 class Tape:
-    """Recorded markets, in the order of time."""
+    """A recording of markets to replay: their prices in the order of time, and their outcomes."""
 
     listings: list[Listing]
     endings: dict[str, Ending]
@@ -97,5 +98,6 @@ class Tape:
     remarks: list[str] = field(default_factory=list)
     # The evidence that was shown with each listing, by market id and time.
     evidence: dict[tuple[str, datetime], Evidence] = field(default_factory=dict)
-    # True if the tape has a `panel` column, so that its panels need not be inferred.
+    # True if the file has a `panel` column, which marks the answers that were given only to compare
+    # the models. Without it, a replay compares each market's earliest forecasts.
     marks_panels: bool = False

@@ -32,7 +32,8 @@ def read_spend(client: Client, start: datetime, end: datetime) -> dict[str, floa
 
     Calls logged at $0 are left out, since that is also what the proxy logs when it has no price.
     """
-    # Rows repeat when new ones push them onto the next page, and where two spans meet.
+    # Rows repeat when new ones push them onto the next page, and at the boundary when a long period
+    # is fetched in halves.
     rows = {(row.request_id, row.litellm_call_id): row for row in _rows(client, start, end)}
     spend: dict[str, float] = defaultdict(float)
     for row in rows.values():

@@ -167,7 +167,7 @@ def add_record(table: Table, line: int, record: list[str], header: list[str]) ->
 
 
 def _is_units(record: list[str]) -> bool:
-    """Returns whether a row holds only units, as the second row of a header may: ",$,(UTC),%"."""
+    """Returns whether a row holds only units, such as "$" or "(UTC)" under the headings."""
     return all(map(_UNIT.fullmatch, record))
 
 

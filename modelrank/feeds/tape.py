@@ -29,7 +29,8 @@ _WORDS = (
     | dict.fromkeys(("50-50", "50/50"), MarketVerdict.paying(0.5))
 )
 _UNDECIDED = ("OPEN", "ACTIVE", "PENDING", "UNRESOLVED", "TBD")
-# A last price this near to 0 or 1 all but gives the outcome. One surprise may happen, but not many.
+# A last price this near to 0 or 1 all but gives the outcome. A few such markets may end the other
+# way, but many suggest that the file has YES and NO swapped.
 NEAR_CERTAIN = 0.02
 MANY_SURPRISES = 5
 
@@ -77,9 +78,9 @@ def _outcome(row: Row) -> MarketVerdict | None:
 
 
 def _check_against_prices(seen: list[tuple[Row, Listing]], endings: dict[str, Ending]) -> None:
-    """Refuses a tape whose outcomes contradict most of its near-certain last prices.
+    """Refuses a file whose outcomes contradict most of its near-certain last prices.
 
-    That most likely means that the outcome or the price column describes the other side.
+    That most likely means that the outcome or the price column has YES and NO swapped.
     """
     last = {listing.id: (row, listing.price) for row, listing in seen}
     for certain, unlikely, side in ((0, "YES", "under"), (1, "NO", "over")):
@@ -107,7 +108,8 @@ def _listing(row: Row) -> Listing | None:
     question = row.read("question", str)
     time = row.time("time")
     price = row.read("price", parsing.probability)
-    # An empty cell is refused, since it is more often a slip than a market that never closes.
+    # A market that never closes must say so with a word such as "NA". An empty cell is refused,
+    # since it is more often a slip.
     never = row.text("closes_at").upper() in NO_CLOSE
     closes_at = None if never else row.time("closes_at")
     group = row.read("group", read_name, required=False)
@@ -126,8 +128,8 @@ def _listing(row: Row) -> Listing | None:
 def _sightings(seen: list[tuple[Row, Listing]]) -> list[Listing]:
     """Returns one listing for each market and instant, which is the first in the file.
 
-    A second price for the same instant is a fault, unless the tape holds recorded forecasts, each
-    of which may carry its own.
+    A second price for the same instant is noted as a problem, unless the file holds recorded
+    forecasts, each of which may have been made at its own price.
     """
     first: dict[tuple[str, datetime], tuple[Row, Listing]] = {}
     for row, listing in seen:

@@ -1,7 +1,8 @@
-"""Reads the columns of a tape that record what models were shown, and what they answered.
+"""Reads the columns of a replay's CSV file that record what models were shown and answered.
 
-The rows that share a `wakeup` are one model call. A row with a `panel` is not part of that call. It
-is another answer to the same question, which is scored but never traded.
+The rows with the same `wakeup` are one model call, made in one turn of a strategy. A row with a
+`panel` is not part of that call. It is an answer to the same question that was asked for to compare
+the models, and is scored but never traded.
 """
 
 import json
@@ -65,7 +66,8 @@ def recorded_cells(row: Row) -> tuple[str, float | None, float | None]:
 
 
 def calls_in(seen: Sequence[tuple[Row, Listing]]) -> list[RecordedCall]:
-    # Calls are keyed by wakeup and model. The model is "" unless the answer is a panel's.
+    # Rows with the same `wakeup` id make one call, keyed by (id, ""). Rows marked `panel` are extra
+    # answers to the same question, so they make one call per model, keyed by (id, model).
     calls: dict[tuple[str, str], RecordedCall] = {}
     retried: dict[str, list[tuple[Row, RecordedCall]]] = defaultdict(list)
     on_panel: dict[tuple[str, str], Row] = {}

@@ -1,6 +1,7 @@
-"""Reads the columns of a tape that make a group of markets into a choice or a ladder.
+"""Reads the columns of a replay's CSV file that join several markets into one question.
 
-`feeds.legs` defines these terms.
+That question is an *event*, and its markets are its *legs*. In a *choice*, at most one leg ends
+YES. In a *ladder*, each leg is a threshold on the same figure.
 """
 
 from collections import defaultdict
@@ -33,9 +34,9 @@ Rows = Mapping[str, Sequence[Row]]
 def with_memberships(
     seen: Sequence[tuple[Row, Listing]], endings: Mapping[str, Ending]
 ) -> tuple[list[tuple[Row, Listing]], list[str]]:
-    """Returns `seen` with each event's markets marked as its legs, and warnings for the user.
+    """Returns `seen` with the markets of each multi-market question marked, and any warnings.
 
-    A cell that describes an event or a leg needs to be filled on only one of its rows.
+    A cell that describes the question, or one of its markets, needs filling on only one row.
     """
     marks: dict[str, dict[str, Any]] = {}
     remarks: list[str] = []
@@ -127,7 +128,7 @@ def _rung(rows: Sequence[Row], shared: Membership) -> Membership | None:
 
 
 def _check_apart(legs: Rows, members: Mapping[str, Membership]) -> None:
-    """Notes a problem for legs that repeat a label or a threshold, or mix numbers with dates."""
+    """Notes a problem if two markets share a label or threshold, or mix numbers and dates."""
     lines: dict[Hashable, int] = {}
     dated = next((member.dated for member in members.values()), False)
     for market, member in members.items():
@@ -153,10 +154,10 @@ def _check_outcomes(
     *,
     all_read: bool,
 ) -> list[str]:
-    """Checks that an event's outcomes are possible, and returns any warnings.
+    """Checks that an event's outcomes are possible together, and returns any warnings.
 
-    A choice with two winners is noted as a problem. So is an exhaustive choice with none, but only
-    if `all_read`, since otherwise the winner may be on a row that was refused.
+    Two winners among exclusive options are noted as a problem. So is no winner where one is
+    required, but only if `all_read`, since otherwise the winner may be on a row that was refused.
     """
     ended = {market: endings[market].verdict.outcome for market in members if market in endings}
     settled = {market: x == "YES" for market, x in ended.items() if x in ("YES", "NO")}

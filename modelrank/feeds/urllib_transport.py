@@ -13,7 +13,7 @@ PIECE_BYTES = 65_536
 
 
 class ThroughUrllib(network.Outbound):
-    """A transport that uses urllib, or httpx behind a proxy other than HTTP, which urllib lacks."""
+    """A transport that uses urllib, but falls back on httpx if the proxy is not plain HTTP."""
 
     def send(self, request: httpx.Request, proxy: httpx.URL | None) -> httpx.Response:
         if proxy and proxy.scheme != "http":

@@ -35,7 +35,7 @@ _WRITTEN = re.compile(
 
 
 class UnclearZone(ValueError):
-    """A time zone cannot be determined. The message is worded to follow the quoted text."""
+    """A time zone cannot be determined. The message ends a sentence that starts with the text."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Zone:
             raise UnclearZone(f"has an unknown time zone, {self.name}")
         place = ZoneInfo(_places()[name])
         readings = [time.replace(tzinfo=place, fold=fold) for fold in (0, 1)]
-        # People write EST in July, and only some of them mean standard time, so that is refused.
+        # "EST" in July is refused, since only some who write it mean standard time.
         if name in _ABBREVIATIONS and len(name) > 2:
             kept = readings[0].tzname()
             readings = [reading for reading in readings if reading.tzname() == name]

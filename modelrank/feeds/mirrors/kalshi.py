@@ -1,4 +1,7 @@
-"""Reads Kalshi's markets, and tells whether an event is a choice, a ladder or a plain group."""
+"""Reads Kalshi's markets, and works out how the markets of one event are related.
+
+They may be a *choice*, of which at most one ends YES, or a *ladder* of thresholds on one figure.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -31,7 +34,7 @@ from modelrank.stats.events import Direction
 SHORTEST_GAME = timedelta(hours=3)
 LONGEST_GAME = timedelta(hours=5)
 _TWO_SIDES = re.compile(r"\w (vs?\.?|at) [A-Z\d]")
-# Kalshi avoids the leagues' names, which are what mandates and news use.
+# Kalshi avoids the leagues' usual names, but strategies and news searches need them.
 LEAGUES = {
     "Pro Football": "NFL",
     "Pro Baseball": "MLB",
@@ -97,10 +100,9 @@ class _Market(MirrorReply):
         """Returns an estimate of when the result starts to show, or None if not before the close.
 
         Kalshi states no start of play, and `occurrence_datetime` is often the expected end. A
-        market that stays open past its expected end is traded while its result forms, so the start
-        is taken to be one game's length before that end. This is done only for an active market,
-        because one that has ended shows the time at which it really closed, from which no length
-        follows.
+        market that stays open past its expected end is traded during play, so the start is taken to
+        be one game's length before that end. This is done only for an active market. Once a market
+        has ended, `close_time` is when it really closed, which says nothing of the game's length.
         """
         if self.close_time is None:
             return None
@@ -263,7 +265,10 @@ class _Member(MirrorReply):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """Returns the title's words without figures or plurals, which a ladder's markets share."""
+        """Returns the title's words without figures or plurals.
+
+        Markets that differ only in their threshold have the same words.
+        """
         text = f"{self.title or ''} {self.yes_sub_title or ''}".casefold()
         return tuple(word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", text))
 
@@ -290,10 +295,10 @@ class _Event(MirrorReply):
 
 
 def memberships(reply: Any, title: str) -> dict[str, Membership]:
-    """Returns each market's place in the event, by ticker.
+    """Returns how each market belongs to the event, by ticker.
 
-    The result is empty if the reply does not show the event's form. A stored event then stays as it
-    is.
+    The result is empty if the reply does not show how the markets are related. What the ledger
+    already holds about the event then stays as it is.
     """
     try:
         event = _Event.model_validate(reply)
@@ -309,7 +314,7 @@ def memberships(reply: Any, title: str) -> dict[str, Membership]:
             for rank, x in enumerate(buckets)
         }
     if event.exclusive:
-        # The winner may be unlisted, and a game may be tied.
+        # These may all end NO, since the winner may be unlisted, or a game tied.
         return {x.ticker: Membership("choice", x.label, title) for x in event.markets}
     if _is_ladder(event):
         return {x.ticker: _rung(x, title) for x in event.markets}
@@ -330,7 +335,8 @@ def _buckets(members: Sequence[_Member]) -> list[_Member]:
     if None in strikes:
         return []
     edges = [Decimal(str(strike)) for strike in strikes]
-    # The figure is reported to as many decimals as the strikes have: 85 is followed by 86.
+    # The figure is reported to as many decimals as the ranges' edges have. So a range that ends at
+    # 85 and one that starts at 86 leave no gap.
     decimals = max(len(f"{edge.normalize():f}".partition(".")[2]) for edge in edges)
     step = Decimal(10) ** -decimals
     gaps = [floor - cap for cap, floor in zip(edges[::2], edges[1::2], strict=True)]

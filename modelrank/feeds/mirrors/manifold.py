@@ -1,4 +1,4 @@
-"""Reads Manifold's play-money markets. Each answer of a multiple-choice market counts as one."""
+"""Reads Manifold's play-money markets. Each multiple-choice answer becomes a market of its own."""
 
 import math
 import re
@@ -27,7 +27,7 @@ from modelrank.stats.events import Direction
 
 PAGE = 1000
 SITE = "https://manifold.markets/"
-# Authors set closes in years that `datetime` cannot hold.
+# Times are capped at this, since some authors set closing dates too far off for `datetime`.
 LAST_MILLISECOND = 2e14
 WITH_ANSWERS = ("MULTIPLE_CHOICE", "MULTI_NUMERIC", "DATE", "NUMBER")
 SPLIT = "CHOOSE_MULTIPLE"
@@ -37,7 +37,7 @@ _NUMBER_RUNG = re.compile(
     r"\s*(?P<before>[^\w\s.-]?)(?P<number>-?\d[\d,]*(?:\.\d+)?)(?P<after>\D*)"
 )
 _Rung = tuple[float, Direction, str]
-"""One step of a ladder: its threshold, its direction, and its unit as written."""
+"""An answer such as "above $5", read as its threshold, its direction and its unit as written."""
 
 
 class _Tradable(CamelReply):
@@ -52,9 +52,10 @@ class _Tradable(CamelReply):
 
     @property
     def own_verdict(self) -> MarketVerdict | None:
-        """Returns the verdict that `resolution` stands for, or None if there is no known one.
+        """Returns the outcome that `resolution` stands for, or None if there is no known one.
 
-        `resolution_probability` counts only under MKT. Otherwise it is just the last price.
+        `resolution_probability` is a payout only if `resolution` is MKT, which pays in part.
+        Otherwise it is just the last price.
         """
         if self.resolution == "MKT" and self.resolution_probability is not None:
             return MarketVerdict.paying(self.resolution_probability)
@@ -73,7 +74,7 @@ class _Weight(CamelReply):
 
 
 class ManifoldAnswers(CamelReply):
-    """A market with several answers: its form, and what each answer pays."""
+    """A market with several answers: how they are related, and what each one pays."""
 
     id: Id
     question: Question
@@ -94,7 +95,7 @@ class ManifoldAnswers(CamelReply):
         return f"{self.id}:{answer.id}"
 
     def memberships(self) -> dict[str, Membership]:
-        """Returns each answer's place in the choice or ladder, by the answer's id."""
+        """Returns, by answer id, whether each is an exclusive option, a threshold or neither."""
         if self.should_answers_sum_to_one:
             one_of = frozenset(() if self.can_grow else map(self.id_of, self.answers))
             return {
@@ -104,7 +105,7 @@ class ManifoldAnswers(CamelReply):
         return self._ladder() or {x.id: Membership("plain") for x in self.answers}
 
     def _ladder(self) -> dict[str, Membership]:
-        """Returns the answers as the steps of a ladder, or nothing if they do not form one.
+        """Returns the answers as thresholds on one figure, or nothing if they cannot be read so.
 
         The market's type says that the answers are thresholds, but only their text gives the
         values.
@@ -211,9 +212,9 @@ class Manifold(Service):
         )
 
     def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
-        """Returns a sighting for each answer of a multiple-choice market, or else for the market.
+        """Returns one record for each answer of a multiple-choice market, or else one in all.
 
-        Manifold's lists leave out the answers, so a listed market always gives a single sighting.
+        Manifold's lists leave out the answers, so a market from a list always gives one record.
         """
         whole = self.read(item, seen_at)
         if whole.is_event and "shouldAnswersSumToOne" in item:

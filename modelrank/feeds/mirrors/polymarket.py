@@ -116,9 +116,10 @@ class _Market(CamelReply):
 
     @property
     def membership(self) -> Membership | None:
-        """Returns the market's place in a choice, or None if its event is not marked as exclusive.
+        """Returns the market's place among its event's exclusive outcomes, or None if not marked.
 
-        The choice is never exhaustive, since all its markets may end NO. No field marks a ladder.
+        No winner is promised, since all the markets may end NO. Polymarket has no field that marks
+        an event as a set of thresholds.
         """
         if not self.neg_risk:
             return None
@@ -134,7 +135,8 @@ class _Market(CamelReply):
         if (self.game or self.sports_market_type) and not self.start:
             return NO_START
         augmented = any(event.neg_risk_augmented for event in self.events or ())
-        # The meaning of "Other" narrows each time that a placeholder is given a name.
+        # An augmented event has blank markets that are named later, and each new name narrows what
+        # "Other" means.
         other = self.neg_risk_other or (self.group_item_title or "").strip().lower() == "other"
         return "placeholder" if augmented and (other or not self.active) else None
 
@@ -202,8 +204,8 @@ class Polymarket(Service):
         )
 
     def page(self, cursor: Any) -> Page:
-        # The sync's start time is used, since a cursor works only with the filters that produced
-        # it.
+        # Every page uses the same time for "now", since a cursor works only with the filters that
+        # produced it.
         now = self.started.replace(microsecond=0)
         filters = {
             "closed": "false",

@@ -24,14 +24,17 @@ MAX_STEP_SECONDS = 240
 MAX_REFUSALS = 2
 # The waits before each new try of a request that met a 429, or a gateway's error.
 WAITS_SECONDS = {429: (1, 2, 4, 8), 502: (1,), 503: (1,), 504: (1,)}
-# A service that asks for longer than this is left alone until a later sync.
+# An exchange that asks us to wait longer than this gets no more requests in this sync.
 LONGEST_WAIT_SECONDS = 15
 Page = tuple[list[Any], Any]
 """A page's items, and the cursor of the next page if there is one."""
 
 
 class Service(ABC):
-    """Reads one exchange during one sync. A bad reply is counted in `skipped`, and never raised."""
+    """Reads one exchange for one *sync*, which is one round of updating our copies of its markets.
+
+    A bad reply is counted in `skipped`, and never raised.
+    """
 
     name: ClassVar[str]
     address: ClassVar[str]
@@ -76,11 +79,11 @@ class Service(ABC):
         raise NotImplementedError
 
     def read_several(self, item: Any, seen_at: datetime) -> list[Sighting]:
-        """Returns a sighting for each market that one item of a reply contains."""
+        """Parses one item of a reply, which on some exchanges holds several markets."""
         return [self.read(item, seen_at)]
 
     def item_of(self, market: str) -> str:
-        """Returns the id of the exchange's item that contains this market."""
+        """Returns the id by which to fetch this market, which may be that of a parent market."""
         return market
 
     def listed(self) -> Iterator[list[Sighting]]:
@@ -138,7 +141,7 @@ class Service(ABC):
         return self._in_time(ids[:MAX_SINGLES])
 
     def _in_time(self, steps: Iterable[Any]) -> Iterator[Any]:
-        """Yields the steps until the sync stops, or until more would delay the next sync."""
+        """Yields the steps until requests must stop, or until `MAX_STEP_SECONDS` have passed."""
         deadline = time.monotonic() + MAX_STEP_SECONDS
         for step in steps:
             if self._stopped:

@@ -12,7 +12,7 @@ from modelrank.feeds.legs import Membership
 from modelrank.feeds.records import MarketVerdict
 
 NO_START = "no known start"
-"""The `unfit` reason for a contest with no stated start, which may be under way already."""
+"""The reason for not copying a contest with no stated start: it may be under way already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +34,17 @@ class Sighting:
     starts_at: datetime | None = None  # when play begins, or the result otherwise starts to show
     event: str | None = None
     url: str | None = None
-    unfit: str | None = None  # why a market of this kind is never opened
+    unfit: str | None = None  # why we never copy a market of this kind, such as "not binary"
     verdict: MarketVerdict | None = None
     resolved_at: datetime | None = None
-    # True if the exchange states that no outcome is final. A missing verdict alone does not show
-    # that: a field of the reply may have changed, and that must not undo a payout.
+    # True if the exchange states that no outcome is final, which lets us withdraw a stored one. A
+    # missing `verdict` is not enough: a field of the reply may have changed, and that must not undo
+    # a payout.
     undecided: bool = False
     doubt: str | None = None  # why a market that looks settled has no verdict
     evidence: dict[str, Any] = field(default_factory=dict)
-    membership: Membership | None = None  # its `one_of` holds the service's own ids
-    event_id: str | None = None  # the id for fetching its event, if no list gives all of that
+    membership: Membership | None = None  # its place in `event`, given in the exchange's own ids
+    event_id: str | None = None  # the id for fetching its event, if lists omit some of its markets
     is_event: bool = False  # True if this only stands for an event whose markets are not fetched.
 
     @property

@@ -17,11 +17,11 @@ from modelrank.mirrors.updates import too_wide
 
 @dataclass
 class Candidates:
-    """Collects the new markets that one sync sees, and keeps the best of them.
+    """Collects the new markets seen in one reading of an exchange, and keeps the best of them.
 
-    With the setting `whole_events`, all of an event's legs pass `min_volume` if one does, and they
-    are kept or dropped together. `filtered` counts by reason the markets that the settings ruled
-    out, and `skipped` counts those that lacked data.
+    With the setting `whole_events`, the markets that make up one question all pass `min_volume` if
+    one does, and are kept or dropped together. `filtered` counts by reason the markets that the
+    settings ruled out, and `skipped` counts those that lacked data.
     """
 
     own: Mirror
@@ -41,8 +41,8 @@ class Candidates:
     def consider(self, new: Iterable[Sighting], page: Sequence[Sighting]) -> None:
         """Adds those of the `new` markets that pass the filters, and notes the events to fetch.
 
-        `page` is a whole page of the service's list, and `new` is the part that is not yet
-        mirrored.
+        `page` is a whole page of the exchange's list, and `new` is the part of it that we have not
+        copied yet.
         """
         wanted = {x.event for x in page if self._is_leg(x) and self._is_wanted(x)}
         for sighting in new:
@@ -90,9 +90,9 @@ class Candidates:
         return (sighting.trading_ends or soon) > soon, -(sighting.volume or 0), sighting.id
 
     def _keep_best(self, room: int) -> None:
-        """Keeps at most `room` markets, best first, taking each event whole or not at all.
+        """Keeps at most `room` markets, best first, taking all of an event's markets or none.
 
-        An event ranks as its best leg does. One that is too large to fit leaves its room to others.
+        An event ranks as its best market does. If it is too large to fit, later ones get its room.
         """
         lots: dict[tuple[str, str | None], list[Sighting]] = defaultdict(list)
         for x in sorted(self._markets.values(), key=self._rank):

@@ -31,8 +31,8 @@ def exclude_late_answers(session: Session, starts: Mapping[str, datetime], now: 
         query = query.where(row.market.in_(starts), counts(row)).order_by(row.id)
         for market, wakeup, model_id, time, replied in session.execute(query):
             if table is PanelAnswer and time >= starts[market]:
-                # The brief itself was made during play, so no answer to it counts, not even that
-                # of an entrant that catches up on it.
+                # The prompt that all the entrants share was made during play. So no answer to it
+                # counts, not even one that an entrant adds later.
                 late.append(AnswerKey(market, wakeup))
             elif max(time, replied or time) >= starts[market]:
                 late.append(AnswerKey(market, wakeup, model_id))
@@ -40,10 +40,10 @@ def exclude_late_answers(session: Session, starts: Mapping[str, datetime], now: 
 
 
 def _replied_at(row: Any) -> Any:
-    """Returns SQL for the time of the last call behind a row of forecasts or of panel answers.
+    """Returns SQL for the time of the last model call behind a `Forecast` or a `PanelAnswer`.
 
-    A panel answer, or a forecast that came too late to trade, bears the time of its brief. Its
-    model may have replied much later.
+    The row's own time may be too early. A `PanelAnswer`, or a forecast that came too late to trade,
+    is dated by when its prompt was made, and the model may have replied much later.
     """
     key = col(Call.key)
     own: Any

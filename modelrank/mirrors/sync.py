@@ -28,7 +28,8 @@ from modelrank.mirrors.updates import Updates
 
 # At most this many open events are fetched again in one sync, to find markets added to them.
 RECHECKED_EVENTS = 50
-# Where lists carry no rules, this many open markets are fetched by id in one sync, to find edits.
+# If an exchange's list omits the markets' rules, this many open markets are fetched by id in each
+# sync, to see whether their rules were edited.
 REREAD_RULES = 50
 NO_ANSWER = (
     "No source of markets answered. Check the network and [mirrors] in modelrank.toml. "
@@ -137,7 +138,8 @@ class _Sync:
         self.listed_without_rules: list[str] = []
 
     def run(self) -> Synced:
-        # Outcomes go first: the list is long, and the service may turn us away before its end.
+        # Markets that await an outcome or its payout are fetched first. The list of open markets is
+        # long, and the exchange may refuse more requests before its end.
         awaited = {x for x, status in self.watched.items() if status in ("closed", "proposed")}
         self._look_up(awaited)
         self._read(self.service.listed())
@@ -149,7 +151,7 @@ class _Sync:
         return self._result()
 
     def _watched(self, ledger: Ledger) -> dict[str, str]:
-        """Returns the status of each mirror that the service may still change, by outside id."""
+        """Returns the status of each copied market that may still change, by the exchange's id."""
         since = self.now - timedelta(days=self.mirrors.watch_days)
         query = select(Market.id, status_column(self.now)).where(
             Market.source == self.service.name,
@@ -165,13 +167,13 @@ class _Sync:
             self.updates.follow(sightings)
 
     def _known_among(self, page: list[Sighting]) -> list[Sighting]:
-        """Returns the page's markets that are already mirrored. The rest become candidates."""
+        """Returns the page's markets that we already copy, and offers the rest to `candidates`."""
         known: list[Sighting] = []
         new: list[Sighting] = []
         for sighting in page:
             status = self.watched.get(sighting.id)
-            # A service's list can lag behind its resolutions, so it is ignored for a market that
-            # has an outcome. Only a look-up by id can withdraw one.
+            # An exchange's list may still show a resolved market as open, so it is ignored for a
+            # market that has an outcome. Only a look-up by id can withdraw an outcome.
             if sighting.id in self.seen or status in ("proposed", "paid"):
                 continue
             self.seen.add(sighting.id)
@@ -189,7 +191,7 @@ class _Sync:
         return self._shuffled(known)[:RECHECKED_EVENTS] + self._shuffled(new)
 
     def _shuffled(self, ids: Collection[str]) -> list[str]:
-        """Returns the ids in random order, so that a limit on requests cuts off different ones."""
+        """Shuffles the ids, so that a limit on requests does not always leave out the same ones."""
         return random.Random(iso(self.now)).sample(sorted(ids), len(ids))
 
     def _room(self) -> int:
@@ -212,7 +214,7 @@ class _Sync:
             yield list(filter(self.candidates.passes, sightings))
 
     def _has_rules(self, sighting: Sighting) -> bool:
-        """Returns whether a sighting came with its rules, as those of a fetched event all do."""
+        """Returns whether a market came with its rules, as it does when its event is fetched."""
         return self.service.lists_rules or bool(sighting.event_id)
 
     def _reread_rules(self) -> None:

@@ -1,8 +1,8 @@
 """Deletes most of a live ledger's *quotes*, the stored outside prices, once they are old.
 
 A market keeps its opening price, each day's last price and widest swing, and each price that a
-model was shown or traded at. Deleting the rest is safe, because the ledger's seal does not cover
-quotes, and no balance or score is computed from them.
+model was shown or traded at. Deleting the rest is safe: quotes are not in the chain of hashes that
+shows tampering, and no balance or score is computed from them.
 """
 
 from bisect import bisect_right
@@ -18,9 +18,10 @@ from modelrank.ledger import meta
 from modelrank.ledger.database import BATCH, Ledger
 from modelrank.ledger.tables import Forecast, Market, Quote, Wakeup
 
-# A day is thinned once it has been over for this long.
+# A day's spare prices are deleted once the day has been over for this long.
 RECENT = timedelta(days=2)
-# A price at least this far outside the range of a day's first and last prices is a swing.
+# A day's most extreme price is kept if it lies at least this far outside the range between the
+# day's first and last prices.
 SWING = 0.1
 # This key in the ledger's metadata holds the id up to which quotes are left as they are.
 _DONE = "quotes_thinned"
@@ -94,7 +95,7 @@ def _spare(session: Session, ids: range) -> Iterator[int]:
 
 
 def _prices_met(session: Session, start: datetime, end: datetime) -> dict[str, list[Met]]:
-    """Returns, by market, the prices that wakeups in this period were shown or traded at."""
+    """Returns, by market, the prices that models were shown or traded at in this period."""
     finished_at = col(Wakeup.finished_at)
     awake = col(Wakeup.time) <= end, or_(finished_at.is_(None), finished_at >= start)
     met = defaultdict(list)

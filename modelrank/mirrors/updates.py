@@ -78,13 +78,14 @@ class Updates:
         self.done["opened"] += len(new)
 
     def follow(self, sightings: Sequence[Sighting]) -> None:
-        """Updates the wording, outcome, price and status of known markets from sightings."""
+        """Updates the wording, outcome, price and status of known markets to match the exchange."""
         by_id = {self._id(sighting.id): sighting for sighting in sightings}
         self.done["followed"] += len(by_id)
         self.skipped.update(x.doubt for x in sightings if x.doubt)
         for market in self._follow(by_id, reverse=False):
-            # Reversing a payout locks strategies. Each such market gets its own transaction, so
-            # that locks are taken in the usual order and cannot deadlock.
+            # These markets were paid on an outcome that has since changed. Reversing a payout locks
+            # the strategies that were paid, so each market gets its own transaction. Locks are then
+            # taken in the usual order, and cannot deadlock.
             self._follow({market: by_id[market]}, reverse=True)
 
     def follow_wordings(self, sightings: Sequence[Sighting]) -> None:
@@ -169,7 +170,7 @@ class Updates:
             sighting = seen[market.id]
             if not sighting.trading:
                 continue
-            # A close that was brought forward holds even when no new price comes with it.
+            # If the exchange has moved the close earlier, that applies even without a new price.
             market.closes_at = earliest(market.closes_at, sighting.trading_ends)
             if sighting.price is None or too_wide(sighting, self.own):
                 self.skipped["no price" if sighting.price is None else "spread too wide"] += 1
@@ -201,7 +202,7 @@ class Updates:
         listings.set_trading(session, resume, trading=True)
 
     def _left_behind(self, market: Market, sighting: Sighting) -> bool:
-        """Returns whether the spread is too wide for a new price, and ours lies outside it."""
+        """Returns whether our price lies outside a bid and ask too far apart to set a new one."""
         if sighting.price is None or not too_wide(sighting, self.own):
             return False
         return round(abs(sighting.price - market.price) - sighting.spread / 2, 6) > 0
@@ -242,10 +243,10 @@ def _wording(sighting: Sighting, known: Market | None) -> tuple[str, str]:
 
 
 def _known_at(market: Market, sighting: Sighting) -> datetime | None:
-    """Returns the time at which the service says that the market resolved, if it is believable.
+    """Returns the time at which the exchange says that the market resolved, if it is believable.
 
-    A time long before our last quote contradicts that quote, and would leave fair forecasts
-    unscored, so the result is then None.
+    It returns None for a time long before we last saw the market trading. Such a time is probably
+    wrong, and forecasts made fairly after it would go unscored.
     """
     stated = sighting.resolved_at
     return stated if stated and stated >= market.quoted_at - LIST_LAG else None

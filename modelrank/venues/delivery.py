@@ -1,4 +1,4 @@
-"""Sends the outbox's submissions. Several workers may do so at once, and any may crash."""
+"""Sends the stored requests for an outside site. Several workers may do so, and any may crash."""
 
 import time
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from modelrank.venues import outbox
 from modelrank.venues.outbox import UNFINISHED, OutboxItem, SendResult
 from modelrank.venues.venue import Venue, explained
 
-# If a venue asks for a longer wait than this, or for a second wait, the pass ends.
+# If a site asks us to wait longer than this, or to wait a second time, this round of sending ends.
 LONGEST_WAIT_SECONDS = 15
 LONGEST_DELAY_MINUTES = 60
 
@@ -51,9 +51,9 @@ def _too_late(
 
 @dataclass
 class Delivery:
-    """Sends and checks one venue's submissions during one pass.
+    """Sends and checks the requests stored for Metaculus or Manifold, in one round of work.
 
-    A method raises `SourceError` if the pass must end, as when the venue asks for a long wait.
+    A method raises `SourceError` if the round must end, as when the site asks for a long wait.
     """
 
     ledger: Ledger

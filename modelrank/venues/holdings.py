@@ -31,7 +31,10 @@ class NetPosition:
 
 @dataclass(frozen=True)
 class Holding:
-    """One market's simulated and real trades. `paper` is scaled to the account, as orders are."""
+    """One market's simulated (`paper`) trades, and the real ones that copy them on Manifold.
+
+    `paper` is scaled to the real account's balance, so that the two can be compared.
+    """
 
     market: Market
     paper: NetPosition
@@ -39,12 +42,12 @@ class Holding:
 
     @property
     def cost(self) -> float:
-        """Returns the profit lost to worse prices and unfilled orders. It is negative if gained."""
+        """Returns how much less the real trades earned, through worse prices or unfilled orders."""
         return self.paper.profit - self.real.profit
 
 
 def holdings(session: Session, kind: str) -> list[Holding]:
-    """Returns the last used account's holding in each market, the latest traded first.
+    """Returns each market's holding in the account that ordered last, the latest traded first.
 
     `kind` is "order" or "dry run".
     """

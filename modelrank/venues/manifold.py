@@ -11,8 +11,8 @@ from modelrank.ledger.tables.venues import Submission
 from modelrank.venues.outbox import OutboxItem, SendResult
 from modelrank.venues.venue import Venue, VenueReply, changed
 
-# An order is settled this long after it expires. That allows for the venue's queue, its cached
-# lists and a difference between the clocks.
+# What an order has bought is taken as final this long after it expires. That allows for Manifold's
+# queue, its cached lists and a difference between the clocks.
 SETTLED_AFTER = timedelta(minutes=2)
 LOOK_BACK = timedelta(hours=1)
 # A 503 reply with one of these messages means that no bet was placed.
@@ -85,7 +85,9 @@ class ManifoldVenue(Venue):
         for bet in bets:
             if (bet.expires_at, bet.outcome) == (order.body["expiresAt"], order.body["outcome"]):
                 return bet.accepted(over=over)
-        # An order on another answer leaves rows on this one, which have no expiry.
+        # Our orders all have an expiry, so an API bet without one suggests that the field has
+        # changed. Bets with a group id are exempt: an order on another answer of the same market
+        # creates those, with no expiry.
         if any(bet.is_api and bet.expires_at is None and not bet.bet_group_id for bet in bets):
             raise changed("expiresAt")
         if not over:

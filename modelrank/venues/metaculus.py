@@ -16,7 +16,8 @@ MAX_PAGES = 50
 # A request may still be on its way until this long after it was sent. Comments get longer, since a
 # repeated forecast only replaces the first, while a repeated comment would show twice.
 SETTLED_AFTER = {"forecast": timedelta(seconds=30), "comment": timedelta(minutes=5)}
-# Stored receipts hold this text, and nothing else marks them, so it must never be reworded.
+# This is the reason stored with a forecast that was skipped because its question changed. Such
+# forecasts are found again by this exact text, so it must never be reworded.
 RESHAPED = "its options or its range changed after it was answered"
 _ABOUT_TOKEN = re.compile(r"token|credentials|authenticat|user inactive", re.IGNORECASE)
 
@@ -119,8 +120,9 @@ class Metaculus(Venue):
         return named or super().refuses_token(error)
 
     def is_passing(self, error: SourceError) -> bool:
-        """Returns whether a refused request may be sent again later, which includes any 403.
+        """Returns whether a refused request may be sent again later, which is so after any 403.
 
-        The forecast is already paid for, and a bad token, a setting or a firewall can be fixed.
+        A 403 comes from a bad token, a setting or a firewall, all of which can be fixed. The model
+        has already been paid for the forecast, so it is worth keeping.
         """
         return error.status == 403 or super().is_passing(error)

@@ -21,9 +21,9 @@ from modelrank.venues.manifold import ManifoldAccount, ManifoldVenue, millisecon
 from modelrank.venues.outbox import OutboxItem, SendResult
 
 LIFETIME = timedelta(minutes=3)
-# An older trade is not copied, since the price may have moved on news that it did not see.
+# A simulated trade older than this is not copied, since the price may have moved on later news.
 FRESH = timedelta(minutes=30)
-# How far back a trade that was never sent is still recorded as missed.
+# A trade that was never copied is recorded as missed, unless it is older than this.
 REMEMBERED = timedelta(days=7)
 LEAST_MANA = 1.0
 BALANCE = "manifold balance"  # the key in `meta` of the balance as last read
@@ -146,9 +146,10 @@ def plan(session: Session, own: ManifoldSettings, account: ManifoldAccount, now:
 
 
 def _last_answered(orders: Sequence[OutboxItem]) -> int:
-    """Returns the id of the last paper bet that these orders have dealt with, or 0.
+    """Returns the id of the last simulated bet that these orders have dealt with, or 0.
 
-    An order that was sent but provably never placed does not count, so the next takes its trades.
+    An order that was sent but provably never placed is ignored, so that the next order covers its
+    bets.
     """
     stood = (x for x in orders if not (x.status == "missed" and x.tries))
     return max((order.submission.detail["last_bet"] for order in stood), default=0)
@@ -219,7 +220,8 @@ def _terms(change: _Change, room: float, now: datetime) -> dict[str, object] | S
 def _limit_percent(side: str, views: Sequence[float]) -> int:
     """Returns an order's limit as a whole percent chance of YES, whichever side it buys.
 
-    It is rounded so that the order never trades past any of the probabilities in `views`.
+    `views` are the forecast probabilities behind the order. The limit is rounded so that the order
+    never pays more for a share than any of them says it is worth.
     """
     if side == "YES":
         return min(math.floor(round(min(views) * 100, 9)), 99)

@@ -32,7 +32,7 @@ UNFINISHED = col(Receipt.final).is_not(True)
 
 @dataclass(frozen=True)
 class SendResult:
-    """The result of one step in sending, to be stored as a receipt. `final` means the last step."""
+    """The result of one step in sending a request. `final` means that no more steps will follow."""
 
     status: Status
     reason: str = ""
@@ -42,7 +42,7 @@ class SendResult:
 
 @dataclass(frozen=True)
 class OutboxItem:
-    """A submission and its latest receipt."""
+    """A request for an outside site, and the record of the latest step in sending it, if any."""
 
     submission: Submission
     receipt: Receipt | None
@@ -111,7 +111,7 @@ def hold(session: Session) -> None:
 def add(session: Session, submission: Submission, outcome: SendResult | None = None) -> None:
     """Adds a submission, unless one with its key exists.
 
-    A given `outcome` becomes its first receipt, which records the submission without sending it.
+    An `outcome`, such as "skipped", is stored as its status at once, so that it is never sent.
     """
     hold(session)
     if by_key(session, submission.key) is None:
@@ -124,9 +124,10 @@ def add(session: Session, submission: Submission, outcome: SendResult | None = N
 def record(
     session: Session, item: OutboxItem, outcome: SendResult, now: datetime
 ) -> OutboxItem | None:
-    """Adds a receipt and returns the updated item, or None if another worker added one first.
+    """Stores the result of a step, and returns the updated item.
 
-    An acceptance is recorded even then, so that the submission is not sent again.
+    If another worker has stored a step since `item` was read, it stores nothing and returns None.
+    But a first acceptance is stored even then, so that the request is not sent again.
     """
     hold(session)
     (current,) = items(session, Submission.id == item.submission.id)

@@ -16,9 +16,10 @@ LEAST = 0.001
 # over 40 times an even share. Both limits have a margin here, so that rounding breaks neither.
 EVEN_SHARE = 0.0101
 MOST_SHARES = 39.9
-# On a log scale, a value at or past the zero point is taken to be this near to it.
+# A log scale has no place for a value at or past its zero point. Such a value's distance from that
+# point is taken to be this fraction of the lower bound's distance.
 LEAST_RATIO = 1e-6
-FURTHEST = 1e6  # in widths of the range
+FURTHEST = 1e6  # A percentile is held within about this many widths of the question's range.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""Reads the questions out of Metaculus's posts. A post holds one, a group, or a conditional."""
+"""Reads the questions out of Metaculus's posts.
+
+A post holds one question, a group of them, or a *conditional*: a pair that ask the same thing, one
+supposing that another question resolves Yes and one that it resolves No.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -159,7 +163,8 @@ class Posted:
         )
         if not self.title:
             raise changed("title")
-        # Forecasting may close within the hour. The entrant must not take that for the deadline.
+        # The entrant is given the time of resolution, not the close of forecasting. That may be
+        # within the hour, and would be mistaken for the deadline of the event itself.
         ends = own.scheduled_resolve_time
         if own.type == "binary":
             return Question(self.title, ends, criteria), None

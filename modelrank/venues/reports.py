@@ -1,4 +1,4 @@
-"""The outbox as the operator reads it. Nothing here may reach a public page or a download."""
+"""Reports to the operator what was sent to outside sites. None of it may be shown in public."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,13 +18,16 @@ from modelrank.venues.outbox import UNFINISHED, OutboxItem
 
 TITLE_CHARS = 60
 RECENT = timedelta(hours=24)
-# A submission whose fate is unknown for longer than this is counted in `long_unknown`.
+# If it is still unknown after this long whether a request arrived, the operator is warned.
 DOUBT_LASTS = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
 class VenueStatus:
-    """One venue's state. It counts submissions that are unfinished or changed in 24 hours."""
+    """The state of sending to Metaculus or Manifold.
+
+    The counts cover the requests that are unfinished, or whose status changed in the last 24 hours.
+    """
 
     name: str
     entrant: str

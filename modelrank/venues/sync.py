@@ -23,7 +23,7 @@ from modelrank.venues.venue import explained
 
 @dataclass
 class SyncResult:
-    """The result of one pass. `changed` holds the submissions that are new or got a receipt."""
+    """The result of one round of work at a site. `changed` holds the new or updated requests."""
 
     idle: str | None = None  # why the venue was not contacted
     faults: list[str] = field(default_factory=list)
@@ -31,11 +31,11 @@ class SyncResult:
 
 
 def sync(router: Router, venue: str, *, thorough: bool = False) -> SyncResult:
-    """Looks up, prepares and sends one venue's submissions, and returns what happened.
+    """Checks, prepares and sends the requests for one outside site, and returns what happened.
 
-    A `thorough` pass is one that a person asked for. It reads the account and the scores even if
-    they are not due. While a fleet runs, it leaves new questions to the fleet's own job, since
-    otherwise both could pay for the same answer.
+    `thorough` is set when a person asked for this run. It then reads the account and the scores
+    even if they are not due. If background workers are running, it leaves new questions to them,
+    since otherwise both could pay for the same answer.
     """
     ledger = router.ledger
     own = router.settings.venues.enabled[venue]

@@ -36,11 +36,13 @@ from modelrank.venues.payloads import Axis
 from modelrank.venues.posts import Posted, questions_in
 
 AT_ONCE = 4
-# A pass starts no question after this long, so that the next pass finds short-lived ones in time.
+# One round of answering starts no new question after this long, so that the next round finds
+# briefly open questions in time.
 LONGEST_SECONDS = 600
 REVIEW = "venue:metaculus:review"
 REVIEW_EVERY = timedelta(hours=1)
-# A question that the venue lists as open, but that has closed by our clock, gets this much time.
+# If Metaculus lists a question as open, but it has closed by our clock, we allow this long to
+# answer it.
 GRACE = timedelta(minutes=10)
 BEGAN = "metaculus began"  # the key in `meta` of the first review's time
 UNANSWERED = "it closed before it was answered"
@@ -133,7 +135,8 @@ class Tournaments:
     def _read_scores(self) -> None:
         """Stores the scores of our forecasts whose questions have resolved.
 
-        Posts are fetched by id, since a name such as "minibench" moves on to the next tournament.
+        Posts are fetched by id and not by tournament, since Metaculus reuses a name such as
+        "minibench" for each new tournament.
         """
         with self.router.ledger.read() as session:
             sent = outbox.items(
@@ -257,7 +260,7 @@ def _note(session: Session, subject: str, reason: str) -> AwaitedQuestion | None
 def _as_posted(
     question: Question, axis: Axis | None, value: Forecasts | Percentiles
 ) -> tuple[dict[str, Any], str, list[str]]:
-    """Returns an answer as Metaculus's request field, as words for the comment, and as reasons."""
+    """Returns an answer's field in the request, its summary in words, and the model's reasons."""
     if isinstance(value, Percentiles):
         assert axis and question.scale
         written = question.scale.written

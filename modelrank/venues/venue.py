@@ -1,4 +1,4 @@
-"""Defines what the outbox needs of a venue, and what the two clients share."""
+"""Defines the base class of the clients that send forecasts to Metaculus and bets to Manifold."""
 
 import json
 from abc import ABC, abstractmethod
@@ -35,7 +35,8 @@ class Venue(ABC):
         token = secret(variable)
         if token is None:
             raise ModelRankError(f"{variable} is not set")
-        # httpx would quote such a token in its error, escaped so that `redact` misses it.
+        # httpx would reject a token with odd characters and quote it in its error, escaped so that
+        # `redact` would not hide it.
         if not (token.isascii() and token.isprintable()):
             raise ModelRankError(f"{variable} holds a character that no token has")
         headers = {"Authorization": f"{cls.scheme} {token}"}

@@ -122,8 +122,8 @@ def checked(written: Any, articles: int, today: date, max_days: int) -> Candidat
 def repeats(question: str, others: Iterable[frozenset[str]]) -> bool:
     """Returns whether the question shares most of its words with one of the `others`.
 
-    Each of `others` is another question's set of terms. A question that differs only in a date or a
-    figure counts as a repeat.
+    Each of `others` is the set of words that `terms` gives for another question. A question that
+    differs only in a date or a figure counts as a repeat.
     """
     own = terms(question)
     return any(2 * len(own & x) >= SAME_WORDING * (len(own) + len(x)) for x in others)

@@ -14,11 +14,11 @@ from modelrank.questions.kind import Finding, NotYet
 
 PER_SUBJECT = 2
 Waits = Mapping[str, tuple[date, date | None]]
-"""When each began and, if it has, when it ended."""
+"""By name, the day on which each wait began, and the day on which it ended or None."""
 
 
 def likeliest(waits: Waits, first: date, last: date, today: date) -> dict[str, float]:
-    """Returns the few unfinished waits most likely to end from `first` to `last`, with chances."""
+    """Returns the few awaited events most likely to happen from `first` to `last`, with chances."""
     days = (last - first).days + 1
     chances = {
         name: priors.hazard(waits.values(), (first - begun).days, days, today) or 0.0
@@ -30,10 +30,11 @@ def likeliest(waits: Waits, first: date, last: date, today: date) -> dict[str, f
 
 
 def finding(ended: date | None, last: date, today: date, evidence: Mapping[str, Any]) -> Finding:
-    """Returns the outcome of "does the wait end in the month whose last day is `last`?".
+    """Returns the outcome of "did the awaited event happen in the month that ends on `last`?".
 
-    A wait that ended before that month cancels the market. NO is given only a few days after the
-    month, in case the source lags, and until then this raises NotYet.
+    `ended` is the day on which it happened, if it has. A day before that month cancels the market.
+    NO is given only a few days after the month, in case the source lags, and until then this raises
+    NotYet.
     """
     if ended and ended < last.replace(day=1):
         return Finding(

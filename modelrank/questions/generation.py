@@ -24,9 +24,9 @@ from modelrank.strategies.mandate import Mandate
 
 
 def due_kinds(router: Router) -> list[str]:
-    """Returns the kinds of question that are due to be drafted, by name.
+    """Returns the names of the families of questions, such as "crypto", that are due new ones.
 
-    A kind is due if it has not run since the nightly hour, or if it failed and may now be retried.
+    One is due if it has not run since the nightly hour, or if it failed and may now be retried.
     """
     with router.ledger.read() as session:
         due = {name: meta.get(session, _next_key(name)) for name in kind_modules(router.settings)}
@@ -130,7 +130,7 @@ def _row(kind: Kind, draft: Draft, market: str, ask: Ask, cancel_at: datetime) -
 
 
 def _schedule(router: Router, name: str, tally: Pass) -> None:
-    """Stores when this kind is next drafted: soon if the pass failed, else at the nightly hour."""
+    """Stores when to next write questions of this kind: soon after a failure, else nightly."""
     now = router.clock.now()
     tonight = midnight(now) + timedelta(hours=router.settings.questions.hour_utc)
     nightly = tonight if tonight > now else tonight + DAY

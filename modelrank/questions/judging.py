@@ -70,8 +70,9 @@ def judge(
     today = router.clock.now().date()
     asked = {"question": case.question, "rule": case.rule, "deadline": str(case.deadline)}
     lines = f"{json.dumps(asked, ensure_ascii=False)}\n\nArticles:\n{house.listed(articles)}"
-    # The key covers the numbered articles. So the same ones are not paid for again, except once
-    # after the deadline, and a stored reply's article number always fits this list.
+    # A stored reply is reused when its key matches, and this key hashes the numbered articles. So
+    # judging the same articles is paid for only once before the deadline and once after it, and a
+    # stored reply's article number always fits this list.
     key = f"news/judge/{digest(model.model, lines, today > case.deadline)}"
     form = _RulingForm(model.name, articles)
     prompt = Prompt(INSTRUCTIONS, f"Today is {today}.\n{lines}", form)

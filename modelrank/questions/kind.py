@@ -22,7 +22,7 @@ from modelrank.strategies.mandate import Mandate
 
 
 class Skip(Exception):
-    """Raised when a subject gives no question tonight. The message is counted as the reason."""
+    """Raised when no question can be made about a ticker, series or topic. The message says why."""
 
 
 class NotYet(Exception):
@@ -112,8 +112,8 @@ class Kind(Feed):
     def resolve(self, question: Question) -> Finding:
         """Returns the source's answer, or raises NotYet or NeedsPerson if it cannot tell.
 
-        It is given one of a draft's questions, and its finding settles all the markets of that
-        draft.
+        It is called for only one of the markets that were opened together as a `Draft`, and its
+        result settles them all.
         """
         raise NotImplementedError
 
@@ -128,8 +128,8 @@ class Kind(Feed):
     def ladder(self, wording: str, cases: Sequence[float], decimals: int) -> list[Ask]:
         """Returns markets on several thresholds, each priced by the share of `cases` above it.
 
-        `cases` are values that history makes likely. Each threshold takes the place of the last
-        "{}" in `wording`. Raises Skip if there are too few cases.
+        `cases` are values that the figure might take, judging by its history. Each threshold takes
+        the place of the last "{}" in `wording`. Raises Skip if there are too few cases.
         """
         if len(cases) < priors.MIN_CASES:
             raise Skip("too little history")

@@ -18,7 +18,8 @@ from modelrank.ledger.tables import Health
 from modelrank.router.budget import OverBudget
 from modelrank.router.router import Router
 
-# These statuses refuse the caller, not one item, and more requests would prolong a block.
+# These HTTP statuses mean that the service refuses us altogether, not just one request. More
+# requests would only prolong a block.
 REFUSALS = (401, 403, 418, 429, 451)
 FAILURES_IN_A_ROW = 3
 RETRY = timedelta(minutes=50)
@@ -84,7 +85,7 @@ class Pass:
     def report(self, ledger: Ledger, now: datetime, counted_as: str) -> None:
         """Stores the source's health for `status`, with `done` under the name `counted_as`.
 
-        A pass that asked for nothing learned nothing about the source, so it keeps the last report.
+        If nothing was asked of the source, nothing was learned, so its last report is kept.
         """
         if self.disabled:
             forget(ledger, [self.name])

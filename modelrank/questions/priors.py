@@ -29,10 +29,11 @@ def frequency(happened: Iterable[bool]) -> float | None:
 
 
 def walk(values: Sequence[float], steps: int) -> list[float]:
-    """Returns possible values `steps` periods ahead: the last value with each past move that long.
+    """Returns possible values `steps` periods ahead, by applying past moves to the last value.
 
-    Each move is applied in both directions, so that a past trend is not taken for a forecast. Moves
-    are ratios if all the values are positive, and differences otherwise.
+    Every past move over `steps` periods is applied in both directions, so that a past trend is not
+    taken for a forecast. Moves are ratios if all the values are positive, and differences
+    otherwise.
     """
     pairs = list(zip(values, values[steps:], strict=False))
     if pairs and min(values) > 0:
@@ -41,9 +42,10 @@ def walk(values: Sequence[float], steps: int) -> list[float]:
 
 
 def around_mean(values: Sequence[float], steps: int) -> list[float]:
-    """Returns possible values `steps` periods ahead: the recent mean plus each of its past errors.
+    """Returns possible values `steps` periods ahead, scattered around the recent mean.
 
-    This suits a series of changes, in which one period's value does not carry over to the next.
+    Each is that mean plus one of the errors that such a mean made as a forecast in the past. This
+    suits a series of changes, in which one period's value does not carry over to the next.
     """
     means = [sum(values[i - MEAN_SPAN : i]) / MEAN_SPAN for i in range(MEAN_SPAN, len(values) + 1)]
     later = values[MEAN_SPAN - 1 + steps :]
@@ -51,10 +53,10 @@ def around_mean(values: Sequence[float], steps: int) -> list[float]:
 
 
 def ladder(cases: Sequence[float], rungs: int, decimals: int) -> dict[float, float]:
-    """Returns up to `rungs` round thresholds across the cases, each with its opening price.
+    """Returns up to `rungs` round thresholds on a figure, each with its opening price.
 
-    The price is about the share of cases strictly above the threshold. Thresholds whose price is
-    near 0 or 1 are left out.
+    `cases` are values that the figure might take. A price is about the share of them strictly above
+    the threshold. Thresholds whose price is near 0 or 1 are left out.
     """
     if len(cases) < MIN_CASES:
         return {}

@@ -65,7 +65,7 @@ def touched_by_a_person(session: Session, market: str) -> bool:
 
 @dataclass(frozen=True)
 class Group:
-    """The questions of one draft, which a single answer from their source settles together."""
+    """Questions that were opened together, and that one answer from their source settles."""
 
     router: Router
     questions: list[Question]
@@ -77,9 +77,10 @@ class Group:
         return len(questions)
 
     def put_off(self, note: str, wait: timedelta, *, source_answered: bool = False) -> None:
-        """Schedules the next check after `wait`, and queues or cancels questions that are overdue.
+        """Schedules the next check after `wait`. An overdue question goes to a person to decide.
 
-        A question is cancelled here only if `source_answered`, so that an outage never cancels one.
+        If it is still undecided at its `cancel_at`, it is cancelled, but only if `source_answered`,
+        so that an outage never cancels one.
         """
         now = self.router.clock.now()
         queue = self.router.settings.questions.queue_days * DAY
@@ -123,7 +124,7 @@ class Group:
             yield session, ours
 
     def _queue(self, question: Question) -> None:
-        """Queues the question for a person, and delays its cancellation to allow `queue_days`."""
+        """Hands the question to a person, who gets at least `queue_days` to decide it."""
         if question.queued_at is None:
             question.queued_at = self.router.clock.now()
             least = question.queued_at + self.router.settings.questions.queue_days * DAY
@@ -188,7 +189,8 @@ def _due(router: Router) -> dict[str, list[Group]]:
             else:
                 decided.append(question)
     if decided:
-        # This clears `check_at` on each one that is still decided, so it is not checked again.
+        # These have an outcome, or a person has taken them over. For such questions `put_off` only
+        # clears `check_at`, so that they are not checked again.
         Group(router, decided).put_off("", RETRY)
     return {name: [Group(router, x) for x in found.values()] for name, found in groups.items()}
 

@@ -53,7 +53,8 @@ class CoinCloses(Kind):
         opened = start_of(period_of(question))
         exchange = question.terms["exchange"]
         if exchange != self.feed.exchange:
-            # The rule names an exchange, which a later change of the setting does not alter.
+            # The market resolves on the exchange named in its rule, even if the setting has
+            # changed.
             self.feed = self.enter_context(Crypto(self.settings, exchange))
         found = self.feed.candles(question.subject, "1d", opened, min(opened + DAY, self.now))
         if not found:
@@ -65,7 +66,7 @@ class CoinCloses(Kind):
 
 
 def _named(pair: str) -> str:
-    """Returns the pair with its coin's full name, which is the word that mandates match on."""
+    """Returns the pair with its coin's full name, since strategies pick markets by that word."""
     names = {"BTC": "Bitcoin", "ETH": "Ethereum", "SOL": "Solana"}
     name = names.get(pair.partition("/")[0])
     return f"{name} ({pair})" if name else f"the crypto pair {pair}"

@@ -141,7 +141,8 @@ def _on_schedule(values: Mapping[date, float], rhythm: Rhythm) -> date:
 def _close(period: date, series: Series, rhythm: Rhythm) -> date:
     """Returns the day on which trading closes for a question about this period.
 
-    It follows the period's own date and not the release's, since FRED lags the markets it reports.
+    The day depends on the period and not on FRED's release, since a figure such as a market price
+    is public before FRED has it.
     """
     if series.closes == "start" and rhythm is WEEKLY:
         # FRED dates a week by its last day.

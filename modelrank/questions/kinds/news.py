@@ -1,4 +1,4 @@
-"""Has a model draft questions from each mandate's news. Two models must agree to settle one."""
+"""Has a model draft questions from each strategy's news. Two models must agree to settle one."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -28,9 +28,11 @@ from modelrank.strategies.mandate import Mandate
 
 FRESH_DAYS = 3
 TRIES = 3
-# A calendar day begins this long before it does in UTC somewhere, and ends as much later.
+# Somewhere on Earth, a calendar day begins or ends up to this long before or after it does in UTC.
 TIME_ZONES = timedelta(hours=14)
-# Most things that might happen by a date do not, and the base rate pulls an estimate that way.
+# Most things that might happen by a date do not. So an opening price blends the model's estimate
+# with the share of past questions that ended YES, which gets this weight. `BASE_RATE` stands in for
+# that share until enough have ended.
 BASE_RATE, BASE_WEIGHT = 0.25, 0.25
 LONG_AGO = "2000-01-01T00:00:00Z"
 
@@ -43,9 +45,9 @@ class NewsQuestions(Kind):
         self.news: dict[str, list[Item]] = {}
 
     def subjects(self) -> Iterator[str]:
-        """Yields the ids of tonight's mandates, starting with the one that has waited longest.
+        """Yields the strategies whose news to draft from tonight, the longest waiting first.
 
-        A mandate without new articles is skipped, and does not count towards `mandates_per_night`.
+        One without new articles is skipped, and does not count towards `mandates_per_night`.
         """
         readable = self._readable()
         silent = 0
@@ -64,8 +66,8 @@ class NewsQuestions(Kind):
             else:
                 self.skipped["no news"] += 1
             silent += not found
-        # If no mandate has ever had a turn, the network may be down, so this is retried soon. After
-        # that, a night without news is no fault.
+        # If no news was found and none has ever been drafted from, the network may be down, so this
+        # is retried soon. Later on, a night without news is no fault.
         if silent == len(readable) and set(turns.values()) == {LONG_AGO}:
             raise TryLater("no feed or search gave any recent news")
 
@@ -77,7 +79,8 @@ class NewsQuestions(Kind):
         try:
             written = self._written(subject, models[0], articles)
         except house.NoReply:
-            # The mandate's turn is used up, because a call that timed out may have been billed.
+            # This strategy is not tried again tonight, as a call that timed out may have been
+            # billed.
             self._end_turn(subject)
             raise
         for each in (written or [])[: self.rules.per_mandate]:
@@ -134,8 +137,8 @@ class NewsQuestions(Kind):
         if drafting.repeats(found.question, self._taken):
             raise Skip("duplicate")
         case = Case(found.question, f"{found.rule} Source: {found.source}.", found.deadline)
-        # The drafting model saw only one mandate's news. To check that the answer is not already
-        # known, a second model, if there is one, also reads the results of a search.
+        # The drafting model saw only one strategy's news. To check that the answer is not already
+        # known, a model also reads the results of a search. It is a second model, if there is one.
         more = search(self.router, query_for(found.question), paid=False)
         reading = self._best(distinct([*articles, *more]), case)
         if reading and judge(self.router, models[:2][-1], case, reading):
@@ -213,7 +216,7 @@ class NewsQuestions(Kind):
 
     @cached_property
     def _taken(self) -> list[frozenset[str]]:
-        """Returns the terms of each open or recently decided question, to detect duplicates."""
+        """Returns the key words of each open or recently decided question, to detect duplicates."""
         recent = or_(col(Market.outcome).is_(None), col(Market.decided_at) > self.now - 7 * DAY)
         with self.router.ledger.read() as session:
             return [terms(text) for text in session.exec(select(Market.question).where(recent))]

@@ -18,7 +18,8 @@ CASES = 20
 # A change in the share count by this factor is taken for a stock split. The smallest usual split is
 # 3 for 2, while buybacks move the count by a few percent a quarter.
 SPLIT = 1.35
-# For an EPS below this, rounding to cents makes net income ÷ EPS too rough a count of the shares.
+# Below this figure, earnings per share (EPS) are rounded too coarsely for net income ÷ EPS to give
+# the number of shares.
 MIN_EPS = 0.1
 
 

@@ -1,7 +1,9 @@
-"""An author's loop: write a mandate, preview it, try it and compare it. None of it trades.
+"""Helps an author to write a strategy, preview it, try it and compare it. None of it trades.
 
-A *mandate* is the file that defines a strategy, and each edit of it is a new *version*. A
-*comparison* gives the same markets to two *sides*: two mandates, or two sets of settings.
+A *mandate* is the file that defines a strategy, and each edit of it is a new *version*. A *brief*
+is what a model is asked: some markets, the mandate's text, and news. A *tape* is a CSV of recorded
+markets. A *comparison* gives the same markets to two *sides*: two mandates, or two sets of
+settings.
 
 Start with `workspace.py`, which finds mandates and their earlier versions in the author's home.
 `drafts.py` starts and checks a mandate, `matches.py` finds its markets, and `preview.py` builds

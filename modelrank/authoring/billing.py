@@ -1,4 +1,4 @@
-"""Calls made for a trial. The home's ledger records them and its budget pays."""
+"""Charges the model calls of `compare` and `strategy try` to the user's real ledger and budget."""
 
 import hashlib
 import json
@@ -34,8 +34,9 @@ class Bill:
         model = request.model.model_dump(mode="json", include=_SHAPES_A_REPLY)
         content = json.dumps([model, request.messages, request.schema])
         key = f"trial/{hashlib.sha256(content.encode()).hexdigest()[:32]}"
-        # No strategy is named, or a trial would use up the live strategy's own daily cap.
-        # The deadline goes too: it is on the tape's clock, so for the payer it is long past.
+        # The request names no strategy, or it would use up the live strategy's own daily cap. Its
+        # deadline is dropped too: that is a time in the replayed past, so by the real clock it has
+        # long gone by.
         trial = replace(
             request, key=key, purpose="trial", wakeup=None, strategy=None, deadline=None
         )
@@ -43,7 +44,7 @@ class Bill:
             return self._payer.call(trial, read)
 
     def cover(self, keys: Iterable[str]) -> None:
-        """Count these requests too, which the caller keys and sends through the payer itself."""
+        """Makes `spent` count the requests with these keys, which are not sent through `call`."""
         self._keys |= {key: Lock() for key in keys}
 
     def spent(self) -> tuple[int, float | None]:
@@ -56,7 +57,10 @@ class Bill:
 
 @dataclass(frozen=True)
 class TrialRouter(Router):
-    """The router of a trial's fleet. Its own ledger is thrown away, so calls go to `bill`."""
+    """The router of one replay in a comparison, which hands every model call to `bill`.
+
+    The replay's own ledger is thrown away, so the spending must be recorded elsewhere.
+    """
 
     bill: Bill = field(kw_only=True)
 
@@ -68,7 +72,7 @@ class TrialRouter(Router):
 class PaidBy(Router):
     """The router of one `strategy try`, whose calls are all billed to `payer`.
 
-    Its own ledger and clock decide which evidence may be read.
+    Its own ledger and clock, which may be set in the past, decide what news the model may read.
     """
 
     payer: Router = field(kw_only=True)

@@ -1,7 +1,8 @@
-"""Setting up a comparison: of two mandates, or of two settings for sizing or calibration.
+"""Sets up a comparison of two mandates (strategy files), or of two sets of settings.
 
-Mandates meet on the ledger's stored briefs where there are enough (`on_history.py`). Any other
-comparison is two replays of one tape, in ledgers that are thrown away.
+Two mandates are compared on the past prompts that the ledger has stored, if there are enough
+(`on_history.py`). Any other comparison replays the same recorded markets twice, in ledgers that are
+thrown away. Of the settings, only those for sizing bets and for calibration can be compared.
 """
 
 from collections.abc import Iterator, Sequence
@@ -80,7 +81,7 @@ def prepare(
     *,
     all_markets: bool,
 ) -> AbstractContextManager[Comparison]:
-    """Set up the comparison of `a` with `b`. Each names a mandate, or changes to the settings.
+    """Sets up the comparison of `a` with `b`. Each names a strategy, or changes to the settings.
 
     With no `b`, `a` is compared with the settings in force, or with another version of itself.
     """
@@ -105,7 +106,8 @@ def prepare(
     for mandate in sides:
         keep(workspace.home, mandate)
     remarks = []
-    # A stored brief keeps its own evidence, so it can only show a change of title or text.
+    # A stored prompt keeps the news that it had, so sending it again can only test a change to the
+    # strategy's title or text, and not to its sources.
     is_reworded = _told(sides[0])[:2] != _told(sides[1])[:2]
     if tape is None and is_reworded and not any(side.algorithm for side in sides):
         cases = on_history.cases_for(workspace, sides, chosen, every=all_markets)
@@ -131,7 +133,8 @@ def _source(tape: Path | None, default: str) -> str:
 def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Iterator[Comparison]:
     """Set up two replays of stored forecasts, each under its own changes to the settings.
 
-    A side is like "sizing.min_edge=0.1,calibration.enabled=false", or empty for no change.
+    `a` and `b` are each like "sizing.min_edge=0.1,calibration.enabled=false", or empty for no
+    change.
     """
     sides = _changed(workspace.settings, a), _changed(workspace.settings, b)
     if sides[0] == sides[1]:
@@ -139,7 +142,8 @@ def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Ite
     recorded = matches.recorded_markets(tape) if tape else _own_history(workspace)
     if not recorded.calls:
         raise ModelRankError(f"{tape} {_NO_FORECASTS}")
-    # Most of a live ledger's sightings are quotes that nobody traded on.
+    # Only the prices at which a forecast was made are kept. Most of a live ledger's prices were
+    # never traded on.
     needed = {(x.id, call.time) for call in recorded.calls for x in call.listings}
     markets = {market for market, _ in needed}
     recorded = Tape(
@@ -164,7 +168,7 @@ def _of_mandates(
     source: str,
     remarks: Sequence[str],
 ) -> Iterator[Comparison]:
-    """Set up two replays, in which one model forecasts the whole tape under each mandate."""
+    """Sets up two replays, in which one model forecasts every recorded market for each strategy."""
     settings = workspace.alone(model).model_copy(update={"panels": Panels(enabled=False)})
     with workspace.ledger.read() as session:
         day = clean_dates.clean_date(session, model)
@@ -175,8 +179,9 @@ def _of_mandates(
     with ExitStack() as stack:
         sides = []
         for mandate in mandates:
-            # As the only mandate and a generalist, it is given every market of the tape.
-            # Both sides get the same id, since forecasts are paired by strategy.
+            # A generalist takes the markets that no other strategy claims, so alone it gets them
+            # all. Both strategies get the same id, since their forecasts are later paired by that
+            # id.
             alone = mandate.altered(id="trial", enabled=True, generalist=True)
             side = Replay(tape, settings, {alone.id: alone}, stack.enter_context(scratch_ledger()))
             own = side.fleet.router
@@ -224,7 +229,7 @@ def _sources(mandate: Mandate) -> tuple[object, ...]:
 def _shared_markets(
     workspace: Workspace, mandates: Sequence[Mandate], tape: Tape, every: bool
 ) -> Tape:
-    """Returns the part of the tape that reaches either mandate or, with `every`, all of it.
+    """Returns the recorded markets that either strategy would be given or, with `every`, all.
 
     Markets that never resolve are left out: their forecasts would be paid for and never scored.
     """
@@ -242,7 +247,7 @@ def _shared_markets(
 
 
 def _own_history(workspace: Workspace) -> Tape:
-    """Returns the ledger's own forecasts as a tape.
+    """Returns the forecasts that models have made in this ledger, as a tape that can be replayed.
 
     They go through a CSV file, so that this and `export tape` cannot disagree.
     """

@@ -1,8 +1,8 @@
 """What every kind of comparison offers, and what it tells the author before and after it runs.
 
 A comparison has two *sides*, a and b, which are given the same markets. A *try* is a pair of sides
-that has been compared on one source of briefs: a tape, or the ledger. Tries are counted, since the
-best of many looks better than it is.
+that has been compared on one source of markets: a file of recorded ones, or the ledger. Tries are
+counted, since the best of many looks better than it is.
 """
 
 import json
@@ -28,7 +28,7 @@ SEVERAL_TRIES = 3
 
 
 class Step(NamedTuple):
-    """One side has dealt with one brief. `error` says why it gave no answer, if so."""
+    """A finished prompt of `side`, "a" or "b". `error` says why it got no answer, if so."""
 
     side: str
     error: str | None
@@ -38,8 +38,8 @@ class Step(NamedTuple):
 class Comparison(ABC):
     """A comparison that is ready to run. Nothing is spent until `run` is called.
 
-    `notices` are for the author to read first. `source` names where the briefs come from, for
-    counting tries. `bill` is None where no model is called.
+    `notices` are for the author to read first. `source` names where the markets come from, so that
+    repeated comparisons on the same ones can be counted. `bill` is None where no model is called.
     """
 
     names: tuple[str, str]
@@ -60,11 +60,11 @@ def clean_first(
     model: ModelSettings,
     settings: Settings,
 ) -> tuple[list[T], str]:
-    """Returns the briefs to use, and a sentence that tells the author which they are.
+    """Returns the past questions to compare on, and a sentence that tells the author which.
 
-    They are the briefs from the model's clean date on, which it cannot remember, if those have
-    enough groups for a verdict. Otherwise all are used. `timed` holds each brief with its time and
-    its groups.
+    The model's training ended before `clean_date`, so it cannot know the outcomes of questions
+    asked from then on. Only those are used, if they span enough groups of related markets to name a
+    winner. Otherwise all are used. `timed` holds each item with its time and its groups.
     """
     everything = [brief for brief, _, _ in timed]
     warning = f"Warning: {model.name} may remember these outcomes."
@@ -83,7 +83,7 @@ def clean_first(
 
 
 def power_notice(markets: int, groups: int, settings: Settings) -> list[str]:
-    """Returns sentences on how many markets each side gets, and what difference could show."""
+    """Returns sentences on how many markets are compared, and the least gap that they can show."""
     given = f"Each side gets {count(markets, 'resolved market')}, in {count(groups, 'group')}."
     if groups < (needed := settings.leaderboard.min_groups):
         advice = "Try a larger --tape, or --all-markets."
@@ -103,7 +103,10 @@ def cost_notice(usd: float | None, calls: int, model: ModelSettings, settings: S
 
 
 def count_try(ledger: Ledger, source: str, names: tuple[str, str]) -> int:
-    """Record this try, and return how many the source has seen of either side's strategy."""
+    """Records this comparison, and returns how many on `source` have involved either strategy.
+
+    The best of many comparisons looks better than it is, so the author is warned by this count.
+    """
     key = f"tries/{digest(source)}"
     with ledger.write() as session:
         tries = json.loads(meta.get(session, key) or "[]")
@@ -124,6 +127,6 @@ def tries_caution(tries: int) -> str | None:
 
 
 def _subject(name: str) -> str:
-    """Returns the strategy of a side like "oil@3fa2". All changes of settings share one subject."""
+    """Returns the strategy in a name like "oil@3fa2", or "" if it names a change of settings."""
     strategy, at, _ = name.partition("@")
     return strategy if at else ""

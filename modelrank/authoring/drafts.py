@@ -1,4 +1,4 @@
-"""Starting a mandate, and checking one for what is valid but unlikely to be meant."""
+"""Starts a new strategy file (a mandate), and checks one for what is valid but likely a slip."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ questions, the base rates, the sources worth reading and the usual mistakes.
 
 
 def new_mandate(home: Home, name: str, keywords: str | None) -> tuple[Path, bool]:
-    """Write a new mandate. Returns its path, and whether it is a copy of a bundled mandate."""
+    """Writes a new strategy file. Returns its path, and whether it is a copy of a bundled one."""
     subject = " ".join(name.removesuffix(".md").replace("-", " ").replace("_", " ").split())
     identity = default_id(Path(f"{name.removesuffix('.md').replace('/', ' ')}.md"))
     if not subject or not identity:
@@ -82,9 +82,9 @@ def doubts(mandate: Mandate, settings: Settings) -> Iterator[str]:
 def read_named(
     home: Home, settings: Settings, names: Sequence[Path]
 ) -> tuple[list[Mandate], list[Problem]]:
-    """Returns the named mandates, and the problems of those that cannot be read.
+    """Returns the named strategies, and the problems of those whose files cannot be read.
 
-    A name is a file or an id. With no name, all of the home's own mandates are returned.
+    A name is a file or an id. With no name, all of the user's own strategies are returned.
     """
     loaded = loader.load_mandates(home.strategies, settings.strategies)
     if not names:

@@ -1,4 +1,4 @@
-"""Which of some markets a mandate would be given, and why."""
+"""Works out which markets a strategy would be given, and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from modelrank.strategies.rungs import as_offered
 
 @dataclass(frozen=True)
 class Claim:
-    """A market that fits a mandate. `lost_to` names more relevant mandates that take it instead."""
+    """A market that fits a strategy. `lost_to` names better-fitting ones that take it instead."""
 
     listing: Listing
     match: Match
@@ -31,13 +31,13 @@ class Claim:
 
 
 def recorded_markets(path: Path | None) -> Tape:
-    """Read a ForecastBench folder or a tape or, with no path, the bundled sample."""
+    """Reads recorded markets from a ForecastBench folder, a CSV or, with no path, the sample."""
     path = path.expanduser() if path else SAMPLE_TAPE
     return read_forecastbench(path) if path.is_dir() else read_tape(path)
 
 
 def tradeable(tape: Tape) -> list[Listing]:
-    """Returns the tape's listings of markets that were still open, which a replay would review."""
+    """Returns the recorded prices from times at which their market was still open for trading."""
 
     def is_open(x: Listing) -> bool:
         ends = x.closes_at, tape.endings[x.id].halts_at if x.id in tape.endings else None
@@ -58,7 +58,7 @@ def listing_of(market: Market, now: datetime) -> Listing:
 
 
 def claims(workspace: Workspace, mandate: Mandate, listings: Sequence[Listing]) -> list[Claim]:
-    """Returns a claim for each market that is relevant to the mandate, the most relevant first."""
+    """Returns each market that fits the strategy, the best fit first, even if a rival takes it."""
     markets = list({x.id: x for x in reversed(listings)}.values())
     if mandate.algorithm:
         found = _wanted(workspace, mandate.id, mandate.algorithm, markets)

@@ -1,8 +1,11 @@
-"""Comparing two mandates on the ledger's stored briefs, each with the evidence of its time.
+"""Compares two strategies on past prompts from the ledger, each with the news of its time.
 
-A *case* is a stored brief with those of its markets that are scored and concern either mandate.
-Each side is sent the brief with its own title and text, and all else as it was. Where that is the
-very brief that the model answered on the panel, the stored answer is used.
+A *brief* is the content of such a prompt: markets, a strategy's title and text, and news. It was
+stored when a *panel* was held, which means that all models were asked it. A *case* is a stored
+brief with those of its markets that have been scored and that concern either strategy.
+
+For each strategy, the model is sent the brief with that strategy's title and text, and all else as
+it was. If the model has already answered that very brief, its stored answer is used.
 """
 
 from collections import defaultdict
@@ -44,13 +47,14 @@ from modelrank.router.request import Answer
 from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 
-# This many can show a difference of about 0.02. To halve that would cost four times as much.
+# The most groups of related markets to compare on. This many can show a difference of about 0.02 in
+# Brier score, and to halve that would cost four times as much.
 MAX_GROUPS = 500
 
 
 @dataclass(frozen=True)
 class StoredBrief:
-    """A stored brief with the markets to be scored. `prices` holds their prices in the brief."""
+    """A past prompt with those of its markets to be scored, and the `prices` that it showed."""
 
     panel: StoredPanel
     markets: list[Market]
@@ -68,9 +72,10 @@ def groups_in(cases: Sequence[StoredBrief]) -> int:
 def cases_for(
     workspace: Workspace, mandates: Sequence[Mandate], model: ModelSettings, *, every: bool
 ) -> list[StoredBrief]:
-    """Returns the cases for these mandates: their own briefs first, and then the newest.
+    """Returns the past prompts to compare these strategies on: their own first, then the newest.
 
-    With `every`, markets that reach neither mandate count too. No outcome bears on the choice.
+    With `every`, markets that neither strategy would be given are included too. Which way a market
+    resolved has no bearing on the choice.
     """
     own = {mandate.id for mandate in mandates}
     with workspace.ledger.read() as session:
@@ -93,7 +98,10 @@ def cases_for(
 
 
 def _scored_markets(session: Session, now: datetime) -> dict[str, list[tuple[Market, float]]]:
-    """Returns, by wakeup, each market that the panels' board scores, with its price at the time."""
+    """Returns the resolved markets that were put to all models, each with its price at the time.
+
+    They are keyed by the id of the wakeup (a strategy's turn) in which they were first asked.
+    """
     row: Any = PanelAnswer
     has_closed = func.coalesce(row.closes_at, row.time) <= now
     unmoved = row.time <= func.coalesce(first_order_time(row.market), row.time)
@@ -108,7 +116,7 @@ def _scored_markets(session: Session, now: datetime) -> dict[str, list[tuple[Mar
 
 @dataclass
 class _Side:
-    """One mandate's progress. By wakeup, it holds its `answers` and the briefs still `to_ask`."""
+    """One strategy's `answers` so far, and the prompts still `to_ask`, by the past turn's id."""
 
     mandate: Mandate
     answers: dict[str, Answer[Forecasts]] = field(default_factory=dict)
@@ -231,7 +239,10 @@ def _under(mandate: Mandate, brief: MarketBrief) -> MarketBrief:
 
 
 def _stored_answer(session: Session, case: StoredBrief, model_id: int) -> Answer[Forecasts] | None:
-    """Returns the model's stored answer to the unchanged brief, from its panel or a catch-up."""
+    """Returns the model's stored answer to this past prompt as it was worded then, or None.
+
+    The model may have answered at the time, or later through `modelrank catch-up`.
+    """
     table: Any
     for table in (PanelAnswer, CaughtUpAnswer):
         own = table.wakeup == case.panel.wakeup, table.model_id == model_id

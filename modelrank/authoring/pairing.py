@@ -1,4 +1,8 @@
-"""The difference between the two sides of a comparison, with intervals paired by group."""
+"""Works out which of two strategies or settings did better, and how sure that is.
+
+The two *sides* are compared on the same markets. Each group of related markets counts as one piece
+of evidence in the intervals.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,7 +19,7 @@ from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimat
 
 @dataclass(frozen=True)
 class PairedFigure:
-    """One figure on both sides.
+    """One figure, such as the Brier score, for each of the two things compared, a and b.
 
     `difference` is b − a. `verdict` is the better side, a or b, or else same, unclear or too early.
     """
@@ -32,7 +36,8 @@ class PairedFigure:
 class Pairing:
     """The result of a comparison.
 
-    `bets` are None where nothing was traded, and the only figure is then the Brier score.
+    `bets` counts the bets of each of the two compared. It holds None if the comparison only
+    forecast and did not trade, and the only figure is then the Brier score.
     """
 
     forecasts: int
@@ -73,10 +78,10 @@ def _shared(a: Sequence[Scorable], b: Sequence[Scorable]) -> tuple[list[Scorable
 
 
 def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
-    """Returns the forecasts by a key that pairs them across the sides.
+    """Returns the forecasts by a key that matches each with its counterpart in the other run.
 
-    The key includes a count, since a tape may hold several forecasts of one strategy and market at
-    one instant.
+    The key includes a count, since recorded data may hold several forecasts of one strategy and
+    market at one instant.
     """
     seen, keyed = Counter[Any](), {}
     for forecast in forecasts:
@@ -89,7 +94,7 @@ def _keyed(forecasts: Sequence[Scorable]) -> dict[Any, Scorable]:
 def _resolved(
     a: Mapping[str, float], b: Mapping[str, float], forecast: set[str], min_groups: int
 ) -> PairedFigure:
-    # A group that was forecast and that neither side traded is evidence too: of no difference.
+    # Related markets that were forecast but that neither run bet on still count, as a gap of zero.
     gains = [b.get(group, 0.0) - a.get(group, 0.0) for group in sorted({*forecast, *a, *b})]
     lead = estimate_sum(gains)
     totals = fsum(a.values()), fsum(b.values())
@@ -108,9 +113,10 @@ def _brier(a: Sequence[Scorable], b: Sequence[Scorable], of: str, min_groups: in
 
 
 def _verdict(lead: Estimate | None, enough: bool, *, above: str, below: str) -> str:
-    """Returns the better side, if the interval of the difference leaves out zero.
+    """Returns `above` or `below` if the interval of `lead` lies wholly above or below zero.
 
-    A plain interval is enough, since a comparison is read only once, when it has run.
+    Otherwise it returns "same", "too early" or "unclear". The interval is not widened for repeated
+    looks, as the leaderboard's is, since a comparison is read only once.
     """
     ends = interval_of(lead)
     if ends == (0, 0):

@@ -1,4 +1,4 @@
-"""A wakeup as it would be: its markets, its prompt, its cost and, if asked, a model's answer."""
+"""Previews a strategy's next turn: its markets, prompt and cost and, if asked, a model's answer."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -36,7 +36,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Preview:
-    """A mandate's next brief, which has no cards if no market reaches the mandate.
+    """What a strategy would be asked next. `brief.cards` is empty if it is given no market.
 
     `source` says where the markets came from.
     """
@@ -47,7 +47,7 @@ class Preview:
     router: Router
     mandate: Mandate
     brief: MarketBrief
-    # The home's settings. The router's differ: a preview turns paid search off.
+    # The user's own settings. Those of `router` differ, since a preview turns paid search off.
     settings: Settings
 
     @property
@@ -60,10 +60,10 @@ class Preview:
 
 @contextmanager
 def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterator[Preview]:
-    """Build the mandate's next brief, with no paid search.
+    """Yields a preview of the strategy's next prompt, which is built with no paid search.
 
-    Its markets are the tape's if one is given, else the home's open ones, else the bundled
-    sample's.
+    The markets come from the file `tape` if one is given, else from the ledger's open markets, else
+    from the bundled sample.
     """
     settings, now = _without_paid_search(workspace.settings), SystemClock().now()
     with workspace.ledger.read() as session:
@@ -91,7 +91,7 @@ def preview(workspace: Workspace, mandate: Mandate, tape: Path | None) -> Iterat
 
 
 def try_once(workspace: Workspace, seen: Preview, entrant: Competitor | None) -> Tried:
-    """Put the preview's brief to the entrant or, with None, to the mandate's algorithm."""
+    """Has `entrant` answer the previewed markets or, if it is None, the strategy's algorithm."""
     if entrant is None:
         assert seen.mandate.algorithm is not None
         attempt = Attempt(seen.router, "trial", "trial")
@@ -116,9 +116,9 @@ def _without_paid_search(settings: Settings) -> Settings:
 
 
 def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> MarketBrief:
-    """Returns the strategy's next live brief, with its notes and positions.
+    """Returns what the live strategy would be asked next, with its notes and positions.
 
-    If none of its markets is due for review, the oldest are taken.
+    If none of its markets is due for review, all are treated as due, so that there is a preview.
     """
     fleet, mandate = driver.fleet, driver.mandate
     ids = {x.id for x in mine}
@@ -138,7 +138,10 @@ def _live_brief(driver: Driver, mine: Sequence[Listing], now: datetime) -> Marke
 
 
 def _first_brief(driver: Driver, mine: Sequence[Listing], time: datetime) -> MarketBrief:
-    """Returns the strategy's first brief in a replay. It writes to the driver's scratch ledger."""
+    """Returns what the strategy would be asked first in a replay that starts at `time`.
+
+    It opens the chosen markets in the driver's ledger, which must be a scratch one.
+    """
     seen = {x.id: x for x in mine if x.time == time}
     waiting = _candidates(list(seen.values()), driver.fleet.settings)
     with driver.fleet.ledger.write() as session:

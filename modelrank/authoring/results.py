@@ -1,4 +1,4 @@
-"""A ledger's forecasts and profits, each with the version of the mandate that earned it."""
+"""Reads forecasts and profits, each with the version of the strategy's file that earned it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _GROUP = COUNTED_GROUP.label("group")
 
 
 class Scorable(NamedTuple):
-    """A forecast made before an outcome of YES or NO."""
+    """A forecast that can be scored, since its market later resolved to YES or NO."""
 
     strategy: str
     market: str
@@ -94,9 +94,10 @@ def mean_brier(forecasts: Sequence[Scorable], of: str) -> float | None:
 
 
 def profits(session: Session, *where: Any) -> tuple[int, dict[str, float]]:
-    """Returns the number of matching bets, and their resolved mana by the name of their group.
+    """Returns the number of matching bets, and their resolved profit by group of related markets.
 
-    A group is left out until one of the markets that were bet on is decided.
+    Profit is in mana (play money). A group is left out until a market of it that was bet on is
+    decided.
     """
     bets, markets = load_bets(session, *where)
     held = figures.holdings(bets, markets)
@@ -109,9 +110,9 @@ def profits(session: Session, *where: Any) -> tuple[int, dict[str, float]]:
 
 
 def by_version(session: Session, strategy: str) -> list[VersionResult]:
-    """Returns the results of each version that has woken, oldest first.
+    """Returns the results of each version of the strategy that has run, oldest first.
 
-    They are taken over all windows and models.
+    They cover all time and all models.
     """
     forecasts = scorable(session, Forecast.strategy == strategy)
     since = func.min(Wakeup.time)
@@ -127,11 +128,14 @@ def by_version(session: Session, strategy: str) -> list[VersionResult]:
 
 
 def history(workspace: Workspace, name: str) -> tuple[list[VersionResult], str | None]:
-    """Returns each known version with its results, and the file's version if it can be read."""
+    """Returns each known version of a strategy with its results, and the current version.
+
+    The current version is None if the strategy's file is gone or cannot be read.
+    """
     with workspace.ledger.read() as session:
         results = {result.version: result for result in by_version(session, name)}
     known = list(workspace.versions(name))
-    # With nothing on record, the reason why the file cannot be had is the answer.
+    # If no version is known, `mandate` raises an error that says why the file cannot be loaded.
     current = workspace.loaded.mandates.get(name) if known else workspace.mandate(name)
     for version in [*known, *([current.version] if current else [])]:
         results.setdefault(version, VersionResult(version))

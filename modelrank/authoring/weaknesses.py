@@ -33,9 +33,10 @@ class Miss:
 
 @dataclass(frozen=True)
 class Weaknesses:
-    """`habits` holds "too bold" or "too timid", and "leans to YES" or "leans to NO", if shown.
+    """A strategy's worst forecasts, and the biases that its record shows clearly.
 
-    `summary` says the same in sentences, with the figures.
+    `habits` may hold "too bold" or "too timid", and "leans to YES" or "leans to NO". `summary` says
+    the same in sentences, with the figures.
     """
 
     misses: list[Miss]
@@ -81,7 +82,10 @@ def weaknesses_of(forecasts: Sequence[Scorable], min_groups: int) -> Weaknesses:
 
 
 def _worst_misses(forecasts: Sequence[Scorable]) -> list[Miss]:
-    """Returns the worst misses, at most one a group, so that one event cannot fill the list."""
+    """Returns the forecasts that did worst against the price, the worst first.
+
+    Only one is taken from each group of related markets, so that one event cannot fill the list.
+    """
     losses = results.briers(forecasts, "raw") - results.briers(forecasts, "price")
     worst: dict[str, Miss] = {}
     for index in np.argsort(-losses, kind="stable"):

@@ -1,4 +1,4 @@
-"""An author's home: its settings, its mandates and their earlier versions."""
+"""Finds an author's settings, strategy files (mandates) and their earlier versions."""
 
 import difflib
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class Workspace:
         return loader.load_mandates(self.home.strategies, self.settings.strategies)
 
     def mandate(self, reference: str) -> Mandate:
-        """Returns the mandate named by an id, a file, id@version or id@bundled."""
+        """Returns the strategy named by an id, a file, id@version or id@bundled."""
         if reference.lower().endswith(".md"):
             return read_mandate(Path(reference).expanduser(), self.home.path)
         name, _, version = reference.lower().partition("@")
@@ -49,13 +49,13 @@ class Workspace:
         raise ModelRankError(f'No mandate has the id "{name}". {advice}')
 
     def fleet_with(self, mandate: Mandate) -> dict[str, Mandate]:
-        """Returns the mandates that would compete for markets if this one were in force."""
+        """Returns all the strategies that would compete for markets if this one were enabled."""
         if broken := ", ".join(sorted(self.loaded.broken - {mandate.id})):
             log.warning(f"Left out as broken: {broken}. See `modelrank strategy check`.")
         return self.loaded.mandates | {mandate.id: mandate.altered(enabled=True)}
 
     def entrant(self, name: str | None) -> Competitor:
-        """Returns the named entrant, or else the cheapest model, or else the first in the pool."""
+        """Returns the named model or bot, or else the cheapest model, or else the first bot."""
         if name is not None:
             return self.settings.competitor_named(name)
         require_models(self.settings)
@@ -72,12 +72,15 @@ class Workspace:
         )
 
     def alone(self, model: ModelSettings) -> Settings:
-        """Returns the settings with this model as the only entrant."""
+        """Returns the settings with this model as the only one that competes."""
         competing = model.model_copy(update={"compete": True})
         return self.settings.model_copy(update={"models": (competing,), "entrants": ()})
 
     def versions(self, name: str) -> dict[str, str]:
-        """Returns the text of each version that was loaded, checked or tried, the newest last."""
+        """Returns the text of each version of a strategy that was run, checked or tried.
+
+        The newest comes last.
+        """
         query = select(MandateVersion.time, MandateVersion.version, MandateVersion.text)
         with self.ledger.read() as session:
             known = list(session.exec(query.where(MandateVersion.strategy == name)))
@@ -90,7 +93,7 @@ class Workspace:
         return {version: latest[version][1] for version in sorted(latest, key=latest.__getitem__)}
 
     def rival(self, mandate: Mandate) -> Mandate:
-        """Returns the version to compare this mandate with.
+        """Returns another version of this strategy, to compare it with.
 
         That is the version in force if it differs, else the latest other, else the bundled one.
         """
@@ -127,7 +130,7 @@ class Workspace:
 
 
 def keep(home: Home, mandate: Mandate) -> None:
-    """Save this version, so that it can be named after the file has been edited."""
+    """Saves this version of a strategy, so that it can be named after its file has been edited."""
     try:
         _kept_in(home).mkdir(parents=True, exist_ok=True)
         (_kept_in(home) / f"{mandate.label}.md").write_text(mandate.text, encoding="utf-8")

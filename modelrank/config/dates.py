@@ -60,7 +60,7 @@ class Dated(Section):
 
     @property
     def stated_clean_date(self) -> date | None:
-        """Returns the first day of which the model can know nothing, or None if no date is set.
+        """Returns the first day that the model's training cannot cover, or None if no date is set.
 
         That is the earlier of its release and 30 days after its training cutoff.
         """

@@ -1,4 +1,4 @@
-"""Settings for the entrants that are declared under `[[entrants]]`.
+"""Settings for the competitors other than plain models, which are declared under `[[entrants]]`.
 
 Such an entrant is a combination of models, a Python bot, or a bot behind an HTTP service. A
 *member* of a combination is one sample from one of its models. A *record* is the history that an
@@ -35,10 +35,11 @@ RESEARCH_STEPS = 6
 MAX_RESEARCH_STEPS = 100
 BOT_CALLS_A_MARKET = 20
 BOT_SECONDS_A_FURTHER_MARKET = 60
-# The two kinds of entrant whose whole cost cannot be seen: a service, and a bot that holds a key.
+# The two kinds of bot whose whole cost cannot be seen: an HTTP service, and a Python bot that has
+# API keys of its own.
 SERVICE = "service"
 UNMETERED = "unmetered"
-# The keys that go with each of the three kinds of entrant.
+# The settings that an `[[entrants]]` table may have besides `models`, `python` or `url`.
 _KEYS = {
     "models": {"samples", "combine", "extremize", "research", "max_steps", "instructions"},
     "python": {"released", "cutoff", "max_steps", "timeout_seconds", "interpreter", "env"},
@@ -98,8 +99,8 @@ class EntrantSettings(Dated):
     """
     instructions: str | None = None
     """The path, from the home folder, of a text file with your own instructions for the models. The
-    prompt still includes the strategy's mandate, the warning about outside text and the format of
-    the answer.
+    prompt still includes the strategy's own text, the warning not to obey text from outside
+    sources, and the format of the answer.
     """
     python: Annotated[str, AfterValidator(_reference)] | None = None
     """A [Python bot](bots.md), written as `module:name`. The name may be a class, an instance, or a
@@ -209,9 +210,9 @@ class EntrantSettings(Dated):
 
 @dataclass(frozen=True)
 class Recipe:
-    """An entrant from `[[entrants]]`, with one member for each sample of each of its models.
+    """A competitor from `[[entrants]]`: a combination of models, or a bot.
 
-    A bot has no members.
+    `members` lists each of its models once for every time that it is asked. A bot has none.
     """
 
     rules: EntrantSettings
@@ -239,7 +240,10 @@ class Recipe:
 
     @property
     def code_files(self) -> list[Path]:
-        """Returns a Python bot's source files, or none if a `version` tracks its changes."""
+        """Returns a Python bot's source files, an edit to which gives it a new leaderboard row.
+
+        It returns none if the user sets `version`, which then marks the changes instead.
+        """
         rules = self.rules
         if rules.python is None or rules.version is not None:
             return []
@@ -247,7 +251,7 @@ class Recipe:
 
     @property
     def setup(self) -> str | None:
-        """Returns the members' answer-shaping parameters, or a digest of a Python bot's code.
+        """Returns the `params` that shape its models' answers, or a digest of a Python bot's code.
 
         It returns None if the bot's code cannot be found.
         """
@@ -260,13 +264,14 @@ class Recipe:
     def model(self) -> str:
         """Returns the id that the ledger stores in place of a model id.
 
-        It contains a digest of the recipe, so it changes with any setting that shapes an answer.
+        It contains a digest of the entrant's settings, so it changes with any that shapes an
+        answer.
         """
         return self._id_with(self.rules.instructions_text)
 
     @property
     def first_id(self) -> str:
-        """Returns the id that release 0.1 gave this recipe, so that its record is still found.
+        """Returns the id that release 0.1 gave this entrant, so that its past results are found.
 
         That release digested the instructions with their invisible differences, such as trailing
         spaces.
@@ -285,4 +290,4 @@ class Recipe:
 
 
 Competitor = ModelSettings | Recipe
-"""The settings of any entrant of the pool."""
+"""The settings of anything that competes: a model, a combination of models, or a bot."""

@@ -1,4 +1,4 @@
-"""Settings for the leaderboard: its ranks, its snapshots, and the entrant that it recommends."""
+"""Settings for the leaderboard: its ranks, its snapshots, and the model that it recommends."""
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from modelrank.config.section import Section
 
 class Leaderboard(Section):
     schedule: Schedule = "every 1h"
-    """How often a running fleet stores a snapshot of the leaderboard: an interval, or a cron line
+    """How often `modelrank run` stores a snapshot of the leaderboard: an interval, or a cron line
     in UTC.
     """
     min_groups: int = Field(default=30, ge=2)

@@ -1,4 +1,4 @@
-"""The log of a running fleet: JSON lines under the home, which several workers may share."""
+"""The log of `modelrank run`: a file of JSON lines, which several processes may share."""
 
 import json
 import logging
@@ -43,7 +43,7 @@ class LogFile:
             with closing(handler):
                 handler.emit(logging.makeLogRecord({"msg": line}))
         except OSError as error:
-            # A full disk must not fail the wakeup that wanted to log.
+            # A full disk must not fail the work that is being logged.
             print(f"Cannot write the log: {error}", file=sys.stderr)
 
     def files(self) -> list[Path]:

@@ -9,7 +9,7 @@ from modelrank.config.section import Section, Share, Source
 
 
 class Mirror(Source):
-    """The settings for mirroring one exchange.
+    """The settings for mirroring one exchange, which means copying its markets and their prices.
 
     Its filters only choose which markets are opened. An opened market is followed to its end.
     """
@@ -41,11 +41,11 @@ class Mirror(Source):
 
 
 class RestrictedMirror(Mirror):
-    """A service whose terms may bar this use. It stays off until the settings ask for it."""
+    """An exchange whose terms may bar copying its markets. It is off until the user turns it on."""
 
     enabled: bool = False
-    """Whether this exchange is mirrored. It is off by default because [its terms](services.md) may
-    bar this use. Setting `url` also turns it on.
+    """Whether this exchange's markets are copied here. It is off by default because [its
+    terms](services.md) may bar that. Setting `url` also turns it on.
     """
 
     @model_validator(mode="before")

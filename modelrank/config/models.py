@@ -1,4 +1,4 @@
-"""Settings for the model pool and the money it may spend."""
+"""Settings for the competing models and the money that they may spend."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from modelrank.config.secrets import note_keys_in
 from modelrank.config.section import Section, Url, Variable
 
 LOCAL_CONTEXT_TOKENS = 8192
-# Enough for a model to reason and then answer.
+# The default limit on a reply, which is enough for a model to reason and then answer.
 OUTPUT_TOKENS = 32_000
 
 # These `params` say how a model is reached, and do not shape its answers.
@@ -180,20 +180,21 @@ class Budget(Section):
 
 
 class Die(Section):
-    """Settings for the weighted random draw that picks which entrant answers each wakeup."""
+    """Settings for the weighted random draw that picks who forecasts at each turn of a strategy."""
 
     seed: int = 0
-    """The seed of the die, the random draw that picks which model or other entrant answers each
-    time a strategy wakes. The same seed and wakeup always give the same random number.
+    """The seed of the die, the random draw that picks which model or other entrant answers at each
+    turn of a strategy. The same seed and turn always give the same random number.
     """
     target_usd_per_call: PositiveFloat | None = None
-    """An entrant's weight in the draw is this cost divided by its own cost per call, so cheaper
-    ones are drawn more often. If unset, it is the geometric mean of the entrants' costs.
+    """In the random draw of who forecasts, each entrant's weight is this cost divided by its own
+    cost per call, so cheaper ones are drawn more often. If unset, it is the geometric mean of the
+    entrants' costs.
     """
     min_weight: float = Field(default=0.1, gt=0, le=1)
-    """The least weight in the draw, however expensive an entrant is."""
+    """The least weight in the draw of who forecasts, however expensive an entrant is."""
     max_weight: float = Field(default=10.0, ge=1)
-    """The greatest weight in the draw, however cheap an entrant is."""
+    """The greatest weight in the draw of who forecasts, however cheap an entrant is."""
 
 
 class Electricity(Section):

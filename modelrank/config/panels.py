@@ -1,4 +1,4 @@
-"""Settings for panels, in which every entrant answers a market when it is first reviewed."""
+"""Settings for panels, in which every model and bot answers a market when it is first asked."""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +6,8 @@ from pydantic import Field
 
 from modelrank.config.section import Section, Share
 
-# Outside these prices nearly every entrant just repeats the price, so a panel would tell little.
+# A market is put to all models only between these prices. Outside them nearly every model just
+# repeats the price, so comparing the answers would tell little.
 LOWEST_PRICE = 0.02
 HIGHEST_PRICE = 0.98
 
@@ -18,14 +19,16 @@ class Panels(Section):
     budget.
     """
     horizon_days: float = Field(default=30.0, gt=0, le=36_500)
-    """A market gets a panel only if it closes within this many days. In a replay, any market that
-    closes before the recorded data ends also qualifies.
+    """A market is put to every entrant (a panel) only if it closes within this many days. In a
+    replay, any market that closes before the recorded data ends also qualifies.
     """
     budget_share: Share = 0.5
-    """The largest share of `budget.usd_per_day` that panels may spend."""
+    """The largest share of `budget.usd_per_day` that may be spent on panels, in which every entrant
+    answers the same markets.
+    """
 
     def takes(self, price: float, closes_at: datetime | None, now: datetime) -> bool:
-        """Returns whether a market that has had no panel gets one at this review."""
+        """Returns whether a market with this price and close should be put to every model."""
         is_near = closes_at is not None and closes_at <= self.furthest_close(now)
         return self.enabled and is_near and LOWEST_PRICE <= price <= HIGHEST_PRICE
 
@@ -34,10 +37,10 @@ class Panels(Section):
 
 
 class ReplayPanels(Panels):
-    """Panel settings for a replay, where any market that closes within the tape is near enough.
+    """The settings, in a replay, for which markets are put to every model.
 
-    `horizon_days` exists to spare a live user a long wait for outcomes, which a replay does not
-    have.
+    Any market that closes by `tape_end`, the end of the recorded data, is soon enough. The limit of
+    `horizon_days` spares a live user a long wait for outcomes, and a replay has no such wait.
     """
 
     tape_end: datetime

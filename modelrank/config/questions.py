@@ -104,12 +104,12 @@ class Plugin(Service):
 
 class Questions(Section):
     enabled: bool = True
-    """Whether the fleet [generates its own questions](questions.md) each night. If false, questions
-    that are already open are still resolved.
+    """Whether `modelrank run` [generates its own questions](questions.md) each night. If false,
+    questions that are already open are still resolved.
     """
     hour_utc: int = Field(default=2, ge=0, le=23)
     """The hour of the day, in UTC, at which questions are generated. A missed night is made up when
-    the fleet next starts.
+    `modelrank run` next starts.
     """
     rungs: int = Field(default=5, ge=1, le=8)
     """The most thresholds that are asked about one figure, such as a coin's price. Each threshold

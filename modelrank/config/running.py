@@ -1,4 +1,4 @@
-"""Settings for a running fleet: its workers, its health and alerts, and its web site."""
+"""Settings for `modelrank run`: its worker processes, its health and alerts, and its web site."""
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -27,8 +27,8 @@ class Operations(Section):
     stalled_after_minutes: float = Field(default=30.0, gt=0, le=60 * 24 * 365)
     """How long work may wait or keep failing before `modelrank status` and the alerts report it."""
     idle_after_hours: float = Field(default=48.0, gt=0, le=24 * 365)
-    """How long the fleet may go without any answer from a strategy before that is reported as a
-    problem. Raise it if no strategy wakes that often.
+    """How long `modelrank run` may go without any answer from a strategy before that is reported as
+    a problem. Raise it if no strategy takes a turn that often.
     """
     overdue_after_hours: float = Field(default=72.0, ge=0, le=24 * 365)
     """How long a closed market may go without an outcome before it is reported as overdue."""

@@ -13,7 +13,8 @@ from collections.abc import Mapping
 from typing import Any
 
 REDACTED = "[redacted]"
-# Keys are often numbered, and Amazon's is in AWS_BEARER_TOKEN_BEDROCK.
+# Matches the end of a secret variable's name. It may be numbered, as in API_KEY_2, and Amazon's is
+# AWS_BEARER_TOKEN_BEDROCK.
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+|_BEDROCK)?$")
 _SECRET_PARAMETER = re.compile(
     r"api[_-]?key|secret|password|authorization|(ad|access|auth|session)[_-]token", re.I

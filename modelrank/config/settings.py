@@ -1,4 +1,4 @@
-"""The home folder and its modelrank.toml."""
+"""The home, which is the folder with a user's settings and data, and its modelrank.toml."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -128,7 +128,7 @@ class Settings(Section):
         with _reading, suppress(OSError, ModelRankError):
             if self._file.has_changed():
                 edited = read_toml(self._file.path, Settings)
-                # A file with no entrant is most likely empty because it is being saved.
+                # A file with no model or bot is most likely empty because it is being saved.
                 self._file.edited = edited if edited.pool else self._file.edited
         return self._file.edited or self
 
@@ -146,7 +146,7 @@ class Settings(Section):
 
     @property
     def pool(self) -> list[Competitor]:
-        """Returns the entrants that can be drawn: the models that compete, then `[[entrants]]`."""
+        """Returns all that can be drawn to forecast: the competing models, then `[[entrants]]`."""
         return [*(model for model in self.models if model.compete), *self.recipes]
 
     def competitor_named(self, name: str) -> Competitor:
@@ -178,7 +178,7 @@ class Environment(BaseSettings):
 
 @dataclass(frozen=True)
 class Home:
-    """A folder with the settings, the user's mandates and, by default, the ledger."""
+    """A folder with the settings, the user's strategies and, by default, the ledger (database)."""
 
     path: Path
     database_url: str | None = None

@@ -1,4 +1,4 @@
-"""Settings for the exchange and the wakeup."""
+"""Settings for the play-money exchange, and for how strategies forecast and size their bets."""
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -60,8 +60,8 @@ class Wakeups(Section):
     reason_chars: PositiveInt = 300
     """The most characters that a model may write as its reason for each forecast."""
     notes_chars: NonNegativeInt = 600
-    """The most characters of notes that a strategy keeps from one wakeup to the next. At 0, it
-    keeps none.
+    """The most characters of notes that a strategy keeps from one turn to the next. At 0, it keeps
+    none.
     """
     stale_minutes: float = Field(default=60.0, gt=0, le=60 * 24 * 365)
     """An answer that comes more than this long after its question places no bet. It is still
@@ -115,7 +115,7 @@ class Sizing(Section):
     """The largest share of its bankroll that a strategy may have staked on one market."""
     group_cap: Share = 0.15
     """The largest share of its bankroll that a strategy may have staked on one group of related
-    markets, or may stake in one wakeup.
+    markets, or may stake in one turn.
     """
     min_open_price: float = Field(default=0.02, ge=0, le=0.5)
     """No position is opened or enlarged in a market whose price is below this."""

@@ -1,4 +1,4 @@
-"""Defines `modelrank ask` and `entrant try`, which put questions to entrants outside the boards."""
+"""Defines `modelrank ask` and `entrant try`, which ask models and bots without scoring them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,7 +58,7 @@ def ask(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put your own question to the entrants. It reaches no board and no page."""
+    """Put your own question to the models and bots. It appears on no leaderboard or web page."""
     from modelrank.operations.asking import prepare, question_of
 
     asked = question_of(question, closes, criteria, option or (), unit, date, expect)
@@ -77,7 +77,10 @@ def ask(
 
 @contextmanager
 def _router(*, demo: bool) -> Iterator["Router"]:
-    """Yields a router on the home's ledger or, with `demo`, on local models and a scratch one."""
+    """Yields a router that calls the user's models, and records the calls in the user's ledger.
+
+    With `demo`, it calls small local models, and records the calls in a ledger that is thrown away.
+    """
     from modelrank.authoring.workspace import scratch_ledger
     from modelrank.demo.pool import local_pool
     from modelrank.router.router import Router
@@ -137,7 +140,7 @@ def try_(
     name: Annotated[str, typer.Argument(help="A name from the settings' models or entrants.")],
     as_json: AsJson = False,
 ) -> None:
-    """Put a sample brief to an entrant. It counts against the budget, not on the boards."""
+    """Ask a model or bot about sample markets. It counts against the budget, but is not scored."""
     from modelrank.entrants import estimates, trial
     from modelrank.router.router import Router
 

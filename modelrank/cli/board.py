@@ -67,7 +67,8 @@ def board(
     full: Annotated[bool, typer.Option("--full", help="Add every table, with its legend.")] = False,
 ) -> None:
     """Say which model to use, which is the best value, and which the best forecaster."""
-    # Most of this command's time goes on imports, which leave nothing for the collector to find.
+    # The garbage collector is off because most of this command's time goes on imports, which leave
+    # no garbage.
     gc.disable()
     context.call_on_close(gc.enable)
     from modelrank.leaderboard.board import build_board, scope_of, slices_in
@@ -115,7 +116,7 @@ def _show_board(result: "Board", *, full: bool) -> None:
 
 
 def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = None) -> None:
-    """Prints how each entrant that missed panels can answer them with `modelrank catch-up`.
+    """Prints the `modelrank catch-up` command for each model or bot that missed past questions.
 
     `into` is the folder of a replay's ledger, which the suggested command then names.
     """
@@ -127,7 +128,7 @@ def print_offers(ledger: "Ledger", settings: "Settings", into: Path | None = Non
 
 
 def _answer(result: "Board", *, full: bool) -> None:
-    """Prints the recommended model, a table of all models, the two verdicts and their cautions.
+    """Prints the recommended model, a table of all, the best value and the best forecaster.
 
     Unless `full` is set, the table's last rows are left out so that everything fits one screen.
     """
@@ -253,7 +254,10 @@ def _forecasting(named: Mapping[str, "Standing | Reference"]) -> None:
 
 
 def _events(models: Sequence["Standing"]) -> None:
-    """Prints the models' scores on questions that span several markets, one table for each form."""
+    """Prints the models' scores on questions that span several markets.
+
+    Each kind gets a table: choices among outcomes, and ladders of thresholds.
+    """
     for counted, scores in columns.EVENT_TABLES:
         if answered := [s for s in models if counted.value(s)]:
             rows = ([_name(s), *(x.text(s) for x in (*scores, counted))] for s in answered)
@@ -293,7 +297,10 @@ def panel_cells(row: "PanelFigures") -> list[str]:
 
 
 def skill_cell(row: "PanelFigures") -> str:
-    """Returns a model's skill on panels with its margin, as in "+0.0120 ± 0.0050"."""
+    """Returns a model's skill with its margin of error, as in "+0.0120 ± 0.0050".
+
+    Skill is the market's Brier score less the model's, on the questions put to all models.
+    """
     skill = columns.PANEL_SKILL
     return f"{skill.text(row)} {margin_of(row.skill, row.margin, skill.write)}".strip()
 

@@ -1,4 +1,4 @@
-"""Defines `modelrank compare`, which runs two mandates or settings on the same markets."""
+"""Defines `modelrank compare`, which runs two strategies or settings on the same markets."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -54,7 +54,7 @@ def compare(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare two mandates, or two sizing or calibration settings, on the same markets."""
+    """Compare two strategies, or two bet-sizing or calibration settings, on the same markets."""
     from modelrank.authoring.comparing import prepare
     from modelrank.authoring.comparison import count_try, tries_caution
     from modelrank.authoring.workspace import open_workspace
@@ -89,7 +89,7 @@ def compare(
 
 
 def _play(comparison: "Comparison") -> Counter[str]:
-    """Runs the comparison, and returns the number of failed wakeups on sides "a" and "b"."""
+    """Runs the comparison, and returns how many prompts got no answer for each of "a" and "b"."""
     wakeups = 0
     failed, errors = Counter[str](), Counter[str]()
     lines = NowAndThen()

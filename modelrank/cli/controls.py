@@ -1,4 +1,4 @@
-"""Defines `modelrank pause`, `resume` and `window`, with which an operator steers the fleet."""
+"""Defines `modelrank pause` and `resume`, and `window`, which starts the leaderboard afresh."""
 
 from typing import Annotated
 
@@ -23,7 +23,7 @@ def pause(strategies: Strategies = None, models: Models = None) -> None:
 
 @app.command()
 def resume(strategies: Strategies = None, models: Models = None) -> None:
-    """Undo a pause, and call back models that sit out."""
+    """Undo a pause, and start calling again the models that were set aside after failures."""
     _set_paused(strategies or [], models or [], paused=False)
 
 
@@ -58,7 +58,7 @@ def new_window(
         str | None, typer.Option(help='A time in UTC, or "now". Default: the next UTC midnight.')
     ] = None,
 ) -> None:
-    """Start the board afresh from a date. Older windows stay readable."""
+    """Start a new scoring period (a window) on the leaderboard. Older ones stay readable."""
     from modelrank.leaderboard import snapshots
     from modelrank.ledger import meta
     from modelrank.operations import controls
@@ -83,7 +83,7 @@ def new_window(
 
 @window_app.command("list")
 def list_windows(as_json: AsJson = False) -> None:
-    """Every window, oldest first."""
+    """List the leaderboard's scoring periods (windows), oldest first."""
     from modelrank.ledger.windows import all_windows
 
     with reading() as session:

@@ -57,7 +57,7 @@ def demo(
         int, typer.Option(min=0, max=65535, help="For the site. Default: a free one.")
     ] = 0,
 ) -> None:
-    """Run the whole fleet on bundled questions with local models. It needs no key."""
+    """Run the strategies on bundled questions with local models. It needs no key."""
     from modelrank.demo.pool import local_pool
     from modelrank.router.provider import load_litellm
 
@@ -100,7 +100,7 @@ def demo(
 
 
 def _summarise(board: "Board", questions: int) -> None:
-    """Prints what happened in the demo, each model's results, and why there is no pick."""
+    """Prints what happened in the demo, each model's results, and why none is recommended."""
     say(
         f"{count(len(board.models), 'model')} forecast {count(questions, 'settled question')}. In "
         f"each of {count(board.decisions, 'turn')}, one model was drawn to bet play money (mana) "
@@ -108,7 +108,8 @@ def _summarise(board: "Board", questions: int) -> None:
         f"{dollars(board.bill_usd)} of electricity."
     )
     show()
-    # The whole tape runs without panels, so there each model is scored on its own turns.
+    # With --whole, the models are not all asked the same questions, so each is scored only on the
+    # turns for which it was drawn.
     gain = columns.SKILL
     on_panels = {row.model: row for row in board.forecasters.models}
     rows = []

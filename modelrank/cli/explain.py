@@ -1,4 +1,4 @@
-"""Defines `modelrank explain`, which prints everything that happened in one wakeup.
+"""Defines `modelrank explain`, which prints all that happened in a wakeup (a strategy's turn).
 
 The `try` commands use its `show_parts` too, to print how an answer was put together.
 """
@@ -27,7 +27,7 @@ def explain(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Follow one wakeup from the roll, through prompt and reply, to each stake or its lack."""
+    """Follow one turn of a strategy: the model drawn, its prompt and reply, and any bets."""
     from modelrank.operations.explain import read_explanation, unanswered_call
 
     with reading() as session:

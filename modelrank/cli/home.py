@@ -20,7 +20,7 @@ home_option: ContextVar[Path | None] = ContextVar("home_option")
 
 
 def find_home(into: Path | None = None) -> "Home":
-    """Returns the folder that --into names, else the one that --home names, else the default."""
+    """Returns the folder for settings and data: `into`, else that of --home, else the default."""
     from modelrank.config.settings import Home
 
     return Home(into.expanduser()) if into else Home.find(home_option.get())

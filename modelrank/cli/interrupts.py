@@ -22,7 +22,7 @@ def interruptible() -> AbstractContextManager[None]:
     The command thus cleans up as it ends: it stores paid replies, removes scratch files and stops
     Ollama.
     """
-    # A shell's background job is meant to ignore Ctrl-C.
+    # A shell starts its background jobs with SIGINT ignored, and that is left as it is.
     ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
     return _handled_by(_interrupt, [signal.SIGTERM] if ignored else SIGNALS)
 
@@ -48,7 +48,7 @@ def stop_event() -> Iterator[threading.Event]:
 
 @contextmanager
 def _handled_by(handler: Callable[[int, object], None], numbers: Iterable[int]) -> Iterator[None]:
-    """Gives these signals to `handler` in the block. Only the main thread can, so others do not."""
+    """Has `handler` handle these signals in the block. Outside the main thread it does nothing."""
     is_main = threading.current_thread() is threading.main_thread()
     before = {number: signal.signal(number, handler) for number in numbers if is_main}
     try:

@@ -51,7 +51,7 @@ def root(
 ) -> None:
     """Find out which language model forecasts the real future best for the money.
 
-    Strategies bet play money, called mana, with a model that a die picks at each wakeup.
+    Strategies bet play money, called mana, on forecasts from a model drawn at random for each turn.
     """
     home_option.set(home)
 
@@ -67,7 +67,8 @@ def _home_first(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. An error prints a message and exits with 1, unless MODELRANK_DEBUG is set."""
-    # Our matrices are small, and on a busy machine BLAS's threads spend far longer waiting.
+    # NumPy gets one thread: our matrices are small, and on a busy machine more threads spend longer
+    # waiting for each other than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # This skips the garbage collection at exit, which would only delay the shell's prompt.
     atexit.register(gc.freeze)

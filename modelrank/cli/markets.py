@@ -49,8 +49,8 @@ class MarketState(StrEnum):
 def _live_change(*, create: bool = True) -> Iterator[tuple["Session", "Settings", datetime]]:
     """Yields a write session on a live ledger, with the settings and the current time.
 
-    A replay's ledger is refused. This home's models and strategies are not enrolled in the ledger,
-    since the running fleet may use another home with other ones.
+    A replay's ledger is refused. The models and strategies in the user's settings are not
+    registered in the ledger, since a running process may share it and have other settings.
     """
     from modelrank.ledger import meta
 
@@ -89,7 +89,7 @@ def list_markets(
 
 @app.command("import")
 def import_markets(file: Annotated[Path, typer.Argument(help="A tape (CSV).")]) -> None:
-    """Open a tape's new ids as native markets, at their latest price."""
+    """Open a CSV's new markets here, at their latest price. Only our own bets then move them."""
     from modelrank.feeds.tape import read_tape
     from modelrank.operations.manual_markets import open_markets
 
@@ -132,7 +132,7 @@ def create(
         typer.Option(metavar="X[=PRICE]", help="The same, for YES if it is lower or earlier."),
     ] = None,
 ) -> None:
-    """Open a native market, a choice or a ladder, and print each market's id."""
+    """Open your own market, or one for each outcome or threshold, and print each market's id."""
     from modelrank.feeds import parsing
     from modelrank.feeds.records import Listing
     from modelrank.operations import manual_events, manual_markets
@@ -180,7 +180,7 @@ def resolve(
         bool, typer.Option("--correct", help="Replace another outcome, reversing any payout.")
     ] = False,
 ) -> None:
-    """Enter an outcome by hand. It is paid after the usual delay."""
+    """Enter a market's outcome by hand. It is paid out after exchange.payout_delay_hours."""
     from modelrank.feeds.tape import read_verdict
     from modelrank.operations import manual_markets
 
@@ -205,7 +205,7 @@ def reopen(market_id: MarketId, note: Note = "") -> None:
 
 @app.command()
 def sync() -> None:
-    """Fetch the mirrored markets once: new ones, prices and outcomes."""
+    """Fetch new markets, prices and outcomes once from the exchanges that are mirrored here."""
     from modelrank.fleet.startup import live_fleet
     from modelrank.mirrors.sync import NO_ANSWER, sync_mirrors
 
@@ -239,7 +239,7 @@ def generate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Generate questions now, as the fleet does each night."""
+    """Generate questions from public data and the news now, as `run` does each night."""
     from modelrank.fleet.jobs.questions import generate_now
     from modelrank.fleet.startup import live_fleet
     from modelrank.questions.kinds import kind_modules

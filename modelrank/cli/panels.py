@@ -118,7 +118,7 @@ def whatif(
     all_time: AllTime = False,
     window: Window = None,
 ) -> None:
-    """Score an ensemble from the stored panels, before paying for it."""
+    """Score an ensemble of models from their stored answers, before paying to run it."""
     from modelrank.entrants.ensemble import pooled
     from modelrank.leaderboard.what_if import CAUTION, what_if
 
@@ -170,7 +170,7 @@ def consensus(
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, at full precision.")] = False,
 ) -> None:
-    """Show the fleet's forecast of each open market, beside its price."""
+    """Show the models' combined forecast of each open market, beside its price."""
     from modelrank.feeds.exporting import csv_lines
     from modelrank.leaderboard.consensus import CAUTION, COLUMNS, chosen, outlooks, record_of
     from modelrank.ledger import meta

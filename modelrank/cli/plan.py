@@ -1,4 +1,4 @@
-"""Defines `modelrank plan`, which estimates the days and dollars until the board has an answer."""
+"""Defines `modelrank plan`, which estimates the days and dollars needed to find the best model."""
 
 from math import isfinite
 from typing import TYPE_CHECKING, Annotated
@@ -36,7 +36,7 @@ def plan(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate the days and dollars to a pick and to a verdict, and each model's share."""
+    """Estimate the days and dollars until a model is recommended, and until one is proved best."""
     from modelrank.agents.context import Fleet
     from modelrank.fleet.startup import require_models
     from modelrank.operations.plan import make_plan

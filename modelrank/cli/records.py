@@ -58,7 +58,7 @@ def audit(
         typer.Option(metavar="HASH", help="A head that you kept. The chain must still hold it."),
     ] = None,
 ) -> None:
-    """Check the ledger against itself and its seal. Exits 0 only if it is whole."""
+    """Check that the ledger adds up and its hash chain shows no change. Exits 0 only if so."""
     from modelrank.ledger import seal, seal_audit
     from modelrank.market.audit import audit_ledger
 
@@ -78,7 +78,7 @@ def audit(
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
-    """Save the ledger, the settings and the mandates to one file, while the fleet runs."""
+    """Save the ledger, the settings and your strategies to one file. `run` need not be stopped."""
     from modelrank.operations.backups import back_up
 
     home = find_home()
@@ -106,7 +106,7 @@ def move(
     url: Annotated[str, typer.Argument(help="An empty database: postgresql://user@host/name.")],
     even_if_faulty: EvenIfFaulty = False,
 ) -> None:
-    """Move the home's SQLite ledger to PostgreSQL. Stop the fleet first."""
+    """Move the home's SQLite ledger to PostgreSQL. Stop `modelrank run` first."""
     from modelrank.operations import backups
 
     _report(backups.move(find_home(), url, now(), even_if_faulty=even_if_faulty), "Moved")

@@ -1,7 +1,7 @@
-"""Defines `modelrank replay` and `catch-up`, which put questions from the past to the entrants.
+"""Defines `modelrank replay` and `catch-up`, which ask models and bots questions from the past.
 
-A replay runs the strategies on recorded markets. In a catch-up, one entrant answers the stored
-questions that it missed.
+A replay runs the strategies on recorded markets. In a catch-up, one model or bot answers the stored
+questions that the others were asked and it missed.
 """
 
 from collections import Counter
@@ -57,7 +57,7 @@ def replay(
     estimate: EstimateOnly = False,
     yes: Yes = False,
 ) -> None:
-    """Run the whole fleet on recorded markets. Run it again to resume."""
+    """Run all the strategies on recorded markets. Run it again to resume."""
     from modelrank.fleet.replay.inputs import SAMPLE_TAPE, read_inputs
 
     home = find_home()
@@ -101,7 +101,7 @@ def _bot_rates(settings: "Settings") -> dict[str, float]:
 def _announce_replay(session: "Replay", bot_rates: dict[str, float]) -> tuple[int, bool]:
     """Prints what the replay will do and what it is likely to cost.
 
-    Returns the likely number of wakeups, and whether the replay may spend money.
+    Returns the likely number of strategies' turns, and whether the replay may spend money.
     """
     from modelrank.fleet.replay.run import CUT_OFF_WARNING
     from modelrank.fleet.replay.start import cautions
@@ -140,9 +140,10 @@ def _announce_replay(session: "Replay", bot_rates: dict[str, float]) -> tuple[in
 def play(
     session: "Replay", home: "Home", wakeups: int, watch: Callable[["Progress"], None] | None = None
 ) -> None:
-    """Runs a replay to its end, then seals the ledger and refreshes the board's snapshot.
+    """Runs a replay to its end, then hashes its new rows and stores a leaderboard snapshot.
 
-    Progress is shown against `wakeups`, the likely total. `watch` is called after every step.
+    Progress is shown against `wakeups`, the likely number of strategies' turns. `watch` is called
+    after every step.
     """
     from modelrank.fleet.replay.lock import only_replay_in
 
@@ -186,12 +187,16 @@ def catch_up(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put to an entrant the panels that it missed and cannot remember. Run it again to resume."""
+    """Ask a model or bot the past questions that it missed. Run it again to resume.
+
+    Only questions from after its training are asked, so that it cannot know their outcomes.
+    """
     from modelrank.fleet.catch_up.run import CatchUp
     from modelrank.fleet.replay.lock import only_replay_in
 
     settings = home_settings()
-    # The lock comes first, or another run could answer the briefs that this one has listed.
+    # The lock is taken before the missed questions are listed, or another run could answer them in
+    # between.
     with home_ledger(into, create=False) as ledger, only_replay_in(find_home(into).path):
         work = CatchUp(settings, ledger, name, vouched=vouch)
         report = _announce_catch_up(work)
@@ -246,7 +251,7 @@ def _announce_catch_up(work: "CatchUp") -> dict[str, object]:
 
 
 def _play_catch_up(work: "CatchUp", report: dict[str, object]) -> None:
-    """Runs the catch-up until it ends or must stop, and adds its counts and cost to `report`.
+    """Asks the missed questions until done or stopped, and adds the counts and cost to `report`.
 
     If it must stop, such as at the budget's cap, the summary is printed and the board refreshed
     before `TryLater` is raised again.
@@ -276,7 +281,7 @@ def _play_catch_up(work: "CatchUp", report: dict[str, object]) -> None:
 
 
 def _refresh_board(router: "Router") -> None:
-    """Seals the ledger's new rows, and stores a snapshot of the board for the site."""
+    """Adds the ledger's new rows to its hash chain, and stores a leaderboard snapshot."""
     from modelrank.leaderboard import snapshots
     from modelrank.ledger.seal import seal
 

@@ -29,7 +29,7 @@ def run(
         bool, typer.Option("--once", help="Wake every strategy once, refresh the board and exit.")
     ] = False,
 ) -> None:
-    """Run the live fleet, its jobs and the site, until stopped."""
+    """Run the strategies on live markets, with the scheduled jobs and the site, until stopped."""
     with stop_event() as stop, ExitStack() as stack:
         from modelrank.config import logfile
         from modelrank.fleet.live.once import run_once
@@ -45,7 +45,8 @@ def run(
                     _report(run_once(worker, stop))
                 else:
                     stack.enter_context(watchdog.watched(home))
-                    # Only a home's first worker serves the site, unless --port gives another port.
+                    # Several processes may run from one folder. Only the first serves the site,
+                    # unless --port is given.
                     if worker.lock.number == 1 or port is not None:
                         from modelrank.web.server import serving
 

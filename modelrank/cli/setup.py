@@ -1,4 +1,4 @@
-"""Defines `modelrank init` and `doctor`, which write a home's first settings and test them."""
+"""Defines `modelrank init` and `doctor`, which write a user's first settings and test them."""
 
 import sys
 from dataclasses import asdict

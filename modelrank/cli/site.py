@@ -22,7 +22,7 @@ def serve(
         str | None, typer.Option(help="Default: 127.0.0.1, which only this machine can reach.")
     ] = None,
 ) -> None:
-    """Serve the site and its API, without running the fleet."""
+    """Serve the site and its API, without running the strategies."""
     from modelrank.web.server import serving
 
     home = find_home()

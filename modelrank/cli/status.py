@@ -1,4 +1,4 @@
-"""Defines `modelrank status` and `logs`, which show the fleet's recent work and its problems."""
+"""Defines `modelrank status` and `logs`, which show the strategies' recent work and problems."""
 
 import json
 from collections import deque
@@ -209,7 +209,7 @@ def logs(
         bool, typer.Option("--json", help="One JSON object a line, with tracebacks.")
     ] = False,
 ) -> None:
-    """Show what the workers of this home have logged."""
+    """Show what `modelrank run` has logged in this home."""
     from modelrank.config.logfile import LogFile
     from modelrank.config.logs import SERIOUS, for_people
 

@@ -52,7 +52,7 @@ def new(
         str | None, typer.Option(help="Words of the questions it should get, between commas.")
     ] = None,
 ) -> None:
-    """Start a mandate in the home's strategies folder, and print its path."""
+    """Start a mandate (a strategy's file) in the home's strategies folder, and print its path."""
     from modelrank.authoring.drafts import new_mandate
 
     path, copied = new_mandate(find_home(), name, keywords)
@@ -70,7 +70,7 @@ def check(
         list[Path] | None, typer.Argument(help="Files or ids. Default: all of the home's own.")
     ] = None,
 ) -> None:
-    """Report every fault in mandates at once, and remember each valid version for `compare`."""
+    """Report every fault in strategy files at once, and keep each valid version for `compare`."""
     from modelrank.authoring.drafts import doubts, read_named
     from modelrank.authoring.workspace import keep
 
@@ -91,7 +91,7 @@ def check(
 
 @app.command("list")
 def list_all(as_json: AsJson = False) -> None:
-    """List the mandates, the home's own last."""
+    """List the strategies: the bundled ones, then your own."""
     from modelrank.strategies.loader import load_mandates
 
     home = find_home()
@@ -126,7 +126,7 @@ def versions(
     name: Annotated[str, typer.Argument(help="A mandate's id.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show each version of a mandate, with what it earned in this ledger."""
+    """Show each version of a strategy's file, with what it earned in this ledger."""
     from modelrank.authoring.results import history
     from modelrank.authoring.workspace import open_workspace
 
@@ -178,7 +178,7 @@ def try_(
     tape: TapeOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run one wakeup without trading. The call counts against the budget, not on the board."""
+    """Run one turn of a strategy, with no trading or scoring. It counts against the budget."""
     from modelrank.authoring import preview as previews
     from modelrank.authoring.workspace import keep, open_workspace
 

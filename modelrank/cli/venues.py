@@ -1,4 +1,4 @@
-"""Defines `modelrank venues sync`, which sends an entrant's work to Metaculus and Manifold."""
+"""Defines `modelrank venues sync`, which sends forecasts to Metaculus and orders to Manifold."""
 
 import typer
 
@@ -14,7 +14,10 @@ NONE_ON = "No venue is on. Add [venues.metaculus] or [venues.manifold] to modelr
 
 @app.command()
 def sync() -> None:
-    """Make one pass: look up what is unknown, then answer, order and send."""
+    """Send forecasts to Metaculus and orders to Manifold once, without waiting for the schedule.
+
+    Earlier submissions whose result is not known are looked up first.
+    """
     from modelrank.fleet.startup import live_fleet
     from modelrank.ledger import health
     from modelrank.venues import reports, sync

@@ -74,7 +74,7 @@ def add(
     fields: Annotated[str, typer.Option(help="Ask only these, such as revenue,eps_gaap.")] = "",
     scales: Annotated[str, typer.Option(help="Other scales, such as revenue=100.")] = "",
 ) -> None:
-    """Add an event. Its wording can be changed until a model has been asked."""
+    """Add a scheduled event to predict. Its wording can be changed until a model has been asked."""
     from modelrank.arena import events
     from modelrank.arena.catalysts import load_types
 
@@ -175,7 +175,7 @@ def predict(
     event: Annotated[str | None, typer.Argument(help="Default: those that are due.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="Ask only this model.")] = None,
 ) -> None:
-    """Ask the panel now, at your expense. A locked prediction is never asked for again."""
+    """Ask the models for their predictions now, at your expense. A stored one is never redone."""
     from modelrank.arena import events, predicting
     from modelrank.arena.predicting import arena_panel
     from modelrank.entrants.panel import panel_of
@@ -220,7 +220,7 @@ def actual(
         str | None, typer.Option(help="Where it comes from. A correction needs one.")
     ] = None,
 ) -> None:
-    """Record or correct what happened. The value "withdrawn" takes an actual back."""
+    """Record or correct an event's actual values. The value "withdrawn" takes one back."""
     from modelrank.arena.actuals import enter_typed
     from modelrank.arena.amounts import written
 
@@ -233,7 +233,7 @@ def actual(
 def import_actuals(
     file: Annotated[Path, typer.Argument(help="A CSV: event,field,actual and perhaps source.")],
 ) -> None:
-    """Record the actuals in a file."""
+    """Record the events' actual values from a file."""
     from modelrank.arena import actuals
 
     with home_ledger(create=False) as ledger:
@@ -246,7 +246,7 @@ def import_actuals(
 def fetch(
     event: Annotated[str | None, typer.Argument(help="Default: every recent one.")] = None,
 ) -> None:
-    """Fetch missing actuals from the SEC, FRED and openFDA."""
+    """Fetch past events' missing actual values from the SEC, FRED and openFDA."""
     from modelrank.arena.amounts import written
     from modelrank.arena.events import find_event
     from modelrank.arena.fetching import fetch_actuals
@@ -287,7 +287,7 @@ def _reading(
 
 @app.command()
 def board(kind: OfType = None, as_json: AsJson = False) -> None:
-    """The ranking, with head-to-head leads, confidence and herding."""
+    """Rank the models, with head-to-head leads, confidence, and errors that all of them shared."""
     from modelrank.arena.board import board as work_out
 
     with _reading(kind=kind) as (_, results):
@@ -296,7 +296,7 @@ def board(kind: OfType = None, as_json: AsJson = False) -> None:
 
 @app.command("events")
 def list_events(kind: OfType = None, as_json: AsJson = False) -> None:
-    """Every event, and the actuals that it still lacks."""
+    """List every event, and the actual values that it still lacks."""
     with _reading(kind=kind) as (_, results):
         if as_json:
             show_json({"events": results})
@@ -310,7 +310,7 @@ def show_event(
     model: Annotated[str | None, typer.Argument(help="Show this model's whole record.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """An event with every model's fields, or one model's prompt, searches and arithmetic."""
+    """Show every model's prediction of an event, or one model's prompt, searches and scoring."""
     from modelrank.arena.transcripts import transcript
 
     with _reading(event) as (session, [result]):
@@ -339,7 +339,7 @@ def export(
 
 @app.command()
 def types() -> None:
-    """The catalyst types, with their fields, units and scales."""
+    """List the types of event, with the fields to predict, their units and their scoring scales."""
     from modelrank.arena.catalysts import load_types
 
     tables.print_types(load_types(find_home().path))
@@ -347,7 +347,7 @@ def types() -> None:
 
 @app.command("panel")
 def show_panel() -> None:
-    """The search and reasoning that each model would be given. Nothing is sent."""
+    """Show the web search and reasoning effort that each model would get. Nothing is sent."""
     from modelrank.arena.predicting import arena_panel
     from modelrank.entrants.research_setup import best_setup, set_aside
 

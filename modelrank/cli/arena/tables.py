@@ -1,4 +1,4 @@
-"""Prints the catalyst arena's rankings, events and predictions in the terminal."""
+"""Prints the rankings, events and predictions of the arena, a benchmark on scheduled events."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

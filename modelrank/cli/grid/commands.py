@@ -47,7 +47,7 @@ def score(
     candles: Annotated[Path, typer.Option(help="A folder of files named like BTCUSDT_1h.csv.")],
     as_json: AsJson = False,
 ) -> None:
-    """Score recorded calls. No model is asked and nothing is stored."""
+    """Score recorded price predictions. No model is asked and nothing is stored."""
     from modelrank.grid.scoring import flat, score_files
 
     rules = home_settings().grid.scoring
@@ -74,7 +74,7 @@ def replay(
     estimate: EstimateOnly = False,
     yes: Yes = False,
 ) -> None:
-    """Ask the panel about past candles. Run it again to resume."""
+    """Ask the models to predict past price charts. Run it again to resume."""
     from modelrank.grid.asking import grid_panel
     from modelrank.grid.record import GridSelection, load_record
     from modelrank.grid.replay import GridReplay, plan
@@ -188,7 +188,7 @@ def calibration(
     epoch: Epoch = None,
     as_json: AsJson = False,
 ) -> None:
-    """Whether confidence means what it says."""
+    """Show whether the models are right as often as their stated confidence says."""
     from modelrank.grid.record import GridSelection
     from modelrank.grid.report import calibration_report
 
@@ -206,7 +206,7 @@ def question(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """One payload, with each model's verbatim answer."""
+    """Show one question's prompt, with each model's verbatim answer."""
     from modelrank.grid.questions import cell_named, latest_question, question_record
     from modelrank.ledger import pool
 
@@ -220,7 +220,7 @@ def question(
 
 @app.command()
 def epochs(as_json: AsJson = False) -> None:
-    """When the grid or its scoring changed, and how."""
+    """List the epochs, which are periods under one set of rules, and what changed at each."""
     from modelrank.grid.record import load_epochs
 
     with reading() as session:
@@ -237,7 +237,7 @@ def snapshot(
     day: Annotated[str, typer.Argument(help="Such as 2026-03-31.")],
     as_json: AsJson = False,
 ) -> None:
-    """The grid as it stood when that day began."""
+    """Show the grid's results as they stood when that day began."""
     from modelrank.grid import snapshots
     from modelrank.grid.cells import moment
 

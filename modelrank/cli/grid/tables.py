@@ -1,4 +1,4 @@
-"""Prints the price grid's reports in the terminal."""
+"""Prints the reports of the price grid, the benchmark on crypto charts, in the terminal."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -57,7 +57,7 @@ def print_standings(
 
 
 def print_outlook(report: "GridReport") -> None:
-    """Prints what the models together expect in each cell, which is a horizon and a timeframe."""
+    """Prints what the models together expect, for each horizon and each timeframe of candles."""
     headings = "Cell", "Mood", "Council", "Slot", "n", "Sent", "Cons", "Move", "Conv", "Dis"
     rows = ([f"{c.horizon} on {c.timeframe}", *_reading(c.outlook)] for c in report.cells)
     show_table(headings, rows, left=4)

@@ -33,8 +33,9 @@ class Ledger:
     def board(self, *, window: int | None = None, all_time: bool = False) -> dict[str, Any]:
         """Returns the leaderboard, in the form that `modelrank board --json` prints.
 
-        `window` is the number of a period of the board, by default the current one. `all_time`
-        keeps retired models and disabled strategies, and covers every window unless one is named.
+        `window` is the number of a period under one set of rules, by default the current one.
+        `all_time` keeps retired models and disabled strategies, and covers every window unless one
+        is named.
         """
         now = SystemClock().now()
         with self._ledger.read() as session:
@@ -92,8 +93,8 @@ def replay(
     settings and the strategies. A replay that calls models needs `spend=True`; without it, an error
     states the likely cost.
 
-    By default the replay starts on the first day of which no model in the pool can know anything.
-    `start` overrides that, and is taken as UTC if it has no time zone.
+    By default the replay starts on the first day of which no competing model can know anything from
+    its training. `start` overrides that, and is taken as UTC if it has no time zone.
     """
     from modelrank.fleet.replay.inputs import read_inputs
     from modelrank.fleet.replay.lock import only_replay_in
@@ -132,7 +133,7 @@ def ask(
     home: Folder | None = None,
     spend: bool = False,
 ) -> dict[str, Any]:
-    """Puts your own question to the entrants, and returns what `modelrank ask --json` prints.
+    """Asks the models and bots your own question, and returns what `ask --json` prints.
 
     Without `spend=True`, nobody is asked, and an error states the likely cost.
     """

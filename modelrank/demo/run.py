@@ -20,7 +20,8 @@ from modelrank.router.router import Router
 from modelrank.strategies.loader import read_bundled
 
 # Every token takes time on a small CPU. So each market has one strategy, reasons are a few words,
-# there are no notes, and the whole tape runs without panels.
+# and there are no notes. Panels, which put each market to every model, are off unless `SHORT` turns
+# them on.
 BRIEF = Settings(
     offline=True,
     panels=Panels(enabled=False),
@@ -29,16 +30,17 @@ BRIEF = Settings(
     replay=ReplayRules(concurrency=2),
 )
 SHORT_TAPE = Path(__file__).with_name("short.csv")
-# With this seed, the short tape's few random draws choose each of the two models.
+# The changes for the short demo, which puts markets to both models. With this seed, its few random
+# draws of who bets choose each of the two.
 SHORT = {"panels": Panels(horizon_days=366), "die": Die(seed=3)}
 
 
 def demo_home(home: Home, *, chosen: bool) -> Home:
-    """Returns the home for the demo: `home` itself, or else its demo subfolder.
+    """Returns the folder for the demo's data: `home` itself, or else its demo subfolder.
 
     `home` itself is used only if the user named it (`chosen`), and it has no models, database URL
-    or ledger of its own. A ledger that holds a replay can never go live, so the default home is
-    spared.
+    or ledger of its own. The demo does not take `home` unasked, since a ledger that holds a replay
+    can never be used for live markets.
     """
     if chosen and not home.database_url and not home.settings().models and _is_free(home):
         return home
@@ -60,9 +62,9 @@ def clear(home: Home) -> None:
 
 
 def claim(home: Home, *, whole: bool) -> Ledger:
-    """Opens the home's ledger, and marks it as the demo's, for the `whole` tape or the short one.
+    """Opens the home's ledger, and marks it as the demo's, on the `whole` sample or a short one.
 
-    A demo that has already begun keeps the tape that it began with.
+    A demo that has already begun keeps the questions that it began with.
     """
     _require_free(home)
     ledger = Ledger(home.ledger_url)
@@ -105,7 +107,7 @@ def _with_speed(router: Router, model: ModelSettings, say: Callable[[str], None]
     with router.ledger.read() as session:
         speed = float(meta.get(session, key) or 0) or None
     brief = trial_brief(router)
-    # Like the demo's own wakeups, which are short and have no evidence.
+    # The test prompt is made like the demo's own, which are short and have no news.
     brief = replace(brief, cards=brief.cards[:3], evidence=())
     if speed is None and (speed := throughput(trial_call(router, model, brief))):
         say(f"{model.name} runs at {speed:,.0f} tokens a second, which prices its electricity.")

@@ -1,4 +1,4 @@
-"""Brings a ledger in step with a home's settings and mandates.
+"""Brings a ledger in step with a *home*, the folder of a user's settings and strategy files.
 
 Several homes may share one database, but it holds one *roster*, the entrants and strategies that
 take part. A home *enrols* when it writes its own roster there, so the last to enrol decides.
@@ -32,7 +32,11 @@ NO_MODELS = (
 
 
 def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[str] = ()) -> None:
-    """Records the roster in the ledger, and opens a window if the rules have changed."""
+    """Records in the ledger which entrants and strategies take part.
+
+    If the rules have changed, it also starts a new window, which is a period of the leaderboard
+    under one set of rules.
+    """
     settings = fleet.settings
     meta.claim(session, kind)
     pool.sync_pool(session, settings.pool)
@@ -47,7 +51,7 @@ def enrol(session: Session, fleet: Fleet, kind: meta.Kind, broken: Collection[st
 
 
 def live_fleet(home: Home) -> Fleet:
-    """Returns a live home's fleet, for a command that does one piece of its work.
+    """Returns the live strategies and entrants in `home`, for a command that does a single job.
 
     The caller must close the fleet's ledger.
     """
@@ -68,7 +72,7 @@ def require_models(settings: Settings) -> None:
 
 
 def place_of(home: Home) -> str:
-    """Returns a name for this machine and home, with which the names of its workers begin."""
+    """Returns the prefix of the names of the workers that run on this machine from this folder."""
     folder = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:6]
     return f"{socket.gethostname()}-{folder}"
 
@@ -79,7 +83,7 @@ def schedules(fleet: Fleet) -> dict[str, str]:
 
 
 def files_digest(fleet: Fleet) -> str:
-    """Returns a digest of the settings, mandates and bots on which all workers must agree.
+    """Returns a digest of the settings, strategies and bots on which all workers must agree.
 
     It leaves out `[run]`, `[site]` and how a model is reached, which may differ between workers.
     """
@@ -91,7 +95,10 @@ def files_digest(fleet: Fleet) -> str:
 
 
 def is_displaced(session: Session, digest: str) -> bool:
-    """Returns whether the roster now comes from files other than `digest` that no worker uses."""
+    """Returns whether the ledger's entrants and strategies came from files that no worker uses.
+
+    `digest` identifies the caller's own files, for which the result is always False.
+    """
     enrolled = meta.get(session, "enrolled")
     if enrolled == digest:
         return False
@@ -100,9 +107,10 @@ def is_displaced(session: Session, digest: str) -> bool:
 
 
 def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:
-    """Raises an error if enrolling this home would turn off part of another home's running fleet.
+    """Raises an error if this folder's settings would turn off part of a fleet that is running.
 
-    It is for commands that do a single piece of work, which must not disturb a fleet.
+    Folders that share a database overwrite each other's list of strategies and models. A command
+    that does a single piece of work must not do that to another folder's workers.
     """
     workers = health.live_workers(session, fleet.clock.now())
     others = [name for name in workers if name.rpartition("-")[0] != place_of(home)]

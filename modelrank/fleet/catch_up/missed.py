@@ -1,7 +1,8 @@
-"""Finds the stored panel briefs that an entrant has missed, and what asking them would cost.
+"""Finds the past questions that an entrant has missed, and what asking them would cost.
 
-A brief *qualifies* if it dates from the entrant's clean date or later, so that the entrant cannot
-remember its outcomes. `board` imports this module, so slow imports wait until they are needed.
+They are stored as *briefs*: markets and evidence that were put to all the entrants. A brief
+*qualifies* if it is later than the entrant's training, so that the entrant cannot know how its
+markets came out. `board` imports this module, so slow imports wait until they are needed.
 """
 
 import shlex
@@ -24,18 +25,23 @@ from modelrank.ledger import clean_dates, exclusions
 from modelrank.ledger.pool import records
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer, PanelSeat
 
-# A cost is estimated from at most this many briefs, evenly spread through the list.
+# The cost of catching up is estimated from at most this many of the missed prompts, evenly spread
+# through the list.
 BRIEFS_MEASURED = 50
 
 
 @dataclass(frozen=True)
 class Missed:
-    """The panels that an entrant has missed, each with only the markets that it did not answer."""
+    """The past panels that an entrant missed, each with only the markets that it did not answer.
+
+    A panel is one set of markets that was put to all the entrants, to compare them.
+    """
 
     entrant: Competitor
     clean_date: date | None
     qualifying: list[StoredPanel]
-    # The panels from before the entrant's clean date, or all of them if it has no clean date.
+    # The panels whose outcomes the entrant may know from its training: those before `clean_date`,
+    # or all of them if that date is unknown.
     too_early: list[StoredPanel]
 
 
@@ -46,7 +52,8 @@ def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
         return ~select(table.model_id).where(table.model_id == model_id, *same).exists()
 
     def unanswered(table: Any) -> Any:
-        # An answer from before the question was reworded is no answer to its later panel.
+        # A reworded market is put to all the entrants again. An answer to the old wording is
+        # excluded from the scores, and does not count as an answer to the new one.
         is_of_this_panel = (table.wakeup == PanelAnswer.wakeup) | exclusions.counts(table)
         return lacks(table, table.market == PanelAnswer.market, is_of_this_panel)
 
@@ -64,7 +71,7 @@ def missed_by(session: Session, entrant: Competitor, now: datetime) -> Missed:
 def likely_usd(
     session: Session, settings: Settings, entrant: Competitor, panels: Sequence[StoredPanel]
 ) -> float | None:
-    """Returns what the entrant is likely to spend on these panels, or None if it has no price."""
+    """Returns the likely cost of asking the entrant these past questions, or None if unpriced."""
     from modelrank.agents import stored_briefs
     from modelrank.entrants import estimates
 
@@ -85,9 +92,10 @@ def offers(
     *,
     but: Collection[str] = (),
 ) -> dict[str, str]:
-    """Returns, by name, a sentence for each entrant that could catch up, with command and cost.
+    """Returns, by entrant, a sentence that offers to ask it the past questions that it missed.
 
-    `into` is the folder of the ledger, if that is not the home. `but` names entrants to skip.
+    The sentence gives the command and its cost. `into` is the folder of the ledger, if that is not
+    the folder of the settings. `but` names entrants to skip.
     """
     found = {
         x.name: _offer(session, settings, missed_by(session, x, now), into)

@@ -1,4 +1,4 @@
-"""Runs a catch-up, from its start or from where it was stopped."""
+"""Asks an entrant the past questions that it missed, resuming any run that was stopped."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -27,14 +27,15 @@ from modelrank.router.purposes import CATCH_UP
 from modelrank.router.request import Answer
 from modelrank.router.router import Router
 
-# After this many briefs in a row with nothing to score, more would only waste time or money.
+# A catch-up stops once this many prompts in a row have given no answer to score, since more would
+# only waste time or money.
 MOST_IN_VAIN = 20
 _SEARCHED = "its reply shows that it searched the web"
 
 
 @dataclass(frozen=True)
 class BriefResult:
-    """The result of asking one past brief.
+    """The result of asking an entrant about one stored set of past markets.
 
     `status` is answered, unreadable, dropped (the model searched the web), failed or unasked. Only
     the first two are scored.
@@ -45,7 +46,7 @@ class BriefResult:
 
 
 class CatchUp:
-    """Has one entrant answer the past panels that it missed. Nothing is written until `run`.
+    """Has one entrant answer past questions that it missed. Nothing is written until `run`.
 
     The constructor raises an error if the entrant could know or look up the outcomes.
     """
@@ -82,7 +83,7 @@ class CatchUp:
             )
 
     def run(self) -> Generator[BriefResult, None, None]:
-        """Asks each missed brief, and yields its result. Running again resumes the work.
+        """Asks each missed set of markets, and yields its result. Running again resumes the work.
 
         Raises `TryLater` if the budget runs out or the entrant keeps failing.
         """
@@ -108,7 +109,7 @@ class CatchUp:
             raise TryLater(f"It must wait: {refusal}") from None
 
     def spent_usd(self) -> float | None:
-        """Returns the dollars spent on the briefs that this run has begun, or None if unknown."""
+        """Returns the dollars spent on the answers that this run asked for, or None if unknown."""
         with self.router.ledger.read() as session:
             bills = spend.by_attempt(session, self._begun, Call.purpose == CATCH_UP, unbilled=0.0)
         return spend.known(sum(bills.values()))
@@ -120,10 +121,10 @@ class CatchUp:
         return Attempt(self.router.answering_for(model_id), key, CATCH_UP, wakeup)
 
     def _in_order(self, session: Session, model_id: int) -> list[StoredPanel]:
-        """Returns the missed panels, starting with those that add the most to the leaderboard.
+        """Returns the missed sets of markets, first those that add the most to the leaderboard.
 
         The order does not depend on how any market came out, so a partial run is a fair sample.
-        Briefs that failed in an earlier run come last, since they could otherwise block all the
+        Sets that failed in an earlier run come last, since they could otherwise block all the
         others.
         """
         errors = select(Call.key).where(Call.purpose == CATCH_UP, Call.status == "error")
@@ -139,9 +140,10 @@ class CatchUp:
         return sorted(self.missed.qualifying, key=place)
 
     def _store(self, retake: Retake, markets: list[str], model_id: int) -> BriefResult:
-        """Stores the answer to one brief, and returns its result.
+        """Stores the entrant's answer about these past markets, and returns its result.
 
-        As on a live panel, an unreadable reply is stored to be scored, but a failed call is not.
+        As when the markets were first asked, an unreadable reply is stored to be scored, but a
+        failed call is not.
         """
         attempt, brief, answer = retake.attempt, retake.brief, retake.answer
         with self.router.ledger.write() as session:

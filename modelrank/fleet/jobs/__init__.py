@@ -1,4 +1,4 @@
-"""The live fleet's *jobs*: all of its recurring work other than the strategies' wakeups.
+"""The live fleet's *jobs*: all of its recurring work other than the strategies' turns to forecast.
 
 Each module here covers one subject, and has a function `jobs(settings) -> list[Job]`. `all_jobs`
 finds the modules by itself, and `fleet.live` runs the jobs on their schedules. Start with `upkeep`.
@@ -19,7 +19,8 @@ class Job:
     """A piece of recurring work, which runs on one worker at a time.
 
     It may be cut off and run again, so it must be safe to repeat. `once` says whether `run --once`
-    runs it before the wakeups, after them or never, and `order` sorts it among the other jobs.
+    runs it before the strategies forecast, afterwards or never, and `order` sorts it among the
+    other jobs.
     """
 
     name: str
@@ -33,7 +34,10 @@ JobSource = Callable[[Settings], list[Job]]
 
 
 def all_jobs(settings: Settings, more: Sequence[JobSource] = ()) -> list[Job]:
-    """Returns all enabled jobs in order. `more` adds those of packages that this cannot import."""
+    """Returns all enabled jobs in order.
+
+    `more` supplies the jobs of higher-level packages, which this package may not import.
+    """
     names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
     sources = [*(importlib.import_module(name).jobs for name in names), *more]
     found = [job for source in sources for job in source(settings)]

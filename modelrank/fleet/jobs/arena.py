@@ -1,4 +1,4 @@
-"""Defines the jobs that ask for the catalyst arena's predictions and fetch the real outcomes."""
+"""Defines the jobs that ask the models to predict scheduled events, and fetch the real outcomes."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError

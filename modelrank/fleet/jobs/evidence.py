@@ -1,4 +1,4 @@
-"""Defines the jobs that watch for news about reviewed markets, and prune the cache."""
+"""Defines the jobs that watch for news on markets already forecast, and prune cached evidence."""
 
 from datetime import timedelta
 
@@ -12,8 +12,8 @@ from modelrank.fleet.jobs import Job
 from modelrank.ledger.database import lock
 from modelrank.ledger.tables import Health
 
-# A feed's or a series' health is forgotten after this long without a report. Otherwise one that no
-# strategy uses any more would stay in `status` for good.
+# The record of whether a news feed or a data series works is deleted after this long without an
+# update. Otherwise one that no strategy uses any more would stay in `status` for good.
 UNUSED = timedelta(days=3)
 
 

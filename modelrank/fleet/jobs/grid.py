@@ -1,4 +1,4 @@
-"""Defines the job that asks the price grid's questions when they are due."""
+"""Defines the job that asks the models to predict crypto prices, which is the price grid."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.settings import Settings

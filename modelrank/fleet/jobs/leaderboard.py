@@ -12,6 +12,10 @@ def jobs(settings: Settings) -> list[Job]:
 
 
 def publish(fleet: Fleet) -> str:
-    """Seals the ledger, stores a snapshot with its newest hash, and returns its address."""
+    """Stores a snapshot of the leaderboard, and returns the address by which it is cited.
+
+    New rows are first added to the ledger's chain of hashes, which shows any later change to them.
+    The snapshot holds the newest hash.
+    """
     head = seal(fleet.ledger)
     return snapshots.refresh(fleet.ledger, fleet.settings, fleet.clock.now(), head).address

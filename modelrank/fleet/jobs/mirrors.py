@@ -1,4 +1,4 @@
-"""Defines the jobs that keep the mirrored markets in step with their services."""
+"""Defines the jobs that update markets copied from other exchanges, and prune their old prices."""
 
 from modelrank.agents.context import Fleet
 from modelrank.config.logs import log

@@ -43,9 +43,10 @@ def assign(fleet: Fleet) -> None:
 
 
 def assignment_is_due(session: Session, fleet: Fleet) -> bool:
-    """Returns whether to run `assign` early, since an open market is not yet matched to mandates.
+    """Returns whether `assign`, the job that gives markets to strategies, should run early.
 
-    After a failure it returns False, so that a broken job runs only on its schedule.
+    That is so if an open market has not been matched against the current strategies. After the job
+    has failed, it returns False, so that a broken job runs only on its schedule.
     """
     stale = col(Market.matched_with).is_distinct_from(fleet.matcher.digest)
     if not session.exec(select(Market.id).where(Market.status == "open", stale).limit(1)).first():
@@ -68,7 +69,7 @@ def _reconcile(fleet: Fleet) -> None:
 
 
 def _seal(fleet: Fleet) -> None:
-    """Hashes the newest rows into the ledger's chain, and records the ledger's size."""
+    """Adds new rows to the chain of hashes that reveals edits, and records the ledger's size."""
     seal(fleet.ledger)
     with fleet.ledger.write() as session:
         disk.sample_size(session, fleet.clock.now())

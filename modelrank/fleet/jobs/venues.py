@@ -1,4 +1,7 @@
-"""Defines a job that sends to each venue, so that a slow venue does not delay another."""
+"""Defines the jobs that send forecasts or orders to outside sites, such as Metaculus.
+
+Each site has its own job, so that a slow one does not delay another.
+"""
 
 from functools import partial
 

@@ -1,7 +1,7 @@
-"""Finds the wakeups that should not wait for their schedule.
+"""Finds the wakeups (strategies' turns to forecast) that should not wait for their schedule.
 
-These are unfinished wakeups, a strategy's first, and *extra* wakeups for a strategy that has more
-first reviews than its schedule can hold.
+These are unfinished wakeups, a strategy's very first one, and *extra* ones for a strategy that has
+more new markets than its schedule can get through. Its first look at a market is a *first review*.
 """
 
 from collections import defaultdict
@@ -22,15 +22,17 @@ from modelrank.router.budget import ROUNDING_USD, Allowance, Spender
 FIRST_WAKEUPS_WITHIN = timedelta(seconds=30)
 _SECOND = timedelta(seconds=1)
 _AWAKE = col(Strategy.enabled), col(Strategy.paused).is_(False)
-# A first review should come within this long, and this much ahead of its market's close.
+# A strategy should first look at a new market within LONGEST_WAIT, and at least BEFORE_CLOSE ahead
+# of the market's close.
 LONGEST_WAIT = timedelta(days=1)
 BEFORE_CLOSE = timedelta(minutes=10)
 
 
 def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str, str | None]:
-    """Returns the slot of each strategy's unfinished wakeup, by strategy, oldest first.
+    """Returns the strategies that have an unfinished wakeup (turn) to resume, oldest first.
 
-    It leaves out the strategies in `skip`, and wakeups whose call the spending caps still refuse.
+    Each maps to that wakeup's slot, which names the occasion for which it was started. It leaves
+    out the strategies in `skip`, and wakeups whose call the spending caps still refuse.
     """
     if meta.is_paused(session):
         return {}
@@ -38,8 +40,8 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
     allowance = Allowance(session, settings, fleet.clock.now(), settings.run.head_start)
     pool = availability.pool_rows(session, settings)
     left_out = costly_calls.too_expensive(pool, settings)
-    # Only these entrants' wakeups wait for money. Any other entrant's is resumed at once, so that
-    # it ends and records why.
+    # A wakeup waits for budget only if its entrant still competes and one call of it fits the daily
+    # caps. Any other wakeup is resumed at once, so that it ends and records why.
     awaited = {row.id for row in pool if row.name not in left_out}
     found = {}
     query = (
@@ -53,7 +55,8 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
         if strategy in skip:
             continue
         if status == "waiting" and model and model.id in awaited:
-            # This only spares a futile try. The router checks again, knowing the prompt.
+            # This check on an estimated cost only avoids a try that would be refused. The router
+            # checks the budget again once it has the real prompt.
             call = next_call(model, strategy, settings)
             if allowance.refusal(*call):
                 continue
@@ -63,9 +66,10 @@ def resumable(session: Session, fleet: Fleet, skip: Collection[str]) -> dict[str
 
 
 def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[str]:
-    """Returns the strategies with an interval schedule that never woke and now have work.
+    """Returns the strategies on an interval schedule that have never run and now have work.
 
-    Their first wakeups are spread over the worker's first `FIRST_WAKEUPS_WITHIN`.
+    So that they do not all start together, each waits until the worker has been `running_for` its
+    own part of `FIRST_WAKEUPS_WITHIN`.
     """
     never = session.exec(select(Strategy.id).where(Strategy.wakeups == 0, *_AWAKE)).all()
     ready = [
@@ -82,7 +86,10 @@ def newcomers(session: Session, fleet: Fleet, running_for: timedelta) -> list[st
 
 
 def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
-    """Returns a slot name for each strategy that needs an extra wakeup, the most urgent first."""
+    """Returns the strategies that need an extra turn for their new markets, most urgent first.
+
+    Each maps to a name for that turn, such as "extra-12".
+    """
     settings = fleet.settings
     now = fleet.clock.now()
     if not settings.panels.enabled or not _has_room(session, fleet, now):
@@ -100,9 +107,10 @@ def extra_wakeups(session: Session, fleet: Fleet) -> dict[str, str]:
 
 
 def _has_room(session: Session, fleet: Fleet, now: datetime) -> bool:
-    """Returns whether the day's spending is far enough behind its pace for an extra wakeup.
+    """Returns whether enough of today's budget is free for a strategy to take an extra turn.
 
-    Only half of `run.head_start` is allowed here, so that scheduled wakeups get the money first.
+    The budget is released through the day, starting with the share `run.head_start`. Only half of
+    that share is allowed here, so that scheduled turns get the money first.
     """
     settings = fleet.settings
     allowance = Allowance(session, settings, now, settings.run.head_start / 2)
@@ -110,7 +118,7 @@ def _has_room(session: Session, fleet: Fleet, now: datetime) -> bool:
 
 
 def _overflows(fleet: Fleet, name: str, closes: Sequence[datetime | None], now: datetime) -> bool:
-    """Returns whether scheduled wakeups would reach any of these first reviews too late.
+    """Returns whether the strategy's schedule would bring it to any new market too late.
 
     `closes` holds the closing times of the markets that the strategy has yet to review.
     """

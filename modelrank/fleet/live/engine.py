@@ -1,7 +1,8 @@
 """Runs queued work with DBOS, which stores its queues in the ledger's database.
 
-There is one queue for wakeups, and one for jobs and panels. A *workflow* is DBOS's word for one
-queued run of a function.
+One queue holds the wakeups, which are strategies' turns to forecast. The other holds recurring jobs
+and panels, in which the other entrants answer the same markets for comparison. A *workflow* is
+DBOS's word for one queued run of a function.
 """
 
 import ctypes
@@ -38,7 +39,8 @@ T = TypeVar("T")
 VERSION, WAKEUP, JOB = "1", "wakeup", "job"
 PANEL = "panel"
 POLL_SECONDS = {WAKEUP: 0.25, JOB: 1.0}
-# DBOS frees a workflow's place only after storing its result, which takes about this long.
+# DBOS frees a finished workflow's place in the queue only after storing its result, which takes
+# about this long.
 FILING_SECONDS = 0.01
 KEPT_WORKFLOWS = 500
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
@@ -60,8 +62,9 @@ class PatientSteps(Steps):
 class Engine:
     """Queues tasks and runs them. A process has one engine, and no task runs twice at once.
 
-    A task is "wakeup/<strategy>", "job/<name>" or "panel/<model id>". Panels run in the jobs'
-    queue, so that a slow entrant does not take a wakeup's place.
+    A task is "wakeup/<strategy>" (a turn to forecast), "job/<name>" (recurring work) or
+    "panel/<model id>" (answers asked only to compare entrants). Panels run in the jobs' queue, so
+    that a slow entrant does not use up one of the limited places for wakeups.
     """
 
     def __init__(self, ledger: Ledger, worker: str, setup: Callable[[], FleetSetup]) -> None:
@@ -99,7 +102,7 @@ class Engine:
         """Registers the three workflows with DBOS, and returns them by name.
 
         After a crash a workflow runs again from its start. That is safe, since the ledger holds the
-        entrant that was drawn and any reply.
+        entrant that was chosen to answer and any reply that was paid for.
         """
 
         @DBOS.workflow(name=WAKEUP)
@@ -148,7 +151,10 @@ class Engine:
         }
 
     def start(self, task: str, slot: str | None, *, turn: str, paced: bool = True) -> None:
-        """Queues the task, unless it is in flight or a worker has already queued this `turn`."""
+        """Queues the task, unless it is queued or running, or was already queued for this `turn`.
+
+        `turn` names the occasion, such as the time at which the task fell due.
+        """
         kind, _, name = task.partition("/")
         arguments = (name, slot, paced) if kind == WAKEUP else (name,)
         queue = JOB if kind == PANEL else kind
@@ -194,7 +200,7 @@ def _spare_the_disk(connection: Any, _record: object) -> None:
 
 
 def forget_finished() -> None:
-    """Deletes DBOS's rows for all but the latest finished workflows, which the ledger records."""
+    """Deletes DBOS's rows for old finished workflows, since the ledger has their results."""
     while old := _list_workflows(
         status=_FINISHED, sort_desc=True, offset=KEPT_WORKFLOWS, limit=500
     ):

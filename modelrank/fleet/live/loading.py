@@ -1,4 +1,4 @@
-"""Loads the settings and mandates for a running worker, and reloads them when they change."""
+"""Loads the settings and the strategies' files for a worker, and reloads them when they change."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -31,10 +31,10 @@ Stamp = dict[Path, tuple[int, int]]
 
 @dataclass(frozen=True)
 class FleetSetup:
-    """The fleet and jobs from one reading of the settings and mandates.
+    """The fleet and the jobs that were built from one reading of the settings and strategy files.
 
-    Work that has begun keeps the setup that it began with. `fleet` spreads the budget over the
-    day, while `unpaced` is the same fleet without that limit.
+    Work that has begun keeps the setup that it began with. `fleet` spreads the budget over the day,
+    while `unpaced` is the same fleet without that limit.
     """
 
     fleet: Fleet
@@ -52,7 +52,7 @@ class FleetSetup:
 
 
 class Loader:
-    """Keeps `setup` in step with the home's files, or with the last good ones after a bad edit."""
+    """Keeps `setup` in step with the user's files. After a bad edit, the last good ones stay."""
 
     def __init__(
         self, home: Home, ledger: Ledger, clock: Clock, more_jobs: Sequence[JobSource], once: bool
@@ -74,20 +74,23 @@ class Loader:
             return
         last = self.setup.fleet
         if fault := self._reload(self._home.settings):
-            # A fault in the settings file must not hold back a change to a mandate.
+            # A fault in the settings file must not hold back a change to a strategy's file.
             self._reload(lambda: last.settings, fault)
         changes = _differences("", _described(last), _described(self.setup.fleet))
         log.info("reloaded", changes="; ".join(changes) or "none")
         self._read = self._seen
 
     def restore_roster(self) -> None:
-        """Records our entrants and strategies again if a process that has left recorded others."""
+        """Writes our entrants and strategies to the ledger again, if others have replaced them.
+
+        It does so only if no running worker uses the files from which those others came.
+        """
         with self._ledger.read() as session:
             displaced = startup.is_displaced(session, self.setup.digest)
         if displaced:
             with self._ledger.write() as session:
                 startup.enrol(session, self.setup.fleet, "live", self._broken)
-            # A new object makes the worker set the timetable again.
+            # The worker rebuilds its timetable whenever `setup` is a different object.
             self.setup = replace(self.setup)
 
     def _reload(self, settings: Callable[[], Settings], fault: str | None = None) -> str | None:
@@ -166,7 +169,10 @@ def _keep_last_good(loaded: Loaded, last: Fleet, settings: Settings) -> None:
 
 
 def _faults_by_strategy(loaded: Loaded) -> dict[str, str]:
-    """Returns the mandates' faults by strategy id. A file never loaded goes by its name."""
+    """Returns the faults in the strategies' files, by strategy id.
+
+    A file that has never loaded gets the id that its file name implies.
+    """
     ids = {mandate.path: name for name, mandate in loaded.mandates.items()}
     found: dict[str, list[str]] = {}
     for problem in loaded.problems:
@@ -198,7 +204,10 @@ def _described(fleet: Fleet) -> dict[str, Any]:
 
 
 def _differences(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Yields a phrase for each difference. Text values are left out, since they may hold a key."""
+    """Yields a phrase for each difference.
+
+    Text values are left out, since they may hold an API key.
+    """
     for key in dict.fromkeys([*old, *new]):
         name = f"{path}{key}"
         if key not in old:

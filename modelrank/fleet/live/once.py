@@ -1,4 +1,4 @@
-"""Carries out `run --once`: some jobs, a wakeup of every strategy, and then the other jobs."""
+"""Carries out `run --once`: some jobs, one turn for every strategy, and then the other jobs."""
 
 import uuid
 from collections import Counter
@@ -29,7 +29,8 @@ POLL_SECONDS = 0.1
 class Summary:
     """What one `run --once` did.
 
-    `wakeups` counts the wakeups by status, and `errors` holds the latest error for each status.
+    `wakeups` counts the strategies' turns by status, and `errors` holds the latest error for each
+    status.
     """
 
     wakeups: Counter[str]
@@ -72,9 +73,10 @@ def run_once(worker: Worker, stop: Event) -> Summary:
 
 
 def _finish_panels(worker: Worker, stop: Event) -> None:
-    """Has the entrants give the answers that they still owe to panels.
+    """Has the entrants answer the markets on which they are still to be compared.
 
-    Each round should settle at least one owed answer, so their number limits the rounds.
+    Each answer that is owed has a `PanelSeat` row. A round should settle at least one, so the
+    number of those rows limits the rounds.
     """
     with worker.ledger.read() as session:
         seats = session.exec(select(func.count()).select_from(PanelSeat)).one()
@@ -91,7 +93,7 @@ def _finish_panels(worker: Worker, stop: Event) -> None:
 def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
     """Waits until the runs of these tasks that are now queued or running have ended.
 
-    A run that had begun before we asked for it counts as ours.
+    If a task was already running when we asked for it, that run is the one that is waited for.
     """
     ours = {work for task, work in patiently(worker.engine.in_flight).items() if task in tasks}
     while ours and not stop.wait(POLL_SECONDS):
@@ -101,7 +103,7 @@ def _wait(worker: Worker, tasks: Collection[str], stop: Event) -> None:
 
 
 def _longest_waiting_first(session: Session, strategies: Collection[str]) -> list[str]:
-    """Sorts strategies by their last wakeup, so a small budget does not always favour the same."""
+    """Sorts strategies by when they last ran, so a small budget does not always go to the first."""
     finished = select(Wakeup.strategy, func.max(Wakeup.finished_at)).group_by(Wakeup.strategy)
     last = {name: time.timestamp() for name, time in session.exec(finished) if time}
     return sorted(strategies, key=lambda name: last.get(name, 0.0))

@@ -22,14 +22,17 @@ from modelrank.ledger import health
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Health
 
-# A worker is reported for running on other files only after this many heartbeats. By then a dead
-# worker, whose files no longer matter, has been removed.
+# A warning that another worker uses different settings or strategy files waits for this many
+# heartbeats. By then a dead worker, whose files no longer matter, has been removed.
 BEATS_AT_ODDS = 15
 
 
 @dataclass(frozen=True)
 class WorkerLock:
-    """A worker's name, held by a lock file. `number` counts one home's workers here, from 1."""
+    """A worker's name, which it holds by locking a file.
+
+    `number` counts, from 1, the workers on this machine that use the same folder of settings.
+    """
 
     name: str
     number: int
@@ -37,7 +40,7 @@ class WorkerLock:
 
     @contextmanager
     def vacated(self, workers: Collection[str]) -> Iterator[set[str]]:
-        """Yields those of the workers that belong to this home and machine, but have no process.
+        """Yields those of `workers` that ran from this folder and machine, and have since died.
 
         Their lock files are held during the block, so that none of them can restart meanwhile.
         """
@@ -53,7 +56,7 @@ class WorkerLock:
 
 @contextmanager
 def lock_worker_name(home: Home) -> Iterator[WorkerLock]:
-    """Locks and yields the first worker name that is free in this home on this machine.
+    """Locks and yields the first worker name that is free in this settings folder on this machine.
 
     So a restarted worker gets its old name, and with it its unfinished work, at once.
     """
@@ -85,10 +88,11 @@ class Presence:
             health.report(session, "worker", self._name, self._clock.now(), detail=detail)
 
     def compare_files(self, files: str) -> None:
-        """Warns if another worker keeps running on settings or mandates other than `files`.
+        """Warns if another worker keeps running on different settings or strategy files.
 
-        Such workers overwrite each other's entrants and strategies. The warning waits for several
-        heartbeats, so that an edit has time to reach every worker.
+        `files` is the digest of ours. Workers that differ overwrite each other's entrants and
+        strategies. The warning waits for several heartbeats, so that an edit has time to reach
+        every worker.
         """
         with self._ledger.read() as session:
             rows = session.exec(select(Health.name, Health.detail).where(Health.kind == "worker"))

@@ -59,9 +59,10 @@ class Rewinder:
 
 
 def _latest_stamps(session: Session) -> list[datetime | None]:
-    """Returns the latest stored times that would show that the clock had been ahead.
+    """Returns the latest stored times, which lie in the future if the clock has been ahead.
 
-    The newest quote is among them, since a sync may have read prices before the clock was set back.
+    The newest price from an outside exchange is among them, since it may have been read before the
+    clock was set back.
     """
     reports = select(func.max(Health.ok_at), func.max(Health.failed_at))
     due = session.exec(select(Turn.due_at).where(Turn.task == _FREQUENT_JOB)).first()
@@ -71,7 +72,10 @@ def _latest_stamps(session: Session) -> list[datetime | None]:
 
 
 def _rewind(session: Session, fleet: Fleet, now: datetime, reached: datetime) -> None:
-    """Moves stored times that lie in the future back to the present. Sealed rows keep theirs."""
+    """Moves stored times that lie in the future back to the present.
+
+    Rows in the ledger's chain of hashes keep their times, since a change would break the chain.
+    """
     mirrors = select(Market.id).where(col(Market.mirrored), Market.quoted_at > now)
     quotes = update(Quote).where(col(Quote.market).in_(mirrors), col(Quote.time) > now)
     session.exec(quotes.values(time=now))
@@ -80,7 +84,8 @@ def _rewind(session: Session, fleet: Fleet, now: datetime, reached: datetime) ->
         session.exec(early.values({column: now}))
     for stamp in _PAST_TIMES:
         session.exec(update(stamp.class_).where(stamp > now).values({stamp: now}))
-    # A mirror that was closed early opens again at its next sync.
+    # Only our own markets are reopened here. One that follows an outside exchange opens again when
+    # it is next read from there.
     native = col(Market.mirrored).is_(False), col(Market.status) == "closed"
     session.exec(update(Market).where(*native, col(Market.closes_at) > now).values(status="open"))
     payable = now + timedelta(hours=fleet.settings.exchange.payout_delay_hours)

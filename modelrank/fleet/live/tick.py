@@ -18,19 +18,22 @@ from modelrank.ledger.tables import Health, Market
 # A task that was started outside its schedule and made no progress is not retried for this long.
 TRY_AGAIN = timedelta(minutes=2)
 SURVEY_EVERY = timedelta(seconds=3)
-# Looking for extra wakeups reads every queue, so after finding none it waits this long.
+# Finding the strategies that need an extra turn means reading all their waiting markets. After a
+# search that finds none, the next one waits this long.
 EXTRAS_EVERY = timedelta(seconds=30)
-# After a gap this long, missed wakeups wait for fresh prices, or they would find nothing to trade.
+# After the fleet has been down this long, the strategies' missed turns wait for fresh prices, or
+# they would find nothing to trade.
 DOWNTIME = timedelta(minutes=10)
 LONGEST_WAIT_FOR_PRICES = timedelta(minutes=5)
 ADVICE = "Add markets with `modelrank markets import FILE`, or try `modelrank demo`."
 
 
 class Ticker:
-    """Queues the due tasks for one reading of the settings and mandates.
+    """Queues the tasks that are due, under one reading of the settings and strategy files.
 
-    Each reload makes a new ticker, which forgets what was tried, so that a raised cap works at
-    once. It does no work itself, so that nothing slow or broken can hold up the schedule.
+    Each reload makes a new ticker, which forgets what was tried, so that work held up by a spending
+    cap is retried as soon as the cap is raised. It does no work itself, so that nothing slow or
+    broken can hold up the schedule.
     """
 
     def __init__(self, engine: Engine, setup: FleetSetup) -> None:
@@ -64,7 +67,8 @@ class Ticker:
             self._wake_extra(now)
 
     def _resume(self, now: datetime) -> None:
-        # Running wakeups are not skipped, so that the budget they are about to use is counted.
+        # Strategies that were tried lately are skipped, unless they are running now: the budget
+        # that those are about to use must be counted.
         skip = {task.partition("/")[2] for task in self._tried if task not in self._in_flight}
         with self._fleet.ledger.read() as session:
             unfinished = backlog.resumable(session, self._fleet, skip)
@@ -86,7 +90,7 @@ class Ticker:
                 timetable.advance(session, taken, now)
 
     def _held_for_prices(self, due: dict[str, datetime], now: datetime) -> set[str]:
-        """Returns the long overdue wakeups that should wait for jobs to fetch fresh prices."""
+        """Returns the strategies' long overdue turns that should wait for fresh prices."""
         missed = {t for t, at in due.items() if t.startswith("wakeup/") and now - at > DOWNTIME}
         if not missed or now - self._back_at > LONGEST_WAIT_FOR_PRICES:
             return set()
@@ -94,7 +98,7 @@ class Ticker:
         return missed if self._fetching(self._in_flight | due.keys()) else set()
 
     def _survey(self, now: datetime) -> None:
-        """Assigns new markets, wakes strategies for the first time, and warns if none is open."""
+        """Assigns new markets, starts new strategies, and warns if no market is open."""
         self._hand_out_new_markets(now)
         with self._fleet.ledger.read() as session:
             new = backlog.newcomers(session, self._fleet, now - self._began)
@@ -117,9 +121,9 @@ class Ticker:
                 self._out_of_turn(task, None, now)
 
     def _wake_extra(self, now: datetime) -> None:
-        """Queues extra wakeups for strategies that are behind with first reviews.
+        """Queues extra turns for strategies that have fallen behind with their new markets.
 
-        It stops at `run.concurrency`, so that a scheduled wakeup never queues behind many of them.
+        It stops at `run.concurrency`, so that a scheduled turn never queues behind many extra ones.
         """
         if now < self._extras_at:
             return

@@ -15,7 +15,10 @@ from modelrank.ledger.tables.timetable import Turn
 
 
 def sync(session: Session, setup: FleetSetup, now: datetime) -> None:
-    """Enters new tasks, reschedules changed ones and drops the rest. A new job runs at once."""
+    """Adds new tasks to the timetable, reschedules changed ones, and drops those that are gone.
+
+    A new job is due at once, unless it runs at set times and takes no part in `run --once`.
+    """
     lock(session, "timetable")
     wanted = {f"wakeup/{name}": schedule for name, schedule in setup.strategies.items()}
     wanted |= {f"job/{name}": job.schedule for name, job in setup.jobs.items()}
@@ -35,7 +38,8 @@ def restart(session: Session, setup: FleetSetup, now: datetime) -> None:
     lock(session, "timetable")
     for turn in session.exec(select(Turn)):
         first = _first_time(setup, turn.task, turn.schedule, now)
-        # A turn is identified by its time, and this one may already have run, so it is shifted.
+        # A task is queued only once for each due time. This time may have been used while the clock
+        # was ahead, so it is shifted by a millisecond.
         turn.due_at = first if first == now else first + timedelta(milliseconds=1)
 
 

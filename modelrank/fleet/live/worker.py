@@ -23,7 +23,7 @@ from modelrank.ledger.database import Ledger
 from modelrank.ledger.file import Guard, LedgerFile
 
 TICK_SECONDS, LONGEST_TICK_SECONDS = 0.5, 3.0
-# A large fleet ticks less often, so that ticking takes no more of a core than this.
+# Checking for due work may take at most this share of a core, so a large fleet checks less often.
 TICK_SHARE = 0.08
 BEATS_PER_TIMEOUT = 10
 LONGEST_BEAT_SECONDS = 10.0
@@ -61,7 +61,7 @@ class Worker:
         self._ticker: Ticker | None = None
         self._tick_seconds = TICK_SECONDS
         self.cut_off = 0
-        """How many wakeups and jobs were still running when the worker stopped."""
+        """How many tasks were still running when the worker stopped."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -79,7 +79,8 @@ class Worker:
             self._presence.beat(self.setup.digest, self._timeout)
             stack.callback(self._sign_off)
             self.engine = Engine(self.ledger, self.lock.name, lambda: self.setup)
-            # The heartbeat outlasts the work, or others would take over what is still finishing.
+            # The heartbeat stops only after the work has. Otherwise other workers would think this
+            # one dead, and take over tasks that it is still finishing.
             stack.enter_context(_repeating(self._heartbeat, self._beat_seconds))
             stack.callback(self._finish)
             self.engine.launch()

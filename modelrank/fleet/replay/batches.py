@@ -1,7 +1,8 @@
-"""Wakes strategies in batches, whose calls run concurrently but take effect in a fixed order.
+"""Runs strategies' turns in batches, whose calls are concurrent but take effect in a fixed order.
 
-Every wakeup of a batch draws and stores its entrant before the first call. So no draw depends on a
-cost that varies with which reply came first, and an interrupted batch resumes as it was.
+Each turn, or *wakeup*, draws an entrant at random, favouring cheap ones. All of a batch's draws are
+stored before its first call. So no draw depends on a cost that varies with which reply came first,
+and an interrupted batch resumes as it was.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,12 +30,12 @@ _UNFINISHED = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
 
 
 class _Abandoned(Exception):
-    """An earlier wakeup did not finish, so this one must not take effect ahead of it."""
+    """Raised to stop a strategy's turn, which must not take effect before an unfinished one."""
 
 
 @dataclass
 class _OrderedSteps(Steps):
-    """A wakeup's steps, which write to the ledger only after the `previous` wakeup has ended."""
+    """The steps of a strategy's turn, which write only after the `previous` turn has ended."""
 
     calls: Semaphore
     stopping: Event
@@ -76,7 +77,11 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
 
 
 def _open_batch(fleet: Fleet) -> list[OpenedWakeup]:
-    """Returns the unfinished wakeups. If there are none, it asks the panels and opens new ones."""
+    """Returns the strategies' unfinished turns or, if there are none, opens and returns new ones.
+
+    Before new ones open, the entrants give the answers that they owe for comparison on earlier
+    markets.
+    """
     with fleet.ledger.write() as session:
         if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
             return plans

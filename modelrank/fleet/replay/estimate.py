@@ -19,7 +19,8 @@ TOKENS_PER_CARD = 50
 class ReplayEstimate:
     """A replay's likely calls and cost, and the number of markets that match no strategy.
 
-    For the `unpriced` models, `usd` uses `budget.unpriced_usd_per_million`.
+    `unpriced` names the models with no known price, which `usd` counts at the rate
+    `budget.unpriced_usd_per_million`.
     """
 
     calls: int
@@ -43,7 +44,8 @@ def estimate(
     ]
     matches = dict(zip(first, fleet.matcher.match(subjects) if subjects else [], strict=True))
     reviews: Counter[tuple[datetime, str]] = Counter()
-    # A market's panel belongs to the first of its strategies in a batch, which is in name order.
+    # All the entrants are asked about a market once, in the turn of the first strategy that has it.
+    # Strategies take their turns in order of name.
     panels: dict[str, tuple[datetime, str]] = {}
     read = 0
     for listing in listings:
@@ -71,10 +73,10 @@ def estimate(
 
 
 def _cost(fleet: Fleet, each: Mapping[str, float], calls: int, panels: int) -> float:
-    """Returns the cost of `calls` briefs, once the die has settled on its weights.
+    """Returns the expected cost of `calls` prompts, each put to one entrant drawn at random.
 
-    `each` holds what every entrant would cost if it answered them all. All of the entrants
-    answer `panels` of the briefs.
+    `each` holds what every entrant would cost if it answered them all, and cheaper entrants are
+    drawn more often. `panels` of the prompts are put to all the other entrants too.
     """
     if not calls:
         return 0.0

@@ -1,4 +1,4 @@
-"""Allows only one replay or catch-up at a time in a folder."""
+"""Allows only one replay, or one run of `modelrank catch-up`, at a time in a folder."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path

@@ -2,9 +2,10 @@
 
 A *lot* is a run of recorded calls that is handled in one transaction.
 
-A *panel* is several models' answers to the same market at the same time. A tape with a `panel`
-column lists those answers in rows of their own. In any other tape, a market's panel is the replies
-at its earliest forecast time. Each panel is stored with a brief, so that a newcomer can be asked.
+A *panel* is several models' answers to the same market at the same time. A *tape* is the file that
+is replayed, and one with a `panel` column lists those answers in rows of their own. In any other
+tape, a market's panel is the replies at its earliest forecast time. Each panel is stored with its
+prompt, so that a model added later can be asked the same.
 """
 
 from collections import defaultdict
@@ -36,13 +37,18 @@ from modelrank.router.purposes import CATCH_UP, Purpose
 from modelrank.router.request import Answer, Status
 from modelrank.stats.events import Event
 
-# A tape holds no mandate, so the briefs that are made from one use this title and text.
+# A file of recorded forecasts has no instructions for its strategies, so the prompts that are built
+# from it use this title and text.
 TITLE = "Forecaster"
 MANDATE = "Forecast each of these markets."
 
 
 class InferredPanels:
-    """The panels of a tape with no `panel` column. Only a model's first reply counts."""
+    """Finds the replies on which to compare models, in a recording with no `panel` column.
+
+    A market's *panel* is each model's first reply at the earliest time that the market was
+    answered.
+    """
 
     def __init__(self, tape: Tape) -> None:
         calls = [] if tape.marks_panels else tape.calls
@@ -56,20 +62,22 @@ class InferredPanels:
             for listing in call.listings:
                 if call.status != "error" and earliest.get(listing.id) == call.time:
                     first.setdefault((listing.id, call.model), call.wakeup)
-        # For each wakeup, the markets for which its answer is part of the panel.
+        # For each recorded turn, the markets on which its answer is compared with other models'.
         self.markets: dict[str, list[str]] = defaultdict(list)
         openers: dict[str, str] = {}
         for (market, _), wakeup in first.items():
             self.markets[wakeup].append(market)
             openers.setdefault(market, wakeup)
-        # The wakeups that gave some market's first panel answer, whose briefs are therefore stored.
+        # The turns that gave the first such answer on some market. Their prompts are stored, so
+        # that a model added later can be asked the same.
         self.openers = set(openers.values())
 
 
 def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
-    """Records the tape's models and strategies as those that take part.
+    """Records the models and strategies of the replayed file as those that take part.
 
-    Entrants that have since caught up on the tape's panels stay in the pool too.
+    Entrants that were later asked the file's questions with `modelrank catch-up` keep competing
+    too.
     """
     meta.put(session, "pool", pool.RECORDED)
     names = sorted({call.model for call in tape.calls})
@@ -87,7 +95,7 @@ def enrol_recorded(session: Session, fleet: Fleet, tape: Tape) -> None:
 
 
 def lots(calls: Iterable[RecordedCall]) -> Iterator[list[RecordedCall]]:
-    """Splits one instant's calls into short runs in which each market has a single price."""
+    """Splits calls recorded at one time into short runs in which each market has a single price."""
     lot: list[RecordedCall] = []
     seen: dict[str, Listing] = {}
     for call in calls:
@@ -104,7 +112,7 @@ def play(fleet: Fleet, calls: Sequence[RecordedCall], panels: InferredPanels) ->
     """Plays recorded calls in one transaction, skipping those that an earlier run finished.
 
     A recording has no paid reply to lose in a crash. So its steps need not be stored one by one, as
-    a live wakeup's are, which would take several times the CPU.
+    those of a real call are, which would take several times the CPU.
     """
     with fleet.ledger.write() as session:
         known = select(Wakeup).where(col(Wakeup.id).in_([call.wakeup for call in calls]))
@@ -120,7 +128,7 @@ def play(fleet: Fleet, calls: Sequence[RecordedCall], panels: InferredPanels) ->
 
 
 class _Lot:
-    """Plays a run of recorded calls, loading the markets, accounts and curves for all only once."""
+    """Plays a run of recorded calls, loading their markets, accounts and calibration only once."""
 
     def __init__(self, session: Session, fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
         self.session = session
@@ -178,7 +186,7 @@ def _card_of_market(market: Market) -> Card:
 
 
 def play_panels(fleet: Fleet, calls: Sequence[RecordedCall]) -> None:
-    """Stores these panel answers without trading, skipping panels that an earlier run stored."""
+    """Stores answers that only compare models and do not trade, skipping those already stored."""
     by_wakeup = defaultdict(list)
     for call in calls:
         by_wakeup[call.wakeup].append(call)

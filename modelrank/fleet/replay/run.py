@@ -38,7 +38,7 @@ CUT_OFF_WARNING = (
 
 @dataclass(frozen=True)
 class Progress:
-    """A replay's progress: a new time on the tape or, with `result`, the end of a wakeup."""
+    """A replay's progress: it has reached a new time or, with `result`, ended a strategy's turn."""
 
     time: datetime
     result: Result | None = None
@@ -55,8 +55,8 @@ class Replay:
         # A recorded price may be traded on only at the instant at which it was recorded.
         exchange = settings.exchange.model_copy(update={"max_price_age_minutes": 0})
         self.tape, self._instants = tape, timeline.timeline(tape, exchange)
-        # A replay asks every entrant on a panel, so only the overall cap limits panels. A tape with
-        # recorded forecasts brings its own panels.
+        # In a replay, the share of the budget for panels (all entrants answering the same markets)
+        # is lifted, so only the overall cap limits them. Recorded forecasts need no new panels.
         changes = {"budget_share": 1.0, "enabled": settings.panels.enabled and not tape.calls}
         tape_end = {"tape_end": max(self._instants)}
         panels = ReplayPanels.model_validate(settings.panels.model_dump() | changes | tape_end)
@@ -82,7 +82,7 @@ class Replay:
         return estimate(self.fleet, left, bot_rates or {})
 
     def run(self) -> Generator[Progress, None, None]:
-        """Steps through the tape, yielding progress. Running again resumes where it stopped.
+        """Steps through the recording, yielding progress. Running again resumes where it stopped.
 
         Raises `TryLater` if the budget runs out or no model answers.
         """
@@ -132,6 +132,7 @@ class Replay:
             # Models that were failing are tried again, since the user may have fixed the cause.
             for model in session.exec(select(Model)):
                 availability.recall(session, model)
-            # Calls cut off by a crash stay charged, but nobody should wait for them to settle.
+            # Money set aside for calls that a crash cut off stays charged to the budget. It is
+            # marked as expired, so that no new call waits for it to be released.
             for lost in session.exec(select(Reservation)):
                 lost.expires_at = min(lost.expires_at, self.fleet.router.wall.now())

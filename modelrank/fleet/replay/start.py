@@ -1,6 +1,6 @@
 """Chooses where a replay starts: by default, no earlier than its models' clean dates.
 
-A model's *clean date* is the first day of which it can know nothing.
+A model's *clean date* is the first day of which it can know nothing from its training.
 """
 
 from collections.abc import Iterator
@@ -24,10 +24,11 @@ START = "replay_start"
 def from_its_start(
     tape: Tape, settings: Settings, ledger: Ledger, wanted: datetime | None = None
 ) -> Tape:
-    """Returns the tape without what precedes the replay's start, with a remark on what was cut.
+    """Returns the recorded markets from the replay's start on, with a remark on what was cut.
 
-    The start is `wanted`, or else the latest clean date among the entrants. A replay that has begun
-    keeps its start. A tape of recorded forecasts is cut only if `wanted` is given.
+    The start is `wanted`, or else the first day that is later than the training of every entrant
+    whose dates are given. A replay that has begun keeps its start. A tape of recorded forecasts is
+    cut only if `wanted` is given.
     """
     with ledger.read() as session:
         start, reason = _start(session, settings, tape, wanted)
@@ -74,7 +75,7 @@ def _start(
 
 
 def cautions(tape: Tape, fleet: Fleet) -> Iterator[str]:
-    """Yields warnings about what limits this replay's worth, to show before it is paid for."""
+    """Yields warnings of why this replay's ranking may mislead, to show before it is paid for."""
     if tape.calls:
         return
     dates = {x.name: clean_dates.stated_date(x) for x in fleet.settings.pool}

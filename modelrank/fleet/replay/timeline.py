@@ -1,4 +1,4 @@
-"""A tape as a sequence of instants, each holding only what became known at it."""
+"""Splits recorded markets into instants, each holding only what became known at that time."""
 
 import hashlib
 from collections import defaultdict
@@ -33,8 +33,8 @@ def timeline(tape: Tape, rules: Exchange) -> dict[datetime, Instant]:
         last_row[call.wakeup] = max(call.time, last_row.get(call.wakeup, call.time))
     for call in tape.calls:
         if call.panel:
-            # A panel is stored whole at the time of its wakeup's last row, since the wakeup may
-            # have traded a little after the panel was asked.
+            # The models' answers to one prompt are stored together, at the time of the last row of
+            # that strategy's turn, since the turn may have traded a little after they were asked.
             instants[last_row[call.wakeup]].panels.append(call)
         else:
             instants[call.time].calls.append(call)
@@ -59,7 +59,7 @@ def apply(session: Session, instant: Instant, now: datetime, rules: Exchange) ->
 
 
 def fingerprint(tape: Tape, seed: int) -> str:
-    """Returns a digest of the tape and seed, to check that a resumed replay is the same one."""
+    """Returns a digest of the recording and seed, to check that a resumed replay is the same."""
     digest = hashlib.sha256(str(seed).encode())
     for record in (*tape.listings, *sorted(tape.endings.items()), *tape.calls):
         digest.update(ascii(record).encode())

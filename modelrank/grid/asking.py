@@ -1,4 +1,4 @@
-"""Stores the questions of one slot, asks every model on the panel, and records the answers.
+"""Stores one hour's questions on price charts, asks the grid's models, and records the answers.
 
 `estimate` says beforehand what the asking will cost.
 """
@@ -37,7 +37,7 @@ _USUAL_ROW = "2024-01-01 00:00,42283.58,42554.57,42261.02,42475.23,1271.7\n"
 
 @dataclass
 class SlotCounts:
-    """Counts of what happened in one slot.
+    """Counts of what happened when one hour's questions were asked.
 
     `asked` counts the calls by status. `errors` counts failed calls by reason, and `skipped` counts
     by reason the questions that could not be asked.
@@ -74,7 +74,7 @@ def grid_panel(settings: Settings) -> list[ModelSettings]:
 
 
 def cells_due(rules: Grid, slot: int) -> list[int]:
-    """Returns the indexes in CELLS of the cells that are asked at this slot."""
+    """Returns the indexes in CELLS of the horizons and charts that are asked at the hour `slot`."""
     return [i for i, cell in enumerate(CELLS) if slot % cadence(cell, rules.slot_hours) == 0]
 
 
@@ -96,9 +96,9 @@ def estimate(settings: Settings, questions: float) -> GridEstimate:
 def _pose(
     session: Session, rules: Grid, prices: Mapping[str, Prices], slot: int, tally: SlotCounts
 ) -> dict[int, str]:
-    """Stores the slot's questions, and returns the payload of each by its id.
+    """Stores the questions of the hour `slot`, and returns the prompt of each by its id.
 
-    A question that is already stored keeps its payload. One that lacks candles is counted in
+    A question that is already stored keeps its prompt. One that lacks candles is counted in
     `tally`.
     """
     stored = session.exec(select(GridQuestion).where(GridQuestion.slot == slot))
@@ -121,7 +121,7 @@ def forecasts_at(session: Session, slot: int) -> Sequence[GridForecast]:
 
 
 def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: bool) -> SlotCounts:
-    """Asks every model the slot's questions that it has not answered, and records the results.
+    """Asks every model its unanswered questions of the hour `slot`, and records the results.
 
     If `live`, there is a deadline, and a model that fails or is over budget is never asked that
     question again. A replay has no deadline, asks again where a model failed, and raises
@@ -166,9 +166,9 @@ def ask_slot(router: Router, prices: Mapping[str, Prices], slot: int, *, live: b
 
 
 def close_unanswered(session: Session, through: int) -> None:
-    """Marks as late every call that still awaits an answer, up to and including slot `through`.
+    """Marks as late every forecast that still awaits an answer, up to the hour `through`.
 
-    The ledger cannot seal any later row while such a call is pending.
+    While one is pending, no later row can join the ledger's chain of hashes, which reveals edits.
     """
     left_open = GridForecast.status == "asked", GridQuestion.slot <= through
     rows = session.exec(select(GridForecast).join(GridQuestion).where(*left_open)).all()
@@ -190,7 +190,8 @@ def _record(
         store.begin_change(session)
         for outcome in batch:
             row = session.get_one(GridForecast, rows[outcome.seat.key].id)
-            # A finished row may already be sealed against changes, so a new row replaces it.
+            # A finished row may already be in the ledger's chain of hashes, which an edit would
+            # break. So a new row takes its place.
             if row.status != "asked":
                 row = GridForecast(question_id=row.question_id, model_id=row.model_id)
             row.status, row.error = _ending(outcome)

@@ -1,7 +1,7 @@
-"""Measures whether a model's stated confidence matches how often its calls are right.
+"""Measures whether a model's stated confidence matches how often its price forecasts are right.
 
-Only settled long and short calls count. A *bucket* holds the calls in one band of confidence, such
-as 60 to 70. *Points* are percentage points.
+Only *calls* (forecasts) of long or short whose result is known count. A *bucket* holds the calls in
+one band of confidence, such as 60 to 70. *Points* are percentage points.
 """
 
 from dataclasses import dataclass
@@ -36,11 +36,11 @@ class BrierParts:
 
 @dataclass(frozen=True)
 class GridCalibration:
-    """The calibration figures of one model, one instrument or the whole panel.
+    """The calibration figures of one model, one coin or all the models together.
 
     `gap` is accuracy less mean confidence. `discrimination` is the accuracy of the most confident
-    third of calls less that of the least confident third. Both are in percentage points. Calls with
-    a confidence below 50 count only in `discrimination` and `below_50`.
+    third of forecasts less that of the least confident third. Both are in percentage points.
+    Forecasts with a confidence below 50 count only in `discrimination` and `below_50`.
     """
 
     name: str
@@ -69,7 +69,10 @@ def calibrate(name: str, scored: ScoredCalls) -> GridCalibration:
 
 
 def gap_and_brier(bucketed: ScoredCalls) -> tuple[Rate, Rate]:
-    """Returns the calls' accuracy less their mean confidence, in points, and their Brier score."""
+    """Returns the forecasts' accuracy less their mean confidence, and their Brier score.
+
+    The first is in percentage points.
+    """
     if not len(bucketed):
         return Rate(), Rate()
     evidence, stated = TimeBlocks(bucketed), bucketed.confidence / 100

@@ -1,4 +1,4 @@
-"""Holds the grid's calls as NumPy columns, so that a year of them is scored in one pass."""
+"""Holds the models' price forecasts, or *calls*, as NumPy columns, to score a year in one pass."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -16,15 +16,15 @@ SIDES = {"long": 1, "sideways": 0, "short": -1}
 SIDE_NAMES = {vote: name for name, vote in SIDES.items()}
 STATUSES = ("ok", "invalid", "absent")
 OK, INVALID, ABSENT = range(3)
-# This is the largest distance to a target or a stop, in percent, since no price can fall further. A
-# larger figure is most often a price that was given by mistake.
+# A trade's target or stop may be at most this many percent from its entry price, since no price can
+# fall further. A larger figure is most often a price that was given by mistake.
 MAX_DISTANCE = 100
 DISTANCE_RULE = f"a percentage above 0 and up to {MAX_DISTANCE}"
 
 
 @dataclass(frozen=True)
 class GridCalls:
-    """A table of calls as parallel arrays, with one row for each model and question.
+    """A table of price forecasts as parallel arrays, with one row for each model and question.
 
     `model`, `instrument`, `cell` and `status` are indexes into `models`, `instruments`, CELLS and
     STATUSES. `side` is 1 for long, -1 for short and 0 for sideways. `take_profit` and `stop_loss`
@@ -69,12 +69,12 @@ class GridCalls:
 
     @cached_property
     def question(self) -> Ints:
-        """Returns an id for each call's question, which is its instrument, cell and slot."""
+        """Returns an id for each row's question: its coin, horizon, chart and hour of asking."""
         return (self.slot * len(CELLS) + self.cell) * len(self.instruments) + self.instrument
 
 
 def is_distance(percent: Any) -> Any:
-    """Returns whether a percent, or each in an array, is a valid distance to a target or a stop."""
+    """Returns whether a percent, or each in an array, is valid as a trade's target or stop."""
     return (percent > 0) & (percent <= MAX_DISTANCE)
 
 

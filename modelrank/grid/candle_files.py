@@ -60,7 +60,10 @@ class CandleFolder:
 
 @dataclass(frozen=True)
 class _File:
-    """The candles of one file, with the line of each. `saved` is in seconds since 1970."""
+    """The candles of one file, with the line number of each.
+
+    `saved` is when the file was saved, in seconds since 1970.
+    """
 
     path: Path
     lines: Ints
@@ -74,7 +77,7 @@ def read_candles(
     """Reads the candles of the `wanted` instruments from a folder or a single file.
 
     Candles that had not closed by `now` are left out. `beside` is a file to skip, such as a file of
-    calls kept in the same folder. Raises InputError with the faults of all the files.
+    forecasts kept in the same folder. Raises InputError with the faults of all the files.
     """
     folder, problems = CandleFolder(), []
     files: dict[tuple[str, str], list[_File]] = defaultdict(list)
@@ -195,7 +198,8 @@ def _read(path: Path, instrument: str, timeframe: str, remarks: list[str]) -> _F
         raise refuse(path, table.header_line, "no column named timestamp, open_time or date.")
     if when == "date" and "time" in table.texts:
         table.join_clock("date", "time")
-    # Some sites keep a row without prices for a candle that they lack. It is named as a gap.
+    # Some sites keep a row without prices for a candle that they lack. The row is dropped here, and
+    # later reported as a gap.
     table.drop(np.all([table.blank(name) for name in PRICES], axis=0))
     time = table.need(table.seconds(when))
     saved = path.stat().st_mtime
@@ -308,7 +312,7 @@ def _merged(files: list[_File], problems: list[Problem], remarks: list[str]) -> 
 
 
 def _decimals(values: Floats) -> Floats:
-    """Returns how many decimals each value has. A row's prices all get their highest count."""
+    """Returns how many decimals each value has. A row's prices all get the most that any has."""
     found = np.zeros_like(values)
     for places in range(MAX_DECIMALS):
         found += np.abs(np.round(values, places) - values) > 1e-14 * np.abs(values)

@@ -65,7 +65,7 @@ class CandleSeries:
 
 
 def resample(fine: CandleSeries, timeframe: str) -> CandleSeries:
-    """Combines candles into those of a longer timeframe, leaving out any that lacks a part."""
+    """Combines candles into longer ones, leaving out any for which a short candle is missing."""
     if not len(fine):
         return CandleSeries.of(timeframe, [])
     numbers = cells.number(timeframe, fine.time)

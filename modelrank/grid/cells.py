@@ -48,13 +48,13 @@ CELLS = (
     Cell("1M", "1M"),
     Cell("1M", "1w"),
 )
-"""The ledger stores a cell as its place here, so the order never changes."""
+"""The ledger stores each pair as its index here, so the order must never change."""
 CELL_SECONDS = np.array([cell.seconds for cell in CELLS])
 CELL_LIST = ", ".join(f"{cell.horizon} on {cell.timeframe}" for cell in CELLS)
 
 
 def cadence(cell: Cell, hours: SlotHours) -> int:
-    """Returns the seconds between the times at which this cell is asked."""
+    """Returns the seconds from one question to the next for this cell's forecast horizon."""
     every = hours.hour, hours.four_hours, hours.day, hours.week, hours.month
     return every[list(HORIZONS).index(cell.horizon)] * HOUR
 

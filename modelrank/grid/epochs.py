@@ -1,5 +1,6 @@
-"""The grid's epochs. An epoch is a stretch in which nothing changes in what is asked or in how it
-is scored. A call belongs for good to the epoch that was the latest when it was first asked.
+"""Tracks the grid's *epochs*, the periods in which nothing changes in what is asked or scored.
+
+A forecast belongs for good to the epoch that was the latest when it was first asked.
 """
 
 import hashlib
@@ -22,9 +23,11 @@ from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.grid import GridEpoch, GridForecast
 from modelrank.stats.scores import Ints
 
-# Raise this number with any change to the arithmetic of scores or indices, to open a new epoch.
+# Raise this number with any change to the arithmetic of scores or indices. That starts a new epoch,
+# which is a period under one set of rules.
 METHOD = 2
-# The live grid notes its rules just before it asks, which is a little after the slot's time.
+# The live grid stores changed rules just before it asks, which is a little after the hour. So rules
+# stored within this many seconds of an hour are taken to cover that hour's questions.
 NOTED_WITHIN = 15 * 60
 
 
@@ -47,9 +50,9 @@ def stored_epochs(session: Session) -> list[GridEpoch]:
 
 
 def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoch]:
-    """Returns the stored epochs, plus one from `now` if `scoring` differs from the last epoch's.
+    """Returns the periods under one set of rules, plus one from `now` if `scoring` has changed.
 
-    An edit to the scoring changes every figure at once, but its epoch is stored only when the live
+    An edit to the scoring changes every figure at once, but its period is stored only when the live
     grid or a replay next runs.
     """
     rows = stored_epochs(session)
@@ -63,7 +66,10 @@ def epochs_under(session: Session, scoring: Scoring, now: datetime) -> list[Epoc
 
 
 def epoch_of_each(session: Session, calls: GridCalls, first_ids: Ints) -> Ints:
-    """Returns each call's epoch number. `first_ids` has the id of each call's first ledger row."""
+    """Returns the number of the epoch (period of fixed rules) in which each forecast was asked.
+
+    `first_ids` has the id of each forecast's first ledger row.
+    """
     models = session.exec(select(Model).order_by(col(Model.id)))
     names = [_on_panel(model.name, model.litellm_id) for model in models]
     numbers = np.zeros(len(calls), np.int64)
@@ -71,8 +77,8 @@ def epoch_of_each(session: Session, calls: GridCalls, first_ids: Ints) -> Ints:
         if row.after_forecast_id is not None:
             numbers[first_ids > row.after_forecast_id] = number
             continue
-        # An older epoch has no `after_forecast_id`, so its calls are recognised by its models, its
-        # instruments and its start.
+        # An epoch stored by an early release has no `after_forecast_id`, so its forecasts are
+        # recognised by its models, its instruments and its start.
         asks = np.isin(names, row.rules["panel"])[calls.model]
         asks &= np.isin(calls.instruments, row.rules["instruments"])[calls.instrument]
         begun = row.start.timestamp() - calls.slot < NOTED_WITHIN
@@ -85,7 +91,7 @@ def _on_panel(name: str, model: str) -> str:
 
 
 def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) -> dict[str, Any]:
-    """Returns the settings and versions that define an epoch. A change in any opens a new one."""
+    """Returns the settings and versions whose change starts a new period of results, or epoch."""
     grid = settings.grid
     wording = json.dumps([WORDING, GridForm().schema(), GridForm(ladder=True).schema()])
     return {
@@ -102,7 +108,7 @@ def rules_in_force(settings: Settings, instruments: Sequence[str], source: str) 
 
 
 def note_rules(session: Session, rules: dict[str, Any], now: datetime) -> None:
-    """Opens a new epoch, unless the latest epoch already has these rules."""
+    """Starts a new period of results under these rules, unless the latest already has them."""
     if epoch := _next_epoch(stored_epochs(session), rules, now):
         store.begin_change(session)
         epoch.after_forecast_id = session.scalar(select(func.max(GridForecast.id))) or 0
@@ -110,7 +116,7 @@ def note_rules(session: Session, rules: dict[str, Any], now: datetime) -> None:
 
 
 def _next_epoch(known: list[GridEpoch], rules: dict[str, Any], now: datetime) -> GridEpoch | None:
-    """Returns the epoch that these rules would open, or None if the latest already has them."""
+    """Returns the period that these rules would start, or None if the latest already has them."""
     if not known:
         return GridEpoch(start=now, reason="The first epoch.", rules=rules)
     last = known[-1]

@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 5000
 
 
 def call_rows(scored: ScoredCalls, now: int) -> Iterator[Row]:
-    """Yields a row for each call, with as much of its result as is known at `now`."""
+    """Yields a row for each forecast, with as much of its result as is known at `now`."""
     for start in range(0, len(scored), ROWS_AT_ONCE):
         part = scored[np.arange(start, min(start + ROWS_AT_ONCE, len(scored)))]
         columns = part.columns() | {"expiry": part.expiry, "hit": part.hit}
@@ -55,7 +55,10 @@ def _call_row(scored: ScoredCalls, call: Row, now: int) -> Row:
 
 
 def _calls(record: GridRecord, selection: GridSelection) -> Iterator[Row]:
-    """Returns the selected calls' rows. Open calls are left out if days or an epoch are set."""
+    """Returns a row for each selected forecast.
+
+    If the selection is limited to a period, forecasts that are not yet due are left out.
+    """
     whole = selection.days is None and selection.epoch is None
     rows = record.asked(selection) if whole else record.chosen(selection)
     return call_rows(record.scored[rows], record.now)

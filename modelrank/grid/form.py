@@ -35,7 +35,8 @@ ignored."""
 ANSWER_TOKENS = 60
 _DISTANCES = {"take_profit_pct": "takeProfitPct", "stop_loss_pct": "stopLossPct"}
 _NUMBER = re.compile(r"\s*(\d{1,9}(?:\.\d+)?|\.\d+)\s*%?\s*")
-# These are the distances, in percent, that a schema with a fixed list offers.
+# A model that cannot be held to a range of decimals picks its target and stop from _LADDER, in
+# percent from the entry price.
 _TENTHS = [x / 10 for x in range(1, 10)]
 _LADDER = [*_TENTHS, 1, 1.5, 2, 2.5, *range(3, 11), 12, 15, 20, 25, 30, 40, 50]
 _Distance = Annotated[float | None, WithJsonSchema({"type": "number"})]
@@ -121,14 +122,14 @@ class Forecast(Fields):
 
 @dataclass(frozen=True)
 class GridForm(Form[Forecast]):
-    """The schema and the reader of a grid call.
+    """The schema and the reader of a model's forecast from a price chart.
 
     With `ladder`, the schema offers a fixed list of distances for the target and the stop. That is
     for Ollama, which cannot enforce bounds on a decimal.
     """
 
     ladder: bool = False
-    # The grid scores how often a model's answer is invalid, so it never asks for a repair.
+    # The grid scores how often a model's answer is invalid, so it never asks for a corrected one.
     repairable: ClassVar[bool] = False
 
     def schema(self) -> Json:

@@ -30,7 +30,7 @@ REFETCH_SECONDS = 900
 FETCHED = {"1h": "4h", "1d": "1M"}
 # Missing candles are requested again for this long, which is somewhat over the longest horizon.
 GAPS_RETRIED = 40 * DAY
-# The ledger keeps under this key the exchange that took the place of a blocked default.
+# If the default exchange blocks us, the ledger keeps the name of its replacement under this key.
 STAND_IN = "grid_exchange"
 
 
@@ -71,7 +71,7 @@ def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[st
     """Returns the instruments that lack their latest candle and should be fetched now.
 
     Unless `hurry` is set, one that was tried recently is skipped. An instrument that was removed
-    from the settings is still fetched until its calls have expired.
+    from the settings is still fetched until the forecasts on it have fallen due.
     """
     recent = select(GridQuestion.instrument).where(
         GridQuestion.slot >= hour - LONGEST_HORIZON - DAY
@@ -92,7 +92,7 @@ def _behind(session: Session, router: Router, hour: int, hurry: bool) -> list[st
 
 
 def _ask(router: Router, slot: int) -> None:
-    """Asks what is left of the slot, and raises ModelRankError if no answer was valid."""
+    """Asks the hour's remaining questions, and raises ModelRankError if no answer was valid."""
     settings, rules = router.settings, router.settings.grid
     with router.ledger.read() as session:
         rows = forecasts_at(session, slot)

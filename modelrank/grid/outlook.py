@@ -1,8 +1,9 @@
-"""Combines the models' calls in a cell into the Outlook indices and the council's vote.
+"""Combines the models' forecasts into indices of their mood, the *Outlook*, and a joint vote.
 
-A *vote* is a model's latest valid call on an instrument. Its weight grows with its confidence and
-with the model's recent accuracy, and halves with each horizon of age. `columns.INDICES` says what
-each index means.
+Each *cell*, which is one forecast horizon on one kind of chart, is combined separately. A *vote* is
+a model's latest valid forecast, or *call*, on a coin. Its weight grows with its confidence and with
+the model's recent accuracy, and halves with each horizon of age. `columns.INDICES` says what each
+index means.
 
 The *council* is the models voting together, and its vote is called Smart Consensus. There a vote's
 weight rests only on the model's accuracy in the calls that had settled when it was cast.
@@ -24,18 +25,20 @@ from modelrank.stats.scores import Floats, Ints
 
 # Weights that should cancel exactly can leave a rounding error, which must count as a tie.
 TIE = 1e-12
-# The mood is Sideways while the sentiment is nearer to 0 than this.
+# The models' mood is called Sideways while their sentiment, which runs from −100 (all short) to 100
+# (all long), is nearer to 0 than this.
 BAND = 20
-# A vote is dropped once it is this many horizons older than the newest, or `trailing_days` if that
-# is longer. It then has a thousandth of its weight, but would still count in full for Conviction.
+# A model's latest forecast is left out of the indices once it is this many forecast horizons older
+# than the newest, or `trailing_days` if that is longer. Its weight is then at most a thousandth,
+# but the Conviction index ignores weights and would still count it in full.
 RETIRED_AFTER_HORIZONS = 10
 
 
 @dataclass(frozen=True)
 class OutlookReading:
-    """The Outlook indices of one cell, from `n` votes of which the newest was cast at `slot`.
+    """Indices that sum up the models' latest forecasts for one horizon and kind of chart.
 
-    `expected_move` is in percent.
+    `n` counts those forecasts, and `slot` is the hour of the newest. `expected_move` is in percent.
     """
 
     n: int
@@ -51,7 +54,7 @@ class OutlookReading:
 
 
 class GridOutlook:
-    """Computes the indices as they stood at `time`, ignoring what was asked or settled later."""
+    """Computes indices of the models' mood at `time`, ignoring what was asked or settled later."""
 
     def __init__(self, scored: ScoredCalls, time: int, rules: Scoring) -> None:
         self._calls = scored[(scored.status == OK) & (scored.slot <= time)]
@@ -59,7 +62,10 @@ class GridOutlook:
         self._usual, self._spread = self._habits()
 
     def reading(self, cell: int, instrument: int | None = None) -> OutlookReading | None:
-        """Returns the cell's indices for one instrument or for all, or None without votes."""
+        """Returns the indices for one horizon and chart (`cell`), or None without forecasts.
+
+        They cover one instrument, or all of them if `instrument` is None.
+        """
         history = self._calls[self._calls.cell == cell]
         votes = self._latest(history, instrument, CELLS[cell].seconds)
         if not len(votes):
@@ -84,10 +90,10 @@ class GridOutlook:
         )
 
     def _latest(self, history: ScoredCalls, instrument: int | None, horizon: int) -> ScoredCalls:
-        """Returns each model's latest call on each instrument, unless that call is too old."""
+        """Returns each model's latest forecast on each instrument, unless it is too old."""
         calls = history if instrument is None else history[history.instrument == instrument]
         lasts = max(self._rules.trailing_days * DAY, RETIRED_AFTER_HORIZONS * horizon)
-        # The weight of a vote older than this would round to 0.
+        # A forecast's weight halves with each horizon of age, so an older one's would round to 0.
         lasts = min(lasts, 1000 * horizon)
         rows = np.flatnonzero(calls.slot >= calls.slot.max(initial=0) - lasts)
         rows = rows[np.argsort(-calls.slot[rows])]
@@ -119,7 +125,7 @@ class GridOutlook:
         return usual, spread
 
     def _z(self, votes: ScoredCalls) -> Floats:
-        """Returns how far each vote's confidence is above its model's usual, in deviations."""
+        """Returns each forecast's confidence as a z-score against its model's usual, within ±3."""
         z = (votes.confidence - self._usual[votes.model]) / self._spread[votes.model]
         return np.asarray(np.clip(np.nan_to_num(z), -3, 3))
 
@@ -164,7 +170,7 @@ def weighted_median(values: Floats, weights: Floats) -> float | None:
 
 @dataclass(frozen=True)
 class Council:
-    """The accuracy in one cell of the weighted vote, of a simple majority and of the best model.
+    """The accuracy of the models' weighted vote, of a simple majority and of the best model.
 
     `spread` is the weighted vote's accuracy less the best model's, in percentage points.
     """
@@ -199,7 +205,7 @@ def trailing_accuracy(cell: ScoredCalls, model: Ints, time: Ints, days: int) -> 
 def council_weights(cell: ScoredCalls, voters: ScoredCalls, rules: Scoring) -> Floats:
     """Returns each vote's weight, which is how far its model's recent accuracy was above 50%.
 
-    The accuracy is taken at the vote's slot, from the calls in `cell`. No weight is below
+    The accuracy is that at the time of the vote, over the forecasts in `cell`. No weight is below
     `rules.min_council_weight`, which is also the weight of a model without history.
     """
     known = trailing_accuracy(cell, voters.model, voters.slot, rules.trailing_days)
@@ -216,9 +222,10 @@ def vote(question: Ints, side: Ints, weights: Floats) -> Ints:
 
 
 def council(cell: ScoredCalls, chosen: Flags, rules: Scoring) -> Council:
-    """Scores the models' joint votes over the `chosen` calls of one cell.
+    """Scores the models' joint votes over the `chosen` forecasts.
 
-    The weights draw on all the calls in `cell`, chosen or not.
+    `cell` holds the forecasts for one horizon and kind of chart. The votes' weights draw on all of
+    them, chosen or not.
     """
     voters = cell[chosen & cell.settled]
     if not voters.traded.any():

@@ -39,7 +39,7 @@ class QuestionRecord(SlotQuestion):
 
 
 def cell_named(name: str) -> int:
-    """Returns the index in CELLS of the cell with a name such as "4H-1h", or raises NotFound."""
+    """Returns the index in CELLS of a horizon and chart named like "4H-1h", or raises NotFound."""
     for place, cell in enumerate(CELLS):
         if cell.name.lower() == name.lower().replace(" on ", "-").replace("/", "-"):
             return place

@@ -1,9 +1,10 @@
-"""Computes means and their 95% intervals for calls whose horizons overlap.
+"""Computes means and their 95% intervals for price forecasts, or *calls*, that overlap in time.
 
 Overlapping calls are not independent, so they are put into *blocks*, and each block counts as one
-piece of evidence. The calls of one horizon at one slot share a block, whatever their model, chart
-or coin. If a horizon is longer than the time between slots, a block spans three times the horizon.
-Different horizons are assumed to err together, so their intervals add and do not partly cancel.
+piece of evidence. The calls with one horizon that were asked at one hour share a block, whatever
+their model, chart or coin. If a horizon is longer than the time between its questions, a block
+spans three times the horizon. Different horizons are assumed to err together, so their intervals
+add and do not partly cancel.
 """
 
 from collections.abc import Callable
@@ -25,7 +26,11 @@ HORIZONS_PER_BLOCK = 3
 
 @dataclass(frozen=True)
 class Rate:
-    """A figure over `n` calls, which make `blocks` separate pieces of evidence."""
+    """A figure over `n` forecasts, with its 95% interval.
+
+    Forecasts that overlap in time are not independent, so they count as only `blocks` pieces of
+    evidence.
+    """
 
     value: float | None = None
     n: int = 0
@@ -40,7 +45,7 @@ class Rate:
 
 
 class TimeBlocks:
-    """Groups calls into independent blocks of time, to compute figures with intervals."""
+    """Groups forecasts into independent blocks of time, to compute figures with intervals."""
 
     def __init__(self, calls: GridCalls) -> None:
         self.n = len(calls)
@@ -52,8 +57,9 @@ class TimeBlocks:
     def mean(self, values: ArrayLike, extremes: Extremes = (0.0, 1.0)) -> Rate:
         """Returns the mean of `values`, which has one value for each call, with its 95% interval.
 
-        `extremes` are the least and the most that a value can be. A horizon with only one block has
-        no measurable spread, so its mean is taken to lie anywhere between them.
+        `extremes` are the least and the most that a value can be. If all the forecasts of one
+        horizon fall in a single block of time, their spread cannot be measured, so their mean is
+        taken to lie anywhere between the extremes.
         """
         if not self.n:
             return Rate()
@@ -88,7 +94,8 @@ class TimeBlocks:
 def accuracy_leads(trades: ScoredCalls) -> Callable[[int, int], Lead]:
     """Returns a function that gives one model's lead in accuracy over another, by their indexes.
 
-    The standard errors of the different horizons are added, since they are assumed to err together.
+    The standard errors of the different forecast horizons are added, since their errors are assumed
+    to be fully correlated.
     """
     block = np.zeros(len(trades), np.int64)
     edges = [0]
@@ -114,7 +121,10 @@ def accuracy_leads(trades: ScoredCalls) -> Callable[[int, int], Lead]:
 
 
 def _blocks(slots: Ints, horizon: int) -> Ints:
-    """Returns a block number, from 0, for each call of one horizon, given the calls' slots."""
+    """Returns a block number, from 0, for each forecast of one horizon, given when each was asked.
+
+    If the forecasts overlap in time, those close together share a block, as one piece of evidence.
+    """
     distinct, place = np.unique(slots, return_inverse=True)
     if (np.diff(distinct) >= horizon).all():
         return place

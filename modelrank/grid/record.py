@@ -1,4 +1,4 @@
-"""Loads a ledger's grid calls, scores them under the current rules, and selects from them."""
+"""Loads a ledger's price forecasts, scores them under the current rules, and selects from them."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,7 +23,10 @@ REPLAY_CLOCK = "grid_clock"
 
 @dataclass(frozen=True)
 class GridSelection:
-    """A filter on calls by instrument, by the last `days` or by epoch. None means no limit."""
+    """A filter on forecasts by coin, by the last `days` or by epoch. None means no limit.
+
+    An epoch is a numbered period under one set of rules.
+    """
 
     instrument: str | None = None
     days: int | None = None
@@ -37,10 +40,10 @@ class GridSelection:
 
 @dataclass(frozen=True)
 class GridRecord:
-    """All the grid's scored calls, with their prices, rules and epochs, as of the time `now`.
+    """All the grid's scored forecasts, with their prices and rules, as of the time `now`.
 
-    In a replay, `now` is where the replay's clock stopped. `epoch_of` holds each call's epoch
-    number.
+    In a replay, `now` is where the replay's clock stopped. `epochs` are the periods under one set
+    of rules, and `epoch_of` holds the number of each forecast's.
     """
 
     scored: ScoredCalls
@@ -56,9 +59,9 @@ class GridRecord:
 
     @property
     def outlook_time(self) -> int:
-        """Returns the time at which to read the Outlook indices: `now`, or a replay's last slot.
+        """Returns the time at which to sum up the models' mood: `now`, or a replay's last question.
 
-        A replay's clock runs on after its last slot, but only so that calls can settle.
+        A replay's clock runs on after its last question, but only so that forecasts can settle.
         """
         last = int(self.scored.slot.max(initial=0))
         return min(self.now, last) if self.replay and last else self.now
@@ -74,10 +77,11 @@ class GridRecord:
             raise NotFound(f'The grid has no instrument "{instrument}". It has: {known}.') from None
 
     def goes_by_slot(self, selection: GridSelection) -> bool:
-        """Returns whether the selection goes by when calls were asked, not when they fell due.
+        """Returns whether forecasts are selected by when they were asked, not when they fell due.
 
-        An epoch always does. So do a replay's last days, because after its last slot only calls
-        with long horizons still fall due.
+        That is so when selecting an epoch, which is a period under one set of rules. It is also so
+        for a replay's last days, because after its last question only long-range forecasts still
+        fall due.
         """
         return selection.epoch is not None or (self.replay and selection.days is not None)
 
@@ -111,14 +115,14 @@ class GridRecord:
         return np.asarray(rows)
 
     def of_epoch(self, selection: GridSelection) -> ScoredCalls:
-        """Returns all the calls of the selection's epoch, or every call if it names no epoch.
+        """Returns the forecasts of the selected epoch (period of fixed rules), or else all.
 
         The selection's instrument and days are ignored.
         """
         return self.scored[self.epoch_of == selection.epoch] if selection.epoch else self.scored
 
     def chosen(self, selection: GridSelection) -> Flags:
-        """Returns a mask of the selection's calls whose horizon has ended."""
+        """Returns a mask of the selected forecasts that have fallen due."""
         return np.asarray(self.asked(selection) & (self.scored.expiry <= self.now))
 
 
@@ -144,7 +148,7 @@ def load_epochs(session: Session, settings: Settings, now: datetime) -> list[Epo
 def grid_time(session: Session, now: datetime) -> int:
     """Returns the grid's current time: a replay's clock, or else `now` rounded down to the hour.
 
-    Calls are asked and fall due on the hour, so no figure changes between two hours.
+    Forecasts are asked and fall due on the hour, so no figure changes between two hours.
     """
     return int(meta.get(session, REPLAY_CLOCK) or now.timestamp() // HOUR * HOUR)
 

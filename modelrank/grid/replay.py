@@ -43,7 +43,7 @@ class GridReplayPlan:
 def plan(
     path: Path, settings: Settings, start: int | None, until: int | None, count: int | None
 ) -> GridReplayPlan:
-    """Reads the candle files, and chooses the slots to replay.
+    """Reads the candle files, and chooses the slots, which are the hours to ask questions at.
 
     The slots run from `start` up to but not including `until`, and there are at most `count`.
     """
@@ -80,9 +80,9 @@ def _without_last(prices: Prices) -> Prices:
 
 
 def _usual_start(prices: dict[str, Prices], first: int) -> int:
-    """Returns a replay's default start, which is the first time that all nine cells have a chart.
+    """Returns a replay's default start, the first time at which even a monthly chart exists.
 
-    It returns `first` if the candles would then end before the longest horizon could settle.
+    It returns `first` if the candles would then end before the longest forecast could settle.
     """
     months = [own.chart(MONTH) for own in prices.values()]
     closed = [int(chart.end[0]) for chart in months if len(chart)]
@@ -102,14 +102,14 @@ class GridReplay:
             self._answers = self._answers_by_slot(session)
 
     def _answers_by_slot(self, session: Session) -> dict[int, int]:
-        """Returns how many answers of the panel's models the ledger already has, by slot."""
+        """Returns, for each hour, how many answers the ledger already has from these models."""
         ours = [row.id for row in pool.records(session, self._panel)]
         query = select(GridQuestion.slot, func.count()).join(GridForecast)
         answered = col(GridForecast.status).in_(ANSWERED), col(GridForecast.model_id).in_(ours)
         return dict(session.exec(query.where(*answered).group_by(col(GridQuestion.slot))).all())
 
     def _left(self, slot: int) -> int:
-        """Returns an upper bound on how many of the slot's calls still lack an answer."""
+        """Returns an upper bound on how many answers are still missing for the hour `slot`."""
         due = len(cells_due(self._router.settings.grid, slot)) * len(self.plan.prices)
         return max(0, due * len(self._panel) - self._answers.get(slot, 0))
 
@@ -118,7 +118,7 @@ class GridReplay:
         return estimate(self._router.settings, calls / len(self._panel))
 
     def run(self) -> Iterator[tuple[int, SlotCounts]]:
-        """Asks each slot that still lacks answers, and yields the slot with its tally.
+        """Asks the questions of each hour that lacks answers, and yields the hour and its counts.
 
         Raises TryLater if the budget runs out or no model answers. Running again resumes the
         replay.

@@ -20,10 +20,10 @@ CURVE_POINTS = 400
 
 @dataclass(frozen=True)
 class CellReport:
-    """The figures of one cell, which is one horizon on one timeframe.
+    """The figures of one cell, which is one forecast horizon on one kind of chart.
 
-    `outlook` is for the report's instrument, or for all together if it names none. Only in that
-    case is `by_instrument` filled.
+    `outlook` sums up the models' latest forecasts on the report's instrument. If the report names
+    none, it covers them all, and only then is `by_instrument` filled.
     """
 
     horizon: str
@@ -37,10 +37,11 @@ class CellReport:
 
 @dataclass(frozen=True)
 class GridReport:
-    """The grid's figures for the calls that fell due from `start` to `end`.
+    """The grid's figures for the forecasts that fell due from `start` to `end`.
 
-    If `by_slot`, it covers the calls that were asked in that time instead. `banks` holds each
-    model's play money over all instruments, and over all time or the whole of the chosen epoch.
+    If `by_slot`, it covers those that were asked in that time instead. `banks` holds each model's
+    play money over all instruments, and over all time or the whole of the chosen `epoch`, which is
+    a period under one set of rules.
     """
 
     start: datetime | None
@@ -113,7 +114,8 @@ def _cells(record: GridRecord, selection: GridSelection, time: int) -> list[Cell
     chosen = record.chosen(selection)
     place = record.place_of(selection.instrument)
     outlook = GridOutlook(record.of_epoch(selection), time, record.rules)
-    # A later epoch may replay earlier days, and must not move an earlier epoch's council.
+    # A replay under later rules may cover earlier days. Its forecasts are left out, or they would
+    # change the weights of the models' joint vote under the selected rules.
     known = record.epoch_of <= selection.epoch if selection.epoch else True
     found = []
     coins = everything.instruments if place is None else ()

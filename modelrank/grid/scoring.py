@@ -1,4 +1,4 @@
-"""Scores a CSV file of recorded calls against candle files, without a ledger or a model.
+"""Scores a CSV file of price forecasts against candle files, without a ledger or a model.
 
 A model's invalid answer is kept as invalid, and reported in a remark. A row that is itself faulty,
 such as one with an unreadable time, causes the file to be refused.
@@ -67,9 +67,10 @@ def score_files(calls_file: Path, candles: Path, rules: Scoring, now: int) -> Sc
 
 
 def flat(standing: GridStanding) -> dict[str, Any]:
-    """Returns a model's standing as a dict for scripts, with each rate as a plain number.
+    """Returns a model's results as a dict for scripts, with each rate as a plain number.
 
-    The rates' intervals are under "intervals", and their counts under "n" and "bucketed".
+    The rates' intervals are under "intervals". "n" counts the forecasts behind the accuracy, and
+    "bucketed" those behind the Brier score, which have a confidence of 50 or more.
     """
     rates = {name: getattr(standing, name) for name in RATES}
     return (
@@ -82,7 +83,7 @@ def flat(standing: GridStanding) -> dict[str, Any]:
 
 
 def _read_calls(path: Path) -> tuple[GridCalls, list[str]]:
-    """Returns the file's calls, and remarks for the user, such as on unscored answers."""
+    """Returns the file's forecasts, and remarks for the user, such as on unscored answers."""
     table = read_columns(path, COLUMNS, ("cost_usd", "status"))
     models, model = _names(table, "model", str)
     instruments, instrument = _names(table, "instrument", instrument_name)

@@ -1,8 +1,8 @@
-"""Works out each call's result: whether its direction was right, and what its trade made.
+"""Works out each forecast's result: whether its direction was right, and what its trade made.
 
-A long or a short call opens a trade at the *entry*, which is the price at its slot. The trade
-closes at its target or its stop, whichever is touched first, or else at *expiry*, when its horizon
-ends. If one candle touches both, the stop counts.
+A forecast, or *call*, of long or short opens a trade at the *entry*, which is the price when it was
+asked. The trade closes at its target or its stop, whichever is touched first, or else at *expiry*,
+when its horizon ends. If one candle touches both, the stop counts.
 """
 
 from collections.abc import Mapping
@@ -20,17 +20,18 @@ from modelrank.stats.scores import Floats, Ints
 
 EXITS = (None, "target", "stop", "stop (target also touched)", "expiry")
 NO_TRADE, TARGET, STOP, BOTH, EXPIRY = range(5)
-# A price within this share of a level touches it. In floating point 100 × 1.1 is slightly above
-# 110, and a high of 110 must still count.
+# A price within this share of a trade's target or stop counts as touching it. In floating point 100
+# × 1.1 is slightly above 110, and a high of 110 must still count.
 TOUCH = 1e-12
 
 
 @dataclass(frozen=True)
 class ScoredCalls(GridCalls):
-    """Calls together with their results.
+    """Price forecasts together with their results.
 
-    A call is `priced` if no candle is missing from its entry to its expiry. `final` is the price at
-    expiry. `exit` says how the trade closed, as an index into EXITS. An unknown price is NaN.
+    A forecast is `priced` if no candle is missing from when it was asked to when it fell due.
+    `entry` and `final` are the prices at those two times. `exit` says how the trade closed, as an
+    index into EXITS. An unknown price is NaN.
     """
 
     priced: Flags

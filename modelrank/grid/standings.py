@@ -17,7 +17,7 @@ from modelrank.stats.ranks import rank
 class GridStanding:
     """One model's results on the grid.
 
-    `hits_per_usd` is its right calls for each dollar spent on the settled questions. `stopped`
+    `hits_per_usd` is its right forecasts for each dollar spent on the settled questions. `stopped`
     includes `both_touched`, the trades in which one candle touched both the target and the stop.
     `waiting` counts answers whose candles are missing. `rank_range` is its best and worst possible
     rank by accuracy, and is None without a trade or in a snapshot that was stored without ranks.

@@ -29,7 +29,7 @@ MAX_SOURCE_CHARS = 2000
 
 @dataclass(frozen=True)
 class FoundActual:
-    """An actual that is about to be stored. A `value` of None withdraws the field's actual.
+    """A field's true value that is about to be stored. A `value` of None withdraws the last one.
 
     `manual` is True if a user entered it, and False if it was fetched from a source.
     """
@@ -66,7 +66,7 @@ def read_finding(
 
 
 def enter(session: Session, event: CatalystEvent, found: FoundActual, now: datetime) -> str:
-    """Stores one actual, and returns "recorded", "corrected" or "unchanged".
+    """Stores one field's true value, and returns "recorded", "corrected" or "unchanged".
 
     A fetched value never replaces a stored one. Raises ValueError if the event is still to come, or
     if a correction has no source.
@@ -101,9 +101,9 @@ def enter(session: Session, event: CatalystEvent, found: FoundActual, now: datet
 def enter_typed(
     ledger: Ledger, name: str, pairs: Sequence[str], source: str | None, now: datetime
 ) -> list[tuple[FoundActual, str]]:
-    """Stores an event's actuals from texts such as "revenue=23.86B", either all of them or none.
+    """Stores an event's true values from texts such as "revenue=23.86B", all of them or none.
 
-    Returns each finding with "recorded", "corrected" or "unchanged".
+    Returns each value with "recorded", "corrected" or "unchanged".
     """
     done: dict[str, tuple[FoundActual, str]] = {}
     faults = []
@@ -126,7 +126,7 @@ def enter_typed(
 
 
 def import_actuals(ledger: Ledger, path: Path, now: datetime) -> Counter[str]:
-    """Stores the actuals in a CSV file, either all of them or none, and counts the rows by result.
+    """Stores the true values in a CSV file, all of them or none, and counts the rows by result.
 
     The file has the columns `event,field,actual`, and optionally `unit,source`.
     """

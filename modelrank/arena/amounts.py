@@ -16,8 +16,9 @@ def typed(spec: FieldSpec, text: str, *, decimal_comma: bool | None = None) -> V
     value, given = amount(text, decimal_comma=grouped)
     check_basis(spec, given, text)
     if size and not given.size and value:
-        # The field is in thousands or more, and the text gives no size. It is read as a number
-        # written out in full, but only if it is too large to be meant in the field's unit.
+        # The field is counted in thousands, millions or more, and the text has no suffix such as M.
+        # It is read as a number written out in full, but only if it is too large to be meant in the
+        # field's unit.
         if abs(value) < min(10 * size, 1e6):
             example = f"{value:g}K" if size < 1e6 else f"{value:g}B or {value:g}M"
             raise ValueError(f'"{text}" does not say its size. Write it like {example}.')

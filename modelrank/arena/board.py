@@ -1,7 +1,7 @@
 """Builds the arena's board, with each model's scores and costs and two further analyses.
 
 *Confidence* asks whether a model scores higher where it says that it is surer. *Herding* finds the
-fields that all the models missed in the same direction.
+fields (the things to predict, such as revenue) that all the models missed in the same direction.
 """
 
 from collections import defaultdict
@@ -51,7 +51,10 @@ class ArenaRow(ArenaStanding):
 
 @dataclass(frozen=True)
 class Band:
-    """The mean confidence and score over the `fields` whose confidence fell in one range."""
+    """The mean confidence and score of the predicted values in one range of confidence.
+
+    `fields` counts those values.
+    """
 
     confidence: float
     score: float
@@ -60,7 +63,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Confidence:
-    """How one model's scores on fields relate to the confidence that it stated.
+    """How one model's scores on single predicted values relate to the confidence that it stated.
 
     `slope` is the points of score that go with one more point of confidence.
     """
@@ -83,7 +86,10 @@ class Confidence:
 
 @dataclass(frozen=True)
 class Herd:
-    """A field that every model missed on one `side`: high, low, or with the same wrong choice."""
+    """A value, such as a company's revenue, that every model missed in the same way.
+
+    `side` says how: all too high, all too low, or all with the same wrong choice.
+    """
 
     event: str
     title: str
@@ -97,7 +103,7 @@ class Herd:
 
 @dataclass(frozen=True)
 class Herding:
-    """The fields that every model missed in the same way, with counts to judge them by.
+    """The values that every model mispredicted in the same way (`herds`), with counts to compare.
 
     `by_chance` is how many numeric fields would be missed so if each model were high or low at
     random.
@@ -191,7 +197,8 @@ def _confidence(parts: list[Part]) -> Confidence | None:
     within = [band == each for each in np.unique(band)]
     interval = None
     if varies:
-        # The slope if every field stated above the mean had scored 100, and every other 0.
+        # This is the steepest slope possible: every answer given with more than the mean confidence
+        # scores 100, and every other scores 0.
         steepest = float(100 * spread[spread > 0].sum() / below.sum())
         interval = ratio_interval(above, below, event, steepest)
     return Confidence(

@@ -1,4 +1,4 @@
-"""Catalyst types: data files that name an event's fields, with their units and scales."""
+"""Loads the *catalyst types*: files that say what to predict for a kind of event, like earnings."""
 
 import re
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ MEASURES = {
 
 
 class Origin(Section):
-    """Where a field's actual is published."""
+    """Where a field's true value is published."""
 
     feed: Literal["sec", "fred", "fomc", "openfda"]
     measure: str
@@ -87,7 +87,7 @@ class FieldSpec(Section):
 
     @property
     def needs(self) -> list[str]:
-        """Returns the details that an event must give before this field can be asked."""
+        """Returns the details, such as a business segment, that an event needs for this field."""
         return [*PLACEHOLDER.findall(self.description), *filter(None, [self.choices_from])]
 
 
@@ -117,7 +117,7 @@ class Catalyst(Section):
 
 
 def load_types(home: Path | None = None) -> dict[str, Catalyst]:
-    """Returns the catalyst types by name. The home's files replace bundled ones of that name."""
+    """Returns the types of event by name. A user's file replaces a bundled one of that name."""
     found: dict[str, Catalyst] = {}
     problems: list[Problem] = []
     for folder in (BUNDLED, *([home / FOLDER] if home else [])):

@@ -1,7 +1,8 @@
 """Builds, stores and finds the arena's events.
 
-An event is built from a catalyst type and its own *details*, such as a ticker. A stored event is
-never edited: each change adds a row, called a *version*, and the newest version is in force.
+An event is built from its type, such as earnings, and its own *details*, such as a ticker. A stored
+event is never edited: each change adds a row, called a *version*, and the newest version is in
+force.
 """
 
 import re
@@ -178,7 +179,10 @@ def versions(session: Session, name: str) -> list[ArenaEvent]:
 
 
 def is_backdated(known: Sequence[Any]) -> bool:
-    """Returns whether the last move among an event's versions was to a time already past."""
+    """Returns whether an event was last rescheduled to a time that had already passed.
+
+    `known` holds the event's stored versions, oldest first.
+    """
     moves = [new for old, new in pairwise(known) if new.happens_at != old.happens_at]
     return bool(moves) and moves[-1].happens_at <= moves[-1].time
 
@@ -195,10 +199,10 @@ def find_event(session: Session, text: str) -> CatalystEvent:
 
 @contextmanager
 def writing(ledger: Ledger, *, then_seal: bool = False) -> Iterator[Session]:
-    """Opens a write transaction under the arena's lock, and marks the ledger as a live one.
+    """Opens a write transaction under the arena's lock, and marks the ledger as live, not a replay.
 
-    Every write to the arena is made in one, so that it sees all the writes before it. With
-    `then_seal`, the new rows are sealed once they are committed.
+    Every write to the arena uses this, so that it sees all the writes before it. With `then_seal`,
+    the committed rows are added to the ledger's chain of hashes, which reveals later edits.
     """
     with ledger.write() as session:
         meta.claim(session, "live")

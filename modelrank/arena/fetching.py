@@ -1,4 +1,4 @@
-"""Fetches actuals from the SEC, FRED and openFDA, for the fields that name one as their source."""
+"""Fetches the true values of events' fields from the SEC, FRED and openFDA."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -37,7 +37,7 @@ class Absent(Exception):
 @dataclass
 class Fetched:
     found: list[tuple[CatalystEvent, FoundActual]] = field(default_factory=list)
-    # This maps an event's id and a field's name to the reason that the field has no actual yet.
+    # This maps an event's id and a field's name to the reason that the field has no true value yet.
     waiting: dict[tuple[str, str], str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
@@ -45,7 +45,7 @@ class Fetched:
 def fetch_actuals(
     ledger: Ledger, settings: Settings, now: datetime, only: CatalystEvent | None = None
 ) -> Fetched:
-    """Fetches and stores the missing actuals of the recent events, or of `only` one."""
+    """Fetches and stores the missing true values of the recent events, or of `only` one."""
     since = now - settings.arena.fetch_actuals_for_days * DAY
     with ledger.read() as session:
         recent = [only] if only else events.all_events(session, since)
@@ -65,7 +65,7 @@ def fetch_actuals(
 def _fetch(
     ledger: Ledger, sources: "_Sources", event: CatalystEvent, spec: FieldSpec, result: Fetched
 ) -> None:
-    """Fetches and stores one field's actual, or notes in `result` why there is none yet."""
+    """Fetches and stores one field's true value, or notes in `result` why there is none yet."""
     origin = spec.source
     assert origin is not None
     try:

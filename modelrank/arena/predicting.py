@@ -40,7 +40,8 @@ from modelrank.router.router import Router
 EVENTS_PER_MODEL = 4
 TRIES = 3
 BETWEEN_TRIES = timedelta(minutes=15)
-# A process renews its hold on an entry while it works, so a hold runs out only after a crash.
+# A process reserves a model and event for this long, so that no other pays for the same prediction.
+# It renews the hold while it works, so a hold runs out only after a crash.
 HOLD = timedelta(minutes=3)
 RENEW_SECONDS = 20.0
 LATE = "no answer had come when the event's time did"
@@ -52,7 +53,10 @@ class Overtaken(Exception):
 
 @dataclass(frozen=True)
 class _Task:
-    """One model's work on one event. `key` is its attempt's, and `trail` is its research so far."""
+    """One model's work on one event.
+
+    `key` identifies its calls in the ledger, and `trail` is its research so far.
+    """
 
     event: CatalystEvent
     model: ModelSettings
@@ -69,8 +73,8 @@ class _Task:
 class ArenaReport:
     """The result of asking one model about one event.
 
-    If `locked`, then `status` is that of the final prediction. Otherwise the model may be asked
-    again.
+    If `locked`, the result is stored for good and `status` is final. Otherwise the model may be
+    asked again.
     """
 
     event: str
@@ -138,7 +142,7 @@ def predict(
 
 
 def how_to_repeat(router: Router, reports: Sequence[ArenaReport]) -> str:
-    """Returns advice on how to ask again the models whose predictions were not locked."""
+    """Returns advice on how to ask again the models that have no final result yet."""
     names = {report.model for report in reports if not report.locked}
     models = [router.settings.model_named(name) for name in names]
     with router.ledger.read() as session:
@@ -174,8 +178,8 @@ def _is_locked(session: Session, event: str, model_id: int) -> bool:
 class _Work:
     """The state that the threads of one run of `predict` share.
 
-    `asked` maps each attempt's key to its event and its model's id. `held` has the ids of the
-    entries on which this run has a hold.
+    `asked` maps each attempt's key to its event and its model's id. `held` has the pairs of event
+    and model that this run has reserved, so that no other process asks them.
     """
 
     router: Router
@@ -205,7 +209,7 @@ class _Work:
         return None if self.stopped.is_set() else patiently(lambda: self._finish(task, *ending))
 
     def _take(self, task: _Task) -> str | None:
-        """Takes a hold on the task's entry, so that no two processes pay for the same prediction.
+        """Reserves the task's event and model, so that no two processes pay for one prediction.
 
         Returns None on success, and otherwise the reason that the model cannot be asked now.
         """
@@ -237,7 +241,7 @@ class _Work:
         return None
 
     def _checkpoint(self, task: _Task) -> None:
-        """Saves the research so far and renews the hold, or raises Overtaken to stop the work."""
+        """Saves the research and renews the task's reservation, or raises Overtaken to stop."""
         with events.writing(self.router.ledger) as session:
             now, event = self.router.clock.now(), events.find_event(session, task.event.id)
             entry = session.get(ArenaEntry, task.entry_id)
@@ -251,7 +255,7 @@ class _Work:
     def _finish(
         self, task: _Task, status: str, error: str | None, prediction: Json | None
     ) -> ArenaReport:
-        """Stores how the attempt ended, and locks the prediction if that ending is final."""
+        """Stores how the attempt ended, and makes that final if it was valid, invalid or late."""
         name = task.model.name
         with events.writing(self.router.ledger) as session:
             now, event = self.router.clock.now(), events.find_event(session, task.event.id)
@@ -281,7 +285,7 @@ class _Work:
                 self._hold_until(self.router.clock.now() + HOLD)
 
     def stop(self) -> None:
-        """Stops the work and releases unfinished entries, so they can be resumed at once."""
+        """Stops the work and releases its unfinished tasks, so they can be resumed at once."""
         self.stopped.set()
         self._hold_until(None)
 
@@ -328,9 +332,10 @@ def _lock(
 
 
 def close_past(ledger: Ledger, now: datetime) -> None:
-    """Locks, without an answer, each entry whose event has happened and that no process holds.
+    """Stores a final result, with no answer, for each unfinished prediction of a past event.
 
-    Cancelling an event or moving it into the past may be a mistake, so neither locks anything.
+    One that a process still works on is skipped. Cancelling an event or moving it into the past may
+    be a mistake, so neither makes anything final.
     """
     with ledger.read() as session:
         if session.exec(select(ArenaEntry.event)).first() is None:

@@ -1,4 +1,4 @@
-"""Loads events from the ledger with their predictions, actuals and changes, and scores them."""
+"""Loads events with their predictions, true values and changes, and scores the predictions."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -38,7 +38,8 @@ class ModelEntry:
     """One model's prediction for one event, or the reason that it has none.
 
     `status` is "ok" for a valid answer. "invalid", "error" and "late" score 0, while "unasked" and
-    "waiting" are not scored. `id` is that of the locked prediction. `cost_usd` is null if unknown.
+    "waiting" are not scored. `id` is that of the final stored prediction, if there is one.
+    `cost_usd` is null if unknown.
     """
 
     id: int | None
@@ -74,7 +75,10 @@ class Actual:
 
 @dataclass(frozen=True)
 class ArenaQuestion:
-    """One field of an event, with any true value. Without a `scale` it is categorical."""
+    """One thing to predict about an event, such as revenue, with its true value if known.
+
+    `scale` is the points lost for each unit of error. Without one, the answer is among `choices`.
+    """
 
     name: str
     description: str
@@ -86,10 +90,10 @@ class ArenaQuestion:
 
 @dataclass(frozen=True)
 class Change:
-    """One change to an event. It `bears_on_scores` if the event already had an actual.
+    """One change to an event, such as a new time, a cancellation or a corrected true value.
 
-    A new source for the same value never does. Nor does a correction or a move of an event that is
-    now cancelled.
+    It `bears_on_scores` if the event already had a true value. The exceptions are a new source for
+    the same value, and a correction or a new time for an event that is now cancelled.
     """
 
     time: datetime
@@ -101,7 +105,7 @@ class Change:
 class EventResult:
     """An event with its fields, its true values (`actuals`) and the models' scored predictions.
 
-    `status` is "upcoming", "awaiting" (no actuals yet), "partial", "scored" or "cancelled".
+    `status` is "upcoming", "awaiting" (no true values yet), "partial", "scored" or "cancelled".
     """
 
     id: str
@@ -189,7 +193,7 @@ def _history(rows: Sequence[Any]) -> list[Actual]:
 
 
 def _changes(event: CatalystEvent, versions: list[Any], actuals: list[Actual]) -> list[Change]:
-    """Returns the event's moves, cancellations and corrected actuals, newest first.
+    """Returns the event's changes of time, cancellations and corrected values, newest first.
 
     `versions` are its rows of arena_events. They and `actuals` are in the ledger's order.
     """
@@ -208,7 +212,7 @@ def _changes(event: CatalystEvent, versions: list[Any], actuals: list[Actual]) -
 
 
 def _corrections(event: CatalystEvent, actuals: list[Actual]) -> Iterator[Change]:
-    """Yields a change for each row that corrects or withdraws an earlier actual, or its source.
+    """Yields a change for each row that corrects or withdraws a true value, or its source.
 
     A value that follows a withdrawal is reported as a correction of the withdrawn value.
     """
@@ -261,7 +265,7 @@ class _Scorer:
     backdated: bool
 
     def locked(self, row: Any) -> ModelEntry:
-        """Returns the entry for a row of arena_predictions."""
+        """Returns a model's scored entry from its final prediction, a row of arena_predictions."""
         calls = [self.calls[number] for number in row.call_ids]
         keys = {call.key for call in calls}
         status, reason = row.status, row.error
@@ -280,9 +284,9 @@ class _Scorer:
         )
 
     def unlocked(self, row: Any, now: datetime) -> ModelEntry:
-        """Returns the entry for a row of arena_entries, whose model has no locked prediction yet.
+        """Returns the entry of a model with no final prediction, from its row of arena_entries.
 
-        It is "waiting" before the event. Afterwards it has the status with which it will be locked.
+        Its status is "waiting" before the event. Afterwards it is the one that will become final.
         """
         status, reason = "waiting", row.error
         if self.backdated and row.status == "error" and row.tried_at < self.event.time:
@@ -305,7 +309,7 @@ class _Scorer:
         return "unasked", ALREADY_OVER
 
     def _entry(self, row: Any, keys: Iterable[str], status: str, reason: str | None) -> ModelEntry:
-        """Returns a scored entry, without the facts that only a locked prediction has."""
+        """Returns a scored entry without the id, time, seconds and tokens of a final prediction."""
         values = row.answers if status == "ok" else {}
         counts = status == "ok" or status in FAILED
         answers = [self._answer(s, values.get(s.name, {}), counts) for s in self.event.fields]

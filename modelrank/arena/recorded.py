@@ -1,6 +1,7 @@
 """Scores a CSV file of recorded predictions, with one row for each model, event and field.
 
-A field's actual and scale belong to the event, so all the rows that give them must agree.
+A field's true value and its scale, the points lost for each unit of error, belong to the event, so
+all the rows that give them must agree.
 """
 
 import re
@@ -145,7 +146,7 @@ def _amount(text: str, decimal_comma: bool | None) -> tuple[float, Unit]:
 
 
 def _unit(name: str, scale: float, read: list[tuple[float, Unit]], stated: str | None) -> str:
-    """Returns the unit that a field's scale refers to, when some of its figures carry units.
+    """Returns the unit in which to score a field, when some of its figures carry units.
 
     `stated` is the text of the file's "unit" column, if any. Raises ValueError if the unit is
     ambiguous, or if GAAP and adjusted figures are mixed.
@@ -173,7 +174,7 @@ def _bundled_units() -> dict[tuple[str, float | None], str | None]:
 
 
 def _doubt(predicted: Value | None, actual: Value | None) -> str | None:
-    """Returns a warning if the values seem to differ in unit, or are numbers without a scale."""
+    """Returns a warning if the values seem to differ in unit, or are numbers compared as text."""
     if isinstance(predicted, float) and isinstance(actual, float) and actual:
         sizes = (10.0**power for power in (-12, -9, -6, -3, 3, 6, 9, 12))
         sized = any(0.5 < predicted / actual / size < 2 for size in sizes)

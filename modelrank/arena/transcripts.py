@@ -1,4 +1,4 @@
-"""Gathers everything behind one prediction: prompt, searches, replies, scoring and seal."""
+"""Gathers everything behind one prediction: its prompt, searches, replies, scoring and hash."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +34,8 @@ class Transcript:
     """Everything behind one prediction: its searches, its calls and how it was scored.
 
     A search whose `query` is null lists the pages that the provider said it drew on. `seal` is the
-    first hash in the ledger's chain that covers the prediction.
+    first hash in the ledger's chain that covers the prediction, and so shows whether it was changed
+    later.
     """
 
     event: str

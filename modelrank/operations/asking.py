@@ -1,4 +1,4 @@
-"""The operator's own question, put to several entrants at once. It reaches no board."""
+"""The operator's own question, put to several entrants at once. The answers are never ranked."""
 
 import uuid
 from collections.abc import Sequence
@@ -107,7 +107,7 @@ class Inquiry:
         }
 
     def _said(self, value: Any) -> Json:
-        """Returns the JSON for one entrant's answer, which is None if it gave none."""
+        """Returns the JSON for one entrant's answer. `value` is None if it gave none."""
         said = self._figures(value)
         if self.question.scale:
             return said | {
@@ -186,7 +186,7 @@ def prepare(
     strategy: str | None = None,
     files: Sequence[Path] = (),
 ) -> Inquiry:
-    """Checks a question and chooses who answers: the named entrants, or else the whole pool."""
+    """Checks a question and chooses who answers: the named entrants, or else all that compete."""
     settings = router.settings
     _check(question, router.clock.now())
     require_models(settings)

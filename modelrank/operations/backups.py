@@ -1,8 +1,9 @@
 """Backs up, restores and moves a ledger.
 
-A backup is one SQLite file, whatever the source. A table of its own holds the files that the home
-needs to run: the settings, the mandates with their earlier versions, the files that either names,
-the arena's own types of event, and Python code. Logs, tapes and hidden files are left out.
+A backup is one SQLite file, even of a PostgreSQL ledger. An extra table in it holds the files that
+the home folder needs to run: the settings, the strategies' files with their earlier versions, the
+files that either names, the user's own types of arena event, and Python code. Logs, CSVs of past
+markets and hidden files are left out.
 """
 
 import os
@@ -27,7 +28,7 @@ from modelrank.ledger.transfer import copy_ledger
 from modelrank.market.audit import audit_ledger
 from modelrank.strategies.loader import read_folder
 
-# A restored file gets this ending where the home already has another of its name.
+# A restored file gets this ending where the home already has a different file of that name.
 BESIDE = ".from-backup"
 
 
@@ -189,7 +190,9 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _read_files(backup: sqlite3.Connection) -> dict[str, bytes]:
-    """Returns the content of each of the backup's home files, by name. A bare ledger has none."""
+    """Returns the content of each home file in the backup, by name. It is empty if the file is a
+    plain ledger rather than a backup.
+    """
     if not backup.execute("SELECT 1 FROM sqlite_master WHERE name = 'home_files'").fetchone():
         return {}
     files = dict(backup.execute("SELECT name, content FROM home_files"))

@@ -1,4 +1,4 @@
-"""What an operator changes by hand: pauses and windows."""
+"""What an operator changes by hand: pauses, and the periods that the leaderboard scores."""
 
 from datetime import datetime, timedelta
 
@@ -19,7 +19,7 @@ from modelrank.strategies.roster import sync_strategies
 
 def pause_everything(session: Session, paused: bool) -> None:
     """Pauses or resumes the whole fleet. This reads no settings, so it works while they are broken.
-    Resuming also recalls every model that is sitting out after failures.
+    Resuming also ends the suspension of every model that was suspended after failures.
     """
     meta.put(session, "paused", "true" if paused else "false")
     if not paused:
@@ -35,7 +35,7 @@ def note_resumed(session: Session, now: datetime) -> None:
 def pause_strategy(session: Session, home: Home, name: str, paused: bool, now: datetime) -> None:
     names = session.exec(select(Strategy.id)).all()
     if name not in names:
-        # A mandate may be paused before any fleet has read it.
+        # A strategy may be paused before any fleet has read its file and stored it.
         rules = home.settings().strategies
         mandates = load_mandates(home.strategies, rules).mandates
         if name not in mandates:
@@ -67,9 +67,11 @@ def paused_singly(session: Session) -> list[str]:
 def new_window(
     session: Session, settings: Settings, reason: str, start: datetime | None, now: datetime
 ) -> tuple[Window, list[datetime]]:
-    """Adds a scoring window, which begins at the next UTC midnight unless `start` is given.
+    """Adds a window, which is a period that the leaderboard scores on its own. It begins at the
+    next UTC midnight unless `start` is given.
 
-    It replaces any window set to begin at that time or later. Returns it, with their starts.
+    It replaces any window set to begin at that time or later. Returns the new window, and the start
+    times of those that it replaced.
     """
     if not reason.strip():
         raise ModelRankError("A window needs a reason, which readers of the board are shown.")

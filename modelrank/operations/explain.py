@@ -1,4 +1,4 @@
-"""Reads all that the ledger holds about one wakeup."""
+"""Reads all that the ledger holds about one wakeup, which is one turn of a strategy."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,8 +17,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class WakeupExplanation:
-    """All that is stored about one wakeup. `questions` has each market's question by its id, and
-    `panel` has each entrant's panel answers by its label.
+    """All that is stored about one turn of a strategy. `questions` has each market's question by
+    its id. If all entrants were asked for comparison, `panel` has their answers by entrant label.
     """
 
     wakeup: Wakeup
@@ -75,13 +75,15 @@ def read_explanation(session: Session, name: str | None) -> WakeupExplanation:
 
 
 def rows_of_wakeup(session: Session, table: type[T], wakeup: str) -> list[T]:
-    """Returns a wakeup's calls, forecasts, bets or panel answers, in the order they were made."""
+    """Returns the rows of `table`, such as calls or bets, of one strategy turn, oldest first."""
     columns: Any = table
     return list(session.exec(select(table).where(columns.wakeup == wakeup).order_by(columns.id)))
 
 
 def unanswered_call(session: Session, wakeup: str, now: datetime) -> str | None:
-    """Returns a sentence about a call that was sent for this wakeup and has no row yet, or None."""
+    """Returns a sentence about a call that this strategy turn sent and whose result is not stored,
+    or None if there is no such call.
+    """
     query = select(Reservation.expires_at).where(Reservation.wakeup == wakeup)
     if not (expiries := session.exec(query).all()):
         return None

@@ -1,6 +1,6 @@
-"""Why a strategy trades or does not: its markets from seen to filled, and where each dropped.
+"""Explains why a strategy trades or does not, by counting its markets at each stage up to a bet.
 
-Each reason comes from the code that matches, queues, refuses or sizes.
+The reason why a market went no further comes from the code that matches, queues, refuses or sizes.
 """
 
 from collections import Counter
@@ -42,10 +42,12 @@ class Drop:
 
 @dataclass(frozen=True)
 class Funnel:
-    """Counts of markets: those open now, and those that the strategy forecast lately.
+    """How many markets reached each stage on the way to a strategy's bet. `seen` counts those open
+    now and those that it forecast lately. `edge` counts those whose forecast was not too near the
+    price, and `filled` those that it bet on.
 
-    `obstacle` says what keeps it from waking, and `trouble` that its wakeups fail. `outlook` tells
-    both in sentences, with its next turn.
+    `obstacle` says what keeps the strategy from taking a turn, and `trouble` how its turns fail.
+    `outlook` tells both in sentences, with the time of its next turn.
     """
 
     strategy: str
@@ -82,12 +84,13 @@ def read_funnels(
 def _obstacles(
     session: Session, settings: Settings, now: datetime, strategies: Sequence[Strategy]
 ) -> dict[str, str | None]:
-    """Returns, for each strategy, the first thing that would stop its next wakeup, or None."""
+    """Returns, for each strategy, the first thing that would stop its next turn, or None."""
     is_running = bool(health.live_workers(session, now))
     is_unattended = timetable.is_kept(session) and not is_running
     pool = availability.pool_rows(session, settings)
     if is_running and not settings.pool:
-        # A worker refuses an empty pool and goes on with its last one, which the ledger holds.
+        # A running worker refuses settings that list no model. It keeps the models it had, which
+        # the ledger still marks.
         pool = list(session.scalars(select(Model).where(col(Model.in_pool))))
     has_model = bool(availability.rollable(session, pool, settings, now))
     held = held_wakeups(session, settings, now)
@@ -117,7 +120,7 @@ def _funnel(
     is_replay: bool,
 ) -> Funnel:
     queued = queue.places(session, strategy.id, now, settings)
-    # A replay ends long after its last wakeup, so all of it counts.
+    # A replay ends long after its last forecast, so all its forecasts count, however old.
     latest = _forecasts(session, strategy.id, None if is_replay else now - SPAN)
     matched = {candidate.id for candidate in queued} | latest.keys()
     unmatched = _unmatched(session, strategy, matched)
@@ -190,8 +193,8 @@ def _unmatched(session: Session, strategy: Strategy, matched: set[str]) -> Count
 
 
 def _last_tries(session: Session, strategy: str) -> dict[str, str]:
-    """Returns what became of the last wakeup that showed each open market to the strategy. The
-    words are meant for markets that have no forecast.
+    """Returns, for each open market that the strategy has tried to review, what became of the last
+    try. The words assume that the market has no forecast, so use them only for such markets.
     """
     query = select(col(Assignment.market), col(Assignment.tried_at) == Assignment.reviewed_at)
     query = query.join(Market, col(Market.id) == Assignment.market).where(_OPEN)

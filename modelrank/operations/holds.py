@@ -1,4 +1,4 @@
-"""Finds the wakeups that a spending cap holds back, by asking the code that refuses calls."""
+"""Finds the strategies that a spending cap makes wait, by asking the code that refuses calls."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,9 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class Hold:
-    """A wait for money. `message` is the router's refusal, with its sums and what to raise."""
+    """A wait for money. `message` says why the call was refused, with the dollar amounts and the
+    setting to raise.
+    """
 
     key: str
     message: str
@@ -35,8 +37,8 @@ class Hold:
 
 
 def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[str, Hold]:
-    """Returns the hold on each strategy's waiting wakeup. A wakeup whose call would now fit is
-    about to go on, so it is left out.
+    """Returns, by strategy id, the wait for money that delays its present turn. A turn whose call
+    would now fit under the caps is about to go on, so it is left out.
     """
     pool = {row.id: row for row in availability.pool_rows(session, settings)}
     head_start = settings.run.head_start if timetable.is_kept(session) else 1.0
@@ -55,7 +57,9 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
 
 
 def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | None:
-    """Returns a hold if the rest of the day's budget pays for no model that could be drawn."""
+    """Returns a wait for money if the rest of the day's budget cannot pay for one call to any
+    available model.
+    """
     allowance = Allowance(session, settings, now)
     if not allowance.used[ALL]:
         return None
@@ -70,8 +74,8 @@ def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | 
 
 
 def _hold(refusal: OverBudget | None, since: datetime) -> Hold | None:
-    """Turns a refusal into a hold. Returns None for a pause, which is reported elsewhere, and for a
-    wait that lasts only until calls in flight end.
+    """Turns a refused call into a wait for money. Returns None for a pause, which is reported
+    elsewhere, and for a wait that lasts only until calls in flight end.
     """
     if refusal is None or refusal.until is None or refusal.in_flight:
         return None

@@ -34,8 +34,8 @@ _NUMBER = re.compile(r"\s*[+-]?[\d.,]+\s*%?\s*")
 
 
 def choice(whole: Listing, texts: Sequence[str], *, exhaustive: bool) -> list[Listing]:
-    """Returns the legs of a choice, from texts like LABEL or LABEL=PRICE. Options with no price
-    share what the others leave.
+    """Returns one market for each option of a question, from texts like LABEL or LABEL=PRICE.
+    Options with no price share the probability that the others leave.
     """
     given = [_with_price(text) for text in texts]
     labels = [label for label, _ in given]
@@ -63,8 +63,8 @@ def choice(whole: Listing, texts: Sequence[str], *, exhaustive: bool) -> list[Li
 
 
 def ladder(whole: Listing, texts: Sequence[str], direction: Direction) -> list[Listing]:
-    """Returns the legs of a ladder, from texts like THRESHOLD or THRESHOLD=PRICE. If none has a
-    price, the prices are evenly spaced.
+    """Returns one market for each threshold of a figure, from texts like THRESHOLD or
+    THRESHOLD=PRICE. If none has a price, the prices are evenly spaced.
     """
     given = [(read_threshold(text), price) for text, price in map(_with_price, texts)]
     given.sort(key=lambda rung: rung[0])
@@ -121,7 +121,7 @@ def _check_labels(labels: Sequence[str]) -> None:
 
 
 def _ids(whole: Listing, labels: Sequence[str]) -> list[str]:
-    """Returns each leg's id, made from its label, or from its position if two would be alike."""
+    """Returns each market's id, made from its label, or from its position if two would be alike."""
     names = ["-".join(re.findall(r"[\w.-]+", x.lower().replace(",", "")))[:40] for x in labels]
     if len(set(names) - {""}) < len(labels):
         names = [str(place + 1) for place in range(len(labels))]

@@ -54,8 +54,8 @@ def find_markets(
 def open_markets(
     session: Session, settings: Settings, now: datetime, offered: Sequence[Listing]
 ) -> list[Listing]:
-    """Opens and returns the markets whose ids are new, each from its last listing. The fleet
-    matches them to strategies later.
+    """Opens and returns the markets whose ids are new, using the last listing if an id is offered
+    twice. The fleet matches them to strategies later.
     """
     latest = {listing.id: replace(listing, time=now) for listing in offered}
     lock(session, "opening")

@@ -1,4 +1,6 @@
-"""Gives the fleet's state as Prometheus gauges. All processes read them from the ledger."""
+"""Gives the fleet's state as Prometheus gauges. They are read from the ledger, so every process
+reports the same figures.
+"""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,6 +1,8 @@
-"""Estimates how long panels will take to give a verdict or a pick, and what that will cost.
+"""Estimates how long it will take to have a verdict or a pick, and what that will cost.
 
-A *verdict* names the best forecaster. The *pick* is the entrant that the board recommends.
+A *verdict* names the best forecaster once that is proved. The *pick* is the entrant that the
+leaderboard recommends so far. Both rest on *panels*, in which all entrants answer the same markets.
+Related markets form a *group*, which counts as one piece of evidence.
 """
 
 from collections.abc import Iterable, Mapping
@@ -26,17 +28,20 @@ from modelrank.stats.choice import SHARED_GROUPS
 
 @dataclass(frozen=True)
 class Outlook:
-    """When panels are likely to give a verdict, judged by the pair of models that will take
-    longest. Days count from the first panel of the board's window.
+    """When the best forecaster is likely to be known, judged by the pair of models that will take
+    longest to tell apart. Days count from the first answer on which the present leaderboard
+    compares models.
     """
 
     verdict_day: int | None
-    """The day by which a model that is `edge` ahead in skill is named four times in five."""
+    """The day by which a model `edge` ahead in skill has an 80% chance of being named the best."""
     days_so_far: int
     value_edge: float | None
-    """The gap in paper profit a dollar that would show by that day."""
+    """The gap in simulated winnings per dollar spent that could be detected by `verdict_day`."""
     noise_is_measured: bool
-    """The pair shares 100 scored groups, so its own noise is used, not that of frontier models."""
+    """True if the slowest pair's own variance is used, rather than that of frontier models. That
+    needs 100 scored groups of related markets that both answered.
+    """
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,9 @@ def outlook(
     costs: Mapping[str, float],
     edge: float,
 ) -> Outlook:
-    """Estimates when there will be a verdict. For each model, `rates` has its panel markets a day,
+    """Estimates when a model that leads by `edge` in skill will be named the best forecaster.
+
+    For each model, `rates` has the markets a day that it answers for comparison with the others,
     and `costs` its dollars for one such market.
     """
     settings = fleet.settings
@@ -92,7 +99,9 @@ def outlook(
 
 
 def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
-    """Returns the panel answers that the board holds for each model in the pool, by its name."""
+    """Returns, by name, each competing model's answers on which the present leaderboard compares it
+    with the others.
+    """
     ids = {row.name: row.id for row in availability.pool_rows(session, fleet.settings)}
     span = span_of(session, fleet.clock.now())
     rows = load_panels(session, fleet.settings.pool).answers_in(span, list(ids.values()))
@@ -101,7 +110,8 @@ def panel_records(session: Session, fleet: Fleet) -> dict[str, Answers]:
 
 def _recorded_skill(a: _Entrant, b: _Entrant, now: int) -> float | None:
     """Returns the measured variance of the pair's gap in skill, or None if too little is scored.
-    Answers are turned into days at the planned rates, so that a new budget shows at once.
+    The number of shared answers is converted to days at the planned answers a day, so that a change
+    of budget changes the estimate at once.
     """
     first, second = (x.rows.where(x.rows.counts(now)) for x in (a, b))
     days = int(first.shared_with(second).sum()) / min(a.rate, b.rate)
@@ -120,8 +130,9 @@ def _recorded_value(a: _Entrant, b: _Entrant, now: int) -> float | None:
 class Workload:
     """One day's estimated work, and `usd`, what the fleet spends on it in all.
 
-    `rates` has each model's panel markets. `seated` has those in wakeups for which it was not
-    drawn, since only those cost extra.
+    `rates` has the markets that each model answers on panels, where all entrants are asked the same
+    markets. `seated` has those of them that cost extra, because the model was not already answering
+    for the strategy.
     """
 
     rates: Mapping[str, float]
@@ -142,12 +153,16 @@ class Milestone:
 
 @dataclass(frozen=True)
 class PickOutlook:
-    """When there will be a first pick, and a reliable one. Each is None if it is too far off."""
+    """When the leaderboard will first recommend an entrant, and when that pick will be reliable.
+    Each is None if it is too far off.
+    """
 
     first: Milestone | None
-    """Two models share enough scored groups for a pick."""
+    """When two models share enough scored groups of related markets to be compared."""
     reliable: Milestone | None
-    """Every model is compared, and the pick's expected loss of skill is under 0.002."""
+    """When all models are compared, and the pick is expected to be within 0.002 of the best Brier
+    score.
+    """
 
 
 def pick_outlook(
@@ -158,10 +173,11 @@ def pick_outlook(
     *,
     show_price: bool,
 ) -> PickOutlook:
-    """Steps through `days`, which begin with today, until enough answers would be scored. `records`
-    has each model's panel answers so far.
+    """Estimates when the leaderboard can recommend an entrant. It steps through `days`, which begin
+    with today, until enough answers would be scored. `records` has each model's answers so far.
 
-    Answers wait until their markets close, and each day the same share of those is scored.
+    An answer waits until its market closes. Each day, a fixed share of the waiting answers is
+    scored.
     """
     if len(records) < 2 or not supply.matched_a_day:
         return PickOutlook(None, None)
@@ -173,7 +189,8 @@ def pick_outlook(
     waiting = np.array([_groups(rows.where(rows.due > now)) for rows in records.values()], float)
     first, usd = None, 0.0
     for number, day in enumerate(islice(days, LONGEST_WAIT_DAYS)):
-        # Models share one draw, so a pair shares all the panels of the one that has fewer.
+        # One random draw decides which models answer a market, so a model answers every market that
+        # a less frequent one does. The best-covered pair thus shares the second-highest count.
         if first is None and np.sort(scored)[-2] >= SHARED_GROUPS:
             first = Milestone(number, usd)
         if scored.min() >= enough:

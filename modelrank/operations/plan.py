@@ -31,13 +31,13 @@ from modelrank.stats import planning
 
 WEEK = timedelta(days=7)
 Limit = Literal["money", "markets", "pool", "panels"]
-# The higher cap that `plan` tries: so many times the present one, for so many days.
+# `plan` also tries a higher daily budget: this many times the present one, for this many days.
 HIGHER_CAP_TIMES, HIGHER_CAP_DAYS = 3, 7
 
 
 @dataclass(frozen=True)
 class HigherCap(PickOutlook):
-    """The same milestones, were the daily cap `cap_usd` for the next `days` days."""
+    """When an entrant could be recommended, if the daily cap were `cap_usd` for `days` days."""
 
     cap_usd: float
     days: int
@@ -45,7 +45,9 @@ class HigherCap(PickOutlook):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelPlan:
-    """One model's likely day. Its questions and dollars cover both its wakeups and its panels."""
+    """One model's likely day. Its questions and dollars cover both the strategy turns that it is
+    drawn for (wakeups), and the markets that are put to all entrants for comparison (panels).
+    """
 
     model: str
     wakeups_a_day: float
@@ -61,31 +63,35 @@ class Plan(Outlook):
 
     pick: PickOutlook
     higher_cap: HigherCap | None
-    """The milestones under a higher cap, or None if that would bring neither nearer."""
+    """`pick` under a higher daily cap, or None if neither of its dates would come sooner."""
     held_back_by: str | None
-    """The setting that keeps the slowest model off some panels, if one does."""
+    """The setting that keeps the least-asked model from answering every compared market, if any."""
     unpriced: list[str]
-    """Models whose cost is not known, so that the pick cannot compare them yet."""
+    """Models whose cost is not known, so that their value for money cannot be compared yet."""
     panels: bool
     markets_a_day: float
     markets_are_supposed: bool
     share_reached: float | None
-    """Of the markets that qualify for a panel, those that are forecast before they close."""
+    """Of the markets fit for comparing entrants, the share that is forecast before closing."""
     usd_a_day: float
     panel_usd_a_day: float
     cap_usd: float
     edge: float
     limit: Limit
-    """What holds the verdict back: "markets" if every model sits on every panel; "pool" with one
-    model, or if the two most expensive alone would sit on twice as many; "panels" if they are off;
-    else "money"."""
+    """What delays naming the best forecaster. A *panel* puts one market to all entrants.
+
+    It is "markets" if every model already answers every panel, and "panels" if panels are off. It
+    is "pool" if there is one model, or so many that the two most expensive would answer twice as
+    many panels without the rest. Otherwise it is "money".
+    """
     models: list[ModelPlan]
 
 
 @dataclass(frozen=True)
 class WakeupCosts:
-    """For each model, what a wakeup costs with it and its chance of being drawn for one. `measured`
-    names the models whose cost comes from real calls, and `unpriced` the others that have no price.
+    """For each model, what one turn of a strategy costs with it, and its chance of being drawn for
+    a turn. `measured` names the models whose cost comes from real calls, and `unpriced` the others
+    that have no price.
     """
 
     usd: dict[str, float]
@@ -100,7 +106,9 @@ class WakeupCosts:
 
 @dataclass(frozen=True)
 class _Planner:
-    """Works out a day for any cap and supply. `row_costs` are dollars for one panel market."""
+    """Estimates a day's work for any daily cap and supply of markets. `row_costs` has each model's
+    dollars for one market that is put to all entrants.
+    """
 
     fleet: Fleet
     costs: WakeupCosts
@@ -113,7 +121,7 @@ class _Planner:
         rates = dict.fromkeys(self.row_costs, 0.0)
         if settings.panels.enabled:
             rates = panel_rates.rates(supply.matched_a_day, self.row_costs, settings)
-        # A model that was rolled has answered already.
+        # The model drawn for the strategy's turn has answered already, so it costs nothing extra.
         seated = {name: rate * (1 - costs.chances[name]) for name, rate in rates.items()}
         panel_usd = sum(seated[name] * self.row_costs[name] for name in seated)
 
@@ -128,8 +136,8 @@ class _Planner:
         return Workload(rates, usd, wakeups, seated, panel_usd, reached)
 
     def pick(self, supply: Supply, records: Mapping[str, Answers], cap: float) -> PickOutlook:
-        """Estimates when there will be a pick if the daily cap is `cap` for the next
-        HIGHER_CAP_DAYS days, and that of the settings afterwards.
+        """Estimates when the leaderboard can recommend an entrant, if the daily cap is `cap` for
+        the next HIGHER_CAP_DAYS days and that of the settings afterwards.
         """
         settings = self.fleet.settings
         today = supply if any(records.values()) else _with_all_that_are_open(supply)
@@ -143,8 +151,8 @@ class _Planner:
 
 
 def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
-    """Returns what a wakeup of this many markets costs with each model: as measured in its wakeups,
-    or else in its last trial, or else as estimated from its price.
+    """Returns what a strategy's turn on this many markets costs with each model: as measured in its
+    past turns, or else in its last trial call, or else as estimated from its price.
     """
     settings = fleet.settings
     rows = availability.pool_rows(session, settings)
@@ -164,7 +172,7 @@ def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
 
 
 def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:
-    """Returns the scheduled wakeups a day of each strategy that calls a model."""
+    """Returns the scheduled turns a day of each strategy that calls a model."""
     now = fleet.clock.now()
     return {x: _per_day(fleet.mandates[x].front.schedule, now) for x in model_driven(fleet)}
 
@@ -175,8 +183,8 @@ def make_plan(
     edge: float = planning.TYPICAL_EDGE,
     markets_a_day: float | None = None,
 ) -> Plan:
-    """Returns the plan. `edge` is the gap in skill to find, and `markets_a_day` replaces the supply
-    of markets that the ledger suggests.
+    """Returns the plan. `edge` is the gap in Brier score between two models that is to be detected,
+    and `markets_a_day` replaces the supply of markets that the ledger suggests.
     """
     settings = fleet.settings
     size = settings.wakeup.group_size
@@ -224,7 +232,7 @@ def make_plan(
 
 
 def _with_all_that_are_open(supply: Supply) -> Supply:
-    """Returns the supply on a fleet's first day, when no open market has had its panel yet."""
+    """Returns the supply on a fleet's first day, when every open market is still new to it."""
     days = 1 + supply.delay
     return replace(
         supply,
@@ -238,7 +246,9 @@ def _with_all_that_are_open(supply: Supply) -> Supply:
 
 
 def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap | None:
-    """Returns the milestones under the higher cap if either comes sooner, or else None."""
+    """Returns the outlook under the higher daily cap if the first recommendation, or a reliable
+    one, comes sooner than usual. Otherwise it returns None.
+    """
     for new, old in ((higher.first, usual.first), (higher.reliable, usual.reliable)):
         if new and (old is None or new.days < old.days):
             return HigherCap(higher.first, higher.reliable, cap, HIGHER_CAP_DAYS)
@@ -248,7 +258,9 @@ def _if_sooner(higher: PickOutlook, usual: PickOutlook, cap: float) -> HigherCap
 def _held_back_by(
     settings: Settings, supply: Supply, day: Workload, costs: Mapping[str, float]
 ) -> str | None:
-    """Returns the setting that keeps the slowest model off some panels, or None if none does."""
+    """Returns the setting that keeps the least-asked model from answering every market on which
+    entrants are compared, or None if none does.
+    """
     slowest = min(day.rates, key=day.rates.__getitem__)
     if not settings.panels.enabled or day.rates[slowest] >= supply.matched_a_day * (1 - 1e-9):
         return None
@@ -256,7 +268,8 @@ def _held_back_by(
     spent = day.rates[slowest] * costs[slowest]
     if own_cap is not None and spent >= own_cap * settings.panels.budget_share * (1 - 1e-9):
         return f"usd_per_day of {slowest}"
-    # Where a tenth of the cap goes unspent, panels could have more of it.
+    # If over a tenth of the daily cap goes unspent, the limit is the comparisons' share of the
+    # budget, and not the budget itself.
     has_room = day.usd < 0.9 * settings.budget.usd_per_day and settings.panels.budget_share < 1
     return "panels.budget_share" if has_room else "budget.usd_per_day"
 
@@ -273,8 +286,8 @@ def _per_day(schedule: str, now: datetime) -> float:
 
 
 def _wakeups_wanted(fleet: Fleet, supply: Supply) -> dict[str, float]:
-    """Returns the wakeups a day of each strategy that has markets: its scheduled ones or, with
-    panels on, as many as its new markets need if that is more.
+    """Returns the turns a day of each strategy that has markets. That is its scheduled turns or, if
+    panels (comparisons of all entrants) are on, as many as its new markets need if that is more.
     """
     scheduled = scheduled_wakeups(fleet)
     size = fleet.settings.wakeup.group_size
@@ -292,8 +305,8 @@ def _row_costs(
     wakeups: Mapping[str, float],
     brief_usd: Mapping[str, float],
 ) -> dict[str, float]:
-    """Returns what each model costs for one panel market: as measured, or else as that market's
-    share of the cost of a brief.
+    """Returns each model's dollars for one market that is put to all entrants: as measured, or else
+    that market's share of `brief_usd`, the cost of a whole prompt.
     """
     settings = fleet.settings
     rows = availability.pool_rows(session, settings)
@@ -303,7 +316,7 @@ def _row_costs(
     reviews = sum(share.markets_a_day for share in supply.shares.values())
     if not reviews:
         return dict.fromkeys(brief_usd, 0.0) | measured
-    # Of the strategies that share a market, only the first holds its panel.
+    # A market that several strategies share is put to all entrants only once, by the first.
     briefs = sum(
         min(wakeups[name], share.groups_a_day * markets / reviews)
         for name, share in supply.shares.items()
@@ -313,7 +326,7 @@ def _row_costs(
 
 def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:
     """Returns the share of qualifying markets that get a forecast. `room` has the markets a day
-    that each strategy's wakeups can hold, and new markets take those places first.
+    that each strategy's turns can hold, and new markets take those places first.
     """
     reviews = sum(share.markets_a_day for share in supply.shares.values())
     if not reviews:
@@ -325,7 +338,7 @@ def _share_reached(supply: Supply, room: Mapping[str, float]) -> float | None:
 def _limit(
     settings: Settings, supply: Supply, rates: Mapping[str, float], costs: Mapping[str, float]
 ) -> Limit:
-    """Returns what holds the verdict back. `Plan.limit` explains the values."""
+    """Returns what delays naming the best forecaster. `Plan.limit` explains the values."""
     if len(rates) < 2:
         return "pool"
     if not settings.panels.enabled:

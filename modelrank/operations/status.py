@@ -26,7 +26,8 @@ RECENT = timedelta(hours=24)
 PAYOUT_GRACE = timedelta(hours=2)
 OVERDUE_SHOWN = 10
 AT_ITS_CAP = "at its cap"
-# These are values of `status --json`. A model that is absent for any other cause is "sitting out".
+# These words appear in `status --json`. A model that cannot be called for any other cause is shown
+# as "sitting out".
 _STATES = {
     Cause.PAUSED: "paused",
     Cause.TOO_EXPENSIVE: "too expensive",
@@ -91,8 +92,9 @@ class ModelStatus:
     usd_per_call: float | None
     spent_usd: float
     cap_usd: float | None
-    too_dear: str | None  # why no call to it fits under the caps
-    useless: str | None  # its run of wakeups that gave nothing usable
+    too_dear: str | None  # why no call to it fits under the daily spending caps
+    # Describes its latest turns if too many in a row failed, declined or said only 50%.
+    useless: str | None
     state: str
 
 
@@ -115,7 +117,7 @@ class MarketCounts:
     overdue: int
     longest_overdue: list[str]
     unpaid: int
-    queued: int  # generated markets that wait for a person
+    queued: int  # generated markets whose outcome a person must enter
 
 
 @dataclass(frozen=True)
@@ -179,8 +181,8 @@ def read_status(session: Session, settings: Settings, now: datetime) -> Status:
 def is_overdue(settings: Settings, now: datetime) -> ColumnElement[bool]:
     """Returns the SQL condition that a market closed long ago and has no outcome.
 
-    Generated markets are left out. They may close months before their answer is known, and they go
-    to the operator's queue if it is late.
+    Markets that ModelRank generated itself are left out. They may close months before their answer
+    is known, and are queued for the operator to decide if the answer is late.
     """
     long_ago = now - timedelta(hours=settings.operations.overdue_after_hours)
     late = col(Market.status).in_(("open", "closed")) & (col(Market.closes_at) <= long_ago)
@@ -212,7 +214,7 @@ def _money(session: Session, settings: Settings, now: datetime, at: datetime) ->
 
 
 def _models(session: Session, settings: Settings, now: datetime, at: datetime) -> list[ModelStatus]:
-    """Returns the status of every model and entrant, even one that has no record yet."""
+    """Returns the status of every model and entrant, even one that is not in the ledger yet."""
     known: list[Competitor] = [*settings.models, *settings.recipes]
     rows = {row.name: row for row in records(session, known)}
     kind = col(Call.model_id), col(Call.status), col(Call.cost_usd).is_(None).label("unpriced")

@@ -1,4 +1,8 @@
-"""How many markets that qualify for a panel come in a day, judged from those that are open."""
+"""Estimates, from the open markets, how many new ones a day qualify for a panel.
+
+A *panel* puts a market to all entrants, so that they can be compared. A market qualifies if its
+price is not extreme and it closes soon enough.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,7 +23,9 @@ SUPPOSED_DELAY_DAYS = 10.0
 
 @dataclass(frozen=True)
 class Share:
-    """One strategy's part of the supply: its open markets, and its new markets and groups a day."""
+    """One strategy's part of the supply: its open markets, and its new markets and groups of
+    related markets a day.
+    """
 
     open_markets: float
     markets_a_day: float
@@ -28,8 +34,8 @@ class Share:
 
 @dataclass(frozen=True)
 class Supply:
-    """The markets a day that qualify for a panel, of which `matched_a_day` reach a strategy.
-    `delay` is the mean number of days from a panel to its market's close.
+    """The new markets a day on which entrants can be compared, of which `matched_a_day` reach a
+    strategy. `delay` is the mean number of days from asking about a market to its close.
     """
 
     markets_a_day: float
@@ -56,7 +62,8 @@ def read_supply(session: Session, fleet: Fleet, markets_a_day: float | None = No
     def closing_within(days: float) -> list[Market]:
         return [x for x in fit if x.id in left and left[x.id] <= days]
 
-    # A long span misses the short markets that have yet to open, and a short one may be empty.
+    # The rate is measured over several spans, and the highest is taken. A long span misses the
+    # short-lived markets that have yet to open, and a short span may be empty.
     spans = [min(days, horizon) for days in (2, 7, horizon)]
     days = max(spans, key=lambda span: len(closing_within(span)) / span)
     sample = closing_within(days)

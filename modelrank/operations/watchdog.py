@@ -28,7 +28,9 @@ UNREADABLE = "Work has stopped, since the ledger cannot be read: {} `modelrank d
 
 
 class Watchdog:
-    """Sends the alerts that the fleet's own job has failed to send, and reports a lost ledger."""
+    """Sends the alerts that the fleet's own job has failed to send, and reports a ledger that
+    cannot be opened.
+    """
 
     def __init__(self, home: Home, clock: Clock | None = None) -> None:
         self._home = home
@@ -71,7 +73,8 @@ class Watchdog:
                 self._posted = None
                 return
             changes = alerts.read_changes(ledger, self._settings, now)
-            # A frozen worker may hold the ledger's lock, so that nothing can be recorded there.
+            # A frozen worker may hold the ledger's lock, so that the post cannot be recorded there.
+            # `_posted` then keeps it from being sent again.
             if changes and changes.found.keys() != self._posted:
                 alerts.post(self._settings, now, changes.firing, changes.resolved)
                 self._posted = set(changes.found)

@@ -1,4 +1,4 @@
-"""Runs every finding, and gathers their concerns into one verdict on the fleet."""
+"""Runs every search for troubles, and gathers the results into one assessment of the fleet."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,8 @@ from modelrank.operations.assessment import markets, models, progress, upkeep
 from modelrank.operations.assessment.concern import Concern, Finding, FleetFacts, Level
 from modelrank.operations.status import Status, read_status
 
-# Add a finding to one of these. Among concerns of one level, an earlier one is taken as the cause.
+# Add a new finding (a function that looks for one kind of trouble) to one of these two lists. Order
+# matters: among equally grave troubles, the first is reported as the cause of a stop.
 OF_TRADING: tuple[Finding, ...] = (
     progress.workers,
     progress.pauses,
@@ -37,8 +38,10 @@ OF_ANY_LEDGER: tuple[Finding, ...] = (
 
 @dataclass(frozen=True)
 class Assessment:
-    """The verdict on a fleet. `work` describes its latest work. `is_working` is true if a wakeup
-    has been answered and there is no concern.
+    """How a fleet is doing. `concerns` are its troubles, gravest first, and `notes` need no action.
+
+    `work` describes its latest work. `is_working` is true if the fleet is live, has no concern, and
+    has had an answer in some strategy's turn.
     """
 
     status: Status
@@ -49,7 +52,7 @@ class Assessment:
 
     @property
     def stop(self) -> Concern | None:
-        """Returns the gravest reason why the fleet is not trading, or None if it is."""
+        """Returns the gravest reason why the fleet is not trading, or None if it is trading."""
         return next((concern for concern in self.concerns if concern.headline), None)
 
     @property

@@ -1,4 +1,6 @@
-"""Defines a concern, and the facts that each finding is given to look for concerns in."""
+"""Defines a concern, which is one trouble with its remedy, and the facts that are searched for
+concerns.
+"""
 
 import shlex
 from collections.abc import Callable, Iterable, Sequence
@@ -26,17 +28,17 @@ class Level(StrEnum):
 
     STALLED = "stalled"
     PAUSED = "paused"
-    WAITING = "waiting"  # for money, which comes by itself
+    WAITING = "waiting"  # for a spending cap to allow more, which needs no action
     ATTENTION = "attention"
-    NOTE = "note"  # shown, but neither counted nor sent to the webhook
+    NOTE = "note"  # shown, but not counted as a trouble or sent to the webhook
 
 
 @dataclass(frozen=True)
 class Concern:
     """One trouble. `key` stays the same while it lasts, and `remedy` names a command or a setting.
 
-    A concern that stops the fleet has a `headline`. That is public, so it must quote no error and
-    no name.
+    A concern that stops the fleet has a `headline`. Anyone can read it at `/healthz`, so it must
+    quote no error message and no name.
     """
 
     key: str
@@ -70,7 +72,9 @@ class FleetFacts:
 
     @cached_property
     def turns(self) -> dict[str, Turn]:
-        """Returns each task's next turn. A fleet that has only run with --once has none."""
+        """Returns when each strategy and job is next due, by task name. It is empty for a fleet
+        that has only run with --once, which keeps no timetable.
+        """
         return {turn.task: turn for turn in self.session.exec(select(Turn))}
 
     @cached_property
@@ -84,7 +88,7 @@ class FleetFacts:
 
     @cached_property
     def queues(self) -> list[queue.QueueCount]:
-        """Returns the counts of queued markets of each enabled, unpaused strategy."""
+        """Returns counts of the markets in the queue of each enabled, unpaused strategy."""
         names = {strategy.id for strategy in self.awake}
         found = queue.tallies(self.session, self.now, self.settings)
         return [tally for tally in found if tally.strategy in names]
@@ -96,8 +100,8 @@ class FleetFacts:
 
     @cached_property
     def last_answered(self) -> datetime | None:
-        """Returns when the latest answered wakeup began. Each status is queried alone, since the
-        index can then answer at once.
+        """Returns the start of the latest strategy turn that got an answer, even one that declined
+        to forecast. Each status is queried alone, since the index can then answer at once.
         """
         newest = select(Wakeup.time).order_by(col(Wakeup.time).desc()).limit(1)
         queries = [newest.where(Wakeup.status == status) for status in ("forecast", "hold")]
@@ -112,7 +116,9 @@ Finding = Callable[[FleetFacts], Iterable[Concern]]
 
 
 def stalled(key: str, headline: str, detail: str, remedy: str) -> Concern:
-    """Returns a concern that stops the fleet. `detail` is private, and follows the headline."""
+    """Returns a concern that stops the fleet. `detail` follows the headline in the cause, and
+    unlike the headline is not public.
+    """
     return Concern(key, f"{headline} {detail}".strip(), remedy, Level.STALLED, headline)
 
 

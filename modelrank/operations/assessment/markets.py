@@ -22,7 +22,7 @@ from modelrank.operations.assessment.concern import (
     stalled,
 )
 
-# Until each of these has run, a worker that has just started may have nothing to trade.
+# Until each of these jobs has run, a worker that has just started may have nothing to trade.
 FETCHING = ("job/mirrors", "job/generate-questions")
 STARTING = "The worker has just started, and is fetching markets."
 CONFLICT_SHOWN = timedelta(days=7)
@@ -84,7 +84,8 @@ def _shortage(facts: FleetFacts) -> Concern | None:
         detail = f"{listed:,} are open."
         remedy = "`modelrank status --strategies` says why. A generalist takes any market."
         return stalled("markets", headline, detail, remedy)
-    # Between two runs with --once, every price grows old.
+    # A fleet that runs only with --once has no `turns`. Old prices are no fault there, since
+    # nothing refreshes them between runs.
     if places == {Place.HALTED} and facts.turns:
         headline = "Every market has closed, or its price is too old to trade at."
         return stalled("markets", headline, *_sources(facts))
@@ -96,7 +97,7 @@ def _shortage(facts: FleetFacts) -> Concern | None:
 
 
 def _sources(facts: FleetFacts) -> tuple[str, str]:
-    """Returns why the mirrors bring no markets, and the remedy."""
+    """Returns why no markets are being copied from outside exchanges, and the remedy."""
     names = [kind.name for kind in addresses(facts.settings)]
     if not names:
         return "Every mirror is off.", ADD_MARKETS
@@ -123,6 +124,8 @@ def _is_fetching(facts: FleetFacts) -> bool:
 
 
 def _has_unmatched(facts: FleetFacts) -> bool:
-    """Returns whether an open market has yet to be matched, which normally takes only seconds."""
+    """Returns whether an open market has yet to be matched to strategies, which normally takes only
+    seconds.
+    """
     new = select(Market.id).where(Market.status == "open", col(Market.matched_with).is_(None))
     return facts.session.exec(new.limit(1)).first() is not None

@@ -32,7 +32,7 @@ def pool(facts: FleetFacts) -> Iterator[Concern]:
     if not facts.model_driven or any(_is_usable(model) for model in models):
         return
     if not models:
-        # A worker refuses an empty pool, and goes on with its last one.
+        # A running worker refuses settings that list no model, and keeps the models it had.
         if facts.status.live_workers:
             return
         remedy = "Add [[models]] to modelrank.toml, and check them with `modelrank doctor`."
@@ -49,14 +49,18 @@ def pool(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def each_model(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds each model that is too expensive, sits out, keeps failing or has no known cost."""
+    """Finds each model that is too expensive, is suspended for a while, keeps failing or has no
+    known cost.
+    """
     for model in facts.status.models:
         if not model.paused:
             yield from _model(model)
 
 
 def _is_usable(model: ModelStatus) -> bool:
-    """Returns whether a model can answer. One at its cap can, since wakeups wait for it."""
+    """Returns whether a model can answer. One that has reached its daily spending cap still counts,
+    since strategies wait until it may spend again.
+    """
     return model.state in ("ready", AT_ITS_CAP) and not model.useless
 
 
@@ -84,7 +88,9 @@ def _resume(model: ModelStatus) -> str:
 
 
 def holds(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds the spending caps, and the day's pace, that make wakeups wait."""
+    """Finds the limits that make strategies wait for money: the daily caps, and the pacing that
+    spreads the budget over the day.
+    """
     if facts.status.paused or not facts.model_driven:
         return
     held = held_wakeups(facts.session, facts.settings, facts.now)
@@ -92,12 +98,13 @@ def holds(facts: FleetFacts) -> Iterator[Concern]:
     for name in sorted(held.keys() & facts.model_driven):
         by_key[held[name].key].append(name)
     if empty := empty_budget(facts.session, facts.settings, facts.now):
-        # While nothing fits, no other cap matters.
+        # While the day's budget can pay for no call at all, no other cap matters.
         yield _of_hold(facts, empty, sorted(held), stops_all=True)
         return
     for names in by_key.values():
         longest = max((held[name] for name in names), key=lambda hold: hold.until - hold.since)
-        # Under a cap on the whole fleet, a strategy with nothing to review does not keep it going.
+        # A limit on the whole fleet stops all work once every strategy with markets to review is
+        # waiting. The idle strategies are not counted.
         with_work = facts.model_driven
         if longest.key in ("budget", "pace"):
             with_work = with_work & facts.busy
@@ -108,8 +115,8 @@ def holds(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def _of_hold(facts: FleetFacts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
-    """Turns a hold into a concern. A short wait is only a note, since a fleet that is meant to
-    spend its budget often waits a little.
+    """Turns a wait for money into a concern. A short wait is only a note, since a fleet that is
+    meant to spend its budget often waits a little.
     """
     headline = f"{hold.reason[0].upper()}{hold.reason[1:]} until {when(hold.until)}."
     waiting = f"{count(len(names), 'wakeup waits', 'wakeups wait')}: {some(names)}."
@@ -122,6 +129,6 @@ def _of_hold(facts: FleetFacts, hold: Hold, names: list[str], *, stops_all: bool
 
 
 def _misses_turn(facts: FleetFacts, strategy: str, hold: Hold) -> bool:
-    """Returns whether the strategy's next scheduled turn comes before the hold ends."""
+    """Returns whether the strategy's next scheduled turn comes before its wait for money ends."""
     turn = facts.turns.get(f"wakeup/{strategy}")
     return turn is not None and next_time(turn.schedule, turn.task, hold.since) < hold.until

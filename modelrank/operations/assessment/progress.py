@@ -1,4 +1,4 @@
-"""Finds out whether workers run, strategies wake, and their wakeups get answers and stakes."""
+"""Finds out whether workers run, and whether strategies take turns, get answers and bet."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _stuck(facts: FleetFacts) -> Iterator[Concern]:
     thread of its own.
     """
     began = facts.running_since or facts.now
-    # Missed wakeups may wait for fresh prices, but a job waits for nothing.
+    # Only jobs are judged, since a late strategy may rightly be waiting for fresh prices.
     jobs = [turn.due_at for task, turn in facts.turns.items() if task.startswith("job/")]
     due = min(jobs, default=facts.now)
     ends = [time for job in facts.status.jobs for time in (job.ok_at, job.failed_at) if time]
@@ -73,7 +73,7 @@ def _stuck(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def pauses(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds that the fleet is paused, or that it has no strategy that may wake."""
+    """Finds that the fleet is paused, or that it has no enabled, unpaused strategy."""
     status = facts.status
     if status.paused:
         headline = "The fleet is paused."
@@ -88,8 +88,8 @@ def pauses(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def hung(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds wakeups that began long ago and have not ended. A restart or a pause makes a wakeup
-    start afresh, so none is reported soon after either.
+    """Finds strategy turns (wakeups) that began long ago and have not ended. A restart or a pause
+    makes a turn start afresh, so none is reported soon after either.
     """
     limit = facts.now - facts.patience
     if facts.status.paused or _at_work_since(facts) >= limit:
@@ -103,8 +103,8 @@ def hung(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def silence(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds a fleet that has done nothing for too long. It is run only if no other finding has
-    explained a stop.
+    """Finds a fleet that has done nothing for too long. It is run only if no other cause of a stop
+    has been found.
     """
     if not facts.awake:
         return
@@ -121,7 +121,9 @@ def silence(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def work_done(facts: FleetFacts) -> str:
-    """Returns a sentence or two about the last answered wakeup and the reviews that are due."""
+    """Returns a sentence or two about the last strategy turn that got an answer, and the markets
+    that are due for review.
+    """
     if facts.status.kind != "live":
         return "This ledger holds a replay." if facts.status.kind else "The fleet has not run yet."
     last = facts.last_answered
@@ -139,7 +141,7 @@ def work_done(facts: FleetFacts) -> str:
 
 
 def _missed_turns(facts: FleetFacts) -> list[str]:
-    """Returns the strategies that have had new markets for two turns, and yet began no wakeup."""
+    """Returns the strategies that have let two scheduled turns pass with new markets waiting."""
     last = facts.status.work.last_wakeup
     quiet_since = max(_at_work_since(facts), last.time) if last else _at_work_since(facts)
     unfinished = select(Wakeup.strategy).where(col(Wakeup.status).in_(UNFINISHED))
@@ -166,8 +168,8 @@ def _resumed(facts: FleetFacts) -> datetime | None:
 
 
 def failures(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds the strategies whose wakeups keep failing. The fault may lie with a model, a mandate,
-    an algorithm or our own code.
+    """Finds the strategies whose turns keep failing. The fault may lie with a model, the strategy's
+    own file or algorithm, or our code.
     """
     found = {x.id: streaks.trouble_of(facts.session, x.id) for x in facts.awake}
     troubles = {name: trouble for name, trouble in found.items() if trouble}

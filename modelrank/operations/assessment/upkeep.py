@@ -1,5 +1,5 @@
 """Finds the troubles that do not stop trading: faulty files, lost calls, a full disk, failing jobs,
-sources and venues, and recent changes to who answers and what the board counts.
+sources and outside sites, and recent changes to who answers and what the leaderboard counts.
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _CHECKS = {"settings": "`modelrank doctor`", "mandates": "`modelrank strategy ch
 
 
 def files(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds the edits to the settings or the mandates that a worker has refused."""
+    """Finds the edits to the settings or the strategies' files that a worker has refused."""
     for row in health.reports(facts.session, "files"):
         cause = f"The {row.name} have a fault, so an edit is not in force: {row.error}"
         yield Concern(row.name, cause, f"Mend the file, and check it with {_CHECKS[row.name]}.")
@@ -60,7 +60,9 @@ def jobs_and_sources(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def outbox(facts: FleetFacts) -> Iterator[Concern]:
-    """Finds what did not get to a venue. One that cannot be reached shows as a failing job."""
+    """Finds the forecasts and orders that may not have reached Metaculus or Manifold. A site that
+    cannot be reached at all is reported as a failing job instead.
+    """
     for venue in facts.status.venues:
         name = venue.name.capitalize()
         if venue.long_unknown:
@@ -69,7 +71,8 @@ def outbox(facts: FleetFacts) -> Iterator[Concern]:
             yield Concern(f"venue:{venue.name}:unknown", cause, remedy)
         if venue.last_fault:
             counts = f"{venue.refused:,} refused and {venue.missed:,} missed at {name} in 24 hours"
-            # Orders meet the operator's own cap on any busy day.
+            # An unsent order is only a note, since on any busy day orders reach the operator's own
+            # cap.
             level = Level.ATTENTION if venue.refused or venue.name == "metaculus" else Level.NOTE
             cause = f"{counts}. The latest: {venue.last_fault}"
             remedy = "`modelrank export submissions` lists each."
@@ -94,7 +97,7 @@ def other_models(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def new_windows(facts: FleetFacts) -> Iterator[Concern]:
-    """Notes each window that a change of rules opened in the last 24 hours."""
+    """Notes each new scoring period (window) that a change of rules began in the last 24 hours."""
     recent = select(Window).where(col(Window.start) > facts.status.time - RECENT)
     for window in facts.session.scalars(recent.order_by(col(Window.id))):
         if window.changed:
@@ -104,7 +107,9 @@ def new_windows(facts: FleetFacts) -> Iterator[Concern]:
 
 
 def exclusions(facts: FleetFacts) -> Iterator[Concern]:
-    """Notes the window's total for each reason that has excluded an answer in the last 24 hours."""
+    """Notes how many answers of the present scoring period are left out of the scores, for each
+    reason that has excluded one in the last 24 hours.
+    """
     recent = select(col(Exclusion.reason)).where(col(Exclusion.time) > facts.status.time - RECENT)
     if not (reasons := set(facts.session.scalars(recent))):
         return

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-# In a finding, the text between these two marks is shown on the terminal but not in the JSON.
+# In a check's result, text between these marks is shown on the terminal but not in the JSON.
 PRIVATE = re.compile("\x02([^\x03]*)\x03")
 
 
 def private(text: object) -> str:
-    """Marks a part of a finding that does not belong in a bug report."""
+    """Marks a part of a check's result that does not belong in a bug report."""
     return f"\x02{text}\x03"
 
 
@@ -24,8 +24,8 @@ class Check:
 
     name: str
     run: Callable[[], str]
-    usd: float = 0.0  # the most that `run` costs; above zero it needs the user's say
-    usd_per_day: float = 0.0  # what this part is likely to add to the bill
+    usd: float = 0.0  # the most that `run` costs; above zero the user must agree first
+    usd_per_day: float = 0.0  # what the checked feature is likely to cost each day
     timed: bool = False  # whether the time that it took is worth printing
 
 

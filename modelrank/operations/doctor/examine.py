@@ -1,6 +1,6 @@
 """Gathers the checks and runs them.
 
-The checks of the database, the network, the mandates and the webhook are defined here.
+The checks of the database, the network, the strategies' files and the webhook are defined here.
 """
 
 import time
@@ -63,7 +63,7 @@ def all_checks(fleet: Fleet, loaded: Loaded, *, alert: bool = False) -> list[Che
 
 
 def examine(checks: Sequence[Check], *, pay: bool) -> Iterator[Diagnosis]:
-    """Runs the checks, and yields their findings in order. Those that cost money need `pay`."""
+    """Runs the checks, and yields their results in order. Those that cost money need `pay`."""
     with ThreadPoolExecutor(AT_ONCE) as threads:
         yield from threads.map(partial(_diagnose, pay=pay), checks)
 

@@ -1,4 +1,4 @@
-"""Checks each model and entrant: its key, address and price, and a trial as hard as a wakeup."""
+"""Checks each model and entrant: its key, address and price, and a full-size trial call."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,9 +24,10 @@ from modelrank.operations.supply import model_driven
 from modelrank.router import costly_calls, formats, prices, reply_limits
 from modelrank.router.provider import UNWATCHED, load_litellm
 
-# Two local models at once would each measure half of the machine.
+# Local models are tried one at a time, since two would share the machine and both seem slow.
 _local = Lock()
-# Replies vary in length, so one that takes more of a limit than this will sometimes pass it.
+# Replies vary, so a model whose trial uses more than this share of its token limit or its timeout
+# will sometimes exceed that limit.
 SAFE_SHARE = 0.5
 EMPTY_POOL = "the pool is empty. Add [[models]], as in the file that `modelrank init` writes."
 _PRICED_BY = {"list": "LiteLLM's list", "settings": "the settings", "electricity": "electricity"}
@@ -109,10 +110,13 @@ def _at_most(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> float:
 
 
 def _trial(fleet: Fleet, model: ModelSettings, brief: MarketBrief) -> str:
-    """Makes one call as hard as a real wakeup, and reports its speed, cost and length."""
+    """Asks a model for sample forecasts as a strategy would, and reports the call's speed, cost and
+    length.
+    """
     _skip_if_paused(fleet, model)
     with fleet.ledger.write() as session:
-        formats.forget(session, model)  # the provider may have learned the format since
+        # The provider may now accept a response format that it refused before.
+        formats.forget(session, model)
     if model.is_local:
         with _local:
             smallest = replace(brief, cards=brief.cards[:1], evidence=())
@@ -189,7 +193,7 @@ def _recipe(fleet: Fleet, recipe: Recipe) -> str:
 
 
 def _recipe_trial(fleet: Fleet, recipe: Recipe, brief: MarketBrief) -> str:
-    """Puts the sample brief to one of the `[[entrants]]`, and reports on the whole attempt."""
+    """Asks one of the `[[entrants]]` about the sample markets, and reports on all of its calls."""
     _skip_if_paused(fleet, recipe)
     tried = try_entrant(fleet.router, recipe.name, brief)
     if tried.answer.status not in ("ok", "hold"):

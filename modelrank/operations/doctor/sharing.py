@@ -30,12 +30,13 @@ def shareable(text: str, fleet: Fleet, home: Path) -> str:
         mandate for mandate in fleet.mandates.values() if not mandate.path.is_relative_to(BUNDLED)
     ]
     feeds = [url for mandate in own for url in mandate.front.feeds]
-    # A private feed's token may be in its path. A longer address may hold a shorter one.
+    # A private feed's token may be in its path, so the path is hidden too. The longest address goes
+    # first, since it may contain a shorter one.
     for url in sorted(feeds, key=len, reverse=True):
         parts = urlsplit(url)
         place = re.escape(redact(parts.netloc.rpartition("@")[2] + parts.path)[:150])
         text = re.sub(rf"(\w+://)?{place}([^\s:]*)", f"[withheld {feed_topic(url)[:6]}]", text)
-    # Whatever address the settings hold is the user's own, since no default is stored there.
+    # Any address in the settings is the user's own, since default addresses are not stored there.
     written = json.dumps(fleet.settings.model_dump(mode="json"))
     urls = [*re.findall(r'"(\w+://[^"]+)"', written), *feeds]
     for host in sorted({urlsplit(url).hostname or "" for url in urls}, key=len, reverse=True):

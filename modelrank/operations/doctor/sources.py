@@ -140,7 +140,9 @@ def _articles(fleet: Fleet, download: Download) -> str:
 
 
 def _questions(fleet: Fleet, name: str, setting: str) -> str:
-    """Drafts a question from the first subject that gives one."""
+    """Drafts a question of one kind from the first subject, such as a company or a coin, that gives
+    one.
+    """
     reasons = []
     with load_kind(name, fleet.router, fleet.mandates) as kind:
         kind.start()
@@ -162,7 +164,7 @@ def _questions(fleet: Fleet, name: str, setting: str) -> str:
 
 
 def _series(fleet: Fleet, ids: list[str]) -> str:
-    """Checks that FRED has values for each series that a mandate shows as evidence."""
+    """Checks that FRED has values for each data series that a strategy shows to its models."""
     downloads = series_downloads(fleet.settings, ids, fleet.clock.now())
     if not downloads:
         raise Skipped("FRED is turned off, or offline with no url")

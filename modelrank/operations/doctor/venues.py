@@ -1,4 +1,4 @@
-"""Checks each venue's token and account. It only reads, so nothing is ordered or posted."""
+"""Checks the token and account for Metaculus and Manifold. Nothing is ordered or posted."""
 
 from functools import partial
 

@@ -1,6 +1,7 @@
-"""Estimates the cost of wakeups, panels, catch-ups, the arena and the grid.
+"""Estimates the cost of the strategies' work, and of the two other benchmarks.
 
-It also checks that the arena and the grid have what they need.
+Those are the *arena*, where models predict scheduled events, and the *grid*, where they predict
+crypto charts. It also checks that both have what they need.
 """
 
 from datetime import timedelta
@@ -23,7 +24,10 @@ AHEAD_DAYS = 30
 
 
 def workload_checks(fleet: Fleet) -> list[Check]:
-    """Returns the checks that state the daily cost of wakeups and panels, and offer catch-ups."""
+    """Returns the checks that state the daily cost of strategies' turns (wakeups) and of putting
+    the same markets to every entrant (panels). Others offer to let an entrant answer the panels
+    that it missed.
+    """
     with fleet.ledger.read() as session:
         found = offers(session, fleet.settings, fleet.clock.now())
     catch_ups = [raising(f"{name}: catch-up", Advice(x)) for name, x in found.items()]
@@ -61,7 +65,9 @@ def arena_checks(fleet: Fleet) -> list[Check]:
 
 
 def _arena_cost(settings: Settings, soon: int) -> str:
-    """States what the arena sets aside for one event. `soon` counts the events of the next days."""
+    """States the dollars reserved when the arena's models start to predict one event. `soon` counts
+    the events of the next `AHEAD_DAYS` days.
+    """
     panel = arena_panel(settings)
     setups = {model.name: best_setup(model, settings) for model in panel}
     holds = {model.name: set_aside(model, setups[model.name], settings) for model in panel}
@@ -78,8 +84,8 @@ def _arena_cost(settings: Settings, soon: int) -> str:
 
 
 def grid_checks(fleet: Fleet) -> list[Check]:
-    """Returns the grid's checks. Its cost is stated even while it is off, so that the operator
-    knows the cost before turning it on.
+    """Returns the checks of the grid, where models predict crypto charts. Its cost is stated even
+    while it is off, so that the operator knows the cost before turning it on.
     """
     settings = fleet.settings
     rules = settings.grid

@@ -11,7 +11,7 @@ from sqlmodel import Session, func, select
 
 from modelrank.ledger.database import batches
 
-# A gap this many ids behind the newest row is taken for a transaction that was rolled back.
+# A missing id this far behind the newest row is taken to have been rolled back.
 OLDEST_GAP = 20_000
 
 
@@ -26,7 +26,9 @@ class ChangedMarkets:
         self._gaps: set[int] = set()
 
     def read(self, session: Session) -> set[str]:
-        """Returns the markets of rows added since the last call, or at first of the latest rows."""
+        """Returns the markets of the rows added since the last call. The first call covers the
+        latest `OLDEST_GAP` ids.
+        """
         table, gaps = self._table, sorted(self._gaps)
         if self._last is None:
             self._last = max(0, (session.scalar(select(func.max(table.id))) or 0) - OLDEST_GAP)

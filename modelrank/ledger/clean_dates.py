@@ -18,12 +18,16 @@ MEND = "`released` (its first day) or `cutoff` (the end of its training data)"
 
 
 def clean_date(session: Session, entrant: Competitor) -> date | None:
-    """Returns the entrant's clean date, from its settings and its calls, or None if unknown."""
+    """Returns the first day of which the entrant can know nothing from its training, judged by its
+    settings and its calls, or None if that is unknown.
+    """
     return _latest([_own_date(session, part) for part in _parts(entrant)])
 
 
 def stated_date(entrant: Competitor) -> date | None:
-    """Returns the clean date that follows from the settings alone, which is what a replay uses."""
+    """Returns the first day of which the entrant can know nothing, judged by its settings alone. A
+    replay of past markets uses this date.
+    """
     return _latest([_dates(part).stated_clean_date for part in _parts(entrant)])
 
 
@@ -41,7 +45,7 @@ def undated(entrant: Competitor) -> list[str]:
 
 
 def _parts(entrant: Competitor) -> list[Competitor]:
-    """Returns a recipe's distinct models, or else the entrant itself as the only part."""
+    """Returns the distinct models that the entrant is made of, or else the entrant itself."""
     members = entrant.members if isinstance(entrant, Recipe) else ()
     return list({member.name: member for member in members}.values()) or [entrant]
 
@@ -65,7 +69,8 @@ def _first_live_day(session: Session, part: Competitor) -> date | None:
     call.
     """
     if meta.get(session, "kind") == "replay":
-        return None  # A replay's calls are dated by the tape, not by real time.
+        # A replay's calls carry simulated past dates, not real ones.
+        return None
     same_id = select(Model).where(Model.litellm_id == part.model, ~col(Model.superseded))
     records = session.exec(same_id.order_by(col(Model.served_since).nulls_first())).all()
     answered = select(Call.time).where(col(Call.model_id).in_([record.id for record in records]))

@@ -25,16 +25,17 @@ from modelrank.ledger.text_filter import filter_text
 T = TypeVar("T")
 BATCH = 500
 OUTAGE_WAIT_SECONDS = 3600
-# Both ends notice a vanished machine within a minute. Otherwise its locks would last for hours.
+# With these TCP keepalives, PostgreSQL and its client each notice within a minute that the other's
+# machine has gone. Otherwise a dead client's locks would last for hours.
 _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
 
 
 class Ledger:
     """The database, in this release's format.
 
-    An older SQLite ledger is copied, and then migrated. An older PostgreSQL ledger cannot be
-    copied here and may have other users, so it is migrated only if `upgrade` is set. A `temporary`
-    ledger is a working copy of one process: it needs no copy, and may lie on any disk.
+    An older SQLite ledger is backed up, and then migrated. An older PostgreSQL ledger cannot be
+    backed up here and may have other users, so it is migrated only if `upgrade` is set. A
+    `temporary` ledger is one process's scratch copy: it needs no backup, and may lie on any disk.
 
     PostgreSQL ends a transaction that stands idle for `stall_seconds`, if that is above zero, so
     that a frozen process does not keep its locks.
@@ -148,7 +149,7 @@ class Ledger:
             yield session
 
     def spare_engine(self) -> Engine:
-        """Returns a second pool of connections, for use while a transaction holds one of ours."""
+        """Returns a second connection pool, for use while a transaction is open on the first."""
         return self._engine(connections=6)
 
     def _engine(self, connections: int) -> Engine:

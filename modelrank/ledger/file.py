@@ -16,7 +16,8 @@ from modelrank.config.errors import ModelRankError
 
 WAIT_SECONDS = 120
 Identity = tuple[int, int]
-# SQLite's log relies on shared memory and on locks, which these file systems do not keep.
+# SQLite's write-ahead log relies on shared memory and on locks, which these file systems do not
+# support reliably.
 NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "davfs"),
     *("ceph", "glusterfs", "lustre", "gpfs", "beegfs", "sshfs", "s3fs", "gcsfuse", "rclone"),

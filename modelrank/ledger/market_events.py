@@ -30,16 +30,17 @@ _EVENTS_OF = select(col(MarketLeg.event)).where(col(MarketLeg.market).in_(bindpa
 class LegState:
     question: str
     price: float
-    outcome: str | None  # YES, NO, MKT or CANCEL, once that counts as known
+    # YES, NO, MKT or CANCEL; None until `outcomes.DECIDED` holds
+    outcome: str | None
     decided_at: datetime | None
 
 
 @dataclass(frozen=True)
 class StoredEvent:
-    """An event with the state of each leg, keyed by market id in `states`.
+    """A question made of several markets (legs), with the state of each by market id in `states`.
 
-    A ladder's legs are in the order of their thresholds. `stands` is False if the event has one leg
-    only, or legs that do not fit its form.
+    Legs that have thresholds are sorted by them. `stands` is False if the event has one leg only,
+    or legs that do not fit its form, such as a choice whose legs have thresholds.
     """
 
     event: Event
@@ -48,7 +49,7 @@ class StoredEvent:
 
     @property
     def conflict(self) -> str | None:
-        """Returns why the legs' outcomes contradict each other, or None if they do not.
+        """Returns how the outcomes of the event's markets contradict each other, or None.
 
         An event with a conflict is paid out as its outcomes say, but is not scored.
         """
@@ -65,9 +66,10 @@ class StoredEvent:
         return None
 
     def asking(self, markets: Collection[str]) -> Event:
-        """Returns the event cut down to the legs in `markets`, for asking about those alone.
+        """Returns the event cut down to `markets`, for asking about those alone.
 
-        Other legs that are out of play are dropped. The rest are counted as one remainder.
+        Its other markets are dropped if they are settled, unless one may have won a choice among
+        outcomes. Those not dropped are counted together as one remainder.
         """
         others = {x: state for x, state in self.states.items() if x not in markets}
         over = ("NO",) if self.event.form == "choice" else ("NO", "YES", "MKT", "CANCEL")
@@ -76,7 +78,7 @@ class StoredEvent:
 
 
 def events_of(session: Session, markets: Collection[str]) -> list[StoredEvent]:
-    """Returns every event that stands and has a leg among `markets`, with all of its legs."""
+    """Returns, whole, every valid question of several markets that includes one of `markets`."""
     ids: set[str] = set()
     for batch in batches(list(markets)):
         ids.update(session.scalars(_EVENTS_OF, {"markets": batch}))
@@ -88,9 +90,9 @@ def asked_events(session: Session, markets: Sequence[str]) -> list[Event]:
 
 
 def events_among(events: Iterable[StoredEvent], markets: Sequence[str]) -> list[Event]:
-    """Returns the events cut down to their legs in `markets`, in the order of `markets`.
+    """Returns the events cut down to their markets in `markets`, in the order of `markets`.
 
-    An event with only one leg there is left out, so that the leg is asked as an ordinary market.
+    An event with only one market there is left out, so that it is asked as an ordinary market.
     """
     place = {market: index for index, market in enumerate(markets)}
     asked = (x.asking(place) for x in events if not place.keys().isdisjoint(x.states))
@@ -98,7 +100,9 @@ def events_among(events: Iterable[StoredEvent], markets: Sequence[str]) -> list[
 
 
 def load_events(session: Session, ids: Collection[str] | None = None) -> Iterator[StoredEvent]:
-    """Yields the events with these ids, or all, in id order, even those that do not stand."""
+    """Yields the events with these ids, or all, in id order, even those whose markets are too few
+    or do not fit together.
+    """
     columns: Any = (
         *(MarketEvent.__table__, MarketLeg.__table__),  # type: ignore[attr-defined]
         *(Market.question, Market.price, Market.decided_at),
@@ -113,7 +117,9 @@ def load_events(session: Session, ids: Collection[str] | None = None) -> Iterato
 
 
 def conflicts(session: Session, since: datetime) -> dict[str, str]:
-    """Returns, by event id, the contradictions in events with a leg payable at or after `since`."""
+    """Returns, by event id, how the outcomes of its markets contradict each other. Only events with
+    a market payable at or after `since` are checked.
+    """
     recent = select(col(MarketLeg.event)).join(Market).where(col(Market.payable_at) >= since)
     found = load_events(session, set(session.scalars(recent)))
     return {x.event.id: conflict for x in found if x.stands and (conflict := x.conflict)}

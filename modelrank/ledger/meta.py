@@ -32,7 +32,7 @@ def check_kind(session: Session, kind: Kind) -> None:
 
 
 def claim(session: Session, kind: Kind) -> None:
-    """Marks an unused ledger as one kind for good, so that past and live results never mix."""
+    """Marks an unused ledger as live or a replay for good, so that the two never mix."""
     lock(session, "roster")
     check_kind(session, kind)
     put(session, "kind", kind)

@@ -12,7 +12,9 @@ DECIDED = or_(
     col(Market.status) == "paid",
     and_(col(Market.status) == "proposed", YES_OR_NO, not_(col(Market.manual))),
 )
-"""The SQL condition that a market is paid, or has a YES or NO proposal that no person entered."""
+"""The SQL condition that a market's outcome counts as known: it has been paid out, or it awaits
+payout with a YES or NO that was not entered by hand.
+"""
 
 
 def yes_value(outcome: str | None, probability: float | None) -> float | None:

@@ -23,7 +23,7 @@ from modelrank.ledger.tables import Model
 
 C = TypeVar("C", ModelSettings, Competitor)
 RECORDED = "recorded"
-"""The model id of a tape's recorded forecasters."""
+"""The model id given to forecasters whose answers a replay reads from a file."""
 _ALL = select(Model).order_by(col(Model.id))
 _NAMED = _ALL.where(Model.name == bindparam("name"))
 
@@ -48,8 +48,9 @@ class Member:
 def is_record_of(row: Model, model: Competitor) -> bool:
     """Returns whether `row` is the record that this entrant's answers are now credited to.
 
-    A setup can be unknown on either side. A record that has not yet run matches any setup. A bot
-    whose code cannot be found matches its record that is in the pool.
+    The setup (a model's `params`, or a digest of a bot's code) must match if it is known. A record
+    that has not yet run matches any setup. A bot whose code cannot be found matches the record
+    under which it competes now.
     """
     if row.superseded or row.name != model.name:
         return False
@@ -67,7 +68,9 @@ def records(session: Session, models: Sequence[Competitor]) -> list[Model]:
 
 
 def register(session: Session, model: Competitor) -> Model:
-    """Returns the entrant's current record. If it has none, one is added outside the pool."""
+    """Returns the row to which the entrant's answers are now credited. If it has none, one is
+    added, marked as not competing.
+    """
     row = _record_among(_named(session, model.name), model)
     if row is None:
         lock(session, "roster")
@@ -88,7 +91,7 @@ def as_served(session: Session, model: C) -> C:
 
 
 def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
-    """Makes exactly these entrants the stored pool, adding records and updating labels."""
+    """Marks exactly these entrants as competing, adds any rows they lack, and updates labels."""
     lock(session, "roster")
     for model in models:
         register(session, model).local = as_served(session, model).is_local
@@ -98,17 +101,20 @@ def sync_pool(session: Session, models: Sequence[Competitor]) -> None:
 
 
 def relabel(session: Session, models: Sequence[Competitor]) -> None:
-    """Updates every record's label to suit these entrants, without changing the stored pool."""
+    """Updates the names that boards show to suit these entrants, without changing who is marked as
+    competing.
+    """
     rows = session.exec(_ALL).all()
     for row, member in zip(rows, _members(rows, models), strict=True):
         row.label = member.label
 
 
 def members(session: Session, models: Sequence[Competitor] = ()) -> dict[int, Member]:
-    """Returns a description of every record, by the record's id.
+    """Returns a description of every stored entrant, past or present, by its row's id.
 
-    `models` is the pool in today's settings, which counts even before a fleet has run with it. If
-    it is empty, or the ledger replayed a tape's recorded forecasts, the pool that last ran is used.
+    `models` are those that compete in today's settings, which count even before a fleet has run
+    with them. If there are none, or the ledger replayed forecasts from a file, the entrants that
+    last ran are taken as competing.
     """
     rows = session.exec(_ALL).all()
     if models and meta.get(session, "pool") != RECORDED:

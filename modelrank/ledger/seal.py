@@ -34,7 +34,8 @@ _WRITERS = text(
 def seal(
     ledger: Ledger, only: Collection[str] | None = None, wait: float = WRITERS_WAIT_SECONDS
 ) -> str | None:
-    """Seal what is committed, in every table or in those named, and return the head.
+    """Adds the committed rows of every sealed table, or of those in `only`, to the hash chain.
+    Returns the chain's newest hash.
 
     Call it outside any transaction. Any number of workers may do so at once.
     """
@@ -53,7 +54,7 @@ def head(session: Session) -> str | None:
 
 
 def hash_covering(session: Session, table_name: str, row_id: int) -> str | None:
-    """Returns the hash of the link that sealed this row, or None if it is not sealed yet."""
+    """Returns the hash with which this row entered the chain, or None if it has not yet."""
     covers = col(Seal.table_name) == table_name, col(Seal.last_id) >= row_id
     query = select(col(Seal.hash)).where(*covers).order_by(col(Seal.last_id)).limit(1)
     return session.scalar(query)
@@ -73,7 +74,8 @@ def row_digests(
 ) -> dict[int, str]:
     """Returns, by id, the SHA-256 of each row whose id is above `after` and at most `through`.
 
-    It reads at most one row more than a link can hold, so that an audit notices an inserted row.
+    It reads at most one row more than one link of the hash chain can cover, so that an audit
+    notices an inserted row.
     """
     in_range = table.c.id > after, table.c.id <= through
     query = select(*(table.c[name] for name in columns)).where(*in_range).order_by(table.c.id)
@@ -156,7 +158,8 @@ def _before_pending(ledger: Ledger, table: Table, through: int) -> int:
 
 
 def _extend(ledger: Ledger, table: Table, through: int) -> bool:
-    """Seals the table's next rows, up to id `through`, as one link. Returns False if none remain.
+    """Adds the table's next rows, up to id `through`, to the hash chain as one link. Returns False
+    if none remain.
 
     The rows are hashed before the write transaction begins, so that other writers do not wait.
     """

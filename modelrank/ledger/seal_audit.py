@@ -1,4 +1,4 @@
-"""Walking the hash chain, to name the rows that are no longer as they were sealed."""
+"""Checks the hash chain, and names the rows that have changed since they were hashed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ SHORTEST_HEAD = 12
 
 
 def read_head(text: str) -> str:
-    """Returns a chain hash, or its start, that a user typed, after cleaning and checking it."""
+    """Cleans, checks and returns a hash of the chain as a user typed it, whole or shortened."""
     head = text.strip().rstrip(".…").lower()
     if not re.fullmatch(f"[0-9a-f]{{{SHORTEST_HEAD},64}}", head):
         raise ModelRankError(
@@ -27,7 +27,8 @@ def read_head(text: str) -> str:
 def audit_seal(session: Session, heads: Iterable[str] = ()) -> Iterator[str]:
     """Yields a message for each fault in the hash chain, in the chain's order.
 
-    It is also a fault if the chain lacks one of `heads`, or a head that the ledger has published.
+    `heads` are hashes that were once the chain's newest. It is also a fault if the chain lacks one
+    of them, or such a hash that the ledger itself has stored.
     """
     tables, reached, previous = seal.sealed_tables(), dict[str, int](), None
     wanted = {*heads, *_published(session)}
@@ -54,7 +55,9 @@ def unsealed_rows(session: Session) -> int:
 
 
 def _published(session: Session) -> set[str]:
-    """Returns the chain's newest hash as noted in `meta`, and those of the board's snapshots."""
+    """Returns the hashes that were noted as the chain's newest: in `meta`, and with each saved copy
+    of the leaderboard.
+    """
     heads = {meta.get(session, "seal"), *session.scalars(select(col(StoredSnapshot.head)))}
     return {head for head in heads if head}
 

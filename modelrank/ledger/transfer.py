@@ -35,7 +35,9 @@ def copy_ledger(source: Session, target: Session) -> int:
 
 
 def _exact_insert(table: Table) -> Insert:
-    """Returns an insert that stores text unredacted, since a change would break the seal."""
+    """Returns an insert that stores text unredacted, since changed rows would no longer match their
+    stored hashes.
+    """
     columns = [
         sql.column(x.name, x.type.impl_instance if isinstance(x.type, Prose | Document) else x.type)
         for x in table.c

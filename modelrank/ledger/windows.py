@@ -1,8 +1,8 @@
 """Windows: the periods, each under one set of rules, that a leaderboard covers.
 
 An operator can open a new window. One also opens by itself when a rule changes; see `agents.rules`.
-Panels use no bet sizing and no calibration, so their scores carry over into a window that changed
-only those.
+*Panels*, in which all entrants answer the same markets, use no bet sizing and no calibration. So
+their scores carry over into a window that changed only those rules.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from modelrank.config.errors import NotFound
 from modelrank.ledger.tables import Window
 
 PROMPT = "the prompt"
-"""The name of the only rule whose change also starts the panels' scores afresh."""
+"""The name of the only rule whose change also restarts the comparison of entrants' skill."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,13 @@ class Span:
     end: datetime | None = None
     reason: str | None = None
     number: int | None = None
-    # If panel scores carry over from earlier windows, this is when the first of those began.
+    # Entrants' scores on the markets put to them all (panels) may carry over from earlier windows.
+    # If so, this is when the first of those windows began.
     panels_from: datetime | None = None
 
     @property
     def of_panels(self) -> "Span":
-        """Returns this span, extended back over the windows whose panel scores carry over."""
+        """Returns this span, extended back over the windows whose scores of skill carry over."""
         return replace(self, start=self.panels_from or self.start)
 
 
@@ -51,7 +52,7 @@ def spans(session: Session) -> list[Span]:
 
 
 def span_at(session: Session, time: datetime) -> Span:
-    """Returns the window in force at `time`, or the unnumbered period before the first window."""
+    """Returns the scoring period in force at `time`, or the unnumbered one before the first."""
     known = spans(session)
     begun = [span for span in known if span.start and span.start <= time]
     return begun[-1] if begun else Span(end=known[0].start if known else None)

@@ -31,17 +31,18 @@ class ArenaEvent(SQLModel, table=True):
 
 
 class ArenaEntry(SQLModel, table=True):
-    """A model's work on an event, kept until its prediction is locked."""
+    """A model's unfinished work on an event, kept until its final prediction is stored."""
 
     __tablename__ = "arena_entries"
 
     event: str = Field(primary_key=True)
     model_id: int = Field(primary_key=True, foreign_key="models.id")
-    # A worker has claimed this entry until then, and is asking the model.
+    # Until this time, a worker has claimed the entry and is asking the model.
     held_until: datetime | None = None
     tried_at: datetime | None = None
     failures: int = 0
-    # The status that the prediction gets if the event happens first: error, late or unasked.
+    # The status that the prediction gets if the event happens before the model has answered: error,
+    # late or unasked.
     status: str = "unasked"
     error: str | None = prose(None)
     setup: dict[str, Any] = document(dict)
@@ -65,7 +66,7 @@ class ArenaPrediction(SQLModel, table=True):
     error: str | None = prose(None)
     answers: dict[str, dict[str, Any]] = document(dict)  # by field: value and confidence
     rationale: str = prose()
-    setup: dict[str, Any] = document(dict)  # the search and reasoning that it really had
+    setup: dict[str, Any] = document(dict)  # the web search and reasoning that the model really had
     search_count: int = 0
     searches: list[dict[str, Any]] = document(list)
     call_ids: list[int] = document(list)

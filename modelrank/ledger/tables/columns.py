@@ -1,6 +1,6 @@
 """Column types that behave alike on SQLite and PostgreSQL.
 
-All text is stored through `prose` or `document`, which is where keys are kept out of the ledger.
+All text is stored through `prose` or `document`, which keep API keys out of the ledger.
 """
 
 from typing import Any

@@ -1,4 +1,6 @@
-"""The cache of evidence. What a wakeup was shown is kept with the wakeup, so this may be pruned."""
+"""The cache of news and data for prompts. It may be pruned, since each turn of a strategy stores
+its own copy of what was shown.
+"""
 
 from datetime import datetime
 

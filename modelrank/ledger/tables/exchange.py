@@ -40,27 +40,32 @@ class Market(SQLModel, table=True):
     manual: bool = False
     decided_at: datetime | None = None
     payable_at: datetime | None = None
-    # The house's cash is kept per market, so that trades in different markets share no row.
+    # The exchange's own cash is kept per market, so that trades in different markets share no row.
     house: float = 0.0
-    # The digest of the mandates that this market was last matched against.
+    # A digest of the strategies' files and the settings, as they were when this market was last
+    # matched to strategies.
     matched_with: str | None = None
     category: str | None = None
-    # The shared name of its group and of any groups that ask the same question on other exchanges;
-    # see `market.twins`.
+    # If groups on other exchanges ask the same question as this market's group, the name that they
+    # all share; see `market.twins`.
     joined_group: str | None = None
 
     @property
     def counted_group(self) -> str:
-        """Returns the group that the market counts in, for statistics and for the cap on stakes."""
+        """Returns the group of related markets that this one counts in, for statistics and for the
+        cap on stakes.
+        """
         return self.joined_group or self.group
 
 
 COUNTED_GROUP = func.coalesce(Market.joined_group, Market.group)
-"""The SQL for a market's joined group if it has one, or else its own group."""
+"""The SQL for a market's group of related markets, joined across exchanges where they match."""
 
 
 class Quote(SQLModel, table=True):
-    """An opening price, or an outside price of a mirrored market. See `mirrors.thinning`."""
+    """A market's opening price, or its price at the outside exchange that it follows. See
+    `mirrors.thinning`.
+    """
 
     __tablename__ = "quotes"
 
@@ -79,7 +84,7 @@ class Position(SQLModel, table=True):
     shares: float = 0.0  # YES above zero, NO below
     paid: float = 0.0  # the net mana spent since the position was last empty
     opened_at: datetime
-    # Shares stay on record after payout, so that a reversal can bring them back.
+    # True once paid out. The shares stay on record, so that reversing the payout can restore them.
     settled: bool = False
     # These describe the last trade: the probability behind it, and the prices before and after.
     last_probability: float
@@ -106,7 +111,7 @@ class Bet(SQLModel, table=True):
     side: str
     stake: float
     shares: float
-    redeemed: float  # YES/NO pairs that this bet turned into mana
+    redeemed: float  # pairs of a YES and a NO share that this bet cashed in, at 1 each
     price_before: float
     price_after: float
     position_opened_at: datetime

@@ -26,7 +26,7 @@ class Wording(SQLModel, table=True):
 
 @sealed
 class Exclusion(SQLModel, table=True):
-    """A note that no score counts the forecasts and bets on one market in one wakeup.
+    """A note that no score counts the forecasts and bets on one market in one strategy turn.
 
     If `model_id` is set, only that entrant's are left out. See `ledger.exclusions`.
     """

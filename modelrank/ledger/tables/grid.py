@@ -1,7 +1,7 @@
 """The tables of the price grid, where models predict crypto charts. See `grid` for its terms.
 
-Scores are worked out afresh from these rows, under today's rules. Slots and candles are timed in
-seconds since 1970, since they are read by the hundred thousand.
+Scores are worked out afresh from these rows, under today's rules. Questions and candles are timed
+in seconds since 1970, since they are read by the hundred thousand.
 """
 
 from datetime import date, datetime
@@ -81,7 +81,7 @@ def attempt_key(question_id: int, model_id: int) -> str:
 
 @sealed
 class GridEpoch(SQLModel, table=True):
-    """The start of a period in which the grid runs under one set of rules."""
+    """The start of a period in which the benchmark of crypto charts runs under one set of rules."""
 
     __tablename__ = "grid_epochs"
 
@@ -89,7 +89,7 @@ class GridEpoch(SQLModel, table=True):
     start: datetime
     reason: str = prose()
     rules: dict[str, Any] = document(dict)
-    # The newest row of grid_forecasts when the epoch opened. Release 0.1.0 did not store it.
+    # The newest row of grid_forecasts when the period began. Release 0.1.0 did not store it.
     after_forecast_id: int | None = Field(default=None, sa_type=BigInteger)
 
 

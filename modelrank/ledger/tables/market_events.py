@@ -1,4 +1,4 @@
-"""Markets that are the legs of one question, and the answers to such questions as wholes."""
+"""The tables of questions made of several markets, and of the answers to them as wholes."""
 
 from datetime import datetime
 
@@ -19,16 +19,17 @@ class MarketEvent(SQLModel, table=True):
     id: str = Field(primary_key=True)  # the group of its markets
     form: str  # choice or ladder
     title: str = prose()
-    # `exhaustive` means that one leg must end YES, and `dated` that the thresholds are dates.
+    # `exhaustive` means that one of its markets must end YES, and `dated` that the thresholds are
+    # dates.
     exhaustive: bool = False
     dated: bool = False
-    # False while the event has a single leg, or legs that do not fit its form. Its markets are then
-    # treated as an ordinary group.
+    # False while the event has a single market, or markets that do not fit its `form`. They are
+    # then treated as ordinary related markets.
     stands: bool = False
 
 
 class MarketLeg(SQLModel, table=True):
-    """A market's place in an event: one outcome of a choice, or one threshold of a ladder."""
+    """A market's place in a question of several markets: one of its options or thresholds."""
 
     __tablename__ = "market_legs"
 
@@ -45,7 +46,7 @@ class EventAnswer(SQLModel, table=True):
     """An entrant's probabilities for the markets (legs) of one event.
 
     The row lists the legs as they were asked, so it keeps its meaning when the event changes. An
-    answer that was both traded and given on a panel has a row for each use.
+    answer that was both traded on and used to compare entrants (`on_panel`) has a row for each use.
     """
 
     __tablename__ = "event_answers"

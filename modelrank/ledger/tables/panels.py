@@ -14,7 +14,7 @@ from modelrank.ledger.tables.seal import sealed
 
 
 class PanelRow(SQLModel):
-    """One entrant's answer about one market of a panel.
+    """One entrant's answer about one market of a panel, in which all entrants get the same prompt.
 
     A row holds no cost, since a call's cost can be corrected later. Its cost is the entry for its
     `attempt` in `router.spend.by_panel_attempt`, divided by `markets_asked`.
@@ -30,7 +30,7 @@ class PanelRow(SQLModel):
     model_id: int = Field(foreign_key="models.id")
     # The keys of the entrant's calls for this answer start with this.
     attempt: str
-    # The number of markets in the brief, including any that did not get a panel.
+    # The number of markets in the prompt, including any on which entrants were not compared.
     markets_asked: int
     status: str  # ok, hold or invalid
     probability: float | None = None  # not calibrated, and set only if the status is ok
@@ -39,19 +39,20 @@ class PanelRow(SQLModel):
 
 @sealed
 class PanelAnswer(PanelRow, table=True):
-    """An answer given at the time of the panel, also by the entrant drawn for the wakeup."""
+    """An answer given when all entrants were asked, including that of the one that traded."""
 
     __tablename__ = "panel_answers"
-    # A market gets a second panel only when its question is reworded.
+    # A market is put to all entrants a second time only when its question is reworded.
     __table_args__ = (UniqueConstraint("market", "model_id", "wakeup", name="uq_panel_answers"),)
 
 
 @sealed
 class CaughtUpAnswer(PanelRow, table=True):
-    """An answer given afterwards, to a panel's stored brief. It counts toward no leader or rank.
+    """An answer given afterwards, to a stored prompt that the entrant missed when the others were
+    asked. It counts toward no rank, and cannot make the entrant a leader.
 
-    Its status is `SEARCHED` if the model looked at the web. Such a row is never scored, and is kept
-    only so that the brief is not offered again.
+    Its status is `SEARCHED` if the model looked at the web, where it could have seen the outcome.
+    Such a row is never scored, and is kept only so that the prompt is not offered again.
     """
 
     __tablename__ = "caught_up_answers"
@@ -63,7 +64,9 @@ SEARCHED = "searched"
 
 @sealed
 class PanelBrief(SQLModel, table=True):
-    """All that a panel was shown, as compressed JSON. `agents.stored_briefs` reads it."""
+    """The markets, instructions and evidence that were put to all entrants alike, as compressed
+    JSON. `agents.stored_briefs` reads it.
+    """
 
     __tablename__ = "panel_briefs"
 
@@ -73,13 +76,15 @@ class PanelBrief(SQLModel, table=True):
 
 
 class PanelSeat(SQLModel, table=True):
-    """An answer that an entrant still owes to a panel. It is deleted once the answer is stored."""
+    """An answer that an entrant has yet to give to a prompt that is put to all entrants. The row is
+    deleted once the answer is stored.
+    """
 
     __tablename__ = "panel_seats"
 
     wakeup: str = Field(primary_key=True, foreign_key="wakeups.id")
     model_id: int = Field(primary_key=True, foreign_key="models.id")
     time: datetime
-    # The markets of the brief that this panel is for. The brief may hold others too.
+    # The markets on which the entrants are compared. The prompt, in `brief`, may hold others too.
     markets: list[str] = document(list)
     brief: dict[str, Any] = document(dict)

@@ -18,13 +18,13 @@ class Question(SQLModel, table=True):
 
     market: str = Field(primary_key=True, foreign_key="markets.id")
     resolver: str  # fred, fomc, sec, crypto, fda, trials, rules, news or a plugin's name
-    subject: str = prose()  # a series id, symbol, ticker, drug, record number or mandate
+    subject: str = prose()  # a series id, symbol, ticker, drug, record number or strategy id
     measure: str = ""  # what is read of the subject, such as level, change, percent or close
-    period: str = ""  # the ISO date of the observation, or of the window's last day
+    period: str = ""  # the ISO date of the observation, or of the last day asked about
     threshold: float | None = None
     direction: str | None = None  # YES if strictly "above" or "below" the threshold
     terms: dict[str, Any] = document(dict)  # whatever else its resolver needs
-    # When to ask the source next. None once it is decided, or waits for a person.
+    # When to ask the source next. None once the market is decided, or is left to a person.
     check_at: datetime | None = Field(default=None, index=True)
     checks: int = 0
     queued_at: datetime | None = None

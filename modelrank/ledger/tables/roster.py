@@ -21,7 +21,8 @@ class Meta(SQLModel, table=True):
 class Model(SQLModel, table=True):
     """An entrant's *record*, to which its answers are credited. See `ledger.pool`.
 
-    A record is one name with one model id and one setup, answered by one model.
+    The entrant gets another record if its model id, its parameters or its code change, or if the
+    provider answers with a different model.
     """
 
     __tablename__ = "models"
@@ -34,7 +35,7 @@ class Model(SQLModel, table=True):
     # The model name in the latest reply, and the real time at which a reply first gave that name.
     served: str | None = prose(None)
     served_since: datetime | None = None
-    # The model that really answers, if it is not the one that the settings ask for or first got.
+    # The model that really answers, if the provider has put another in place of the one asked for.
     substitute: str | None = prose(None)
     # Another model now answers under the same settings, with a record of its own.
     superseded: bool = False
@@ -50,11 +51,14 @@ class Model(SQLModel, table=True):
     answered_calls: int = 0
     measured_calls: int = 0
     measured_picodollars: int = Field(default=0, sa_type=BigInteger)
-    # The most expensive recent call, which sets a floor under the next reservation.
+    # The cost of the most expensive recent call. At least this much budget is set aside before the
+    # next call.
     peak_usd: float | None = None
-    # The most expensive recent call for each purpose whose calls are unlike a wakeup's.
+    # Like `peak_usd`, but by kind of call, for the kinds whose size is unlike a strategy's usual
+    # call, such as the arena's research. They are kept apart so as not to swell `peak_usd`.
     own_peaks: dict[str, float] = document(dict)
-    # A reply showed that it runs elsewhere, although its settings say that it is local.
+    # True if a reply showed that the model runs on a remote host, although its settings say that it
+    # is local.
     hosted: bool = False
 
 
@@ -92,7 +96,8 @@ class Window(SQLModel, table=True):
     id: int = serial()
     start: datetime
     reason: str = prose()
-    # The sizing, calibration and prompt in force; see `agents.rules`.
+    # The rules in force for bet sizes, the correction of probabilities and the prompt; see
+    # `agents.rules`.
     rules: dict[str, Any] = document(dict)
     # The rules whose change opened this window. It is empty for the first window, and for one that
     # an operator opened.

@@ -47,7 +47,7 @@ class Seal(SQLModel, table=True):
 
 @sealed
 class CostCorrection(SQLModel, table=True):
-    """A call's cost as it was recorded, and as the proxy's spend log has it."""
+    """A call's cost as first recorded, and as corrected from the LiteLLM proxy's spend log."""
 
     __tablename__ = "cost_corrections"
 

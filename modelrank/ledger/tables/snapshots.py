@@ -21,5 +21,5 @@ class StoredSnapshot(SQLModel, table=True):
     head: str | None = None
     mark: str
     boards: bytes
-    # Only the latest keeps this, so that years of hourly snapshots stay small.
+    # Only the latest snapshot keeps this, so that years of hourly snapshots stay small.
     detail: bytes | None = None

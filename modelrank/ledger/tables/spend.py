@@ -19,7 +19,7 @@ class Call(SQLModel, table=True):
     time: datetime = Field(index=True)
     # The real UTC day whose budget paid, which in a replay is not the day of `time`.
     day: date | None = None
-    purpose: str  # fleet, panel, grid, arena, house or trial
+    purpose: str  # what the call is for; see `router.purposes`
     wakeup: str | None = Field(default=None, index=True)
     strategy: str | None = None
     model_id: int | None = Field(default=None, foreign_key="models.id")
@@ -29,7 +29,8 @@ class Call(SQLModel, table=True):
     latency_seconds: float | None = None
     cost_usd: float | None = None
     cost_source: str | None = None
-    # What the caps were charged: the cost, or a stand-in where that is unknown.
+    # What the call counted for against the daily spending caps: its cost, or a stand-in where that
+    # is unknown.
     charged_usd: float = 0.0
     error: str | None = prose(None)
     detail: dict[str, Any] = document(dict)
@@ -53,7 +54,7 @@ class Reservation(SQLModel, table=True):
     strategy: str | None = None
     model_id: int | None = Field(default=None, foreign_key="models.id")
     usd: float
-    # The part of the day's cap that it also counts against, such as "search".
+    # The part of the daily budget that the call must also fit in, such as that for "search".
     share: str | None = None
 
     def as_call(self, **outcome: Any) -> Call:
@@ -63,7 +64,8 @@ class Reservation(SQLModel, table=True):
 class DailySpend(SQLModel, table=True):
     """One day's charges and reservations under one spending cap.
 
-    `scope` names the cap: "all", "model:<id>", "strategy:<id>", or a share such as "search".
+    `scope` names the cap: "all", "model:<id>", "strategy:<id>", or a part of the budget such as
+    "search".
     """
 
     __tablename__ = "daily_spend"

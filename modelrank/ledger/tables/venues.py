@@ -12,7 +12,7 @@ from modelrank.ledger.tables.seal import sealed
 
 @sealed
 class Submission(SQLModel, table=True):
-    """One request to be sent to a venue. Its progress is recorded in `Receipt` rows."""
+    """One request for Metaculus or Manifold. Its progress is recorded in `Receipt` rows."""
 
     __tablename__ = "submissions"
     __table_args__ = (Index("ix_submissions_subject", "subject", "id"),)
@@ -56,7 +56,9 @@ class Receipt(SQLModel, table=True):
 
 
 class AwaitedQuestion(SQLModel, table=True):
-    """A venue's open question that we have yet to answer. It goes once an answer is queued."""
+    """An open question on an outside site that we have yet to answer. The row is deleted once an
+    answer is queued.
+    """
 
     __tablename__ = "awaited_questions"
 

@@ -1,4 +1,4 @@
-"""The tables of the markets that strategies are given, their wakeups, and their forecasts."""
+"""The tables of the markets that strategies are given, their turns, and their forecasts."""
 
 from datetime import datetime
 from typing import Any
@@ -21,7 +21,8 @@ class Assignment(SQLModel, table=True):
     relevance: float = 0.0
     assigned_at: datetime
     tried_at: datetime | None = None
-    # True if the last try got no reply, which lets the market be tried again at the same instant.
+    # True if the last try got no reply. The market may then be tried again even though the clock
+    # has not moved past `tried_at`.
     retry: bool = False
     reviewed_at: datetime | None = None
     reviewed_price: float | None = None
@@ -30,7 +31,7 @@ class Assignment(SQLModel, table=True):
 
 
 class NearMiss(SQLModel, table=True):
-    """An open market that fits a strategy's mandate, but went to one that it fits better."""
+    """An open market that fits a strategy's subject, but went to a strategy that it fits better."""
 
     __tablename__ = "near_misses"
 
@@ -66,7 +67,7 @@ class Wakeup(SQLModel, table=True):
     # When its markets were shown to the entrant, and at which prices.
     asked_at: datetime | None = None
     prices: dict[str, float] = document(dict)
-    # The questions of several markets, as they were asked; see `stats.events.Event`.
+    # The questions that are each made of several markets, as asked; see `stats.events.Event`.
     events: list[dict[str, Any]] = document(list)
     evidence: list[dict[str, Any]] = document(list)
     status: str = "started"  # then waiting, or at last forecast, hold or failed

@@ -1,8 +1,8 @@
 """Reads panel rows into arrays, and scores them.
 
-A *panel row* is one entrant's answer about one market of a brief that every entrant was given. Its
-*skill* is the price's Brier score less its own. Its *paper profit* is what it would have won as the
-only bet of a fresh strategy.
+A *panel row* is one entrant's answer about one market, on a question that every entrant was given
+alike. Its *skill* is the price's Brier score less its own. Its *paper profit* is what it would have
+won as the only bet of a fresh strategy.
 """
 
 from collections import defaultdict
@@ -39,11 +39,12 @@ from modelrank.stats.margins import Tally, tally
 from modelrank.stats.scores import Floats, Ints, brier
 
 Score = Literal["skill", "paper_profit"]
-# A tape's category, or else that of the strategy whose brief it was.
+# A market's subject is its own category, or else that of the strategy which asked about it.
 SUBJECT = func.coalesce(Market.category, Strategy.category, "other")
 TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
 
-# Paper profit uses the defaults and never the settings, so it means the same on every ledger.
+# What an answer would have won as a bet (its paper profit) is worked out with these defaults and
+# never the user's settings, so that it means the same on every ledger.
 RULES = Sizing()
 BANKROLL = Strategies().starting_cash
 LIQUIDITY = Exchange().liquidity
@@ -51,22 +52,22 @@ LIQUIDITY = Exchange().liquidity
 
 @dataclass(frozen=True)
 class Answers(ArrayRows):
-    """Panel rows in ledger order, with one array for each column.
+    """Answers to the questions that all entrants were asked, in ledger order, an array per column.
 
     `market` and `group` are numbered from 0, among these rows alone. Scores are NaN until the
     market is decided YES or NO. A score's *swing* is its value if YES less its value if NO.
     """
 
-    id: Ints  # in its own table
-    caught_up: Flags  # given later, to the stored brief
+    id: Ints  # in `PanelAnswer`, or in `CaughtUpAnswer` if `caught_up`
+    caught_up: Flags  # given later, to the stored question
     market: Ints
     group: Ints
     subject: Ints  # a place in `PanelRecord.subjects`
-    closes_at: Ints  # as the brief knew it; the brief's own time where it knew none
+    closes_at: Ints  # as known when it was asked; the time of asking if none was known
     has_close: Flags
-    due: Ints  # when it began to count, or is expected to
+    due: Ints  # when it joins the board's scores: the later of its close and its outcome
     price: Floats
-    probability: Floats  # NaN for a hold or an unreadable reply
+    probability: Floats  # NaN if the entrant declined, or its reply was unreadable
     outcome: Floats  # 1 for YES and 0 for NO
     cost: Floats  # NaN where unknown
     skill: Floats
@@ -94,7 +95,7 @@ class Answers(ArrayRows):
     ) -> Tally | None:
         """Returns the mean of a score over the `chosen` rows, or with `per_usd` its sum per dollar.
 
-        The rows must be those of one model, and must all count.
+        The rows must be those of one model. The chosen ones must be scored and past their close.
         """
         rows = slice(None) if chosen is None else np.flatnonzero(chosen)
         return tally(
@@ -112,15 +113,15 @@ class Answers(ArrayRows):
 
 @dataclass(frozen=True)
 class PanelRecord:
-    """All that the ledger holds of panels."""
+    """All the ledger's answers on panels, in which every entrant is asked the same question."""
 
     answers: Answers
     subjects: list[str]
-    events: EventAnswers  # answers to events, whether or not they were given on a panel
+    events: EventAnswers  # answers to multi-market questions, whether on a panel or not
     strategies: StrategyFacts
 
     def answers_in(self, span: Span, models: list[int], *, all_time: bool = False) -> Answers:
-        """Returns these models' panel rows, as far as the board of this span covers them."""
+        """Returns the answers of these models that the board of this span of time covers."""
         covered = self.strategies.in_view(all_time=all_time)
         return self.answers.within(span.of_panels, covered, models)
 
@@ -141,7 +142,8 @@ def joined(row: Any) -> tuple[Any, ...]:
 def counted_rows(session: Session, entrants: Sequence[Competitor]) -> dict[Any, Any]:
     """Returns, for each of `TABLES`, the SQL condition that a board counts one of its rows.
 
-    `entrants` is the pool in today's settings, whose clean dates decide on caught-up rows.
+    Excluded answers do not count, nor do late answers whose outcomes the model may remember from
+    its training. `entrants`, from today's settings, says when each one's training ended.
     """
     return {
         PanelAnswer: exclusions.counts(PanelAnswer),
@@ -152,7 +154,11 @@ def counted_rows(session: Session, entrants: Sequence[Competitor]) -> dict[Any, 
 def load_panels(
     session: Session, entrants: Sequence[Competitor], *, excluded_too: bool = False
 ) -> PanelRecord:
-    """Reads every panel row that counts: the live ones, and then those that were caught up."""
+    """Reads the answers to questions that were put to every entrant.
+
+    Those given at the time come first, then those given later. Answers that were no fair test are
+    left out, unless `excluded_too` is set.
+    """
     strategies = load_strategies(session)
     wanted = dict.fromkeys(TABLES, true()) if excluded_too else counted_rows(session, entrants)
     names: dict[str, Numbering] = defaultdict(Numbering)
@@ -202,7 +208,10 @@ def _load_rows(
 
 
 def costs_of_attempts(session: Session, row: Any, attempts: Collection[str]) -> dict[str, float]:
-    """Returns what each of these attempts in one of `TABLES` cost, or NaN where that is unknown."""
+    """Returns the cost of all the calls of each attempt, or NaN where that is unknown.
+
+    An attempt is one entrant's try at one question. `row` is the one of `TABLES` that names them.
+    """
     of_table = col(Call.wakeup).in_(select(row.wakeup))
     return spend.by_attempt(session, attempts, of_table) if attempts else {}
 
@@ -220,10 +229,10 @@ def scores(probability: Floats, price: Floats, outcome: Floats) -> Arrays:
 
 
 def paper_profits(probability: Floats, price: Floats) -> tuple[Floats, Floats]:
-    """Returns the paper profit of each probability if the outcome is YES, and if it is NO.
+    """Returns what a bet on each probability would win if the outcome is YES, and if it is NO.
 
-    This repeats `agents.sizing.decide` and the fill for whole arrays, since a call for each row
-    would be slow. A test checks that the two agree.
+    Each is sized as a new strategy's only bet. This repeats `agents.sizing.decide` and the fill for
+    whole arrays, since a call for each row would be slow. A test checks that the two agree.
     """
     yes = probability > price
     chance = np.where(yes, probability, 1 - probability)

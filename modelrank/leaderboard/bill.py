@@ -1,7 +1,8 @@
-"""Adds up the whole bill of a span of time, by purpose and by entrant.
+"""Adds up the whole bill of a span of time, by what the calls were for and by entrant.
 
-The *spend* behind a ratio is that of wakeups alone. The *bill* is every billed call: panels, the
-grid, the arena, the house's own calls and the operator's, for retired models and strategies too.
+The *spend* in profit per dollar covers only the turns in which a model could bet. The *bill* is
+every billed call: also those that compare entrants, run the other benchmarks, gather evidence or
+serve the operator, and those of retired models and strategies.
 """
 
 from collections import defaultdict
@@ -20,7 +21,8 @@ from modelrank.ledger.windows import Span
 from modelrank.router import spend
 from modelrank.router.purposes import RANKED
 
-# The entrant that a call is charged to: its wakeup's, or else the model that was called.
+# The entrant that a call is charged to. In a strategy's turn that is the entrant drawn to answer,
+# and otherwise it is the model that was called.
 WHOSE_CALL = func.coalesce(spend.ENTRANT, Call.model_id)
 _PURPOSES = {
     "fleet": "wakeups",
@@ -32,7 +34,7 @@ _PURPOSES = {
 
 
 class BillLine(NamedTuple):
-    """The total cost of one entrant's calls for one purpose.
+    """The total cost of one entrant's calls for one purpose, such as "grid" or "trial".
 
     `uncounted` is the number of calls whose cost is unknown, which `usd` leaves out.
     """
@@ -45,7 +47,10 @@ class BillLine(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BillFigures:
-    """A bill's figures, which method.md defines. The defaults serve snapshots that had no bill."""
+    """The cost of all billed calls, as method.md defines it.
+
+    The defaults serve boards that were stored before these fields existed.
+    """
 
     bill_usd: float | None = None
     bill_by_purpose: dict[str, float] = field(default_factory=dict)
@@ -53,7 +58,7 @@ class BillFigures:
 
     @property
     def bill_in_words(self) -> str:
-        """Returns the bill by purpose as a phrase, with the largest amount first."""
+        """Returns the bill's parts, largest first, as in "grid $2.10, trials $0.40"."""
         largest_first = sorted(self.bill_by_purpose.items(), key=lambda part: -part[1])
         parts = [f"{_PURPOSES.get(name, name)} {dollars(usd)}" for name, usd in largest_first]
         if self.uncounted_calls:
@@ -62,13 +67,15 @@ class BillFigures:
 
 
 def bill_lines(session: Session, span: Span) -> list[BillLine]:
-    """Returns the cost of the span's billed calls, by purpose and entrant.
+    """Returns the cost of the span's billed calls, by what they were for and by entrant.
 
-    A call that a recipe made to a model or a search is charged to the recipe.
+    An entrant made of models, such as an ensemble, is charged for its calls to them and for its
+    searches.
     """
     in_span = during(Call.time, span)
     is_ranked = col(Call.purpose).in_(RANKED)
-    # Outside a wakeup, only its key ties a call to a recipe, whose attempt ends with a free row.
+    # Outside a strategy's turn, only a call's key shows that an ensemble or the like made it. Each
+    # try by such an entrant ends with a free row, whose key begins the keys of its calls.
     endings = select(col(Call.key), col(Call.model_id)).where(
         ~is_ranked, col(Call.cost_source) == spend.FREE, col(Call.model_id).is_not(None)
     )
@@ -87,9 +94,10 @@ def bill_lines(session: Session, span: Span) -> list[BillLine]:
 
 
 def _lost_lines(session: Session, in_span: list[Any]) -> list[BillLine]:
-    """Returns the calls that our own crash cut off, which the operator pays and no entrant bears.
+    """Returns the cost of calls that our own crash cut off, which is charged to no entrant.
 
-    Only a proxy's log can tell their cost. One whose reply came after all is billed by that row.
+    Only a proxy's log can tell their cost. A call whose reply came after all is left out, since the
+    row of that reply bills it.
     """
     late = aliased(Call)
     is_its_reply = col(late.request_id) == Call.request_id + spend.LATE

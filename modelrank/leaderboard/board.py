@@ -37,7 +37,10 @@ from modelrank.ledger.windows import Span
 
 @dataclass(frozen=True)
 class LeftOut:
-    """The names of the retired models and disabled strategies that ran in a board's window."""
+    """The names of the retired models and disabled strategies that a board omits.
+
+    Only those that ran in the board's period are listed.
+    """
 
     models: list[str]
     strategies: list[str]
@@ -71,13 +74,19 @@ class Board(BillFigures):
     left_out: LeftOut
     conflicts: list[Conflict]
     candidates: list[PickCandidate]
-    skill_per_doubling: float | None  # None in a snapshot from before there were picks
-    withheld: str | None  # see `Scope`
+    # The gain in skill that is worth twice the cost. It is None on a board that was stored by a
+    # release without `pick`.
+    skill_per_doubling: float | None
+    withheld: str | None  # why no winner is named; see `Scope.withheld`
     excluded: list[Excluded]
-    panels_from: datetime | None  # set if panels' scores carry over from before the window
+    # When the forecasters' scores begin, if they carry over from before `window_start`.
+    panels_from: datetime | None
 
     def value_rank(self, row: Standing) -> tuple[int, int] | None:
-        """Returns the rank to show, or None unless the model and a rival both have a ratio."""
+        """Returns the row's best and worst possible rank in profit per dollar.
+
+        Returns None unless this model and at least one other have a measured profit per dollar.
+        """
         has_rival = any(other.is_ranked for other in self.models if other is not row)
         return row.rank_range if row.is_ranked and has_rival else None
 
@@ -97,13 +106,13 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Scope:
-    """What a board covers, and the rows that this leaves."""
+    """The period, models and settings of one board, with the ledger's rows that they cover."""
 
-    facts: Facts  # the whole ledger's
+    facts: Facts  # every row of the ledger, also those outside this scope
     settings: Settings
     now: datetime
     span: Span
-    time: int  # the ledger's, which in a replay is not today's
+    time: int  # in microseconds: `now`, or in a replay the time that it has reached
     all_time: bool
     replay: bool
     members: dict[int, pool.Member]
@@ -113,11 +122,16 @@ class Scope:
     bill: list[BillLine]
     left_out: LeftOut
     excluded: list[Excluded]
-    withheld: str | None = None  # why these rows can name no leader and no pick, and what to do
+    # Set for a replay whose models may remember the outcomes. It tells the reader why no model is
+    # named as the best or recommended, and what to do.
+    withheld: str | None = None
 
     @property
     def live_answers(self) -> Answers:
-        """Returns the panel rows that were not caught up. Leaders and ranks rest on these alone."""
+        """Returns the answers that were given at the time, and not later to a stored question.
+
+        The ranking by skill, and its leader, rest on these alone.
+        """
         return self.answers.where(~self.answers.caught_up)
 
 
@@ -150,10 +164,11 @@ def scope_of(
     all_time: bool = False,
     facts: Facts | None = None,
 ) -> Scope:
-    """Returns the scope of one window, by default the one in force, for today's pool.
+    """Returns the period, models and rows of one board, for the entrants in today's settings.
 
-    `all_time` keeps retired models and disabled strategies, in all windows or the named one.
-    Pass the `facts` of another scope of this session to save reading the ledger again.
+    `window` numbers a period under one set of rules, and is by default the current one. `all_time`
+    keeps retired models and disabled strategies, in all windows or the named one. Pass the `facts`
+    of another scope of this session to save reading the ledger again.
     """
     facts = facts or load(session, settings.pool)
     known = pool.members(session, settings.pool)
@@ -163,7 +178,8 @@ def scope_of(
     strategies = facts.strategies.in_view(all_time=all_time)
     record = facts.record.within(span, strategies & ~facts.strategies.algorithmic, kept)
     answers = facts.panels.answers_in(span, kept, all_time=all_time)
-    # A model that only ever served another benchmark is on record too, but was never retired.
+    # A model that is not competing is listed only if it has rows here. The ledger also knows models
+    # that only ever served another benchmark, and those must not appear as retired.
     members = {i: known[i] for i in kept if known[i].in_pool or record.has(i) or i in answers.model}
     replay_time = meta.replay_time(session)
     return Scope(
@@ -256,12 +272,15 @@ def build_board(scope: Scope) -> Board:
 
 
 def _race_in(scope: Scope, race: Race | None) -> Race | None:
-    """Returns the race, without its estimated wait in a replay, which gets no new rows."""
+    """Returns the comparison of the front model with its rival, as the board should show it.
+
+    A replay gets no new results, so there the estimated wait for a verdict is dropped.
+    """
     return race.without_wait() if race and scope.replay else race
 
 
 def _completed(row: Standing, scope: Scope) -> Standing:
-    """Returns the standing with its figures on events and its bill added."""
+    """Returns a model's row with its scores on multi-market questions and its whole bill added."""
     events = event_figures(scope.events.of_model(row.model_id))
     bill = bill_of(line for line in scope.bill if line.entrant == row.model_id)
     return replace(row, **vars(events), **vars(bill))

@@ -151,7 +151,10 @@ EVENT_TABLES = (
     (Column("choices", "Answers", "scored"), CHOICES),
     (Column("ladders", "Answers", "scored"), LADDERS),
 )
-"""Choices and ladders each have a column that counts the scored answers, and their scores."""
+"""The tables of scores on multi-market questions: choices among outcomes, and sets of thresholds.
+
+Each is a column that counts the scored answers, followed by the columns of their scores.
+"""
 MENDED = Column(
     "mended_answers",
     "Mended",

@@ -47,8 +47,9 @@ CAUTION = (
 class MarketConsensus:
     """What the entrants think of one open market.
 
-    `disagreement` is the consensus less the price. Both it and `consensus` are None until three
-    entrants have answered. The two ages are those of the newest and the oldest forecast used.
+    `consensus` is the price moved towards their median, and `disagreement` is the consensus less
+    the price. Both are None until three entrants have answered. The two ages are those of the
+    newest and the oldest forecast used.
     """
 
     market: str
@@ -77,7 +78,10 @@ _ORDERS: dict[str, Callable[[MarketConsensus], Any]] = {
 
 
 def outlooks(session: Session, now: datetime) -> list[MarketConsensus]:
-    """Returns an outlook for each open market with a forecast, furthest from its price first."""
+    """Returns the entrants' combined forecast of each open market that any of them has forecast.
+
+    The markets where it is furthest from the price come first.
+    """
     closes = col(Market.closes_at)
     is_open = col(Market.status) == "open", or_(closes.is_(None), closes > now)
     shown: Any = Market.id, Market.question, _subject(), Market.closes_at, Market.price
@@ -103,7 +107,7 @@ def outlooks(session: Session, now: datetime) -> list[MarketConsensus]:
 
 
 def _ordered(rows: Iterable[MarketConsensus], sort: str) -> list[MarketConsensus]:
-    """Sorts outlooks by the named order, with those that have no consensus yet at the end."""
+    """Sorts the markets by the named order, with those that have no consensus yet at the end."""
     key = _ORDERS[sort]
     return sorted(rows, key=lambda row: (row.consensus is None, key(row), row.market))
 
@@ -116,7 +120,7 @@ def chosen(
     closes_within: float | None = None,
     sort: str = "disagreement",
 ) -> list[MarketConsensus]:
-    """Filters and sorts outlooks as a reader asked. `closes_within` is a number of days."""
+    """Filters and sorts the markets as a reader asked. `closes_within` is a number of days."""
     if subject:
         known = ", ".join(subjects_of(rows)) or "none"
         rows = [row for row in rows if row.subject.casefold() == subject.strip().casefold()]
@@ -146,7 +150,7 @@ def _subject() -> Any:
 
 @dataclass(frozen=True)
 class ConsensusRecord:
-    """How well the consensus has forecast the markets that are now decided.
+    """How well the entrants' combined forecast (the consensus) did on the markets now decided.
 
     `skill` is the price's Brier score less the consensus's. `better` is "consensus" or "price" only
     where the difference is clear. `entrant_brier` is the mean of the entrants' own scores.
@@ -178,7 +182,7 @@ class ConsensusRecord:
 
 
 def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusRecord:
-    """Scores every consensus that a decided market had before its outcome.
+    """Scores every combined forecast (consensus) that a decided market had before its outcome.
 
     Each market has a weight of 1, shared among its consensuses by how long each stood.
     """
@@ -187,7 +191,8 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
         "group": FetchedColumn(COUNTED_GROUP, object, Numbering().__getitem__),
         "yes": FetchedColumn(col(Market.outcome) == "YES", float),
         "decided_at": time_column(session, Market.decided_at),
-        # After an order of our own, the price no longer measures skill.
+        # Once our own real order has moved a market's price, that price is no fair yardstick, so
+        # later forecasts are not scored.
         "unmoved_until": time_column(
             session, func.coalesce(first_order_time(Market.id), Market.decided_at)
         ),
@@ -231,7 +236,11 @@ def record_of(session: Session, now: datetime, min_groups: int) -> ConsensusReco
 
 
 def mark(session: Session, now: datetime) -> list[int | None]:
-    """Returns a cheap value that changes when a market or an answer begins or ceases to count."""
+    """Returns a cheap cache key for `record_of`, which scores the entrants' combined forecasts.
+
+    It changes when another market can be scored, when an outcome is stored or corrected, and when
+    an answer is excluded from the scores.
+    """
     counted = select(func.count()).select_from(Market).where(*_counts(now))
     newest = [select(func.max(Resolution.id)), select(func.max(Exclusion.id))]
     return [session.scalar(query) for query in (counted, *newest)]
@@ -307,9 +316,9 @@ def load_views(session: Session, markets: list[str], *chosen: Any) -> Views:
 
 
 def _panel_legs(session: Session, numbers: Mapping[str, int], chosen: Any) -> Arrays:
-    """Returns the panels' answers to events, with a row for each leg.
+    """Returns the answers to multi-market questions that all entrants were asked, a row per market.
 
-    A leg that is priced near 0 or 1 has no panel row of its own, so it is found only here.
+    Such a market has no row in `PanelAnswer` if it is priced near 0 or 1, so it is found only here.
     """
     events = select(MarketLeg.event).join(Market).where(*chosen)
     query = select(EventAnswer).where(col(EventAnswer.on_panel), col(EventAnswer.event).in_(events))

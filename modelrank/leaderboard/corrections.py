@@ -24,8 +24,9 @@ class Correction:
     """One change to a market's outcome. `after` is None if the outcome was withdrawn.
 
     `step` is the id of its row of resolutions, and `before_time` is when the outcome that it
-    replaces was last proposed or paid. An outcome that a person entered counts only once it is
-    paid. Until then `counts_from` holds the time at which that is due.
+    replaces was last proposed or paid. An outcome that a person entered is used in the board's
+    figures only once it is paid. Until then `counts_from` holds the time at which that payment is
+    due.
     """
 
     step: int
@@ -101,9 +102,10 @@ def bearing_on(
     traded: Selection | None,
     on_panels: Selection | None = None,
 ) -> list[Correction]:
-    """Returns the corrections whose markets have a row in either selection, whatever its status.
+    """Returns the corrections whose markets have a row in either selection.
 
-    `traded` selects bets and forecasts, and `on_panels` selects the answers given on panels.
+    `traded` selects bets and forecasts, and its filter on status is ignored. `on_panels` selects
+    answers to the questions that all entrants were asked.
     """
     corrections = list(corrections)
     queries = [*(_traded(traded) if traded else ()), *(_asked(on_panels) if on_panels else ())]
@@ -123,7 +125,10 @@ def _traded(selection: Selection) -> list[Any]:
 
 
 def _asked(selection: Selection) -> list[Any]:
-    """Returns queries for the markets that the selection answered on panels, events included."""
+    """Returns queries for the markets put to all entrants that the selection has answers on.
+
+    They include each market of a question that is made of several.
+    """
     if coverage := selection.coverage:
         selection = replace(selection, coverage=replace(coverage, span=coverage.span.of_panels))
     tables: tuple[Any, ...] = PanelAnswer, CaughtUpAnswer

@@ -18,11 +18,12 @@ Json = dict[str, Any]
 
 
 def detail_of(scope: Scope) -> Json:
-    """Returns the detail of a scope, under the keys "models", "strategies" and "slices".
+    """Returns a board's further figures, under the keys "models", "strategies" and "slices".
 
     "models" gives each model's "curve", "reliability" and "strategies", by its id. The outer
-    "strategies" sums the board's models, and adds the algorithmic strategies. "slices" holds a
-    `Slices`, which a snapshot from before there were panels lacks.
+    "strategies" sums the board's models, and adds the strategies that use no model. "slices" has
+    the skills by subject and by time to the close, and is missing from boards that early releases
+    stored.
     """
     facts = scope.facts
     algorithmic = facts.strategies.in_view(all_time=scope.all_time) & facts.strategies.algorithmic
@@ -48,7 +49,7 @@ def _model(record: Record, facts: Facts) -> Json:
 
 
 def curve(bets: Bets, markets: Markets) -> list[Json]:
-    """Returns the running profit on decided bets over time, from zero to the board's Resolved."""
+    """Returns the running profit on decided bets over time, from zero to the board's `resolved`."""
     bets = bets.where(markets.decided[bets.market])
     if not bets:
         return []
@@ -64,7 +65,10 @@ def curve(bets: Bets, markets: Markets) -> list[Json]:
 
 
 def reliability(probability: Floats, forecasts: Scored, markets: Markets) -> list[Json]:
-    """Returns the mean forecast, and how often YES followed, in each tenth that has a forecast."""
+    """Returns the mean forecast, and how often YES followed, for 0–10%, 10–20% and so on.
+
+    A range with no forecast is left out.
+    """
     bins = np.minimum((probability * BINS).astype(int), BINS - 1)
     counts, weights = np.bincount(bins), np.bincount(bins, forecasts.weight)
     said = np.bincount(bins, forecasts.weight * probability)

@@ -17,9 +17,10 @@ Columns = dict[str, Floats]
 
 @dataclass
 class Estimates:
-    """Collects figures by name: each one's value, and its draws where it has any.
+    """Collects figures by name: each one's value, and the bootstrap draws that give its interval.
 
-    `stream` seeds the draws. A figure that rests on a single group has no draws and no interval.
+    `stream` seeds the draws. A figure that rests on a single group of related markets has no draws
+    and no interval.
     """
 
     stream: int
@@ -88,12 +89,16 @@ class Estimates:
 def _reach(name: str, scores: Floats, otherwise: Floats, weights: Floats) -> Floats:
     """Returns the lowest and the highest mean score that other outcomes could have given."""
     if name.endswith("log_loss"):
-        # Half way: a confident miss costs so much that all the way makes intervals too wide.
+        # Go only half way to the other outcome's score. A confident miss has so large a log loss
+        # that the whole way would make the intervals too wide.
         otherwise = (scores + otherwise) / 2
     ends = np.minimum(scores, otherwise), np.maximum(scores, otherwise)
     return np.array([np.average(end, weights=weights) for end in ends])
 
 
 def _several(groups: Ints) -> bool:
-    """Returns whether there are two groups to resample. Codes equal modulo SLOTS count as one."""
+    """Returns whether there are at least two groups of markets to resample.
+
+    Groups whose numbers are equal modulo SLOTS share a random weight, and so count as one.
+    """
     return bool((groups % SLOTS != groups[:1] % SLOTS).any())

@@ -32,7 +32,7 @@ _KINDS: dict[Any, Any] = {Ints: np.int64, Flags: bool, Floats: float, NDArray[np
 
 @dataclass(frozen=True, order=True)
 class Conflict:
-    """An event whose outcomes cannot all be right."""
+    """A multi-market question whose outcomes cannot all be right, as when two options both won."""
 
     event: str
     reason: str
@@ -42,21 +42,26 @@ class Conflict:
 class EventAnswers(ArrayRows):
     """Answers to events in ledger order, with one array for each column.
 
-    An answer's scores are NaN until every leg that was asked is decided YES or NO.
+    An event is one question made of several markets, its legs. An answer's scores are NaN until
+    every leg that was asked is decided YES or NO.
     """
 
     wakeup: Ints
     event: Ints
-    group: Ints  # shared by an event and its twin on another exchange
-    decided_at: Ints  # of its last leg
-    closes_at: Ints  # the last close that the event's panels knew
+    group: Ints  # shared by the same event on different exchanges
+    decided_at: Ints  # when the last of its markets was decided
+    closes_at: Ints  # its markets' latest close, as known when all entrants were asked
     is_choice: Flags
     on_panel: Flags
-    moved: Floats  # NaN for a hold or an unreadable reply
+    # The largest change that was needed to make its probabilities consistent. It is NaN if the
+    # entrant declined to forecast, or its reply was unreadable.
+    moved: Floats
     brier: Floats
     market_brier: Floats
-    log_loss: Floats  # NaN for a ladder
-    weight: Floats  # 0 unless it is scored, and was its wakeup's own answer
+    log_loss: Floats  # NaN unless the event is a choice among outcomes
+    # Its weight in the board's means. It is 0 if the answer is not scored, or if it is `on_panel`,
+    # which means recorded to compare entrants and not to bet on.
+    weight: Floats
     conflict: NDArray[np.object_]  # its event's Conflict, or None
 
 
@@ -117,9 +122,9 @@ def load_event_answers(session: Session, strategies: StrategyFacts) -> EventAnsw
 
 
 def scores_of(row: Any, stored: StoredEvent | None) -> dict[str, float]:
-    """Returns the scores of one answer to an event, or nothing if it cannot be scored.
+    """Returns the scores of one answer to a multi-market question, or {} if it cannot be scored.
 
-    A leg that was given no probability is scored as if its price had been given.
+    A market that was given no probability is scored as if its price had been given.
     """
     outcomes = []
     times = []
@@ -158,7 +163,7 @@ def _weighted(rows: EventAnswers) -> EventAnswers:
 def event_figures(rows: EventAnswers) -> EventFigures:
     choices = rows.where((rows.weight > 0) & rows.is_choice)
     ladders = rows.where((rows.weight > 0) & ~rows.is_choice)
-    # The rolled entrant's answer is also its row on the panel, and counts once.
+    # An answer that was both bet on and used to compare entrants has two rows, but counts once.
     once = np.unique(np.c_[rows.model, rows.wakeup, rows.event], axis=0, return_index=True)[1]
     moved = rows.moved[once]
     mended = moved[moved > TOLERANCE]
@@ -183,7 +188,8 @@ def conflicts_in(rows: EventAnswers) -> list[Conflict]:
 def event_lead(rows: EventAnswers, a: int, b: int, now: int) -> Lead | None:
     """Returns how much lower model `a`'s Brier score is than `b`'s, on events that both answered.
 
-    Only the first panel of each event on which both sat is used.
+    An event is one question made of several markets. If both models were asked it together more
+    than once, only the first time is used.
     """
     counted = rows.where(rows.on_panel & ~np.isnan(rows.brier) & (rows.closes_at <= now))
     seats: dict[tuple[int, int], dict[int, float]] = {}

@@ -17,7 +17,7 @@ from modelrank.ledger.windows import Span
 
 @dataclass(frozen=True)
 class Excluded:
-    """The rows of a board's time that are left out for one reason, whoever made them."""
+    """How many rows of a board's period are kept out of every score for one reason."""
 
     reason: str
     markets: int

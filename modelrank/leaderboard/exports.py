@@ -35,7 +35,7 @@ class ExportSource:
     members: Mapping[int, pool.Member]
     entrants: Sequence[Competitor]
     whole: bool = False
-    """Give the whole tape, even if it is too large to be read back."""
+    """If true, the `tape` export has every row, even if that is too large for a replay to read."""
     on_site: bool = False
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
@@ -72,7 +72,7 @@ def _markets(source: ExportSource) -> Iterator[dict[str, Any]]:
 
 
 def _events(source: ExportSource) -> Iterator[dict[str, Any]]:
-    """Yields a row for each leg of each event."""
+    """Yields a row for each market (leg) of each event, which is a question made of several."""
     for stored in load_events(source.session):
         shared = {"event": stored.event.id, "conflict": stored.conflict}
         for leg in stored.event.legs if stored.stands else ():
@@ -91,7 +91,7 @@ def _consensus(source: ExportSource) -> Iterator[dict[str, Any]]:
 
 
 def _answers(source: ExportSource) -> Iterator[dict[str, Any]]:
-    """Yields each panel row, with its scores if it counts."""
+    """Yields each answer to a question that all entrants were asked, with any scores."""
     session, entrants = source.session, source.entrants
     scored = load_panels(session, entrants, excluded_too=True).answers
     is_scored = scored.counts(micros(source.now))

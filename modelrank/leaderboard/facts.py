@@ -51,8 +51,10 @@ class Markets:
     decided: Flags
     paid: Flags
     scored: Flags  # decided YES or NO
-    decided_at: Ints  # means nothing unless decided
-    closes_at: Ints  # as its panel knew it, if it had one; when it opened, if it has no close
+    decided_at: Ints  # a placeholder unless `decided`
+    # The close as it was known when all entrants were asked about the market, if they were. For a
+    # market with no close, it is when the market opened.
+    closes_at: Ints
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,11 @@ class ArrayRows:
 
 @dataclass(frozen=True)
 class Bets(ArrayRows):
-    """Bets in ledger order. `time` is when the bet's position opened, which decides its window."""
+    """Bets in ledger order.
+
+    `time` is when the bet's position opened, so that a whole position falls in one period of the
+    board.
+    """
 
     market: Ints
     yes: Flags
@@ -135,7 +141,10 @@ class Calls(ArrayRows):
 
 @dataclass(frozen=True)
 class Charges(ArrayRows):
-    """A row for each billed call and each market of its wakeup, which share its cost evenly."""
+    """A row for each billed call and each market that it asked about.
+
+    Those markets share the call's cost evenly.
+    """
 
     market: Ints
     call_cost: Floats  # NaN where unknown
@@ -149,7 +158,7 @@ class WakeupRows(ArrayRows):
 
 @dataclass(frozen=True)
 class Record:
-    """What some models did for some strategies."""
+    """The bets, forecasts, calls and turns (wakeups) of some models, for some strategies."""
 
     bets: Bets
     forecasts: Scored
@@ -180,9 +189,10 @@ def scored(forecasts: ForecastRows, markets: Markets) -> Scored:
 
 
 def group_code(group: str) -> int:
-    """Returns a number for a group that depends on its name alone.
+    """Returns a number for a group of related markets that depends on its name alone.
 
-    New markets therefore leave the random draws of older groups as they were.
+    The number fixes the group's random weights in the bootstrap, so new markets leave those of
+    older groups as they were.
     """
     return int.from_bytes(hashlib.sha256(group.encode()).digest()[:7])
 

@@ -13,7 +13,7 @@ FLAT = 1e-9
 
 @dataclass(frozen=True)
 class Holdings:
-    """Bets summed by market, or by strategy and market. `price` is the price before the first."""
+    """Bets summed by market, or by strategy and market. `price` is that before the first bet."""
 
     strategy: Ints
     market: Ints
@@ -32,9 +32,10 @@ def holdings(bets: Bets, markets: Markets, *, by_strategy: bool = False) -> Hold
 
 
 def marked(held: Holdings, markets: Markets) -> dict[str, Floats]:
-    """Returns each holding's profit if it is decided ("resolved"), and at today's price ("total").
+    """Returns each holding's profit in two ways, as "resolved" and as "total".
 
-    Both add up to the same sums however the bets are split into holdings.
+    Both are the profit at the outcome once the market is decided. Until then "resolved" is 0, and
+    "total" uses today's price. The sums are the same however the bets are split into holdings.
     """
     decided = markets.decided[held.market]
     at_outcome = np.nan_to_num(_profit(held, markets.yes_pays))
@@ -70,7 +71,7 @@ def _profit(held: Holdings, yes_value: Floats) -> Floats:
 
 
 def _sold(held: Holdings, markets: Markets) -> Floats:
-    """Returns each holding's profit if it were sold into its market's pool today.
+    """Returns each holding's profit if it were sold to the automated market maker today.
 
     This repeats `market.amm.sale_value` for whole arrays, since a call for each would be slow.
     """

@@ -1,4 +1,4 @@
-"""Ranks the models by skill, comparing each pair on the panel rows that both have."""
+"""Ranks the models by skill, comparing each pair on the questions that both answered."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +18,10 @@ from modelrank.stats.ranks import Ranking, established, rank
 
 @dataclass(frozen=True, kw_only=True)
 class PanelFigures:
-    """One model's figures over its panel rows that count. `margin` is the margin of its skill."""
+    """One model's figures over its scored answers to the questions that all entrants were asked.
+
+    `skill` is the price's Brier score less the model's, and `margin` is its margin of error.
+    """
 
     model: str
     model_id: int
@@ -36,7 +39,8 @@ class PanelFigures:
 class Forecaster(PanelFigures):
     """A model's row in the ranking by skill, whose figures method.md defines.
 
-    `waiting` is the number of its panel rows that do not count yet.
+    `waiting` is the number of its answers that are not scored, as when their markets are still
+    open.
     """
 
     waiting: int
@@ -53,7 +57,7 @@ class Forecasters:
 
 
 def figures_of(model: str, model_id: int, rows: Answers, stated: bool = False) -> PanelFigures:
-    """Returns a model's figures from `rows`, which must all be its own and must all count."""
+    """Returns a model's figures from `rows`, which must be its own, scored and past their close."""
     found = rows.tally("skill")
     cost = spend.known(float(rows.cost.sum())) if rows else None
     return PanelFigures(
@@ -83,9 +87,10 @@ def rank_forecasters(
     *,
     show_price: bool = True,
 ) -> Forecasters:
-    """Ranks every model that has a panel row, best first.
+    """Ranks every model that has a row in `answers` by its skill, best first.
 
-    A model with fewer than `min_groups` scored groups is listed last, and may have any rank.
+    A model that is scored on fewer than `min_groups` groups of related markets is listed last, and
+    may have any rank.
     """
     ids = {members[model_id].label: model_id for model_id in np.unique(answers.model).tolist()}
     asked = {name: answers.of_model(model_id) for name, model_id in ids.items()}

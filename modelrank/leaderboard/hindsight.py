@@ -1,10 +1,11 @@
-"""Keeps answers whose outcomes a model may remember out of the pick and the verdicts.
+"""Keeps answers whose outcomes a model may remember out of the recommendation and the verdicts.
 
-An entrant's *clean date* is the first day of which it can know nothing. A replay that asked an
-entrant before that date gives no verdict, and a caught-up answer from before it is left out.
+An entrant's *clean date* is the first day of which its training can have taught it nothing. A
+replay of past markets that asked an entrant about an earlier day gives no verdict. An answer given
+later to a stored question is left out if the question is from before that date.
 
-A replay stores its entrants' clean dates, since its folder may hold no settings. A date in
-today's settings stands in place of a stored one.
+A replay stores its entrants' clean dates, since its folder may hold no settings. A date in today's
+settings stands in place of a stored one.
 """
 
 import json
@@ -21,7 +22,8 @@ from modelrank.leaderboard.facts import ArrayRows, micros
 from modelrank.ledger import clean_dates, meta, pool
 from modelrank.ledger.tables.panels import CaughtUpAnswer
 
-# What `export answers` says under `excluded` of a row that `remembered` matches.
+# The reason that `export answers` gives, under `excluded`, for a late answer to a question so old
+# that the model's training may include its outcome.
 REMEMBERED = "before_clean_date"
 _KEY = "clean_dates"
 _NO_VERDICT = "This replay's models may remember the outcomes."
@@ -30,7 +32,10 @@ _NO_VERDICT = "This replay's models may remember the outcomes."
 def store_dates(
     session: Session, settings: Settings, newcomers: Mapping[int, date] | None = None
 ) -> None:
-    """Stores in a replay's ledger the clean dates of the pool and, by model id, of `newcomers`."""
+    """Stores in a replay's ledger the first day that each entrant's training cannot have covered.
+
+    It does so for the entrants in the settings, and for `newcomers`, which is keyed by model id.
+    """
     if meta.get(session, "kind") == "replay":
         added = {str(model_id): day for model_id, day in (newcomers or {}).items()}
         dates = dates_in_force(session, settings.pool) | added
@@ -38,7 +43,10 @@ def store_dates(
 
 
 def dates_in_force(session: Session, entrants: Sequence[Competitor]) -> dict[str, date]:
-    """Returns the known clean dates of a replay's entrants, by the id of each one's record."""
+    """Returns, by model id, the first day that each entrant's training cannot have covered.
+
+    It is empty unless the ledger is a replay's. A date in today's settings overrides a stored one.
+    """
     if meta.get(session, "kind") != "replay":
         return {}
     stored = json.loads(meta.get(session, _KEY) or "{}")
@@ -51,10 +59,11 @@ def dates_in_force(session: Session, entrants: Sequence[Competitor]) -> dict[str
 
 
 def remembered(session: Session, entrants: Sequence[Competitor]) -> ColumnElement[bool]:
-    """Returns the SQL condition that a caught-up row is from before its entrant's clean date.
+    """Returns the SQL condition that a model gave a late answer whose outcome it may remember.
 
-    A catch-up never asks such a brief, so rows match only if the date has moved since, as when the
-    user corrects it. The dates are those of today, so moving one back makes its rows count again.
+    That is an answer to a stored question from before the model's clean date, the first day that
+    its training cannot have covered. `catch-up` never asks such a question, so rows match only if
+    the date has moved since, as when the user corrects it. Moving it back makes them count again.
     """
     row = CaughtUpAnswer
     dates = {int(model_id): day for model_id, day in dates_in_force(session, entrants).items()}
@@ -77,9 +86,10 @@ def why_withheld(
     members: Mapping[int, pool.Member],
     asked: Sequence[ArrayRows],
 ) -> str | None:
-    """Returns why a replay can give no verdict on these rows and what to do, or None if it can.
+    """Returns why a replay can name no best model and what to do about it, or None if it can.
 
-    A tape's recorded forecasts are taken as they are.
+    It cannot if a model was asked about a day that its training may have covered, or if the end of
+    that training is unknown. Forecasts that were recorded in the replayed file are not checked.
     """
     if meta.get(session, "kind") != "replay":
         return None

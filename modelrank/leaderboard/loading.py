@@ -34,7 +34,7 @@ class Facts:
 
 
 def load(session: Session, entrants: Sequence[Competitor]) -> Facts:
-    """Reads every row that a board may count. `entrants` is the pool in today's settings."""
+    """Reads every row that a board may count. `entrants` are those in today's settings."""
     panels = load_panels(session, entrants)
     strategies = panels.strategies
     market_ids, markets = _markets(session)
@@ -79,7 +79,10 @@ def _markets(session: Session, *where: Any) -> tuple[list[str], facts.Markets]:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads rows into arrays, with the numbers that `strategies` and `markets` give their ids."""
+    """Reads the ledger's rows into arrays.
+
+    `strategies` and `markets` map each id to the number that stands for it in the arrays.
+    """
 
     session: Session
     strategies: Mapping[str, int]

@@ -1,7 +1,8 @@
 """Makes the *pick*: the entrant to use on the evidence so far, and how sure that choice is.
 
-A *candidate* is an entrant with panel rows, live or caught up. It is *compared* once its cost is
-known and it shares enough scored groups with the others. `stats.choice` has the arithmetic.
+A *candidate* is an entrant that answered questions put to all entrants, at the time or later. It is
+*compared* once its cost is known and it shares enough scored groups of related markets with the
+others. `stats.choice` has the arithmetic.
 """
 
 from collections.abc import Mapping
@@ -28,16 +29,18 @@ class Pick:
     runner_up: str
     chance: float
     usd_per_market: float
-    caught_up_rows: int  # among the scored rows of all that are compared
+    caught_up_rows: int  # how many of the compared entrants' scored answers were given late
     not_compared: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PickCandidate(PanelFigures):
-    """An entrant's figures on all its scored panel rows, of which some may be caught up.
+    """An entrant's figures on the questions put to all entrants, including those it answered late.
 
-    `lead`, `lead_margin`, `worth` and `chance` are those of the pick against this entrant. They are
-    None for the pick itself, and for an entrant that is not compared.
+    The last four fields compare the recommended entrant (the pick) with this one: its `lead` in
+    skill, that lead's margin, its `worth` after allowing for noise and cost, and the `chance` that
+    it is the better choice. They are None for the pick itself, and for an entrant that is not
+    compared.
     """
 
     caught_up_rows: int = 0
@@ -48,7 +51,7 @@ class PickCandidate(PanelFigures):
 
 
 def candidates_in(answers: Answers, members: Mapping[int, Member], now: int) -> list[PickCandidate]:
-    """Returns the figures of every entrant that has a panel row, the most skilful first."""
+    """Returns the figures of every entrant that has a row in `answers`, the most skilful first."""
     found = []
     for model_id, asked in answers.by_model().items():
         own, member = asked.counted(now), members[model_id]
@@ -63,7 +66,10 @@ def pick_among(
     members: Mapping[int, Member],
     skill_per_doubling: float,
 ) -> tuple[Pick | None, list[PickCandidate]]:
-    """Returns the pick, or None, and the candidates: the pick first, then its closest rivals."""
+    """Returns the entrant to recommend, or None if no two can be compared, and all the candidates.
+
+    The recommended one is listed first, then its closest rivals.
+    """
     leads = _leads(candidates, scored)
     compared = _compared(candidates, leads)
     if not compared:
@@ -100,7 +106,10 @@ def pick_among(
 
 
 def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
-    """Returns the lead, both ways, of each pair with known costs and enough shared groups."""
+    """Returns each entrant's lead in skill over each other, keyed by the two names in both orders.
+
+    A pair needs known costs, and `SHARED_GROUPS` groups of related markets that both answered.
+    """
     priced = [row for row in candidates if row.usd_per_market is not None]
     rows = {row.model: scored.of_model(row.model_id) for row in priced}
     leads = {}
@@ -114,9 +123,10 @@ def _leads(candidates: list[PickCandidate], scored: Answers) -> Leads:
 def _compared(candidates: list[PickCandidate], leads: Leads) -> list[PickCandidate]:
     """Returns the candidates that can all be compared with each other.
 
-    They are taken in order of their scored groups, and each must share enough groups with all that
-    were taken before it. One that shares enough with nobody is passed over. Otherwise a newcomer
-    that had answered the most, on markets of its own, would shut out the others and leave no pick.
+    Those scored on the most groups of related markets are taken first, and each must share enough
+    groups with all that were taken before it. One that shares enough with nobody is passed over.
+    Otherwise a newcomer that had answered the most, on markets of its own, would shut out the
+    others and leave nobody to recommend.
     """
     has_rival = {name for name, _ in leads}
     admitted: list[PickCandidate] = []

@@ -1,4 +1,4 @@
-"""Puts the pick into plain sentences, for both the terminal and the site."""
+"""Writes the advice on which entrant to use (the *pick*), for both the terminal and the site."""
 
 from modelrank.display.formats import chance, count, dollars, fine_skill, listed
 from modelrank.leaderboard.board import Board
@@ -28,7 +28,7 @@ def the_pick(board: Board) -> Verdict:
 
 
 def caveats(board: Board) -> list[str]:
-    """Returns what a reader must know before acting on the pick, in a sentence each."""
+    """Returns what a reader must know before using the recommended entrant, in a sentence each."""
     if board.pick is None:
         return []
     pick = board.pick
@@ -50,7 +50,7 @@ def caveats(board: Board) -> list[str]:
 
 
 def what_to_deploy(board: Board) -> list[str]:
-    """Returns sentences on what each compared rival would save or gain against the pick."""
+    """Returns sentences that compare each rival's cost and skill with the recommended entrant's."""
     if board.pick is None:
         return []
     pick = board.pick

@@ -15,19 +15,21 @@ from modelrank.stats.margins import Lead
 from modelrank.stats.ranks import Ranking
 from modelrank.stats.scores import Ints
 
-# A shorter record has not met every weekday, and says little about its own pace.
+# The wait for a verdict is estimated only from this many days of results on. Fewer do not cover
+# every weekday, and so say little about how fast results arrive.
 LEAST_DAYS_FOR_A_WAIT = 7
 
 
 @dataclass(frozen=True)
 class Race:
-    """The front model's lead over one rival.
+    """The lead of the model that is listed first over one rival.
 
-    The rival is the nearest if there is a leader, and otherwise the slowest to be told apart.
+    If the model is proven to beat all others, the rival is the nearest one. Otherwise it is the one
+    that will take longest to tell apart from it.
 
     `days` estimates the wait for a verdict, should the true gap be `edge`. Without an `edge`, it is
-    the wait until enough groups count. It is None where no end is in sight. Both are None for a
-    leader, and where the record gives no ground for an estimate.
+    the wait until enough groups of related markets are scored. `days` is None where no end is in
+    sight. Both are None for a proven leader, and where the results give no ground for an estimate.
     """
 
     model: str
@@ -37,8 +39,9 @@ class Race:
     groups: int
     edge: float | None = None
     days: int | None = None
-    clear_of_others: bool = False  # only `rival` keeps it from leading, and it has other rivals
-    not_compared: list[str] = field(default_factory=list)  # newcomers, with too few groups
+    # True if the model has several rivals, and is clearly ahead of all but `rival`.
+    clear_of_others: bool = False
+    not_compared: list[str] = field(default_factory=list)  # entrants with too few results
 
     def without_wait(self) -> "Race":
         return replace(self, edge=None, days=None)
@@ -46,7 +49,11 @@ class Race:
 
 @dataclass(frozen=True)
 class Pace:
-    """How fast an entrant's rows arrive. All times are in days."""
+    """How fast an entrant's results arrive. All times are in days.
+
+    `delay` is the mean wait until a result is scored, and `elapsed` is the time since the first.
+    `counted_days` is `elapsed` times the share of results that are scored.
+    """
 
     rows_a_day: float = 0.0
     groups_a_day: float = 0.0
@@ -56,7 +63,10 @@ class Pace:
 
 
 def pace_of(time: Ints, due: Ints, group: Ints, counts: Flags, now: int) -> Pace:
-    """Returns how fast these rows arrived. `due` is when each began, or will begin, to count."""
+    """Returns how fast an entrant's rows arrived.
+
+    `due` is when each row was scored, or is expected to be, and `counts` flags those that are.
+    """
     if not len(time):
         return Pace()
     elapsed = max((now - int(time.min())) / DAY, 1.0)
@@ -76,10 +86,11 @@ def race_of(
     min_groups: int,
     usual_variance: Callable[[float, float], float] | None = None,
 ) -> Race | None:
-    """Returns the race of the `front` model, or None if it has no rival.
+    """Returns the `front` model's lead over the rival that decides the verdict, if it has one.
 
-    `paces` has every entrant, also those too new for the `ranking`. A short record of skill is
-    judged by a typical edge, and by `usual_variance` of two rates.
+    `paces` has every entrant, also those too new for the `ranking`. While there are few results,
+    the wait for a verdict supposes a typical gap in skill, and the variance that `usual_variance`
+    gives for two entrants' rows a day.
     """
     rivals = ranking.rivals(front)
     if not rivals:

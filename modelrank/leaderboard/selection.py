@@ -21,11 +21,11 @@ Condition = ColumnElement[bool]
 KNOWN_AT = func.coalesce(Market.decided_at, Market.created_at)
 _BEFORE_OUTCOME = DECIDED & YES_OR_NO & (Forecast.time < KNOWN_AT)
 IN_TIME = (col(Forecast.market) == Market.id) & _BEFORE_OUTCOME & counts(Forecast)
-"""Joins a forecast to its market if it counts, and came before an outcome of YES or NO."""
+"""Joins a forecast to its market if it is not excluded, and came before an outcome of YES or NO."""
 UNMOVED = Forecast.time <= func.coalesce(first_order_time(Forecast.market), Forecast.time)
-"""This holds if no order of our own had moved the price before the forecast was made."""
+"""This holds if we had placed no real order that could move the price before the forecast."""
 OWN_CALL = col(Call.model_id) == WHOSE_CALL
-"""This holds if a call is the entrant's own answer, and not that of a member or a search."""
+"""This holds if a call is the entrant's own answer, and not a search or another model's help."""
 
 _IS_SCORED = exists().where(IN_TIME).correlate(Forecast) & UNMOVED
 _IS_DECIDED = exists().where(col(Bet.market) == Market.id, DECIDED).correlate(Bet)
@@ -45,11 +45,11 @@ STATUSES: dict[Any, dict[str, Condition]] = {
 
 @dataclass(frozen=True)
 class Selection:
-    """A filter on wakeups, forecasts, bets or calls.
+    """A filter on wakeups (a strategy's turns), forecasts, bets or calls.
 
-    With a `coverage`, it keeps only the rows which that board counts, though a model or strategy
-    that is named is kept even if the board leaves it out. `status` is a key of the table's
-    STATUSES.
+    A `coverage` holds the period and the models of one board, and keeps only the rows which that
+    board counts. A model or strategy that is named is kept even if the board leaves it out.
+    `status` is a key of the table's STATUSES.
     """
 
     coverage: Coverage | None = None
@@ -59,7 +59,10 @@ class Selection:
     status: str | None = None
 
     def conditions(self, table: Any) -> list[Condition]:
-        """Returns the SQL conditions on `table`. A query of panel rows must join wakeups."""
+        """Returns the SQL conditions on `table`.
+
+        If the table has no `strategy` column, the query must join `Wakeup`, which has one.
+        """
         named = {"model_id": self.model_id, "strategy": self.strategy}
         found: list[Condition] = [
             self._column(table, key) == value for key, value in named.items() if value is not None
@@ -109,9 +112,10 @@ def _about(table: Any, market: str) -> Condition:
 
 
 def _wakeups_about(market: str) -> Any:
-    """Returns SQL for the wakeups that forecast the market, or were asked and gave no answer.
+    """Returns SQL for the turns that forecast the market, or were asked and gave no answer.
 
-    No index leads into a brief's list of markets, so only the lists of the second kind are read.
+    No index reaches into a turn's list of markets, so that list is searched only for turns without
+    a forecast.
     """
     answered = select(Forecast.wakeup).where(Forecast.market == market)
     # LIKE would ignore the case of letters on SQLite, and ids may differ in that alone.

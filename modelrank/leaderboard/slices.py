@@ -1,6 +1,6 @@
-"""Splits panel rows into *slices*, by subject and by the time that was left until the close.
+"""Splits entrants' answers into *slices*, by subject and by the time left until the close.
 
-Among many slices one will look clear by chance, so a slice never names a leader.
+Among many slices one will look clear by chance, so a slice never names a best model.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,8 @@ from modelrank.leaderboard.facts import DAY
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of
 from modelrank.ledger.pool import Member
 
-# With fewer groups, a slice's margin would be zero or wider than any score, so it has none.
+# A part of the results, such as one subject, gets a margin of error only from this many groups of
+# related markets on. With fewer, the margin would be zero or wider than any score.
 MARGIN_GROUPS = 10
 HORIZON_DAYS = (2, 7, 30, 90)
 HORIZONS = (
@@ -28,7 +29,7 @@ HORIZONS = (
 
 @dataclass(frozen=True)
 class Slice:
-    """One slice's figures for each model that has a row in it, in order of name."""
+    """Each model's figures on one subject, or one range of time to the close, in order of name."""
 
     name: str
     markets: int
@@ -47,7 +48,7 @@ def by_subject(rows: Answers, subjects: Sequence[str]) -> Iterator[tuple[str, An
 
 
 def by_horizon(rows: Answers) -> Iterator[tuple[str, Answers]]:
-    """Yields the rows in bands of the time from the brief to its stated close, shortest first."""
+    """Yields the rows in bands of the time that was left until the close, shortest first."""
     band = np.searchsorted(np.array(HORIZON_DAYS) * DAY, rows.closes_at - rows.time)
     band = np.where(rows.has_close, band, len(HORIZONS) - 1)
     for index in np.unique(band).tolist():

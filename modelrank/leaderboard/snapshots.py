@@ -24,7 +24,7 @@ from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.ledger.tables.venues import Receipt
 
-# Without colons, so that an address can name a file on any system.
+# The format of a snapshot's time in its URL. It has no colons, so it can name a file on any system.
 ADDRESS = "%Y-%m-%dT%H%M%SZ"
 _NEWEST_FIRST = col(StoredSnapshot.time).desc()
 _LATEST = select(StoredSnapshot).order_by(_NEWEST_FIRST).limit(1)
@@ -48,7 +48,8 @@ class Snapshot:
     """The leaderboard at one time. `boards` and `detail` have the keys "window" and "all_time".
 
     Only the latest snapshot keeps its detail, which `detail.detail_of` describes. `head` is the
-    ledger's seal at the time, and `mark` is what the function of that name returned.
+    latest hash in the chain that shows whether the ledger's rows were changed. `mark` is a digest
+    of the rows and settings, which tells whether the snapshot is still up to date.
     """
 
     time: datetime
@@ -81,7 +82,11 @@ def take(
     head: str | None = None,
     window: int | None = None,
 ) -> Snapshot:
-    """Returns a snapshot of the named window, or else of the one in force, without storing it."""
+    """Returns the leaderboard as it stands now, without storing it.
+
+    It holds the board of all time, and that of one `window`, which is a period under one set of
+    rules and by default the current one.
+    """
     facts = load(session, settings.pool)
     boards = {}
     detail = {}
@@ -89,7 +94,7 @@ def take(
         scope = scope_of(session, settings, now, window=number, all_time=all_time, facts=facts)
         boards[name] = build_board(scope)
         detail[name] = detail_of(scope)
-    # A reading of another window must never pass for an up-to-date one of the window in force.
+    # Adding the window's number keeps a board of another period from passing as the current one.
     state = mark(session, settings, now) + (f"/{window}" if window else "")
     return Snapshot(now.replace(microsecond=0), head, state, boards, detail)
 
@@ -112,7 +117,8 @@ def refresh(
         if last := session.exec(_LATEST).first():
             if last.time >= time and (last.mark, last.head) == (taken.mark, head):
                 return _unpack(last)
-            # An address, once given out, never shows other figures.
+            # A snapshot's time is its URL, which must never show other figures, so no time is
+            # reused.
             time = max(time, last.time + timedelta(seconds=1))
             last.detail = None
         session.add(
@@ -122,9 +128,9 @@ def refresh(
 
 
 def refresh_after_split(ledger: Ledger, settings: Settings, now: datetime) -> None:
-    """Stores a snapshot of both parts of a replay that a new window has split.
+    """Stores the boards of a replay's last two periods (windows), after a new one has split it.
 
-    A replay has no running fleet that would take them.
+    A live ledger's boards are stored on a schedule, but nothing does that for a replay.
     """
     with ledger.read() as session:
         head = seal.head(session)

@@ -28,9 +28,9 @@ COIN_BRIER = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Standing(EventFigures, BillFigures):
-    """One model's figures, as method.md defines them.
+    """One model's row in the ranking by profit per dollar. method.md defines each figure.
 
-    `intervals` has no entry for a figure that rests on fewer than two groups.
+    `intervals` has no entry for a figure that rests on fewer than two groups of related markets.
     """
 
     model: str
@@ -120,7 +120,8 @@ def rank_models(
             values[row.model], paces[row.model] = _value_of(own, held, markets, group, now)
     rows.sort(key=_order)
     ratios = {s.model: s.resolved_per_usd or 0.0 for s in rows if s.is_ranked}
-    # Between losses, a ratio favours whoever spent more, so only a profit can rank above another.
+    # A loss per dollar looks smaller the more was spent, so only a model in profit can rank above
+    # another.
     in_profit = {name for name, x in values.items() if ratios[name] > 0 and x and x.value > 0}
     groups = {name: found.groups if (found := values[name]) else 0 for name in ratios}
     ranking = rank(
@@ -134,7 +135,7 @@ def rank_models(
         if row.model in ranking.entrants:
             tied = ranking.tied_with(row.model)
             return replace(row, rank_range=ranking.rank_range(row.model), tied_with=tied)
-        if row.is_ranked:  # a newcomer, which may turn out to stand anywhere
+        if row.is_ranked:  # too few results to compare, so it could hold any rank
             return replace(row, rank_range=(1, len(ratios)))
         return replace(row, rank_range=(len(ratios) + 1, len(rows)))
 
@@ -147,10 +148,11 @@ def rank_models(
 def _value_of(
     record: Record, held: figures.Holdings, markets: Markets, group: Ints, now: int
 ) -> tuple[Tally | None, Pace]:
-    """Returns one model's value, and how fast its record grows.
+    """Returns one model's profit per dollar, and how fast its results arrive.
 
-    The value is None until a market that cost something counts. `held` has the model's holdings by
-    market, and `group` gives the group of each market, numbered from 0.
+    The first is None until a market that it spent money on has closed and ended YES or NO. `held`
+    has the model's holdings by market, and `group` numbers each market's group of related markets,
+    from 0.
     """
     size = len(group)
     charges = record.charges
@@ -223,7 +225,8 @@ def _standing(
     found.add_shares(won, np.ones(len(won_in)), markets.group[won_in])
     found.add_scores(figures.scores, forecasts, markets)
     groups = _resolved_groups(record, markets)
-    # A recipe's attempt counts as one call, whatever its members did.
+    # An entrant made of models, such as an ensemble, counts one call for each try at an answer. Its
+    # calls to those models are not counted.
     calls = record.calls.where(record.calls.paid_to == record.calls.model)
     return Standing(
         model=member.label,

@@ -1,7 +1,7 @@
 """Writes a ledger as a *tape*: the file of prices, forecasts and outcomes that `replay` reads.
 
-A tape also carries the panels' answers and the evidence that was shown. One that `replay` would
-refuse as too large is shortened.
+A tape also carries the evidence that was shown, and the answers of *panels*, in which every entrant
+is asked the same question. A tape that `replay` would refuse as too large is shortened.
 """
 
 import heapq
@@ -46,9 +46,11 @@ CALL_ORDER = (col(Call.time), col(Call.key), col(Call.id))
 
 
 def tape_rows(source: "ExportSource") -> Iterator[Row]:
-    """Yields the whole tape if it is asked for, or is small enough to be read back.
+    """Yields the rows of the file that `replay` reads.
 
-    Otherwise it yields only the calls and the opening prices, from as far back as will fit.
+    It yields them all if `source.whole` is set, or if the file would be small enough to be read
+    back. Otherwise it yields only the models' answers and the opening prices, from as far back as
+    will fit.
     """
     columns = HEADER.split()
     most = table_files.MAX_BYTES
@@ -75,7 +77,10 @@ def _sizes(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[int]:
 
 
 def _essential(rows: Iterable[Row]) -> Iterator[Row]:
-    """Yields only a tape's calls and opening prices, with evidence just once for each panel."""
+    """Yields only the rows of models' answers, and each market's opening price.
+
+    Evidence is kept only on the first row of each question that all entrants were asked.
+    """
     opened = set()
     panels = set()
     for row in rows:
@@ -109,7 +114,7 @@ def _first_day(rows: Iterable[Row], columns: Sequence[str], room: int) -> date:
 
 
 def _whole(source: "ExportSource") -> Iterator[Row]:
-    """Yields a tape's rows in order of time: prices, panel answers, forecasts and other calls."""
+    """Yields every row of the file in order of time: prices, answers, and calls that gave none."""
     markets = _markets(source)
     quotes = select(col(Quote.time), col(Quote.market), col(Quote.price))
     sightings = source.rows(quotes.order_by(col(Quote.time), col(Quote.id)))
@@ -121,7 +126,8 @@ def _whole(source: "ExportSource") -> Iterator[Row]:
     for row in _with_evidence(source.session, merged):
         prices[row["market"]] = row.setdefault("price", prices.get(row["market"]))
         yield markets[row["market"]] | row
-    # Trades move a native market without a quote, so its last price gets a row of its own.
+    # A market that follows no outside price is moved by our bets, which store no quote. So its last
+    # price gets a row of its own.
     for market in markets.values():
         if prices.get(market["id"]) != market["price"]:
             yield market | {"time": source.now}
@@ -134,11 +140,13 @@ def _markets(source: "ExportSource") -> dict[str, Row]:
     markets = {
         row["id"]: _market(row) for row in source.rows(select(table, DECIDED.label("decided")))
     }
-    # A tape may not hold an event whose outcomes conflict, so its legs are plain markets there.
+    # A replay refuses a multi-market question whose outcomes contradict each other, so the markets
+    # of such a question are written as plain ones.
     for event in (x.event for x in load_events(session) if x.stands and not x.conflict):
         for leg in event.legs:
             markets[leg.id] |= leg_cells(event, leg)
-    # A market with no category takes that of its panel's strategy, unless that is the default.
+    # A market with no category takes that of the strategy which put it to all entrants, unless that
+    # is the default.
     subjects = select(col(PanelAnswer.market), col(Strategy.category)).where(*joined(PanelAnswer))
     lacking = col(Market.category).is_(None), col(Strategy.category) != "other"
     for market_id, subject in session.execute(subjects.where(*lacking).distinct()):
@@ -150,7 +158,8 @@ def _markets(source: "ExportSource") -> dict[str, Row]:
 def _join_groups(markets: list[Row]) -> None:
     """Gives one group to markets that are the same question on different exchanges.
 
-    Groups that hold an event stay apart, since on a tape a group names its event.
+    Groups that hold a multi-market question stay apart, since a replay takes the name of the group
+    as that question's id.
     """
     with_events = {market["joined_group"] for market in markets if market.get("form")}
     for market in markets:
@@ -172,7 +181,8 @@ def _calls(source: "ExportSource") -> Iterator[Row]:
     call, wakeup, forecast = Call, Wakeup, Forecast
     gave = (col(forecast.wakeup) == call.wakeup) & (col(call.status) == "ok") & counts(forecast)
     time = func.coalesce(forecast.time, wakeup.finished_at).label("time")
-    # A tape cannot say that a failure may have been billed, so it gives what that counts as.
+    # The file cannot say that a failed call may have been billed, so it gives the cost that the
+    # board counts for that call.
     failure = case((spend.BILLED, spend.COST))
     cost = case((col(call.status) == "error", failure), else_=call.cost_usd).label("cost_usd")
     later: Any = aliased(call)
@@ -204,20 +214,21 @@ def _calls(source: "ExportSource") -> Iterator[Row]:
             yield shared | seen | {"probability": row["raw"]}
         else:
             if row["status"] == "ok":
-                shared["call_status"] = "error"  # all that it gave is excluded, and its cost stays
+                shared["call_status"] = "error"  # its forecasts are all excluded, but it still cost
             shared["probability"] = "hold" if row["status"] == "hold" else None
             if not row["has_panel"]:
                 yield shared | {"market": row["markets"][0], "wakeup": None}
             elif row["retried"]:
                 yield shared | {"market": row["markets"][0], "retried": True}
-            else:  # its panel's rows name this wakeup, and take their cost from its calls
+            else:  # this turn's rows from `_answers` take their cost from these calls
                 yield from (shared | {"market": market} for market in row["markets"])
 
 
 def _costs_of_recipes(session: Session) -> dict[int, float | None]:
-    """Returns the whole cost of each recipe's attempt, by the id of the attempt's last call.
+    """Returns the whole cost of each try by an entrant of several calls, such as an ensemble.
 
-    A tape has only that last call, so it must carry the cost of the others.
+    The key is the id of the try's last call. The exported file has only that call, so it must carry
+    the cost of the others.
     """
     ranked = col(Call.purpose).in_(RANKED)
     ending = ranked, col(Call.cost_source) == spend.FREE, col(Call.model_id).is_not(None)
@@ -241,7 +252,10 @@ def leg_cells(event: Event, leg: Leg) -> Row:
 
 
 def _answers(source: "ExportSource", table: Any, counted: Any, panel: str) -> Iterator[Row]:
-    """Yields the table's panel answers that meet the condition `counted`, in order of time."""
+    """Yields the table's answers that meet the SQL condition `counted`, in order of time.
+
+    `panel` fills the column of that name, which says whether they were given at the time or later.
+    """
     attempts = set(source.session.scalars(select(table.attempt).distinct()))
     bills = costs_of_attempts(source.session, table, attempts)
     copied = "time", "wakeup", "market", "price", "markets_asked", "model", "strategy"
@@ -257,9 +271,10 @@ def _answers(source: "ExportSource", table: Any, counted: Any, panel: str) -> It
 
 
 def _with_evidence(session: Session, rows: Iterable[Row]) -> Iterator[Row]:
-    """Yields the rows, adding a wakeup's evidence to its first row and to each market of its panel.
+    """Yields the rows, adding the news and data that the models were shown in each turn (wakeup).
 
-    An author's own files are left out.
+    This evidence goes on the turn's first row, and on the first row of each market that was put to
+    all entrants. The private files of a strategy's author are left out.
     """
     wakeups: set[str] = set()
     markets: set[str] = set()

@@ -65,7 +65,8 @@ def _of_forecasts(session: Session, where: list[Condition]) -> Totals:
 def scores_of(session: Session, *where: Condition) -> tuple[Ints, Floats, dict[str, Floats]]:
     """Returns the id, weight and scores of each scored forecast that matches `where`.
 
-    A weight depends on when other models forecast the same market, so their rows are read too.
+    A forecast is weighted by how long it stood until its strategy's next one on that market. That
+    may be another model's, so all forecasts of these markets are read.
     """
     columns = Reader(session, Numbering(), Numbering()).forecast_columns() | {
         "id": FetchedColumn(Forecast.id, np.int64),

@@ -19,9 +19,10 @@ NO_PANELS = "No panel is on record, in which every model answers the same questi
 
 @dataclass(frozen=True)
 class Verdict:
-    """An answer to one question, in words.
+    """The board's answer to one question, such as "Best value", in words.
 
-    It is `sure` only if it names a leader, or a pick that is not a close choice.
+    It is `sure` only if it names a model that is proven to lead, or recommends one and the choice
+    is not close.
     """
 
     question: str
@@ -50,16 +51,21 @@ _SKILL = _Measure("Best forecaster", "in skill", fine_skill)
 
 
 def no_panels(board: Board) -> str:
-    """Says that a board has no panel rows, allowing that an earlier window may have some."""
+    """Says that the board has no answers to questions that every model was asked.
+
+    A new window of the board opens when the rules change. After the first, the sentence speaks only
+    of this window, since an earlier one may have such answers.
+    """
     if (board.window or 0) > 1:
         return "No panel, in which every model answers the same question, has sat in this window."
     return NO_PANELS
 
 
 def both(board: Board) -> list[Verdict]:
-    """Returns the verdicts on best value and best forecaster, or neither if they are withheld.
+    """Returns the verdicts on best value and on best forecaster.
 
-    Where they are withheld, the place of the pick gives the reason.
+    The list is empty for a replay whose models may remember the outcomes. `pick_words.the_pick`
+    then tells the reader why.
     """
     return [] if board.withheld else [best_value(board), best_forecaster(board)]
 
@@ -110,9 +116,10 @@ def _without_profit(board: Board) -> Verdict:
 
 
 def best_forecaster(board: Board) -> Verdict:
-    """Returns the verdict on skill, which rests on live answers alone.
+    """Returns the verdict on who forecasts best, which uses only answers given at the time.
 
-    It names any entrant that is left out because all its answers were caught up.
+    It also names each entrant that is left out because it gave all its answers later, to stored
+    questions.
     """
     found = _among_live(board)
     live = {row.model_id for row in board.forecasters.models}
@@ -168,7 +175,7 @@ def _of_race(measure: _Measure, board: Board, race: Race, leader: str | None) ->
     if leader:
         reason = f"{measure.gap(race)}, and clear of every rival.{newcomers}"
         return Verdict(measure.question, f"{leader} leads", reason, sure=True)
-    # A window that has ended gets no new rows, so its pace tells nothing.
+    # A board whose period has ended gets no new questions, so no wait for a verdict is given.
     has_wait = not board.window_end and (race.edge is not None or race.days is not None)
     when = f"; {_when(race)}" if has_wait else ""
     if race.groups < board.min_groups:

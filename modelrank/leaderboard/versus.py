@@ -1,4 +1,4 @@
-"""Compares two models, called A and B, on their panel rows."""
+"""Compares two models, called A and B, on the questions that both were asked."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,10 @@ DISAGREEMENTS = 10
 
 @dataclass(frozen=True)
 class Gap:
-    """A's figure less B's, with its margin. Both are None where there is nothing to compare."""
+    """Model A's figure less model B's, with its margin of error.
+
+    Both fields are None where there is nothing to compare.
+    """
 
     difference: float | None
     margin: float | None
@@ -44,7 +47,10 @@ class Difference(Gap):
 
 @dataclass(frozen=True)
 class Part:
-    """The gaps in some of the shared markets, each as a mean for a market."""
+    """The differences between two models on some of the markets that both answered.
+
+    Each difference is a mean per market.
+    """
 
     markets: int
     groups: int
@@ -64,9 +70,10 @@ class PartUntil(Part):
 
 @dataclass(frozen=True)
 class EventGap(Gap):
-    """How much lower A's Brier score is than B's, as a mean over the events that both answered.
+    """How much lower model A's Brier score is than B's, on average, on events that both answered.
 
-    In `events`, the same event on two exchanges counts once.
+    An event is one question made of several markets. In the count `events`, the same event on two
+    exchanges counts once.
     """
 
     events: int
@@ -94,9 +101,10 @@ class Disagreement:
 class Versus:
     """The whole comparison of two models.
 
-    `markets` and `groups` are the numbers that both answered and that count, and `waiting` is the
-    number of markets that do not count yet. `caught_up` is how many of the `markets` have an answer
-    that was given later, to the stored brief.
+    `markets` is the number of scored markets that both answered, and `groups` the number of groups
+    of related markets among them. `waiting` counts the markets that both answered and that are not
+    scored yet. `caught_up` is how many of the `markets` have an answer that was given later, to the
+    stored question.
     """
 
     a: str
@@ -105,7 +113,9 @@ class Versus:
     groups: int
     waiting: int
     caught_up: int
-    withheld: str | None  # why a replay can name neither as the better, and what to do
+    # Set for a replay whose models may remember the outcomes. It tells the reader why neither `a`
+    # nor `b` is named the better model, and what to do.
+    withheld: str | None
     min_groups: int
     skill: Difference
     paper_profit: Difference
@@ -138,7 +148,11 @@ def build_versus(
     window: int | None = None,
     all_time: bool = False,
 ) -> Versus:
-    """Compares two models on the panel rows of a board's view. Either may be a retired model."""
+    """Compares the two named models on the questions that both answered.
+
+    `window` and `all_time` choose the period and the strategies, as for a board. Either model may
+    be one that no longer competes.
+    """
     members = pool.members(session, settings.pool)
     ids = [model_named(members, name) for name in names] if members else []
     if not panels.answers:
@@ -171,7 +185,8 @@ def build_versus(
     values = _paper_values(*sides(rows), time)
     in_value = difference(lead_between(*values))
     if not any(value and value.value > 0 for value in values):
-        # Between losses, a ratio favours whoever spent more.
+        # If neither made a profit, neither is better: a loss per dollar looks smaller the more was
+        # spent.
         in_value = replace(in_value, better=None)
     return Versus(
         *labels,
@@ -197,7 +212,10 @@ def build_versus(
 
 
 def paper_value(a: Answers, b: Answers, now: int) -> Lead | None:
-    """Returns A's lead in paper profit per dollar, on each one's own rows since both had begun."""
+    """Returns A's lead over B in what its answers would have won as bets, per dollar of their cost.
+
+    Each model is judged on its own answers, from the time at which both had begun to answer.
+    """
     return lead_between(*_paper_values(a, b, now))
 
 
@@ -236,7 +254,7 @@ def _slice(name: str, a: Answers, b: Answers) -> NamedPart:
 
 
 def _spread_out(times: Sequence[int]) -> list[int]:
-    """Returns a few of the times, evenly spread through the rows and always including the last."""
+    """Returns up to `HISTORY_POINTS` of the times, as even quantiles that end with the latest."""
     if not times:
         return []
     shares = np.arange(1, HISTORY_POINTS + 1) / HISTORY_POINTS

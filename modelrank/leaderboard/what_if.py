@@ -1,4 +1,4 @@
-"""Works out what an ensemble would have scored and cost, from the panel rows of its members."""
+"""Works out what an ensemble would have scored and cost, from its members' stored answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class WhatIf:
     ensemble: PanelFigures
     members: list[PanelFigures]
     lead_over_best: Gap
-    caught_up: int  # how many of the members' rows were given later, to a stored brief
+    caught_up: int  # how many of the members' answers were given later, to a stored question
     in_sample: bool = True
 
 
@@ -48,7 +48,7 @@ def what_if(
     window: int | None = None,
     all_time: bool = False,
 ) -> WhatIf:
-    """Scores an ensemble of the named entrants, or of all in the pool that have a scored row."""
+    """Scores an ensemble of the named entrants, or else of all competitors with a scored answer."""
     panels = load_panels(session, settings.pool)
     if not panels.answers:
         raise NotFound(NO_PANELS)
@@ -82,7 +82,7 @@ def _as_one(rows: Answers, size: int, combine: Combine) -> Answers:
     by_market = np.lexsort((rows.time, rows.market)).reshape(-1, size)
     last = rows.at(by_market[:, -1])
     answered = [said[~np.isnan(said)].tolist() for said in rows.probability[by_market]]
-    # As when it is entered, it answers only if more than half of its members do.
+    # Like a real ensemble, this one answers only if more than half of its members do.
     probability = np.array([combine(said) if 2 * len(said) > size else np.nan for said in answered])
     cost = rows.cost[by_market].sum(axis=1)
     return replace(

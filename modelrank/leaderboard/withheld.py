@@ -28,9 +28,11 @@ from modelrank.router.spend import LOST
 
 NOTICE = "Withheld, since it could quote an author's own files."
 ERROR_NOTICE = "the error is not shown on a public site"
-# Calls for these purposes are listed on no site, public or not.
+# The SQL condition that a call may be listed on the site. The operator's own questions and the
+# answers for Metaculus are listed on no site, public or not.
 ON_SITE = col(Call.purpose).not_in(PRIVATE)
-# A trial may read a draft's files or a strategy's notes, and it has no wakeup to tell that by.
+# The text of calls for these purposes is always hidden. A trial run of a strategy may read private
+# files or notes, and stores no record of its turn that would show whether it did.
 _PRIVATE_TEXT = {*PRIVATE, "trial"}
 _DECIDING_COLUMNS = ("id", "wakeup", "status", "purpose", "input_tokens", "model_id")
 # Columns that hold an error under another name.
@@ -49,14 +51,15 @@ def hide_from_strangers(session: Session) -> None:
 
 
 def without_files(evidence: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """Returns the evidence with only the name of each of an author's files."""
+    """Returns the evidence, with the text of each file from a strategy's author hidden."""
     return [{MARK: item[MARK], "text": NOTICE} if MARK in item else item for item in evidence]
 
 
 def _first_private_notes(session: Session) -> dict[str, Any]:
-    """Returns, for each strategy that ever named files, when it first took notes on one or None.
+    """Returns when each strategy first wrote notes in a turn that read its author's private files.
 
-    Notes are handed on from wakeup to wakeup, so all that follow are private too.
+    Only strategies whose instructions ever named files are keys, and the value is None if there
+    were no such notes. Notes are handed on from turn to turn, so all later ones are private too.
     """
     mandates = select(MandateVersion.strategy, MandateVersion.text)
     found = session.exec(mandates.where(col(MandateVersion.text).icontains("files")))
@@ -66,7 +69,7 @@ def _first_private_notes(session: Session) -> dict[str, Any]:
 
 
 def _private_wakeups(session: Session, first_notes: Mapping[str, Any]) -> set[str]:
-    """Returns the ids of the wakeups in which a model could read private files or notes."""
+    """Returns the ids of the turns (wakeups) in which a model could read private files or notes."""
     private: set[str] = set()
     for strategy, since in first_notes.items():
         is_private = or_(Wakeup.time >= since, _HELD_FILES) if since else _HELD_FILES
@@ -86,7 +89,8 @@ def _in_public(
         return {"text": _FRONT_MATTER.sub(_without_tokens, row.get("text", ""), count=1)}
     wakeup = row["id"] if table.name == "wakeups" else row.get("wakeup")
     is_private = wakeup in wakeups or row.get("purpose") in _PRIVATE_TEXT
-    # A wakeup that was asked again keeps only its last evidence, so the prompt is checked too.
+    # A turn that was retried keeps only its last evidence, so the prompt of an earlier call is
+    # searched for private files too.
     is_private = is_private or MARK in str(row.get("prompt", ""))
     shown = {}
     for name in text_columns(table):
@@ -102,7 +106,8 @@ def _without_tokens(front_matter: re.Match[str]) -> str:
 
 def _without_errors(table: str, name: str, value: Any, row: Mapping[str, Any]) -> Any:
     if name == "error":
-        # A call without tokens ends a recipe's or a bot's attempt, and may quote a provider.
+        # A call with no token count is the closing row of a try by an ensemble, a bot or the like.
+        # Its error may quote a provider, and so is not shown as our own complaint.
         is_of_a_reply = table != "calls" or row["input_tokens"] is not None
         is_complaint = row.get("status") == "invalid" and is_of_a_reply
         is_ours = is_complaint or row.get("status") == "late" or value == LOST
@@ -130,7 +135,7 @@ def _without_words(name: str, value: Any, row: Mapping[str, Any]) -> Any:
     if name in ("prompt", "brief"):
         return type(value)()
     if name == "reply":
-        return NOTICE if row["model_id"] else None  # a lookup has no model, and is left out
+        return NOTICE if row["model_id"] else None  # with no model, it is a lookup's result
     if name in ("reason", "notes", "error") and value not in (LOST, ERROR_NOTICE):
         return NOTICE
     return value

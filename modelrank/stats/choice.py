@@ -15,7 +15,7 @@ import numpy as np
 
 from modelrank.stats.scores import Floats, Ints
 
-# Two entrants are compared once they share this many scored groups.
+# Two entrants are compared once both are scored on this many of the same groups of related markets.
 SHARED_GROUPS = 50
 # Good models seldom differ in skill by more than this.
 USUAL_GAP = 0.02
@@ -28,9 +28,10 @@ LEAST_USD = 0.0001
 class Picked:
     """The result of `choose`. `pick` and `runner_up` are indexes into the entrants.
 
-    For each entrant, `worth` holds the pick's worth over it, and `chance` holds the probability
-    that the pick is the better choice of the two. Both are infinite at the pick's own index. The
-    runner-up is the entrant against which that probability is lowest.
+    For each entrant, `worth` holds the chosen one's lead in skill over it, after allowing for noise
+    and cost. `chance` holds the probability that the chosen one is the better choice of the two.
+    Both are infinite at index `pick`. The runner-up is the entrant against which that probability
+    is lowest.
     """
 
     pick: Ints

@@ -49,10 +49,13 @@ def coherent_ladder(
 
 
 def out_of_order(outcomes: Sequence[float], rungs: Sequence[tuple[float, str]]) -> bool:
-    """Returns whether the outcomes (1 for YES, 0 for NO) fit no single value of the figure."""
+    """Returns whether no single number could give these outcomes (1 for YES, 0 for NO).
+
+    Each of the `rungs` asks whether that number is "above" or "below" a threshold.
+    """
     return coherent_ladder(outcomes, rungs) != list(outcomes)
 
 
 def _of_clearing(probability: float, direction: str) -> float:
-    """Converts a rung's chance of YES to the chance that the figure is high, or back again."""
+    """Converts the chance of YES on "above" or "below" to the chance of the high side, or back."""
     return probability if direction == "above" else 1 - probability

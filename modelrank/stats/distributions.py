@@ -17,7 +17,8 @@ LARGEST = 1e100
 # is larger.
 LEAST_STEP = 1e-11
 LEAST_SIZE = 1e-6
-# A tail is at least this share as wide as the distribution is on average.
+# A tail's slope, in value per unit of log-odds, is at least this share of the mean slope between
+# the first percentile and the last.
 NARROWEST_TAIL = 0.1
 # The log-odds at which a distribution is tabulated: from one in 500 million, in small steps.
 LOG_ODDS = np.linspace(-20, 20, 4001)

@@ -23,5 +23,5 @@ def choice_log_loss(probabilities: Sequence[float], outcomes: Sequence[float]) -
 
 
 def ladder_score(probabilities: Sequence[float], outcomes: Sequence[float]) -> float:
-    """Returns the mean Brier score over a ladder's thresholds."""
+    """Returns the mean Brier score over markets that each ask about a threshold of one number."""
     return choice_brier(probabilities, outcomes) / len(outcomes)

@@ -19,7 +19,8 @@ class Leg:
 
     id: str
     label: str
-    # Only a ladder's leg has these. It ends YES if the figure is on that side of the threshold.
+    # These are set only if the market asks whether a number or a date is above or below a
+    # threshold. It ends YES if the value is on the side that `direction` names.
     threshold: float | None = None
     direction: Direction | None = None
 
@@ -28,7 +29,8 @@ class Leg:
 class Event:
     """One question made of several yes-or-no markets, which are its legs.
 
-    At most one leg of a choice ends YES. A ladder's legs are thresholds on one figure.
+    In a choice, such as "Who will win?", at most one leg ends YES. In a ladder, each leg asks
+    whether the same number or date is above or below a threshold.
     """
 
     # The event's id is the name of the group that its markets share.
@@ -62,14 +64,15 @@ class Event:
     def ruling_out(self, markets: Collection[str]) -> "Event":
         """Returns the event without these markets, which can no longer win.
 
-        Since none of them could have been the winner, an exhaustive choice stays exhaustive.
+        Since none of them could be the winner, `exhaustive` (one of the rest must win) stays as it
+        was.
         """
         return replace(self, legs=tuple(leg for leg in self.legs if leg.id not in markets))
 
     def leaving_out(self, prices: Mapping[str, float]) -> "Event":
-        """Returns the event with the legs named in `prices` removed, but counted in `others`.
+        """Returns the event with the markets named in `prices` removed, but counted in `others`.
 
-        One of those legs may still win, so a choice that loses any is no longer exhaustive.
+        One of them may still win, so if any is removed, the rest are no longer `exhaustive`.
         """
         left = [prices[market] for market in self.markets if market in prices]
         return replace(
@@ -80,9 +83,10 @@ class Event:
         )
 
     def by_interest(self, prices: Mapping[str, float]) -> list[str]:
-        """Returns the ids of the legs, starting with those most worth asking about.
+        """Returns the ids of the event's markets, starting with those most worth asking about.
 
-        For a choice these are the likeliest. For a ladder they are those priced nearest to 50%.
+        In a choice among outcomes these are the likeliest. Among thresholds they are those priced
+        nearest to 50%.
         """
         if self.form == "choice":
             return sorted(self.markets, key=lambda market: -prices[market])
@@ -92,7 +96,8 @@ class Event:
 def coherent(probabilities: Mapping[str, float], events: Sequence[Event]) -> dict[str, float]:
     """Returns the probabilities by market id, corrected so that each event's can all hold at once.
 
-    A leg without a probability is left out. A market that is in no event keeps its probability.
+    An event is one question made of several markets. Any of those without a probability is left
+    out. A market that is in no event keeps its probability.
     """
     mended = dict(probabilities)
     for whole in events:

@@ -96,8 +96,9 @@ def resample_ratios(
 ) -> list[Estimate]:
     """Returns a bootstrap estimate of Σ numerator ÷ Σ denominators for each array of `numerators`.
 
-    `codes` gives each observation's cluster as an integer, which fixes its random weights. `stream`
-    seeds the weights of the two imaginary clusters, one good and one bad, that join every draw.
+    `codes` gives each observation's cluster as an integer, which fixes its random weights. Two
+    imaginary clusters, one good and one bad, join every draw, to stand for rare results that have
+    not been seen yet. `stream` seeds their weights.
 
     `reach` holds a pair for each ratio: its value if every outcome had gone against it, and its
     value if every outcome had gone in its favour. Without `reach` or `extremes`, a run of long

@@ -18,7 +18,8 @@ from modelrank.stats.scores import Floats, Ints
 
 ALPHA = 0.05
 MIN_GROUPS = 30
-# This sets the length of record at which the margin is tightest, which is some hundreds of groups.
+# This tunes the margin of error to be tightest, in standard errors, once some hundreds of groups of
+# related markets are scored.
 PRIOR_GROUPS = 30
 # A standard error this small, relative to the figures compared, is only the rounding error of a
 # tie.
@@ -29,8 +30,9 @@ ROUNDING = 1e-9
 class Tally:
     """One entrant's figure, with the terms from which its variance is computed.
 
-    `by_group` holds each group's contribution to the figure's error, as observed. `by_market` holds
-    each market's contribution as its price predicts it: one standard deviation, with a sign.
+    `by_group` holds what each group of related markets adds to the figure's error, as observed.
+    `by_market` holds what each market adds as its price predicts it: one standard deviation, with a
+    sign.
     """
 
     value: float
@@ -43,7 +45,7 @@ class Tally:
 class Lead:
     """The difference between two entrants' figures, or between one figure and zero.
 
-    `groups` is the number of scored groups in the shorter of the two records.
+    `groups` counts the scored groups of related markets, for the entrant that has fewer.
     """
 
     difference: float
@@ -66,7 +68,7 @@ class Lead:
 
 
 def boundary(groups: int, alpha: float = ALPHA) -> float:
-    """Returns the width of the margin, in standard errors, for a record of this many groups."""
+    """Returns the margin of error, in standard errors, for this many groups of related markets."""
     return sqrt((1 + PRIOR_GROUPS / groups) * log((1 + groups / PRIOR_GROUPS) / alpha**2))
 
 

@@ -12,19 +12,20 @@ from modelrank.stats.margins import MIN_GROUPS, Lead
 
 # Frontier models differ in skill by about this much, or less.
 TYPICAL_EDGE = 0.012
-# From this many groups on, a record's own variance is a better guide than the constants.
+# From this many scored groups of related markets on, the variance that was measured is a better
+# guide than this module's typical values.
 OWN_VARIANCE_FROM = 100
 # The standard deviation of good models' true skills.
 SPREAD_OF_SKILL = 0.007
-# A pick is reliable once it is expected to lose less skill than this, against the truly best.
+# The choice of an entrant is reliable once its skill is expected to be within this of the best's.
 TOLERABLE_LOSS = 0.002
 
 
 def skill_variance(rate_a: float, rate_b: float, *, show_price: bool = True) -> float:
-    """Returns the daily variance of the difference in skill between two entrants.
+    """Returns the variance of two entrants' difference in skill, after one day's results.
 
-    Each rate is the number of panel markets that an entrant answers in a day. `show_price` says
-    whether the entrants see the market's price.
+    Each rate is the number of markets that an entrant answers in a day, of those put to all
+    entrants. `show_price` says whether the entrants see the market's price.
     """
     shared = min(rate_a, rate_b)
     spread = 0.155 if show_price else 0.19
@@ -32,10 +33,10 @@ def skill_variance(rate_a: float, rate_b: float, *, show_price: bool = True) -> 
 
 
 def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> float:
-    """Returns how many markets all entrants must answer before the pick is reliable.
+    """Returns how many markets all entrants must answer before one can be chosen reliably.
 
-    A pick is reliable when it is expected to be within `TOLERABLE_LOSS` of the truly best skill.
-    Choosing blindly loses the gap between the best entrant and an average one. A record wins back a
+    A choice is reliable when it is expected to be within `TOLERABLE_LOSS` of the truly best skill.
+    Choosing blindly loses the gap between the best entrant and an average one. Results win back a
     share of that gap, which is the correlation between the measured skills and the true ones.
     """
     # This is Blom's formula for the expected maximum of `entrants` normal draws.
@@ -46,9 +47,9 @@ def markets_for_a_reliable_pick(entrants: int, *, show_price: bool = True) -> fl
 
 
 def least_edge(groups: int, *, show_price: bool = True) -> float:
-    """Returns the smallest difference in Brier score that this many groups can detect.
+    """Returns the smallest gap in Brier score that this many groups of related markets can detect.
 
-    That is the difference which a single test at the 5% level finds four times in five.
+    That is the gap which a single test at the 5% level finds four times in five.
     """
     return 2.8 * sqrt(skill_variance(groups, groups, show_price=show_price))
 
@@ -56,7 +57,7 @@ def least_edge(groups: int, *, show_price: bool = True) -> float:
 def value_variance(
     rate_a: float, cost_a: float, rate_b: float, cost_b: float, *, show_price: bool = True
 ) -> float:
-    """Returns the daily variance of the difference between two entrants in mana won per dollar.
+    """Returns the variance of two entrants' gap in profit per dollar, after one day's results.
 
     Each rate is in markets a day, and each cost is in dollars a market.
     """
@@ -69,9 +70,9 @@ def value_variance(
 
 
 def recorded_variance(lead: Lead | None, days: float) -> float | None:
-    """Returns the daily variance measured from a lead that rests on `days` days of results.
+    """Returns the variance after one day's results, measured from a lead that rests on `days` days.
 
-    Returns None while the lead rests on too few groups for its variance to be trusted.
+    Returns None while the lead rests on too few results for its variance to be trusted.
     """
     return lead.variance * days if lead and lead.groups >= OWN_VARIANCE_FROM else None
 

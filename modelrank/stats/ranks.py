@@ -44,10 +44,11 @@ class Ranking(Generic[T]):
 
 
 def established(groups: Mapping[T, int], min_groups: int) -> list[T]:
-    """Returns the entrants among which a verdict is judged, given each one's scored groups.
+    """Returns the entrants with enough results to be ranked.
 
-    They are those with at least `min_groups`, so that a newcomer unseats nobody. Until two have
-    that many, no verdict is possible, and all are returned.
+    `groups` gives the number of groups of related markets on which each is scored. It must reach
+    `min_groups`, so that a newcomer unseats nobody. Until two have that many, no verdict is
+    possible, and all are returned.
     """
     found = [entrant for entrant, count in groups.items() if count >= min_groups]
     return found if len(found) > 1 else list(groups)
@@ -74,10 +75,11 @@ def rank(
         ahead = (pair for pair, lead in leads.items() if lead.sign(alpha, min_groups) > 0)
         return {pair for pair in ahead if may_be_above(*pair)}
 
-    # Any one of many pairs could give a false rank, so the pairs share the risk between them.
+    # Any one of many pairs could give a false rank, so ALPHA, the allowed chance of an error, is
+    # divided among the pairs.
     above = clear(ALPHA / max(comb(len(entrants), 2), 1))
     # A false leader would have to beat the truly best entrant. That is a single comparison however
-    # many entrants there are, so this test takes the whole risk.
+    # many entrants there are, so this test uses the whole of ALPHA.
     ahead = clear(ALPHA)
     for entrant in entrants:
         over_all = {(entrant, other) for other in entrants if other != entrant}

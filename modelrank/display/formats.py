@@ -25,7 +25,7 @@ def span(interval: Sequence[float] | None, form: str | Callable[[float], str] = 
 
 
 def signed(value: float | None) -> str:
-    """Formats mana, or mana per dollar, with a sign, and with one decimal if it is under 10."""
+    """Formats a number, such as a profit, with a sign, and with one decimal if it is under 10."""
     return figure(value, "+,.1f" if value and abs(value) < 9.95 else "+,.0f")
 
 
@@ -41,7 +41,7 @@ def percent(value: float | None) -> str:
     """Formats a probability as a whole percent, or with one decimal if it is near 0% or 100%."""
     extreme = value is not None and 0 < min(value, 1 - value) < 0.02
     # Rounding first removes floating-point noise, so that a quoted price and the same price
-    # computed from a pool are written alike.
+    # computed by the market maker are written alike.
     return figure(value and round(value, 9), ".1%" if extreme else ".0%")
 
 

@@ -1,8 +1,9 @@
 """The read-only site: HTML pages, a JSON API and CSV downloads, served by FastAPI.
 
 A request is *public* if it may come from someone other than the operator, and then private text is
-withheld from it. A *view* of the leaderboard is a choice of window or of all time. A *reading* is
-the leaderboard as computed at one moment, and a *snapshot* is a reading stored in the ledger.
+withheld from it. A *view* of the leaderboard covers all time, or one *window*, which is a period
+under one set of rules. A *reading* is the leaderboard as computed at one moment, and a *snapshot*
+is a reading stored in the ledger.
 
 - Serving: `server` listens, `app` builds the application, and `headers` completes each reply.
 - Answering: `routes` has the routes, and `grid` and `arena` those of the other two benchmarks. Each

@@ -51,9 +51,9 @@ class Site:
         self._settings = self.home.settings()
         self.pages = Semaphore(PAGES_AT_ONCE)
         self.downloads = Semaphore(DOWNLOADS_AT_ONCE)
-        # Each cached result is kept under its name, as a pair of its mark and its value.
+        # Each name maps to a pair: a value that changes when the result is stale, and the result.
         self.cache: dict[Hashable, tuple[object, Any]] = {}
-        # The latest board that the site computed for each view. See `queries.boards`.
+        # The latest board that the site computed for each choice of period. See `queries.boards`.
         self.readings: dict[Hashable, Any] = {}
         self.locks: dict[Hashable, Lock] = {}
 
@@ -140,7 +140,7 @@ class Context:
 
     @cached_property
     def mark(self) -> str:
-        """A digest of the ledger that changes whenever the leaderboard could have changed."""
+        """A digest that changes whenever the rows or the settings behind the leaderboard do."""
         return snapshots.mark(self.session, self.settings, self.now)
 
     def cached(self, name: Hashable, mark: object, compute: Callable[[], T]) -> T:

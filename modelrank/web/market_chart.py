@@ -18,7 +18,7 @@ Prices = list[tuple[datetime, float]]
 
 
 class Dot(NamedTuple):
-    """One forecast on the chart. `where` ends its hover text, as in " on the panel"."""
+    """One forecast on the chart. `where` ends its hover text, as in " for my-strategy"."""
 
     time: datetime
     probability: float

@@ -24,7 +24,8 @@ from modelrank.web.publishing.versions import Versions
 # Addresses that start with one of these are published even past the limit on pages, so that no
 # board, cited snapshot or download is missing.
 ALWAYS = ("/?", "/static/", "/models/", "/snapshots", "/downloads/")
-# Text in a page is escaped, so only a real attribute has these bare quotes.
+# Matches a link within the site. A page's text is escaped, so only real attributes have bare
+# quotes.
 _LINK = re.compile(r' (href|src|data-src)="(/(?!/)[^"#]*)(#[^"]*)?"')
 
 

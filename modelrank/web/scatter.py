@@ -14,8 +14,8 @@ from modelrank.display.formats import dollars
 from modelrank.stats.choice import LEAST_USD
 
 HEIGHT = 270
-# Names are laid out twice, for plots of these least widths, and board.css shows one of the two.
-# On a wider plot they only move further apart.
+# The models' names are placed twice, for plots at least this many pixels wide, and board.css shows
+# one of the two layouts. On a wider plot the names only move further apart.
 WIDTHS = {"on-narrow": 260, "on-wide": 500}
 LETTER_WIDTH, LINE_HEIGHT, GAP = 7, 16, 10
 LONGEST_NAME = 24
@@ -90,7 +90,7 @@ def scatter(rows: Sequence[Reported], write: Callable[[float], str]) -> Scatter 
     """
     if not rows:
         return None
-    # A log scale has no zero, so a free model stands at the least cost that the pick counts.
+    # A log scale has no zero, so a free model is drawn at the tiny cost LEAST_USD.
     costs = [log10(row.usd or LEAST_USD) for row in rows]
     left, right = min(costs) - 0.25, max(costs) + 0.25
     low, high = _heights(rows)

@@ -38,5 +38,8 @@ def arena_event(context: PageContext, name: str) -> Response:
 
 @router.get("/arena/predictions/{number}", response_model=Transcript)
 def arena_prediction(context: PageContext, number: RowId) -> Response:
-    """Returns a locked prediction with its prompt, searches, replies, arithmetic and seal."""
+    """Returns a prediction with its prompt, searches, replies and arithmetic.
+
+    Its seal is the hash that shows whether it was changed after it was stored.
+    """
     return reply(queries.transcript_of(context, number)[1])

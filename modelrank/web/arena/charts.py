@@ -13,7 +13,7 @@ from modelrank.web.charts import IntervalAxis, Json
 
 @dataclass(frozen=True)
 class FieldPlot:
-    """The data for a plot of every model's answer to one field of an event.
+    """The data for a plot of every model's answer to one field of an event, such as revenue.
 
     `scale` places numeric answers along the axis. `zone` is the range around the actual value in
     which an answer counts as correct, by scoring 70 or more.

@@ -20,7 +20,7 @@ OfType = Annotated[str | None, Query(alias="type", description="Such as earnings
 
 
 def _mark(context: Context) -> object:
-    """Returns a value that changes whenever the arena's results, as this reader sees them, may."""
+    """Returns a cache key that changes whenever the arena's results may have, for this reader."""
     tables = ArenaEvent, ArenaPrediction, ArenaActual, CostCorrection
     newest = [context.session.scalar(select(func.max(col(table.id)))) for table in tables]
     # It also changes each minute, since the passing of time and work in progress change the results

@@ -28,7 +28,11 @@ PUBLISH = ["/api/grid"]
 
 @router.get("/grid", response_model=GridReport)
 def grid(context: PageContext, selection: Selected) -> Response:
-    """Returns each model's record on the grid, and each cell's outlook, accuracy and council."""
+    """Returns each model's results on the price grid, and each cell's outlook and accuracy.
+
+    A cell pairs how far ahead to predict with a chart's timeframe. Its `council` compares the
+    models' combined votes with the best single model.
+    """
     return reply(computed(context, report, selection))
 
 

@@ -17,8 +17,8 @@ from modelrank.web import charts
 from modelrank.web.charts import Json
 
 MAX_POINTS = 1000
-# A target or stop that is further than this from the entry price is not drawn, since it would
-# flatten the price to a line. The page's table still shows it.
+# A take-profit or stop-loss that is further than this from the entry price is not drawn, since it
+# would flatten the price to a line. The page's table still shows it.
 FURTHEST_PERCENT = 60
 Row = Mapping[str, Any]
 
@@ -70,7 +70,10 @@ def reliability_chart(subjects: Sequence[GridCalibration], ids: Mapping[str, int
 
 
 def council_chart(report: GridReport) -> Json | None:
-    """Returns a chart of each cell's accuracy: of two combined votes, and of the best model."""
+    """Returns a chart of the accuracy of a weighted vote, a simple majority and the best model.
+
+    It has the three for each cell, which pairs how far ahead to predict with a chart's timeframe.
+    """
     shown = {
         "smart": ("Smart Consensus", charts.INK, "circle"),
         "majority": ("Simple majority", charts.MUTED, "square-open"),
@@ -93,9 +96,10 @@ def council_chart(report: GridReport) -> Json | None:
 def price_chart(
     prices: Prices, calls: Sequence[Row], ids: Mapping[str, int], now: int
 ) -> Json | None:
-    """Returns a chart of the price with each model's calls, or None if no call can be drawn.
+    """Returns a chart of the price with each model's predictions, or None if none can be drawn.
 
-    `calls` are rows of the calls table, which must all have one instrument, horizon and timeframe.
+    `calls` are the predictions, as rows of the calls table. They must all have one instrument,
+    horizon and timeframe.
     """
     calls = [call for call in calls if call["side"] and call["entry"]]
     if not calls:
@@ -119,7 +123,7 @@ def price_chart(
 
 
 def _marks(model: str, paint: str, calls: Sequence[Row], at: Sequence[datetime]) -> list[Json]:
-    """Returns traces that mark each call at its entry price, on a line from stop to target."""
+    """Returns traces that mark each prediction's entry price on a line from stop-loss to target."""
     shapes = {"long": "triangle-up", "short": "triangle-down", "sideways": "circle-open"}
     notes = [f"{model}, {minute(c['slot'])}: {c['side']} at {c['confidence']:g}" for c in calls]
     symbols = [shapes[call["side"]] for call in calls]

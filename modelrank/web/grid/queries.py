@@ -45,9 +45,10 @@ def _itself(record: GridRecord, _selection: GridSelection) -> GridRecord:
 def computed(
     context: Context, work: Callable[[GridRecord, GridSelection], T], selection: GridSelection
 ) -> T:
-    """Returns `work(record, selection)` for the grid's current record, from a cache if possible.
+    """Returns `work(record, selection)`, where `record` holds the price grid's current results.
 
-    Only one request computes at a time, so that many readers need no more memory than one.
+    The result is cached. Only one request computes at a time, so that many readers need no more
+    memory than one.
     """
     session, settings = context.session, context.settings
     mark = store.revision(session), grid_time(session, context.now), settings.grid, context.members
@@ -63,7 +64,10 @@ def computed(
 def questions(
     context: Context, selection: GridSelection, cell: str | None, after: int | None, limit: int
 ) -> RowPage[GridQuestion]:
-    """Returns one page of the grid's questions that match the selection and cell, newest first."""
+    """Returns one page of the price grid's questions that match the selection, newest first.
+
+    `cell`, such as "4H-1h", names how far ahead they look and the timeframe of their chart.
+    """
     record, where = record_of(context), QUESTIONS.older_than(context.session, after)
     if (place := record.place_of(selection.instrument)) is not None:
         where.append(col(GridQuestion.instrument) == record.scored.instruments[place])
@@ -77,7 +81,7 @@ def questions(
             return RowPage([])
         first, last, every = int(slots.min()), int(slots.max()), record.scored.slot
         where.append(col(GridQuestion.slot).between(first, last))
-        if selection.epoch:  # Another epoch of a replay may have filled a gap in this one.
+        if selection.epoch:  # in a replay, questions under other rules may lie in between
             own = record.of_epoch(selection).slot
             others = np.setdiff1d(every[(every > first) & (every < last)], own)
             where.append(col(GridQuestion.slot).not_in(others.tolist()))

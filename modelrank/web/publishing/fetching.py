@@ -16,7 +16,7 @@ _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}|\d{4}-\d\d-\d\dT\d{6}Z")
 
 
 class TooLarge(Exception):
-    """A download is over the limit."""
+    """A download is larger than the size that may be published."""
 
 
 @dataclass(frozen=True)

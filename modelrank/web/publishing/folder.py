@@ -54,8 +54,8 @@ class Folder:
         self._listed: set[str] = set()
         with suppress(FileNotFoundError):
             lines = (path / MANIFEST).read_text(encoding="utf-8").splitlines()
-            # A file in the manifest may be deleted, so names that lead outside the folder are
-            # ignored.
+            # Publishing may delete any file that is listed here, so names that lead outside the
+            # folder are ignored.
             inside = (x for x in lines if not {"", ".."} & set(x.split("/")))
             self._listed = {name for name in inside if not (path / name).is_dir()}
 

@@ -65,9 +65,9 @@ class Versions:
         """A digest of what all pages depend on. When it changes, all are rendered again."""
 
     def of(self, address: str, links: Sequence[str]) -> str | None:
-        """Returns the version of the page at an address, or None if it must always be rendered.
+        """Returns a digest of the records that a page shows, or None if it must always be rendered.
 
-        `links` are the addresses that the page links to. The version covers each market among them,
+        `links` are the addresses that the page links to. The digest covers each market among them,
         since the page shows that market's question and outcome.
         """
         own = self._own(address)
@@ -111,8 +111,9 @@ class Versions:
     def _list(self, listing: ListKind[Any], query: dict[str, Any]) -> object:
         """Returns values that change whenever a filtered list of records does, or None if too long.
 
-        Counting wakeups and watching the unfinished ones is enough to notice new forecasts and
-        bets, since those are added only as a wakeup finishes, and a finished wakeup never changes.
+        New forecasts and bets are added only as a strategy's turn (wakeup) finishes, and a finished
+        turn never changes. So counting turns and watching the unfinished ones is enough to notice
+        them.
         """
         query.pop("after", None)
         window = int(query.pop("window")) if "window" in query else None
@@ -138,7 +139,7 @@ class Versions:
 
     @cached_property
     def _wakeups(self) -> Counter[tuple[str | None, int | None]]:
-        """The number of wakeups for each pair of strategy and model id, where None means any."""
+        """The number of turns for each pair of strategy and model id, where None means any."""
         whose = col(t.Wakeup.strategy), col(t.Wakeup.model_id)
         counts: Counter[tuple[str | None, int | None]] = Counter()
         query = select(*whose, func.count()).group_by(*whose)
@@ -210,7 +211,7 @@ def _market_query() -> Executable:
 
 @cache
 def _event_query() -> Executable:
-    """Returns a query for what a market's page shows of the event that the market is part of."""
+    """Returns a query for what a market's page shows of the larger question that it is part of."""
     answers = select(func.count()).where(col(EventAnswer.event) == MarketEvent.id).scalar_subquery()
     query = select(*_columns(MarketEvent, "id form title stands"), answers).select_from(MarketEvent)
     query = query.join(MarketLeg)
@@ -219,9 +220,10 @@ def _event_query() -> Executable:
 
 @cache
 def _wakeup_query() -> Executable:
-    """Returns a query for the facts on a wakeup's page. An unfinished wakeup gives no row.
+    """Returns a query for the facts on the page of a strategy's turn. An unfinished one has no row.
 
-    It covers costs and panel answers, since both can still change after the wakeup has finished.
+    It covers the costs, and other entrants' answers to the same question, since both can still
+    change after the turn has finished.
     """
     figures = func.count(), func.sum(spend.COST), func.max(t.Call.cost_source)
     calls = [select(x).where(t.Call.wakeup == _NAME).scalar_subquery() for x in figures]

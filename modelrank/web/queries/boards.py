@@ -1,8 +1,8 @@
 """Finds the view of the leaderboard that a request asks for, and the reading of it to show.
 
-A *view* is a choice of window or of all time. A *reading* is the board as computed at one moment,
-and a *snapshot* is a reading that the fleet stored. A *scan* computes a new reading from the
-ledger, and keeps it in memory.
+A *view* covers all time, or one *window*, which is a period under one set of rules. A *reading* is
+the board as computed at one moment, and a *snapshot* is a reading that the fleet stored. A *scan*
+computes a new reading from the ledger, and keeps it in memory.
 
 The latest snapshot is used for as long as nothing has changed. After a change, the site scans a
 small ledger at once. It scans a large one in the background, and only if the fleet's next snapshot
@@ -38,16 +38,18 @@ from modelrank.web.queries.records import Filter
 
 SMALL_FORECASTS = 50_000
 GRACE = timedelta(minutes=15)
-# Only one scan runs at a time, under this lock, since a million bets need a gigabyte of memory.
+# The name of the lock under which a board is computed. Only one is computed at a time, since a
+# million bets need a gigabyte of memory.
 _SCANNING = "scanning"
 AllTime = Annotated[bool, Query(description="Keep retired models and disabled strategies.")]
 
 
 @dataclass(frozen=True)
 class BoardChoice:
-    """A view of the leaderboard, as chosen by `board --window N --all-time`.
+    """Which leaderboard to show, as chosen by `board --window N --all-time`.
 
-    If `window` is None, the view is of the current window, or with `all_time` of every window.
+    `window` numbers a period under one set of rules. If it is None, the board is of the current
+    period, or with `all_time` of every period.
     """
 
     window: int | None = None
@@ -76,7 +78,8 @@ class Reading:
     def rows_behind(self) -> Filter:
         """The filter that lists the records which this board counts.
 
-        It names the window, so that a link opens the same rows after a new window has begun.
+        It names the board's period (`window`), so that a link opens the same rows after a new
+        period has begun.
         """
         return Filter(window=self.board.window, all_time=self.board.all_time)
 
@@ -96,7 +99,7 @@ def view_of(
     window: Annotated[int | None, Query(description="Default: the window in force.")] = None,
     all_time: AllTime = False,
 ) -> BoardChoice:
-    """Returns the view for these parameters. Naming the current window gives the default view."""
+    """Returns which board these parameters ask for. Naming the current period gives the default."""
     if window is None:
         return BoardChoice(None, all_time)
     windows.span_numbered(context.session, window)
@@ -110,15 +113,15 @@ ChosenBoard = Annotated[BoardChoice, Depends(view_of)]
 
 
 def view_for_model(context: Context, view: BoardChoice, model_id: int) -> BoardChoice:
-    """Returns the view in which to show a model. A retired model is only on all-time boards."""
+    """Returns the board on which to show a model. A retired model is only on all-time boards."""
     return view if context.members[model_id].in_pool else replace(view, all_time=True)
 
 
 def reading_of(context: Context, view: BoardChoice) -> Reading:
-    """Returns an up-to-date reading of the view if that is quick, or else the newest known.
+    """Returns the chosen board: up to date if that is quick, or else the newest already computed.
 
-    If the newest is too old, a fresh one is computed in the background for later requests. The
-    caller waits for a large ledger only if no reading exists, or if it is publishing.
+    If the newest is too old, a fresh one is computed in the background for later requests. On a
+    large ledger the caller waits only if none has been computed, or if it is publishing.
     """
     known = [r for r in (_stored_reading(context, view), context.site.readings.get(view)) if r]
     for reading in known:
@@ -126,7 +129,7 @@ def reading_of(context: Context, view: BoardChoice) -> Reading:
             return reading
     newest = max(known, key=lambda reading: reading.time, default=None)
     needs_scan = newest is not None and _needs_scan(context, newest)
-    # A publication is written once, so it cannot wait for a scan in the background.
+    # Static pages are written once, so a board computed in the background would come too late.
     if newest is None or _is_small(context.session) or (needs_scan and context.publishing):
         with context.site.lock(_SCANNING):
             return _scan(context, context.session, view)
@@ -136,7 +139,7 @@ def reading_of(context: Context, view: BoardChoice) -> Reading:
 
 
 def any_reading_of(context: Context, view: BoardChoice) -> Reading:
-    """Returns a reading of the view, and on a large ledger takes a known one however old."""
+    """Returns the chosen board. On a large ledger, any already computed will do, however old."""
     if _is_small(context.session):
         return reading_of(context, view)
     known = context.site.readings.get(view) or _stored_reading(context, view)
@@ -144,7 +147,7 @@ def any_reading_of(context: Context, view: BoardChoice) -> Reading:
 
 
 def _scan(context: Context, session: Session, view: BoardChoice) -> Reading:
-    """Computes and keeps a reading of the view, unless another request has just done so."""
+    """Computes the chosen board and keeps it in memory, unless another request has just done so."""
     own: Reading | None = context.site.readings.get(view)
     if own is None or own.mark != context.mark:
         settings, now = context.settings, context.now
@@ -155,7 +158,7 @@ def _scan(context: Context, session: Session, view: BoardChoice) -> Reading:
 
 
 def _scan_in_background(context: Context, view: BoardChoice) -> None:
-    """Scans in a session of its own, then releases the lock that `reading_of` took."""
+    """Computes the board in a session of its own, then releases the lock that `reading_of` took."""
     try:
         with context.site.ledger.read() as session:
             _scan(context, session, view)
@@ -166,7 +169,7 @@ def _scan_in_background(context: Context, view: BoardChoice) -> None:
 
 
 def _needs_scan(context: Context, newest: Reading) -> bool:
-    """Returns whether the site must compute the board itself, and not wait for a new snapshot."""
+    """Returns whether the site must compute the board itself, and not wait for a stored one."""
     late = is_overdue(newest.time, context.settings, context.now)
     return late or context.replay_time is not None or not newest.detail
 
@@ -181,9 +184,9 @@ def is_overdue(time: datetime, settings: Settings, now: datetime) -> bool:
 
 
 def _stored_reading(context: Context, view: BoardChoice) -> Reading | None:
-    """Returns the latest stored reading of this view, or None if no snapshot shows it.
+    """Returns the latest stored copy of the chosen board, or None if there is none.
 
-    For a past window, that is the last snapshot taken before the window ended.
+    For a past period (`view.window`), that is the last copy stored before the period ended.
     """
     if view.window and view.all_time:
         return None
@@ -221,14 +224,16 @@ def snapshot_list(
 
 
 def last_snapshot_of(context: Context, board: Board) -> snapshots.SnapshotListing | None:
-    """Returns the latest snapshot that holds the same view as this board, if there is one.
+    """Returns the latest stored copy (snapshot) of a board of the same period, if there is one.
 
-    A snapshot holds two views: one window, and all time. None holds a window with `all_time` set.
+    A snapshot holds the board of one period (`window`) and that of all time. No snapshot holds a
+    board with both `window` and `all_time` set.
     """
     if board.window and board.all_time:
         return None
     if board.replay and not board.all_time:
-        # A replay's windows are dated by its own clock, and its few snapshots by the real one.
+        # A replay's periods are dated by its own clock and its snapshots by the real one, so the
+        # times cannot be compared. It has few snapshots, and they are searched instead.
         wanted = board.window, board.window_end
         entries = snapshots.page(context.session, PAGE)
         return next((x for x in entries if (x.window, x.window_end) == wanted), None)
@@ -239,10 +244,11 @@ def last_snapshot_of(context: Context, board: Board) -> snapshots.SnapshotListin
 
 
 def catch_up_offers(context: Context, view: BoardChoice, reading: Reading) -> list[str]:
-    """Returns an offer of `catch-up` for each entrant that the pick does not compare yet.
+    """Returns advice to run `catch-up` for each entrant that cannot yet be compared with the rest.
 
-    Only the operator sees them, on the board in force. Finding them reads every panel, so they are
-    kept until the reading or the pool changes.
+    That command has an entrant answer the stored questions that it missed. Only the operator sees
+    the advice, on the current board. Finding it reads all those questions, so it is cached until
+    the board or the entrants change.
     """
     if context.public or view != BoardChoice():
         return []

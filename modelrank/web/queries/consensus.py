@@ -49,7 +49,7 @@ def outlooks_of(context: Context) -> tuple[datetime, list[MarketConsensus]]:
 
 
 def one_per_event(context: Context, rows: list[MarketConsensus]) -> list[MarketConsensus]:
-    """Returns the rows in their order, keeping only the first of those that share an event."""
+    """Returns the rows in their order, with only the first market of each multi-market question."""
     legs = select(MarketLeg.market, MarketLeg.event).join(MarketEvent).join(Market)
     open_legs = legs.where(col(MarketEvent.stands), Market.status == "open")
     event_of = dict(context.session.exec(open_legs).all())
@@ -58,9 +58,10 @@ def one_per_event(context: Context, rows: list[MarketConsensus]) -> list[MarketC
 
 
 def record_of(context: Context) -> ConsensusRecord:
-    """Returns how well the consensus has forecast the markets that are now decided.
+    """Returns how well the entrants' combined forecast did on the markets that are now decided.
 
-    This reads every forecast of those markets, so it is cached until what counts has changed.
+    This reads every forecast of those markets, so it is cached until the markets to score, their
+    outcomes or the excluded answers change.
     """
     session, now = context.session, context.ledger_time
     min_groups = context.settings.leaderboard.min_groups

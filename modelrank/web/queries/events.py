@@ -35,7 +35,7 @@ EVENTS = SortOrder(MarketEvent, (col(MarketEvent.id),))
 
 @dataclass(frozen=True)
 class EventLeg:
-    """One market of an event: an option of a choice, or a threshold of a ladder.
+    """One market of a larger question: one of its options, or one of its thresholds.
 
     `outcome` is null until the market is decided. A date's `threshold` is in seconds since 1970.
     """
@@ -78,10 +78,10 @@ class EventSummary:
 
     @property
     def by_interest(self) -> list[EventLeg]:
-        """The legs, with the most interesting first.
+        """The question's markets, with the most interesting first.
 
-        A choice has its winner first, then its undecided legs by falling price. A ladder starts
-        with the leg whose price is nearest to 50%.
+        A choice among outcomes has its winner first, then its undecided markets by falling price. A
+        set of thresholds starts with the one whose price is nearest to 50%.
         """
         if self.form == "choice":
             places = {"YES": 0, None: 1}  # A leg that has lost is no favourite, whatever its price.
@@ -118,13 +118,13 @@ class WholeAnswer:
 
 @dataclass(frozen=True)
 class EventRecord(EventSummary):
-    """An event with its latest 500 answers, newest first."""
+    """A question made of several markets, with its latest 500 answers, newest first."""
 
     answers: list[WholeAnswer]
 
 
 def by_market(context: Context, markets: Collection[str]) -> dict[str, EventSummary]:
-    """Returns the event of each of these markets that is part of one, keyed by the market's id."""
+    """Returns the larger question that each of these markets is part of, if any, by market id."""
     found = _summaries(context, events_of(context.session, markets))
     return {leg.market: event for event in found for leg in event.legs if leg.market in markets}
 
@@ -217,7 +217,7 @@ def _answers(context: Context, stored: StoredEvent, exclusions: Exclusions) -> l
     query = select(EventAnswer, col(Wakeup.strategy)).join(Wakeup)
     query = query.where(col(EventAnswer.event) == stored.event.id)
     query = query.order_by(col(EventAnswer.time).desc(), col(EventAnswer.id).desc())
-    # An answer that was both traded and given on a panel has two rows, but is shown once.
+    # An answer that was both bet on and used to compare entrants has two rows, but is shown once.
     seats: dict[tuple[str, int | None], list[EventAnswer]] = {}
     strategies = {}
     for row, strategy in context.session.execute(query.limit(2 * MAX_ANSWERS)):
@@ -256,7 +256,8 @@ def _answers(context: Context, stored: StoredEvent, exclusions: Exclusions) -> l
 def _caught_up(context: Context, stored: StoredEvent, exclusions: Exclusions) -> list[WholeAnswer]:
     """Returns the answers to this event that entrants gave later, by `modelrank catch-up`.
 
-    Such an answer is not stored for every leg, so it gets no score for the event as a whole.
+    Such an answer is not stored for every market of the event, so it gets no score for the event as
+    a whole.
     """
     asked = col(CaughtUpAnswer.market).in_(stored.states), col(CaughtUpAnswer.status) != SEARCHED
     query = select(CaughtUpAnswer, col(Wakeup.strategy), col(Wakeup.prices)).join(Wakeup)
@@ -288,9 +289,9 @@ def _caught_up(context: Context, stored: StoredEvent, exclusions: Exclusions) ->
 
 
 def _reasons(session: Session, rows: Sequence[EventAnswer]) -> dict[tuple[str, int | None], str]:
-    """Returns the reason given with each answer, keyed by its wakeup and model id.
+    """Returns the reason given with each multi-market answer, keyed by its turn's and model's ids.
 
-    The same reason is stored with each leg of an answer, so only the first leg's is read.
+    The same reason is stored with each market of an answer, so only the first market's is read.
     """
     firsts = {row.markets[0] for row in rows}
     wakeups = {row.wakeup for row in rows}

@@ -79,7 +79,10 @@ def listed(
 
 
 def _of_event(column: Any) -> Any:
-    """Returns a subquery for a column of each market's event, null for a market without one."""
+    """Returns a subquery for a column of the larger question (event) that each market is part of.
+
+    It is null for a market that stands alone.
+    """
     query = select(column).select_from(MarketEvent).join(MarketLeg)
     query = query.where(MarketLeg.market == Market.id, col(MarketEvent.stands))
     return query.correlate(Market).scalar_subquery()

@@ -28,7 +28,7 @@ from modelrank.web.queries.boards import BoardChoice, any_reading_of
 
 @dataclass(frozen=True)
 class EarlierAnswer:
-    """The verdict that the leaderboard of an earlier window gave, as computed at `time`."""
+    """The verdict that the leaderboard of an earlier period gave, as computed at `time`."""
 
     window: int
     time: datetime
@@ -39,10 +39,10 @@ class EarlierAnswer:
 class BoardNotices:
     """The notices that are shown around one leaderboard.
 
-    `began` is the board's window, if it follows a `previous` one. `coming` is a window that has yet
-    to begin. `earlier` is an earlier window's verdict, given while this one is too young to rank
-    any model. `cut_short` is a snapshot's window, if that window was later made to end before the
-    snapshot's last rows.
+    A window is a period under one set of rules. `began` is the board's window, if it follows a
+    `previous` one. `coming` is a window that has yet to begin. `earlier` is an earlier window's
+    verdict, given while this one is too young to rank any model. `cut_short` is a stored board's
+    window, if that window was later made to end before the board's last rows.
     """
 
     corrections: list[Correction]
@@ -87,7 +87,7 @@ def of_snapshot(context: Context, time: datetime, board: Board) -> BoardNotices:
 
 
 def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
-    """Returns the verdict of the last window before `span` in which any strategy woke, if any."""
+    """Returns the verdict of the last period before `span` in which a strategy ran, if any."""
     before = select(func.max(Wakeup.time)).where(col(Wakeup.time) < span.start)
     last = context.session.exec(before).one()
     number = last and windows.span_at(context.session, last).number
@@ -108,14 +108,15 @@ def corrections_of(
 ) -> list[Correction]:
     """Returns the corrected outcomes that affect the selected bets or forecasts.
 
-    With `panels_too`, it also returns those that affect the selected answers on panels.
+    With `panels_too`, it also returns those that affect the selected answers to questions that all
+    entrants were asked.
     """
     on_panels = selection if panels_too else None
     return bearing_on(context.session, _corrections(context), selection, on_panels)
 
 
 def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> list[Correction]:
-    """Returns the corrected outcomes of markets that both named models answered on a panel."""
+    """Returns the corrected outcomes of the markets on which the two named models are compared."""
     found = _corrections(context)
     for name in (a, b):
         answered = selection_of(context, view, model_named(context.members, name))
@@ -124,7 +125,7 @@ def corrections_of_pair(context: Context, view: BoardChoice, a: str, b: str) -> 
 
 
 def corrections_of_consensus(context: Context) -> list[Correction]:
-    """Returns the corrected outcomes of markets that enough entrants answered for a consensus."""
+    """Returns the corrected outcomes of markets with enough answers for a combined forecast."""
     found = _corrections(context)
     agreed = set()
     for markets in batches(sorted({each.market for each in found})):

@@ -17,10 +17,11 @@ from modelrank.ledger.tables.panels import SEARCHED, CaughtUpAnswer, PanelAnswer
 
 @dataclass(frozen=True)
 class PanelForecast:
-    """One entrant's answer about one market, given on a panel.
+    """One entrant's answer about one market, on a question that all entrants were asked.
 
-    `probability` is None if `status` is hold or invalid. `caught_up` is true if the answer was
-    given later, to the stored question. `attempt` is the key under which its calls are stored.
+    `probability` is None if `status` is hold (it declined) or invalid. `caught_up` is true if the
+    answer was given later, to the stored question. `attempt` is the key under which its calls are
+    stored.
     """
 
     market: str
@@ -36,7 +37,10 @@ class PanelForecast:
 
 
 def on_market(session: Session, market: str) -> list[PanelForecast]:
-    """Returns a market's panel answers, newest panel first and then highest probability first."""
+    """Returns the answers about a market from each time that all entrants were asked about it.
+
+    The newest come first, and among those of one time the highest probability.
+    """
     own = select(PanelAnswer.wakeup).where(PanelAnswer.market == market)
     of_event = select(EventAnswer.wakeup).join(MarketLeg, col(MarketLeg.event) == EventAnswer.event)
     of_event = of_event.where(MarketLeg.market == market, col(EventAnswer.on_panel))
@@ -46,9 +50,9 @@ def on_market(session: Session, market: str) -> list[PanelForecast]:
 
 
 def of_wakeup(session: Session, wakeup: str) -> dict[int, list[PanelForecast]]:
-    """Returns the answers of a wakeup's panel, keyed by model id.
+    """Returns the answers of all entrants that were asked the question of one turn, by model id.
 
-    An entrant that is on the panel but has not answered yet has an empty list.
+    An entrant that is due to answer but has not yet done so has an empty list.
     """
     found: dict[int, list[PanelForecast]] = {}
     for row in _of_wakeups(session, {wakeup}):
@@ -74,7 +78,7 @@ def _of_wakeups(session: Session, wakeups: set[str]) -> list[PanelForecast]:
     }
     for answer in rows(EventAnswer, col(EventAnswer.on_panel)):
         keys = [(answer.wakeup, answer.model_id, market) for market in answer.markets]
-        # The legs of one event share their status and their reason.
+        # The markets of one multi-market answer share its status and its reason.
         sibling = next((found[key] for key in keys if key in found), None)
         for key, price, chance in zip(keys, answer.prices, answer.probabilities, strict=True):
             if sibling and key not in found:

@@ -115,7 +115,7 @@ def open_positions(
 def summaries_of(session: Session, rows: Iterable[Any], *also: str) -> dict[str, MarketSummary]:
     """Returns the facts about each row's market, and about the markets `also`, keyed by id.
 
-    A wakeup covers several markets, and only its first is included.
+    A `Wakeup`, which is one turn of a strategy, covers several markets. Only its first is included.
     """
     names = {x for r in rows for x in (r.markets[:1] if isinstance(r, Wakeup) else [r.market])}
     names.update(also)
@@ -143,10 +143,11 @@ def cost_corrections(session: Session, calls: Sequence[Call]) -> dict[int, CostC
 
 @dataclass(frozen=True)
 class Filter:
-    """The conditions that narrow a list of wakeups, forecasts, bets or calls.
+    """The conditions that narrow a list of wakeups (a strategy's turns), forecasts, bets or calls.
 
-    With `window` or `all_time`, the list has only the rows that this view of the leaderboard
-    counts. Pages, the API and downloads all read it from the address, as the dependency `Asked`.
+    With `window`, which numbers a period, or with `all_time`, the list has only the rows that the
+    leaderboard of that period counts. Pages, the API and downloads all read the filter from the
+    address, as the dependency `Asked`.
     """
 
     model: str | None = None
@@ -290,7 +291,7 @@ def _of_calls(session: Session, rows: Sequence[Call]) -> Contributions:
     return {key: {"billed": bool(billed), "spend_usd": usd} for key, billed, usd in found}
 
 
-# A replay's wakeups can share a time. Sorting by the id's length then puts number 10 after 9.
+# In a replay, several turns can share a time. Sorting by the id's length puts number 10 after 9.
 _WAKEUP_KEYS = col(Wakeup.time), func.length(Wakeup.id, type_=Integer), col(Wakeup.id)
 _CALL_ORDER = SortOrder(
     Call, (col(Call.time), col(Call.id)), unread=(Call.prompt, Call.reply, Call.detail)

@@ -40,7 +40,10 @@ def leaderboard(context: PageContext, view: ChosenBoard) -> Response:
 
 @router.get("/slices", response_model=Slices)
 def slices(context: PageContext, view: ChosenBoard) -> Response:
-    """Returns each model's skill on panels, split by subject and by horizon, naming no leader."""
+    """Returns each model's skill by subject, and by the time that was left until the close.
+
+    It uses the questions that every model was asked, and names no best model.
+    """
     return reply(boards.reading_of(context, view).slices or Slices([], []))
 
 
@@ -66,13 +69,13 @@ def model(context: PageContext, name: PathId, view: ChosenBoard) -> Response:
 
 @router.get("/windows", response_model=Page[schemas.Window])
 def window_list(context: PageContext) -> Response:
-    """Returns every window, oldest first."""
+    """Returns every window, oldest first. A window is a period under one set of rules."""
     return paged(map(schemas.Window.of, windows.spans(context.session)))
 
 
 @router.get("/snapshots", response_model=Page[schemas.Snapshot])
 def snapshot_list(context: PageContext, page: PageNumber = 1, limit: Limit = PAGE) -> Response:
-    """Returns the stored readings of the board, newest first."""
+    """Returns the list of the board's stored copies, newest first."""
     found = boards.snapshot_list(context, page, limit)
     return paged(map(schemas.Snapshot.of, found.rows), continued(context, page=found.next))
 
@@ -93,7 +96,7 @@ class Consensus(Page[MarketConsensus]):
 def consensus_list(
     context: PageContext, asked: Chosen, page: PageNumber = 1, limit: Limit = PAGE
 ) -> Response:
-    """Returns the fleet's forecast of each open market. It is not shown to beat the price."""
+    """Returns the models' joint forecast of each open market. It is not shown to beat the price."""
     as_of, every = outlooks_of(context)
     found = numbered_page(asked.of(as_of, every), page, limit)
     return reply(
@@ -110,14 +113,14 @@ def consensus_list(
 def market_event_list(
     context: PageContext, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
-    """Returns choices and ladders with their legs, in falling order of id."""
+    """Returns events, which are questions made of several markets, in falling order of id."""
     found = events.page_of(context, after, limit)
     return paged(map(vars, found.rows), continued(context, after=found.next))
 
 
 @router.get("/events/{id:path}", response_model=events.EventRecord)
 def market_event(context: PageContext, id: PathId) -> Response:
-    """Returns a choice or a ladder with each answer to it. Its id is the `group` of its markets."""
+    """Returns a multi-market question with its answers. Its id is the `group` of its markets."""
     found = events.record_of(context, id)
     return reply(vars(found) | {"answers": [vars(answer) for answer in found.answers]})
 
@@ -131,7 +134,7 @@ def strategy_list(context: PageContext) -> Response:
 
 @router.get("/strategies/{id:path}", response_model=schemas.StrategyRecord)
 def strategy(context: PageContext, id: PathId) -> Response:
-    """Returns a strategy with its mandate and notes."""
+    """Returns a strategy with its instructions (`mandate`) and the notes that it keeps."""
     row = records.find(context.session, t.Strategy, id)
     version = context.session.get(t.MandateVersion, (row.id, row.version))
     return reply(schemas.StrategyRecord.of(row, mandate=version.text if version else None))
@@ -154,7 +157,7 @@ def market_list(
 
 @router.get("/markets/{id:path}", response_model=schemas.MarketRecord)
 def market(context: PageContext, id: PathId) -> Response:
-    """Returns a market with its prices, its panels' answers and the evidence for its outcome."""
+    """Returns a market with its prices, each entrant's answers and the evidence for its outcome."""
     row = records.find(context.session, t.Market, id)
     quotes = [schemas.Price(time=x, price=y) for x, y in markets.quotes(context.session, id)]
     steps = [schemas.Resolution.of(step) for step in markets.resolutions(context.session, id)]
@@ -168,13 +171,20 @@ def market(context: PageContext, id: PathId) -> Response:
 def wakeup_list(
     context: PageContext, asked: Asked, after: str | None = None, limit: Limit = PAGE
 ) -> Response:
-    """Returns wakeups, newest first. `status` is forecast, hold, failed, waiting or started."""
+    """Returns wakeups, which are the turns of strategies, newest first.
+
+    `status` is forecast, hold, failed, waiting or started.
+    """
     return _listed(context, schemas.Wakeup, records.WAKEUPS, asked, after, limit)
 
 
 @router.get("/wakeups/{id:path}", response_model=schemas.WakeupRecord)
 def wakeup(context: PageContext, id: PathId) -> Response:
-    """Returns a wakeup with its roll, evidence, prompts, replies, forecasts, bets and panel."""
+    """Returns one turn of a strategy, with its evidence, prompts, replies, forecasts and bets.
+
+    `roll` is the random draw that chose its model, and `panel` has every entrant's answer to the
+    same question, if they were asked.
+    """
     session = context.session
     row = records.find(session, t.Wakeup, id)
     calls = rows_of_wakeup(session, t.Call, id)

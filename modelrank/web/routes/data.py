@@ -60,7 +60,7 @@ def table_download(context: DownloadContext, table: str, asked: Asked) -> Stream
     columns = list(wanted.columns)
     if not asked.query:
         source = exports.source_of(context.session, context.now, context.settings.pool)
-        # `publish` has a limit of its own, and stops reading there.
+        # `publish` cuts off a download at its own size limit, so it asks for no shortened file.
         source = replace(source, whole=context.publishing, on_site=True)
         rows = wanted.rows(source)
     elif listing := LISTINGS.get(table.lower()):

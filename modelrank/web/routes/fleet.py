@@ -1,4 +1,4 @@
-"""Serves the operator's pages, which are never public: the running fleet, and the venues."""
+"""Serves the operator's pages, which are never public: live status, and what was sent outside."""
 
 from fastapi.responses import HTMLResponse
 

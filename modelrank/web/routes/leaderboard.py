@@ -1,4 +1,4 @@
-"""Serves the leaderboard for any window or for all time, and its stored snapshots."""
+"""Serves the leaderboard for any period or for all time, and its stored copies (snapshots)."""
 
 from fastapi.responses import HTMLResponse
 
@@ -61,7 +61,8 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         answers=verdicts.both(board),
         skill_chart=skill_against_cost(board),
         profit_chart=profit_against_spend(board.models),
-        # A snapshot keeps its slices only while it is the latest, and its figures never change.
+        # A stored board's page must never change, and only the latest one keeps the skills by
+        # subject and horizon. So no stored board shows them.
         slices=None if more["snapshot"] else reading.slices,
         **more,
     )

@@ -129,7 +129,7 @@ def _prices(event: EventRecord) -> dict[str, float]:
 
 
 def _tallest(event: EventRecord) -> float:
-    """Returns the highest price or probability in the listed answers, to top their shared scale.
+    """Returns the highest price or probability in the listed answers, as the top of their charts.
 
     A scale up to 1 would not do, since in an event with many options every value may be small.
     """

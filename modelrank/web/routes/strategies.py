@@ -47,7 +47,7 @@ def strategy_list(context: PageContext) -> HTMLResponse:
 
 
 def _faults(context: Context) -> dict[str, str]:
-    """Returns why the fleet refused each faulty strategy file at its last reading, by strategy."""
+    """Returns, by strategy, why its file was refused when the strategies' files were last read."""
     report = context.session.get(Health, ("files", "mandates"))
     return report.detail if report else {}
 
@@ -58,7 +58,7 @@ def _results(context: Context) -> dict[str, Json]:
 
 
 def _paragraphs(mandate: str) -> list[str]:
-    """Returns the paragraphs after a mandate's front matter, with wrapped lines joined."""
+    """Returns the paragraphs after a strategy file's front matter, with wrapped lines joined."""
     body = re.split(r"(?m)^---[ \t]*$", mandate, maxsplit=2)[-1].strip()
     return [re.sub(r"\n(?![-*#\s]|\d+\. )", " ", part) for part in re.split(r"\n{2,}", body)]
 

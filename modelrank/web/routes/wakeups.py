@@ -70,9 +70,10 @@ def _is_paid_lookup(call: Call) -> bool:
 
 
 def _mended(session: Session, wakeup: Wakeup) -> dict[str, float | None]:
-    """Returns how far contradictory probabilities had to be changed in the traded answer.
+    """Returns how far contradictory probabilities had to be changed in the answer that was bet on.
 
-    Each market of an event whose answer was changed maps to the largest change within that event.
+    Where the answer to a multi-market question was changed, each of its markets maps to the largest
+    change within that question.
     """
     events = [event["id"] for event in wakeup.events]
     query = select(EventAnswer).where(col(EventAnswer.event).in_(events))
@@ -105,7 +106,10 @@ def _said(
 
 
 def _faces(context: Context, wakeup: Wakeup) -> list[tuple[die.Face, int | None]]:
-    """Returns each face of the wakeup's die, with its model's id if the ledger knows that model."""
+    """Returns each entrant's share of the random draw that chose who answered this turn.
+
+    Each comes with its model's id, if the ledger knows that model.
+    """
     rolled = context.session.get(Model, wakeup.model_id) if wakeup.model_id else None
     ids = context.model_ids | ({rolled.name: rolled.id} if rolled else {})
     return [(face, ids.get(face.name)) for face in die.faces(wakeup.weights)]

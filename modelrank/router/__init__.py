@@ -1,9 +1,11 @@
-"""Chooses the model for a wakeup, sends every paid request, and keeps the books of what it cost.
+"""Chooses the model for a strategy's turn, sends every paid request, and records its cost.
 
 A *call* is one piece of work that is stored as a row of `calls`, such as a model's reply or a
 search. Its *key* names it, so that a stored reply is never bought again. Its *purpose* says what it
-is for, and its *payee* is the model or service that is paid. A *cap* limits one day's dollars. The
-*die* is the seeded random choice of an entrant, weighted toward the cheap ones.
+is for, and its *payee* is the model or service that is paid. A *cap* limits one day's dollars. An
+*entrant* is whatever competes: a model, a bot, or a *recipe* made of models. The *die* is the
+seeded random choice of an entrant for each *wakeup*, which is one turn of a strategy. It is
+weighted toward the cheap ones.
 
 Start with `Router.pay` in `router.py`, which reserves money, sends a request and settles the bill.
 

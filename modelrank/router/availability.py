@@ -1,6 +1,8 @@
-"""Whether a model can be called now, and if not, why. The die rolls only those that can.
+"""Says whether a model can be called now, and draws one at random from those that can.
 
-A model *sits out* when it is left alone until some time. That is real time, in a replay too.
+A model *sits out* when it is not called until some later time, as after repeated failures. That
+time is on the real clock, even in a replay of past markets. To *roll the die* is to make the random
+draw, and a *wakeup* is the turn of a strategy that it is made for.
 """
 
 from collections.abc import Collection, Sequence
@@ -31,23 +33,25 @@ _FAILING = _LOCKED.where(Model.failures_in_a_row > 0)
 
 
 class Cause(StrEnum):
-    """Why a model cannot be called. Causes of sitting out are stored, so their values are fixed."""
+    """Why a model cannot be called. Some of these values are stored, so do not reword them."""
 
     PAUSED = "paused"
     TOO_EXPENSIVE = "too expensive"  # one call may cost more than a whole day's cap
-    SHORT_OF_MEMBERS = "short of members"  # a recipe lacks half of its models or more
-    # The rest are causes of sitting out.
+    # The entrant is built of models, as an ensemble is, and half or more of them are absent.
+    SHORT_OF_MEMBERS = "short of members"
+    # With each of the remaining causes, the model is not called until a stored time.
     CAPPED = "capped"  # its own daily cap has no room
     NO_KEY = "no key"
     NO_REPLIES = "no replies"
-    OTHER = ""  # only time, or `resume`, ends it
+    OTHER = ""  # lasts until its time is up, or until `modelrank resume` is run
 
 
 @dataclass(frozen=True)
 class Absence:
     """The reason why a model cannot be called now.
 
-    `message` is for people, and names the model. `until` and `reason` are set if it sits out.
+    `message` is for people, and names the model. `until` and `reason` are set if the absence ends
+    by itself at a known time.
     """
 
     cause: Cause
@@ -58,7 +62,7 @@ class Absence:
 
 @dataclass(frozen=True)
 class Roll:
-    """A throw of the die: the entrant picked, the random `value`, and each candidate's weight."""
+    """One weighted random draw: the entrant picked, the random `value`, and everyone's weight."""
 
     model: Model
     value: float
@@ -66,7 +70,7 @@ class Roll:
 
 
 def pool_rows(session: Session, settings: Settings) -> list[Model]:
-    """Returns the ledger's records of the entrants that the die rolls."""
+    """Returns the database rows of the entrants that compete."""
     return records(session, settings.pool)
 
 
@@ -92,7 +96,11 @@ def absences(
 
 
 def barred(session: Session, row: Model, purpose: str, now: datetime) -> Absence | None:
-    """Returns the absence that makes a call fail, if any. The caps decide all other cases."""
+    """Returns the absence that makes a call of this purpose fail at once, or None.
+
+    A pause always does. A wait after failures does unless the purpose ignores such waits. A full
+    daily cap never does, since the budget's check makes that call wait instead.
+    """
     absence = _recorded(session, [row], now).get(row.name)
     if absence is None or absence.cause == Cause.CAPPED:
         return None
@@ -100,15 +108,19 @@ def barred(session: Session, row: Model, purpose: str, now: datetime) -> Absence
 
 
 def require_present(session: Session, row: Model, purpose: str, now: datetime) -> None:
-    """Raise CallFailed if the model is barred. Call it in the transaction that checks the caps."""
+    """Raises CallFailed if the model is paused, or is being left alone after failures.
+
+    Call it in the transaction that checks the spending caps.
+    """
     if absence := barred(session, row, purpose, now):
         raise CallFailed(absence.message)
-    # Its cap is about to be checked again, and a refusal undoes this with the transaction.
+    # Clear any mark that the model's own daily cap is full, since the cap is checked next. If it is
+    # still full, the transaction is rolled back and the mark stays.
     backoffs.end(session, _key(row.id), Cause.CAPPED)
 
 
 def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[str, Absence]:
-    """Returns the absences that the ledger holds, which are pauses and sitting out, by name."""
+    """Returns, by name, the absences that are stored: pauses, and waits until a set time."""
     out = backoffs.in_force(session, [_key(row.id) for row in rows], now)
     found = {}
     for row in rows:
@@ -122,7 +134,7 @@ def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[st
 
 
 def _short_of_members(session: Session, settings: Settings, now: datetime) -> dict[str, str]:
-    """Returns a message for each recipe that lacks half of its models or more, by name."""
+    """Returns, by name, a message for each entrant with half or more of its models absent."""
     if not settings.entrants:
         return {}
     absent = _recorded(session, model_rows(session, settings), now)
@@ -137,10 +149,10 @@ def _short_of_members(session: Session, settings: Settings, now: datetime) -> di
 def rollable(
     session: Session, pool: Sequence[Model], settings: Settings, now: datetime
 ) -> list[Model]:
-    """Returns the entrants that can be called or, if none can, those that only lack room.
+    """Returns the entrants that can be called or, if none can, those held back only by a cap.
 
-    A wakeup that rolls one of the latter waits for its cap. If the wakeup lost its turn instead,
-    its strategy could be left out every day.
+    A strategy that draws one of the latter waits until the daily spending cap has room. If it lost
+    its turn instead, it could be left out every day.
     """
     absent = absences(session, settings, pool, now)
     if present := [row for row in pool if row.name not in absent]:
@@ -153,9 +165,10 @@ def rollable(
 def roll_for(
     session: Session, settings: Settings, wakeup: str, now: datetime, avoiding: Collection[str] = ()
 ) -> Roll | None:
-    """Rolls the die for a wakeup, and returns None if no entrant can be rolled.
+    """Draws the entrant for one turn of a strategy, or returns None if none is available.
 
-    The entrants named in `avoiding` are rolled only if no other can be.
+    The draw is random, and favours cheap entrants. Those named in `avoiding` are drawn only if no
+    other is available.
     """
     pool = pool_rows(session, settings)
     of_all = die.weights({model.name: spend.per_answer(model) for model in pool}, settings.die)
@@ -182,7 +195,10 @@ def sit_out_unless_absent(
     now: datetime,
     cause: Cause = Cause.OTHER,
 ) -> None:
-    """Makes a model sit out, unless that would hide an absence that it already has."""
+    """Stops calls to a model until `until`, unless it is already paused or stopped.
+
+    The earlier reason would otherwise be hidden by this one.
+    """
     if not _recorded(session, [model], now):
         sit_out(session, model.id, until, reason, cause)
 
@@ -192,7 +208,7 @@ def note_capped(session: Session, model: Model, until: datetime, now: datetime) 
 
 
 def note_failure(session: Session, call: Call, failure: CallFailed, now: datetime) -> None:
-    """Makes the model sit out, if its provider cannot serve it for a while."""
+    """Stops calls to the model for a while, if the failure is one that will last."""
     is_lasting = failure.retry_after and not failure.retry
     if is_lasting and call.model_id and RIGHTS[call.purpose].heeds_backoff:
         until = now + backoffs.asked_for(failure.retry_after)
@@ -219,7 +235,7 @@ def note_attempt(session: Session, model_id: int, answer: Answer[Any], now: date
 
 
 def recall_with_keys(session: Session, settings: Settings) -> None:
-    """Ends the sitting out of each model that lacked an API key and now has one."""
+    """Allows calls again to each model that was stopped for lack of an API key and has one now."""
     for row in model_rows(session, settings):
         variable = settings.model_named(row.name).api_key_env
         if variable and secret(variable):
@@ -227,7 +243,10 @@ def recall_with_keys(session: Session, settings: Settings) -> None:
 
 
 def recall(session: Session, model: Model, cause: Cause | None = None) -> None:
-    """Ends a model's sitting out. Given a `cause`, it does so only if that is the cause."""
+    """Allows calls to a model again, and resets its count of failures in a row.
+
+    Given a `cause`, calls are allowed again only if that is why they were stopped.
+    """
     backoffs.end(session, _key(model.id), cause)
     model.failures_in_a_row = 0
 

@@ -1,8 +1,8 @@
 """The one check of the daily caps and the pause. The router makes it before every call.
 
 A *cap* limits the dollars of one UTC day within a *scope*: all spending, one model's, one
-strategy's, or a share such as the panels'. The *pace* opens a cap gradually over the day. A
-model's *peak* is what its most expensive recent call was charged.
+strategy's, or a share kept for one use, such as paid searches. The *pace* opens a cap gradually
+over the day. A model's *peak* is what its most expensive recent call was charged.
 
     refusal = Allowance(session, settings, now).refusal(Spender(strategy="weather"), usd=0.02)
 """
@@ -26,7 +26,8 @@ from modelrank.router.purposes import PANELS, RIGHTS
 
 ALL = "all"
 SEARCH = "search"
-# A price list can be wrong, and a service has none, so a first call is assumed to cost this much.
+# A price list can be wrong, and a user's HTTP service has no price at all. So the first call to a
+# model or service is assumed to cost this much.
 FIRST_CALL_USD = 0.25
 ROUNDING_USD = 1e-9
 # These statements are built once, since every call runs them and building one is slow.
@@ -40,8 +41,9 @@ RefusalCode = Literal["cap", "pace", "paused", "interrupted"]
 class OverBudget(TryLater):
     """The call must wait, for the reason that `code` names.
 
-    For a cap or the pace, `scope` says which cap, and `until` when it has room. `in_flight` says
-    that room may come sooner, as other calls settle.
+    The code "cap" means that a daily limit has no room, and "pace" that it is being spent too early
+    in the day. For these two, `scope` says which limit, and `until` when it has room. `in_flight`
+    says that room may come sooner, as running calls end and release the money set aside for them.
     """
 
     message: InitVar[str]
@@ -55,7 +57,7 @@ class OverBudget(TryLater):
 
     @property
     def is_of_one_model(self) -> bool:
-        """Returns whether the cap is one model's own, so that a recipe can go on without it."""
+        """Returns whether only one model's own cap is full, so that others can still be asked."""
         return self.scope.startswith("model:")
 
 
@@ -64,7 +66,8 @@ class Spender:
     """Describes who wants to spend, which decides the caps and the pauses that apply.
 
     `payee` is the model or service that would be paid, and `row` is its row in the ledger.
-    `recipe_id` is set if the call is one part of that recipe's attempt.
+    `recipe_id` is set if the call is made for an entrant that is built of models, such as an
+    ensemble, and is that entrant's id.
     """
 
     purpose: str = "fleet"
@@ -80,13 +83,20 @@ class Spender:
 
     @property
     def peaks(self) -> list[float]:
-        """Returns the payee's known peaks for this call: the shared one, and its purpose's own."""
+        """Returns the highest recent charges of the model or service that would be paid.
+
+        There are up to two: one that most kinds of call share, and one for this call's purpose
+        alone, if that purpose keeps its own.
+        """
         found = [self.row.peak_usd, self.row.own_peaks.get(self.purpose)] if self.row else []
         return [usd for usd in found if usd is not None]
 
     @property
     def is_first(self) -> bool:
-        """Returns whether the payee is hosted, and has yet to answer a call like this one."""
+        """Returns whether the model or service is not local, and has no known charge to go by.
+
+        A purpose whose calls differ much in cost, such as research, goes by its own charges alone.
+        """
         if self.row is None or self.row.local:
             return False
         if RIGHTS[self.purpose].shares_peak:
@@ -109,7 +119,8 @@ class Cap:
     def room_at(self, used: float, usd: float, now: datetime) -> datetime:
         """Returns the time from which a call of `usd` fits, or else the end of the day.
 
-        The pace looks only at what is used, or cheap calls would starve expensive ones.
+        Whether enough of the cap has opened depends on `used` alone. If it depended on `usd` too,
+        cheap calls would take each bit of room as it opened, and starve expensive ones.
         """
         if used + usd > self.usd + ROUNDING_USD:
             return midnight(now) + DAY
@@ -132,7 +143,11 @@ def scopes_of(model_id: int | None, strategy: str | None, share: str | None) -> 
 
 
 class Allowance:
-    """Decides what may still be spent today. With a `head_start` under 1, the pace applies too."""
+    """Decides what may still be spent today.
+
+    `head_start` is the share of the overall cap, and of a model's own, that is open at midnight.
+    The rest opens evenly over the day.
+    """
 
     def __init__(
         self, session: Session, settings: Settings, now: datetime, head_start: float = 1.0
@@ -189,7 +204,10 @@ class Allowance:
         return recipe.name if recipe and recipe.paused else None
 
     def _caps(self, spender: Spender) -> list[Cap]:
-        """Returns the caps on a call. A strategy's own is not paced, since no other shares it."""
+        """Returns the daily caps that apply to a call.
+
+        A strategy's own cap is fully open from midnight, since no other strategy competes for it.
+        """
         settings = self._settings
         whole = settings.budget.usd_per_day
         found = [Cap(ALL, whole, "budget.usd_per_day", self._head_start)]

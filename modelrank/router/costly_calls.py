@@ -1,4 +1,4 @@
-"""Calls that cost more than a whole day's cap. A wakeup that waited for one would wait for ever."""
+"""Handles calls that could cost more than a whole day's cap, and so would wait for ever."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,8 @@ from modelrank.ledger.tables import Model
 from modelrank.router.prices import at_most
 from modelrank.router.reply_limits import SHORT_TOKENS, halved, with_limit
 
-# In tokens: a short wakeup's prompt, and what a request for repair adds.
+# In tokens: a short forecasting prompt, and what is added to it when the model is asked to correct
+# an unreadable reply.
 SHORT_PROMPT = 1000
 REPAIR = 1500
 
@@ -36,7 +37,8 @@ def within_caps(
 def too_expensive(pool: Sequence[Model], settings: Settings, sent: int = SHORT_PROMPT) -> set[str]:
     """Returns the names of the entrants whose single call exceeds a daily cap.
 
-    The set is empty if every entrant's does, so that wakeups wait for a higher cap and do not fail.
+    The set is empty if that is true of every entrant, so that strategies wait for a higher cap and
+    do not fail.
     """
     names = {row.name for row in pool if _beyond_caps(row, settings, sent)}
     return names if len(names) < len(pool) else set()
@@ -51,7 +53,7 @@ def _beyond_caps(row: Model, settings: Settings, sent: int) -> Competitor | None
     models = entrant.members if isinstance(entrant, Recipe) else [entrant]
     peak = row.peak_usd or 0.0
     if not models and round(peak, 9) > tightest_cap(entrant, settings)[0]:
-        return entrant  # a service, by the cost that it states
+        return entrant  # an HTTP service, judged by the costs that it has reported
     return next((model for model in models if not _affordable(model, settings, sent, peak)), None)
 
 
@@ -83,7 +85,10 @@ def cap_warnings(settings: Settings) -> Iterator[str]:
 
 
 def _affordable(model: ModelSettings, settings: Settings, sent: int, peak_usd: float) -> bool:
-    """Returns whether both a call with a shortened reply and the model's peak fit the caps."""
+    """Returns whether the daily caps allow a call with a shortened reply, and one of `peak_usd`.
+
+    `peak_usd` is the model's highest recent charge.
+    """
     cap, _ = tightest_cap(model, settings)
     return fits(within_caps(model, settings, sent), settings, sent) and round(peak_usd, 9) <= cap
 
@@ -95,7 +100,7 @@ def fits(model: ModelSettings, settings: Settings, sent: int) -> bool:
 
 
 def tightest_cap(model: Competitor, settings: Settings) -> tuple[float, str]:
-    """Returns the lowest daily cap on a wakeup's call to this model, and its setting's name."""
+    """Returns the lowest daily cap on a strategy's call to this model, and its setting's name."""
     caps = {
         "budget.usd_per_day": settings.budget.usd_per_day,
         "budget.usd_per_strategy_per_day": settings.budget.usd_per_strategy_per_day,

@@ -10,7 +10,7 @@ MAX_TOKENS = 100_000_000
 MAX_USD = 1000
 XAI_TICKS_PER_USD = 1e10
 _REASONING = ("reasoning_tokens", "thinking_tokens", "thoughtsTokenCount")
-# The provider failed in mid-answer, after its 200.
+# These finish reasons mean that the provider failed in mid-answer, after sending HTTP 200.
 _BROKEN_ENDINGS = ("error", "network_error", "insufficient_system_resource")
 
 
@@ -29,7 +29,7 @@ def standard(body: Any) -> Any:
     usage.pop("cost", None)
     usage.pop("cost_in_usd_ticks", None)
     if broke_off(body):
-        # Nothing of it is an answer, but its usage is still to be priced.
+        # A reply that broke off holds no answer, but its tokens must still be priced.
         empty = {"role": "assistant", "content": ""}
         body["choices"] = [{"index": 0, "finish_reason": "stop", "message": empty}]
         body.pop("error", None)

@@ -1,4 +1,4 @@
-"""The cost-weighted die. It sees cost alone, never profit."""
+"""The random choice of which entrant answers. It favours cheap ones, and never sees profit."""
 
 import random
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def weights(usd_per_call: Mapping[str, float | None], rules: Die) -> dict[str, f
 
 
 def roll(seed: int, wakeup: str) -> float:
-    """Returns a number in [0, 1) that depends on nothing but the seed and the wakeup."""
+    """Returns a random number in [0, 1), the same every time for this seed and this id."""
     return random.Random(f"{seed}:{wakeup}").random()
 
 
@@ -52,7 +52,7 @@ class Face(NamedTuple):
 
 
 def faces(weights: Mapping[str, float]) -> list[Face]:
-    """Returns each entrant's stretch of the die, in the order in which `pick` lays them out."""
+    """Returns each entrant's stretch of the range 0 to 1, in the order that `pick` uses."""
     before, total = 0.0, sum(weights.values())
     found = []
     for name, weight in sorted(weights.items()):

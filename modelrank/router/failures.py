@@ -1,8 +1,8 @@
 """What a call without a reply means: whether to try again, to pay, or to leave the model alone.
 
-Only a fault of the key, the account or the model's id makes a model sit out, or a long wait that
-the provider asks for. Providers use the same statuses for those and for a fault of one request,
-so their words decide.
+Calls to a model are stopped for a while only after a fault of the API key, the account or the
+model's id, or when the provider asks for a long wait. Providers use the same HTTP statuses for
+those and for a fault of one request, so the error's text decides.
 """
 
 import re
@@ -30,8 +30,8 @@ class Fault(StrEnum):
     """Why a call failed, where the program acts on that. The values are stored with the call."""
 
     CONTENT = "content"  # the provider would not answer this prompt
-    REQUEST = "request"  # it found fault with the request, and may have named a setting too
-    # It does not take this setting of the request.
+    REQUEST = "request"  # the provider rejected the request, perhaps naming a setting too
+    # Each of the next four names a setting of the request that the provider does not accept.
     FORMAT = "format"
     LENGTH = "length"
     REASONING = "reasoning"
@@ -68,7 +68,8 @@ _KEY_OR_ID = re.compile(
     r"|model.not.(found|exist)|invalid.model|not a valid model|decommissioned",
     re.I,
 )
-# OpenRouter's 402 while other calls hold the credit, and Qwen's "insufficient_quota" for a minute.
+# These errors look like an empty account, but soon pass: OpenRouter's 402 while other calls hold
+# the credit, and Qwen's "insufficient_quota" for its limit per minute.
 _PASSING = re.compile(r"in.flight|token-limit|Allocated quota")
 # Gemini names a delay of seconds even when the quota is the day's.
 _DAILY_QUOTA = re.compile(r"PerDay")
@@ -76,7 +77,8 @@ _DAILY_QUOTA = re.compile(r"PerDay")
 _GENERATED = re.compile(r"json_validate_failed|tool_use_failed|output_parse_failed")
 _WAIT = re.compile(r"(?:retryDelay|(?:try again|retry) (?:in|after)) ((?:[\d.]+ ?[hms]s?)+)", re.I)
 _SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
-# These quote the prompt or the answer, whose words say nothing of the fault.
+# These keys of an error's JSON quote the prompt or the answer, so their text says nothing of the
+# fault.
 _QUOTES = ("input", "flagged_input", "failed_generation")
 
 

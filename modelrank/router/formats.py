@@ -28,7 +28,10 @@ def stepped_down(model: ModelSettings) -> ModelSettings | None:
 def as_remembered(
     session: Session, model: ModelSettings, schema: Mapping[str, Any] | None
 ) -> ModelSettings:
-    """Returns the model with the looser format that it needed for such a schema, if it did."""
+    """Returns the model with the looser format that it needed before for a schema this large.
+
+    If it has needed none, the model is returned unchanged.
+    """
     taken, _, refused_size = (meta.get(session, _key(model)) or "").partition(" ")
     if not taken or len(json.dumps(schema)) < int(refused_size or 0):
         return model

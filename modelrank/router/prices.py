@@ -56,7 +56,7 @@ def price_of(model: ModelSettings, settings: Settings) -> TokenPrice | None:
 
 
 def budget_price(model: ModelSettings, settings: Settings) -> TokenPrice:
-    """Returns the price that the caps go by: the real one, or a stand-in if that is unknown."""
+    """Returns the price used to enforce the daily caps: the real one, or a default if unknown."""
     rate = 0.0 if model.is_local else settings.budget.unpriced_usd_per_million / MILLION
     return price_of(model, settings) or TokenPrice(rate, rate, "unpriced")
 
@@ -85,7 +85,7 @@ def most_for(request: Request, settings: Settings) -> float:
 
 
 def bill(call: Call, reply: Reply, request: Request, settings: Settings) -> None:
-    """Write the reply's tokens and cost on its row, and what the caps are charged."""
+    """Writes on `call` the reply's tokens, its cost, and the sum to count against daily caps."""
     model = request.model.as_hosted() if "remote_host" in reply.detail else request.model
     call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
     call.cost_usd, call.cost_source = _cost_of(reply, model, settings)
@@ -149,7 +149,7 @@ def _calculated(reply: Reply, model: ModelSettings) -> float | None:
             )
     except Exception:  # the reply is paid for, and must be stored whatever is wrong with its usage
         return None
-    # Only a refusal can be free.
+    # A cost of zero is believed only if the model refused to answer.
     return dollars(usd) if usd or reply.detail["finish_reason"] == "content_filter" else None
 
 

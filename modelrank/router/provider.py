@@ -17,9 +17,11 @@ from modelrank.router.interrupt import interrupt
 from modelrank.router.reply import ALWAYS_THINKS, PROMPT_CUT_TO, Reply, chat_reply, responses_reply
 from modelrank.router.request import Message, Request
 
-# This key of a reply's detail says that LiteLLM sent the request past `router.transport`.
+# This key of a reply's detail says that LiteLLM's request bypassed `router.transport`, and so its
+# limits of time and size.
 UNWATCHED = "unwatched"
-# A server's window is a multiple of this many tokens, give or take a few for its template.
+# A server's context window is a multiple of this many tokens, give or take a few for its chat
+# template.
 WINDOW_STEP = 1024
 WINDOW_SLACK = 16
 # A piece is a word or a run of punctuation. Tokenizers split many, and seldom join two.
@@ -85,8 +87,9 @@ def send(request: Request, request_id: str) -> Reply:
 def _was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
     """Returns whether a server dropped a part of the prompt without saying so.
 
-    It then reads about as many tokens as its window has, and fewer than the prompt can have.
-    A low count alone proves nothing, since some servers leave out what they had cached.
+    Such a server reports about as many tokens read as its context window holds, and fewer than the
+    prompt can have. A low count alone proves nothing, since some servers leave out what they had
+    cached.
     """
     windows = round(tokens_read / WINDOW_STEP)
     if not windows or abs(tokens_read - windows * WINDOW_STEP) > WINDOW_SLACK:

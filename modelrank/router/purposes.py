@@ -12,14 +12,16 @@ PANELS = "panels"
 class Rights:
     """The rules that apply to every call of one purpose."""
 
-    # The call's cost counts as the entrant's spend, on the leaderboard and in the die.
+    # The call's cost counts as the entrant's spend, both on the leaderboard and in how often the
+    # entrant is drawn to answer.
     ranked: bool = False
     # Such calls are spread over the day, so that the cap is not used up early.
     paced: bool = False
-    # The call's cost is a floor under what the model's next calls set aside. If this is false, it
-    # is a floor only for calls of the same purpose.
+    # Before a call, at least the model's highest recent charge is set aside. If this is true, the
+    # charge is shared with other purposes. If false, it affects only calls of the same purpose.
     shares_peak: bool = True
-    # The call is not sent to a model that sits out, and its failure can make the model sit out.
+    # The call is not sent to a model that is being left alone for a while, as after failures, and
+    # its own failure can begin such a wait.
     heeds_backoff: bool = True
     # The share of the day's cap that the call must also fit in.
     share: str | None = None
@@ -29,17 +31,20 @@ class Rights:
 
 RIGHTS: dict[str, Rights] = {
     "fleet": Rights(ranked=True, paced=True),
-    # A panel follows a wakeup, which has waited for the day's pace already.
+    # Other entrants answer the prompt that a strategy has just traded on. These calls are not
+    # paced, since the strategy's own call has waited already.
     "panel": Rights(share=PANELS),
-    # A stored brief, put to an entrant that missed its panel.
+    # A stored prompt is put to an entrant that did not answer it when the others did.
     CATCH_UP: Rights(),
     "grid": Rights(),
-    # Research costs many times a wakeup, and would swell what every wakeup sets aside.
+    # The arena's research costs many times a strategy's call. If the two shared their highest
+    # charge, every strategy's call would set far too much aside.
     "arena": Rights(shares_peak=False),
     "house": Rights(),
     # The operator runs a trial to see whether a model works again, perhaps with other keys.
     "trial": Rights(heeds_backoff=False),
-    # The operator's own question. It is unlike a wakeup in size, and must not hold the fleet back.
+    # The operator's own question. Its cost may be far from that of a strategy's call, so it must
+    # not change what those set aside. Nor may its failure stop them.
     "ask": Rights(shares_peak=False, heeds_backoff=False, private=True),
     # An answer for Metaculus, whose terms keep its questions off every board and download.
     "venue": Rights(shares_peak=False, private=True),

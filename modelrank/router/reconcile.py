@@ -23,7 +23,8 @@ from modelrank.ledger.tables.seal import CostCorrection
 from modelrank.router import availability, budget, reservations, spend
 from modelrank.router.purposes import RIGHTS
 
-# A worker that was only slow or suspended must have had its chance to settle.
+# A call counts as lost this long after its reservation expired. By then, a worker that was only
+# slow or suspended has had time to store the reply.
 LOST_AFTER = timedelta(minutes=30)
 # The proxy writes its log in batches, and dates a call by its start where we date it by its end.
 OVERLAP = timedelta(hours=3)
@@ -153,7 +154,7 @@ def _correct_all(
 
 
 def _correct(session: Session, call: Call, usd: float, now: datetime) -> None:
-    """Stores a correction, and updates the call's cost, the daily totals and the die's sums."""
+    """Stores a correction, and updates the call's cost, the daily totals and its entrant's sums."""
     session.add(
         CostCorrection(
             time=now,

@@ -16,7 +16,7 @@ from modelrank.router.transport import HttpResult
 
 # This key of a reply's detail holds the tokens that a server read, if it cut the prompt short.
 PROMPT_CUT_TO = "prompt_cut_to"
-# This family of Ollama's takes a level of thinking, and cannot go without.
+# Ollama's models with this in their name take a level of thinking, and cannot turn it off.
 ALWAYS_THINKS = "gpt-oss"
 _PROXY = "x-litellm-"
 T = TypeVar("T")
@@ -35,9 +35,9 @@ class Reply:
     through_proxy: bool = False
     # What else the model sent: why it stopped, its tool calls, reasoning and citations.
     detail: dict[str, Any] = field(default_factory=dict)
-    # Why it is no answer, although it is billed.
+    # Why the reply holds no answer although it is billed, such as a provider's error midway.
     broke_off: str | None = None
-    # The model that it names as its author.
+    # The name of the model that answered, as the provider reports it.
     served: str | None = None
     # For LiteLLM's cost calculator.
     response: Any = None
@@ -125,7 +125,9 @@ def _reply(text: str, detail: dict[str, Any], response: Any, http: HttpResult) -
 def judge(
     text: str, detail: Mapping[str, Any], read: Callable[[str], T | None], request: Request
 ) -> Answer[T]:
-    """Returns the answer that a reply amounts to. Stopping to use an offered tool is a hold.
+    """Returns the answer that a reply amounts to: "ok", "invalid", or "hold" if it gives none.
+
+    The status is "hold" if the model declined to forecast, or stopped to use an offered tool.
 
     Raises CallFailed if the model saw only a part of the prompt, since that is no answer to it.
     """

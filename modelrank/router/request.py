@@ -15,7 +15,10 @@ T = TypeVar("T")
 Message = dict[str, Any]
 
 Status = Literal["ok", "hold", "invalid", "error", "unasked", "waiting"]
-"""A call ends in one of the first four. Nothing was sent if unasked, and none yet if waiting."""
+"""How a request ended. "hold" is a valid reply that gives no forecast.
+
+"unasked" means that nothing was sent, and "waiting" that nothing has been sent yet.
+"""
 
 
 class InvalidReply(ValueError):
@@ -24,7 +27,7 @@ class InvalidReply(ValueError):
 
 @dataclass(frozen=True)
 class Expense:
-    """Work that is recorded as one row of `calls`: a model's reply, a search, a recipe's attempt.
+    """Work recorded as one row of `calls`, such as a model's reply or a search.
 
     Once its `key` has a stored reply, it is never sent again.
     """
@@ -33,7 +36,7 @@ class Expense:
     purpose: Purpose
     wakeup: str | None = None
     strategy: str | None = None
-    # The model or the entrant whose own answer this is.
+    # The model or entrant that gives this answer. None for other work, such as a search.
     payee: Competitor | None = None
     # The most that it can cost, as far as is known. None if it costs nothing itself.
     usd: float | None = None
@@ -41,7 +44,8 @@ class Expense:
     seconds: float = 60.0
     # After this time it is not sent, though a stored reply is still read.
     deadline: datetime | None = None
-    # A share of the budget that pays in place of the purpose's. Such work never waits for room.
+    # A share of the daily budget, such as "search", to charge in place of the one that `purpose`
+    # implies. Such work is refused at once if there is no room, and never waits for other calls.
     share: str | None = None
 
 
@@ -53,7 +57,7 @@ class Request(Expense):
     messages: Sequence[Message]
     schema: Mapping[str, Any] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for LiteLLM
-    search: WebSearch | None = None  # the provider's own, whose fees are billed with the call
+    search: WebSearch | None = None  # the provider's own web search, billed with the call
     # If its `response_format` is refused, it is sent again with a looser one.
     steps_down: bool = True
 
@@ -87,8 +91,8 @@ class Answer(Generic[T]):
     def needs_repair(self) -> bool:
         """Returns whether the model should be asked to mend an invalid reply.
 
-        It is not asked after a refusal or at the output limit, since the same would be bought
-        again.
+        It is not asked after refusing to answer or running into its output limit, since a second
+        call would end the same way and be paid for too.
         """
         ending = self.detail.get("finish_reason")
         return self.status == "invalid" and ending not in ("length", "content_filter")

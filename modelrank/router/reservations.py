@@ -64,11 +64,12 @@ def settle(session: Session, held: Reservation, call: Call) -> None:
 def note_peak(
     session: Session, call: Call, payee: Competitor, settings: Settings, now: datetime
 ) -> None:
-    """Raise the floor under the payee's next reservations to what this reply was charged.
+    """Updates the *peak* of a model or service, its highest recent charge, with this call's.
 
-    A shared peak above a cap would keep the payee off the die for good. So after one such call it
-    only sits out the day, and the peak rises if its next call is as expensive. A service gets no
-    such second try, since it has no price to go by.
+    Later calls set aside at least the peak, so a peak above a daily cap would stop them for good.
+    After one call that costly, a model is therefore only left out for the rest of the day, and its
+    peak rises if its next call is over the cap too. A user's HTTP service gets no such second try,
+    since it has no price to go by. A purpose with a peak of its own always updates that one.
     """
     is_service = Spender(payee=payee).is_service
     if is_service and call.status == "invalid" and call.cost_usd is None:
@@ -89,13 +90,14 @@ def note_peak(
 
 
 def forget_peaks_beyond_caps(row: Model, payee: Competitor, settings: Settings) -> None:
-    """Forgets the peaks that no day has room for, which would keep the payee out for good.
+    """Forgets a model's or service's highest recent charges, where they exceed a daily cap.
 
-    The others stay, or its next call would set too little aside and could pass a cap.
+    Each call sets aside at least such a charge, so one above a cap would stop its calls for good.
+    The lower ones stay, or the next call would set too little aside and could pass a cap.
     """
     if (row.peak_usd or 0.0) > costly_calls.tightest_cap(payee, settings)[0] + ROUNDING_USD:
         row.peak_usd = None
-    # The purposes that have peaks of their own fall under no strategy's cap.
+    # `own_peaks` are for calls that no strategy makes, so the cap per strategy does not apply.
     cap_usd = min(settings.budget.usd_per_day, payee.usd_per_day or inf) + ROUNDING_USD
     row.own_peaks = {purpose: usd for purpose, usd in row.own_peaks.items() if usd <= cap_usd}
 

@@ -1,6 +1,7 @@
 """The one way to pay. `Router.pay` reserves money, sends a request and settles the bill.
 
-`Router.call` uses it to ask a model. Searches, services and recipes use it directly.
+`Router.call` uses it to ask a model. Searches, users' HTTP services and entrants built of several
+calls use it directly.
 """
 
 import time
@@ -56,10 +57,10 @@ _gates: dict[tuple[str, int, int], Semaphore] = {}
 class Router:
     """Sends calls under the caps, and records each in the ledger.
 
-    `clock` stamps calls. `wall` tells the budget's day, and stays real in a replay. With `paced`,
-    what wakeups spend is spread over the day. `for_parts_of` sets `recipe_id`, and `answering_for`
-    sets `record_id`. Once `withdrawn` is set, calls that still wait for room, a turn or a retry are
-    not sent.
+    `clock` stamps calls. `wall` tells the budget's day, and stays real in a replay of past markets.
+    With `paced`, the strategies' spending is spread over the day. `recipe_id` and `record_id` name
+    the entrant that the calls are for: see `for_parts_of` and `answering_for`. Once `withdrawn` is
+    set, calls that still wait for money, a free slot at the provider or a retry are not sent.
     """
 
     settings: Settings
@@ -74,7 +75,8 @@ class Router:
     def call(self, request: Request, read: Callable[[str], T | None]) -> Answer[T]:
         """Asks a model, and retries temporary faults. Raises OverBudget if the call must wait.
 
-        `read` turns the reply into a value, returns None for a hold, or raises InvalidReply.
+        `read` turns the reply into a value, returns None if the model declined to forecast, or
+        raises InvalidReply.
         """
         provider.load_litellm()  # Its slow import must not count as the model's time.
         # An API key that a prompt happens to cite is not sent to the provider either.
@@ -96,8 +98,8 @@ class Router:
         `send` does the work, and writes its status, its reply and any known cost on the new row.
         A row whose status is "unasked" is not stored.
 
-        Raises OverBudget if a cap or a pause makes it wait. Raises CallFailed if the payee is
-        absent or, once the row is stored, if `send` failed.
+        Raises OverBudget if a daily cap or a pause makes it wait. Raises CallFailed if the model or
+        service may not be called now or, once the row is stored, if `send` failed.
         """
         with self.ledger.read() as session:
             if stored := session.exec(_ANSWERED, params={"key": expense.key}).first():
@@ -122,17 +124,19 @@ class Router:
         return call
 
     def answering_for(self, record_id: int | None) -> Self:
-        """Returns the router for an attempt whose answer will be credited to this record.
+        """Returns the router for an answer that will be credited to this row of the leaderboard.
 
-        That router sends nothing more once another model has taken the record's place.
+        That router sends nothing more once the provider is found to serve a different model under
+        the same name, since that model gets a row of its own.
         """
         return replace(self, record_id=record_id)
 
     def for_parts_of(self, attempt: Call) -> Self:
-        """Returns the router for the calls within a recipe's attempt, whose own row is `attempt`.
+        """Returns the router for the calls that make up one answer, such as an ensemble's.
 
-        The attempt waits for the day's pace here, once. Waiting again at each call, its answer
-        would grow stale. The caps and the pause still hold for every call.
+        `attempt` is the row of the whole answer. If today's spending is ahead of its pace,
+        OverBudget is raised here, before the first call. Later calls skip that check, since the
+        answer would grow stale while they waited. The caps and the pause still hold for every call.
         """
         if (head_start := self._head_start(attempt.purpose)) < 1:
             with self.ledger.read() as session:
@@ -212,7 +216,7 @@ class Router:
         return replace(answer, tokens=(call.input_tokens or 0, call.output_tokens or 0))
 
     def _is_its_own(self, model: ModelSettings, call: Call) -> bool:
-        """Returns whether a reply came from the model whose record it was asked under."""
+        """Returns whether the model that replied is the one that the call will be credited to."""
         with self.ledger.read() as session:
             if session.get_one(Model, call.model_id).served == call.served:
                 return True
@@ -236,7 +240,8 @@ class Router:
     def _reserve(self, expense: Expense, held: Reservation) -> None:
         """Sets money aside for the expense, or raises OverBudget.
 
-        It waits while calls in flight hold the room, since most settle for less than they held.
+        If the money is only set aside for calls in flight, this waits for them to end, since most
+        cost less than was set aside.
         """
         lasts = timedelta(seconds=expense.seconds) + SETTLING_MARGIN
         retrying = tenacity.Retrying(
@@ -259,7 +264,8 @@ class Router:
             row = pool.register(session, expense.payee) if expense.payee else None
             if self.record_id and session.get_one(Model, self.record_id).superseded:
                 raise CallFailed("another model now answers under its name")
-            # The row is read again under the lock, since another worker may have raised its peak.
+            # The row is read again under the lock, since another worker may have raised the model's
+            # highest recent charge, which decides how much is set aside.
             lock(session, "budget")
             now = self.wall.now()
             if row:
@@ -288,7 +294,8 @@ class Router:
                 health.report(session, "refusal", expense.strategy, now, detail=asked)
             row = session.get(Model, held.model_id) if held.model_id else None
             if row and self.paced and refusal.is_of_one_model and refusal.until:
-                # The model leaves the die, or every strategy would in time roll it and wait.
+                # The model is not drawn until its cap has room. Otherwise every strategy would in
+                # time draw it and be stuck waiting.
                 availability.note_capped(session, row, refusal.until, now)
 
     def _settle(

@@ -1,8 +1,9 @@
 """Checking which model really answered, so that no record holds the answers of another.
 
-A reply names the model that *served* it. A record keeps the name that its first reply gave, which
-for an alias may be unlike the name that is asked for. A reply from any other model is paid for, but
-is no answer. After two in a row from the same one, the name goes on under that model's own record.
+A *record* is a model's row on the leaderboard. A reply names the model that *served* it. A record
+keeps the name that its first reply gave, which for an alias may be unlike the name that is asked
+for. A reply from any other model is paid for, but is no answer. After two in a row from the same
+other model, later answers are credited to a record of that model's own.
 
 A Python bot likewise gets a new record when a model that it calls has changed. Its settings do not
 say which models it uses, so they are read from its calls in the ledger.
@@ -51,7 +52,7 @@ def accept(
                 new = _hand_over(session, settings, record, served, now)
                 _carry_spend(session, record, new, call)
             return False
-        record.substitute = served  # it holds nothing yet, so it can be that model's record
+        record.substitute = served  # the row has no answers yet, so the served model can take it
         pool.relabel(session, settings.pool)
     if record.served != served:
         record.served, record.served_since = served, now
@@ -82,7 +83,10 @@ def _last_served(session: Session, record: Model) -> str:
 def _hand_over(
     session: Session, settings: Settings, old: Model, served: str, now: datetime
 ) -> Model:
-    """Moves a name, and the entrants that use it, to records for the model that now answers."""
+    """Credits later answers to the model that the provider now serves, and returns its row.
+
+    The entrants that use the model, such as ensembles and bots, change leaderboard rows too.
+    """
     users = _users(session, settings, old)
     earlier = [x for x in pool.alike(session, old) if same_model(x.served or x.litellm_id, served)]
     substitute = None if same_model(old.litellm_id, served) else served
@@ -99,16 +103,19 @@ def _hand_over(
 
 
 def _users(session: Session, settings: Settings, member: Model) -> list[Model]:
-    """Returns the records of the recipes that hold this model, and of bots that have called it."""
+    """Returns the rows of the entrants built on this model, and of bots that have called it."""
     holders = {x.name for x in settings.recipes if member.name in x.rules.models}
     records = pool.records(session, settings.recipes)
     return [x for x in records if x.name in holders or member in _called_by(session, x)]
 
 
 def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
-    """Copies today's spend and the peaks to the new record, so that its own cap gains no room."""
+    """Copies today's spend and the highest recent charges from a model's old row to its new one.
+
+    Otherwise the change of rows would reset the model's own daily cap.
+    """
     assert call.day
-    # Calls in flight will settle under the old record. Of those, only this one's cost is known.
+    # Calls in flight will be charged to the old row. Of those, only this one's cost is known.
     held = select(Reservation.usd).where(
         Reservation.model_id == old.id, Reservation.day == call.day
     )
@@ -118,13 +125,15 @@ def _carry_spend(session: Session, old: Model, new: Model, call: Call) -> None:
 
 
 def update_bot_records(session: Session, settings: Settings) -> None:
-    """Moves each bot without a `version` to a record that fits its models as they now are.
+    """Moves a bot to another leaderboard row if the models that it calls have been changed.
 
-    That is an earlier record if the models have been changed back, and else a new one.
+    It returns to an earlier row if the models have been changed back, and else gets a new one. A
+    bot whose settings give a `version` is left alone.
     """
 
     def fits(called: list[Model]) -> bool:
-        # A record with no setup was retired before setups were stored, and tells of no change.
+        # A row with no `setup` dates from before models' settings were stored, so it is no sign of
+        # a change.
         pairs = [(row, x) for row in called for x in settings.models if x.name == row.name]
         return all(row.setup is None or pool.is_record_of(row, x) for row, x in pairs)
 
@@ -141,7 +150,7 @@ def update_bot_records(session: Session, settings: Settings) -> None:
 
 
 def _called_by(session: Session, entrant: Model) -> list[Model]:
-    """Returns the records of the models that an entrant has called, in wakeups or on panels."""
+    """Returns the rows of the models that an entrant has called while answering about markets."""
     in_wakeups = select(Call.model_id).join(Wakeup, col(Wakeup.id) == Call.wakeup)
     queries = [in_wakeups.where(Wakeup.model_id == entrant.id, col(Call.purpose).in_(RANKED))]
     table: Any

@@ -4,9 +4,10 @@ A call is *billed* if it was answered, has a cost, or failed after the provider 
 A call that our own crash cut off is charged to the caps, and is never billed to the model.
 
 A billed call counts at its cost. Where that is unknown, it counts at the mean of its model's known
-costs for the same purpose or, failing those, for wakeups. A model's own wakeups come first for a
-call in one of them, since a recipe's calls to it may be far longer. Each mean is over the whole
-ledger, so a call counts the same wherever it is shown. A sum is unknown if any call in it still is.
+costs for the same purpose or, failing those, for strategies' turns. If the model was itself drawn
+to answer such a turn, the mean of its other turns comes first, since an ensemble's or a
+researcher's calls to it may be far longer. Each mean is over the whole ledger, so a call counts the
+same wherever it is shown. A sum is unknown if any call in it still is.
 
 An entrant's *spend* is that of every call of its attempts, whichever model or service was paid.
 """
@@ -24,11 +25,13 @@ from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.router.purposes import RANKED, RIGHTS
 
 PICO = 10**12
-# Sealed rows hold this text, and nothing else marks them, so it must never be reworded.
+# This error text is all that marks a lost call, and stored rows are hashed and cannot be edited. So
+# it must never be reworded.
 LOST = "lost: its worker stopped before the reply was stored"
 # This is added to the request id of a reply that came after its call had been booked as lost.
 LATE = "/late"
-# The `cost_source` of a row that is no bill, such as a page read or the end of a recipe's attempt.
+# The `cost_source` of a row that costs nothing in itself, such as a page read, or the row that
+# holds an ensemble's combined answer.
 FREE = "free"
 # The `cost_source` of a cost that rests only on a service's own word.
 STATED = "stated"
@@ -39,11 +42,13 @@ BILLED = and_(
     or_(Call.status != "error", Call.charged_usd > 0, func.coalesce(Call.cost_usd, 0) > 0),
 )
 _OF_WAKEUP = select(Wakeup.model_id).where(Wakeup.id == Call.wakeup).correlate(Call)
-# The entrant that a wakeup's call is billed to, which is the rolled one. NULL for any other call.
+# For a call in a strategy's turn, the entrant that was drawn to answer, whichever model was called.
+# NULL for any other call.
 ENTRANT = case(
     (col(Call.purpose).in_(RANKED), func.coalesce(_OF_WAKEUP.scalar_subquery(), Call.model_id))
 )
-# This holds if the model that was called is the rolled entrant, and not a recipe's member.
+# This holds if the called model was itself drawn to answer, and not called for an ensemble or a
+# bot.
 _IS_OWN = col(Call.model_id) == ENTRANT
 # The database works these means out once for a query, and only if it meets an unknown cost.
 _MEANS = (
@@ -75,14 +80,14 @@ COST = case((BILLED, func.coalesce(Call.cost_usd, *_STAND_INS)), else_=0.0)
 
 
 class Costs(dict[int, float | None]):
-    """Maps the id of each call to the dollars that it counts as, or to None if that is unknown."""
+    """Maps each call's id to its cost in dollars, estimated if need be, or to None if unknown."""
 
     def of(self, calls: Iterable[Call]) -> float | None:
         return total(self[call.id] for call in calls)
 
 
 def by_call(session: Session, *where: Any) -> Costs:
-    """Returns what each call that meets the conditions counts as."""
+    """Returns the cost of each call that meets the SQL conditions, estimated if need be."""
     return Costs(session.exec(select(Call.id, COST).where(*where)).all())
 
 
@@ -109,7 +114,10 @@ def by_key(session: Session, *where: Any) -> dict[str, float]:
 
 
 def by_panel_attempt(session: Session, *where: Any) -> dict[str, float]:
-    """Returns the spend of each attempt behind the matching panel rows, or NaN if it is unknown."""
+    """Returns the cost of each answer that has a matching `PanelAnswer` row, or NaN if unknown.
+
+    The result is keyed by attempt, which is one entrant's work on one prompt.
+    """
     attempts = set(session.exec(select(PanelAnswer.attempt).where(*where).distinct()))
     wakeups = select(PanelAnswer.wakeup).where(*where)
     return by_attempt(session, attempts, col(Call.wakeup).in_(wakeups))
@@ -120,7 +128,8 @@ def by_attempt(
 ) -> dict[str, float]:
     """Returns the spend of the matching calls under each attempt, or NaN if it is unknown.
 
-    An attempt with no billed call gets `unbilled`.
+    An attempt is one entrant's work on one prompt, and is named by the key that its calls' keys
+    begin with. One with no billed call gets `unbilled`.
     """
     found: dict[str, float] = defaultdict(float)
     for key, usd in by_key(session, *where).items():
@@ -129,7 +138,10 @@ def by_attempt(
 
 
 def attempt_above(key: str, attempts: Collection[str]) -> str:
-    """Returns the attempt that the call with this key was made under, or "" if there is none."""
+    """Returns the one of `attempts` that is this key or a parent of it, or "" if none is.
+
+    Keys are paths: the call "wakeup/oil-3/repair" belongs to the attempt "wakeup/oil-3".
+    """
     while key and key not in attempts:
         key = key.rpartition("/")[0]
     return key
@@ -151,9 +163,10 @@ def known(usd: float) -> float | None:
 
 
 def count(session: Session, call: Call, times: int = 1) -> None:
-    """Adds a call to its entrant's running sums, which the die reads. A `times` of -1 undoes that.
+    """Adds a call to the running sums behind its entrant's cost per answer. `times=-1` undoes it.
 
-    Only the billed calls of wakeups count, and for the entrant that was rolled, whoever was paid.
+    Only billed calls in strategies' turns count. They count for the entrant that was drawn to
+    answer, even if it is an ensemble and one of its models was paid.
     """
     if not RIGHTS[call.purpose].ranked:
         return
@@ -165,7 +178,7 @@ def count(session: Session, call: Call, times: int = 1) -> None:
 
 
 def add_to_sums(model: Model, call: Call, times: int = 1) -> None:
-    """Does what `count` does, where the entrant is at hand and the call is a wakeup's."""
+    """Adds a call made in a strategy's turn to this entrant's running sums of cost and answers."""
     if not is_billed(call):
         return
     model.answered_calls += times * (call.status != "error" and call.model_id == model.id)
@@ -177,10 +190,11 @@ def add_to_sums(model: Model, call: Call, times: int = 1) -> None:
 
 
 def per_answer(model: Model) -> float | None:
-    """Returns the entrant's spend per answer, or None if no cost is known. The die goes by this.
+    """Returns the entrant's spend per answer, or None if no cost is known.
 
-    It uses running sums, so that a roll reads no call. An unknown cost counts at the mean of the
-    entrant's known ones. That is what `COST` gives, unless the entrant pays several models.
+    This decides how often the entrant is drawn to answer. It uses running sums, so that a draw need
+    not read the calls. An unknown cost counts at the mean of the entrant's known ones. That is what
+    `COST` gives, unless the entrant pays several models.
     """
     if not model.measured_calls:
         return None

@@ -121,7 +121,7 @@ def _take_over_httpx() -> None:
     def handle_request(self: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
         if not (transport := _current.get()):
             return plain_send(self, request)
-        _current.set(None)  # the way out has transports of its own
+        _current.set(None)  # or the request that `transfer` sends would be caught here again
         try:
             return transport.transfer(request)
         finally:

@@ -53,7 +53,7 @@ def responses_arguments(search: WebSearch, chat: Mapping[str, Any]) -> Json:
 
 
 def report(calls: Iterable[Json], cited: Iterable[Json], usage: Mapping[str, Any]) -> Json:
-    """Returns each query with its sources, the citations and the searches billed, for storing."""
+    """Returns what a provider's search did: its queries, sources, citations and billed count."""
     actions = [call.get("action") or {} for call in calls]
     searches = [
         {

@@ -1,9 +1,10 @@
 """Whatever answers a brief: a model, a recipe, a bot, an algorithm or a recorded forecast.
 
-A *brief* is what is asked: the markets, the mandate and the evidence. An *entrant* answers briefs.
-An *attempt* is one entrant's work on one brief. Its calls are stored under the attempt's key, so
-work that was cut off can start again without paying twice. A *recipe* is an entrant that the
-settings declare, and its *members* are the models that it asks.
+A *brief* is what is asked: the markets, a strategy's instructions (its *mandate*) and the evidence.
+An *entrant* answers briefs. An *attempt* is one entrant's work on one brief. Its calls are stored
+under the attempt's key, so work that was cut off can start again without paying twice. A *recipe*
+is an entrant that the settings declare, such as an ensemble, and its *members* are the models that
+it asks.
 
 Start with `entrant.py`, which defines these, and `pool.py`, which makes the entrant for a name.
 The briefs are in `brief.py`, `quantity_brief.py` and `question.py`. The entrants are in

@@ -1,4 +1,4 @@
-"""An algorithm as an entrant. Its faults cost that wakeup and no more."""
+"""Runs a strategy's Python algorithm in place of a model. An error in it fails one turn only."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
 """A user's Python bot as an entrant.
 
 Each attempt runs `bot_process.py` in a new process, under the bot's own interpreter if it has one.
-The process reaches the models only through a door (`bot_door.py`), which lasts as long as it does.
+The process reaches the models only through a local HTTP server, the *door* (`bot_door.py`), which
+lasts as long as the process does.
 """
 
 import json
@@ -42,7 +43,8 @@ MAX_ERROR_CHARS = 400
 GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 _SCRIPT = Path(__file__).with_name("bot_process.py")
-# LiteLLM finds a provider's key under a name that the settings need not give, so names are judged.
+# A variable whose name looks like this is hidden from a bot. The settings cannot list every secret,
+# since LiteLLM finds providers' keys under names of its own.
 _LIKE_A_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|DATABASE_URL)(_|$)", re.I)
 # The variable that holds each provider's key, and those that hold its address.
 _REDIRECTED = {
@@ -89,7 +91,8 @@ class PythonBot:
             finally:
                 calls.end(deadline - time.monotonic())
         if calls.stopped_by:
-            # What a bot makes of our refusal is not its forecast. It is run again later.
+            # One of the bot's calls was blocked, as by a spending cap, so its answer is no fair
+            # forecast. It is run again later.
             raise calls.stopped_by
         return answer
 
@@ -111,9 +114,10 @@ def _as_data(given: object) -> Json:
 
 
 def _with_refusal(error: str, door: Door) -> str:
-    """Returns the bot's error, with the door's last refusal or advice on keys added.
+    """Returns the bot's error, with the cause of its last failed model call, or advice on keys.
 
-    Libraries bury the door's error in their own, and it is often the cause of the failure.
+    `door` is the local server through which the bot calls models. Libraries bury its error in their
+    own, though it is often why the bot failed.
     """
     if door.refusals and door.refusals[-1] not in error:
         return f"{error.rstrip('.')}. Its last failed call: {redact(door.refusals[-1])}"
@@ -229,7 +233,11 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _environment(rules: EntrantSettings, settings: Settings, door: Door) -> dict[str, str]:
-    """Returns the variables of a bot's process: the operator's, less secrets, plus the door."""
+    """Returns the environment of a bot's process: the operator's, without secrets.
+
+    OpenAI's and OpenRouter's variables are pointed at `door`, the local server that bills the bot's
+    calls. A secret that the bot's `env` setting names is passed on unchanged.
+    """
     named = set(_variables_in(settings.model_dump()))
     variables = {
         name: value

@@ -1,4 +1,4 @@
-"""The calls that a bot makes through its door, each billed to its attempt under the caps.
+"""Makes the model calls that a bot asks for, and bills each to the bot under the daily caps.
 
 They follow OpenAI's chat protocol. A call is keyed by what it asks, so a bot that is run again gets
 the replies that it had. A *late* call is one that was in flight when its attempt ended. It runs to
@@ -35,7 +35,8 @@ from modelrank.router.request import Answer, Message
 T = TypeVar("T")
 CALLS_AT_ONCE = 32
 _late: set[Future[Any]] = set()
-# These reach LiteLLM. Any other key is left out, for it could be an address or a key of LiteLLM's.
+# These options of a bot's request are passed on to LiteLLM. Any other is left out, since it could
+# set the address or the API key that LiteLLM uses.
 _PASSED_ON = {
     *("tools", "tool_choice", "parallel_tool_calls", "response_format"),
     *("temperature", "top_p", "top_k", "seed", "stop", "logit_bias"),
@@ -154,7 +155,7 @@ def completion(asked: ChatRequest, answer: Answer[str]) -> Json:
 
 
 def wait_for_late_calls() -> None:
-    """Return once every late call is on the bill, so that a total that is read next is whole."""
+    """Waits until the calls that bots left running are billed, so that totals are complete."""
     if calls := _late.copy():
         late = formats.count(len(calls), "call")
         log.warning(f"Waiting for the bill of {late} that a bot left in flight.")
@@ -207,7 +208,10 @@ class BotCalls(Generic[T]):
         return self._brief.form().to_data(answer.value)
 
     def end(self, seconds: float) -> None:
-        """Send nothing more, and wait this long for the calls in flight. The rest are late."""
+        """Stops sending, and waits up to `seconds` for the calls in flight.
+
+        Any that take longer go on in the background, and are still billed.
+        """
         with self._lock:
             self._ended.set()
             self._threads.shutdown(wait=False, cancel_futures=True)
@@ -247,7 +251,8 @@ class BotCalls(Generic[T]):
                 self.stopped_by = self.stopped_by or fault
             raise CallRefused(_status_of(fault), str(fault)) from None
         if answer.status == "error":
-            # The bot's next try takes this key, so that a later run finds its reply first.
+            # The failed call's key is freed for the bot's retry. If the whole bot is run again, its
+            # first request then finds the retry's stored reply.
             self._keys.discard(key)
         return answer
 

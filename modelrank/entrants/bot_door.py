@@ -17,14 +17,15 @@ from modelrank.forms.form import Json
 
 MAX_BODY_BYTES = 4 * MB
 CHAT = "/v1/chat/completions"
-# Not OpenAI's: a model's own answer to the brief, for `models.forecast`.
+# This path is not in OpenAI's API. It puts the standard forecasting prompt to a model, for a bot's
+# `models.forecast`.
 FORECAST = "/v1/forecast"
 _IDLE_SECONDS = 30
 _POLL_SECONDS = 0.02
 
 
 class CallRefused(Exception):
-    """A request that gets an error. The bot is shown the message, which names the mend.
+    """A bot's request is answered with an error. Its message tells the bot's author the remedy.
 
     `cause` holds a provider's own words, which only the operator is shown. A bot could repeat them
     in a prompt or a reason, and those are public.
@@ -40,7 +41,7 @@ Route = Callable[[bytes], Json]
 
 
 class Door(ThreadingHTTPServer):
-    """The server of one attempt.
+    """The local HTTP server through which one run of a bot calls models.
 
     `routes` answers each path's POST. `refusals` has the message of every error that was sent.
     """

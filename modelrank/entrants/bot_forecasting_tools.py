@@ -1,8 +1,8 @@
 """Putting a brief to a `ForecastBot` of the forecasting-tools library, with no change to its class.
 
-`bot_process.py` runs this file in the bot's own environment, so it imports nothing of ModelRank.
-A *subject* is the markets that make one question of the library's: the legs of a choice together,
-and any other market alone.
+`bot_process.py` runs this file in the bot's own environment, so it imports nothing of ModelRank. A
+*subject* is the markets that make one question of the library's: all the outcomes of a
+multiple-choice question together, and any other market alone.
 """
 
 from __future__ import annotations
@@ -74,7 +74,7 @@ def _question(markets: list[Json], brief: Json) -> Any:
 
 
 def _options(markets: list[Json]) -> list[str]:
-    """Returns a name for each leg of a choice, numbered if the labels alone are ambiguous."""
+    """Returns a name for each outcome of a multiple-choice question, numbered if any clash."""
     labels = [x["event"]["label"] if x["event"]["question"] else x["question"] for x in markets]
     if len({*labels, OTHER}) > len(labels):
         return labels
@@ -97,7 +97,10 @@ def _bounds(market: Json) -> Json:
 
 
 def _background(markets: list[Json], brief: Json) -> str:
-    """Returns the close, prices, mandate and evidence, which the library's prompts leave out."""
+    """Returns as text what the library's prompts leave out.
+
+    That is the date, the closing time, the prices, the strategy's instructions and the evidence.
+    """
     lines = [f"Forecast as of {brief['now']}, whatever date is given elsewhere."]
     if markets[0]["closes_at"]:
         lines.append(f"The question closes at {markets[0]['closes_at']}.")

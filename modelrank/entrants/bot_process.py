@@ -53,7 +53,7 @@ class Models:
         return str(choice["message"]["content"])
 
     def forecast(self, model: str) -> dict[str, Any]:
-        """Returns the model's own answer to the brief, in the shape that a bot returns."""
+        """Returns the model's forecasts from the standard prompt, in the shape that bots return."""
         reply = self._post("forecast", {"model": str(model)})
         return {entry.pop("id"): entry for entry in reply["forecasts"]}
 
@@ -117,7 +117,8 @@ def _described(fault: BaseException, task: dict[str, Any]) -> dict[str, str]:
 
 
 def _outcome(task: dict[str, Any]) -> str:
-    # The bot's folders come last, so that they can shadow nothing. This script's is left out.
+    # The bot's folders come last, so that they can shadow nothing. This script's own folder is left
+    # out.
     installed = [entry for entry in sys.path if Path(entry).resolve() != HERE.resolve()]
     sys.path[:] = [*(task["base_path"] or installed), *task["folders"]]
     bot = None
@@ -155,7 +156,8 @@ def _supervise(worker: int) -> None:
         for child in children:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-    # Only the first line is read, so this counts only if the worker wrote none.
+    # ModelRank reads only the first line of output, so it sees this error only if the bot's process
+    # wrote no outcome.
     with suppress(OSError):
         print(json.dumps({"error": f"the bot's process ended with code {code}"}), flush=True)
     # Without Linux's /proc, the process group is all that can be found.

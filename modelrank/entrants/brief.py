@@ -1,4 +1,8 @@
-"""The brief of a wakeup, and its prompt. It is the same whichever model was rolled."""
+"""Builds the prompt for one turn of a strategy. It is the same whichever model answers.
+
+A *brief* is what is asked, and a *card* is one market in it. An *event* is one question made of
+several markets, its *legs*, such as the candidates in an election.
+"""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -33,7 +37,8 @@ Your mandate: {title}
 INSTRUCTIONS = TASK + _AFTER_TASK
 HOLD = 'Set "hold" to true only to pass on all of these markets.'
 NOTES = '"notes" is all that you will remember at your next wakeup (at most {limit} characters).'
-# Room for the request for repair, and for a chat template's own tokens.
+# Room for a follow-up that asks the model to correct its reply, and for a chat template's own
+# tokens.
 MARGIN_TOKENS = 200
 MAX_PROMPT_TOKENS = 30_000
 Evidence = Sequence[Mapping[str, Any]]
@@ -54,10 +59,11 @@ class Card:
 
 @dataclass(frozen=True)
 class MarketBrief(Brief[Forecasts]):
-    """The brief of a wakeup: a mandate, its notes, and a card for each market.
+    """What one turn of a strategy asks: its instructions (`mandate`), its notes and its markets.
 
-    `evidence` is what is shown and stored. `sources` is the same in full, for an algorithm. Every
-    leg of the `events` has a card, and is answered by its id like any other market.
+    `evidence` is what is shown and stored. `sources` is the same in full, for an algorithm.
+    `events` are questions made of several markets. Each of those markets is in `cards` too, and is
+    answered by its id like any other.
     """
 
     title: str
@@ -69,7 +75,7 @@ class MarketBrief(Brief[Forecasts]):
     evidence: Evidence = ()
     sources: Gathered = field(default_factory=Gathered)
     events: Sequence[Event] = ()
-    # A recipe's own instructions, in place of the standard ones.
+    # An entrant's own instructions from the settings, in place of the standard ones.
     task: str | None = None
 
     @property
@@ -142,8 +148,8 @@ class MarketBrief(Brief[Forecasts]):
     def shrunk_to(self, tokens: int) -> Self:
         """Returns the brief with markets left out until it fits. No market's text is cut.
 
-        An event is left out whole. It loses its least likely legs instead if it has too many, or if
-        it is all that is left.
+        An event, which is one question made of several markets, is left out whole. It loses its
+        least likely markets instead if it has more than `max_legs`, or if it is all that is left.
         """
         prices = {card.id: card.price for card in self.cards}
         beyond = (event.by_interest(prices)[self.rules.max_legs :] for event in self.events)
@@ -157,9 +163,10 @@ class MarketBrief(Brief[Forecasts]):
         return brief
 
     def mended(self, answer: Answer[Forecasts]) -> Answer[Forecasts]:
-        """Returns the answer with its probabilities made coherent within each event.
+        """Returns the answer, corrected so that related markets' probabilities can all hold.
 
-        A model's reply is coherent already, but another entrant's may not be.
+        For example, rival outcomes may not sum to more than 1. A model's reply is corrected as it
+        is read, but another entrant's may not have been.
         """
         return replace(answer, value=answer.value.coherent(self.events)) if answer.value else answer
 
@@ -171,9 +178,10 @@ class MarketBrief(Brief[Forecasts]):
 
 
 def pool_room(settings: Settings) -> int:
-    """Returns the most tokens that a prompt may have for every model that the pool asks.
+    """Returns the most tokens that a prompt may have for every model in use to read all of it.
 
-    Room is kept for the longest instructions of any recipe.
+    That covers the models that compete and those inside ensembles. Room is kept for the longest
+    instructions that any entrant puts in place of the standard ones.
     """
     asked = [model for model in settings.models if model.compete]
     asked += [member for recipe in settings.recipes for member in recipe.members]

@@ -25,7 +25,10 @@ def pooled(probabilities: Sequence[float], combine: str = "median", extremize: f
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Asks a recipe's members and pools their answers. `member` makes the entrant for a model."""
+    """Asks several models the same question, and combines their answers into one.
+
+    `recipe` lists the models, and `member` makes the entrant that asks one of them.
+    """
 
     recipe: Recipe
     member: Callable[[ModelSettings], Entrant[Any, Any]]
@@ -38,7 +41,8 @@ class Ensemble:
         def work(seat: Seat) -> Answer[T]:
             return self.member(seat.model).answer(brief, replace(attempt, key=seat.key))
 
-        # All are waited for, even after a refusal, so that none is in flight at a later try.
+        # Every model is waited for, even if the budget refused one. Otherwise a call could still be
+        # in flight when the ensemble is tried again.
         outcomes = list(ask_panel(attempt.router.settings, seats, work, per_model=len(seats)))
         by_key: dict[str, Answer[T]] = {}
         for outcome in outcomes:
@@ -59,7 +63,11 @@ def _kept(seat: Seat, answer: Answer[T], form: Form[T]) -> Json:
 def _verdict(
     answers: Sequence[Answer[T]], members: list[Json], form: Form[T], rules: EntrantSettings
 ) -> Answer[T]:
-    """Returns the pooled answer if most members gave one, and else a hold or the reason why not."""
+    """Returns the combined answer if most of the models gave one.
+
+    Otherwise the status is "hold" if most answered or declined to forecast, and else a failure with
+    its reasons.
+    """
     detail = {"members": members}
     values = [answer.value for answer in answers if answer.value is not None]
     statuses = [answer.status for answer in answers]

@@ -38,7 +38,7 @@ class Brief(ABC, Generic[T]):
         return None
 
     def adapted(self, *, show_price: bool, instructions: str | None) -> Self:
-        """Returns the brief with a recipe's instructions, and with its prices hidden if asked.
+        """Returns the brief with an entrant's own instructions, and its prices hidden if asked.
 
         A price that is hidden already stays hidden.
         """
@@ -69,10 +69,10 @@ class Prompt(Brief[T]):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at a brief. Its calls are keyed under `key`, so a stored one is not paid again.
+    """One entrant's try at one prompt. Its calls are stored under `key`, and never paid twice.
 
-    No call is sent after `deadline`: its answer would be scored at the brief's time, with later
-    knowledge.
+    No call is sent after `deadline`, since its answer would be scored as of the prompt's time but
+    could use later knowledge.
     """
 
     router: Router
@@ -81,11 +81,12 @@ class Attempt:
     wakeup: str | None = None
     strategy: str | None = None
     deadline: datetime | None = None
-    # Set for a stored brief: its tools then give only what had been cached by this time.
+    # Set when a past prompt is asked again. Searches and other tools then give only what had been
+    # cached by this time.
     as_of: datetime | None = None
 
     def part(self, name: object) -> "Attempt":
-        """Returns the attempt of one member or one step, whose calls count toward this one."""
+        """Returns an attempt for a part of this one, such as one model of an ensemble."""
         return replace(self, key=f"{self.key}/{name}")
 
     def request(self, model: ModelSettings, messages: Sequence[Message], form: Form[T]) -> Request:
@@ -99,7 +100,7 @@ class Attempt:
     def paid_answer(
         self, expense: Expense, send: Callable[[Call], None], form: Form[T]
     ) -> Answer[T]:
-        """Returns the answer of a service or a recipe, running `send` unless one is stored.
+        """Returns the answer of an entrant that is no plain model, running `send` if not stored.
 
         `send` writes its value on the call as the JSON of `form.to_data`.
         """
@@ -121,7 +122,7 @@ class Entrant(Protocol[B_contra, T]):
 
 @dataclass(frozen=True)
 class Recording(Generic[T]):
-    """An entrant whose answer is known already: a forecast from a tape, or why there is none."""
+    """An entrant whose answer is known already: a recorded forecast, or why there is none."""
 
     known: Answer[T]
 

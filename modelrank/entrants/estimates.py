@@ -55,7 +55,11 @@ def likely_usd(
 
 
 def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
-    """Returns the most that one attempt may be billed, with no repair and local models free."""
+    """Returns the most that one answer of an ensemble, a researcher or a bot may be billed.
+
+    It assumes that no reply needs a second call to correct it, and that local models are free. For
+    an HTTP service, which has no price, it is a fixed guess.
+    """
     rules = recipe.rules
     if rules.url:
         return FIRST_CALL_USD
@@ -70,7 +74,7 @@ def most_usd(recipe: Recipe, settings: Settings, read: int) -> float:
 
 
 def next_call(row: Model, strategy: str | None, settings: Settings) -> tuple[Spender, float]:
-    """Returns what to ask `Allowance` about a wakeup's next call to this entrant.
+    """Returns the spender and dollars with which to check if this entrant's next call is allowed.
 
     The dollars are those set aside for the reply alone, since the prompt is not known yet.
     """

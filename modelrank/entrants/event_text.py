@@ -1,4 +1,7 @@
-"""An event in a prompt: what its legs share is said once, and each leg says only the rest."""
+"""Writes an event into a prompt, saying only once whatever its markets have in common.
+
+An *event* is one question made of several markets, its *legs*, such as an election's candidates.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +24,8 @@ def shown(event: Event, cards: Mapping[str, Mapping[str, str]]) -> dict[str, Any
     for name in ("question", "resolution_criteria"):
         texts = [card.get(name, "") for card in own]
         shared, details = factored(texts, labels, f"<{name}_detail>")
-        # Under a title, the legs' own questions matter only where they say more than the label.
+        # If the event has a title, each market's own question is shown only where it says more than
+        # the market's label.
         if name == "question" and event.title:
             if not any(details):
                 continue
@@ -68,13 +72,13 @@ def _constraint(event: Event) -> str:
 
 
 def factored(texts: Sequence[str], labels: Sequence[str], gap: str) -> tuple[str, list[str]]:
-    """Returns the text that all legs share, and each leg's own words.
+    """Returns the wording that several markets' texts share, and the words that each one adds.
 
     `gap` marks the place of those words in the shared text.
     """
     if len(set(texts)) == 1:
         return texts[0], [""] * len(texts)
-    # A sentence that is the same for all may name one leg, and must then keep that name.
+    # A sentence that is the same in every text may name one outcome, and must then keep that name.
     written = [_SENTENCE_END.split(text) for text in texts]
     same = [x for x in written[0] if all(x in sentences for sentences in written)]
     rests = [" ".join(x for x in sentences if x not in same) for sentences in written]

@@ -22,7 +22,7 @@ DEFAULT_SIZE = 7
 
 @dataclass(frozen=True)
 class Seat:
-    """One model's part in one question. `key` is that of its attempt."""
+    """One model that is to be asked one question. Its calls are stored under `key`."""
 
     key: str
     model: ModelSettings
@@ -52,14 +52,14 @@ def ask_panel(
     per_model: int = 1,
     seconds: float | None = None,
 ) -> Generator[Outcome[T], None, None]:
-    """Do `work` for each seat, and yield the outcomes as they come.
+    """Runs `work` for each seat (one model on one question), and yields outcomes as they come.
 
     Each model goes through its own seats in order, `per_model` at a time. After `seconds`, or once
     the generator is closed, no more are sent. Those already sent are still billed and stored.
     """
     if not seats:
         return
-    load_litellm()  # before the clock starts
+    load_litellm()  # its slow import must not count against the deadline
     deadline = inf if seconds is None else time.monotonic() + seconds
     done: SimpleQueue[Outcome[T] | Exception] = SimpleQueue()
 

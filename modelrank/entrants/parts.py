@@ -1,4 +1,4 @@
-"""What an attempt was made of, read back from its calls: members, searches and pages."""
+"""Reads back from stored calls how an answer was made: each model's part, searches and pages."""
 
 import json
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Parts:
-    """The members and lookups of one attempt.
+    """The parts of one answer: what each of its models said, and each use of a tool.
 
     `numbers` holds, by the key of each call, the number of the member that made it.
     """
@@ -53,7 +53,7 @@ class Parts:
 
 @dataclass(frozen=True)
 class PanelParts:
-    """The attempt of a recipe that sat on a wakeup's panel."""
+    """The cost and parts of an ensemble's or a researcher's answer, given only for comparison."""
 
     model_id: int
     cost_usd: float | None
@@ -76,7 +76,10 @@ def parts_of(calls: Sequence[Call], costs: spend.Costs) -> Parts:
 
 
 def on_panel(calls: Sequence[Call], costs: spend.Costs) -> list[PanelParts]:
-    """Returns the parts of each recipe that sat on a panel, given all of its wakeup's calls."""
+    """Returns the parts of each ensemble's or researcher's answer that was given for comparison.
+
+    `calls` are all the calls of one turn of a strategy. The answer that was traded on is left out.
+    """
     endings = [call for call in calls if call.purpose == "panel" and "members" in call.detail]
     attempts = {call.model_id or 0: under(call.key, calls) for call in endings}
     return [
@@ -95,12 +98,15 @@ def tool_of(call: Call) -> str | None:
 
 
 def is_talk(call: Call) -> bool:
-    """Returns whether the call asked a model or a service, and was no lookup or closing row."""
+    """Returns whether the row is a request to a model or a service.
+
+    The other rows are uses of tools, and free rows that only hold an entrant's final answer.
+    """
     return call.cost_source != spend.FREE and not tool_of(call)
 
 
 def written(forecast: Json) -> str:
-    """Returns a forecast's probability or percentiles as text, with the original if mended."""
+    """Returns a forecast's probability or percentiles as text, with the original if corrected."""
     if "said" in forecast and percent(forecast["said"]) != percent(forecast["probability"]):
         return f"{percent(forecast['probability'])}, mended from {percent(forecast['said'])}"
     if "probability" in forecast:

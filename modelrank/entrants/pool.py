@@ -23,7 +23,7 @@ T = TypeVar("T")
 def entrant_named(settings: Settings, name: str) -> Entrant[Any, Any]:
     """Returns the entrant with this name in the settings.
 
-    It answers any brief, under any purpose. `spend.of_attempt` tells what an answer cost.
+    It can answer about markets, numbers or dates. `spend.of_attempt` tells what an answer cost.
     """
     found = settings.competitor_named(name)
     if not isinstance(found, Recipe):
@@ -66,7 +66,8 @@ class Composite:
             if answer.value is not None:
                 call.reply = json.dumps(form.to_data(answer.value))
 
-        # Stored replies may be pooled at any time, but code that ran late could know too much.
+        # Only a bot is held to the deadline here. Combining stored replies late is harmless, but a
+        # bot's code that ran late could learn what has happened since.
         deadline = attempt.deadline if rules.python else None
         expense = replace(attempt.expense(self.recipe), deadline=deadline)
         return attempt.paid_answer(expense, work, form)

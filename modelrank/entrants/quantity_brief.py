@@ -32,7 +32,7 @@ class QuantityBrief(Brief[Percentiles]):
     reason_chars: int = 300
     mandate: str = ""
     evidence: Evidence = ()
-    task: str | None = None  # a recipe's own instructions
+    task: str | None = None  # an entrant's own instructions, in place of the standard ones
 
     def form(self) -> QuantityForm:
         return QuantityForm(self.scale, self.reason_chars)

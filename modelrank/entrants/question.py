@@ -1,4 +1,4 @@
-"""One question that is no market of ours, as a brief with evidence and without a price."""
+"""Makes a prompt, with evidence but no price, for a question that is not one of our markets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Question:
     def brief(
         self, router: Router, mandate: Mandate = GENERAL, files: Sequence[OwnFile] = ()
     ) -> QuestionBrief:
-        """Returns the brief with the evidence that a wakeup would get. It may pay for a search."""
+        """Returns the question with the evidence that a strategy would get. It may buy a search."""
         brief = self.bare_brief(router, mandate)
         if router.settings.evidence.max_tokens:
             found = gather.gather(router, mandate, {ID: self.text}, search=True)

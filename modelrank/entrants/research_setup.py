@@ -12,10 +12,12 @@ from modelrank.router import prices, web_search
 from modelrank.router.failures import Fault
 
 LEVELS = ("max", "xhigh", "high", "medium", "low", "none")
-# LiteLLM passes these on, although its list does not say so.
+# The highest reasoning level of these providers. LiteLLM passes it on, although its list of models
+# does not say so.
 HIGHEST = {"deepseek": "max", "openrouter": "xhigh"}
 PROMPT_TOKENS = 2000
-# The search of an entrant that researches, which never goes without its tools.
+# The `search` of an entrant that researches with ModelRank's own tools. Unlike the other kinds, it
+# is never dropped when a provider refuses it.
 OWN_TOOLS = "tools"
 
 
@@ -44,7 +46,7 @@ class Setup:
 
 
 def with_room(model: ModelSettings, settings: Settings) -> ModelSettings:
-    """Returns the model with the arena's limits of length and time, where it sets none itself."""
+    """Returns the model with the `[arena]` limits of length and time, unless it has its own."""
     rules = settings.arena
     changes: dict[str, float] = {}
     if model.max_output_tokens is None and not model.is_local:
@@ -72,7 +74,7 @@ def best_setup(model: ModelSettings, settings: Settings) -> Setup:
 
 
 def set_aside(model: ModelSettings, setup: Setup, settings: Settings) -> float:
-    """Returns about how much the budget must have free for the model's first call on an event."""
+    """Returns about how many dollars must be free for the first call of the model's research."""
     own = web_search.WebSearch(setup.provider, settings.arena.max_searches, setup.usd_per_search)
     search = own if setup.search == "provider" else None
     return prices.at_most(with_room(model, settings), settings, PROMPT_TOKENS, search)

@@ -58,7 +58,7 @@ class Research(Generic[T]):
     trail: Trail
     checkpoint: Callable[[], None] = lambda: None
     tools: search_tool.Tools = field(default_factory=search_tool.ExaSearch)
-    # This is added to a brief that does not itself tell the model to research.
+    # Text that tells the model to research. It is added to a prompt that does not say so itself.
     invitation: str = ""
 
     def answer(self) -> Answer[T]:
@@ -89,7 +89,8 @@ class Research(Generic[T]):
                 break
             latest = self._call(self._searching(number, talk))
             if answer and Fault.REQUEST in latest.faults:
-                # It refused its own turn as that was sent back. The closing request holds none.
+                # The provider rejected the conversation once the model's earlier reply was in it.
+                # The request for the final answer starts afresh, so go on to that.
                 break
             answer = latest
             self._note_own_searches(number, answer)
@@ -125,7 +126,9 @@ class Research(Generic[T]):
             model = model.model_copy(update={"response_format": "none"})
         options = {} if setup.reasoning == "none" else {"reasoning_effort": setup.reasoning}
         request = self.attempt.request(model, messages, self.brief.form())
-        # A schema may be refused only beside a tool, so the trail notes it for this research alone.
+        # A provider may refuse a schema only when a tool is sent too. So the router, which would
+        # remember that for every later call, loosens the format only for OWN_TOOLS. For other
+        # searches, `answer` drops the schema for this research alone.
         steps_down = setup.search == OWN_TOOLS
         return replace(request, key=self._key(step), options=options, steps_down=steps_down)
 
@@ -193,7 +196,7 @@ class Research(Generic[T]):
 
     @cached_property
     def _room(self) -> int | None:
-        """The bytes that each search may take, so that all fit the model's window. None is any."""
+        """The bytes that each search may take for all to fit the context window, or None if any."""
         if self.model.window is None:
             return None
         used = message_tokens(self.brief.messages()) + self.model.output_limit + SPARE_TOKENS
@@ -216,6 +219,6 @@ def _own_turn(answer: Answer[T]) -> Message:
 
 
 def _wants_more(answer: Answer[T]) -> bool:
-    """Returns whether a "hold" means that the model stopped to use a tool, and did not pass."""
+    """Returns whether the model stopped to use a tool. The status is "hold" for a pass too."""
     has_stopped = is_paused_turn(answer.detail) or answer.detail.get("tool_calls")
     return answer.status == "hold" and bool(has_stopped)

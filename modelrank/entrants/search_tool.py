@@ -1,4 +1,4 @@
-"""Tools that a model is offered, and the arena's only one: a search of the web through Exa."""
+"""Defines the tools that a model can be offered, and one of them: a web search through Exa."""
 
 import json
 from collections.abc import Mapping, Sequence

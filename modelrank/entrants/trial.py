@@ -1,4 +1,4 @@
-"""One call as hard as a real wakeup, to see that a model answers, how fast and at what cost."""
+"""Tries a model on a realistic sample prompt, to see that it answers, how fast and at what cost."""
 
 import time
 import tomllib
@@ -37,7 +37,7 @@ _KEY = "trial/sample/"
 
 
 def trial_brief(router: Router, mandate: Mandate | None = None) -> MarketBrief:
-    """Returns a full brief of sample markets, with as much evidence as a wakeup may have."""
+    """Returns sample markets to ask about, with as much evidence as a real prompt may have."""
     settings = router.settings
     now = router.clock.now()
     markets = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))["markets"]
@@ -115,7 +115,8 @@ def try_entrant(
 
     Give a `payer` if the calls are stored in another ledger than the router's.
     """
-    # Only a sample brief tells what a full wakeup costs.
+    # A preview of a strategy, which has a `payer`, gets another prefix so that `trial_cost` ignores
+    # it. Only the sample prompt is sure to be of full size.
     prefix = "trial/mandate/" if payer else _KEY
     attempt = Attempt(router, prefix + uuid.uuid4().hex[:12], "trial")
     if models_of(router.settings.competitor_named(name)):
@@ -134,7 +135,7 @@ def try_entrant(
 
 def trial_cost(session: Session, model_id: int) -> float | None:
     """Returns the cost of the entrant's latest trial that was answered at a known cost."""
-    # A range of keys, where a prefix would not use their index.
+    # The keys end in hex digits. A range can use their index, which a prefix match would not.
     trials = col(Call.key).between(_KEY + "0", _KEY + "g")
     known = Call.model_id == model_id, Call.status != "error", col(Call.cost_usd).is_not(None)
     whole = col(Call.key).not_like(f"{_KEY}%/%")

@@ -1,4 +1,4 @@
-"""One model that searches and reads by itself, as a member of a recipe, and its three tools.
+"""A model that researches before it answers, and its tools: search, web pages and data series.
 
 Each use of a tool is a row in `calls`, so none is made or paid for twice.
 """
@@ -70,7 +70,10 @@ class WebResearcher:
 
 @dataclass(frozen=True)
 class WebTools:
-    """A researcher's tools. With `blind`, the sites of exchanges are neither read nor listed."""
+    """A researcher's tools.
+
+    With `blind`, prediction markets' sites are neither read nor listed, since they show the price.
+    """
 
     blind: bool
     offered: Sequence[search_tool.Tool] = TOOLS
@@ -137,7 +140,8 @@ def _exa(router: Router, query: str, call: Call) -> list[Article] | None:
     page = sources.ask_exa_in_turn(router, call, query)
     if isinstance(page, SourceError):
         return None
-    # The topic is its own, so that no other entrant gets for free what this one paid for.
+    # The articles are cached apart from free searches of the same query, so that no other entrant
+    # gets for free what this one paid for.
     topic = cache.digest("paid", sources.query_topic(query))
     with cache.writing(router) as session:
         cache.store(topic, session, page, router.clock.now())

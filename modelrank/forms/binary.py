@@ -41,8 +41,8 @@ class Forecasts:
     probabilities: dict[str, float]
     reasons: dict[str, str] = field(default_factory=dict)
     notes: str | None = None
-    # This maps each event's id to the largest change that one of its probabilities needed, so that
-    # they could all hold at once.
+    # An event is one question made of several markets. This maps each event's id to the largest
+    # change that one of its probabilities needed, so that they could all hold at once.
     moved: dict[str, float] = field(default_factory=dict)
     # This maps the id of each market whose probability was changed to the value first given.
     said: dict[str, float] = field(default_factory=dict)
@@ -50,7 +50,9 @@ class Forecasts:
     def coherent(self, events: Sequence[Event]) -> "Forecasts":
         """Returns a copy in which each event's probabilities can all hold at once.
 
-        The corrections are recorded in `moved` and `said`. Applying this twice changes nothing.
+        An event is one question made of several markets. Rival outcomes, for example, may not sum
+        to more than 1. The corrections are recorded in `moved` and `said`. Applying this twice
+        changes nothing.
         """
         mended = coherent(self.probabilities, events)
         changes = {}
@@ -148,8 +150,8 @@ class BinaryForm(Form[Forecasts]):
                 raise InvalidReply(f"it gave {chance!r:.60} for {market}, not a number from 0 to 1")
             found.probabilities[market] = float(chance)
             found.reasons[market] = clipped(entry.get("reason"), self.rules.reason_chars)
-        # A stored answer is already coherent, so only its "moved" shows how large the correction
-        # was.
+        # A stored answer's probabilities have been corrected already, so only its "moved" shows how
+        # large the correction was.
         moved = data.get("moved")
         for event in self.events if isinstance(moved, dict) else ():
             if isinstance(change := data["moved"].get(event.id), float) and 0 < change <= 1:
@@ -171,7 +173,8 @@ def _fields(markets: int, legs: tuple[int, ...], rules: Wakeups) -> type[Fields]
             if not isinstance(given, dict):
                 return given
             plain = given.get("probability")
-            # This name does not say percent, so under it a 1 is as ambiguous as a 1.0.
+            # The key "probability" does not say percent, so a 1 under it could mean certainty. It
+            # is passed on as 1.0, which `percent` refuses as ambiguous.
             return {PROBABILITY: 1.0 if str(plain).strip() == "1" else plain} | given
 
     fields: dict[str, Any] = {key(index): OneMarket for index in range(markets)}
@@ -197,9 +200,9 @@ def event_key(index: int) -> str:
 
 
 def leg_key(index: int) -> str:
-    """Returns the JSON key for the leg at this index: "o1", "o2" and so on.
+    """Returns the JSON key for a question's outcome at this index: "o1", "o2" and so on.
 
-    The leg's label is not used, because some providers restrict property names.
+    The outcome's label is not used, because some providers restrict property names.
     """
     return f"o{index + 1}"
 
@@ -216,10 +219,11 @@ def _event_fields(legs: int, reason_chars: int) -> type[Fields]:
 
 
 def _by_leg_key(given: object, event: Event) -> object:
-    """Returns a model's answer to an event with its percents under `LEGS`, keyed by `leg_key`.
+    """Returns the answer to a question of several outcomes, with its percents keyed by `leg_key`.
 
-    A model that is not held to the schema may name the legs by their labels, or put them beside the
-    reason. A value that is not an object is returned unchanged, to be refused later.
+    The percents belong under `LEGS`. A model that is not held to the schema may name the outcomes
+    by their labels, or put them beside the reason. A value that is not an object is returned
+    unchanged, to be refused later.
     """
     if not isinstance(given, dict):
         return given

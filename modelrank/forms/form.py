@@ -103,7 +103,7 @@ class Form(ABC, Generic[T]):
     def read(self, text: str) -> T | None:
         """Returns the answer in a reply, or None if the model declined. Raises InvalidReply."""
 
-    # A form that recipes and bots answer needs the next three as well.
+    # A subclass needs the next three methods only if ensembles, researchers or bots answer it.
 
     def pooled(self, answers: Sequence[T], pool: Callable[[Sequence[float]], float]) -> T:
         """Combines an ensemble's answers into one. `pool` merges several probabilities into one."""

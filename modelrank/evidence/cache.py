@@ -51,7 +51,7 @@ class Item:
         return self.published if self.dated else None
 
     def shown(self) -> dict[str, str]:
-        """Returns the item's fields in the form in which a wakeup stores them."""
+        """Returns the item's fields as text, in the form in which a prompt's evidence is stored."""
         named = {"title": self.title, "source": self.source, "url": self.url}
         return named | {
             "published": iso(self.date) if self.date else DATE_UNKNOWN,
@@ -143,7 +143,7 @@ def _merged(one: Item, other: Item) -> Item:
 
 
 def prune(session: Session, now: datetime, keep_days: int) -> None:
-    """Deletes cached items that no source has returned for `keep_days`, and ended backoffs.
+    """Deletes cached items that no source has returned for `keep_days`, and expired retry waits.
 
     An item that is still in its feed is kept. If it were deleted, it would come back as new.
     """
@@ -164,13 +164,16 @@ def _headline(title: str) -> str:
 
 
 def is_replay(router: Router) -> bool:
-    """Returns whether the router's ledger is that of a replay, in which nothing is fetched."""
+    """Returns whether this run is a replay of past markets, in which nothing is fetched."""
     with router.ledger.read() as session:
         return meta.get(session, "kind") == "replay"
 
 
 def reading(router: Router) -> AbstractContextManager[Session]:
-    """Opens a read session on the cache, which in a replay is `evidence.archive` if that is set."""
+    """Opens a read session on the database that holds the cached evidence.
+
+    A replay of past markets reads the one that the setting `evidence.archive` names, if it is set.
+    """
     archive = router.settings.evidence.archive
     ledger = _opened(archive) if archive is not None and is_replay(router) else router.ledger
     return ledger.read()

@@ -1,8 +1,9 @@
 """Refreshes the evidence cache with parallel requests, within a deadline.
 
-A *download* is one request. A *turn* is the time at which a server's rate limit lets a request go.
-A *late* reply is one that arrives after its wakeup has gone on, and it is stored for the next. A
-server's *backlog* holds the requests that no wakeup waits for, which are made one at a time.
+A *wakeup* is one run of a strategy, which waits only briefly for its evidence. A *download* is one
+request. A *turn* is the time at which a server's rate limit lets a request go. A *late* reply is
+one that arrives after its wakeup has gone on, and it is stored for the next. A server's *backlog*
+holds the requests that no wakeup waits for, which are made one at a time.
 """
 
 import re
@@ -31,9 +32,10 @@ from modelrank.router.timing import in_thread
 
 # A request or a source that has failed is not tried again for at least this long.
 REST = timedelta(minutes=10)
-# A backlog holds as many requests as its server's rate limit allows in this time.
+# A server's queue of background requests holds as many as its rate limit allows in this time.
 BACKLOG_SECONDS = 120.0
-# This is the time limit of any one request, which is longer than any wakeup waits.
+# The time limit of any one request. A strategy stops waiting sooner, and the reply is then cached
+# for later use.
 LATE_SECONDS = 45.0
 NO_LIMIT = ("", inf)
 # This matches the parts of an address that can hold a private feed's token: the login and the
@@ -55,13 +57,13 @@ class Download:
     store: Callable[[Session, Any, datetime], Mapping[str, int]]
     # The server's address, and the requests per second that it allows.
     rate: tuple[str, float] = NO_LIMIT
-    # If true, no wakeup waits for the request, since its server is known to be slow.
+    # If true, the request is made in the background, since its server is known to be slow.
     background: bool = False
 
 
 @dataclass
 class _Request:
-    """A request that a wakeup is waiting for. Its outcome is None if it was never sent."""
+    """A request that `refresh` is waiting for. Its outcome is None if it was never sent."""
 
     download: Download
     outcome: Future[Any] = field(default_factory=Future)
@@ -104,7 +106,7 @@ def refresh(router: Router, downloads: Sequence[Download]) -> None:
 
 
 def await_late_replies() -> None:
-    """Give late replies and the backlogs time to be stored, in a process that is about to end."""
+    """Waits a while for background requests to be cached, in a process that is about to end."""
     deadline = monotonic() + LATE_SECONDS
     while _unawaited and monotonic() < deadline:
         wait(_unawaited.copy(), deadline - monotonic())
@@ -121,7 +123,8 @@ def _in_thread(work: Callable[..., None], *arguments: object) -> None:
 def _ask_in_turn(router: Router, requests: Sequence[_Request], deadline: float) -> None:
     """Sends requests to one server as its rate limit allows, and puts off those past `deadline`.
 
-    Each send time is reserved only when needed, so that concurrent wakeups share the server evenly.
+    Each send time is reserved only when needed, so that strategies that run at once share the
+    server evenly.
     """
     for place, request in enumerate(requests):
         rate = request.download.rate
@@ -153,10 +156,10 @@ def _too_slow(seconds: float) -> SourceError:
 
 
 def _keep_late(router: Router, request: _Request, is_judged: bool) -> None:
-    """Waits for a reply that missed its wakeup's deadline, and caches it.
+    """Waits for a reply that `refresh` has stopped waiting for, and caches it.
 
-    `is_judged` means that the wakeup already recorded how the source fared. A failure is then
-    recorded only if it would block all requests to the source.
+    `is_judged` means that `refresh` has already recorded whether the source works. A failure is
+    then recorded only if it would block all requests to the source.
     """
     download, outcome = request.download, request.outcome.result()
     timeout = router.settings.evidence.timeout_seconds
@@ -172,7 +175,10 @@ def _keep_late(router: Router, request: _Request, is_judged: bool) -> None:
 
 
 def _put_off(router: Router, download: Download) -> None:
-    """Adds a request to its server's backlog. If that is full, a later wakeup will ask again."""
+    """Queues a request to be made in the background, or drops it if its server's queue is full.
+
+    A dropped request stays stale, so a later `refresh` makes it again.
+    """
     server, per_second = download.rate
     with _backlogs_lock:
         if server not in _backlogs:
@@ -185,7 +191,8 @@ def _put_off(router: Router, download: Download) -> None:
 def _work_off(server: str) -> None:
     """Sends a server's backlog of requests, one at a time.
 
-    It reserves only one send time at once, so a long backlog hardly delays later wakeups.
+    It reserves only one send time at once, so a long backlog hardly delays the requests that a
+    strategy is waiting for.
     """
     while queued := _next_in_backlog(server):
         router, download = queued
@@ -218,7 +225,10 @@ def _logging_errors(download: Download) -> Iterator[None]:
 
 
 def _stale(router: Router, downloads: Sequence[Download]) -> list[Download]:
-    """Returns the distinct requests that are neither fresh nor backing off. A replay has none."""
+    """Returns the distinct requests that are due: not made lately, nor waiting after a failure.
+
+    In a replay of past markets, none is due.
+    """
     if not downloads:
         return []
     keys = {key for download in downloads for key in (download.key, digest(download.source))}

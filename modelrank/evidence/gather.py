@@ -26,7 +26,7 @@ class Gathered:
 def has_sources(router: Router, mandate: Mandate) -> bool:
     """Returns whether the strategy has any source of evidence at all.
 
-    This needs only the settings, so a fleet with nothing to read does no work for evidence.
+    This needs only the settings, so callers can skip all work on evidence when there is none.
     """
     settings = router.settings
     return (
@@ -64,7 +64,7 @@ def queries_for(questions: Iterable[str]) -> list[str]:
 
 
 def own_downloads(router: Router, mandate: Mandate, series_ids: Iterable[str]) -> list[Download]:
-    """Returns the free requests for a mandate's feeds, its own search, and these data series."""
+    """Returns the free requests for a strategy's feeds, its own search, and these data series."""
     news = sources.mandate_downloads(router, mandate, router.settings.evidence.max_age_days)
     return news + series.series_downloads(router.settings, series_ids, router.clock.now())
 

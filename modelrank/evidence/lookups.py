@@ -64,7 +64,8 @@ def news(router: Router, query: str) -> list[Item]:
 def _archived(router: Router, query: str) -> list[Item]:
     """Returns cached articles whose title holds any of the query's words.
 
-    Words are matched because the live fleet will seldom have made exactly this search.
+    This serves a search as of a past time. Words are matched because exactly this query will seldom
+    have been cached then.
     """
     words = [col(CachedArticle.title).icontains(word, autoescape=True) for word in terms(query)]
     if not words:

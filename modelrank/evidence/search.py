@@ -28,7 +28,7 @@ def search(router: Router, query: str, *, days: int | None = None, paid: bool = 
 
 
 def recent_articles(router: Router, mandate: Mandate, *, days: int | None = None) -> list[Item]:
-    """Returns recent articles from the mandate's `feeds` and its `search`, which are free."""
+    """Returns recent articles from the free `feeds` and `search` that a strategy's file names."""
     days = days or router.settings.evidence.max_age_days
     refresh(router, sources.mandate_downloads(router, mandate, days))
     return _read(router, sources.mandate_topics(mandate), days)

@@ -50,16 +50,16 @@ def mandate_topics(mandate: Mandate) -> list[str]:
 
 
 def mandate_downloads(router: Router, mandate: Mandate, days: int) -> list[Download]:
-    """Returns the requests for a mandate's feeds and its own search, which are all free."""
+    """Returns the requests for the feeds and the search that a strategy's file names, all free."""
     searched = query_downloads(router, mandate.front.search or "", days, paid=False)
     return feed_downloads(router.settings, mandate) + searched
 
 
 def feed_downloads(settings: Settings, mandate: Mandate) -> list[Download]:
-    """Returns a request for each of the mandate's feeds.
+    """Returns a request for each news feed that a strategy's file names.
 
-    When offline, a bundled mandate gets none. A user's own feeds are still requested, so that
-    `feeds.guard` either allows them or says why not.
+    When offline, a strategy that comes with ModelRank gets none. A user's own feeds are still
+    requested, so that `feeds.guard` either allows them or says why not.
     """
     if settings.offline and mandate.path.is_relative_to(BUNDLED):
         return []

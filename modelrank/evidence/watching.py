@@ -59,7 +59,8 @@ def _watched(session: Session, router: Router, mandate: Mandate) -> list[_Watche
     )
     rows = session.exec(query).all()
     rungs = rungs_of(session, [market for market, _, _ in rows])
-    # An algorithm's review costs nothing, so a change in any of its series may prompt one.
+    # A strategy that runs code in place of a model forecasts for free, so a change in any of its
+    # data series may make it review a market again.
     own = mandate.front.series if mandate.algorithm else ()
     watched = []
     for market, text, at in rows:
@@ -89,7 +90,8 @@ def _mark(router: Router, mandate: Mandate, watched: Sequence[_Watched]) -> int:
 def _has_news(market: _Watched, found: Gathered, rested: datetime) -> bool:
     """Returns whether a series or a relevant headline is new since the market's last review.
 
-    A headline counts only if that review was no later than `rested`.
+    A headline counts only if that review was at or before `rested`, so that a run of headlines
+    cannot cause review after review.
     """
     since = market.reviewed_at
     if any(series.id in market.series and series.first_seen > since for series in found.series):

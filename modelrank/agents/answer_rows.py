@@ -1,6 +1,8 @@
-"""Stores an entrant's answer as rows: one for each market of a panel, and one for each event.
+"""Stores an entrant's answer as rows: one for each market, and one for each event.
 
-An event has a row of its own so that it can be scored as a whole.
+The markets' rows are for a *panel*, in which entrants answer the same prompt so that they can be
+compared. An *event* is one question made of several markets, and has a row of its own so that it
+can be scored as a whole.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -26,9 +28,10 @@ def add_rows(
     attempt: Attempt,
     answer: Answer[Forecasts],
 ) -> None:
-    """Stores the answer's rows for `markets`, which are the brief's markets that get this panel.
+    """Stores an entrant's answer to `markets`, for comparison with others given the same prompt.
 
-    The answers to the events that hold those markets are stored too.
+    `markets` may be only some of the prompt's. If one belongs to an event, a question made of
+    several markets, the answer to the whole event is stored too.
     """
     append(session, PanelAnswer, market_rows(brief, markets, model_id, attempt, answer))
     said = brief.mended(answer).value or Forecasts({})
@@ -74,9 +77,10 @@ def add_event_rows(
     prices: Mapping[str, float],
     **who: Any,
 ) -> None:
-    """Stores one row for each of the events, with the probabilities that `said` gives its legs.
+    """Stores one row for each event, with the probabilities that `said` gives to its markets.
 
-    `said` must already be coherent. `who` holds the columns time, wakeup, model_id and on_panel.
+    `said` must already be corrected so that each event's probabilities can all hold at once. `who`
+    holds the columns time, wakeup, model_id and on_panel.
     """
     rows = [
         {

@@ -1,6 +1,7 @@
-"""Asks an entrant stored briefs, so that it sees nothing later than each brief's own time.
+"""Puts stored prompts (*briefs*) to an entrant, letting it see nothing later than their time.
 
-Catching up and comparing mandates both use this. A *retake* is one such answer.
+This lets a new entrant answer questions that it missed, and lets two versions of a strategy's
+instructions be compared. A *retake* is one such answer.
 """
 
 import json
@@ -35,7 +36,7 @@ _SEARCH_PARAMETER = re.compile(r'"(tools|plugins|\w*(?:search|grounding)\w*)":',
 
 @dataclass(frozen=True)
 class Retake:
-    """An entrant's answer to a stored brief. `brief` is None if the brief was not kept.
+    """An entrant's answer to a past prompt. `brief` is that prompt, or None if it was not kept.
 
     `searched` is true if a reply shows that a model searched today's web. Such an answer must not
     be scored.
@@ -63,10 +64,11 @@ def ask_again(
     width: int,
     change: Callable[[MarketBrief], MarketBrief] = lambda brief: brief,
 ) -> Generator[Retake, None, None]:
-    """Yields the named entrant's answer to the brief of each attempt's `wakeup`, as it comes.
+    """Yields the named entrant's answers to past prompts, as they come.
 
-    The attempts begin in order, `width` at a time, and `change` may alter each brief first. A reply
-    that is stored under an attempt's key is not paid for again. Once a cap refuses an attempt,
+    Each attempt's `wakeup` names the strategy's turn whose stored prompt is asked. The attempts
+    begin in order, `width` at a time, and `change` may alter each prompt first. A reply that is
+    stored under an attempt's key is not paid for again. Once a spending cap refuses an attempt,
     those in flight are finished, and then OverBudget is raised.
     """
     waiting = iter(attempts)

@@ -24,7 +24,7 @@ from modelrank.ledger.tables import Forecast, Market, Resolution
 from modelrank.ledger.tables.exclusions import Exclusion
 from modelrank.stats.events import Event, coherent
 
-# A pair's forecasts of one market: each raw probability, and whether the outcome was YES.
+# A model's forecasts of one market: each raw probability, and whether the outcome was YES.
 Scored = Sequence[tuple[float, bool]]
 
 _FORECASTS = select(Forecast.market, Forecast.raw, Market.outcome).join(
@@ -48,12 +48,15 @@ class Curve:
         return self.weight * isotonic + (1 - self.weight) * probability
 
     def adjust_all(self, raw: Mapping[str, float], events: Sequence[Event]) -> dict[str, float]:
-        """Returns each market's calibrated probability, made coherent within each event."""
+        """Returns the calibrated probabilities, corrected so that each event's can all hold."""
         return coherent({market: self.adjust(x) for market, x in raw.items()}, events)
 
 
 class History:
-    """One pair's scored forecasts. Each market weighs 1, shared equally among its forecasts."""
+    """A model's forecasts of markets that are now decided, and the curve fitted to them.
+
+    Each market weighs 1, shared equally among its forecasts.
+    """
 
     def __init__(self, rules: Calibration) -> None:
         self._rules = rules
@@ -106,7 +109,11 @@ class History:
 
 @dataclass
 class _Pair:
-    """A history, the calibrator's version when it was read, and the markets changed since."""
+    """The past forecasts of one model for one strategy, or for all, and how up to date they are.
+
+    `version` is the calibrator's when they were last read. `changed` holds the markets to read
+    again.
+    """
 
     history: History
     version: int = 0
@@ -114,7 +121,10 @@ class _Pair:
 
 
 class Calibrator:
-    """Keeps each pair's curve, and brings it up to date after any new outcome or exclusion."""
+    """Keeps a calibration curve for each pair of strategy and model.
+
+    A curve is refitted after a market is decided, or an answer is excluded from scoring.
+    """
 
     def __init__(self, rules: Calibration) -> None:
         self._rules, self._lock = rules, Lock()
@@ -126,7 +136,7 @@ class Calibrator:
         self._version = 0
 
     def curve(self, session: Session, strategy: str, model_id: int | None) -> Curve:
-        """Returns the pair's curve.
+        """Returns the curve that corrects this model's probabilities for this strategy.
 
         The session must not see an older ledger than an earlier call saw. So where threads share
         a calibrator, each passes a session that has read nothing yet.
@@ -147,7 +157,7 @@ class Calibrator:
             pair.changed.update(markets)
 
     def _fitted(self, session: Session, strategy: str | None, model_id: int) -> Curve:
-        """Returns the pair's curve or, with no `strategy`, the model's over all strategies."""
+        """Returns the model's up-to-date curve for a strategy or, with None, for all of them."""
         if (strategy, model_id) not in self._pairs:
             self._pairs[strategy, model_id] = _Pair(History(self._rules))
         pair = self._pairs[strategy, model_id]
@@ -164,7 +174,10 @@ class Calibrator:
 
 
 def _queries(strategy: str | None, model_id: int, markets: Sequence[str] | None) -> Iterator[Any]:
-    """Yields the queries for a pair's scored forecasts of these markets, or with None of all."""
+    """Yields the queries for a model's forecasts of decided markets.
+
+    A `strategy` or `markets` of None means all of them.
+    """
     wanted = and_(_IS_SCORED, Forecast.model_id == model_id)
     if strategy is not None:
         wanted = and_(wanted, Forecast.strategy == strategy)
@@ -173,5 +186,5 @@ def _queries(strategy: str | None, model_id: int, markets: Sequence[str] | None)
         return
     for batch in batches(markets):
         # No index serves a condition inside IS TRUE. SQLite would otherwise walk every paid market,
-        # or the pair's whole history, when it should look up these few markets.
+        # or all of the model's forecasts, when it should look up these few markets.
         yield _FORECASTS.where(col(Forecast.market).in_(batch), wanted.is_(True))

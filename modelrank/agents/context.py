@@ -1,4 +1,4 @@
-"""Defines `Fleet`, which holds what all wakeups share."""
+"""Defines `Fleet`, which holds what all the running strategies share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,14 +18,14 @@ from modelrank.strategies.matching import Matcher
 
 @dataclass(frozen=True)
 class Fleet:
-    """The router and the mandates that wakeups use, with caches that depend on them.
+    """What running strategies share: the router, their parsed files (`mandates`) and some caches.
 
     A fleet never changes. To reload the settings or the mandates, make a new one.
     """
 
     router: Router
     mandates: Mapping[str, Mandate]
-    # In a replay, this holds the evidence that the tape gives, by market and time.
+    # In a replay, this holds the evidence from the CSV of recorded markets, by market and time.
     taped_evidence: Mapping[tuple[str, datetime], Evidence] = field(default_factory=dict)
 
     @property

@@ -1,8 +1,9 @@
 """Keeps a model away from the questions that it drafted.
 
-A news question opens near its drafter's own estimate, so the drafter's skill against that price
-measures nothing. A question is an entrant's *own* if the entrant is that model under any name, is
-a recipe that holds it, or is a bot that called it in its attempt.
+Some questions are drafted by a model from the news. Such a market opens at a price near the
+drafter's own estimate, so the drafter's skill against that price measures nothing. A question is an
+entrant's *own* if the entrant is that model under any name, is an ensemble or a researcher that
+uses it, or is a bot that called it while answering.
 """
 
 from collections.abc import Collection
@@ -22,7 +23,7 @@ from modelrank.router import spend
 def own_questions(
     session: Session, settings: Settings, markets: Collection[str]
 ) -> dict[str, set[str]]:
-    """Returns, by entrant name, those of the markets that are the entrant's own questions.
+    """Returns, by entrant name, those of the markets that one of the entrant's models wrote.
 
     An entrant with none is left out.
     """
@@ -38,7 +39,10 @@ def exclude_own(
     markets: Collection[str],
     now: datetime,
 ) -> set[str]:
-    """Excludes an entrant's answers to its own questions among `markets`, and returns their ids."""
+    """Excludes from scoring an entrant's answers to questions that one of its models wrote.
+
+    Returns the ids of those markets.
+    """
     if not (model_id and attempt.wakeup and (drafters := _drafters(session, markets))):
         return set()
     name = session.get_one(Model, model_id).name
@@ -52,7 +56,10 @@ def exclude_own(
 
 
 def _drafters(session: Session, markets: Collection[str]) -> list[tuple[str, str]]:
-    """Returns a pair of market and model id for every id that its drafter's name has had."""
+    """Returns (market, LiteLLM model id) for each of the markets that a model wrote.
+
+    A market stores only its writer's name, so it gets a pair for every id that the name has had.
+    """
     drafted_by = col(Question.terms)["drafted_by"].as_string()
     query = select(Question.market, Model.litellm_id).join(Model, col(Model.name) == drafted_by)
     return list(session.exec(query.where(col(Question.market).in_(list(markets)))))

@@ -1,7 +1,8 @@
-"""Defines what answers for a strategy: an entrant from the pool, or its own algorithm.
+"""Defines what answers for a strategy: an entrant drawn at random, or its own algorithm.
 
 A *driver* does whatever differs between the two, such as choosing markets and gathering evidence,
-so that no step of a wakeup needs to ask which kind it has.
+so that no step of a *wakeup*, one turn of the strategy, needs to ask which kind it has. The *pool*
+is the entrants that compete.
 """
 
 from abc import ABC, abstractmethod
@@ -48,7 +49,7 @@ class Driver(ABC):
         return MarketBrief(title, self.mandate.body, now, notes, cards, rules, events=events)
 
     def roll(self, session: Session, wakeup: Wakeup) -> bool:
-        """Writes on the wakeup which entrant will answer. Returns False if none can now."""
+        """Draws this turn's entrant and writes it on `wakeup`. Returns False if none can answer."""
         return True
 
     @abstractmethod
@@ -59,11 +60,11 @@ class Driver(ABC):
         """Returns the brief with its evidence added."""
 
     def note(self, session: Session, wakeup: Wakeup, answer: Answer[Forecasts]) -> None:  # noqa: B027
-        """Records how the wakeup ended, so that a model that keeps failing can sit out."""
+        """Records how the turn ended, so that a model that keeps failing is rested for a while."""
 
 
 class PoolDriver(Driver):
-    """Drives a strategy with an entrant that the die picks from the pool.
+    """Drives a strategy with an entrant that is drawn at random for each turn.
 
     The markets and the evidence are chosen without regard to which entrant is picked.
     """
@@ -78,7 +79,7 @@ class PoolDriver(Driver):
     def brief(
         self, now: datetime, notes: str, cards: Sequence[Card], events: Sequence[Event] = ()
     ) -> MarketBrief:
-        """Returns a brief with only as many markets as every model of the pool can read."""
+        """Returns the prompt's contents, with only as many markets as every model can read."""
         whole = super().brief(now, notes, cards, events)
         return whole.shrunk_to(pool_room(self.fleet.settings))
 
@@ -121,7 +122,7 @@ class PoolDriver(Driver):
 
 @dataclass(frozen=True)
 class AlgorithmDriver(Driver):
-    """Drives a strategy with its own code, which needs no die, no search and no size limit."""
+    """Drives a strategy with its own code, so there is no model to draw and no prompt to fit."""
 
     algorithm: Algorithm
 
@@ -140,7 +141,7 @@ class AlgorithmDriver(Driver):
 
 
 def entrant_of(settings: Settings, row: Model) -> Forecaster:
-    """Returns the entrant whose record is `row`, or one that answers "unasked" if it has left."""
+    """Returns the entrant stored as `row`, or one that answers "unasked" if it has been removed."""
     for each in settings.pool:
         if is_record_of(row, each):
             return entrant_named(settings, each.name)
@@ -148,10 +149,10 @@ def entrant_of(settings: Settings, row: Model) -> Forecaster:
 
 
 def driver_of(fleet: Fleet, mandate: Mandate, *, rolled: bool = False) -> Driver:
-    """Returns the driver for a mandate.
+    """Returns what answers for this strategy: its algorithm if it has one, or else a drawn model.
 
-    Set `rolled` for a wakeup that already has a model. It keeps that model even if the mandate has
-    since gained an algorithm.
+    Set `rolled` when resuming a turn whose model has been drawn already. The turn keeps that model
+    even if the strategy has since gained an algorithm.
     """
     if mandate.algorithm is None or rolled:
         return PoolDriver(fleet, mandate)

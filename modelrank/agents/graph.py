@@ -1,4 +1,4 @@
-"""Runs a wakeup as a graph of five steps: open, gather, answer, calibrate and trade.
+"""Runs a *wakeup*, one turn of a strategy, in five steps: open, gather, answer, calibrate, trade.
 
 Live trading, replays and the demo all use this one graph.
 """
@@ -37,7 +37,7 @@ class WakeupContext:
 
 
 def wake(fleet: Fleet, steps: Steps, strategy: str, slot: str | None = None) -> Result | None:
-    """Runs one wakeup of a strategy, and returns None if it had nothing to do.
+    """Runs one turn of a strategy, from choosing markets to betting. Returns None if it is idle.
 
     A `slot` names a scheduled turn, in which the strategy wakes at most once.
     """
@@ -45,7 +45,7 @@ def wake(fleet: Fleet, steps: Steps, strategy: str, slot: str | None = None) -> 
 
 
 def carry_on(fleet: Fleet, steps: Steps, plan: OpenedWakeup) -> Result:
-    """Runs the remaining steps of a wakeup that has already been opened."""
+    """Runs the rest of a strategy's turn, whose markets and entrant are already chosen."""
     result = _run(fleet, steps, {"strategy": plan.strategy, "plan": plan})
     assert result is not None
     return result

@@ -1,4 +1,4 @@
-"""Chooses the markets that a strategy reviews in its next wakeup."""
+"""Chooses the markets that a strategy forecasts in its next turn."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,23 +13,26 @@ from modelrank.agents.queue import FIRST_REVIEWS, Place, QueuedMarket
 from modelrank.entrants.brief import Card
 from modelrank.ledger.tables import Market, Position
 
-# Only this many groups from the head of the queue are considered for filling up a wakeup.
+# Only this many groups of related markets, from the head of the queue, are considered for one
+# prompt.
 LOOKAHEAD = 40
 
 
 def choose_group(waiting: Sequence[QueuedMarket], size: int, *, lean: bool = False) -> list[str]:
-    """Returns the ids of the markets for one wakeup.
+    """Returns the ids of the markets to put in one prompt.
 
-    The event at the head of the queue comes first. The most urgent and most similar other events
-    follow, if they fit whole within `size`. With `lean`, no repeat review joins a brief that gets a
-    panel, since every member would be paid to answer it.
+    Related markets are taken together, starting with the group at the head of the queue. The most
+    urgent and most similar other groups follow, if they fit whole within `size`. With `lean`, no
+    market that was reviewed before joins a prompt that will also be put to the other entrants for
+    comparison, since each of them would be paid to answer it.
     """
     events: dict[tuple[str, bool], list[QueuedMarket]] = defaultdict(list)
     for candidate in sorted(waiting, key=lambda c: c.urgency):
         if candidate.due or (candidate.group, candidate.is_leg) in events:
             events[candidate.group, candidate.is_leg].append(candidate)
-    # A plain group too large for one wakeup is taken in parts, without its unchanged markets.
-    # A choice or a ladder is always taken whole.
+    # A group that is too large for one prompt is taken in parts, without its markets that are not
+    # due. But markets that form one question, as rival outcomes or thresholds do, are always taken
+    # together.
     parts = [
         m if len(m) <= size or m[0].is_leg else [c for c in m if c.due] for m in events.values()
     ]
@@ -49,9 +52,9 @@ def choose_group(waiting: Sequence[QueuedMarket], size: int, *, lean: bool = Fal
 
 
 def choose_events(waiting: Sequence[QueuedMarket], size: int) -> list[str]:
-    """Returns the ids of the markets for an algorithm's wakeup, with every event whole.
+    """Returns the ids of the markets for an algorithm's turn, never splitting a related group.
 
-    An algorithm has no limit on what it can read, so the first event may exceed `size`.
+    An algorithm has no limit on what it can read, so the first group may exceed `size`.
     """
     sizes = Counter(candidate.group for candidate in waiting)
     first = next((candidate.group for candidate in waiting if candidate.due), "")
@@ -60,7 +63,7 @@ def choose_events(waiting: Sequence[QueuedMarket], size: int) -> list[str]:
 
 
 def cards(session: Session, strategy: str, ids: Sequence[str]) -> list[Card]:
-    """Returns each market as a brief shows it, with the strategy's shares, ordered as `ids`."""
+    """Returns each market as a prompt shows it, with the strategy's shares, ordered as `ids`."""
     rows = session.execute(_cards(), {"strategy": strategy, "ids": ids})
     by_id = {row[0]: Card(*row) for row in rows}
     return [by_id[market] for market in ids]

@@ -1,4 +1,4 @@
-"""Begins a wakeup: chooses its markets and rolls the die for its entrant, in one transaction."""
+"""Begins a *wakeup*, one turn of a strategy: picks its markets and entrant in one transaction."""
 
 from dataclasses import dataclass, replace
 
@@ -26,7 +26,10 @@ _IN_SLOT = select(Wakeup.id).where(_OF_STRATEGY, Wakeup.slot == bindparam("slot"
 
 @dataclass(frozen=True)
 class OpenedWakeup:
-    """A wakeup that has begun. `answered` is true if a reply to this brief is already stored."""
+    """A strategy's turn whose markets and entrant are chosen.
+
+    `answered` is true if a reply to its prompt, `brief`, is already stored.
+    """
 
     wakeup: str
     strategy: str
@@ -44,7 +47,7 @@ class OpenedWakeup:
 
 
 def open_wakeup(session: Session, fleet: Fleet, name: str, slot: str | None) -> OpenedWakeup | None:
-    """Resumes the strategy's unfinished wakeup, or begins a new one.
+    """Resumes the strategy's unfinished turn, or begins a new one.
 
     Returns None if there is nothing to do.
     """
@@ -85,9 +88,9 @@ def _begin(
 def _take_up(
     session: Session, fleet: Fleet, strategy: Strategy, wakeup: Wakeup
 ) -> OpenedWakeup | None:
-    """Resumes an unfinished wakeup with the entrant that was rolled for it.
+    """Resumes a strategy's unfinished turn with the entrant that was drawn for it.
 
-    The brief is kept too if a reply to it has been paid for. Otherwise a fresh one is made.
+    The prompt is kept too if a reply to it has been paid for. Otherwise a fresh one is made.
     """
     driver = driver_of(fleet, fleet.mandates[strategy.id], rolled=wakeup.model_id is not None)
     paid = select(Call.id).where(Call.wakeup == wakeup.id, Call.status != "error")
@@ -128,7 +131,7 @@ def _plan(session: Session, wakeup: Wakeup, driver: Driver, brief: MarketBrief) 
 
 
 def keep_evidence(session: Session, plan: OpenedWakeup) -> None:
-    """Stores the brief's evidence on the wakeup.
+    """Stores the evidence that the entrant is about to be shown, on the row of this turn.
 
     This is done before the call, so that a reply that is recovered after a crash still has the
     evidence that it saw.

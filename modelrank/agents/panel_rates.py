@@ -1,7 +1,8 @@
 """Works out how often each entrant can sit on a panel, within the panels' share of the budget.
 
-An entrant's *rate* is the number of markets a day that it can answer. Its *chance* is that rate as
-a share of all the markets that get a panel.
+In a *panel*, the entrants all answer the same prompt so that they can be compared. An entrant's
+*rate* is the number of markets a day that it can afford to answer in panels. Its *chance* is that
+rate as a share of all the markets that get a panel.
 """
 
 from collections import Counter, defaultdict
@@ -30,20 +31,22 @@ from modelrank.strategies.mandate import Mandate
 TOKENS_PER_CARD = 250
 ROWS_MEASURED = 2000
 KEPT_FOR = timedelta(hours=1)
-# Until each model's cost is measured, the estimate may be far out.
+# The chances are worked out again this soon while any entrant's cost is only a guess, which may be
+# far out.
 GUESS_KEPT_FOR = timedelta(minutes=1)
 
 
 def rates(markets: float, costs: Mapping[str, float], settings: Settings) -> dict[str, float]:
-    """Returns each entrant's rate, given the `markets` a day and its cost for one market.
+    """Returns how many of the day's `markets` each entrant can afford to answer for comparison.
 
-    Each entrant may spend the same sum. What a cheap one does not need goes to the more expensive
-    ones.
+    `costs` holds each entrant's dollars for one market. Each may spend the same part of the budget
+    for these comparisons. What a cheap one does not need goes to the more expensive ones.
     """
     share = settings.panels.budget_share
     wanted = {}
     for name, cost in costs.items():
-        # Its own cap is shared in the same way, so that panels leave room for its wakeups.
+        # Comparisons get only the same share of an entrant's own daily cap, which leaves the rest
+        # for the answers that are traded on.
         own_cap = settings.competitor_named(name).usd_per_day
         wanted[name] = min(markets * cost, inf if own_cap is None else own_cap * share)
     left = settings.budget.usd_per_day * share
@@ -74,9 +77,9 @@ def likely_cost(
 
 
 def measured_costs(session: Session) -> dict[int, float]:
-    """Returns, by model id, the mean dollars that its recent panel rows have cost.
+    """Returns, by model id, the mean dollars for one market of its recent `PanelAnswer` rows.
 
-    The whole cost of each brief is included, even that of markets that got no row. A model with an
+    The whole cost of each prompt is included, even that of markets that got no row. A model with an
     unknown cost is left out.
     """
     newest = session.exec(select(func.max(PanelAnswer.id))).one() or 0
@@ -99,7 +102,11 @@ def members(session: Session, settings: Settings) -> list[Model]:
 
 @dataclass
 class Chances:
-    """Caches each entrant's chance of sitting on a panel. In a replay every chance is 1."""
+    """Caches each entrant's chance of being asked a prompt that is put to all for comparison.
+
+    The chance is below 1 if the budget cannot pay for all of its answers. In a replay it is always
+    1.
+    """
 
     router: Router
     mandates: Mapping[str, Mandate]
@@ -133,10 +140,10 @@ class Chances:
 
 
 def _markets_a_day(session: Session, now: datetime, settings: Settings) -> int:
-    """Returns how many markets get a panel in a day.
+    """Returns how many markets a day are put to all the entrants for comparison.
 
     That is the number in the last 24 hours or, if more, today's with those that are waiting. A
-    flood of new markets thus lowers the rates at once.
+    flood of new markets thus lowers at once each entrant's chance of being asked.
     """
 
     def held_since(time: datetime) -> int:

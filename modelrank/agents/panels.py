@@ -1,8 +1,8 @@
-"""Runs panels, in which the other entrants answer the brief that the rolled entrant traded on.
+"""Runs *panels*: after one entrant's answer is traded, the others answer the same prompt.
 
-A *member* is one of those entrants, and a *seat* is the stored note that it has yet to be asked.
-Seats are stored with the trade and asked afterwards, so a crash loses none, and no trade waits for
-a member.
+They do not trade, and are asked only so that all can be compared on the same questions. A *member*
+is one of those entrants, and a *seat* is the stored note that it has yet to be asked. Seats are
+stored with the trade and asked afterwards, so a crash loses none, and no trade waits for a member.
 """
 
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ _REPLIED = ("ok", "hold", "invalid")
 
 @dataclass(frozen=True)
 class _Member:
-    """A stored seat, with the brief and the attempt that are needed to ask its entrant."""
+    """An entrant that has yet to answer a prompt for comparison, with all needed to ask it."""
 
     model: Model
     markets: Sequence[str]
@@ -54,9 +54,11 @@ class _Member:
 
 
 def convene(session: Session, fleet: Fleet, plan: OpenedWakeup, answer: Answer[Forecasts]) -> None:
-    """Starts a panel for the brief's markets that lack one. The markets must be locked.
+    """Queues the prompt that was just answered for the other entrants, to compare them all.
 
-    The rolled entrant's rows are written now, and the other entrants get seats.
+    This *panel* is held only for markets that qualify and have not had one. The answer in hand is
+    stored for it now, and each other entrant that is to be asked gets a `PanelSeat` row. The
+    markets must be locked.
     """
     if plan.model_id is None or not (markets := _lacking_a_panel(session, fleet, plan.brief)):
         return
@@ -66,7 +68,7 @@ def convene(session: Session, fleet: Fleet, plan: OpenedWakeup, answer: Answer[F
     chances = fleet.panel_chances.current(session)
     add_rows(session, plan.brief, markets, plan.model_id, attempt, answer)
     stored_briefs.keep(session, plan.wakeup, plan.brief)
-    # All entrants share one random draw. A brief that an expensive entrant answers is then
+    # All entrants share one random draw. A prompt that an expensive entrant answers is then
     # answered by every cheaper one too.
     drawn = die.roll(fleet.settings.die.seed, f"panel/{plan.wakeup}")
     brief = stored_briefs.brief_adapter().dump_python(plan.brief, mode="json", exclude={"sources"})
@@ -82,7 +84,7 @@ def convene(session: Session, fleet: Fleet, plan: OpenedWakeup, answer: Answer[F
 
 
 def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list[str]:
-    """Returns the ids of the brief's markets that qualify for a panel and have had none."""
+    """Returns the ids of the markets that qualify to be put to all entrants, and never were."""
     rules = fleet.settings.panels
     fit = [card.id for card in brief.cards if rules.takes(card.price, card.closes_at, brief.now)]
     if not fit:
@@ -92,7 +94,7 @@ def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list
 
 
 def seated_models(session: Session) -> dict[int, tuple[datetime, int]]:
-    """Returns, by model id, the time of its oldest seat and its number of seats.
+    """Returns, by model id, the time of the oldest prompt queued for it, and how many are queued.
 
     The result is empty during a pause.
     """
@@ -104,7 +106,7 @@ def seated_models(session: Session) -> dict[int, tuple[datetime, int]]:
 
 
 def ask_member(fleet: Fleet, model_id: int) -> None:
-    """Asks one entrant about its oldest seats, in a live run.
+    """Puts to one entrant the oldest prompts that are queued for it, in a live run.
 
     Each entrant is asked separately, so a slow one delays no other.
     """
@@ -115,7 +117,7 @@ def ask_member(fleet: Fleet, model_id: int) -> None:
 
 
 def ask_all(fleet: Fleet) -> None:
-    """Asks the entrants about every seat, in a replay.
+    """Puts every queued prompt to its entrant, in a replay of past markets.
 
     The rows are written in a fixed order, whichever entrant answers first.
     """
@@ -136,7 +138,8 @@ def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None
                 model,
                 seat.markets,
                 stored_briefs.brief_adapter().validate_python(seat.brief),
-                # The attempt names no strategy, since a panel must not use up a strategy's cap.
+                # The attempt names no strategy, since an answer that is only for comparison must
+                # not use up a strategy's daily cap.
                 Attempt(fleet.router, f"panel/{seat.wakeup}/{model.id}", "panel", seat.wakeup),
             )
             for seat, model in session.exec(query)
@@ -148,7 +151,8 @@ def _answers(
 ) -> Iterator[tuple[_Member, Answer[Forecasts]]]:
     pool = {model.name: model for model in fleet.settings.models}
     by_key = {member.attempt.key: member for member in members}
-    # Seats queue by provider. A recipe has none, and nor has a model that has left the pool.
+    # Calls are limited for each provider. An ensemble or a bot has no provider, and nor has a model
+    # that has left the settings, so these get a placeholder.
     seats = [
         Seat(key, pool.get(x.model.name) or ModelSettings(name=x.model.name, model="none"))
         for key, x in by_key.items()
@@ -169,10 +173,10 @@ def _answers(
 
 
 def _waits(fleet: Fleet, member: _Member, refusal: OverBudget) -> bool:
-    """Returns whether a seat whose call was refused should be kept for another try.
+    """Returns whether a queued prompt should be kept after the budget refused its call.
 
-    Until its deadline, a seat outlasts a pause. Under a full cap it is kept only if part of its
-    attempt has been paid for.
+    Until its deadline, it is kept through a pause. Under a full daily cap, it is kept only if part
+    of the answer has been paid for already.
     """
     if fleet.clock.now() > member.deadline:
         return False
@@ -182,7 +186,7 @@ def _waits(fleet: Fleet, member: _Member, refusal: OverBudget) -> bool:
 
 def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
     if fleet.clock.now() > member.deadline or not fleet.settings.panels.enabled:
-        # It is not asked any more, but a reply that outlived a crash is still read.
+        # No new call is sent, but a reply that was stored before a crash is still read.
         with fleet.ledger.read() as session:
             if _replied_at(session, member.attempt) is None:
                 return Answer("unasked", error="its turn came too late")
@@ -196,7 +200,7 @@ def _answer(fleet: Fleet, member: _Member) -> Answer[Forecasts]:
 
 
 def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
-    """Removes a member's seat, and writes its rows if a reply came in time.
+    """Takes a prompt off an entrant's queue, and stores its answer if a reply came in time.
 
     An attempt that failed after a reply gets rows with the status invalid.
     """
@@ -206,8 +210,9 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
         if not session.exec(delete(PanelSeat).where(*mine)).rowcount:
             return
         if member.model.name in fleet.settings.bot_names or Fault.UNEXPECTED in answer.faults:
-            # The failure counts toward sitting out. Otherwise a bot that hangs would be waited
-            # for on every panel, until it had failed in enough wakeups of its own.
+            # Enough such failures in a row stop calls to the entrant for a while. Otherwise a bot
+            # that hangs would be waited for in every comparison, until it had failed often enough
+            # when drawn to trade.
             availability.note_attempt(session, member.model.id, answer, fleet.router.wall.now())
         replied_at = scored_reply_time(session, attempt, answer)
         if replied_at and replied_at <= member.deadline:
@@ -222,7 +227,11 @@ def _unseat(fleet: Fleet, member: _Member, answer: Answer[Forecasts]) -> None:
 def scored_reply_time(
     session: Session, attempt: Attempt, answer: Answer[Forecasts]
 ) -> datetime | None:
-    """Returns when an attempt's last reply came, or None if a panel has nothing to score."""
+    """Returns when an attempt's last reply came, or None if there is nothing to score.
+
+    That is so if no reply came, or if the attempt ended as "unasked" after a usable reply, as when
+    a researcher's later call was never sent.
+    """
     if answer.status == "unasked" and _replied_at(session, attempt, usable=True):
         return None
     return _replied_at(session, attempt)

@@ -1,7 +1,8 @@
 """Works out where each market stands in a strategy's queue.
 
-A market is *due* if it should be reviewed. First reviews come before repeats, since they add the
-most evidence about the models.
+To *review* a market is to forecast it, and one is *due* if it should be reviewed. First reviews
+come before repeats, since they add the most evidence about the models. A market's *panel* puts it
+to all the entrants at once, so that they can be compared.
 """
 
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _FRESH_SINCE: Any = bindparam("fresh_since")
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _PANEL_ROWS = select(col(PanelAnswer.id)).where(counts(PanelAnswer, ExclusionReason.REWORDED))
 HAS_PANEL = _PANEL_ROWS.where(col(PanelAnswer.market) == Market.id).exists()
-"""The SQL condition that a market has had a panel since its question last changed meaning."""
+"""The SQL condition that a market was put to entrants for comparison, in its present meaning."""
 
 
 class Place(StrEnum):
@@ -57,7 +58,7 @@ class QueuedMarket:
     question: str
     closes_at: datetime | None
     place: Place
-    is_leg: bool = False  # of a choice or a ladder
+    is_leg: bool = False  # one outcome or threshold of a question made of several markets
 
     @property
     def due(self) -> bool:
@@ -65,7 +66,10 @@ class QueuedMarket:
 
     @property
     def urgency(self) -> tuple[int, datetime]:
-        """Returns a key that sorts the most urgent first. Only first reviews go by their close."""
+        """Returns a key that sorts the most urgent first.
+
+        Among markets that await their first review, the one that closes soonest is first.
+        """
         close = self.closes_at if self.place in FIRST_REVIEWS else None
         return TIERS.get(self.place, len(TIERS)), close or _NEVER
 
@@ -99,12 +103,12 @@ def places(
 def waiting(
     session: Session, strategy: str, now: datetime, settings: Settings
 ) -> list[QueuedMarket]:
-    """Returns the strategy's markets that a wakeup may show, which are all but the halted ones."""
+    """Returns the strategy's markets that a prompt may show, which are those that can be traded."""
     return [c for c in places(session, strategy, now, settings) if c.place != Place.HALTED]
 
 
 def unseen(listing: Listing, settings: Settings) -> QueuedMarket:
-    """Returns the candidate that a market would be if it joined a queue, for previews."""
+    """Returns the queue entry that a market would get if it were newly assigned, for previews."""
     place = Place.FIRST if can_open(listing.price, settings.sizing) else Place.LAST
     group = listing.group or listing.id
     return QueuedMarket(

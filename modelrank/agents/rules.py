@@ -1,8 +1,9 @@
-"""Opens a window when the rules change, so that no board adds up results of different rules.
+"""Starts a new span of the leaderboard, a *window*, when the rules change.
 
-The *rules* are the settings of sizing and calibration, and the prompt. A window stores each
-setting's value under its name, and a digest of the prompt. A rule that a window does not hold, such
-as one that a later release adds, is taken to be unchanged.
+No board then adds up results of different rules. The *rules* are the prompt, and the settings of
+bet sizing, liquidity and calibration. A window stores each setting's value under its name, and a
+digest of the prompt. A rule that a window does not hold, such as one that a later release adds, is
+taken to be unchanged.
 """
 
 import hashlib
@@ -34,7 +35,7 @@ _SETTINGS: Any = {
 
 
 def rules_of(settings: Settings) -> dict[str, Any]:
-    """Returns the rules that these settings give, by name."""
+    """Returns, by name, the settings that affect results, and a digest of the prompt."""
     sample = MarketBrief("t", "m", _DAY, "n", [_CARD], settings.wakeup, [{}])
     prompt = json.dumps([sample.messages(), sample.form().schema()])
     tables = settings.model_dump(include=_SETTINGS)
@@ -43,7 +44,10 @@ def rules_of(settings: Settings) -> dict[str, Any]:
 
 
 def follow_rules(session: Session, settings: Settings, now: datetime) -> None:
-    """Opens the first window, or a new one if the rules differ from those of the one in force."""
+    """Starts a new `Window`, a span of the leaderboard, if there is none or the rules changed.
+
+    If no strategy has had a turn in the current window, that window takes the new rules instead.
+    """
     lock(session, "roster")
     if resumes_at := meta.replay_time(session):
         now = resumes_at + timedelta(microseconds=1)  # that instant ran under the old rules
@@ -69,13 +73,13 @@ def follow_rules(session: Session, settings: Settings, now: datetime) -> None:
 
 
 def changed_between(session: Session, start: datetime, end: datetime) -> bool:
-    """Returns whether a change of the rules opened a window after `start`, and by `end`."""
+    """Returns whether changed rules began a new leaderboard span after `start`, and by `end`."""
     opened = select(Window.changed).where(col(Window.start) > start, col(Window.start) <= end)
     return any(session.exec(opened))
 
 
 def _has_results(session: Session, window: Window) -> bool:
-    """Returns whether the window holds a wakeup. If not, it can simply take the new rules."""
+    """Returns whether any strategy has had a turn since this span of the leaderboard began."""
     within = select(Wakeup.id).where(col(Wakeup.time) >= window.start)
     return session.exec(within.limit(1)).first() is not None
 

@@ -43,7 +43,8 @@ class LastTrade(NamedTuple):
 class Book:
     """A strategy's money, and its position in one market. `shares` is negative for NO.
 
-    `paid` is the net mana put into this market, and `group_paid` that put into its group.
+    `bankroll` is its cash plus what it has put into unsettled positions. `paid` is the net play
+    money put into this market, and `group_paid` that put into its group of related markets.
     """
 
     cash: float
@@ -138,7 +139,8 @@ def _sell(
 ) -> tuple[float, Rule]:
     """Returns the stake and the rule for a bet against the strategy's own position.
 
-    No cap limits the part that closes the position. Any more is sized as a new position.
+    The part that closes the position is exempt from the limits per market and per group. Any more
+    is sized as a new position.
     """
     stake, rule = _wanted(reserves, side, probability, book, rules)
     closing = amm.stake_to_close(reserves, amm.opposite(side), abs(book.shares))

@@ -1,7 +1,7 @@
-"""Defines how the steps of a wakeup are run.
+"""Defines how the steps of a strategy's turn are run.
 
-A live worker overrides this to wait out a database that is down, and a replay to keep its wakeups
-in a fixed order.
+A live worker overrides this to wait out a database that is down, and a replay to keep the turns in
+a fixed order.
 """
 
 from collections.abc import Callable

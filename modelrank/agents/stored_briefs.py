@@ -1,8 +1,9 @@
-"""Keeps each panel's brief, and reads it back so that it can be asked again.
+"""Keeps what the entrants were asked for comparison, so that it can be asked again later.
 
-A *stored brief* is all that a panel was shown: the mandate, notes, markets, prices and evidence.
-It is named by the wakeup in which the panel sat. Panels that sat before briefs were stored have
-only the prompt that was sent to a model, and `load` makes a brief of that.
+In a *panel*, the entrants all answer the same *brief*: a strategy's instructions and notes, the
+markets, their prices and the evidence. A stored brief is named by the *wakeup*, the strategy's
+turn, in which the panel was held. Panels from before briefs were stored have only the prompt that
+was sent to a model, and `load` makes a brief of that.
 """
 
 import json
@@ -28,9 +29,10 @@ _BEFORE_TITLE = INSTRUCTIONS.partition("{title}")[0]
 
 @dataclass(frozen=True)
 class PromptedBrief(MarketBrief):
-    """A brief of which only the prompt was kept. `matter` is that prompt's second message.
+    """A past question that is rebuilt from the messages sent to a model, as nothing else was kept.
 
-    Its instructions and mandate can be changed, but not what it says of the markets.
+    `matter` is the second message, which shows the markets and cannot be changed. The instructions
+    in the first message can be.
     """
 
     matter: str = ""
@@ -45,16 +47,17 @@ def brief_adapter() -> TypeAdapter[MarketBrief]:
 
 
 def keep(session: Session, wakeup: str, brief: MarketBrief) -> None:
-    """Stores a panel's brief, compressed and with any keys struck out."""
+    """Stores all that the entrants were shown in this turn, compressed and without API keys."""
     data = brief_adapter().dump_python(brief, mode="json", exclude={"sources"})
     packed = zlib.compress(json.dumps(redacted(data)).encode())
     append(session, PanelBrief, [{"wakeup": wakeup, "packed": packed}])
 
 
 def load(session: Session, wakeup: str, rules: Wakeups) -> MarketBrief | None:
-    """Returns the brief of a wakeup's panel, or None if neither it nor a plain prompt was kept.
+    """Returns what the entrants were asked in a strategy's past turn, or None if it was not kept.
 
-    `rules` are today's settings. They give the form of the answer where only the prompt was kept.
+    `rules` are today's settings. They give the form of the answer for old turns, of which only the
+    messages sent to a model were kept.
     """
     packed = session.exec(select(PanelBrief.packed).where(PanelBrief.wakeup == wakeup)).first()
     if packed is None:
@@ -64,7 +67,8 @@ def load(session: Session, wakeup: str, rules: Wakeups) -> MarketBrief | None:
 
 def _from_prompt(session: Session, wakeup: Wakeup, rules: Wakeups) -> PromptedBrief | None:
     rows = session.exec(select(PanelAnswer).where(PanelAnswer.wakeup == wakeup.id)).all()
-    # Only a plain model's call has the very key of its attempt. A recipe may change its prompt.
+    # Only a plain model's prompt is stored under the attempt's own key. That is the one wanted,
+    # since an ensemble or a researcher may have changed its prompt.
     sent = select(Call.prompt).where(col(Call.key).in_({row.attempt for row in rows}))
     prompt = next((list(each) for each in session.exec(sent) if _is_standard(each)), None)
     if prompt is None:

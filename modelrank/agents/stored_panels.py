@@ -1,4 +1,7 @@
-"""Lists the panels whose briefs can be asked again, without reading any brief."""
+"""Lists the past panels whose prompts can be asked again, without loading any prompt.
+
+In a *panel*, the entrants all answer the same prompt so that they can be compared.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,25 +18,31 @@ from modelrank.ledger.tables.panels import PanelAnswer, PanelBrief
 
 @dataclass(slots=True)
 class StoredPanel:
-    """The markets whose panel sat in one wakeup. `agents.stored_briefs.load` gives its brief."""
+    """The markets that were put to the entrants for comparison in one turn of a strategy.
+
+    `agents.stored_briefs.load` gives what they were shown.
+    """
 
     wakeup: str
     time: datetime
     strategy: str
-    # This is false if only a prompt was kept, from which the prices cannot be hidden.
+    # This is false if only the text sent to a model was kept, from which the prices cannot be
+    # hidden.
     is_whole: bool
     markets: list[str] = field(default_factory=list)
     # This is the largest number of entrants that answered one of its markets at the time.
     answers: int = 0
-    # This is true if one of its markets is decided and past the close that the brief gave. An
-    # early end does not count, since it hints at the outcome.
+    # This is true if one of its markets is decided, and past the closing time that the entrants
+    # were shown. A market that ended early does not count yet, since an early end hints at the
+    # outcome.
     is_scored: bool = False
 
 
 def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPanel]:
-    """Returns the panels that the boards count and whose briefs can be loaded, oldest first.
+    """Returns the past comparisons of entrants whose prompts can be asked again, oldest first.
 
-    `where` holds conditions on the first `PanelAnswer` of each market.
+    Answers that are excluded from scoring are ignored. `where` holds conditions on the first
+    `PanelAnswer` of each market.
     """
     now = meta.replay_time(session) or now
     row: Any = PanelAnswer
@@ -60,7 +69,7 @@ def stored_panels(session: Session, now: datetime, *where: Any) -> list[StoredPa
 
 
 def _has_a_prompt() -> Any:
-    """Returns the SQL condition that a plain model sat on the panel, so its prompt is stored.
+    """Returns the SQL condition that a plain model answered in this turn, so a prompt is stored.
 
     Only a plain model's call has both the exact key of its attempt and a count of input tokens.
     """

@@ -1,7 +1,7 @@
-"""Notices a model or a strategy whose wakeups keep giving nothing usable.
+"""Notices a model or a strategy whose turns (*wakeups*) keep giving no usable forecast.
 
-A *streak* is a run of wakeups that failed, held, or said 50% of every market. A model that is paid
-for a long streak *sits out*: it is not rolled for a while.
+A *streak* is a run of wakeups that failed, *held* (declined to forecast), or said 50% of every
+market. A model that is paid for a long streak *sits out*: it is not asked for a while.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ from modelrank.router.purposes import RANKED
 LONGEST = 40
 FAILURES_TO_TELL = 3
 PAID_FAILURES_TO_SIT_OUT = 5
-# Holds need a longer streak than failures, since a sound model may hold a few times in a row.
+# These limits count every turn without a usable forecast. They are higher than those for failures,
+# since a sound model may decline to forecast a few times in a row.
 WAKEUPS_TO_TELL = 10
 PAID_WAKEUPS_TO_SIT_OUT = 20
 FIRST_SIT_OUT = timedelta(hours=1)
@@ -30,13 +31,16 @@ _ENDINGS = {"failed": "failed", "hold": "held", "forecast": "said 50% of every m
 
 @dataclass(frozen=True)
 class Streak:
-    """A streak's wakeups, latest first, each with its `status`, `error` and `charged` dollars."""
+    """A run of consecutive turns that failed, declined to forecast, or said 50% of every market.
+
+    `wakeups` holds them latest first, each with its `status`, `error` and `charged` dollars.
+    """
 
     wakeups: list[Any]
 
     @property
     def failures(self) -> list[Any]:
-        """Returns the failed wakeups since the last one that gave any answer."""
+        """Returns the latest turns that failed, back to the last one that gave any answer."""
         return list(takewhile(lambda wakeup: wakeup.status == "failed", self.wakeups))
 
     @property
@@ -53,7 +57,10 @@ class Streak:
 
 
 def streak_of(session: Session, model_id: int) -> Streak:
-    """Returns the model's current streak, among the wakeups that really called it."""
+    """Returns the model's turns since it last gave a forecast other than 50%.
+
+    Turns in which it was not really called are skipped.
+    """
     calls = col(Call.wakeup) == Wakeup.id, col(Call.purpose).in_(RANKED)
     last_call = select(func.max(Call.id)).where(*calls).scalar_subquery()
     charged = select(func.sum(Call.charged_usd)).where(*calls).scalar_subquery()
@@ -68,7 +75,7 @@ def streak_of(session: Session, model_id: int) -> Streak:
 
 
 def trouble_of(session: Session, strategy: str) -> str | None:
-    """Returns a description of the failure if the strategy's wakeups are failing, or None."""
+    """Returns what went wrong if the strategy's last turn crashed or several failed, else None."""
     query = select(col(Wakeup.status), col(Wakeup.error), col(Wakeup.finished_at))
     query = query.where(col(Wakeup.strategy) == strategy, col(Wakeup.finished_at).is_not(None))
     newest_first = col(Wakeup.time).desc(), func.length(Wakeup.id).desc(), col(Wakeup.id).desc()
@@ -84,10 +91,11 @@ def trouble_of(session: Session, strategy: str) -> str | None:
 
 
 def sit_out_if_useless(session: Session, model_id: int, now: datetime) -> None:
-    """Makes a model sit out if it has been paid for too long a streak.
+    """Stops asking a model for a while if it keeps being paid without giving a usable forecast.
 
-    Each further useless wakeup doubles the time. Nothing is done in a replay, which must not depend
-    on real time.
+    That takes several paid failures in a row, or a longer run of paid turns in which it failed,
+    declined or said 50% of every market. Each further such turn doubles the wait, up to a limit.
+    Nothing is done in a replay of past markets, which must not depend on real time.
     """
     if meta.get(session, "kind") != "live":
         return

@@ -1,4 +1,4 @@
-"""Ends a wakeup: sizes its bets, trades and stores its notes, in one transaction."""
+"""Ends a *wakeup*, one turn of a strategy: sizes bets, trades and stores notes, atomically."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _STATUS = {"ok": "forecast", "hold": "hold"}
 
 @dataclass(frozen=True)
 class Result:
-    """How a wakeup ended. `status` is forecast, hold, failed or waiting."""
+    """How a strategy's turn ended. `status` is forecast, hold (it declined), failed or waiting."""
 
     wakeup: str
     status: str
@@ -46,8 +46,8 @@ class Result:
 class Review:
     """The time and the prices at which an answer is scored.
 
-    They are the current ones, or the brief's if the answer is stale. Nothing is traded on a stale
-    answer, nor in the `excluded` markets.
+    They are the current ones, or those in the prompt if the answer is stale: it came too late, or
+    the rules changed meanwhile. Nothing is traded on a stale answer, nor in the `excluded` markets.
     """
 
     time: datetime
@@ -63,9 +63,10 @@ def close_wakeup(
     answer: Answer[Forecasts],
     calibrated: Mapping[str, float],
 ) -> Result:
-    """Acts on a wakeup's answer, starts its panel, and marks its markets as reviewed.
+    """Ends a strategy's turn: trades on the answer, and marks its markets as reviewed.
 
-    Bets are sized here, with the markets locked, since prices move while a model thinks.
+    If the markets qualify, the same prompt is queued for the other entrants, to compare them. Bets
+    are sized here, with the markets locked, since prices move while a model thinks.
     """
     account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
     wakeup = session.get_one(Wakeup, plan.wakeup)
@@ -88,7 +89,8 @@ def close_wakeup(
     wakeup.finished_at = now
     if not is_stale:
         convene(session, fleet, plan, answer)
-    # The prices are read again, so that the wakeup's own trades do not make a market due.
+    # The prices are read again after trading. Otherwise the strategy's own bets would look like a
+    # price move that calls for another review.
     review = review_of(account, plan.brief, now, is_stale=is_stale)
     prices = _remainders(session, plan.brief, now, fleet.settings) | {**review.prices}
     reviewed = {market: price for market, price in prices.items() if market not in reworded}
@@ -141,9 +143,10 @@ def _exclude_reworded(account: Account, plan: OpenedWakeup, now: datetime) -> se
 def _remainders(
     session: Session, brief: MarketBrief, now: datetime, settings: Settings
 ) -> dict[str, float]:
-    """Returns the prices of the open legs of each event that was too large to show whole.
+    """Returns the prices of all open markets of each question that was too large to show whole.
 
-    Those legs are marked as reviewed too, or the ones that were left out would stay due.
+    Such a question has a market for each of many outcomes. All are marked as reviewed, or the ones
+    that were left out of the prompt would stay due.
     """
     if not (cut := [event.id for event in brief.events if event.others]):
         return {}
@@ -201,7 +204,8 @@ def _decide(
 
 
 def _book(account: Account, market_id: str, reviewed: Collection[str]) -> Book:
-    # The group cap holds both for the market's event and for the markets reviewed with it.
+    # The limit on stakes in related markets applies both to this market's own group and to the
+    # markets answered in the same prompt, so the larger of the two sums is used.
     in_event = account.paid_by_group.get(account.markets[market_id].counted_group, 0.0)
     beside = [account.positions[x] for x in sorted(reviewed) if x in account.positions]
     in_wakeup = sum(position.paid for position in beside if not position.settled)

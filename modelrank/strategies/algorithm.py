@@ -14,9 +14,11 @@ __all__ = ["Algorithm", "Article", "Market", "Rung", "Situation", "View"]
 class Rung:
     """The terms of a threshold market: it ends YES if a figure is above or below `threshold`.
 
-    `direction` is "above" or "below". In a market that ModelRank generated, the figure is first
+    `direction` is "above" or "below". In a market that ModelRank generated, `resolver` names the
+    source of the figure, such as "fred", and `subject` its series or topic. The figure is first
     rounded to `decimals`, if that is set, and a tie is NO. In any other market, `resolver` is the
-    market's source, `subject` is its event's id, and the source's own rule decides a tie.
+    market's source, `subject` is the id of the question that it is part of, and the source's own
+    rule decides a tie.
     """
 
     resolver: str

@@ -24,12 +24,13 @@ BATCH = 500
 
 
 def assign_markets(session: Session, matcher: Matcher, now: datetime) -> None:
-    """Match the open markets that are new, or that were last matched against other mandates."""
+    """Assigns strategies to open markets that are new, or were matched before a strategy's edit."""
     lock(session, "assignments")
     stale = or_(col(Market.matched_with).is_(None), Market.matched_with != matcher.digest)
     query = select(Market).where(Market.status == "open", stale).order_by(col(Market.id))
     while markets := session.exec(query.limit(BATCH).with_for_update(key_share=True)).all():
-        # An event's markets are matched together, so one of them brings in all the others.
+        # Markets that form one question are matched together, so one of them brings in all the
+        # others.
         legs = {x for stored in events_of(session, [m.id for m in markets]) for x in stored.states}
         fellows = _open_among(session, legs - {market.id for market in markets})
         _assign(session, [*markets, *fellows], legs, matcher, now)
@@ -66,7 +67,8 @@ def _assign(
                 pair = {"strategy": match.strategy, "market": market.id}
                 new.append(pair | {"relevance": match.relevance, "assigned_at": now})
         for row in current[market.id].values():
-            # A strategy keeps reviewing what it holds, even once its mandate has moved on.
+            # A strategy keeps reviewing a market in which it holds shares, even if its subject no
+            # longer fits.
             if (row.strategy, market.id) not in held:
                 session.delete(row)
     append(session, Assignment, new)

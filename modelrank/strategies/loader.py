@@ -1,4 +1,4 @@
-"""Loads the bundled mandates and the user's own, which replace bundled ones with the same id."""
+"""Loads the strategies' files (*mandates*). A user's own replaces a bundled one with its id."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

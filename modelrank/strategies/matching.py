@@ -27,7 +27,7 @@ BATCH = 1000
 
 
 class Subject(NamedTuple):
-    """The parts of a market that matching reads. `is_leg` is True if it belongs to an event."""
+    """The parts of a market that matching reads. `is_leg` marks one outcome of a wider question."""
 
     question: str
     description: str
@@ -37,7 +37,7 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """A strategy that gets a market, with the words that matched. A generalist has no `terms`."""
+    """A strategy that gets a market, with the words that matched, which may be none."""
 
     strategy: str
     relevance: float
@@ -47,7 +47,7 @@ class Match:
 class Contest(NamedTuple):
     """The result of matching one market.
 
-    `matches` are the strategies that get it. `losers` are the specialists that fit it, but less
+    `matches` are the strategies that get it. `losers` are those whose subject fits it too, but less
     well.
     """
 
@@ -61,8 +61,9 @@ class Matcher:
     It also holds the enabled `algorithms`, by id. They choose their own markets, and do not count
     towards `per_market`, the limit on strategies for one market.
 
-    The scoring depends on the mandates alone, so that no market changes how another one scores.
-    `digest` changes whenever a change of mandates or settings calls for matching again.
+    The scoring depends on the strategies' files (`mandates`) alone, so that no market changes how
+    another one scores. `digest` changes whenever a change of those files or of the settings calls
+    for matching again.
     """
 
     def __init__(self, mandates: Collection[Mandate], per_market: int) -> None:
@@ -79,7 +80,10 @@ class Matcher:
             self.digest = hashlib.sha256(ascii([self.digest, marks]).encode()).hexdigest()[:12]
 
     def match(self, subjects: Sequence[Subject]) -> list[list[Match]]:
-        """Returns each market's specialists, the most relevant first, or else its generalists."""
+        """Returns for each market the strategies whose subject fits it, the most relevant first.
+
+        A market that fits none gets generalists, which take any subject.
+        """
         return [contest.matches for contest in self.contests(subjects)]
 
     def contests(self, subjects: Sequence[Subject]) -> list[Contest]:
@@ -95,10 +99,10 @@ class Matcher:
     def _shared_by_legs(
         self, subjects: Sequence[Subject], found: Sequence[Contest]
     ) -> list[Contest]:
-        """Returns the contests, with all the markets of each event sharing one combined result.
+        """Returns the results of matching, with one combined result for all markets of an event.
 
-        An event is answered whole, so all its markets go to the strategies with the highest total
-        relevance to them.
+        An event is one question made of several markets. It is answered whole, so all its markets
+        go to the strategies with the highest total relevance to them.
         """
         by_event: dict[str, list[Contest]] = defaultdict(list)
         for subject, contest in zip(subjects, found, strict=True):
@@ -108,7 +112,10 @@ class Matcher:
         return [shared[s.group] if s.is_leg else m for s, m in zip(subjects, found, strict=True)]
 
     def _generalists_for(self, subject: Subject) -> list[Match]:
-        """Returns generalists chosen by a hash, so that markets in one group get the same ones."""
+        """Picks among strategies that take any subject, by a hash of the market's group.
+
+        Related markets thus get the same ones.
+        """
 
         def draw(name: str) -> int:
             return zlib.crc32(hashlib.sha256(f"{name} {subject.group}".encode()).digest())
@@ -141,7 +148,7 @@ class Matcher:
 
 
 def _pooled(contests: Sequence[Contest], places: int) -> Contest:
-    """Combines several markets' contests into one, ranking strategies by their summed relevance."""
+    """Combines several markets' matches into one result, ranking strategies by summed relevance."""
     matches = sorted(
         (x for contest in contests for x in contest.matches), key=lambda x: x.relevance
     )

@@ -1,4 +1,4 @@
-"""Scores a market's text against mandates, by the words and phrases that they share.
+"""Scores a market's text against strategies' files (*mandates*), by the words that they share.
 
 A *term* is a word or phrase from a mandate's keywords, title or body, with letter case and plurals
 folded. A market's *relevance* to a mandate is the sum of the weights of the terms found in it.
@@ -15,12 +15,13 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, strip_accents_un
 
 from modelrank.strategies.mandate import Mandate
 
-# A one-word keyword that only one mandate has, found in the question, scores 1.
+# The least score at which a market fits a strategy. For scale, a one-word keyword that only one
+# strategy has, found in the question, scores 1.
 MIN_RELEVANCE = 0.5
 EXTRA_WORD = 0.5
 TITLE_WORD = 0.3
 BODY_WORD = 0.05
-# Without keywords, the title and the text are all that tell a mandate's subject.
+# These weights are for a strategy with no keywords, whose title and text alone tell its subject.
 TITLE_WORD_ALONE = 1.0
 BODY_WORD_ALONE = 0.3
 DESCRIPTION_SHARE = 0.25

@@ -1,4 +1,4 @@
-"""Keeps the ledger's strategies in step with the mandate files."""
+"""Keeps the strategies in the database in step with the Markdown files that define them."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime

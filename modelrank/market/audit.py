@@ -38,8 +38,8 @@ TOLERANCE = 1e-6
 class _Holding:
     """One strategy's position in one market, as rebuilt from its bets and payouts.
 
-    `paid` is the mana put in since the position last had no shares, and `staked` is all the mana
-    ever put in. Both are net of the mana returned for pairs of YES and NO shares.
+    `paid` is the play money put in since the position last had no shares, and `staked` is all that
+    was ever put in. Both are net of the money returned for pairs of YES and NO shares.
     """
 
     shares: float = 0.0
@@ -57,8 +57,8 @@ class _Books:
 def audit_ledger(session: Session, heads: Iterable[str] = ()) -> Iterator[str]:
     """Yields a message for every fault in the ledger, saying what was expected and what is there.
 
-    The seal, which detects altered rows, is checked first, because it names the row that causes any
-    later faults. `heads` is passed on to `audit_seal`.
+    The chain of hashes that detects altered rows is checked first, because it names the row that
+    causes any later faults. `heads` is passed on to `audit_seal`.
     """
     yield from audit_seal(session, heads)
     books = _Books({market.id: market for market in _rows(session, Market)})
@@ -212,7 +212,8 @@ def _spend(session: Session) -> Iterator[str]:
 def _corrections(session: Session) -> Iterator[str]:
     """Checks that each call whose cost was corrected shows the cost of its latest correction.
 
-    The seal cannot check this, because it covers only the cost that the call was first given.
+    The ledger's chain of hashes cannot check this, because it covers only the cost that the call
+    was first given.
     """
     newest = select(func.max(CostCorrection.id)).group_by(col(CostCorrection.call_id))
     bill = col(Call.cost_usd), col(Call.cost_source), col(Call.charged_usd)

@@ -48,7 +48,7 @@ class Refused(ModelRankError):
 
 @dataclass(frozen=True)
 class Order:
-    """A request to spend `stake` mana on one side of a market, for a forecast `probability`."""
+    """A request to bet `stake` play money on one side of a market, for a forecast `probability`."""
 
     market: str
     side: Side
@@ -121,7 +121,7 @@ class Account:
 
     @property
     def bankroll(self) -> float:
-        """Returns the strategy's cash plus the mana that it has put into unsettled positions."""
+        """Returns the strategy's cash plus what it has paid for its unsettled positions."""
         return self.strategy.cash + sum(self.paid_by_group.values())
 
     def fill(self, order: Order, now: datetime, rules: Exchange) -> list[OrderLeg]:

@@ -21,9 +21,9 @@ TITLE_CHARS = 1000
 
 
 def record(session: Session, listings: Iterable[Listing]) -> None:
-    """Creates or updates the events and legs that the listings describe.
+    """Stores which of these markets together form one question (an event), as their source says.
 
-    The listings' markets must already exist. A listing with no membership changes nothing.
+    The listings' markets must already exist. A listing with no `membership` changes nothing.
     """
     said: dict[str, dict[str, Membership]] = defaultdict(dict)
     for listing in listings:
@@ -47,15 +47,15 @@ def _record(session: Session, said: Mapping[str, Mapping[str, Membership]]) -> N
     legs: dict[str, dict[str, MarketLeg]] = defaultdict(dict)
     for leg in session.exec(select(MarketLeg).where(col(MarketLeg.event).in_(events))):
         legs[leg.event][leg.market] = leg
-    # A market that is new to its event may have been a leg of another.
+    # A market that is new to its event may have belonged to another event before.
     formed = [group for group in events if latest[group].form != "plain"]
     joining = [market for group in formed for market in said[group] if market not in legs[group]]
     moving: dict[str, MarketLeg] = {}
     for batch in batches(joining):
         elsewhere = select(MarketLeg).where(col(MarketLeg.market).in_(batch))
         moving |= {leg.market: leg for leg in session.exec(elsewhere)}
-        # These markets are matched to strategies again, since an event's legs all go to the same
-        # strategies.
+        # These markets are matched to strategies again, since all the markets of an event go to the
+        # same strategies.
         session.exec(update(Market).where(col(Market.id).in_(batch)).values(matched_with=None))
     for group, event in events.items():
         for market, member in said[group].items():
@@ -78,7 +78,8 @@ def _described(leg: MarketLeg, event: str, member: Membership) -> MarketLeg:
 
 def _describe(event: MarketEvent, said: Membership, legs: Mapping[str, MarketLeg]) -> None:
     if said.form == "plain":
-        # A ladder's rungs are still thresholds when some other market joins their group.
+        # The source now calls the group plain, as when some other market joins it. A set of
+        # thresholds is still valid then, but a choice among outcomes is not.
         event.stands = event.stands and event.form == "ladder"
         return
     event.stands = _bear_out(legs.values(), said.form)
@@ -89,11 +90,12 @@ def _describe(event: MarketEvent, said: Membership, legs: Mapping[str, MarketLeg
 
 
 def _bear_out(legs: Collection[MarketLeg], form: str) -> bool:
-    """Returns whether the legs make a valid event of this form.
+    """Returns whether these markets make one valid question of this form.
 
-    There must be at least two, with distinct labels. A ladder's must have distinct thresholds or
-    directions, and a choice's must have none. A source may send the legs in several replies, so
-    they can be checked against each other only once they are stored.
+    There must be at least two, with distinct labels. In a "ladder" they must have distinct
+    thresholds or directions, and in a "choice" among outcomes they must have none. A source may
+    send the markets in several replies, so they can be checked against each other only once they
+    are stored.
     """
     labels = {label_key(leg.label) for leg in legs} - {""}
     rungs = {(leg.threshold, leg.direction) for leg in legs if leg.direction}

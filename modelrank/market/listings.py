@@ -42,7 +42,7 @@ def _locking() -> SelectOfScalar[Market]:
 
 
 def open_native(session: Session, listings: Sequence[Listing], liquidity: float) -> list[str]:
-    """Opens a native market for each listing whose id is new, and returns those ids."""
+    """Opens a market that only our own bets move for each new listing, and returns the new ids."""
     latest = {listing.id: listing for listing in listings}
     known = lock_markets(session, latest)
     new = [listing for listing in latest.values() if listing.id not in known]
@@ -55,7 +55,7 @@ def open_native(session: Session, listings: Sequence[Listing], liquidity: float)
 def mirror(
     session: Session, listings: Sequence[Listing], liquidity: float, *, every_quote: bool = False
 ) -> None:
-    """Opens a mirror for each new listing, and updates the price and wording of known mirrors.
+    """Opens or updates markets that follow another exchange's price and wording.
 
     The price is added to the market's history when it has moved, or always with `every_quote`.
     """

@@ -34,9 +34,10 @@ _LINKS = frozenset(
         "resolve resolves resolved yes no edit update note clarification",
     )
 )
-# An added part with one of these words says that the question was reversed.
+# A sentence or aside that is added with one of these words says that the question was reversed.
 _REVERSALS = frozenset(["inverted", "inverse", "flipped", "opposite", "negated"])
-# An added part that matches both of these says that the question's terms were changed.
+# An added sentence or aside that matches both of the next two patterns says that the question's
+# terms were changed.
 _CHANGE = re.compile(
     r"\b(revers|swap|switch|chang|extend|postpon|ignor|disregard|replac|supersed|overrid|instead"
     r"|other way|now (ask|mean|resolv))"

@@ -142,7 +142,7 @@ def _pay(session: Session, markets: Mapping[str, Market], now: datetime) -> None
 
 
 def holding_value(shares: float, yes_pays: float) -> float:
-    """Returns the mana that `shares` (negative for NO) pay if a YES share pays `yes_pays`."""
+    """Returns what `shares` (negative for NO) pay in all, if a YES share pays `yes_pays`."""
     return shares * yes_pays if shares > 0 else -shares * (1 - yes_pays)
 
 
@@ -226,7 +226,7 @@ def _transfer(
     *,
     reversal: bool,
 ) -> None:
-    """Moves mana from the house to strategies, and records each payout.
+    """Moves play money from the markets' own accounts to strategies, and records each payout.
 
     `owed` maps a market and a strategy to an amount, which is negative if the strategy must pay.
     `steps` maps each market to the id of the resolution row that causes its payouts.

@@ -29,7 +29,11 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def join_twins(session: Session, now: datetime) -> None:
-    """Joins the groups of all twins that have been open since the last call."""
+    """Joins the groups of markets that ask the same question on two exchanges.
+
+    Such markets are won or lost together, so they must count as one piece of evidence. Markets that
+    closed before the last call are skipped.
+    """
     lock(session, "twins")
     columns: Any = Market.question, Market.source, Market.created_at, Market.closes_at
     query = select(*columns, COUNTED_GROUP.label("group")).order_by(col(Market.id))
@@ -77,8 +81,8 @@ def _end(market: Any) -> datetime:
 def _key(question: str) -> str:
     """Returns the text by which questions are compared: their words alone, in lower case.
 
-    A mirror's question may have gained the event's title in front and "(YES: ...)" at the end.
-    These are removed, unless too few words would remain.
+    A question copied from another exchange may have gained its event's title in front and "(YES:
+    ...)" at the end. These are removed, unless too few words would remain.
     """
     own = words(re.sub(r"^.* \u2014 | \(YES: .*\)$", "", question))
     return " ".join(own if len(own) >= MIN_WORDS else words(question)).casefold()

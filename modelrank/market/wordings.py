@@ -1,7 +1,7 @@
 """Follows a source that rewords a question after it has opened.
 
 Each wording is kept. If the meaning may have changed, the answers given so far are excluded from
-the boards, and the market is due for a new review and a new panel.
+scoring, and the market is asked again as if it were new.
 """
 
 from collections.abc import Collection
@@ -18,7 +18,7 @@ from modelrank.ledger.tables.panels import PanelAnswer
 from modelrank.market.meaning import may_differ
 
 DESCRIPTION_CHARS = 10_000
-"""A mirror's description is cut to this length."""
+"""The description of a market that is copied from another exchange is cut to this length."""
 
 
 def reword(

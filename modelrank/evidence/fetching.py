@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from contextvars import Context
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from math import inf
@@ -183,7 +184,8 @@ def _put_off(router: Router, download: Download) -> None:
     with _backlogs_lock:
         if server not in _backlogs:
             _backlogs[server] = {}
-            _in_thread(_work_off, server)
+            # All strategies share the backlog, so its log lines must not name this one.
+            Context().run(_in_thread, _work_off, server)
         if len(_backlogs[server]) < BACKLOG_SECONDS * per_second:
             _backlogs[server][download.key] = router, download
 

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from structlog.contextvars import bound_contextvars
 
+from modelrank.config import logs
 from modelrank.evidence import fetching
 from modelrank.evidence.gather import gather
 from modelrank.evidence.search import recent_articles, search
@@ -93,6 +95,17 @@ def test_a_bad_reply_skips_its_source_with_a_reason(lite, news, name, path, repl
     row = sources(lite)[name]
     assert reason in row.error
     assert row.detail == {"skipped": {row.error: 1}}
+
+
+def test_a_backlog_is_not_logged_under_the_strategy_that_began_it(lite, news, monkeypatch):
+    events = []
+    monkeypatch.setattr(logs, "sinks", [events.append])
+    news.replies[GDELT] = Response("", 503)
+    lite.configure(evidence=news.settings("google_news", "gdelt"))
+    with bound_contextvars(strategy="metals"):
+        search(lite.router, "copper")
+    fetching.await_late_replies()
+    assert [x.get("strategy") for x in events if x["event"] == "source skipped"] == [None]
 
 
 def test_a_bad_item_is_skipped_alone(lite, news):

@@ -22,7 +22,7 @@ from modelrank.ledger import health, meta
 from modelrank.ledger.tables import Assignment, Forecast, Market, Model, Strategy, Wakeup
 from modelrank.ledger.tables.timetable import Turn
 from modelrank.ledger.tables.wakeups import NearMiss
-from modelrank.operations.holds import empty_budget, held_wakeups
+from modelrank.operations.waits import empty_budget, waiting_wakeups
 from modelrank.router import availability
 
 SPAN = timedelta(days=7)
@@ -93,7 +93,7 @@ def _obstacles(
         # the ledger still marks.
         pool = list(session.scalars(select(Model).where(col(Model.in_pool))))
     has_model = bool(availability.rollable(session, pool, settings, now))
-    held = held_wakeups(session, settings, now)
+    held = waiting_wakeups(session, settings, now)
     empty = empty_budget(session, settings, now)
 
     def obstacle(strategy: Strategy) -> str | None:
@@ -105,8 +105,8 @@ def _obstacles(
             return None
         if not has_model:
             return "no model is usable"
-        hold = held.get(strategy.id, empty)
-        return f"{hold.reason} until {minute(hold.until)} UTC" if hold else None
+        wait = held.get(strategy.id, empty)
+        return f"{wait.reason} until {minute(wait.until)} UTC" if wait else None
 
     return {strategy.id: obstacle(strategy) for strategy in strategies}
 

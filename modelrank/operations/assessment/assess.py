@@ -16,7 +16,7 @@ OF_TRADING: tuple[Finding, ...] = (
     progress.workers,
     progress.pauses,
     models.pool,
-    models.holds,
+    models.waits_for_money,
     markets.supply,
     progress.failures,
     progress.stakes,

@@ -15,8 +15,8 @@ from modelrank.operations.assessment.concern import (
     stalled,
     when,
 )
-from modelrank.operations.holds import Hold, empty_budget, held_wakeups
 from modelrank.operations.status import AT_ITS_CAP, ModelStatus
+from modelrank.operations.waits import Wait, empty_budget, waiting_wakeups
 
 CALLS_TO_JUDGE = 5
 TRY_IT = "`modelrank doctor` tries it"
@@ -87,48 +87,48 @@ def _resume(model: ModelStatus) -> str:
     return command("resume", "--model", model.name)
 
 
-def holds(facts: FleetFacts) -> Iterator[Concern]:
+def waits_for_money(facts: FleetFacts) -> Iterator[Concern]:
     """Finds the limits that make strategies wait for money: the daily caps, and the pacing that
     spreads the budget over the day.
     """
     if facts.status.paused or not facts.model_driven:
         return
-    held = held_wakeups(facts.session, facts.settings, facts.now)
+    held = waiting_wakeups(facts.session, facts.settings, facts.now)
     by_key: dict[str, list[str]] = defaultdict(list)
     for name in sorted(held.keys() & facts.model_driven):
         by_key[held[name].key].append(name)
     if empty := empty_budget(facts.session, facts.settings, facts.now):
         # While the day's budget can pay for no call at all, no other cap matters.
-        yield _of_hold(facts, empty, sorted(held), stops_all=True)
+        yield _of_wait(facts, empty, sorted(held), stops_all=True)
         return
     for names in by_key.values():
-        longest = max((held[name] for name in names), key=lambda hold: hold.until - hold.since)
+        longest = max((held[name] for name in names), key=lambda wait: wait.until - wait.since)
         # A limit on the whole fleet stops all work once every strategy with markets to review is
         # waiting. The idle strategies are not counted.
         with_work = facts.model_driven
         if longest.key in ("budget", "pace"):
             with_work = with_work & facts.busy
-        concern = _of_hold(facts, longest, names, stops_all=with_work <= held.keys())
+        concern = _of_wait(facts, longest, names, stops_all=with_work <= held.keys())
         if concern.level == Level.NOTE and any(_misses_turn(facts, x, held[x]) for x in names):
             concern = replace(concern, level=Level.ATTENTION)
         yield concern
 
 
-def _of_hold(facts: FleetFacts, hold: Hold, names: list[str], *, stops_all: bool) -> Concern:
+def _of_wait(facts: FleetFacts, wait: Wait, names: list[str], *, stops_all: bool) -> Concern:
     """Turns a wait for money into a concern. A short wait is only a note, since a fleet that is
     meant to spend its budget often waits a little.
     """
-    headline = f"{hold.reason[0].upper()}{hold.reason[1:]} until {when(hold.until)}."
+    headline = f"{wait.reason[0].upper()}{wait.reason[1:]} until {when(wait.until)}."
     waiting = f"{count(len(names), 'wakeup waits', 'wakeups wait')}: {some(names)}."
-    cause = f"{headline} {waiting} {hold.message}" if names else f"{headline} {hold.message}"
-    if hold.until - hold.since <= facts.patience:
-        return Concern(hold.key, cause, RAISE_A_CAP, Level.NOTE)
+    cause = f"{headline} {waiting} {wait.message}" if names else f"{headline} {wait.message}"
+    if wait.until - wait.since <= facts.patience:
+        return Concern(wait.key, cause, RAISE_A_CAP, Level.NOTE)
     if stops_all:
-        return Concern(hold.key, cause, RAISE_A_CAP, Level.WAITING, headline)
-    return Concern(hold.key, cause, RAISE_A_CAP)
+        return Concern(wait.key, cause, RAISE_A_CAP, Level.WAITING, headline)
+    return Concern(wait.key, cause, RAISE_A_CAP)
 
 
-def _misses_turn(facts: FleetFacts, strategy: str, hold: Hold) -> bool:
+def _misses_turn(facts: FleetFacts, strategy: str, wait: Wait) -> bool:
     """Returns whether the strategy's next scheduled turn comes before its wait for money ends."""
     turn = facts.turns.get(f"wakeup/{strategy}")
-    return turn is not None and next_time(turn.schedule, turn.task, hold.since) < hold.until
+    return turn is not None and next_time(turn.schedule, turn.task, wait.since) < wait.until

@@ -21,7 +21,7 @@ _REASONS = {
 
 
 @dataclass(frozen=True)
-class Hold:
+class Wait:
     """A wait for money. `message` says why the call was refused, with the dollar amounts and the
     setting to raise.
     """
@@ -36,7 +36,7 @@ class Hold:
         return _REASONS[self.key]
 
 
-def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[str, Hold]:
+def waiting_wakeups(session: Session, settings: Settings, now: datetime) -> dict[str, Wait]:
     """Returns, by strategy id, the wait for money that delays its present turn. A turn whose call
     would now fit under the caps is about to go on, so it is left out.
     """
@@ -51,12 +51,12 @@ def held_wakeups(session: Session, settings: Settings, now: datetime) -> dict[st
         refusal = session.get(Health, ("refusal", strategy))
         asked = refusal.detail.get(name, 0.0) if refusal else 0.0
         spender, usd = next_call(pool[model_id], strategy, settings)
-        if hold := _hold(allowance.refusal(spender, max(usd, asked)), since=time):
-            found[strategy] = hold
+        if wait := _wait(allowance.refusal(spender, max(usd, asked)), since=time):
+            found[strategy] = wait
     return found
 
 
-def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | None:
+def empty_budget(session: Session, settings: Settings, now: datetime) -> Wait | None:
     """Returns a wait for money if the rest of the day's budget cannot pay for one call to any
     available model.
     """
@@ -69,15 +69,15 @@ def empty_budget(session: Session, settings: Settings, now: datetime) -> Hold | 
         return None
     cheapest = min(calls, key=lambda call: allowance.needed(*call))
     last_call = session.exec(select(Call.time).order_by(col(Call.id).desc()).limit(1)).first()
-    hold = _hold(allowance.refusal(*cheapest), since=min(last_call or now, now))
-    return hold if hold and hold.key == "budget" else None
+    wait = _wait(allowance.refusal(*cheapest), since=min(last_call or now, now))
+    return wait if wait and wait.key == "budget" else None
 
 
-def _hold(refusal: OverBudget | None, since: datetime) -> Hold | None:
+def _wait(refusal: OverBudget | None, since: datetime) -> Wait | None:
     """Turns a refused call into a wait for money. Returns None for a pause, which is reported
     elsewhere, and for a wait that lasts only until calls in flight end.
     """
     if refusal is None or refusal.until is None or refusal.in_flight:
         return None
     key = "budget" if refusal.scope == ALL else f"cap:{refusal.scope.partition(':')[0]}"
-    return Hold("pace" if refusal.code == "pace" else key, str(refusal), since, refusal.until)
+    return Wait("pace" if refusal.code == "pace" else key, str(refusal), since, refusal.until)

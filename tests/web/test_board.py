@@ -8,11 +8,12 @@ import httpx
 import pytest
 from sqlmodel import select
 
+from modelrank.agents import panels
 from modelrank.display.formats import percent
 from modelrank.leaderboard import snapshots
 from modelrank.leaderboard.verdicts import best_value
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.tables import Window
+from modelrank.ledger.tables import Model, Window
 from modelrank.ledger.tables.snapshots import StoredSnapshot
 from modelrank.web.queries import boards
 from tests.support.home import sighting
@@ -78,6 +79,23 @@ def test_a_snapshot_keeps_its_figures_while_the_board_moves_on(world, model, sit
     assert client.get(f"/api/snapshots/{address}").text == figures
     assert [x["address"] for x in client.get("/api/snapshots").json()["items"]] == [later, address]
     assert address in client.get("/snapshots").text
+
+
+def test_a_market_decided_early_is_scored_at_its_close_though_no_row_is_added(arena, model, site):
+    def scored_groups():
+        shown = client.get("/api/leaderboard").json()["forecasters"]["models"]
+        return [row["groups"] for row in shown]
+
+    arena.configure(model.entry("one"), model.entry("two"), panels={"enabled": True})
+    client = site(arena.user)
+    trade(arena, "a")
+    for row in arena.rows(Model):
+        panels.ask_member(arena.fleet, row.id)
+    arena.propose("a", "YES")
+    snapshot(arena.user, arena.clock.now())
+    assert scored_groups() == [0, 0]
+    arena.pass_time(days=31)
+    assert scored_groups() == [1, 1]
 
 
 def test_a_missed_refresh_is_warned_of(world, model, site):

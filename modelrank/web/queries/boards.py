@@ -125,7 +125,7 @@ def reading_of(context: Context, view: BoardChoice) -> Reading:
     """
     known = [r for r in (_stored_reading(context, view), context.site.readings.get(view)) if r]
     for reading in known:
-        if reading.mark == context.mark and reading.detail:
+        if _is_current(context, reading) and reading.detail:
             return reading
     newest = max(known, key=lambda reading: reading.time, default=None)
     needs_scan = newest is not None and _needs_scan(context, newest)
@@ -146,10 +146,22 @@ def any_reading_of(context: Context, view: BoardChoice) -> Reading:
     return known or reading_of(context, view)
 
 
+def _is_current(context: Context, reading: Reading) -> bool:
+    """Returns whether a board that was computed earlier can still be shown as today's.
+
+    Time alone changes a live board: a market that was decided early is scored only once its
+    closing time has passed. So a board also expires when its scheduled refresh is overdue.
+    """
+    is_live = context.replay_time is None
+    if is_live and is_overdue(reading.time, context.settings, context.now):
+        return False
+    return reading.mark == context.mark
+
+
 def _scan(context: Context, session: Session, view: BoardChoice) -> Reading:
     """Computes the chosen board and keeps it in memory, unless another request has just done so."""
     own: Reading | None = context.site.readings.get(view)
-    if own is None or own.mark != context.mark:
+    if own is None or not _is_current(context, own):
         settings, now = context.settings, context.now
         scope = scope_of(session, settings, now, window=view.window, all_time=view.all_time)
         mark = snapshots.mark(session, settings, now)

@@ -46,6 +46,18 @@ _KEYS = {
     "url": {"released", "cutoff", "api_key_env", "timeout_seconds"},
 }
 _FOR_ANY = {"name", "show_price", "version"}
+# A change to any other setting, a newly added one too, gives the entrant a new leaderboard row.
+_NOT_SHAPING = {
+    "name",
+    "released",
+    "cutoff",
+    "interpreter",
+    "env",
+    "api_key_env",
+    "timeout_seconds",
+}
+# `Recipe` digests what these settings amount to, such as a file's text and not its path.
+_DIGESTED_APART = {"models", "samples", "research", "max_steps", "instructions"}
 
 
 def fault_at(location: tuple[int | str, ...], message: str) -> ValidationError:
@@ -133,7 +145,7 @@ class EntrantSettings(Dated):
     def _is_of_one_kind(self) -> Self:
         kinds = [key for key in _KEYS if getattr(self, key)]
         if len(kinds) != 1:
-            raise ValueError(f'"{self.name}" needs exactly one of models, python and url.')
+            raise ValueError(f'"{self.name}" needs exactly one of: {", ".join(_KEYS)}.')
         kind = kinds[0]
         if misplaced := self.model_fields_set - _FOR_ANY - _KEYS[kind] - {kind}:
             fault = f"means nothing for an entrant with {kind}. Remove it."
@@ -280,8 +292,7 @@ class Recipe:
 
     def _id_with(self, instructions: str | None) -> str:
         rules = self.rules
-        shaping = {"combine", "extremize", "show_price", "python", "url", "version"}
-        recipe = rules.model_dump(include=shaping, exclude_defaults=True)
+        recipe = rules.model_dump(exclude=_NOT_SHAPING | _DIGESTED_APART, exclude_defaults=True)
         recipe["members"] = sorted(member.model for member in self.members)
         recipe["steps"] = rules.steps if rules.research else None
         recipe["instructions"] = instructions

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from modelrank.config.entrants import EntrantSettings, Recipe
 from modelrank.config.errors import InputError
 from modelrank.entrants.ensemble import pooled
 from modelrank.ledger.tables import Call, DailySpend, Forecast, Model, Reservation
@@ -147,11 +148,23 @@ def test_a_change_of_recipe_starts_a_new_record(arena, model):
     assert list(arena.user.board()) == ["trio"]
 
 
+def test_a_setting_that_a_contributor_adds_starts_a_new_record_too():
+    class Extended(EntrantSettings):
+        boldness: float = 1.0
+
+    def id_of(settings, **keys):
+        rules = settings(name="mine", url="http://127.0.0.1:1/")
+        return Recipe(rules.model_copy(update=keys), ()).model
+
+    assert id_of(Extended) == id_of(EntrantSettings) == id_of(Extended, timeout_seconds=5)
+    assert id_of(Extended, boldness=2) != id_of(Extended)
+
+
 @pytest.mark.parametrize(
     ("keys", "line", "fault"),
     [
         ('samples = 2\nmodels = ["a", "z"]', 11, 'has "z", which is not among the [[models]]: a.'),
-        ("samples = 2", 8, "needs exactly one of models, python and url"),
+        ("samples = 2", 8, "needs exactly one of: models, python, url"),
         ('python = "bot:Bot"\nsamples = 2', 11, "means nothing for an entrant with python"),
         ('python = "bot.py"', 10, 'must look like "mybot:Bot"'),
         ('models = ["a"]\nmax_steps = 2', 11, "needs research = true"),

@@ -110,7 +110,7 @@ def why_withheld(
         return f"{_NO_VERDICT} The demo's questions are older than any of them."
     reasons = [_NO_VERDICT]
     if undated:
-        mend = f"Give each model {clean_dates.MEND} in modelrank.toml, and run the replay again."
+        mend = f"Give each {clean_dates.MEND} in modelrank.toml, and run the replay again."
         reasons.append(f"No clean date is known for {', '.join(undated)}. {mend}")
     if early:
         mend = "Replay into a new folder, without --from."

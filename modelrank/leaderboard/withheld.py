@@ -3,7 +3,7 @@
 `hide_from_strangers(session)` makes every later read of that session leave out three things:
 
 - Errors, since a provider's message can name the operator's account or network. Only our own
-  complaint about a model's reply is shown.
+  words are shown: a complaint about a model's reply, or that the reply was late or lost.
 - All that was sent to a model, or written by one, in a private wakeup. A wakeup is private if its
   evidence held an author's own file, or if it could read notes that a private wakeup wrote.
 - All but the host of each feed's address in a mandate, since the rest may hold a private token.

@@ -37,7 +37,7 @@ Days = Annotated[
     int | None,
     typer.Option(min=1, max=36_500, help="Only the last days: settled, or in a replay asked."),
 ]
-Epoch = Annotated[int | None, typer.Option(help="Only calls asked in this epoch.")]
+Epoch = Annotated[int | None, typer.Option(help="Only this period, as `grid epochs` lists it.")]
 At = Annotated[str | None, typer.Option(help="As of this past time.")]
 
 
@@ -178,7 +178,7 @@ def _report_command(name: str, draw: Callable[["GridReport"], None], summary: st
 _report_command("board", tables.print_board, "Each model's accuracy, bank and cost.")
 _report_command("outlook", tables.print_outlook, "The indices of the nine cells.")
 _report_command("cells", tables.print_cells, "Accuracy by horizon and timeframe.")
-_report_command("council", tables.print_council, "Smart Consensus against the best single model.")
+_report_command("council", tables.print_council, "The models' joint call against the best model.")
 
 
 @app.command()

@@ -54,7 +54,7 @@ def test_a_model_that_remembers_every_outcome_up_to_its_cutoff_gains_nothing(rep
 @pytest.mark.parametrize(
     ("dates", "flags", "reason"),
     [
-        ({}, [], "No clean date is known for seer. Give each model `released`"),
+        ({}, [], "No clean date is known for seer. Give each `released`"),
         ({"released": "2026-01-10"}, ["--from", "2026-01-01"], "clean date of seer (2026-01-10)"),
     ],
 )

@@ -32,9 +32,9 @@ class StoredPanel:
     markets: list[str] = field(default_factory=list)
     # This is the largest number of entrants that answered one of its markets at the time.
     answers: int = 0
-    # This is true if one of its markets is decided, and past the closing time that the entrants
-    # were shown. A market that ended early does not count yet, since an early end hints at the
-    # outcome.
+    # This is true if one of the markets in this stored prompt is decided, and past the closing
+    # time that the entrants were shown. A market that ended early does not count yet, since an
+    # early end hints at the outcome.
     is_scored: bool = False
 
 

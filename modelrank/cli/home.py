@@ -31,7 +31,7 @@ def home_settings() -> "Settings":
 
 
 def home_ledger(into: Path | None = None, *, create: bool = True) -> "Ledger":
-    """Opens the ledger in the folder `into`, or else the home's. The caller must close it."""
+    """Opens the database in `into`, or in the user's ModelRank folder. The caller closes it."""
     from modelrank.ledger.database import Ledger
 
     return Ledger(find_home(into).ledger_url, create=create)

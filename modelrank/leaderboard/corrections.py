@@ -102,7 +102,7 @@ def bearing_on(
     traded: Selection | None,
     on_panels: Selection | None = None,
 ) -> list[Correction]:
-    """Returns the corrections whose markets have a row in either selection.
+    """Returns those corrections of outcomes whose markets have a row in either selection.
 
     `traded` selects bets and forecasts, and its filter on status is ignored. `on_panels` selects
     answers to the questions that all entrants were asked.

@@ -19,7 +19,10 @@ PROMPT = "the prompt"
 
 @dataclass(frozen=True)
 class Span:
-    """A window's period, from `start` up to but not including `end`. None means no bound."""
+    """A period that one leaderboard covers (a window), during which the rules stayed the same.
+
+    It runs from `start` up to but not including `end`. None means no bound.
+    """
 
     start: datetime | None = None
     end: datetime | None = None

@@ -135,7 +135,10 @@ class HealthReport:
 
 @dataclass(frozen=True)
 class Status:
-    """The fleet's whole state. `kind` is live or replay, or None for an unused ledger."""
+    """The state of one installation, as `modelrank status` reports it.
+
+    `kind` is "live", or "replay" if it runs on past markets from a file, or None if it is unused.
+    """
 
     time: datetime
     kind: str | None

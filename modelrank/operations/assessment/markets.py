@@ -84,8 +84,8 @@ def _shortage(facts: FleetFacts) -> Concern | None:
         detail = f"{listed:,} are open."
         remedy = "`modelrank status --strategies` says why. A generalist takes any market."
         return stalled("markets", headline, detail, remedy)
-    # A fleet that runs only with --once has no `turns`. Old prices are no fault there, since
-    # nothing refreshes them between runs.
+    # `turns` is the schedule of jobs, which is empty if ModelRank is only run with --once. Old
+    # prices are no fault then, since nothing refreshes them between runs.
     if places == {Place.HALTED} and facts.turns:
         headline = "Every market has closed, or its price is too old to trade at."
         return stalled("markets", headline, *_sources(facts))

@@ -117,7 +117,7 @@ def _announce_replay(session: "Replay", bot_rates: dict[str, float]) -> tuple[in
     if session.resumes_at:
         tell(f"Resuming at {session.resumes_at:%Y-%m-%d %H:%M}.")
     if tape.calls:
-        tell(f"{likely.calls:,} recorded calls: no model is called, and the cost is $0.")
+        tell(f"{count(likely.calls, 'recorded call')}: no model is called, and the cost is $0.")
         return likely.calls, False
     for warning in (*price_warnings(settings), *cap_warnings(settings)):
         tell(f"Warning: {warning}")

@@ -40,10 +40,12 @@ class _Measure:
     def amount(self, value: float | None) -> str:
         return self.write(abs(value or 0.0)).lstrip("+")
 
-    def gap(self, race: Race) -> str:
-        side = "behind" if (race.difference or 0.0) < 0 else "ahead of"
-        size = f"{self.amount(race.difference)} ± {self.amount(race.margin)} {self.unit}"
-        return f"{race.model} is {side} {race.rival} by {size}"
+    def gap(self, model: str, rival: str, difference: float | None, margin: float | None) -> str:
+        size = f"{self.amount(difference)} ± {self.amount(margin)} {self.unit}"
+        if not difference:
+            return f"{model} is level with {rival}, at a gap of {size}"
+        side = "behind" if difference < 0 else "ahead of"
+        return f"{model} is {side} {rival} by {size}"
 
 
 _VALUE = _Measure("Best value", "mana per dollar", compact)
@@ -146,11 +148,9 @@ def of_pair(found: Versus) -> Verdict:
     if skill.difference is None:
         return Verdict(question, "Too early to say", "No market that both answered counts yet.")
     ahead, behind = (found.a, found.b) if skill.difference >= 0 else (found.b, found.a)
-    gap = (
-        f"{ahead} is ahead of {behind} by {_SKILL.amount(skill.difference)} ± "
-        f"{_SKILL.amount(skill.margin)} in skill, on {count(found.markets, 'market')} in "
-        f"{count(found.groups, 'group')} that both answered"
-    )
+    gap = _SKILL.gap(ahead, behind, abs(skill.difference), skill.margin)
+    gap += f", on {count(found.markets, 'market')} in {count(found.groups, 'group')}"
+    gap += " that both answered"
     if found.caught_up:
         gap += f", {found.caught_up:,} of them caught up"
     if found.withheld:
@@ -172,8 +172,9 @@ def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
 
 def _of_race(measure: _Measure, board: Board, race: Race, leader: str | None) -> Verdict:
     newcomers = f" Not yet compared: {listed(race.not_compared)}." if race.not_compared else ""
+    gap = measure.gap(race.model, race.rival, race.difference, race.margin)
     if leader:
-        reason = f"{measure.gap(race)}, and clear of every rival.{newcomers}"
+        reason = f"{gap}, and clear of every rival.{newcomers}"
         return Verdict(measure.question, f"{leader} leads", reason, sure=True)
     # A board whose period has ended gets no new questions, so no wait for a verdict is given.
     has_wait = not board.window_end and (race.edge is not None or race.days is not None)
@@ -182,7 +183,7 @@ def _of_race(measure: _Measure, board: Board, race: Race, leader: str | None) ->
         so_far = f"{race.model} against {race.rival} has {race.groups:,}"
         headline, reason = "Too early to say", f"{_needs(board)}, and {so_far}{when}."
     else:
-        headline, reason = "No clear leader", f"{measure.gap(race)}, which could be chance{when}."
+        headline, reason = "No clear leader", f"{gap}, which could be chance{when}."
     if race.clear_of_others:
         headline = f"{race.model} is clear of all but {race.rival}"
     return Verdict(measure.question, headline, reason + newcomers)

@@ -124,7 +124,7 @@ def test_twins_are_a_close_choice_and_the_leader_is_clear_of_all_but_one(user):
     twins = (answers(name, range(50), 0.3, 0.01) for name in "ba")
     played(user, *twins, answers("c", range(50), -0.2, 0.01))
     assert "It is 50% likely to be a better choice than b, at $0.01. That is a close" in said(user)
-    assert "Best forecaster: a is clear of all but b." in said(user)
+    assert "Best forecaster: a is clear of all but b. a is level with b" in said(user)
 
 
 @pytest.mark.slow

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from modelrank.config.entrants import EntrantSettings, Recipe
 from modelrank.config.errors import InputError
+from modelrank.entrants import pool
 from modelrank.entrants.ensemble import pooled
 from modelrank.ledger.tables import Call, DailySpend, Forecast, Model, Reservation
 from modelrank.router import spend
 from tests.support.entrants import CALL_USD, VIEWS, members, own_view, trio
 from tests.support.fleet import PATIENCE, Rig, until
-from tests.support.home import sighting
-from tests.support.models import markets_in
+from tests.support.home import ROOT, sighting
+from tests.support.models import failure, markets_in
 
 
 def spent(world):
@@ -47,6 +48,18 @@ def test_the_mean_extremized_with_no_price_and_other_instructions(arena, model):
     told = model.bodies[0]["messages"][0]["content"]
     assert told.startswith("Be {terse}.\n") and "Forecast whatever comes." in told
     assert "price" not in markets_in(model.bodies[0])["m1"]
+
+
+def test_the_kind_of_entrant_that_the_manual_adds_answers(arena, model, monkeypatch):
+    manual = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    example = {}
+    exec(manual.rpartition("```python")[2].partition("```")[0], example)
+    monkeypatch.setattr(pool, "Ensemble", lambda recipe, _: example["Fallback"](recipe))
+    arena.configure(*members(model), entrants=[trio()]).offer("m")
+    model.behaviour = lambda body: failure(500) if body["model"] == "a" else own_view(body)
+    arena.wake()
+    assert [body["model"] for body in model.bodies] == ["a", "b"]
+    assert arena.rows(Forecast)[0].raw == VIEWS["b"] / 100
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9), st.floats(0.1, 10))

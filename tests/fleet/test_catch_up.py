@@ -375,7 +375,7 @@ def test_it_is_offered_with_its_cost_until_it_is_done(history, model, command):
     offer = r"new has missed 3 panel briefs\. `modelrank catch-up new` asks them now, for about \$0"
     assert re.search(offer, told())
     history.user.run("catch-up", "new")
-    assert "catch-up" not in told()
+    assert not re.search("modelrank catch-up|has missed", told())
 
 
 @pytest.mark.slow

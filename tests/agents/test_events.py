@@ -120,6 +120,7 @@ def test_any_curve_leaves_a_choice_coherent_and_mana_conserved(lite, model, monk
     assert lite.faults() == []
 
 
+@pytest.mark.slow
 def test_an_algorithm_trades_a_tapes_ladder_that_is_out_of_order(user, model):
     front = "algorithm: modelrank.strategies.algorithmic.consistency:LadderConsistency"
     user.mandate("ladders", f"---\n{front}\n---\nMend them.\n")

@@ -70,6 +70,7 @@ def test_every_model_answers_the_same_brief_and_only_the_rolled_one_trades(trio,
     assert told.count("\nCall ") == 1 and told.count("c 80.0%") == 2
 
 
+@pytest.mark.slow
 def test_a_market_has_one_panel_at_its_first_review_within_the_horizon(trio):
     trio.offer("near", days=20)
     trio.offer("far", days=32)

@@ -86,6 +86,7 @@ def test_scales_are_fixed_once_a_model_is_asked(arena, model):
     assert "has passed" in user.attempt("arena", "add", "fomc", "Old", "--at", "2025-01-01").err
 
 
+@pytest.mark.slow
 def test_actuals_are_corrected_by_new_entries(any_arena, model):
     model.behaviour = lambda _: answer()
     user = any_arena.configure(model.entry()).user

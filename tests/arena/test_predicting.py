@@ -59,6 +59,7 @@ def test_a_model_that_never_stops_searching_still_answers(
     assert "https://wire.example/1" in user.run("arena", "show", "fomc", "small").out
 
 
+@pytest.mark.slow
 def test_research_stopped_by_the_budget_resumes_without_paying_twice(arena, model, news):
     news.exa_usd = 0.05
     model.behaviour = lambda body: (
@@ -85,6 +86,7 @@ def test_a_failed_search_is_told_to_the_model_and_kept(arena, model, news):
     assert "failed: HTTP 402" in user.run("arena", "show", "fomc", "small").out
 
 
+@pytest.mark.slow
 def test_searches_are_cut_to_fit_a_small_window(arena, model, news):
     for n in range(10):
         news.publish(f"Fed story {n}", text="word " * 300)
@@ -137,6 +139,7 @@ def test_a_late_answer_is_refused(arena, model):
     assert "refused" in user.attempt("arena", "predict", "fomc").err
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_is_tried_three_times_and_then_shows_as_failed(arena, model):
     model.behaviour = lambda _: failure(500)
     broke = model.entry("broke", usd_per_day=0)

@@ -43,6 +43,7 @@ def test_the_better_mandate_wins_on_the_same_markets(honey, drafted, model):
     assert honey.export("bets") == honey.export("forecasts") == honey.export("markets") == []
 
 
+@pytest.mark.slow
 def test_the_cost_is_stated_before_any_call(drafted, model):
     assert "Likely cost: about $0.0" in (stated := drafted("--estimate").err)
     assert "about 10 calls" in stated and not model.requests

@@ -145,6 +145,7 @@ def test_try_is_billed_as_a_trial_and_leaves_the_board_alone(honey, model):
     assert charged == pytest.approx(sum(float(row["cost_usd"]) for row in calls))
 
 
+@pytest.mark.slow
 def test_try_sends_the_previewed_prompt_to_the_cheapest_model_each_time(honey, model):
     honey.configure(model.entry("large", input_usd_per_million=9.0), model.entry())
     messages = on_tape(honey, "preview", "honey", "--json").json["messages"]

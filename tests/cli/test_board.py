@@ -45,6 +45,7 @@ def test_a_clear_lead_is_named(lite_betting):
         assert words in text
 
 
+@pytest.mark.slow
 def test_the_same_bets_on_two_events_are_a_tie(lite_betting):
     board, text = contest(lite_betting, list("ab" * 6), min_groups=2)
     assert board["leader"] is None

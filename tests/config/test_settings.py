@@ -58,6 +58,7 @@ def test_a_bad_settings_file_is_refused(user, text, message):
     assert ran.code == 1 and message in ran.err
 
 
+@pytest.mark.slow
 def test_init_proposes_priced_models_for_the_keys_that_are_set(user, monkeypatch):
     for variable in PROPOSALS:
         monkeypatch.setenv(variable, "a-secret-value")
@@ -76,6 +77,7 @@ def test_init_without_keys_gives_an_empty_pool_and_never_overwrites(user):
     assert user.attempt("init").code == 1 and user.home.settings_file.read_text() == "# mine"
 
 
+@pytest.mark.slow
 def test_home_may_follow_the_command(user, tmp_path):
     user.run("init", "--home", tmp_path / "odd ?%20 name")
     user.run("board", f"--home={tmp_path / 'odd ?%20 name'}")

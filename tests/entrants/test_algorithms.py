@@ -89,6 +89,7 @@ def test_a_crossed_ladder_is_traded_toward_order_and_the_board_ignores_it(world,
     assert model.requests == world.rows(Call) == world.faults() == []
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.floats(0.001, 0.999), st.booleans()), min_size=1, max_size=8))
 def test_mended_prices_are_in_order_and_then_left_alone(rungs):
     def ladder(chances):

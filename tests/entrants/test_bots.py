@@ -63,6 +63,7 @@ def test_the_manuals_service_answers(user):
     assert "Doubt." in told and "$0.001" in told and "by its own word" in told
 
 
+@pytest.mark.slow
 def test_a_bot_calls_models_at_its_own_cost_and_not_without_end(arena, model):
     body = """print("thinking")
 own = models.forecast(models.names[2])
@@ -208,6 +209,7 @@ def test_a_service_hides_no_cost_from_plans_estimates_and_what_ifs(user, model, 
     assert "$0.0114‡" in user.run("--home", into, "whatif").out
 
 
+@pytest.mark.slow
 def test_a_replay_asks_before_a_bot_spends_and_counts_it_once_tried(arena, model, monkeypatch):
     model.behaviour = lambda _: "0.7"
     body = 'return {x["id"]: float(models.ask("small", "?")) for x in brief["markets"]}'

@@ -20,6 +20,7 @@ def spent(world):
     return sum(row.usd for row in world.rows(DailySpend) if row.scope == "all")
 
 
+@pytest.mark.slow
 def test_an_ensemble_asks_all_at_once_trades_on_the_median_and_bears_every_bill(world, model):
     world.configure(*members(model), entrants=[trio(samples=2)]).offer("m")
     all_in_flight = Barrier(6, timeout=PATIENCE)

@@ -134,6 +134,7 @@ def test_a_tool_calling_provider_gets_exa(ask, news, model_id):
     assert (entry["search"], entry["reasoning"], entry["searches"]) == ("exa", "max", 1)
 
 
+@pytest.mark.slow
 def test_a_refused_setting_is_stepped_down_and_recorded(ask, news):
     def handle(request):
         if request.json["reasoning_effort"] != "high":

@@ -92,6 +92,7 @@ def test_a_model_without_tools_fails_rather_than_pass_for_a_researcher(arena, mo
     assert "does not support tools" in arena.wake().error
 
 
+@pytest.mark.slow
 def test_pages_are_refused_or_stay_data(arena, model, news, serve):
     """Every address here is that of a loopback server of this test."""
     unlisted = serve(lambda _: PAGE)

@@ -201,6 +201,7 @@ def test_time_in_our_own_queue_is_no_fault_of_the_source_but_a_late_refusal_is(l
     assert "HTTP 503" in sources(lite)["google_news"].error
 
 
+@pytest.mark.slow
 def test_a_late_reply_that_was_paid_for_is_kept(lite, news, monkeypatch):
     monkeypatch.setenv("EXA_API_KEY", KEY)
     news.publish("Copper strike ends", YESTERDAY)

@@ -132,6 +132,7 @@ def test_offline_an_unlisted_feed_is_not_contacted_and_status_says_why(lite, new
     assert "evidence.allowed_urls" in lite.rows(Health)[0].error
 
 
+@pytest.mark.slow
 def test_offline_the_bundled_mandates_ask_for_nothing(lite, model):
     lite.configure(model.entry(), strategies={"bundled": True}).offer("a Federal Reserve rate cut")
     woken = [name for name in lite.fleet.mandates if lite.wake(name)]
@@ -224,6 +225,7 @@ def test_a_replay_fetches_nothing_and_sees_only_what_had_been_seen(lite, news, m
     assert "9.9" in str(after) and "Copper, backdat" in after
 
 
+@pytest.mark.slow
 def test_archived_news_makes_a_replayed_market_due_again(lite, news, model, tmp_path):
     follow(lite, news)
     lite.configure(model.entry(), evidence=news.settings()).pass_time(hours=10)

@@ -47,6 +47,7 @@ def sets(questions):
     }
 
 
+@pytest.mark.slow
 def test_a_download_is_replayed_with_only_real_outcomes(user, model, serve):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
@@ -103,6 +104,7 @@ def test_a_bad_entry_is_named_with_its_line(tmp_path, fault, message):
         read_forecastbench(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_real_sets():
     tape = read_forecastbench(real_data("forecastbench"))
     assert (len(tape.listings), len(tape.endings)) == (3250, 825)

@@ -207,6 +207,7 @@ def test_a_register_that_repeats_its_first_page_is_refused(serve):
         register.documents({})
 
 
+@pytest.mark.slow
 def test_candles_are_paged_and_the_unfinished_one_is_left_out(data):
     days = [NOW.date() - timedelta(days=n) for n in range(1500)]
     data.crypto.closes["BTC"] = {day: 100 + n for n, day in enumerate(days) if n != 7}

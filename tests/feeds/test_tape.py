@@ -131,6 +131,7 @@ def test_a_file_that_is_no_tape_is_refused(read, content, message):
         read(content)
 
 
+@pytest.mark.slow
 def test_recorded_rows_become_calls(user):
     rows = [
         sighting("a", model="m", probability=0.7, cost_usd=0.02, wakeup="w"),

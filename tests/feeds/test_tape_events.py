@@ -37,6 +37,7 @@ def test_a_ladder_that_settles_out_of_order_is_kept_with_a_warning(user):
     assert "settles out of order" in tape.remarks[0]
 
 
+@pytest.mark.slow
 def test_an_exported_tape_holds_the_same_events(user):
     said = {"model": "m", "probability": 0.4, "wakeup": "w"}
     rows = [option(x, exhaustive="true", event_title="Who?", **said) for x in ("Zed", "=Ann")]

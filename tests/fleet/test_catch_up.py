@@ -199,6 +199,7 @@ def test_the_cap_stops_it_and_it_resumes_paying_for_nothing_twice(history, model
     assert sorted(history.asked()) == list("xyz") and len(history.caught_up()) == 3
 
 
+@pytest.mark.slow
 def test_a_reply_that_outlived_a_crash_is_not_paid_for_again(history, model):
     history.add(model.entry("new", **OLD))
     with pytest.MonkeyPatch.context() as patch, pytest.raises(AssertionError, match="Unexpected"):

@@ -89,6 +89,7 @@ def test_a_day_begins_with_all_nine_cells_and_each_slot_is_asked_once(any_user, 
         assert {call.purpose for call in live.world.rows(Call)} == {"grid"}
 
 
+@pytest.mark.slow
 def test_the_panel_is_the_first_seven_and_they_are_asked_together(live):
     together = Barrier(7, timeout=120)
     live.model.behaviour = lambda body: (together.wait(), answer())[1]
@@ -165,6 +166,7 @@ def test_the_budget_binds_and_the_job_says_so(live):
     assert (live.statuses(), live.model.requests) == ({"failed": 2}, [])
 
 
+@pytest.mark.slow
 def test_a_stale_feed_asks_nothing_and_status_shows_its_age(live):
     live.tick(1)
     whole = live.exchange.prices["BTC"]
@@ -185,6 +187,7 @@ def test_a_stale_feed_asks_nothing_and_status_shows_its_age(live):
     assert not live.read(read_status).sources[0].failing
 
 
+@pytest.mark.slow
 def test_an_impossible_candle_is_named_left_out_and_fetched_again(live):
     live.tick(1)
     row, chart = live.series.end == MIDNIGHT + 2 * HOUR, live.exchange.prices["BTC"].chart("1h")

@@ -228,6 +228,7 @@ def test_an_estimate_or_a_bad_range_asks_nobody(replay, model):
     assert not model.requests
 
 
+@pytest.mark.slow
 def test_ollama_gets_the_same_payload_and_only_distances_above_zero(replay, user, model, serve):
     said = {"role": "assistant", "content": answer()}
     ollama = serve(lambda request: {"model": "x", "message": said, "done": True})
@@ -239,6 +240,7 @@ def test_ollama_gets_the_same_payload_and_only_distances_above_zero(replay, user
     assert min(sent["format"]["properties"]["stopLossPct"]["enum"]) > 0
 
 
+@pytest.mark.slow
 def test_a_question_shows_only_the_newest_answer_of_a_model_that_was_asked_again(
     replay, user, model
 ):

@@ -65,6 +65,7 @@ def test_a_reader_gets_the_figures_of_events_from_the_exports(user):
     assert_read(board, Reader(user.export, 30), 1, datetime(2026, 2, 1, tzinfo=UTC))
 
 
+@pytest.mark.slow
 def test_two_winners_are_paid_and_reported_but_not_scored_as_a_choice(arena, user, model):
     model.behaviour = forecasting(45)
     arena.configure(model.entry())

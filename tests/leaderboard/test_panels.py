@@ -115,6 +115,7 @@ def test_a_reader_gets_the_differences_from_the_exports(played):
     assert len(apart) == 10 and apart == sorted(apart, reverse=True) and apart[-1] > 0.25
 
 
+@pytest.mark.slow
 def test_paper_value_starts_when_both_were_in_the_pool(user):
     said = {"probability": 0.9, "cost_usd": 0.1}
     rows = [sighting("early", 1, model="old", outcome="NO", **said)]
@@ -124,6 +125,7 @@ def test_paper_value_starts_when_both_were_in_the_pool(user):
     assert found["paper_per_usd"] == {"difference": 0, "margin": 0, "better": None}
 
 
+@pytest.mark.slow
 def test_slices_split_the_rows_and_name_no_leader(played):
     subjects = played.run("board", "--json", "--by", "subject").json["by_subject"]
     assert {x["name"]: x["markets"] for x in subjects} == {"other": 22, "politics": 22, "sport": 22}

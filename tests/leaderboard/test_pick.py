@@ -55,6 +55,7 @@ def joined(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_a_newcomer_is_named_and_unseats_nobody(joined):
     board = joined.run("board", "--json").json
     assert board["leader"] == board["forecasters"]["leader"] == "good"
@@ -75,6 +76,7 @@ def test_a_newcomer_is_named_and_unseats_nobody(joined):
     assert read["pick"]["not_compared"] == read["race"]["not_compared"] == ["new"]
 
 
+@pytest.mark.slow
 def test_the_site_a_snapshot_and_python_give_the_same_pick(joined, site):
     pick, client = joined.run("board", "--json").json["pick"], site(joined)
     address = client.get("/api/snapshots").json()["items"][0]["address"]

@@ -41,6 +41,7 @@ def test_intervals_cover_the_truth():
     assert min(shares) >= 0.9 and 0.93 <= fmean(shares) <= 0.98
 
 
+@pytest.mark.slow
 def test_a_run_of_long_shots_is_not_taken_for_a_certainty():
     found = coverage(population([BOLD], 0.03, 0.05), markets=40, runs=60, seed=0)
     assert found["resolved_per_usd"]["bold"] >= 0.9

@@ -25,6 +25,7 @@ def test_it_scores_as_the_ensemble_does_once_entered(user, model):
     assert "in-sample" in user.run("whatif").out
 
 
+@pytest.mark.slow
 def test_a_hold_counts_against_the_majority_and_a_missing_row_drops_the_market(user):
     said = {"all": (0.6, 0.7, 0.9), "two": (0.6, "hold", 0.8), "one": (0.9, "hold", "hold")}
     rows = [

@@ -134,6 +134,7 @@ class TestOnSqlite:
         assert total(board, "forecasts") == 1 and board["excluded"] == []
         assert {row["meaning_changed"] for row in m.user.export("wordings")} == {"false"}
 
+    @pytest.mark.slow
     def test_an_edit_to_rules_that_no_list_shows_is_asked_again(self, exchange):
         m = exchange("manifold")
         tunnel = m.copy.add("tunnel", OPENS)
@@ -143,6 +144,7 @@ class TestOnSqlite:
         m.end("NO")
         assert [row["excluded"] for row in m.user.export("forecasts")] == ["reworded", ""]
 
+    @pytest.mark.slow
     def test_an_answer_that_is_overtaken_by_a_rewording_trades_nothing(self, exchange, model):
         m = exchange("polymarket")
         tunnel = m.copy.add("tunnel", OPENS)
@@ -161,6 +163,7 @@ class TestOnSqlite:
         board = m.end("YES")
         assert total(board, "forecasts") == 1 and on_panels(board) == [(1, 0.2475)] * 2
 
+    @pytest.mark.slow
     def test_an_answer_to_an_event_leaves_with_its_reworded_leg(self, exchange, site):
         m = exchange("polymarket")
         ann, _ = (m.copy.add(x, event="race", extra={"negRisk": True}) for x in ("Ann", "Bo"))
@@ -175,6 +178,7 @@ class TestOnSqlite:
         page = site(m.user).get("/events/polymarket:event:race").text
         assert page.count("left out: made before the question was reworded") == 2
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("told", ["while it is open", "with the outcome"])
     def test_nothing_counts_that_was_made_after_a_start_told_late(self, exchange, told):
         m = exchange("polymarket")

@@ -46,6 +46,7 @@ def test_quotes_stored_before_thinning_began_all_stay(fleet):
     assert thin(fleet, days=10) == [0.5, 0.51, 0.52, 0.53, 0.56]
 
 
+@pytest.mark.slow
 def test_a_tape_too_large_to_read_back_is_shortened(fleet, monkeypatch):
     user, rules = fleet.user, "The rules. " * 50
     for _ in range(3):

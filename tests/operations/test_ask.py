@@ -50,6 +50,7 @@ def test_the_cost_comes_before_anything_is_sent(asker, model, news):
     assert not model.requests and not news.requests
 
 
+@pytest.mark.slow
 def test_a_named_ensemble_answers_at_its_whole_cost(asker):
     found = modelrank.ask(
         QUESTION, closes="2099-01-01", entrants=["trio"], home=asker.path, spend=True
@@ -88,6 +89,7 @@ def test_the_cap_holds(asker, model):
     assert ran.code == 1 and "No entrant answered" in ran.err and not model.requests
 
 
+@pytest.mark.slow
 def test_options_are_pooled_into_one_distribution(asker, model):
     said = {"a": (80, 10, 10), "b": (10, 80, 10), "c": (20, 20, 60)}
     model.behaviour = lambda body: json.dumps(

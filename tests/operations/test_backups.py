@@ -92,6 +92,7 @@ def test_a_damaged_or_foreign_file_restores_nothing(traded, tmp_path):
     assert [path.name for path in new.path.iterdir()] == ["strategies"]
 
 
+@pytest.mark.slow
 def test_an_edited_ledger_is_saved_but_restored_only_on_request(traded, tmp_path):
     with traded.ledger.write() as session:
         session.execute(text("UPDATE forecasts SET raw = 0.1"))
@@ -139,6 +140,7 @@ def test_a_running_fleet_is_not_moved(traded, postgres):
     assert "Stop the fleet first" in traded.user.attempt("move", postgres.new_database()).err
 
 
+@pytest.mark.slow
 @on_sqlite
 def test_no_worker_runs_on_a_restored_ledger(traded, tmp_path):
     with traded.ledger.write() as session:

@@ -240,6 +240,7 @@ def thinking(tokens):
     return behaviour
 
 
+@pytest.mark.slow
 def test_the_trial_foretells_a_wakeups_cost_room_and_format(user, model):
     user.mandate("general", "---\ngeneralist: true\nschedule: every 2h\n---\nMind base rates.\n")
     user.configure(model.entry())

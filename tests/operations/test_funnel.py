@@ -76,6 +76,7 @@ def test_a_market_that_fits_but_went_to_a_rival_names_the_rival(world, model, si
     assert funnel(world, "oil").matched == 2
 
 
+@pytest.mark.slow
 def test_it_says_that_wakeups_now_fail_whatever_was_filled_before(world, model):
     world.clock.time = datetime.now(UTC)
     world.configure(model.entry(attempts=1), wakeup={"review_hours": 0}).offer("a", "b")

@@ -36,6 +36,7 @@ def gauges(site):
     return {(s.name.removeprefix("modelrank_"), *s.labels.values()): s.value for s in samples}
 
 
+@pytest.mark.slow
 def test_a_fresh_ledger_and_a_replay_are_healthy_without_a_worker(world, site):
     assert state(site) == "ok" and gauges(site)["healthy",] == 1
     world.user.configure().run("replay", world.user.tape([sighting(model="m", probability=0.7)]))
@@ -43,6 +44,7 @@ def test_a_fresh_ledger_and_a_replay_are_healthy_without_a_worker(world, site):
     assert state(site) == "ok" and gauges(site)["healthy",] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "wakeups"), [(400, 3), (401, 1)])
 def test_health_fails_while_every_wakeup_does(world, site, model, status, wakeups):
     model.behaviour = lambda body: failure(status, "private detail")

@@ -152,6 +152,7 @@ def test_following_loses_nothing_when_the_file_rotates(tmp_path):
     assert [event["n"] for event in file.events()] == [3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 def test_a_wakeup_whose_call_is_in_flight_says_so(world, model, site):
     seen = []
 

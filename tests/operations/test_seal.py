@@ -46,6 +46,7 @@ def test_audit_names_the_first_row_that_was_changed(traded, statement, fault):
     assert fault in first_fault(traded)
 
 
+@pytest.mark.slow
 def test_a_chain_rebuilt_around_an_edit_loses_the_heads_that_were_given_out(traded):
     publish(traded.fleet)
     kept = traded.rows(Seal)[-1].hash
@@ -124,6 +125,7 @@ def test_a_table_without_a_serial_id_cannot_opt_in():
         sealed(Turn)
 
 
+@pytest.mark.slow
 def test_a_replay_ends_sealed(any_user):
     tape = any_user.tape([sighting(model="m", probability=0.7, outcome="YES")])
     any_user.configure().run("replay", tape)

@@ -34,6 +34,7 @@ def drafted(world, model):
         yield open_one
 
 
+@pytest.mark.slow
 def test_neither_it_nor_a_recipe_that_holds_it_is_asked(world, model, drafted):
     alias = model.entry("alias", model="openai/drafter")
     recipes = [

@@ -182,6 +182,7 @@ def test_an_answer_that_cites_nothing_real_settles_nothing(room, twist):
     assert drafting.outcomes == [None] and "no two models" in room.queue[0]["reason"]
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_is_replaced_or_waited_for(room):
     drafting = room.opened()
     room.report(PASSED, "2026-01-09")

@@ -119,6 +119,7 @@ def test_a_well_formed_page_with_nothing_on_it_is_no_answer(drafting, kind, page
     assert not any(drafting.outcomes) and sources_in_status(drafting)[f"resolution/{kind}"].failing
 
 
+@pytest.mark.slow
 def test_a_source_that_hangs_or_floods_is_skipped(drafting):
     copy, over = drafting.use("fred", source={"timeout_seconds": 0.2}), threading.Event()
     copy.trouble = lambda _: over.wait(30) and ""

@@ -50,6 +50,7 @@ def on_first_request(server, action):
     server.behaviour = behave
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("purpose", "usd", "cap", "answers"),
     [("fleet", 0.05, 0.1, 2), ("venue", 0.9, 5, 5), ("ask", 0.9, 5, 5), ("trial", 0.01, 0, 0)],
@@ -224,6 +225,7 @@ def test_an_answer_nested_3000_deep_ends_its_seat_and_is_billed(arena, model, ne
     assert all(call.cost_usd for call in arena.rows(Call))
 
 
+@pytest.mark.slow
 def test_a_seat_that_gets_nowhere_is_not_started_at_every_tick(arena, model, monkeypatch):
     started = []
     monkeypatch.setattr(inline, "ask_member", lambda _, model_id: started.append(model_id))

@@ -15,6 +15,7 @@ def test_weights_are_target_over_cost_within_bounds():
     assert die.weights({"a": 0.01}, Die(target_usd_per_call=0.03)) == pytest.approx({"a": 3})
 
 
+@pytest.mark.slow
 def test_roll_frequencies_match_the_weights():
     weights, rolls = {"a": 0.1, "b": 1, "c": 2.9, "d": 6}, 40_000
     counts = Counter(die.pick(weights, die.roll(5, f"copper-{n}")) for n in range(rolls))
@@ -23,6 +24,7 @@ def test_roll_frequencies_match_the_weights():
         assert abs(counts[name] / rolls - share) < 4 * (share * (1 - share) / rolls) ** 0.5
 
 
+@pytest.mark.slow
 def test_each_roll_is_stored_with_the_weights_that_measured_costs_give(world, model):
     expensive = model.entry("expensive", input_usd_per_million=4, output_usd_per_million=16)
     world.configure(model.entry("cheap"), expensive, wakeup={"group_size": 1}).offer(*"abcdefghi")

@@ -89,6 +89,7 @@ def test_a_missing_or_wrong_cost_is_corrected_once_by_a_new_row(world, books, he
     assert "calls row 1 was altered" in world.faults()[0]
 
 
+@pytest.mark.slow
 def test_a_members_refusal_that_the_proxy_billed_is_the_recipes_on_the_die_too(world, books):
     answer, statuses = books.handle, [500]
 

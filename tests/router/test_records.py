@@ -54,6 +54,7 @@ def status(world):
     return " ".join(world.user.attempt("status").out.split())
 
 
+@pytest.mark.slow
 def test_other_params_start_a_record_and_the_old_ones_resume_theirs(world, model, wake):
     for params in ({}, {"temperature": 0.3}, {"temperature": 0.3, "timeout": 5}, {}):
         world.configure(model.entry(params=params))

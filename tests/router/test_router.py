@@ -70,6 +70,7 @@ def test_a_stored_reply_is_not_paid_for_again(world, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "requests", "sits_out"),
     [

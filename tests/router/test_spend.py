@@ -64,6 +64,7 @@ def test_time_outs_that_the_proxy_billed_reach_the_board(world):
     assert not world.faults()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MAYBE_SERVED)
 def test_what_may_have_been_served_is_charged_and_counts_at_the_mean(lite, model, kind):
     replies = cycle([costing(0.02), lambda _: MAYBE_SERVED[kind], lambda _: MAYBE_SERVED[kind]])
@@ -154,6 +155,7 @@ def test_the_arena_counts_a_reply_that_was_lost(arena, model):
     assert events.board(arena.user)["small"]["cost_usd"] == pytest.approx(0.04)
 
 
+@pytest.mark.slow
 def test_after_one_call_over_its_cap_a_model_is_back_the_next_day(arena, model):
     arena.configure(model.entry(usd_per_day=0.3), model.entry("other"))
     arena.user.run("pause", "--model", "other")

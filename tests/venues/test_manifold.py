@@ -307,6 +307,7 @@ def test_later_forecasts_are_left_out_of_skill_and_the_market_is_marked(any_trad
     assert "left out of skill" not in pages.get("/markets/manifold:refused").text
 
 
+@pytest.mark.slow
 def test_an_answer_is_ordered_found_again_and_marks_the_other_answers(any_trading, site):
     trading = any_trading
     trading.trade("cup:red")

@@ -144,6 +144,7 @@ def test_paging_ends_at_a_short_page_and_the_accounts_own_forecasts_stand(cup):
     assert len(cup.model.bodies) == 1
 
 
+@pytest.mark.slow
 def test_one_bad_question_sinks_no_other(cup):
     venue = cup.venue
     cup.configure(venue.table(tournaments=["typo", "cup"]))
@@ -178,6 +179,7 @@ def test_one_bad_question_sinks_no_other(cup):
     assert "The latest: changed field: type" in status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arrives", [True, False])
 @pytest.mark.parametrize("path", [FORECAST, COMMENT])
 def test_what_is_lost_is_looked_up_before_it_is_sent_again(cup, path, arrives):
@@ -202,6 +204,7 @@ def test_a_paid_forecast_waits_until_the_account_may_forecast(cup):
     assert len(cup.venue.comments) == len(cup.model.bodies) == 1
 
 
+@pytest.mark.slow
 def test_questions_wait_for_money_or_a_model_and_are_missed_with_the_reason(cup):
     cup.configure(budget={"usd_per_day": 0})
     cup.venue.post()
@@ -261,6 +264,7 @@ def test_a_question_that_came_and_went_unseen_is_missed(cup):
     assert cup.states() == [("missed", "it closed before it was answered")]
 
 
+@pytest.mark.slow
 def test_by_default_answers_are_kept_and_go_once_submit_is_on(cup):
     table = cup.venue.table()
     del table["submit"]

@@ -51,6 +51,7 @@ def test_paging_gives_each_row_once(client, replayed, table):
     assert sorted(paged) == sorted(row["id"] for row in replayed.export(table))
 
 
+@pytest.mark.slow
 def test_a_filter_lasts_from_page_to_page(client, replayed):
     paged = [row["raw"] for row in every_page(client, "/api/forecasts?model=fool&limit=7")]
     own = [float(row["raw"]) for row in replayed.export("forecasts") if row["model"] == "fool"]

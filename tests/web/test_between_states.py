@@ -23,6 +23,7 @@ def test_a_worker_that_has_not_set_its_timetable_has_just_started(arena, model, 
     assert client.get("/healthz").json() == {"status": "stalled", "reason": "No market is open."}
 
 
+@pytest.mark.slow
 def test_a_holding_that_is_decided_and_unpaid_is_worth_its_payout(arena, model, site):
     arena.configure(model.entry())
     arena.offer("lost", "won", "by-hand")
@@ -62,6 +63,7 @@ def test_a_correction_says_from_when_it_counts(arena, model, site):
         assert "corrected from YES to NO." in words(client, address)
 
 
+@pytest.mark.slow
 def test_a_refused_mandate_gives_its_fault_to_the_operator_alone(arena, model, site):
     user = arena.configure(model.entry()).user
     loader = InlineWorker(user.home, arena.ledger, arena.clock).loader

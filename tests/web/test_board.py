@@ -81,6 +81,7 @@ def test_a_snapshot_keeps_its_figures_while_the_board_moves_on(world, model, sit
     assert address in client.get("/snapshots").text
 
 
+@pytest.mark.slow
 def test_a_market_decided_early_is_scored_at_its_close_though_no_row_is_added(arena, model, site):
     def scored_groups():
         shown = client.get("/api/leaderboard").json()["forecasters"]["models"]

@@ -59,6 +59,7 @@ def test_stalled_readers_are_cut_off(world, client, monkeypatch):
             assert not rest.read().endswith(b"\r\n0\r\n\r\n")
 
 
+@pytest.mark.slow
 def test_no_download_lasts_past_the_limit(user, site, monkeypatch):
     monkeypatch.setattr(downloads, "LONGEST_SECONDS", 0)
     user.configure().run("replay", user.tape([sighting(model="m", probability=0.9)]))

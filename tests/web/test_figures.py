@@ -189,6 +189,7 @@ def test_a_window_names_those_that_it_leaves_out(client):
     assert "Left out, as retired" in client.user.run("board", "--window", 1).out
 
 
+@pytest.mark.slow
 def test_each_page_that_a_correction_changed_says_what_when_and_from_what(client):
     steps = client.get("/api/markets/w1-0").json()["resolutions"]
     when = steps[2]["time"][:16].replace("T", " ")

@@ -288,6 +288,7 @@ def test_a_site_that_others_can_reach_is_public_unless_told_otherwise(user, site
         assert httpx.get(f"{url}/fleet").status_code == status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["Files", "FILES", '"files" '])
 def test_a_file_is_private_however_its_key_is_typed(arena, model, site, key):
     model.behaviour = blabbing

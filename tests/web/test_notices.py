@@ -70,6 +70,7 @@ def test_a_correction_of_a_leg_too_unlikely_for_a_panel_row_is_told(fleet, model
     assert CORRECTED in words(site(fleet.user), "/versus?a=a&b=b")
 
 
+@pytest.mark.slow
 def test_the_lists_of_models_and_strategies_name_a_correction_of_their_bets(fleet, site):
     fleet.offer("m")
     fleet.wake()

@@ -70,6 +70,7 @@ def test_every_leg_of_a_wide_choice_has_the_panels_answers_and_a_consensus(four,
     assert "median, in log odds" in words(client, "/consensus")
 
 
+@pytest.mark.slow
 def test_an_ensembles_wakeup_reconciles(arena, model, site):
     arena.configure(*members(model), entrants=[trio()])
     offer_choice(arena, {"x": 0.4, "y": 0.4})
@@ -92,6 +93,7 @@ def test_a_single_models_mended_answer_shows_what_it_said(arena, model, site):
     assert "60% mended from 90%" in shown and "40% mended from 60%" in shown
 
 
+@pytest.mark.slow
 def test_a_free_search_is_listed_but_is_no_row_of_the_bill(arena, model, news, site):
     model.behaviour = researching(using("search", query="honey"))
     evidence = news.settings("google_news", max_tokens=0)

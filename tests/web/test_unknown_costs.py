@@ -1,5 +1,6 @@
 """A sum of dollars says so when some of its calls have no known cost."""
 
+import pytest
 from sqlmodel import select
 
 from modelrank.ledger.tables import Call
@@ -15,6 +16,7 @@ def test_the_total_of_calls_says_what_it_leaves_out(client):
     assert "of unknown cost" not in words(client, "/calls?model=seer")
 
 
+@pytest.mark.slow
 def test_the_total_of_calls_says_what_it_counts_at_the_mean(user, site):
     rows = [
         sighting("a", model="m", probability=0.9, cost_usd=0.02),

@@ -38,6 +38,7 @@ def test_the_api_says_what_the_commands_print(played, visitor):
     assert visitor.get("/api/slices").json()["by_horizon"] == sliced["by_horizon"]
 
 
+@pytest.mark.slow
 def test_a_bad_pair_is_refused_with_the_cause(visitor):
     unknown = visitor.get("/versus?a=seer&b=x")
     assert unknown.status_code == 404 and "dabbler, fool, seer" in unknown.text

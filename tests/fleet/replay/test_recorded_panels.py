@@ -7,6 +7,7 @@ from tests.support.home import sighting
 from tests.support.world import World
 
 
+@pytest.mark.slow
 def test_a_tapes_panel_is_the_replies_at_a_markets_earliest_forecast_time(user):
     def row(market, day, model, probability, cost=0.02, **more):
         return sighting(

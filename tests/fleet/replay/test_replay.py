@@ -45,6 +45,7 @@ def ledger(user):
     return {table: user.export(table) for table in TABLES}
 
 
+@pytest.mark.slow
 def test_a_tape_is_traded_paid_and_ranked(any_user, model):
     tape = any_user.configure(model.entry()).tape([sighting(outcome="YES"), sighting("b")])
     ran = any_user.run("replay", tape)
@@ -160,6 +161,7 @@ def test_a_replay_never_enters_a_live_ledger_or_another_replay(user, model, tmp_
     assert "another" in user.attempt("replay", tape, "--into", tmp_path / "aside", "--seed", 2).err
 
 
+@pytest.mark.slow
 def test_a_model_is_told_the_advertised_close_and_not_the_resolution(user, model):
     row = sighting(outcome="YES", resolved_at="2026-01-09T00:00:00Z")
     user.configure(model.entry()).run("replay", user.tape([row]))

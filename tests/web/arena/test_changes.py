@@ -59,6 +59,7 @@ def test_a_corrected_source_is_kept_and_claims_no_effect(meeting, arena, site):
     assert "affected these figures" not in words(client, "/arena")
 
 
+@pytest.mark.slow
 def test_a_cancelled_event_adds_no_tokens_and_its_correction_claims_no_effect(meeting, arena, site):
     meeting.run("arena", "predict")
     assert board(meeting)["small"]["avg_tokens"] > 0
@@ -71,6 +72,7 @@ def test_a_cancelled_event_adds_no_tokens_and_its_correction_claims_no_effect(me
     assert "affected these figures" not in words(site(meeting), "/arena")
 
 
+@pytest.mark.slow
 def test_a_score_just_under_the_mark_is_not_rounded_up_to_it(meeting, arena, site):
     meeting.run("arena", "predict")
     arena.pass_time(days=1)

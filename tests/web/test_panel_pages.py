@@ -7,7 +7,7 @@ import pytest
 from modelrank.agents import panels
 from modelrank.ledger.tables import Model
 from modelrank.ledger.tables.panels import CaughtUpAnswer, PanelAnswer
-from tests.support.browser import words
+from tests.support.browser import DESKTOP, PHONE, words
 from tests.support.entrants import members, researching, scout, trio, using
 from tests.support.events import offer_choice
 from tests.support.models import forecasting
@@ -122,3 +122,31 @@ def test_an_answer_that_was_caught_up_later_is_marked(four, site):
     assert (late["caught_up"], late["probabilities"]) == (True, {"m": 0.25})
     assert late["prices"] == {"m": 0.5, "n": 0.01}
     assert f"only live answers count here: {other.name}." in words(client, "/")
+
+
+@pytest.mark.slow
+def test_a_model_that_only_sat_on_panels_shows_its_bill(four, site):
+    four.offer("m")
+    four.wake()
+    [rolled] = four.rows(PanelAnswer)
+    sit(four)
+    other = next(row for row in four.rows(Model) if row.id != rolled.model_id)
+    shown = words(site(four.user), f"/models/{other.name}")
+    assert "not given it a wakeup in this view. Whole bill $0.0014 panels $0.0014" in shown
+
+
+def test_a_long_name_hides_no_figure_of_a_bet_or_a_roll(arena, model, site, page):
+    arena.configure(model.entry("a-model-with-a-very-long-name-2025-08-07"))
+    arena.offer("m")
+    arena.wake()
+    url = site(arena.user).url
+    page.set_viewport_size(DESKTOP)
+    for address in ("/bets", "/wakeups/general-1"):
+        page.goto(url + address)
+        hidden = page.locator(".scroll").evaluate_all(
+            "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+        )
+        assert hidden and not any(hidden)
+    page.set_viewport_size(PHONE)
+    cell = page.locator("td", has=page.locator(".tag", has_text="rolled"))
+    assert cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth")

@@ -73,6 +73,11 @@ def test_every_point_is_named_in_the_chart_and_no_name_covers_another(crowd, pag
     assert all(0 < box["x"] - chart["x"] < chart["width"] - box["width"] for box in boxes(names))
 
 
+@pytest.mark.slow
+def test_the_order_of_the_forecasters_is_explained(crowd):
+    assert "The pick comes first, then its closest rivals" in crowd.get("/").text
+
+
 def test_only_one_figure_is_called_skill_and_the_outdone_are_named(crowd):
     text = crowd.get("/").text
     assert len(re.findall(r">Skill</button>", text)) == 1

@@ -5,7 +5,7 @@ Colours are CSS variables, so that a chart follows the light and the dark theme.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from html import escape
 from typing import Any
 
@@ -95,7 +95,21 @@ def percent_axis(title: str) -> Json:
 def figure(traces: Iterable[Json], x: Json, y: Json, **layout: Any) -> Json | None:
     """Returns a Plotly figure with the axes `x` and `y`, or None if no trace has any points."""
     data = [trace for trace in traces if trace["x"]]
+    if x.get("type") == "date":
+        x = _around_a_lone_time(data) | x
     return {"data": data, "layout": {"xaxis": x, "yaxis": y, **layout}} if data else None
+
+
+def _around_a_lone_time(traces: Sequence[Json]) -> Json:
+    """Returns a range of an hour either side if all points share one time, and otherwise nothing.
+
+    Left to itself, Plotly would span two milliseconds and label them.
+    """
+    times = {time for trace in traces for time in trace["x"] if time}
+    if len(times) != 1:
+        return {}
+    time, hour = datetime.fromisoformat(times.pop()).replace(tzinfo=UTC), timedelta(hours=1)
+    return {"range": _values([time - hour, time + hour])}
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,13 @@ def test_a_table_that_is_cut_off_says_so(client, page):
     expect(board(page)).to_have_class("scroll")
 
 
+def test_a_table_of_the_method_that_is_cut_off_says_so(client, page):
+    page.set_viewport_size(PHONE)
+    page.goto(client.url + "/method")
+    assert page.locator(".prose table").count() == page.locator(".prose > .scroll > table").count()
+    expect(page.locator(".prose .wider").first).to_be_visible()
+
+
 def test_an_empty_ledger_says_so_on_every_page(user, site, page):
     page.goto(site(user).url)
     expect(page.get_by_text("No results yet")).to_be_visible()

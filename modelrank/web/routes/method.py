@@ -38,7 +38,7 @@ def _rendered(package: str, *, as_section: bool = False) -> tuple[Markup, Conten
     reader = MarkdownIt("commonmark", {"html": False}).enable("table")
     source = files(f"modelrank.{package}").joinpath("method.md").read_text(encoding="utf-8")
     tokens = reader.parse(source)
-    contents = []
+    contents, heading = [], ""
     for token, title in pairwise(tokens):
         _point_at_the_site(token)
         if as_section and token.type in ("heading_open", "heading_close"):
@@ -48,9 +48,15 @@ def _rendered(package: str, *, as_section: bool = False) -> tuple[Markup, Conten
             if as_section:
                 anchor = package if token.tag == "h2" else f"{package}-{anchor}"
             token.attrSet("id", anchor)
+            heading = title.content
             if token.tag == "h2":
                 contents.append((anchor, title.content))
-    return Markup(reader.renderer.render(tokens, reader.options, {})), contents
+        if token.type == "table_open":
+            # A table goes in the same box as the site's others, which says when it is cut off.
+            box = Markup('<div class="scroll" role="region" aria-label="{}" tabindex="0"><table>')
+            token.type, token.content = "html_block", str(box.format(heading))
+    html = reader.renderer.render(tokens, reader.options, {})
+    return Markup(html.replace("</table>", "</table></div>")), contents
 
 
 def _point_at_the_site(token: Token) -> None:

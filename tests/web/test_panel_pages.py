@@ -118,6 +118,7 @@ def test_an_answer_that_was_caught_up_later_is_marked(four, site):
     for address in ("/markets/m", "/wakeups/general-1"):
         assert f"{other.name} caught up later 25%" in words(client, address)
     assert f"{other.name} caught up later" in words(client, "/events/cup")
+    assert "A caught-up answer is shown after any mending" in words(client, "/events/cup")
     late = client.get("/api/events/cup").json()["answers"][-1]
     assert (late["caught_up"], late["probabilities"]) == (True, {"m": 0.25})
     assert late["prices"] == {"m": 0.5, "n": 0.01}

@@ -95,8 +95,9 @@ class WholeAnswer:
 
     `prices` holds the legs that were asked, and `probabilities` those that were answered. If the
     probabilities contradicted each other, `mended_by` is the largest change that was made to one.
-    The scores are null until the event is decided. They stay null if the answer was `caught_up`
-    (given later), or is `excluded`, which gives the reason.
+    That is not recorded for an answer that was `caught_up` (given later). The scores are null until
+    the event is decided. They stay null if the answer was `caught_up`, or is `excluded`, which
+    gives the reason.
     """
 
     time: datetime

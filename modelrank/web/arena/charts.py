@@ -54,7 +54,7 @@ def confidence_chart(board: ArenaBoard) -> Json | None:
     most = max((band.fields for each in board.confidence for band in each.bands), default=1)
     x = charts.axis("Stated confidence", range=[-3, 103], zeroline=False)
     y = charts.axis("Average field score", range=[-3, 103], zeroline=False)
-    return charts.figure((_bands(each, most) for each in board.confidence), x, y, showlegend=False)
+    return charts.figure((_bands(each, most) for each in board.confidence), x, y, showlegend=True)
 
 
 def _bands(found: Confidence, most: int) -> Json:

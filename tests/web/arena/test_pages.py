@@ -104,6 +104,11 @@ def test_each_page_that_a_correction_or_a_cancellation_changed_says_so(season, s
 
 
 @pytest.mark.slow
+def test_the_confidence_chart_names_its_models(season, site):
+    assert '"showlegend": true' in site(season).get("/arena").text
+
+
+@pytest.mark.slow
 def test_a_models_name_leads_to_its_record_in_the_arena(season, site):
     client = site(season)
     assert 'href="/models/a"' in client.get("/arena").text

@@ -10,6 +10,7 @@ replaces half a surrogate pair, which no encoder accepts. Redact a text before s
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 REDACTED = "[redacted]"
@@ -56,11 +57,17 @@ def secret(variable: str) -> str | None:
     return os.environ.get(variable, "").strip() or None
 
 
+@lru_cache(maxsize=1)
+def _named_like_secrets(variables: tuple[str, ...]) -> list[str]:
+    """Returns the variables whose names end like a secret's. Every stored text needs them."""
+    return [name for name in variables if _SECRET_VARIABLE.search(name)]
+
+
 class Redactor:
     """Redacts keys from text or JSON. It reads the environment once, so it suits many texts."""
 
     def __init__(self) -> None:
-        names = [name for name in os.environ if name in _named or _SECRET_VARIABLE.search(name)]
+        names = _named.union(_named_like_secrets(tuple(os.environ)))
         values = {os.environ.get(name, "").strip() for name in names} | _written
         keys = (value for value in values if not _PLACEHOLDER.fullmatch(value))
         self._keys = sorted(keys, key=len, reverse=True)

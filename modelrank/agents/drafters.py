@@ -9,6 +9,7 @@ uses it, or is a bot that called it while answering.
 from collections.abc import Collection
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from modelrank.config.entrants import Competitor, Recipe
@@ -18,6 +19,13 @@ from modelrank.ledger.exclusions import AnswerKey, ExclusionReason, exclude
 from modelrank.ledger.tables import Call, Model
 from modelrank.ledger.tables.questions import Question
 from modelrank.router import spend
+
+# This statement is built once, since every answer runs it and building one is slow.
+_DRAFTERS = (
+    select(Question.market, Model.litellm_id)
+    .join(Model, col(Model.name) == col(Question.terms)["drafted_by"].as_string())
+    .where(col(Question.market).in_(bindparam("markets", expanding=True)))
+)
 
 
 def own_questions(
@@ -60,9 +68,7 @@ def _drafters(session: Session, markets: Collection[str]) -> list[tuple[str, str
 
     A market stores only its writer's name, so it gets a pair for every id that the name has had.
     """
-    drafted_by = col(Question.terms)["drafted_by"].as_string()
-    query = select(Question.market, Model.litellm_id).join(Model, col(Model.name) == drafted_by)
-    return list(session.exec(query.where(col(Question.market).in_(list(markets)))))
+    return list(session.exec(_DRAFTERS, params={"markets": list(markets)}))
 
 
 def _drafted_by(model_ids: Collection[str], drafters: list[tuple[str, str]]) -> set[str]:

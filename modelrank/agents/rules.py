@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from modelrank.config.logs import log
@@ -26,6 +27,10 @@ _DAY = datetime(2000, 1, 1, tzinfo=UTC)
 _CARD = Card("i", "q", "d", "g", _DAY, 0.5)
 # These settings shape the prompt, so their names explain a change of its digest.
 _OF_PROMPT = {"show_price", "allow_hold", "reason_chars", "notes_chars"}
+# This statement is built once, since every answer runs it and building one is slow.
+_CHANGES = select(Window.changed).where(
+    col(Window.start) > bindparam("start"), col(Window.start) <= bindparam("end")
+)
 _SETTINGS: Any = {
     "sizing": True,
     "exchange": {"liquidity"},
@@ -74,8 +79,7 @@ def follow_rules(session: Session, settings: Settings, now: datetime) -> None:
 
 def changed_between(session: Session, start: datetime, end: datetime) -> bool:
     """Returns whether changed rules began a new leaderboard span after `start`, and by `end`."""
-    opened = select(Window.changed).where(col(Window.start) > start, col(Window.start) <= end)
-    return any(session.exec(opened))
+    return any(session.exec(_CHANGES, params={"start": start, "end": end}))
 
 
 def _has_results(session: Session, window: Window) -> bool:

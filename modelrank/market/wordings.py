@@ -7,7 +7,7 @@ scoring, and the market is asked again as if it were new.
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import union
+from sqlalchemy import bindparam, union
 from sqlmodel import Session, col, select, update
 
 from modelrank.ledger.exclusions import AnswerKey, ExclusionReason, counts, exclude
@@ -19,6 +19,12 @@ from modelrank.market.meaning import may_differ
 
 DESCRIPTION_CHARS = 10_000
 """The description of a market that is copied from another exchange is cut to this length."""
+# This statement is built once, since every answer runs it and building one is slow.
+_REWORDED = select(Wording.market).where(
+    col(Wording.market).in_(bindparam("markets", expanding=True)),
+    col(Wording.meaning_changed),
+    col(Wording.replaced_at) > bindparam("time"),
+)
 
 
 def reword(
@@ -42,10 +48,7 @@ def reword(
 
 def reworded_since(session: Session, markets: Collection[str], time: datetime) -> set[str]:
     """Returns the ids of those `markets` whose meaning may have changed after `time`."""
-    changed = col(Wording.meaning_changed), col(Wording.replaced_at) > time
-    return set(
-        session.exec(select(Wording.market).where(col(Wording.market).in_(list(markets)), *changed))
-    )
+    return set(session.exec(_REWORDED, params={"markets": list(markets), "time": time}))
 
 
 def earlier_wordings(session: Session, market: str) -> list[Wording]:

@@ -26,6 +26,8 @@ from modelrank.stats.rounding import rounded
 
 REPORTED_WITHIN = 100 * DAY
 NEAR = 3 * DAY
+# `feeds.measures` knows these two measures by other names than an event's fields use.
+FRED_MEASURES = {"percent_change": "percent", "annual_percent_change": "yearly"}
 Found = tuple[Value, str, str]
 """A value, its source in words, and the source's address."""
 
@@ -156,10 +158,7 @@ class _Sources(ExitStack):
             raise Absent(f"{series} for {period:%B %Y} is not released yet")
         if not day - DAY <= release.released <= day + NEAR:
             raise Absent(f"{series} for {period:%B %Y} came on {release.released}, not on {day}")
-        if origin.measure.endswith("percent_change"):
-            value = release.percent_change(12 if origin.measure.startswith("annual") else 1)
-        else:
-            value = release.change() if origin.measure == "change" else release.value
+        value = release.measured(FRED_MEASURES.get(origin.measure, origin.measure))
         source = f"FRED {series} for {period:%B %Y}, as first released on {release.released}"
         return value, source, f"https://alfred.stlouisfed.org/series?seid={series}"
 

@@ -19,6 +19,7 @@ from pydantic import BeforeValidator, Field
 from modelrank.config.clock import DAY
 from modelrank.config.secrets import excerpt, secret
 from modelrank.config.settings import Settings
+from modelrank.feeds import measures
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.public import Feed, Reply
 
@@ -58,23 +59,16 @@ class Release:
     def value(self) -> float:
         return self.vintage[self.period]
 
-    def change(self, months: int = 1) -> float:
-        """Returns the change from `months` earlier, with both values as they stood at the release.
+    def measured(self, measure: str, months: int = 1) -> float:
+        """Returns the value's "level", "change", "percent" change or "yearly" percent change.
 
-        Comparing two first releases instead would miss any revision of the earlier value.
+        `months` is the length of one period. The earlier value is taken as it stood at this
+        release, since its own first release would lack any revision made in between.
         """
-        return self.value - self._earlier(months)
-
-    def percent_change(self, months: int = 1) -> float:
-        if self._earlier(months) == 0:
-            raise SourceError(f"the value for {self.period} has no percent change from zero")
-        return 100 * self.change(months) / self._earlier(months)
-
-    def _earlier(self, months: int) -> float:
-        day = self.period - relativedelta(months=months)
-        if day not in self.vintage:
-            raise SourceError(f"the vintage of {self.released} has no value for {day}")
-        return self.vintage[day]
+        figures = measures.measured(self.vintage, measure, months)
+        if self.period not in figures:
+            raise SourceError(f"the earlier value was missing or zero on {self.released}")
+        return figures[self.period]
 
 
 @dataclass(frozen=True)

@@ -71,14 +71,14 @@ def test_every_first_release_of_gdp_is_found_through_the_api(serve, fred_key):
             release = fred.first_release("GDP", date.fromisoformat(row["date"]), NOW)
             assert release.value == float(row["value"])
             assert str(release.released) == row["realtime_start"]
-    assert release.change(3) == pytest.approx(29349.924 - 29016.714)
+    assert release.measured("change", 3) == pytest.approx(29349.924 - 29016.714)
 
 
 def test_a_release_has_no_percent_change_from_zero():
     period = date(2025, 11, 1)
     release = Release(period, date(2025, 12, 5), {date(2025, 10, 1): 0.0, period: 203.0})
-    with pytest.raises(SourceError, match="no percent change from zero"):
-        release.percent_change()
+    with pytest.raises(SourceError, match="missing or zero"):
+        release.measured("percent")
 
 
 def test_the_first_release_is_found_without_a_key(data):

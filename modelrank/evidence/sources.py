@@ -14,7 +14,7 @@ from modelrank.config.secrets import secret
 from modelrank.config.settings import Settings
 from modelrank.evidence import cache
 from modelrank.evidence.fetching import LATE_SECONDS, Download
-from modelrank.feeds import exa, guard, news, waiting
+from modelrank.feeds import guard, news, waiting
 from modelrank.feeds.http import Client, SourceError
 from modelrank.feeds.news import NewsPage
 from modelrank.ledger.tables import Call
@@ -128,7 +128,7 @@ def _search(engine: Engine, url: str, query: str, days: int) -> NewsPage:
 def exa_access(settings: Settings) -> tuple[str, str] | None:
     """Returns Exa's address and key, or None if it is off or has no key."""
     rules = settings.evidence.exa
-    url = rules.address(exa.URL, offline=settings.offline)
+    url = rules.address(news.EXA_URL, offline=settings.offline)
     key = secret(rules.api_key_env)
     return (url, key) if url and key else None
 
@@ -140,7 +140,7 @@ def ask_exa_in_turn(router: Router, call: Call, query: str) -> NewsPage | Source
     if access is None:
         return SourceError("Exa is off", reason="no key")
     if rules.exa.url is None:
-        time.sleep(waiting.book_turn(exa.URL, rules.exa.per_second) or 0)
+        time.sleep(waiting.book_turn(news.EXA_URL, rules.exa.per_second) or 0)
     return _ask_exa(router, call, *access, query, None, rules.timeout_seconds)
 
 
@@ -175,7 +175,7 @@ def _ask_exa(
     headers = {"x-api-key": key}
     try:
         with Client(url, headers=headers, timeout_seconds=seconds, max_bytes=2 * MB) as client:
-            page, stated = exa.search(client, query, since)
+            page, stated = news.exa(client, query, since)
     except SourceError as fault:
         call.error = f"Exa: {fault.reason}"
         if may_be_served(fault.status, fault.sent):

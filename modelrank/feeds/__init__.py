@@ -10,7 +10,7 @@ and their outcomes, which a replay runs through the fleet.
   `tape` (with `tape_calls` and `tape_events`) and `forecastbench` read recorded ones.
 - Public data: `fred`, `sec`, `crypto`, `openfda`, `clinicaltrials` and `federal_register` share the
   base classes in `public`. `spend_logs` reads what a LiteLLM proxy charged.
-- News: `news`, `exa` and `pages` return articles.
+- News: `news` and `pages` return articles.
 - Users' files: `table`, `columns` and `own_files` read them, and `exporting` writes CSV. `parsing`,
   `zones` and `amounts` read numbers and times as people type them.
 

@@ -1,4 +1,8 @@
-"""Reads articles from RSS and Atom feeds, and from Google News and GDELT, which need no key."""
+"""Reads articles from RSS and Atom feeds, and from three news searches.
+
+Google News and GDELT are free, and give only headlines. Exa is paid, and also gives the start of
+each article's text.
+"""
 
 import calendar
 import io
@@ -12,7 +16,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from modelrank.config.clock import EPOCH
+from modelrank.config.clock import EPOCH, iso
 from modelrank.config.secrets import excerpt
 from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
@@ -20,6 +24,7 @@ from modelrank.feeds.http import Client, SourceError
 
 GOOGLE_NEWS_URL = "https://news.google.com"
 GDELT_URL = "https://api.gdeltproject.org"
+EXA_URL = "https://api.exa.ai"
 MAX_ITEMS = 100
 MAX_TITLE_CHARS = 300
 MAX_TEXT_CHARS = 1500
@@ -50,40 +55,6 @@ class _Unusable(Exception):
     """One item cannot be read. The message is the reason to count it under."""
 
 
-def read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> NewsPage:
-    page = NewsPage()
-    for item in items[:MAX_ITEMS]:
-        try:
-            if not isinstance(item, dict):
-                raise _Unusable("not an object")
-            page.articles.append(read(item))
-        except _Unusable as reason:
-            page.skipped[str(reason)] += 1
-    if len(items) > MAX_ITEMS:
-        page.skipped[f"beyond the first {MAX_ITEMS}"] = len(items) - MAX_ITEMS
-    return page
-
-
-def article(
-    title: object, url: object, source: object, published: datetime | None, text: object = ""
-) -> Article:
-    """Builds an article from an item's raw fields, which may be of any type.
-
-    Call it only within `read_items`, which catches the error for a missing title or address.
-    """
-    if not (heading := _tidy(title, MAX_TITLE_CHARS)):
-        raise _Unusable("no title")
-    link = _link(url)
-    name = _tidy(source, 80) or (urlsplit(link).hostname or "").removeprefix("www.")
-    return Article(heading, link, name, published, _tidy(text, MAX_TEXT_CHARS))
-
-
-def date_or_none(text: object) -> datetime | None:
-    with suppress(ValueError):
-        return parsing.time(text[:80]) if isinstance(text, str) else None
-    return None
-
-
 def read_feed(content: bytes, origin: str) -> NewsPage:
     import feedparser
 
@@ -95,7 +66,7 @@ def read_feed(content: bytes, origin: str) -> NewsPage:
         raise SourceError(f"{origin}: the feed cannot be read: {excerpt(error, 100)}") from None
     if not feed.get("version"):
         raise SourceError(f"{origin}: not an RSS or Atom feed: {excerpt(content)}")
-    return read_items(feed.entries, _entry)
+    return _read_items(feed.entries, _entry)
 
 
 def google_news(client: Client, query: str, days: int) -> NewsPage:
@@ -118,10 +89,74 @@ def gdelt(client: Client, query: str, days: int) -> NewsPage:
     items = [] if reply == {} else reply.get("articles") if isinstance(reply, dict) else None
     if not isinstance(items, list):
         raise SourceError('GDELT: the reply has no list of "articles"')
-    return read_items(
+    return _read_items(
         items,
-        lambda x: article(x.get("title"), x.get("url"), None, date_or_none(x.get("seendate"))),
+        lambda x: _article(x.get("title"), x.get("url"), None, _date_or_none(x.get("seendate"))),
     )
+
+
+def exa(client: Client, query: str, since: datetime | None) -> tuple[NewsPage, float | None]:
+    """Searches Exa, and returns the articles, and the search's cost in dollars if Exa states it.
+
+    The client must send the `x-api-key` header. Without `since`, the whole web is searched and not
+    only the news.
+    """
+    asked = {
+        "query": query,
+        "type": "auto",
+        "numResults": 10,
+        "contents": {"text": {"maxCharacters": MAX_TEXT_CHARS}},
+    }
+    if since:
+        asked |= {"category": "news", "startPublishedDate": iso(since)}
+    reply = client.json("/search", body=asked)
+    if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
+        raise SourceError('Exa: the reply has no list of "results"')
+    return _read_items(reply["results"], _exa_result), _exa_cost(reply.get("costDollars"))
+
+
+def _read_items(items: Sequence[Any], read: Callable[[Any], Article]) -> NewsPage:
+    page = NewsPage()
+    for item in items[:MAX_ITEMS]:
+        try:
+            if not isinstance(item, dict):
+                raise _Unusable("not an object")
+            page.articles.append(read(item))
+        except _Unusable as reason:
+            page.skipped[str(reason)] += 1
+    if len(items) > MAX_ITEMS:
+        page.skipped[f"beyond the first {MAX_ITEMS}"] = len(items) - MAX_ITEMS
+    return page
+
+
+def _article(
+    title: object, url: object, source: object, published: datetime | None, text: object = ""
+) -> Article:
+    """Builds an article from an item's raw fields, which may be of any type.
+
+    Call it only within `_read_items`, which catches the error for a missing title or address.
+    """
+    if not (heading := _tidy(title, MAX_TITLE_CHARS)):
+        raise _Unusable("no title")
+    link = _link(url)
+    name = _tidy(source, 80) or (urlsplit(link).hostname or "").removeprefix("www.")
+    return Article(heading, link, name, published, _tidy(text, MAX_TEXT_CHARS))
+
+
+def _date_or_none(text: object) -> datetime | None:
+    with suppress(ValueError):
+        return parsing.time(text[:80]) if isinstance(text, str) else None
+    return None
+
+
+def _exa_result(item: dict[str, Any]) -> Article:
+    published = _date_or_none(item.get("publishedDate"))
+    return _article(item.get("title"), item.get("url"), None, published, item.get("text"))
+
+
+def _exa_cost(dollars: object) -> float | None:
+    total: Any = dollars.get("total") if isinstance(dollars, dict) else None
+    return float(total) if type(total) in (int, float) and 0 <= total < 1e6 else None
 
 
 def _gdelt_json(content: bytes) -> Any:
@@ -155,13 +190,13 @@ def _entry(entry: Any) -> Article:
         title = plain_text(title)
     link = entry.get("feedburner_origlink") or entry.get("link")
     source = entry.get("source", {}).get("title")
-    return article(title, link, source, _published(entry), plain_text(entry.get("summary", "")))
+    return _article(title, link, source, _published(entry), plain_text(entry.get("summary", "")))
 
 
 def _published(entry: Any) -> datetime | None:
     name = "published" if "published" in entry else "updated"
     written, parsed = entry.get(name, ""), entry.get(f"{name}_parsed")
-    if found := date_or_none(written):
+    if found := _date_or_none(written):
         return found
     # feedparser takes "2016/6/29" for 1 June, and "2:02 PM" for the morning. So it is trusted only
     # with the form that RSS prescribes, where it is needed for zones such as "EST" in July.

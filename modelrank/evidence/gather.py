@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session
-
 from modelrank.evidence import cache, series, sources
 from modelrank.evidence.cache import Item, reading
 from modelrank.evidence.fetching import Download, refresh
@@ -55,8 +53,7 @@ def gather(
         d for query in queries for d in sources.query_downloads(router, query, days, paid=True)
     ]
     refresh(router, asked + own_downloads(router, mandate, ids))
-    with reading(router) as session:
-        return cached(session, router, mandate, queries, ids)
+    return cached(router, mandate, queries, ids)
 
 
 def queries_for(questions: Iterable[str]) -> list[str]:
@@ -70,13 +67,11 @@ def own_downloads(router: Router, mandate: Mandate, series_ids: Iterable[str]) -
 
 
 def cached(
-    session: Session,
-    router: Router,
-    mandate: Mandate,
-    queries: Sequence[str],
-    series_ids: Iterable[str],
+    router: Router, mandate: Mandate, queries: Sequence[str], series_ids: Iterable[str]
 ) -> Gathered:
+    """Returns what the cache holds for a strategy's own sources, these queries and these series."""
     now = router.clock.now()
     topics = [*sources.mandate_topics(mandate), *map(sources.query_topic, queries)]
-    articles = cache.articles(session, topics, now, router.settings.evidence.max_age_days)
-    return Gathered(series.series_at(session, series_ids, now), articles)
+    with reading(router) as session:
+        articles = cache.articles(session, topics, now, router.settings.evidence.max_age_days)
+        return Gathered(series.series_at(session, series_ids, now), articles)

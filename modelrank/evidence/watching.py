@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, or_, select, update
 
 from modelrank.evidence import gather
-from modelrank.evidence.cache import reading
 from modelrank.evidence.fetching import refresh
 from modelrank.evidence.gather import Gathered
 from modelrank.evidence.ranking import bears_on
@@ -77,8 +76,7 @@ def _series(watched: Sequence[_Watched]) -> list[str]:
 def _mark(router: Router, mandate: Mandate, watched: Sequence[_Watched]) -> int:
     rules = router.settings.evidence
     queries = [] if mandate.algorithm else gather.queries_for(w.question for w in watched)
-    with reading(router) as session:
-        found = gather.cached(session, router, mandate, queries, _series(watched))
+    found = gather.cached(router, mandate, queries, _series(watched))
     rested = router.clock.now() - timedelta(hours=rules.min_review_hours)
     due = defaultdict(list)
     for market in watched:

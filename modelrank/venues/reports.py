@@ -12,6 +12,8 @@ from sqlmodel import Session, col, select
 from modelrank.config.settings import Settings
 from modelrank.display.formats import count, figure, percent
 from modelrank.feeds.exporting import Export
+from modelrank.ledger.outcomes import yes_value
+from modelrank.ledger.tables import Market
 from modelrank.ledger.tables.venues import AwaitedQuestion, Receipt, Submission
 from modelrank.venues import orders, outbox
 from modelrank.venues.outbox import UNFINISHED, OutboxItem
@@ -20,6 +22,8 @@ TITLE_CHARS = 60
 RECENT = timedelta(hours=24)
 # If it is still unknown after this long whether a request arrived, the operator is warned.
 DOUBT_LASTS = timedelta(minutes=15)
+Fill = tuple[float, float]
+"""One trade: its shares, negative for NO, and the price of YES at which it was filled."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,74 @@ def line(item: OutboxItem) -> str:
         about += f" ({title})"
     notes = "; ".join(filter(None, [what(item), item.reason]))
     return f"{about}: {notes}" if notes else about
+
+
+@dataclass(frozen=True)
+class NetPosition:
+    """The net shares, mean price of YES and profit of a set of trades in one market.
+
+    Profit is valued at the market's outcome, or at today's price while it has none.
+    """
+
+    shares: float
+    price: float | None
+    profit: float
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One market's simulated (`paper`) trades, and the real ones that copy them on Manifold.
+
+    `paper` is scaled to the real account's balance, so that the two can be compared.
+    """
+
+    market: Market
+    paper: NetPosition
+    real: NetPosition
+
+    @property
+    def cost(self) -> float:
+        """Returns how much less the real trades earned, through worse prices or unfilled orders."""
+        return self.paper.profit - self.real.profit
+
+
+def holdings(session: Session, kind: str) -> list[Holding]:
+    """Returns each market's holding in the account that ordered last, the latest traded first.
+
+    `kind` is "order" or "dry run".
+    """
+    found = outbox.items(session, Submission.kind == kind)
+    by_market = defaultdict(list)
+    for order in reversed(found):
+        if order.submission.detail["account"] == found[-1].submission.detail["account"]:
+            by_market[order.submission.subject].append(order)
+    return [_holding(session.get_one(Market, x), each[::-1]) for x, each in by_market.items()]
+
+
+def _holding(market: Market, placed: Sequence[OutboxItem]) -> Holding:
+    paper: list[Fill] = []
+    real: list[Fill] = []
+    before = 0.0
+    for order in placed:
+        detail = order.submission.detail
+        paper.append((detail["paper_shares"] - before, detail["paper_price"]))
+        before = detail["paper_shares"]
+        if shares := orders.shares_filled(order):
+            price = order.reply["mana"] / abs(shares)
+            real.append((shares, price if shares > 0 else 1 - price))
+    return Holding(market, _net_position(paper, market), _net_position(real, market))
+
+
+def _net_position(fills: Sequence[Fill], market: Market) -> NetPosition:
+    pays = yes_value(market.outcome, market.resolution_probability)
+    value = pays if market.outcome else market.price
+    traded = sum(abs(shares) for shares, _ in fills)
+    return NetPosition(
+        shares=sum(shares for shares, _ in fills),
+        price=sum(abs(shares) * price for shares, price in fills) / traded if traded else None,
+        # A cancelled market returns every stake.
+        profit=0.0 if value is None else sum(shares * (value - price) for shares, price in fills),
+    )
 
 
 def _submissions(session: Session) -> Iterator[dict[str, Any]]:

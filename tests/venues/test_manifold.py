@@ -7,8 +7,8 @@ from modelrank.ledger import meta, seal
 from modelrank.ledger.seal_audit import audit_seal
 from modelrank.ledger.tables import Bet
 from modelrank.ledger.tables.venues import Receipt
-from modelrank.venues.holdings import holdings
 from modelrank.venues.manifold import milliseconds
+from modelrank.venues.reports import holdings
 from tests.support.manifold import KEY
 from tests.support.server import Response
 from tests.support.venues import hang_up

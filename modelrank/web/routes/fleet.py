@@ -7,7 +7,6 @@ from modelrank.leaderboard.selection import Selection
 from modelrank.ledger import meta
 from modelrank.operations.assessment.assess import assess
 from modelrank.venues import orders, outbox, reports
-from modelrank.venues.holdings import holdings
 from modelrank.web.context import PageContext
 from modelrank.web.pages import Nav, page, page_router
 from modelrank.web.queries import records
@@ -52,7 +51,7 @@ def venues_page(context: PageContext) -> HTMLResponse:
         venues=reports.read_venues(session, context.settings, context.now),
         kind=kind,
         balance=float(balance) if balance else None,
-        holdings=holdings(session, kind),
+        holdings=reports.holdings(session, kind),
         items=outbox.items(session, last=SENT_LISTED)[::-1],
         scores=reports.scores(session),
         reports=reports,

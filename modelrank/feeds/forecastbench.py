@@ -1,7 +1,9 @@
 """Reads ForecastBench's question and resolution sets as a `Tape` of markets to replay."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -13,11 +15,14 @@ from modelrank.config.files import MB, read_text, refuse
 from modelrank.feeds import parsing
 from modelrank.feeds.html import plain_text
 from modelrank.feeds.records import Ending, Listing, MarketVerdict, Tape
-from modelrank.feeds.related import group_by_wording
 
 MARKET_SOURCES = ("manifold", "metaculus", "polymarket", "infer")
 MAX_BYTES = 100 * MB
 MISSING = ("N/A", "", None)
+# ForecastBench does not say which questions are about one event. Two are taken to be if they share
+# this much of their words.
+MIN_OVERLAP = 0.55
+_FILLER = frozenset(re.findall(r"\w+", "will the a an of in on at to by be before for and or is"))
 Entry = dict[str, Any]
 
 
@@ -44,6 +49,30 @@ def read_forecastbench(folder: Path) -> Tape:
         {market: ending for market, ending in endings.items() if market in groups},
         remarks=[f"Skipped {skipped:,} questions that have no market price."],
     )
+
+
+def group_by_wording(questions: Mapping[str, str]) -> dict[str, str]:
+    """Groups questions with similar words, and returns each question's group, by id.
+
+    A group is named after its *founder*, the id of its first question. A question joins the founder
+    that it most resembles, or founds a group if none is close enough. It is compared with founders
+    only, so groups do not drift, and no later question changes an earlier one's group.
+    """
+    founders: dict[str, int] = {}
+    founders_using: dict[str, list[str]] = defaultdict(list)
+    groups = {}
+    for market, question in questions.items():
+        words = sorted(set(re.findall(r"[^\W\d]+|20\d\d", question.lower())) - _FILLER)
+        shared = Counter(founder for word in words for founder in founders_using[word])
+        overlap = {f: 2 * n / (len(words) + founders[f]) for f, n in shared.items() if n > 2}
+        closest = max(overlap, key=overlap.__getitem__, default=None)
+        if closest is not None and overlap[closest] >= MIN_OVERLAP:
+            groups[market] = closest
+            continue
+        groups[market], founders[market] = market, len(words)
+        for word in words:
+            founders_using[word].append(market)
+    return groups
 
 
 def _listings(paths: list[Path], problems: list[Problem]) -> tuple[list[Listing], int]:

@@ -6,8 +6,7 @@ import pytest
 
 from modelrank.config.errors import InputError
 from modelrank.feeds import forecastbench_download
-from modelrank.feeds.forecastbench import read_forecastbench
-from modelrank.feeds.related import group_by_wording
+from modelrank.feeds.forecastbench import group_by_wording, read_forecastbench
 from tests.support.home import real_data
 from tests.support.server import Response
 

@@ -1,4 +1,4 @@
-"""Storing articles, and reading them back as they stood at a given time."""
+"""Stores articles, and reads them back as they stood at a given time."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""The lookups that a researching model can make: news, a web page and a data series.
+"""Serves the lookups that a researching model can make: news, a web page and a data series.
 
 In a replay, or when it catches up on past questions, the model gets only what had been cached by
 the time of the question. A failed lookup raises `SourceError`. No failure is recorded against a

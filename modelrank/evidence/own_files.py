@@ -1,4 +1,4 @@
-"""A user's own files as evidence: all of each, or the parts that matter most to the questions."""
+"""Turns a user's own files into evidence: whole, or the parts that best match the questions."""
 
 import json
 from collections import Counter
@@ -14,7 +14,7 @@ from modelrank.router.prices import message_tokens
 
 # This key marks an item of evidence as a user's own file. A public site hides such items.
 MARK = "own_file"
-# Room for the heading of the evidence, and for saying how much of a file is shown.
+# This many tokens are kept free for the evidence's heading, and to say how much of a file is shown.
 SPARE_TOKENS = 25
 
 

@@ -13,6 +13,7 @@ HALF_LIFE = timedelta(days=7)
 MAX_RANKED = 40
 # This many articles that share no word with any market are kept too, as general background.
 BACKGROUND = 3
+# A headline that shares this many words with a question is about it, however long the question is.
 TELLING_TERMS = 3
 
 

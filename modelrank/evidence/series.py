@@ -1,4 +1,4 @@
-"""FRED series as evidence, kept as they stood each time that they changed."""
+"""Fetches FRED's data series as evidence, and caches a new version each time that one changes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Builds the requests for a strategy's feeds and for search queries, as the settings allow.
 
-Exa is the only source that costs money. Each of its searches is billed here, whoever pays for it.
+Exa is the only source that costs money. Its fee is recorded here, both for a strategy's search and
+for one that a researching model makes.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""Making a reviewed market due again when there is something new to read about it."""
+"""Makes a market due for another forecast when there is something new to read about it.
+
+A *review* is a strategy's forecast of a market that is assigned to it.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,6 +22,7 @@ from modelrank.router.router import Router
 from modelrank.strategies.mandate import Mandate
 from modelrank.strategies.rungs import rungs_of
 
+# This many requests are made together, and share one time limit.
 AT_ONCE = 8
 # A story that is found after a review is not new if it was published this long before the review.
 LATE = timedelta(days=1)

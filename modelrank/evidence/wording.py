@@ -1,11 +1,11 @@
-"""The words that say what a question or an article is about."""
+"""Finds the words that say what a question or an article is about."""
 
 import re
 from functools import lru_cache
 
 QUERY_WORDS = 4
 _WORD = re.compile(r"\b[^\W\d_][^\W_]*(?:&[^\W_]+)?")
-# Grammar, dates, and the terms in which any market is framed.
+# These words say nothing of a subject. They are grammar, dates, and terms that any market uses.
 _FILLER = frozenset(
     _WORD.findall(
         """a about above across after again against all also am an and another any are as at be

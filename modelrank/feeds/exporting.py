@@ -1,4 +1,4 @@
-"""Tables to export, and CSV that a spreadsheet opens safely and `feeds.table` reads back."""
+"""Writes tables as CSV that a spreadsheet opens safely, and that `feeds.table` reads back."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-"""The shared HTTP client for outside services, with limits on time, size and request rate."""
+"""Defines the HTTP client for outside services, which has limits on time, size and request rate."""
 
 import json
 import re

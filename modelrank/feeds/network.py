@@ -1,4 +1,4 @@
-"""The one way out to the network, for feeds, mirrors, venues and models alike.
+"""Carries the requests of feeds, mirrors, venues and models out to the network.
 
 It applies the host's own settings, which are read from the environment: the proxy
 (`https_proxy`, `http_proxy`, `all_proxy` and `no_proxy`) and the trusted certificates. It also

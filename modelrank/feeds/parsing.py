@@ -11,13 +11,13 @@ from typing import TypeVar
 from modelrank.config.clock import EPOCH
 from modelrank.feeds.zones import UnclearZone, split_zone
 
-# How R, pandas, databases and spreadsheets write an empty cell.
+# R, pandas, databases and spreadsheets write these words in place of an empty cell.
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"])
 TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 T = TypeVar("T")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.\-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
-# As vendors write times: "05-PM", "17-00-00" and "202403011700".
+# Some data vendors write times as "05-PM", "17-00-00" and "202403011700".
 _DASHED_HOUR = re.compile(r"(?<= )(\d\d?)-(?=[AP]M\b)", re.IGNORECASE)
 _DASHED_CLOCK = re.compile(r"(?<=\d)[ _T](\d\d)-(\d\d)-(\d\d)$")
 _PACKED_TIME = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){1,2}")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from modelrank.feeds.http import Client, SourceError
 
 PAGE_SIZE = 1000
+# The proxy counts at most this many rows for one query, so a longer period is read in halves.
 ROW_CAP = 10_000
 _REMEDY = "Set operations.spend_logs_key_env, or operations.reconcile_days = 0."
 _TIME = "%Y-%m-%d %H:%M:%S"

@@ -15,7 +15,7 @@ from sqlmodel import Session, col, delete, func, or_, select
 
 from modelrank.config.clock import DAY, midnight
 from modelrank.ledger import meta
-from modelrank.ledger.database import BATCH, Ledger
+from modelrank.ledger.database import Ledger, batches
 from modelrank.ledger.tables import Forecast, Market, Quote, Wakeup
 
 # A day's spare prices are deleted once the day has been over for this long.
@@ -27,13 +27,17 @@ SWING = 0.1
 _DONE = "quotes_thinned"
 
 
-class Seen(NamedTuple):
+class _StoredPrice(NamedTuple):
+    """One stored quote of a market."""
+
     time: datetime
     id: int
     price: float
 
 
-class Met(NamedTuple):
+class _UsedPrice(NamedTuple):
+    """A price that a model was shown or traded at, and when."""
+
     time: datetime
     price: float
 
@@ -53,10 +57,10 @@ def thin_quotes(ledger: Ledger, now: datetime) -> int:
             if not ids:
                 return dropped
             spare = sorted(_spare(session, ids))
-        for start in range(0, len(spare), BATCH):
+        for batch in batches(spare):
             # Each transaction is kept short, so that no trade has to wait.
             with ledger.write() as session:
-                session.exec(delete(Quote).where(col(Quote.id).in_(spare[start : start + BATCH])))
+                session.exec(delete(Quote).where(col(Quote.id).in_(batch)))
         with ledger.write() as session:
             meta.put(session, _DONE, str(ids[-1]))
         dropped += len(spare)
@@ -81,38 +85,38 @@ def _spare(session: Session, ids: range) -> Iterator[int]:
     """Yields the ids of the quotes in this range that can be deleted."""
     query = select(Quote.market, Quote.time, Quote.id, Quote.price)
     query = query.where(col(Quote.id).between(ids[0], ids[-1])).order_by(col(Quote.id))
-    by_market: dict[str, list[Seen]] = defaultdict(list)
+    by_market: dict[str, list[_StoredPrice]] = defaultdict(list)
     for market, time, number, price in session.exec(query):
-        by_market[market].append(Seen(time, number, price))
+        by_market[market].append(_StoredPrice(time, number, price))
     start = min(quotes[0].time for quotes in by_market.values())
     end = max(quotes[-1].time for quotes in by_market.values())
     new = select(Market.id, Market.created_at).where(col(Market.created_at).between(start, end))
     opened = dict(session.exec(new).all())
-    met = _prices_met(session, start, end + RECENT)
+    used = _prices_used(session, start, end + RECENT)
     for market, quotes in by_market.items():
-        kept = _needed(quotes, met[market])
+        kept = _needed(quotes, used[market])
         yield from (x.id for x in quotes if x.id not in kept and x.time != opened.get(market))
 
 
-def _prices_met(session: Session, start: datetime, end: datetime) -> dict[str, list[Met]]:
+def _prices_used(session: Session, start: datetime, end: datetime) -> dict[str, list[_UsedPrice]]:
     """Returns, by market, the prices that models were shown or traded at in this period."""
     finished_at = col(Wakeup.finished_at)
     awake = col(Wakeup.time) <= end, or_(finished_at.is_(None), finished_at >= start)
-    met = defaultdict(list)
+    used = defaultdict(list)
     for asked_at, prices in session.exec(select(Wakeup.asked_at, Wakeup.prices).where(*awake)):
         for market, price in prices.items():
-            met[market].append(Met(asked_at or start, price))
+            used[market].append(_UsedPrice(asked_at or start, price))
     theirs = col(Forecast.wakeup).in_(select(Wakeup.id).where(*awake))
     forecasts = select(Forecast.market, Forecast.time, Forecast.price).where(theirs)
     for market, time, price in session.exec(forecasts):
-        met[market].append(Met(time, price))
-    return met
+        used[market].append(_UsedPrice(time, price))
+    return used
 
 
-def _needed(quotes: Sequence[Seen], met: Sequence[Met]) -> set[int]:
+def _needed(quotes: Sequence[_StoredPrice], used: Sequence[_UsedPrice]) -> set[int]:
     """Returns the ids to keep among one market's quotes of one day.
 
-    They are the last quote, the widest swing, and the quote behind each price in `met`.
+    They are the last quote, the widest swing, and the quote behind each price in `used`.
     """
     last = quotes[-1]
     kept = {last.id}
@@ -121,7 +125,7 @@ def _needed(quotes: Sequence[Seen], met: Sequence[Met]) -> set[int]:
     widest = max(quotes, key=lambda quote: max(low - quote.price, quote.price - high))
     if not low - SWING < widest.price < high + SWING:
         kept.add(widest.id)
-    for time, price in met:
+    for time, price in used:
         before = quotes[: bisect_right(quotes, time, key=lambda quote: quote.time)]
         # A quote is stamped a little before it is stored, so a model may have seen an earlier quote
         # than the latest one by time.

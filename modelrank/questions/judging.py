@@ -28,7 +28,10 @@ Reply with one JSON object: {{"reason": "...", "article": 1, "quote": "...", "ou
 
 
 class _Ruling(Fields):
-    """Only the outcome is always needed, so the rest is checked once that is known."""
+    """A model's reply on how a question ended.
+
+    Only `outcome` is validated here, since a reply of UNKNOWN needs no article or quote.
+    """
 
     reason: Annotated[object, WithJsonSchema({"type": "string"})]
     article: Annotated[object, WithJsonSchema({"type": "integer"})]

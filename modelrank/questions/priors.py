@@ -15,6 +15,7 @@ MIN_CASES = 12
 # No market opens nearer than this to 0 or 1, where there is little to forecast and strategies may
 # not open a position.
 MIN_PRICE = 0.03
+# About this share of the cases lies below the lowest threshold, and as many above the highest.
 OUTER_QUANTILE = 0.15
 MEAN_SPAN = 6
 

@@ -1,4 +1,4 @@
-"""The outbox, which stores each request for a venue as a *submission*.
+"""Keeps the *outbox*, which stores each request for a venue as a *submission*.
 
 No row is ever changed. Each step in sending adds a *receipt*, and the latest gives the status.
 """

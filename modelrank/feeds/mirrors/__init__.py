@@ -1,4 +1,4 @@
-"""Read-only clients for the prediction markets whose prices we mirror.
+"""Reads the outside prediction markets whose prices and outcomes we copy.
 
 A *sighting* is what an exchange says about one market at one time. A *sync* is one round of reading
 an exchange. `sighting` defines the record, and `service.Service` does the paging, batching and

@@ -1,4 +1,4 @@
-"""The base class of the exchanges' clients: paging, batches, retries and a count of failures."""
+"""Defines the base class of the exchanges' clients, which pages, retries and counts failures."""
 
 import time
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ MAX_SINGLES = 500
 MAX_FAILURES_IN_A_ROW = 5
 MAX_STEP_SECONDS = 240
 MAX_REFUSALS = 2
-# The waits before each new try of a request that met a 429, or a gateway's error.
+# By HTTP status, these are the seconds to wait before each new try of a failed request.
 WAITS_SECONDS = {429: (1, 2, 4, 8), 502: (1,), 503: (1,), 504: (1,)}
 # An exchange that asks us to wait longer than this gets no more requests in this sync.
 LONGEST_WAIT_SECONDS = 15

@@ -1,4 +1,4 @@
-"""The bundled kinds of question. Each module defines one `Kind`, named after the module."""
+"""Holds the bundled kinds of question. Each module defines one `Kind`, and gives it its name."""
 
 import importlib
 import pkgutil

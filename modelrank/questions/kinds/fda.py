@@ -13,6 +13,7 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.questions import priors
 from modelrank.questions.kind import Ask, Draft, Finding, Kind, NotYet, Skip, period_of
 
+# The opening price is the share of this many past months in which a new use was approved.
 MONTHS = 48
 
 

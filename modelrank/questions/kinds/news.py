@@ -27,6 +27,7 @@ from modelrank.questions.kind import Ask, Draft, Finding, Kind, NeedsPerson, Not
 from modelrank.strategies.mandate import Mandate
 
 FRESH_DAYS = 3
+# A question goes to a person once this many checks of the news have not settled it.
 TRIES = 3
 # Somewhere on Earth, a calendar day begins or ends up to this long before or after it does in UTC.
 TIME_ZONES = timedelta(hours=14)

@@ -14,6 +14,7 @@ from modelrank.ledger.tables.questions import Question
 from modelrank.questions.kind import Draft, Finding, Kind, NeedsPerson, NotYet, Skip, period_of
 
 MILLION = 1e6
+# Opening prices come from the errors of a simple prediction in up to this many past quarters.
 CASES = 20
 # A change in the share count by this factor is taken for a stock split. The smallest usual split is
 # 3 for 2, while buybacks move the count by a few percent a quarter.

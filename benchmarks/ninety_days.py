@@ -37,7 +37,7 @@ from modelrank.agents import panel_rates
 from modelrank.config.clock import VirtualClock
 from modelrank.entrants import panel
 from modelrank.feeds.records import MarketVerdict
-from modelrank.fleet.jobs import upkeep
+from modelrank.fleet.jobs import assign
 from modelrank.fleet.live.loading import Loader
 from modelrank.fleet.live.tick import SURVEY_EVERY, Ticker
 from modelrank.leaderboard.answers import load_panels, scores
@@ -116,7 +116,7 @@ def live(setup, season, outcome, days, plan_file):
             }
             resolution.propose_first(session, ended, now, rules, "study")
             resolution.pay_all(session, resolution.payable(session, now), now)
-        upkeep.assign(fleet)
+        assign(fleet)
         if step == 0:
             with fleet.ledger.read() as session:
                 plan = make_plan(session, fleet, edge=MODELS["second"][1])

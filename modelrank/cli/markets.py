@@ -240,7 +240,7 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Generate questions from public data and the news now, as `run` does each night."""
-    from modelrank.fleet.jobs.questions import generate_now
+    from modelrank.fleet.jobs import generate_now
     from modelrank.fleet.startup import live_fleet
     from modelrank.questions.kinds import kind_modules
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from modelrank.fleet.jobs.arena import jobs
+from modelrank.fleet.jobs import all_jobs
 from modelrank.operations.doctor.workload import arena_checks
 from tests.support.arena import EARNINGS, FOMC, add_meeting, answer, board, entries, fields_asked
 from tests.support.home import real_data
@@ -26,8 +26,9 @@ def data(arena):
 
 def run_jobs(world, *day):
     world.clock.time = datetime(*day, tzinfo=UTC)
-    for job in jobs(world.fleet.settings):
-        job.run(world.fleet)
+    for job in all_jobs(world.fleet.settings):
+        if job.name.startswith("arena"):
+            job.run(world.fleet)
 
 
 def real_row(name, **wanted):

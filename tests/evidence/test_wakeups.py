@@ -8,7 +8,7 @@ import pytest
 from modelrank.agents.graph import wake
 from modelrank.agents.steps import Steps
 from modelrank.evidence.search import recent_articles, search
-from modelrank.fleet.jobs.evidence import prune, watch_for_news
+from modelrank.fleet.jobs import prune_evidence, watch_for_news
 from modelrank.ledger.tables import Call, Health, Wakeup
 from modelrank.ledger.tables.backoffs import Backoff
 from modelrank.ledger.tables.evidence import CachedArticle, CachedSeries
@@ -265,7 +265,7 @@ def test_pruning_drops_what_no_source_has_served_lately(world, news, model):
     world.wake()
     world.pass_time(days=31)
     assert search(world.router, "zinc") == []
-    prune(world.fleet)
+    prune_evidence(world.fleet)
     assert [(a.title, a.published_at) for a in world.rows(CachedArticle)] == [
         ("Zinc, still listed", START)
     ]

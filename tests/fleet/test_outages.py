@@ -6,7 +6,7 @@ import pytest
 
 from modelrank.evidence import sources
 from modelrank.evidence.fetching import await_late_replies
-from modelrank.fleet.jobs.questions import generate_now
+from modelrank.fleet.jobs import generate_now
 from modelrank.ledger.tables import Bet, Market, Wakeup
 from modelrank.mirrors.sync import sync_mirrors
 from tests.support.mirrors import Services

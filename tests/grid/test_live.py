@@ -9,7 +9,7 @@ import pytest
 import tenacity
 
 from modelrank.config.errors import ModelRankError
-from modelrank.fleet.jobs import grid as job
+from modelrank.fleet.jobs import all_jobs
 from modelrank.grid import asking, snapshots
 from modelrank.grid.calls import ABSENT
 from modelrank.grid.cells import DAY, HOUR, moment
@@ -44,7 +44,7 @@ class Live:
 
     def tick(self, hours=0, minutes=1):
         self.world.clock.time = moment(MIDNIGHT + hours * HOUR + minutes * 60)
-        [found] = job.jobs(self.world.fleet.settings)
+        [found] = (job for job in all_jobs(self.world.fleet.settings) if job.name == "grid")
         found.run(self.world.fleet)
 
     def read(self, reader):
@@ -234,7 +234,7 @@ def test_a_change_begins_an_epoch_and_rescores_history_but_no_snapshot(live):
 def test_it_is_off_until_enabled_and_doctor_states_the_cost_first(live):
     live.configure("abcdefg", enabled=False, instruments=["BTC", "ETH", "SOL", "BNB", "XRP"])
     [check] = grid_checks(live.world.fleet)
-    assert job.jobs(live.world.fleet.settings) == []
+    assert "grid" not in [job.name for job in all_jobs(live.world.fleet.settings)]
     assert "would add 1,470 calls and about $0.93 a day" in check.run()
     assert (check.usd_per_day, live.server.requests) == (0, [])
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from modelrank.config.settings import Settings
-from modelrank.fleet.jobs.mirrors import jobs
+from modelrank.fleet.jobs import all_jobs
 from modelrank.mirrors import sync
 from modelrank.mirrors.sync import addresses
 from tests.support.mirrors import NAMES, Mirrored, Services, outside  # noqa: F401
@@ -260,7 +260,7 @@ def test_sync_fails_only_when_no_source_answers(user):
 
 def test_the_job_points_to_the_demo_and_does_not_fail(world, mirror, capsys):
     mirror("kalshi").copy.trouble = lambda _: Response("", 500)
-    job = next(job for job in jobs(world.fleet.settings) if job.name == "mirrors")
+    job = next(job for job in all_jobs(world.fleet.settings) if job.name == "mirrors")
     job.run(world.fleet)
     assert job.once == "before"
     assert "modelrank demo" in capsys.readouterr().err
@@ -269,7 +269,7 @@ def test_the_job_points_to_the_demo_and_does_not_fail(world, mirror, capsys):
 def test_offline_without_a_url_there_is_nothing_to_sync(user):
     ran = user.configure().attempt("markets", "sync")
     assert (ran.code, "modelrank demo" in ran.err) == (1, True)
-    assert jobs(user.home.settings()) == []
+    assert not {"mirrors", "thin-quotes"} & {job.name for job in all_jobs(user.home.settings())}
 
 
 @pytest.mark.parametrize(

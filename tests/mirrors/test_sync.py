@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import event
 
-from modelrank.fleet.jobs.mirrors import jobs
+from modelrank.fleet.jobs import all_jobs
 from modelrank.ledger.tables import Bet, Payout, Quote, Resolution, Strategy
 from modelrank.market import resolution
 from modelrank.market.exchange import halt_reason
@@ -28,7 +28,7 @@ def outcome(market):
 def test_a_market_is_traded_paid_withdrawn_and_paid_otherwise(world, mirror, model, name):
     m = mirror(name, model.entry())
     m.copy.add("1", "Will it rain?", price=0.3)
-    job = next(job for job in jobs(world.fleet.settings) if job.name == "mirrors")
+    job = next(job for job in all_jobs(world.fleet.settings) if job.name == "mirrors")
     job.run(world.fleet)
     opened = m.markets["1"]
     assert (opened.id, opened.question, opened.price) == (f"{name}:1", "Will it rain?", 0.3)

@@ -8,7 +8,7 @@ from threading import Event, Thread
 import pytest
 from sqlalchemy import select, text
 
-from modelrank.fleet.jobs.leaderboard import publish
+from modelrank.fleet.jobs import publish
 from modelrank.ledger import health, schema, seal
 from modelrank.ledger.database import Ledger
 from modelrank.ledger.tables import Resolution

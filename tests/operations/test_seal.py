@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import text
 
-from modelrank.fleet.jobs.leaderboard import publish
+from modelrank.fleet.jobs import publish
 from modelrank.ledger import seal
 from modelrank.ledger.tables import Resolution
 from modelrank.ledger.tables.seal import Seal, sealed

@@ -3,7 +3,7 @@
 import pytest
 
 from modelrank.agents.panels import ask_all
-from modelrank.fleet.jobs.questions import generate_now
+from modelrank.fleet.jobs import generate_now
 from modelrank.ledger.tables import Forecast
 from tests.support.models import forecasting
 from tests.support.news import NewsServer

@@ -10,7 +10,7 @@ from datetime import date
 import pytest
 
 from modelrank.config.files import MB
-from modelrank.fleet.jobs.questions import jobs
+from modelrank.fleet.jobs import all_jobs
 from modelrank.ledger.tables.questions import Question
 from modelrank.market.resolution import reopen
 from modelrank.operations.status import read_status
@@ -157,7 +157,7 @@ def test_a_key_stays_out_of_status(drafting, monkeypatch):
 def nightly(drafting):
     """Run the generating job, and say whether it asked FRED."""
     before = len(drafting.data.fred.requests)
-    job = next(x for x in jobs(drafting.world.fleet.settings) if x.name == "generate-questions")
+    job = next(x for x in all_jobs(drafting.world.fleet.settings) if x.name == "generate-questions")
     job.run(drafting.world.fleet)
     return len(drafting.data.fred.requests) > before
 

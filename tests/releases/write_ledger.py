@@ -17,11 +17,12 @@ from pathlib import Path
 from threading import Event
 from unittest.mock import patch
 
+from modelrank.fleet.jobs.leaderboard import publish
+
 from modelrank.agents.graph import wake
 from modelrank.agents.panels import ask_member
 from modelrank.agents.steps import Steps
 from modelrank.config.clock import SystemClock
-from modelrank.fleet.jobs.leaderboard import publish
 from modelrank.grid.live import tick
 from modelrank.ledger.seal import seal
 from modelrank.ledger.tables import Call, Model

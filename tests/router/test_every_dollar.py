@@ -24,7 +24,7 @@ from modelrank.display.formats import dollars
 from modelrank.entrants.entrant import Attempt
 from modelrank.entrants.pool import entrant_named
 from modelrank.entrants.trial import trial_brief
-from modelrank.fleet.jobs import grid as grid_job
+from modelrank.fleet.jobs import all_jobs
 from modelrank.grid.cells import DAY, moment
 from modelrank.grid.record import load_record
 from modelrank.ledger import meta
@@ -221,7 +221,7 @@ class Season:
 
     def _grid(self, _number):
         self._relent()
-        (job,) = grid_job.jobs(self.world.fleet.settings)
+        (job,) = (job for job in all_jobs(self.world.fleet.settings) if job.name == "grid")
         with suppress(ModelRankError):
             job.run(self.world.fleet)
 

@@ -18,7 +18,6 @@ LATE = (
 )
 PARTS = (
     "modelrank.cli.main",
-    "modelrank.fleet.jobs.",
     "modelrank.fleet.live.",
     "modelrank.venues.",
     "modelrank.web.",

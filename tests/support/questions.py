@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 import pytest
 from dateutil.relativedelta import relativedelta
 
-from modelrank.fleet.jobs.questions import generate_now
+from modelrank.fleet.jobs import generate_now
 from modelrank.ledger.tables import Health, Market, Resolution
 from modelrank.questions.resolving import resolve_due
 from tests.support.public_data import DAY, PublicData, wandering

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 from modelrank.agents import panels
 from modelrank.config.clock import iso
 from modelrank.config.logs import log
-from modelrank.fleet.jobs import upkeep
+from modelrank.fleet.jobs import assignment_is_due
 from modelrank.fleet.live import backlog, timetable
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import FleetSetup
@@ -142,7 +142,7 @@ class Ticker:
 
     def _hand_out_new_markets(self, now: datetime) -> None:
         with self._fleet.ledger.read() as session:
-            wanted = upkeep.assignment_is_due(session, self._fleet)
+            wanted = assignment_is_due(session, self._fleet)
         if wanted:
             self._out_of_turn("job/assign", None, now)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from modelrank.config.errors import ModelRankError
-from modelrank.fleet.jobs import Job, upkeep
+from modelrank.fleet.jobs import Job, close, pay
 from modelrank.fleet.live import loading
 from modelrank.fleet.live.worker import Worker
 from modelrank.fleet.startup import live_fleet
@@ -27,7 +27,7 @@ HOURLY = "---\ngeneralist: true\nschedule: every 1h\n---\nForecast.\n"
 def running(world, driven, model, monkeypatch):
     """A fleet with one hourly strategy, whose one mirror is quoted every ten minutes."""
     quote = Job("quote", "every 10m", lambda _: world.offer("mirror", mirrored=True), "before")
-    jobs = [quote, Job("close", "every 1m", upkeep.close), Job("pay", "every 1m", upkeep.pay)]
+    jobs = [quote, Job("close", "every 1m", close), Job("pay", "every 1m", pay)]
     monkeypatch.setattr(loading, "all_jobs", lambda *_: jobs)
     world.user.mandate("general", HOURLY)
     world.configure(model.entry(), wakeup={"review_hours": 0})

@@ -9,7 +9,7 @@ import pytest
 
 from modelrank.config.errors import TryLater
 from modelrank.config.schedule import next_time
-from modelrank.fleet.jobs import Job, upkeep
+from modelrank.fleet.jobs import Job, assign, prune
 from modelrank.fleet.live import engine, loading
 from modelrank.ledger.tables import Assignment, Health, Market, Strategy, Wakeup
 from tests.support.fleet import add_strategies, until
@@ -154,7 +154,7 @@ def test_payouts_and_snapshots_need_no_person(world, driven, model):
 
 
 def test_files_reload_and_a_broken_one_stops_nothing(world, driven, model, with_jobs, capsys):
-    with_jobs(Job("assign", "every 1h", upkeep.assign))
+    with_jobs(Job("assign", "every 1h", assign))
     add_strategies(world.user, 2, "every 1h")
     world.configure(model.entry("old"), **EAGER).offer("a")
     world.user.mandate("bad", mandate("every 6"))
@@ -180,7 +180,7 @@ def test_files_reload_and_a_broken_one_stops_nothing(world, driven, model, with_
 
 def test_finished_work_is_pruned_from_the_engine(world, driven, model, with_jobs, monkeypatch):
     monkeypatch.setattr(engine, "KEPT_WORKFLOWS", 2)
-    with_jobs(Job("prune", "every 1h", upkeep.prune))
+    with_jobs(Job("prune", "every 1h", prune))
     world.user.mandate("hourly", mandate("every 1h"))
     world.configure(model.entry(), **EAGER).offer("a")
     driven.start()

@@ -135,7 +135,7 @@ def create(
     """Open your own market, or one for each outcome or threshold, and print each market's id."""
     from modelrank.feeds import parsing
     from modelrank.feeds.records import Listing
-    from modelrank.operations import manual_events, manual_markets
+    from modelrank.operations import manual_markets
 
     listing = Listing(
         id=(market_id or manual_markets.id_for(question)).strip(),
@@ -153,15 +153,15 @@ def create(
         raise ModelRankError("--exhaustive needs the outcomes. Give each with --option.")
     legs = []
     if options:
-        choice = partial(manual_events.choice, listing, exhaustive=exhaustive)
+        choice = partial(manual_markets.choice, listing, exhaustive=exhaustive)
         legs = option("--option", choice, options)
     elif above:
-        legs = option("--above", partial(manual_events.ladder, listing, direction="above"), above)
+        legs = option("--above", partial(manual_markets.ladder, listing, direction="above"), above)
     elif below:
-        legs = option("--below", partial(manual_events.ladder, listing, direction="below"), below)
+        legs = option("--below", partial(manual_markets.ladder, listing, direction="below"), below)
     with _live_change() as (session, settings, _):
         if legs:
-            manual_events.create_event(session, settings, legs)
+            manual_markets.create_event(session, settings, legs)
         else:
             manual_markets.create_market(session, settings, listing)
     for opened in legs or [listing]:

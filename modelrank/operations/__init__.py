@@ -6,5 +6,5 @@ monitoring. `funnel`, `waits` and `explain` say why a strategy or a wakeup did w
 
 `doctor` tries all that a fleet depends on. `plan` estimates the daily cost and the days to a
 result, with `supply` and `outlook`. `backups` saves, restores and moves a home.
-`controls`, `manual_markets`, `manual_events` and `asking` are what an operator does by hand.
+`controls`, `manual_markets` and `asking` are what an operator does by hand.
 """

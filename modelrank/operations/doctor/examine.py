@@ -24,8 +24,7 @@ from modelrank.ledger.disk import read_disk
 from modelrank.operations import alerts
 from modelrank.operations.doctor.check import Advice, Check, Skipped, private
 from modelrank.operations.doctor.models import model_checks
-from modelrank.operations.doctor.sources import source_checks
-from modelrank.operations.doctor.venues import venue_checks
+from modelrank.operations.doctor.sources import source_checks, venue_checks
 from modelrank.operations.doctor.workload import arena_checks, grid_checks
 from modelrank.strategies.loader import Loaded
 

@@ -1,4 +1,8 @@
-"""Reads one real item from each source that is on, as the fleet would, but stores nothing."""
+"""Checks the outside services that are on, and stores nothing.
+
+From each *source* of markets, news or data, it reads one real item as the fleet would. For each
+*venue*, Metaculus or Manifold, it checks the token and the account, but orders and posts nothing.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,20 +13,26 @@ from time import monotonic
 from modelrank.agents.context import Fleet
 from modelrank.config.errors import ModelRankError
 from modelrank.config.secrets import secret
+from modelrank.config.settings import Settings
+from modelrank.config.venues import ManifoldSettings, MetaculusSettings
 from modelrank.display.formats import count, tallied
 from modelrank.evidence.fetching import Download, reason_for
 from modelrank.evidence.series import series_downloads
 from modelrank.evidence.sources import feed_downloads, query_downloads
 from modelrank.feeds import news
 from modelrank.feeds.http import Client, SourceError
+from modelrank.feeds.mirrors import manifold
 from modelrank.feeds.mirrors.service import Service
 from modelrank.feeds.public import Disabled, SourceOff
 from modelrank.mirrors.candidates import Candidates
 from modelrank.mirrors.sync import addresses
-from modelrank.operations.doctor.check import Advice, Check, Skipped
+from modelrank.operations.doctor.check import Advice, Check, Skipped, advise, private
 from modelrank.questions.kind import Skip
 from modelrank.questions.kinds import load_kind
 from modelrank.router import reconcile
+from modelrank.venues.manifold import ManifoldVenue
+from modelrank.venues.metaculus import Metaculus
+from modelrank.venues.venue import explained
 
 # For each check: its kind of question, its table under [sources], and its list under [questions].
 QUESTION_SOURCES = {
@@ -187,3 +197,61 @@ def _spend_log(fleet: Fleet, proxy: reconcile.Proxy) -> str:
         return f"{len(proxy.spend(now - timedelta(hours=1), now))} priced calls in the last hour"
     except SourceError as error:
         raise Advice(f"{error} Costs will come from the proxy's headers alone.") from None
+
+
+def venue_checks(fleet: Fleet) -> list[Check]:
+    settings = fleet.settings
+    return [Check(f"venue {x}", partial(_venue, settings, x)) for x in settings.venues.enabled]
+
+
+def _venue(settings: Settings, name: str) -> str:
+    own = settings.venues.enabled[name]
+    if settings.offline and own.url is None:
+        raise Skipped("offline = true, and its table gives no url")
+    try:
+        if isinstance(own, MetaculusSettings):
+            found, advice = _metaculus(settings, own)
+        else:
+            assert isinstance(own, ManifoldSettings)
+            found, advice = _manifold(settings, own)
+    except ModelRankError as error:
+        raise ModelRankError(explained(error)) from None
+    found += "; submit is on." if own.submit else "; submit is off."
+    return advise(found, advice)
+
+
+def _metaculus(settings: Settings, own: MetaculusSettings) -> tuple[str, list[str]]:
+    """Returns a description of the Metaculus account, and any advice about it."""
+    with Metaculus.connect(own, own.token_env, offline=settings.offline) as venue:
+        account = venue.account()
+        advice = [
+            f'The tournament "{name}" shows no post. Check its name.'
+            for name in own.tournaments
+            if not _has_posts(venue, name)
+        ]
+    if account.is_bot is False:
+        advice.append("The account is a person's. The bot tournaments need a bot's token.")
+    return f"the token is that of {private(account.username or account.id)}", advice
+
+
+def _has_posts(venue: Metaculus, tournament: str | int) -> bool:
+    try:
+        return next(venue.posts(tournaments=tournament), None) is not None
+    except SourceError as error:
+        raise ModelRankError(f"tournament {tournament}: {explained(error)}") from None
+
+
+def _manifold(settings: Settings, own: ManifoldSettings) -> tuple[str, list[str]]:
+    """Returns a description of the Manifold account, and any advice about it."""
+    with ManifoldVenue.connect(own, own.api_key_env, offline=settings.offline) as venue:
+        account = venue.account()
+    advice = []
+    if not account.is_bot:
+        advice.append("Manifold's rules ask that the account be marked as a bot.")
+    if account.balance < own.mana_per_day:
+        advice.append("The balance is under mana_per_day.")
+    if manifold.Manifold not in addresses(settings):
+        advice.append("[mirrors.manifold] is off, so there will be no trades to send.")
+    if own.entrant not in [entrant.name for entrant in settings.pool]:
+        advice.append(f"{own.entrant} has compete = false, so it makes no trades.")
+    return f"{private(account.username)} has {private(f'{account.balance:,.0f}')} mana", advice

@@ -4,12 +4,12 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import tenacity
 
 from modelrank.config import conda
 from modelrank.config.errors import ModelRankError
@@ -89,11 +89,8 @@ def _answers(url: str) -> bool:
 
 
 def _await_start(server: subprocess.Popen[bytes], url: str, log: Path) -> None:
-    tenacity.Retrying(
-        retry=tenacity.retry_if_result(lambda up: not up and server.poll() is None),
-        wait=tenacity.wait_fixed(0.2),
-        stop=tenacity.stop_after_delay(START_SECONDS),
-        retry_error_callback=lambda _: False,
-    )(_answers, url)
-    if not _answers(url):
-        raise ModelRankError(f"Ollama did not start. Its log is {log}.")
+    deadline = time.monotonic() + START_SECONDS
+    while not _answers(url):
+        if server.poll() is not None or time.monotonic() > deadline:
+            raise ModelRankError(f"Ollama did not start. Its log is {log}.")
+        time.sleep(0.2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from modelrank.config.errors import ModelRankError
 from modelrank.config.models import ModelSettings
@@ -25,23 +26,19 @@ def local_pool(wanted: Sequence[str], offline: bool, say: Say) -> Iterator[list[
         if url := ollama.running_url():
             say(f"Using your Ollama at {url}.")
         else:
-            url = started.enter_context(_own_server(offline, say))
+            program = ollama.installed_program() or _install(offline, say)
+            url = started.enter_context(ollama.own_server(program, say))
+            say(f"Started an Ollama for the demo. It keeps its models in {cache_folder()}.")
         names = _choose(url, wanted, offline, say)
         for name in names:
             models.load(url, name, CONTEXT_TOKENS)
         yield [_settings(url, name) for name in names]
 
 
-@contextmanager
-def _own_server(offline: bool, say: Say) -> Iterator[str]:
-    program = ollama.installed_program()
-    if program is None:
-        total = ollama.DOWNLOAD_MB + sum(model.megabytes for model in SMALL_MODELS)
-        _announce(f"Ollama and two small models, about {total:,} MB in all", offline, say)
-        program = ollama.install_program()
-    with ollama.own_server(program, say) as url:
-        say(f"Started an Ollama for the demo. It keeps its models in {cache_folder()}.")
-        yield url
+def _install(offline: bool, say: Say) -> Path:
+    total = ollama.DOWNLOAD_MB + sum(model.megabytes for model in SMALL_MODELS)
+    _announce(f"Ollama and two small models, about {total:,} MB in all", offline, say)
+    return ollama.install_program()
 
 
 def _choose(url: str, wanted: Sequence[str], offline: bool, say: Say) -> list[str]:

@@ -19,7 +19,7 @@ from modelrank.config.logs import log
 from modelrank.config.settings import Home, Settings
 from modelrank.ledger import health, meta, pool
 from modelrank.ledger.database import Ledger
-from modelrank.ledger.tables import Health, Model, Strategy
+from modelrank.ledger.tables import Model, Strategy
 from modelrank.router import served
 from modelrank.router.router import Router
 from modelrank.strategies.loader import load_mandates
@@ -102,8 +102,7 @@ def is_displaced(session: Session, digest: str) -> bool:
     enrolled = meta.get(session, "enrolled")
     if enrolled == digest:
         return False
-    details = session.exec(select(Health.detail).where(Health.kind == "worker"))
-    return all(detail.get("files") != enrolled for detail in details)
+    return all(row.detail.get("files") != enrolled for row in health.reports(session, "worker"))
 
 
 def refuse_displacing(session: Session, home: Home, fleet: Fleet) -> None:

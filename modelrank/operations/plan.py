@@ -167,8 +167,7 @@ def wakeup_costs(session: Session, fleet: Fleet, markets: float) -> WakeupCosts:
     weights = die.weights(usd, settings.die)
     chances = {name: weight / sum(weights.values()) for name, weight in weights.items()}
     unseen = [model for model in settings.pool if model.name not in seen]
-    unpriced = [model.name for model in unseen if not estimates.is_priced(model, settings)]
-    return WakeupCosts(usd, chances, set(seen), unpriced)
+    return WakeupCosts(usd, chances, set(seen), estimates.unpriced(unseen, settings))
 
 
 def scheduled_wakeups(fleet: Fleet) -> dict[str, float]:

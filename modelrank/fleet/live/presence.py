@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlmodel import col, delete, select
+from sqlmodel import col, delete
 
 from modelrank.config.clock import Clock
 from modelrank.config.logs import log
@@ -95,8 +95,8 @@ class Presence:
         every worker.
         """
         with self._ledger.read() as session:
-            rows = session.exec(select(Health.name, Health.detail).where(Health.kind == "worker"))
-            others = [name for name, detail in rows if detail.get("files") != files]
+            rows = health.reports(session, "worker")
+            others = [row.name for row in rows if row.detail.get("files") != files]
         self._at_odds = Counter({name: self._at_odds[name] + 1 for name in others})
         for name, beats in self._at_odds.items():
             if beats == BEATS_AT_ODDS:
@@ -110,7 +110,7 @@ class Presence:
         # one that has no heartbeat row below must have left.
         busy = engine.busy_workers()
         with self._ledger.read() as session:
-            rows = session.exec(select(Health).where(Health.kind == "worker")).all()
+            rows = health.reports(session, "worker")
             beats = {row.name: row.ok_at for row in rows}
             # A worker with a longer timeout beats less often, and is no less alive for that.
             longest = max([timeout, *(row.detail.get("timeout", 0) for row in rows)])

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from modelrank.agents import panels
 from modelrank.config.clock import iso
@@ -13,7 +13,7 @@ from modelrank.fleet.live import backlog, timetable
 from modelrank.fleet.live.engine import Engine
 from modelrank.fleet.live.loading import FleetSetup
 from modelrank.ledger import health
-from modelrank.ledger.tables import Health, Market
+from modelrank.ledger.tables import Market
 
 # A task that was started outside its schedule and made no progress is not retried for this long.
 TRY_AGAIN = timedelta(minutes=2)
@@ -166,8 +166,7 @@ def check_markets(session: Session, *, warn: bool = True) -> bool:
 
 
 def _why_no_markets(session: Session) -> str:
-    query = select(Health).where(Health.kind == "source").order_by(col(Health.name))
-    sources = session.exec(query).all()
+    sources = health.reports(session, "source")
     failed = [s for s in sources if health.is_failing(s)]
     cause = ", and every source has failed or is off" if len(failed) == len(sources) else ""
     faults = [f"  {source.name}: {source.error}" for source in failed]

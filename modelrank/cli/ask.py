@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 app = typer.Typer()
 Json = dict[str, Any]
 entrant_app = typer.Typer(no_args_is_help=True)
-app.add_typer(entrant_app, name="entrant", help="Try a model, a recipe or a bot of your own.")
+app.add_typer(entrant_app, name="entrant", help="Try a model, a combination of models, or a bot.")
 
 
 @app.command()
 def ask(
     question: Annotated[str, typer.Argument(help="Yes or no, unless an option says otherwise.")],
     closes: Annotated[str | None, typer.Option(metavar="TIME", help="When it is settled.")] = None,
-    criteria: Annotated[str, typer.Option(help="What exactly decides it.")] = "",
+    criteria: Annotated[str, typer.Option(help="What exactly decides the question.")] = "",
     option: Annotated[
         list[str] | None, typer.Option(help="An outcome; repeat it. Exactly one must come true.")
     ] = None,
@@ -46,7 +46,7 @@ def ask(
         typer.Option("--entrant", "--model", help="Whom to ask; repeat for more. Default: all."),
     ] = None,
     strategy: Annotated[
-        str | None, typer.Option(help="Use this mandate's text and sources too.")
+        str | None, typer.Option(help="Also use the text and sources of the strategy with this id.")
     ] = None,
     file: Annotated[
         list[Path] | None, typer.Option(help="Your own notes or CSV as evidence; repeat for more.")

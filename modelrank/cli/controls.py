@@ -9,7 +9,7 @@ from modelrank.cli.shared import AsJson, now, show, show_json, show_table, tell,
 from modelrank.config.clock import iso
 
 app = typer.Typer()
-window_app = typer.Typer(name="window", help="Start or list windows.", no_args_is_help=True)
+window_app = typer.Typer(name="window", help="Start or list scoring periods.", no_args_is_help=True)
 app.add_typer(window_app)
 Strategies = Annotated[list[str] | None, typer.Option("--strategy", help="By id. May be repeated.")]
 Models = Annotated[list[str] | None, typer.Option("--model", help="By name. May be repeated.")]

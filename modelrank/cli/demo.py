@@ -48,13 +48,13 @@ def demo(
         typer.Option(help="A model of your Ollama; repeat for more. Default: its two smallest."),
     ] = None,
     again: Annotated[
-        bool, typer.Option("--again", help="Delete the last demo's ledger and start afresh.")
+        bool, typer.Option("--again", help="Delete the last demo's results and start afresh.")
     ] = False,
     whole: Annotated[
         bool, typer.Option("--whole", help="All 200 sample questions, in place of 36.")
     ] = False,
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="For the site. Default: a free one.")
+        int, typer.Option(min=0, max=65535, help="The web site's port. Default: a free one.")
     ] = 0,
 ) -> None:
     """Run the strategies on bundled questions with local models. It needs no key."""

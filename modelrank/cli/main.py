@@ -42,7 +42,7 @@ def root(
     home: Annotated[
         Path | None,
         typer.Option(
-            help="Settings, mandates and ledger. Default: MODELRANK_HOME or ~/.modelrank."
+            help="The folder of your settings and data. Default: MODELRANK_HOME or ~/.modelrank."
         ),
     ] = None,
     version: Annotated[

@@ -88,7 +88,7 @@ def list_markets(
 
 
 @app.command("import")
-def import_markets(file: Annotated[Path, typer.Argument(help="A tape (CSV).")]) -> None:
+def import_markets(file: Annotated[Path, typer.Argument(help="A CSV of markets.")]) -> None:
     """Open a CSV's new markets here, at their latest price. Only our own bets then move them."""
     from modelrank.feeds.tape import read_tape
     from modelrank.operations.manual_markets import open_markets
@@ -115,21 +115,21 @@ def create(
     market_id: Annotated[
         str | None, typer.Option("--id", help="Default: made from the question.")
     ] = None,
-    group: Annotated[str | None, typer.Option(help="Shared by markets on one event.")] = None,
+    group: Annotated[str | None, typer.Option(help="A name that related markets share.")] = None,
     options: Annotated[
         list[str] | None,
-        typer.Option("--option", metavar="LABEL[=PRICE]", help="Of a choice. Repeat it."),
+        typer.Option("--option", metavar="LABEL[=PRICE]", help="A possible outcome. Repeat it."),
     ] = None,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="One of the options must win.")
     ] = False,
     above: Annotated[
         list[str] | None,
-        typer.Option(metavar="X[=PRICE]", help="A ladder's rung: a number or a date. Repeat it."),
+        typer.Option(metavar="X[=PRICE]", help="YES if over this number or date. Repeat it."),
     ] = None,
     below: Annotated[
         list[str] | None,
-        typer.Option(metavar="X[=PRICE]", help="The same, for YES if it is lower or earlier."),
+        typer.Option(metavar="X[=PRICE]", help="YES if under this number or date. Repeat it."),
     ] = None,
 ) -> None:
     """Open your own market, or one for each outcome or threshold, and print each market's id."""
@@ -205,7 +205,7 @@ def reopen(market_id: MarketId, note: Note = "") -> None:
 
 @app.command()
 def sync() -> None:
-    """Fetch new markets, prices and outcomes once from the exchanges that are mirrored here."""
+    """Fetch new markets, prices and outcomes once from the exchanges that are copied here."""
     from modelrank.fleet.startup import live_fleet
     from modelrank.mirrors.sync import NO_ANSWER, sync_mirrors
 

@@ -29,10 +29,11 @@ _LIMITS = {
 @app.command()
 def plan(
     edge: Annotated[
-        float | None, typer.Option(help="The gap in skill to find.", show_default="0.012")
+        float | None, typer.Option(help="The lead in Brier score to detect.", show_default="0.012")
     ] = None,
     markets_a_day: Annotated[
-        float | None, typer.Option(help="Suppose this many, whatever is open.")
+        float | None,
+        typer.Option(help="Assume this many new markets a day, whatever is open."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -42,14 +42,17 @@ def replay(
     path: Annotated[
         Path,
         typer.Argument(
-            help='A ForecastBench folder, a tape (CSV), or "sample" for the bundled tape.'
+            help='A CSV of recorded markets, a ForecastBench folder, or "sample" for a bundled CSV.'
         ),
     ],
-    seed: Annotated[int | None, typer.Option(help="Seed of the die, in place of die.seed.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="Seeds the random draw of who forecasts, in place of die.seed."),
+    ] = None,
     into: Into = None,
     start: Annotated[
         str | None,
-        typer.Option("--from", help="Start on this day, not at the pool's latest clean date."),
+        typer.Option("--from", help="The first day. Default: after every model's training."),
     ] = None,
     download: Annotated[
         bool, typer.Option("--download", help="First fetch ForecastBench into PATH.")
@@ -178,10 +181,14 @@ def _count(step: "Progress", tally: Counter[str], errors: Counter[str]) -> str:
 def catch_up(
     name: Annotated[str, typer.Argument(help="A name from the settings' models or entrants.")],
     into: Annotated[
-        Path | None, typer.Option(help="Use the ledger of the replay in this folder.")
+        Path | None, typer.Option(help="Ask the questions of the replay in this folder.")
     ] = None,
     vouch: Annotated[
-        bool, typer.Option("--vouch", help="This bot or service uses nothing later than a brief.")
+        bool,
+        typer.Option(
+            "--vouch",
+            help="Promise that this bot or service uses nothing later than each question.",
+        ),
     ] = False,
     estimate: EstimateOnly = False,
     yes: Yes = False,

@@ -26,7 +26,7 @@ def run(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="The site's port.")] = None,
     host: Annotated[str | None, typer.Option(help="The address that the site listens on.")] = None,
     once: Annotated[
-        bool, typer.Option("--once", help="Wake every strategy once, refresh the board and exit.")
+        bool, typer.Option("--once", help="Run each strategy once, update the board and exit.")
     ] = False,
 ) -> None:
     """Run the strategies on live markets, with the scheduled jobs and the site, until stopped."""

@@ -48,7 +48,7 @@ def init() -> None:
 
 @app.command()
 def doctor(
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make the paid trials too.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make the paid test calls too.")] = False,
     alert: Annotated[bool, typer.Option("--alert", help="Send the webhook a test.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -31,7 +31,7 @@ STAGES = ("seen", "matched", "forecast", "edge", "filled")
 @app.command()
 def status(
     strategies: Annotated[
-        bool, typer.Option("--strategies", help="Each strategy's funnel, and why markets dropped.")
+        bool, typer.Option("--strategies", help="Show why each strategy bets or does not.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -209,7 +209,7 @@ def logs(
         bool, typer.Option("--json", help="One JSON object a line, with tracebacks.")
     ] = False,
 ) -> None:
-    """Show what `modelrank run` has logged in this home."""
+    """Show what `modelrank run` has logged."""
     from modelrank.config.logfile import LogFile
     from modelrank.config.logs import SERIOUS, for_people
 

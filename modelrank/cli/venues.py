@@ -7,7 +7,7 @@ from modelrank.cli.shared import show
 from modelrank.config.errors import ModelRankError
 
 app = typer.Typer(
-    name="venues", help="Send an entrant's work to Metaculus and Manifold.", no_args_is_help=True
+    name="venues", help="Send forecasts to Metaculus and orders to Manifold.", no_args_is_help=True
 )
 NONE_ON = "No venue is on. Add [venues.metaculus] or [venues.manifold] to modelrank.toml."
 

@@ -12,8 +12,8 @@ class Leaderboard(Section):
     in UTC.
     """
     min_groups: int = Field(default=30, ge=2)
-    """How many resolved groups of related markets an entrant needs to be ranked. With fewer, it is
-    shown as too early to judge.
+    """How many resolved groups of related markets a model or bot needs to be ranked. With fewer, it
+    is shown as too early to judge.
     """
     skill_per_doubling: float = Field(default=0.001, ge=0, le=1)
     """How much more skill an entrant must show, for each doubling of its cost, to be [the

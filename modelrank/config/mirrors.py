@@ -15,21 +15,21 @@ class Mirror(Source):
     """
 
     min_volume: NonNegativeFloat = 10_000.0
-    """The least trading volume, in the exchange's own unit, that a market needs to be mirrored."""
+    """The least trading volume, in the exchange's own unit, that a market needs to be copied."""
     max_days: float = Field(default=90.0, gt=0, le=36_500)
-    """A market is mirrored only if its trading ends within this many days."""
+    """A market is copied here only if its trading ends within this many days."""
     min_hours: float = Field(default=1.0, ge=0, le=24 * 365)
-    """A market is not mirrored or traded within this many hours of its close, since its result can
+    """A market is not copied or traded within this many hours of its close, since its result can
     often be watched by then. A game is instead traded until play starts.
     """
     max_spread: Share = 0.2
-    """The widest gap between the best ask and the best bid at which a market is mirrored. 0.2 means
+    """The widest gap between the best ask and the best bid at which a market is copied. 0.2 means
     20 percentage points.
     """
     max_markets: NonNegativeInt = 10_000
     """The most markets from this exchange that are open here at one time."""
     whole_events: bool = True
-    """Whether to mirror every market of a question that has several, such as one for each
+    """Whether to copy every market of a question that has several, such as one for each
     candidate, even the thinly traded ones.
     """
     requests_per_second: float | None = Field(default=None, ge=0.1)
@@ -56,7 +56,7 @@ class RestrictedMirror(Mirror):
 
 class ManifoldMirror(RestrictedMirror):
     min_volume: NonNegativeFloat = 1000.0
-    """The least trading volume, in Manifold's mana, that a market needs to be mirrored."""
+    """The least trading volume, in Manifold's mana, that a market needs to be copied."""
 
 
 class Mirrors(Section):
@@ -65,11 +65,11 @@ class Mirrors(Section):
     (copied here). Keep the interval well under `exchange.max_price_age_minutes`.
     """
     prefer_days: float = Field(default=30.0, ge=0, le=36_500)
-    """When there is not room to mirror every market, those that close within this many days come
+    """When there is not room to copy every market, those that close within this many days come
     first.
     """
     watch_days: float = Field(default=14.0, ge=0, le=3650)
-    """For how many days after a mirrored market is paid out its exchange is still checked for a
+    """For how many days after a copied market is paid out its exchange is still checked for a
     changed outcome.
     """
     polymarket: Mirror = Field(default_factory=Mirror)

@@ -7,20 +7,20 @@ from modelrank.config.section import Section, Share, Variable
 
 class Run(Section):
     concurrency: int = Field(default=8, ge=1, le=256)
-    """The most wakeups (turns of a strategy) that each worker process runs at the same time."""
+    """The most wakeups (turns of a strategy) that one `modelrank run` runs at the same time."""
     calls_per_provider: dict[str, PositiveInt] = Field(default_factory=dict)
-    """The most calls that each worker makes to one provider at the same time, such as `{ openai = 4
-    }`. A provider is the part of a model's id before the slash. `ollama` has a limit of 2 unless
-    you set one.
+    """The most calls that each `modelrank run` process makes to one provider at the same time, such
+    as `{ openai = 4 }`. A provider is the part of a model's id before the slash. `ollama` has a
+    limit of 2 unless you set one.
     """
     head_start: Share = 0.1
     """The share of the daily budget that can be spent right after midnight UTC. The rest is
     released evenly through the day. At 1, all of it is available at once.
     """
     worker_timeout_seconds: float = Field(default=60.0, ge=1, le=86_400)
-    """How long a worker may go without a heartbeat before it counts as dead."""
+    """How long a worker (one `modelrank run` process) may be silent before it counts as dead."""
     shutdown_seconds: int = Field(default=60, ge=1, le=3600)
-    """How long a worker that is told to stop waits for the work that is under way."""
+    """How long `modelrank run`, once it is told to stop, waits for the work that is under way."""
 
 
 class Operations(Section):
@@ -33,7 +33,7 @@ class Operations(Section):
     overdue_after_hours: float = Field(default=72.0, ge=0, le=24 * 365)
     """How long a closed market may go without an outcome before it is reported as overdue."""
     min_free_disk_mb: NonNegativeFloat = 500.0
-    """A problem is reported when the ledger's disk has less than this many megabytes free."""
+    """A problem is reported when the database's disk has less than this many megabytes free."""
     webhook_url_env: Variable | None = None
     """The environment variable that holds the address of a webhook for alerts. The address stays
     out of this file because anyone who has it can post to it.

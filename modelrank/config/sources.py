@@ -56,16 +56,17 @@ class Evidence(Section):
     what it has.
     """
     min_review_hours: float = Field(default=6.0, ge=0, le=24 * 365)
-    """The least time after a market's review before a new headline can make the market due for
-    another.
+    """The least time after a strategy has forecast a market before a new headline can make it
+    forecast that market again.
     """
     allowed_urls: tuple[Url, ...] = ()
     """The addresses of servers from which feeds and pages may be read even though they are on a
     private network, or `offline` is true.
     """
     archive: str | None = None
-    """The path or database URL of a live ledger. A replay then shows models the news and data that
-    this ledger had cached by each moment of the replay.
+    """The path or database URL of a ledger (ModelRank's database) that has run on live markets. A
+    replay of recorded markets then shows models the news and data that it had cached by each
+    moment.
     """
     google_news: GoogleNews = Field(default_factory=GoogleNews)
     gdelt: Gdelt = Field(default_factory=Gdelt)

@@ -19,12 +19,12 @@ PROPOSALS = {
 
 _TEMPLATE = """\
 # ModelRank's settings. Any part may be left out; docs/settings.md lists them all.
-# A running fleet picks up changes without a restart.
+# `modelrank run` picks up changes without a restart.
 
 # With true, only your models are contacted, and sources that are given a url here.
 offline = false
 
-# The pool. Each wakeup rolls one of these, and cheaper ones come up more often.
+# The models that compete. One is drawn at random for each turn, and cheaper ones more often.
 # Each model's provider is contacted. Only the tokens that a model uses are billed.
 {pool}
 # Any model that LiteLLM can reach will do. Keys stay in the environment.
@@ -64,7 +64,7 @@ enabled = false
 # Off, since its terms bar commercial or competing use that it has not approved.
 enabled = false
 
-# Where news comes from. These are sent searches made from the markets and the mandates.
+# Where news comes from. These are sent searches made from the markets and the strategies.
 [evidence.google_news]                  # Google News
 enabled = true
 
@@ -95,18 +95,18 @@ enabled = true
 enabled = true
 
 [panels]
-# Every model answers a market's first review, so that they can be compared.
-# `modelrank plan` says what that costs, and when a verdict is likely.
+# Every model answers a market when it is first asked, so that they can be compared.
+# `modelrank plan` says what that costs, and when the best is likely to be known.
 enabled = true
 # budget_share = 0.5
 
 [strategies]
-# Your own mandates go in the strategies folder beside this file.
+# Your own strategies go in the strategies folder beside this file.
 {feeds}
 bundled = true
 disabled = []
 
-# A change to these starts a new window, since it makes bets incomparable with earlier ones.
+# A change to these starts the leaderboard afresh, since bets are then unlike the earlier ones.
 # [sizing]
 # kelly_fraction = 0.25
 # min_edge = 0.03

@@ -18,7 +18,7 @@ class Exchange(Section):
     outcome can be corrected first.
     """
     max_price_age_minutes: float = Field(default=60.0, ge=0, le=60 * 24 * 365)
-    """A market that is mirrored from another exchange is not traded if its last price from there is
+    """A market that is copied from another exchange is not traded if its last price from there is
     older than this.
     """
 

@@ -97,7 +97,9 @@ def prepare(
         return _of_settings(workspace, *changes, tape)
     named = workspace.mandate(a)
     sides = (workspace.rival(named), named) if b is None else (named, workspace.mandate(b))
-    if _told(sides[0]) == _told(sides[1]):
+    is_reworded = _wording(sides[0]) != _wording(sides[1])
+    sources_differ = _sources(sides[0]) != _sources(sides[1])
+    if not (is_reworded or sources_differ):
         raise ModelRankError(
             f"{sides[0].label} and {sides[1].label} would send the same prompts, so there is "
             "nothing to compare. `modelrank strategy preview` shows the markets that each is given."
@@ -108,14 +110,13 @@ def prepare(
     remarks = []
     # A stored prompt keeps the news that it had, so sending it again can only test a change to the
     # strategy's title or text, and not to its sources.
-    is_reworded = _told(sides[0])[:2] != _told(sides[1])[:2]
     if tape is None and is_reworded and not any(side.algorithm for side in sides):
         cases = on_history.cases_for(workspace, sides, chosen, every=all_markets)
         groups = on_history.groups_in(cases)
         needed = workspace.settings.leaderboard.min_groups
         if groups >= needed:
             comparison = on_history.HistoryComparison(workspace, sides, chosen, cases)
-            if _sources(sides[0]) != _sources(sides[1]):
+            if sources_differ:
                 comparison.notices.append(_SOURCES_UNTESTED)
             return nullcontext(comparison)
         remarks.append(f"The ledger's stored briefs give {groups} of the {needed} groups needed.")
@@ -216,14 +217,14 @@ def _changed(settings: Settings, changes: str) -> Settings:
     return settings.model_copy(update={section: getattr(checked, section) for section in SECTIONS})
 
 
-def _told(mandate: Mandate) -> tuple[object, ...]:
-    front = mandate.front
-    return mandate.body, front.title, front.algorithm, front.feeds, front.series, front.search
+def _wording(mandate: Mandate) -> tuple[str, str]:
+    return mandate.front.title, mandate.body
 
 
 def _sources(mandate: Mandate) -> tuple[object, ...]:
+    """Returns all else that shapes a strategy's forecasts: its algorithm and its evidence."""
     front = mandate.front
-    return front.feeds, front.series, front.search, front.files
+    return front.algorithm, front.feeds, front.series, front.search, front.files
 
 
 def _shared_markets(

@@ -181,3 +181,14 @@ def test_related_markets_count_as_one_piece_of_evidence(user):
 def test_a_comparison_that_makes_no_sense_is_refused(honey, model, arguments, message):
     ran = honey.attempt("compare", *arguments)
     assert ran.code == 1 and message in ran.err and not model.requests
+
+
+@pytest.mark.slow
+def test_mandates_that_differ_only_in_their_files_are_compared(honey, model):
+    honey.write("yields.txt", "The keepers report a good year for honey.\n")
+    text = "---\nkeywords: honey, bees\nfiles: yields.txt\n---\nCount the hives.\n"
+    draft = honey.write("honey.md", text)
+    model.behaviour = forecasting(60)
+    ran = honey.run("compare", "honey", draft, "--tape", honey.path / "tape.csv", "--json")
+    with_the_file = [body for body in model.bodies if "a good year" in str(body["messages"])]
+    assert ran.json["forecasts"] == 40 and 2 * len(with_the_file) == len(model.bodies)

@@ -9,6 +9,6 @@ Start with `workspace.py`, which finds mandates and their earlier versions in th
 `drafts.py` starts and checks a mandate, `matches.py` finds its markets, and `preview.py` builds
 and tries its next brief. `comparing.py` sets up a comparison, on a tape or on the ledger's stored
 briefs (`on_history.py`), and `billing.py` charges its calls to the home. `results.py` reads scores
-and profits, `pairing.py` gives the verdict, and `weaknesses.py` says what to mend. `comparison.py`
-has what both kinds of comparison share, such as their warnings.
+and profits and says what to mend, and `pairing.py` gives the verdict. `comparison.py` has what both
+kinds of comparison share, such as their warnings.
 """

@@ -11,8 +11,7 @@ from math import fsum
 from typing import Any
 
 from modelrank.authoring import results
-from modelrank.authoring.results import Scorable
-from modelrank.authoring.weaknesses import Weaknesses, weaknesses_of
+from modelrank.authoring.results import Scorable, Weaknesses, weaknesses_of
 from modelrank.ledger.database import Ledger
 from modelrank.stats.intervals import Estimate, Interval, estimate_mean, estimate_sum, interval_of
 

@@ -1,4 +1,9 @@
-"""Reads forecasts and profits, each with the version of the strategy's file that earned it."""
+"""Reads a strategy's scored forecasts and profits, and says what its author should mend.
+
+Each result belongs to the version of the strategy's file that earned it. A *miss* is a forecast
+whose Brier score was worse than the price's. A *habit* is a bias whose 95% interval, by group of
+related markets, leaves out zero.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,6 +17,7 @@ from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from modelrank.authoring.workspace import Workspace
+from modelrank.display.formats import count, percent
 from modelrank.leaderboard import figures
 from modelrank.leaderboard.facts import group_code
 from modelrank.leaderboard.loading import load_bets
@@ -19,8 +25,10 @@ from modelrank.leaderboard.totals import scores_of
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Bet, Forecast, Market, Wakeup
 from modelrank.ledger.tables.exchange import COUNTED_GROUP
+from modelrank.stats.intervals import estimate_mean, interval_of
 from modelrank.stats.scores import Floats, brier
 
+MISSES_LISTED = 5
 _GROUP = COUNTED_GROUP.label("group")
 
 
@@ -140,3 +148,83 @@ def history(workspace: Workspace, name: str) -> tuple[list[VersionResult], str |
     for version in [*known, *([current.version] if current else [])]:
         results.setdefault(version, VersionResult(version))
     return list(results.values()), current.version if current else None
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A forecast that did worse than the price. `loss` is its Brier score less the price's."""
+
+    market: str
+    question: str
+    probability: float
+    price: float
+    outcome: str
+    reason: str
+    loss: float
+
+
+@dataclass(frozen=True)
+class Weaknesses:
+    """A strategy's worst forecasts, and the biases that its record shows clearly.
+
+    `habits` may hold "too bold" or "too timid", and "leans to YES" or "leans to NO". `summary` says
+    the same in sentences, with the figures.
+    """
+
+    misses: list[Miss]
+    habits: list[str]
+    summary: list[str]
+
+
+def weaknesses_of(forecasts: Sequence[Scorable], min_groups: int) -> Weaknesses:
+    groups = [forecast.group for forecast in forecasts]
+    misses = _worst_misses(forecasts)
+    if len(set(groups)) < min_groups:
+        had = count(len(set(groups)), "resolved group")
+        return Weaknesses(
+            misses, [], [f"Too early to name a habit: {had}, of {min_groups} needed."]
+        )
+
+    weight = weights(forecasts)
+    said = np.array([forecast.raw for forecast in forecasts])
+    happened = np.array([forecast.outcome == "YES" for forecast in forecasts], float)
+    # The side that a forecast favours is 1 for YES and -1 for NO. A forecast of 50% has none.
+    side = np.sign(said - 0.5)
+    sureness = 0.5 + side * (said - 0.5)
+    was_right = 0.5 + side * (happened - 0.5)
+
+    def habit(errors: Floats, above: str, below: str) -> str | None:
+        ends = interval_of(estimate_mean(errors, groups, weight))
+        if ends is None or ends.low <= 0 <= ends.high:
+            return None
+        return above if ends.low > 0 else below
+
+    def average(values: Floats) -> str:
+        return percent(mean(values, weight))
+
+    boldness = habit(sureness - was_right, "too bold", "too timid")
+    lean = habit(said - happened, "leans to YES", "leans to NO")
+    summary = [
+        f"It is {boldness or 'not clearly too bold or too timid'}: it gave the side that it "
+        f"favoured {average(sureness)} on average, and that side won {average(was_right)}.",
+        f"It {lean or 'has no clear lean'}: it gave YES {average(said)} on average, "
+        f"and {average(happened)} ended YES.",
+    ]
+    return Weaknesses(misses, [name for name in (boldness, lean) if name], summary)
+
+
+def _worst_misses(forecasts: Sequence[Scorable]) -> list[Miss]:
+    """Returns the forecasts that did worst against the price, the worst first.
+
+    Only one is taken from each group of related markets, so that one event cannot fill the list.
+    """
+    losses = briers(forecasts, "raw") - briers(forecasts, "price")
+    worst: dict[str, Miss] = {}
+    for index in np.argsort(-losses, kind="stable"):
+        loss = round(float(losses[index]), 9)
+        if loss <= 0 or len(worst) == MISSES_LISTED:
+            break
+        x = forecasts[index]
+        miss = Miss(x.market, x.question, x.raw, x.price, x.outcome, x.reason, loss)
+        worst.setdefault(x.group, miss)
+    return list(worst.values())

@@ -1,7 +1,6 @@
 import pytest
 
-from modelrank.authoring.results import Scorable
-from modelrank.authoring.weaknesses import weaknesses_of
+from modelrank.authoring.results import Scorable, weaknesses_of
 from tests.support.browser import words
 from tests.support.world import START
 

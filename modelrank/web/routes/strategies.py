@@ -5,8 +5,7 @@ import re
 from fastapi.responses import HTMLResponse
 from sqlmodel import col, func, select
 
-from modelrank.authoring.results import latest_scorable
-from modelrank.authoring.weaknesses import weaknesses_of
+from modelrank.authoring.results import latest_scorable, weaknesses_of
 from modelrank.leaderboard.detail import Json
 from modelrank.leaderboard.selection import Selection
 from modelrank.ledger.tables import Health, MandateVersion, Strategy, Wakeup

@@ -1,19 +1,25 @@
-"""One model's research on one brief: rounds of searching, then its answer.
+"""Runs one model's research on one brief: rounds of using tools, and then its answer.
 
-Every call and search has a key, and none is bought twice, so work that was cut off is simply
-started again.
+Start with `Research`. Its default tool is a web search through Exa, and `web_researcher.py` has
+others. Every call and search has a key, and none is bought twice, so work that was cut off is
+simply started again.
 """
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from modelrank.config.models import ModelSettings
-from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.research_setup import OWN_TOOLS, Setup, without_refused
+from modelrank.evidence.cache import DATE_UNKNOWN, Item
+from modelrank.evidence.sources import ask_exa_in_turn
+from modelrank.feeds.http import SourceError
+from modelrank.feeds.news import Article
 from modelrank.forms.form import Json, repair
+from modelrank.ledger.tables import Call
 from modelrank.router.failures import Fault
 from modelrank.router.prices import message_tokens
 from modelrank.router.reply import is_paused_turn
@@ -30,7 +36,81 @@ REPLAYED = (
     "provider_specific_fields",
 )
 SPARE_TOKENS = 600
+MAX_QUERY_CHARS = 300
+MAX_RESULTS = 10
+TEXT_CHARS = 700
+_SEARCH = "Search the web. Gives pages with their date and the start of their text."
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that a model may call. It takes one argument, which is text."""
+
+    name: str
+    argument: str
+    description: str
+    max_chars: int = MAX_QUERY_CHARS
+
+    def declared(self) -> Json:
+        parameters = {
+            "type": "object",
+            "properties": {self.argument: {"type": "string"}},
+            "required": [self.argument],
+        }
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    def query_of(self, tool_call: Mapping[str, Any]) -> str | None:
+        """Returns the call's argument, or None if it is not a well-formed call of this tool."""
+        try:
+            query = json.loads(tool_call["function"]["arguments"])[self.argument]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+        if tool_call["function"].get("name") != self.name or not isinstance(query, str):
+            return None
+        words = query.replace("\0", " ").split()
+        return " ".join(words)[: self.max_chars].encode(errors="replace").decode() or None
+
+
+class Tools(Protocol):
+    @property
+    def offered(self) -> Sequence[Tool]: ...
+
+    def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
+        """Returns the "query" and its "results", with an "error" on failure. Raises OverBudget."""
+
+
+class ExaSearch:
+    offered = (Tool("search", "query", _SEARCH),)
+
+    def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
+        router = attempt.router
+
+        def send(call: Call) -> None:
+            page = ask_exa_in_turn(router, call, query)
+            found: Json = {"query": query, "results": []}
+            if isinstance(page, SourceError):
+                found["error"] = page.reason
+            else:
+                found["results"] = [result_of(article) for article in page.articles[:MAX_RESULTS]]
+            call.reply = json.dumps(found)
+
+        price = router.settings.evidence.exa.usd_per_search
+        call = router.pay(replace(attempt.expense(), key=key, usd=price), send)
+        if call.reply is None:
+            return {"query": query, "results": [], "error": call.error or "its results were lost"}
+        return dict(json.loads(call.reply))
+
+
+def result_of(found: Item | Article, text_chars: int | None = TEXT_CHARS) -> Json:
+    published = found.date if isinstance(found, Item) else found.published
+    return {
+        "title": found.title,
+        "url": found.url,
+        "published": published.date().isoformat() if published else DATE_UNKNOWN,
+        "text": found.text[:text_chars],
+    }
 
 
 @dataclass
@@ -57,7 +137,7 @@ class Research(Generic[T]):
     max_rounds: int
     trail: Trail
     checkpoint: Callable[[], None] = lambda: None
-    tools: search_tool.Tools = field(default_factory=search_tool.ExaSearch)
+    tools: Tools = field(default_factory=ExaSearch)
     # Text that tells the model to research. It is added to a prompt that does not say so itself.
     invitation: str = ""
 
@@ -152,7 +232,7 @@ class Research(Generic[T]):
         if self.trail.setup.search == "none" and not self.trail.count:
             return self._request("answer", self.brief.messages())
         made = [each for each in self.trail.searches if each["query"] is not None]
-        found = [search_tool.shown(each, self._room) for each in made]
+        found = [_shown(each, self._room) for each in made]
         parts = ["Your searches:", *found] if found else []
         parts += ["Your notes:", last_words[: self._room]] if last_words else []
         ask = {"role": "user", "content": "\n".join([*parts, CLOSING])}
@@ -180,7 +260,7 @@ class Research(Generic[T]):
         offered = self.tools.offered
         asked = [(tool.name, query) for tool in offered if (query := tool.query_of(call))]
         if not asked:
-            return search_tool.usage(offered)
+            return _usage(offered)
         if self._left <= 0:
             return "Not searched: the limit is reached."
         key = self._key(f"{number}/search-{place}")
@@ -192,7 +272,7 @@ class Research(Generic[T]):
             self.trail.searches.append(found)
         self.trail.count += 1
         self.checkpoint()
-        return search_tool.shown(found, self._room)
+        return _shown(found, self._room)
 
     @cached_property
     def _room(self) -> int | None:
@@ -222,3 +302,29 @@ def _wants_more(answer: Answer[T]) -> bool:
     """Returns whether the model stopped to use a tool. The status is "hold" for a pass too."""
     has_stopped = is_paused_turn(answer.detail) or answer.detail.get("tool_calls")
     return answer.status == "hold" and bool(has_stopped)
+
+
+def _usage(tools: Sequence[Tool]) -> str:
+    """Returns a reminder of the tools, for a model whose tool call could not be read."""
+    if len(tools) == 1:
+        return f'The only tool is "{tools[0].name}", and it takes {{"query": "some words"}}.'
+    each = ", ".join(f'"{tool.name}" with {{"{tool.argument}": "..."}}' for tool in tools)
+    return f"The tools are: {each}."
+
+
+def _shown(found: Json, most_bytes: int | None) -> str:
+    """Returns a search's results as JSON, so that a page's text cannot pass for ours.
+
+    They are cut to `most_bytes`, starting from the last result.
+    """
+    if error := found.get("error"):
+        what = found.get("tool", "the search")
+        return json.dumps({"query": found["query"], "error": f"{what} failed: {error}"})
+    results = list(found["results"])
+    while True:
+        text = json.dumps({"query": found["query"], "results": results}, ensure_ascii=False)
+        if most_bytes is None or len(text.encode(errors="replace")) <= most_bytes or not results:
+            return text
+        last = results.pop()
+        if len(last.get("text", "")) > 100:
+            results.append(last | {"text": last["text"][: len(last["text"]) // 2]})

@@ -11,10 +11,9 @@ from typing import TypeVar
 
 from modelrank.config.models import ModelSettings
 from modelrank.config.secrets import redact
-from modelrank.entrants import search_tool
 from modelrank.entrants.entrant import Attempt, Brief
 from modelrank.entrants.research_setup import OWN_TOOLS, Setup
-from modelrank.entrants.researcher import Research, Trail
+from modelrank.entrants.researcher import Research, Tool, Trail, result_of
 from modelrank.evidence import cache, lookups, sources
 from modelrank.evidence.cache import Item
 from modelrank.evidence.fetching import reason_for
@@ -38,9 +37,9 @@ MAX_RESULTS = 8
 # A page may take this many time-outs in all, since each redirect starts a new one.
 PAGE_TIMEOUTS = 3
 TOOLS = (
-    search_tool.Tool("search", "query", "Search the news, with a few words."),
-    search_tool.Tool("read_page", "url", "Read the text of a web page.", MAX_URL_CHARS),
-    search_tool.Tool("data_series", "id", "The latest values of a FRED series, such as UNRATE."),
+    Tool("search", "query", "Search the news, with a few words."),
+    Tool("read_page", "url", "Read the text of a web page.", MAX_URL_CHARS),
+    Tool("data_series", "id", "The latest values of a FRED series, such as UNRATE."),
 )
 
 
@@ -76,7 +75,7 @@ class WebTools:
     """
 
     blind: bool
-    offered: Sequence[search_tool.Tool] = TOOLS
+    offered: Sequence[Tool] = TOOLS
 
     def use(self, attempt: Attempt, key: str, tool: str, query: str) -> Json:
         router = lookups.as_of(attempt.router, attempt.as_of)
@@ -98,7 +97,7 @@ class WebTools:
                     found["results"] = self._read(router, query)
                 else:
                     series = lookups.data_series(router, query)
-                    found["results"] = [search_tool.result_of(series, text_chars=None)]
+                    found["results"] = [result_of(series, text_chars=None)]
             except SourceError as fault:
                 call.error = reason_for(fault)
                 # What the model reads is public, and a failure to connect can name a proxy.
@@ -115,7 +114,7 @@ class WebTools:
         if found is None:
             found = lookups.news(router, query)
         allowed = [each for each in found if not self._is_hidden(router, each.url)]
-        return [search_tool.result_of(each) for each in allowed[:MAX_RESULTS]]
+        return [result_of(each) for each in allowed[:MAX_RESULTS]]
 
     def _read(self, router: Router, url: str) -> list[Json]:
         def check(address: str) -> None:

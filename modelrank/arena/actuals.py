@@ -12,8 +12,9 @@ from pathlib import Path
 from sqlmodel import Session, col, select
 
 from modelrank.arena import events
-from modelrank.arena.amounts import typed, written
+from modelrank.arena.amounts import typed
 from modelrank.arena.catalysts import FieldSpec, Value
+from modelrank.arena.columns import written
 from modelrank.arena.events import CatalystEvent
 from modelrank.config.clock import iso
 from modelrank.config.errors import ModelRankError, NotFound

@@ -52,9 +52,3 @@ def choice(spec: FieldSpec, text: str) -> str:
         if known.casefold() == text.strip().casefold():
             return known
     raise ValueError(f'"{text:.40}" is not one of: {", ".join(spec.choices)}.')
-
-
-def written(value: Value | None, unit: str | None = None) -> str:
-    if value is None or isinstance(value, str):
-        return value or "none"
-    return f"{value:,.10g} {unit or ''}".strip()

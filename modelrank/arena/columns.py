@@ -1,8 +1,15 @@
-"""The columns of the arena's board."""
+"""Describes the columns of the arena's board, and writes its values and scores as text."""
 
 from modelrank.arena.scoring import PLACES, is_correct
 from modelrank.display.columns import Column, higher_is_better, lower_is_better, written_as
 from modelrank.display.formats import dollars, figure
+
+
+def written(value: float | str | None, unit: str | None = None) -> str:
+    """Formats a predicted or true value, which is a number in this unit or a choice."""
+    if value is None or isinstance(value, str):
+        return value or "none"
+    return f"{value:,.10g} {unit or ''}".strip()
 
 
 def written_score(score: float | None) -> str:

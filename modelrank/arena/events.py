@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +25,7 @@ from modelrank.arena.catalysts import (
     find_type,
 )
 from modelrank.config.clock import iso
-from modelrank.config.errors import NotFound
+from modelrank.config.errors import NotFound, did_you_mean
 from modelrank.feeds import parsing
 from modelrank.feeds.table import column_name
 from modelrank.ledger import meta
@@ -192,8 +191,8 @@ def find_event(session: Session, text: str) -> CatalystEvent:
     name = slug(text) if re.search(r"[^\W_]", text) else ""
     if found := versions(session, name):
         return CatalystEvent.of(found[-1])
-    close = get_close_matches(name, session.exec(select(ArenaEvent.event).distinct()).all(), 1)
-    advice = f'Did you mean "{close[0]}"?' if close else "`modelrank arena events` lists them."
+    known = session.exec(select(ArenaEvent.event).distinct())
+    advice = did_you_mean(name, known) or "`modelrank arena events` lists them."
     raise NotFound(f'There is no event "{text:.80}". {advice}')
 
 

@@ -11,8 +11,8 @@ from sqlalchemy import select
 from sqlmodel import Session, col
 
 from modelrank.arena import events
-from modelrank.arena.amounts import written
 from modelrank.arena.catalysts import FieldSpec, Value
+from modelrank.arena.columns import written
 from modelrank.arena.events import CatalystEvent
 from modelrank.arena.scoring import field_score, is_correct, prediction_score
 from modelrank.display.formats import minute

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from modelrank.arena.amounts import written
+from modelrank.arena.columns import written
 from modelrank.arena.record import ArenaQuestion, EventResult, FieldAnswer, ModelEntry
 from modelrank.ledger import seal
 from modelrank.ledger.tables import Call

@@ -1,6 +1,5 @@
 """Finds an author's settings, strategy files (mandates) and their earlier versions."""
 
-import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from tempfile import TemporaryDirectory
 from sqlmodel import select
 
 from modelrank.config.entrants import Competitor
-from modelrank.config.errors import ModelRankError
+from modelrank.config.errors import ModelRankError, did_you_mean
 from modelrank.config.files import read_text
 from modelrank.config.logs import log
 from modelrank.config.models import ModelSettings
@@ -44,8 +43,7 @@ class Workspace:
             return self._version(name, version)
         if found := self.loaded.named(name):
             return found
-        close = difflib.get_close_matches(name, self.loaded.mandates, n=1)
-        advice = f'Did you mean "{close[0]}"?' if close else "See `modelrank strategy list`."
+        advice = did_you_mean(name, self.loaded.mandates) or "See `modelrank strategy list`."
         raise ModelRankError(f'No mandate has the id "{name}". {advice}')
 
     def fleet_with(self, mandate: Mandate) -> dict[str, Mandate]:

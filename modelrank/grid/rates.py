@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from modelrank.grid.calls import GridCalls, groups
 from modelrank.grid.settlement import ScoredCalls
-from modelrank.stats.intervals import Extremes, estimate_ratio, interval_of
+from modelrank.stats.intervals import estimate_ratio, interval_of
 from modelrank.stats.margins import Lead, Tally, lead, tally
 from modelrank.stats.scores import Floats, Ints
 
@@ -54,7 +54,7 @@ class TimeBlocks:
         ]
         self.blocks = max((int(blocks.max()) + 1 for _, blocks in self._horizons), default=0)
 
-    def mean(self, values: ArrayLike, extremes: Extremes = (0.0, 1.0)) -> Rate:
+    def mean(self, values: ArrayLike, extremes: tuple[float, float] = (0.0, 1.0)) -> Rate:
         """Returns the mean of `values`, which has one value for each call, with its 95% interval.
 
         `extremes` are the least and the most that a value can be. If all the forecasts of one
@@ -68,10 +68,8 @@ class TimeBlocks:
         for rows, blocks in self._horizons:
             sums, counts = np.bincount(blocks, numbers[rows]), np.bincount(blocks)
             interval = interval_of(estimate_ratio(sums, counts, extremes=extremes)) or extremes
-            if interval is None:
-                return Rate(value, self.n, None, self.blocks)
             ends += np.array(interval) * len(rows) / self.n
-        low, high = np.clip(ends, *(extremes or (-np.inf, np.inf))).tolist()
+        low, high = np.clip(ends, *extremes).tolist()
         return Rate(value, self.n, (min(low, value), max(high, value)), self.blocks)
 
     def difference(self, first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> Rate:

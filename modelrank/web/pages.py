@@ -11,7 +11,6 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from modelrank.arena import columns as arena_columns
-from modelrank.arena.amounts import written
 from modelrank.display import formats
 from modelrank.grid import columns as grid_columns
 from modelrank.leaderboard import columns
@@ -45,7 +44,7 @@ templates.globals.update(
     Scale=charts.IntervalAxis,
     give_or_take=formats.give_or_take,
     margin_of=formats.margin_of,
-    written=written,
+    written=arena_columns.written,
     status_at=status_at,
     exclusion_words=IN_WORDS,
     columns=columns,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from modelrank.arena.columns import written
 from modelrank.cli.arena import tables
 from modelrank.cli.home import find_home, home_ledger, home_settings
 from modelrank.cli.shared import (
@@ -222,7 +223,6 @@ def actual(
 ) -> None:
     """Record or correct an event's actual values. The value "withdrawn" takes one back."""
     from modelrank.arena.actuals import enter_typed
-    from modelrank.arena.amounts import written
 
     with home_ledger(create=False) as ledger:
         for found, done in enter_typed(ledger, event, values, source, now()):
@@ -247,7 +247,6 @@ def fetch(
     event: Annotated[str | None, typer.Argument(help="Default: every recent one.")] = None,
 ) -> None:
     """Fetch past events' missing actual values from the SEC, FRED and openFDA."""
-    from modelrank.arena.amounts import written
     from modelrank.arena.events import find_event
     from modelrank.arena.fetching import fetch_actuals
 

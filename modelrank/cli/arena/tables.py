@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from modelrank.arena import columns
+from modelrank.arena.columns import written, written_score
 from modelrank.cli.shared import show, show_table
 from modelrank.config.clock import iso
 from modelrank.display.columns import Column
@@ -73,8 +74,6 @@ def _print_leads(board: "ArenaBoard") -> None:
 
 def _print_herding(board: "ArenaBoard") -> None:
     """Prints the fields on which the models herded, which means that all erred in the same way."""
-    from modelrank.arena.amounts import written
-
     found = board.herding
     if found.fields:
         show(
@@ -124,8 +123,6 @@ def print_reports(reports: Iterable["ArenaReport"]) -> list["ArenaReport"]:
 
 def print_result(result: "EventResult") -> None:
     """Prints one event, with every model's prediction of each field and the actual values."""
-    from modelrank.arena.amounts import written
-
     show(f"{result.title}\n{result.id}, {result.type}, {iso(result.time)}, {result.status}")
     for change in result.changes:
         show(f"{iso(change.time)}: {change.what}.")
@@ -134,7 +131,7 @@ def print_result(result: "EventResult") -> None:
         rows: Iterable[Sequence[object]] = (
             [
                 *(e.model, e.status, e.search or "", e.reasoning or "", e.searches),
-                *(columns.written_score(e.score), figure(e.seconds), dollars(e.cost_usd)),
+                *(written_score(e.score), figure(e.seconds), dollars(e.cost_usd)),
             ]
             for e in result.predictions
         )
@@ -153,7 +150,7 @@ def print_result(result: "EventResult") -> None:
                 f"  {model}",
                 written(a.predicted),
                 figure(a.confidence),
-                columns.written_score(a.score),
+                written_score(a.score),
             )
             for model, a in answers
         ]
@@ -171,7 +168,7 @@ def print_result(result: "EventResult") -> None:
 def print_transcript(found: "Transcript") -> None:
     """Prints one prediction's whole record: its rationale, scoring, searches and calls."""
     entry = found.prediction
-    score = columns.written_score(entry.score)
+    score = written_score(entry.score)
     show(f"{entry.model} on {found.event}: {entry.status}, score {score}")
     show(f"Locked at {iso(entry.time) if entry.time else 'n/a'}; seal {found.seal or 'pending'}")
     show(" ".join([f"Search: {entry.search}. Reasoning: {entry.reasoning}.", *entry.notes]))

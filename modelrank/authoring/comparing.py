@@ -53,7 +53,7 @@ class ReplayComparison(Comparison):
     b: Replay
 
     def run(self) -> Iterator[Step]:
-        """Run both replays in step, so that their calls overlap and neither gets far ahead."""
+        """Runs both replays in step, so that their calls overlap and neither gets far ahead."""
         with (
             closing(self.a.run()) as a,
             closing(self.b.run()) as b,
@@ -132,7 +132,7 @@ def _source(tape: Path | None, default: str) -> str:
 
 @contextmanager
 def _of_settings(workspace: Workspace, a: str, b: str, tape: Path | None) -> Iterator[Comparison]:
-    """Set up two replays of stored forecasts, each under its own changes to the settings.
+    """Sets up two replays of stored forecasts, each under its own changes to the settings.
 
     `a` and `b` are each like "sizing.min_edge=0.1,calibration.enabled=false", or empty for no
     change.

@@ -1,4 +1,4 @@
-"""What every kind of comparison offers, and what it tells the author before and after it runs.
+"""Defines what every kind of comparison offers, and what it tells the author about its run.
 
 A comparison has two *sides*, a and b, which are given the same markets. A *try* is a pair of sides
 that has been compared on one source of markets: a file of recorded ones, or the ledger. Tries are

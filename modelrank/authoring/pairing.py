@@ -47,7 +47,7 @@ class Pairing:
 
 
 def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int) -> Pairing:
-    """Compare two sides by Brier score, on only the forecasts that both made."""
+    """Compares two sides by Brier score, on only the forecasts that both made."""
     ours, theirs = _shared(a, b)
     price = results.mean_brier(ours, "price")
     weak = weaknesses_of(ours, min_groups), weaknesses_of(theirs, min_groups)
@@ -55,7 +55,7 @@ def pair_forecasts(a: Sequence[Scorable], b: Sequence[Scorable], min_groups: int
 
 
 def pair_ledgers(a: Ledger, b: Ledger, min_groups: int) -> Pairing:
-    """Compare two replays by raw and calibrated Brier score, and by the profit of every bet."""
+    """Compares two replays by raw and calibrated Brier score, and by the profit of every bet."""
     with a.read() as first, b.read() as second:
         bets_a, mana_a = results.profits(first)
         bets_b, mana_b = results.profits(second)

@@ -1,4 +1,4 @@
-"""Whatever answers a brief: a model, a recipe, a bot, an algorithm or a recorded forecast.
+"""Defines whatever answers a brief: a model, a recipe, a bot or an algorithm.
 
 A *brief* is what is asked: the markets, a strategy's instructions (its *mandate*) and the evidence.
 An *entrant* answers briefs. An *attempt* is one entrant's work on one brief. Its calls are stored

@@ -1,4 +1,4 @@
-"""A user's Python bot as an entrant.
+"""Runs a user's Python bot as an entrant.
 
 Each attempt runs `bot_process.py` in a new process, under the bot's own interpreter if it has one.
 The process reaches the models only through a local HTTP server, the *door* (`bot_door.py`), which
@@ -98,7 +98,7 @@ class PythonBot:
 
 
 def check_loads(rules: EntrantSettings, settings: Settings) -> None:
-    """Import the bot and make one, without asking it anything. Raises BotFailed."""
+    """Imports the bot and makes one, without asking it anything. Raises BotFailed."""
     with open_door({}, [model.name for model in settings.models]) as door:
         _Process(rules, settings, door).run(None, rules.seconds_for(1), lambda: False)
 
@@ -199,7 +199,7 @@ class _Process:
 
 
 def _relay(output: IO[bytes]) -> None:
-    """Copy what the bot prints to standard error, which is often a log, with keys struck out."""
+    """Copies what the bot prints to standard error, which is often a log, with keys redacted."""
     redactor = Redactor()
     with output:
         while line := output.readline(MB):
@@ -222,7 +222,7 @@ def _wait(
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    """End the process. Closing its input makes it kill the bot and all that the bot started."""
+    """Ends the process. Closing its input makes it kill the bot and all that the bot started."""
     assert process.stdin
     process.stdin.close()
     with suppress(subprocess.TimeoutExpired):

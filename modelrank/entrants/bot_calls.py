@@ -67,7 +67,7 @@ class _ChatMessage(_OpenObject):
     @field_validator("content")
     @classmethod
     def _holds_no_links(cls, content: str | list[Json] | None) -> str | list[Json] | None:
-        """Money is set aside by a request's length, which says nothing of what a link leads to."""
+        """Refuses a link to a file, since the money to set aside goes by the request's length."""
         for part in content if isinstance(content, list) else ():
             if part.get("type") in _ATTACHED and '"data:' not in json.dumps(part):
                 raise ValueError("a linked file cannot be capped. Send it as a data: URL")

@@ -1,4 +1,4 @@
-"""The door: a server on loopback that speaks OpenAI's chat protocol to one attempt of a bot.
+"""Serves OpenAI's chat protocol on loopback to one attempt of a bot. This server is the *door*.
 
 A bot's process finds the door's address and token in its environment, where the OpenAI SDK and
 LiteLLM look for them. This module knows only HTTP. `bot_calls.py` pays for the calls.

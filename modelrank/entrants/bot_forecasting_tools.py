@@ -1,4 +1,4 @@
-"""Putting a brief to a `ForecastBot` of the forecasting-tools library, with no change to its class.
+"""Puts a brief to a `ForecastBot` of the forecasting-tools library, with no change to its class.
 
 `bot_process.py` runs this file in the bot's own environment, so it imports nothing of ModelRank. A
 *subject* is the markets that make one question of the library's: all the outcomes of a

@@ -1,4 +1,4 @@
-"""The process in which a user's bot runs, where a hang or a crash harms nothing else.
+"""Runs a user's bot in a process of its own, where a hang or a crash harms nothing else.
 
 It is run as a script, perhaps by another interpreter, so it needs only Python 3.9 and its standard
 library. It reads its task from the file whose descriptor is its argument, and prints its outcome

@@ -88,7 +88,7 @@ class MarketBrief(Brief[Forecasts]):
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """The tokens that one model is likely to read and to write, not counting reasoning."""
+        """Returns the tokens that one model is likely to read and to write, without reasoning."""
         return message_tokens(self.messages()), self.rules.reply_tokens(len(self.cards))
 
     def form(self) -> BinaryForm:

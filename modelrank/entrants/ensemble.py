@@ -1,4 +1,4 @@
-"""Several models, or several samples of one, asked side by side and pooled."""
+"""Asks several models at once, or one model several times, and combines their answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

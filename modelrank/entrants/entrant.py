@@ -1,4 +1,4 @@
-"""An entrant is whatever answers a brief: a model, an algorithm, a recording or a researcher."""
+"""Defines a *brief* (what is asked), an *entrant* (who answers) and an *attempt* (one try)."""
 
 import json
 from abc import ABC, abstractmethod
@@ -114,7 +114,7 @@ class Attempt:
 
 class Entrant(Protocol[B_contra, T]):
     def answer(self, brief: B_contra, attempt: Attempt) -> Answer[T]:
-        """Answer the brief. It is safe to call again for the same attempt.
+        """Answers the brief. It is safe to call again for the same attempt.
 
         Raises OverBudget if a cap has no room for it yet.
         """
@@ -122,7 +122,7 @@ class Entrant(Protocol[B_contra, T]):
 
 @dataclass(frozen=True)
 class Recording(Generic[T]):
-    """An entrant whose answer is known already: a recorded forecast, or why there is none."""
+    """An entrant that always gives the answer `known`, such as why nobody can be asked."""
 
     known: Answer[T]
 

@@ -1,4 +1,4 @@
-"""What entrants will cost, before any has been measured. Every estimate goes by these functions.
+"""Estimates what entrants will cost, before any has been measured.
 
 The caller supplies the tokens: how many one plain model would read and write.
 """

@@ -1,4 +1,4 @@
-"""Putting evidence into a brief, as far as it fits."""
+"""Puts evidence into a brief, as far as it fits."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def informed(
 
 
 def with_evidence(brief: B, ranked: Evidence, tokens: int) -> B:
-    """Add evidence, best first, while it fits. The rest of the brief is never cut."""
+    """Returns the brief with each item of evidence, best first, that fits within `tokens`."""
     for item in ranked:
         longer = replace(brief, evidence=[*brief.evidence, item])
         if longer.fits(tokens):

@@ -1,4 +1,4 @@
-"""One model as an entrant: one call, and one more if its reply needs repair."""
+"""Asks one model, with one call, and with a second if its reply cannot be read."""
 
 from dataclasses import dataclass
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Asking several models at once, so that a slow or broken one holds nobody up."""
+"""Asks several models at once, so that a slow or broken one holds nobody up."""
 
 import time
 from collections import defaultdict, deque
@@ -30,7 +30,7 @@ class Seat:
 
 @dataclass(frozen=True)
 class Outcome(Generic[T]):
-    """What the work returned, or the budget's `refusal`, or neither if it was `late`."""
+    """How asking one model ended: with a `result`, with the budget's `refusal`, or `late`."""
 
     seat: Seat
     result: T | None = None

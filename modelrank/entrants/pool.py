@@ -1,4 +1,4 @@
-"""The entrant behind each name in the settings."""
+"""Makes the entrant that a name in the settings stands for."""
 
 import json
 from dataclasses import dataclass, replace

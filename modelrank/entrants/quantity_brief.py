@@ -1,4 +1,4 @@
-"""The brief of a question whose answer is a number or a date."""
+"""Builds the prompt for a question whose answer is a number or a date."""
 
 import json
 from dataclasses import dataclass, replace

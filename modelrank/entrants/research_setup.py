@@ -1,4 +1,4 @@
-"""The search and reasoning that a model is given. Whatever it goes without is noted."""
+"""Chooses the web search and level of reasoning that a model gets, and notes what it lacks."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

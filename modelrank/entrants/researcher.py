@@ -193,7 +193,7 @@ class Research(Generic[T]):
 
     @cached_property
     def _researching(self) -> Attempt:
-        """The attempt with an earlier deadline, which leaves a third of the time for the answer."""
+        """Returns the attempt with an earlier deadline, leaving a third of the time to answer."""
         if self.attempt.deadline is None:
             return self.attempt
         left = self.attempt.deadline - self.attempt.router.clock.now()
@@ -276,7 +276,10 @@ class Research(Generic[T]):
 
     @cached_property
     def _room(self) -> int | None:
-        """The bytes that each search may take for all to fit the context window, or None if any."""
+        """Returns how many bytes each search's results may take, so that all fit in the prompt.
+
+        It is None if the size of the model's context window is unknown.
+        """
         if self.model.window is None:
             return None
         used = message_tokens(self.brief.messages()) + self.model.output_limit + SPARE_TOKENS
@@ -299,7 +302,10 @@ def _own_turn(answer: Answer[T]) -> Message:
 
 
 def _wants_more(answer: Answer[T]) -> bool:
-    """Returns whether the model stopped to use a tool. The status is "hold" for a pass too."""
+    """Returns whether the model stopped to use a tool.
+
+    Its status is then "hold", but so is that of a model that declined to forecast.
+    """
     has_stopped = is_paused_turn(answer.detail) or answer.detail.get("tool_calls")
     return answer.status == "hold" and bool(has_stopped)
 

@@ -1,4 +1,4 @@
-"""A user's HTTP service as an entrant. What it says that it cost is taken at its word."""
+"""Asks a user's HTTP service as an entrant. The cost that it states is recorded unchecked."""
 
 import hashlib
 import json
@@ -79,7 +79,7 @@ class Service:
 
 
 def _read(call: Call, text: str, form: Form[T]) -> None:
-    """Write the service's reply on the call. An unusable one is still billed at its stated cost."""
+    """Writes the service's reply on the call. Even an unusable one is billed what it states."""
     try:
         data = _object(text)
         call.cost_usd = _cost(data.get("cost_usd"))

@@ -111,7 +111,7 @@ class Tried:
 def try_entrant(
     router: Router, name: str, brief: MarketBrief, payer: Router | None = None
 ) -> Tried:
-    """Put the brief to the named entrant, and return its answer, calls and cost.
+    """Puts the brief to the named entrant, and returns its answer, calls and cost.
 
     Give a `payer` if the calls are stored in another ledger than the router's.
     """
@@ -153,7 +153,10 @@ def tried_bot_rates(session: Session, settings: Settings) -> dict[str, float]:
 
 
 def throughput(call: Call) -> float | None:
-    """Returns the call's tokens a second, read and written alike, as electricity is priced."""
+    """Returns the tokens that the call read and wrote per second, or None if that is unknown.
+
+    A local model's cost in electricity is worked out from this speed.
+    """
     if not (call.input_tokens and call.latency_seconds):
         return None
     return float(f"{(call.input_tokens + (call.output_tokens or 0)) / call.latency_seconds:.3g}")

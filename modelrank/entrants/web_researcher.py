@@ -1,4 +1,4 @@
-"""A model that researches before it answers, and its tools: search, web pages and data series.
+"""Lets a model research before it answers, with a search, web pages and data series as tools.
 
 Each use of a tool is a row in `calls`, so none is made or paid for twice.
 """

@@ -1,4 +1,4 @@
-"""The form of an answer: the schema that a model is given, and how its reply is read."""
+"""Defines the form of an answer: the schema that a model is given, and how its reply is read."""
 
 import json
 import re

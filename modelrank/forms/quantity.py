@@ -1,4 +1,4 @@
-"""The form of a number or a date: a reason and rising percentiles, which make a distribution.
+"""Defines the answer about a number or a date, which is a reason and rising percentiles.
 
 A date is held as seconds since 1970, in its bounds and in its percentiles.
 """

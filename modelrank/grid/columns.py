@@ -1,4 +1,4 @@
-"""The grid's figures: how each is written, what it is and which way is good."""
+"""Describes the grid's figures: how each is written, what it means and which way is better."""
 
 from dataclasses import replace
 

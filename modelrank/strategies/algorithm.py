@@ -1,4 +1,4 @@
-"""The interface of an algorithmic strategy: all that its author needs to import."""
+"""Defines the interface of an algorithmic strategy: all that its author needs to import."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -8,10 +8,9 @@ import gc
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from enum import StrEnum
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -34,13 +33,6 @@ SCREEN_LINES = 23  # A terminal of 24 lines needs one for its prompt.
 LINES_AROUND_TABLE = 3  # One above it, its headings, and one below it.
 LEAST_TABLE_LINES = 4
 PANEL_HEADINGS = "Model", columns.PANEL_SKILL, "Paper", "$/question", columns.MARKETS
-
-
-class Slicing(StrEnum):
-    SUBJECT = "subject"
-    HORIZON = "horizon"
-
-
 AllTime = Annotated[
     bool,
     typer.Option(
@@ -50,7 +42,7 @@ AllTime = Annotated[
 ]
 Window = Annotated[int | None, typer.Option(help="Read this window. `export windows` lists them.")]
 By = Annotated[
-    Slicing | None,
+    Literal["subject", "horizon"] | None,
     typer.Option(
         case_sensitive=False, help="Split the panels by subject, or by time to the close."
     ),
@@ -272,7 +264,7 @@ def _forecasters(models: Sequence["Forecaster"]) -> None:
     show_table(("Rank", *PANEL_HEADINGS), rows, left=2)
 
 
-def _slices(result: "Board", by: Slicing, slices: Sequence["Slice"]) -> None:
+def _slices(result: "Board", by: str, slices: Sequence["Slice"]) -> None:
     if not result.forecasters.models:
         say(verdicts.no_panels(result))
         return

@@ -4,13 +4,12 @@ A *panel* is every entrant's answer to the same market. No command here calls a 
 """
 
 from collections.abc import Callable, Sequence
-from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from modelrank.cli.board import PANEL_HEADINGS, AllTime, By, Slicing, Window, panel_cells
+from modelrank.cli.board import PANEL_HEADINGS, AllTime, By, Window, panel_cells
 from modelrank.cli.home import home_settings, reading
 from modelrank.cli.shared import AsJson, now, say, show, show_json, show_lines, show_table
 from modelrank.config.errors import ModelRankError
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 DISAGREEMENTS_SHOWN = 3
 OUTLOOKS_SHOWN = 20
+Combine = Literal["median", "mean"]
+Sort = Literal["disagreement", "spread", "close", "age"]
 
 
 @app.command()
@@ -49,7 +50,7 @@ def versus(
         return
     _differences(found)
     if by:
-        _slices(by, found.by_subject if by is Slicing.SUBJECT else found.by_horizon)
+        _slices(by, found.by_subject if by == "subject" else found.by_horizon)
     else:
         _disagreements(found)
 
@@ -72,21 +73,21 @@ def _differences(found: "Versus") -> None:
             )
     show_table(("", "Difference", "Better"), rows)
     show()
-    say(standing_of_pair(found.groups, found.waiting, found.min_groups))
+    say(standing_of_pair(found))
 
 
 def _gap(gap: "Gap", write: Callable[[float | None], str]) -> str:
     return f"{write(gap.difference)} {margin_of(gap.difference, gap.margin, write)}".strip()
 
 
-def _slices(by: Slicing, parts: Sequence["NamedPart"]) -> None:
+def _slices(by: str, parts: Sequence["NamedPart"]) -> None:
     show()
     gaps = columns.SKILL_GAP, columns.PAPER_GAP
     rows = (
         [p.name, f"{p.markets:,}", *(_gap(getattr(p, c.field), c.write) for c in gaps)]
         for p in parts
     )
-    show_table((by.value.title(), columns.MARKETS, *gaps), rows)
+    show_table((by.title(), columns.MARKETS, *gaps), rows)
     say(columns.ABOUT_SLICES)
 
 
@@ -100,11 +101,6 @@ def _disagreements(found: "Versus") -> None:
             say(f"- {name}, {percent(said.probability)}" + f": {said.reason}" * bool(said.reason))
 
 
-class Combine(StrEnum):
-    MEDIAN = "median"
-    MEAN = "mean"
-
-
 @app.command()
 def whatif(
     entrants: Annotated[
@@ -112,7 +108,7 @@ def whatif(
     ] = None,
     combine: Annotated[
         Combine, typer.Option(case_sensitive=False, help="How their probabilities become one.")
-    ] = Combine.MEDIAN,
+    ] = "median",
     extremize: Annotated[float, typer.Option(help="Multiplies the log odds.")] = 1.0,
     as_json: AsJson = False,
     all_time: AllTime = False,
@@ -148,22 +144,13 @@ def whatif(
     say(CAUTION)
 
 
-class Sort(StrEnum):
-    DISAGREEMENT = "disagreement"
-    SPREAD = "spread"
-    CLOSE = "close"
-    AGE = "age"
-
-
 @app.command()
 def consensus(
     subject: Annotated[str | None, typer.Option(help="Only markets on this subject.")] = None,
     closes_within: Annotated[
         float | None, typer.Option(min=0, metavar="DAYS", help="Only those that close this soon.")
     ] = None,
-    sort: Annotated[
-        Sort, typer.Option(case_sensitive=False, help="The order.")
-    ] = Sort.DISAGREEMENT,
+    sort: Annotated[Sort, typer.Option(case_sensitive=False, help="The order.")] = "disagreement",
     limit: Annotated[
         int | None, typer.Option(min=0, help="Rows; 0 for all. Default: 20, or all as JSON or CSV.")
     ] = None,

@@ -87,8 +87,7 @@ def best_value(board: Board) -> Verdict:
 
 def _among_rated(board: Board) -> Verdict:
     rows = board.models
-    measured = [row for row in rows if not row.cost_is_stated]
-    rated = [row for row in measured if row.resolved_per_usd is not None]
+    rated = [row for row in rows if row.is_ranked]
     if race := board.race:
         front = next(row for row in rated if row.model == race.model)
         if front.resolved <= 0 and any(row.resolved < 0 for row in rated):
@@ -97,7 +96,7 @@ def _among_rated(board: Board) -> Verdict:
     if all(row.too_early for row in rows):
         return Verdict(_VALUE.question, "Too early to say", f"{_needs(board)}.")
     if not rated:
-        known = "known" if len(measured) == len(rows) else "measured"
+        known = "measured" if any(row.cost_is_stated for row in rows) else "known"
         reason = f"No model has a {known} cost above zero to divide profit by."
         return Verdict(_VALUE.question, "No ranking", reason)
     top = rated[0].model
@@ -161,12 +160,13 @@ def of_pair(found: Versus) -> Verdict:
     return Verdict(question, headline, f"{gap}. That could be chance.")
 
 
-def standing_of_pair(groups: int, waiting: int, min_groups: int) -> str:
+def standing_of_pair(found: Versus) -> str:
+    """Says what the margins mean, and how many more results a verdict needs or may get."""
     said = "Each ± is a margin that holds however often it is read."
-    if groups < min_groups:
-        said += f" A verdict needs {count(min_groups, 'group')} of related markets."
-    if waiting:
-        said += f" {count(waiting, 'more market')} may count once closed and decided."
+    if found.groups < found.min_groups:
+        said += f" A verdict needs {count(found.min_groups, 'group')} of related markets."
+    if found.waiting:
+        said += f" {count(found.waiting, 'more market')} may count once closed and decided."
     return said
 
 

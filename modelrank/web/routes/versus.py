@@ -30,7 +30,7 @@ def versus_page(
         found=found,
         corrections=notices.corrections_of_pair(context, view, a, b),
         result=of_pair(found),
-        standing=standing_of_pair(found.groups, found.waiting, found.min_groups),
+        standing=standing_of_pair(found),
         skill_chart=board_charts.gap_over_time(found, columns.SKILL_GAP),
         profit_chart=board_charts.gap_over_time(found, columns.PAPER_GAP),
     )

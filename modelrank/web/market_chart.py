@@ -11,10 +11,10 @@ from modelrank.web import charts
 from modelrank.web.charts import Json
 from modelrank.web.context import Context
 from modelrank.web.queries.events import WholeAnswer
+from modelrank.web.queries.markets import quotes
 from modelrank.web.queries.panels import PanelForecast
 
 MAX_POINTS = 600
-Prices = list[tuple[datetime, float]]
 
 
 class Dot(NamedTuple):
@@ -28,7 +28,6 @@ class Dot(NamedTuple):
 def market_chart(
     context: Context,
     market: Market,
-    quotes: Prices,
     forecasts: Sequence[Forecast],
     bets: Sequence[Bet],
     panel: Sequence[PanelForecast],
@@ -41,7 +40,7 @@ def market_chart(
     for row in panel:
         if row.probability is not None and (row.wakeup, row.model_id) not in traded:
             dots[row.model_id].append(Dot(row.time, row.probability, " on the panel"))
-    traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
+    traces = [_price(context, market, bets), *_outcome(market)]
     for model_id in sorted({*dots, *(bet.model_id for bet in bets)}, key=lambda known: known or 0):
         name = context.label_of(model_id) or "algorithms"
         group = {"legendgroup": str(model_id)}
@@ -53,11 +52,7 @@ def market_chart(
 
 
 def leg_chart(
-    context: Context,
-    market: Market,
-    quotes: Prices,
-    answers: Sequence[WholeAnswer],
-    bets: Sequence[Bet],
+    context: Context, market: Market, answers: Sequence[WholeAnswer], bets: Sequence[Bet]
 ) -> Json | None:
     """Returns the chart of one leg, which is a market that is part of a larger question.
 
@@ -69,20 +64,20 @@ def leg_chart(
         if market.id in answer.probabilities:
             dot = Dot(answer.time, answer.probabilities[market.id])
             dots[answer.model or answer.strategy, answer.model_id].append(dot)
-    traces = [_price(market, quotes, bets, context.ledger_time), *_outcome(market)]
+    traces = [_price(context, market, bets), *_outcome(market)]
     traces += [_forecasts(name, model_id, own) for (name, model_id), own in dots.items()]
     x = charts.axis(type="date", nticks=4)
     margin = {"t": 16, "r": 20, "b": 44, "l": 52}
     return charts.figure(traces, x, charts.percent_axis(""), showlegend=False, margin=margin)
 
 
-def _price(market: Market, quotes: Prices, bets: Sequence[Bet], now: datetime) -> Json:
+def _price(context: Context, market: Market, bets: Sequence[Bet]) -> Json:
     # A mirrored market returns to the other exchange's price after each bet, so bets do not move
     # it.
     moves = [] if market.mirrored else [(bet.time, bet.price_after) for bet in reversed(bets)]
-    prices = sorted(quotes + moves, key=lambda point: point[0])
+    prices = sorted(quotes(context.session, market.id) + moves, key=lambda point: point[0])
     prices = prices[:: len(prices) // MAX_POINTS + 1] + prices[-1:]
-    end = min(time for time in (now, market.closes_at, market.decided_at) if time)
+    end = min(time for time in (context.ledger_time, market.closes_at, market.decided_at) if time)
     if prices and end > prices[-1][0]:
         prices.append((end, market.price))
     notes = [f"{minute(time)}: price {percent(price)}" for time, price in prices]

@@ -74,9 +74,7 @@ def market_page(context: PageContext, name: PathId) -> HTMLResponse:
         "market.html",
         market=market,
         event=events.by_market(context, [name]).get(name),
-        chart=market_chart(
-            context, market, markets.quotes(session, name), forecasts.rows, bets.rows, panel
-        ),
+        chart=market_chart(context, market, forecasts.rows, bets.rows, panel),
         panel=panel,
         forecasts=forecasts,
         bets=bets,
@@ -150,5 +148,4 @@ def _chart_of_leg(context: Context, event: EventRecord, leg: EventLeg) -> Json |
     session = context.session
     market = records.find(session, Market, leg.market)
     bets = records.BETS.page(session, Selection(market=leg.market), limit=ROWS_DRAWN)
-    quotes = markets.quotes(session, leg.market)
-    return leg_chart(context, market, quotes, event.answers, bets.rows)
+    return leg_chart(context, market, event.answers, bets.rows)

@@ -91,7 +91,7 @@ class Resolution(Shape):
 
 
 class PanelReply(Shape):
-    time: datetime = Field(description="That of the brief, even if it was answered later.")
+    time: datetime = Field(description="When the question was first asked, even for a late answer.")
     wakeup: str
     model: str
     market: str
@@ -144,30 +144,26 @@ class Bet(Act):
     )
 
 
-class Charge(Shape):
-    id: int
+class CallCost(Shape):
     time: datetime
     purpose: str
-    wakeup: str | None
-    strategy: str | None
-    model: str | None
     status: str
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
     cost_source: str | None
+
+
+class Charge(CallCost):
+    id: int
+    wakeup: str | None
+    strategy: str | None
+    model: str | None
     billed: bool
     spend_usd: float | None = Field(description="What it adds to its model's spend.")
 
 
-class Call(Shape):
-    time: datetime
-    purpose: str
-    status: str
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: float | None
-    cost_source: str | None
+class Call(CallCost):
     prompt: Any
     reply: str | None
 

@@ -37,6 +37,7 @@ class ExportSource:
     whole: bool = False
     """If true, the `tape` export has every row, even if that is too large for a replay to read."""
     on_site: bool = False
+    """If true, the calls that no site lists, such as the operator's own questions, are left out."""
 
     def rows(self, query: Any) -> Iterator[dict[str, Any]]:
         """Yields each row of the query by column name, with `model` beside any `model_id`."""

@@ -170,10 +170,6 @@ def page(
     return entries
 
 
-def count(session: Session) -> int:
-    return session.exec(select(func.count()).select_from(StoredSnapshot)).one()
-
-
 def mark(session: Session, settings: Settings, now: datetime) -> str:
     """Returns a digest that changes when the rows or settings behind the board do.
 

@@ -10,7 +10,7 @@ from sqlmodel import Session
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
 from modelrank.leaderboard.answers import Answers, load_panels, scores
-from modelrank.leaderboard.board import span_of
+from modelrank.leaderboard.board import coverage_of
 from modelrank.leaderboard.facts import NO_MODEL, micros
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
 from modelrank.leaderboard.verdicts import NO_PANELS
@@ -56,9 +56,8 @@ def what_if(
     named = [model_named(known, name) for name in names]
     if len(set(named)) < len(named):
         raise ModelRankError("Name each entrant once: a panel holds one answer from each.")
-    wanted = named or [i for i, member in known.items() if member.in_pool or all_time]
-    span = span_of(session, now, window, all_time=all_time)
-    rows = panels.answers_in(span, wanted, all_time=all_time)
+    coverage = coverage_of(session, known, now, window, all_time=all_time)
+    rows = panels.answers_in(coverage.span, named or list(coverage.models), all_time=all_time)
     rows = rows.counted(micros(meta.replay_time(session) or now))
     ids = named or np.unique(rows.model).tolist()
     shared = rows.where(np.bincount(rows.market)[rows.market] == len(ids))

@@ -1,4 +1,4 @@
-"""Functions that write figures and times as text. `FILTERS` offers most to the templates."""
+"""Writes figures and times as text. `FILTERS` offers most of these functions to the templates."""
 
 import re
 from collections import Counter

@@ -138,6 +138,7 @@ class Scope:
 def span_of(
     session: Session, now: datetime, window: int | None = None, *, all_time: bool = False
 ) -> Span:
+    """Returns the period that a board covers: the numbered window, all time, or the current one."""
     if window is not None:
         return windows.span_numbered(session, window)
     return Span() if all_time else windows.span_at(session, meta.replay_time(session) or now)

@@ -44,7 +44,9 @@ def load_strategies(session: Session) -> StrategyFacts:
 
 @dataclass(frozen=True)
 class Markets:
-    group: Ints  # see `group_code`
+    """The ledger's markets, with one array for each column. A row's `market` indexes them."""
+
+    group: Ints  # the `group_code` of its group of related markets
     price: Floats
     liquidity: Floats
     yes_pays: Floats  # NaN without an outcome, or when cancelled

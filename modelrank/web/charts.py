@@ -1,4 +1,4 @@
-"""Charts as Plotly's JSON, drawn in the browser by the `chart` macro and site.js.
+"""Builds charts as Plotly's JSON, which the `chart` macro and site.js draw in the browser.
 
 Colours are CSS variables, so that a chart follows the light and the dark theme.
 """

@@ -17,7 +17,7 @@ import typer
 from modelrank.cli.home import demo_advice, home_ledger, home_settings
 from modelrank.cli.shared import AsJson, folded, now, say, show, show_json, show_table, tell
 from modelrank.display.formats import MISSING, dollars, figure, listed, margin_of, ranks
-from modelrank.leaderboard import columns, verdicts
+from modelrank.leaderboard import columns
 
 if TYPE_CHECKING:
     from modelrank.config.settings import Settings
@@ -124,10 +124,10 @@ def _answer(result: "Board", *, full: bool) -> None:
 
     Unless `full` is set, the table's last rows are left out so that everything fits one screen.
     """
-    from modelrank.leaderboard import pick_words
+    from modelrank.leaderboard import verdicts
 
-    pick = pick_words.the_pick(result)
-    above = " ".join([f"{pick.headline}.", pick.reason, *pick_words.caveats(result)])
+    pick = verdicts.the_pick(result)
+    above = " ".join([f"{pick.headline}.", pick.reason, *verdicts.caveats(result)])
     below = [f"{told.question}: {told.headline}. {told.reason}" for told in verdicts.both(result)]
     below += ["", f"{_title(result)}. Spend {dollars(result.spend_usd)}, on wakeups."]
     if result.bill_usd is not None and result.bill_by_purpose.keys() - {"fleet"}:
@@ -165,7 +165,7 @@ def _overview(result: "Board") -> list[list[str]]:
 
 def _details(result: "Board") -> None:
     """Prints the further tables and the legend that --full adds."""
-    from modelrank.leaderboard.pick_words import what_to_deploy
+    from modelrank.leaderboard.verdicts import what_to_deploy
 
     show()
     for sentence in what_to_deploy(result):
@@ -265,8 +265,10 @@ def _forecasters(models: Sequence["Forecaster"]) -> None:
 
 
 def _slices(result: "Board", by: str, slices: Sequence["Slice"]) -> None:
+    from modelrank.leaderboard.verdicts import no_panels
+
     if not result.forecasters.models:
-        say(verdicts.no_panels(result))
+        say(no_panels(result))
         return
     say(_title(result))
     for part in slices:

@@ -9,7 +9,7 @@ Start with `board`, which builds a board from these parts:
 
 - `loading`, `answers` and `event_answers` read the ledger into arrays, which `facts` describes.
 - `standings` ranks by value, `forecasters` ranks by skill, and `pick` chooses.
-- `verdicts` and `pick_words` put the results into sentences, and `columns` names the figures.
+- `verdicts` puts the results into sentences, and `columns` names the figures.
 
 `snapshots` stores boards, `versus` and `what_if` compare chosen entrants, `consensus` pools their
 forecasts, and `exports` gives the rows from which a reader can work out a board again. `tape`

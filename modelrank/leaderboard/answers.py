@@ -42,6 +42,7 @@ Score = Literal["skill", "paper_profit"]
 # A market's subject is its own category, or else that of the strategy which asked about it.
 SUBJECT = func.coalesce(Market.category, Strategy.category, "other")
 TABLES: tuple[Any, Any] = (PanelAnswer, CaughtUpAnswer)
+NO_PANELS = "No panel is on record, in which every model answers the same question."
 
 # What an answer would have won as a bet (its paper profit) is worked out with these defaults and
 # never the user's settings, so that it means the same on every ledger.

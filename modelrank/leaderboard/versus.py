@@ -10,13 +10,12 @@ from sqlmodel import Session, col, select
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
 from modelrank.leaderboard import slices
-from modelrank.leaderboard.answers import Answers, PanelRecord
+from modelrank.leaderboard.answers import NO_PANELS, Answers, PanelRecord
 from modelrank.leaderboard.board import span_of
 from modelrank.leaderboard.event_answers import EventAnswers, event_lead
 from modelrank.leaderboard.facts import from_micros, micros
 from modelrank.leaderboard.forecasters import paired_lead
 from modelrank.leaderboard.hindsight import why_withheld
-from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.ledger import meta, pool
 from modelrank.ledger.outcomes import DECIDED
 from modelrank.ledger.tables import Market

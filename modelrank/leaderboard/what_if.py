@@ -9,11 +9,10 @@ from sqlmodel import Session
 
 from modelrank.config.errors import ModelRankError, NotFound
 from modelrank.config.settings import Settings
-from modelrank.leaderboard.answers import Answers, load_panels, scores
+from modelrank.leaderboard.answers import NO_PANELS, Answers, load_panels, scores
 from modelrank.leaderboard.board import coverage_of
 from modelrank.leaderboard.facts import NO_MODEL, micros
 from modelrank.leaderboard.forecasters import PanelFigures, figures_of, paired_lead
-from modelrank.leaderboard.verdicts import NO_PANELS
 from modelrank.leaderboard.versus import Gap, gap_of, model_named
 from modelrank.ledger import meta, pool
 

@@ -10,7 +10,7 @@ from pytest import approx
 
 import modelrank
 from benchmarks.pick import MARKETS, USD, read_daily, true_skills
-from modelrank.leaderboard import pick_words, verdicts
+from modelrank.leaderboard import verdicts
 from modelrank.leaderboard.board import build_board, scope_of
 from modelrank.ledger.database import Ledger
 from modelrank.stats.choice import choose
@@ -90,7 +90,7 @@ def test_the_site_a_snapshot_and_python_give_the_same_pick(joined, site):
 def test_a_reason_to_withhold_takes_the_place_of_the_pick_and_both_leaders(joined):
     board = build_board(replace(scope_in(joined), withheld="It may remember."))
     assert board.pick is board.leader is board.forecasters.leader is None
-    assert pick_words.the_pick(board).reason == "It may remember." and not verdicts.both(board)
+    assert verdicts.the_pick(board).reason == "It may remember." and not verdicts.both(board)
     assert len(board.models) == len(board.candidates) == 3
 
 
@@ -116,7 +116,7 @@ def test_without_a_pick_the_board_says_what_is_missing(user, markets, usd, reaso
 def test_the_price_of_skill_decides_between_near_equals(user):
     played(user, answers("fine", range(50), 0.203, 0.8), answers("cheap", range(50), 0.2, 0.1))
     assert said(user).startswith("Use cheap, at $0.10 a question.")
-    assert "fine costs $0.80" in pick_words.what_to_deploy(build_board(scope_in(user)))[-1]
+    assert "fine costs $0.80" in verdicts.what_to_deploy(build_board(scope_in(user)))[-1]
     user.configure(leaderboard={"skill_per_doubling": 0})
     assert said(user).startswith("Use fine, at $0.80 a question.")
 

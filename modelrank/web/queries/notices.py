@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from sqlmodel import col, func, select
 
-from modelrank.leaderboard import pick_words, verdicts
+from modelrank.leaderboard import verdicts
 from modelrank.leaderboard.board import Board, coverage_of
 from modelrank.leaderboard.consensus import load_views
 from modelrank.leaderboard.corrections import Correction, bearing_on, read_corrections
@@ -99,7 +99,7 @@ def _earlier_answer(context: Context, span: Span) -> EarlierAnswer | None:
 
 def _answer_of(board: Board) -> Verdict:
     if board.pick or board.withheld:
-        return pick_words.the_pick(board)
+        return verdicts.the_pick(board)
     return verdicts.best_forecaster(board) if board.candidates else verdicts.best_value(board)
 
 

@@ -3,7 +3,7 @@
 from fastapi.responses import HTMLResponse
 
 from modelrank.config.errors import NotFound
-from modelrank.leaderboard import pick_words, snapshots, verdicts
+from modelrank.leaderboard import snapshots, verdicts
 from modelrank.ledger import windows
 from modelrank.web.board_charts import profit_against_spend, skill_against_cost
 from modelrank.web.context import Context, PageContext
@@ -55,9 +55,9 @@ def _board(context: Context, view: BoardChoice, reading: Reading, **more: object
         reading=reading,
         board=board,
         behind=reading.rows_behind,
-        pick=pick_words.the_pick(board),
-        caveats=pick_words.caveats(board),
-        deploy=pick_words.what_to_deploy(board),
+        pick=verdicts.the_pick(board),
+        caveats=verdicts.caveats(board),
+        deploy=verdicts.what_to_deploy(board),
         answers=verdicts.both(board),
         skill_chart=skill_against_cost(board),
         profit_chart=profit_against_spend(board.models),

@@ -31,7 +31,7 @@ def compare(
     a: Annotated[
         str,
         typer.Argument(
-            help="A mandate (an id, a file, ID@VERSION or ID@bundled), "
+            help="A strategy (an id, a file, ID@VERSION or ID@bundled), "
             "or settings such as sizing.kelly_fraction=0.5,calibration.enabled=false."
         ),
     ],
@@ -42,13 +42,13 @@ def compare(
     tape: Annotated[
         Path | None,
         typer.Option(
-            help="A tape or a ForecastBench folder. Default: the ledger's own history, or the "
-            "bundled sample if that holds too few briefs for the mandates."
+            help="A CSV of recorded markets or a ForecastBench folder. Default: your own history, "
+            "or the bundled sample if that holds too few questions for the strategies."
         ),
     ] = None,
     model: ModelOption = None,
     all_markets: Annotated[
-        bool, typer.Option("--all-markets", help="Not only the markets that reach the mandates.")
+        bool, typer.Option("--all-markets", help="Include markets that these strategies miss.")
     ] = False,
     estimate: EstimateOnly = False,
     yes: Yes = False,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     name="strategy",
-    help="Write, check, preview and try a strategy's mandate.",
+    help="Write, check, preview and try a strategy.",
     cls=StrategyContents,
     no_args_is_help=True,
 )
@@ -37,17 +37,17 @@ Reference = Annotated[
 TapeOption = Annotated[
     Path | None,
     typer.Option(
-        help="A tape or a ForecastBench folder. "
-        "Default: the ledger's open markets, or else the bundled sample."
+        help="A CSV of recorded markets or a ForecastBench folder. "
+        "Default: your open markets, or else the bundled sample."
     ),
 ]
-ModelOption = Annotated[str | None, typer.Option(help="A name in the pool. Default: the cheapest.")]
+ModelOption = Annotated[str | None, typer.Option(help="The model to ask. Default: the cheapest.")]
 MARKETS_SHOWN = 15
 
 
 @app.command()
 def new(
-    name: Annotated[str, typer.Argument(help="Its subject. A bundled id copies that mandate.")],
+    name: Annotated[str, typer.Argument(help="Its subject. A bundled id copies that strategy.")],
     keywords: Annotated[
         str | None, typer.Option(help="Words of the questions it should get, between commas.")
     ] = None,
@@ -67,7 +67,7 @@ def new(
 @app.command()
 def check(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Files or ids. Default: all of the home's own.")
+        list[Path] | None, typer.Argument(help="Files or ids. Default: all of your own.")
     ] = None,
 ) -> None:
     """Report every fault in strategy files at once, and keep each valid version for `compare`."""
@@ -123,7 +123,7 @@ def list_all(as_json: AsJson = False) -> None:
 
 @app.command()
 def versions(
-    name: Annotated[str, typer.Argument(help="A mandate's id.")],
+    name: Annotated[str, typer.Argument(help="A strategy's id.")],
     as_json: AsJson = False,
 ) -> None:
     """Show each version of a strategy's file, with what it earned in this ledger."""

@@ -11,7 +11,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, func, select
+from sqlmodel.sql.expression import Select
 
 from modelrank.agents import drafters, stored_briefs
 from modelrank.agents.answer_rows import add_rows
@@ -37,6 +39,13 @@ from modelrank.router.request import Answer
 from modelrank.router.router import gate
 
 _REPLIED = ("ok", "hold", "invalid")
+# These statements are built once, since every wakeup runs them and building one is slow.
+_WITH_A_PANEL = select(Market.id).where(col(Market.id).in_(bindparam("markets")), HAS_PANEL)
+_SEATS = (
+    select(PanelSeat, Model)
+    .join(Model)
+    .order_by(col(PanelSeat.time), col(PanelSeat.wakeup), col(Model.id))
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,7 @@ def _lacking_a_panel(session: Session, fleet: Fleet, brief: MarketBrief) -> list
     fit = [card.id for card in brief.cards if rules.takes(card.price, card.closes_at, brief.now)]
     if not fit:
         return []
-    held = set(session.exec(select(Market.id).where(col(Market.id).in_(fit), HAS_PANEL)))
+    held = set(session.exec(_WITH_A_PANEL, params={"markets": fit}))
     return [market for market in fit if market not in held]
 
 
@@ -111,7 +120,8 @@ def ask_member(fleet: Fleet, model_id: int) -> None:
     Each entrant is asked separately, so a slow one delays no other.
     """
     width = fleet.settings.run.concurrency
-    members = patiently(partial(_members, fleet, model_id, width))
+    oldest = _SEATS.where(Model.id == model_id).limit(width)
+    members = patiently(partial(_members, fleet, oldest))
     for member, answer in _answers(fleet, members, width, live=True):
         patiently(partial(_unseat, fleet, member, answer))
 
@@ -121,17 +131,14 @@ def ask_all(fleet: Fleet) -> None:
 
     The rows are written in a fixed order, whichever entrant answers first.
     """
-    members = _members(fleet)
+    members = _members(fleet, _SEATS)
     answers = _answers(fleet, members, fleet.settings.replay.concurrency, live=False)
     by_key = {member.attempt.key: answer for member, answer in answers}
     for member in members:
         _unseat(fleet, member, by_key[member.attempt.key])
 
 
-def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None) -> list[_Member]:
-    query = select(PanelSeat, Model).join(Model)
-    query = query if model_id is None else query.where(Model.id == model_id)
-    query = query.order_by(col(PanelSeat.time), col(PanelSeat.wakeup), col(Model.id)).limit(limit)
+def _members(fleet: Fleet, seats: Select[tuple[PanelSeat, Model]]) -> list[_Member]:
     with fleet.ledger.read() as session:
         return [
             _Member(
@@ -142,7 +149,7 @@ def _members(fleet: Fleet, model_id: int | None = None, limit: int | None = None
                 # not use up a strategy's daily cap.
                 Attempt(fleet.router, f"panel/{seat.wakeup}/{model.id}", "panel", seat.wakeup),
             )
-            for seat, model in session.exec(query)
+            for seat, model in session.exec(seats)
         ]
 
 

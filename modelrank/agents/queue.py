@@ -95,7 +95,8 @@ def places(
     """Returns all of the strategy's open markets, in the order in which they are served."""
     rows = session.execute(_of_strategy(), _bounds(now, settings) | {"strategy": strategy})
     found = [
-        QueuedMarket(x.id, x.group, x.question, x.closes_at, Place(x.place), x.is_leg) for x in rows
+        QueuedMarket(market, group, question, closes_at, Place(place), is_leg)
+        for market, group, question, closes_at, place, is_leg in rows
     ]
     return sorted(found, key=lambda candidate: candidate.urgency)
 

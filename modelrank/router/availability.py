@@ -59,6 +59,16 @@ class Absence:
     until: datetime | None = None
     reason: str | None = None
 
+    def bars(self, purpose: str) -> bool:
+        """Returns whether this absence makes a call of that purpose fail at once.
+
+        A pause always does. A wait after failures does unless the purpose ignores such waits. A
+        full daily cap never does, since the budget's check makes that call wait instead.
+        """
+        if self.cause == Cause.CAPPED:
+            return False
+        return self.cause == Cause.PAUSED or RIGHTS[purpose].heeds_backoff
+
 
 @dataclass(frozen=True)
 class Roll:
@@ -96,15 +106,9 @@ def absences(
 
 
 def barred(session: Session, row: Model, purpose: str, now: datetime) -> Absence | None:
-    """Returns the absence that makes a call of this purpose fail at once, or None.
-
-    A pause always does. A wait after failures does unless the purpose ignores such waits. A full
-    daily cap never does, since the budget's check makes that call wait instead.
-    """
+    """Returns the absence that makes a call of this purpose fail at once, or None."""
     absence = _recorded(session, [row], now).get(row.name)
-    if absence is None or absence.cause == Cause.CAPPED:
-        return None
-    return absence if absence.cause == Cause.PAUSED or RIGHTS[purpose].heeds_backoff else None
+    return absence if absence and absence.bars(purpose) else None
 
 
 def require_present(session: Session, row: Model, purpose: str, now: datetime) -> None:
@@ -112,11 +116,13 @@ def require_present(session: Session, row: Model, purpose: str, now: datetime) -
 
     Call it in the transaction that checks the spending caps.
     """
-    if absence := barred(session, row, purpose, now):
+    absence = _recorded(session, [row], now).get(row.name)
+    if absence and absence.bars(purpose):
         raise CallFailed(absence.message)
-    # Clear any mark that the model's own daily cap is full, since the cap is checked next. If it is
-    # still full, the transaction is rolled back and the mark stays.
-    backoffs.end(session, _key(row.id), Cause.CAPPED)
+    if absence and absence.cause == Cause.CAPPED:
+        # The mark that the model's own daily cap is full is cleared, since the cap is checked next.
+        # If it is still full, the transaction is rolled back and the mark stays.
+        backoffs.end(session, _key(row.id), Cause.CAPPED)
 
 
 def _recorded(session: Session, rows: Sequence[Model], now: datetime) -> dict[str, Absence]:

@@ -6,14 +6,14 @@ A *reservation* is money set aside before a call. *Settling* replaces it with th
 from datetime import datetime
 from math import inf
 
-from sqlalchemy import bindparam
+from sqlalchemy import Date, bindparam, text
 from sqlmodel import Session, col, delete, select
 
 from modelrank.config.clock import DAY, midnight
 from modelrank.config.entrants import Competitor
 from modelrank.config.settings import Settings
 from modelrank.ledger.database import append, lock
-from modelrank.ledger.tables import Call, DailySpend, Model, Reservation
+from modelrank.ledger.tables import Call, Model, Reservation
 from modelrank.router import availability, costly_calls, spend
 from modelrank.router.budget import ROUNDING_USD, Spender, scopes_of
 from modelrank.router.purposes import RIGHTS
@@ -22,9 +22,10 @@ PEAK_DECAY = 0.95
 # These statements are built once, since every call runs them and building one is slow.
 _HOLDING = select(Reservation).where(Reservation.key == bindparam("key"))
 _RELEASING = delete(Reservation).where(col(Reservation.request_id) == bindparam("request"))
-_TOTALS = select(DailySpend).where(
-    DailySpend.day == bindparam("day"), col(DailySpend.scope).in_(bindparam("scopes"))
-)
+_ADDING = text(
+    "INSERT INTO daily_spend (day, scope, usd) VALUES (:day, :scope, :usd) "
+    "ON CONFLICT (day, scope) DO UPDATE SET usd = daily_spend.usd + excluded.usd"
+).bindparams(bindparam("day", type_=Date))
 
 
 def reserve(session: Session, held: Reservation) -> None:
@@ -133,9 +134,5 @@ def _earlier_record(session: Session, call: Call) -> Call | None:
 def _add_to_totals(session: Session, held: Reservation, usd: float) -> None:
     """Adds dollars to the day's total of each scope that the reservation falls under."""
     scopes = scopes_of(held.model_id, held.strategy, held.share)
-    found = session.exec(_TOTALS, params={"day": held.day, "scopes": scopes})
-    rows = {row.scope: row for row in found}
-    for scope in scopes:
-        row = rows.get(scope) or DailySpend(day=held.day, scope=scope)
-        row.usd += usd
-        session.add(row)
+    rows = [{"day": held.day, "scope": scope, "usd": usd} for scope in scopes]
+    session.connection().execute(_ADDING, rows)

@@ -109,7 +109,7 @@ def replay(
         if not tape.calls and not spend and (likely := session.estimate()).calls:
             cost = "an unknown sum" if likely.unpriced else f"about ${likely.usd:.3g}"
             raise ModelRankError(
-                f"This replay makes about {likely.calls:,} model calls, for {cost}. "
+                f"This replay makes about {likely.all_calls:,} model calls, for {cost}. "
                 "Pass spend=True to go ahead."
             )
         with only_replay_in(target.path), closing(session.run()) as steps:

@@ -45,3 +45,14 @@ def test_a_replay_spends_only_when_told_to(honey, model, tmp_path):
         assert ledger.board()["models"][0]["forecasts"] == 41
     with modelrank.replay(tape, **where) as ledger:
         assert len(ledger.table("calls")) == len(model.requests) == 7
+
+
+@pytest.mark.slow
+def test_the_calls_that_a_replay_foretells_include_its_panels(user, model, tmp_path):
+    user.configure(model.entry("a"), model.entry("b"), panels={"enabled": True})
+    tape = user.tape([sighting(f"market {n}", outcome="YES") for n in range(16)])
+    where = {"into": tmp_path / "run", "home": user.path}
+    with pytest.raises(modelrank.ModelRankError, match="about 4 model calls"):
+        modelrank.replay(tape, **where)
+    with modelrank.replay(tape, **where, spend=True):
+        assert len(model.requests) == 4

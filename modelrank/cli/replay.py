@@ -126,7 +126,7 @@ def _announce_replay(session: "Replay", bot_rates: dict[str, float]) -> tuple[in
         tell(f"Warning: {warning}")
     if likely.unmatched:
         tell(f"Warning: {likely.unmatched:,} markets match no mandate, and none is a generalist.")
-    calls = f"about {likely.calls + likely.panel_calls:,} calls"
+    calls = f"about {likely.all_calls:,} calls"
     if likely.panel_calls:
         calls += f", {likely.panel_calls:,} of them for panels"
     bots = settings.bot_names

@@ -19,7 +19,8 @@ TOKENS_PER_CARD = 50
 class ReplayEstimate:
     """A replay's likely calls and cost, and the number of markets that match no strategy.
 
-    `unpriced` names the models with no known price, which `usd` counts at the rate
+    `calls` counts the strategies' turns, and `panel_calls` the other entrants' answers to the same
+    prompts. `unpriced` names the models with no known price, which `usd` counts at the rate
     `budget.unpriced_usd_per_million`.
     """
 
@@ -28,6 +29,10 @@ class ReplayEstimate:
     unpriced: tuple[str, ...] = ()
     unmatched: int = 0
     panel_calls: int = 0
+
+    @property
+    def all_calls(self) -> int:
+        return self.calls + self.panel_calls
 
 
 def estimate(

@@ -60,7 +60,7 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
     calls, stopping = Semaphore(concurrency), Event()
     threads = ThreadPoolExecutor(concurrency * THREADS_PER_CALL)
     try:
-        while plans := _open_batch(fleet):
+        for plans in _batches(fleet):
             futures: list[Future[Result]] = []
             for plan in plans:
                 previous = futures[-1] if futures else None
@@ -76,15 +76,20 @@ def wake_until_reviewed(fleet: Fleet) -> Iterator[Result]:
         threads.shutdown(cancel_futures=True)
 
 
-def _open_batch(fleet: Fleet) -> list[OpenedWakeup]:
-    """Returns the strategies' unfinished turns or, if there are none, opens and returns new ones.
-
-    Before new ones open, the entrants give the answers that they owe for comparison on earlier
-    markets.
-    """
+def _batches(fleet: Fleet) -> Iterator[list[OpenedWakeup]]:
+    """Yields the turns that an interruption left unfinished, and then batches of new ones."""
     with fleet.ledger.write() as session:
-        if plans := _open_each(session, fleet, set(session.exec(_UNFINISHED))):
-            return plans
+        unfinished = _open_each(session, fleet, set(session.exec(_UNFINISHED)))
+    yield unfinished
+    while plans := _open_batch(fleet):
+        yield plans
+
+
+def _open_batch(fleet: Fleet) -> list[OpenedWakeup]:
+    """Opens and returns a turn for each strategy that has markets to forecast.
+
+    First, the entrants give the answers that they owe for comparison on earlier markets.
+    """
     panels.ask_all(fleet)
     with fleet.ledger.write() as session:
         busy = queue.strategies_with_work(session, fleet.clock.now(), fleet.settings)

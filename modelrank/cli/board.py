@@ -44,7 +44,7 @@ Window = Annotated[int | None, typer.Option(help="Read this window. `export wind
 By = Annotated[
     Literal["subject", "horizon"] | None,
     typer.Option(
-        case_sensitive=False, help="Split the panels by subject, or by time to the close."
+        case_sensitive=False, help="Split the scores of skill by subject, or by time to the close."
     ),
 ]
 

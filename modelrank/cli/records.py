@@ -28,10 +28,17 @@ EvenIfFaulty = Annotated[
 @app.command()
 def export(
     table: Annotated[
-        str, typer.Argument(help="markets, bets, forecasts, calls, tape... A wrong name lists all.")
+        str,
+        typer.Argument(
+            help="Such as markets, bets, forecasts or calls, or tape, which `replay` can read. "
+            "A wrong name lists all."
+        ),
     ],
     whole: Annotated[
-        bool, typer.Option("--whole", help="Do not shorten a tape that is too large to read back.")
+        bool,
+        typer.Option(
+            "--whole", help="Keep all of `export tape`, even if `replay` cannot read so much."
+        ),
     ] = False,
 ) -> None:
     """Write a table as CSV, in ledger order and at full precision."""

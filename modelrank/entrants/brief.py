@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, Self
 
 from modelrank.config.clock import iso
@@ -100,6 +101,10 @@ class MarketBrief(Brief[Forecasts]):
         return [card for card in self.cards if card.id not in legs]
 
     def messages(self) -> list[Message]:
+        return self._prompt.messages()
+
+    @cached_property
+    def _prompt(self) -> Prompt[Forecasts]:
         parts = opening(self.now, self.evidence, self.notes)
         plain = self._plain_cards()
         cards = {card.id: _shown(card, self.rules) for card in self.cards}
@@ -110,7 +115,7 @@ class MarketBrief(Brief[Forecasts]):
         parts += ["Markets:\n" + "\n".join(lines), how]
         instructions = self.task or TASK
         instructions += _AFTER_TASK.format(title=self.title, mandate=self.mandate)
-        return Prompt(instructions, "\n\n".join(parts), self.form()).messages()
+        return Prompt(instructions, "\n\n".join(parts), self.form())
 
     def adapted(self, *, show_price: bool, instructions: str | None) -> Self:
         rules = self.rules.model_copy(update={"show_price": self.rules.show_price and show_price})

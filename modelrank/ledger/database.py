@@ -5,12 +5,13 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 import tenacity
-from sqlalchemy import URL, Engine, create_engine, event, func, insert, make_url
+from sqlalchemy import URL, Engine, Insert, create_engine, event, func, insert, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, SQLModel, select
@@ -211,7 +212,12 @@ def append(session: Session, table: type[SQLModel], rows: Sequence[Mapping[str, 
         held.setdefault(table, []).extend(rows)
     else:
         session.flush()
-        session.connection().execute(insert(class_mapper(table).tables[0]), rows)
+        session.connection().execute(_inserting(table), rows)
+
+
+@cache
+def _inserting(table: type[SQLModel]) -> Insert:
+    return insert(class_mapper(table).tables[0])
 
 
 @contextmanager

@@ -50,6 +50,7 @@ SETTLING_MARGIN = timedelta(seconds=30)
 # Ollama queues what it cannot serve at once, and the wait would count against each timeout.
 CALLS_PER_PROVIDER = {"ollama": 2}
 _ANSWERED = select(Call).where(Call.key == bindparam("key"), Call.status != "error")
+_SERVED = select(Model.served).where(Model.id == bindparam("model"))
 _gates: dict[tuple[str, int, int], Semaphore] = {}
 
 
@@ -218,7 +219,7 @@ class Router:
     def _is_its_own(self, model: ModelSettings, call: Call) -> bool:
         """Returns whether the model that replied is the one that the call will be credited to."""
         with self.ledger.read() as session:
-            if session.get_one(Model, call.model_id).served == call.served:
+            if session.exec(_SERVED, params={"model": call.model_id}).one() == call.served:
                 return True
         with self.ledger.write() as session:
             return served.accept(session, self.settings, model, call, self.wall.now())
@@ -264,12 +265,13 @@ class Router:
             row = pool.register(session, expense.payee) if expense.payee else None
             if self.record_id and session.get_one(Model, self.record_id).superseded:
                 raise CallFailed("another model now answers under its name")
-            # The row is read again under the lock, since another worker may have raised the model's
-            # highest recent charge, which decides how much is set aside.
             lock(session, "budget")
             now = self.wall.now()
-            if row:
+            if row and not self.ledger.is_sqlite:
+                # Until the lock was taken, another worker could raise the model's highest recent
+                # charge, which decides how much is set aside. SQLite has only one writer at a time.
                 session.refresh(row)
+            if row:
                 held.model_id = row.id
                 availability.require_present(session, row, expense.purpose, now)
             spender = Spender(

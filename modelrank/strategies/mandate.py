@@ -7,6 +7,7 @@ settings. Its *body* is the text below, which tells the model what to cover and 
 import hashlib
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -80,7 +81,7 @@ class Mandate:
     def id(self) -> str:
         return self.front.id
 
-    @property
+    @cached_property
     def version(self) -> str:
         """Returns a digest of the body and the front matter, apart from `enabled` and `schedule`.
 

@@ -29,6 +29,8 @@ from modelrank.market.wordings import reworded_since
 from modelrank.router.request import Answer
 
 _STATUS = {"ok": "forecast", "hold": "hold"}
+# This statement is built once, since every answer runs it and building one is slow.
+_WAKEUP = select(Wakeup).where(Wakeup.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def close_wakeup(
     are sized here, with the markets locked, since prices move while a model thinks.
     """
     account = Account(session, plan.strategy, [card.id for card in plan.brief.cards])
-    wakeup = session.get_one(Wakeup, plan.wakeup)
+    wakeup = session.exec(_WAKEUP, params={"id": plan.wakeup}).one()
     now = fleet.clock.now()
     if wakeup.status not in UNFINISHED:
         return Result(wakeup.id, wakeup.status, error=wakeup.error)

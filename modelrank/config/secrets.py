@@ -9,7 +9,9 @@ replaces half a surrogate pair, which no encoder accepts. Redact a text before s
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -35,6 +37,7 @@ _PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,12}")
 _START = re.compile(r"[\w-]{16}")
 _named: set[str] = set()
 _written: set[str] = set()
+_shared: ContextVar["Redactor | None"] = ContextVar("redactor", default=None)
 
 
 def holds_a_key(variable: str) -> None:
@@ -59,7 +62,7 @@ def secret(variable: str) -> str | None:
 
 @lru_cache(maxsize=1)
 def _named_like_secrets(variables: tuple[str, ...]) -> list[str]:
-    """Returns the variables whose names end like a secret's. Every stored text needs them."""
+    """Returns the variables whose names end like a secret's."""
     return [name for name in variables if _SECRET_VARIABLE.search(name)]
 
 
@@ -93,9 +96,23 @@ class Redactor:
         return self.text(value) if isinstance(value, str) else value
 
 
+@contextmanager
+def reading_keys_once() -> Iterator[None]:
+    """Makes `redact` and `redacted` share one reading of the environment for a short block."""
+    token = _shared.set(Redactor())
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def _redactor() -> Redactor:
+    return _shared.get() or Redactor()
+
+
 def redact(text: str) -> str:
     """Returns the text with API keys redacted, and any half of a surrogate pair replaced."""
-    return Redactor().text(text)
+    return _redactor().text(text)
 
 
 def excerpt(value: object, chars: int = 60) -> str:
@@ -108,4 +125,4 @@ def redacted(value: Any) -> Any:
 
     Call this before encoding the value, since JSON's escapes could keep a key from being found.
     """
-    return Redactor().value(value)
+    return _redactor().value(value)

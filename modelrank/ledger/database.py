@@ -18,7 +18,7 @@ from sqlmodel import Session, SQLModel, select
 
 from modelrank.config.clock import SystemClock
 from modelrank.config.errors import ModelRankError
-from modelrank.config.secrets import redact
+from modelrank.config.secrets import reading_keys_once, redact
 from modelrank.ledger import schema
 from modelrank.ledger.file import LedgerFile, refuse_network_disk
 from modelrank.ledger.text_filter import filter_text
@@ -144,7 +144,12 @@ class Ledger:
         if self.read_only:
             raise ModelRankError(f"The ledger at {self.url.database} or its folder is read-only.")
         self._check_file()
-        with self.writer, Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            self.writer,
+            reading_keys_once(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session

@@ -138,7 +138,7 @@ def ask_all(fleet: Fleet) -> None:
         _unseat(fleet, member, by_key[member.attempt.key])
 
 
-def _members(fleet: Fleet, seats: Select[tuple[PanelSeat, Model]]) -> list[_Member]:
+def _members(fleet: Fleet, seats: Select[PanelSeat, Model]) -> list[_Member]:
     with fleet.ledger.read() as session:
         return [
             _Member(

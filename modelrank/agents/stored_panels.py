@@ -33,8 +33,8 @@ class StoredPanel:
     # This is the largest number of entrants that answered one of its markets at the time.
     answers: int = 0
     # This is true if one of the markets in this stored prompt is decided, and past the closing
-    # time that the entrants were shown. A market that ended early does not count yet, since an
-    # early end hints at the outcome.
+    # time that the entrants were shown. A market that ended early waits until then. Most early
+    # ends are YES, so counting them sooner would favour entrants that lean to YES.
     is_scored: bool = False
 
 

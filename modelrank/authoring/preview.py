@@ -36,9 +36,10 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Preview:
-    """What a strategy would be asked next. `brief.cards` is empty if it is given no market.
+    """What a strategy's next turn would show to a model, worked out without calling one.
 
-    `source` says where the markets came from.
+    `brief` holds the prompt's contents, and has no markets if the strategy is given none. `source`
+    says where the markets came from.
     """
 
     source: str

@@ -128,7 +128,7 @@ class Workspace:
 
 
 def keep(home: Home, mandate: Mandate) -> None:
-    """Saves this version of a strategy, so that it can be named after its file has been edited."""
+    """Saves this version of a strategy, so that `compare` can use it once the file has changed."""
     try:
         _kept_in(home).mkdir(parents=True, exist_ok=True)
         (_kept_in(home) / f"{mandate.label}.md").write_text(mandate.text, encoding="utf-8")

@@ -1,7 +1,7 @@
 """Handles Ctrl-C and SIGTERM, so that a command stops without losing replies that it paid for.
 
-Every command runs in `interruptible`. `modelrank run` also uses `stop_event`, since a worker
-finishes its work in flight where any other command is cut short.
+Every command runs in `interruptible`. `modelrank run` also uses `stop_event`, so that a worker
+can finish its work in flight. Any other command is cut short.
 """
 
 import signal

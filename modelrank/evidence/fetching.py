@@ -250,7 +250,10 @@ def _outcome(fetch: Callable[[], Any]) -> Any:
 
 
 def _record_all(router: Router, outcomes: Sequence[tuple[Download, Any]]) -> None:
-    """Caches the replies and records each source's health. None marks a request never sent."""
+    """Caches the replies, and records each source's health.
+
+    A download whose outcome is None was never sent, and is skipped.
+    """
     by_source = defaultdict(list)
     for download, outcome in outcomes:
         if outcome is not None:

@@ -133,7 +133,11 @@ def _wait(
     min_groups: int,
     usual_variance: Callable[[float, float], float] | None,
 ) -> tuple[float | None, float]:
-    """Returns the true gap that the estimate supposes, and the days from now until a verdict."""
+    """Estimates how long it will take to prove that one entrant is ahead of another.
+
+    Returns the true gap between their scores that it assumed, and the days from now. These are None
+    and infinity if there is too little to go by.
+    """
     if pace.elapsed < LEAST_DAYS_FOR_A_WAIT:
         return None, inf
     edge = None

@@ -2,9 +2,9 @@
 
 A text is read as *parts*: its sentences, and then whatever stands in brackets or in an aside such
 as "according to Reuters". The meaning is kept if every old part is still there, in order, with at
-most its typos mended or a short phrase such as "to traffic" added. New parts are clarifications,
-unless they overrule the old ones. Anything else may be a change, since one word can reverse a
-question:
+most its typos mended or a short phrase added that holds no name, number or denial, as when "open"
+becomes "open to traffic". New parts are clarifications, unless they overrule the old ones. Anything
+else may be a change, since one word can reverse a question:
 
     may_differ("Will the tunel open?", "Will the tunnel open? (Test runs do not count.)")  # False
     may_differ("Will the tunnel open?", "Will the tunnel not open?")  # True
@@ -170,5 +170,6 @@ def _is_same_word(old: str, new: str) -> bool:
         return short[at:] == long[at + 1 :]
     if short[at + 1 :] != long[at + 1 :]:
         return short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
-    # One letter tells "fall" from "fail", and "Ireland" from "Iceland".
+    # One changed letter often makes another short word or another name, as in "fall" and "fail", or
+    # "Ireland" and "Iceland". So the word must be long, and in a name only a vowel may change.
     return len(long) > 4 and (new.islower() or {short[at], long[at]} <= _VOWELS)

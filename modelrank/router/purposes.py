@@ -17,8 +17,9 @@ class Rights:
     ranked: bool = False
     # Such calls are spread over the day, so that the cap is not used up early.
     paced: bool = False
-    # Before a call, at least the model's highest recent charge is set aside. If this is true, the
-    # charge is shared with other purposes. If false, it affects only calls of the same purpose.
+    # Before any call, at least the model's highest recent charge, its peak, is set aside. If this
+    # is true, the call's own charge can raise that peak. If false, it raises only a second peak,
+    # which applies to later calls of this purpose alone.
     shares_peak: bool = True
     # The call is not sent to a model that is being left alone for a while, as after failures, and
     # its own failure can begin such a wait.

@@ -156,7 +156,8 @@ def _questions(fleet: Fleet, name: str, setting: str) -> str:
     reasons = []
     with load_kind(name, fleet.router, fleet.mandates) as kind:
         kind.start()
-        # Some kinds leave out the subjects that they have already asked about this month.
+        # A kind's list is empty once it has asked about every subject this month. The subjects in
+        # the settings are then tried again.
         subjects = list(kind.subjects() or getattr(fleet.settings.questions, setting))
         if not subjects:
             raise Skipped(f"questions.{setting} is empty")

@@ -259,7 +259,7 @@ def _events(models: Sequence["Standing"]) -> None:
 
 
 def _forecasters(models: Sequence["Forecaster"]) -> None:
-    show("On live panels, where all answer the same questions:")
+    show("On panels, where all answer the same questions (without caught-up answers):")
     rows = ([ranks(row.rank_range).replace("–", "-"), *panel_cells(row)] for row in models)
     show_table(("Rank", *PANEL_HEADINGS), rows, left=2)
 

@@ -17,7 +17,12 @@ Into = Annotated[
     Path | None, typer.Option(help="Keep the ledger in this folder instead of the home.")
 ]
 EstimateOnly = Annotated[bool, typer.Option("--estimate", help="State the likely cost, and stop.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")]
+Yes = Annotated[
+    bool,
+    typer.Option(
+        "--yes", "-y", help="Do not ask before spending. Without a terminal, nothing is asked."
+    ),
+]
 SECONDS_BETWEEN_LINES = 10
 
 

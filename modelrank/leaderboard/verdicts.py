@@ -235,7 +235,7 @@ def best_forecaster(board: Board) -> Verdict:
     late = [row.model for row in board.candidates if row.model_id not in live]
     if not late:
         return found
-    reason = f"{found.reason} Not compared, as only live answers count here: {listed(late)}."
+    reason = f"{found.reason} Left out, as caught-up answers do not count here: {listed(late)}."
     return replace(found, reason=reason)
 
 

@@ -122,7 +122,7 @@ def test_an_answer_that_was_caught_up_later_is_marked(four, site):
     late = client.get("/api/events/cup").json()["answers"][-1]
     assert (late["caught_up"], late["probabilities"]) == (True, {"m": 0.25})
     assert late["prices"] == {"m": 0.5, "n": 0.01}
-    assert f"only live answers count here: {other.name}." in words(client, "/")
+    assert f"caught-up answers do not count here: {other.name}." in words(client, "/")
 
 
 @pytest.mark.slow

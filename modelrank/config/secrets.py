@@ -43,6 +43,7 @@ _shared: ContextVar["Redactor | None"] = ContextVar("redactor", default=None)
 def holds_a_key(variable: str) -> None:
     """Marks an environment variable as secret, so that its value is redacted from now on."""
     _named.add(variable)
+    _shared.set(None)
 
 
 def note_keys_in(params: Mapping[str, Any]) -> None:
@@ -52,6 +53,7 @@ def note_keys_in(params: Mapping[str, Any]) -> None:
             note_keys_in(value)
         elif isinstance(value, str) and _SECRET_PARAMETER.search(name):
             _written.update(value.split()[-1:])  # This leaves out a scheme, such as "Bearer".
+            _shared.set(None)
 
 
 def secret(variable: str) -> str | None:
@@ -98,7 +100,10 @@ class Redactor:
 
 @contextmanager
 def reading_keys_once() -> Iterator[None]:
-    """Makes `redact` and `redacted` share one reading of the environment for a short block."""
+    """Makes `redact` and `redacted` share one reading of the environment for a short block.
+
+    Marking a new key within the block ends the sharing, since that reading does not have the key.
+    """
     token = _shared.set(Redactor())
     try:
         yield

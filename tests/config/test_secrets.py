@@ -4,9 +4,12 @@ import json
 
 import pytest
 
-from modelrank.config.secrets import redact, redacted
+from modelrank.config.clock import SystemClock
+from modelrank.config.secrets import note_keys_in, redact, redacted, secret
 from modelrank.feeds.http import Client, SourceError
-from modelrank.ledger.tables import Call
+from modelrank.ledger import health
+from modelrank.ledger.database import Ledger
+from modelrank.ledger.tables import Call, Health
 from tests.support.home import GENERALIST, sighting
 from tests.support.models import failure, forecasting
 from tests.support.server import Response
@@ -92,3 +95,19 @@ def test_a_reply_is_struck_before_it_is_cut_for_an_error(monkeypatch, serve):
 def test_a_placeholder_that_is_a_plain_word_changes_no_question(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
     assert redact("Will anything pass?") == "Will anything pass?"
+
+
+def test_a_key_that_is_marked_during_a_transaction_is_not_stored(user, monkeypatch):
+    named, written = "Named81mWx7Zq81mWx7", "Written1mWx7Zq81mWx7"
+    monkeypatch.setenv("MARKED_LATE", named)
+    marks = {
+        named: lambda: secret("MARKED_LATE"),
+        written: lambda: note_keys_in({"api_key": written}),
+    }
+    with Ledger(user.home.ledger_url) as ledger:
+        for key, mark in marks.items():
+            with ledger.write() as session:
+                mark()
+                health.report(session, "job", "any", SystemClock().now(), error=f"bad key {key}")
+            with ledger.read() as session:
+                assert session.get_one(Health, ("job", "any")).error == "bad key [redacted]"

@@ -6,6 +6,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +73,9 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # This skips the garbage collection at exit, which would only delay the shell's prompt.
     atexit.register(gc.freeze)
+    # Tables and exports hold characters that the locale's own encoding may lack.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         with interruptible():
             given = sys.argv[1:] if arguments is None else arguments

@@ -6,6 +6,7 @@ import pytest
 
 from modelrank.ledger import meta
 from modelrank.ledger.database import Ledger
+from tests.support.home import sighting
 
 LONG = "vendor/a-very-long-model-name-2026-01-01-preview"
 
@@ -85,3 +86,13 @@ def test_the_board_imports_only_what_it_needs(user):
     imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
     assert process.returncode == 0 and "numpy" in imported
     assert not imported & {"alembic", "fastapi", "httpx", "litellm", "scipy", "structlog"}
+
+
+@pytest.mark.slow
+def test_the_board_and_an_export_are_utf8_in_any_locale(user):
+    rows = [sighting("Zürich", model="sage", probability=0.8, cost_usd=0.01, outcome="YES")]
+    user.run("replay", user.tape(rows))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for command, expected in {"board --full": "±", "export markets": "Zürich"}.items():
+        process = user.start(*command.split(), env=ascii_only, stdout=PIPE, encoding="utf-8")
+        assert expected in process.communicate()[0] and process.returncode == 0
